@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+
+# The runtime and the BPF programs need clang, and the pass must match the clang that loads it.
+find_program(DBMBPF_CLANG clang-15 REQUIRED)
+find_program(DBMBPF_CLANGXX clang++-15 REQUIRED)
+set(CMAKE_C_COMPILER ${DBMBPF_CLANG})
+set(CMAKE_CXX_COMPILER ${DBMBPF_CLANGXX})
+set(CMAKE_ASM_COMPILER ${DBMBPF_CLANG})
+
+project(dbmbpf VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The drivers find the rest relative to their own folder.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(DBMBPF_SUPPORT_DIR ${PROJECT_BINARY_DIR}/lib/dbmbpf)
+configure_file(include/dbmbpf.h ${DBMBPF_SUPPORT_DIR}/include/dbmbpf.h COPYONLY)
+
+add_compile_options(-Wall -Wextra -Werror)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(include)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
+
+include(CTest)
+foreach(part pass runtime bpf userspace tools/driver tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()

@@ -1,0 +1,98 @@
+/*
+ * The arena: a sparse memfd that an armed process counts into and the collector reads.
+ *
+ * It starts with `struct arena`. Slots follow, `stride` bytes apart from ARENA_SLOTS_OFFSET on. A slot
+ * in use as a set holds what one thread did in one context, a context being the chain of regions that
+ * were open. Slot 0 is never used, so that 0 can mean "no set".
+ *
+ * The tables only grow, and last from one recording to the next. All that is counted lies in the
+ * slots, which the collector zeroes, by punching a hole, before and after it records.
+ */
+#pragma once
+
+#include "layout/histogram.h"
+#include "layout/types.h"
+
+#define ARENA_MEMFD_NAME "dbmbpf"
+#define ARENA_MAGIC 0x616e657261626d64
+
+#define ARENA_MAX_MODULES 1024
+#define ARENA_MAX_THREADS 16384
+#define ARENA_MAX_SLOTS 65536
+#define ARENA_SLOTS_OFFSET (4UL << 20)
+
+enum arena_loss {
+    ARENA_LOST_THREADS,   /* threads not counted: no room */
+    ARENA_LOST_GS,        /* threads not counted: they use the GS segment themselves */
+    ARENA_LOST_CONTEXTS,  /* region entries counted towards the enclosing region: no room for a set */
+    ARENA_LOST_DEPTH,     /* region entries, nested too deeply, counted towards the enclosing region */
+    ARENA_LOST_IN_SIGNAL, /* region entries ignored: their signal handler interrupted another marker */
+    ARENA_LOST_ENDS,      /* regions left through code not built with dbmbpf, and closed late */
+    ARENA_LOST_MODULES,   /* libraries not counted: no room */
+    ARENA_LOST_CHILDREN,  /* children, forked by an attached process, not counted */
+    ARENA_LOSS_COUNT,
+};
+
+struct arena_header {
+    __u64 magic;
+    __u32 version;
+    __u32 session; /* the last request that the process took up; `whole` and `losses` are about it */
+    __u32 whole;   /* whether code outside regions is counted; if not, ignore the root sets' counters */
+    __u32 module_count;
+    __u32 thread_count; /* this and the next may pass the table's end, once that is full */
+    __u32 slot_count;
+    __u32 slot_capacity;
+    /* After a PROBE_NOTIFY the process waits a short while for the collector to raise this to
+     * `module_count`, so that it cannot end, or unload a module, before the collector holds the files. */
+    __u32 acknowledged_modules;
+    __u64 stride;
+    __u64 losses[ARENA_LOSS_COUNT];
+};
+
+struct arena_module {
+    __u64 control;         /* address of its struct control_module, which gives the load bias */
+    __u64 counters_offset; /* from the start of any slot to that set's copy of the module's counters */
+    __u64 counters_size;
+    __u64 unloaded;
+};
+
+struct arena_thread {
+    __u32 tid;        /* in the process's own PID namespace */
+    __u32 sharers;    /* ended threads whose counts this record also holds, in this session */
+    __u32 session;    /* `sharers`, `current` and `since` are about this session */
+    __u32 current;    /* the set in use, or 0 once the thread has seen the recording end */
+    __u64 since;      /* time stamp counter at the switch to `current`; not yet in its `cycles` */
+    __u32 root;       /* the set for code outside every region */
+    __u32 overflow;   /* the runtime's own */
+    __u8 padding[32]; /* threads must not share a cache line */
+};
+
+struct arena_set {
+    __u64 region; /* the innermost one; REGION_NONE in a root set */
+    __u32
+        parent;  /* the set for the enclosing regions, always an earlier one; no region is in a chain twice */
+    __u32 owner; /* index of the thread + 1, written last; 0 if the slot is not, or not yet, a set */
+    __u32 search[4]; /* the runtime's own */
+};
+
+struct arena {
+    struct arena_header header;
+    __u8 padding[4096 - sizeof(struct arena_header)];
+    struct arena_module modules[ARENA_MAX_MODULES];
+    struct arena_thread threads[ARENA_MAX_THREADS];
+    struct arena_set sets[ARENA_MAX_SLOTS];
+};
+LAYOUT_ASSERT_SIZE(struct arena, 3182592);
+
+/* The start of a set's slot. */
+struct arena_set_stats {
+    __u64 entries;                      /* BEGIN markers that led here */
+    __u64 cycles;                       /* time stamp counter cycles during which this was the set in use */
+    __u64 latencies[HISTOGRAM_BUCKETS]; /* cycles from those BEGINs to their ENDs */
+};
+LAYOUT_ASSERT_SIZE(struct arena_set_stats, 7824);
+
+static inline __u64 arena_slot_offset(__u64 stride, __u32 slot)
+{
+    return ARENA_SLOTS_OFFSET + stride * slot;
+}

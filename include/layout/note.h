@@ -1,0 +1,119 @@
+/*
+ * The ELF notes of an annotated module: one NOTE_MODULE from the runtime, and one NOTE_FUNCTION per
+ * function from the pass, which the linker keeps or drops with that function.
+ *
+ * An address is stored as its distance from the field that holds it, so notes need no relocation.
+ */
+#pragma once
+
+#include "layout/types.h"
+
+#define NOTE_OWNER "dbmbpf"
+#define NOTE_SECTION ".note.dbmbpf"
+/* Aligned to 8, which gives it a segment apart from the function notes: the runtime reads only this one. */
+#define NOTE_MODULE_SECTION ".note.dbmbpf.module"
+#define NOTE_TWIN_SECTION ".dbmbpf.text"
+#define NOTE_COUNTER_SECTION "dbmbpf_counters"
+#define NOTE_TWIN_SUFFIX ".dbmbpf"
+
+#define NOTE_MODULE 0x4d
+#define NOTE_FUNCTION 0x46
+
+#ifndef __ASSEMBLER__
+
+struct note_module {
+    __u32 version;
+    __s32 gate;    /* struct control_gate */
+    __s32 control; /* struct control_module */
+    __s32 counters_start;
+    __s32 counters_end;
+    __s32 probe_enter;
+    __s32 probe_exit;
+    __s32 has_markers; /* a byte that is 1 if some function of the module has a marker */
+    __s32 uses_gs;     /* a byte that is 1 if the module's own code uses the GS segment */
+    __u32 reserved;
+};
+LAYOUT_ASSERT_SIZE(struct note_module, 40);
+
+/*
+ * A function note is this header and then, with every number a ULEB128 and every string ending in NUL:
+ *
+ *   code size, twin size, symbol name
+ *   number of BEGIN markers; for each: region name, file, line
+ *   number of counter slots
+ *   number of blocks; for each, in address order:
+ *       gap from the end of the block before (or from `code`), size
+ *       distance of its twin from the twin of the block before (or from `twin`)
+ *       edges << NOTE_BLOCK_FLAG_BITS | flags
+ *       for each edge: zigzag(target block - this block) << NOTE_EDGE_TARGET_SHIFT | kind << 1 | counted
+ *       with NOTE_BLOCK_HAS_SITES: number of sites; for each: kind, offset of the instruction in the block
+ *
+ * A block is a run of the program's own instructions that all execute equally often: it ends at a
+ * branch, a marker or a call that may not return. It may be empty. The gaps hold alignment and dbmbpf's
+ * own code. A block's mix is that of the instructions in its range as linked, with the sites saying
+ * what their bytes cannot.
+ *
+ * Each counted block, counted edge and length site takes the function's next 8-byte slot, in the order
+ * above. The rest follows from the flow: a block executes as often as it is entered, and as often as it
+ * is left.
+ */
+struct note_function {
+    __u8 version;
+    __u8 flags;
+    __u8 refusal; /* if not NOTE_COUNTED there is no twin, slot or block, and those two addresses are 0 */
+    __u8 reserved;
+    __s32 code;
+    __s32 twin;
+    __s32 counters;
+};
+LAYOUT_ASSERT_SIZE(struct note_function, 16);
+
+enum note_function_flag {
+    NOTE_FUNCTION_FRAME_POINTER = 1, /* accesses through the frame pointer register are to the stack */
+};
+
+enum note_refusal {
+    NOTE_COUNTED,
+    NOTE_REFUSED_NAKED,
+    NOTE_REFUSED_RESOLVER,   /* an ifunc resolver, which runs before the program is set up */
+    NOTE_REFUSED_ASM_SYMBOL, /* inline assembly defines a symbol or macro, so it cannot stand twice */
+    NOTE_REFUSED_ASM_GOTO,
+    NOTE_REFUSED_PATCHED,      /* XRay, -mfentry, -fpatchable-function-entry, stack maps */
+    NOTE_REFUSED_CONVENTION,   /* split stacks, return thunks, interrupt handlers, __builtin_longjmp */
+    NOTE_REFUSED_OWN_SECTIONS, /* -fbasic-block-sections, -fsplit-machine-functions */
+    NOTE_REFUSAL_COUNT,
+};
+
+enum note_block_flag {
+    NOTE_BLOCK_COUNTED = 1,
+    NOTE_BLOCK_HAS_SITES = 2,
+};
+#define NOTE_BLOCK_FLAG_BITS 2
+
+/* Only the first two kinds have a target. The others join the block with the world outside the twin. */
+enum note_edge_kind {
+    NOTE_EDGE_FALL,   /* to the next instruction */
+    NOTE_EDGE_TAKEN,  /* by a branch or a jump table */
+    NOTE_EDGE_EXIT,   /* out: a return, a marker, a computed goto, a call that may not return */
+    NOTE_EDGE_CALLED, /* in: the function was called */
+    NOTE_EDGE_RESUME, /* in: after a call or marker, at a landing pad, by a computed goto */
+    NOTE_EDGE_CROSS,  /* in: crossings from the dormant body less crossings back, so it may be negative */
+    NOTE_EDGE_KIND_COUNT,
+};
+#define NOTE_EDGE_TARGET_SHIFT 4
+
+enum note_site_kind {
+    NOTE_SITE_STACK,  /* the instruction's explicit memory operand is on the stack, */
+    NOTE_SITE_GLOBAL, /* or in a global or thread-local object, though its address does not show it */
+    NOTE_SITE_REP,    /* length site: the elements that this rep instruction went through */
+    NOTE_SITE_COPY,   /* length site: the bytes that this call asked memcpy or memmove to copy */
+    NOTE_SITE_FILL,   /* length site: the bytes that this call asked memset to write */
+    NOTE_SITE_KIND_COUNT,
+};
+
+static inline int note_site_has_slot(enum note_site_kind kind)
+{
+    return kind >= NOTE_SITE_REP;
+}
+
+#endif
