@@ -1,0 +1,54 @@
+/*
+ * The one way in which untrusted bytes are read. The first fault sticks: from then on every read gives
+ * zero or "", so a parser can read a whole record and check once.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct cursor {
+    const uint8_t *data;
+    size_t size;
+    size_t position;   /* stays where the first fault was found */
+    const char *fault; /* NULL while all is well */
+};
+
+struct cursor cursor_over(const void *data, size_t size);
+struct cursor cursor_over_bytes(GBytes *bytes);
+
+static inline size_t cursor_left(const struct cursor *cursor)
+{
+    return cursor->fault ? 0 : cursor->size - cursor->position;
+}
+
+/* `fault` must outlive the cursor. */
+void cursor_fail(struct cursor *cursor, const char *fault);
+/* Turns a fault into an error that gives `what` and the position. */
+bool cursor_check(const struct cursor *cursor, const char *what, GError **error);
+
+/* The next `size` bytes in place, or NULL. */
+const uint8_t *cursor_take(struct cursor *cursor, uint64_t size);
+void cursor_copy(struct cursor *cursor, void *destination, size_t size);
+/* Skips padding, which may be missing at the very end. */
+void cursor_align(struct cursor *cursor, size_t alignment);
+const char *cursor_string(struct cursor *cursor);
+uint64_t cursor_uleb(struct cursor *cursor);
+uint64_t cursor_uleb_max(struct cursor *cursor, uint64_t max);
+/* A number of items that follow. Each takes at least a byte, which bounds what a reader allocates. */
+uint32_t cursor_count(struct cursor *cursor);
+
+/* The writing side of the readers above. */
+void bytes_append_uleb(GByteArray *bytes, uint64_t value);
+void bytes_append_string(GByteArray *bytes, const char *string);
+
+static inline uint64_t zigzag_encode(int64_t value)
+{
+    return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
+}
+
+static inline int64_t zigzag_decode(uint64_t value)
+{
+    return (int64_t)(value & 1 ? ~(value >> 1) : value >> 1);
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/error.h"
+
+#define EXIT_USAGE 2
+
+/* argv[0] is the command's name. The result is the exit status. */
+int command_record(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_inspect(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+
+struct command_syntax {
+    const char *arguments; /* what follows the options in the usage line */
+    const char *summary;
+    const char *examples; /* ends the help */
+    const GOptionEntry *options;
+    bool takes_command; /* options end at the first other argument, since the rest is a command line */
+};
+
+/*
+ * Parses the options, and answers --help by exiting. Returns the other arguments, without a leading "--",
+ * for g_strfreev(), or NULL. Declare options that take text as G_OPTION_ARG_FILENAME, which keeps the
+ * bytes as typed whatever the locale.
+ */
+GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **error);
+
+/* Prints the error and returns the exit status for it: EXIT_USAGE or EXIT_FAILURE. */
+int command_fail(const GError *error);
+
+/* Prints "dbmbpf: " and a line to standard error. Names in it cannot drive the terminal. */
+void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

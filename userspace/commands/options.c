@@ -1,0 +1,43 @@
+#include "base/text.h"
+#include "commands/commands.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(syntax->arguments);
+    g_autofree char *name = g_strconcat("dbmbpf ", argv[0], NULL);
+    g_auto(GStrv) words = g_strdupv(argv);
+
+    g_set_prgname(name);
+    g_option_context_set_summary(context, syntax->summary);
+    g_option_context_set_description(context, syntax->examples);
+    g_option_context_set_strict_posix(context, syntax->takes_command);
+    if (syntax->options)
+        g_option_context_add_main_entries(context, syntax->options, NULL);
+    if (!g_option_context_parse_strv(context, &words, error))
+        return NULL;
+    return g_strdupv(words + (g_strcmp0(words[1], "--") == 0 ? 2 : 1));
+}
+
+int command_fail(const GError *error)
+{
+    command_say("%s", error->message);
+    if (error->domain != G_OPTION_ERROR && !g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_USAGE))
+        return EXIT_FAILURE;
+    command_say("see '%s --help'", g_get_prgname());
+    return EXIT_USAGE;
+}
+
+void command_say(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *printable = text_printable(message);
+    fprintf(stderr, "dbmbpf: %s\n", printable);
+}

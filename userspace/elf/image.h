@@ -1,0 +1,42 @@
+/*
+ * A linked x86-64 ELF file that was built with dbmbpf-cc. The file is not trusted, and its owner may
+ * change or truncate it at any time, so it is read and never mapped. Addresses are the file's virtual
+ * addresses: add the load bias for those in a process.
+ */
+#pragma once
+
+#include "elf/notes.h"
+
+#define IMAGE_MAX_SEGMENTS 1024
+#define IMAGE_MAX_NOTE_BYTES (512U << 20)
+#define IMAGE_MAX_CODE_BYTES (896U << 20)
+
+typedef struct image Image;
+
+/* Whether the file has a module note, of any version. A few small reads; false for any other file. */
+bool image_has_notes(int fd);
+
+/* Reads the headers and the module note. Keeps a duplicate of `fd`. `label` names the file in errors. */
+struct image *image_open(int fd, const char *label, GError **error);
+void image_free(struct image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
+
+int image_fd(const struct image *image);
+const char *image_label(const struct image *image);
+const struct module_note *image_module(const struct image *image);
+
+/* In hexadecimal. For a file without one, a hash of the notes, which the first call reads. */
+const char *image_build_id(struct image *image, GError **error);
+
+/* False if no byte of the file is loaded at `address`. */
+bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
+/* The reverse, which gives the load bias of a mapping. */
+bool image_address(const struct image *image, uint64_t offset, uint64_t *address);
+/* The smallest range that holds every executable segment. */
+struct address_range image_executable_range(const struct image *image);
+
+/* Read and parsed by the first call, and owned by the image. */
+const struct notes *image_notes(struct image *image, GError **error);
+
+/* The dormant code of every counted function, end to end: see `code_offset` in struct function. */
+GBytes *image_read_code(struct image *image, GError **error);

@@ -1,0 +1,104 @@
+/*
+ * A module's notes (layout/note.h), parsed and checked. Functions are in the order of their addresses and
+ * blocks follow their functions, so a block's index in `blocks` is its number for collector and report alike.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "layout/note.h"
+
+#include <stdint.h>
+
+#define NO_SLOT UINT32_MAX
+#define NO_BLOCK UINT32_MAX
+
+struct address_range {
+    uint64_t start;
+    uint64_t end; /* one past the last byte */
+};
+
+/* struct note_module with its fields as addresses. */
+struct module_note {
+    uint64_t gate;
+    uint64_t control;
+    struct address_range counters;
+    uint64_t probe_enter;
+    uint64_t probe_exit;
+    uint64_t has_markers;
+    uint64_t uses_gs;
+};
+
+/* Slots are numbered within their function. */
+struct edge {
+    uint32_t target; /* numbered within the function; NO_BLOCK if the other end is outside */
+    uint32_t slot;
+    enum note_edge_kind kind;
+};
+
+struct site {
+    uint32_t offset;
+    uint32_t slot;
+    enum note_site_kind kind;
+};
+
+struct block {
+    struct address_range code;
+    struct address_range twin; /* up to the next block's twin, so with the code that counts */
+    uint32_t function;
+    uint32_t slot;
+    uint32_t first_edge;
+    uint32_t edge_count;
+    uint32_t first_site;
+    uint32_t site_count;
+};
+
+struct marker {
+    const char *region;
+    const char *file;
+    uint64_t hash; /* region_hash() of the name */
+    uint32_t line;
+    uint32_t function;
+};
+
+struct function {
+    const char *name;
+    struct address_range code;
+    struct address_range twin;
+    uint64_t code_offset; /* of its bytes in what image_read_code() returns */
+    enum note_refusal refusal;
+    bool has_frame_pointer;
+    uint32_t first_slot; /* among the module's counters */
+    uint32_t slot_count;
+    uint32_t first_block;
+    uint32_t block_count;
+};
+
+typedef struct notes {
+    struct module_note module;
+    struct function *functions;
+    struct block *blocks;
+    struct edge *edges;
+    struct site *sites;
+    struct marker *markers; /* every BEGIN */
+    uint32_t function_count;
+    uint32_t block_count;
+    uint32_t marker_count;
+    uint64_t code_size; /* of all counted functions */
+    GBytes *segments;   /* what was parsed; the strings point into it */
+} Notes;
+
+/* Adds a PT_NOTE segment to the bytes that the parsers take, which is also how a recording holds notes. */
+void notes_append_segment(GByteArray *segments, uint64_t address, uint64_t alignment, GBytes *contents);
+
+struct notes *notes_parse(GBytes *segments, GError **error);
+void notes_free(struct notes *notes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Notes, notes_free)
+
+/* Parses only the module note. */
+bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error);
+/* The GNU build ID in hexadecimal, for g_free(), or NULL. */
+char *notes_find_build_id(GBytes *segments);
+
+/* Why a function has no twin, and what to do about it. */
+const char *refusal_reason(enum note_refusal refusal);
+const char *refusal_remedy(enum note_refusal refusal);

@@ -1,0 +1,25 @@
+/*
+ * A recording knows a loss by name, so that its format does not depend on the runtime's layout. A report
+ * shows any name, with its count and detail, and explains those given here.
+ */
+#pragma once
+
+#include "layout/arena.h"
+#include "layout/control.h"
+
+#include <stdbool.h>
+
+#define LOSS_TICKS "ticks"                           /* dropped: a BPF map was full */
+#define LOSS_PROBES "probes"                         /* likewise */
+#define LOSS_UNREADABLE_MODULE "unreadable_module"   /* detail: the file, and why */
+#define LOSS_UNREADABLE_PROCESS "unreadable_process" /* detail: why its counters could not be read */
+#define LOSS_UNSETTLED "unsettled" /* processes whose counters still changed when they were last read */
+
+const char *loss_name_of_arena(enum arena_loss loss);
+/* Takes any number but CONTROL_OK, since it comes from the target. */
+const char *loss_name_of_failure(unsigned failure);
+
+/* What was lost, to follow a count. NULL for an unknown name. */
+const char *loss_explanation(const char *name);
+/* Whether instructions may be missing from the counts, or be in the wrong row. */
+bool loss_spoils_counts(const char *name);

@@ -1,0 +1,59 @@
+/*
+ * Writes a recording. Nothing is visible to readers, or survives a kill, until it is committed.
+ *
+ * The caller numbers processes, threads and sets: from 1 up, each kind unique in the whole recording.
+ * A `put` replaces what was put before under the same key, so pass running totals. The first failure
+ * sticks: later calls do nothing, and the next commit reports it.
+ */
+#pragma once
+
+#include "elf/image.h"
+#include "recording/records.h"
+
+typedef struct recording_writer RecordingWriter;
+
+/*
+ * `path` is an empty file that the caller made, with the owner and mode (0600) that it should have. Until
+ * the writer is finished, PATH-wal and PATH-shm stand beside it, with the same owner and mode.
+ */
+struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
+                                               GError **error);
+bool recording_commit(struct recording_writer *writer, GError **error);
+/* Marks the recording finished, commits, and leaves one file. Only recording_writer_free() may follow. */
+bool recording_finish(struct recording_writer *writer, GError **error);
+/* Drops what was not committed. */
+void recording_writer_free(struct recording_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_free)
+
+/* Renames a recording, with the files that a killed collector left beside it. */
+bool recording_rename(const char *from, const char *to, GError **error);
+
+void recording_put_info(struct recording_writer *writer, const struct recording_info *info);
+void recording_put_process(struct recording_writer *writer, const struct recording_process *process);
+void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread);
+/* `latencies`: HISTOGRAM_BUCKETS counts of time stamp counter cycles, or NULL. */
+void recording_put_set(struct recording_writer *writer, const struct recording_set *set,
+                       const __u64 *latencies);
+/* What the BPF maps hold for a set. `latencies`: HISTOGRAM_BUCKETS counts of nanoseconds. */
+void recording_put_probes(struct recording_writer *writer, uint32_t set, uint64_t entries,
+                          const __u64 *latencies);
+/* `counters`: the set's copy of the module's whole counter section. */
+void recording_put_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
+                            const __u64 *counters, size_t count);
+/* `process` is 0 for a loss of the whole recording. `name`: see recording/losses.h. `detail` may be NULL,
+ * and is part of the key. A count of 0 is not stored. */
+void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
+                        const char *detail, uint64_t count);
+
+/* Adds to what the place has. To write totals instead, clear all ticks first. */
+void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks);
+void recording_clear_ticks(struct recording_writer *writer);
+
+/* Cheap. Returns the module's number, which is the same for the same build ID. */
+uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
+/*
+ * Slow: stores the notes, code and line table, unless they are there already. An error is about the image
+ * and does not stick. A report says so when a module that has counters was never stored.
+ */
+bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
+                            GError **error);
