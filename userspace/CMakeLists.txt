@@ -8,11 +8,12 @@ add_library(dbmbpf_base STATIC base/cursor.c base/error.c base/number.c base/tex
 target_include_directories(dbmbpf_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(dbmbpf_base PUBLIC PkgConfig::GLIB m)
 
-add_library(dbmbpf_elf INTERFACE)
-target_link_libraries(dbmbpf_elf INTERFACE dbmbpf_base)
+add_library(dbmbpf_elf STATIC elf/dwarf.c elf/image.c elf/lines.c elf/notes.c elf/refusal.c elf/segments.c)
+target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 
-add_library(dbmbpf_recording INTERFACE)
-target_link_libraries(dbmbpf_recording INTERFACE dbmbpf_elf)
+add_library(dbmbpf_recording STATIC
+  recording/losses.c recording/schema.c recording/sparse.c recording/writer.c)
+target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/collect/CMakeLists.txt)
   add_subdirectory(collect)

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Format characters include those that reverse the direction of the text around them. */
 static gboolean is_printable(gunichar character)
@@ -10,12 +11,12 @@ static gboolean is_printable(gunichar character)
            g_unichar_type(character) != G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
-char *text_printable(const char *text)
+void text_append_printable(GString *result, const char *text, const char *kept)
 {
-    GString *result = g_string_new(NULL);
-
     while (*text) {
-        if (is_printable(g_utf8_get_char_validated(text, -1))) {
+        if (g_ascii_isprint(*text) || strchr(kept, *text)) {
+            g_string_append_c(result, *text++);
+        } else if (is_printable(g_utf8_get_char_validated(text, -1))) {
             const char *next = g_utf8_next_char(text);
 
             g_string_append_len(result, text, next - text);
@@ -24,6 +25,13 @@ char *text_printable(const char *text)
             g_string_append_printf(result, "\\x%02x", (unsigned char)*text++);
         }
     }
+}
+
+char *text_printable(const char *text)
+{
+    GString *result = g_string_new(NULL);
+
+    text_append_printable(result, text, "");
     return g_string_free(result, FALSE);
 }
 

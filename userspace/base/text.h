@@ -1,4 +1,4 @@
-/* Text for people. Every function returns a string for g_free(). */
+/* Text for people. Returned strings are for g_free(). */
 #pragma once
 
 #include <glib.h>
@@ -6,6 +6,8 @@
 
 /* Valid UTF-8 in which stray bytes, and characters that could drive a terminal, are spelled \xNN. */
 char *text_printable(const char *text);
+/* The same, for formats that have their own way with the ASCII control characters in `kept`. */
+void text_append_printable(GString *result, const char *text, const char *kept);
 
 /* Three significant digits and a decimal prefix. */
 char *text_count(double count);          /* 999, 1.23 M */

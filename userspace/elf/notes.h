@@ -17,6 +17,11 @@ struct address_range {
     uint64_t end; /* one past the last byte */
 };
 
+static inline bool range_holds(struct address_range range, uint64_t address)
+{
+    return range.start <= address && address < range.end;
+}
+
 /* struct note_module with its fields as addresses. */
 struct module_note {
     uint64_t gate;
@@ -48,7 +53,7 @@ struct block {
     uint32_t slot;
     uint32_t first_edge;
     uint32_t edge_count;
-    uint32_t first_site;
+    uint32_t first_site; /* they are in the order of their offsets */
     uint32_t site_count;
 };
 
@@ -80,6 +85,8 @@ typedef struct notes {
     struct edge *edges;
     struct site *sites;
     struct marker *markers; /* every BEGIN */
+    uint32_t *by_slot;      /* the functions that have slots, in the order of those */
+    uint32_t by_slot_count;
     uint32_t function_count;
     uint32_t block_count;
     uint32_t marker_count;
@@ -93,6 +100,9 @@ void notes_append_segment(GByteArray *segments, uint64_t address, uint64_t align
 struct notes *notes_parse(GBytes *segments, GError **error);
 void notes_free(struct notes *notes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Notes, notes_free)
+
+/* The function whose dormant code holds `address`, or NULL. */
+const struct function *notes_find_function(const struct notes *notes, uint64_t address);
 
 /* Parses only the module note. */
 bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error);

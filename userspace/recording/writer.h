@@ -10,6 +10,9 @@
 #include "elf/image.h"
 #include "recording/records.h"
 
+/* SQLite holds no row above 10^9 bytes. */
+#define RECORDING_MAX_MODULE_BYTES (928U << 20)
+
 typedef struct recording_writer RecordingWriter;
 
 /*

@@ -1,0 +1,191 @@
+/* Units are walked one by one, since clang writes no .debug_aranges for a look-up by address. */
+#include "base/cursor.h"
+#include "elf/lines.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+#include <string.h>
+
+struct span {
+    struct address_range range;
+    uint32_t file;
+    uint32_t line;
+};
+
+struct harvest {
+    const struct notes *notes;
+    GArray *spans;
+    GHashTable *file_numbers; /* name to number + 1 */
+    GByteArray *file_names;
+};
+
+static uint32_t number_file(struct harvest *harvest, const char *name)
+{
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(harvest->file_numbers, name));
+
+    if (number == 0) {
+        number = g_hash_table_size(harvest->file_numbers) + 1;
+        g_hash_table_insert(harvest->file_numbers, g_strdup(name), GUINT_TO_POINTER(number));
+        bytes_append_string(harvest->file_names, name);
+    }
+    return number - 1;
+}
+
+/*
+ * A function that the linker discarded keeps its lines, at address 0 or -1 and up. libdw sorts them in among
+ * the others, so below the end of the longest such function no line of the unit can be trusted.
+ */
+static uint64_t discarded_extent(Dwarf_Die *unit)
+{
+    Dwarf_Addr base = 0, start = 0, end = 0;
+    uint64_t extent = 0;
+
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
+        if (start == 0 || start == UINT64_MAX)
+            extent = MAX(extent, end);
+    }
+    return extent;
+}
+
+static void harvest_row(struct harvest *harvest, Dwarf_Line *row, Dwarf_Line *next, uint64_t lowest)
+{
+    struct span span = {0};
+    bool ends_sequence = true;
+    int line = 0;
+
+    dwarf_lineendsequence(row, &ends_sequence);
+    dwarf_lineaddr(row, &span.range.start);
+    dwarf_lineaddr(next, &span.range.end);
+    dwarf_lineno(row, &line);
+    if (ends_sequence || span.range.start < lowest || span.range.start >= span.range.end)
+        return;
+
+    const struct function *function = notes_find_function(harvest->notes, span.range.start);
+    const char *file = dwarf_linesrc(row, NULL, NULL);
+    if (!function || !file)
+        return;
+    span.range.end = MIN(span.range.end, function->code.end);
+    span.file = number_file(harvest, file);
+    span.line = (uint32_t)line;
+    g_array_append_val(harvest->spans, span);
+}
+
+static void harvest_units(struct harvest *harvest, Dwarf *dwarf)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die;
+
+    while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
+        Dwarf_Lines *rows = NULL;
+        size_t count = 0;
+
+        if (!die.addr || dwarf_getsrclines(&die, &rows, &count) != 0 || !g_hash_table_add(seen, rows))
+            continue;
+
+        uint64_t lowest = discarded_extent(&die);
+        for (size_t i = 0; i + 1 < count; i++)
+            harvest_row(harvest, dwarf_onesrcline(rows, i), dwarf_onesrcline(rows, i + 1), lowest);
+    }
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+
+    return (a->range.start > b->range.start) - (a->range.start < b->range.start);
+}
+
+/* Units that each had a copy of an inline function may all describe the one that was kept. */
+static void merge_spans(GArray *spans)
+{
+    guint kept = 0;
+
+    g_array_sort(spans, compare_spans);
+    for (guint i = 0; i < spans->len; i++) {
+        struct span span = g_array_index(spans, struct span, i);
+        struct span *last = kept ? &g_array_index(spans, struct span, kept - 1) : NULL;
+
+        if (last && span.range.start < last->range.end)
+            continue;
+        if (last && span.range.start == last->range.end && span.file == last->file && span.line == last->line)
+            last->range.end = span.range.end;
+        else
+            g_array_index(spans, struct span, kept++) = span;
+    }
+    g_array_set_size(spans, kept);
+}
+
+static void encode(const struct harvest *harvest, GByteArray *bytes)
+{
+    uint64_t address = 0;
+
+    bytes_append_uleb(bytes, g_hash_table_size(harvest->file_numbers));
+    g_byte_array_append(bytes, harvest->file_names->data, harvest->file_names->len);
+    bytes_append_uleb(bytes, harvest->spans->len);
+    for (guint i = 0; i < harvest->spans->len; i++) {
+        const struct span *span = &g_array_index(harvest->spans, struct span, i);
+
+        bytes_append_uleb(bytes, span->range.start - address);
+        bytes_append_uleb(bytes, span->range.end - span->range.start);
+        bytes_append_uleb(bytes, span->file);
+        bytes_append_uleb(bytes, span->line);
+        address = span->range.end;
+    }
+}
+
+/* libdw reads, and expands, every debug section at once. */
+static bool is_within_limit(Elf *elf)
+{
+    uint64_t left = LINES_MAX_DWARF_BYTES;
+    size_t names = 0;
+
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Chdr compression;
+        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+
+        if (!name || !strstr(name, "debug"))
+            continue;
+        /* The obsolete .zdebug sections do not give their full size in a header. */
+        if (header.sh_size > left || g_str_has_prefix(name, ".zdebug"))
+            return false;
+
+        uint64_t size = gelf_getchdr(section, &compression) ? compression.ch_size : header.sh_size;
+        if (size > left)
+            return false;
+        left -= size;
+    }
+    return true;
+}
+
+static void read_dwarf(Dwarf *dwarf, const struct notes *notes, GByteArray *bytes)
+{
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
+    g_autoptr(GHashTable) file_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GByteArray) file_names = g_byte_array_new();
+    struct harvest harvest = {notes, spans, file_numbers, file_names};
+
+    /* Or libdw would open whatever path the file's .gnu_debugaltlink gives. */
+    dwarf_setalt(dwarf, dwarf);
+    harvest_units(&harvest, dwarf);
+    merge_spans(spans);
+    if (spans->len)
+        encode(&harvest, bytes);
+}
+
+GBytes *lines_read(int fd, const struct notes *notes)
+{
+    GByteArray *bytes = g_byte_array_new();
+
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Dwarf *dwarf = elf && is_within_limit(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    if (dwarf)
+        read_dwarf(dwarf, notes, bytes);
+    dwarf_end(dwarf);
+    elf_end(elf);
+    return g_byte_array_free_to_bytes(bytes);
+}

@@ -1,0 +1,290 @@
+#include "elf/image.h"
+
+#include "base/cursor.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The module note shares its segment with a few small ones, and not with the function notes. */
+#define MODULE_SEGMENT_ALIGNMENT 8
+#define MODULE_SEGMENT_BYTES 4096
+
+struct image {
+    int fd;
+    char *label;
+    uint64_t size;
+    Elf64_Phdr *segments;
+    size_t segment_count;
+    struct module_note module;
+    /* Read when first needed: */
+    GBytes *note_segments;
+    char *build_id;
+    struct notes *notes;
+};
+
+static bool fail_truncated(GError **error)
+{
+    return fail(error, DBMBPF_ERROR_DAMAGED, "the file is truncated; build or copy it again");
+}
+
+static bool read_at(const struct image *image, uint64_t offset, void *buffer, size_t size, GError **error)
+{
+    if (offset > image->size || size > image->size - offset)
+        return fail_truncated(error);
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(image->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
+
+        if (got < 0)
+            return fail_errno(error, errno, "cannot read it");
+        if (got == 0)
+            return fail_truncated(error);
+        done += (size_t)got;
+    }
+    return true;
+}
+
+static bool check_header(const Elf64_Ehdr *header, GError **error)
+{
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+        header->e_machine != EM_X86_64)
+        return fail(error, DBMBPF_ERROR_FOREIGN,
+                    "it is not for x86-64, the only target that dbmbpf supports");
+    if (header->e_type == ET_REL)
+        return fail(
+            error, DBMBPF_ERROR_FOREIGN,
+            "it is an object file that is not linked yet; link it with dbmbpf-cc and name the result");
+    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+        return fail(error, DBMBPF_ERROR_FOREIGN, "it is neither an executable nor a shared library");
+    if (header->e_phentsize != sizeof(Elf64_Phdr))
+        return fail(error, DBMBPF_ERROR_DAMAGED, "its program headers are damaged");
+    if (header->e_phnum > IMAGE_MAX_SEGMENTS)
+        return fail(error, DBMBPF_ERROR_LIMIT, "it has more than %d segments", IMAGE_MAX_SEGMENTS);
+    return true;
+}
+
+static bool read_headers(struct image *image, GError **error)
+{
+    struct stat status;
+    Elf64_Ehdr header = {0};
+
+    if (fstat(image->fd, &status) != 0)
+        return fail_errno(error, errno, "cannot read it");
+    image->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    if (!read_at(image, 0, &header, MIN(sizeof header, image->size), error))
+        return false;
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return fail(error, DBMBPF_ERROR_FOREIGN,
+                    "it is not an ELF file; name an executable or shared library built with dbmbpf-cc");
+    if (image->size < sizeof header)
+        return fail_truncated(error);
+    if (!check_header(&header, error))
+        return false;
+    image->segments = g_new0(Elf64_Phdr, header.e_phnum);
+    image->segment_count = header.e_phnum;
+    return read_at(image, header.e_phoff, image->segments, image->segment_count * sizeof(Elf64_Phdr), error);
+}
+
+static bool append_note_segment(const struct image *image, const Elf64_Phdr *segment, GByteArray *segments,
+                                GError **error)
+{
+    if (segment->p_filesz > IMAGE_MAX_NOTE_BYTES || segments->len + segment->p_filesz > IMAGE_MAX_NOTE_BYTES)
+        return fail(error, DBMBPF_ERROR_LIMIT, "it has more than %u MiB of notes",
+                    IMAGE_MAX_NOTE_BYTES >> 20);
+
+    void *buffer = g_malloc(segment->p_filesz);
+    g_autoptr(GBytes) contents = g_bytes_new_take(buffer, segment->p_filesz);
+    if (!read_at(image, segment->p_offset, buffer, segment->p_filesz, error))
+        return false;
+    notes_append_segment(segments, segment->p_vaddr, segment->p_align, contents);
+    return true;
+}
+
+static GBytes *read_note_segments(const struct image *image, bool module_only, GError **error)
+{
+    g_autoptr(GByteArray) segments = g_byte_array_new();
+
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        bool may_hold_module =
+            segment->p_align == MODULE_SEGMENT_ALIGNMENT && segment->p_filesz <= MODULE_SEGMENT_BYTES;
+
+        if (segment->p_type == PT_NOTE && (may_hold_module || !module_only) &&
+            !append_note_segment(image, segment, segments, error))
+            return NULL;
+    }
+    return g_byte_array_free_to_bytes(g_steal_pointer(&segments));
+}
+
+static bool read_module_note(struct image *image, GError **error)
+{
+    if (!read_headers(image, error))
+        return false;
+
+    g_autoptr(GBytes) segments = read_note_segments(image, true, error);
+    return segments && notes_parse_module(segments, &image->module, error);
+}
+
+bool image_has_notes(int fd)
+{
+    struct image image = {.fd = fd};
+    g_autoptr(GError) error = NULL;
+    bool found = read_module_note(&image, &error);
+
+    g_free(image.segments);
+    return found || g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_VERSION);
+}
+
+/* Names the file in the error. Returns NULL for the caller to pass on. */
+static void *blame(const struct image *image, GError **error)
+{
+    g_prefix_error(error, "%s: ", image->label);
+    return NULL;
+}
+
+struct image *image_open(int fd, const char *label, GError **error)
+{
+    g_autoptr(Image) image = g_new0(struct image, 1);
+
+    image->label = g_strdup(label);
+    image->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (image->fd < 0) {
+        fail_errno(error, errno, "cannot keep %s open", label);
+        return NULL;
+    }
+    return read_module_note(image, error) ? g_steal_pointer(&image) : blame(image, error);
+}
+
+void image_free(struct image *image)
+{
+    if (!image)
+        return;
+    if (image->fd >= 0)
+        close(image->fd);
+    notes_free(image->notes);
+    g_bytes_unref(image->note_segments);
+    g_free(image->build_id);
+    g_free(image->segments);
+    g_free(image->label);
+    g_free(image);
+}
+
+int image_fd(const struct image *image)
+{
+    return image->fd;
+}
+
+const char *image_label(const struct image *image)
+{
+    return image->label;
+}
+
+const struct module_note *image_module(const struct image *image)
+{
+    return &image->module;
+}
+
+static GBytes *all_note_segments(struct image *image, GError **error)
+{
+    if (!image->note_segments)
+        image->note_segments = read_note_segments(image, false, error);
+    return image->note_segments;
+}
+
+const char *image_build_id(struct image *image, GError **error)
+{
+    if (!all_note_segments(image, error))
+        return blame(image, error);
+    if (!image->build_id)
+        image->build_id = notes_find_build_id(image->note_segments);
+    if (!image->build_id)
+        image->build_id = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, image->note_segments);
+    return image->build_id;
+}
+
+const struct notes *image_notes(struct image *image, GError **error)
+{
+    if (!image->notes && all_note_segments(image, error))
+        image->notes = notes_parse(image->note_segments, error);
+    return image->notes ? image->notes : blame(image, error);
+}
+
+bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
+            *offset = segment->p_offset + (address - segment->p_vaddr);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool image_address(const struct image *image, uint64_t offset, uint64_t *address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+
+        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+            *address = segment->p_vaddr + (offset - segment->p_offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct address_range image_executable_range(const struct image *image)
+{
+    struct address_range range = {0, 0};
+
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        range.start = range.end ? MIN(range.start, segment->p_vaddr) : segment->p_vaddr;
+        range.end = MAX(range.end, segment->p_vaddr + segment->p_memsz);
+    }
+    return range;
+}
+
+static bool read_function(const struct image *image, const struct function *function, uint8_t *code,
+                          GError **error)
+{
+    uint64_t size = function->code.end - function->code.start;
+    uint64_t offset = 0;
+
+    if (function->refusal != NOTE_COUNTED || size == 0)
+        return true;
+    if (!image_file_offset(image, function->code.start, &offset))
+        return fail(error, DBMBPF_ERROR_DAMAGED, "the file has no code for %s at %#" PRIx64, function->name,
+                    function->code.start);
+    return read_at(image, offset, code + function->code_offset, size, error);
+}
+
+GBytes *image_read_code(struct image *image, GError **error)
+{
+    const struct notes *notes = image_notes(image, error);
+
+    if (!notes)
+        return NULL;
+    if (notes->code_size > IMAGE_MAX_CODE_BYTES) {
+        fail(error, DBMBPF_ERROR_LIMIT, "it has more than %u MiB of counted code",
+             IMAGE_MAX_CODE_BYTES >> 20);
+        return blame(image, error);
+    }
+
+    g_autofree uint8_t *code = g_malloc(notes->code_size);
+    for (uint32_t i = 0; i < notes->function_count; i++) {
+        if (!read_function(image, &notes->functions[i], code, error))
+            return blame(image, error);
+    }
+    return g_bytes_new_take(g_steal_pointer(&code), notes->code_size);
+}

@@ -1,0 +1,315 @@
+#include "elf/notes.h"
+
+#include "elf/segments.h"
+#include "layout/region.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SLOT_SIZE sizeof(uint64_t)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* A function's note with its fixed part read, which is enough to put the functions in order. */
+struct pending_note {
+    struct raw_note raw;
+    struct note_function header;
+    uint64_t code;
+};
+
+struct parser {
+    GArray *blocks;
+    GArray *edges;
+    GArray *sites;
+    GArray *markers;
+    /* About the function in hand: */
+    struct cursor *cursor;
+    struct function *function;
+    uint32_t function_index;
+    uint32_t slots_taken;
+};
+
+static uint32_t take_slot(struct parser *parser, bool counted)
+{
+    return counted ? parser->slots_taken++ : NO_SLOT;
+}
+
+static void parse_markers(struct parser *parser)
+{
+    struct cursor *cursor = parser->cursor;
+
+    for (uint32_t left = cursor_count(cursor); left && !cursor->fault; left--) {
+        struct marker marker = {.function = parser->function_index};
+
+        marker.region = cursor_string(cursor);
+        marker.file = cursor_string(cursor);
+        marker.line = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
+        marker.hash = region_hash(marker.region, strlen(marker.region));
+        g_array_append_val(parser->markers, marker);
+    }
+}
+
+static void parse_edge(struct parser *parser, uint32_t block)
+{
+    uint64_t word = cursor_uleb(parser->cursor);
+    struct edge edge = {
+        .kind = (word & ((1 << NOTE_EDGE_TARGET_SHIFT) - 1)) >> 1,
+        .slot = take_slot(parser, word & 1),
+        .target = NO_BLOCK,
+    };
+
+    if (edge.kind >= NOTE_EDGE_KIND_COUNT)
+        cursor_fail(parser->cursor, "an edge is of no known kind");
+    if (edge.kind == NOTE_EDGE_FALL || edge.kind == NOTE_EDGE_TAKEN) {
+        int64_t target = block + zigzag_decode(word >> NOTE_EDGE_TARGET_SHIFT);
+
+        if (target < 0 || target >= parser->function->block_count)
+            cursor_fail(parser->cursor, "an edge leads to no block");
+        edge.target = (uint32_t)target;
+    }
+    g_array_append_val(parser->edges, edge);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = left, *b = right;
+
+    return COMPARE(a->offset, b->offset);
+}
+
+static void parse_sites(struct parser *parser, struct block *block)
+{
+    struct cursor *cursor = parser->cursor;
+
+    for (uint32_t left = cursor_count(cursor); left && !cursor->fault; left--) {
+        struct site site;
+
+        site.kind = cursor_uleb_max(cursor, NOTE_SITE_KIND_COUNT - 1);
+        site.offset = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
+        site.slot = take_slot(parser, note_site_has_slot(site.kind));
+        if (site.offset >= block->code.end - block->code.start)
+            cursor_fail(cursor, "a site lies outside its block");
+        g_array_append_val(parser->sites, site);
+        block->site_count++;
+    }
+    if (block->site_count > 1)
+        qsort(&g_array_index(parser->sites, struct site, block->first_site), block->site_count,
+              sizeof(struct site), compare_sites);
+}
+
+/* Reads a distance, and goes that far from `address` but not past `limit`. */
+static uint64_t advance(struct cursor *cursor, uint64_t address, uint64_t limit)
+{
+    return address + cursor_uleb_max(cursor, limit - address);
+}
+
+static void parse_block(struct parser *parser, uint32_t index)
+{
+    struct cursor *cursor = parser->cursor;
+    const struct function *function = parser->function;
+    struct block *before =
+        index ? &g_array_index(parser->blocks, struct block, parser->blocks->len - 1) : NULL;
+    struct block block = {
+        .function = parser->function_index,
+        .first_edge = parser->edges->len,
+        .first_site = parser->sites->len,
+    };
+
+    block.code.start = advance(cursor, before ? before->code.end : function->code.start, function->code.end);
+    block.code.end = advance(cursor, block.code.start, function->code.end);
+    block.twin.start =
+        advance(cursor, before ? before->twin.start : function->twin.start, function->twin.end);
+    block.twin.end = function->twin.end;
+    if (before)
+        before->twin.end = block.twin.start;
+
+    uint64_t word = cursor_uleb_max(cursor, UINT32_MAX);
+    block.slot = take_slot(parser, word & NOTE_BLOCK_COUNTED);
+    for (; block.edge_count < word >> NOTE_BLOCK_FLAG_BITS && !cursor->fault; block.edge_count++)
+        parse_edge(parser, index);
+    if (word & NOTE_BLOCK_HAS_SITES)
+        parse_sites(parser, &block);
+    g_array_append_val(parser->blocks, block);
+}
+
+static struct address_range parse_range(struct cursor *cursor, uint64_t start)
+{
+    return (struct address_range){start, start + cursor_uleb_max(cursor, MIN(UINT32_MAX, ~start))};
+}
+
+static void locate_slots(struct parser *parser, uint64_t address, struct address_range counters)
+{
+    struct function *function = parser->function;
+
+    if (parser->slots_taken != function->slot_count)
+        cursor_fail(parser->cursor, "its counters do not match the number of slots");
+    if (function->slot_count == 0)
+        return;
+    if (!range_holds(counters, address) || (address - counters.start) % SLOT_SIZE != 0 ||
+        function->slot_count > (counters.end - address) / SLOT_SIZE)
+        cursor_fail(parser->cursor, "its slots lie outside the module's counters");
+    function->first_slot = (uint32_t)((address - counters.start) / SLOT_SIZE);
+}
+
+static void parse_function(struct parser *parser, struct pending_note *note, const struct module_note *module)
+{
+    struct cursor *cursor = parser->cursor;
+    struct function *function = parser->function;
+    bool counted = note->header.refusal == NOTE_COUNTED;
+
+    function->refusal = note->header.refusal;
+    function->has_frame_pointer = note->header.flags & NOTE_FUNCTION_FRAME_POINTER;
+    function->code = parse_range(cursor, note->code);
+    function->twin = parse_range(cursor, counted ? NOTE_ADDRESS(&note->raw, note->header, twin) : 0);
+    function->name = cursor_string(cursor);
+    parse_markers(parser);
+    function->slot_count = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
+    function->block_count = cursor_count(cursor);
+    function->first_block = parser->blocks->len;
+    if (!counted && function->block_count)
+        cursor_fail(cursor, "it has blocks but no twin");
+
+    parser->slots_taken = 0;
+    for (uint32_t i = 0; i < function->block_count && !cursor->fault; i++)
+        parse_block(parser, i);
+    locate_slots(parser, NOTE_ADDRESS(&note->raw, note->header, counters), module->counters);
+}
+
+static bool check_function_note(const struct raw_note *note, GError **error)
+{
+    if (!note->contents.fault)
+        return true;
+
+    g_autofree char *what = g_strdup_printf("the function note at %#" PRIx64, note->address);
+    return cursor_check(&note->contents, what, error);
+}
+
+static int compare_pending(const void *left, const void *right)
+{
+    const struct pending_note *a = left, *b = right;
+
+    return COMPARE(a->code, b->code);
+}
+
+static GArray *find_function_notes(GBytes *segments, GError **error)
+{
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct pending_note));
+    struct note_walk walk = note_walk_start(segments);
+    struct pending_note note;
+
+    while (note_walk_next(&walk, NOTE_OWNER, NOTE_FUNCTION, &note.raw)) {
+        cursor_copy(&note.raw.contents, &note.header, sizeof note.header);
+        if (!check_function_note(&note.raw, error) || !note_check_version(note.header.version, error))
+            return NULL;
+        note.code = NOTE_ADDRESS(&note.raw, note.header, code);
+        g_array_append_val(found, note);
+    }
+    g_array_sort(found, compare_pending);
+    return note_walk_check(&walk, error) ? g_steal_pointer(&found) : NULL;
+}
+
+static bool parse_functions(struct notes *notes, GArray *pending, GError **error)
+{
+    struct parser parser = {
+        .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
+        .edges = g_array_new(FALSE, FALSE, sizeof(struct edge)),
+        .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
+        .markers = g_array_new(FALSE, FALSE, sizeof(struct marker)),
+    };
+    bool sound = true;
+
+    notes->function_count = pending->len;
+    notes->functions = g_new0(struct function, pending->len);
+    for (uint32_t i = 0; i < pending->len && sound; i++) {
+        struct pending_note *note = &g_array_index(pending, struct pending_note, i);
+        struct function *function = &notes->functions[i];
+
+        parser.cursor = &note->raw.contents;
+        parser.function = function;
+        parser.function_index = i;
+        parse_function(&parser, note, &notes->module);
+        sound = check_function_note(&note->raw, error);
+        function->code_offset = notes->code_size;
+        if (function->refusal == NOTE_COUNTED)
+            notes->code_size += function->code.end - function->code.start;
+    }
+    notes->block_count = parser.blocks->len;
+    notes->marker_count = parser.markers->len;
+    notes->blocks = (void *)g_array_free(parser.blocks, FALSE);
+    notes->edges = (void *)g_array_free(parser.edges, FALSE);
+    notes->sites = (void *)g_array_free(parser.sites, FALSE);
+    notes->markers = (void *)g_array_free(parser.markers, FALSE);
+    return sound;
+}
+
+static int compare_first_slots(const void *left, const void *right, void *data)
+{
+    const struct function *functions = data;
+
+    return COMPARE(functions[*(const uint32_t *)left].first_slot,
+                   functions[*(const uint32_t *)right].first_slot);
+}
+
+static bool order_by_slot(struct notes *notes, GError **error)
+{
+    notes->by_slot = g_new(uint32_t, notes->function_count + 1);
+    for (uint32_t i = 0; i < notes->function_count; i++) {
+        if (notes->functions[i].slot_count)
+            notes->by_slot[notes->by_slot_count++] = i;
+    }
+    qsort_r(notes->by_slot, notes->by_slot_count, sizeof(uint32_t), compare_first_slots, notes->functions);
+
+    for (uint32_t i = 1; i < notes->by_slot_count; i++) {
+        const struct function *a = &notes->functions[notes->by_slot[i - 1]];
+        const struct function *b = &notes->functions[notes->by_slot[i]];
+
+        if (a->first_slot + a->slot_count > b->first_slot)
+            return fail(error, DBMBPF_ERROR_DAMAGED, "the notes are damaged: %s and %s share counters",
+                        a->name, b->name);
+    }
+    return true;
+}
+
+struct notes *notes_parse(GBytes *segments, GError **error)
+{
+    g_autoptr(Notes) notes = g_new0(struct notes, 1);
+
+    notes->segments = g_bytes_ref(segments);
+    if (!notes_parse_module(segments, &notes->module, error))
+        return NULL;
+
+    g_autoptr(GArray) pending = find_function_notes(segments, error);
+    if (!pending || !parse_functions(notes, pending, error) || !order_by_slot(notes, error))
+        return NULL;
+    return g_steal_pointer(&notes);
+}
+
+void notes_free(struct notes *notes)
+{
+    if (!notes)
+        return;
+    g_free(notes->functions);
+    g_free(notes->blocks);
+    g_free(notes->edges);
+    g_free(notes->sites);
+    g_free(notes->markers);
+    g_free(notes->by_slot);
+    g_bytes_unref(notes->segments);
+    g_free(notes);
+}
+
+static int compare_address_to_function(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct function *function = element;
+
+    return address < function->code.start ? -1 : address >= function->code.end;
+}
+
+const struct function *notes_find_function(const struct notes *notes, uint64_t address)
+{
+    if (notes->function_count == 0)
+        return NULL;
+    return bsearch(&address, notes->functions, notes->function_count, sizeof(struct function),
+                   compare_address_to_function);
+}

@@ -1,0 +1,123 @@
+#include "elf/segments.h"
+
+#include "elf/notes.h"
+
+#include <elf.h>
+#include <string.h>
+
+void notes_append_segment(GByteArray *segments, uint64_t address, uint64_t alignment, GBytes *contents)
+{
+    gsize size = 0;
+    const uint8_t *data = g_bytes_get_data(contents, &size);
+
+    bytes_append_uleb(segments, address);
+    bytes_append_uleb(segments, alignment);
+    bytes_append_uleb(segments, size);
+    g_byte_array_append(segments, data, (guint)size);
+}
+
+struct note_walk note_walk_start(GBytes *segments)
+{
+    return (struct note_walk){.segments = cursor_over_bytes(segments), .segment = cursor_over(NULL, 0)};
+}
+
+static struct cursor take_cursor(struct cursor *cursor, uint64_t size)
+{
+    const uint8_t *data = cursor_take(cursor, size);
+
+    return cursor_over(data, data ? size : 0);
+}
+
+static bool reach_next_note(struct note_walk *walk)
+{
+    while (cursor_left(&walk->segment) < sizeof(Elf64_Nhdr)) {
+        if (walk->segment.fault || !cursor_left(&walk->segments))
+            return false;
+        walk->segment_address = cursor_uleb(&walk->segments);
+        walk->alignment = cursor_uleb(&walk->segments) == 8 ? 8 : 4;
+        walk->segment = take_cursor(&walk->segments, cursor_uleb(&walk->segments));
+    }
+    return true;
+}
+
+bool note_walk_next(struct note_walk *walk, const char *owner, uint32_t type, struct raw_note *note)
+{
+    while (reach_next_note(walk)) {
+        Elf64_Nhdr header;
+
+        cursor_copy(&walk->segment, &header, sizeof header);
+        struct cursor name = take_cursor(&walk->segment, header.n_namesz);
+        cursor_align(&walk->segment, walk->alignment);
+        note->address = walk->segment_address + walk->segment.position;
+        note->contents = take_cursor(&walk->segment, header.n_descsz);
+        cursor_align(&walk->segment, walk->alignment);
+        if (!walk->segment.fault && header.n_type == type && strcmp(cursor_string(&name), owner) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool note_walk_check(const struct note_walk *walk, GError **error)
+{
+    return cursor_check(&walk->segments, "the list of note segments", error) &&
+           cursor_check(&walk->segment, "a note segment", error);
+}
+
+bool note_check_version(uint32_t version, GError **error)
+{
+    if (version == LAYOUT_VERSION)
+        return true;
+    return fail(error, DBMBPF_ERROR_VERSION,
+                "it was built with %s dbmbpf-cc (note version %u, and this dbmbpf reads %d); use the dbmbpf "
+                "that came with that compiler, or rebuild it",
+                version > LAYOUT_VERSION ? "a newer" : "an older", version, LAYOUT_VERSION);
+}
+
+bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error)
+{
+    struct note_walk walk = note_walk_start(segments);
+    struct raw_note note;
+    struct note_module header;
+
+    if (!note_walk_next(&walk, NOTE_OWNER, NOTE_MODULE, &note))
+        return note_walk_check(&walk, error) &&
+               fail(error, DBMBPF_ERROR_NO_NOTES,
+                    "it has no dbmbpf notes; compile and link it with dbmbpf-cc or dbmbpf-c++");
+
+    /* Another version's note may have another size. */
+    struct cursor start = note.contents;
+    cursor_copy(&start, &header.version, sizeof header.version);
+    if (!start.fault && !note_check_version(header.version, error))
+        return false;
+
+    cursor_copy(&note.contents, &header, sizeof header);
+    *module = (struct module_note){
+        .gate = NOTE_ADDRESS(&note, header, gate),
+        .control = NOTE_ADDRESS(&note, header, control),
+        .counters = {NOTE_ADDRESS(&note, header, counters_start), NOTE_ADDRESS(&note, header, counters_end)},
+        .probe_enter = NOTE_ADDRESS(&note, header, probe_enter),
+        .probe_exit = NOTE_ADDRESS(&note, header, probe_exit),
+        .has_markers = NOTE_ADDRESS(&note, header, has_markers),
+        .uses_gs = NOTE_ADDRESS(&note, header, uses_gs),
+    };
+    if (module->counters.end < module->counters.start)
+        cursor_fail(&note.contents, "the counters end before they start");
+    return cursor_check(&note.contents, "the module note", error);
+}
+
+#define MAX_BUILD_ID_BYTES 64
+
+char *notes_find_build_id(GBytes *segments)
+{
+    struct note_walk walk = note_walk_start(segments);
+    struct raw_note note;
+
+    if (!note_walk_next(&walk, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note) || note.contents.size == 0 ||
+        note.contents.size > MAX_BUILD_ID_BYTES)
+        return NULL;
+
+    GString *text = g_string_new(NULL);
+    while (cursor_left(&note.contents))
+        g_string_append_printf(text, "%02x", *cursor_take(&note.contents, 1));
+    return g_string_free(text, FALSE);
+}

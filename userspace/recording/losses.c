@@ -1,0 +1,93 @@
+#include "recording/losses.h"
+
+#include <glib.h>
+
+struct loss {
+    const char *name;
+    const char *explanation;
+    bool only_measurements; /* the counts are whole all the same */
+};
+
+static const struct loss arena_losses[] = {
+    [ARENA_LOST_THREADS] = {"threads", "threads not counted, for lack of room", false},
+    [ARENA_LOST_GS] = {"gs_threads", "threads not counted, because they use the GS segment", false},
+    [ARENA_LOST_CONTEXTS] = {"contexts",
+                             "region entries counted towards the enclosing region, for lack of room", false},
+    [ARENA_LOST_DEPTH] = {"depth",
+                          "region entries nested too deeply, and counted towards the enclosing region",
+                          false},
+    [ARENA_LOST_IN_SIGNAL] = {"in_signal",
+                              "region entries ignored, because their signal handler interrupted a marker",
+                              false},
+    [ARENA_LOST_ENDS] = {"ends",
+                         "regions closed late, because they were left through code not built with dbmbpf",
+                         false},
+    [ARENA_LOST_MODULES] = {"modules", "libraries not counted, for lack of room", false},
+    [ARENA_LOST_CHILDREN] = {"children", "forked children not counted", false},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
+
+static const struct loss failures[] = {
+    [CONTROL_OK] = {"failure", "processes not counted, for a reason that the collector did not know", false},
+    [CONTROL_NO_FSGSBASE] = {"no_fsgsbase",
+                             "processes not counted, because the machine lacks FSGSBASE (see dbmbpf doctor)",
+                             false},
+    [CONTROL_USES_GS] = {"uses_gs", "processes not counted, because they use the GS segment", false},
+    [CONTROL_NO_MEMORY] = {"no_memory",
+                           "processes not counted, because they could not map memory for counters", false},
+    [CONTROL_NO_THREAD_WORD] = {"no_thread_word",
+                                "processes not counted, because no thread-specific key was free (link the "
+                                "executable with dbmbpf-cc)",
+                                false},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(failures) == CONTROL_FAILURE_COUNT);
+
+static const struct loss collector_losses[] = {
+    {LOSS_TICKS, "ticks dropped, because a BPF map was full", true},
+    {LOSS_PROBES, "probe hits dropped, because a BPF map was full", true},
+    {LOSS_UNREADABLE_MODULE, "modules not counted, because their files could not be read", false},
+    {LOSS_UNREADABLE_PROCESS, "processes whose counters could not be read", false},
+    {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
+};
+
+const char *loss_name_of_arena(enum arena_loss loss)
+{
+    return arena_losses[loss].name;
+}
+
+const char *loss_name_of_failure(unsigned failure)
+{
+    return failures[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK].name;
+}
+
+static const struct loss *find_in(const struct loss *losses, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (g_str_equal(losses[i].name, name))
+            return &losses[i];
+    }
+    return NULL;
+}
+
+static const struct loss *find(const char *name)
+{
+    const struct loss *loss = find_in(arena_losses, G_N_ELEMENTS(arena_losses), name);
+
+    if (!loss)
+        loss = find_in(failures, G_N_ELEMENTS(failures), name);
+    return loss ? loss : find_in(collector_losses, G_N_ELEMENTS(collector_losses), name);
+}
+
+const char *loss_explanation(const char *name)
+{
+    const struct loss *loss = find(name);
+
+    return loss ? loss->explanation : NULL;
+}
+
+bool loss_spoils_counts(const char *name)
+{
+    const struct loss *loss = find(name);
+
+    return !loss || !loss->only_measurements;
+}

@@ -1,0 +1,33 @@
+/* The tables of a recording, which docs/report.md describes. Private to this folder. */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+
+#define SCHEMA_APPLICATION_ID 0x64626d62 /* "dbmb" */
+#define SCHEMA_VERSION 1
+
+enum table {
+    TABLE_INFO,
+    TABLE_MODULES,
+    TABLE_CONTENTS,
+    TABLE_PROCESSES,
+    TABLE_THREADS,
+    TABLE_SETS,
+    TABLE_PROBES,
+    TABLE_COUNTERS,
+    TABLE_TICKS,
+    TABLE_LOSSES,
+    TABLE_COUNT,
+};
+
+struct table_schema {
+    const char *name;
+    const char *definition; /* the reader insists on these very words, so any change is a new version */
+    const char *put;
+};
+
+extern const struct table_schema schema[TABLE_COUNT];
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)

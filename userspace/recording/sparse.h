@@ -1,0 +1,33 @@
+/* An array that is mostly zeros, as pairs of ULEB128s: how many zeros to skip, and the next value. */
+#pragma once
+
+#include "base/cursor.h"
+#include "layout/types.h"
+
+void sparse_encode(GByteArray *bytes, const __u64 *values, size_t count);
+
+struct sparse_reader {
+    struct cursor cursor;
+    uint64_t count; /* of the whole array */
+    uint64_t next;
+    /* The entry last read: */
+    uint64_t index;
+    uint64_t value;
+};
+
+struct sparse_reader sparse_start(GBytes *bytes, uint64_t count);
+
+/* False at the end, and at a fault, which the cursor then has. */
+static inline bool sparse_next(struct sparse_reader *reader)
+{
+    if (!cursor_left(&reader->cursor))
+        return false;
+
+    uint64_t zeros = cursor_uleb(&reader->cursor);
+    if (zeros >= reader->count - reader->next)
+        cursor_fail(&reader->cursor, "an entry lies past the end");
+    reader->index = reader->next + zeros;
+    reader->value = cursor_uleb(&reader->cursor);
+    reader->next = reader->index + 1;
+    return !reader->cursor.fault;
+}

@@ -1,0 +1,293 @@
+/*
+ * A recording is in write-ahead mode while it is written. After a kill, a rollback journal would have to be
+ * played back, which a reader without write access cannot do; and a slow reader would hold up the collector.
+ * Every commit is also copied into the main file, so a copy of that alone is up to date. Nothing is synced:
+ * the collector must not wait for the disk, and the kernel keeps what a killed process wrote.
+ */
+#include "recording/writer.h"
+
+#include "elf/lines.h"
+#include "recording/schema.h"
+#include "recording/sparse.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define READER_PATIENCE_MS 5000
+#define READER_POLL_MS 10
+
+struct recording_writer {
+    char *path;
+    sqlite3 *database;
+    sqlite3_stmt *puts[TABLE_COUNT];
+    GHashTable *modules; /* build ID to number */
+    GHashTable *stored;  /* numbers */
+    GByteArray *scratch;
+    GError *failure;
+};
+
+struct value {
+    int type;
+    uint64_t number; /* or the size of a blob */
+    const void *data;
+};
+
+static struct value integer(uint64_t number)
+{
+    return (struct value){SQLITE_INTEGER, number, NULL};
+}
+
+static struct value text(const char *string)
+{
+    return (struct value){SQLITE_TEXT, 0, string ? string : ""};
+}
+
+static struct value blob(const void *data, size_t size)
+{
+    return (struct value){SQLITE_BLOB, size, size ? data : ""};
+}
+
+static struct value blob_of_bytes(GBytes *bytes)
+{
+    return blob(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+/* Valid until the next call. */
+static struct value sparse(struct recording_writer *writer, const __u64 *values, size_t count)
+{
+    g_byte_array_set_size(writer->scratch, 0);
+    sparse_encode(writer->scratch, values, values ? count : 0);
+    return blob(writer->scratch->data, writer->scratch->len);
+}
+
+static void note_result(struct recording_writer *writer, int result)
+{
+    if (result == SQLITE_OK || result == SQLITE_DONE || writer->failure)
+        return;
+    fail(&writer->failure, DBMBPF_ERROR_SYSTEM, "cannot write %s: %s; choose another place with -o",
+         writer->path, sqlite3_errmsg(writer->database));
+}
+
+static bool check(const struct recording_writer *writer, GError **error)
+{
+    if (writer->failure)
+        g_propagate_error(error, g_error_copy(writer->failure));
+    return !writer->failure;
+}
+
+static void execute(struct recording_writer *writer, const char *sql)
+{
+    if (!writer->failure)
+        note_result(writer, sqlite3_exec(writer->database, sql, NULL, NULL, NULL));
+}
+
+static int bind_value(sqlite3_stmt *statement, int position, const struct value *value)
+{
+    switch (value->type) {
+    case SQLITE_INTEGER:
+        return sqlite3_bind_int64(statement, position, (int64_t)value->number);
+    case SQLITE_TEXT:
+        return sqlite3_bind_text(statement, position, value->data, -1, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_blob64(statement, position, value->data, value->number, SQLITE_STATIC);
+    }
+}
+
+static void put(struct recording_writer *writer, enum table table, const struct value *values)
+{
+    sqlite3_stmt *statement = writer->puts[table];
+
+    for (int i = 0; !writer->failure && i < sqlite3_bind_parameter_count(statement); i++)
+        note_result(writer, bind_value(statement, i + 1, &values[i]));
+    if (!writer->failure)
+        note_result(writer, sqlite3_step(statement));
+    sqlite3_reset(statement);
+}
+
+#define PUT(writer, table, ...) put(writer, table, (const struct value[]){__VA_ARGS__})
+
+static void create_tables(struct recording_writer *writer)
+{
+    g_autofree char *identity = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                                SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
+
+    /* The journal in memory is for the switch itself, which would otherwise make one more file. */
+    execute(writer, "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = MEMORY;"
+                    "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1; BEGIN");
+    execute(writer, identity);
+    for (int i = 0; i < TABLE_COUNT; i++)
+        execute(writer, schema[i].definition);
+    for (int i = 0; i < TABLE_COUNT && !writer->failure; i++)
+        note_result(writer, sqlite3_prepare_v2(writer->database, schema[i].put, -1, &writer->puts[i], NULL));
+}
+
+struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
+                                               GError **error)
+{
+    g_autoptr(RecordingWriter) writer = g_new0(struct recording_writer, 1);
+    /* SQLite gives names such as ":memory:" and "file:x" other meanings. */
+    g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+
+    writer->path = g_strdup(path);
+    writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    writer->stored = g_hash_table_new(NULL, NULL);
+    writer->scratch = g_byte_array_new();
+    note_result(writer, sqlite3_open_v2(literal, &writer->database, SQLITE_OPEN_READWRITE, NULL));
+    sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
+    create_tables(writer);
+    recording_put_info(writer, info);
+    return recording_commit(writer, error) ? g_steal_pointer(&writer) : NULL;
+}
+
+bool recording_commit(struct recording_writer *writer, GError **error)
+{
+    execute(writer, "COMMIT; BEGIN");
+    return check(writer, error);
+}
+
+/* A reader that outstays our patience leaves the recording complete, but still in write-ahead mode. */
+static void leave_write_ahead_mode(struct recording_writer *writer)
+{
+    for (int waited = 0; !writer->failure && waited < READER_PATIENCE_MS; waited += READER_POLL_MS) {
+        int result = sqlite3_exec(writer->database, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+
+        if (result != SQLITE_BUSY) {
+            note_result(writer, result);
+            return;
+        }
+        sqlite3_sleep(READER_POLL_MS);
+    }
+}
+
+bool recording_finish(struct recording_writer *writer, GError **error)
+{
+    execute(writer, "UPDATE info SET finished = 1; COMMIT");
+    sqlite3_busy_timeout(writer->database, 0);
+    leave_write_ahead_mode(writer);
+    return check(writer, error);
+}
+
+void recording_writer_free(struct recording_writer *writer)
+{
+    if (!writer)
+        return;
+    for (int i = 0; i < TABLE_COUNT; i++)
+        sqlite3_finalize(writer->puts[i]);
+    sqlite3_close(writer->database);
+    g_clear_error(&writer->failure);
+    g_byte_array_unref(writer->scratch);
+    g_hash_table_unref(writer->stored);
+    g_hash_table_unref(writer->modules);
+    g_free(writer->path);
+    g_free(writer);
+}
+
+bool recording_rename(const char *from, const char *to, GError **error)
+{
+    static const char *const suffixes[] = {"-wal", "-shm"};
+
+    if (rename(from, to) != 0)
+        return fail_errno(error, errno, "cannot rename %s to %s", from, to);
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *source = g_strconcat(from, suffixes[i], NULL);
+        g_autofree char *target = g_strconcat(to, suffixes[i], NULL);
+
+        /* One that is already at the target belongs to the recording that was just replaced. */
+        if ((unlink(target) != 0 && errno != ENOENT) || (rename(source, target) != 0 && errno != ENOENT))
+            return fail_errno(error, errno, "cannot rename %s to %s", source, target);
+    }
+    return true;
+}
+
+void recording_put_info(struct recording_writer *writer, const struct recording_info *info)
+{
+    PUT(writer, TABLE_INFO, integer((uint64_t)info->started_us), integer(info->duration_ns),
+        text(info->command), integer(info->pid), text(info->host), integer(info->tsc_hz),
+        integer(info->tick_hz), text(info->why_no_ticks), text(info->region_filter), text(info->ending));
+}
+
+void recording_put_process(struct recording_writer *writer, const struct recording_process *process)
+{
+    PUT(writer, TABLE_PROCESSES, integer(process->id), integer(process->pid), text(process->name),
+        integer(process->whole), integer(process->still_running), integer(process->counted_ns));
+}
+
+void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread)
+{
+    PUT(writer, TABLE_THREADS, integer(thread->id), integer(thread->process), integer(thread->tid),
+        text(thread->name), integer(thread->sharers));
+}
+
+void recording_put_set(struct recording_writer *writer, const struct recording_set *set,
+                       const __u64 *latencies)
+{
+    PUT(writer, TABLE_SETS, integer(set->id), integer(set->thread), integer(set->parent),
+        integer(set->region), integer(set->entries), integer(set->cycles), integer(set->open_at_start),
+        integer(set->open_at_end), sparse(writer, latencies, HISTOGRAM_BUCKETS));
+}
+
+void recording_put_probes(struct recording_writer *writer, uint32_t set, uint64_t entries,
+                          const __u64 *latencies)
+{
+    PUT(writer, TABLE_PROBES, integer(set), integer(entries), sparse(writer, latencies, HISTOGRAM_BUCKETS));
+}
+
+void recording_put_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
+                            const __u64 *counters, size_t count)
+{
+    PUT(writer, TABLE_COUNTERS, integer(set), integer(module), sparse(writer, counters, count));
+}
+
+void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
+                        const char *detail, uint64_t count)
+{
+    if (count)
+        PUT(writer, TABLE_LOSSES, integer(process), text(name), text(detail), integer(count));
+}
+
+void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks)
+{
+    PUT(writer, TABLE_TICKS, integer(ticks->process), integer(ticks->set), integer(ticks->place),
+        integer(ticks->module), integer(ticks->block), text(ticks->label), integer(ticks->count));
+}
+
+void recording_clear_ticks(struct recording_writer *writer)
+{
+    execute(writer, "DELETE FROM ticks");
+}
+
+uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path)
+{
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->modules, build_id));
+
+    if (number == 0) {
+        number = g_hash_table_size(writer->modules) + 1;
+        g_hash_table_insert(writer->modules, g_strdup(build_id), GUINT_TO_POINTER(number));
+        PUT(writer, TABLE_MODULES, integer(number), text(build_id), text(path));
+    }
+    return number;
+}
+
+bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
+                            GError **error)
+{
+    if (g_hash_table_contains(writer->stored, GUINT_TO_POINTER(module)))
+        return true;
+
+    g_autoptr(GBytes) code = image_read_code(image, error);
+    if (!code)
+        return false;
+
+    const struct notes *notes = image_notes(image, NULL);
+    g_autoptr(GBytes) lines = lines_read(image_fd(image), notes);
+    size_t size = g_bytes_get_size(notes->segments) + g_bytes_get_size(code) + g_bytes_get_size(lines);
+    if (size > RECORDING_MAX_MODULE_BYTES)
+        return fail(error, DBMBPF_ERROR_LIMIT, "%s: its notes, code and lines take more than %u MiB",
+                    image_label(image), RECORDING_MAX_MODULE_BYTES >> 20);
+    PUT(writer, TABLE_CONTENTS, integer(module), blob_of_bytes(notes->segments), blob_of_bytes(code),
+        blob_of_bytes(lines));
+    g_hash_table_add(writer->stored, GUINT_TO_POINTER(module));
+    return true;
+}
