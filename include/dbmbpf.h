@@ -17,11 +17,13 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-/* Defined nowhere: the pass replaces every call. */
-__attribute__((nothrow)) void dbmbpf_mark_begin(const char *name, const char *file, int line);
-__attribute__((nothrow)) void dbmbpf_mark_end(const char *name, const char *file, int line);
-__attribute__((nothrow)) char dbmbpf_mark_scope(const char *name, const char *file, int line);
-__attribute__((nothrow)) void dbmbpf_mark_scope_end(char *scope);
+/* Defined nowhere: the pass replaces every call. The error attribute also tells it where each call is. */
+#define DBMBPF_MARKER __attribute__((nothrow, error("the dbmbpf pass did not run on this marker")))
+DBMBPF_MARKER void dbmbpf_mark_begin(const char *name, const char *file, int line);
+DBMBPF_MARKER void dbmbpf_mark_end(const char *name, const char *file, int line);
+DBMBPF_MARKER char dbmbpf_mark_scope(const char *name, const char *file, int line);
+DBMBPF_MARKER void dbmbpf_mark_scope_end(char *scope);
+#undef DBMBPF_MARKER
 #ifdef __cplusplus
 }
 #endif

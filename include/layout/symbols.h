@@ -1,0 +1,25 @@
+/* The runtime's symbols that code from the pass refers to. All are hidden: each module has its own. */
+#pragma once
+
+#define SYMBOL_GATE __dbmbpf_gate                 /* struct control_gate */
+#define SYMBOL_MODULE __dbmbpf_module             /* struct control_module */
+#define SYMBOL_THREAD_GATES __dbmbpf_thread_gates /* struct control_thread_gates; executables only */
+
+/* Weak bytes that are 0 in the runtime. The pass overrides them with 1. */
+#define SYMBOL_HAS_MARKERS __dbmbpf_has_markers
+#define SYMBOL_USES_GS __dbmbpf_uses_gs
+
+/*
+ * Entry points. They take a region in r11 and a frame address in r10, need no stack alignment, keep every
+ * register, and clear the zero flag if the thread should go on in the twin.
+ */
+#define SYMBOL_ROUTE __dbmbpf_route   /* a gate could not decide; no arguments */
+#define SYMBOL_BEGIN __dbmbpf_begin   /* region, frame */
+#define SYMBOL_END __dbmbpf_end       /* region, frame */
+#define SYMBOL_UNWIND __dbmbpf_unwind /* frame: regions begun in deeper frames are over */
+
+#define SYMBOL_QUOTE(symbol) #symbol
+#define SYMBOL_NAME(symbol) SYMBOL_QUOTE(symbol)
+
+/* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */
+#define PASS_LIBRARY_VARIABLE "DBMBPF_PASS_LIBRARY"

@@ -1,0 +1,138 @@
+#include "calls.h"
+
+#include "refusal.h"
+
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Regex.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+
+static const Function *directCaller(const Use &use)
+{
+    const auto *call = dyn_cast<CallBase>(use.getUser());
+    return call && call->isCallee(&use) ? call->getFunction() : nullptr;
+}
+
+CallFacts::CallFacts(const Module &module, const TargetMachine &machine) : machine(machine)
+{
+    for (const Function &function : module) {
+        if (!function.isDeclarationForLinker())
+            refusals[&function] = findRefusal(function, machine);
+    }
+    for (const Function &function : module) {
+        auto fromTwin = [&](const Use &use) {
+            const Function *caller = directCaller(use);
+            return caller && refusal(*caller) == NOTE_COUNTED;
+        };
+        if (function.hasLocalLinkage() && hasDirectTwin(function) && all_of(function.uses(), fromTwin))
+            gateless.insert(&function);
+    }
+    findReturning(module);
+}
+
+note_refusal CallFacts::refusal(const Function &function) const
+{
+    // The code generator adds a few functions of its own, such as retpoline thunks.
+    auto known = refusals.find(&function);
+    return known != refusals.end() ? known->second : findRefusal(function, machine);
+}
+
+// The linker may keep another object's copy of a COMDAT function, which need not have a twin.
+bool CallFacts::hasDirectTwin(const Function &function) const
+{
+    return function.isStrongDefinitionForLinker() && function.isDSOLocal() && !function.hasComdat() &&
+           refusal(function) == NOTE_COUNTED;
+}
+
+static bool promisesToReturn(const Function &function)
+{
+    return function.willReturn() && function.doesNotThrow();
+}
+
+// Assumes that every function with a body here returns, then strikes out the callers of those that may not.
+void CallFacts::findReturning(const Module &module)
+{
+    for (const Function &function : module) {
+        bool visible = !function.isDeclaration() && !function.isInterposable() && !function.doesNotReturn() &&
+                       !function.hasFnAttribute(Attribute::Naked);
+        if (visible || promisesToReturn(function) || (function.isIntrinsic() && !function.doesNotReturn()))
+            returning.insert(&function);
+    }
+    auto mayStay = [&](const Instruction &instruction) {
+        const auto *call = dyn_cast<CallBase>(&instruction);
+        if (!call)
+            return isa<ResumeInst>(instruction);
+        if (const auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
+            return mayLeaveThrough(assembly->getAsmString());
+        return !returning.contains(call->getCalledFunction());
+    };
+    std::vector<const Function *> struck;
+    auto strike = [&](const Function *function) {
+        if (!promisesToReturn(*function) && returning.erase(function))
+            struck.push_back(function);
+    };
+    for (const Function &function : module) {
+        if (any_of(instructions(function), mayStay))
+            strike(&function);
+    }
+    while (!struck.empty()) {
+        const Function *callee = struck.back();
+        struck.pop_back();
+        for (const Use &use : callee->uses()) {
+            if (const Function *caller = directCaller(use))
+                strike(caller);
+        }
+    }
+}
+
+bool CallFacts::alwaysReturns(const MachineInstr &call) const
+{
+    // A block with no way out ends in a call that does not return, whatever it is called.
+    if (call.getParent()->succ_empty() && !call.getParent()->isReturnBlock())
+        return false;
+    const MachineOperand *callee = calleeOperand(call);
+    if (!callee)
+        return false;
+    // Bare symbols are the code generator's helpers, such as memcpy and 128-bit division.
+    return callee->isSymbol() || returning.contains(namedFunction(*callee));
+}
+
+const Function *namedFunction(const MachineOperand &operand)
+{
+    return operand.isGlobal() ? dyn_cast<Function>(operand.getGlobal()) : nullptr;
+}
+
+const MachineOperand *calleeOperand(const MachineInstr &call)
+{
+    for (const MachineOperand &operand : call.explicit_operands()) {
+        if (operand.isSymbol() || namedFunction(operand))
+            return &operand;
+    }
+    return nullptr;
+}
+
+bool returnsTwice(const MachineInstr &call)
+{
+    if (!call.getMF()->exposesReturnsTwice())
+        return false;
+    // With -fno-plt, setjmp's address may be in a register.
+    const MachineOperand *callee = calleeOperand(call);
+    const Function *function = callee ? namedFunction(*callee) : nullptr;
+    return !callee || (function && function->hasFnAttribute(Attribute::ReturnsTwice));
+}
+
+bool mayLeaveThrough(StringRef assembly)
+{
+    static const Regex leaves(
+        "(^|[^[:alnum:]_])(syscall|sysenter|int3?|callq?|ud2|hlt|retq?)([^[:alnum:]_]|$)", Regex::IgnoreCase);
+    return leaves.match(assembly);
+}
+
+} // namespace dbmbpf

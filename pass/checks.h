@@ -1,0 +1,22 @@
+#pragma once
+
+#include "liveness.h"
+
+#include <llvm/ADT/DenseSet.h>
+
+namespace llvm
+{
+class MachineLoopInfo;
+} // namespace llvm
+
+namespace dbmbpf
+{
+
+// The instructions before which a loop looks whether to cross to the other body. Without them an attach would
+// never reach `for (;;) work();`, and a detach would never end its counting.
+using LoopChecks = llvm::DenseSet<const llvm::MachineInstr *>;
+
+LoopChecks findLoopChecks(const llvm::MachineLoopInfo &loops, const Liveness &liveness,
+                          const InstructionSet &instructions);
+
+} // namespace dbmbpf

@@ -1,0 +1,117 @@
+#include "dormant.h"
+
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/MC/MCContext.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+namespace
+{
+
+class DormantEditor
+{
+public:
+    DormantEditor(const Twins &twins, bool needsGate, Emitter &emitter, Printer &printer)
+        : twins(twins), needsGate(needsGate), emitter(emitter), printer(printer)
+    {
+    }
+    void edit(Block &block, const Block *previous);
+
+private:
+    void addHook(const Block &block);
+    void labelSteps(Block &block);
+    void addTwinDistance(const Block &block, const Block &previous);
+
+    const Twins &twins;
+    bool needsGate;
+    Emitter &emitter;
+    Printer &printer;
+    Cursor at;
+};
+
+void DormantEditor::edit(Block &block, const Block *previous)
+{
+    if (block.opensParent) {
+        if (block.isTranslatedTarget && !twins.empty())
+            addTwinDistance(block, *previous);
+        // With labels after its branches, the block before no longer shows LLVM where it can go.
+        block.parent->setLabelMustBeEmitted();
+        at.block = block.parent;
+        at.before = block.parent->begin();
+    }
+    std::advance(at.before, block.preamble.size());
+    if (!block.isLandingMark)
+        addHook(block);
+    labelSteps(block);
+    if (block.isLandingMark)
+        addHook(block);
+    if (block.marker)
+        block.preamble.front()->eraseFromParent();
+}
+
+void DormantEditor::addHook(const Block &block)
+{
+    if (block.hook == Hook::None)
+        return;
+    at.live = block.live;
+    at.frame = block.frame;
+    at.location = block.hook == Hook::Entry ? DebugLoc() : block.location();
+    at.flags = block.hook == Hook::Entry ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
+    if (block.hook == Hook::Entry || block.hook == Hook::LoopCheck) {
+        if (!twins.empty() && (needsGate || block.hook == Hook::LoopCheck))
+            emitter.gate(at, block.unsure);
+    } else {
+        callRuntimeFor(block, emitter, at);
+        if (!twins.empty())
+            emitter.jump(at, When::Counting, block.twinResume);
+    }
+    at.label(block.dormantResume);
+}
+
+void DormantEditor::labelSteps(Block &block)
+{
+    if (twins.empty()) {
+        std::advance(at.before, block.steps.size());
+        return;
+    }
+    at.label(block.start);
+    Site *site = block.sites.begin();
+    for (unsigned step = 0; step < block.steps.size(); step++, ++at.before) {
+        for (; site != block.sites.end() && site->step == step; site++) {
+            site->label = block.parent->getParent()->getContext().createTempSymbol();
+            at.label(site->label);
+        }
+    }
+    at.label(block.end);
+}
+
+// The distance is data at the end of the block before, so it takes over the target's alignment.
+void DormantEditor::addTwinDistance(const Block &block, const Block &previous)
+{
+    MachineBasicBlock &target = *block.parent;
+    at.location = DebugLoc();
+    at.flags = MachineInstr::NoFlags;
+    if (any_of(previous.edges, [](const Edge &edge) { return edge.kind == NOTE_EDGE_FALL; }))
+        emitter.jump(at, When::Always, target.getSymbol());
+    printer.printAt(at.label(target.getParent()->getContext().createTempSymbol()),
+                    [&emitter = emitter, dormant = target.getSymbol(),
+                     twin = twins.lookup(&target)->getSymbol(), alignment = target.getAlignment()](
+                        MCStreamer &out) { emitter.printTwinDistance(out, dormant, twin, alignment); });
+    target.setAlignment(Align(1));
+}
+
+} // namespace
+
+void editDormantBody(Graph &graph, const Twins &twins, bool needsGate, Emitter &emitter, Printer &printer)
+{
+    DormantEditor editor(twins, needsGate, emitter, printer);
+    const Block *previous = nullptr;
+    for (Block &block : graph.blocks) {
+        editor.edit(block, previous);
+        previous = &block;
+    }
+}
+
+} // namespace dbmbpf

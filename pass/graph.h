@@ -1,0 +1,118 @@
+// A function as the note describes it (see layout/note.h), and as both bodies are written from.
+#pragma once
+
+#include "calls.h"
+#include "checks.h"
+#include "layout/note.h"
+#include "marker.h"
+
+namespace llvm
+{
+class MachineBlockFrequencyInfo;
+} // namespace llvm
+
+namespace dbmbpf
+{
+
+struct Step {
+    llvm::MachineInstr *instruction;
+    Registers live; // before it
+};
+
+struct Edge {
+    note_edge_kind kind;
+    unsigned target = 0;
+    double frequency = 0;
+    bool counted = false;
+    unsigned slot = 0;
+
+    bool hasTarget() const { return kind == NOTE_EDGE_FALL || kind == NOTE_EDGE_TAKEN; }
+};
+
+struct Site {
+    note_site_kind kind;
+    unsigned step;
+    unsigned skew = 0;                              // bytes from the step's start to the instruction
+    const llvm::MachineOperand *onlyIfCalling = {}; // for a call through a pointer
+    unsigned slot = 0;
+    llvm::MCSymbol *label = nullptr;
+};
+
+// dbmbpf's own code before a block. At each of these, control may cross to the other body.
+enum class Hook {
+    None,
+    Entry,
+    LoopCheck,
+    Marker,
+    Catch,  // at a landing pad, which only the dormant body has
+    Setjmp, // after a call that may return twice
+};
+
+enum class Dispatch {
+    None,
+    Table,      // the twin gets its own entries in the jump table
+    Translated, // see Emitter::translatedJump
+};
+
+struct Block {
+    llvm::MachineBasicBlock *parent = nullptr;
+    bool opensParent = false;
+    // The labels and directives that open the parent, which stay ahead of the hook.
+    llvm::SmallVector<llvm::MachineInstr *, 0> preamble;
+
+    Hook hook = Hook::None;
+    llvm::Optional<Marker> marker;
+    Registers live = 0; // at the hook
+    Frame frame;        // at the hook
+
+    llvm::SmallVector<Step, 6> steps;
+    Registers liveAfter = 0;
+    bool isLandingMark = false; // its one instruction precedes the hook in the dormant body
+    bool isTranslatedTarget = false;
+    Dispatch dispatch = Dispatch::None;
+    unsigned table = 0;
+    unsigned tableLoadStep = 0;
+
+    llvm::SmallVector<Edge, 2> edges;
+    llvm::SmallVector<Site, 0> sites;
+    double frequency = 0;
+    bool counted = false;
+    unsigned counterStep = 0; // the counter goes before this one
+    unsigned slot = 0;
+
+    llvm::MCSymbol *start = nullptr;
+    llvm::MCSymbol *end = nullptr;
+    llvm::MCSymbol *twinStart = nullptr;
+    // With a hook: where each body goes on after it, and where the dormant body's gate jumps to.
+    llvm::MCSymbol *dormantResume = nullptr;
+    llvm::MCSymbol *twinResume = nullptr;
+    llvm::MCSymbol *unsure = nullptr;
+
+    // The last instruction that emits code, or null.
+    const Step *lastStep() const;
+    llvm::DebugLoc location() const;
+};
+
+struct Graph {
+    std::vector<Block> blocks;
+    std::vector<Frame> frames; // at the start of each machine block
+    unsigned slotCount = 0;
+    llvm::MCSymbol *slots = nullptr;
+
+    Counter counter(unsigned slot) const { return {slots, slot}; }
+};
+
+struct GraphInputs {
+    const InstructionSet &instructions;
+    const CallFacts &calls;
+    const Liveness &liveness;
+    const LoopChecks &checks;
+    const llvm::MachineBlockFrequencyInfo &frequencies;
+};
+
+Graph buildGraph(llvm::MachineFunction &function, const GraphInputs &inputs);
+
+// Emits the runtime call of a Marker, Catch or Setjmp hook.
+void callRuntimeFor(const Block &block, Emitter &emitter, Cursor &at);
+
+} // namespace dbmbpf

@@ -1,0 +1,151 @@
+#include "machine_pass.h"
+
+#include "dormant.h"
+#include "layout/symbols.h"
+#include "placement.h"
+#include "sites.h"
+
+#include <llvm/CodeGen/AsmPrinter.h>
+#include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
+#include <llvm/CodeGen/MachineFunctionPass.h>
+#include <llvm/CodeGen/MachineLoopInfo.h>
+#include <llvm/CodeGen/TargetFrameLowering.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
+#include <llvm/IR/LegacyPassManagers.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+namespace
+{
+
+// Returns why no function of this build can be counted, or null.
+const char *findObstacle(const TargetMachine &machine)
+{
+    const Triple &triple = machine.getTargetTriple();
+    if (triple.getArch() != Triple::x86_64 || !triple.isOSLinux() || triple.isX32())
+        return "only x86-64 Linux is supported";
+    if (machine.getCodeModel() != CodeModel::Small && machine.getCodeModel() != CodeModel::Medium)
+        return "only the small and medium code models are supported";
+    return nullptr;
+}
+
+bool goesInLibrary(const MachineFunction &function)
+{
+    return getenv(PASS_LIBRARY_VARIABLE) ||
+           (function.getTarget().isPositionIndependent() &&
+            function.getFunction().getParent()->getPIELevel() == PIELevel::Default);
+}
+
+class MachinePass : public MachineFunctionPass
+{
+public:
+    static char ID;
+    MachinePass() : MachineFunctionPass(ID) {}
+
+    StringRef getPassName() const override { return "dbmbpf twins and notes"; }
+    void getAnalysisUsage(AnalysisUsage &usage) const override
+    {
+        usage.addRequired<MachineLoopInfo>();
+        usage.addRequired<MachineBlockFrequencyInfo>();
+        MachineFunctionPass::getAnalysisUsage(usage);
+    }
+    bool runOnMachineFunction(MachineFunction &function) override;
+
+private:
+    void startModule(const MachineFunction &first);
+    AsmPrinter *findAsmPrinter();
+    void instrument(MachineFunction &function, FunctionNote &note);
+    void raiseFlags(const Graph &graph);
+
+    Optional<CallFacts> calls;
+    Printer *printer = nullptr; // owned by LLVM's
+    Target target;              // needed until the function is printed
+};
+
+char MachinePass::ID;
+
+AsmPrinter *MachinePass::findAsmPrinter()
+{
+    auto &manager = static_cast<FPPassManager &>(getResolver()->getPMDataManager());
+    for (unsigned index = 0; index < manager.getNumContainedPasses(); index++) {
+        if (FunctionPass *pass = manager.getContainedPass(index);
+            pass->getPassName().endswith("Assembly Printer"))
+            return static_cast<AsmPrinter *>(pass);
+    }
+    return nullptr;
+}
+
+void MachinePass::startModule(const MachineFunction &first)
+{
+    const Module &module = *first.getFunction().getParent();
+    calls.emplace(module, first.getTarget());
+    AsmPrinter *asmPrinter = findAsmPrinter();
+    const char *obstacle =
+        asmPrinter ? findObstacle(first.getTarget()) : "the machine outliner is not supported";
+    if (obstacle) {
+        module.getContext().emitError(Twine("dbmbpf: ") + obstacle);
+        return;
+    }
+    auto handler = std::make_unique<Printer>(*asmPrinter);
+    printer = handler.get();
+    asmPrinter->addAsmPrinterHandler({std::move(handler), "dbmbpf", "dbmbpf notes", "dbmbpf", "dbmbpf"});
+}
+
+bool MachinePass::runOnMachineFunction(MachineFunction &function)
+{
+    if (!calls)
+        startModule(function);
+    if (!printer)
+        return false;
+    FunctionNote note;
+    note.refusal = calls->refusal(function.getFunction());
+    note.hasFramePointer = function.getSubtarget().getFrameLowering()->hasFP(function);
+    if (note.refusal != NOTE_REFUSED_NAKED)
+        instrument(function, note);
+    printer->setNote(std::move(note));
+    return true;
+}
+
+void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
+{
+    target = createX86Target(function, goesInLibrary(function));
+    const InstructionSet &instructions = *target.instructions;
+    Liveness liveness(function, instructions);
+    LoopChecks checks = findLoopChecks(getAnalysis<MachineLoopInfo>(), liveness, instructions);
+    note.graph = buildGraph(
+        function, {instructions, *calls, liveness, checks, getAnalysis<MachineBlockFrequencyInfo>()});
+    raiseFlags(note.graph);
+
+    Twins twins;
+    if (note.refusal == NOTE_COUNTED) {
+        findSites(note.graph, instructions);
+        placeCounters(note.graph, instructions);
+        twins = writeTwin(function, note.graph, target, *calls);
+    }
+    editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);
+}
+
+void MachinePass::raiseFlags(const Graph &graph)
+{
+    for (const Block &block : graph.blocks) {
+        if (block.marker)
+            printer->raiseFlag(SYMBOL_NAME(SYMBOL_HAS_MARKERS));
+        for (const Step &step : block.steps) {
+            if (target.instructions->usesCounterSegment(*step.instruction))
+                printer->raiseFlag(SYMBOL_NAME(SYMBOL_USES_GS));
+        }
+    }
+}
+
+} // namespace
+
+Pass *createMachinePass()
+{
+    return new MachinePass();
+}
+
+} // namespace dbmbpf

@@ -1,0 +1,63 @@
+#include "marker.h"
+
+#include "layout/region.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/CodeGen/MachineInstr.h>
+#include <llvm/IR/Function.h>
+#include <llvm/Support/FormatVariadic.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+
+static constexpr StringLiteral prefix = "#dbmbpf:";
+static constexpr StringLiteral ownerAttribute = "dbmbpf-marker-owner";
+
+uint64_t Marker::hash() const
+{
+    return region_hash(region.data(), region.size());
+}
+
+// Users' text is in hexadecimal, where the assembler sees no line break or operand in it.
+std::string Marker::toAssembly() const
+{
+    return formatv("{0}{1}:{2}:{3}:{4}:{5}", prefix, begins ? "begin" : "end", toHex(region), toHex(file),
+                   line, owner);
+}
+
+Optional<Marker> Marker::of(const MachineInstr &instruction)
+{
+    StringRef text = assemblyText(instruction);
+    if (!text.consume_front(prefix))
+        return None;
+    SmallVector<StringRef, 5> fields;
+    text.split(fields, ':');
+    Marker marker;
+    if (fields.size() != 5 || !tryGetFromHex(fields[1], marker.region) ||
+        !tryGetFromHex(fields[2], marker.file) || !to_integer(fields[3], marker.line) ||
+        !to_integer(fields[4], marker.owner))
+        return None;
+    marker.begins = fields[0] == "begin";
+    return marker;
+}
+
+uint64_t makeMarkerOwner(Function &function)
+{
+    uint64_t owner = function.getGUID();
+    function.addFnAttr(ownerAttribute, utostr(owner));
+    return owner;
+}
+
+bool wasInlined(const Marker &marker, const Function &into)
+{
+    return into.getFnAttribute(ownerAttribute).getValueAsString() != utostr(marker.owner);
+}
+
+StringRef assemblyText(const MachineInstr &instruction)
+{
+    return instruction.isInlineAsm() ? instruction.getOperand(InlineAsm::MIOp_AsmString).getSymbolName() : "";
+}
+
+} // namespace dbmbpf

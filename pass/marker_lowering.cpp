@@ -1,0 +1,204 @@
+#include "marker_lowering.h"
+
+#include "layout/region.h"
+#include "marker.h"
+#include "marker_paths.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Support/Regex.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include <map>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+namespace
+{
+
+using Markers = MapVector<Instruction *, Marker>;
+
+void diagnose(const Instruction &marker, DiagnosticSeverity severity, const Twine &message)
+{
+    marker.getContext().diagnose(DiagnosticInfoInlineAsm(marker, "dbmbpf: " + message, severity));
+}
+
+Marker readHeaderMarker(const CallInst &call, bool begins)
+{
+    StringRef region;
+    StringRef file;
+    getConstantStringInfo(call.getArgOperand(0), region);
+    getConstantStringInfo(call.getArgOperand(1), file);
+    const auto *line = dyn_cast<ConstantInt>(call.getArgOperand(2));
+    if (begins && (region.empty() || region.size() > REGION_NAME_MAX))
+        diagnose(call, DS_Error, "a region's name must have 1 to " + Twine(REGION_NAME_MAX) + " bytes");
+    return {begins, region.str(), file.str(), line ? static_cast<unsigned>(line->getZExtValue()) : 0};
+}
+
+Optional<Marker> readZrayMarker(const CallInst &call)
+{
+    static const Regex pattern(
+        R"(^[[:space:]]*#[ 	]*ZRAY_ROI_(BEGIN|END)[ 	]+([^[:space:]]+)[[:space:]]*$)");
+    StringRef text = cast<InlineAsm>(call.getCalledOperand())->getAsmString();
+    SmallVector<StringRef, 3> parts;
+    if (!text.contains("ZRAY_ROI_"))
+        return None;
+    if (!pattern.match(text, &parts) || !call.getType()->isVoidTy()) {
+        diagnose(call, DS_Warning, "not a marker: write \"#ZRAY_ROI_BEGIN n\" or \"#ZRAY_ROI_END n\" alone");
+        return None;
+    }
+    Marker marker{parts[1] == "BEGIN", parts[2].str(), call.getModule()->getSourceFileName()};
+    if (call.arg_size() == 1 && parts[2].startswith("$")) {
+        if (const auto *number = dyn_cast<ConstantInt>(call.getArgOperand(0)))
+            marker.region = std::to_string(number->getSExtValue());
+    }
+    if (const DILocation *location = call.getDebugLoc()) {
+        marker.file = location->getFilename().str();
+        marker.line = location->getLine();
+    }
+    return marker;
+}
+
+// The call that initializes the variable whose cleanup this is.
+const CallInst *scopeBegin(const CallInst &cleanup)
+{
+    for (const User *user : cleanup.getArgOperand(0)->users()) {
+        if (const auto *store = dyn_cast<StoreInst>(user); store && isa<CallInst>(store->getValueOperand()))
+            return cast<CallInst>(store->getValueOperand());
+    }
+    return nullptr;
+}
+
+Optional<Marker> readMarker(const CallInst &call)
+{
+    if (call.isInlineAsm())
+        return readZrayMarker(call);
+    StringRef callee = call.getCalledOperand()->getName();
+    if (!callee.consume_front("dbmbpf_mark_"))
+        return None;
+    if (callee == "begin" || callee == "scope" || callee == "end")
+        return readHeaderMarker(call, callee != "end");
+    if (const CallInst *begin = callee == "scope_end" ? scopeBegin(call) : nullptr)
+        return readHeaderMarker(*begin, false);
+    return None;
+}
+
+Markers findMarkers(Function &function)
+{
+    Markers markers;
+    for (Instruction &instruction : instructions(function)) {
+        if (const auto *call = dyn_cast<CallInst>(&instruction)) {
+            if (Optional<Marker> marker = readMarker(*call))
+                markers[&instruction] = std::move(*marker);
+        }
+    }
+    return markers;
+}
+
+void insertLowered(const Marker &marker, Instruction *before, size_t count = 1)
+{
+    IRBuilder<> builder(before);
+    InlineAsm *statement = InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), marker.toAssembly(),
+                                          "~{memory},~{flags}", true);
+    for (size_t i = 0; i < count; i++)
+        builder.CreateCall(statement)->setDoesNotThrow();
+}
+
+// Functions with different personalities cannot be inlined into each other, so the module's own is first
+// choice.
+Constant *cleanupPersonality(Module &module)
+{
+    if (Function *cxx = module.getFunction("__gxx_personality_v0"))
+        return cxx;
+    auto *type = FunctionType::get(Type::getInt32Ty(module.getContext()), true);
+    return cast<Constant>(module.getOrInsertFunction("__gcc_personality_v0", type).getCallee());
+}
+
+// Returns the instruction that passes the exception on.
+Instruction *addCleanupPad(Function &function)
+{
+    if (!function.hasPersonalityFn())
+        function.setPersonalityFn(cleanupPersonality(*function.getParent()));
+    IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", &function));
+    LandingPadInst *pad =
+        builder.CreateLandingPad(StructType::get(builder.getInt8PtrTy(), builder.getInt32Ty()), 0);
+    pad->setCleanup(true);
+    return builder.CreateResume(pad);
+}
+
+void closeOnEveryPath(Function &function, const Marker &end, const RegionMarkers &markers)
+{
+    RegionPaths paths = followRegion(function, markers);
+    for (Instruction *begin : paths.beginsWithoutEnd)
+        diagnose(*begin, DS_Warning,
+                 "a path from this BEGIN of \"" + end.region +
+                     "\" has no END; there the region ends when the function returns or begins it again");
+    for (Instruction *unmatched : paths.endsWithoutBegin)
+        diagnose(*unmatched, DS_Warning,
+                 "no BEGIN of \"" + end.region + "\" in this function leads to this END, which does nothing");
+
+    for (auto [before, count] : paths.endsBefore)
+        insertLowered(end, before, count);
+    for (Instruction *pad : paths.landingPads)
+        cast<LandingPadInst>(pad)->setCleanup(true);
+
+    std::map<size_t, BasicBlock *> pads;
+    for (auto [call, count] : paths.endsOnThrow) {
+        BasicBlock *&pad = pads[count];
+        if (!pad) {
+            Instruction *resume = addCleanupPad(function);
+            insertLowered(end, resume, count);
+            pad = resume->getParent();
+        }
+        changeToInvokeAndSplitBasicBlock(call, pad);
+    }
+}
+
+void removeOriginal(Instruction *marker)
+{
+    // A scope's variable only serves to have its cleanup called.
+    while (!marker->use_empty())
+        cast<Instruction>(marker->user_back())->eraseFromParent();
+    marker->eraseFromParent();
+}
+
+bool lower(Function &function)
+{
+    Markers markers = findMarkers(function);
+    if (markers.empty())
+        return false;
+    uint64_t owner = makeMarkerOwner(function);
+
+    MapVector<StringRef, RegionMarkers> regions;
+    for (auto &[instruction, marker] : markers) {
+        marker.owner = owner;
+        regions[marker.region][instruction] = marker.begins;
+    }
+    // Inner regions come later in the source, and must end first.
+    for (auto &[region, ofRegion] : reverse(regions))
+        closeOnEveryPath(function, {false, region.str(), "", 0, owner}, ofRegion);
+
+    for (auto &[instruction, marker] : markers) {
+        insertLowered(marker, instruction);
+        removeOriginal(instruction);
+    }
+    return true;
+}
+
+} // namespace
+
+PreservedAnalyses MarkerLowering::run(Module &module, ModuleAnalysisManager &)
+{
+    bool changed = false;
+    for (Function &function : module)
+        changed |= lower(function);
+    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+}
+
+} // namespace dbmbpf

@@ -1,0 +1,176 @@
+#include "note.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+#include <llvm/IR/Comdat.h>
+#include <llvm/IR/Function.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCSectionELF.h>
+#include <llvm/MC/MCStreamer.h>
+
+#include <set>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+namespace
+{
+
+class NotePrinter
+{
+public:
+    NotePrinter(MCStreamer &out, const Function &function, const FunctionNote &note)
+        : out(out), context(out.getContext()), function(function), note(note),
+          counted(note.refusal == NOTE_COUNTED)
+    {
+    }
+    void printCounters();
+    void printNote();
+
+private:
+    void printDescription();
+    void printRegions();
+    void printBlock(size_t index);
+    void enterSection(StringRef name, unsigned type, unsigned flags, const MCSymbol *linkedTo);
+
+    const MCExpr *distance(const MCSymbol *from, const MCSymbol *to)
+    {
+        return MCBinaryExpr::createSub(MCSymbolRefExpr::create(to, context),
+                                       MCSymbolRefExpr::create(from, context), context);
+    }
+    void printDistance(const MCSymbol *from, const MCSymbol *to) { out.emitULEB128Value(distance(from, to)); }
+    void printNumber(uint64_t number) { out.emitULEB128IntValue(number); }
+    void printString(StringRef text)
+    {
+        out.emitBytes(text);
+        out.emitInt8(0);
+    }
+    void printAddress(const MCSymbol *target);
+
+    MCStreamer &out;
+    MCContext &context;
+    const Function &function;
+    const FunctionNote &note;
+    bool counted;
+};
+
+void NotePrinter::enterSection(StringRef name, unsigned type, unsigned flags, const MCSymbol *linkedTo)
+{
+    const Comdat *comdat = function.getComdat();
+    out.switchSection(context.getELFSection(
+        name, type, flags | ELF::SHF_ALLOC | (comdat ? ELF::SHF_GROUP : 0), 0,
+        comdat ? comdat->getName() : "", comdat && comdat->getSelectionKind() == Comdat::Any,
+        MCSection::NonUniqueID, cast_or_null<MCSymbolELF>(linkedTo)));
+}
+
+void NotePrinter::printCounters()
+{
+    if (!counted)
+        return;
+    enterSection(NOTE_COUNTER_SECTION, ELF::SHT_NOBITS, ELF::SHF_WRITE, nullptr);
+    out.emitValueToAlignment(sizeof(uint64_t));
+    out.emitLabel(note.graph.slots);
+    out.emitZeros(note.graph.slotCount * sizeof(uint64_t));
+}
+
+void NotePrinter::printNote()
+{
+    enterSection(NOTE_SECTION, ELF::SHT_NOTE, ELF::SHF_LINK_ORDER, note.symbol);
+    MCSymbol *start = context.createTempSymbol();
+    MCSymbol *end = context.createTempSymbol();
+    out.emitValueToAlignment(4);
+    out.emitInt32(sizeof NOTE_OWNER);
+    out.emitValue(distance(start, end), 4);
+    out.emitInt32(NOTE_FUNCTION);
+    printString(NOTE_OWNER);
+    out.emitValueToAlignment(4);
+    out.emitLabel(start);
+    printDescription();
+    out.emitLabel(end);
+    out.emitValueToAlignment(4);
+}
+
+void NotePrinter::printAddress(const MCSymbol *target)
+{
+    MCSymbol *here = context.createTempSymbol();
+    out.emitLabel(here);
+    out.emitValue(distance(here, target ? target : here), 4);
+}
+
+void NotePrinter::printDescription()
+{
+    out.emitInt8(LAYOUT_VERSION);
+    out.emitInt8(note.hasFramePointer ? NOTE_FUNCTION_FRAME_POINTER : 0);
+    out.emitInt8(note.refusal);
+    out.emitInt8(0);
+    printAddress(note.codeStart);
+    printAddress(counted ? note.twinStart : nullptr);
+    printAddress(counted ? note.graph.slots : nullptr);
+
+    printDistance(note.codeStart, note.codeEnd);
+    if (counted)
+        printDistance(note.twinStart, note.twinEnd);
+    else
+        printNumber(0);
+    printString(note.symbol->getName());
+    printRegions();
+
+    size_t blockCount = counted ? note.graph.blocks.size() : 0;
+    printNumber(note.graph.slotCount);
+    printNumber(blockCount);
+    for (size_t index = 0; index < blockCount; index++)
+        printBlock(index);
+}
+
+void NotePrinter::printRegions()
+{
+    // Unrolling and inlining copy markers.
+    std::set<std::tuple<StringRef, StringRef, unsigned>> begins;
+    for (const Block &block : note.graph.blocks) {
+        if (block.marker && block.marker->begins)
+            begins.emplace(block.marker->region, block.marker->file, block.marker->line);
+    }
+    printNumber(begins.size());
+    for (auto [region, file, line] : begins) {
+        printString(region);
+        printString(file);
+        printNumber(line);
+    }
+}
+
+void NotePrinter::printBlock(size_t index)
+{
+    const Block &block = note.graph.blocks[index];
+    const Block *previous = index > 0 ? &note.graph.blocks[index - 1] : nullptr;
+    printDistance(previous ? previous->end : note.codeStart, block.start);
+    printDistance(block.start, block.end);
+    printDistance(previous ? previous->twinStart : note.twinStart, block.twinStart);
+    printNumber(block.edges.size() << NOTE_BLOCK_FLAG_BITS | (block.counted ? NOTE_BLOCK_COUNTED : 0) |
+                (block.sites.empty() ? 0 : NOTE_BLOCK_HAS_SITES));
+    for (const Edge &edge : block.edges) {
+        size_t target = edge.hasTarget() ? edge.target : index;
+        uint64_t zigzag = target >= index ? 2 * (target - index) : 2 * (index - target) - 1;
+        printNumber(zigzag << NOTE_EDGE_TARGET_SHIFT | edge.kind << 1 | (edge.counted ? 1 : 0));
+    }
+    if (block.sites.empty())
+        return;
+    printNumber(block.sites.size());
+    for (const Site &site : block.sites) {
+        printNumber(site.kind);
+        out.emitULEB128Value(MCBinaryExpr::createAdd(distance(block.start, site.label),
+                                                     MCConstantExpr::create(site.skew, context), context));
+    }
+}
+
+} // namespace
+
+void printNote(MCStreamer &out, const Function &function, const FunctionNote &note)
+{
+    NotePrinter printer(out, function, note);
+    out.pushSection();
+    printer.printCounters();
+    printer.printNote();
+    out.popSection();
+}
+
+} // namespace dbmbpf

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "graph.h"
+
+namespace dbmbpf
+{
+
+struct FunctionNote {
+    note_refusal refusal = NOTE_COUNTED;
+    bool hasFramePointer = false;
+    Graph graph;
+    llvm::MCSymbol *symbol = nullptr;
+    llvm::MCSymbol *codeStart = nullptr;
+    llvm::MCSymbol *codeEnd = nullptr;
+    llvm::MCSymbol *twinStart = nullptr;
+    llvm::MCSymbol *twinEnd = nullptr;
+};
+
+// Prints the function's note and its counters. The linker keeps or drops them with the function.
+void printNote(llvm::MCStreamer &out, const llvm::Function &function, const FunctionNote &note);
+
+} // namespace dbmbpf

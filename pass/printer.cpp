@@ -1,0 +1,112 @@
+#include "printer.h"
+
+#include <llvm/BinaryFormat/ELF.h>
+#include <llvm/CodeGen/AsmPrinter.h>
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCSectionELF.h>
+#include <llvm/MC/MCStreamer.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+
+static MCSymbol *printLabel(MCStreamer &out)
+{
+    MCSymbol *label = out.getContext().createTempSymbol();
+    out.emitLabel(label);
+    return label;
+}
+
+void Printer::printAt(const MachineInstr &label, std::function<void(MCStreamer &)> print)
+{
+    insertions[&label] = std::move(print);
+}
+
+void Printer::raiseFlag(StringRef symbol)
+{
+    if (!is_contained(flags, symbol))
+        flags.push_back(symbol);
+}
+
+void Printer::beginFunction(const MachineFunction *)
+{
+    if (!note)
+        return;
+    note->symbol = printer.CurrentFnSym;
+    note->codeStart = printLabel(*printer.OutStreamer);
+}
+
+void Printer::beginInstruction(const MachineInstr *instruction)
+{
+    if (!instruction->isGCLabel())
+        return;
+    if (auto insertion = insertions.find(instruction); insertion != insertions.end())
+        insertion->second(*printer.OutStreamer);
+}
+
+// Called at the end of each body.
+void Printer::endBasicBlock(const MachineBasicBlock &block)
+{
+    if (!hasTwin())
+        return;
+    MCStreamer &out = *printer.OutStreamer;
+    MCContext &context = out.getContext();
+    if (block.sameSection(&printer.MF->front())) {
+        // LLVM names the next section after the function's, which would mix twins into the hot text.
+        dormantSection = printer.MF->getSection();
+        printer.MF->setSection(
+            context.getELFSection(NOTE_TWIN_SECTION, ELF::SHT_PROGBITS, ELF::SHF_ALLOC | ELF::SHF_EXECINSTR));
+        return;
+    }
+    note->twinEnd = printLabel(out);
+    out.emitELFSize(twinSymbol,
+                    MCBinaryExpr::createSub(MCSymbolRefExpr::create(note->twinEnd, context),
+                                            MCSymbolRefExpr::create(note->twinStart, context), context));
+}
+
+// Called at the start of the twin.
+void Printer::beginBasicBlock(const MachineBasicBlock &)
+{
+    if (!hasTwin())
+        return;
+    MCStreamer &out = *printer.OutStreamer;
+    printer.MF->setSection(dormantSection);
+    twinSymbol = out.getContext().getOrCreateSymbol(note->symbol->getName() + NOTE_TWIN_SUFFIX);
+    out.emitSymbolAttribute(twinSymbol, MCSA_ELF_TypeFunction);
+    out.emitLabel(twinSymbol);
+    note->twinStart = printLabel(out);
+}
+
+void Printer::markFunctionEnd()
+{
+    if (note)
+        note->codeEnd = printLabel(*printer.OutStreamer);
+}
+
+void Printer::endFunction(const MachineFunction *function)
+{
+    if (note)
+        printNote(*printer.OutStreamer, function->getFunction(), *note);
+    note.reset();
+    insertions.clear();
+}
+
+void Printer::endModule()
+{
+    MCStreamer &out = *printer.OutStreamer;
+    for (StringRef name : flags) {
+        MCSymbol *symbol = out.getContext().getOrCreateSymbol(name);
+        out.pushSection();
+        out.switchSection(out.getContext().getELFSection(".rodata." + name, ELF::SHT_PROGBITS,
+                                                         ELF::SHF_ALLOC | ELF::SHF_GROUP, 0, name, true));
+        out.emitSymbolAttribute(symbol, MCSA_Global);
+        out.emitSymbolAttribute(symbol, MCSA_Hidden);
+        out.emitLabel(symbol);
+        out.emitInt8(1);
+        out.popSection();
+    }
+}
+
+} // namespace dbmbpf

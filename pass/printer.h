@@ -1,0 +1,44 @@
+#pragma once
+
+#include "note.h"
+
+#include <llvm/CodeGen/AsmPrinterHandler.h>
+
+namespace dbmbpf
+{
+
+// Prints, as LLVM prints each function, what cannot be said in machine instructions: the twin's section and
+// symbol, data between blocks, and the note.
+class Printer : public llvm::AsmPrinterHandler
+{
+public:
+    explicit Printer(llvm::AsmPrinter &printer) : printer(printer) {}
+
+    // About the function that is printed next.
+    void setNote(FunctionNote next) { note = std::move(next); }
+    void printAt(const llvm::MachineInstr &label, std::function<void(llvm::MCStreamer &)> print);
+    // Overrides one of the runtime's weak bytes with 1.
+    void raiseFlag(llvm::StringRef symbol);
+
+    void beginFunction(const llvm::MachineFunction *function) override;
+    void beginInstruction(const llvm::MachineInstr *instruction) override;
+    void endBasicBlock(const llvm::MachineBasicBlock &block) override;
+    void beginBasicBlock(const llvm::MachineBasicBlock &block) override;
+    void markFunctionEnd() override;
+    void endFunction(const llvm::MachineFunction *function) override;
+    void endModule() override;
+    void endInstruction() override {}
+    void setSymbolSize(const llvm::MCSymbol *, uint64_t) override {}
+
+private:
+    bool hasTwin() const { return note && note->refusal == NOTE_COUNTED; }
+
+    llvm::AsmPrinter &printer;
+    llvm::Optional<FunctionNote> note;
+    llvm::DenseMap<const llvm::MachineInstr *, std::function<void(llvm::MCStreamer &)>> insertions;
+    llvm::SmallVector<llvm::StringRef, 2> flags;
+    llvm::MCSection *dormantSection = nullptr;
+    llvm::MCSymbol *twinSymbol = nullptr;
+};
+
+} // namespace dbmbpf

@@ -1,0 +1,111 @@
+#include "sites.h"
+
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/PseudoSourceValue.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+
+#include <map>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+
+static Optional<note_site_kind> storageOf(const Value &object)
+{
+    const auto *argument = dyn_cast<Argument>(&object);
+    if (isa<AllocaInst>(object) || (argument && argument->hasByValAttr()))
+        return NOTE_SITE_STACK;
+    return isa<GlobalValue>(object) ? Optional(NOTE_SITE_GLOBAL) : None;
+}
+
+static Optional<note_site_kind> storageOf(const MachineMemOperand &access)
+{
+    if (const PseudoSourceValue *pseudo = access.getPseudoValue())
+        return pseudo->isStack() || isa<FixedStackPseudoSourceValue>(pseudo) ? NOTE_SITE_STACK
+                                                                             : NOTE_SITE_GLOBAL;
+    if (!access.getValue())
+        return None;
+    SmallVector<const Value *, 4> objects;
+    getUnderlyingObjects(access.getValue(), objects);
+    if (objects.empty())
+        return None;
+    Optional<note_site_kind> storage = storageOf(*objects.front());
+    return all_of(objects, [&](const Value *object) { return storageOf(*object) == storage; }) ? storage
+                                                                                               : None;
+}
+
+static StringRef nameOf(const MachineOperand &operand)
+{
+    const Function *function = namedFunction(operand);
+    return function ? function->getName() : operand.isSymbol() ? operand.getSymbolName() : "";
+}
+
+// All of these take the length as their third argument.
+static Optional<note_site_kind> lengthKindOf(const MachineOperand &operand, const Module &module)
+{
+    StringRef name = nameOf(operand);
+    auto kind = StringSwitch<Optional<note_site_kind>>(name)
+                    .Cases("memcpy", "memmove", "mempcpy", "bcopy", NOTE_SITE_COPY)
+                    .Cases("__memcpy_chk", "__memmove_chk", "__mempcpy_chk", NOTE_SITE_COPY)
+                    .Cases("__asan_memcpy", "__asan_memmove", NOTE_SITE_COPY)
+                    .Cases("memset", "__memset_chk", "__asan_memset", NOTE_SITE_FILL)
+                    .Default(None);
+    // The program's own version has a twin, which counts what it moves.
+    const Function *own = kind ? module.getFunction(name) : nullptr;
+    return own && !own->isDeclarationForLinker() ? None : kind;
+}
+
+using LengthFunctions = std::map<StringRef, std::pair<note_site_kind, const MachineOperand *>>;
+
+// With -fno-plt, the address of a function that is called several times is loaded once.
+static LengthFunctions lengthFunctionsInRegisters(const MachineFunction &function)
+{
+    LengthFunctions found;
+    for (const MachineBasicBlock &block : function) {
+        for (const MachineInstr &instruction : block) {
+            const MachineOperand *named =
+                instruction.isCall() || instruction.isInlineAsm() ? nullptr : calleeOperand(instruction);
+            if (auto kind = named ? lengthKindOf(*named, *function.getFunction().getParent()) : None)
+                found[nameOf(*named)] = {*kind, named};
+        }
+    }
+    return found;
+}
+
+static void addCallSites(Block &block, unsigned step, const LengthFunctions &inRegisters)
+{
+    const MachineInstr &call = *block.steps[step].instruction;
+    if (const MachineOperand *callee = calleeOperand(call)) {
+        if (auto kind = lengthKindOf(*callee, *call.getMF()->getFunction().getParent()))
+            block.sites.push_back({*kind, step});
+    } else if (!call.getOperand(0).isGlobal()) {
+        for (const auto &[name, function] : inRegisters)
+            block.sites.push_back({function.first, step, 0, function.second});
+    }
+}
+
+void findSites(Graph &graph, const InstructionSet &instructions)
+{
+    LengthFunctions inRegisters = lengthFunctionsInRegisters(*graph.blocks.front().parent->getParent());
+    for (Block &block : graph.blocks) {
+        for (unsigned step = 0; step < block.steps.size(); step++) {
+            const MachineInstr &instruction = *block.steps[step].instruction;
+            if (Optional<unsigned> skew = instructions.repeatsAt(instruction)) {
+                block.sites.push_back({NOTE_SITE_REP, step, *skew});
+                continue;
+            }
+            if (instruction.isCall())
+                addCallSites(block, step, inRegisters);
+            if (instruction.memoperands_empty() || instructions.addressShowsStorage(instruction))
+                continue;
+            if (auto storage = storageOf(*instruction.memoperands().front()))
+                block.sites.push_back({*storage, step});
+        }
+    }
+}
+
+} // namespace dbmbpf

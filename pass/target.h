@@ -1,0 +1,125 @@
+// All that the pass needs to know of an instruction set.
+#pragma once
+
+#include "frame.h"
+
+#include <llvm/CodeGen/MachineBasicBlock.h>
+
+#include <memory>
+
+namespace llvm
+{
+class MCStreamer;
+} // namespace llvm
+
+namespace dbmbpf
+{
+
+// A set of the few registers, the flags among them, that dbmbpf's own code may want to use.
+using Registers = uint32_t;
+
+class InstructionSet
+{
+public:
+    virtual ~InstructionSet() = default;
+
+    // Which of the Registers a read of `reg` needs, and which a write to it wholly replaces.
+    virtual Registers readBy(llvm::MCRegister reg) const = 0;
+    virtual Registers replacedBy(llvm::MCRegister reg) const = 0;
+    virtual Registers clobberedBy(const uint32_t *registerMask) const = 0;
+
+    // What a counter costs where these registers are live; 1 if nothing has to be saved.
+    virtual unsigned counterCost(Registers live) const = 0;
+    // Likewise for a gate, or 0 if none can stand there.
+    virtual unsigned gateCost(Registers live) const = 0;
+
+    // An instruction that must stay first at the target of an indirect jump.
+    virtual bool isLandingMark(const llvm::MachineInstr &instruction) const = 0;
+    // For an instruction that repeats by a count in a register: how many bytes into it that part starts.
+    virtual llvm::Optional<unsigned> repeatsAt(const llvm::MachineInstr &instruction) const = 0;
+    // Whether its address alone tells the stack from globals and from the rest.
+    virtual bool addressShowsStorage(const llvm::MachineInstr &instruction) const = 0;
+    virtual bool usesCounterSegment(const llvm::MachineInstr &instruction) const = 0;
+    // The displacement in the address that an instruction loads from.
+    virtual llvm::MachineOperand &displacement(llvm::MachineInstr &load) const = 0;
+};
+
+// Where dbmbpf's own code goes, and what it must leave as it is.
+struct Cursor {
+    llvm::MachineBasicBlock *block = nullptr;
+    llvm::MachineBasicBlock::iterator before;
+    Registers live = 0;
+    Frame frame;
+    llvm::DebugLoc location;
+    llvm::MachineInstr::MIFlag flags = llvm::MachineInstr::NoFlags;
+
+    llvm::MachineInstr &label(llvm::MCSymbol *symbol) const;
+    void directive(const llvm::MCCFIInstruction &directive) const;
+};
+
+struct Counter {
+    llvm::MCSymbol *slots;
+    unsigned slot;
+};
+
+enum class Change {
+    Increment,
+    Decrement,
+    AddRepeats,
+    SubtractRepeats,
+    AddLength, // the third argument of a call
+};
+
+enum class RuntimeCall {
+    Route,
+    Begin,
+    End,
+    Unwind,
+};
+
+// About the last runtime call's answer.
+enum class When {
+    Always,
+    Counting,
+    Dormant,
+};
+
+class Emitter
+{
+public:
+    virtual ~Emitter() = default;
+
+    virtual void count(Cursor &at, Counter counter, Change change) = 0;
+    // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
+    virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;
+    // Stands at a gate's `unsure`, and goes on if the twin is surely right.
+    virtual void gateTail(Cursor &at, llvm::MCSymbol *unsure) = 0;
+    // Goes on in the twin if that is surely right.
+    virtual void twinGate(Cursor &at, llvm::MCSymbol *unsure) = 0;
+    // Passes the frame's address less `deeper`.
+    virtual void callRuntime(Cursor &at, RuntimeCall call, uint64_t region = 0, int deeper = 0) = 0;
+    virtual void jump(Cursor &at, When when, llvm::MCSymbol *target) = 0;
+
+    // Jumps to `skip` unless a conditional tail call is about to be taken.
+    virtual void skipUnlessTaken(Cursor &at, const llvm::MachineInstr &tailCall, llvm::MCSymbol *skip) = 0;
+    // Jumps to `skip` unless a call through a pointer is about to go to `function`.
+    virtual void skipUnlessCalling(Cursor &at, const llvm::MachineInstr &call,
+                                   const llvm::MachineOperand &function, llvm::MCSymbol *skip) = 0;
+
+    // An indirect jump in the twin gets a dormant address, and finds the way to its twin just before it.
+    virtual void translatedJump(Cursor &at, const llvm::MachineInstr &jump) = 0;
+    virtual void printTwinDistance(llvm::MCStreamer &out, llvm::MCSymbol *dormant, llvm::MCSymbol *twin,
+                                   llvm::Align alignment) = 0;
+};
+
+// One function's view of the target.
+struct Target {
+    std::unique_ptr<InstructionSet> instructions;
+    std::unique_ptr<Emitter> emitter;
+};
+
+// `inLibrary` code cannot use the executable's thread-local storage, or assume that it lies beside its
+// counters.
+Target createX86Target(llvm::MachineFunction &function, bool inLibrary);
+
+} // namespace dbmbpf

@@ -1,0 +1,362 @@
+// The twin has the dormant body's frame and registers at every block, which is what lets control cross.
+//
+// Its machine blocks are kept out of the control flow graph. LLVM's repair of unwind information then leaves
+// them alone, and they get theirs from here: LLVM works by whole blocks, and crossings are in mid-block.
+#include "twin.h"
+
+#include "dispatch.h"
+
+#include <llvm/CodeGen/MachineFrameInfo.h>
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/MachineJumpTableInfo.h>
+#include <llvm/CodeGen/TargetFrameLowering.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/Target/TargetMachine.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+namespace
+{
+
+class TwinWriter
+{
+public:
+    TwinWriter(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls)
+        : function(function), context(function.getContext()), graph(graph), emitter(*target.emitter),
+          instructions(*target.instructions), calls(calls)
+    {
+    }
+    Twins run();
+
+private:
+    void writeHeader();
+    void writeBlock(const Block &block);
+    void writeHook(const Block &block);
+    void writeLoopCheck(const Block &block);
+    void writeStep(const Block &block, unsigned step);
+    void countLength(const MachineInstr &instruction, const Site &site);
+    MachineInstr *copy(MachineInstr &original);
+    void useOwnTableEntries(const Block &block, MachineInstr &load);
+    MachineBasicBlock *destinationOf(const Edge &edge);
+    void copyInvokeRanges();
+
+    void startMachineBlock(MachineBasicBlock *block);
+    void setFrame(const Frame &frame);
+    void addStub(const Block &like, MachineBasicBlock *own, std::function<void()> write);
+    MCSymbol *directEntry(const Function &callee);
+
+    MachineFunction &function;
+    MCContext &context;
+    const Graph &graph;
+    Emitter &emitter;
+    const InstructionSet &instructions;
+    const CallFacts &calls;
+
+    Twins twins;
+    Cursor at;
+    DenseMap<MCSymbol *, MCSymbol *> invokeLabels;
+    std::vector<MachineJumpTableEntry> originalTables;
+    std::vector<std::function<void()>> stubs; // rarely run code, which goes last
+};
+
+Twins TwinWriter::run()
+{
+    for (MachineBasicBlock &original : function) {
+        MachineBasicBlock *twin = twins[&original] = function.CreateMachineBasicBlock();
+        twin->setAlignment(original.isEntryBlock() ? function.getAlignment() : original.getAlignment(),
+                           original.getMaxBytesForAlignment());
+    }
+    if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
+        originalTables = tables->getJumpTables();
+
+    writeHeader();
+    for (const Block &block : graph.blocks)
+        writeBlock(block);
+    for (const auto &stub : stubs)
+        stub();
+    copyInvokeRanges();
+
+    function.setBBSectionsType(BasicBlockSection::Preset);
+    function.assignBeginEndSections();
+    return std::move(twins);
+}
+
+void TwinWriter::writeHeader()
+{
+    startMachineBlock(function.CreateMachineBasicBlock());
+    // Asked for now, the block's label is a private one. Later it would be a symbol of LLVM's choosing.
+    at.block->getSymbol();
+
+    // LLVM starts a section as if the prologue had run.
+    at.frame = Frame::atEntry(function);
+    const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
+    auto forget = [&](MCRegister reg) {
+        at.directive(MCCFIInstruction::createRestore(nullptr, registers.getDwarfRegNum(reg, true)));
+    };
+    for (const CalleeSavedInfo &saved : function.getFrameInfo().getCalleeSavedInfo())
+        forget(saved.getReg());
+    if (function.getSubtarget().getFrameLowering()->hasFP(function))
+        forget(registers.getFrameRegister(function));
+
+    const Block &entry = graph.blocks.front();
+    if (!calls.needsGate(function.getFunction()))
+        return;
+    MCSymbol *stillUnsure = context.createTempSymbol();
+    at.live = entry.live;
+    at.label(entry.unsure);
+    emitter.gateTail(at, stillUnsure);
+    addStub(entry, nullptr, [this, &entry, stillUnsure] {
+        at.label(stillUnsure);
+        emitter.callRuntime(at, RuntimeCall::Route);
+        emitter.jump(at, When::Counting, entry.twinResume);
+        emitter.jump(at, When::Always, entry.dormantResume);
+    });
+}
+
+void TwinWriter::writeBlock(const Block &block)
+{
+    if (block.opensParent) {
+        startMachineBlock(twins.lookup(block.parent));
+        setFrame(graph.frames[block.parent->getNumber()]);
+        for (MachineInstr *instruction : block.preamble)
+            copy(*instruction);
+    }
+    at.label(block.twinStart);
+    at.live = block.live;
+    at.location = block.location();
+    writeHook(block);
+
+    if (block.counted && block.steps.empty())
+        emitter.count(at, graph.counter(block.slot), Change::Increment);
+    for (unsigned step = 0; step < block.steps.size(); step++)
+        writeStep(block, step);
+
+    for (const Edge &edge : block.edges) {
+        if (edge.kind == NOTE_EDGE_FALL && edge.counted) {
+            at.live = graph.blocks[edge.target].live;
+            emitter.count(at, graph.counter(edge.slot), Change::Increment);
+        }
+    }
+}
+
+void TwinWriter::writeHook(const Block &block)
+{
+    switch (block.hook) {
+    case Hook::None:
+        return;
+    case Hook::Entry:
+        at.label(directEntry(function.getFunction()));
+        break;
+    case Hook::LoopCheck:
+        writeLoopCheck(block);
+        break;
+    case Hook::Marker:
+    case Hook::Setjmp:
+        callRuntimeFor(block, emitter, at);
+        emitter.jump(at, When::Dormant, block.dormantResume);
+        break;
+    case Hook::Catch:
+        break;
+    }
+    at.label(block.twinResume);
+}
+
+void TwinWriter::writeLoopCheck(const Block &block)
+{
+    MCSymbol *unsure = context.createTempSymbol();
+    emitter.twinGate(at, unsure);
+    addStub(block, nullptr, [this, &block, unsure] {
+        Counter crossings = graph.counter(
+            find_if(block.edges, [](const Edge &edge) { return edge.kind == NOTE_EDGE_CROSS; })->slot);
+        auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, Change change, MCSymbol *other) {
+            at.label(from);
+            emitter.callRuntime(at, RuntimeCall::Route);
+            emitter.jump(at, stay, home);
+            emitter.count(at, crossings, change);
+            emitter.jump(at, When::Always, other);
+        };
+        cross(block.unsure, When::Dormant, block.dormantResume, Change::Increment, block.twinResume);
+        cross(unsure, When::Counting, block.twinResume, Change::Decrement, block.dormantResume);
+    });
+}
+
+void TwinWriter::writeStep(const Block &block, unsigned step)
+{
+    MachineInstr &original = *block.steps[step].instruction;
+    at.live = block.steps[step].live;
+    if (!original.isMetaInstruction()) {
+        at.location = original.getDebugLoc();
+        at.flags =
+            original.getFlag(MachineInstr::FrameSetup) ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
+    }
+    if (block.counted && step == block.counterStep)
+        emitter.count(at, graph.counter(block.slot), Change::Increment);
+
+    auto sites =
+        make_range(partition_point(block.sites, [&](const Site &site) { return site.step < step; }),
+                   partition_point(block.sites, [&](const Site &site) { return site.step <= step; }));
+    for (const Site &site : sites)
+        countLength(original, site);
+
+    if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
+        at.live = block.liveAfter;
+        emitter.translatedJump(at, original);
+        return;
+    }
+    MachineInstr *twin = copy(original);
+    if (block.dispatch == Dispatch::Table && step == block.tableLoadStep) {
+        useOwnTableEntries(block, *twin);
+    } else if (original.isCall()) {
+        const Function *callee = namedFunction(twin->getOperand(0));
+        if (callee && calls.hasDirectTwin(*callee))
+            twin->getOperand(0).ChangeToMCSymbol(directEntry(*callee));
+    } else if (original.isBranch() && !original.isIndirectBranch()) {
+        auto isTaken = [](const Edge &edge) { return edge.kind == NOTE_EDGE_TAKEN; };
+        branchTarget(*twin).setMBB(destinationOf(*find_if(block.edges, isTaken)));
+    } else if (original.isInlineAsm() && !sites.empty() && sites.begin()->kind == NOTE_SITE_REP) {
+        // A comparison stops early, with part of its count left.
+        at.live = ~0U;
+        emitter.count(at, graph.counter(sites.begin()->slot), Change::SubtractRepeats);
+    }
+    at.flags = MachineInstr::NoFlags;
+}
+
+void TwinWriter::countLength(const MachineInstr &instruction, const Site &site)
+{
+    if (site.kind == NOTE_SITE_REP) {
+        emitter.count(at, graph.counter(site.slot), Change::AddRepeats);
+    } else if (note_site_has_slot(site.kind)) {
+        MCSymbol *skip = context.createTempSymbol();
+        if (site.onlyIfCalling)
+            emitter.skipUnlessCalling(at, instruction, *site.onlyIfCalling, skip);
+        else if (instruction.isReturn() && !instruction.isBarrier())
+            emitter.skipUnlessTaken(at, instruction, skip);
+        emitter.count(at, graph.counter(site.slot), Change::AddLength);
+        at.label(skip);
+    }
+}
+
+// Variable locations are left out: they would double the largest part of the debug information.
+MachineInstr *TwinWriter::copy(MachineInstr &original)
+{
+    if (original.isDebugInstr())
+        return nullptr;
+    if (original.isLabel()) {
+        if (!original.isEHLabel())
+            return nullptr;
+        MCSymbol *label = invokeLabels[original.getOperand(0).getMCSymbol()] = context.createTempSymbol();
+        MachineInstr *twin = function.CloneMachineInstr(&original);
+        twin->getOperand(0).ChangeToMCSymbol(label);
+        at.block->push_back(twin);
+        return twin;
+    }
+    MachineInstr *twin = function.CloneMachineInstr(&original);
+    twin->setPreInstrSymbol(function, nullptr);
+    twin->setPostInstrSymbol(function, nullptr);
+    at.block->push_back(twin);
+    at.frame.pass(original);
+    return twin;
+}
+
+// The table's address may have been loaded in the other body, so the twin's entries go in the same table.
+void TwinWriter::useOwnTableEntries(const Block &block, MachineInstr &load)
+{
+    DenseMap<const MachineBasicBlock *, MachineBasicBlock *> destinations;
+    for (const Edge &edge : block.edges) {
+        if (edge.kind == NOTE_EDGE_TAKEN)
+            destinations[graph.blocks[edge.target].parent] = destinationOf(edge);
+    }
+    std::vector<MachineBasicBlock *> entries;
+    for (const MachineBasicBlock *original : originalTables[block.table].MBBs)
+        entries.push_back(destinations.lookup(original));
+
+    MachineJumpTableInfo &tables = *function.getJumpTableInfo();
+    MachineOperand &displacement = instructions.displacement(load);
+    if (displacement.isJTI()) {
+        displacement.setIndex(static_cast<int>(tables.createJumpTableIndex(entries)));
+        return;
+    }
+    auto &table = const_cast<std::vector<MachineBasicBlock *> &>(tables.getJumpTables()[block.table].MBBs);
+    displacement.setImm(displacement.getImm() +
+                        static_cast<int64_t>(table.size() * tables.getEntrySize(function.getDataLayout())));
+    append_range(table, entries);
+}
+
+MachineBasicBlock *TwinWriter::destinationOf(const Edge &edge)
+{
+    const Block &target = graph.blocks[edge.target];
+    MachineBasicBlock *twin = twins.lookup(target.parent);
+    if (!edge.counted)
+        return twin;
+    MachineBasicBlock *detour = function.CreateMachineBasicBlock();
+    addStub(target, detour, [this, &edge, twin] {
+        emitter.count(at, graph.counter(edge.slot), Change::Increment);
+        emitter.jump(at, When::Always, twin->getSymbol());
+    });
+    return detour;
+}
+
+// Exceptions from the twin land in the dormant body: a function's landing pads must share one section.
+void TwinWriter::copyInvokeRanges()
+{
+    for (const LandingPadInfo &original : function.getLandingPads()) {
+        auto &pad = const_cast<LandingPadInfo &>(original);
+        for (size_t range = 0, count = pad.BeginLabels.size(); range < count; range++) {
+            MCSymbol *begin = invokeLabels.lookup(pad.BeginLabels[range]);
+            MCSymbol *end = invokeLabels.lookup(pad.EndLabels[range]);
+            if (begin && end) {
+                pad.BeginLabels.push_back(begin);
+                pad.EndLabels.push_back(end);
+            }
+        }
+    }
+}
+
+void TwinWriter::startMachineBlock(MachineBasicBlock *block)
+{
+    function.push_back(block);
+    block->setSectionID(MBBSectionID(1));
+    // A block without predecessors gets no label.
+    block->addSuccessorWithoutProb(block);
+    block->setLabelMustBeEmitted();
+    at.block = block;
+    at.before = block->end();
+}
+
+void TwinWriter::setFrame(const Frame &frame)
+{
+    for (const MCCFIInstruction &directive : at.frame.changeTo(frame))
+        at.directive(directive);
+    at.frame = frame;
+}
+
+// A stub runs in the state that `like` starts in. It needs its `own` machine block if a branch is to name it.
+void TwinWriter::addStub(const Block &like, MachineBasicBlock *own, std::function<void()> write)
+{
+    stubs.emplace_back([this, &like, own, write = std::move(write)] {
+        if (own)
+            startMachineBlock(own);
+        setFrame(like.frame);
+        at.live = like.live;
+        at.location = DebugLoc();
+        write();
+    });
+}
+
+MCSymbol *TwinWriter::directEntry(const Function &callee)
+{
+    return context.getOrCreateSymbol(".Ldbmbpf.twin." + function.getTarget().getSymbol(&callee)->getName());
+}
+
+} // namespace
+
+Twins writeTwin(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls)
+{
+    return TwinWriter(function, graph, target, calls).run();
+}
+
+} // namespace dbmbpf

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph.h"
+
+namespace dbmbpf
+{
+
+// The twin of each machine block.
+using Twins = llvm::DenseMap<const llvm::MachineBasicBlock *, llvm::MachineBasicBlock *>;
+
+// Appends the counting twin to the function, in a section of its own. The dormant body must be unchanged.
+Twins writeTwin(llvm::MachineFunction &function, const Graph &graph, const Target &target,
+                const CallFacts &calls);
+
+} // namespace dbmbpf

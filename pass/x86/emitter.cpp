@@ -1,0 +1,379 @@
+// dbmbpf's own instruction sequences. docs/architecture.md shows them and says why they are as they are.
+#include "layout/control.h"
+#include "layout/symbols.h"
+#include "x86/names.h"
+
+#include <llvm/CodeGen/MachineFrameInfo.h>
+#include <llvm/CodeGen/MachineInstrBuilder.h>
+#include <llvm/CodeGen/TargetInstrInfo.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCStreamer.h>
+
+using namespace llvm;
+
+namespace dbmbpf::x86
+{
+namespace
+{
+
+constexpr int wordSize = 8;
+constexpr int redZoneSize = 128;
+constexpr unsigned dwarfStackPointer = 7;
+enum Condition : unsigned {
+    Equal = 4,
+    NotEqual = 5
+};
+
+struct Address {
+    unsigned base = 0;
+    MachineOperand displacement = MachineOperand::CreateImm(0);
+    unsigned segment = 0;
+    unsigned index = 0;
+};
+
+const MachineInstrBuilder &operator<<(const MachineInstrBuilder &builder, const Address &address)
+{
+    return builder.addReg(address.base)
+        .addImm(1)
+        .addReg(address.index)
+        .add(address.displacement)
+        .addReg(address.segment);
+}
+
+Address offsetFrom(unsigned base, int64_t offset)
+{
+    return {base, MachineOperand::CreateImm(offset)};
+}
+
+Optional<unsigned> freeScratch(Registers live)
+{
+    Registers free = ~live & allScratch;
+    return free ? Optional(countTrailingZeros(free)) : None;
+}
+
+class X86Emitter : public Emitter
+{
+public:
+    X86Emitter(MachineFunction &function, bool inLibrary)
+        : function(function), names(Names::get(function)), inLibrary(inLibrary),
+          redZone(function.getFrameInfo().adjustsStack() ? 0 : redZoneSize)
+    {
+    }
+
+    void count(Cursor &at, Counter counter, Change change) override;
+    void gate(Cursor &at, MCSymbol *unsure) override;
+    void gateTail(Cursor &at, MCSymbol *unsure) override;
+    void twinGate(Cursor &at, MCSymbol *unsure) override;
+    void callRuntime(Cursor &at, RuntimeCall call, uint64_t region, int deeper) override;
+    void jump(Cursor &at, When when, MCSymbol *target) override;
+    void skipUnlessTaken(Cursor &at, const MachineInstr &tailCall, MCSymbol *skip) override;
+    void skipUnlessCalling(Cursor &at, const MachineInstr &call, const MachineOperand &callee,
+                           MCSymbol *skip) override;
+    void translatedJump(Cursor &at, const MachineInstr &jump) override;
+    void printTwinDistance(MCStreamer &out, MCSymbol *dormant, MCSymbol *twin, Align alignment) override;
+
+private:
+    MachineInstrBuilder build(Cursor &at, unsigned opcode)
+    {
+        return BuildMI(*at.block, at.before, at.location, function.getSubtarget().getInstrInfo()->get(opcode))
+            .setMIFlag(at.flags);
+    }
+    MachineInstrBuilder build(Cursor &at, unsigned opcode, unsigned result)
+    {
+        return build(at, opcode).addDef(result);
+    }
+    void branch(Cursor &at, unsigned condition, MCSymbol *target)
+    {
+        build(at, names.JCC_1).addSym(target).addImm(condition);
+    }
+
+    MCSymbol *symbol(StringRef name) { return function.getContext().getOrCreateSymbol(name); }
+    Address addressOf(MCSymbol *target, size_t offset = 0);
+    void compareWithGate(Cursor &at, unsigned scratch, size_t threadGate);
+    void testSemaphore(Cursor &at);
+    void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
+                   function_ref<MachineInstrBuilder(unsigned)> start, int pushed);
+    void translatedJumpThroughStack(Cursor &at, const MachineInstr &jump);
+
+    void moveStack(Cursor &at, int bytes);
+    void noteStackMove(Cursor &at, int bytes);
+    void push(Cursor &at, Registers registers);
+    void pop(Cursor &at, Registers registers);
+    void preserving(Cursor &at, Registers clobbered, bool needsStack, function_ref<void(int)> body);
+
+    MachineFunction &function;
+    const Names &names;
+    bool inLibrary;
+    int redZone; // the bytes below the stack pointer that the function may be using
+};
+
+Address X86Emitter::addressOf(MCSymbol *target, size_t offset)
+{
+    MachineOperand displacement = MachineOperand::CreateMCSymbol(target);
+    displacement.setOffset(static_cast<int64_t>(offset));
+    return {names.RIP, displacement};
+}
+
+void X86Emitter::count(Cursor &at, Counter counter, Change change)
+{
+    bool addsRegister = change != Change::Increment && change != Change::Decrement;
+    unsigned amount = change == Change::AddLength ? RDX : RCX;
+    unsigned scratch = freeScratch(at.live | (addsRegister ? bit(amount) : 0)).value_or(R11);
+
+    preserving(at, flagsBit | (inLibrary ? bit(scratch) : 0), false, [&](int) {
+        Address slot = addressOf(counter.slots, counter.slot * sizeof(uint64_t));
+        if (inLibrary) {
+            unsigned pointer = names.scratch64[scratch];
+            build(at, names.LEA64r, pointer) << slot;
+            build(at, names.ADD64rm, pointer).addReg(pointer)
+                << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
+            slot = {pointer};
+        }
+        slot.segment = names.GS;
+        // One instruction, which a signal handler cannot come between.
+        if (addsRegister)
+            (build(at, change == Change::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << slot)
+                .addReg(names.scratch64[amount]);
+        else
+            build(at, change == Change::Increment ? names.INC64m : names.DEC64m) << slot;
+    });
+}
+
+void X86Emitter::testSemaphore(Cursor &at)
+{
+    (build(at, names.CMP16mi8) << addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)))).addImm(0);
+}
+
+void X86Emitter::compareWithGate(Cursor &at, unsigned scratch, size_t threadGate)
+{
+    Address word = addressOf(symbol(SYMBOL_NAME(SYMBOL_THREAD_GATES)), threadGate);
+    word.base = 0;
+    word.segment = names.FS;
+    word.displacement.setTargetFlags(names.threadPointerOffsetFlag);
+    build(at, names.CMP32rm).addReg(names.scratch32[scratch]) << word;
+}
+
+void X86Emitter::gate(Cursor &at, MCSymbol *unsure)
+{
+    if (Optional<unsigned> scratch = freeScratch(at.live); scratch && !inLibrary) {
+        build(at, names.MOV32rm, names.scratch32[*scratch]) << addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
+        compareWithGate(at, *scratch, offsetof(control_thread_gates, idle));
+    } else {
+        testSemaphore(at);
+    }
+    branch(at, NotEqual, unsure);
+}
+
+void X86Emitter::gateTail(Cursor &at, MCSymbol *unsure)
+{
+    Optional<unsigned> scratch = freeScratch(at.live);
+    if (!scratch) {
+        jump(at, When::Always, unsure);
+    } else if (inLibrary) {
+        unsigned offset = names.scratch64[*scratch];
+        build(at, names.MOV64rm, offset)
+            << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, thread_word_offset));
+        (build(at, names.TEST8mi) << Address{offset, MachineOperand::CreateImm(0), names.FS})
+            .addImm(CONTROL_THREAD_COUNTING);
+        branch(at, Equal, unsure);
+    } else {
+        // The gate left its word in the same register.
+        compareWithGate(at, *scratch, offsetof(control_thread_gates, counting));
+        branch(at, NotEqual, unsure);
+    }
+}
+
+void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure)
+{
+    if (Optional<unsigned> scratch = freeScratch(at.live); scratch && !inLibrary) {
+        build(at, names.MOV32rm, names.scratch32[*scratch]) << addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
+        gateTail(at, unsure);
+    } else {
+        testSemaphore(at);
+        branch(at, Equal, unsure);
+    }
+}
+
+void X86Emitter::callRuntime(Cursor &at, RuntimeCall call, uint64_t region, int deeper)
+{
+    static constexpr std::array entryPoints{SYMBOL_NAME(SYMBOL_ROUTE), SYMBOL_NAME(SYMBOL_BEGIN),
+                                            SYMBOL_NAME(SYMBOL_END), SYMBOL_NAME(SYMBOL_UNWIND)};
+    bool takesFrame = call != RuntimeCall::Route;
+    bool takesRegion = call == RuntimeCall::Begin || call == RuntimeCall::End;
+
+    preserving(at, (takesFrame ? bit(R10) : 0) | (takesRegion ? bit(R11) : 0), true, [&](int) {
+        if (takesFrame) {
+            unsigned base =
+                *function.getSubtarget().getRegisterInfo()->getLLVMRegNum(at.frame.baseRegister, true);
+            build(at, names.LEA64r, names.scratch64[R10]) << offsetFrom(base, at.frame.offset - deeper);
+        }
+        if (takesRegion)
+            build(at, names.MOV64ri, names.scratch64[R11]).addImm(static_cast<int64_t>(region));
+        build(at, names.CALL64pcrel32).addSym(symbol(entryPoints[static_cast<size_t>(call)]));
+    });
+}
+
+void X86Emitter::jump(Cursor &at, When when, MCSymbol *target)
+{
+    if (when == When::Always)
+        build(at, names.JMP_1).addSym(target);
+    else
+        branch(at, when == When::Counting ? NotEqual : Equal, target);
+}
+
+void X86Emitter::skipUnlessTaken(Cursor &at, const MachineInstr &tailCall, MCSymbol *skip)
+{
+    // Conditions come in pairs of opposites.
+    branch(at, tailCall.getOperand(1).getImm() ^ 1, skip);
+}
+
+// Builds an instruction whose last operand is the target of an indirect call or jump.
+void X86Emitter::useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
+                           function_ref<MachineInstrBuilder(unsigned)> start, int pushed)
+{
+    if (transfer.getDesc().getNumOperands() < AddressParts) {
+        start(fromRegister).addReg(transfer.getOperand(0).getReg());
+        return;
+    }
+    MachineInstrBuilder builder = start(fromMemory);
+    for (unsigned part = 0; part < AddressParts; part++) {
+        MachineOperand operand = transfer.getOperand(part);
+        if (part == Displacement && transfer.getOperand(Base).getReg() == names.RSP)
+            builder.addImm(operand.getImm() + pushed);
+        else
+            builder.add(operand);
+    }
+}
+
+void X86Emitter::skipUnlessCalling(Cursor &at, const MachineInstr &call, const MachineOperand &callee,
+                                   MCSymbol *skip)
+{
+    unsigned scratch = freeScratch(at.live).value_or(call.readsRegister(names.scratch64[R10]) ? R11 : R10);
+    unsigned address = names.scratch64[scratch];
+    Address gotEntry{names.RIP, callee};
+    gotEntry.displacement.clearParent();
+    gotEntry.displacement.setTargetFlags(names.gotEntryFlag);
+    preserving(at, bit(scratch), false, [&](int pushed) {
+        build(at, names.MOV64rm, address) << gotEntry;
+        useTarget(
+            call, names.CMP64rr, names.CMP64rm,
+            [&](unsigned opcode) { return build(at, opcode).addReg(address); }, pushed);
+    });
+    branch(at, NotEqual, skip);
+}
+
+void X86Emitter::translatedJump(Cursor &at, const MachineInstr &jump)
+{
+    Optional<unsigned> scratch = freeScratch(at.live);
+    if (!scratch || (at.live & flagsBit)) {
+        translatedJumpThroughStack(at, jump);
+        return;
+    }
+    unsigned target = names.scratch64[*scratch];
+    if (jump.getDesc().getNumOperands() == AddressParts || jump.getOperand(0).getReg() != target)
+        useTarget(
+            jump, names.MOV64rr, names.MOV64rm, [&](unsigned opcode) { return build(at, opcode, target); },
+            0);
+    build(at, names.ADD64rm, target).addReg(target) << offsetFrom(target, -wordSize);
+    build(at, names.JMP64r).addReg(target);
+}
+
+// With no register to spare, the target goes on the stack, and a return jumps there and pops it in one step.
+void X86Emitter::translatedJumpThroughStack(Cursor &at, const MachineInstr &jump)
+{
+    unsigned target = names.scratch64[RAX];
+    unsigned distance = names.scratch64[RCX];
+    Registers borrowed = bit(RAX) | bit(RCX);
+    moveStack(at, -redZone - wordSize);
+    push(at, borrowed);
+    useTarget(
+        jump, names.MOV64rr, names.MOV64rm, [&](unsigned opcode) { return build(at, opcode, target); },
+        redZone + 3 * wordSize);
+    build(at, names.MOV64rm, distance) << offsetFrom(target, -wordSize);
+    build(at, names.LEA64r, target) << Address{target, MachineOperand::CreateImm(0), 0, distance};
+    (build(at, names.MOV64mr) << offsetFrom(names.RSP, int64_t{2} * wordSize)).addReg(target);
+    pop(at, borrowed);
+    build(at, names.RETI64).addImm(redZone);
+    noteStackMove(at, redZone + wordSize);
+}
+
+// The distance is dressed as the operand of a movabs, which keeps disassemblers in step.
+void X86Emitter::printTwinDistance(MCStreamer &out, MCSymbol *dormant, MCSymbol *twin, Align alignment)
+{
+    constexpr StringLiteral movabs = "\x48\xb8";
+    constexpr uint8_t trap = 0xcc;
+    MCContext &context = out.getContext();
+    if (alignment > 1) {
+        out.emitValueToAlignment(alignment.value(), trap);
+        out.emitFill(offsetToAlignment(movabs.size() + wordSize, alignment), trap);
+    }
+    out.emitBytes(movabs);
+    out.emitValue(MCBinaryExpr::createSub(MCSymbolRefExpr::create(twin, context),
+                                          MCSymbolRefExpr::create(dormant, context), context),
+                  wordSize);
+}
+
+void X86Emitter::noteStackMove(Cursor &at, int bytes)
+{
+    if (at.frame.baseRegister != dwarfStackPointer)
+        return;
+    at.frame.offset -= bytes;
+    at.directive(MCCFIInstruction::createAdjustCfaOffset(nullptr, -bytes));
+}
+
+void X86Emitter::moveStack(Cursor &at, int bytes)
+{
+    if (bytes == 0)
+        return;
+    build(at, names.LEA64r, names.RSP) << offsetFrom(names.RSP, bytes);
+    noteStackMove(at, bytes);
+}
+
+void X86Emitter::push(Cursor &at, Registers registers)
+{
+    for (unsigned index = 0; index <= ScratchCount; index++) {
+        if (!(registers & bit(index)))
+            continue;
+        if (bit(index) == flagsBit)
+            build(at, names.PUSHF64);
+        else
+            build(at, names.PUSH64r).addReg(names.scratch64[index]);
+        noteStackMove(at, -wordSize);
+    }
+}
+
+void X86Emitter::pop(Cursor &at, Registers registers)
+{
+    for (unsigned index = ScratchCount + 1; index-- > 0;) {
+        if (!(registers & bit(index)))
+            continue;
+        if (bit(index) == flagsBit)
+            build(at, names.POPF64);
+        else
+            build(at, names.POP64r, names.scratch64[index]);
+        noteStackMove(at, wordSize);
+    }
+}
+
+// Keeps the live ones of `clobbered` on the stack around `body`, which is told how far that has moved. Flags
+// that are not among them come through unchanged.
+void X86Emitter::preserving(Cursor &at, Registers clobbered, bool needsStack, function_ref<void(int)> body)
+{
+    Registers saved = clobbered & at.live;
+    int skipped = saved || needsStack ? redZone : 0;
+    moveStack(at, -skipped);
+    push(at, saved);
+    body(skipped + wordSize * static_cast<int>(countPopulation(saved)));
+    pop(at, saved);
+    moveStack(at, skipped);
+}
+
+} // namespace
+} // namespace dbmbpf::x86
+
+dbmbpf::Target dbmbpf::createX86Target(MachineFunction &function, bool inLibrary)
+{
+    return {x86::createInstructionSet(function, inLibrary),
+            std::make_unique<x86::X86Emitter>(function, inLibrary)};
+}

@@ -1,0 +1,133 @@
+#include "calls.h"
+#include "marker.h"
+#include "x86/names.h"
+
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/TargetFrameLowering.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
+#include <llvm/IR/Function.h>
+#include <llvm/Support/Regex.h>
+
+using namespace llvm;
+
+namespace dbmbpf::x86
+{
+namespace
+{
+
+// Rough costs, in counter increments, of a push and pop, and of pushf and popf.
+constexpr unsigned saveRegisterCost = 3;
+constexpr unsigned saveFlagsCost = 25;
+
+class X86InstructionSet : public InstructionSet
+{
+public:
+    X86InstructionSet(const MachineFunction &function, bool inLibrary)
+        : names(Names::get(function)), inLibrary(inLibrary),
+          hasFramePointer(function.getSubtarget().getFrameLowering()->hasFP(function))
+    {
+    }
+
+    Registers readBy(MCRegister reg) const override { return names.readBy[reg]; }
+    Registers replacedBy(MCRegister reg) const override { return names.replacedBy[reg]; }
+
+    Registers clobberedBy(const uint32_t *registerMask) const override
+    {
+        Registers clobbered = flagsBit;
+        for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
+            if (MachineOperand::clobbersPhysReg(registerMask, names.scratch64[scratch]))
+                clobbered |= bit(scratch);
+        }
+        return clobbered;
+    }
+
+    unsigned counterCost(Registers live) const override
+    {
+        return 1 + (live & flagsBit ? saveFlagsCost : 0) +
+               (inLibrary && allTaken(live) ? saveRegisterCost : 0);
+    }
+
+    unsigned gateCost(Registers live) const override
+    {
+        if (live & flagsBit)
+            return 0;
+        return !inLibrary && allTaken(live) ? 2 : 1;
+    }
+
+    bool isLandingMark(const MachineInstr &instruction) const override
+    {
+        return instruction.getOpcode() == names.ENDBR64;
+    }
+
+    Optional<unsigned> repeatsAt(const MachineInstr &instruction) const override
+    {
+        if (!instruction.isInlineAsm())
+            return names.repeats[instruction.getOpcode()] ? Optional(0U) : None;
+        // Only a statement that is nothing but the string instruction has its count in rcx at the start.
+        static const Regex alone("^[[:space:];]*(cld[[:space:];]+)?rep(e|z|ne|nz)?[[:space:];]+"
+                                 "(movs|stos|lods|cmps|scas)[bwldq]?[[:space:];]*$",
+                                 Regex::IgnoreCase);
+        SmallVector<StringRef, 4> parts;
+        if (!alone.match(assemblyText(instruction), &parts))
+            return None;
+        return parts[1].empty() ? 0 : 1;
+    }
+
+    bool addressShowsStorage(const MachineInstr &instruction) const override
+    {
+        Optional<unsigned> address = findAddress(instruction);
+        if (!address)
+            return true;
+        Register base = instruction.getOperand(*address + Base).getReg();
+        return !base || base == names.RSP || base == names.RIP || (base == names.RBP && hasFramePointer) ||
+               instruction.getOperand(*address + Segment).getReg() == names.FS;
+    }
+
+    bool usesCounterSegment(const MachineInstr &instruction) const override
+    {
+        if (instruction.isInlineAsm()) {
+            StringRef text = assemblyText(instruction);
+            if (text.contains_insensitive("%gs") || text.contains_insensitive("wrgsbase"))
+                return true;
+        }
+        return instruction.getOpcode() == names.WRGSBASE || instruction.getOpcode() == names.WRGSBASE64 ||
+               any_of(instruction.operands(), [&](const MachineOperand &operand) {
+                   const Function *function = namedFunction(operand);
+                   return (operand.isReg() && operand.getReg() == names.GS) ||
+                          (function && function->getName() == "arch_prctl");
+               });
+    }
+
+    MachineOperand &displacement(MachineInstr &load) const override
+    {
+        return load.getOperand(*findAddress(load) + Displacement);
+    }
+
+private:
+    static bool allTaken(Registers live) { return (live & allScratch) == allScratch; }
+
+    static Optional<unsigned> findAddress(const MachineInstr &instruction)
+    {
+        ArrayRef<MCOperandInfo> operands(instruction.getDesc().opInfo_begin(),
+                                         instruction.getDesc().opInfo_end());
+        auto isMemory = [](const MCOperandInfo &operand) {
+            return operand.OperandType == MCOI::OPERAND_MEMORY;
+        };
+        if (count_if(operands, isMemory) != AddressParts)
+            return None;
+        return find_if(operands, isMemory) - operands.begin();
+    }
+
+    const Names &names;
+    bool inLibrary;
+    bool hasFramePointer;
+};
+
+} // namespace
+
+std::unique_ptr<InstructionSet> createInstructionSet(const MachineFunction &function, bool inLibrary)
+{
+    return std::make_unique<X86InstructionSet>(function, inLibrary);
+}
+
+} // namespace dbmbpf::x86

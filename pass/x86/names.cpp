@@ -1,0 +1,85 @@
+#include "x86/names.h"
+
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/TargetInstrInfo.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
+
+using namespace llvm;
+
+namespace dbmbpf::x86
+{
+
+// Both of LLVM's tables are sorted by name only in part, so this goes through them once.
+template <typename NameOf> static void findByName(StringMap<unsigned *> wanted, unsigned count, NameOf nameOf)
+{
+    for (unsigned number = 0; number < count; number++) {
+        if (auto found = wanted.find(nameOf(number)); found != wanted.end()) {
+            *found->second = number;
+            wanted.erase(found);
+        }
+    }
+    if (!wanted.empty())
+        report_fatal_error("dbmbpf: this LLVM does not know " + wanted.begin()->first(), false);
+}
+
+#define DBMBPF_X86_WANTED(name) {#name, &names.name},
+
+static void findOpcodes(Names &names, const TargetInstrInfo &info)
+{
+    findByName({DBMBPF_X86_OPCODES(DBMBPF_X86_WANTED)}, info.getNumOpcodes(),
+               [&](unsigned opcode) { return info.getName(opcode); });
+    for (unsigned opcode = 0; opcode < info.getNumOpcodes(); opcode++) {
+        StringRef name = info.getName(opcode);
+        names.repeats.push_back(name.startswith("REP_MOVS") || name.startswith("REP_STOS"));
+    }
+    for (auto [flag, name] : info.getSerializableDirectMachineOperandTargetFlags()) {
+        if (StringRef(name) == "x86-tpoff")
+            names.threadPointerOffsetFlag = flag;
+        else if (StringRef(name) == "x86-gotpcrel")
+            names.gotEntryFlag = flag;
+    }
+}
+
+static void findRegisters(Names &names, const TargetRegisterInfo &info)
+{
+    static constexpr std::array<std::pair<const char *, const char *>, ScratchCount> scratchNames{
+        {{"RAX", "EAX"},
+         {"RCX", "ECX"},
+         {"RDX", "EDX"},
+         {"RSI", "ESI"},
+         {"RDI", "EDI"},
+         {"R8", "R8D"},
+         {"R9", "R9D"},
+         {"R10", "R10D"},
+         {"R11", "R11D"}}};
+    unsigned flags = 0;
+    StringMap<unsigned *> wanted{DBMBPF_X86_REGISTERS(DBMBPF_X86_WANTED){"EFLAGS", &flags}};
+    for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
+        wanted[scratchNames[scratch].first] = &names.scratch64[scratch];
+        wanted[scratchNames[scratch].second] = &names.scratch32[scratch];
+    }
+    findByName(std::move(wanted), info.getNumRegs(), [&](unsigned reg) { return info.getName(reg); });
+
+    names.readBy.resize(info.getNumRegs());
+    names.replacedBy.resize(info.getNumRegs());
+    names.readBy[flags] = names.replacedBy[flags] = flagsBit;
+    for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
+        for (MCPhysReg part : info.subregs_inclusive(names.scratch64[scratch]))
+            names.readBy[part] = bit(scratch);
+        names.replacedBy[names.scratch64[scratch]] = names.replacedBy[names.scratch32[scratch]] =
+            bit(scratch);
+    }
+}
+
+const Names &Names::get(const MachineFunction &function)
+{
+    static const Names names = [&] {
+        Names found;
+        findOpcodes(found, *function.getSubtarget().getInstrInfo());
+        findRegisters(found, *function.getSubtarget().getRegisterInfo());
+        return found;
+    }();
+    return names;
+}
+
+} // namespace dbmbpf::x86

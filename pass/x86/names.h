@@ -1,0 +1,69 @@
+// LLVM does not install its x86 headers, so opcodes and registers are found by name, once.
+#pragma once
+
+#include "target.h"
+
+#include <array>
+
+namespace dbmbpf::x86
+{
+
+// clang-format off
+#define DBMBPF_X86_OPCODES(X) \
+    X(ADD64mr) X(ADD64rm) X(CALL64pcrel32) X(CMP16mi8) X(CMP32rm) X(CMP64rm) X(CMP64rr) X(DEC64m) X(ENDBR64) \
+    X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(LEA64r) X(MOV32rm) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
+    X(MOV64rr) X(POP64r) X(POPF64) X(PUSH64r) X(PUSHF64) X(RETI64) X(SUB64mr) X(TEST8mi) X(WRGSBASE) \
+    X(WRGSBASE64)
+#define DBMBPF_X86_REGISTERS(X) X(RSP) X(RBP) X(RIP) X(FS) X(GS)
+// clang-format on
+
+// The bits of Registers. These are all the integer registers that a call may clobber, in order of preference.
+enum Scratch : unsigned {
+    RAX,
+    RCX,
+    RDX,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    ScratchCount
+};
+constexpr Registers flagsBit = 1U << ScratchCount;
+constexpr Registers allScratch = flagsBit - 1;
+
+constexpr Registers bit(unsigned scratch)
+{
+    return 1U << scratch;
+}
+
+// The operands of an address.
+enum AddressPart : unsigned {
+    Base,
+    Scale,
+    Index,
+    Displacement,
+    Segment,
+    AddressParts
+};
+
+struct Names {
+#define DBMBPF_X86_FIELD(name) unsigned name = 0;
+    DBMBPF_X86_OPCODES(DBMBPF_X86_FIELD)
+    DBMBPF_X86_REGISTERS(DBMBPF_X86_FIELD)
+#undef DBMBPF_X86_FIELD
+    std::array<unsigned, ScratchCount> scratch64{};
+    std::array<unsigned, ScratchCount> scratch32{};
+    std::vector<Registers> readBy; // by register number
+    std::vector<Registers> replacedBy;
+    std::vector<bool> repeats; // by opcode
+    unsigned threadPointerOffsetFlag = 0;
+    unsigned gotEntryFlag = 0;
+
+    static const Names &get(const llvm::MachineFunction &function);
+};
+
+std::unique_ptr<InstructionSet> createInstructionSet(const llvm::MachineFunction &function, bool inLibrary);
+
+} // namespace dbmbpf::x86
