@@ -1,0 +1,15 @@
+# The runtime is called between any two instructions of a program, so it keeps off the vector registers.
+function(add_runtime home)
+  set(target dbmbpf_runtime_${home})
+  add_library(${target} STATIC
+    arena.c entry.S launch.c module.c process.c regions.c sets.c survey.c thread.c home_${home}.c)
+  target_compile_options(${target} PRIVATE
+    -O2 -g0 -fPIC -fvisibility=hidden -fno-plt -fno-builtin -fno-stack-protector -fno-sanitize=all
+    -mgeneral-regs-only -mfsgsbase)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME runtime_${home} ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})
+endfunction()
+
+add_runtime(executable)
+add_runtime(library)
+target_compile_definitions(dbmbpf_runtime_executable PRIVATE RUNTIME_IN_EXECUTABLE)

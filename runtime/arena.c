@@ -1,0 +1,237 @@
+/*
+ * A counter is addressed as GS plus its own address in its module, so one instruction selects another set
+ * for all modules. An executable's code needs no more than that. A library's adds its `counter_shift`, which
+ * leads into the arena's second half, where each set has room for the counters of all libraries.
+ *
+ * With GS at 0, as on a thread that a fiber has just moved to, the same sums must still be harmless. They
+ * give the executable's own, unused counters, and for libraries a private stray area.
+ */
+#include "runtime.h"
+
+#include <immintrin.h>
+#include <sys/resource.h>
+
+/* For libraries that are loaded later, and for a thread's deeply nested regions. */
+#define HEADROOM (4UL << 20)
+#define TIGHT_HEADROOM (256UL << 10)
+/* The most that the arena takes of an address space that has a limit. */
+#define ADDRESS_SPACE_SHARE 8
+#define MIN_SLOTS 4
+/* Slots are inaccessible until they are needed, or mlockall would fill them all. */
+#define SLOTS_EXPOSED_AT_ONCE 8
+
+static uint64_t half_size(const struct geometry *geometry)
+{
+    return geometry->stride * geometry->slot_capacity;
+}
+
+static uint64_t arena_size(const struct geometry *geometry)
+{
+    return ARENA_SLOTS_OFFSET + 2 * half_size(geometry);
+}
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit = {0};
+
+    SYSTEM_CALL(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+/* Growing a file past its limit would raise SIGXFSZ. */
+static uint64_t largest_arena(void)
+{
+    uint64_t address_space = limit_of(RLIMIT_AS) / ADDRESS_SPACE_SHARE;
+    uint64_t file = limit_of(RLIMIT_FSIZE);
+
+    return address_space < file ? address_space : file;
+}
+
+static void choose_stride(const struct process *process, struct geometry *geometry, uint64_t largest)
+{
+    uint64_t own = process->executable ? process->executable->counters_size : 0;
+    uint64_t headroom = largest / ARENA_MAX_SLOTS / 2 > HEADROOM ? HEADROOM : TIGHT_HEADROOM;
+
+    geometry->library_capacity = round_up(2 * process->library_counters_size + headroom, PAGE_BYTES);
+    geometry->stride = SET_COUNTERS_OFFSET + (own > geometry->library_capacity ? round_up(own, PAGE_BYTES)
+                                                                               : geometry->library_capacity);
+    geometry->origin = process->executable ? (uintptr_t)process->executable->counters : 0;
+}
+
+static struct arena *map_file(long file, const struct geometry *geometry, uint64_t largest)
+{
+    if (arena_size(geometry) > largest || SYSTEM_CALL(ftruncate, file, arena_size(geometry)) != 0)
+        return NULL;
+    struct arena *arena = system_map(0, arena_size(geometry), PROT_NONE, MAP_SHARED | MAP_NORESERVE, file);
+
+    if (arena && SYSTEM_CALL(mprotect, arena, ARENA_SLOTS_OFFSET, PROT_READ | PROT_WRITE) != 0) {
+        SYSTEM_CALL(munmap, arena, arena_size(geometry));
+        return NULL;
+    }
+    if (arena)
+        SYSTEM_CALL(madvise, arena, arena_size(geometry), MADV_DONTDUMP);
+    return arena;
+}
+
+static struct arena *map_largest(struct process *process, long file)
+{
+    struct geometry *geometry = &process->geometry;
+    uint64_t largest = largest_arena();
+
+    if (geometry->slot_capacity)
+        return map_file(file, geometry, largest);
+    choose_stride(process, geometry, largest);
+    for (uint32_t slots = ARENA_MAX_SLOTS; slots >= MIN_SLOTS; slots /= 2) {
+        geometry->slot_capacity = slots;
+        struct arena *arena = map_file(file, geometry, largest);
+
+        if (arena)
+            return arena;
+    }
+    geometry->slot_capacity = 0;
+    return NULL;
+}
+
+static void list_module(struct arena *arena, const struct module *module)
+{
+    struct arena_module *entry = &arena->modules[module->index];
+
+    entry->control = (uintptr_t)&module->control;
+    entry->counters_offset = module->counters_offset;
+    entry->counters_size = module->counters_size;
+    entry->unloaded = 0;
+}
+
+/* Takes the second half along once a library is in it. */
+static bool expose_slots(const struct process *process, uint32_t count)
+{
+    const struct geometry *geometry = &process->geometry;
+    char *first = arena_slot(process, 0);
+    uint64_t size = geometry->stride * count;
+
+    return SYSTEM_CALL(mprotect, first, size, PROT_READ | PROT_WRITE) == 0 &&
+           (!geometry->has_stray_area ||
+            SYSTEM_CALL(mprotect, first + half_size(geometry), size, PROT_READ | PROT_WRITE) == 0);
+}
+
+long arena_create(struct process *process)
+{
+    long file = SYSTEM_CALL(memfd_create, ARENA_MEMFD_NAME, MFD_CLOEXEC);
+    struct arena *arena = file >= 0 ? map_largest(process, file) : NULL;
+
+    if (!arena) {
+        if (file >= 0)
+            SYSTEM_CALL(close, file);
+        return -1;
+    }
+    arena->header.magic = ARENA_MAGIC;
+    arena->header.version = LAYOUT_VERSION;
+    arena->header.stride = process->geometry.stride;
+    arena->header.slot_capacity = process->geometry.slot_capacity;
+    arena->header.slot_count = 1;
+
+    /* A forked child keeps its parent's modules in their places. */
+    arena->header.module_count = process->modules_admitted;
+    for (uint32_t index = 0; index < process->modules_admitted; index++)
+        arena->modules[index].unloaded = 1;
+    for (const struct module *module = process->modules; module; module = module->next) {
+        if (module->admitted)
+            list_module(arena, module);
+    }
+    __atomic_store_n(&process->control.arena, (uintptr_t)arena, __ATOMIC_RELEASE);
+    return file;
+}
+
+void arena_forget(struct process *process)
+{
+    SYSTEM_CALL(munmap, arena_of(process), arena_size(&process->geometry));
+    process->control.arena = 0;
+    process->slots_exposed = 0;
+}
+
+static bool map_stray_area(struct process *process)
+{
+    struct geometry *geometry = &process->geometry;
+    uint64_t size = geometry->library_capacity + PAGE_BYTES;
+    uintptr_t wanted = process->executable ? (geometry->origin + half_size(geometry)) & -PAGE_BYTES : 0;
+    char *area = system_map_private(wanted, size);
+
+    if (!area)
+        return false;
+    geometry->has_stray_area = true;
+    if (!expose_slots(process, process->slots_exposed)) {
+        geometry->has_stray_area = false;
+        SYSTEM_CALL(munmap, area, size);
+        return false;
+    }
+    if (!process->executable)
+        geometry->origin = (uintptr_t)area - half_size(geometry);
+    return true;
+}
+
+static bool place_library(struct process *process, struct module *module)
+{
+    struct geometry *geometry = &process->geometry;
+
+    if (module->counters_size > geometry->library_capacity - geometry->library_used ||
+        (!geometry->has_stray_area && !map_stray_area(process)))
+        return false;
+    uint64_t offset = half_size(geometry) + geometry->library_used;
+
+    geometry->library_used += module->counters_size;
+    module->counters_offset = SET_COUNTERS_OFFSET + offset;
+    module->control.counter_shift = (int64_t)(geometry->origin + offset - (uintptr_t)module->counters);
+    return true;
+}
+
+bool arena_admit(struct process *process, struct module *module)
+{
+    struct arena *arena = arena_of(process);
+
+    module->counters_offset = SET_COUNTERS_OFFSET;
+    if (process->modules_admitted == ARENA_MAX_MODULES ||
+        (!module->is_executable && !place_library(process, module)))
+        return false;
+    module->index = process->modules_admitted++;
+    list_module(arena, module);
+    __atomic_store_n(&arena->header.module_count, process->modules_admitted, __ATOMIC_RELEASE);
+    __atomic_store_n(&module->admitted, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&module->control.thread_word_offset, process->control.thread_word_offset,
+                     __ATOMIC_RELEASE);
+    return true;
+}
+
+static bool expose_up_to(struct process *process, uint32_t slot)
+{
+    uint32_t wanted = (uint32_t)round_up(slot + 1, SLOTS_EXPOSED_AT_ONCE);
+    uint64_t signals = process_lock(process);
+
+    if (wanted > process->geometry.slot_capacity)
+        wanted = process->geometry.slot_capacity;
+    if (wanted > process->slots_exposed && expose_slots(process, wanted))
+        __atomic_store_n(&process->slots_exposed, wanted, __ATOMIC_RELEASE);
+    process_unlock(process, signals);
+    return slot < process->slots_exposed;
+}
+
+uint32_t arena_take_slot(struct process *process)
+{
+    uint32_t *count = &arena_of(process)->header.slot_count;
+
+    if (__atomic_load_n(count, __ATOMIC_RELAXED) >= process->geometry.slot_capacity)
+        return 0;
+    uint32_t slot = __atomic_fetch_add(count, 1, __ATOMIC_RELAXED);
+
+    if (slot < __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE))
+        return slot;
+    return expose_up_to(process, slot) ? slot : 0;
+}
+
+/* A new thread inherits its parent's. */
+bool arena_owns_segment(const struct process *process)
+{
+    uintptr_t base = _readgsbase_u64();
+
+    return base == 0 ||
+           base + process->geometry.origin - process->control.arena < arena_size(&process->geometry);
+}

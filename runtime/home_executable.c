@@ -1,0 +1,29 @@
+/* The runtime in an executable holds the state of the process and of its threads, for its libraries too. */
+#include "runtime.h"
+
+#include <errno.h>
+
+#define THREAD_LOCAL __thread __attribute__((tls_model("local-exec")))
+
+THREAD_LOCAL struct thread executable_thread;
+THREAD_LOCAL struct control_thread_gates thread_gates __asm__(SYMBOL_NAME(SYMBOL_THREAD_GATES));
+static THREAD_LOCAL uintptr_t word;
+
+static struct process process;
+
+static void start(int argument_count, char **arguments, char **environment)
+{
+    int saved_errno = errno;
+
+    (void)argument_count;
+    (void)arguments;
+    process.control.thread_word_offset = (char *)&word - thread_pointer();
+    process.thread_offset = (char *)&executable_thread - thread_pointer();
+    process.thread_gates_offset = (char *)&thread_gates - thread_pointer();
+    this_module.is_executable = true;
+    module_start(&process, environment);
+    errno = saved_errno;
+}
+
+/* Runs before the constructors of every library. */
+__attribute__((used, section(".preinit_array"))) static void (*start_first)(int, char **, char **) = start;

@@ -1,0 +1,155 @@
+/* The process's side of `record -- COMMAND`; layout/control.h has the protocol. */
+#include "runtime.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+/* How long to wait for a collector that has fallen thousands of messages behind. */
+#define SEND_TIMEOUT_SECONDS 2
+
+static const char *find_prefix(char **environment)
+{
+    for (; environment && *environment; environment++) {
+        const char *wanted = LAUNCH_VARIABLE "=";
+        const char *text = *environment;
+
+        while (*wanted && *wanted == *text)
+            wanted++, text++;
+        if (!*wanted)
+            return text;
+    }
+    return NULL;
+}
+
+static bool set_path(struct sockaddr_un *address, const char *prefix, const char *suffix)
+{
+    size_t length = 0;
+
+    while (*prefix && length < sizeof address->sun_path)
+        address->sun_path[length++] = *prefix++;
+    while (*suffix && length < sizeof address->sun_path)
+        address->sun_path[length++] = *suffix++;
+    if (length == sizeof address->sun_path)
+        return false;
+    address->sun_path[length] = '\0';
+    address->sun_family = AF_UNIX;
+    return true;
+}
+
+static struct launch_page *map_page(const char *path)
+{
+    long file = SYSTEM_CALL(open, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct launch_page *page = NULL;
+
+    if (file < 0)
+        return NULL;
+    if (SYSTEM_CALL(lseek, file, 0, SEEK_END) >= (long)sizeof *page)
+        page = system_map(0, CONTROL_GATE_PAGE, PROT_READ, MAP_SHARED, file);
+    SYSTEM_CALL(close, file);
+    return page;
+}
+
+static bool is_counting(const struct launch_page *page)
+{
+    return ((const volatile struct control_gate *)page)->semaphore != 0;
+}
+
+void launch_find(struct process *process, char **environment)
+{
+    const char *prefix = find_prefix(environment);
+    struct control_request *request = &process->control.request;
+
+    if (!prefix || !set_path(&process->launch_socket, prefix, LAUNCH_PAGE_SUFFIX))
+        return;
+    struct launch_page *page = map_page(process->launch_socket.sun_path);
+
+    if (!page)
+        return;
+    if (!set_path(&process->launch_socket, prefix, LAUNCH_SOCKET_SUFFIX) || !is_counting(page) ||
+        page->version != LAYOUT_VERSION) {
+        /* The message's own version tells the collector what is wrong. */
+        if (page->version != LAYOUT_VERSION)
+            launch_send_failure(process);
+        SYSTEM_CALL(munmap, page, CONTROL_GATE_PAGE);
+        return;
+    }
+    for (size_t i = 0; i < sizeof *request; i++)
+        ((char *)request)[i] = ((const char *)&page->request)[i];
+    process->launch_page = page;
+    process->control.launched = 1;
+}
+
+/* A length of 0 makes a second mapping of the same page, which needs no access to the file. */
+void launch_join_gate(struct process *process)
+{
+    if (is_counting(process->launch_page))
+        SYSTEM_CALL(mremap, process->launch_page, 0, CONTROL_GATE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+                    &this_gate);
+}
+
+static void send_message(struct process *process, enum launch_event event, uint64_t parent, uint32_t index,
+                         long file)
+{
+    static const struct timeval timeout = {.tv_sec = SEND_TIMEOUT_SECONDS};
+    struct launch_message message = {
+        .version = LAYOUT_VERSION,
+        .event = event,
+        .identity = process->identity,
+        .parent = parent,
+        .index = index,
+        .failure = process->control.failure,
+        .thread_word_offset = process->control.thread_word_offset,
+    };
+    struct iovec body = {&message, sizeof message};
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } rights = {{.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    struct msghdr envelope = {
+        .msg_iov = &body,
+        .msg_iovlen = 1,
+        .msg_control = &rights,
+        .msg_controllen = file >= 0 ? sizeof rights : 0,
+    };
+    long connection = SYSTEM_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+
+    if (connection < 0)
+        return;
+    *(int *)CMSG_DATA(&rights.header) = (int)file;
+    SYSTEM_CALL(prctl, PR_GET_NAME, message.name);
+    SYSTEM_CALL(setsockopt, connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    if (SYSTEM_CALL(connect, connection, &process->launch_socket, sizeof process->launch_socket) == 0)
+        SYSTEM_CALL(sendmsg, connection, &envelope, MSG_NOSIGNAL);
+    SYSTEM_CALL(close, connection);
+}
+
+static uint64_t new_identity(void)
+{
+    return __builtin_ia32_rdtsc() ^ (uint64_t)SYSTEM_CALL(getpid) << 40;
+}
+
+void launch_send_process(struct process *process, long arena_file)
+{
+    uint64_t parent = process->identity;
+
+    process->identity = new_identity();
+    send_message(process, LAUNCH_PROCESS, parent, process->modules_admitted, arena_file);
+}
+
+void launch_send_module(struct process *process, const struct module *module)
+{
+    const char *path = module->is_executable ? "/proc/self/exe" : module->path;
+    long file = SYSTEM_CALL(open, path, O_RDONLY | O_CLOEXEC);
+
+    send_message(process, LAUNCH_MODULE, 0, module->index, file);
+    if (file >= 0)
+        SYSTEM_CALL(close, file);
+}
+
+void launch_send_failure(struct process *process)
+{
+    process->identity = new_identity();
+    send_message(process, LAUNCH_FAILURE, 0, 0, -1);
+}
