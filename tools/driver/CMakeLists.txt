@@ -1,0 +1,11 @@
+pkg_check_modules(DRIVER_ELF REQUIRED IMPORTED_TARGET libelf)
+
+function(add_driver name compiler)
+  add_executable(${name} link.c main.c)
+  target_compile_definitions(${name} PRIVATE DRIVER_NAME="${name}" DRIVER_COMPILER="${compiler}")
+  target_link_libraries(${name} PRIVATE PkgConfig::GLIB PkgConfig::DRIVER_ELF)
+  add_dependencies(${name} dbmbpf_pass dbmbpf_runtime_executable dbmbpf_runtime_library)
+endfunction()
+
+add_driver(dbmbpf-cc clang-15)
+add_driver(dbmbpf-c++ clang++-15)

@@ -1,0 +1,23 @@
+/* The link that a compiler command ends in, if any. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct link {
+    char *output;
+    char *thinlto_cache;
+    bool shared;
+    bool relocatable;
+    bool by_lld;
+    bool by_lto_plugin; /* link-time optimization in bfd or gold, which cannot load the pass */
+} Link;
+
+/* Asks the compiler, which alone knows what its options and response files come to. NULL if it will not link.
+ */
+Link *link_plan(char *const *arguments);
+void link_free(Link *link);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
+
+/* True if the output is an ELF file with no function built by dbmbpf. */
+bool link_lacks_notes(const Link *link);

@@ -1,0 +1,155 @@
+/* dbmbpf-cc and dbmbpf-c++: clang with the pass, the header and, in a link, the runtime. */
+#include "layout/symbols.h"
+#include "link.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MODE_OPTION "--dbmbpf="
+
+G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void fail(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, DRIVER_NAME ": error: %s\n", message);
+    exit(EXIT_FAILURE);
+}
+
+static char *support_path(const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *self = g_file_read_link("/proc/self/exe", &error);
+
+    if (!self)
+        fail("cannot find its own folder: %s", error->message);
+    g_autofree char *relative = g_build_filename("..", "..", "lib", "dbmbpf", name, NULL);
+    char *path = g_canonicalize_filename(relative, self);
+
+    if (access(path, R_OK) != 0)
+        fail("%s: %s; keep bin/ and lib/dbmbpf/ together", path, g_strerror(errno));
+    return path;
+}
+
+static GStrv without_own_options(char **arguments)
+{
+    g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
+
+    for (; *arguments; arguments++) {
+        if (!g_str_has_prefix(*arguments, "--dbmbpf"))
+            g_strv_builder_add(kept, *arguments);
+        else if (!g_str_equal(*arguments, MODE_OPTION "count"))
+            fail("unknown option '%s'; the only kind of build is " MODE_OPTION "count", *arguments);
+    }
+    return g_strv_builder_end(kept);
+}
+
+static void add_compile_options(GStrvBuilder *command, const char *pass)
+{
+    g_autofree char *plugin = g_strconcat("-fpass-plugin=", pass, NULL);
+    g_autofree char *include = support_path("include");
+
+    /* Markers take their frame's address from the unwind information, so that is always made. */
+    g_strv_builder_add_many(command, "--start-no-unused-arguments", plugin, "-D__DBMBPF__=1", "-isystem",
+                            include, "-Xclang", "-funwind-tables=2", "--end-no-unused-arguments", NULL);
+}
+
+static void add_linker_option(GStrvBuilder *command, const char *option, const char *value)
+{
+    g_autofree char *whole = g_strconcat(option, value, NULL);
+
+    g_strv_builder_add_many(command, "-Xlinker", whole, NULL);
+}
+
+static bool chooses_linker(char **arguments)
+{
+    for (; *arguments; arguments++) {
+        if (g_str_has_prefix(*arguments, "-fuse-ld=") || g_str_has_prefix(*arguments, "--ld-path="))
+            return true;
+    }
+    return false;
+}
+
+static void add_link_options(GStrvBuilder *command, const Link *link, char **arguments, const char *pass)
+{
+    bool switches_to_lld = link->by_lto_plugin && !link->by_lld;
+
+    if (switches_to_lld && chooses_linker(arguments))
+        fail("-flto needs lld, the only linker that can run the pass; use -fuse-ld=lld or leave out -flto");
+    if (switches_to_lld)
+        g_strv_builder_add(command, "-fuse-ld=lld");
+    if (link->by_lld || switches_to_lld)
+        add_linker_option(command, "--load-pass-plugin=", pass);
+    if (link->relocatable)
+        return;
+    g_autofree char *runtime =
+        support_path(link->shared ? "libruntime_library.a" : "libruntime_executable.a");
+
+    /* Link-time optimization makes the references to the runtime too late to pull it from an archive. */
+    g_strv_builder_add(command, "-Wl,--build-id,--whole-archive");
+    add_linker_option(command, "", runtime);
+    g_strv_builder_add(command, "-Wl,--no-whole-archive");
+}
+
+/* The cache's keys do not cover the pass, so it would hand back code without twins. */
+static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, const char *pass)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(pass, false, &error);
+
+    if (!file)
+        fail("%s", error->message);
+    g_autofree char *digest = g_compute_checksum_for_data(
+        G_CHECKSUM_MD5, (const guchar *)g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+    g_autofree char *folder = g_strconcat(link->thinlto_cache, "/dbmbpf-", digest, NULL);
+
+    add_linker_option(command, "--thinlto-cache-dir=", folder);
+}
+
+static int run_link(char **command, const Link *link)
+{
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+
+    if (!g_spawn_sync(NULL, command, NULL,
+                      G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
+                      NULL, NULL, NULL, NULL, &status, &error))
+        fail("%s; install clang-15", error->message);
+    if (status == 0 && link_lacks_notes(link))
+        fprintf(stderr,
+                DRIVER_NAME
+                ": warning: nothing in %s can be counted: none of its functions was compiled with "
+                "dbmbpf-cc or dbmbpf-c++\n",
+                link->output);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int main(int argc, char **argv)
+{
+    g_auto(GStrv) arguments = without_own_options(argv + (argc > 0));
+    g_autoptr(Link) link = link_plan(arguments);
+    g_autofree char *pass = support_path("pass.so");
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, DRIVER_COMPILER);
+    add_compile_options(builder, pass);
+    if (link)
+        add_link_options(builder, link, arguments, pass);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    if (link && link->thinlto_cache)
+        separate_thinlto_cache(builder, link, pass);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+
+    if (link && link->shared)
+        g_setenv(PASS_LIBRARY_VARIABLE, "1", true);
+    if (link)
+        return run_link(command, link);
+    execvp(command[0], command);
+    fail("cannot run %s: %s; install clang-15", command[0], g_strerror(errno));
+}
