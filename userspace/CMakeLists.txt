@@ -12,14 +12,26 @@ add_library(dbmbpf_elf STATIC elf/dwarf.c elf/image.c elf/lines.c elf/notes.c el
 target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 
 add_library(dbmbpf_recording STATIC
-  recording/losses.c recording/schema.c recording/sparse.c recording/writer.c)
+  recording/database.c recording/losses.c recording/reader.c recording/schema.c recording/sparse.c
+  recording/writer.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/collect/CMakeLists.txt)
   add_subdirectory(collect)
 endif()
 
-add_executable(dbmbpf commands/main.c commands/options.c)
+add_library(dbmbpf_analysis STATIC
+  analysis/code_cells.c analysis/demangle.c analysis/flow.c analysis/grouping.c analysis/inspection.c
+  analysis/join.c analysis/metric.c analysis/mix.c analysis/plan.c analysis/pool.c analysis/report.c
+  analysis/report_columns.c analysis/report_notices.c analysis/rows.c analysis/scope.c analysis/x86.c)
+# supc++ is the part of libstdc++ that has the demangler.
+target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
+
+add_library(dbmbpf_output STATIC output/csv.c output/json.c output/output.c output/table.c)
+target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
+
+add_executable(dbmbpf
+  commands/inspect.c commands/main.c commands/options.c commands/print.c commands/report.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dbmbpf PRIVATE dbmbpf_recording)
+target_link_libraries(dbmbpf PRIVATE dbmbpf_output)
 include(commands/collection.cmake OPTIONAL)

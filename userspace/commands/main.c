@@ -6,8 +6,6 @@
 #include <stdlib.h>
 
 #pragma weak command_record
-#pragma weak command_report
-#pragma weak command_inspect
 #pragma weak command_doctor
 
 static const struct command {

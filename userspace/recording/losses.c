@@ -2,13 +2,13 @@
 
 #include <glib.h>
 
-struct loss {
+struct loss_kind {
     const char *name;
     const char *explanation;
     bool only_measurements; /* the counts are whole all the same */
 };
 
-static const struct loss arena_losses[] = {
+static const struct loss_kind arena_losses[] = {
     [ARENA_LOST_THREADS] = {"threads", "threads not counted, for lack of room", false},
     [ARENA_LOST_GS] = {"gs_threads", "threads not counted, because they use the GS segment", false},
     [ARENA_LOST_CONTEXTS] = {"contexts",
@@ -27,7 +27,7 @@ static const struct loss arena_losses[] = {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
-static const struct loss failures[] = {
+static const struct loss_kind failures[] = {
     [CONTROL_OK] = {"failure", "processes not counted, for a reason that the collector did not know", false},
     [CONTROL_NO_FSGSBASE] = {"no_fsgsbase",
                              "processes not counted, because the machine lacks FSGSBASE (see dbmbpf doctor)",
@@ -42,7 +42,7 @@ static const struct loss failures[] = {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(failures) == CONTROL_FAILURE_COUNT);
 
-static const struct loss collector_losses[] = {
+static const struct loss_kind collector_losses[] = {
     {LOSS_TICKS, "ticks dropped, because a BPF map was full", true},
     {LOSS_PROBES, "probe hits dropped, because a BPF map was full", true},
     {LOSS_UNREADABLE_MODULE, "modules not counted, because their files could not be read", false},
@@ -60,7 +60,7 @@ const char *loss_name_of_failure(unsigned failure)
     return failures[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK].name;
 }
 
-static const struct loss *find_in(const struct loss *losses, size_t count, const char *name)
+static const struct loss_kind *find_in(const struct loss_kind *losses, size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++) {
         if (g_str_equal(losses[i].name, name))
@@ -69,9 +69,9 @@ static const struct loss *find_in(const struct loss *losses, size_t count, const
     return NULL;
 }
 
-static const struct loss *find(const char *name)
+static const struct loss_kind *find(const char *name)
 {
-    const struct loss *loss = find_in(arena_losses, G_N_ELEMENTS(arena_losses), name);
+    const struct loss_kind *loss = find_in(arena_losses, G_N_ELEMENTS(arena_losses), name);
 
     if (!loss)
         loss = find_in(failures, G_N_ELEMENTS(failures), name);
@@ -80,14 +80,14 @@ static const struct loss *find(const char *name)
 
 const char *loss_explanation(const char *name)
 {
-    const struct loss *loss = find(name);
+    const struct loss_kind *loss = find(name);
 
     return loss ? loss->explanation : NULL;
 }
 
 bool loss_spoils_counts(const char *name)
 {
-    const struct loss *loss = find(name);
+    const struct loss_kind *loss = find(name);
 
     return !loss || !loss->only_measurements;
 }

@@ -7,7 +7,7 @@
 #define SCHEMA_APPLICATION_ID 0x64626d62 /* "dbmb" */
 #define SCHEMA_VERSION 1
 
-enum table {
+enum table_id {
     TABLE_INFO,
     TABLE_MODULES,
     TABLE_CONTENTS,

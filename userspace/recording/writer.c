@@ -95,7 +95,7 @@ static int bind_value(sqlite3_stmt *statement, int position, const struct value 
     }
 }
 
-static void put(struct recording_writer *writer, enum table table, const struct value *values)
+static void put(struct recording_writer *writer, enum table_id table, const struct value *values)
 {
     sqlite3_stmt *statement = writer->puts[table];
 
@@ -134,7 +134,8 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->stored = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
-    note_result(writer, sqlite3_open_v2(literal, &writer->database, SQLITE_OPEN_READWRITE, NULL));
+    note_result(writer, sqlite3_open_v2(literal, &writer->database,
+                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL));
     sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
     create_tables(writer);
     recording_put_info(writer, info);

@@ -17,7 +17,8 @@ typedef struct recording_writer RecordingWriter;
 
 /*
  * `path` is an empty file that the caller made, with the owner and mode (0600) that it should have. Until
- * the writer is finished, PATH-wal and PATH-shm stand beside it, with the same owner and mode.
+ * the writer is finished, PATH-wal and PATH-shm stand beside it, with the same owner and mode. A path
+ * with a symbolic link anywhere in it is refused.
  */
 struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
                                                GError **error);

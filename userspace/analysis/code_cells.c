@@ -1,0 +1,26 @@
+#include "analysis/code_cells.h"
+
+#include "analysis/demangle.h"
+
+#include <inttypes.h>
+
+struct cell cell_demangled(const struct query *query, const struct function *function)
+{
+    demangle_append(query->scratch, function->name);
+    return cell_text(query->scratch->str);
+}
+
+struct cell cell_block(const struct query *query, const struct function *function, const struct block *block,
+                       bool demangled)
+{
+    if (demangled)
+        demangle_append(query->scratch, function->name);
+    else
+        g_string_append(query->scratch, function->name);
+    return cell_printf(query, "+0x%" PRIx64, block->code.start - function->code.start);
+}
+
+struct cell cell_address(const struct query *query, uint64_t address)
+{
+    return cell_printf(query, "0x%" PRIx64, address);
+}

@@ -1,0 +1,11 @@
+/* Cells that reports and inspections both use to name code. */
+#pragma once
+
+#include "analysis/rows.h"
+#include "elf/notes.h"
+
+struct cell cell_demangled(const struct query *query, const struct function *function);
+/* As in "main+0x1c". */
+struct cell cell_block(const struct query *query, const struct function *function, const struct block *block,
+                       bool demangled);
+struct cell cell_address(const struct query *query, uint64_t address);

@@ -1,0 +1,37 @@
+/* What analysis needs to know of one machine instruction. x86.c is the only file that knows the target. */
+#pragma once
+
+#include "analysis/metric.h"
+
+#define INSTRUCTION_MAX_ACCESSES 10
+
+enum memory_class {
+    MEMORY_STACK,
+    MEMORY_GLOBAL,
+    MEMORY_OTHER,
+};
+
+struct access {
+    enum memory_class memory;
+    uint32_t bytes;
+    bool reads;
+    bool writes;
+    bool is_explicit; /* the operand that a site speaks of */
+};
+
+struct instruction {
+    uint32_t length;
+    uint32_t op;
+    enum metric kind;      /* a control transfer, METRIC_REP, METRIC_NOP or METRIC_NONE */
+    enum metric operation; /* one of the _OPS, or METRIC_NONE */
+    int64_t distance;      /* of a direct branch's target from the instruction's start */
+    uint32_t access_count;
+    struct access accesses[INSTRUCTION_MAX_ACCESSES]; /* of a rep instruction, for one element */
+};
+
+/* False if the bytes do not start with a whole instruction. */
+bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointer,
+                        struct instruction *result);
+
+/* As in "add", "lock xadd" or "rep movsq". */
+void instruction_append_op(GString *text, uint32_t op);

@@ -1,0 +1,130 @@
+#include "analysis/mix.h"
+
+#include "analysis/instruction.h"
+
+static const struct class_metrics {
+    enum metric loads, stores, bytes;
+} class_metrics[] = {
+    [MEMORY_STACK] = {METRIC_STACK_LOADS, METRIC_STACK_STORES, METRIC_STACK_BYTES},
+    [MEMORY_GLOBAL] = {METRIC_GLOBAL_LOADS, METRIC_GLOBAL_STORES, METRIC_GLOBAL_BYTES},
+    [MEMORY_OTHER] = {METRIC_OTHER_LOADS, METRIC_OTHER_STORES, METRIC_OTHER_BYTES},
+};
+
+static uint32_t *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
+{
+    struct share share = {.address = address, .op = op, .slot = slot};
+
+    g_array_append_val(shares, share);
+    return g_array_index(shares, struct share, shares->len - 1).amounts;
+}
+
+static void add_execution(uint32_t *amounts, const struct instruction *instruction)
+{
+    amounts[METRIC_INSTRUCTIONS] += instruction->kind != METRIC_NOP;
+    if (instruction->kind != METRIC_NONE)
+        amounts[instruction->kind]++;
+    if (instruction->operation != METRIC_NONE)
+        amounts[instruction->operation]++;
+}
+
+static void add_accesses(uint32_t *amounts, const struct instruction *instruction)
+{
+    for (uint32_t i = 0; i < instruction->access_count; i++) {
+        const struct access *access = &instruction->accesses[i];
+        const struct class_metrics *class = &class_metrics[access->memory];
+        uint32_t read = access->reads * access->bytes;
+        uint32_t written = access->writes * access->bytes;
+
+        amounts[METRIC_LOADS] += access->reads;
+        amounts[METRIC_STORES] += access->writes;
+        amounts[METRIC_READ_BYTES] += read;
+        amounts[METRIC_WRITTEN_BYTES] += written;
+        amounts[METRIC_BYTES] += read + written;
+        amounts[class->loads] += access->reads;
+        amounts[class->stores] += access->writes;
+        amounts[class->bytes] += read + written;
+    }
+}
+
+static void apply_site(GArray *shares, uint64_t address, struct instruction *instruction,
+                       const struct site *site)
+{
+    if (!note_site_has_slot(site->kind)) {
+        for (uint32_t i = 0; i < instruction->access_count; i++) {
+            if (instruction->accesses[i].is_explicit)
+                instruction->accesses[i].memory =
+                    site->kind == NOTE_SITE_STACK ? MEMORY_STACK : MEMORY_GLOBAL;
+        }
+        return;
+    }
+
+    uint32_t *amounts = add_share(shares, address, instruction->op, site->slot);
+    if (site->kind == NOTE_SITE_REP) {
+        add_execution(amounts, instruction);
+        add_accesses(amounts, instruction);
+        instruction->access_count = 0;
+    } else {
+        amounts[METRIC_COPY_READ_BYTES] = site->kind == NOTE_SITE_COPY;
+        amounts[METRIC_COPY_WRITTEN_BYTES] = 1;
+        amounts[METRIC_BYTES] = amounts[METRIC_COPY_READ_BYTES] + 1;
+    }
+}
+
+static bool is_branch(enum metric kind)
+{
+    return kind == METRIC_COND || kind == METRIC_JUMP || kind == METRIC_INDIRECT_JUMP ||
+           kind == METRIC_RETURN;
+}
+
+/* Whether a branch goes back into its own block where the compiler saw no such edge. */
+static bool is_hidden_loop(const struct notes *notes, const struct block *block, uint64_t address,
+                           const struct instruction *instruction)
+{
+    uint64_t target = address + (uint64_t)instruction->distance;
+
+    if ((instruction->kind != METRIC_COND && instruction->kind != METRIC_JUMP) ||
+        !range_holds(block->code, target))
+        return false;
+    if (target != block->code.start)
+        return true;
+    for (uint32_t i = 0; i < block->edge_count; i++) {
+        if (notes->edges[block->first_edge + i].kind == NOTE_EDGE_TAKEN)
+            return false;
+    }
+    /* At the function's start it may be a tail call of the function itself. */
+    return instruction->kind == METRIC_COND || target != notes->functions[block->function].code.start;
+}
+
+bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares)
+{
+    const struct function *function = &notes->functions[block->function];
+    const uint8_t *bytes = g_bytes_get_data(code, NULL);
+    struct instruction instruction;
+    enum metric previous = METRIC_NONE;
+    uint32_t site = block->first_site;
+    bool exact = true;
+
+    g_array_set_size(shares, 0);
+    for (uint64_t address = block->code.start; address < block->code.end; address += instruction.length) {
+        if (!instruction_decode(bytes + function->code_offset + (address - function->code.start),
+                                block->code.end - address, function->has_frame_pointer, &instruction))
+            return false;
+        /* A linker that turns a jump through the GOT into a direct one leaves a nop behind it. */
+        if (previous == METRIC_JUMP && instruction.kind == METRIC_NOP)
+            continue;
+
+        uint64_t end = address + instruction.length - block->code.start;
+        for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++)
+            apply_site(shares, address, &instruction, &notes->sites[site]);
+
+        bool unknown_length = instruction.kind == METRIC_REP && instruction.access_count;
+        if (unknown_length || is_branch(previous) || is_hidden_loop(notes, block, address, &instruction))
+            exact = false;
+
+        uint32_t *amounts = add_share(shares, address, instruction.op, NO_SLOT);
+        add_execution(amounts, &instruction);
+        add_accesses(amounts, &instruction);
+        previous = instruction.kind;
+    }
+    return exact;
+}

@@ -1,0 +1,19 @@
+/* The static mix of a block: its instructions as linked, with what the sites add. */
+#pragma once
+
+#include "analysis/metric.h"
+#include "elf/notes.h"
+
+/* What one instruction adds each time that its block executes, or for each unit of a length site. */
+struct share {
+    uint64_t address;
+    uint32_t op;
+    uint32_t slot; /* of the length site, or NO_SLOT */
+    uint32_t amounts[METRIC_COUNT];
+};
+
+/*
+ * Replaces the contents of `shares`. `code` is what image_read_code() gave. False if the block is inexact:
+ * inline assembly in it branches, repeats or cannot be decoded.
+ */
+bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares);

@@ -1,0 +1,200 @@
+#include "analysis/plan.h"
+
+#include "analysis/mix.h"
+
+#include <string.h>
+
+struct builder {
+    struct planner *planner;
+    struct plan *plan;
+    GArray *pieces;
+    GArray *terms;
+    GArray *shares;
+    /* The piece that is still growing: */
+    struct piece piece;
+    uint64_t amounts[TALLY_COUNT];
+};
+
+static struct place describe_place(const struct grouping *grouping, const struct module *module,
+                                   const struct block *block, const struct share *share)
+{
+    struct place place = {0};
+
+    if (grouping_has_function(grouping)) {
+        place.module = module;
+        place.function = &module->notes->functions[block->function];
+    }
+    if (grouping->by[BY_BLOCK])
+        place.block = block;
+    if (grouping->by[BY_LINE] && share)
+        place.source = lines_find(module->lines, share->address);
+    if (grouping->by[BY_OP] && share)
+        place.op = share->op;
+    place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, (uintptr_t)place.source.file,
+                    (uint64_t)place.source.line << 32 | place.op);
+    return place;
+}
+
+static struct place *get_place(struct planner *planner, struct place wanted)
+{
+    struct place *place = pool_get(&planner->places, wanted.key);
+
+    wanted.pending = place->pending;
+    *place = wanted;
+    return place;
+}
+
+struct place *planner_place_of_block(struct planner *planner, const struct module *module,
+                                     const struct block *block)
+{
+    return get_place(planner, describe_place(planner->grouping, module, block, NULL));
+}
+
+static void close_piece(struct builder *builder)
+{
+    struct term terms[TALLY_COUNT];
+    uint16_t count = 0;
+
+    if (!builder->piece.place)
+        return;
+    for (unsigned i = 0; i < TALLY_COUNT; i++) {
+        terms[count] = (struct term){i, builder->amounts[i]};
+        count += builder->amounts[i] != 0;
+    }
+    builder->piece.term_count = count;
+    g_array_append_vals(builder->terms, terms, count);
+    g_array_append_val(builder->pieces, builder->piece);
+    memset(builder->amounts, 0, sizeof builder->amounts);
+}
+
+/* Makes the growing piece one for this place and count. */
+static void switch_piece(struct builder *builder, const struct block *block, const struct share *share,
+                         size_t count)
+{
+    struct place wanted = describe_place(builder->planner->grouping, builder->plan->module, block, share);
+    struct place *place = builder->piece.place;
+    bool same_place = place && memcmp(&place->key, &wanted.key, sizeof wanted.key) == 0;
+
+    if (same_place && builder->piece.count == count)
+        return;
+    close_piece(builder);
+    builder->piece = (struct piece){
+        .place = same_place ? place : get_place(builder->planner, wanted),
+        .count = (uint32_t)count,
+    };
+}
+
+static void add_block(struct builder *builder, uint32_t index)
+{
+    const struct module *module = builder->plan->module;
+    const struct block *block = &module->notes->blocks[builder->plan->function->first_block + index];
+    bool exact = mix_of_block(module->notes, module->code, block, builder->shares);
+    bool first = true;
+
+    /* Even a block that cannot be decoded at all must show in a row. */
+    if (!exact && builder->shares->len == 0) {
+        struct share nothing = {.address = block->code.start, .slot = NO_SLOT};
+
+        g_array_append_val(builder->shares, nothing);
+    }
+    for (guint i = 0; i < builder->shares->len; i++) {
+        const struct share *share = &g_array_index(builder->shares, struct share, i);
+        bool per_execution = share->slot == NO_SLOT;
+
+        switch_piece(builder, block, share,
+                     per_execution ? index : plan_first_slot(builder->plan) + share->slot);
+        builder->piece.inexact = !exact;
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            builder->amounts[metric] += share->amounts[metric];
+        if (per_execution && first && builder->planner->grouping->by[BY_BLOCK]) {
+            builder->amounts[TALLY_EXECUTIONS] = 1;
+            first = false;
+        }
+    }
+}
+
+static void build_pieces(struct planner *planner, struct plan *plan)
+{
+    const struct grouping *grouping = planner->grouping;
+    g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+    struct builder builder = {
+        .planner = planner,
+        .plan = plan,
+        .pieces = g_array_new(FALSE, FALSE, sizeof(struct piece)),
+        .terms = g_array_new(FALSE, FALSE, sizeof(struct term)),
+        .shares = shares,
+    };
+
+    for (uint32_t i = 0; i < plan->function->block_count; i++)
+        add_block(&builder, i);
+    if (grouping->by[BY_FUNCTION] && !grouping->by[BY_BLOCK] && !grouping_splits_blocks(grouping)) {
+        switch_piece(&builder, &plan->module->notes->blocks[plan->function->first_block], NULL,
+                     plan_calls(plan));
+        builder.amounts[TALLY_CALLS] = 1;
+    }
+    close_piece(&builder);
+    plan->piece_count = builder.pieces->len;
+    plan->pieces = (void *)g_array_free(builder.pieces, FALSE);
+    plan->terms = (void *)g_array_free(builder.terms, FALSE);
+}
+
+struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,
+                         GError **error)
+{
+    struct plan **plans = planner->of_modules->pdata[module->index];
+
+    if (plans[function])
+        return plans[function];
+
+    const struct function *note = &module->notes->functions[function];
+    struct flow *flow = flow_new(module->notes, note, error);
+    if (!flow)
+        return NULL;
+
+    struct plan *plan =
+        g_malloc0(sizeof *plan + (1UL + note->block_count + note->slot_count) * sizeof(uint64_t));
+    plan->module = module;
+    plan->function = note;
+    plan->flow = flow;
+    build_pieces(planner, plan);
+    g_ptr_array_add(planner->plans, plan);
+    plans[function] = plan;
+    return plan;
+}
+
+static void free_plan(void *data)
+{
+    struct plan *plan = data;
+
+    flow_free(plan->flow);
+    g_free(plan->pieces);
+    g_free(plan->terms);
+    g_free(plan);
+}
+
+struct planner *planner_new(const struct recording *recording, const struct grouping *grouping)
+{
+    struct planner *planner = g_new(struct planner, 1);
+
+    planner->grouping = grouping;
+    planner->places = pool_new(sizeof(struct place), g_free);
+    planner->plans = g_ptr_array_new_with_free_func(free_plan);
+    planner->of_modules = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < recording->modules->len; i++) {
+        const struct module *module = recording->modules->pdata[i];
+        size_t count = module->notes ? module->notes->function_count : 0;
+
+        g_ptr_array_add(planner->of_modules, g_new0(struct plan *, count));
+    }
+    return planner;
+}
+
+void planner_free(struct planner *planner)
+{
+    if (!planner)
+        return;
+    g_ptr_array_unref(planner->of_modules);
+    g_ptr_array_unref(planner->plans);
+    pool_clear(&planner->places);
+    g_free(planner);
+}

@@ -1,0 +1,238 @@
+/* The columns of a report, which docs/report.md describes. */
+#include "analysis/code_cells.h"
+#include "analysis/instruction.h"
+#include "analysis/report.h"
+
+#define UNKNOWN_LINE "(unknown)"
+
+static const struct recording_info *info_of(const struct query *query)
+{
+    const struct join *join = query->context;
+
+    return &join->recording->info;
+}
+
+static struct cell integer_if(bool known, uint64_t value)
+{
+    return known ? cell_integer(value) : cell_empty();
+}
+
+static struct cell line_cell(const struct query *query, struct source_line source)
+{
+    return source.file ? cell_printf(query, "%s:%u", source.file, source.line) : cell_text(UNKNOWN_LINE);
+}
+
+static struct cell op_cell(const struct query *query, uint32_t op)
+{
+    instruction_append_op(query->scratch, op);
+    return cell_text(query->scratch->str);
+}
+
+static uint64_t address_of(const struct place *place)
+{
+    return place->block ? place->block->code.start : place->function->code.start;
+}
+
+static bool is_region(const struct row *row)
+{
+    return row->scope->region != REGION_NONE;
+}
+
+/* The argument of a column of percentiles. */
+enum {
+    P50 = 0,
+    P99 = 1,
+    PROBED = 2
+};
+
+static struct cell percentile_cell(const struct scope *scope, int which)
+{
+    const struct percentiles *percentiles = which & PROBED ? &scope->probed_latency : &scope->latency;
+
+    return integer_if(percentiles->known, which & P99 ? percentiles->p99_ns : percentiles->p50_ns);
+}
+
+CELL_GETTER(get_region, row, cell_text(row->scope->region_name))
+CELL_GETTER(get_tid, row, cell_integer(row->scope->thread->record.tid))
+CELL_GETTER(get_thread_name, row, cell_text(row->scope->thread->record.name))
+CELL_GETTER(get_sharers, row, cell_integer(row->scope->thread->record.sharers))
+CELL_GETTER(get_pid, row, cell_integer(row->scope->process->pid))
+CELL_GETTER(get_process_name, row, cell_text(row->scope->process->name))
+CELL_GETTER(get_symbol, row, cell_text(row->place->function->name))
+CELL_GETTER(get_demangled, row, cell_demangled(query, row->place->function))
+CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->block, query->argument))
+CELL_GETTER(get_module, row, cell_text(row->place->module->path))
+CELL_GETTER(get_address, row, cell_address(query, address_of(row->place)))
+CELL_GETTER(get_line, row, line_cell(query, row->place->source))
+CELL_GETTER(get_op, row, op_cell(query, row->place->op))
+
+CELL_GETTER(get_total, row, cell_integer(row->total[query->argument]))
+CELL_GETTER(get_self, row, cell_integer(row->self[query->argument]))
+CELL_GETTER(get_all_read, row,
+            cell_integer(row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES]))
+CELL_GETTER(get_all_written, row,
+            cell_integer(row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES]))
+CELL_GETTER(get_ticks, row, integer_if(info_of(query)->tick_hz, row->total[query->argument]))
+CELL_GETTER(get_self_ticks, row, integer_if(info_of(query)->tick_hz, row->self[TALLY_TICKS]))
+CELL_GETTER(get_exact, row, cell_flag(row->total[TALLY_DOUBTS] == 0))
+
+CELL_GETTER(get_entries, row, integer_if(is_region(row), row->scope->entries))
+CELL_GETTER(get_probed_entries, row, integer_if(is_region(row), row->scope->probed_entries))
+CELL_GETTER(get_time, row, integer_if(!is_region(row) || info_of(query)->tsc_hz, row->scope->time_ns))
+CELL_GETTER(get_self_time, row,
+            integer_if(is_region(row) && info_of(query)->tsc_hz, row->scope->self_time_ns))
+CELL_GETTER(get_percentile, row, percentile_cell(row->scope, query->argument))
+CELL_GETTER(get_per_entry, row, cell_ratio((double)row->total[METRIC_BYTES], (double)row->scope->entries))
+CELL_GETTER(get_bandwidth, row,
+            cell_ratio((double)row->total[METRIC_BYTES], (double)row->scope->time_ns / 1e9))
+
+/* A second column, where there is one, is for people. */
+static const struct column key_columns[DIMENSION_COUNT][2] = {
+    [BY_REGION] = {{"region", "region", UNIT_TEXT, get_region, 0}},
+    [BY_THREAD] = {{"thread", "thread", UNIT_ID, get_tid, 0}, {NULL, "name", UNIT_TEXT, get_thread_name, 0}},
+    [BY_PROCESS] = {{"process", "process", UNIT_ID, get_pid, 0},
+                    {NULL, "name", UNIT_TEXT, get_process_name, 0}},
+    [BY_FUNCTION] = {{"function", NULL, UNIT_TEXT, get_symbol, 0},
+                     {NULL, "function", UNIT_TEXT, get_demangled, 0}},
+    [BY_BLOCK] = {{"block", NULL, UNIT_TEXT, get_block, false}, {NULL, "block", UNIT_PATH, get_block, true}},
+    [BY_LINE] = {{"line", "line", UNIT_PATH, get_line, 0}},
+    [BY_OP] = {{"op", "op", UNIT_TEXT, get_op, 0}},
+};
+
+static void add(struct table *table, const char *name, const char *heading, enum unit unit, cell_getter *get,
+                int argument)
+{
+    table_add_column(table, (struct column){name, heading, unit, get, argument});
+}
+
+static void add_keys(struct table *table, const struct grouping *grouping)
+{
+    for (size_t i = 0; i < grouping->count; i++) {
+        const struct column *columns = key_columns[grouping->order[i]];
+
+        table_add_columns(table, columns, columns[1].get ? 2 : 1);
+    }
+}
+
+static void add_descriptions(struct table *table, const struct join *join)
+{
+    const bool *by = join->grouping.by;
+
+    if (by[BY_THREAD]) {
+        add(table, "thread_name", NULL, UNIT_TEXT, get_thread_name, 0);
+        add(table, "sharers", NULL, UNIT_COUNT, get_sharers, 0);
+    }
+    if (by[BY_THREAD] && !by[BY_PROCESS])
+        add(table, "process", NULL, UNIT_ID, get_pid, 0);
+    if (by[BY_THREAD] || by[BY_PROCESS])
+        add(table, "process_name", NULL, UNIT_TEXT, get_process_name, 0);
+    if (by[BY_BLOCK] && !by[BY_FUNCTION])
+        add(table, "function", NULL, UNIT_TEXT, get_symbol, 0);
+    if (grouping_has_function(&join->grouping)) {
+        add(table, "demangled", NULL, UNIT_TEXT, get_demangled, 0);
+        add(table, "module", join->recording->modules->len > 1 ? "module" : NULL, UNIT_PATH, get_module, 0);
+        add(table, "address", NULL, UNIT_TEXT, get_address, 0);
+    }
+}
+
+static void add_metrics(struct table *table, const char *prefix, cell_getter *get)
+{
+    for (int i = 0; i < METRIC_COUNT; i++) {
+        g_autofree char *name = g_strconcat(prefix, metric_name(i), NULL);
+
+        add(table, g_intern_string(name), NULL, metric_unit(i), get, i);
+    }
+}
+
+static const struct column timing_columns[] = {
+    {"time_ns", NULL, UNIT_NANOSECONDS, get_time, 0},
+    {"p50_ns", NULL, UNIT_NANOSECONDS, get_percentile, P50},
+    {"p99_ns", NULL, UNIT_NANOSECONDS, get_percentile, P99},
+    {"bytes_per_second", NULL, UNIT_BYTES_PER_SECOND, get_bandwidth, 0},
+    {"probed_entries", NULL, UNIT_COUNT, get_probed_entries, 0},
+    {"probed_p50_ns", NULL, UNIT_NANOSECONDS, get_percentile, PROBED | P50},
+    {"probed_p99_ns", NULL, UNIT_NANOSECONDS, get_percentile, PROBED | P99},
+    {"self_time_ns", NULL, UNIT_NANOSECONDS, get_self_time, 0},
+};
+
+static void add_figures(struct table *table, const struct grouping *grouping)
+{
+    bool by_region = grouping->by[BY_REGION];
+    bool whole_blocks = !grouping_splits_blocks(grouping);
+
+    add_metrics(table, "", get_total);
+    if (whole_blocks && grouping->by[BY_BLOCK])
+        add(table, "executions", NULL, UNIT_COUNT, get_total, TALLY_EXECUTIONS);
+    else if (whole_blocks && grouping->by[BY_FUNCTION])
+        add(table, "calls", NULL, UNIT_COUNT, get_total, TALLY_CALLS);
+    if (by_region) {
+        add(table, "entries", NULL, UNIT_COUNT, get_entries, 0);
+        add(table, "bytes_per_entry", NULL, UNIT_BYTES, get_per_entry, 0);
+    }
+    if (by_region && !grouping_has_place(grouping))
+        TABLE_ADD_COLUMNS(table, timing_columns);
+    if (by_region)
+        add_metrics(table, "self_", get_self);
+    if (by_region && whole_blocks)
+        add(table, "self_ticks", NULL, UNIT_COUNT, get_self_ticks, 0);
+    if (whole_blocks)
+        add(table, "ticks", NULL, UNIT_COUNT, get_ticks, TALLY_TICKS);
+    if (!grouping_has_place(grouping))
+        add(table, "uncounted_ticks", NULL, UNIT_COUNT, get_ticks, TALLY_UNCOUNTED_TICKS);
+    add(table, "exact", NULL, UNIT_FLAG, get_exact, 0);
+}
+
+/* Shows people a column, if the rows have it, after those shown so far. */
+static void show(struct table *table, const char *name, const char *heading)
+{
+    const struct column *found = table_find_column(table, name, NULL);
+
+    if (found)
+        add(table, NULL, heading, found->unit, found->get, found->argument);
+}
+
+static bool has_doubts(const struct join *join)
+{
+    for (guint i = 0; i < join->rows.items->len; i++) {
+        const struct row *row = join->rows.items->pdata[i];
+
+        if (row->total[TALLY_DOUBTS])
+            return true;
+    }
+    return false;
+}
+
+static void show_figures(struct table *table, const struct join *join)
+{
+    bool timed = join->grouping.by[BY_REGION] && !grouping_has_place(&join->grouping);
+
+    if (timed)
+        show(table, "entries", "entries");
+    show(table, "time_ns", "time");
+    show(table, "p50_ns", "p50");
+    show(table, "p99_ns", "p99");
+    show(table, "calls", "calls");
+    show(table, "executions", "executions");
+    show(table, "instructions", "instructions");
+    if (!timed) {
+        show(table, "loads", "loads");
+        show(table, "stores", "stores");
+    }
+    add(table, NULL, "read", UNIT_BYTES, get_all_read, 0);
+    add(table, NULL, "written", UNIT_BYTES, get_all_written, 0);
+    show(table, "bytes", "bytes");
+    show(table, "bytes_per_entry", "per entry");
+    show(table, "bytes_per_second", "bandwidth");
+    if (!timed && join->recording->info.tick_hz)
+        show(table, "ticks", "ticks");
+    if (has_doubts(join))
+        show(table, "exact", "exact");
+}
+
+void report_add_columns(struct table *table, const struct join *join)
+{
+    add_keys(table, &join->grouping);
+    add_descriptions(table, join);
+    add_figures(table, &join->grouping);
+    show_figures(table, join);
+}

@@ -1,0 +1,71 @@
+/* Sorts a recording's sets by the region, thread and process that they count towards, and times the regions.
+ */
+#pragma once
+
+#include "analysis/grouping.h"
+#include "analysis/pool.h"
+#include "layout/region.h"
+#include "recording/reader.h"
+
+#define WHOLE_PROCESS_REGION "(all)"
+
+struct percentiles {
+    bool known;
+    uint64_t p50_ns;
+    uint64_t p99_ns;
+};
+
+/* What the grouping leaves out is NULL. */
+struct scope {
+    struct key key;
+    uint64_t region; /* REGION_NONE stands for the whole process */
+    const char *region_name;
+    const struct thread *thread;
+    const struct recording_process *process;
+    /* With a region: */
+    GPtrArray *sets; /* those whose innermost region it is */
+    uint64_t entries;
+    uint64_t probed_entries;
+    uint64_t cycles;
+    uint64_t self_cycles;
+    uint64_t time_ns;
+    uint64_t self_time_ns;
+    struct percentiles latency;
+    struct percentiles probed_latency;
+    bool open_at_start;
+    bool open_at_end;
+};
+
+/* Sets that count towards the same scopes, so that their counts can be summed before they meet the mix. */
+struct batch {
+    struct key key;
+    struct scope *scope; /* the innermost; NULL if the sets' counters are ignored */
+    struct batch *outer;
+    GPtrArray *sets;
+    bool active;  /* deserves a row even if it moved nothing */
+    bool spoiled; /* some of what its sets did was lost */
+};
+
+typedef struct scopes {
+    const struct recording *recording;
+    const struct grouping *grouping;
+    struct pool scopes;
+    struct pool batches;
+    struct batch **batch_of_set;
+    GHashTable *region_names;
+    GHashTable *spoiled_processes;
+    bool all_spoiled;
+} Scopes;
+
+struct scopes *scopes_new(const struct recording *recording, const struct grouping *grouping);
+void scopes_free(struct scopes *scopes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scopes, scopes_free)
+
+/* NULL if no row takes them. */
+struct batch *scopes_batch_of_ticks(struct scopes *scopes, const struct ticks *ticks);
+
+/* Whether the ticks fell while their thread should have been counted. */
+static inline bool ticks_are_in_scope(const struct ticks *ticks)
+{
+    return ticks->set ? set_is_counted(ticks->set) : ticks->process->whole;
+}

@@ -1,0 +1,21 @@
+/* The output side of the commands that print a document. */
+#pragma once
+
+#include "output/output.h"
+
+#define FORMAT_OPTION(variable)                                                                              \
+    {                                                                                                        \
+        "format", 0, 0, G_OPTION_ARG_FILENAME, variable, "table (the default), csv or json", "FORMAT"        \
+    }
+#define OUTPUT_OPTION(variable)                                                                              \
+    {                                                                                                        \
+        "output", 'o', 0, G_OPTION_ARG_FILENAME, variable, "Write to this file instead of standard output",  \
+            "OUT"                                                                                            \
+    }
+
+/*
+ * Writes to the file `output`, or to standard output if that is NULL or "-", but never over `input`. With CSV
+ * the notices go to standard error. A reader that has closed its pipe is no failure.
+ */
+bool print_document(const struct document *document, enum format format, const char *output,
+                    const char *input, GError **error);

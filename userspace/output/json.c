@@ -1,0 +1,90 @@
+/* One object, with a member for each table and one for the notices. Rows are streamed, one to a line. */
+#include "base/text.h"
+#include "output/sink.h"
+
+#include <json.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
+
+/* json-c escapes these itself. It passes on all other bytes, valid or not. */
+#define ASCII_CONTROLS "\1\2\3\4\5\6\a\b\t\n\v\f\r\16\17\20\21\22\23\24\25\26\27\30\31\32\33\34\35\36\37"
+
+static json_object *make_value(struct cell cell)
+{
+    g_autoptr(GString) text = NULL;
+
+    switch (cell.type) {
+    case CELL_TEXT:
+        text = g_string_new(NULL);
+        text_append_printable(text, cell.text, ASCII_CONTROLS);
+        return json_object_new_string(text->str);
+    case CELL_INTEGER:
+        return json_object_new_uint64(cell.integer);
+    case CELL_REAL:
+        text = g_string_new(NULL);
+        append_real(text, cell.real);
+        return json_object_new_double_s(cell.real, text->str);
+    case CELL_FLAG:
+        return json_object_new_boolean(cell.flag);
+    default:
+        return NULL;
+    }
+}
+
+static void add_member(json_object *object, const char *name, struct cell cell)
+{
+    json_object_object_add_ex(object, name, make_value(cell),
+                              JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY);
+}
+
+static void append_object(GString *text, json_object *object)
+{
+    g_string_append(text, json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+static void append_row(GString *text, const struct table *table, size_t row)
+{
+    g_autoptr(json_object) object = json_object_new_object();
+
+    for (guint i = 0; i < table->columns->len; i++) {
+        const struct column *column = table_column(table, i);
+
+        if (column->name)
+            add_member(object, column->name, table_cell(table, row, column));
+    }
+    append_object(text, object);
+}
+
+static void write_member(const struct table *table, struct sink *sink)
+{
+    g_string_append_printf(sink->text, "  \"%s\": ", table->name);
+    if (table->facts) {
+        append_row(sink->text, table, 0);
+        g_string_append(sink->text, ",\n");
+        return;
+    }
+    g_string_append_c(sink->text, '[');
+    for (guint i = 0; i < table->rows->len && sink_drain(sink); i++) {
+        g_string_append(sink->text, i ? ",\n    " : "\n    ");
+        append_row(sink->text, table, i);
+    }
+    g_string_append(sink->text, "\n  ],\n");
+}
+
+void write_json(const struct document *document, struct sink *sink)
+{
+    g_string_append(sink->text, "{\n");
+    for (guint i = 0; i < document->tables->len; i++)
+        write_member(document->tables->pdata[i], sink);
+    g_string_append(sink->text, "  \"notices\": [");
+    for (guint i = 0; i < document->notices->len; i++) {
+        const struct notice *notice = &g_array_index(document->notices, struct notice, i);
+        g_autoptr(json_object) object = json_object_new_object();
+
+        add_member(object, "kind", cell_text(notice->kind));
+        add_member(object, "text", cell_text(notice->text));
+        g_string_append(sink->text, i ? ",\n    " : "\n    ");
+        append_object(sink->text, object);
+    }
+    g_string_append(sink->text, "\n  ]\n}\n");
+}

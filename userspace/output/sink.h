@@ -1,0 +1,20 @@
+/* What the formats share. Private to this folder. */
+#pragma once
+
+#include "output/output.h"
+
+struct sink {
+    FILE *file;
+    GString *text; /* not written yet */
+    int failure;
+};
+
+/* Writes the text once there is enough of it. False after a failure. */
+bool sink_drain(struct sink *sink);
+
+void write_table(const struct document *document, struct sink *sink);
+void write_csv(const struct document *document, struct sink *sink);
+void write_json(const struct document *document, struct sink *sink);
+
+/* Six decimals at most, and no exponent. */
+void append_real(GString *text, double value);

@@ -1,0 +1,170 @@
+#include "recording/database.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SQLITE_MAGIC "SQLite format 3"
+#define SQLITE_SMALLEST_PAGE 512
+#define BUSY_TIMEOUT_MS 5000
+
+bool fail_damaged(GError **error, const char *how)
+{
+    return fail(error, DBMBPF_ERROR_DAMAGED,
+                "the recording is truncated or damaged (%s); copy or record it again", how);
+}
+
+static bool fail_foreign(GError **error)
+{
+    return fail(error, DBMBPF_ERROR_FOREIGN,
+                "it is not a dbmbpf recording; name a file that dbmbpf record wrote");
+}
+
+bool database_fail(sqlite3 *database, GError **error)
+{
+    switch (sqlite3_errcode(database)) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR:
+        return fail_damaged(error, sqlite3_errmsg(database));
+    case SQLITE_CANTOPEN:
+    case SQLITE_READONLY:
+        return fail(
+            error, DBMBPF_ERROR_SYSTEM,
+            "cannot read it with the -wal and -shm files beside it (%s); copy them all to a folder of yours",
+            sqlite3_errmsg(database));
+    default:
+        return fail(error, DBMBPF_ERROR_SYSTEM, "cannot read it: %s", sqlite3_errmsg(database));
+    }
+}
+
+static bool check_start(int fd, GError **error)
+{
+    struct stat status;
+    char magic[sizeof SQLITE_MAGIC];
+
+    if (fstat(fd, &status) != 0)
+        return fail_errno(error, errno, "cannot read it");
+    if (!S_ISREG(status.st_mode))
+        return fail(error, DBMBPF_ERROR_FOREIGN, "it is not a regular file, so it is not a dbmbpf recording");
+
+    ssize_t got = read(fd, magic, sizeof magic);
+    if (got < 0)
+        return fail_errno(error, errno, "cannot read it");
+    if (got == 0)
+        return fail(error, DBMBPF_ERROR_DAMAGED, "the file is empty; make a recording with dbmbpf record");
+    if (memcmp(magic, SQLITE_MAGIC, (size_t)got) != 0)
+        return fail_foreign(error);
+    return status.st_size % SQLITE_SMALLEST_PAGE == 0 || fail_damaged(error, "it ends within a page");
+}
+
+/* SQLite would wait on a pipe, and takes an empty file for an empty database. */
+static bool check_file(const char *path, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0 && errno == ENOENT)
+        return fail(error, DBMBPF_ERROR_NOT_FOUND,
+                    "no such file; make a recording with dbmbpf record, or name one");
+    if (fd < 0 && errno == EACCES)
+        return fail(error, DBMBPF_ERROR_PERMISSION, "permission denied; a recording is private to its owner");
+    if (fd < 0)
+        return fail_errno(error, errno, "cannot open it");
+
+    bool sound = check_start(fd, error);
+    close(fd);
+    return sound;
+}
+
+/* Without a write-ahead log nobody is writing, and SQLite must not make one: the folder may be read-only. */
+static char *make_uri(const char *path, GError **error)
+{
+    g_autofree char *real = realpath(path, NULL);
+
+    if (!real) {
+        fail_errno(error, errno, "cannot open it");
+        return NULL;
+    }
+
+    g_autofree char *log = g_strconcat(real, "-wal", NULL);
+    g_autofree char *escaped = g_uri_escape_string(real, "/", FALSE);
+    return g_strconcat("file:", escaped, g_file_test(log, G_FILE_TEST_IS_REGULAR) ? "" : "?immutable=1",
+                       NULL);
+}
+
+/* The first value that a query gives, or "" if it gives none. */
+static char *ask(sqlite3 *database, const char *sql, GError **error)
+{
+    g_autoptr(sqlite3_stmt) statement = NULL;
+    int result = sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
+
+    if (result == SQLITE_OK)
+        result = sqlite3_step(statement);
+    if (result != SQLITE_ROW && result != SQLITE_DONE) {
+        database_fail(database, error);
+        return NULL;
+    }
+
+    const char *answer = (const char *)sqlite3_column_text(statement, 0);
+    return g_strdup(answer ? answer : "");
+}
+
+static bool check_identity(sqlite3 *database, GError **error)
+{
+    g_autofree char *application = ask(database, "PRAGMA application_id", error);
+    g_autofree char *version = application ? ask(database, "PRAGMA user_version", error) : NULL;
+
+    if (!version)
+        return false;
+    if (g_ascii_strtoll(application, NULL, 10) != SCHEMA_APPLICATION_ID)
+        return fail_foreign(error);
+    if (g_ascii_strtoll(version, NULL, 10) > SCHEMA_VERSION)
+        return fail(
+            error, DBMBPF_ERROR_VERSION,
+            "the recording has a newer format (version %s, and this dbmbpf reads %d); use a newer dbmbpf",
+            version, SCHEMA_VERSION);
+    return g_ascii_strtoll(version, NULL, 10) == SCHEMA_VERSION || fail_damaged(error, "it has no version");
+}
+
+/* A view, a generated column or a page that is linked twice could make a small file yield without end. */
+static bool check_table(sqlite3 *database, const struct table_schema *table, GError **error)
+{
+    g_autofree char *find = g_strdup_printf("SELECT sql FROM sqlite_schema WHERE name = '%s'", table->name);
+    g_autofree char *definition = ask(database, find, error);
+
+    if (!definition)
+        return false;
+    if (!g_str_equal(definition, table->definition))
+        return fail_damaged(error, "a table is missing or was altered");
+
+    g_autofree char *check = g_strdup_printf("PRAGMA quick_check(%s)", table->name);
+    g_autofree char *verdict = ask(database, check, error);
+    return verdict && (g_str_equal(verdict, "ok") || fail_damaged(error, "a table is malformed"));
+}
+
+sqlite3 *database_open(const char *path, GError **error)
+{
+    g_autofree char *uri = check_file(path, error) ? make_uri(path, error) : NULL;
+    g_autoptr(sqlite3) database = NULL;
+
+    if (!uri)
+        return NULL;
+    if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK ||
+        sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS) != SQLITE_OK ||
+        sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) != SQLITE_OK ||
+        sqlite3_exec(database, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; BEGIN", NULL, NULL,
+                     NULL) != SQLITE_OK) {
+        database_fail(database, error);
+        return NULL;
+    }
+    if (!check_identity(database, error))
+        return NULL;
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        if (!check_table(database, &schema[i], error))
+            return NULL;
+    }
+    return g_steal_pointer(&database);
+}

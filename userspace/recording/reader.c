@@ -1,0 +1,331 @@
+#include "recording/reader.h"
+
+#include "layout/region.h"
+#include "recording/database.h"
+#include "recording/sparse.h"
+
+struct loader {
+    struct recording *recording;
+    GHashTable *by_id[TABLE_COUNT];
+    sqlite3_stmt *row;
+    int column;
+    GError *failure;
+};
+
+/* The next_ functions take the columns of a row in turn. */
+static uint64_t next_integer(struct loader *loader)
+{
+    return (uint64_t)sqlite3_column_int64(loader->row, loader->column++);
+}
+
+static const char *next_text(struct loader *loader)
+{
+    const char *text = (const char *)sqlite3_column_text(loader->row, loader->column++);
+
+    return g_string_chunk_insert_const(loader->recording->strings, text ? text : "");
+}
+
+static GBytes *next_blob(struct loader *loader)
+{
+    const void *data = sqlite3_column_blob(loader->row, loader->column);
+    int size = sqlite3_column_bytes(loader->row, loader->column++);
+
+    return g_bytes_new(data, data ? (size_t)size : 0);
+}
+
+static void reject(struct loader *loader, const char *how)
+{
+    if (!loader->failure)
+        fail_damaged(&loader->failure, how);
+}
+
+static GBytes *next_histogram(struct loader *loader)
+{
+    GBytes *bytes = next_blob(loader);
+    struct sparse_reader reader = sparse_start(bytes, HISTOGRAM_BUCKETS);
+
+    while (sparse_next(&reader))
+        continue;
+    if (reader.cursor.fault)
+        reject(loader, "a histogram is malformed");
+    return bytes;
+}
+
+static uint32_t next_id(struct loader *loader, enum table_id table, void *object)
+{
+    uint32_t id = (uint32_t)next_integer(loader);
+
+    if (id == 0 || !g_hash_table_insert(loader->by_id[table], GUINT_TO_POINTER(id), object))
+        reject(loader, "a row has no number of its own");
+    return id;
+}
+
+static void *resolve(struct loader *loader, enum table_id table, uint32_t id)
+{
+    void *object = g_hash_table_lookup(loader->by_id[table], GUINT_TO_POINTER(id));
+
+    if (!object)
+        reject(loader, "a row refers to one that is missing");
+    return object;
+}
+
+static void *resolve_optional(struct loader *loader, enum table_id table, uint32_t id)
+{
+    return id ? resolve(loader, table, id) : NULL;
+}
+
+static void *add_to(GPtrArray *array, size_t size)
+{
+    g_ptr_array_add(array, g_malloc0(size));
+    return array->pdata[array->len - 1];
+}
+
+static void load_info(struct loader *loader)
+{
+    struct recording_info *info = &loader->recording->info;
+
+    next_id(loader, TABLE_INFO, info);
+    loader->recording->finished = next_integer(loader);
+    info->started_us = (int64_t)next_integer(loader);
+    info->duration_ns = next_integer(loader);
+    info->command = next_text(loader);
+    info->pid = (uint32_t)next_integer(loader);
+    info->host = next_text(loader);
+    info->tsc_hz = next_integer(loader);
+    info->tick_hz = (uint32_t)next_integer(loader);
+    info->why_no_ticks = next_text(loader);
+    info->region_filter = next_text(loader);
+    info->ending = next_text(loader);
+}
+
+static void load_module(struct loader *loader)
+{
+    struct module *module = add_to(loader->recording->modules, sizeof *module);
+
+    module->index = loader->recording->modules->len - 1;
+    next_id(loader, TABLE_MODULES, module);
+    module->build_id = next_text(loader);
+    module->path = next_text(loader);
+}
+
+static void load_contents(struct loader *loader)
+{
+    struct module *module = resolve(loader, TABLE_MODULES, next_id(loader, TABLE_CONTENTS, loader));
+
+    if (loader->failure)
+        return;
+
+    g_autoptr(GBytes) notes = next_blob(loader);
+    module->code = next_blob(loader);
+    g_autoptr(GBytes) lines = next_blob(loader);
+    module->notes = notes_parse(notes, &loader->failure);
+    module->lines = module->notes ? lines_parse(lines, &loader->failure) : NULL;
+    if (!module->lines)
+        g_prefix_error(&loader->failure, "its copy of %s: ", module->path);
+    else if (g_bytes_get_size(module->code) != module->notes->code_size)
+        reject(loader, "a module's code does not match its notes");
+}
+
+static void load_process(struct loader *loader)
+{
+    struct recording_process *process = add_to(loader->recording->processes, sizeof *process);
+
+    process->id = next_id(loader, TABLE_PROCESSES, process);
+    process->pid = (uint32_t)next_integer(loader);
+    process->name = next_text(loader);
+    process->whole = next_integer(loader);
+    process->still_running = next_integer(loader);
+    process->counted_ns = next_integer(loader);
+}
+
+static void load_thread(struct loader *loader)
+{
+    struct thread *thread = add_to(loader->recording->threads, sizeof *thread);
+
+    thread->record.id = next_id(loader, TABLE_THREADS, thread);
+    thread->record.process = (uint32_t)next_integer(loader);
+    thread->record.tid = (uint32_t)next_integer(loader);
+    thread->record.name = next_text(loader);
+    thread->record.sharers = (uint32_t)next_integer(loader);
+    thread->process = resolve(loader, TABLE_PROCESSES, thread->record.process);
+}
+
+static void load_set(struct loader *loader)
+{
+    struct set *set = add_to(loader->recording->sets, sizeof *set);
+    struct recording_set *record = &set->record;
+
+    set->index = loader->recording->sets->len - 1;
+    record->id = next_id(loader, TABLE_SETS, set);
+    record->thread = (uint32_t)next_integer(loader);
+    record->parent = (uint32_t)next_integer(loader);
+    record->region = next_integer(loader);
+    record->entries = next_integer(loader);
+    record->cycles = next_integer(loader);
+    record->open_at_start = next_integer(loader);
+    record->open_at_end = next_integer(loader);
+    set->latencies = next_histogram(loader);
+    set->thread = resolve(loader, TABLE_THREADS, record->thread);
+    set->parent = resolve_optional(loader, TABLE_SETS, record->parent);
+    set->depth = set->parent ? set->parent->depth + 1 : 0;
+    if (set->parent == set || set->depth > RECORDING_MAX_DEPTH ||
+        !set->parent != (record->region == REGION_NONE))
+        reject(loader, "a chain of regions is malformed");
+}
+
+static void load_probes(struct loader *loader)
+{
+    struct set *set = resolve(loader, TABLE_SETS, next_id(loader, TABLE_PROBES, loader));
+
+    if (loader->failure)
+        return;
+    set->probed_entries = next_integer(loader);
+    set->probed_latencies = next_histogram(loader);
+}
+
+static void load_counters(struct loader *loader)
+{
+    struct set *set = resolve(loader, TABLE_SETS, (uint32_t)next_integer(loader));
+    const struct module *module = resolve(loader, TABLE_MODULES, (uint32_t)next_integer(loader));
+
+    if (loader->failure)
+        return;
+
+    struct counters counters = {.module = module, .slots = next_blob(loader), .next = set->counters};
+    set->counters = g_memdup2(&counters, sizeof counters);
+}
+
+static void load_ticks(struct loader *loader)
+{
+    struct ticks *ticks = add_to(loader->recording->ticks, sizeof *ticks);
+    struct recording_ticks *record = &ticks->record;
+
+    record->process = (uint32_t)next_integer(loader);
+    record->set = (uint32_t)next_integer(loader);
+    record->place = (enum tick_place)next_integer(loader);
+    record->module = (uint32_t)next_integer(loader);
+    record->block = (uint32_t)next_integer(loader);
+    record->label = next_text(loader);
+    record->count = next_integer(loader);
+    ticks->process = resolve(loader, TABLE_PROCESSES, record->process);
+    ticks->set = resolve_optional(loader, TABLE_SETS, record->set);
+    ticks->module = resolve_optional(loader, TABLE_MODULES, record->module);
+    if (record->place >= TICK_PLACE_COUNT)
+        reject(loader, "ticks are in no known place");
+    if (record->place > TICK_DORMANT || !ticks->module || !ticks->module->notes)
+        return;
+    if (record->block < ticks->module->notes->block_count)
+        ticks->block = &ticks->module->notes->blocks[record->block];
+    else
+        reject(loader, "ticks are in no known block");
+}
+
+static void load_loss(struct loader *loader)
+{
+    struct loss *loss = add_to(loader->recording->losses, sizeof *loss);
+
+    loss->process = resolve_optional(loader, TABLE_PROCESSES, (uint32_t)next_integer(loader));
+    loss->name = next_text(loader);
+    loss->detail = next_text(loader);
+    loss->count = next_integer(loader);
+}
+
+static void (*const row_loaders[TABLE_COUNT])(struct loader *loader) = {
+    [TABLE_INFO] = load_info,         [TABLE_MODULES] = load_module,    [TABLE_CONTENTS] = load_contents,
+    [TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,    [TABLE_SETS] = load_set,
+    [TABLE_PROBES] = load_probes,     [TABLE_COUNTERS] = load_counters, [TABLE_TICKS] = load_ticks,
+    [TABLE_LOSSES] = load_loss,
+};
+
+static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
+{
+    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED ORDER BY rowid", schema[table].name);
+    g_autoptr(sqlite3_stmt) row = NULL;
+    int result = sqlite3_prepare_v2(database, sql, -1, &row, NULL);
+
+    loader->row = row;
+    while (row && !loader->failure && (result = sqlite3_step(row)) == SQLITE_ROW) {
+        loader->column = 0;
+        row_loaders[table](loader);
+    }
+    if (!loader->failure && result != SQLITE_DONE)
+        database_fail(database, &loader->failure);
+}
+
+static bool load(struct recording *recording, GError **error)
+{
+    g_autoptr(sqlite3) database = database_open(recording->path, error);
+    struct loader loader = {.recording = recording};
+
+    if (!database)
+        return false;
+    /* A table refers only to those before it. */
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        loader.by_id[i] = g_hash_table_new(NULL, NULL);
+        if (!loader.failure)
+            load_table(&loader, database, i);
+    }
+    resolve(&loader, TABLE_INFO, 1);
+    for (int i = 0; i < TABLE_COUNT; i++)
+        g_hash_table_unref(loader.by_id[i]);
+    if (loader.failure)
+        g_propagate_error(error, loader.failure);
+    return !loader.failure;
+}
+
+static void free_module(void *data)
+{
+    struct module *module = data;
+
+    notes_free(module->notes);
+    g_bytes_unref(module->code);
+    lines_free(module->lines);
+    g_free(module);
+}
+
+static void free_set(void *data)
+{
+    struct set *set = data;
+
+    while (set->counters) {
+        g_autofree struct counters *counters = set->counters;
+
+        g_bytes_unref(counters->slots);
+        set->counters = counters->next;
+    }
+    g_bytes_unref(set->latencies);
+    g_bytes_unref(set->probed_latencies);
+    g_free(set);
+}
+
+struct recording *recording_read(const char *path, GError **error)
+{
+    g_autoptr(Recording) recording = g_new0(struct recording, 1);
+
+    recording->strings = g_string_chunk_new(4096);
+    recording->path = g_string_chunk_insert(recording->strings, path);
+    recording->modules = g_ptr_array_new_with_free_func(free_module);
+    recording->processes = g_ptr_array_new_with_free_func(g_free);
+    recording->threads = g_ptr_array_new_with_free_func(g_free);
+    recording->sets = g_ptr_array_new_with_free_func(free_set);
+    recording->ticks = g_ptr_array_new_with_free_func(g_free);
+    recording->losses = g_ptr_array_new_with_free_func(g_free);
+    if (load(recording, error))
+        return g_steal_pointer(&recording);
+    g_prefix_error(error, "%s: ", path);
+    return NULL;
+}
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    g_ptr_array_unref(recording->modules);
+    g_ptr_array_unref(recording->processes);
+    g_ptr_array_unref(recording->threads);
+    g_ptr_array_unref(recording->sets);
+    g_ptr_array_unref(recording->ticks);
+    g_ptr_array_unref(recording->losses);
+    g_string_chunk_free(recording->strings);
+    g_free(recording);
+}

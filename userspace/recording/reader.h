@@ -1,0 +1,84 @@
+/*
+ * A recording, read whole into memory in one short transaction, so that a collector which is still writing
+ * it is not held up. The file is not trusted: every reference in it is checked on the way in.
+ */
+#pragma once
+
+#include "elf/lines.h"
+#include "elf/notes.h"
+#include "recording/records.h"
+
+#define RECORDING_MAX_DEPTH 1024
+
+struct module {
+    uint32_t index; /* in the recording's `modules` */
+    const char *build_id;
+    const char *path;
+    /* All NULL if the collector did not get to store them: */
+    struct notes *notes;
+    GBytes *code; /* see image_read_code() */
+    struct lines *lines;
+};
+
+struct thread {
+    struct recording_thread record;
+    const struct recording_process *process;
+};
+
+/* Blobs are read with recording/sparse.h. */
+struct counters {
+    const struct module *module;
+    GBytes *slots;
+    struct counters *next;
+};
+
+struct set {
+    struct recording_set record;
+    uint32_t index; /* in the recording's `sets`, where a parent comes first */
+    uint32_t depth; /* regions in the chain */
+    const struct thread *thread;
+    const struct set *parent;
+    struct counters *counters;
+    GBytes *latencies; /* already checked, as are the next */
+    GBytes *probed_latencies;
+    uint64_t probed_entries;
+};
+
+struct ticks {
+    struct recording_ticks record;
+    const struct recording_process *process;
+    const struct set *set;       /* may be NULL */
+    const struct module *module; /* may be NULL */
+    const struct block *block;   /* may be NULL */
+};
+
+struct loss {
+    const struct recording_process *process; /* NULL: of the whole recording */
+    const char *name;
+    const char *detail;
+    uint64_t count;
+};
+
+/* No string is NULL. */
+typedef struct recording {
+    const char *path;
+    struct recording_info info;
+    bool finished;
+    GPtrArray *modules;
+    GPtrArray *processes; /* struct recording_process */
+    GPtrArray *threads;
+    GPtrArray *sets;
+    GPtrArray *ticks;
+    GPtrArray *losses;
+    GStringChunk *strings;
+} Recording;
+
+struct recording *recording_read(const char *path, GError **error);
+void recording_free(struct recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+/* Whether a set's counters count. Those of a root set do only if its process was counted whole. */
+static inline bool set_is_counted(const struct set *set)
+{
+    return set->parent || set->thread->process->whole;
+}
