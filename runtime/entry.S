@@ -3,7 +3,7 @@
 #include "layout/symbols.h"
 
 .macro function name
-    .text
+    .section NOTE_TWIN_SECTION, "ax", @progbits
     .p2align 4
     .globl \name
     .hidden \name

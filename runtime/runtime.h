@@ -9,12 +9,16 @@
 
 #include "layout/arena.h"
 #include "layout/control.h"
+#include "layout/note.h"
 #include "layout/symbols.h"
 #include "system.h"
 
 #include <sys/un.h>
 
 #pragma GCC visibility push(hidden)
+/* With the twins, where ticks are known to be dbmbpf's own. */
+#pragma clang section text = ".dbmbpf.text"
+_Static_assert(__builtin_strcmp(NOTE_TWIN_SECTION, ".dbmbpf.text") == 0, "the pragma cannot take a macro");
 
 /* A static link sees hidden symbols too, and the program may use any of these plain names. */
 #define RUNTIME_PRIVATE(name) __asm__("__dbmbpf_" #name)

@@ -1,5 +1,4 @@
 /* Finds the other annotated modules of the process. Symbols cannot: a library may be loaded privately. */
-#include "layout/note.h"
 #include "runtime.h"
 
 #include <link.h>
