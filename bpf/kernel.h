@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The few kernel structures that the programs read. libbpf relocates each field when it loads them, so the
+ * build needs nothing from the build machine's kernel.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct action_cache {
+    unsigned long allow_native[1];
+};
+
+struct seccomp_filter {
+    struct action_cache cache;
+};
+
+struct seccomp {
+    int mode;
+    struct seccomp_filter *filter;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    struct task_struct *group_leader;
+    struct seccomp seccomp;
+    struct thread_struct thread;
+};
+
+struct bpf_iter__task { // NOLINT(bugprone-reserved-identifier): the kernel's name
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+/* BPF has no such instruction, and clang 15 never finishes compiling the builtin. */
+static __always_inline int count_leading_zeros(__u64 value)
+{
+    int zeros = 63;
+
+    for (int shift = 32; shift; shift /= 2) {
+        if (value >> shift) {
+            value >>= shift;
+            zeros -= shift;
+        }
+    }
+    return zeros;
+}
+#define __builtin_clzll count_leading_zeros // NOLINT(bugprone-reserved-identifier)

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the BPF programs and the collector exchange through maps. */
+#pragma once
+
+#include "layout/arena.h"
+#include "layout/types.h"
+
+/* One for each module file, numbered from 1. */
+#define TRACE_MAX_TABLES 4096
+#define TRACE_MAX_RANGE_BITS 26
+
+/* Enough for every x86-64 system call. */
+#define SECCOMP_BITMAP_WORDS 8
+
+enum trace_kind {
+    TRACE_TICK_OTHER, /* user code outside every block */
+    TRACE_TICK_TWIN,
+    TRACE_TICK_DORMANT,
+    TRACE_TICK_OVERHEAD, /* dbmbpf's own code between the twin's blocks */
+    TRACE_TICK_KERNEL,
+    TRACE_ENTRY,
+    TRACE_LATENCY,
+};
+
+/* An entry of a module's table, which is sorted. It reaches to the start of the next. */
+struct trace_range {
+    __u32 start; /* from the start of the trace_module */
+    __u32 kind : 4;
+    __u32 block : 28;
+};
+LAYOUT_ASSERT_SIZE(struct trace_range, 8);
+
+struct trace_module {
+    __u64 start;
+    __u32 size;
+    __u32 table;
+};
+
+/* Kept with the process's leading task, so that it needs no PID and ends with the process. */
+struct trace_process {
+    __u32 id;
+    __u32 module_count;
+    __s64 thread_word_offset;
+    struct trace_module modules[ARENA_MAX_MODULES];
+};
+
+struct trace_key {
+    __u32 process;
+    __u32 set;
+    __u16 kind;
+    __u16 table; /* of the module in which a tick fell, or 0 */
+    __u32 index; /* the block, or the histogram bucket of a latency in nanoseconds */
+};
+LAYOUT_ASSERT_SIZE(struct trace_key, 16);
+
+#define TRACE_MAX_KEYS 32768
+
+enum trace_loss {
+    TRACE_LOST_TICKS,     /* the map of counts was full */
+    TRACE_LOST_TICK_SETS, /* the thread's set could not be read, so the tick has none */
+    TRACE_LOST_PROBES,    /* the map of counts, or that of entry times, was full */
+    TRACE_LOSS_COUNT,
+};

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Counts ticks, region entries and latencies of the recorded processes.
+ *
+ * Everything is counted in one of two hash maps. To drain, the collector puts the other one in its place:
+ * the kernel makes that update wait for running programs, so the old map is then still and no count is lost.
+ */
+#include "kernel.h"
+
+#include <linux/bpf_perf_event.h>
+
+#include <bpf/bpf_tracing.h>
+
+#include "layout/control.h"
+#include "maps.h"
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+/* A launched process tells its collector about new modules through a socket instead. */
+const volatile __u32 wants_notifications;
+
+__u64 losses[TRACE_LOSS_COUNT];
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct trace_process);
+} processes SEC(".maps");
+
+struct counts {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, TRACE_MAX_KEYS);
+    __uint(key_size, sizeof(struct trace_key));
+    __uint(value_size, sizeof(__u64));
+} even_counts SEC(".maps"), odd_counts SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(values, struct counts);
+} current_counts SEC(".maps") = {.values = {&even_counts}};
+
+struct ranges {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_INNER_MAP);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct trace_range));
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, TRACE_MAX_TABLES);
+    __type(key, __u32);
+    __array(values, struct ranges);
+} tables SEC(".maps");
+
+/* A set belongs to one thread, so this names one open region. */
+struct visit {
+    __u32 process;
+    __u32 set;
+    __u32 depth;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, TRACE_MAX_KEYS);
+    __type(key, struct visit);
+    __type(value, __u64);
+} entry_times SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} notifications SEC(".maps");
+
+static __always_inline void lose(enum trace_loss loss)
+{
+    __sync_fetch_and_add(&losses[loss], 1);
+}
+
+static __always_inline struct trace_process *current_process(void)
+{
+    return bpf_task_storage_get(&processes, bpf_get_current_task_btf()->group_leader, NULL, 0);
+}
+
+static __always_inline void count(const struct trace_key *key, enum trace_loss loss)
+{
+    const __u32 first = 0;
+    const __u64 zero = 0;
+    void *counts = bpf_map_lookup_elem(&current_counts, &first);
+    __u64 *value = NULL;
+
+    if (counts) {
+        bpf_map_update_elem(counts, key, &zero, BPF_NOEXIST);
+        value = bpf_map_lookup_elem(counts, key);
+    }
+    if (value)
+        __sync_fetch_and_add(value, 1);
+    else
+        lose(loss);
+}
+
+/* A probe may outlast an exec, after which the same task is recorded as another process. */
+static __always_inline const struct trace_process *probed_process(struct pt_regs *context)
+{
+    const struct trace_process *process = current_process();
+
+    return process && process->id == bpf_get_attach_cookie(context) ? process : NULL;
+}
+
+SEC("uprobe")
+int BPF_KPROBE(on_region_enter, __u64 region, __u32 set, __u32 depth)
+{
+    const struct trace_process *process = probed_process(ctx);
+
+    if (!process)
+        return 0;
+    struct visit visit = {.process = process->id, .set = set, .depth = depth};
+    if (region == PROBE_NOTIFY) {
+        /* A full buffer loses nothing: what is in it wakes the collector just as well. */
+        if (wants_notifications)
+            bpf_ringbuf_output(&notifications, &visit.process, sizeof(visit.process), BPF_RB_FORCE_WAKEUP);
+        return 0;
+    }
+    count(&(struct trace_key){.process = process->id, .set = set, .kind = TRACE_ENTRY}, TRACE_LOST_PROBES);
+    __u64 now = bpf_ktime_get_ns();
+    if (bpf_map_update_elem(&entry_times, &visit, &now, BPF_ANY))
+        lose(TRACE_LOST_PROBES);
+    return 0;
+}
+
+SEC("uprobe")
+int BPF_KPROBE(on_region_exit, __u64 region, __u32 set, __u32 depth)
+{
+    __u64 now = bpf_ktime_get_ns();
+    const struct trace_process *process = probed_process(ctx);
+
+    if (!process)
+        return 0;
+    struct visit visit = {.process = process->id, .set = set, .depth = depth};
+    const __u64 *entered = bpf_map_lookup_elem(&entry_times, &visit);
+    /* The region was entered before its probe was attached. */
+    if (!entered)
+        return 0;
+    struct trace_key key = {
+        .process = process->id,
+        .set = set,
+        .kind = TRACE_LATENCY,
+        .index = histogram_bucket(now - *entered),
+    };
+    bpf_map_delete_elem(&entry_times, &visit);
+    count(&key, TRACE_LOST_PROBES);
+    return 0;
+}
+
+static __always_inline __u32 current_set(const struct trace_process *process)
+{
+    __u64 address = bpf_get_current_task_btf()->thread.fsbase + process->thread_word_offset;
+    __u64 word = 0;
+    struct control_thread thread = {0};
+
+    if (!process->thread_word_offset)
+        return 0;
+    if (bpf_probe_read_user(&word, sizeof(word), (void *)address))
+        lose(TRACE_LOST_TICK_SETS);
+    word &= ~(__u64)CONTROL_THREAD_COUNTING;
+    if (word && bpf_probe_read_user(&thread, sizeof(thread), (void *)word))
+        lose(TRACE_LOST_TICK_SETS);
+    return thread.set;
+}
+
+struct search {
+    const struct trace_process *process;
+    __u64 address;
+    void *ranges;
+    __u32 offset;
+    __u32 table;
+    __u32 found;
+    struct trace_range range;
+};
+
+static long try_module(__u64 step, struct search *search)
+{
+    if (step >= ARENA_MAX_MODULES)
+        return 1;
+    const struct trace_module *module = &search->process->modules[step];
+    if (search->address - module->start >= module->size)
+        return 0;
+    search->offset = (__u32)(search->address - module->start);
+    search->table = module->table;
+    return 1;
+}
+
+/* A binary search that settles one bit of the index at a time. Past the table's end the look-up fails. */
+static long try_bit(__u64 step, struct search *search)
+{
+    __u32 index = search->found | (1U << (TRACE_MAX_RANGE_BITS - 1)) >> step;
+    const struct trace_range *range = bpf_map_lookup_elem(search->ranges, &index);
+
+    if (range && range->start <= search->offset) {
+        search->found = index;
+        search->range = *range;
+    }
+    return 0;
+}
+
+static __always_inline void locate(const struct trace_process *process, __u64 address, struct trace_key *key)
+{
+    struct search search = {.process = process, .address = address, .table = TRACE_MAX_TABLES};
+
+    bpf_loop(process->module_count, try_module, &search, 0);
+    search.ranges = bpf_map_lookup_elem(&tables, &search.table);
+    if (!search.ranges)
+        return;
+    bpf_loop(TRACE_MAX_RANGE_BITS, try_bit, &search, 0);
+    key->kind = search.range.kind;
+    key->table = (__u16)search.table;
+    key->index = search.range.block;
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *event)
+{
+    const struct trace_process *process = current_process();
+
+    if (!process)
+        return 0;
+    __u64 address = PT_REGS_IP(&event->regs);
+    struct trace_key key = {.process = process->id, .set = current_set(process), .kind = TRACE_TICK_OTHER};
+    if ((__s64)address < 0)
+        key.kind = TRACE_TICK_KERNEL;
+    else
+        locate(process, address, &key);
+    count(&key, TRACE_LOST_TICKS);
+    return 0;
+}
+
+/* The task goes on as another program, to which the addresses above mean nothing. */
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context)
+{
+    bpf_task_storage_delete(&processes, bpf_get_current_task_btf());
+    return 0;
+}
