@@ -45,6 +45,8 @@ G_STATIC_ASSERT(G_N_ELEMENTS(failures) == CONTROL_FAILURE_COUNT);
 static const struct loss_kind collector_losses[] = {
     {LOSS_TICKS, "ticks dropped, because a BPF map was full", true},
     {LOSS_PROBES, "probe hits dropped, because a BPF map was full", true},
+    {LOSS_TICK_REGIONS, "ticks whose region could not be read", true},
+    {LOSS_UNTRACED, "processes or modules that were counted, but lack ticks or probes", true},
     {LOSS_UNREADABLE_MODULE, "modules not counted, because their files could not be read", false},
     {LOSS_UNREADABLE_PROCESS, "processes whose counters could not be read", false},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},

@@ -13,7 +13,9 @@
 #define LOSS_PROBES "probes"                         /* likewise */
 #define LOSS_UNREADABLE_MODULE "unreadable_module"   /* detail: the file, and why */
 #define LOSS_UNREADABLE_PROCESS "unreadable_process" /* detail: why its counters could not be read */
-#define LOSS_UNSETTLED "unsettled" /* processes whose counters still changed when they were last read */
+#define LOSS_UNSETTLED "unsettled"       /* processes whose counters still changed when they were last read */
+#define LOSS_TICK_REGIONS "tick_regions" /* ticks whose thread's set could not be read */
+#define LOSS_UNTRACED "untraced"         /* detail: why a process or module lacks ticks or probes */
 
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */

@@ -1,0 +1,84 @@
+#include "collect/arena_file.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* Keeps the offset of every slot far from overflow. */
+#define MAX_STRIDE (UINT64_C(1) << 44)
+
+/* A name alone can be forged in a mount namespace, but only memfds live on the kernel's own mount. */
+static bool is_arena(int fd)
+{
+    g_auto(Descriptor) genuine = memfd_create(ARENA_MEMFD_NAME, MFD_CLOEXEC);
+    g_autofree char *genuine_name = descriptor_name(genuine);
+    g_autofree char *name = descriptor_name(fd);
+    struct stat genuine_status;
+    struct stat status;
+
+    return fstat(genuine, &genuine_status) == 0 && fstat(fd, &status) == 0 &&
+           status.st_dev == genuine_status.st_dev && g_str_equal(name, genuine_name);
+}
+
+int arena_reopen(int fd, GError **error)
+{
+    if (!is_arena(fd)) {
+        fail(error, DBMBPF_ERROR_FOREIGN, "its counters are not in memory that dbmbpf's runtime made");
+        return -1;
+    }
+    int arena = descriptor_reopen(fd, O_RDWR);
+    if (arena < 0)
+        fail_errno(error, errno, "cannot open its counters");
+    return arena;
+}
+
+void arena_read(int arena, uint64_t offset, void *destination, size_t size)
+{
+    ssize_t result = pread(arena, destination, size, (off_t)offset);
+    size_t length = result > 0 ? (size_t)result : 0;
+
+    if (length < size)
+        memset((char *)destination + length, 0, size - length);
+}
+
+bool arena_read_header(int arena, struct arena_header *header, GError **error)
+{
+    arena_read(arena, offsetof(struct arena, header), header, sizeof(*header));
+    header->module_count = MIN(header->module_count, ARENA_MAX_MODULES);
+    header->thread_count = MIN(header->thread_count, ARENA_MAX_THREADS);
+    header->slot_count = MIN(header->slot_count, ARENA_MAX_SLOTS);
+    if (header->magic != ARENA_MAGIC || header->version != LAYOUT_VERSION ||
+        header->stride < sizeof(struct arena_set_stats) || header->stride > MAX_STRIDE)
+        return fail(error, DBMBPF_ERROR_DAMAGED, "the header of its counters was overwritten");
+    return true;
+}
+
+struct arena_module arena_read_module(int arena, uint32_t index)
+{
+    struct arena_module module;
+
+    arena_read(arena, offsetof(struct arena, modules) + index * sizeof(module), &module, sizeof(module));
+    return module;
+}
+
+uint64_t arena_next_data(int arena, uint64_t offset)
+{
+    off_t data = lseek(arena, (off_t)offset, SEEK_DATA);
+
+    return data < 0 ? UINT64_MAX : (uint64_t)data;
+}
+
+void arena_acknowledge_modules(int arena, uint32_t count)
+{
+    /* Without an answer the target goes on after a short wait. */
+    (void)!pwrite(arena, &count, sizeof(count), offsetof(struct arena, header.acknowledged_modules));
+}
+
+bool arena_clear_slots(int arena, GError **error)
+{
+    if (fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ARENA_SLOTS_OFFSET,
+                  MAX_STRIDE * ARENA_MAX_SLOTS) != 0)
+        return fail_errno(error, errno, "cannot clear its counters");
+    return true;
+}

@@ -1,0 +1,26 @@
+/*
+ * A target's arena (layout/arena.h). The target can write anything there, and shrink the file, at any time.
+ * So it is read and never mapped, and only where there is data, since a hole costs no memory.
+ */
+#pragma once
+
+#include "collect/descriptor.h"
+#include "layout/arena.h"
+
+#include <stdint.h>
+
+/* A descriptor for reading and writing, if `fd` is a memfd with the arena's name, and otherwise -1. */
+int arena_reopen(int fd, GError **error);
+
+/* With its counts cut down to the sizes of the tables. */
+bool arena_read_header(int arena, struct arena_header *header, GError **error);
+/* What cannot be read comes back as zeros. */
+void arena_read(int arena, uint64_t offset, void *destination, size_t size);
+struct arena_module arena_read_module(int arena, uint32_t index);
+
+/* The first offset from `offset` on that is not in a hole, or UINT64_MAX. */
+uint64_t arena_next_data(int arena, uint64_t offset);
+
+void arena_acknowledge_modules(int arena, uint32_t count);
+/* Zeroes all that was counted, and gives its memory back. */
+bool arena_clear_slots(int arena, GError **error);

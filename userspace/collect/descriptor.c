@@ -1,0 +1,31 @@
+#include "collect/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+char *descriptor_path(int fd)
+{
+    return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+char *descriptor_name(int fd)
+{
+    g_autofree char *path = descriptor_path(fd);
+    char *name = g_file_read_link(path, NULL);
+
+    return name ? name : g_strdup("a file of unknown name");
+}
+
+int descriptor_reopen(int fd, int flags)
+{
+    g_autofree char *path = descriptor_path(fd);
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return open(path, flags | O_CLOEXEC | O_NONBLOCK);
+}

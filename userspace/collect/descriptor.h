@@ -1,0 +1,28 @@
+/* File descriptors. Files of a target are known by descriptor, since the target controls their paths. */
+#pragma once
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* For g_auto(), with -1 as none. Closing keeps errno, so a function may return -1 and leave it set. */
+typedef int Descriptor;
+
+static inline void descriptor_close(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Descriptor, descriptor_close)
+
+/* A path that leads to the open file itself, for g_free(). */
+char *descriptor_path(int fd);
+/* The name by which the file was opened, for g_free(). */
+char *descriptor_name(int fd);
+/* Opens the file anew if it is a regular one, which cannot block or stir a device. Sets errno otherwise. */
+int descriptor_reopen(int fd, int flags);

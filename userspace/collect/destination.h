@@ -1,0 +1,21 @@
+/*
+ * The files that `record` makes, perhaps as root in another user's folder. Each is made anew, so no link
+ * is followed. The recording that was there before is only set aside until the new one holds something.
+ */
+#pragma once
+
+#include "collect/invoker.h"
+
+/* Checks that the recording can be written, and changes nothing. */
+struct destination *destination_new(const char *path, const struct invoker *owner, GError **error);
+/* Without destination_keep(), puts everything back as it was. Free the writer first. */
+void destination_free(struct destination *destination);
+
+/* Makes the empty file, and returns its path. */
+const char *destination_create(struct destination *destination, GError **error);
+/* The recording that was there before becomes PATH.old. */
+bool destination_keep(struct destination *destination, GError **error);
+
+/* Checks that the file can be made, and removes one that an earlier run left. */
+bool ready_file_prepare(const char *path, GError **error);
+bool ready_file_create(const char *path, const struct invoker *owner, GError **error);

@@ -1,0 +1,295 @@
+#include "collect/family.h"
+
+#include "collect/arena_file.h"
+#include "collect/mailbox.h"
+
+#include <sys/stat.h>
+
+#define MAX_PROCESSES (1 << 20)
+#define LETTERS_AT_ONCE 64
+/* Its arena, and the three of a struct proc. */
+#define DESCRIPTORS_PER_PROCESS 4
+/* For the recording, the BPF maps and links, and the connections. */
+#define RESERVED_DESCRIPTORS 64
+
+/* Outlives its process, since a child may speak up after its parent has gone. */
+struct member {
+    uint64_t identity;
+    GPtrArray *files;
+    struct target *target; /* NULL once it is retired, or if it was turned away */
+};
+
+struct family {
+    struct session *session;
+    struct mailbox *mailbox;
+    uint64_t descriptors;
+    GHashTable *members; /* by identity */
+    GPtrArray *present;  /* the members that have a target */
+    char *first_refusal;
+};
+
+static void member_free(void *member)
+{
+    g_ptr_array_unref(((struct member *)member)->files);
+    g_free(member);
+}
+
+struct family *family_new(struct session *session, int listener, uint64_t descriptors)
+{
+    struct family *family = g_new(struct family, 1);
+
+    *family = (struct family){
+        .session = session,
+        .mailbox = mailbox_new(session, listener),
+        .descriptors = descriptors,
+        .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
+        .present = g_ptr_array_new(),
+    };
+    return family;
+}
+
+void family_free(struct family *family)
+{
+    mailbox_free(family->mailbox);
+    g_ptr_array_unref(family->present);
+    g_hash_table_unref(family->members);
+    g_free(family->first_refusal);
+    g_free(family);
+}
+
+static void refuse(struct family *family, const char *loss, const char *detail, const char *reason)
+{
+    tally_add(family->session->tally, loss, detail, 1);
+    if (!family->first_refusal)
+        family->first_refusal = g_strdup(reason);
+}
+
+static void turn_away(struct family *family, const char *reason)
+{
+    refuse(family, LOSS_UNREADABLE_PROCESS, reason, reason);
+}
+
+static uint32_t unheard_modules(const struct member *member)
+{
+    struct arena_header header;
+
+    if (!arena_read_header(member->target->seen.arena, &header, NULL) ||
+        header.module_count < member->files->len)
+        return 0;
+    return header.module_count - member->files->len;
+}
+
+static void tally_unheard_modules(struct family *family, const struct member *member)
+{
+    tally_add(family->session->tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
+              unheard_modules(member));
+}
+
+/* Messages from a process that has ended may still be waiting, unless `heard_all`. */
+static void retire_ended(struct family *family, bool heard_all)
+{
+    for (guint i = family->present->len; i-- > 0;) {
+        struct member *member = family->present->pdata[i];
+
+        if (!member->target->ended || (!heard_all && unheard_modules(member)))
+            continue;
+        tally_unheard_modules(family, member);
+        session_retire(family->session, g_steal_pointer(&member->target));
+        g_ptr_array_remove_index_fast(family->present, i);
+    }
+}
+
+static bool has_room(const struct family *family)
+{
+    const struct session *session = family->session;
+
+    return RESERVED_DESCRIPTORS + catalogue_files(session->catalogue)->len +
+               DESCRIPTORS_PER_PROCESS * (family->present->len + 1) + session->departures->len +
+               session->departures_being_stored <=
+           family->descriptors;
+}
+
+static bool make_room(struct family *family)
+{
+    if (has_room(family))
+        return true;
+    for (guint i = 0; i < family->present->len; i++) {
+        struct target *target = ((struct member *)family->present->pdata[i])->target;
+
+        if (target->proc && proc_is_gone(target->proc))
+            session_end_target(family->session, target);
+    }
+    retire_ended(family, false);
+    session_flush(family->session);
+    return has_room(family);
+}
+
+/* The sender may have ended long ago, and its PID be another's. A map that cannot be read proves nothing. */
+static bool maps_arena(const struct proc *proc, int arena)
+{
+    struct stat status;
+
+    if (proc->maps < 0 || fstat(arena, &status) != 0)
+        return true;
+    g_autoptr(GArray) mappings = proc_mappings(proc);
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+
+        if (mapping->device == status.st_dev && mapping->inode == status.st_ino)
+            return true;
+    }
+    return false;
+}
+
+static struct target *add_target(struct family *family, const struct letter *letter)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!make_room(family)) {
+        turn_away(family, "too many processes at once for the collector's open files; raise 'ulimit -Hn'");
+        return NULL;
+    }
+    int arena = arena_reopen(letter->fd, &error);
+    if (arena < 0) {
+        turn_away(family, error->message);
+        return NULL;
+    }
+    struct proc *proc = proc_open(letter->pid, &error);
+    bool ended = proc ? !maps_arena(proc, arena)
+                      : error->code == DBMBPF_ERROR_NOT_FOUND || error->code == DBMBPF_ERROR_USAGE;
+    struct target *target = session_add_target(family->session, letter->pid, proc, arena);
+
+    memcpy(target->seen.name, letter->message.name, sizeof(target->seen.name) - 1);
+    target->thread_word_offset = letter->message.thread_word_offset;
+    if (ended)
+        session_end_target(family->session, target);
+    return target;
+}
+
+/* A second arena from one PID means that the first's program is over. */
+static void end_predecessor(struct family *family, pid_t pid)
+{
+    for (guint i = 0; i < family->present->len; i++) {
+        struct target *target = ((struct member *)family->present->pdata[i])->target;
+
+        if (target->seen.pid == pid)
+            session_end_target(family->session, target);
+    }
+}
+
+static struct member *admit_process(struct family *family, const struct letter *letter)
+{
+    const struct launch_message *message = &letter->message;
+    const struct member *parent =
+        message->parent ? g_hash_table_lookup(family->members, &message->parent) : NULL;
+
+    if (g_hash_table_size(family->members) >= MAX_PROCESSES ||
+        g_hash_table_contains(family->members, &message->identity)) {
+        turn_away(family, "too many processes in one recording");
+        return NULL;
+    }
+    end_predecessor(family, letter->pid);
+
+    struct member *member = g_new(struct member, 1);
+    *member = (struct member){.identity = message->identity, .target = add_target(family, letter)};
+    member->files = member->target ? g_ptr_array_ref(member->target->seen.files) : g_ptr_array_new();
+    for (guint i = 0; parent && i < MIN(message->index, parent->files->len); i++)
+        g_ptr_array_add(member->files, parent->files->pdata[i]);
+    g_hash_table_insert(family->members, &member->identity, member);
+    if (member->target)
+        g_ptr_array_add(family->present, member);
+    return member;
+}
+
+static struct member *admit_module(struct family *family, const struct letter *letter)
+{
+    struct member *member = g_hash_table_lookup(family->members, &letter->message.identity);
+    struct tally *tally = family->session->tally;
+    uint32_t index = letter->message.index;
+    const struct module_file *file = NULL;
+    g_autoptr(GError) error = NULL;
+    struct stat status;
+
+    if (!member || index >= ARENA_MAX_MODULES || index < member->files->len)
+        return NULL;
+    if (fstat(letter->fd, &status) != 0 || !S_ISREG(status.st_mode))
+        fail(&error, DBMBPF_ERROR_SYSTEM, "the process could not open its file");
+    else
+        file = catalogue_add(family->session->catalogue, letter->fd, &error);
+    if (error)
+        tally_add(tally, LOSS_UNREADABLE_MODULE, error->message, 1);
+    tally_add(tally, LOSS_UNREADABLE_MODULE, "the process did not send its file", index - member->files->len);
+    /* The store may be reading the array of a retired process. */
+    if (!member->target) {
+        g_autoptr(GPtrArray) shared = member->files;
+
+        member->files = g_ptr_array_copy(shared, NULL, NULL);
+    }
+    g_ptr_array_set_size(member->files, (int)index);
+    g_ptr_array_add(member->files, (void *)file);
+    return member;
+}
+
+static void place(struct family *family, const struct member *member)
+{
+    if (!member->target || !member->target->proc || !family->session->follower)
+        return;
+    g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    for (guint i = 0; i < member->files->len; i++) {
+        const struct module_file *file = member->files->pdata[i];
+        struct arena_module module = arena_read_module(member->target->seen.arena, i);
+
+        if (file && !module.unloaded)
+            g_array_append_vals(
+                placements, &(struct placement){file, module.control - image_module(file->image)->control},
+                1);
+    }
+    session_place(family->session, member->target, placements);
+}
+
+static void read_letter(struct family *family, const struct letter *letter)
+{
+    const struct launch_message *message = &letter->message;
+    g_autofree char *name = g_strndup(message->name, sizeof(message->name));
+    const struct member *member = NULL;
+
+    if (message->version != LAYOUT_VERSION)
+        turn_away(family, "it was built with another version of dbmbpf-cc; rebuild it with this one");
+    else if (message->event == LAUNCH_PROCESS)
+        member = admit_process(family, letter);
+    else if (message->event == LAUNCH_MODULE)
+        member = admit_module(family, letter);
+    else
+        refuse(family, loss_name_of_failure(message->failure), name, control_failure_text(message->failure));
+    if (member)
+        place(family, member);
+}
+
+bool family_update(struct family *family, bool polled)
+{
+    struct letter letter;
+    int letters = 0;
+
+    for (; letters < LETTERS_AT_ONCE && mailbox_take(family->mailbox, &letter); letters++) {
+        read_letter(family, &letter);
+        descriptor_close(&letter.fd);
+    }
+    retire_ended(family, letters < LETTERS_AT_ONCE);
+    for (guint i = 0; polled && i < family->present->len; i++)
+        place(family, family->present->pdata[i]);
+    return letters < LETTERS_AT_ONCE;
+}
+
+bool family_close(struct family *family, GError **error)
+{
+    for (guint i = 0; i < family->present->len; i++)
+        tally_unheard_modules(family, family->present->pdata[i]);
+    if (family->session->targets_ever > 0)
+        return true;
+    if (family->first_refusal)
+        return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s", family->first_refusal);
+    return fail(
+        error, DBMBPF_ERROR_NO_NOTES,
+        "nothing was recorded: the command ran no program with dbmbpf notes; rebuild it with dbmbpf-cc "
+        "or dbmbpf-c++, and let it inherit " LAUNCH_VARIABLE);
+}

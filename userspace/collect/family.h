@@ -1,0 +1,13 @@
+/* The annotated descendants of a launched command, known from their messages. */
+#pragma once
+
+#include "collect/session.h"
+
+/* Keeps within `descriptors` open files. */
+struct family *family_new(struct session *session, int listener, uint64_t descriptors);
+void family_free(struct family *family);
+
+/* Takes up the waiting messages and retires the processes that have ended. False if more are waiting. */
+bool family_update(struct family *family, bool polled);
+/* After the last update. Fails if no process could be recorded. */
+bool family_close(struct family *family, GError **error);

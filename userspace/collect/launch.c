@@ -1,0 +1,152 @@
+/* Records a command. Counting needs no privileges; with them there are ticks and probes too. */
+#include "collect/capability.h"
+#include "collect/child.h"
+#include "collect/family.h"
+#include "collect/rendezvous.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+/* Once the gate is down only a hostile process keeps sending. */
+#define LAST_LETTERS_LIMIT (10 * NS_PER_SECOND)
+
+typedef struct launch {
+    struct session *session;
+    struct rendezvous *rendezvous;
+    struct family *family;
+    struct record_result *result;
+    pid_t child; /* 0 unless it is running */
+} Launch;
+
+static void stop_listening(struct launch *launch)
+{
+    g_clear_pointer(&launch->family, family_free);
+    g_clear_pointer(&launch->rendezvous, rendezvous_free);
+}
+
+static void launch_clear(struct launch *launch)
+{
+    stop_listening(launch);
+    g_clear_pointer(&launch->session, session_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
+
+static void trace_if_possible(struct session *session)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!capability_require(CAPABILITY_PRIVILEGES, NULL))
+        session->info.why_no_ticks = "recorded without privileges";
+    else if (!session_trace(session, false, &error))
+        session->info.why_no_ticks = session_format(session, "%s", error->message);
+}
+
+/* Returns the new limit. */
+static uint64_t allow_all_open_files(struct rlimit *inherited)
+{
+    getrlimit(RLIMIT_NOFILE, inherited);
+    return setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited->rlim_max, inherited->rlim_max}) == 0
+               ? inherited->rlim_max
+               : inherited->rlim_cur;
+}
+
+static bool start(struct launch *launch, char **command, GError **error)
+{
+    struct session *session = launch->session;
+    struct child_setup setup = {
+        .arguments = command, .invoker = session->invoker, .mask = session->inherited_mask};
+    uint64_t descriptors = allow_all_open_files(&setup.open_files);
+    g_autofree char *line = g_strjoinv(" ", command);
+
+    session->info.command = session_format(session, "%s", line);
+    trace_if_possible(session);
+    launch->rendezvous = rendezvous_new(&session->request, error);
+    if (!launch->rendezvous)
+        return false;
+    launch->family = family_new(session, rendezvous_listener(launch->rendezvous), descriptors);
+
+    g_auto(GStrv) environment = setup.environment =
+        invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
+                                                               rendezvous_prefix(launch->rendezvous), TRUE));
+    setup.environment = environment;
+    session_start(session);
+    pid_t child = child_start(&setup, &launch->result->start_status, error);
+    launch->child = MAX(child, 0);
+    return child > 0;
+}
+
+static void take_signals(struct launch *launch)
+{
+    struct signalfd_siginfo signal;
+
+    while (launch->child && session_take_signal(launch->session, &signal)) {
+        child_forward(launch->child, &signal);
+        if (waitpid(launch->child, &launch->result->wait_status, WNOHANG) != 0)
+            launch->child = 0;
+    }
+}
+
+static bool watch(struct launch *launch, GError **error)
+{
+    struct session *session = launch->session;
+
+    while (launch->child && !session_is_overdue(session)) {
+        bool polled = session_wait(session);
+
+        take_signals(launch);
+        family_update(launch->family, polled);
+        if (launch->child && !session_store(session, error))
+            return false;
+    }
+    return true;
+}
+
+static const char *describe_ending(const struct launch *launch)
+{
+    int status = launch->result->wait_status;
+
+    if (launch->child)
+        return "the time was up";
+    if (WIFSIGNALED(status))
+        return session_format(launch->session, "the command was killed by signal %d (%s)", WTERMSIG(status),
+                              g_strsignal(WTERMSIG(status)));
+    return session_format(launch->session, "the command exited with status %d", WEXITSTATUS(status));
+}
+
+static bool record(struct launch *launch, GError **error)
+{
+    struct session *session = launch->session;
+    bool watched = session_announce(session, error) && watch(launch, error);
+
+    rendezvous_lower_gate(launch->rendezvous);
+    struct moment end = moment_now();
+    while (!family_update(launch->family, false) && now_ns() < end.ns + LAST_LETTERS_LIMIT)
+        session_store(session, NULL);
+    bool found = watched && family_close(launch->family, error);
+    stop_listening(launch);
+
+    session->info.ending = watched ? describe_ending(launch) : "the collector failed";
+    return session_finish(session, end, launch->result, found ? error : NULL) && found &&
+           store_check_regions(session->store, error);
+}
+
+bool record_command(const struct record_options *options, char **command, struct record_result *result,
+                    GError **error)
+{
+    g_auto(Launch) launch = {.session = session_new(options, error), .result = result};
+
+    if (!launch.session || !start(&launch, command, error))
+        return false;
+    g_autoptr(GError) failure = NULL;
+    bool recorded = record(&launch, &failure);
+
+    if (failure && launch.child && options->show_early_failure)
+        options->show_early_failure(failure);
+    while (launch.child) {
+        poll(&(struct pollfd){.fd = launch.session->signals, .events = POLLIN}, 1, -1);
+        take_signals(&launch);
+    }
+    if (failure)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return recorded;
+}

@@ -1,0 +1,52 @@
+/* A point in time, by the kernel's clock and by the time stamp counter that the runtime reads. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+#include <time.h>
+#include <x86intrin.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND (1000 * NS_PER_MS)
+
+struct moment {
+    uint64_t ns;
+    uint64_t cycles;
+};
+
+static inline uint64_t now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* The closest of a few pairs of readings, since the thread may be preempted between the two. */
+static inline struct moment moment_now(void)
+{
+    struct moment best = {0};
+    uint64_t best_width = UINT64_MAX;
+
+    for (int attempt = 0; attempt < 3; attempt++) {
+        uint64_t before = __rdtsc();
+        uint64_t ns = now_ns();
+        uint64_t width = __rdtsc() - before;
+
+        if (width <= best_width) {
+            best = (struct moment){.ns = ns, .cycles = before + width / 2};
+            best_width = width;
+        }
+    }
+    return best;
+}
+
+static inline uint64_t cycles_per_second(struct moment from, struct moment to)
+{
+    return (uint64_t)((double)(to.cycles - from.cycles) * NS_PER_SECOND / (double)MAX(to.ns - from.ns, 1));
+}
+
+static inline void sleep_ms(unsigned milliseconds)
+{
+    g_usleep(milliseconds * 1000UL);
+}

@@ -1,0 +1,47 @@
+#include "collect/regions.h"
+
+#define MAX_LISTED 50
+
+GHashTable *region_names_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+void region_names_add(GHashTable *names, const struct notes *notes)
+{
+    for (uint32_t i = 0; i < notes->marker_count; i++)
+        g_hash_table_add(names, g_strdup(notes->markers[i].region));
+}
+
+bool region_names_hold_any(GHashTable *names, char *const *wanted)
+{
+    for (; *wanted; wanted++) {
+        if (g_hash_table_contains(names, *wanted))
+            return true;
+    }
+    return false;
+}
+
+static bool fail_unknown(GHashTable *names, const char *name, GError **error)
+{
+    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(names), (GCompareFunc)g_strcmp0);
+    g_autoptr(GString) list = g_string_new(NULL);
+    const GList *next = sorted;
+
+    if (!sorted)
+        return fail(error, DBMBPF_ERROR_NOT_FOUND,
+                    "no region is named '%s': the program has no markers; leave out --region", name);
+    for (int listed = 0; next && listed < MAX_LISTED; listed++, next = next->next)
+        g_string_append_printf(list, "%s'%s'", listed ? ", " : "", (const char *)next->data);
+    return fail(error, DBMBPF_ERROR_NOT_FOUND, "no region is named '%s'; the regions are %s%s", name,
+                list->str, next ? " and more, which 'dbmbpf inspect' lists" : "");
+}
+
+bool region_names_check(GHashTable *names, char *const *wanted, GError **error)
+{
+    for (; wanted && *wanted; wanted++) {
+        if (!g_hash_table_contains(names, *wanted))
+            return fail_unknown(names, *wanted, error);
+    }
+    return true;
+}

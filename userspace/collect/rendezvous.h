@@ -1,0 +1,19 @@
+/*
+ * Where launched processes find their collector (layout/control.h): a page that holds the gate and the
+ * request, and a socket. Anyone who knows the secret prefix of their paths may use them, so a descendant
+ * that has dropped its privileges still can.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "layout/control.h"
+
+/* The gate is raised from the start. */
+struct rendezvous *rendezvous_new(const struct control_request *request, GError **error);
+void rendezvous_free(struct rendezvous *rendezvous);
+
+const char *rendezvous_prefix(const struct rendezvous *rendezvous);
+/* It does not block. */
+int rendezvous_listener(const struct rendezvous *rendezvous);
+/* Ends the counting in every process. */
+void rendezvous_lower_gate(struct rendezvous *rendezvous);

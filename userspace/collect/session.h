@@ -1,0 +1,88 @@
+/* What attaching and launching share: the targets, the clock, the signals and the rounds of snapshots. */
+#pragma once
+
+#include "collect/follower.h"
+#include "collect/record.h"
+#include "collect/store.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+/* A process that is being recorded. */
+struct target {
+    struct sighting seen;
+    struct proc *proc; /* NULL once it has ended, or if it cannot be watched */
+    int64_t thread_word_offset;
+    GArray *placements; /* what the follower was last told, or NULL */
+    bool ended;
+};
+
+typedef struct session {
+    const struct record_options *options;
+    struct control_request request;
+    struct recording_info info;
+    GStringChunk *strings;
+    struct invoker *invoker;
+    struct destination *destination;
+    struct catalogue *catalogue;
+    struct tally *tally;
+    struct tracer *tracer; /* NULL, like the next, in a launch without privileges */
+    struct follower *follower;
+    struct store *store;
+
+    GPtrArray *targets;
+    GArray *departures; /* the sightings of retired targets, for the next round */
+    uint32_t targets_ever;
+    unsigned departures_being_stored;
+
+    int events; /* epoll */
+    int signals;
+    sigset_t inherited_mask;
+    struct moment start;
+    uint64_t deadline_ns;
+    uint64_t next_poll_ns;
+    uint64_t next_round_ns;
+} Session;
+
+/* Checks the output and blocks the signals, so call it before any thread is made. */
+struct session *session_new(const struct record_options *options, GError **error);
+/* Without session_finish(), it is as if the collector had been killed. */
+void session_free(struct session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+
+/* A string that lasts as long as the session, for `info`. */
+const char *session_format(struct session *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Loads the BPF programs, and starts the ticks or notes why there are none. */
+bool session_trace(struct session *session, bool attaching, GError **error);
+/* Call just before anything can be counted, */
+void session_start(struct session *session);
+/* and this once everything is: it creates the ready file and starts the time limit. */
+bool session_announce(struct session *session, GError **error);
+
+/* Takes `proc`, which may be NULL, and `arena`, which may be -1. */
+struct target *session_add_target(struct session *session, pid_t pid, struct proc *proc, int arena);
+/* Tells the BPF programs, unless they know. Works only now and then when busy, so repeat it at each poll. */
+void session_place(struct session *session, struct target *target, GArray *placements);
+/* Notes that the process has just ended, or started another program. */
+void session_end_target(struct session *session, struct target *target);
+/* Frees an ended target about which nothing more will be learnt. The next round stores it. */
+void session_retire(struct session *session, struct target *target);
+
+/* Makes session_wait() return whenever `fd` is readable. */
+void session_watch(struct session *session, int fd);
+/* Sleeps until something happens, and notes which targets have ended. True about ten times a second. */
+bool session_wait(struct session *session);
+bool session_take_signal(struct session *session, struct signalfd_siginfo *signal);
+bool session_is_overdue(const struct session *session);
+
+/* Starts a round if one is due. False once writing has failed. */
+bool session_store(struct session *session, GError **error);
+/* Stores the retired targets before it returns, which frees their descriptors. */
+void session_flush(struct session *session);
+
+/* Call once the gates are down. Takes the last snapshots, and closes the recording. */
+bool session_finish(struct session *session, struct moment end, struct record_result *result, GError **error);
+
+/* Why a process could not be armed, and the remedy. Takes any number but CONTROL_OK. */
+const char *control_failure_text(unsigned failure);

@@ -1,0 +1,437 @@
+/*
+ * The process keeps counting meanwhile, so a snapshot is of no single instant. Nothing is ever reset: each
+ * snapshot holds totals, and the last, taken once the counters are still, replaces the others.
+ */
+#include "collect/snapshot.h"
+
+#include "collect/arena_file.h"
+#include "collect/module_file.h"
+#include "layout/region.h"
+
+#include <xxhash.h>
+
+#define MAX_COUNTER_BYTES (256U << 20)
+#define TIME_LIMIT (30 * NS_PER_SECOND)
+
+struct set_history {
+    struct recording_set row;
+    uint64_t stats_digest;
+    uint64_t probe_entries;
+    __u64 *probe_latencies; /* NULL until a probe fires */
+};
+
+struct thread_history {
+    uint32_t id;
+    uint32_t sharers;
+    struct roster_entry seen;
+};
+
+struct history {
+    GHashTable *sets;    /* by slot */
+    GHashTable *threads; /* by owner */
+    GHashTable *digests; /* of counters, by slot and module */
+    bool armed;
+    bool whole;
+    const char *trouble;
+};
+
+/* What a thread in a set adds to it, beyond what the slot holds. */
+struct presence {
+    uint64_t cycles;
+    bool open;
+};
+
+struct snapshot {
+    struct ledger *ledger;
+    struct history *history;
+    const struct sighting *process;
+    struct arena_header header;
+    struct arena_module *modules;
+    struct arena_thread *threads;
+    struct arena_set *sets;
+    struct presence *presences;
+    bool changed;
+};
+
+void sighting_release(struct sighting *process)
+{
+    /* If this fails, the next recording says so when it clears them again. */
+    if (process->arena >= 0 && process->still_running)
+        arena_clear_slots(process->arena, NULL);
+    descriptor_close(&process->arena);
+    roster_free(process->roster);
+    g_ptr_array_unref(process->files);
+}
+
+static void set_history_free(void *set)
+{
+    g_free(((struct set_history *)set)->probe_latencies);
+    g_free(set);
+}
+
+struct history *history_new(void)
+{
+    struct history *history = g_new0(struct history, 1);
+
+    history->sets = g_hash_table_new_full(NULL, NULL, NULL, set_history_free);
+    history->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    history->digests = g_hash_table_new(NULL, NULL);
+    return history;
+}
+
+void history_free(struct history *history)
+{
+    g_hash_table_unref(history->sets);
+    g_hash_table_unref(history->threads);
+    g_hash_table_unref(history->digests);
+    g_free(history);
+}
+
+bool history_was_armed(const struct history *history)
+{
+    return history->armed;
+}
+
+const char *history_trouble(const struct history *history)
+{
+    return history->trouble;
+}
+
+static bool is_set(const struct snapshot *snapshot, uint32_t slot)
+{
+    return slot > 0 && slot < snapshot->header.slot_count && snapshot->sets[slot].owner != 0;
+}
+
+static bool is_zero(const __u64 *values, size_t count)
+{
+    return count == 0 || (values[0] == 0 && memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0);
+}
+
+static void *read_table(const struct snapshot *snapshot, size_t offset, size_t count, size_t size)
+{
+    void *table = g_malloc_n(count + 1, size);
+
+    arena_read(snapshot->process->arena, offset, table, count * size);
+    return table;
+}
+
+/* Afterwards every slot with an owner is a set whose thread and parent are sound. */
+static void read_sets(struct snapshot *snapshot)
+{
+    size_t count = snapshot->header.slot_count;
+    /* The owner is written last, so only a later read is sure to see the rest. */
+    g_autofree struct arena_set *first =
+        read_table(snapshot, offsetof(struct arena, sets), count, sizeof(*first));
+
+    snapshot->sets = read_table(snapshot, offsetof(struct arena, sets), count, sizeof(*first));
+    for (uint32_t slot = 1; slot < count; slot++) {
+        struct arena_set *set = &snapshot->sets[slot];
+
+        set->owner = first[slot].owner;
+        bool sound = set->owner <= snapshot->header.thread_count && set->parent < slot &&
+                     (set->parent == 0) == (set->region == REGION_NONE) &&
+                     (set->parent == 0 || snapshot->sets[set->parent].owner == set->owner);
+        if (set->owner && !sound) {
+            snapshot->history->trouble = "its table of sets was overwritten";
+            set->owner = 0;
+        }
+    }
+}
+
+static void find_presences(struct snapshot *snapshot)
+{
+    snapshot->presences = g_new0(struct presence, snapshot->header.slot_count + 1);
+    for (uint32_t i = 0; i < snapshot->header.thread_count; i++) {
+        const struct arena_thread *thread = &snapshot->threads[i];
+
+        if (thread->session != snapshot->ledger->request->session || !is_set(snapshot, thread->current))
+            continue;
+        uint64_t end =
+            MIN(snapshot->process->end.cycles,
+                roster_find(snapshot->process->roster, (pid_t)thread->tid, thread->since).last_seen);
+        snapshot->presences[thread->current].cycles = end > thread->since ? end - thread->since : 0;
+        for (uint32_t slot = thread->current; slot && !snapshot->presences[slot].open;
+             slot = snapshot->sets[slot].parent)
+            snapshot->presences[slot].open = true;
+    }
+}
+
+static uint32_t put_thread(struct snapshot *snapshot, uint32_t owner)
+{
+    const struct arena_thread *thread = &snapshot->threads[owner - 1];
+    struct thread_history *known = g_hash_table_lookup(snapshot->history->threads, GUINT_TO_POINTER(owner));
+    struct roster_entry seen = roster_find(snapshot->process->roster, (pid_t)thread->tid, 0);
+    uint32_t sharers = thread->session == snapshot->ledger->request->session ? thread->sharers : 0;
+
+    if (!seen.name[0] && seen.tid == snapshot->process->pid)
+        g_strlcpy(seen.name, snapshot->process->name, sizeof(seen.name));
+    if (!known) {
+        known = g_new0(struct thread_history, 1);
+        known->id = ++snapshot->ledger->threads;
+        g_hash_table_insert(snapshot->history->threads, GUINT_TO_POINTER(owner), known);
+    } else if (known->sharers == sharers && known->seen.own_tid == seen.own_tid &&
+               (!seen.name[0] || g_str_equal(known->seen.name, seen.name))) {
+        return known->id;
+    }
+    known->sharers = sharers;
+    known->seen = seen;
+    recording_put_thread(snapshot->ledger->writer, &(struct recording_thread){
+                                                       .id = known->id,
+                                                       .process = snapshot->process->id,
+                                                       .tid = (uint32_t)seen.tid,
+                                                       .name = seen.name,
+                                                       .sharers = sharers,
+                                                   });
+    return known->id;
+}
+
+static struct set_history *find_set(const struct snapshot *snapshot, uint32_t slot)
+{
+    return g_hash_table_lookup(snapshot->history->sets, GUINT_TO_POINTER(slot));
+}
+
+/* A set joins the recording when it first holds something, after those around it. */
+static struct set_history *enrol_set(struct snapshot *snapshot, uint32_t slot)
+{
+    g_autoptr(GSList) chain = NULL;
+    struct set_history *set = NULL;
+
+    for (; slot && !(set = find_set(snapshot, slot)); slot = snapshot->sets[slot].parent)
+        chain = g_slist_prepend(chain, GUINT_TO_POINTER(slot));
+    for (const GSList *link = chain; link; link = link->next) {
+        const struct arena_set *source = &snapshot->sets[GPOINTER_TO_UINT(link->data)];
+        const struct set_history *parent = set;
+
+        set = g_new0(struct set_history, 1);
+        set->row = (struct recording_set){
+            .id = ++snapshot->ledger->sets,
+            .thread = parent ? parent->row.thread : put_thread(snapshot, source->owner),
+            .parent = parent ? parent->row.id : 0,
+            .region = source->region,
+            .open_at_start = source->region != REGION_NONE,
+        };
+        g_hash_table_insert(snapshot->history->sets, link->data, set);
+        recording_put_set(snapshot->ledger->writer, &set->row, NULL);
+    }
+    return set;
+}
+
+static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
+{
+    const struct presence *presence = &snapshot->presences[slot];
+    struct set_history *set = enrol_set(snapshot, slot);
+    uint64_t digest = XXH3_64bits(stats, sizeof(*stats));
+    uint64_t cycles = stats->cycles + presence->cycles;
+    uint64_t ends = 0;
+
+    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
+        ends += stats->latencies[i];
+    bool is_region = set->row.region != REGION_NONE;
+    bool open_at_end = is_region && (presence->open || stats->entries > ends);
+    if (digest == set->stats_digest && cycles == set->row.cycles && open_at_end == set->row.open_at_end)
+        return;
+    snapshot->changed |= digest != set->stats_digest;
+    snapshot->ledger->entries += is_region ? stats->entries - set->row.entries : 0;
+    set->stats_digest = digest;
+    set->row.entries = stats->entries;
+    set->row.cycles = cycles;
+    set->row.open_at_start = is_region && stats->entries == 0;
+    set->row.open_at_end = open_at_end;
+    recording_put_set(snapshot->ledger->writer, &set->row, stats->latencies);
+}
+
+static uint32_t module_number(const struct ledger *ledger, uint32_t file_number)
+{
+    return file_number ? g_array_index(ledger->modules, uint32_t, file_number - 1) : 0;
+}
+
+static void put_counters(struct snapshot *snapshot, uint32_t slot, uint32_t index, uint64_t offset)
+{
+    const struct module_file *file = snapshot->process->files->pdata[index];
+    size_t count = snapshot->modules[index].counters_size / sizeof(__u64);
+    g_autofree __u64 *counters = read_table(snapshot, offset, count, sizeof(__u64));
+    void *key = GUINT_TO_POINTER(slot * ARENA_MAX_MODULES + index);
+    void *digest = GSIZE_TO_POINTER(XXH3_64bits(counters, count * sizeof(__u64)));
+    void *before = g_hash_table_lookup(snapshot->history->digests, key);
+
+    if (digest == before || (!before && is_zero(counters, count)))
+        return;
+    g_hash_table_insert(snapshot->history->digests, key, digest);
+    snapshot->changed = true;
+    recording_put_counters(snapshot->ledger->writer, enrol_set(snapshot, slot)->row.id,
+                           module_number(snapshot->ledger, file->number), counters, count);
+}
+
+/* Afterwards a module has a size only if its counters can be read and stored. */
+static void read_modules(struct snapshot *snapshot)
+{
+    struct arena_header *header = &snapshot->header;
+
+    header->module_count = MIN(header->module_count, snapshot->process->files->len);
+    snapshot->modules = read_table(snapshot, offsetof(struct arena, modules), header->module_count,
+                                   sizeof(struct arena_module));
+    for (uint32_t i = 0; i < header->module_count; i++) {
+        const struct module_file *file = snapshot->process->files->pdata[i];
+        struct arena_module *module = &snapshot->modules[i];
+
+        if (!file || !module_number(snapshot->ledger, file->number)) {
+            module->counters_size = 0;
+            continue;
+        }
+        struct address_range noted = image_module(file->image)->counters;
+        if (module->counters_size != noted.end - noted.start || module->counters_size > MAX_COUNTER_BYTES ||
+            module->counters_offset > INT64_MAX / 2) {
+            snapshot->history->trouble = "a module's counters do not match its file";
+            module->counters_size = 0;
+        }
+    }
+}
+
+static void take_set(struct snapshot *snapshot, uint32_t slot, uint64_t deadline)
+{
+    int arena = snapshot->process->arena;
+    uint64_t start = arena_slot_offset(snapshot->header.stride, slot);
+    struct arena_set_stats stats = {0};
+
+    if (arena_next_data(arena, start) < start + sizeof(stats))
+        arena_read(arena, start, &stats, sizeof(stats));
+    if (stats.entries || stats.cycles || snapshot->presences[slot].open || find_set(snapshot, slot))
+        put_stats(snapshot, slot, &stats);
+    if (snapshot->sets[slot].region == REGION_NONE && !snapshot->history->whole)
+        return;
+    for (uint32_t i = 0; i < snapshot->header.module_count && now_ns() < deadline; i++) {
+        const struct arena_module *module = &snapshot->modules[i];
+        uint64_t offset = start + module->counters_offset;
+
+        if (module->counters_size && arena_next_data(arena, offset) < offset + module->counters_size)
+            put_counters(snapshot, slot, i, offset);
+    }
+}
+
+/* A thread that slept in a twin since the last recording may count without having taken up the request. */
+static bool would_count_whole(const struct snapshot *snapshot)
+{
+    const GPtrArray *files = snapshot->process->files;
+    bool has_markers = false;
+
+    for (guint i = 0; i < files->len; i++)
+        has_markers |= files->pdata[i] && ((const struct module_file *)files->pdata[i])->has_markers;
+    return snapshot->ledger->request->all_code || !has_markers;
+}
+
+static void take_arena(struct snapshot *snapshot)
+{
+    struct history *history = snapshot->history;
+    const struct arena_header *header = &snapshot->header;
+    uint64_t deadline = now_ns() + TIME_LIMIT;
+    bool ours = header->session == snapshot->ledger->request->session;
+
+    history->whole = ours ? header->whole : would_count_whole(snapshot);
+    snapshot->threads = read_table(snapshot, offsetof(struct arena, threads), header->thread_count,
+                                   sizeof(struct arena_thread));
+    read_modules(snapshot);
+    read_sets(snapshot);
+    find_presences(snapshot);
+    for (uint32_t slot = 1; slot < header->slot_count && now_ns() < deadline; slot++) {
+        if (is_set(snapshot, slot))
+            take_set(snapshot, slot, deadline);
+    }
+    if (now_ns() >= deadline)
+        history->trouble = "its counters took too long to read";
+    for (uint32_t owner = 1; owner <= header->thread_count; owner++) {
+        if (g_hash_table_contains(history->threads, GUINT_TO_POINTER(owner)))
+            put_thread(snapshot, owner);
+    }
+    history->armed |= ours || snapshot->changed;
+    for (int i = 0; ours && i < ARENA_LOSS_COUNT; i++) {
+        snapshot->ledger->has_losses |= header->losses[i] != 0;
+        recording_put_loss(snapshot->ledger->writer, snapshot->process->id, loss_name_of_arena(i), NULL,
+                           header->losses[i]);
+    }
+}
+
+static void add_ticks(struct snapshot *snapshot, const struct set_history *set,
+                      const struct trace_count *count)
+{
+    static const enum tick_place places[] = {
+        [TRACE_TICK_OTHER] = TICK_OTHER,     [TRACE_TICK_TWIN] = TICK_TWIN,
+        [TRACE_TICK_DORMANT] = TICK_DORMANT, [TRACE_TICK_OVERHEAD] = TICK_OWN,
+        [TRACE_TICK_KERNEL] = TICK_KERNEL,
+    };
+    struct recording_ticks ticks = {
+        .process = snapshot->process->id,
+        .set = set ? set->row.id : 0,
+        .place = places[count->key.kind],
+        .count = count->count,
+    };
+
+    if (ticks.place != TICK_OWN)
+        ticks.module = module_number(snapshot->ledger, count->key.table);
+    if (ticks.module)
+        ticks.block = count->key.index;
+    else if (ticks.place == TICK_TWIN || ticks.place == TICK_DORMANT)
+        ticks.place = TICK_OTHER;
+    recording_add_ticks(snapshot->ledger->writer, &ticks);
+}
+
+static void add_probe_hits(struct set_history *set, const struct trace_count *count)
+{
+    if (!set->probe_latencies)
+        set->probe_latencies = g_new0(__u64, HISTOGRAM_BUCKETS);
+    if (count->key.kind == TRACE_ENTRY)
+        set->probe_entries += count->count;
+    else
+        set->probe_latencies[count->key.index] += count->count;
+}
+
+static void take_counts(struct snapshot *snapshot, const GArray *counts)
+{
+    g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+    struct set_history *set;
+
+    for (guint i = 0; i < counts->len; i++) {
+        const struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+
+        set = is_set(snapshot, count->key.set) ? enrol_set(snapshot, count->key.set) : NULL;
+        if (count->key.kind < TRACE_ENTRY) {
+            add_ticks(snapshot, set, count);
+        } else if (set) {
+            add_probe_hits(set, count);
+            g_hash_table_add(probed, set);
+        }
+    }
+    g_hash_table_iter_init(&iterator, probed);
+    while (g_hash_table_iter_next(&iterator, (void **)&set, NULL))
+        recording_put_probes(snapshot->ledger->writer, set->row.id, set->probe_entries, set->probe_latencies);
+}
+
+bool snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
+                   const GArray *counts)
+{
+    struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
+
+    history->trouble = NULL;
+    if (process->arena >= 0 && arena_read_header(process->arena, &snapshot.header, NULL))
+        take_arena(&snapshot);
+    else if (process->arena >= 0)
+        history->trouble = "the header of its counters was overwritten";
+    /* Whatever sets its threads point to are left from an earlier recording. */
+    if (!history->armed || !snapshot.sets)
+        snapshot.header.slot_count = 0;
+    if (counts)
+        take_counts(&snapshot, counts);
+    recording_put_process(ledger->writer, &(struct recording_process){
+                                              .id = process->id,
+                                              .pid = (uint32_t)process->pid,
+                                              .name = process->name,
+                                              .whole = history->whole,
+                                              .still_running = process->still_running,
+                                              .counted_ns = process->end.ns - process->start.ns,
+                                          });
+    g_free(snapshot.modules);
+    g_free(snapshot.threads);
+    g_free(snapshot.sets);
+    g_free(snapshot.presences);
+    return snapshot.changed;
+}

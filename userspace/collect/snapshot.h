@@ -1,0 +1,45 @@
+/* Copies what a process has counted from its arena to the recording, leaving out what has not changed. */
+#pragma once
+
+#include "collect/moment.h"
+#include "collect/roster.h"
+#include "collect/tracer.h"
+
+/* A process at one moment. */
+struct sighting {
+    uint32_t id;
+    pid_t pid;
+    char name[THREAD_NAME_SIZE];
+    int arena; /* -1 until the process is armed */
+    struct roster *roster;
+    GPtrArray *files; /* the module_file, or NULL, for each of the arena's modules */
+    struct moment start;
+    struct moment end; /* or now, if it has not ended */
+    bool still_running;
+};
+
+/* After the last snapshot: frees all that it holds, and the counters of a process that goes on. */
+void sighting_release(struct sighting *process);
+
+/* What all snapshots of a recording share. */
+struct ledger {
+    struct recording_writer *writer;
+    struct tally *tally;
+    const struct control_request *request;
+    GArray *modules; /* the recording's uint32_t number for each module_file, or 0 */
+    uint32_t threads;
+    uint32_t sets;
+    uint64_t entries;
+    bool has_losses;
+};
+
+/* What has been written about one process. */
+struct history *history_new(void);
+void history_free(struct history *history);
+bool history_was_armed(const struct history *history);
+/* Why the last snapshot was incomplete, or NULL. */
+const char *history_trouble(const struct history *history);
+
+/* `counts`: the process's new struct trace_count, or NULL. Returns whether any counter had changed. */
+bool snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
+                   const GArray *counts);

@@ -1,0 +1,43 @@
+/*
+ * Owns the recording, and writes it on a thread of its own, so that no target waits for the disk or for a
+ * line table. Work comes in rounds, one at a time, each of which ends with a commit.
+ */
+#pragma once
+
+#include "collect/destination.h"
+#include "collect/snapshot.h"
+
+struct round {
+    struct recording_info info; /* its strings must outlast the store */
+    GPtrArray *files;           /* every module_file so far */
+    GArray *sightings;          /* of the processes that stay for the next round, */
+    GArray *departures;         /* and of those that do not: the store closes their arenas and rosters */
+    bool last;
+};
+
+struct store_totals {
+    bool written; /* the recording exists */
+    uint32_t processes;
+    uint32_t armed_processes; /* among those that have departed */
+    uint32_t threads;
+    uint64_t entries;
+    bool has_losses;
+};
+
+/*
+ * While no module has any of `wanted_regions`, which may be NULL, nothing can be counted and nothing is
+ * written. `tracer` may be NULL.
+ */
+struct store *store_new(struct destination *destination, const struct control_request *request,
+                        char *const *wanted_regions, struct tracer *tracer, struct tally *tally);
+void store_free(struct store *store);
+
+/* Takes the round's arrays. Waits for the round before. */
+void store_submit(struct store *store, const struct round *round);
+bool store_is_busy(struct store *store);
+void store_wait(struct store *store);
+
+/* As of the last round. False once writing has failed. */
+bool store_check(struct store *store, struct store_totals *totals, GError **error);
+/* After the last round: whether every wanted region was in some module. */
+bool store_check_regions(struct store *store, GError **error);

@@ -1,0 +1,137 @@
+#include "collect/tick_table.h"
+
+#include "maps.h"
+
+#include <gelf.h>
+
+/* Ranges come in the order of their addresses. What a hostile note puts out of order is left out. */
+struct builder {
+    GArray *ranges;
+    struct address_range whole;
+    struct address_range twin_section;
+    uint64_t reached;
+};
+
+struct piece {
+    struct address_range range;
+    enum trace_kind kind;
+    uint32_t block;
+};
+
+static void start_range(struct builder *builder, enum trace_kind kind, uint32_t block)
+{
+    struct trace_range range = {
+        .start = (__u32)(builder->reached - builder->whole.start),
+        .kind = kind,
+        .block = block,
+    };
+
+    g_array_append_val(builder->ranges, range);
+}
+
+/* The twin section also holds the runtime. */
+static void fill_gap(struct builder *builder, uint64_t end)
+{
+    struct address_range own = builder->twin_section;
+
+    while (builder->reached < end) {
+        bool inside = range_holds(own, builder->reached);
+
+        start_range(builder, inside ? TRACE_TICK_OVERHEAD : TRACE_TICK_OTHER, 0);
+        builder->reached = MIN(end, inside ? own.end : builder->reached < own.start ? own.start : end);
+    }
+}
+
+static struct address_range find_twin_section(int fd)
+{
+    struct address_range range = {0};
+    size_t names = 0;
+
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; !range.end && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+
+        if (gelf_getshdr(section, &header) &&
+            g_strcmp0(elf_strptr(elf, names, header.sh_name), NOTE_TWIN_SECTION) == 0)
+            range = (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
+    }
+    elf_end(elf);
+    return range;
+}
+
+static void add_piece(GArray *pieces, struct address_range range, enum trace_kind kind, uint32_t block)
+{
+    struct piece piece = {range, kind, block};
+
+    if (range.start < range.end)
+        g_array_append_val(pieces, piece);
+}
+
+/* What lies between the blocks of one body is dbmbpf's own. */
+static void add_body(GArray *pieces, const struct notes *notes, const struct function *function,
+                     enum trace_kind kind)
+{
+    struct address_range rest = kind == TRACE_TICK_TWIN ? function->twin : function->code;
+
+    for (uint32_t i = function->first_block; i < function->first_block + function->block_count; i++) {
+        struct address_range block = kind == TRACE_TICK_TWIN ? notes->blocks[i].twin : notes->blocks[i].code;
+
+        add_piece(pieces, (struct address_range){rest.start, block.start}, TRACE_TICK_OVERHEAD, 0);
+        add_piece(pieces, block, kind, i);
+        rest.start = block.end;
+    }
+    add_piece(pieces, rest, TRACE_TICK_OVERHEAD, 0);
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    uint64_t a = ((const struct piece *)left)->range.start;
+    uint64_t b = ((const struct piece *)right)->range.start;
+
+    return (a > b) - (a < b);
+}
+
+static GArray *find_pieces(const struct notes *notes)
+{
+    GArray *pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
+
+    for (uint32_t i = 0; i < notes->function_count; i++) {
+        if (notes->functions[i].refusal == NOTE_COUNTED) {
+            add_body(pieces, notes, &notes->functions[i], TRACE_TICK_DORMANT);
+            add_body(pieces, notes, &notes->functions[i], TRACE_TICK_TWIN);
+        }
+    }
+    g_array_sort(pieces, compare_pieces);
+    return pieces;
+}
+
+GArray *tick_table_build(struct image *image, GError **error)
+{
+    const struct notes *notes = image_notes(image, error);
+
+    if (!notes)
+        return NULL;
+    g_autoptr(GArray) pieces = find_pieces(notes);
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct trace_range));
+    struct builder builder = {.ranges = ranges, .whole = image_executable_range(image)};
+
+    builder.twin_section = find_twin_section(image_fd(image));
+    builder.reached = builder.whole.start;
+    for (guint i = 0; i < pieces->len; i++) {
+        const struct piece *piece = &g_array_index(pieces, struct piece, i);
+
+        if (piece->range.start < builder.reached || piece->range.end > builder.whole.end)
+            continue;
+        fill_gap(&builder, piece->range.start);
+        start_range(&builder, piece->kind, piece->block);
+        builder.reached = piece->range.end;
+    }
+    fill_gap(&builder, builder.whole.end);
+    if (ranges->len >> TRACE_MAX_RANGE_BITS || builder.whole.end - builder.whole.start > UINT32_MAX) {
+        fail(error, DBMBPF_ERROR_LIMIT, "%s has too much code for a table of its blocks", image_label(image));
+        return NULL;
+    }
+    return g_steal_pointer(&ranges);
+}

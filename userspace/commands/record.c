@@ -1,0 +1,209 @@
+#include "collect/record.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "commands/commands.h"
+#include "layout/control.h"
+#include "recording/records.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+#define EXIT_SIGNAL_BASE 128
+
+/* The command line, as typed. */
+typedef struct words {
+    char *output;
+    char *duration;
+    GStrv pids;
+    char *mode;
+    char *ready_file;
+    gboolean all_code;
+    GStrv regions;
+    GStrv command;
+} Words;
+
+static void words_clear(struct words *words)
+{
+    g_free(words->output);
+    g_free(words->duration);
+    g_strfreev(words->pids);
+    g_free(words->mode);
+    g_free(words->ready_file);
+    g_strfreev(words->regions);
+    g_strfreev(words->command);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
+
+static bool parse_words(struct words *words, char **argv, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->pids, "Attach to a running process (needs root)",
+         "PID"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words->output,
+         "Write to FILE, not " RECORDING_DEFAULT_PATH "; keep the one before as FILE.old", "FILE"},
+        {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &words->duration, "Stop counting after this long",
+         "SECONDS"},
+        {"all-code", 0, 0, G_OPTION_ARG_NONE, &words->all_code, "Also count the code outside regions", NULL},
+        {"region", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words->regions,
+         "Count only this region and those inside it; may be repeated", "NAME"},
+        {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
+         "PATH"},
+        {"mode", 0, 0, G_OPTION_ARG_FILENAME, &words->mode, "How to count; the one mode is 'exact'", "MODE"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct command_syntax syntax = {
+        .arguments = "(-p PID | -- COMMAND...)",
+        .summary =
+            "Count what a program built with dbmbpf-cc executes. A program without markers is counted whole.",
+        .examples = "Examples:\n"
+                    "  sudo dbmbpf record -p \"$(pidof service)\" -d 5\n"
+                    "  dbmbpf record -- ./service --once\n"
+                    "  dbmbpf record --region parse -o parse.data -- make check\n",
+        .options = entries,
+        .takes_command = true,
+    };
+
+    words->command = command_parse(&syntax, argv, error);
+    return words->command != NULL;
+}
+
+static bool check_words(const struct words *words, GError **error)
+{
+    const char *problem = NULL;
+
+    if (words->mode && !g_str_equal(words->mode, "exact"))
+        return fail(error, DBMBPF_ERROR_USAGE, "--mode takes 'exact', not '%s'", words->mode);
+    if (!words->pids == !words->command[0])
+        problem =
+            words->pids ? "give either -p PID or a command, not both" : "give -p PID, or a command after --";
+    else if (words->pids && words->pids[1])
+        problem = "-p takes one process; run one dbmbpf for each";
+    else if (words->all_code && words->regions)
+        problem = "--all-code counts everything and --region only some regions; give one of them";
+    else if (words->regions && g_strv_length(words->regions) > CONTROL_MAX_REGIONS)
+        problem = "--region may be given at most " G_STRINGIFY(CONTROL_MAX_REGIONS) " times";
+    else if (g_strcmp0(words->output, "") == 0 || g_strcmp0(words->output, "-") == 0)
+        problem = "-o takes the name of a file; a recording cannot go to a stream";
+    else if (g_strcmp0(words->ready_file, "") == 0)
+        problem = "--ready-file takes the name of a file";
+    return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
+}
+
+static char *describe(const struct record_progress *progress)
+{
+    g_autofree char *entries = text_count((double)progress->entries);
+    g_autofree char *processes =
+        progress->processes > 1 ? g_strdup_printf("%u processes, ", progress->processes) : g_strdup("");
+
+    return g_strdup_printf("%s%u thread%s, %s region %s", processes, progress->threads,
+                           progress->threads == 1 ? "" : "s", entries,
+                           progress->entries == 1 ? "entry" : "entries");
+}
+
+/* A job in the background keeps off the terminal. */
+static bool owns_terminal(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+    return isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
+           (foreground < 0 || foreground == getpgrp());
+}
+
+static void show_status_line(const struct record_progress *progress)
+{
+    if (!owns_terminal())
+        return;
+    g_autofree char *counts = describe(progress);
+    g_autofree char *line =
+        g_strdup_printf("recording: %.1f s, %s (Ctrl-C stops)", (double)progress->elapsed_ns / 1e9, counts);
+    struct winsize window = {0};
+
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    fprintf(stderr, ERASE_LINE "%.*s", window.ws_col ? window.ws_col - 1 : -1, line);
+}
+
+static void show_early_failure(const GError *error G_GNUC_UNUSED)
+{
+    command_say("recording has failed; the command runs on, and the reason follows when it ends");
+}
+
+static void say_what_was_written(const char *path, const struct record_result *result)
+{
+    bool plain = path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "./_-")] == '\0';
+    g_autofree char *word = plain ? g_strdup(path) : g_shell_quote(path);
+    g_autofree char *counts = describe(&result->totals);
+    g_autofree char *duration = text_duration((double)result->totals.elapsed_ns);
+    bool is_default = g_str_equal(path, RECORDING_DEFAULT_PATH);
+
+    if (!result->counted)
+        command_say("nothing was counted: the process was idle, or never reached a region or a check in code "
+                    "built with dbmbpf-cc");
+    if (result->has_losses)
+        command_say("some counts are incomplete; the report says which, and why");
+    command_say("wrote %s (%s, %s); read it with: dbmbpf report%s%s", path, duration, counts,
+                is_default ? "" : " ", is_default ? "" : word);
+}
+
+/* A shell only leaves a loop at Ctrl-C if the command died of it. */
+static int pass_on_status(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    if (WTERMSIG(wait_status) == SIGINT) {
+        sigset_t interrupt;
+
+        sigemptyset(&interrupt);
+        sigaddset(&interrupt, SIGINT);
+        raise(SIGINT);
+        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    }
+    return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
+}
+
+static int conclude(const char *path, const struct record_result *result, const GError *error)
+{
+    int status = error ? command_fail(error) : EXIT_SUCCESS;
+
+    if (!error)
+        say_what_was_written(path, result);
+    else if (result->written)
+        command_say("%s holds what was recorded until then", path);
+    if (result->start_status)
+        return result->start_status;
+    return result->wait_status ? pass_on_status(result->wait_status) : status;
+}
+
+int command_record(int argc G_GNUC_UNUSED, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(Words) words = {0};
+    struct record_options options = {0};
+    struct record_result result = {0};
+    uint64_t pid = 0;
+
+    if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
+        (words.pids && !number_parse_unsigned("-p", words.pids[0], 1, INT32_MAX, &pid, &error)) ||
+        (words.duration && !number_parse_seconds("-d", words.duration, &options.duration_ns, &error)))
+        return command_fail(error);
+    options.output = words.output ? words.output : RECORDING_DEFAULT_PATH;
+    options.ready_file = words.ready_file;
+    options.all_code = words.all_code;
+    options.regions = words.regions;
+    if (pid) {
+        options.show_progress = show_status_line;
+        record_process(&options, (pid_t)pid, &result, &error);
+        if (owns_terminal())
+            fputs(ERASE_LINE, stderr);
+    } else {
+        /* The terminal is the command's, so there is no status line. */
+        options.show_early_failure = show_early_failure;
+        record_command(&options, words.command, &result, &error);
+    }
+    return conclude(options.output, &result, error);
+}
