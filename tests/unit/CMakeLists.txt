@@ -1,0 +1,13 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(UNIT_LIBRARIES REQUIRED IMPORTED_TARGET json-c sqlite3)
+
+add_library(unit_fixture STATIC fixture.c sample.c)
+target_link_libraries(unit_fixture PUBLIC dbmbpf_output PkgConfig::CMOCKA PkgConfig::UNIT_LIBRARIES)
+
+foreach(name base flow formats mix notes recording report)
+  add_executable(test_${name} test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE unit_fixture)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME unit_${name} COMMAND test_${name})
+  set_tests_properties(unit_${name} PROPERTIES TIMEOUT 120 ENVIRONMENT G_DEBUG=fatal-warnings)
+endforeach()

@@ -1,0 +1,60 @@
+/* Modules made by hand, with an encoder of layout/note.h that shares nothing with the pass. */
+#pragma once
+
+#include "elf/image.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define FAKE_CODE_ADDRESS 0x10000000
+#define FAKE_TWIN_ADDRESS 0x20000000
+#define FAKE_COUNTERS_ADDRESS 0x30000000
+#define FAKE_TWIN_STRIDE 32
+#define FAKE_MAX_EDGES 6
+#define FAKE_MAX_SITES 2
+
+#define CODE(bytes) .code = (bytes), .size = sizeof(bytes) - 1
+
+struct fake_block {
+    const char *code;
+    size_t size;
+    bool counted;
+    size_t edge_count;
+    struct fake_edge {
+        enum note_edge_kind kind;
+        bool counted;
+        uint32_t target;
+    } edges[FAKE_MAX_EDGES];
+    size_t site_count;
+    struct fake_site {
+        enum note_site_kind kind;
+        uint32_t offset;
+    } sites[FAKE_MAX_SITES];
+};
+
+struct fake_function {
+    const char *name;
+    const char *region; /* a BEGIN marker, or NULL */
+    enum note_refusal refusal;
+    uint8_t flags;
+    const struct fake_block *blocks;
+    size_t block_count;
+};
+#define BLOCKS(array) .blocks = (array), .block_count = G_N_ELEMENTS(array)
+
+/* The bytes of an ELF file. Code and slots are in the order given, and the notes in the reverse. */
+GByteArray *fake_elf(const struct fake_function *functions, size_t count);
+struct image *open_bytes(const GByteArray *bytes, GError **error);
+struct image *fake_image(const struct fake_function *functions, size_t count);
+
+/* Setup and teardown of a folder that is the working directory during a test. */
+int enter_scratch_folder(void **state);
+int leave_scratch_folder(void **state);
+#define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch_folder, leave_scratch_folder)
+
+/* Also clears the error. */
+void expect_error(GError **error, enum dbmbpf_error code, const char *words);
+
+#define TEST(name) static void name(void **state G_GNUC_UNUSED)

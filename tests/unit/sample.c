@@ -1,0 +1,83 @@
+#include "sample.h"
+
+#include "layout/region.h"
+
+#include <string.h>
+
+#define ONE_BLOCK                                                                                            \
+    .counted = true, .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, false, 0}, {NOTE_EDGE_EXIT, false, 0}}
+
+static const struct fake_block scale[] = {
+    {CODE("\x53"), .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, true, 0}, {NOTE_EDGE_FALL, false, 1}}},
+    {CODE("\x48\x8b\x07\x48\x89\x06\x75\xf8"), .counted = true, .edge_count = 2,
+     .edges = {{NOTE_EDGE_TAKEN, false, 1}, {NOTE_EDGE_FALL, false, 2}}},
+    {CODE("\x5b\xc3"), .edge_count = 1, .edges = {{NOTE_EDGE_EXIT, false, 0}}},
+};
+static const struct fake_block copy[] = {
+    {CODE("\xe9\0\1\0\0"), ONE_BLOCK, .site_count = 1, .sites = {{NOTE_SITE_COPY, 0}}}};
+static const struct fake_block namesake[] = {{CODE("\xc3"), ONE_BLOCK}};
+static const struct fake_block assembly[] = {{CODE("\xf3\xaa\xc3"), ONE_BLOCK}};
+static const struct fake_function functions[] = {
+    {.name = "scale", .region = "outer", BLOCKS(scale)},
+    {.name = "_Z4copyv", .region = "inner", BLOCKS(copy)},
+    {.name = "scale", .region = "idle", BLOCKS(namesake)},
+    {.name = "assembly", BLOCKS(assembly)},
+    {.name = "bare", .refusal = NOTE_REFUSED_NAKED},
+};
+
+static const struct {
+    struct recording_set set;
+    const char *region;
+    __u64 counters[SAMPLE_SLOTS];
+} sets[] = {
+    {{.id = SET_MAIN, .thread = 1, .cycles = 500}, NULL, {[SLOT_NAMESAKE_CALLS] = 5}},
+    {{.id = SET_OUTER, .thread = 1, .parent = SET_MAIN, .entries = 1, .cycles = 2000}, "outer", {1, 100}},
+    {{.id = SET_OUTER_INNER, .thread = 1, .parent = SET_OUTER, .entries = 2, .cycles = 6200},
+     "inner",
+     {0, 0, 2, 1000}},
+    {{.id = SET_WORKER, .thread = 2}, NULL, {0}},
+    {{.id = SET_WORKER_INNER, .thread = 2, .parent = SET_WORKER, .entries = 98, .cycles = 980},
+     "inner",
+     {2, 10}},
+};
+
+static void put_sets(struct recording_writer *writer, uint32_t module)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(sets); i++) {
+        struct recording_set set = sets[i].set;
+        __u64 latencies[HISTOGRAM_BUCKETS] = {0};
+
+        set.region = sets[i].region ? region_hash(sets[i].region, strlen(sets[i].region)) : REGION_NONE;
+        if (set.entries)
+            latencies[histogram_bucket(set.id == SET_OUTER ? 8200 : set.cycles / set.entries)] = set.entries;
+        recording_put_set(writer, &set, latencies);
+        recording_put_counters(writer, set.id, module, sets[i].counters, SAMPLE_SLOTS);
+    }
+}
+
+struct recording_writer *sample_start(bool whole, bool store_module)
+{
+    g_autoptr(Image) image = fake_image(functions, G_N_ELEMENTS(functions));
+    struct recording_info info = {
+        .command = "./sample 'x'", .tsc_hz = 2000000000, .tick_hz = 100, .duration_ns = 9000};
+
+    assert_true(g_file_set_contents_full(SAMPLE_PATH, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+
+    struct recording_writer *writer = recording_writer_open(SAMPLE_PATH, &info, NULL);
+    assert_non_null(writer);
+
+    uint32_t module = recording_add_module(writer, image_build_id(image, NULL), "/bin/sample");
+    assert_int_equal(recording_add_module(writer, image_build_id(image, NULL), "/another/name"), module);
+    for (int again = 0; store_module && again < 2; again++)
+        assert_true(recording_store_module(writer, module, image, NULL));
+    recording_put_process(writer,
+                          &(struct recording_process){
+                              .id = 1, .pid = 101, .name = "sample", .whole = whole, .counted_ns = 8000});
+    recording_put_thread(writer,
+                         &(struct recording_thread){.id = 1, .process = 1, .tid = 101, .name = "main"});
+    recording_put_thread(writer,
+                         &(struct recording_thread){.id = 2, .process = 1, .tid = 102, .name = "worker"});
+    put_sets(writer, module);
+    assert_true(recording_commit(writer, NULL));
+    return writer;
+}

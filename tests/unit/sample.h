@@ -1,0 +1,30 @@
+/* A small recording whose figures can be worked out by hand. */
+#pragma once
+
+#include "fixture.h"
+#include "recording/writer.h"
+
+#define SAMPLE_PATH "sample.data"
+
+/* The module's counters. */
+enum sample_slot {
+    SLOT_SCALE_CALLS, /* scale: 1 push, then 3 instructions, 8 bytes read and 8 written a pass, then pop and
+                         ret */
+    SLOT_SCALE_PASSES,
+    SLOT_COPY_CALLS, /* copy: a jump to memcpy */
+    SLOT_COPY_LENGTH,
+    SLOT_NAMESAKE_CALLS, /* a second function named scale: ret */
+    SLOT_ASSEMBLY_CALLS, /* assembly: a rep without a length site, and ret */
+    SAMPLE_SLOTS,
+};
+
+enum sample_set {
+    SET_MAIN = 1, /* thread 101 */
+    SET_OUTER,
+    SET_OUTER_INNER,
+    SET_WORKER, /* thread 102 */
+    SET_WORKER_INNER,
+};
+
+/* Committed, and not finished. The time stamp counter runs at 2 GHz. */
+struct recording_writer *sample_start(bool whole, bool store_module);

@@ -1,0 +1,191 @@
+#include "analysis/flow.h"
+#include "fixture.h"
+
+#define MAX_BLOCKS 40
+#define OUTSIDE (2 * MAX_BLOCKS)
+#define ARCS_PER_BLOCK (FAKE_MAX_EDGES + 1)
+
+/* A random function, and how often walks through it took each block and edge. */
+struct model {
+    GRand *random;
+    uint32_t block_count;
+    struct fake_block blocks[MAX_BLOCKS];
+    uint64_t executions[MAX_BLOCKS];
+    uint64_t taken[MAX_BLOCKS][FAKE_MAX_EDGES];
+};
+
+/* Every block has the first three; the fourth and on lead to blocks. */
+enum {
+    ENTRY,
+    CROSSING,
+    EXIT,
+    FIRST_BRANCH
+};
+
+static uint32_t below(struct model *model, size_t limit)
+{
+    return (uint32_t)g_rand_int_range(model->random, 0, (int)limit);
+}
+
+static void make_graph(struct model *model)
+{
+    model->block_count = 1 + below(model, MAX_BLOCKS);
+    for (uint32_t i = 0; i < model->block_count; i++) {
+        struct fake_block *block = &model->blocks[i];
+
+        block->edges[ENTRY].kind = i ? NOTE_EDGE_RESUME : NOTE_EDGE_CALLED;
+        block->edges[CROSSING].kind = NOTE_EDGE_CROSS;
+        block->edges[EXIT].kind = NOTE_EDGE_EXIT;
+        block->edge_count = FIRST_BRANCH + below(model, FAKE_MAX_EDGES - FIRST_BRANCH + 1);
+        for (size_t j = FIRST_BRANCH; j < block->edge_count; j++)
+            block->edges[j] = (struct fake_edge){NOTE_EDGE_TAKEN, false, below(model, model->block_count)};
+    }
+}
+
+static uint32_t root_of(const uint32_t *parents, uint32_t vertex)
+{
+    return parents[vertex] == vertex ? vertex : root_of(parents, parents[vertex]);
+}
+
+/* Kruskal's algorithm over the arcs in a random order. Now and then a needless counter splits the tree. */
+static void place_counters(struct model *model)
+{
+    uint32_t parents[OUTSIDE + 1];
+    uint32_t order[MAX_BLOCKS * ARCS_PER_BLOCK] = {0};
+    uint32_t count = model->block_count * ARCS_PER_BLOCK;
+
+    for (uint32_t i = 0; i <= OUTSIDE; i++)
+        parents[i] = i;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t other = below(model, i + 1);
+
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t index = order[i] / ARCS_PER_BLOCK, arc = order[i] % ARCS_PER_BLOCK;
+        struct fake_block *block = &model->blocks[index];
+        bool is_edge = arc < FAKE_MAX_EDGES;
+
+        if (is_edge && arc >= block->edge_count)
+            continue;
+
+        uint32_t far = !is_edge ? 2 * index : arc < FIRST_BRANCH ? OUTSIDE : 2 * block->edges[arc].target;
+        uint32_t a = root_of(parents, 2 * index + (arc >= EXIT)), b = root_of(parents, far);
+        bool counted = a == b || below(model, 4) == 0;
+        *(is_edge ? &block->edges[arc].counted : &block->counted) = counted;
+        if (!counted)
+            parents[a] = b;
+    }
+}
+
+static void walk(struct model *model)
+{
+    uint32_t at = below(model, model->block_count);
+
+    model->taken[at][below(model, 2) ? ENTRY : CROSSING]++;
+    while (below(model, 20)) {
+        uint32_t edge = EXIT + below(model, model->blocks[at].edge_count - EXIT);
+
+        model->executions[at]++;
+        model->taken[at][edge]++;
+        if (edge == EXIT)
+            return;
+        at = model->blocks[at].edges[edge].target;
+    }
+    model->taken[at][CROSSING]--;
+}
+
+static void read_slots(const struct model *model, uint64_t *slots)
+{
+    for (uint32_t i = 0; i < model->block_count; i++) {
+        if (model->blocks[i].counted)
+            *slots++ = model->executions[i];
+        for (size_t j = 0; j < model->blocks[i].edge_count; j++) {
+            if (model->blocks[i].edges[j].counted)
+                *slots++ = model->taken[i][j];
+        }
+    }
+}
+
+static struct flow_result solve(const struct fake_block *blocks, size_t count, const uint64_t *slots,
+                                uint64_t *executions, GError **error)
+{
+    struct fake_function function = {.name = "f", .blocks = blocks, .block_count = count};
+    g_autoptr(Image) image = fake_image(&function, 1);
+    const struct notes *notes = image_notes(image, NULL);
+    g_autoptr(Flow) flow = flow_new(notes, notes->functions, error);
+    uint64_t scratch[OUTSIDE + 1];
+
+    return flow ? flow_solve(flow, slots, scratch, executions) : (struct flow_result){0};
+}
+
+TEST(random_walks_are_recovered)
+{
+    for (uint32_t seed = 0; seed < 500; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct model model = {.random = random};
+        uint64_t slots[MAX_BLOCKS * ARCS_PER_BLOCK];
+        uint64_t executions[MAX_BLOCKS] = {0};
+
+        make_graph(&model);
+        place_counters(&model);
+        for (int i = 0; i < 200; i++)
+            walk(&model);
+        read_slots(&model, slots);
+
+        struct flow_result result = solve(model.blocks, model.block_count, slots, executions, NULL);
+        assert_memory_equal(executions, model.executions, sizeof executions);
+        assert_int_equal(result.calls, model.taken[0][ENTRY]);
+        assert_int_equal(result.cut_off, 0);
+    }
+}
+
+TEST(a_negative_count_is_clamped_and_reported)
+{
+    static const struct fake_block diamond[] = {
+        {.counted = true,
+         .edge_count = 3,
+         .edges = {{NOTE_EDGE_CALLED, false, 0}, {NOTE_EDGE_FALL, false, 1}, {NOTE_EDGE_TAKEN, false, 2}}},
+        {.counted = true, .edge_count = 1, .edges = {{NOTE_EDGE_EXIT, false, 0}}},
+        {.edge_count = 1, .edges = {{NOTE_EDGE_EXIT, false, 0}}},
+    };
+    uint64_t executions[3] = {0};
+    struct flow_result result = solve(diamond, 3, (uint64_t[]){10, 13}, executions, NULL);
+
+    assert_memory_equal(executions, ((uint64_t[]){10, 13, 0}), sizeof executions);
+    assert_int_equal(result.cut_off, 3);
+}
+
+TEST(counters_that_disagree_are_reported)
+{
+    static const struct fake_block block = {
+        .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, true, 0}, {NOTE_EDGE_EXIT, true, 0}}};
+    uint64_t executions = 0;
+
+    assert_int_equal(solve(&block, 1, (uint64_t[]){5, 4}, &executions, NULL).cut_off, 1);
+}
+
+TEST(a_cycle_without_a_counter_is_an_error)
+{
+    static const struct fake_block block = {
+        .edge_count = 3,
+        .edges = {{NOTE_EDGE_CALLED, true, 0}, {NOTE_EDGE_TAKEN, false, 0}, {NOTE_EDGE_EXIT, false, 0}}};
+    uint64_t executions = 0;
+    GError *error = NULL;
+
+    solve(&block, 1, (uint64_t[]){1}, &executions, &error);
+    expect_error(&error, DBMBPF_ERROR_DAMAGED, "no counter");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_walks_are_recovered),
+        cmocka_unit_test(a_negative_count_is_clamped_and_reported),
+        cmocka_unit_test(counters_that_disagree_are_reported),
+        cmocka_unit_test(a_cycle_without_a_counter_is_an_error),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
