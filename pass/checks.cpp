@@ -1,5 +1,7 @@
 #include "checks.h"
 
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
 
 using namespace llvm;
@@ -22,8 +24,29 @@ static bool mayRunForGood(const MachineLoop &loop)
                   [&](const MachineBasicBlock *block) { return any_of(*block, waitsOnOthers); });
 }
 
-static const MachineInstr *cheapestPlace(const MachineBasicBlock &block, const Liveness &liveness,
-                                         const InstructionSet &instructions)
+namespace
+{
+
+class Finder
+{
+public:
+    Finder(const Liveness &liveness, const InstructionSet &instructions)
+        : liveness(liveness), instructions(instructions)
+    {
+    }
+    void checkOnce(ArrayRef<MachineBasicBlock *> blocks);
+    void checkBeforeCall(const MachineBasicBlock &block);
+
+    LoopChecks checks;
+
+private:
+    bool checkInBlock(const MachineBasicBlock &block);
+
+    const Liveness &liveness;
+    const InstructionSet &instructions;
+};
+
+bool Finder::checkInBlock(const MachineBasicBlock &block)
 {
     std::vector<Registers> live = liveness.through(block);
     const MachineInstr *best = nullptr;
@@ -40,25 +63,48 @@ static const MachineInstr *cheapestPlace(const MachineBasicBlock &block, const L
         if (instruction.isTerminator())
             break;
     }
-    return best;
+    if (best)
+        checks.insert(best);
+    return best != nullptr;
 }
 
-LoopChecks findLoopChecks(const MachineLoopInfo &loops, const Liveness &liveness,
+// The first block has a place unless it is empty or the flags are live all through it.
+void Finder::checkOnce(ArrayRef<MachineBasicBlock *> blocks)
+{
+    for (const MachineBasicBlock *block : blocks) {
+        if (checkInBlock(*block))
+            return;
+    }
+}
+
+void Finder::checkBeforeCall(const MachineBasicBlock &block)
+{
+    if (any_of(block, [](const MachineInstr &instruction) { return instruction.isCall(); }))
+        checkInBlock(block);
+}
+
+} // namespace
+
+LoopChecks findLoopChecks(MachineFunction &function, const MachineLoopInfo &loops, const Liveness &liveness,
                           const InstructionSet &instructions)
 {
-    LoopChecks checks;
+    Finder finder(liveness, instructions);
     for (const MachineLoop *loop : loops) {
-        if (!mayRunForGood(*loop))
-            continue;
-        // The header comes first, and has a place unless it is empty or the flags are live all through it.
-        for (const MachineBasicBlock *block : loop->blocks()) {
-            if (const MachineInstr *place = cheapestPlace(*block, liveness, instructions)) {
-                checks.insert(place);
-                break;
-            }
-        }
+        if (mayRunForGood(*loop))
+            finder.checkOnce(loop->getBlocks());
     }
-    return checks;
+    // Cycles made by goto have no header that every round passes. A check at each target of a computed goto
+    // would slow an interpreter by several percent; one beside each call is lost in the cost of the call.
+    for (auto cycle = scc_begin(&function); !cycle.isAtEnd(); ++cycle) {
+        auto lacksHeader = [&](const MachineBasicBlock *block) {
+            return block->hasAddressTaken() || !loops.getLoopFor(block);
+        };
+        if (!cycle.hasCycle() || none_of(*cycle, lacksHeader))
+            continue;
+        for (const MachineBasicBlock *block : *cycle)
+            finder.checkBeforeCall(*block);
+    }
+    return std::move(finder.checks);
 }
 
 } // namespace dbmbpf

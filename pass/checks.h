@@ -16,7 +16,7 @@ namespace dbmbpf
 // never reach `for (;;) work();`, and a detach would never end its counting.
 using LoopChecks = llvm::DenseSet<const llvm::MachineInstr *>;
 
-LoopChecks findLoopChecks(const llvm::MachineLoopInfo &loops, const Liveness &liveness,
-                          const InstructionSet &instructions);
+LoopChecks findLoopChecks(llvm::MachineFunction &function, const llvm::MachineLoopInfo &loops,
+                          const Liveness &liveness, const InstructionSet &instructions);
 
 } // namespace dbmbpf

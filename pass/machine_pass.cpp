@@ -115,7 +115,7 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     target = createX86Target(function, goesInLibrary(function));
     const InstructionSet &instructions = *target.instructions;
     Liveness liveness(function, instructions);
-    LoopChecks checks = findLoopChecks(getAnalysis<MachineLoopInfo>(), liveness, instructions);
+    LoopChecks checks = findLoopChecks(function, getAnalysis<MachineLoopInfo>(), liveness, instructions);
     note.graph = buildGraph(
         function, {instructions, *calls, liveness, checks, getAnalysis<MachineBlockFrequencyInfo>()});
     raiseFlags(note.graph);

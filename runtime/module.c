@@ -47,20 +47,12 @@ void module_start(struct process *process, char **environment)
     if (pthread_atfork(process_before_fork, NULL, process_after_fork_in_child) != 0)
         return;
 
-    /* Nothing else can reach the process yet, and an executable that is never recorded makes no system call.
-     */
-    if (this_module.is_executable) {
+    /* Nothing else can reach the process yet, so an executable needs no lock, and no system call. */
+    if (this_module.is_executable)
         process->modules = process->executable = &this_module;
-    } else {
-        uint64_t signals = process_lock(process);
-
-        this_module.next = process->modules;
-        process->modules = &this_module;
-        if (process->armed)
-            process_admit_modules(process);
-        process_unlock(process, signals);
-    }
     __atomic_store_n(&this_module.control.process, (uintptr_t)process, __ATOMIC_RELEASE);
+    if (!this_module.is_executable)
+        process_add_library(process, &this_module);
 
     if (process->launch_page) {
         launch_join_gate(process);

@@ -12,7 +12,7 @@
 uint64_t process_lock(struct process *process)
 {
     uint64_t all = ~0UL;
-    uint64_t signals;
+    uint64_t signals = 0;
 
     SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &all, &signals, sizeof signals);
     while (__atomic_exchange_n(&process->lock, 1, __ATOMIC_ACQUIRE))
@@ -50,7 +50,7 @@ static void wait_for_collector(const struct process *process)
     }
 }
 
-void process_admit_modules(struct process *process)
+static void admit_modules(struct process *process)
 {
     for (struct module *module = process->modules; module; module = module->next) {
         if (module->admitted || module->turned_away)
@@ -108,7 +108,7 @@ static void take_up_request(struct process *process, uint32_t session)
     for (int loss = 0; loss < ARENA_LOSS_COUNT; loss++)
         header->losses[loss] = 0;
     __atomic_store_n(&header->session, session, __ATOMIC_RELEASE);
-    process_admit_modules(process);
+    admit_modules(process);
 }
 
 bool process_arm(struct process *process, uint32_t session)
@@ -124,6 +124,22 @@ bool process_arm(struct process *process, uint32_t session)
         process_unlock(process, signals);
     }
     return process->session == session && process->armed;
+}
+
+void process_add_library(struct process *process, struct module *library)
+{
+    uint64_t signals = process_lock(process);
+
+    library->next = process->modules;
+    process->modules = library;
+    if (process->armed)
+        admit_modules(process);
+    bool requested = process->control.request.session && find_attached_module(process);
+
+    process_unlock(process, signals);
+    /* No thread may have seen the request yet, and the collector must hear of the library before it runs. */
+    if (requested)
+        process_arm(process, process->control.request.session);
 }
 
 /* Every module registers both handlers, and the first to run in the child does the work. */

@@ -121,8 +121,8 @@ uint64_t process_lock(struct process *process) RUNTIME_PRIVATE(process_lock);
 void process_unlock(struct process *process, uint64_t signals) RUNTIME_PRIVATE(process_unlock);
 /* Takes up a request, once for all threads. Returns whether the process can count. */
 bool process_arm(struct process *process, uint32_t session) RUNTIME_PRIVATE(process_arm);
-/* With the lock held, in an armed process: makes room for new modules and tells the collector of them. */
-void process_admit_modules(struct process *process) RUNTIME_PRIVATE(process_admit_modules);
+void process_add_library(struct process *process, struct module *library)
+    RUNTIME_PRIVATE(process_add_library);
 void process_before_fork(void) RUNTIME_PRIVATE(process_before_fork);
 void process_after_fork_in_child(void) RUNTIME_PRIVATE(process_after_fork_in_child);
 

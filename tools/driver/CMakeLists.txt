@@ -7,5 +7,7 @@ function(add_driver name compiler)
   add_dependencies(${name} dbmbpf_pass dbmbpf_runtime_executable dbmbpf_runtime_library)
 endfunction()
 
-add_driver(dbmbpf-cc clang-15)
-add_driver(dbmbpf-c++ clang++-15)
+# Called in its own folder, clang picks the lld of its own version, which can load the pass.
+file(REAL_PATH ${DBMBPF_CLANG} clang)
+add_driver(dbmbpf-cc ${clang})
+add_driver(dbmbpf-c++ ${clang}++)

@@ -29,8 +29,8 @@ static char *support_path(const char *name)
 
     if (!self)
         fail("cannot find its own folder: %s", error->message);
-    g_autofree char *relative = g_build_filename("..", "..", "lib", "dbmbpf", name, NULL);
-    char *path = g_canonicalize_filename(relative, self);
+    g_autofree char *filename = g_build_filename("..", "..", "lib", "dbmbpf", name, NULL);
+    char *path = g_canonicalize_filename(filename, self);
 
     if (access(path, R_OK) != 0)
         fail("%s: %s; keep bin/ and lib/dbmbpf/ together", path, g_strerror(errno));
