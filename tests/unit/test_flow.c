@@ -1,6 +1,8 @@
 #include "analysis/flow.h"
 #include "fixture.h"
 
+#include <string.h>
+
 #define MAX_BLOCKS 40
 #define OUTSIDE (2 * MAX_BLOCKS)
 #define ARCS_PER_BLOCK (FAKE_MAX_EDGES + 1)
@@ -108,6 +110,11 @@ static void read_slots(const struct model *model, uint64_t *slots)
     }
 }
 
+struct flow_result {
+    uint64_t calls;
+    uint64_t cut_off;
+};
+
 static struct flow_result solve(const struct fake_block *blocks, size_t count, const uint64_t *slots,
                                 uint64_t *executions, GError **error)
 {
@@ -115,9 +122,18 @@ static struct flow_result solve(const struct fake_block *blocks, size_t count, c
     g_autoptr(Image) image = fake_image(&function, 1);
     const struct notes *notes = image_notes(image, NULL);
     g_autoptr(Flow) flow = flow_new(notes, notes->functions, error);
-    uint64_t scratch[OUTSIDE + 1];
 
-    return flow ? flow_solve(flow, slots, scratch, executions) : (struct flow_result){0};
+    if (!flow)
+        return (struct flow_result){0};
+
+    g_autofree uint64_t *values = g_new(uint64_t, flow_value_count(flow));
+    g_autofree uint64_t *sums = g_new0(uint64_t, flow_value_count(flow));
+    memcpy(values, slots, notes->functions->slot_count * sizeof *slots);
+
+    uint64_t cut_off = flow_solve(flow, values, sums);
+    for (uint32_t i = 0; i < count; i++)
+        executions[i] = sums[flow_value_of_block(flow, i)];
+    return (struct flow_result){sums[flow_value_of_calls(flow)], cut_off};
 }
 
 TEST(random_walks_are_recovered)

@@ -3,8 +3,9 @@
  * everything outside the function. What flows into a vertex flows out of it. The arcs without a counter
  * form a forest, so at a leaf one arc carries whatever the others leave over, and can then be taken away.
  *
- * The order of that peeling depends only on the graph, so it is found once. Sums wrap, and are read as
- * signed: counters that were read at different instants need not agree.
+ * That peeling is done once, on symbols. It leaves a short list of additions and subtractions, which is all
+ * that each set of counters goes through. Sums wrap, and are read as signed: counters that were read at
+ * different instants need not agree.
  */
 #include "analysis/flow.h"
 
@@ -13,9 +14,22 @@
 #define ROLE_CALLS (UINT32_MAX - 1)
 #define ROLE_SIGNED (UINT32_MAX - 2)
 
-/* In place of a slot, once the order is known. */
-#define LEAF_IS_SOURCE UINT32_MAX
-#define LEAF_IS_TARGET (UINT32_MAX - 1)
+/* Gives the next value. */
+struct step {
+    uint32_t left;
+    uint32_t right;
+    int32_t sign; /* of `right` */
+};
+
+struct flow {
+    uint32_t zero; /* the value that follows the slots, and comes before those of the steps */
+    uint32_t calls;
+    uint32_t step_count;
+    uint32_t watched_count;
+    struct step *steps;
+    uint32_t *watched; /* values that cannot be negative once the counters are at rest */
+    uint32_t of_block[];
+};
 
 struct arc {
     uint32_t from;
@@ -24,16 +38,25 @@ struct arc {
     uint32_t role;
 };
 
-struct flow {
-    uint32_t vertex_count;
-    uint32_t arc_count;
-    struct arc arcs[]; /* the counted ones, and then the others as they are peeled */
+struct symbol {
+    uint32_t value;
+    bool negated;
 };
 
-/* With one uncounted arc left, the exclusive or of their numbers is that arc. */
 struct vertex {
-    uint32_t degree;
-    uint32_t arcs;
+    struct symbol surplus; /* what has flowed in and not yet out */
+    uint32_t degree;       /* of the arcs that are not known yet */
+    uint32_t arcs;         /* the exclusive or of their numbers, which with one left is that one */
+};
+
+struct peeler {
+    struct flow *flow;
+    GArray *arcs;
+    GArray *steps;
+    GArray *watched;
+    struct vertex *vertices;
+    uint32_t outside;
+    uint32_t known_arcs;
 };
 
 static struct arc arc_of_edge(const struct edge *edge, uint32_t block, uint32_t outside)
@@ -53,108 +76,207 @@ static struct arc arc_of_edge(const struct edge *edge, uint32_t block, uint32_t 
     }
 }
 
-static GArray *list_arcs(const struct notes *notes, const struct function *function)
+static void add_block(struct peeler *peeler, const struct notes *notes, const struct block *block,
+                      uint32_t number)
 {
-    GArray *arcs = g_array_sized_new(FALSE, FALSE, sizeof(struct arc), 3 * function->block_count);
+    struct arc arc = {2 * number, 2 * number + 1, block->slot, number};
 
-    for (uint32_t i = 0; i < function->block_count; i++) {
-        const struct block *block = &notes->blocks[function->first_block + i];
-        struct arc arc = {2 * i, 2 * i + 1, block->slot, i};
+    g_array_append_val(peeler->arcs, arc);
+    for (uint32_t i = 0; i < block->edge_count; i++) {
+        arc = arc_of_edge(&notes->edges[block->first_edge + i], number, peeler->outside);
+        g_array_append_val(peeler->arcs, arc);
+    }
+    for (uint32_t i = 0; i < block->site_count; i++) {
+        if (notes->sites[block->first_site + i].slot != NO_SLOT)
+            g_array_append_val(peeler->watched, notes->sites[block->first_site + i].slot);
+    }
+}
 
-        g_array_append_val(arcs, arc);
-        for (uint32_t j = 0; j < block->edge_count; j++) {
-            arc = arc_of_edge(&notes->edges[block->first_edge + j], i, 2 * function->block_count);
-            g_array_append_val(arcs, arc);
+static struct symbol negate(struct symbol symbol)
+{
+    return (struct symbol){symbol.value, !symbol.negated};
+}
+
+static uint32_t add_step(struct peeler *peeler, uint32_t left, uint32_t right, int32_t sign)
+{
+    struct step step = {left, right, sign};
+
+    g_array_append_val(peeler->steps, step);
+    return peeler->flow->zero + peeler->steps->len;
+}
+
+static struct symbol add(struct peeler *peeler, struct symbol a, struct symbol b)
+{
+    if (a.value == peeler->flow->zero)
+        return b;
+    if (b.value == peeler->flow->zero)
+        return a;
+    return (struct symbol){add_step(peeler, a.value, b.value, a.negated == b.negated ? 1 : -1), a.negated};
+}
+
+static uint32_t evaluate(struct peeler *peeler, struct symbol symbol)
+{
+    uint32_t zero = peeler->flow->zero;
+
+    return symbol.negated && symbol.value != zero ? add_step(peeler, zero, symbol.value, -1) : symbol.value;
+}
+
+static void watch(struct peeler *peeler, uint32_t value)
+{
+    g_array_append_val(peeler->watched, value);
+}
+
+static void pour(struct peeler *peeler, uint32_t vertex, struct symbol amount)
+{
+    if (vertex != peeler->outside)
+        peeler->vertices[vertex].surplus = add(peeler, peeler->vertices[vertex].surplus, amount);
+}
+
+static void learn(struct peeler *peeler, const struct arc *arc, uint32_t value)
+{
+    struct flow *flow = peeler->flow;
+
+    peeler->known_arcs++;
+    if (arc->role != ROLE_SIGNED)
+        watch(peeler, value);
+    if (arc->role == ROLE_CALLS)
+        flow->calls = add(peeler, (struct symbol){flow->calls, false}, (struct symbol){value, false}).value;
+    else if (arc->role < ROLE_SIGNED)
+        flow->of_block[arc->role] = value;
+}
+
+static void link_arc(struct peeler *peeler, uint32_t number, int change)
+{
+    const struct arc *arc = &g_array_index(peeler->arcs, struct arc, number);
+
+    peeler->vertices[arc->from].degree += (uint32_t)change;
+    peeler->vertices[arc->from].arcs ^= number;
+    peeler->vertices[arc->to].degree += (uint32_t)change;
+    peeler->vertices[arc->to].arcs ^= number;
+}
+
+static void peel_from(struct peeler *peeler, uint32_t leaf)
+{
+    while (leaf != peeler->outside && peeler->vertices[leaf].degree == 1) {
+        struct vertex *vertex = &peeler->vertices[leaf];
+        const struct arc *arc = &g_array_index(peeler->arcs, struct arc, vertex->arcs);
+        bool leaves = leaf == arc->from;
+        uint32_t value = evaluate(peeler, leaves ? vertex->surplus : negate(vertex->surplus));
+
+        learn(peeler, arc, value);
+        link_arc(peeler, vertex->arcs, -1);
+        vertex->surplus.value = peeler->flow->zero;
+        leaf = leaves ? arc->to : arc->from;
+        pour(peeler, leaf, (struct symbol){value, !leaves});
+    }
+}
+
+static void peel(struct peeler *peeler)
+{
+    for (uint32_t i = 0; i < peeler->outside; i++)
+        peeler->vertices[i].surplus.value = peeler->flow->zero;
+    for (uint32_t i = 0; i < peeler->arcs->len; i++) {
+        const struct arc *arc = &g_array_index(peeler->arcs, struct arc, i);
+
+        if (arc->slot == NO_SLOT) {
+            link_arc(peeler, i, 1);
+            continue;
+        }
+        learn(peeler, arc, arc->slot);
+        pour(peeler, arc->from, (struct symbol){arc->slot, true});
+        pour(peeler, arc->to, (struct symbol){arc->slot, false});
+    }
+    for (uint32_t i = 0; i < peeler->outside; i++)
+        peel_from(peeler, i);
+    /* A tree that does not reach the outside must be left with nothing, or its counters disagree. */
+    for (uint32_t i = 0; i < peeler->outside; i++) {
+        struct symbol surplus = peeler->vertices[i].surplus;
+
+        if (surplus.value != peeler->flow->zero) {
+            watch(peeler, evaluate(peeler, surplus));
+            watch(peeler, evaluate(peeler, negate(surplus)));
         }
     }
-    return arcs;
+    watch(peeler, peeler->flow->calls);
 }
 
-static void link_arc(struct vertex *vertices, const struct arc *arc, uint32_t number, int change)
+static void keep_results(struct flow *flow, GArray *steps, GArray *watched)
 {
-    vertices[arc->from].degree += (uint32_t)change;
-    vertices[arc->from].arcs ^= number;
-    vertices[arc->to].degree += (uint32_t)change;
-    vertices[arc->to].arcs ^= number;
-}
+    flow->step_count = steps->len;
+    flow->steps = g_memdup2(steps->data, steps->len * sizeof(struct step));
 
-/* The outside, which is the last vertex, is never peeled. */
-static void peel_from(struct flow *flow, const GArray *arcs, struct vertex *vertices, uint32_t leaf)
-{
-    while (leaf != flow->vertex_count - 1 && vertices[leaf].degree == 1) {
-        uint32_t number = vertices[leaf].arcs;
-        struct arc arc = g_array_index(arcs, struct arc, number);
-
-        link_arc(vertices, &arc, number, -1);
-        arc.slot = leaf == arc.from ? LEAF_IS_SOURCE : LEAF_IS_TARGET;
-        flow->arcs[flow->arc_count++] = arc;
-        leaf = leaf == arc.from ? arc.to : arc.from;
+    g_autofree bool *seen = g_new0(bool, flow_value_count(flow));
+    uint32_t *values = &g_array_index(watched, uint32_t, 0);
+    for (guint i = 0; i < watched->len; i++) {
+        if (!seen[values[i]])
+            values[flow->watched_count++] = values[i];
+        seen[values[i]] = true;
     }
+    flow->watched = g_memdup2(values, flow->watched_count * sizeof *values);
 }
 
 struct flow *flow_new(const struct notes *notes, const struct function *function, GError **error)
 {
-    g_autoptr(GArray) arcs = list_arcs(notes, function);
-    g_autoptr(Flow) flow = g_malloc(sizeof(struct flow) + arcs->len * sizeof(struct arc));
+    uint32_t blocks = function->block_count;
+    g_autoptr(Flow) flow = g_malloc0(sizeof(struct flow) + blocks * sizeof(uint32_t));
+    g_autoptr(GArray) arcs = g_array_sized_new(FALSE, FALSE, sizeof(struct arc), 3 * blocks);
+    g_autoptr(GArray) steps = g_array_sized_new(FALSE, FALSE, sizeof(struct step), 2 * blocks);
+    g_autoptr(GArray) watched = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 3 * blocks);
+    g_autofree struct vertex *vertices = g_new0(struct vertex, 2UL * blocks + 1);
+    struct peeler peeler = {flow, arcs, steps, watched, vertices, .outside = 2 * blocks};
 
-    flow->vertex_count = 2 * function->block_count + 1;
-    flow->arc_count = 0;
-
-    g_autofree struct vertex *vertices = g_new0(struct vertex, flow->vertex_count);
-    for (uint32_t i = 0; i < arcs->len; i++) {
-        const struct arc *arc = &g_array_index(arcs, struct arc, i);
-
-        if (arc->slot == NO_SLOT)
-            link_arc(vertices, arc, i, 1);
-        else
-            flow->arcs[flow->arc_count++] = *arc;
+    flow->zero = flow->calls = function->slot_count;
+    for (uint32_t i = 0; i < blocks; i++)
+        add_block(&peeler, notes, &notes->blocks[function->first_block + i], i);
+    peel(&peeler);
+    if (peeler.known_arcs != arcs->len) {
+        fail(error, DBMBPF_ERROR_DAMAGED, "the note of %s is damaged: a cycle of its blocks has no counter",
+             function->name);
+        return NULL;
     }
-    for (uint32_t i = 0; i < flow->vertex_count; i++)
-        peel_from(flow, arcs, vertices, i);
-    if (flow->arc_count == arcs->len)
-        return g_steal_pointer(&flow);
-    fail(error, DBMBPF_ERROR_DAMAGED, "the note of %s is damaged: a cycle of its blocks has no counter",
-         function->name);
-    return NULL;
+    keep_results(flow, steps, watched);
+    return g_steal_pointer(&flow);
 }
 
 void flow_free(struct flow *flow)
 {
+    if (!flow)
+        return;
+    g_free(flow->steps);
+    g_free(flow->watched);
     g_free(flow);
 }
 
-size_t flow_scratch_size(const struct flow *flow)
+uint32_t flow_value_count(const struct flow *flow)
 {
-    return flow->vertex_count;
+    return flow->zero + 1 + flow->step_count;
 }
 
-struct flow_result flow_solve(const struct flow *flow, const uint64_t *slots, uint64_t *scratch,
-                              uint64_t *executions)
+uint32_t flow_value_of_block(const struct flow *flow, uint32_t block)
 {
-    struct flow_result result = {0};
-    uint64_t *surplus = scratch; /* what has flowed into a vertex and not yet out */
+    return flow->of_block[block];
+}
 
-    for (uint32_t i = 0; i < flow->vertex_count; i++)
-        surplus[i] = 0;
-    for (uint32_t i = 0; i < flow->arc_count; i++) {
-        struct arc arc = flow->arcs[i];
-        uint64_t value = arc.slot == LEAF_IS_SOURCE   ? surplus[arc.from]
-                         : arc.slot == LEAF_IS_TARGET ? -surplus[arc.to]
-                                                      : slots[arc.slot];
+uint32_t flow_value_of_calls(const struct flow *flow)
+{
+    return flow->calls;
+}
 
-        surplus[arc.from] -= value;
-        surplus[arc.to] += value;
-        if ((int64_t)value < 0)
-            result.cut_off = MAX(result.cut_off, arc.role == ROLE_SIGNED ? 0 : -value);
-        else if (arc.role < ROLE_SIGNED)
-            executions[arc.role] += value;
-        else if (arc.role == ROLE_CALLS)
-            result.calls += value;
+uint64_t flow_solve(const struct flow *flow, uint64_t *values, uint64_t *sums)
+{
+    uint64_t *next = values + flow->zero;
+    uint64_t cut_off = 0;
+
+    *next++ = 0;
+    for (const struct step *step = flow->steps; next < values + flow_value_count(flow); step++)
+        *next++ = values[step->left] + (uint64_t)(int64_t)step->sign * values[step->right];
+    for (uint32_t i = 0; i < flow->watched_count; i++) {
+        uint64_t value = values[flow->watched[i]];
+
+        if (G_LIKELY((int64_t)value >= 0))
+            sums[flow->watched[i]] += value;
+        else
+            cut_off = MAX(cut_off, -value);
     }
-    /* Where the forest has several trees, the counters between them can disagree. */
-    for (uint32_t i = 0; i < flow->vertex_count; i++) {
-        if ((int64_t)surplus[i] > 0)
-            result.cut_off = MAX(result.cut_off, surplus[i]);
-    }
-    return result;
+    return cut_off;
 }

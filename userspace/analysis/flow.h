@@ -1,23 +1,25 @@
-/* Finds how often each block of a function executed, from the few edges and blocks that have counters. */
+/*
+ * Finds how often each block of a function executed, from the few edges and blocks that have counters.
+ * It works on numbered values, of which the function's slots are the first. Blocks that always execute
+ * equally often may share a value.
+ */
 #pragma once
 
 #include "elf/notes.h"
 
 typedef struct flow Flow;
 
-struct flow_result {
-    uint64_t calls;
-    uint64_t cut_off; /* executions that the counters caught in mid-flight: at least this many */
-};
-
 /* Does the work that is the same for all counters. Fails if they could not determine every block. */
 struct flow *flow_new(const struct notes *notes, const struct function *function, GError **error);
 void flow_free(struct flow *flow);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
 
-/* The number of values that flow_solve() needs as working space. */
-size_t flow_scratch_size(const struct flow *flow);
+uint32_t flow_value_count(const struct flow *flow);
+uint32_t flow_value_of_block(const struct flow *flow, uint32_t block);
+uint32_t flow_value_of_calls(const struct flow *flow);
 
-/* Adds to `executions`, one per block. What comes out negative is taken as 0. */
-struct flow_result flow_solve(const struct flow *flow, const uint64_t *slots, uint64_t *scratch,
-                              uint64_t *executions);
+/*
+ * Fills in the `values` after the slots. Adds those of blocks, calls and length sites to `sums`, taking what
+ * came out negative as 0. Returns the least number of executions that the counters caught in mid-flight.
+ */
+uint64_t flow_solve(const struct flow *flow, uint64_t *values, uint64_t *sums);

@@ -21,7 +21,7 @@ struct work {
     struct join *join;
     const struct batch *batch;
     GPtrArray *plans; /* those that hold counts of the batch */
-    GArray *scratch;  /* a function's slots, and then the solver's space */
+    GArray *scratch;  /* the values of one function's flow */
     uint32_t place_count;
     struct pending_place places[MAX_PENDING_PLACES];
 };
@@ -86,7 +86,7 @@ static void apply_plan(struct work *work, struct plan *plan)
             plan->ran_inexact_block |= piece.inexact;
         }
     }
-    memset(plan->counts, 0, (plan_calls(plan) + 1) * sizeof(uint64_t));
+    memset(plan->counts, 0, flow_value_count(plan->flow) * sizeof(uint64_t));
     plan->pending = plan->cut_off = false;
 }
 
@@ -94,24 +94,19 @@ static void apply_plan(struct work *work, struct plan *plan)
 static bool solve_function(struct work *work, struct plan *plan, struct sparse_reader *reader)
 {
     const struct function *function = plan->function;
-    size_t needed = function->slot_count + flow_scratch_size(plan->flow);
     bool more = true;
 
-    if (work->scratch->len < needed)
-        g_array_set_size(work->scratch, (guint)needed);
+    if (work->scratch->len < flow_value_count(plan->flow))
+        g_array_set_size(work->scratch, flow_value_count(plan->flow));
 
-    uint64_t *slots = &g_array_index(work->scratch, uint64_t, 0);
-    uint64_t *sums = plan->counts + plan_first_slot(plan);
-    memset(slots, 0, function->slot_count * sizeof *slots);
-    for (; more && reader->index - function->first_slot < function->slot_count; more = sparse_next(reader)) {
-        slots[reader->index - function->first_slot] = reader->value;
-        sums[reader->index - function->first_slot] += reader->value;
-    }
+    uint64_t *values = &g_array_index(work->scratch, uint64_t, 0);
+    memset(values, 0, function->slot_count * sizeof *values);
+    for (; more && reader->index - function->first_slot < function->slot_count; more = sparse_next(reader))
+        values[reader->index - function->first_slot] = reader->value;
 
-    struct flow_result result = flow_solve(plan->flow, slots, slots + function->slot_count, plan->counts);
-    plan->counts[plan_calls(plan)] += result.calls;
-    plan->cut_off |= result.cut_off != 0;
-    work->join->cut_off += result.cut_off;
+    uint64_t cut_off = flow_solve(plan->flow, values, plan->counts);
+    plan->cut_off |= cut_off != 0;
+    work->join->cut_off += cut_off;
     if (!plan->pending)
         g_ptr_array_add(work->plans, plan);
     plan->pending = true;

@@ -18,7 +18,7 @@ typedef struct join {
     struct scopes *scopes;
     struct planner *planner;
     struct pool rows;
-    uint64_t cut_off; /* see struct flow_result */
+    uint64_t cut_off; /* see flow_solve() */
 } Join;
 
 struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error);

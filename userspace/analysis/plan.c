@@ -69,7 +69,7 @@ static void close_piece(struct builder *builder)
 
 /* Makes the growing piece one for this place and count. */
 static void switch_piece(struct builder *builder, const struct block *block, const struct share *share,
-                         size_t count)
+                         uint32_t count)
 {
     struct place wanted = describe_place(builder->planner->grouping, builder->plan->module, block, share);
     struct place *place = builder->piece.place;
@@ -80,7 +80,7 @@ static void switch_piece(struct builder *builder, const struct block *block, con
     close_piece(builder);
     builder->piece = (struct piece){
         .place = same_place ? place : get_place(builder->planner, wanted),
-        .count = (uint32_t)count,
+        .count = count,
     };
 }
 
@@ -102,8 +102,8 @@ static void add_block(struct builder *builder, uint32_t index)
         bool per_execution = share->slot == NO_SLOT;
 
         switch_piece(builder, block, share,
-                     per_execution ? index : plan_first_slot(builder->plan) + share->slot);
-        builder->piece.inexact = !exact;
+                     per_execution ? flow_value_of_block(builder->plan->flow, index) : share->slot);
+        builder->piece.inexact |= !exact;
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             builder->amounts[metric] += share->amounts[metric];
         if (per_execution && first && builder->planner->grouping->by[BY_BLOCK]) {
@@ -129,7 +129,7 @@ static void build_pieces(struct planner *planner, struct plan *plan)
         add_block(&builder, i);
     if (grouping->by[BY_FUNCTION] && !grouping->by[BY_BLOCK] && !grouping_splits_blocks(grouping)) {
         switch_piece(&builder, &plan->module->notes->blocks[plan->function->first_block], NULL,
-                     plan_calls(plan));
+                     flow_value_of_calls(plan->flow));
         builder.amounts[TALLY_CALLS] = 1;
     }
     close_piece(&builder);
@@ -151,8 +151,7 @@ struct plan *planner_get(struct planner *planner, const struct module *module, u
     if (!flow)
         return NULL;
 
-    struct plan *plan =
-        g_malloc0(sizeof *plan + (1UL + note->block_count + note->slot_count) * sizeof(uint64_t));
+    struct plan *plan = g_malloc0(sizeof *plan + flow_value_count(flow) * sizeof(uint64_t));
     plan->module = module;
     plan->function = note;
     plan->flow = flow;

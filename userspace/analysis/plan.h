@@ -54,18 +54,8 @@ struct plan {
     /* About the batch in hand: */
     bool pending;
     bool cut_off;
-    uint64_t counts[]; /* executions of each block, the sum of each slot, and calls */
+    uint64_t counts[]; /* the sum of each of the flow's values */
 };
-
-static inline size_t plan_first_slot(const struct plan *plan)
-{
-    return plan->function->block_count;
-}
-
-static inline size_t plan_calls(const struct plan *plan)
-{
-    return plan_first_slot(plan) + plan->function->slot_count;
-}
 
 struct planner {
     const struct grouping *grouping;

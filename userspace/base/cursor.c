@@ -63,7 +63,7 @@ const char *cursor_string(struct cursor *cursor)
     return string ? (const char *)string : "";
 }
 
-uint64_t cursor_uleb(struct cursor *cursor)
+uint64_t cursor_long_uleb(struct cursor *cursor)
 {
     const uint8_t *bytes = cursor->data + cursor->position;
     size_t left = cursor_left(cursor);

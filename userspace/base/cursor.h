@@ -34,7 +34,15 @@ void cursor_copy(struct cursor *cursor, void *destination, size_t size);
 /* Skips padding, which may be missing at the very end. */
 void cursor_align(struct cursor *cursor, size_t alignment);
 const char *cursor_string(struct cursor *cursor);
-uint64_t cursor_uleb(struct cursor *cursor);
+uint64_t cursor_long_uleb(struct cursor *cursor);
+
+static inline uint64_t cursor_uleb(struct cursor *cursor)
+{
+    if (cursor_left(cursor) && cursor->data[cursor->position] < 0x80)
+        return cursor->data[cursor->position++];
+    return cursor_long_uleb(cursor);
+}
+
 uint64_t cursor_uleb_max(struct cursor *cursor, uint64_t max);
 /* A number of items that follow. Each takes at least a byte, which bounds what a reader allocates. */
 uint32_t cursor_count(struct cursor *cursor);
@@ -42,11 +50,6 @@ uint32_t cursor_count(struct cursor *cursor);
 /* The writing side of the readers above. */
 void bytes_append_uleb(GByteArray *bytes, uint64_t value);
 void bytes_append_string(GByteArray *bytes, const char *string);
-
-static inline uint64_t zigzag_encode(int64_t value)
-{
-    return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
-}
 
 static inline int64_t zigzag_decode(uint64_t value)
 {

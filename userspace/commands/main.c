@@ -5,9 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#pragma weak command_record
-#pragma weak command_doctor
-
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -63,7 +60,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (g_str_equal(argv[1], commands[i].name) && commands[i].run)
+        if (g_str_equal(argv[1], commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
     }
     return run_builtin(argv[1]);
