@@ -25,9 +25,8 @@ struct flow {
     uint32_t zero; /* the value that follows the slots, and comes before those of the steps */
     uint32_t calls;
     uint32_t step_count;
-    uint32_t watched_count;
     struct step *steps;
-    uint32_t *watched; /* values that cannot be negative once the counters are at rest */
+    bool *watched; /* for each value, whether it cannot be negative once the counters are at rest */
     uint32_t of_block[];
 };
 
@@ -204,15 +203,9 @@ static void keep_results(struct flow *flow, GArray *steps, GArray *watched)
 {
     flow->step_count = steps->len;
     flow->steps = g_memdup2(steps->data, steps->len * sizeof(struct step));
-
-    g_autofree bool *seen = g_new0(bool, flow_value_count(flow));
-    uint32_t *values = &g_array_index(watched, uint32_t, 0);
-    for (guint i = 0; i < watched->len; i++) {
-        if (!seen[values[i]])
-            values[flow->watched_count++] = values[i];
-        seen[values[i]] = true;
-    }
-    flow->watched = g_memdup2(values, flow->watched_count * sizeof *values);
+    flow->watched = g_new0(bool, flow_value_count(flow));
+    for (guint i = 0; i < watched->len; i++)
+        flow->watched[g_array_index(watched, uint32_t, i)] = true;
 }
 
 struct flow *flow_new(const struct notes *notes, const struct function *function, GError **error)
@@ -262,21 +255,22 @@ uint32_t flow_value_of_calls(const struct flow *flow)
     return flow->calls;
 }
 
-uint64_t flow_solve(const struct flow *flow, uint64_t *values, uint64_t *sums)
+uint64_t flow_solve(const struct flow *flow, uint64_t *restrict values, uint64_t *restrict sums)
 {
-    uint64_t *next = values + flow->zero;
+    uint32_t count = flow_value_count(flow);
     uint64_t cut_off = 0;
 
-    *next++ = 0;
-    for (const struct step *step = flow->steps; next < values + flow_value_count(flow); step++)
-        *next++ = values[step->left] + (uint64_t)(int64_t)step->sign * values[step->right];
-    for (uint32_t i = 0; i < flow->watched_count; i++) {
-        uint64_t value = values[flow->watched[i]];
+    values[flow->zero] = 0;
+    for (uint32_t i = 0; i < flow->step_count; i++) {
+        struct step step = flow->steps[i];
 
-        if (G_LIKELY((int64_t)value >= 0))
-            sums[flow->watched[i]] += value;
-        else
-            cut_off = MAX(cut_off, -value);
+        values[flow->zero + 1 + i] = values[step.left] + (uint64_t)(int64_t)step.sign * values[step.right];
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if ((int64_t)values[i] >= 0)
+            sums[i] += values[i];
+        else if (flow->watched[i])
+            cut_off = MAX(cut_off, -values[i]);
     }
     return cut_off;
 }

@@ -19,7 +19,7 @@ uint32_t flow_value_of_block(const struct flow *flow, uint32_t block);
 uint32_t flow_value_of_calls(const struct flow *flow);
 
 /*
- * Fills in the `values` after the slots. Adds those of blocks, calls and length sites to `sums`, taking what
+ * Fills in the `values` after the slots. Adds them all to `sums`, taking what
  * came out negative as 0. Returns the least number of executions that the counters caught in mid-flight.
  */
 uint64_t flow_solve(const struct flow *flow, uint64_t *values, uint64_t *sums);

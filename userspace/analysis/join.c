@@ -69,8 +69,10 @@ static uint64_t *tallies_of(struct work *work, struct place *place)
 
 static void apply_plan(struct work *work, struct plan *plan)
 {
-    const struct term *terms = plan->terms;
+    if (!plan->decoded)
+        plan_decode(work->join->planner, plan);
 
+    const struct term *terms = plan->terms;
     for (uint32_t i = 0; i < plan->piece_count; terms += plan->pieces[i++].term_count) {
         struct piece piece = plan->pieces[i];
         uint64_t count = plan->counts[piece.count];

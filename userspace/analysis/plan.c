@@ -113,16 +113,16 @@ static void add_block(struct builder *builder, uint32_t index)
     }
 }
 
-static void build_pieces(struct planner *planner, struct plan *plan)
+void plan_decode(struct planner *planner, struct plan *plan)
 {
     const struct grouping *grouping = planner->grouping;
-    g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+
     struct builder builder = {
         .planner = planner,
         .plan = plan,
-        .pieces = g_array_new(FALSE, FALSE, sizeof(struct piece)),
-        .terms = g_array_new(FALSE, FALSE, sizeof(struct term)),
-        .shares = shares,
+        .pieces = g_array_set_size(planner->pieces, 0),
+        .terms = g_array_set_size(planner->terms, 0),
+        .shares = planner->shares,
     };
 
     for (uint32_t i = 0; i < plan->function->block_count; i++)
@@ -134,8 +134,9 @@ static void build_pieces(struct planner *planner, struct plan *plan)
     }
     close_piece(&builder);
     plan->piece_count = builder.pieces->len;
-    plan->pieces = (void *)g_array_free(builder.pieces, FALSE);
-    plan->terms = (void *)g_array_free(builder.terms, FALSE);
+    plan->pieces = g_memdup2(builder.pieces->data, builder.pieces->len * sizeof(struct piece));
+    plan->terms = g_memdup2(builder.terms->data, builder.terms->len * sizeof(struct term));
+    plan->decoded = true;
 }
 
 struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,
@@ -155,7 +156,6 @@ struct plan *planner_get(struct planner *planner, const struct module *module, u
     plan->module = module;
     plan->function = note;
     plan->flow = flow;
-    build_pieces(planner, plan);
     g_ptr_array_add(planner->plans, plan);
     plans[function] = plan;
     return plan;
@@ -176,6 +176,9 @@ struct planner *planner_new(const struct recording *recording, const struct grou
     struct planner *planner = g_new(struct planner, 1);
 
     planner->grouping = grouping;
+    planner->pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
+    planner->terms = g_array_new(FALSE, FALSE, sizeof(struct term));
+    planner->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
     planner->places = pool_new(sizeof(struct place), g_free);
     planner->plans = g_ptr_array_new_with_free_func(free_plan);
     planner->of_modules = g_ptr_array_new_with_free_func(g_free);
@@ -195,5 +198,8 @@ void planner_free(struct planner *planner)
     g_ptr_array_unref(planner->of_modules);
     g_ptr_array_unref(planner->plans);
     pool_clear(&planner->places);
+    g_array_unref(planner->pieces);
+    g_array_unref(planner->terms);
+    g_array_unref(planner->shares);
     g_free(planner);
 }

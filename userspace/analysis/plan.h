@@ -50,6 +50,7 @@ struct plan {
     struct piece *pieces;
     struct term *terms; /* each piece's follow those of the piece before */
     uint32_t piece_count;
+    bool decoded;
     bool ran_inexact_block;
     /* About the batch in hand: */
     bool pending;
@@ -62,6 +63,10 @@ struct planner {
     struct pool places;
     GPtrArray *plans;      /* in the order in which they were made */
     GPtrArray *of_modules; /* for each module, a plan or NULL for each function */
+    /* Working space: */
+    GArray *pieces;
+    GArray *terms;
+    GArray *shares;
 };
 
 struct planner *planner_new(const struct recording *recording, const struct grouping *grouping);
@@ -69,6 +74,9 @@ void planner_free(struct planner *planner);
 
 struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,
                          GError **error);
+/* Makes the pieces. Leaving that until they are needed keeps the flows, which every set visits, close in
+ * memory. */
+void plan_decode(struct planner *planner, struct plan *plan);
 /* `module` and `block` may be NULL if the grouping has no place. */
 struct place *planner_place_of_block(struct planner *planner, const struct module *module,
                                      const struct block *block);
