@@ -2,12 +2,15 @@
 /* What the BPF programs and the collector exchange through maps. */
 #pragma once
 
-#include "layout/arena.h"
+#include "layout/histogram.h"
 #include "layout/types.h"
 
 /* One for each module file, numbered from 1. */
 #define TRACE_MAX_TABLES 4096
 #define TRACE_MAX_RANGE_BITS 26
+
+/* In one process. Newer kernels allocate task storage only in small pieces. */
+#define TRACE_MAX_MODULES 240
 
 /* Enough for every x86-64 system call. */
 #define SECCOMP_BITMAP_WORDS 8
@@ -41,7 +44,7 @@ struct trace_process {
     __u32 id;
     __u32 module_count;
     __s64 thread_word_offset;
-    struct trace_module modules[ARENA_MAX_MODULES];
+    struct trace_module modules[TRACE_MAX_MODULES];
 };
 
 struct trace_key {

@@ -156,7 +156,7 @@ int BPF_KPROBE(on_region_exit, __u64 region, __u32 set, __u32 depth)
     return 0;
 }
 
-static __always_inline __u32 current_set(const struct trace_process *process)
+static __always_inline __u32 current_set(const struct trace_process *process, int in_kernel)
 {
     __u64 address = bpf_get_current_task_btf()->thread.fsbase + process->thread_word_offset;
     __u64 word = 0;
@@ -164,10 +164,12 @@ static __always_inline __u32 current_set(const struct trace_process *process)
 
     if (!process->thread_word_offset)
         return 0;
-    if (bpf_probe_read_user(&word, sizeof(word), (void *)address))
-        lose(TRACE_LOST_TICK_SETS);
+    long failed = bpf_probe_read_user(&word, sizeof(word), (void *)address);
     word &= ~(__u64)CONTROL_THREAD_COUNTING;
-    if (word && bpf_probe_read_user(&thread, sizeof(thread), (void *)word))
+    if (word)
+        failed = bpf_probe_read_user(&thread, sizeof(thread), (void *)word);
+    /* In the middle of an exit or exec the memory is gone, and the thread is in no set. */
+    if (failed && !in_kernel)
         lose(TRACE_LOST_TICK_SETS);
     return thread.set;
 }
@@ -184,7 +186,7 @@ struct search {
 
 static long try_module(__u64 step, struct search *search)
 {
-    if (step >= ARENA_MAX_MODULES)
+    if (step >= TRACE_MAX_MODULES)
         return 1;
     const struct trace_module *module = &search->process->modules[step];
     if (search->address - module->start >= module->size)
@@ -229,8 +231,10 @@ int on_tick(struct bpf_perf_event_data *event)
     if (!process)
         return 0;
     __u64 address = PT_REGS_IP(&event->regs);
-    struct trace_key key = {.process = process->id, .set = current_set(process), .kind = TRACE_TICK_OTHER};
-    if ((__s64)address < 0)
+    int in_kernel = (__s64)address < 0;
+    struct trace_key key = {
+        .process = process->id, .set = current_set(process, in_kernel), .kind = TRACE_TICK_OTHER};
+    if (in_kernel)
         key.kind = TRACE_TICK_KERNEL;
     else
         locate(process, address, &key);

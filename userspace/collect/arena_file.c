@@ -42,6 +42,14 @@ void arena_read(int arena, uint64_t offset, void *destination, size_t size)
         memset((char *)destination + length, 0, size - length);
 }
 
+void *arena_read_table(int arena, uint64_t offset, size_t count, size_t size)
+{
+    void *table = g_malloc_n(count + 1, size);
+
+    arena_read(arena, offset, table, count * size);
+    return table;
+}
+
 bool arena_read_header(int arena, struct arena_header *header, GError **error)
 {
     arena_read(arena, offsetof(struct arena, header), header, sizeof(*header));
@@ -62,11 +70,11 @@ struct arena_module arena_read_module(int arena, uint32_t index)
     return module;
 }
 
-uint64_t arena_next_data(int arena, uint64_t offset)
+bool arena_has_data(int arena, uint64_t offset, uint64_t size)
 {
     off_t data = lseek(arena, (off_t)offset, SEEK_DATA);
 
-    return data < 0 ? UINT64_MAX : (uint64_t)data;
+    return data >= 0 && (uint64_t)data < offset + size;
 }
 
 void arena_acknowledge_modules(int arena, uint32_t count)

@@ -16,10 +16,12 @@ int arena_reopen(int fd, GError **error);
 bool arena_read_header(int arena, struct arena_header *header, GError **error);
 /* What cannot be read comes back as zeros. */
 void arena_read(int arena, uint64_t offset, void *destination, size_t size);
+/* For g_free(). */
+void *arena_read_table(int arena, uint64_t offset, size_t count, size_t size);
 struct arena_module arena_read_module(int arena, uint32_t index);
 
-/* The first offset from `offset` on that is not in a hole, or UINT64_MAX. */
-uint64_t arena_next_data(int arena, uint64_t offset);
+/* Whether any of the range is not in a hole. */
+bool arena_has_data(int arena, uint64_t offset, uint64_t size);
 
 void arena_acknowledge_modules(int arena, uint32_t count);
 /* Zeroes all that was counted, and gives its memory back. */

@@ -25,6 +25,7 @@ typedef struct attachment {
     unsigned refusals_tallied;
     uint64_t next_scan_ns;
     bool notified;
+    bool lost_probes;
 } Attachment;
 
 static void attachment_clear(struct attachment *attachment)
@@ -235,7 +236,7 @@ static bool prepare(struct attachment *attachment, GError **error)
     g_strlcpy(target->seen.name, name ? name : "", sizeof(target->seen.name));
     target->thread_word_offset = control.thread_word_offset;
     target->placements = g_array_ref(attachment->remote->placements);
-    struct followed process = {target->seen.id, proc, target->thread_word_offset, target->placements};
+    struct followed process = {target->seen.id, proc, target->thread_word_offset, target->placements, false};
     return follower_follow_now(session->follower, &process, error) &&
            check_control(attachment, &control, error) && open_old_arena(attachment, &control, error);
 }
@@ -267,7 +268,8 @@ static const char *find_ending(struct attachment *attachment, bool polled)
 
     if (attachment->target->ended)
         return "the process exited, or started another program";
-    if (polled && gates_have_fallen(attachment))
+    attachment->lost_probes = polled && gates_have_fallen(attachment);
+    if (attachment->lost_probes)
         return "the process's main thread ended, which removed the probes";
     while (session_take_signal(session, &signal)) {
         if (signal.ssi_signo != SIGCHLD)
@@ -320,6 +322,7 @@ static bool record(struct attachment *attachment, struct record_result *result, 
         return false;
     bool watched = watch(attachment, error);
     struct moment end = disarm(attachment);
+    result->cut_short = attachment->lost_probes;
     if (watched)
         return session_finish(attachment->session, end, result, error);
     store_wait(attachment->session->store);

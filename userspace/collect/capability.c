@@ -2,6 +2,7 @@
 
 #include "collect/descriptor.h"
 #include "collect/perf_event.h"
+#include "layout/control.h"
 
 #include <asm/hwcap2.h>
 #include <bpf/bpf.h>
@@ -184,4 +185,20 @@ bool capability_require(enum capability_id id, GError **error)
 
     return capability->probe(&cause) ||
            fail(error, cause->code, "no %s: %s; %s", capability->name, cause->message, capability->remedy);
+}
+
+const char *control_failure_text(unsigned failure)
+{
+    static const char *const texts[CONTROL_FAILURE_COUNT] = {
+        [CONTROL_OK] = "its runtime gave an unknown reason; rebuild it with this version of dbmbpf-cc",
+        [CONTROL_NO_FSGSBASE] = "it cannot use the FSGSBASE instructions; see 'dbmbpf doctor'",
+        [CONTROL_USES_GS] = "it uses the GS segment, which counting needs for itself; build it without that",
+        [CONTROL_NO_MEMORY] = "it could not map memory for counters; raise its limits on address space, file "
+                              "size and open files (ulimit -v, -f and -n)",
+        [CONTROL_NO_THREAD_WORD] =
+            "its libraries found no free thread-specific key; link the executable with "
+            "dbmbpf-cc too",
+    };
+
+    return texts[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK];
 }

@@ -1,6 +1,7 @@
 #include "collect/family.h"
 
 #include "collect/arena_file.h"
+#include "collect/capability.h"
 #include "collect/mailbox.h"
 
 #include <sys/stat.h>

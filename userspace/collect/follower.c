@@ -8,14 +8,12 @@
 
 /* A job keeps its process's descriptors open. */
 #define MAX_WAITING_JOBS 8
-/* These two keep a stream of short processes from piling up links, which the end would have to wait for. */
+/* The end of the recording waits for all their links to close. */
 #define MAX_PROBED_PROCESSES 32
-#define MAX_CLOSING_LINKS 16
 
 struct follower {
     struct tracer *tracer;
     struct tally *tally;
-    bool attaches_probes;
     int stopping;
     GThreadPool *thread;
     GHashTable *tables; /* from a module_file to whether it has one */
@@ -66,7 +64,7 @@ bool follower_follow_now(struct follower *follower, const struct followed *proce
 
     traced->id = process->id;
     traced->thread_word_offset = process->thread_word_offset;
-    for (guint i = 0; i < MIN(process->placements->len, ARENA_MAX_MODULES); i++) {
+    for (guint i = 0; i < MIN(process->placements->len, TRACE_MAX_MODULES); i++) {
         const struct placement *placement = &g_array_index(process->placements, struct placement, i);
         struct address_range code = image_executable_range(placement->file->image);
 
@@ -77,6 +75,10 @@ bool follower_follow_now(struct follower *follower, const struct followed *proce
                 .table = placement->file->number,
             };
     }
+    if (process->placements->len > TRACE_MAX_MODULES)
+        tally_add(follower->tally, LOSS_UNTRACED,
+                  "ticks find blocks in a process's first " G_STRINGIFY(TRACE_MAX_MODULES) " modules only",
+                  1);
     /* Tables take time, and after an exec this would describe another program. */
     if (proc_is_gone(process->proc) ||
         bpf_map_update_elem(processes, &process->proc->pidfd, traced, BPF_ANY) == 0 || errno == ENOENT)
@@ -92,7 +94,7 @@ static struct probes *probes_of(struct follower *follower, const struct followed
 
     if (g_hash_table_lookup_extended(follower->probes, key, NULL, &probes))
         return probes;
-    if (follower->probed_processes < MAX_PROBED_PROCESSES && prober_backlog(prober) < MAX_CLOSING_LINKS) {
+    if (follower->probed_processes < MAX_PROBED_PROCESSES) {
         probes = probes_new(prober, process->id, process->proc->pid);
         follower->probed_processes++;
     } else {
@@ -121,9 +123,10 @@ static void follow(struct follower *follower, const struct followed *process)
 
     if (g_atomic_int_get(&follower->stopping) || proc_is_gone(process->proc))
         return;
-    if (follower_follow_now(follower, process, &error) && follower->attaches_probes)
+    if (follower_follow_now(follower, process, &error) && process->wants_probes)
         attach_probes(follower, process, &error);
-    if (error && !proc_is_gone(process->proc))
+    /* One that is in the middle of its exit is not found. */
+    if (error && error->code != DBMBPF_ERROR_NOT_FOUND && !proc_is_gone(process->proc))
         tally_add(follower->tally, LOSS_UNTRACED, error->message, 1);
 }
 
@@ -150,14 +153,14 @@ static void free_probes(void *probes)
         probes_free(probes);
 }
 
-struct follower *follower_new(struct tracer *tracer, struct tally *tally, bool attaches_probes)
+struct follower *follower_new(struct tracer *tracer, struct tally *tally)
 {
     struct follower *follower = g_new(struct follower, 1);
 
     *follower = (struct follower){
         .tracer = tracer,
         .tally = tally,
-        .attaches_probes = attaches_probes,
+
         .tables = g_hash_table_new(NULL, NULL),
         .probes = g_hash_table_new_full(NULL, NULL, NULL, free_probes),
     };

@@ -13,10 +13,10 @@ struct followed {
     struct proc *proc;
     int64_t thread_word_offset;
     GArray *placements; /* never changed once it is passed on */
+    bool wants_probes;  /* on each module that has markers */
 };
 
-/* With `attaches_probes`, each module that has markers also gets its probes. */
-struct follower *follower_new(struct tracer *tracer, struct tally *tally, bool attaches_probes);
+struct follower *follower_new(struct tracer *tracer, struct tally *tally);
 /* Drops the work that has not begun, and detaches the probes. */
 void follower_free(struct follower *follower);
 

@@ -38,7 +38,7 @@ static void trace_if_possible(struct session *session)
     if (!capability_require(CAPABILITY_PRIVILEGES, NULL))
         session->info.why_no_ticks = "recorded without privileges";
     else if (!session_trace(session, false, &error))
-        session->info.why_no_ticks = session_format(session, "%s", error->message);
+        session_explain_no_ticks(session, error);
 }
 
 /* Returns the new limit. */

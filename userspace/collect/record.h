@@ -36,6 +36,7 @@ struct record_result {
     bool written;
     bool counted;     /* some thread was armed */
     bool has_losses;  /* the counts are incomplete */
+    bool cut_short;   /* the main thread ended, and took the probes along */
     int start_status; /* 126 or 127 if the command could not be run */
     int wait_status;  /* the command's, if it ran */
 };

@@ -1,6 +1,7 @@
 #include "collect/session.h"
 
 #include "collect/capability.h"
+#include "collect/probes.h"
 #include "layout/region.h"
 
 #include <fcntl.h>
@@ -11,22 +12,6 @@
 /* This many ended processes bring the next round forward, since each keeps its memory until then. */
 #define MANY_DEPARTURES 64
 #define EVENTS_AT_ONCE 64
-
-const char *control_failure_text(unsigned failure)
-{
-    static const char *const texts[CONTROL_FAILURE_COUNT] = {
-        [CONTROL_OK] = "its runtime gave an unknown reason; rebuild it with this version of dbmbpf-cc",
-        [CONTROL_NO_FSGSBASE] = "it cannot use the FSGSBASE instructions; see 'dbmbpf doctor'",
-        [CONTROL_USES_GS] = "it uses the GS segment, which counting needs for itself; build it without that",
-        [CONTROL_NO_MEMORY] = "it could not map memory for counters; raise its limits on address space, file "
-                              "size and open files (ulimit -v, -f and -n)",
-        [CONTROL_NO_THREAD_WORD] =
-            "its libraries found no free thread-specific key; link the executable with "
-            "dbmbpf-cc too",
-    };
-
-    return texts[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK];
-}
 
 const char *session_format(struct session *session, const char *format, ...)
 {
@@ -149,6 +134,13 @@ void session_free(struct session *session)
     g_free(session);
 }
 
+/* A report has room for the cause, but not for the remedy after it. */
+void session_explain_no_ticks(struct session *session, const GError *reason)
+{
+    session->info.why_no_ticks = session_format(session, "%.*s (see 'dbmbpf doctor')",
+                                                (int)strcspn(reason->message, ";"), reason->message);
+}
+
 bool session_trace(struct session *session, bool attaching, GError **error)
 {
     g_autoptr(GError) no_ticks = NULL;
@@ -157,13 +149,13 @@ bool session_trace(struct session *session, bool attaching, GError **error)
         (attaching && !capability_require(CAPABILITY_UPROBES, error)) ||
         !(session->tracer = tracer_new(attaching, session->tally, error)))
         return false;
-    session->follower = follower_new(session->tracer, session->tally,
-                                     !attaching && capability_require(CAPABILITY_UPROBES, NULL));
+    session->follower = follower_new(session->tracer, session->tally);
+    session->follower_probes = !attaching && capability_require(CAPABILITY_UPROBES, NULL);
     if (capability_require(CAPABILITY_PERF_EVENTS, &no_ticks) &&
         tracer_start_ticks(session->tracer, &no_ticks))
         session->info.tick_hz = TICK_HZ;
     else
-        session->info.why_no_ticks = session_format(session, "%s", no_ticks->message);
+        session_explain_no_ticks(session, no_ticks);
     return true;
 }
 
@@ -219,18 +211,27 @@ struct target *session_add_target(struct session *session, pid_t pid, struct pro
     return target;
 }
 
+/* Attaching waits for every link that is closing, which a stream of short processes would make last. */
+static bool is_time_for_probes(const struct session *session, const struct target *target)
+{
+    return session->follower_probes && prober_backlog(tracer_prober(session->tracer)) == 0 &&
+           (target->seen.id == 1 || now_ns() - target->seen.start.ns >= POLL_INTERVAL);
+}
+
 void session_place(struct session *session, struct target *target, GArray *placements)
 {
     const GArray *before = target->placements;
-    struct followed process = {target->seen.id, target->proc, target->thread_word_offset, placements};
+    struct followed process = {target->seen.id, target->proc, target->thread_word_offset, placements,
+                               target->probed || is_time_for_probes(session, target)};
 
     if (!session->follower || !target->proc || placements->len == 0 ||
-        (before && before->len == placements->len &&
+        (before && process.wants_probes == target->probed && before->len == placements->len &&
          memcmp(before->data, placements->data, before->len * sizeof(struct placement)) == 0) ||
         !follower_follow(session->follower, &process))
         return;
     g_clear_pointer(&target->placements, g_array_unref);
     target->placements = g_array_ref(placements);
+    target->probed = process.wants_probes;
 }
 
 void session_end_target(struct session *session, struct target *target)

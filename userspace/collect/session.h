@@ -14,6 +14,7 @@ struct target {
     struct proc *proc; /* NULL once it has ended, or if it cannot be watched */
     int64_t thread_word_offset;
     GArray *placements; /* what the follower was last told, or NULL */
+    bool probed;
     bool ended;
 };
 
@@ -28,6 +29,7 @@ typedef struct session {
     struct tally *tally;
     struct tracer *tracer; /* NULL, like the next, in a launch without privileges */
     struct follower *follower;
+    bool follower_probes; /* in an attach the probes are the switch, and not the follower's */
     struct store *store;
 
     GPtrArray *targets;
@@ -53,6 +55,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 /* A string that lasts as long as the session, for `info`. */
 const char *session_format(struct session *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+void session_explain_no_ticks(struct session *session, const GError *reason);
 /* Loads the BPF programs, and starts the ticks or notes why there are none. */
 bool session_trace(struct session *session, bool attaching, GError **error);
 /* Call just before anything can be counted, */
@@ -83,6 +86,3 @@ void session_flush(struct session *session);
 
 /* Call once the gates are down. Takes the last snapshots, and closes the recording. */
 bool session_finish(struct session *session, struct moment end, struct record_result *result, GError **error);
-
-/* Why a process could not be armed, and the remedy. Takes any number but CONTROL_OK. */
-const char *control_failure_text(unsigned failure);

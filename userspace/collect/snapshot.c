@@ -5,12 +5,11 @@
 #include "collect/snapshot.h"
 
 #include "collect/arena_file.h"
-#include "collect/module_file.h"
+#include "collect/loads.h"
 #include "layout/region.h"
 
 #include <xxhash.h>
 
-#define MAX_COUNTER_BYTES (256U << 20)
 #define TIME_LIMIT (30 * NS_PER_SECOND)
 
 struct set_history {
@@ -46,7 +45,7 @@ struct snapshot {
     struct history *history;
     const struct sighting *process;
     struct arena_header header;
-    struct arena_module *modules;
+    GArray *modules; /* of struct loads */
     struct arena_thread *threads;
     struct arena_set *sets;
     struct presence *presences;
@@ -107,23 +106,16 @@ static bool is_zero(const __u64 *values, size_t count)
     return count == 0 || (values[0] == 0 && memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0);
 }
 
-static void *read_table(const struct snapshot *snapshot, size_t offset, size_t count, size_t size)
-{
-    void *table = g_malloc_n(count + 1, size);
-
-    arena_read(snapshot->process->arena, offset, table, count * size);
-    return table;
-}
-
 /* Afterwards every slot with an owner is a set whose thread and parent are sound. */
 static void read_sets(struct snapshot *snapshot)
 {
     size_t count = snapshot->header.slot_count;
     /* The owner is written last, so only a later read is sure to see the rest. */
     g_autofree struct arena_set *first =
-        read_table(snapshot, offsetof(struct arena, sets), count, sizeof(*first));
+        arena_read_table(snapshot->process->arena, offsetof(struct arena, sets), count, sizeof(*first));
 
-    snapshot->sets = read_table(snapshot, offsetof(struct arena, sets), count, sizeof(*first));
+    snapshot->sets =
+        arena_read_table(snapshot->process->arena, offsetof(struct arena, sets), count, sizeof(*first));
     for (uint32_t slot = 1; slot < count; slot++) {
         struct arena_set *set = &snapshot->sets[slot];
 
@@ -245,45 +237,36 @@ static uint32_t module_number(const struct ledger *ledger, uint32_t file_number)
     return file_number ? g_array_index(ledger->modules, uint32_t, file_number - 1) : 0;
 }
 
-static void put_counters(struct snapshot *snapshot, uint32_t slot, uint32_t index, uint64_t offset)
+static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads)
 {
-    const struct module_file *file = snapshot->process->files->pdata[index];
-    size_t count = snapshot->modules[index].counters_size / sizeof(__u64);
-    g_autofree __u64 *counters = read_table(snapshot, offset, count, sizeof(__u64));
-    void *key = GUINT_TO_POINTER(slot * ARENA_MAX_MODULES + index);
-    void *digest = GSIZE_TO_POINTER(XXH3_64bits(counters, count * sizeof(__u64)));
-    void *before = g_hash_table_lookup(snapshot->history->digests, key);
+    g_autofree __u64 *counters =
+        loads_read(loads, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
 
-    if (digest == before || (!before && is_zero(counters, count)))
+    if (!counters)
+        return;
+    void *key = GSIZE_TO_POINTER((gsize)loads->module * ARENA_MAX_SLOTS + slot);
+    void *digest = GSIZE_TO_POINTER(XXH3_64bits(counters, loads->counters * sizeof(*counters)));
+    void *before = g_hash_table_lookup(snapshot->history->digests, key);
+    if (digest == before || (!before && is_zero(counters, loads->counters)))
         return;
     g_hash_table_insert(snapshot->history->digests, key, digest);
     snapshot->changed = true;
-    recording_put_counters(snapshot->ledger->writer, enrol_set(snapshot, slot)->row.id,
-                           module_number(snapshot->ledger, file->number), counters, count);
+    recording_put_counters(snapshot->ledger->writer, enrol_set(snapshot, slot)->row.id, loads->module,
+                           counters, loads->counters);
 }
 
-/* Afterwards a module has a size only if its counters can be read and stored. */
 static void read_modules(struct snapshot *snapshot)
 {
-    struct arena_header *header = &snapshot->header;
+    const GPtrArray *files = snapshot->process->files;
 
-    header->module_count = MIN(header->module_count, snapshot->process->files->len);
-    snapshot->modules = read_table(snapshot, offsetof(struct arena, modules), header->module_count,
-                                   sizeof(struct arena_module));
-    for (uint32_t i = 0; i < header->module_count; i++) {
-        const struct module_file *file = snapshot->process->files->pdata[i];
-        struct arena_module *module = &snapshot->modules[i];
+    snapshot->modules = loads_new();
+    for (uint32_t i = 0; i < MIN(snapshot->header.module_count, files->len); i++) {
+        const struct module_file *file = files->pdata[i];
+        uint32_t number = file ? module_number(snapshot->ledger, file->number) : 0;
 
-        if (!file || !module_number(snapshot->ledger, file->number)) {
-            module->counters_size = 0;
-            continue;
-        }
-        struct address_range noted = image_module(file->image)->counters;
-        if (module->counters_size != noted.end - noted.start || module->counters_size > MAX_COUNTER_BYTES ||
-            module->counters_offset > INT64_MAX / 2) {
+        if (number &&
+            !loads_add(snapshot->modules, number, file, arena_read_module(snapshot->process->arena, i)))
             snapshot->history->trouble = "a module's counters do not match its file";
-            module->counters_size = 0;
-        }
     }
 }
 
@@ -293,19 +276,14 @@ static void take_set(struct snapshot *snapshot, uint32_t slot, uint64_t deadline
     uint64_t start = arena_slot_offset(snapshot->header.stride, slot);
     struct arena_set_stats stats = {0};
 
-    if (arena_next_data(arena, start) < start + sizeof(stats))
+    if (arena_has_data(arena, start, sizeof(stats)))
         arena_read(arena, start, &stats, sizeof(stats));
     if (stats.entries || stats.cycles || snapshot->presences[slot].open || find_set(snapshot, slot))
         put_stats(snapshot, slot, &stats);
     if (snapshot->sets[slot].region == REGION_NONE && !snapshot->history->whole)
         return;
-    for (uint32_t i = 0; i < snapshot->header.module_count && now_ns() < deadline; i++) {
-        const struct arena_module *module = &snapshot->modules[i];
-        uint64_t offset = start + module->counters_offset;
-
-        if (module->counters_size && arena_next_data(arena, offset) < offset + module->counters_size)
-            put_counters(snapshot, slot, i, offset);
-    }
+    for (guint i = 0; i < snapshot->modules->len && now_ns() < deadline; i++)
+        put_counters(snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
 }
 
 /* A thread that slept in a twin since the last recording may count without having taken up the request. */
@@ -327,8 +305,8 @@ static void take_arena(struct snapshot *snapshot)
     bool ours = header->session == snapshot->ledger->request->session;
 
     history->whole = ours ? header->whole : would_count_whole(snapshot);
-    snapshot->threads = read_table(snapshot, offsetof(struct arena, threads), header->thread_count,
-                                   sizeof(struct arena_thread));
+    snapshot->threads = arena_read_table(snapshot->process->arena, offsetof(struct arena, threads),
+                                         header->thread_count, sizeof(struct arena_thread));
     read_modules(snapshot);
     read_sets(snapshot);
     find_presences(snapshot);
@@ -429,7 +407,7 @@ bool snapshot_take(struct ledger *ledger, struct history *history, const struct 
                                               .still_running = process->still_running,
                                               .counted_ns = process->end.ns - process->start.ns,
                                           });
-    g_free(snapshot.modules);
+    g_clear_pointer(&snapshot.modules, g_array_unref);
     g_free(snapshot.threads);
     g_free(snapshot.sets);
     g_free(snapshot.presences);

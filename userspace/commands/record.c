@@ -144,6 +144,9 @@ static void say_what_was_written(const char *path, const struct record_result *r
     if (!result->counted)
         command_say("nothing was counted: the process was idle, or never reached a region or a check in code "
                     "built with dbmbpf-cc");
+    if (result->cut_short)
+        command_say("the recording ended early, with the process's main thread; use 'dbmbpf record -- "
+                    "COMMAND' for such a program");
     if (result->has_losses)
         command_say("some counts are incomplete; the report says which, and why");
     command_say("wrote %s (%s, %s); read it with: dbmbpf report%s%s", path, duration, counts,

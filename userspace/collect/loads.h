@@ -1,0 +1,19 @@
+/* A process has new counters each time that it loads a module, and a recording holds their sum. */
+#pragma once
+
+#include "collect/module_file.h"
+#include "layout/arena.h"
+
+/* Every load of one module. */
+struct loads {
+    uint32_t module; /* its number in the recording */
+    size_t counters;
+    GArray *offsets; /* from the start of a slot */
+};
+
+/* An array of struct loads. */
+GArray *loads_new(void);
+/* False if what the arena says about the load is at odds with the file. */
+bool loads_add(GArray *modules, uint32_t number, const struct module_file *file, struct arena_module load);
+/* One set's counters, for g_free(), or NULL if all lie in holes. */
+__u64 *loads_read(const struct loads *loads, int arena, uint64_t slot_offset);
