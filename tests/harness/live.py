@@ -1,0 +1,97 @@
+"""Processes that a test steers while they run."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+from harness.commands import DBMBPF
+
+
+def wait_until(condition, process):
+    """Polls for something that the process is to bring about. Pytest's time limit ends a hang."""
+    while not condition():
+        assert process.poll() is None, f"{process.args} ended early, with {process.returncode}"
+        time.sleep(0.005)
+
+
+def twin_addresses(module):
+    """The counting code's addresses, from the start of the module."""
+    with module.open("rb") as file:
+        elf = ELFFile(file)
+        start = min(segment["p_vaddr"] for segment in elf.iter_segments("PT_LOAD"))
+        twins = elf.get_section_by_name(".dbmbpf.text")
+        return range(twins["sh_addr"] - start, twins["sh_addr"] - start + twins["sh_size"])
+
+
+class Puppet:
+    """programs/puppet.c, started directly or by a launcher such as `dbmbpf record --`."""
+
+    def __init__(self, processes, program, launcher=(), module=None):
+        self.twins = twin_addresses(module or program)
+        self.process = processes.start(*launcher, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.pid = self.ask("pid")
+
+    def ask(self, command, number=0):
+        print(command, number, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        assert answer, f"the program ended instead of answering '{command}'"
+        return int(answer)
+
+    def is_counting(self, command="where"):
+        return self.ask(command) in self.twins
+
+    def finish(self):
+        self.process.stdin.close()
+        assert self.process.wait() == 0
+
+
+class Collector:
+    """`dbmbpf record -p`, attached once this is constructed. Leaving a `with` block stops it."""
+
+    def __init__(self, processes, pid, *options, **popen_options):
+        ready = Path("ready")
+        ready.unlink(missing_ok=True)
+        command = [DBMBPF, "record", "-p", pid, "--ready-file", ready, *options]
+        self.process = processes.start(*command, **popen_options)
+        wait_until(ready.exists, self.process)
+
+    def stop(self, number=signal.SIGINT):
+        self.process.send_signal(number)
+        assert self.process.wait() == 0
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, error_type, *_):
+        if not error_type:
+            self.stop()
+
+
+class Processes:
+    """Starts processes, and ends them with their children when the test is over."""
+
+    def __init__(self):
+        self.started = []
+
+    def start(self, *command, **options):
+        options.setdefault("stdin", subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [str(word) for word in command], text=True, start_new_session=True, **options
+        )
+        self.started.append(process)
+        return process
+
+    def end_all(self):
+        for process in reversed(self.started):
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            with process:  # closes its pipes, which also ends a puppet that outlived its launcher
+                pass

@@ -1,0 +1,131 @@
+"""dbmbpf-cc and dbmbpf-c++ stand in for a compiler."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.commands import CLANG, DRIVERS, PROGRAMS, error_of, record, run, spent, write
+
+CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
+WITH_DRIVERS = os.environ | {"CC": str(CC), "CXX": str(CXX)}
+
+
+@pytest.fixture
+def _project():
+    """A C library and a C++ program that uses it."""
+    write("part.c", f'#include "{PROGRAMS}/spend.h"\nvoid part(void) {{ spend(12); }}\n')
+    write(
+        "main.cpp",
+        '#include <dbmbpf.h>\nextern "C" void part();\nint main() { DBMBPF_SCOPE("all"); part(); part(); }\n',
+    )
+
+
+def assert_counted(program):
+    run(program)
+    record(program)
+    assert spent() == {"all": 24}
+
+
+@pytest.mark.usefixtures("_project")
+def test_make():
+    write(
+        "Makefile",
+        "CPPFLAGS = -MMD -Wall -Werror\n"
+        "app: main.o libpart.a\n\t$(CXX) $^ -o $@\n"
+        "libpart.a: part.o\n\t$(AR) rcs $@ $^\n",
+    )
+    assert run("make", env=WITH_DRIVERS).stderr == ""
+    assert "spend.h" in Path("part.d").read_text()
+    assert_counted("./app")
+
+
+@pytest.mark.usefixtures("_project")
+@pytest.mark.parametrize("library", ["STATIC", "SHARED"])
+def test_cmake(library):
+    write(
+        "CMakeLists.txt",
+        f"""cmake_minimum_required(VERSION 3.25)
+        project(app C CXX)
+        find_package(Threads REQUIRED)
+        add_library(part {library} part.c)
+        add_executable(app main.cpp)
+        target_link_libraries(app part Threads::Threads)""",
+    )
+    configured = run("cmake", "-G", "Ninja", "-B", "out", "-DCMAKE_BUILD_TYPE=Release", env=WITH_DRIVERS)
+    assert "identification is Clang 15" in configured.stdout
+    run("cmake", "--build", "out")
+    assert_counted("out/app")
+
+
+@pytest.mark.usefixtures("_project")
+def test_autoconf_finds_what_it_finds_with_clang():
+    write(
+        "configure.ac",
+        "AC_INIT([app], [1])\nAC_PROG_CC\nAC_PROG_CPP\nAC_PROG_CXX\nAC_C_BIGENDIAN\nAC_CHECK_SIZEOF([long])\n"
+        "AC_CHECK_HEADERS([stdio.h absent.h])\nAC_CHECK_FUNCS([memcpy memset absent])\n"
+        "AC_CHECK_LIB([m], [cos])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+    )
+    write(
+        "Makefile.in",
+        "CC = @CC@\nCXX = @CXX@\nCFLAGS = @CFLAGS@\nCXXFLAGS = @CXXFLAGS@\n"
+        "app: main.o part.o\n\t$(CXX) $^ @LIBS@ -o $@\nfindings:\n\t@echo @DEFS@ @LIBS@ $(CFLAGS)\n",
+    )
+    run("autoconf")
+    run("./configure", f"CC={CLANG['.c']}", f"CXX={CLANG['.cpp']}")
+    expected = run("make", "findings").stdout
+    run("./configure", env=WITH_DRIVERS)
+    assert run("make", "findings").stdout == expected
+    run("make")
+    assert_counted("./app")
+
+
+@pytest.mark.usefixtures("_project")
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_linkers_keep_the_notes_of_what_they_keep(linker):
+    run(CC, "-O2", "-ffunction-sections", "-c", "part.c")
+    run(CXX, "-O2", "main.cpp", "part.o", f"-fuse-ld={linker}", "-Wl,--gc-sections", "-o", "app")
+    assert_counted("./app")
+
+
+@pytest.mark.usefixtures("_project")
+def test_by_way_of_preprocessed_source_and_assembly():
+    run(CXX, "-Werror", "-E", "main.cpp", "-o", "main.ii")
+    run(CC, "-Werror", "-O2", "-S", "part.c")
+    run(CC, "-Werror", "-c", "part.s")
+    run(CXX, "-Werror", "main.ii", "part.o", "-o", "app")
+    assert_counted("./app")
+
+
+@pytest.mark.usefixtures("_project")
+def test_source_on_standard_input_and_arguments_in_a_file():
+    write("arguments", "-O2 -c -xc - -o part.o")
+    assert run(CC, "@arguments", input=Path("part.c").read_text()).stderr == ""
+    run(CXX, "part.o", "-xc++", "main.cpp", "-o", "app")
+    assert_counted("./app")
+
+
+@pytest.mark.parametrize(
+    "question", ["--version", "-dumpversion", "-dumpmachine", "-print-search-dirs", "-v"]
+)
+def test_questions_get_clangs_answers(question):
+    assert run(CC, question).stdout == run(CLANG[".c"], question).stdout
+
+
+def test_compile_errors_are_passed_on():
+    assert "broken.c:1" in error_of(CC, "-c", write("broken.c", "int main(void) { return missing; }\n"))
+    assert not Path("broken.o").exists()
+
+
+def test_unknown_kind_of_build_is_refused():
+    message = error_of(CC, "--dbmbpf=everything", "-c", PROGRAMS / "host.c")
+    assert "everything" in message
+    assert "count" in message
+
+
+def test_program_needs_no_library_of_ours():
+    def needed(compiler):
+        run(compiler, "-I", PROGRAMS.parents[1] / "include", PROGRAMS / "scale.c", "-o", "app")
+        return {line.split()[0] for line in run("ldd", "app").stdout.splitlines()}
+
+    assert needed(CC) == needed(CLANG[".c"])

@@ -1,0 +1,151 @@
+"""`record -- COMMAND`: the command behaves as it would alone, and is counted from start to end."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import machine
+from harness.commands import DBMBPF, build, column, record, run, spent
+from harness.live import Puppet, twin_addresses, wait_until
+
+LAUNCHER = [DBMBPF, "record", "--"]
+
+
+@pytest.mark.parametrize("status", [0, 1, 77])
+def test_arguments_streams_and_status_are_passed_on(status):
+    done = record(build("echo.c"), status, "two words", "", "-o", input="from outside\n", status=status)
+    assert done.stdout == f"[{status}][two words][][-o]\nfrom outside\n"
+    assert "to the error stream\n" in done.stderr
+
+
+def test_death_by_signal_is_passed_on_and_keeps_the_counts():
+    done = record(build("echo.c"), -signal.SIGKILL, status=None)
+    assert done.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
+    assert column("instructions", "function")["main"] > 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_signals_are_passed_on(processes, number):
+    launch = processes.start(*LAUNCHER, build("echo.c"), 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert launch.stdout.readline() == "[0]\n"
+    launch.send_signal(number)
+    assert launch.wait() == 40 + number
+    assert column("instructions", "function")["on_signal"] > 0
+
+
+def test_command_is_found_on_the_path():
+    build("regions.c")
+    record("program", "scopes", env=os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
+    assert spent()["body"] == 35
+
+
+def test_command_sees_no_extra_descriptors_or_threads(processes):
+    def belongings(puppet):
+        puppet.ask("work", 1)
+        process = Path(f"/proc/{puppet.pid}")
+        return {path.name for path in process.glob("fd/*")}, len(list(process.glob("task/*")))
+
+    program = build("puppet.c")
+    assert belongings(Puppet(processes, program, LAUNCHER)) == belongings(Puppet(processes, program))
+
+
+def test_threads_are_counted_apart(processes):
+    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet.ask("start-helper")
+    threads = [puppet.ask("work", 1), puppet.ask("work-in-helper", 20), puppet.ask("work-in-new-thread", 300)]
+    puppet.finish()
+    assert spent("thread") == dict(zip(map(str, threads), [10, 200, 3000], strict=True))
+
+
+def test_forked_children_are_counted_apart(processes):
+    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet.ask("work", 1)
+    first, second = puppet.ask("work-in-child", 20), puppet.ask("work-in-child", 300)
+    puppet.ask("work", 1)
+    puppet.finish()
+    assert spent("process") == {str(puppet.pid): 20, str(first): 200, str(second): 3000}
+
+
+def test_signals_at_any_instruction_lose_no_count():
+    rounds, signals = map(int, record(build("interrupted.c"), options=["--all-code"]).stdout.split())
+    assert spent("function")["spend"] == 10 * rounds + 7 * signals
+    assert column("entries", "region")["round"] == rounds
+
+
+def test_dormant_code_runs_again_once_the_collector_is_killed(processes):
+    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet.ask("spin-with-calls")
+    assert puppet.is_counting()
+    assert puppet.is_counting("where-spinner")
+    puppet.process.kill()
+    puppet.process.wait()
+    assert not puppet.is_counting()
+    assert not puppet.is_counting("where-spinner")
+
+
+def test_duration_ends_the_counting_but_not_the_command(processes):
+    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-d", "0.2", "--"])
+    wait_until(lambda: not puppet.is_counting(), puppet.process)
+    assert puppet.ask("work", 1) == puppet.pid
+    puppet.finish()
+    assert Path("dbmbpf.data").exists()
+
+
+def test_earlier_recording_is_kept_as_old():
+    program = build("regions.c")
+    for scenario in ["nesting", "scopes", "zray"]:
+        record(program, scenario, options=["-o", "kept"])
+    assert spent("region", "kept").keys() == {"1", "27"}
+    assert spent("region", "kept.old").keys() == {"body", "rest"}
+
+
+def test_counts_are_exact_without_privileges(public_dbmbpf):
+    run(*machine.as_ordinary_user(), public_dbmbpf, "record", "--", build("regions.c"), "nesting")
+    assert spent() == {"outer": 663, "middle": 660, "inner": 700}
+    assert "unknown" in run(*machine.as_ordinary_user(), public_dbmbpf, "report").stdout
+
+
+def test_counts_are_exact_on_a_kernel_without_bpf():
+    run(build("without_bpf.c", name="without_bpf"), *LAUNCHER, build("regions.c"), "nesting")
+    assert spent() == {"outer": 663, "middle": 660, "inner": 700}
+
+
+@pytest.mark.privileged
+@pytest.mark.usefixtures("public_dbmbpf")
+def test_under_sudo_the_command_and_the_recording_are_the_users(processes, monkeypatch):
+    for name, value in {
+        "SUDO_UID": machine.NOBODY,
+        "SUDO_GID": machine.NOBODY,
+        "SUDO_USER": "nobody",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    status = Path(f"/proc/{puppet.pid}/status").read_text()
+    puppet.ask("work", 2)
+    puppet.finish()
+    assert re.search(r"^Uid:(.*)", status, re.M)[1].split() == [str(machine.NOBODY)] * 4
+    assert Path("dbmbpf.data").stat().st_uid == machine.NOBODY
+    assert spent() == {"work": 20}
+
+
+@pytest.mark.parametrize("flags", ["-O0 -g", "-O2", "-O2 -g"])
+def test_gdb_walks_the_stack_from_inside_a_twin(processes, flags):
+    program = build("backtrace.c", *flags.split(), "-fno-pic", "-no-pie")
+    launch = processes.start(*LAUNCHER, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert launch.stdout.readline() == "waiting\n"
+    pid = run("pgrep", "--parent", launch.pid).stdout.strip()
+    trace = run(
+        "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", pid, "-ex", "backtrace"
+    ).stdout
+    launch.stdin.close()
+    assert launch.wait() == 0
+
+    frames = re.findall(r"^#\d+ +(0x\w+) in (innermost|middle|outermost|main)\b", trace, re.M)
+    assert [name for _, name in frames] == ["innermost", "middle", "outermost", "main"], trace
+    load_address = 0x400000
+    assert all(int(address, 16) - load_address in twin_addresses(program) for address, _ in frames), trace
+    assert " innermost.dbmbpf\n" in run("nm", program).stdout
