@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MODULE_NOTE_ADDRESS 0x800
 #define FUNCTION_NOTES_ADDRESS 0x1000
 
 struct position {
@@ -122,7 +121,7 @@ static void add_module_note(GByteArray *segment, uint64_t counters_end)
 {
     start_note(segment, NOTE_MODULE, sizeof(struct note_module), 8);
 
-    uint64_t note = MODULE_NOTE_ADDRESS + segment->len;
+    uint64_t note = FAKE_MODULE_NOTE_ADDRESS + segment->len;
     struct note_module header = {
         .version = LAYOUT_VERSION,
         DISTANCE(note_module, counters_start, note, FAKE_COUNTERS_ADDRESS),
@@ -135,7 +134,7 @@ static GByteArray *link_elf(const GByteArray *module, const GByteArray *notes, c
 {
     uint64_t start = sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr);
     Elf64_Phdr segments[3] = {
-        {PT_NOTE, PF_R, start, MODULE_NOTE_ADDRESS, 0, module->len, module->len, 8},
+        {PT_NOTE, PF_R, start, FAKE_MODULE_NOTE_ADDRESS, 0, module->len, module->len, 8},
         {PT_NOTE, PF_R, start + module->len, FUNCTION_NOTES_ADDRESS, 0, notes->len, notes->len, 4},
         {PT_LOAD, PF_R | PF_X, start + module->len + notes->len, FAKE_CODE_ADDRESS, 0, code->len, code->len,
          1},

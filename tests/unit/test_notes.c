@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MODULE_VERSION_OFFSET (sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr) + 24)
+#define MODULE_NOTE_OFFSET (sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr))
+#define MODULE_VERSION_OFFSET (MODULE_NOTE_OFFSET + 24)
 
 static const struct fake_block loop[] = {
     {CODE("\x55"), .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, true, 0}, {NOTE_EDGE_FALL, false, 1}}},
@@ -57,17 +58,36 @@ TEST(an_image_gives_code_and_addresses)
     g_autoptr(Image) image = fake_image(functions, G_N_ELEMENTS(functions));
     g_autoptr(Image) other = fake_image(functions, 1);
     g_autoptr(GBytes) code = image_read_code(image, NULL);
-    uint64_t offset = 0, address = 0;
+    uint64_t offset = 0;
+    uint8_t byte = 0;
 
     assert_int_equal(g_bytes_get_size(code), 9);
     assert_memory_equal(g_bytes_get_data(code, NULL), "\xc3\x55\xf3\x48\xa5\x75\xfb\x5d\xc3", 9);
     assert_int_equal(image_module(image)->counters.end, FAKE_COUNTERS_ADDRESS + 4 * sizeof(uint64_t));
     assert_int_equal(image_executable_range(image).end, FAKE_CODE_ADDRESS + 9);
     assert_true(image_file_offset(image, FAKE_CODE_ADDRESS + 8, &offset));
-    assert_true(image_address(image, offset, &address));
-    assert_int_equal(address, FAKE_CODE_ADDRESS + 8);
+    assert_int_equal(pread(image_fd(image), &byte, 1, (off_t)offset), 1);
+    assert_int_equal(byte, 0xc3);
     assert_false(image_file_offset(image, FAKE_CODE_ADDRESS + 9, &offset));
     assert_string_not_equal(image_build_id(image, NULL), image_build_id(other, NULL));
+}
+
+/* As gold links them: the module note, after padding, within a segment that claims an alignment of 4. */
+TEST(notes_of_mixed_alignment_share_a_segment)
+{
+    g_autoptr(GByteArray) file = fake_elf(functions, 0);
+    g_autoptr(GByteArray) segments = g_byte_array_new();
+    uint8_t *padded = file->data + MODULE_NOTE_OFFSET - sizeof(Elf64_Word);
+    struct module_note module;
+
+    memset(padded, 0, sizeof(Elf64_Word));
+
+    g_autoptr(GBytes) contents = g_bytes_new(padded, (size_t)(file->data + file->len - padded));
+    notes_append_segment(segments, FAKE_MODULE_NOTE_ADDRESS - sizeof(Elf64_Word), 4, contents);
+
+    g_autoptr(GBytes) bytes = g_bytes_new(segments->data, segments->len);
+    assert_true(notes_parse_module(bytes, &module, NULL));
+    assert_int_equal(module.counters.start, FAKE_COUNTERS_ADDRESS);
 }
 
 static void expect_refusal(size_t offset, uint8_t byte, enum dbmbpf_error code, const char *words)
@@ -170,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_are_numbered_by_address),
         cmocka_unit_test(an_image_gives_code_and_addresses),
+        cmocka_unit_test(notes_of_mixed_alignment_share_a_segment),
         cmocka_unit_test(other_files_get_their_own_errors),
         cmocka_unit_test(every_truncation_is_refused),
         cmocka_unit_test(damage_is_refused_or_harmless),

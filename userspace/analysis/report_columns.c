@@ -58,6 +58,7 @@ CELL_GETTER(get_thread_name, row, cell_text(row->scope->thread->record.name))
 CELL_GETTER(get_sharers, row, cell_integer(row->scope->thread->record.sharers))
 CELL_GETTER(get_pid, row, cell_integer(row->scope->process->pid))
 CELL_GETTER(get_process_name, row, cell_text(row->scope->process->name))
+CELL_GETTER(get_still_running, row, cell_flag(row->scope->process->still_running))
 CELL_GETTER(get_symbol, row, cell_text(row->place->function->name))
 CELL_GETTER(get_demangled, row, cell_demangled(query, row->place->function))
 CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->block, query->argument))
@@ -126,6 +127,8 @@ static void add_descriptions(struct table *table, const struct join *join)
         add(table, "process", NULL, UNIT_ID, get_pid, 0);
     if (by[BY_THREAD] || by[BY_PROCESS])
         add(table, "process_name", NULL, UNIT_TEXT, get_process_name, 0);
+    if (by[BY_PROCESS])
+        add(table, "still_running", NULL, UNIT_FLAG, get_still_running, 0);
     if (by[BY_BLOCK] && !by[BY_FUNCTION])
         add(table, "function", NULL, UNIT_TEXT, get_symbol, 0);
     if (grouping_has_function(&join->grouping)) {

@@ -48,13 +48,6 @@ void cursor_copy(struct cursor *cursor, void *destination, size_t size)
         memset(destination, 0, size);
 }
 
-void cursor_align(struct cursor *cursor, size_t alignment)
-{
-    size_t padding = (alignment - cursor->position % alignment) % alignment;
-
-    cursor->position += MIN(padding, cursor_left(cursor));
-}
-
 const char *cursor_string(struct cursor *cursor)
 {
     size_t length = strnlen((const char *)cursor->data + cursor->position, cursor_left(cursor));

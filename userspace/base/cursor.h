@@ -31,8 +31,6 @@ bool cursor_check(const struct cursor *cursor, const char *what, GError **error)
 /* The next `size` bytes in place, or NULL. */
 const uint8_t *cursor_take(struct cursor *cursor, uint64_t size);
 void cursor_copy(struct cursor *cursor, void *destination, size_t size);
-/* Skips padding, which may be missing at the very end. */
-void cursor_align(struct cursor *cursor, size_t alignment);
 const char *cursor_string(struct cursor *cursor);
 uint64_t cursor_long_uleb(struct cursor *cursor);
 

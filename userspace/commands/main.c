@@ -50,10 +50,17 @@ static int run_builtin(const char *word)
     return error ? command_fail(error) : EXIT_SUCCESS;
 }
 
+/* GLib would turn the ellipsis in its help into a question mark, in the C locale. */
+static void print_unconverted(const char *text)
+{
+    fputs(text, stdout);
+}
+
 int main(int argc, char **argv)
 {
     /* Only the character set: numbers in CSV and JSON must not follow the locale. */
     setlocale(LC_CTYPE, "");
+    g_set_print_handler(print_unconverted);
     g_set_prgname("dbmbpf");
     if (argc < 2) {
         print_help(stderr);

@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "elf/lines.h"
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
 #include <string.h>
@@ -31,23 +32,7 @@ static uint32_t number_file(struct harvest *harvest, const char *name)
     return number - 1;
 }
 
-/*
- * A function that the linker discarded keeps its lines, at address 0 or -1 and up. libdw sorts them in among
- * the others, so below the end of the longest such function no line of the unit can be trusted.
- */
-static uint64_t discarded_extent(Dwarf_Die *unit)
-{
-    Dwarf_Addr base = 0, start = 0, end = 0;
-    uint64_t extent = 0;
-
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
-        if (start == 0 || start == UINT64_MAX)
-            extent = MAX(extent, end);
-    }
-    return extent;
-}
-
-static void harvest_row(struct harvest *harvest, Dwarf_Line *row, Dwarf_Line *next, uint64_t lowest)
+static void harvest_row(struct harvest *harvest, Dwarf_Line *row, Dwarf_Line *next)
 {
     struct span span = {0};
     bool ends_sequence = true;
@@ -57,7 +42,7 @@ static void harvest_row(struct harvest *harvest, Dwarf_Line *row, Dwarf_Line *ne
     dwarf_lineaddr(row, &span.range.start);
     dwarf_lineaddr(next, &span.range.end);
     dwarf_lineno(row, &line);
-    if (ends_sequence || span.range.start < lowest || span.range.start >= span.range.end)
+    if (ends_sequence || span.range.start >= span.range.end)
         return;
 
     const struct function *function = notes_find_function(harvest->notes, span.range.start);
@@ -82,10 +67,8 @@ static void harvest_units(struct harvest *harvest, Dwarf *dwarf)
 
         if (!die.addr || dwarf_getsrclines(&die, &rows, &count) != 0 || !g_hash_table_add(seen, rows))
             continue;
-
-        uint64_t lowest = discarded_extent(&die);
         for (size_t i = 0; i + 1 < count; i++)
-            harvest_row(harvest, dwarf_onesrcline(rows, i), dwarf_onesrcline(rows, i + 1), lowest);
+            harvest_row(harvest, dwarf_onesrcline(rows, i), dwarf_onesrcline(rows, i + 1));
     }
 }
 
@@ -134,20 +117,27 @@ static void encode(const struct harvest *harvest, GByteArray *bytes)
     }
 }
 
+static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t names = 0;
+    const char *name = NULL;
+
+    if (gelf_getshdr(section, header) && elf_getshdrstrndx(elf, &names) == 0)
+        name = elf_strptr(elf, names, header->sh_name);
+    return name ? name : "";
+}
+
 /* libdw reads, and expands, every debug section at once. */
 static bool is_within_limit(Elf *elf)
 {
     uint64_t left = LINES_MAX_DWARF_BYTES;
-    size_t names = 0;
 
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return false;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
+        GElf_Shdr header = {0};
         GElf_Chdr compression;
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        const char *name = section_name(elf, section, &header);
 
-        if (!name || !strstr(name, "debug"))
+        if (!strstr(name, "debug"))
             continue;
         /* The obsolete .zdebug sections do not give their full size in a header. */
         if (header.sh_size > left || g_str_has_prefix(name, ".zdebug"))
@@ -161,6 +151,36 @@ static bool is_within_limit(Elf *elf)
     return true;
 }
 
+static void move_sequences(Elf_Data *program, uint64_t from)
+{
+    const uint64_t to = 1ULL << 62;
+    uint8_t set_address[3 + sizeof from] = {0, 1 + sizeof from, DW_LNE_set_address};
+    uint8_t *next = program->d_buf, *end = next + program->d_size;
+
+    memcpy(set_address + 3, &from, sizeof from);
+    for (; (next = memmem(next, (size_t)(end - next), set_address, sizeof set_address));
+         next += sizeof set_address)
+        memcpy(next + 3, &to, sizeof to);
+}
+
+/*
+ * A function that the linker discarded keeps its lines, from address 0 or -1 up, and libdw sorts them in
+ * among those of real code without saying which is which. So move them away first, in libelf's copy.
+ */
+static void banish_discarded_lines(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        bool is_lines = g_str_equal(section_name(elf, section, &header), ".debug_line");
+        Elf_Data *program = is_lines ? elf_getdata(section, NULL) : NULL;
+
+        if (program && program->d_buf) {
+            move_sequences(program, 0);
+            move_sequences(program, UINT64_MAX);
+        }
+    }
+}
+
 static void read_dwarf(Dwarf *dwarf, const struct notes *notes, GByteArray *bytes)
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
@@ -170,6 +190,7 @@ static void read_dwarf(Dwarf *dwarf, const struct notes *notes, GByteArray *byte
 
     /* Or libdw would open whatever path the file's .gnu_debugaltlink gives. */
     dwarf_setalt(dwarf, dwarf);
+    banish_discarded_lines(dwarf_getelf(dwarf));
     harvest_units(&harvest, dwarf);
     merge_spans(spans);
     if (spans->len)

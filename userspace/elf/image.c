@@ -1,6 +1,6 @@
 #include "elf/image.h"
 
-#include "base/cursor.h"
+#include "elf/segments.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 /* The module note shares its segment with a few small ones, and not with the function notes. */
-#define MODULE_SEGMENT_ALIGNMENT 8
 #define MODULE_SEGMENT_BYTES 4096
 
 struct image {
@@ -112,7 +111,7 @@ static GBytes *read_note_segments(const struct image *image, bool module_only, G
     for (size_t i = 0; i < image->segment_count; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
         bool may_hold_module =
-            segment->p_align == MODULE_SEGMENT_ALIGNMENT && segment->p_filesz <= MODULE_SEGMENT_BYTES;
+            segment->p_align == MODULE_NOTE_ALIGNMENT && segment->p_filesz <= MODULE_SEGMENT_BYTES;
 
         if (segment->p_type == PT_NOTE && (may_hold_module || !module_only) &&
             !append_note_segment(image, segment, segments, error))
@@ -221,19 +220,6 @@ bool image_file_offset(const struct image *image, uint64_t address, uint64_t *of
 
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
             *offset = segment->p_offset + (address - segment->p_vaddr);
-            return true;
-        }
-    }
-    return false;
-}
-
-bool image_address(const struct image *image, uint64_t offset, uint64_t *address)
-{
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
-
-        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
-            *address = segment->p_vaddr + (offset - segment->p_offset);
             return true;
         }
     }

@@ -30,8 +30,6 @@ const char *image_build_id(struct image *image, GError **error);
 
 /* False if no byte of the file is loaded at `address`. */
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
-/* The reverse, which gives the load bias of a mapping. */
-bool image_address(const struct image *image, uint64_t offset, uint64_t *address);
 /* The smallest range that holds every executable segment. */
 struct address_range image_executable_range(const struct image *image);
 

@@ -254,11 +254,6 @@ void recording_add_ticks(struct recording_writer *writer, const struct recording
         integer(ticks->module), integer(ticks->block), text(ticks->label), integer(ticks->count));
 }
 
-void recording_clear_ticks(struct recording_writer *writer)
-{
-    execute(writer, "DELETE FROM ticks");
-}
-
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path)
 {
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->modules, build_id));

@@ -49,9 +49,8 @@ void recording_put_counters(struct recording_writer *writer, uint32_t set, uint3
 void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
                         const char *detail, uint64_t count);
 
-/* Adds to what the place has. To write totals instead, clear all ticks first. */
+/* Adds to what the place has. */
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks);
-void recording_clear_ticks(struct recording_writer *writer);
 
 /* Cheap. Returns the module's number, which is the same for the same build ID. */
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
