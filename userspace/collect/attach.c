@@ -335,10 +335,12 @@ bool record_process(const struct record_options *options, pid_t pid, struct reco
                     GError **error)
 {
     g_auto(Attachment) attachment = {0};
-    g_autoptr(Proc) proc = NULL;
 
-    if (!(attachment.session = session_new(options, error)) || !(proc = proc_open(pid, error)))
+    /* A wrong PID is said first, since no privilege would help with that. */
+    struct proc *proc = (attachment.session = session_new(options, error)) ? proc_open(pid, error) : NULL;
+    if (!proc)
         return false;
+    proc_unref(proc);
     if (capability_require(CAPABILITY_PRIVILEGES, error) &&
         (attachment.remote = remote_open(pid, attachment.session->catalogue, error)) &&
         record(&attachment, result, error))

@@ -81,20 +81,23 @@ static bool open_handles(struct proc *proc, GError **error)
 
 struct proc *proc_open(pid_t pid, GError **error)
 {
-    g_autoptr(Proc) proc = g_atomic_rc_box_new(struct proc);
+    struct proc *proc = g_atomic_rc_box_new(struct proc);
 
     *proc = (struct proc){.pid = pid, .pidfd = -1, .directory = -1, .maps = -1};
-    if (!open_handles(proc, error))
+    if (!open_handles(proc, error)) {
+        proc_unref(proc);
         return NULL;
+    }
     proc->maps = openat(proc->directory, "maps", O_RDONLY | O_CLOEXEC);
     if (!has_address_space(proc->maps))
         descriptor_close(&proc->maps);
     /* Checked last: while the process lives, its PID and so the directory cannot be another's. */
     if (has_ended(proc->pidfd)) {
         fail_absent(pid, error);
+        proc_unref(proc);
         return NULL;
     }
-    return g_steal_pointer(&proc);
+    return proc;
 }
 
 struct proc *proc_ref(struct proc *proc)

@@ -6,12 +6,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-typedef struct proc {
+struct proc {
     pid_t pid;
     int pidfd;     /* readable once the process has ended */
     int directory; /* /proc/PID */
     int maps;      /* stays with the address space that it was opened on; -1 if it may not be read */
-} Proc;
+};
 
 struct mapping {
     uint64_t start;
@@ -25,7 +25,6 @@ struct mapping {
 struct proc *proc_open(pid_t pid, GError **error);
 struct proc *proc_ref(struct proc *proc);
 void proc_unref(struct proc *proc);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Proc, proc_unref)
 
 /* Whether the process has ended, or has started another program. */
 bool proc_is_gone(const struct proc *proc);

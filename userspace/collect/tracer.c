@@ -99,16 +99,16 @@ static bool start_ticks_on(struct tracer *tracer, int cpu)
         .disabled = 1,
         .exclude_idle = 1,
     };
-    g_auto(Descriptor) event = perf_event_open(&attributes, -1, cpu);
+    int event = perf_event_open(&attributes, -1, cpu);
 
     if (event < 0)
         return errno == ENODEV; /* the processor is offline */
     struct bpf_link *link = bpf_program__attach_perf_event(tracer->programs->progs.on_tick, event);
-    if (!link)
-        return false;
-    event = -1;
-    g_ptr_array_add(tracer->tick_links, link);
-    return true;
+    if (link)
+        g_ptr_array_add(tracer->tick_links, link);
+    else
+        descriptor_close(&event);
+    return link != NULL;
 }
 
 bool tracer_start_ticks(struct tracer *tracer, GError **error)
