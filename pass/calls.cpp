@@ -101,7 +101,7 @@ bool CallFacts::alwaysReturns(const MachineInstr &call) const
     if (!callee)
         return false;
     // Bare symbols are the code generator's helpers, such as memcpy and 128-bit division.
-    return callee->isSymbol() || returning.contains(namedFunction(*callee));
+    return !callee->isGlobal() || returning.contains(namedFunction(*callee));
 }
 
 const Function *namedFunction(const MachineOperand &operand)
@@ -112,7 +112,7 @@ const Function *namedFunction(const MachineOperand &operand)
 const MachineOperand *calleeOperand(const MachineInstr &call)
 {
     for (const MachineOperand &operand : call.explicit_operands()) {
-        if (operand.isSymbol() || namedFunction(operand))
+        if (operand.isSymbol() || operand.isMCSymbol() || namedFunction(operand))
             return &operand;
     }
     return nullptr;

@@ -40,8 +40,9 @@ static Optional<note_site_kind> storageOf(const MachineMemOperand &access)
 
 static StringRef nameOf(const MachineOperand &operand)
 {
-    const Function *function = namedFunction(operand);
-    return function ? function->getName() : operand.isSymbol() ? operand.getSymbolName() : "";
+    if (operand.isGlobal())
+        return operand.getGlobal()->getName();
+    return operand.isSymbol() ? operand.getSymbolName() : operand.getMCSymbol()->getName();
 }
 
 // All of these take the length as their third argument.
