@@ -97,16 +97,16 @@ SYMBOL_GATE:
 
 /* struct note_module */
     .section NOTE_MODULE_SECTION, "a", @note
-    .p2align 3
+    .p2align 2
     .long 2f - 1f, 4f - 3f, NOTE_MODULE
 1:  .asciz NOTE_OWNER
-2:  .p2align 3
+2:  .p2align 2
 3:  .long LAYOUT_VERSION
     .irp target, SYMBOL_GATE, SYMBOL_MODULE, __start_dbmbpf_counters, __stop_dbmbpf_counters, \
         __dbmbpf_probe_enter, __dbmbpf_probe_exit, SYMBOL_HAS_MARKERS, SYMBOL_USES_GS
     .long \target - .
     .endr
     .long 0
-4:  .p2align 3
+4:  .p2align 2
 
     .section .note.GNU-stack, "", @progbits

@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#define NOTE_ALIGNMENT 8
+#define NOTE_ALIGNMENT 4
 
 static const void *target_of(const __s32 *field)
 {
@@ -55,8 +55,10 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *survey)
             uint64_t description = round_up(at + sizeof *header + header->n_namesz, NOTE_ALIGNMENT);
 
             at = round_up(description + header->n_descsz, NOTE_ALIGNMENT);
-            if (at <= segment->p_memsz && is_module_note(header))
+            if (at <= segment->p_memsz && is_module_note(header)) {
                 add_module(survey, (const struct note_module *)(notes + description), object->dlpi_name);
+                return 0;
+            }
         }
     }
     return 0;

@@ -10,7 +10,7 @@
 
 #define NOTE_OWNER "dbmbpf"
 #define NOTE_SECTION ".note.dbmbpf"
-/* Aligned to 8, which gives it a segment apart from the function notes: the runtime reads only this one. */
+/* The runtime is linked first, so this comes before the function notes, and it need not read those. */
 #define NOTE_MODULE_SECTION ".note.dbmbpf.module"
 #define NOTE_TWIN_SECTION ".dbmbpf.text"
 #define NOTE_COUNTER_SECTION "dbmbpf_counters"

@@ -72,24 +72,6 @@ TEST(an_image_gives_code_and_addresses)
     assert_string_not_equal(image_build_id(image, NULL), image_build_id(other, NULL));
 }
 
-/* As gold links them: the module note, after padding, within a segment that claims an alignment of 4. */
-TEST(notes_of_mixed_alignment_share_a_segment)
-{
-    g_autoptr(GByteArray) file = fake_elf(functions, 0);
-    g_autoptr(GByteArray) segments = g_byte_array_new();
-    uint8_t *padded = file->data + MODULE_NOTE_OFFSET - sizeof(Elf64_Word);
-    struct module_note module;
-
-    memset(padded, 0, sizeof(Elf64_Word));
-
-    g_autoptr(GBytes) contents = g_bytes_new(padded, (size_t)(file->data + file->len - padded));
-    notes_append_segment(segments, FAKE_MODULE_NOTE_ADDRESS - sizeof(Elf64_Word), 4, contents);
-
-    g_autoptr(GBytes) bytes = g_bytes_new(segments->data, segments->len);
-    assert_true(notes_parse_module(bytes, &module, NULL));
-    assert_int_equal(module.counters.start, FAKE_COUNTERS_ADDRESS);
-}
-
 static void expect_refusal(size_t offset, uint8_t byte, enum dbmbpf_error code, const char *words)
 {
     g_autoptr(GByteArray) bytes = fake_elf(functions, G_N_ELEMENTS(functions));
@@ -190,7 +172,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(blocks_are_numbered_by_address),
         cmocka_unit_test(an_image_gives_code_and_addresses),
-        cmocka_unit_test(notes_of_mixed_alignment_share_a_segment),
         cmocka_unit_test(other_files_get_their_own_errors),
         cmocka_unit_test(every_truncation_is_refused),
         cmocka_unit_test(damage_is_refused_or_harmless),

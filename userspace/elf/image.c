@@ -109,12 +109,12 @@ static GBytes *read_note_segments(const struct image *image, bool module_only, G
     g_autoptr(GByteArray) segments = g_byte_array_new();
 
     for (size_t i = 0; i < image->segment_count; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
-        bool may_hold_module =
-            segment->p_align == MODULE_NOTE_ALIGNMENT && segment->p_filesz <= MODULE_SEGMENT_BYTES;
+        Elf64_Phdr segment = image->segments[i];
 
-        if (segment->p_type == PT_NOTE && (may_hold_module || !module_only) &&
-            !append_note_segment(image, segment, segments, error))
+        /* The module note comes before those of the functions. */
+        if (module_only)
+            segment.p_filesz = MIN(segment.p_filesz, MODULE_SEGMENT_BYTES);
+        if (segment.p_type == PT_NOTE && !append_note_segment(image, &segment, segments, error))
             return NULL;
     }
     return g_byte_array_free_to_bytes(g_steal_pointer(&segments));

@@ -40,25 +40,12 @@ static bool reach_next_note(struct note_walk *walk)
     return true;
 }
 
-/* Alignment is of the address: gold starts a segment of 4-aligned notes that runs on over 8-aligned ones. */
-static void skip_padding(struct note_walk *walk, size_t alignment)
+static void skip_padding(struct note_walk *walk)
 {
-    size_t padding = -(walk->segment_address + walk->segment.position) % alignment;
+    size_t padding = -walk->segment.position % walk->alignment;
 
     /* It may be missing at the very end. */
     cursor_take(&walk->segment, MIN(padding, cursor_left(&walk->segment)));
-}
-
-/* No note is without an owner, so a zero where one would start is padding. */
-static bool skip_zero_word(struct cursor *segment)
-{
-    struct cursor ahead = *segment;
-    Elf64_Word word;
-
-    cursor_copy(&ahead, &word, sizeof word);
-    if (word == 0)
-        *segment = ahead;
-    return word == 0;
 }
 
 bool note_walk_next(struct note_walk *walk, const char *owner, uint32_t type, struct raw_note *note)
@@ -66,18 +53,15 @@ bool note_walk_next(struct note_walk *walk, const char *owner, uint32_t type, st
     while (reach_next_note(walk)) {
         Elf64_Nhdr header;
 
-        if (skip_zero_word(&walk->segment))
-            continue;
         cursor_copy(&walk->segment, &header, sizeof header);
 
         struct cursor name_bytes = take_cursor(&walk->segment, header.n_namesz);
         const char *name = cursor_string(&name_bytes);
-        bool is_module = header.n_type == NOTE_MODULE && strcmp(name, NOTE_OWNER) == 0;
 
-        skip_padding(walk, is_module ? MODULE_NOTE_ALIGNMENT : walk->alignment);
+        skip_padding(walk);
         note->address = walk->segment_address + walk->segment.position;
         note->contents = take_cursor(&walk->segment, header.n_descsz);
-        skip_padding(walk, walk->alignment);
+        skip_padding(walk);
         if (!walk->segment.fault && header.n_type == type && strcmp(name, owner) == 0)
             return true;
     }

@@ -3,8 +3,6 @@
 
 #include "base/cursor.h"
 
-#define MODULE_NOTE_ALIGNMENT 8
-
 struct note_walk {
     struct cursor segments;
     struct cursor segment;
