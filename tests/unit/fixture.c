@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MODULE_NOTE_ADDRESS 0x800
 #define FUNCTION_NOTES_ADDRESS 0x1000
 
 struct position {
@@ -21,19 +22,19 @@ static void append(GByteArray *bytes, const void *data, size_t size)
     g_byte_array_append(bytes, data, (guint)size);
 }
 
-static void pad(GByteArray *bytes, size_t alignment)
+static void pad(GByteArray *bytes)
 {
-    while (bytes->len % alignment)
+    while (bytes->len % sizeof(Elf64_Word))
         append(bytes, "", 1);
 }
 
-static void start_note(GByteArray *segment, uint32_t type, size_t size, size_t alignment)
+static void start_note(GByteArray *segment, uint32_t type, size_t size)
 {
     Elf64_Nhdr header = {sizeof NOTE_OWNER, (uint32_t)size, type};
 
     append(segment, &header, sizeof header);
     bytes_append_string(segment, NOTE_OWNER);
-    pad(segment, alignment);
+    pad(segment);
 }
 
 /* Returns the number of slots that it takes. */
@@ -101,7 +102,7 @@ static GByteArray *encode_function(const struct fake_function *function, GByteAr
 static void add_function_note(GByteArray *segment, const struct fake_function *function, struct position at,
                               const GByteArray *body)
 {
-    start_note(segment, NOTE_FUNCTION, sizeof(struct note_function) + body->len, 4);
+    start_note(segment, NOTE_FUNCTION, sizeof(struct note_function) + body->len);
 
     uint64_t note = FUNCTION_NOTES_ADDRESS + segment->len;
     struct note_function header = {
@@ -114,14 +115,14 @@ static void add_function_note(GByteArray *segment, const struct fake_function *f
     };
     append(segment, &header, sizeof header);
     append(segment, body->data, body->len);
-    pad(segment, 4);
+    pad(segment);
 }
 
 static void add_module_note(GByteArray *segment, uint64_t counters_end)
 {
-    start_note(segment, NOTE_MODULE, sizeof(struct note_module), 8);
+    start_note(segment, NOTE_MODULE, sizeof(struct note_module));
 
-    uint64_t note = FAKE_MODULE_NOTE_ADDRESS + segment->len;
+    uint64_t note = MODULE_NOTE_ADDRESS + segment->len;
     struct note_module header = {
         .version = LAYOUT_VERSION,
         DISTANCE(note_module, counters_start, note, FAKE_COUNTERS_ADDRESS),
@@ -134,7 +135,7 @@ static GByteArray *link_elf(const GByteArray *module, const GByteArray *notes, c
 {
     uint64_t start = sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr);
     Elf64_Phdr segments[3] = {
-        {PT_NOTE, PF_R, start, FAKE_MODULE_NOTE_ADDRESS, 0, module->len, module->len, 8},
+        {PT_NOTE, PF_R, start, MODULE_NOTE_ADDRESS, 0, module->len, module->len, 4},
         {PT_NOTE, PF_R, start + module->len, FUNCTION_NOTES_ADDRESS, 0, notes->len, notes->len, 4},
         {PT_LOAD, PF_R | PF_X, start + module->len + notes->len, FAKE_CODE_ADDRESS, 0, code->len, code->len,
          1},

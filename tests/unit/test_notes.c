@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define MODULE_NOTE_OFFSET (sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr))
-#define MODULE_VERSION_OFFSET (MODULE_NOTE_OFFSET + 24)
+#define MODULE_VERSION_OFFSET (MODULE_NOTE_OFFSET + 20)
 
 static const struct fake_block loop[] = {
     {CODE("\x55"), .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, true, 0}, {NOTE_EDGE_FALL, false, 1}}},

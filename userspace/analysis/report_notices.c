@@ -211,10 +211,10 @@ static void report_extent(struct document *document, const struct join *join)
         document_add_notice(document, "shared_threads",
                             "Ended threads whose counts are in a later thread's row: %" PRIu64 ".", sharers);
     if (join->planner->plans->len == 0)
-        document_add_notice(
-            document, "nothing_counted",
-            "No instructions were counted. If the program entered no region, record for longer, "
-            "or with --all-code.");
+        document_add_notice(document, "nothing_counted", "No instructions were counted.%s",
+                            is_exact(join)
+                                ? " If the program entered no region, record for longer, or with --all-code."
+                                : "");
 }
 
 void report_add_notices(struct document *document, struct table *facts, const struct join *join)

@@ -164,19 +164,27 @@ static void move_sequences(Elf_Data *program, uint64_t from)
 }
 
 /*
- * A function that the linker discarded keeps its lines, from address 0 or -1 up, and libdw sorts them in
- * among those of real code without saying which is which. So move them away first, in libelf's copy.
+ * Changes libelf's copy of the sections before libdw parses them. A function that the linker discarded keeps
+ * its lines, from address 0 or -1 up, and libdw would sort them in among those of real code without saying
+ * which is which. It would also read past the end of a string section whose last string does not end.
  */
-static void banish_discarded_lines(Elf *elf)
+static void mend_sections(Elf *elf)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
-        bool is_lines = g_str_equal(section_name(elf, section, &header), ".debug_line");
-        Elf_Data *program = is_lines ? elf_getdata(section, NULL) : NULL;
+        const char *name = section_name(elf, section, &header);
+        bool is_lines = g_str_equal(name, ".debug_line");
+        bool is_strings =
+            strstr(name, "debug") && (g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
+        Elf_Data *data = is_lines || is_strings ? elf_getdata(section, NULL) : NULL;
 
-        if (program && program->d_buf) {
-            move_sequences(program, 0);
-            move_sequences(program, UINT64_MAX);
+        if (!data || !data->d_buf || data->d_size == 0)
+            continue;
+        if (is_strings) {
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+        } else {
+            move_sequences(data, 0);
+            move_sequences(data, UINT64_MAX);
         }
     }
 }
@@ -190,7 +198,7 @@ static void read_dwarf(Dwarf *dwarf, const struct notes *notes, GByteArray *byte
 
     /* Or libdw would open whatever path the file's .gnu_debugaltlink gives. */
     dwarf_setalt(dwarf, dwarf);
-    banish_discarded_lines(dwarf_getelf(dwarf));
+    mend_sections(dwarf_getelf(dwarf));
     harvest_units(&harvest, dwarf);
     merge_spans(spans);
     if (spans->len)

@@ -1,7 +1,5 @@
 #include "elf/image.h"
 
-#include "elf/segments.h"
-
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The module note shares its segment with a few small ones, and not with the function notes. */
+/* The module note comes before the function notes, so it lies this near the start of its segment. */
 #define MODULE_SEGMENT_BYTES 4096
 
 struct image {
@@ -111,7 +109,6 @@ static GBytes *read_note_segments(const struct image *image, bool module_only, G
     for (size_t i = 0; i < image->segment_count; i++) {
         Elf64_Phdr segment = image->segments[i];
 
-        /* The module note comes before those of the functions. */
         if (module_only)
             segment.p_filesz = MIN(segment.p_filesz, MODULE_SEGMENT_BYTES);
         if (segment.p_type == PT_NOTE && !append_note_segment(image, &segment, segments, error))
@@ -120,12 +117,10 @@ static GBytes *read_note_segments(const struct image *image, bool module_only, G
     return g_byte_array_free_to_bytes(g_steal_pointer(&segments));
 }
 
-static bool read_module_note(struct image *image, GError **error)
+static bool read_module_note(struct image *image, bool quickly, GError **error)
 {
-    if (!read_headers(image, error))
-        return false;
+    g_autoptr(GBytes) segments = read_note_segments(image, quickly, error);
 
-    g_autoptr(GBytes) segments = read_note_segments(image, true, error);
     return segments && notes_parse_module(segments, &image->module, error);
 }
 
@@ -133,7 +128,7 @@ bool image_has_notes(int fd)
 {
     struct image image = {.fd = fd};
     g_autoptr(GError) error = NULL;
-    bool found = read_module_note(&image, &error);
+    bool found = read_headers(&image, &error) && read_module_note(&image, true, &error);
 
     g_free(image.segments);
     return found || g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_VERSION);
@@ -156,7 +151,11 @@ struct image *image_open(int fd, const char *label, GError **error)
         fail_errno(error, errno, "cannot keep %s open", label);
         return NULL;
     }
-    return read_module_note(image, error) ? g_steal_pointer(&image) : blame(image, error);
+    /* The quick look may cut a note short, so only the full one can say what is wrong. */
+    if (!read_headers(image, error) ||
+        !(read_module_note(image, true, NULL) || read_module_note(image, false, error)))
+        return blame(image, error);
+    return g_steal_pointer(&image);
 }
 
 void image_free(struct image *image)
