@@ -133,7 +133,7 @@ int BPF_KPROBE(on_region_enter, __u64 region, __u32 set, __u32 depth)
 }
 
 SEC("uprobe")
-int BPF_KPROBE(on_region_exit, __u64 region, __u32 set, __u32 depth)
+int BPF_KPROBE(on_region_exit, __u64 region __attribute__((unused)), __u32 set, __u32 depth)
 {
     __u64 now = bpf_ktime_get_ns();
     const struct trace_process *process = probed_process(ctx);
@@ -244,7 +244,7 @@ int on_tick(struct bpf_perf_event_data *event)
 
 /* The task goes on as another program, to which the addresses above mean nothing. */
 SEC("raw_tp/sched_process_exec")
-int on_exec(void *context)
+int on_exec(void *context __attribute__((unused)))
 {
     bpf_task_storage_delete(&processes, bpf_get_current_task_btf());
     return 0;

@@ -12,7 +12,7 @@
 /* For the links of a killed collector to close. Another tracer may hold the gates up for good. */
 #define WAIT_FOR_OLD_GATES (500 * NS_PER_MS)
 #define WAIT_FOR_OWN_GATES (3 * NS_PER_SECOND)
-/* A process that is not armed cannot say that it has loaded a library. */
+/* A process with no probed module left cannot say that it has loaded a library. */
 #define RESCAN_INTERVAL (90 * NS_PER_MS)
 
 typedef struct attachment {

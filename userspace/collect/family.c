@@ -10,6 +10,8 @@
 #define LETTERS_AT_ONCE 64
 /* Its arena, and the three of a struct proc. */
 #define DESCRIPTORS_PER_PROCESS 4
+/* A timer, and its link. */
+#define DESCRIPTORS_PER_PROCESSOR 2
 /* For the recording, the BPF maps and links, and the connections. */
 #define RESERVED_DESCRIPTORS 64
 
@@ -23,7 +25,7 @@ struct member {
 struct family {
     struct session *session;
     struct mailbox *mailbox;
-    uint64_t descriptors;
+    int64_t descriptors;
     GHashTable *members; /* by identity */
     GPtrArray *present;  /* the members that have a target */
     char *first_refusal;
@@ -35,14 +37,21 @@ static void member_free(void *member)
     g_free(member);
 }
 
-struct family *family_new(struct session *session, int listener, uint64_t descriptors)
+static int64_t descriptors_to_spare(const struct session *session)
+{
+    int64_t for_ticks = session->tracer ? DESCRIPTORS_PER_PROCESSOR * sysconf(_SC_NPROCESSORS_ONLN) : 0;
+
+    return sysconf(_SC_OPEN_MAX) - RESERVED_DESCRIPTORS - for_ticks;
+}
+
+struct family *family_new(struct session *session, int listener)
 {
     struct family *family = g_new(struct family, 1);
 
     *family = (struct family){
         .session = session,
         .mailbox = mailbox_new(session, listener),
-        .descriptors = descriptors,
+        .descriptors = descriptors_to_spare(session),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
         .present = g_ptr_array_new(),
     };
@@ -104,9 +113,8 @@ static bool has_room(const struct family *family)
 {
     const struct session *session = family->session;
 
-    return RESERVED_DESCRIPTORS + catalogue_files(session->catalogue)->len +
-               DESCRIPTORS_PER_PROCESS * (family->present->len + 1) + session->departures->len +
-               session->departures_being_stored <=
+    return catalogue_files(session->catalogue)->len + DESCRIPTORS_PER_PROCESS * (family->present->len + 1) +
+               session->departures->len + session->departures_being_stored <=
            family->descriptors;
 }
 
@@ -218,7 +226,7 @@ static struct member *admit_module(struct family *family, const struct letter *l
     else
         file = catalogue_add(family->session->catalogue, letter->fd, &error);
     if (error)
-        tally_add(tally, LOSS_UNREADABLE_MODULE, error->message, 1);
+        refuse(family, LOSS_UNREADABLE_MODULE, error->message, error->message);
     tally_add(tally, LOSS_UNREADABLE_MODULE, "the process did not send its file", index - member->files->len);
     /* The store may be reading the array of a retired process. */
     if (!member->target) {
@@ -285,7 +293,7 @@ bool family_close(struct family *family, GError **error)
 {
     for (guint i = 0; i < family->present->len; i++)
         tally_unheard_modules(family, family->present->pdata[i]);
-    if (family->session->targets_ever > 0)
+    if (family->session->targets_ever > 0 && catalogue_files(family->session->catalogue)->len > 0)
         return true;
     if (family->first_refusal)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s", family->first_refusal);

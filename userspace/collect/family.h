@@ -3,8 +3,7 @@
 
 #include "collect/session.h"
 
-/* Keeps within `descriptors` open files. */
-struct family *family_new(struct session *session, int listener, uint64_t descriptors);
+struct family *family_new(struct session *session, int listener);
 void family_free(struct family *family);
 
 /* Takes up the waiting messages and retires the processes that have ended. False if more are waiting. */

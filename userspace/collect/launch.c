@@ -41,21 +41,16 @@ static void trace_if_possible(struct session *session)
         session_explain_no_ticks(session, error);
 }
 
-/* Returns the new limit. */
-static uint64_t allow_all_open_files(struct rlimit *inherited)
-{
-    getrlimit(RLIMIT_NOFILE, inherited);
-    return setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited->rlim_max, inherited->rlim_max}) == 0
-               ? inherited->rlim_max
-               : inherited->rlim_cur;
-}
-
 static bool start(struct launch *launch, char **command, GError **error)
 {
     struct session *session = launch->session;
     struct child_setup setup = {
-        .arguments = command, .invoker = session->invoker, .mask = session->inherited_mask};
-    uint64_t descriptors = allow_all_open_files(&setup.open_files);
+        .arguments = command,
+        .invoker = session->invoker,
+        .mask = session->inherited_mask,
+        .open_files = session->inherited_open_files,
+    };
+
     g_autofree char *line = g_strjoinv(" ", command);
 
     session->info.command = session_format(session, "%s", line);
@@ -63,7 +58,7 @@ static bool start(struct launch *launch, char **command, GError **error)
     launch->rendezvous = rendezvous_new(&session->request, error);
     if (!launch->rendezvous)
         return false;
-    launch->family = family_new(session, rendezvous_listener(launch->rendezvous), descriptors);
+    launch->family = family_new(session, rendezvous_listener(launch->rendezvous));
 
     g_auto(GStrv) environment = setup.environment =
         invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,

@@ -34,6 +34,12 @@ static void occupy_standard_descriptors(void)
     descriptor_close(&fd);
 }
 
+static void allow_all_open_files(struct rlimit *inherited)
+{
+    getrlimit(RLIMIT_NOFILE, inherited);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited->rlim_max, inherited->rlim_max});
+}
+
 /* Blocked rather than caught or ignored, so that a launched command inherits the dispositions unchanged. */
 static bool take_over_signals(struct session *session, GError **error)
 {
@@ -87,6 +93,7 @@ struct session *session_new(const struct record_options *options, GError **error
         .deadline_ns = UINT64_MAX,
     };
     occupy_standard_descriptors();
+    allow_all_open_files(&session->inherited_open_files);
     describe_request(session);
     if (!take_over_signals(session, error) || !capability_require(CAPABILITY_FSGSBASE, error) ||
         !(session->invoker = invoker_find(error)) ||

@@ -6,6 +6,7 @@
 #include "collect/store.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 /* A process that is being recorded. */
@@ -40,6 +41,7 @@ typedef struct session {
     int events; /* epoll */
     int signals;
     sigset_t inherited_mask;
+    struct rlimit inherited_open_files;
     struct moment start;
     uint64_t deadline_ns;
     uint64_t next_poll_ns;

@@ -23,6 +23,8 @@ struct store {
     struct store_totals progress;
     GHashTable *region_names;
     unsigned files_named;
+    bool has_module;
+    GError *first_unreadable;
     GHashTable *histories; /* by process */
     GArray *early_counts;  /* about processes or modules that no round has brought yet */
 };
@@ -39,12 +41,13 @@ static void learn_region_names(struct store *store, const GPtrArray *files)
     }
 }
 
-/* A round with no process in it does not bring the recording into being. */
+/* A round with no process or no module does not bring the recording into being. */
 static bool open_when_needed(struct store *store, const struct round *round, GError **error)
 {
     if (store->wanted_regions)
         learn_region_names(store, round->files);
     if (store->ledger.writer || round->sightings->len + round->departures->len == 0 ||
+        round->files->len == 0 ||
         (store->wanted_regions && !region_names_hold_any(store->region_names, store->wanted_regions)))
         return true;
     const char *path = destination_create(store->destination, error);
@@ -65,6 +68,8 @@ static uint32_t store_module(struct store *store, const struct module_file *file
             return number;
     }
     tally_add(store->ledger.tally, LOSS_UNREADABLE_MODULE, error->message, 1);
+    if (!store->first_unreadable)
+        store->first_unreadable = g_steal_pointer(&error);
     return 0;
 }
 
@@ -74,6 +79,7 @@ static void store_modules(struct store *store, const GPtrArray *files)
         uint32_t number = store_module(store, files->pdata[numbers->len]);
 
         g_array_append_val(numbers, number);
+        store->has_module |= number != 0;
     }
 }
 
@@ -199,6 +205,10 @@ static bool write_round(struct store *store, const struct round *round, GError *
     take_snapshots(store, round->departures, counts);
     settle(store, round->departures);
     sum_up(store, round->departures);
+    /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
+    if (!store->has_module)
+        return !round->last || fail(error, store->first_unreadable->code, "nothing was recorded: %s",
+                                    store->first_unreadable->message);
     return commit(store, round, error);
 }
 
@@ -266,6 +276,7 @@ void store_free(struct store *store)
     g_hash_table_unref(store->histories);
     g_array_unref(store->early_counts);
     g_clear_error(&store->failure);
+    g_clear_error(&store->first_unreadable);
     g_cond_clear(&store->idle);
     g_mutex_clear(&store->lock);
     g_free(store);
