@@ -5,6 +5,9 @@
  * in use as a set holds what one thread did in one context, a context being the chain of regions that
  * were open. Slot 0 is never used, so that 0 can mean "no set".
  *
+ * When only a sample is counted, that goes into further slots: the context's samples. Their differences
+ * give the error of the estimate.
+ *
  * The tables only grow, and last from one recording to the next. All that is counted lies in the
  * slots, which the collector zeroes, by punching a hole, before and after it records.
  */
@@ -19,7 +22,9 @@
 #define ARENA_MAX_MODULES 1024
 #define ARENA_MAX_THREADS 16384
 #define ARENA_MAX_SLOTS 65536
-#define ARENA_SLOTS_OFFSET (4UL << 20)
+#define ARENA_MAX_NAMES 4096
+#define ARENA_SAMPLES 8
+#define ARENA_SLOTS_OFFSET (8UL << 20)
 
 enum arena_loss {
     ARENA_LOST_THREADS,   /* threads not counted: no room */
@@ -29,7 +34,10 @@ enum arena_loss {
     ARENA_LOST_IN_SIGNAL, /* region entries ignored: their signal handler interrupted another marker */
     ARENA_LOST_ENDS,      /* regions left through code not built with dbmbpf, and closed late */
     ARENA_LOST_MODULES,   /* libraries not counted: no room */
-    ARENA_LOST_CHILDREN,  /* children, forked by an attached process, not counted */
+    ARENA_LOST_CHILDREN,  /* children, forked under the process's own seccomp filter, not counted */
+    ARENA_LOST_NAMES,     /* entries counted as REGION_TOO_MANY_NAMES */
+    ARENA_LOST_LOANS,     /* times that a new thread or an OpenMP team was not given its starter's regions */
+    ARENA_LOST_WAITS, /* times that it went on without the collector's answer, so a library may be missed */
     ARENA_LOSS_COUNT,
 };
 
@@ -42,9 +50,13 @@ struct arena_header {
     __u32 thread_count; /* this and the next may pass the table's end, once that is full */
     __u32 slot_count;
     __u32 slot_capacity;
-    /* After a PROBE_NOTIFY the process waits a short while for the collector to raise this to
-     * `module_count`, so that it cannot end, or unload a module, before the collector holds the files. */
-    __u32 acknowledged_modules;
+    __u32 name_count;
+    /* Goes up when the arena is made, and when a module comes or goes. An attached process then passes
+     * PROBE_NOTIFY and waits for the collector to copy this to `acknowledged`. So it cannot end before the
+     * collector holds its files, run a new module before its gate is up, or unmap a gate that the collector
+     * is about to write to. */
+    __u32 changes;
+    __u32 acknowledged;
     __u64 stride;
     __u64 losses[ARENA_LOSS_COUNT];
 };
@@ -54,25 +66,41 @@ struct arena_module {
     __u64 counters_offset; /* from the start of any slot to that set's copy of the module's counters */
     __u64 counters_size;
     __u64 unloaded;
+    __u64 identity; /* of its build; if it is loaded again it takes this entry again, with a new `control` */
 };
 
 struct arena_thread {
     __u32 tid;        /* in the process's own PID namespace */
     __u32 sharers;    /* ended threads whose counts this record also holds, in this session */
     __u32 session;    /* `sharers`, `current` and `since` are about this session */
-    __u32 current;    /* the set in use, or 0 once the thread has seen the recording end */
+    __u32 current;    /* the set or sample in use, or 0 once the thread has seen the recording end */
     __u64 since;      /* time stamp counter at the switch to `current`; not yet in its `cycles` */
     __u32 root;       /* the set for code outside every region */
     __u32 overflow;   /* the runtime's own */
-    __u8 padding[32]; /* threads must not share a cache line */
+    __u64 pointer;    /* the runtime's own */
+    __u8 padding[24]; /* threads must not share a cache line */
 };
 
 struct arena_set {
-    __u64 region; /* the innermost one; REGION_NONE in a root set */
-    __u32
-        parent;  /* the set for the enclosing regions, always an earlier one; no region is in a chain twice */
-    __u32 owner; /* index of the thread + 1, written last; 0 if the slot is not, or not yet, a set */
-    __u32 search[4]; /* the runtime's own */
+    __u64 region; /* the innermost one; REGION_NONE in a root set and its samples */
+    /* The set for the enclosing regions, or the one that this is a sample of; always an earlier one. No
+     * region is in a chain twice. */
+    __u32 parent;
+    __u32 owner;  /* index of the thread + 1, written last; 0 if the slot is not, or not yet, a set */
+    __u32 sample; /* 0, or from 1 to ARENA_SAMPLES */
+    /* The runtime's own. */
+    __u16 first_child;
+    __u16 lesser_sibling;
+    __u16 greater_sibling;
+    __u16 chain_length;
+    __u16 samples[ARENA_SAMPLES];
+    __u32 padding;
+};
+
+/* Of a region named at run time. A forked child's table lacks those that were open at the fork. */
+struct arena_name {
+    __u64 region;   /* REGION_NONE in a free entry; written before the text */
+    char text[120]; /* ends in NUL, and is cut short if need be */
 };
 
 struct arena {
@@ -81,16 +109,24 @@ struct arena {
     struct arena_module modules[ARENA_MAX_MODULES];
     struct arena_thread threads[ARENA_MAX_THREADS];
     struct arena_set sets[ARENA_MAX_SLOTS];
+    struct arena_name names[2 * ARENA_MAX_NAMES]; /* a hash table */
 };
-LAYOUT_ASSERT_SIZE(struct arena, 3182592);
+LAYOUT_ASSERT_SIZE(struct arena, 5287936);
 
-/* The start of a set's slot. */
+/* The start of a set's slot. A sample has only the first two fields. */
 struct arena_set_stats {
-    __u64 entries;                      /* BEGIN markers that led here */
-    __u64 cycles;                       /* time stamp counter cycles during which this was the set in use */
+    __u64 entries; /* BEGIN markers that led here; a context's include those of its samples */
+    __u64 cycles;  /* time stamp counter cycles during which this slot was in use; a context's exclude them */
+    /* The entries whose executions are in this slot's own counters: all of them unless the request is for a
+     * sample. So are executions that no entry stands for: outside regions, open at the start, or borrowed.
+     * In bursts a context's own counters hold nothing. */
+    __u64 counted_entries;
+    /* The thread is here because another, in these regions, started it or gave it OpenMP work. Its time
+     * runs beside that thread's and is not the regions' time. */
+    __u64 borrowed;
     __u64 latencies[HISTOGRAM_BUCKETS]; /* cycles from those BEGINs to their ENDs */
 };
-LAYOUT_ASSERT_SIZE(struct arena_set_stats, 7824);
+LAYOUT_ASSERT_SIZE(struct arena_set_stats, 7840);
 
 static inline __u64 arena_slot_offset(__u64 stride, __u32 slot)
 {

@@ -1,33 +1,45 @@
 /*
  * How a collector switches a process on and off.
  *
- * Attach: the collector follows a module's note to its control_module and on to the control_process,
- * writes a request there and a new epoch into the executable's gate, and attaches a uprobe to each
- * module's entry probe with the gate as its semaphore. The kernel lowers that when the collector ends,
- * however it ends.
+ * A thread that is not counting goes to the runtime when a gate's epoch is later than any that it has seen.
+ * One that is counting goes there when the gate is not the same as it was. So a collector raises the gates'
+ * semaphores, then writes a request, then a later epoch into every module's gate; and it writes another
+ * epoch after each change to the request. The kernel lowers the semaphores when the collector ends, however
+ * it ends, and that stops the counting too.
  *
- * Launch needs no privileges. LAUNCH_VARIABLE holds a path prefix. Each module maps the launch_page at
- * that path over its own gate, and the process sends its arena and module files to the socket there.
- * The gate is then the lock word of a robust mutex that the collector holds, which the kernel also
- * clears when the collector dies.
+ * Attach: a module's note leads to its control_module, and that to the control_process. The semaphore is
+ * that of a uprobe on the module's entry probe. It may be raised in other processes that use the file: with
+ * no new epoch they never notice.
+ *
+ * Launch needs no privileges. LAUNCH_VARIABLE holds a path prefix. Each module maps the launch_page at that
+ * path over its own gate, and the process sends its arena and module files to the socket there. The semaphore
+ * is then part of a robust futex that the collector holds.
  */
 #pragma once
 
 #include "layout/types.h"
 
-/* Alone on a page of the module's file-backed data. */
+/* Alone on a page of the module's file-backed data. The program reads it as one 64-bit word. */
 struct control_gate {
     __u16 semaphore; /* not 0 while a collector is there */
-    __u16 epoch;     /* executable only: differs from the last recording's, so that idle threads look again */
+    __u16 reserved;  /* with the semaphore, the futex of a launch */
+    __u32 epoch;
 };
 #define CONTROL_GATE_PAGE 4096
 
 #define CONTROL_MAX_REGIONS 64
 
 struct control_request {
-    __u32 session; /* not 0, and not that of the request before */
+    __u32 session; /* not that of the request before; 0 asks for nothing, and ends the counting */
     __u16 all_code;
     __u16 region_count; /* if not 0, only these regions, and those inside them, are counted */
+    __u32 every;        /* above 1: count one in so many executions of each context, and its first */
+    __u32 in_bursts;    /* count only while `burst` is not 0 */
+    __u32 burst;        /* the number of the one that is on, counting up from 1 */
+    __u32 reserved;
+    /* A time stamp counter value, about 2 s ahead, that the collector keeps moving on. The process waits
+     * for answers only until then, so a collector that is stopped does not hold it up for long. */
+    __u64 present_until;
     __u64 regions[CONTROL_MAX_REGIONS];
 };
 
@@ -36,65 +48,92 @@ enum control_failure {
     CONTROL_NO_FSGSBASE, /* the processor or the kernel lacks the instruction that switches sets */
     CONTROL_USES_GS,
     CONTROL_NO_MEMORY,      /* the arena could not be made */
-    CONTROL_NO_THREAD_WORD, /* annotated libraries in a plain executable found no thread-specific key */
+    CONTROL_NO_THREAD_WORD, /* annotated libraries in a plain executable found no thread-specific keys */
+    CONTROL_SANDBOXED,      /* it forbids itself the time stamp counter, or the calls that make an arena */
     CONTROL_FAILURE_COUNT,
 };
 
-/* One per process, shared by the runtimes of all its modules. */
+/* One per process, shared by the runtimes of all its modules. A forked child has a copy, request included. */
 struct control_process {
     __u32 version;
     __u32 failure;
     __u64 arena; /* address of the arena's first mapping; 0 until the process is first armed */
-    /* From a thread's FS base to a word that, without CONTROL_THREAD_COUNTING, is 0 or points to the
-     * thread's control_thread. */
+    /* From a thread's FS base to a word that is 0 or points to the thread's control_thread. */
     __s64 thread_word_offset;
-    __u32 launched; /* the gates belong to a launch, so a uprobe cannot raise them */
-    __u32 reserved;
+    __u16 launched; /* the gates belong to a launch, so a uprobe cannot raise them */
+    /* It got ready before it installed a seccomp filter, or gave up: arming makes no system call. */
+    __u16 makes_no_calls;
+    __u32 epoch; /* the collector's: the last that it wrote to any gate of the process */
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct control_process, 552);
-
-#define CONTROL_THREAD_COUNTING 1
+LAYOUT_ASSERT_SIZE(struct control_process, 576);
 
 struct control_thread {
-    __u32 set; /* the set in use, or 0 */
+    __u32 set; /* the context that it is in, or 0; never a sample */
 };
 
-/* One per module. The pass emits code that reads the last two fields. */
+/* One per module. Position-independent code from the pass reads the last three fields. */
 struct control_module {
-    __u64 process;            /* address of the control_process; 0 until the module's constructor has run */
-    __s64 thread_word_offset; /* the process's once the module has counters in every set, and 0 before */
-    __s64 counter_shift;      /* added to a counter's address by position-independent code */
+    __u64 process; /* address of the control_process; 0 until the module's constructor has run */
+    /* From the FS base to the two words of a control_thread_gates. The second is 0 until the module has
+     * counters in every set. */
+    __s64 idle_offset;
+    __s64 counting_offset;
+    __s64 counter_shift; /* added to a counter's address */
 };
 
-/* In the executable's thread-local storage. Its gates compare these with the whole control_gate. */
+/* What a thread compares with a control_gate. */
 struct control_thread_gates {
-    __u32 idle;     /* equal: stay in the dormant body */
-    __u32 counting; /* equal: go to the twin */
+    __u64 idle;     /* the gate is not above this: stay in the dormant body */
+    __u64 counting; /* the gate equals this: go to the twin */
 };
 
 /*
  * Both probes are functions of (region, set, depth). A thread passes them on its first entry to each
  * context and then on a random, rate-limited share of entries. An entry probe with the region
- * PROBE_NOTIFY asks the collector to look at the process's arena and modules.
+ * PROBE_NOTIFY asks the collector to look at the process's arena; see arena_header.changes.
  */
 #define PROBE_NOTIFY 0
+
+/*
+ * A program that a recorded process starts must wait for its request, or its first counts would be lost. It
+ * knows by the soft limit on file locks, which the kernel hands down through fork and exec and does not use.
+ * The collector sets that to this mark, and keeps moving it on. A process that finds a mark that has not
+ * expired waits, in its first annotated module's constructor, until `control_process.epoch` is not 0. The
+ * collector writes that last, and also to turn the process away.
+ */
+#define CONTROL_MARK_MAGIC 0x64626d62ULL
+#define CONTROL_MARK_SHIFT 28
+
+static inline __u64 control_mark(__u64 present_until)
+{
+    return CONTROL_MARK_MAGIC << 32 | (__u32)(present_until >> CONTROL_MARK_SHIFT);
+}
+
+/* Returns 0 for any other limit. */
+static inline __u64 control_mark_expiry(__u64 limit)
+{
+    return limit >> 32 == CONTROL_MARK_MAGIC ? (__u64)(__u32)limit << CONTROL_MARK_SHIFT : 0;
+}
 
 #define LAUNCH_VARIABLE "DBMBPF_LAUNCH"
 #define LAUNCH_PAGE_SUFFIX ".gate"
 #define LAUNCH_SOCKET_SUFFIX ".socket"
+/* A process that dare not use the socket opens this file, which a seccomp filter must allow the loader. */
+#define LAUNCH_REFUSED_SUFFIX ".refused"
 
 struct launch_page {
-    __u64 mutex[8]; /* a pthread_mutex_t, whose first word is the owner's thread ID: the control_gate */
+    struct control_gate gate; /* its epoch starts at 1 */
     __u32 version;
-    __u32 reserved;
+    /* How many seccomp filters the collector has. They are known to allow what the runtime does. */
+    __u32 trusted_filters;
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct launch_page, 592);
+LAYOUT_ASSERT_SIZE(struct launch_page, 560);
 
 enum launch_event {
     LAUNCH_PROCESS, /* with the arena's descriptor */
-    LAUNCH_MODULE,  /* with the descriptor of the module's file, if that could be opened */
+    LAUNCH_MODULE,  /* with the descriptor of the module's file, if that could be opened; again on a reload */
     LAUNCH_FAILURE,
 };
 

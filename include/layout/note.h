@@ -81,6 +81,9 @@ enum note_refusal {
     NOTE_REFUSED_PATCHED,      /* XRay, -mfentry, -fpatchable-function-entry, stack maps */
     NOTE_REFUSED_CONVENTION,   /* split stacks, return thunks, interrupt handlers, __builtin_longjmp */
     NOTE_REFUSED_OWN_SECTIONS, /* -fbasic-block-sections, -fsplit-machine-functions */
+    /* --dbmbpf=notes. Unlike the others it has blocks, for ticks: with no edges, no length sites, and 0 for
+     * the distance of their twins. */
+    NOTE_REFUSED_NOTES_ONLY,
     NOTE_REFUSAL_COUNT,
 };
 

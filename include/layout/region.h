@@ -8,6 +8,11 @@
 
 #define REGION_NAME_MAX 1024
 
+/* What the note calls a region that is named at run time. It is also the name of one that was open before the
+ * recording began, since a dormant marker does not read its name. */
+#define REGION_NAMED_AT_RUN_TIME "(named at run time)"
+#define REGION_TOO_MANY_NAMES "(too many names)"
+
 /* 64-bit FNV-1a. */
 static inline __u64 region_hash(const char *name, __u64 length)
 {

@@ -10,16 +10,33 @@
 #define SYMBOL_USES_GS __dbmbpf_uses_gs
 
 /*
- * Entry points. They take a region in r11 and a frame address in r10, need no stack alignment, keep every
- * register, and clear the zero flag if the thread should go on in the twin.
+ * Entry points. They take their arguments in r11 and r10, need no stack alignment, keep every register, and
+ * clear the zero flag if the thread should go on in the twin.
  */
-#define SYMBOL_ROUTE __dbmbpf_route   /* a gate could not decide; no arguments */
-#define SYMBOL_BEGIN __dbmbpf_begin   /* region, frame */
-#define SYMBOL_END __dbmbpf_end       /* region, frame */
-#define SYMBOL_UNWIND __dbmbpf_unwind /* frame: regions begun in deeper frames are over */
+#define SYMBOL_ROUTE __dbmbpf_route             /* a gate could not decide */
+#define SYMBOL_BEGIN __dbmbpf_begin             /* region, frame */
+#define SYMBOL_BEGIN_NAMED __dbmbpf_begin_named /* the name, frame */
+#define SYMBOL_END __dbmbpf_end                 /* region, frame */
+#define SYMBOL_UNWIND __dbmbpf_unwind           /* nothing, frame: regions begun in deeper frames are over */
+#define SYMBOL_EVENT __dbmbpf_event /* a runtime_event, and for a team the function that it runs */
+
+#ifndef __ASSEMBLER__
+/* Things that a program does which the runtime must know of. */
+enum runtime_event {
+    EVENT_STARTS_THREAD,
+    EVENT_STARTS_TEAM, /* of OpenMP threads */
+    EVENT_JOINS_TEAM,
+    EVENT_CLONES,        /* the child will start in a function of its own */
+    EVENT_FORKED,        /* without running fork handlers */
+    EVENT_FILTERS_CALLS, /* with seccomp */
+    EVENT_FORBIDS_CLOCK, /* the time stamp counter */
+};
+#endif
 
 #define SYMBOL_QUOTE(symbol) #symbol
 #define SYMBOL_NAME(symbol) SYMBOL_QUOTE(symbol)
 
 /* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */
 #define PASS_LIBRARY_VARIABLE "DBMBPF_PASS_LIBRARY"
+/* Set by the driver for --dbmbpf=notes. */
+#define PASS_NOTES_VARIABLE "DBMBPF_PASS_NOTES"
