@@ -6,6 +6,7 @@ add_library(dbmbpf_pass MODULE
   cursor.cpp
   dispatch.cpp
   dormant.cpp
+  events.cpp
   frame.cpp
   graph.cpp
   liveness.cpp

@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include "marker.h"
 #include "refusal.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
@@ -65,12 +66,13 @@ void CallFacts::findReturning(const Module &module)
         if (visible || promisesToReturn(function) || (function.isIntrinsic() && !function.doesNotReturn()))
             returning.insert(&function);
     }
+    // After a marker the caller may go on in another set of counters.
     auto mayStay = [&](const Instruction &instruction) {
         const auto *call = dyn_cast<CallBase>(&instruction);
         if (!call)
             return isa<ResumeInst>(instruction);
         if (const auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand()))
-            return mayLeaveThrough(assembly->getAsmString());
+            return mayLeaveThrough(assembly->getAsmString()) || isMarker(assembly->getAsmString());
         return !returning.contains(call->getCalledFunction());
     };
     std::vector<const Function *> struck;

@@ -63,7 +63,7 @@ void DormantEditor::addHook(const Block &block)
         if (!twins.empty() && (needsGate || block.hook == Hook::LoopCheck))
             emitter.gate(at, block.unsure);
     } else {
-        callRuntimeFor(block, emitter, at);
+        emitter.callRuntime(at, block.call.entry, block.call.first, block.call.second);
         if (!twins.empty())
             emitter.jump(at, When::Counting, block.twinResume);
     }
@@ -72,10 +72,6 @@ void DormantEditor::addHook(const Block &block)
 
 void DormantEditor::labelSteps(Block &block)
 {
-    if (twins.empty()) {
-        std::advance(at.before, block.steps.size());
-        return;
-    }
     at.label(block.start);
     Site *site = block.sites.begin();
     for (unsigned step = 0; step < block.steps.size(); step++, ++at.before) {

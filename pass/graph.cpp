@@ -5,6 +5,7 @@
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
 #include <llvm/CodeGen/MachineBranchProbabilityInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/IR/Function.h>
 #include <llvm/MC/MCContext.h>
 
 using namespace llvm;
@@ -13,6 +14,36 @@ namespace dbmbpf
 {
 namespace
 {
+
+// Regions of inlined functions seem to be in a frame one byte deeper, so that a longjmp to the function that
+// they were inlined into ends them. A landing pad may be an inlined function's too, and must not.
+RuntimeArgument frameArgument(bool inlined)
+{
+    return {RuntimeArgument::Frame, inlined ? 1U : 0U};
+}
+
+RuntimeCall markerCall(const Marker &marker, const MachineInstr &statement)
+{
+    RuntimeArgument frame = frameArgument(wasInlined(marker, statement.getMF()->getFunction()));
+    if (marker.begins && marker.isNamedAtRunTime()) {
+        Register name = statement.getOperand(InlineAsm::MIOp_FirstOperand + 1).getReg();
+        return {SYMBOL_NAME(SYMBOL_BEGIN_NAMED), {RuntimeArgument::InRegister, name}, frame};
+    }
+    return {marker.begins ? SYMBOL_NAME(SYMBOL_BEGIN) : SYMBOL_NAME(SYMBOL_END),
+            {RuntimeArgument::Constant, marker.hash()},
+            frame};
+}
+
+RuntimeCall eventCall(runtime_event event, const MachineFunction &function,
+                      const InstructionSet &instructions)
+{
+    RuntimeCall call{SYMBOL_NAME(SYMBOL_EVENT), {RuntimeArgument::Constant, event}, {}};
+    if (event == EVENT_STARTS_TEAM)
+        call.second = {RuntimeArgument::InRegister, instructions.thirdArgument().id()};
+    else if (event == EVENT_JOINS_TEAM)
+        call.second = {RuntimeArgument::Address, 0, &function.getFunction()};
+    return call;
+}
 
 // Cuts machine blocks into blocks, one instruction at a time.
 class Builder
@@ -32,6 +63,8 @@ private:
 
     void addMachineBlock(MachineBasicBlock &block);
     void addInstruction(MachineInstr &instruction);
+    void continueInOpenBlock();
+    void callRuntime(Hook hook, const RuntimeCall &call);
     void addControlFlow(MachineInstr &instruction);
     void addDispatch();
     void finishMachineBlock();
@@ -116,21 +149,36 @@ void Builder::addInstruction(MachineInstr &instruction)
         startBlock(Hook::LoopCheck);
         last().edges.push_back({NOTE_EDGE_CROSS});
     }
-    if (link != Link::Inside || last().isLandingMark)
-        startBlock(Hook::None);
-
-    // The set of counters may change at a marker, so no flow passes through one.
+    if (auto events = inputs.events.find(&instruction); events != inputs.events.end()) {
+        for (runtime_event event : events->second)
+            callRuntime(Hook::Event, eventCall(event, function, inputs.instructions));
+    }
     if (Optional<Marker> marker = Marker::of(instruction)) {
-        leave(Link::Resume);
-        startBlock(Hook::Marker);
+        callRuntime(Hook::Marker, markerCall(*marker, instruction));
         last().marker = std::move(marker);
         last().preamble.push_back(&instruction);
         return;
     }
+    continueInOpenBlock();
     last().isLandingMark =
         last().hook != Hook::None && last().steps.empty() && inputs.instructions.isLandingMark(instruction);
     last().steps.push_back({&instruction, live});
     addControlFlow(instruction);
+}
+
+void Builder::continueInOpenBlock()
+{
+    if (link != Link::Inside || last().isLandingMark)
+        startBlock(Hook::None);
+}
+
+// The runtime may change the set of counters, so no flow passes through a call of it.
+void Builder::callRuntime(Hook hook, const RuntimeCall &call)
+{
+    continueInOpenBlock();
+    leave(Link::Resume);
+    startBlock(hook);
+    last().call = call;
 }
 
 void Builder::addControlFlow(MachineInstr &instruction)
@@ -203,6 +251,8 @@ void Builder::createBlock(Hook hook)
     Block &block = graph.blocks.emplace_back();
     block.parent = parent;
     block.hook = hook;
+    if (hook == Hook::Catch || hook == Hook::Setjmp)
+        block.call = {SYMBOL_NAME(SYMBOL_UNWIND), {}, frameArgument(hook == Hook::Catch)};
     block.live = block.liveAfter = live;
     block.frame = frame;
     block.frequency = frequency;
@@ -252,13 +302,6 @@ double Builder::frequencyOf(const MachineBasicBlock *successor) const
 
 } // namespace
 
-const Step *Block::lastStep() const
-{
-    auto found =
-        find_if(reverse(steps), [](const Step &step) { return !step.instruction->isMetaInstruction(); });
-    return found != steps.rend() ? &*found : nullptr;
-}
-
 DebugLoc Block::location() const
 {
     if (marker)
@@ -271,19 +314,6 @@ DebugLoc Block::location() const
 Graph buildGraph(MachineFunction &function, const GraphInputs &inputs)
 {
     return Builder(function, inputs).run();
-}
-
-// Regions of inlined functions seem to be in a frame one byte deeper, so that a longjmp to the function that
-// they were inlined into ends them. A landing pad may be an inlined function's too, and must not.
-void callRuntimeFor(const Block &block, Emitter &emitter, Cursor &at)
-{
-    if (block.marker) {
-        emitter.callRuntime(at, block.marker->begins ? RuntimeCall::Begin : RuntimeCall::End,
-                            block.marker->hash(),
-                            wasInlined(*block.marker, block.parent->getParent()->getFunction()));
-    } else {
-        emitter.callRuntime(at, RuntimeCall::Unwind, 0, block.hook == Hook::Catch);
-    }
 }
 
 } // namespace dbmbpf

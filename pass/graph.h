@@ -3,6 +3,7 @@
 
 #include "calls.h"
 #include "checks.h"
+#include "events.h"
 #include "layout/note.h"
 #include "marker.h"
 
@@ -44,8 +45,16 @@ enum class Hook {
     Entry,
     LoopCheck,
     Marker,
+    Event,
     Catch,  // at a landing pad, which only the dormant body has
     Setjmp, // after a call that may return twice
+};
+
+// That of any hook but Entry and LoopCheck, which have gates.
+struct RuntimeCall {
+    llvm::StringRef entry;
+    RuntimeArgument first;
+    RuntimeArgument second;
 };
 
 enum class Dispatch {
@@ -61,6 +70,7 @@ struct Block {
     llvm::SmallVector<llvm::MachineInstr *, 0> preamble;
 
     Hook hook = Hook::None;
+    RuntimeCall call;
     llvm::Optional<Marker> marker;
     Registers live = 0; // at the hook
     Frame frame;        // at the hook
@@ -88,8 +98,6 @@ struct Block {
     llvm::MCSymbol *twinResume = nullptr;
     llvm::MCSymbol *unsure = nullptr;
 
-    // The last instruction that emits code, or null.
-    const Step *lastStep() const;
     llvm::DebugLoc location() const;
 };
 
@@ -107,12 +115,10 @@ struct GraphInputs {
     const CallFacts &calls;
     const Liveness &liveness;
     const LoopChecks &checks;
+    const Events &events;
     const llvm::MachineBlockFrequencyInfo &frequencies;
 };
 
 Graph buildGraph(llvm::MachineFunction &function, const GraphInputs &inputs);
-
-// Emits the runtime call of a Marker, Catch or Setjmp hook.
-void callRuntimeFor(const Block &block, Emitter &emitter, Cursor &at);
 
 } // namespace dbmbpf

@@ -116,13 +116,14 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     const InstructionSet &instructions = *target.instructions;
     Liveness liveness(function, instructions);
     LoopChecks checks = findLoopChecks(function, getAnalysis<MachineLoopInfo>(), liveness, instructions);
+    Events events = findEvents(function, liveness, instructions);
     note.graph = buildGraph(
-        function, {instructions, *calls, liveness, checks, getAnalysis<MachineBlockFrequencyInfo>()});
+        function, {instructions, *calls, liveness, checks, events, getAnalysis<MachineBlockFrequencyInfo>()});
     raiseFlags(note.graph);
 
     Twins twins;
+    findSites(note.graph, instructions, note.refusal == NOTE_COUNTED);
     if (note.refusal == NOTE_COUNTED) {
-        findSites(note.graph, instructions);
         placeCounters(note.graph, instructions);
         twins = writeTwin(function, note.graph, target, *calls);
     }

@@ -15,6 +15,11 @@ namespace dbmbpf
 static constexpr StringLiteral prefix = "#dbmbpf:";
 static constexpr StringLiteral ownerAttribute = "dbmbpf-marker-owner";
 
+bool Marker::isNamedAtRunTime() const
+{
+    return region == REGION_NAMED_AT_RUN_TIME;
+}
+
 uint64_t Marker::hash() const
 {
     return region_hash(region.data(), region.size());
@@ -41,6 +46,11 @@ Optional<Marker> Marker::of(const MachineInstr &instruction)
         return None;
     marker.begins = fields[0] == "begin";
     return marker;
+}
+
+bool isMarker(StringRef assembly)
+{
+    return assembly.startswith(prefix);
 }
 
 uint64_t makeMarkerOwner(Function &function)

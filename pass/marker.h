@@ -1,5 +1,6 @@
 // A lowered marker: the comment, in an inline assembly statement, that carries a BEGIN or END through the
-// optimizer to the machine pass. It takes no register, and survives inlining and link-time optimization.
+// optimizer to the machine pass. It survives inlining and link-time optimization, and takes no register
+// but for a name that is only known at run time.
 #pragma once
 
 #include <llvm/ADT/Optional.h>
@@ -23,10 +24,13 @@ struct Marker {
     unsigned line = 0;
     uint64_t owner = 0; // the function that it was written in
 
+    bool isNamedAtRunTime() const;
     uint64_t hash() const;
     std::string toAssembly() const;
     static llvm::Optional<Marker> of(const llvm::MachineInstr &instruction);
 };
+
+bool isMarker(llvm::StringRef assembly);
 
 // Gives a function the identity that its markers carry as `owner`.
 uint64_t makeMarkerOwner(llvm::Function &function);

@@ -1,8 +1,10 @@
 #include "marker_lowering.h"
 
 #include "layout/region.h"
+#include "layout/symbols.h"
 #include "marker.h"
 #include "marker_paths.h"
+#include "refusal.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -33,7 +35,8 @@ Marker readHeaderMarker(const CallInst &call, bool begins)
 {
     StringRef region;
     StringRef file;
-    getConstantStringInfo(call.getArgOperand(0), region);
+    if (!getConstantStringInfo(call.getArgOperand(0), region))
+        region = REGION_NAMED_AT_RUN_TIME;
     getConstantStringInfo(call.getArgOperand(1), file);
     const auto *line = dyn_cast<ConstantInt>(call.getArgOperand(2));
     if (begins && (region.empty() || region.size() > REGION_NAME_MAX))
@@ -101,13 +104,15 @@ Markers findMarkers(Function &function)
     return markers;
 }
 
-void insertLowered(const Marker &marker, Instruction *before, size_t count = 1)
+void insertLowered(const Marker &marker, Instruction *before, size_t count = 1, Value *name = nullptr)
 {
     IRBuilder<> builder(before);
-    InlineAsm *statement = InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), marker.toAssembly(),
-                                          "~{memory},~{flags}", true);
+    auto *type =
+        FunctionType::get(builder.getVoidTy(), name ? ArrayRef<Type *>(name->getType()) : None, false);
+    InlineAsm *statement =
+        InlineAsm::get(type, marker.toAssembly(), name ? "r,~{memory},~{flags}" : "~{memory},~{flags}", true);
     for (size_t i = 0; i < count; i++)
-        builder.CreateCall(statement)->setDoesNotThrow();
+        builder.CreateCall(statement, name ? ArrayRef<Value *>(name) : None)->setDoesNotThrow();
 }
 
 // Functions with different personalities cannot be inlined into each other, so the module's own is first
@@ -185,7 +190,8 @@ bool lower(Function &function)
         closeOnEveryPath(function, {false, region.str(), "", 0, owner}, ofRegion);
 
     for (auto &[instruction, marker] : markers) {
-        insertLowered(marker, instruction);
+        bool passesName = marker.begins && marker.isNamedAtRunTime();
+        insertLowered(marker, instruction, 1, passesName ? instruction->getOperand(0) : nullptr);
         removeOriginal(instruction);
     }
     return true;
@@ -195,9 +201,14 @@ bool lower(Function &function)
 
 PreservedAnalyses MarkerLowering::run(Module &module, ModuleAnalysisManager &)
 {
-    bool changed = false;
-    for (Function &function : module)
+    // An attribute carries the choice to a link-time optimizer.
+    bool notesOnly = getenv(PASS_NOTES_VARIABLE) != nullptr;
+    bool changed = notesOnly;
+    for (Function &function : module) {
+        if (notesOnly && !function.isDeclaration())
+            function.addFnAttr(notesOnlyAttribute);
         changed |= lower(function);
+    }
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
 }
 

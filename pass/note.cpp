@@ -115,7 +115,7 @@ void NotePrinter::printDescription()
     printString(note.symbol->getName());
     printRegions();
 
-    size_t blockCount = counted ? note.graph.blocks.size() : 0;
+    size_t blockCount = counted || note.refusal == NOTE_REFUSED_NOTES_ONLY ? note.graph.blocks.size() : 0;
     printNumber(note.graph.slotCount);
     printNumber(blockCount);
     for (size_t index = 0; index < blockCount; index++)
@@ -144,10 +144,14 @@ void NotePrinter::printBlock(size_t index)
     const Block *previous = index > 0 ? &note.graph.blocks[index - 1] : nullptr;
     printDistance(previous ? previous->end : note.codeStart, block.start);
     printDistance(block.start, block.end);
-    printDistance(previous ? previous->twinStart : note.twinStart, block.twinStart);
-    printNumber(block.edges.size() << NOTE_BLOCK_FLAG_BITS | (block.counted ? NOTE_BLOCK_COUNTED : 0) |
+    if (counted)
+        printDistance(previous ? previous->twinStart : note.twinStart, block.twinStart);
+    else
+        printNumber(0);
+    ArrayRef<Edge> edges = counted ? ArrayRef<Edge>(block.edges) : None;
+    printNumber(edges.size() << NOTE_BLOCK_FLAG_BITS | (block.counted ? NOTE_BLOCK_COUNTED : 0) |
                 (block.sites.empty() ? 0 : NOTE_BLOCK_HAS_SITES));
-    for (const Edge &edge : block.edges) {
+    for (const Edge &edge : edges) {
         size_t target = edge.hasTarget() ? edge.target : index;
         uint64_t zigzag = target >= index ? 2 * (target - index) : 2 * (index - target) - 1;
         printNumber(zigzag << NOTE_EDGE_TARGET_SHIFT | edge.kind << 1 | (edge.counted ? 1 : 0));

@@ -91,7 +91,7 @@ note_refusal findRefusal(const Function &function, const TargetMachine &machine)
                 return refusal;
         }
     }
-    return NOTE_COUNTED;
+    return function.hasFnAttribute(notesOnlyAttribute) ? NOTE_REFUSED_NOTES_ONLY : NOTE_COUNTED;
 }
 
 } // namespace dbmbpf

@@ -11,6 +11,8 @@ class TargetMachine;
 namespace dbmbpf
 {
 
+constexpr const char *notesOnlyAttribute = "dbmbpf-notes-only";
+
 // Why a function can have no twin. This looks only at IR, because callers and callees that are compiled
 // earlier depend on the answer.
 note_refusal findRefusal(const llvm::Function &function, const llvm::TargetMachine &machine);

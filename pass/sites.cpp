@@ -89,17 +89,17 @@ static void addCallSites(Block &block, unsigned step, const LengthFunctions &inR
     }
 }
 
-void findSites(Graph &graph, const InstructionSet &instructions)
+void findSites(Graph &graph, const InstructionSet &instructions, bool withLengths)
 {
     LengthFunctions inRegisters = lengthFunctionsInRegisters(*graph.blocks.front().parent->getParent());
     for (Block &block : graph.blocks) {
         for (unsigned step = 0; step < block.steps.size(); step++) {
             const MachineInstr &instruction = *block.steps[step].instruction;
-            if (Optional<unsigned> skew = instructions.repeatsAt(instruction)) {
+            if (Optional<unsigned> skew = withLengths ? instructions.repeatsAt(instruction) : None) {
                 block.sites.push_back({NOTE_SITE_REP, step, *skew});
                 continue;
             }
-            if (instruction.isCall())
+            if (withLengths && instruction.isCall())
                 addCallSites(block, step, inRegisters);
             if (instruction.memoperands_empty() || instructions.addressShowsStorage(instruction))
                 continue;

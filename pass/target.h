@@ -40,6 +40,7 @@ public:
     // Whether its address alone tells the stack from globals and from the rest.
     virtual bool addressShowsStorage(const llvm::MachineInstr &instruction) const = 0;
     virtual bool usesCounterSegment(const llvm::MachineInstr &instruction) const = 0;
+    virtual llvm::MCRegister thirdArgument() const = 0;
     // The displacement in the address that an instruction loads from.
     virtual llvm::MachineOperand &displacement(llvm::MachineInstr &load) const = 0;
 };
@@ -70,11 +71,16 @@ enum class Change {
     AddLength, // the third argument of a call
 };
 
-enum class RuntimeCall {
-    Route,
-    Begin,
-    End,
-    Unwind,
+struct RuntimeArgument {
+    enum Kind {
+        Nothing,
+        Constant,
+        InRegister,
+        Frame,
+        Address
+    } kind = Nothing;
+    uint64_t value = 0; // the constant, the register, or how much deeper than the frame
+    const llvm::GlobalValue *global = nullptr;
 };
 
 // About the last runtime call's answer.
@@ -92,12 +98,11 @@ public:
     virtual void count(Cursor &at, Counter counter, Change change) = 0;
     // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
     virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;
-    // Stands at a gate's `unsure`, and goes on if the twin is surely right.
-    virtual void gateTail(Cursor &at, llvm::MCSymbol *unsure) = 0;
-    // Goes on in the twin if that is surely right.
-    virtual void twinGate(Cursor &at, llvm::MCSymbol *unsure) = 0;
-    // Passes the frame's address less `deeper`.
-    virtual void callRuntime(Cursor &at, RuntimeCall call, uint64_t region = 0, int deeper = 0) = 0;
+    // Goes on in the twin if that is surely right. It `followsGate` if it stands at a gate's `unsure`.
+    virtual void twinGate(Cursor &at, llvm::MCSymbol *unsure, bool followsGate) = 0;
+    // `entry` is one of those in layout/symbols.h.
+    virtual void callRuntime(Cursor &at, llvm::StringRef entry, RuntimeArgument first = {},
+                             RuntimeArgument second = {}) = 0;
     virtual void jump(Cursor &at, When when, llvm::MCSymbol *target) = 0;
 
     // Jumps to `skip` unless a conditional tail call is about to be taken.

@@ -108,10 +108,10 @@ void TwinWriter::writeHeader()
     MCSymbol *stillUnsure = context.createTempSymbol();
     at.live = entry.live;
     at.label(entry.unsure);
-    emitter.gateTail(at, stillUnsure);
+    emitter.twinGate(at, stillUnsure, true);
     addStub(entry, nullptr, [this, &entry, stillUnsure] {
         at.label(stillUnsure);
-        emitter.callRuntime(at, RuntimeCall::Route);
+        emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
         emitter.jump(at, When::Counting, entry.twinResume);
         emitter.jump(at, When::Always, entry.dormantResume);
     });
@@ -155,8 +155,9 @@ void TwinWriter::writeHook(const Block &block)
         writeLoopCheck(block);
         break;
     case Hook::Marker:
+    case Hook::Event:
     case Hook::Setjmp:
-        callRuntimeFor(block, emitter, at);
+        emitter.callRuntime(at, block.call.entry, block.call.first, block.call.second);
         emitter.jump(at, When::Dormant, block.dormantResume);
         break;
     case Hook::Catch:
@@ -168,13 +169,13 @@ void TwinWriter::writeHook(const Block &block)
 void TwinWriter::writeLoopCheck(const Block &block)
 {
     MCSymbol *unsure = context.createTempSymbol();
-    emitter.twinGate(at, unsure);
+    emitter.twinGate(at, unsure, false);
     addStub(block, nullptr, [this, &block, unsure] {
         Counter crossings = graph.counter(
             find_if(block.edges, [](const Edge &edge) { return edge.kind == NOTE_EDGE_CROSS; })->slot);
         auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, Change change, MCSymbol *other) {
             at.label(from);
-            emitter.callRuntime(at, RuntimeCall::Route);
+            emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
             emitter.jump(at, stay, home);
             emitter.count(at, crossings, change);
             emitter.jump(at, When::Always, other);

@@ -22,7 +22,8 @@ constexpr int redZoneSize = 128;
 constexpr unsigned dwarfStackPointer = 7;
 enum Condition : unsigned {
     Equal = 4,
-    NotEqual = 5
+    NotEqual = 5,
+    Above = 7
 };
 
 struct Address {
@@ -63,9 +64,8 @@ public:
 
     void count(Cursor &at, Counter counter, Change change) override;
     void gate(Cursor &at, MCSymbol *unsure) override;
-    void gateTail(Cursor &at, MCSymbol *unsure) override;
-    void twinGate(Cursor &at, MCSymbol *unsure) override;
-    void callRuntime(Cursor &at, RuntimeCall call, uint64_t region, int deeper) override;
+    void twinGate(Cursor &at, MCSymbol *unsure, bool followsGate) override;
+    void callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second) override;
     void jump(Cursor &at, When when, MCSymbol *target) override;
     void skipUnlessTaken(Cursor &at, const MachineInstr &tailCall, MCSymbol *skip) override;
     void skipUnlessCalling(Cursor &at, const MachineInstr &call, const MachineOperand &callee,
@@ -90,8 +90,8 @@ private:
 
     MCSymbol *symbol(StringRef name) { return function.getContext().getOrCreateSymbol(name); }
     Address addressOf(MCSymbol *target, size_t offset = 0);
-    void compareWithGate(Cursor &at, unsigned scratch, size_t threadGate);
-    void testSemaphore(Cursor &at);
+    void compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded);
+    void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
                    function_ref<MachineInstrBuilder(unsigned)> start, int pushed);
     void translatedJumpThroughStack(Cursor &at, const MachineInstr &jump);
@@ -140,77 +140,72 @@ void X86Emitter::count(Cursor &at, Counter counter, Change change)
     });
 }
 
-void X86Emitter::testSemaphore(Cursor &at)
+// Sets the flags as the gate less one of the thread's words. An executable's gate stays in the register.
+void X86Emitter::compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded)
 {
-    (build(at, names.CMP16mi8) << addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)))).addImm(0);
-}
-
-void X86Emitter::compareWithGate(Cursor &at, unsigned scratch, size_t threadGate)
-{
-    Address word = addressOf(symbol(SYMBOL_NAME(SYMBOL_THREAD_GATES)), threadGate);
-    word.base = 0;
-    word.segment = names.FS;
-    word.displacement.setTargetFlags(names.threadPointerOffsetFlag);
-    build(at, names.CMP32rm).addReg(names.scratch32[scratch]) << word;
+    Optional<unsigned> free = freeScratch(at.live);
+    unsigned scratch = names.scratch64[free.value_or(R11)];
+    Address gate = addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
+    preserving(at, bit(free.value_or(R11)), false, [&](int) {
+        if (inLibrary) {
+            build(at, names.MOV64rm, scratch) << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetField);
+            build(at, names.MOV64rm, scratch) << Address{scratch, MachineOperand::CreateImm(0), names.FS};
+            (build(at, names.CMP64mr) << gate).addReg(scratch);
+            return;
+        }
+        Address word = addressOf(symbol(SYMBOL_NAME(SYMBOL_THREAD_GATES)), threadWord);
+        word.base = 0;
+        word.segment = names.FS;
+        word.displacement.setTargetFlags(names.threadPointerOffsetFlag);
+        if (!isLoaded || !free)
+            build(at, names.MOV64rm, scratch) << gate;
+        build(at, names.CMP64rm).addReg(scratch) << word;
+    });
 }
 
 void X86Emitter::gate(Cursor &at, MCSymbol *unsure)
 {
-    if (Optional<unsigned> scratch = freeScratch(at.live); scratch && !inLibrary) {
-        build(at, names.MOV32rm, names.scratch32[*scratch]) << addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
-        compareWithGate(at, *scratch, offsetof(control_thread_gates, idle));
-    } else {
-        testSemaphore(at);
-    }
+    compareGate(at, offsetof(control_thread_gates, idle), offsetof(control_module, idle_offset), false);
+    branch(at, Above, unsure);
+}
+
+void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure, bool followsGate)
+{
+    compareGate(at, offsetof(control_thread_gates, counting), offsetof(control_module, counting_offset),
+                followsGate);
     branch(at, NotEqual, unsure);
 }
 
-void X86Emitter::gateTail(Cursor &at, MCSymbol *unsure)
+void X86Emitter::loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument)
 {
-    Optional<unsigned> scratch = freeScratch(at.live);
-    if (!scratch) {
-        jump(at, When::Always, unsure);
-    } else if (inLibrary) {
-        unsigned offset = names.scratch64[*scratch];
-        build(at, names.MOV64rm, offset)
-            << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, thread_word_offset));
-        (build(at, names.TEST8mi) << Address{offset, MachineOperand::CreateImm(0), names.FS})
-            .addImm(CONTROL_THREAD_COUNTING);
-        branch(at, Equal, unsure);
-    } else {
-        // The gate left its word in the same register.
-        compareWithGate(at, *scratch, offsetof(control_thread_gates, counting));
-        branch(at, NotEqual, unsure);
+    const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
+    switch (argument.kind) {
+    case RuntimeArgument::Nothing:
+        break;
+    case RuntimeArgument::Constant:
+        build(at, names.MOV64ri, reg).addImm(static_cast<int64_t>(argument.value));
+        break;
+    case RuntimeArgument::InRegister:
+        build(at, names.MOV64rr, reg).addReg(argument.value);
+        break;
+    case RuntimeArgument::Frame:
+        build(at, names.LEA64r, reg) << offsetFrom(*registers.getLLVMRegNum(at.frame.baseRegister, true),
+                                                   at.frame.offset - static_cast<int64_t>(argument.value));
+        break;
+    case RuntimeArgument::Address:
+        build(at, names.LEA64r, reg) << Address{names.RIP, MachineOperand::CreateGA(argument.global, 0)};
+        break;
     }
 }
 
-void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure)
+void X86Emitter::callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second)
 {
-    if (Optional<unsigned> scratch = freeScratch(at.live); scratch && !inLibrary) {
-        build(at, names.MOV32rm, names.scratch32[*scratch]) << addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
-        gateTail(at, unsure);
-    } else {
-        testSemaphore(at);
-        branch(at, Equal, unsure);
-    }
-}
-
-void X86Emitter::callRuntime(Cursor &at, RuntimeCall call, uint64_t region, int deeper)
-{
-    static constexpr std::array entryPoints{SYMBOL_NAME(SYMBOL_ROUTE), SYMBOL_NAME(SYMBOL_BEGIN),
-                                            SYMBOL_NAME(SYMBOL_END), SYMBOL_NAME(SYMBOL_UNWIND)};
-    bool takesFrame = call != RuntimeCall::Route;
-    bool takesRegion = call == RuntimeCall::Begin || call == RuntimeCall::End;
-
-    preserving(at, (takesFrame ? bit(R10) : 0) | (takesRegion ? bit(R11) : 0), true, [&](int) {
-        if (takesFrame) {
-            unsigned base =
-                *function.getSubtarget().getRegisterInfo()->getLLVMRegNum(at.frame.baseRegister, true);
-            build(at, names.LEA64r, names.scratch64[R10]) << offsetFrom(base, at.frame.offset - deeper);
-        }
-        if (takesRegion)
-            build(at, names.MOV64ri, names.scratch64[R11]).addImm(static_cast<int64_t>(region));
-        build(at, names.CALL64pcrel32).addSym(symbol(entryPoints[static_cast<size_t>(call)]));
+    Registers clobbered = (first.kind != RuntimeArgument::Nothing ? bit(R11) : 0) |
+                          (second.kind != RuntimeArgument::Nothing ? bit(R10) : 0);
+    preserving(at, clobbered, true, [&](int) {
+        loadArgument(at, names.scratch64[R11], first);
+        loadArgument(at, names.scratch64[R10], second);
+        build(at, names.CALL64pcrel32).addSym(symbol(entry));
     });
 }
 

@@ -51,7 +51,7 @@ public:
     {
         if (live & flagsBit)
             return 0;
-        return !inLibrary && allTaken(live) ? 2 : 1;
+        return 1 + (allTaken(live) ? saveRegisterCost : 0);
     }
 
     bool isLandingMark(const MachineInstr &instruction) const override
@@ -97,6 +97,8 @@ public:
                           (function && function->getName() == "arch_prctl");
                });
     }
+
+    MCRegister thirdArgument() const override { return names.scratch64[RDX]; }
 
     MachineOperand &displacement(MachineInstr &load) const override
     {

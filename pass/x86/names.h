@@ -10,9 +10,9 @@ namespace dbmbpf::x86
 
 // clang-format off
 #define DBMBPF_X86_OPCODES(X) \
-    X(ADD64mr) X(ADD64rm) X(CALL64pcrel32) X(CMP16mi8) X(CMP32rm) X(CMP64rm) X(CMP64rr) X(DEC64m) X(ENDBR64) \
-    X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(LEA64r) X(MOV32rm) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
-    X(MOV64rr) X(POP64r) X(POPF64) X(PUSH64r) X(PUSHF64) X(RETI64) X(SUB64mr) X(TEST8mi) X(WRGSBASE) \
+    X(ADD64mr) X(ADD64rm) X(CALL64pcrel32) X(CMP64mr) X(CMP64rm) X(CMP64rr) X(DEC64m) X(ENDBR64) \
+    X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(LEA64r) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
+    X(MOV64rr) X(POP64r) X(POPF64) X(PUSH64r) X(PUSHF64) X(RETI64) X(SUB64mr) X(WRGSBASE) \
     X(WRGSBASE64)
 #define DBMBPF_X86_REGISTERS(X) X(RSP) X(RBP) X(RIP) X(FS) X(GS)
 // clang-format on
@@ -54,7 +54,6 @@ struct Names {
     DBMBPF_X86_REGISTERS(DBMBPF_X86_FIELD)
 #undef DBMBPF_X86_FIELD
     std::array<unsigned, ScratchCount> scratch64{};
-    std::array<unsigned, ScratchCount> scratch32{};
     std::vector<Registers> readBy; // by register number
     std::vector<Registers> replacedBy;
     std::vector<bool> repeats; // by opcode

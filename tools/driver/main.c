@@ -37,15 +37,25 @@ static char *support_path(const char *name)
     return path;
 }
 
-static GStrv without_own_options(char **arguments)
+static void choose_mode(const char *option)
+{
+    if (g_str_equal(option, MODE_OPTION "count"))
+        g_unsetenv(PASS_NOTES_VARIABLE);
+    else if (g_str_equal(option, MODE_OPTION "notes"))
+        g_setenv(PASS_NOTES_VARIABLE, "1", true);
+    else
+        fail("unknown option '%s'; use " MODE_OPTION "count or " MODE_OPTION "notes", option);
+}
+
+static GStrv take_own_options(char **arguments)
 {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
 
     for (; *arguments; arguments++) {
-        if (!g_str_has_prefix(*arguments, "--dbmbpf"))
+        if (g_str_has_prefix(*arguments, "--dbmbpf"))
+            choose_mode(*arguments);
+        else
             g_strv_builder_add(kept, *arguments);
-        else if (!g_str_equal(*arguments, MODE_OPTION "count"))
-            fail("unknown option '%s'; the only kind of build is " MODE_OPTION "count", *arguments);
     }
     return g_strv_builder_end(kept);
 }
@@ -82,6 +92,13 @@ static void add_link_options(GStrvBuilder *command, const Link *link, char **arg
 
     if (switches_to_lld && chooses_linker(arguments))
         fail("-flto needs lld, the only linker that can run the pass; use -fuse-ld=lld or leave out -flto");
+    /* Twins in one object file call each other directly, and would go to another function than their bodies.
+     */
+    if (link->wraps && (link->by_lld || switches_to_lld))
+        fail("lld applies --wrap within an object file, which twins cannot follow; link with bfd or gold, "
+             "without -flto");
+    if (link->allows_duplicates)
+        fail("twins cannot follow --allow-multiple-definition; define each function once");
     if (switches_to_lld)
         g_strv_builder_add(command, "-fuse-ld=lld");
     if (link->by_lld || switches_to_lld)
@@ -132,7 +149,7 @@ static int run_link(char **command, const Link *link)
 
 int main(int argc, char **argv)
 {
-    g_auto(GStrv) arguments = without_own_options(argv + (argc > 0));
+    g_auto(GStrv) arguments = take_own_options(argv + (argc > 0));
     g_autoptr(Link) link = link_plan(arguments);
     g_autofree char *pass = support_path("pass.so");
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

@@ -1,0 +1,151 @@
+#include "events.h"
+
+#include "calls.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+using namespace llvm;
+
+namespace dbmbpf
+{
+
+static bool argumentIs(const CallBase &call, unsigned index, uint64_t value)
+{
+    const auto *constant =
+        index < call.arg_size() ? dyn_cast<ConstantInt>(call.getArgOperand(index)) : nullptr;
+    return constant && constant->equalsInt(value);
+}
+
+static Optional<runtime_event> eventOfPrctl(const CallBase &call, unsigned first)
+{
+    if (argumentIs(call, first, PR_SET_SECCOMP))
+        return argumentIs(call, first + 1, SECCOMP_MODE_STRICT) ? EVENT_FORBIDS_CLOCK : EVENT_FILTERS_CALLS;
+    if (argumentIs(call, first, PR_SET_TSC) && !argumentIs(call, first + 1, PR_TSC_ENABLE))
+        return EVENT_FORBIDS_CLOCK;
+    return None;
+}
+
+static Optional<runtime_event> eventOfSystemCall(const CallBase &call)
+{
+    if (argumentIs(call, 0, SYS_prctl))
+        return eventOfPrctl(call, 1);
+    if (argumentIs(call, 0, SYS_seccomp) && argumentIs(call, 1, SECCOMP_SET_MODE_STRICT))
+        return EVENT_FORBIDS_CLOCK;
+    if (argumentIs(call, 0, SYS_seccomp))
+        return EVENT_FILTERS_CALLS;
+    if (argumentIs(call, 0, SYS_fork) || argumentIs(call, 0, SYS_clone) || argumentIs(call, 0, SYS_clone3))
+        return EVENT_FORKED;
+    return None;
+}
+
+static bool startsTeam(const Value *callee)
+{
+    return callee->getName() == "__kmpc_fork_call" || callee->getName() == "__kmpc_fork_teams";
+}
+
+static Optional<runtime_event> eventOf(const CallBase &call)
+{
+    StringRef name = call.getCalledOperand()->getName();
+    if (name == "pthread_create" || name == "thrd_create" || name.startswith("_ZNSt6thread15_M_start_thread"))
+        return EVENT_STARTS_THREAD;
+    if (startsTeam(call.getCalledOperand()))
+        return EVENT_STARTS_TEAM;
+    if (name == "clone")
+        return EVENT_CLONES;
+    if (name == "_Fork")
+        return EVENT_FORKED;
+    if (name == "seccomp_load")
+        return EVENT_FILTERS_CALLS;
+    if (name == "prctl")
+        return eventOfPrctl(call, 0);
+    return name == "syscall" ? eventOfSystemCall(call) : None;
+}
+
+static bool isRunByTeam(const Function &function)
+{
+    return any_of(function.users(), [](const User *user) {
+        const auto *call = dyn_cast<CallBase>(user);
+        return call && startsTeam(call->getCalledOperand());
+    });
+}
+
+static bool callsThroughGot(const Value &callee)
+{
+    const auto *function = dyn_cast<Function>(&callee);
+    return function && function->hasFnAttribute(Attribute::NonLazyBind);
+}
+
+// The runtime answers in the flags, so they must be free. A call leaves them so, but a conditional tail call
+// needs them; telling of an event that then does not happen is harmless.
+static const MachineInstr *placeBefore(const MachineInstr &call, const Liveness &liveness,
+                                       const InstructionSet &instructions)
+{
+    std::vector<Registers> live = liveness.through(*call.getParent());
+    const MachineInstr *place = nullptr;
+    size_t index = 0;
+    for (const MachineInstr &instruction : *call.getParent()) {
+        if (instructions.gateCost(live[index++]) != 0 && !instruction.isMetaInstruction())
+            place = &instruction;
+        if (&instruction == &call)
+            break;
+    }
+    return place;
+}
+
+static const MachineInstr *firstFrom(MachineBasicBlock::const_iterator at, const MachineBasicBlock &block,
+                                     const InstructionSet &instructions)
+{
+    while (at != block.end() && (at->isMetaInstruction() || instructions.isLandingMark(*at)))
+        ++at;
+    if (at != block.end())
+        return &*at;
+    const MachineBasicBlock *next = block.getNextNode();
+    return next ? firstFrom(next->begin(), *next, instructions) : nullptr;
+}
+
+// Machine code no longer shows a call's arguments, so every call of a function is taken for any that the IR
+// has.
+Events findEvents(const MachineFunction &function, const Liveness &liveness,
+                  const InstructionSet &instructions)
+{
+    SmallSetVector<std::pair<const Value *, int>, 4> callees;
+    for (const Instruction &instruction : llvm::instructions(function.getFunction())) {
+        const auto *call = dyn_cast<CallBase>(&instruction);
+        if (Optional<runtime_event> event = call ? eventOf(*call) : None)
+            callees.insert({call->getCalledOperand(), *event});
+    }
+    Events events;
+    if (isRunByTeam(function.getFunction()))
+        events[firstFrom(function.front().begin(), function.front(), instructions)].push_back(
+            EVENT_JOINS_TEAM);
+
+    for (auto [callee, event] : callees) {
+        for (const MachineBasicBlock &block : function) {
+            for (const MachineInstr &call : block) {
+                // With -fno-plt, the address may be in a register.
+                const MachineOperand *named = call.isCall() ? calleeOperand(call) : nullptr;
+                if (!call.isCall() || (named ? namedFunction(*named) != callee : !callsThroughGot(*callee)))
+                    continue;
+                const MachineInstr *place =
+                    event == EVENT_FORKED && !call.isReturn()
+                        ? firstFrom(std::next(call.getIterator()), block, instructions)
+                        : placeBefore(call, liveness, instructions);
+                // A tail call does not come back here, so the child notices at its next gate.
+                events[place].push_back(event == EVENT_FORKED && call.isReturn()
+                                            ? EVENT_CLONES
+                                            : static_cast<runtime_event>(event));
+            }
+        }
+    }
+    return events;
+}
+
+} // namespace dbmbpf

@@ -1,0 +1,18 @@
+// The calls by which a program starts threads or processes, or sandboxes itself.
+#pragma once
+
+#include "layout/symbols.h"
+#include "liveness.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+namespace dbmbpf
+{
+
+// What the runtime is to be told before each of these instructions.
+using Events = llvm::DenseMap<const llvm::MachineInstr *, llvm::SmallVector<runtime_event, 1>>;
+
+Events findEvents(const llvm::MachineFunction &function, const Liveness &liveness,
+                  const InstructionSet &instructions);
+
+} // namespace dbmbpf
