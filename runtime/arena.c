@@ -8,9 +8,6 @@
  */
 #include "runtime.h"
 
-#include <immintrin.h>
-#include <sys/resource.h>
-
 /* For libraries that are loaded later, and for a thread's deeply nested regions. */
 #define HEADROOM (4UL << 20)
 #define TIGHT_HEADROOM (256UL << 10)
@@ -18,7 +15,7 @@
 #define ADDRESS_SPACE_SHARE 8
 #define MIN_SLOTS 4
 /* Slots are inaccessible until they are needed, or mlockall would fill them all. */
-#define SLOTS_EXPOSED_AT_ONCE 8
+#define FIRST_SLOTS_EXPOSED 8
 
 static uint64_t half_size(const struct geometry *geometry)
 {
@@ -30,19 +27,11 @@ static uint64_t arena_size(const struct geometry *geometry)
     return ARENA_SLOTS_OFFSET + 2 * half_size(geometry);
 }
 
-static uint64_t limit_of(int resource)
-{
-    struct rlimit limit = {0};
-
-    SYSTEM_CALL(prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur;
-}
-
 /* Growing a file past its limit would raise SIGXFSZ. */
 static uint64_t largest_arena(void)
 {
-    uint64_t address_space = limit_of(RLIMIT_AS) / ADDRESS_SPACE_SHARE;
-    uint64_t file = limit_of(RLIMIT_FSIZE);
+    uint64_t address_space = system_limit(RLIMIT_AS) / ADDRESS_SPACE_SHARE;
+    uint64_t file = system_limit(RLIMIT_FSIZE);
 
     return address_space < file ? address_space : file;
 }
@@ -50,7 +39,9 @@ static uint64_t largest_arena(void)
 static void choose_stride(const struct process *process, struct geometry *geometry, uint64_t largest)
 {
     uint64_t own = process->executable ? process->executable->counters_size : 0;
-    uint64_t headroom = largest / ARENA_MAX_SLOTS / 2 > HEADROOM ? HEADROOM : TIGHT_HEADROOM;
+    /* With no request, it is being made just in case. */
+    bool is_roomy = process->request->session && largest / ARENA_MAX_SLOTS / 2 > HEADROOM;
+    uint64_t headroom = is_roomy ? HEADROOM : TIGHT_HEADROOM;
 
     geometry->library_capacity = round_up(2 * process->library_counters_size + headroom, PAGE_BYTES);
     geometry->stride = SET_COUNTERS_OFFSET + (own > geometry->library_capacity ? round_up(own, PAGE_BYTES)
@@ -64,7 +55,7 @@ static struct arena *map_file(long file, const struct geometry *geometry, uint64
         return NULL;
     struct arena *arena = system_map(0, arena_size(geometry), PROT_NONE, MAP_SHARED | MAP_NORESERVE, file);
 
-    if (arena && SYSTEM_CALL(mprotect, arena, ARENA_SLOTS_OFFSET, PROT_READ | PROT_WRITE) != 0) {
+    if (arena && SYSTEM_CALL(mprotect, arena, sizeof *arena, PROT_READ | PROT_WRITE) != 0) {
         SYSTEM_CALL(munmap, arena, arena_size(geometry));
         return NULL;
     }
@@ -99,7 +90,8 @@ static void list_module(struct arena *arena, const struct module *module)
     entry->control = (uintptr_t)&module->control;
     entry->counters_offset = module->counters_offset;
     entry->counters_size = module->counters_size;
-    entry->unloaded = 0;
+    entry->identity = survey_identity(module);
+    __atomic_store_n(&entry->unloaded, 0, __ATOMIC_RELEASE);
 }
 
 /* Takes the second half along once a library is in it. */
@@ -129,6 +121,7 @@ long arena_create(struct process *process)
     arena->header.stride = process->geometry.stride;
     arena->header.slot_capacity = process->geometry.slot_capacity;
     arena->header.slot_count = 1;
+    arena->header.changes = 1;
 
     /* A forked child keeps its parent's modules in their places. */
     arena->header.module_count = process->modules_admitted;
@@ -144,7 +137,8 @@ long arena_create(struct process *process)
 
 void arena_forget(struct process *process)
 {
-    SYSTEM_CALL(munmap, arena_of(process), arena_size(&process->geometry));
+    if (!process->control.makes_no_calls)
+        SYSTEM_CALL(munmap, arena_of(process), arena_size(&process->geometry));
     process->control.arena = 0;
     process->slots_exposed = 0;
 }
@@ -152,9 +146,10 @@ void arena_forget(struct process *process)
 static bool map_stray_area(struct process *process)
 {
     struct geometry *geometry = &process->geometry;
-    uint64_t size = geometry->library_capacity + PAGE_BYTES;
+    /* A page for its alignment, and one for a GS base that is a loan. */
+    uint64_t size = geometry->library_capacity + 2 * PAGE_BYTES;
     uintptr_t wanted = process->executable ? (geometry->origin + half_size(geometry)) & -PAGE_BYTES : 0;
-    char *area = system_map_private(wanted, size);
+    char *area = process->control.makes_no_calls ? NULL : system_map_private(wanted, size);
 
     if (!area)
         return false;
@@ -169,18 +164,38 @@ static bool map_stray_area(struct process *process)
     return true;
 }
 
-static bool place_library(struct process *process, struct module *module)
+/* A library that is loaded again and again must not use up the room. */
+static bool take_old_place(const struct process *process, struct module *module)
+{
+    uint64_t identity = survey_identity(module);
+
+    for (uint32_t index = 0; identity && index < process->modules_admitted; index++) {
+        const struct arena_module *entry = &arena_of(process)->modules[index];
+
+        if (entry->unloaded && entry->identity == identity && entry->counters_size == module->counters_size) {
+            module->index = index;
+            module->counters_offset = entry->counters_offset;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_new_place(struct process *process, struct module *module)
 {
     struct geometry *geometry = &process->geometry;
 
-    if (module->counters_size > geometry->library_capacity - geometry->library_used ||
-        (!geometry->has_stray_area && !map_stray_area(process)))
+    if (process->modules_admitted == ARENA_MAX_MODULES)
         return false;
-    uint64_t offset = half_size(geometry) + geometry->library_used;
-
-    geometry->library_used += module->counters_size;
-    module->counters_offset = SET_COUNTERS_OFFSET + offset;
-    module->control.counter_shift = (int64_t)(geometry->origin + offset - (uintptr_t)module->counters);
+    module->counters_offset = SET_COUNTERS_OFFSET;
+    if (!module->is_executable) {
+        if (module->counters_size > geometry->library_capacity - geometry->library_used ||
+            (!geometry->has_stray_area && !map_stray_area(process)))
+            return false;
+        module->counters_offset += half_size(geometry) + geometry->library_used;
+        geometry->library_used += module->counters_size;
+    }
+    module->index = process->modules_admitted++;
     return true;
 }
 
@@ -188,50 +203,54 @@ bool arena_admit(struct process *process, struct module *module)
 {
     struct arena *arena = arena_of(process);
 
-    module->counters_offset = SET_COUNTERS_OFFSET;
-    if (process->modules_admitted == ARENA_MAX_MODULES ||
-        (!module->is_executable && !place_library(process, module)))
+    if (!take_old_place(process, module) && !take_new_place(process, module))
         return false;
-    module->index = process->modules_admitted++;
+    module->control.counter_shift = (int64_t)(process->geometry.origin + module->counters_offset -
+                                              SET_COUNTERS_OFFSET - (uintptr_t)module->counters);
     list_module(arena, module);
     __atomic_store_n(&arena->header.module_count, process->modules_admitted, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&arena->header.changes, 1, __ATOMIC_RELEASE);
     __atomic_store_n(&module->admitted, true, __ATOMIC_RELEASE);
-    __atomic_store_n(&module->control.thread_word_offset, process->control.thread_word_offset,
-                     __ATOMIC_RELEASE);
+    __atomic_store_n(&module->control.counting_offset, process->counting_offset, __ATOMIC_RELEASE);
     return true;
 }
 
-static bool expose_up_to(struct process *process, uint32_t slot)
+void arena_expose_more(struct process *process, uint32_t count)
 {
-    uint32_t wanted = (uint32_t)round_up(slot + 1, SLOTS_EXPOSED_AT_ONCE);
-    uint64_t signals = process_lock(process);
+    uint32_t wanted = process->slots_exposed + count;
 
     if (wanted > process->geometry.slot_capacity)
         wanted = process->geometry.slot_capacity;
-    if (wanted > process->slots_exposed && expose_slots(process, wanted))
+    if (!process->control.makes_no_calls && expose_slots(process, wanted))
         __atomic_store_n(&process->slots_exposed, wanted, __ATOMIC_RELEASE);
-    process_unlock(process, signals);
-    return slot < process->slots_exposed;
 }
 
 uint32_t arena_take_slot(struct process *process)
 {
     uint32_t *count = &arena_of(process)->header.slot_count;
+    uint32_t limit =
+        process->control.makes_no_calls ? process->slots_exposed : process->geometry.slot_capacity;
 
-    if (__atomic_load_n(count, __ATOMIC_RELAXED) >= process->geometry.slot_capacity)
+    if (__atomic_load_n(count, __ATOMIC_RELAXED) >= limit)
         return 0;
     uint32_t slot = __atomic_fetch_add(count, 1, __ATOMIC_RELAXED);
 
-    if (slot < __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE))
-        return slot;
-    return expose_up_to(process, slot) ? slot : 0;
+    if (slot >= __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE)) {
+        struct held_lock held = process_lock(process);
+
+        if (slot >= process->slots_exposed)
+            arena_expose_more(process, 2 * slot - process->slots_exposed + FIRST_SLOTS_EXPOSED);
+        process_unlock(process, held);
+    }
+    return slot < process->slots_exposed ? slot : 0;
 }
 
-/* A new thread inherits its parent's. */
-bool arena_owns_segment(const struct process *process)
+uint32_t arena_slot_of(const struct process *process, uintptr_t base)
 {
-    uintptr_t base = _readgsbase_u64();
+    const struct geometry *geometry = &process->geometry;
+    uint64_t offset = base + geometry->origin - SET_COUNTERS_OFFSET - (uintptr_t)arena_slot(process, 0);
 
-    return base == 0 ||
-           base + process->geometry.origin - process->control.arena < arena_size(&process->geometry);
+    if (!arena_of(process) || offset >= half_size(geometry) || offset % geometry->stride != 0)
+        return 0;
+    return (uint32_t)(offset / geometry->stride);
 }

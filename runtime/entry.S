@@ -43,7 +43,9 @@ function \name
 end_function \name
 .endm
 
-entry_point SYMBOL_ROUTE, __dbmbpf_regions_route
+entry_point SYMBOL_ROUTE, __dbmbpf_events_route
+entry_point SYMBOL_EVENT, __dbmbpf_events_handle
+entry_point SYMBOL_BEGIN_NAMED, __dbmbpf_regions_begin_named
 entry_point SYMBOL_BEGIN, __dbmbpf_regions_begin
 entry_point SYMBOL_END, __dbmbpf_regions_end
 entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
@@ -94,6 +96,13 @@ SYMBOL_GATE:
     .p2align 3
     .zero 8
     .hidden __start_dbmbpf_counters, __stop_dbmbpf_counters
+
+/* Linkers put this right after the counters. A stray twin whose GS base is a loan's number ends up here. */
+    .section dbmbpf_slack, "awR", @nobits
+    .globl __dbmbpf_slack
+    .hidden __dbmbpf_slack
+__dbmbpf_slack:
+    .zero 1024
 
 /* struct note_module */
     .section NOTE_MODULE_SECTION, "a", @note

@@ -11,6 +11,12 @@ static THREAD_LOCAL uintptr_t word;
 
 static struct process process;
 
+/* glibc has made this system call already, so a seccomp filter allows it. */
+static uint64_t mark_limit(void)
+{
+    return system_limit(RLIMIT_LOCKS);
+}
+
 static void start(int argument_count, char **arguments, char **environment)
 {
     int saved_errno = errno;
@@ -19,9 +25,10 @@ static void start(int argument_count, char **arguments, char **environment)
     (void)arguments;
     process.control.thread_word_offset = (char *)&word - thread_pointer();
     process.thread_offset = (char *)&executable_thread - thread_pointer();
-    process.thread_gates_offset = (char *)&thread_gates - thread_pointer();
+    process.idle_offset = (char *)&thread_gates.idle - thread_pointer();
+    process.counting_offset = (char *)&thread_gates.counting - thread_pointer();
     this_module.is_executable = true;
-    module_start(&process, environment);
+    module_start(&process, environment, mark_limit);
     errno = saved_errno;
 }
 

@@ -1,12 +1,15 @@
 /*
  * The runtime in a shared library has no thread-local storage: the fast kind can make dlopen fail, and the
- * other kind allocates. It uses the executable's if that is annotated. If not, it takes a thread-specific
- * key, whose value glibc keeps at a fixed distance from the thread pointer and clears when a thread ends.
+ * other kind allocates. It uses the executable's if that is annotated. If not, it takes thread-specific
+ * keys, whose values glibc keeps at a fixed distance from the thread pointer and clears when a thread ends.
  */
 #include "runtime.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <stddef.h>
+#include <sys/auxv.h>
 
 /* The part of glibc's thread control block that holds the values of the first keys. */
 #define KEY_SEARCH_WORDS 192
@@ -14,21 +17,40 @@
 /* A thread word that says not to try again. */
 #define THREAD_TURNED_AWAY 2
 
-static bool find_thread_word(struct process *process)
-{
-    uintptr_t *control_block = (uintptr_t *)thread_pointer();
+/* The process outlives its last library, so it lies where the next one can find it: this far below the
+ * loader. */
+#define PROCESS_DISTANCE (2UL << 40)
+#define PROCESS_MAGIC (0x64626d00 + LAYOUT_VERSION)
 
-    if (pthread_key_create(&process->thread_key, NULL) != 0)
-        return false;
-    pthread_setspecific(process->thread_key, process);
+/* Returns the offset of the key's value, or 0. */
+static int64_t take_key(pthread_key_t *key)
+{
+    const volatile uintptr_t *control_block = (uintptr_t *)thread_pointer();
+    int64_t offset = 0;
+
+    if (pthread_key_create(key, NULL) != 0)
+        return 0;
+    pthread_setspecific(*key, &offset);
     for (size_t i = 0; i < KEY_SEARCH_WORDS; i++) {
-        if (((volatile uintptr_t *)control_block)[i] == (uintptr_t)process)
-            process->control.thread_word_offset = (int64_t)(i * sizeof *control_block);
+        if (control_block[i] == (uintptr_t)&offset)
+            offset = (int64_t)(i * sizeof *control_block);
     }
-    pthread_setspecific(process->thread_key, NULL);
-    if (!process->control.thread_word_offset)
-        pthread_key_delete(process->thread_key);
-    return process->control.thread_word_offset != 0;
+    pthread_setspecific(*key, NULL);
+    if (!offset)
+        pthread_key_delete(*key);
+    return offset;
+}
+
+static bool take_keys(struct process *process)
+{
+    pthread_key_t unused;
+
+    process->control.thread_word_offset = take_key(&process->thread_key);
+    process->idle_offset = process->control.thread_word_offset ? take_key(&unused) : 0;
+    process->counting_offset = process->idle_offset ? take_key(&unused) : 0;
+    if (!process->counting_offset)
+        process->control.thread_word_offset = process->idle_offset = 0;
+    return process->counting_offset != 0;
 }
 
 /* glibc only clears the values of a thread that has set one through it. */
@@ -43,52 +65,71 @@ static void set_thread_word(const struct process *process, uintptr_t value)
 
 static struct thread *take_pooled_thread(struct process *process)
 {
-    uint32_t session = process->control.request.session;
+    uint32_t session = process->request->session;
 
     if (!session || !process_arm(process, session))
         return NULL;
-    uint64_t signals = process_lock(process);
+    struct held_lock held = process_lock(process);
 
     /* A signal handler may have been here first. */
-    if (!*thread_word(process)) {
+    if (!*thread_local_word(process->control.thread_word_offset)) {
         struct arena_thread *record = thread_claim_record(process);
         struct thread *thread = record ? &process->thread_pool[record - arena_of(process)->threads] : NULL;
 
-        if (thread) {
-            thread->control.set = thread->session = thread->depth = 0;
-            thread->busy = 0;
+        for (size_t i = 0; thread && i < offsetof(struct thread, open); i++)
+            ((char *)thread)[i] = 0;
+        if (thread)
             thread->record = record;
-        }
         set_thread_word(process, thread ? (uintptr_t)thread : THREAD_TURNED_AWAY);
     }
-    process_unlock(process, signals);
+    process_unlock(process, held);
     return home_thread(false);
 }
 
-struct thread *home_thread(bool collector_present)
+struct thread *home_thread(bool may_arm)
 {
     struct process *process = this_process();
 
-    if (!process)
-        return NULL;
     if (process->thread_offset)
         return (struct thread *)(thread_pointer() + process->thread_offset);
-    uintptr_t word = process->control.thread_word_offset ? *thread_word(process) : 0;
-
-    if (word == THREAD_TURNED_AWAY)
+    if (!process->control.thread_word_offset)
         return NULL;
+    uintptr_t word = *thread_local_word(process->control.thread_word_offset);
+
     if (word)
-        return (struct thread *)(word & ~(uintptr_t)CONTROL_THREAD_COUNTING);
-    return collector_present ? take_pooled_thread(process) : NULL;
+        return word == THREAD_TURNED_AWAY ? NULL : (struct thread *)word;
+    return may_arm ? take_pooled_thread(process) : NULL;
 }
 
-static struct process *create_process(void)
+/* A futex operation that wakes nobody compares a word without the risk of a fault. */
+static bool holds_process(const struct process *place)
 {
-    struct process *process = system_map_private(0, sizeof *process);
+    return SYSTEM_CALL(futex, &place->magic, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &place->session,
+                       PROCESS_MAGIC) == 0;
+}
 
-    if (process && !find_thread_word(process))
+static struct process *find_or_create_process(void)
+{
+    uintptr_t loader = getauxval(AT_BASE);
+    uintptr_t place = loader > PROCESS_DISTANCE ? loader - PROCESS_DISTANCE : 0;
+    struct process *process = system_map_private(place, sizeof *process);
+
+    if (!process && place && holds_process((struct process *)place))
+        return (struct process *)place;
+    if (!process)
+        process = system_map_private(0, sizeof *process);
+    if (!process)
+        return NULL;
+    process->magic = PROCESS_MAGIC;
+    if (!take_keys(process))
         process->control.failure = CONTROL_NO_THREAD_WORD;
     return process;
+}
+
+/* The process may have a seccomp filter by now, of which only the loader's own calls are known to pass. */
+static uint64_t mark_limit(void)
+{
+    return proc_number("/proc/self/limits", "Max file locks");
 }
 
 static void start(int argument_count, char **arguments, char **environment)
@@ -99,29 +140,13 @@ static void start(int argument_count, char **arguments, char **environment)
     (void)argument_count;
     (void)arguments;
     survey_modules(&survey);
-    struct process *process = survey.process ? survey.process : create_process();
+    struct process *process = survey.process ? survey.process : find_or_create_process();
 
     if (process)
-        module_start(process, environment);
+        module_start(process, environment, mark_limit);
     errno = saved_errno;
-}
-
-static void stop(void)
-{
-    struct process *process = this_process();
-
-    if (!process)
-        return;
-    module_stop();
-    /* Once a collector has been there, other threads may be using the process even as it exits. */
-    if (process->modules || process->control.request.session || process->session)
-        return;
-    this_module.control.process = 0;
-    if (process->control.thread_word_offset)
-        pthread_key_delete(process->thread_key);
-    SYSTEM_CALL(munmap, process, sizeof *process);
 }
 
 /* Before the library's own constructors, and after its destructors. */
 __attribute__((used, section(".init_array.00000"))) static void (*start_first)(int, char **, char **) = start;
-__attribute__((used, section(".fini_array.00000"))) static void (*stop_last)(void) = stop;
+__attribute__((used, section(".fini_array.00000"))) static void (*stop_last)(void) = module_stop;

@@ -12,13 +12,10 @@
 static const char *find_prefix(char **environment)
 {
     for (; environment && *environment; environment++) {
-        const char *wanted = LAUNCH_VARIABLE "=";
-        const char *text = *environment;
+        const char *value = text_after(*environment, LAUNCH_VARIABLE "=");
 
-        while (*wanted && *wanted == *text)
-            wanted++, text++;
-        if (!*wanted)
-            return text;
+        if (value)
+            return value;
     }
     return NULL;
 }
@@ -40,12 +37,13 @@ static bool set_path(struct sockaddr_un *address, const char *prefix, const char
 
 static struct launch_page *map_page(const char *path)
 {
-    long file = SYSTEM_CALL(open, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    long file = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct launch_page *page = NULL;
 
     if (file < 0)
         return NULL;
-    if (SYSTEM_CALL(lseek, file, 0, SEEK_END) >= (long)sizeof *page)
+    /* A mapping past the end of a file would fault. */
+    if (SYSTEM_CALL(read, file, &(char){0}, 1) == 1)
         page = system_map(0, CONTROL_GATE_PAGE, PROT_READ, MAP_SHARED, file);
     SYSTEM_CALL(close, file);
     return page;
@@ -53,13 +51,37 @@ static struct launch_page *map_page(const char *path)
 
 static bool is_counting(const struct launch_page *page)
 {
-    return ((const volatile struct control_gate *)page)->semaphore != 0;
+    return ((const volatile struct launch_page *)page)->gate.semaphore != 0;
+}
+
+static void tell_of_refusal(struct process *process, const char *prefix)
+{
+    if (!set_path(&process->launch_socket, prefix, LAUNCH_REFUSED_SUFFIX))
+        return;
+    long file =
+        SYSTEM_CALL(openat, AT_FDCWD, process->launch_socket.sun_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (file >= 0)
+        SYSTEM_CALL(close, file);
+}
+
+static bool can_join(struct process *process, const struct launch_page *page, const char *prefix)
+{
+    if (!is_counting(page) || !set_path(&process->launch_socket, prefix, LAUNCH_SOCKET_SUFFIX))
+        return false;
+    if (sandbox_filter_count() > page->trusted_filters) {
+        tell_of_refusal(process, prefix);
+        return false;
+    }
+    /* The message's own version tells the collector what is wrong. */
+    if (page->version != LAYOUT_VERSION)
+        launch_send_failure(process);
+    return page->version == LAYOUT_VERSION;
 }
 
 void launch_find(struct process *process, char **environment)
 {
     const char *prefix = find_prefix(environment);
-    struct control_request *request = &process->control.request;
 
     if (!prefix || !set_path(&process->launch_socket, prefix, LAUNCH_PAGE_SUFFIX))
         return;
@@ -67,16 +89,11 @@ void launch_find(struct process *process, char **environment)
 
     if (!page)
         return;
-    if (!set_path(&process->launch_socket, prefix, LAUNCH_SOCKET_SUFFIX) || !is_counting(page) ||
-        page->version != LAYOUT_VERSION) {
-        /* The message's own version tells the collector what is wrong. */
-        if (page->version != LAYOUT_VERSION)
-            launch_send_failure(process);
+    if (!can_join(process, page, prefix)) {
         SYSTEM_CALL(munmap, page, CONTROL_GATE_PAGE);
         return;
     }
-    for (size_t i = 0; i < sizeof *request; i++)
-        ((char *)request)[i] = ((const char *)&page->request)[i];
+    process->request = &page->request;
     process->launch_page = page;
     process->control.launched = 1;
 }
@@ -84,7 +101,7 @@ void launch_find(struct process *process, char **environment)
 /* A length of 0 makes a second mapping of the same page, which needs no access to the file. */
 void launch_join_gate(struct process *process)
 {
-    if (is_counting(process->launch_page))
+    if (is_counting(process->launch_page) && !process->control.makes_no_calls)
         SYSTEM_CALL(mremap, process->launch_page, 0, CONTROL_GATE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
                     &this_gate);
 }
@@ -141,7 +158,7 @@ void launch_send_process(struct process *process, long arena_file)
 void launch_send_module(struct process *process, const struct module *module)
 {
     const char *path = module->is_executable ? "/proc/self/exe" : module->path;
-    long file = SYSTEM_CALL(open, path, O_RDONLY | O_CLOEXEC);
+    long file = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 
     send_message(process, LAUNCH_MODULE, 0, module->index, file);
     if (file >= 0)

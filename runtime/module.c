@@ -8,32 +8,46 @@
 extern char counters_start[] __asm__("__start_dbmbpf_counters") __attribute__((visibility("hidden")));
 extern char counters_end[] __asm__("__stop_dbmbpf_counters") __attribute__((visibility("hidden")));
 
+extern char slack[] __asm__("__dbmbpf_slack") __attribute__((visibility("hidden")));
+
 struct module this_module;
 
 static void start_process(struct process *process, char **environment)
 {
     process->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+    process->can_lend =
+        !this_module.is_executable || (uintptr_t)slack - (uintptr_t)counters_end < sizeof(uint64_t);
+    process->request = &process->control.request;
     /* Whoever starts a set-user-ID program does not get to say what it opens. */
     if (!getauxval(AT_SECURE))
         launch_find(process, environment);
     process->control.version = LAYOUT_VERSION;
 }
 
-/* A launch arms the process at once, before the constructors of the modules that were loaded with this one.
- */
+/* The process may be armed before the constructors of the modules that were loaded with this one have run. */
 static void look_around(struct process *process)
 {
     struct survey survey = {0};
 
     survey_modules(&survey);
-    this_module.path = survey.own_path;
     process->has_markers |= survey.has_markers;
     process->uses_gs |= survey.uses_gs;
     process->library_counters_size = survey.library_counters_size;
 }
 
-void module_start(struct process *process, char **environment)
+/* Other threads did not come along, so neither did whichever held the lock. */
+static void after_fork_in_child(void)
 {
+    if (!this_process())
+        return;
+    this_process()->lock = NULL;
+    events_route();
+}
+
+void module_start(struct process *process, char **environment, uint64_t (*mark_limit)(void))
+{
+    bool is_first = !process->modules;
+
     this_module.counters = counters_start;
     this_module.counters_size = counters_end - counters_start;
     this_module.gate = &this_gate;
@@ -42,34 +56,28 @@ void module_start(struct process *process, char **environment)
         start_process(process, environment);
     process->has_markers |= this_has_markers;
     process->uses_gs |= this_uses_gs;
-    if (process->launch_page || !this_module.is_executable)
-        look_around(process);
-    if (pthread_atfork(process_before_fork, NULL, process_after_fork_in_child) != 0)
+    if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
         return;
-
-    /* Nothing else can reach the process yet, so an executable needs no lock, and no system call. */
+    /* Nothing else can reach the process yet, so an executable needs no lock. */
     if (this_module.is_executable)
         process->modules = process->executable = &this_module;
+    this_module.control.idle_offset = process->idle_offset;
     __atomic_store_n(&this_module.control.process, (uintptr_t)process, __ATOMIC_RELEASE);
+
+    if (is_first && !process->launch_page && !getauxval(AT_SECURE))
+        collector_await_request(process, mark_limit());
+    if (!this_module.is_executable || process->request->session)
+        look_around(process);
     if (!this_module.is_executable)
         process_add_library(process, &this_module);
-
-    if (process->launch_page) {
+    if (process->launch_page)
         launch_join_gate(process);
-        regions_route();
-    }
+    if (process->request->session)
+        events_route();
 }
 
 void module_stop(void)
 {
-    struct process *process = this_process();
-    uint64_t signals = process_lock(process);
-    struct module **link = &process->modules;
-
-    while (*link != &this_module)
-        link = &(*link)->next;
-    *link = this_module.next;
-    if (this_module.admitted && arena_of(process))
-        arena_of(process)->modules[this_module.index].unloaded = 1;
-    process_unlock(process, signals);
+    if (this_process())
+        process_remove_library(this_process(), &this_module);
 }

@@ -4,58 +4,37 @@
 #include <immintrin.h>
 #include <signal.h>
 
-/* How long a thread waits for a collector that is stopped, or has just been killed. */
-#define ACKNOWLEDGE_TIMEOUT_NS 200000000
-/* What a nap takes with the kernel's default timer slack. */
-#define NAP_WITH_SLACK_NS (SYSTEM_NAP_NS + 60000)
-
-uint64_t process_lock(struct process *process)
+/* A handler that left by longjmp would keep the lock. A process that is not being recorded makes no calls. */
+struct held_lock process_lock(struct process *process)
 {
-    uint64_t all = ~0UL;
-    uint64_t signals = 0;
+    const uint64_t all = ~0UL;
+    struct held_lock held = {process->request->session && !process->control.makes_no_calls, 0};
 
-    SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &all, &signals, sizeof signals);
-    while (__atomic_exchange_n(&process->lock, 1, __ATOMIC_ACQUIRE))
-        system_nap();
-    return signals;
+    if (held.blocks_signals)
+        SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &all, &held.signals, sizeof all);
+    for (const char *none = NULL; !__atomic_compare_exchange_n(&process->lock, &none, thread_pointer(), false,
+                                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+         none = NULL)
+        system_pause(held.blocks_signals);
+    return held;
 }
 
-void process_unlock(struct process *process, uint64_t signals)
+void process_unlock(struct process *process, struct held_lock held)
 {
-    __atomic_store_n(&process->lock, 0, __ATOMIC_RELEASE);
-    SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof signals);
-}
-
-static const struct module *find_attached_module(const struct process *process)
-{
-    const struct module *module = process->modules;
-
-    while (module && !module->gate->semaphore)
-        module = module->next;
-    return module;
-}
-
-static void wait_for_collector(const struct process *process)
-{
-    volatile struct arena_header *header = &arena_of(process)->header;
-    const struct module *attached = find_attached_module(process);
-
-    if (!attached || header->acknowledged_modules >= header->module_count)
-        return;
-    attached->probe_enter(PROBE_NOTIFY, 0, 0);
-    for (long waited = 0; waited < ACKNOWLEDGE_TIMEOUT_NS; waited += NAP_WITH_SLACK_NS) {
-        if (header->acknowledged_modules >= header->module_count || !attached->gate->semaphore)
-            return;
-        system_nap();
-    }
+    __atomic_store_n(&process->lock, NULL, __ATOMIC_RELEASE);
+    if (held.blocks_signals)
+        SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &held.signals, NULL, sizeof held.signals);
 }
 
 static void admit_modules(struct process *process)
 {
+    /* A launch hears of a module through its socket. */
+    bool is_closed = process->launch_page && process->control.makes_no_calls;
+
     for (struct module *module = process->modules; module; module = module->next) {
         if (module->admitted || module->turned_away)
             continue;
-        if (!arena_admit(process, module)) {
+        if (is_closed || !arena_admit(process, module)) {
             module->turned_away = true;
             process->modules_turned_away++;
         } else if (process->launch_page) {
@@ -63,11 +42,25 @@ static void admit_modules(struct process *process)
         }
     }
     arena_of(process)->header.losses[ARENA_LOST_MODULES] = process->modules_turned_away;
-    if (!process->launch_page)
-        wait_for_collector(process);
 }
 
-static enum control_failure prepare(struct process *process)
+static bool map_private_state(struct process *process)
+{
+    if (!process->executable && !process->thread_pool &&
+        !(process->thread_pool = system_map_private(0, ARENA_MAX_THREADS * sizeof(struct thread))))
+        return false;
+    if (process->unforked)
+        return true;
+    uint32_t *page = system_map_private(0, PAGE_BYTES);
+
+    if (!page || SYSTEM_CALL(madvise, page, PAGE_BYTES, MADV_WIPEONFORK) != 0)
+        return false;
+    *page = 1;
+    __atomic_store_n(&process->unforked, page, __ATOMIC_RELEASE);
+    return true;
+}
+
+enum control_failure process_prepare(struct process *process)
 {
     if (!process->control.thread_word_offset)
         return CONTROL_NO_THREAD_WORD;
@@ -75,112 +68,120 @@ static enum control_failure prepare(struct process *process)
         return CONTROL_NO_FSGSBASE;
     if (process->uses_gs)
         return CONTROL_USES_GS;
-    if (arena_of(process))
-        return CONTROL_OK;
-    if (!process->executable && !process->thread_pool) {
-        process->thread_pool = system_map_private(0, ARENA_MAX_THREADS * sizeof(struct thread));
-        if (!process->thread_pool)
-            return CONTROL_NO_MEMORY;
-    }
-    long file = arena_create(process);
+    if (!arena_of(process)) {
+        if (process->control.makes_no_calls)
+            return CONTROL_SANDBOXED;
+        long file = map_private_state(process) ? arena_create(process) : -1;
 
-    if (file < 0)
-        return CONTROL_NO_MEMORY;
-    if (process->launch_page)
-        launch_send_process(process, file);
-    SYSTEM_CALL(close, file);
+        if (file < 0)
+            return CONTROL_NO_MEMORY;
+        if (process->launch_page)
+            launch_send_process(process, file);
+        SYSTEM_CALL(close, file);
+    }
+    admit_modules(process);
     return CONTROL_OK;
 }
 
 static void take_up_request(struct process *process, uint32_t session)
 {
-    process->control.failure = prepare(process);
+    process->control.failure = process_prepare(process);
     process->armed = process->control.failure == CONTROL_OK;
     if (!process->armed) {
-        if (process->launch_page)
+        if (process->launch_page && !process->control.makes_no_calls)
             launch_send_failure(process);
         return;
     }
     struct arena_header *header = &arena_of(process)->header;
 
-    process->whole = process->control.request.all_code || !process->has_markers;
+    process->whole = process->request->all_code || !process->has_markers;
     header->whole = process->whole;
     for (int loss = 0; loss < ARENA_LOSS_COUNT; loss++)
-        header->losses[loss] = 0;
+        header->losses[loss] = loss == ARENA_LOST_MODULES ? process->modules_turned_away : 0;
     __atomic_store_n(&header->session, session, __ATOMIC_RELEASE);
-    admit_modules(process);
+    collector_await_acknowledgement(process);
 }
 
 bool process_arm(struct process *process, uint32_t session)
 {
     if (__atomic_load_n(&process->session, __ATOMIC_ACQUIRE) != session) {
-        uint64_t signals = process_lock(process);
+        struct held_lock held = process_lock(process);
 
         /* The request may be a newer one by now. */
-        if (process->session != session && process->control.request.session == session) {
+        if (process->session != session && process->request->session == session) {
             take_up_request(process, session);
             __atomic_store_n(&process->session, session, __ATOMIC_RELEASE);
         }
-        process_unlock(process, signals);
+        process_unlock(process, held);
     }
     return process->session == session && process->armed;
 }
 
+/* Even if no thread has seen the request yet, the collector must hear of a library that comes or goes. */
+static void arm_if_attached(struct process *process)
+{
+    if (collector_is_attached(process))
+        process_arm(process, process->request->session);
+}
+
+static bool is_recorded(const struct process *process)
+{
+    return process->armed && (process->launch_page ? process->launch_page->gate.semaphore != 0
+                                                   : collector_is_attached(process));
+}
+
 void process_add_library(struct process *process, struct module *library)
 {
-    uint64_t signals = process_lock(process);
+    struct held_lock held = process_lock(process);
 
     library->next = process->modules;
     process->modules = library;
-    if (process->armed)
+    if (is_recorded(process)) {
         admit_modules(process);
-    bool requested = process->control.request.session && find_attached_module(process);
-
-    process_unlock(process, signals);
-    /* No thread may have seen the request yet, and the collector must hear of the library before it runs. */
-    if (requested)
-        process_arm(process, process->control.request.session);
+        collector_await_acknowledgement(process);
+    }
+    process_unlock(process, held);
+    arm_if_attached(process);
 }
 
-/* Every module registers both handlers, and the first to run in the child does the work. */
-void process_before_fork(void)
+void process_remove_library(struct process *process, struct module *library)
 {
-    if (this_process())
-        this_process()->forking = true;
+    arm_if_attached(process);
+    struct held_lock held = process_lock(process);
+    struct module **link = &process->modules;
+
+    if (library->admitted && arena_of(process)) {
+        arena_of(process)->modules[library->index].unloaded = 1;
+        __atomic_fetch_add(&arena_of(process)->header.changes, 1, __ATOMIC_RELEASE);
+        collector_await_acknowledgement(process);
+    }
+    while (*link != library)
+        link = &(*link)->next;
+    *link = library->next;
+    process_unlock(process, held);
 }
 
 /* The arena is shared memory, so a child must let go of its parent's before it runs another twin. */
-static void leave_parents_arena(struct process *process)
+void process_leave_parent(struct process *process, struct thread *thread)
 {
-    uint64_t signals = process_lock(process);
-    struct thread *thread = home_thread(false);
+    process->lock = NULL;
+    struct held_lock held = process_lock(process);
 
-    if (!process->launch_page && process->control.request.session && find_attached_module(process))
-        arena_count_loss(process, ARENA_LOST_CHILDREN);
-    if (arena_owns_segment(process))
-        _writegsbase_u64(0);
-    if (thread) {
+    if (thread && arena_of(process)) {
+        loan_take_inherited(process, thread);
         thread->record = NULL;
         thread->control.set = 0;
         thread_follow(thread, 0);
     }
-    arena_forget(process);
+    if (arena_of(process)) {
+        if (process->control.makes_no_calls && is_recorded(process))
+            arena_count_loss(process, ARENA_LOST_CHILDREN);
+        if (loan_owns_segment(process))
+            _writegsbase_u64(0);
+        arena_forget(process);
+    }
     process->armed = false;
-    process_unlock(process, signals);
-}
-
-void process_after_fork_in_child(void)
-{
-    struct process *process = this_process();
-
-    if (!process || !process->forking)
-        return;
-    process->forking = false;
-    process->lock = 0;
-    if (arena_of(process))
-        leave_parents_arena(process);
     process->session = 0;
-    if (!process->launch_page)
-        process->control.request.session = 0;
-    regions_route();
+    *process->unforked = 1;
+    process_unlock(process, held);
 }

@@ -2,8 +2,8 @@
  * The runtime's private state. Every module has its own copy of the code, and all of them work on one
  * `struct process` and one `struct thread` per thread, so a change here needs a new LAYOUT_VERSION.
  *
- * Constructors and destructors may call libc. Nothing else may: it runs in signal handlers, and between
- * instructions that expect every register to survive.
+ * Constructors and destructors may call libc. All else keeps clear of it: it runs in signal handlers, and
+ * between instructions that expect every register to survive.
  */
 #pragma once
 
@@ -23,6 +23,9 @@ _Static_assert(__builtin_strcmp(NOTE_TWIN_SECTION, ".dbmbpf.text") == 0, "the pr
 /* A static link sees hidden symbols too, and the program may use any of these plain names. */
 #define RUNTIME_PRIVATE(name) __asm__("__dbmbpf_" #name)
 
+struct process;
+struct thread;
+
 /* ---- Modules ---- */
 
 struct module {
@@ -31,18 +34,20 @@ struct module {
     char *counters;
     uint64_t counters_size;
     const char *path;
-    const volatile struct control_gate *gate;
+    const volatile uint64_t *gate;
     void (*probe_enter)(uint64_t region, uint64_t set, uint64_t depth);
     bool is_executable;
     bool admitted; /* it has counters in every set, so its twins may run */
     bool turned_away;
     uint32_t index; /* in the arena's table */
     uint64_t counters_offset;
+    const char *notes; /* the segment that holds its module note, if it has been surveyed */
+    uint64_t notes_size;
 };
 
 /* The module that this copy of the runtime is in. */
 extern struct module this_module __asm__(SYMBOL_NAME(SYMBOL_MODULE));
-extern volatile struct control_gate this_gate __asm__(SYMBOL_NAME(SYMBOL_GATE));
+extern volatile uint64_t this_gate __asm__(SYMBOL_NAME(SYMBOL_GATE));
 extern const char this_has_markers __asm__(SYMBOL_NAME(SYMBOL_HAS_MARKERS));
 extern const char this_uses_gs __asm__(SYMBOL_NAME(SYMBOL_USES_GS));
 void probe_enter(uint64_t region, uint64_t set, uint64_t depth) RUNTIME_PRIVATE(probe_enter);
@@ -54,11 +59,21 @@ struct survey {
     uint64_t library_counters_size;
     bool has_markers;
     bool uses_gs;
-    const char *own_path;
 };
+/* Also tells this module its path and its notes. */
 void survey_modules(struct survey *survey) RUNTIME_PRIVATE(survey_modules);
 
-void module_start(struct process *process, char **environment) RUNTIME_PRIVATE(module_start);
+/* From its build ID; 0 if it has none. */
+uint64_t survey_identity(const struct module *module) RUNTIME_PRIVATE(survey_identity);
+
+static inline bool gate_is_raised(uint64_t gate)
+{
+    return (uint16_t)gate != 0;
+}
+
+/* `mark_limit` returns the soft limit on file locks. */
+void module_start(struct process *process, char **environment, uint64_t (*mark_limit)(void))
+    RUNTIME_PRIVATE(module_start);
 void module_stop(void) RUNTIME_PRIVATE(module_stop);
 
 /* ---- The process ---- */
@@ -73,16 +88,36 @@ struct geometry {
     bool has_stray_area;
 };
 
+/* A chain of regions that a thread lends to those that it starts. Its number fits in their GS base. */
+#define MAX_LOANS 1024
+struct loan {
+    uint64_t region;
+    uint32_t parent;
+    uint32_t state;
+};
+
+/* The loan for the OpenMP team that last ran a function. */
+#define MAX_TEAMS 256
+struct team {
+    uintptr_t function;
+    uint32_t loan;
+};
+
 struct process {
     struct control_process control;
-    uint32_t session; /* the last request taken up */
-    bool armed;       /* for that request */
+    uint32_t magic;
+    uint32_t session;                               /* the last request taken up */
+    const volatile struct control_request *request; /* in `control`, or in the launch page */
+    bool armed;                                     /* for that request */
     bool whole;
     bool has_markers;
     bool uses_gs;
     bool has_fsgsbase;
-    bool forking;
-    uint32_t lock;
+    bool can_lend;
+    bool has_no_clock;
+    const char *lock; /* the holder's thread pointer */
+    /* Once there is an arena: 1, on a page that any kind of fork wipes. */
+    volatile uint32_t *unforked;
 
     struct module *modules;
     struct module *executable; /* NULL if that is not annotated */
@@ -94,16 +129,20 @@ struct process {
     uint32_t slots_exposed;
     uint32_t reuse_cursor;
 
-    /* With an annotated executable: from FS to its thread-local variables. */
+    /* From FS to the thread's gate words, and with an annotated executable to its `struct thread`. */
+    int64_t idle_offset;
+    int64_t counting_offset;
     int64_t thread_offset;
-    int64_t thread_gates_offset;
-    /* Without: threads come from a pool, and the thread word is the value of a thread-specific key. */
+    /* Without one, threads come from a pool, and their words are the values of thread-specific keys. */
     struct thread *thread_pool;
     unsigned thread_key;
 
     struct launch_page *launch_page;
     struct sockaddr_un launch_socket;
     uint64_t identity;
+
+    struct team teams[MAX_TEAMS];
+    struct loan loans[MAX_LOANS];
 };
 
 static inline struct process *this_process(void)
@@ -116,15 +155,40 @@ static inline struct arena *arena_of(const struct process *process)
     return (struct arena *)process->control.arena;
 }
 
-/* Blocks signals as well, and returns the mask to restore. */
-uint64_t process_lock(struct process *process) RUNTIME_PRIVATE(process_lock);
-void process_unlock(struct process *process, uint64_t signals) RUNTIME_PRIVATE(process_unlock);
+struct held_lock {
+    bool blocks_signals;
+    uint64_t signals;
+};
+struct held_lock process_lock(struct process *process) RUNTIME_PRIVATE(process_lock);
+void process_unlock(struct process *process, struct held_lock held) RUNTIME_PRIVATE(process_unlock);
+/* With the lock held: makes the arena if there is none, and makes room in it for new modules. */
+enum control_failure process_prepare(struct process *process) RUNTIME_PRIVATE(process_prepare);
 /* Takes up a request, once for all threads. Returns whether the process can count. */
 bool process_arm(struct process *process, uint32_t session) RUNTIME_PRIVATE(process_arm);
 void process_add_library(struct process *process, struct module *library)
     RUNTIME_PRIVATE(process_add_library);
-void process_before_fork(void) RUNTIME_PRIVATE(process_before_fork);
-void process_after_fork_in_child(void) RUNTIME_PRIVATE(process_after_fork_in_child);
+void process_remove_library(struct process *process, struct module *library)
+    RUNTIME_PRIVATE(process_remove_library);
+/* In a forked child. `thread` may be NULL. */
+void process_leave_parent(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(process_leave_parent);
+
+/* ---- Waiting for an attached collector ---- */
+
+bool collector_is_attached(const struct process *process) RUNTIME_PRIVATE(collector_is_attached);
+void collector_await_request(const struct process *process, uint64_t mark_limit)
+    RUNTIME_PRIVATE(collector_await_request);
+/* With the lock held. */
+void collector_await_acknowledgement(const struct process *process)
+    RUNTIME_PRIVATE(collector_await_acknowledgement);
+
+/* ---- Sandboxes ---- */
+
+/* The number after `key` in a short file under /proc, or 0. It takes only the calls that the loader makes. */
+uint64_t proc_number(const char *path, const char *key) RUNTIME_PRIVATE(proc_number);
+uint64_t sandbox_filter_count(void) RUNTIME_PRIVATE(sandbox_filter_count);
+void sandbox_before_filter(struct process *process) RUNTIME_PRIVATE(sandbox_before_filter);
+void sandbox_before_losing_clock(struct process *process) RUNTIME_PRIVATE(sandbox_before_losing_clock);
 
 /* ---- The arena ---- */
 
@@ -134,8 +198,12 @@ void arena_forget(struct process *process) RUNTIME_PRIVATE(arena_forget);
 bool arena_admit(struct process *process, struct module *module) RUNTIME_PRIVATE(arena_admit);
 /* Returns 0 if there is none. */
 uint32_t arena_take_slot(struct process *process) RUNTIME_PRIVATE(arena_take_slot);
-/* Whether this thread's GS base is the runtime's to change. */
-bool arena_owns_segment(const struct process *process) RUNTIME_PRIVATE(arena_owns_segment);
+/* With the lock held: takes now the system calls that this many more slots would need. */
+void arena_expose_more(struct process *process, uint32_t count) RUNTIME_PRIVATE(arena_expose_more);
+/* The slot that a GS base selects, or 0. */
+uint32_t arena_slot_of(const struct process *process, uintptr_t base) RUNTIME_PRIVATE(arena_slot_of);
+/* Returns the region's hash, or that of REGION_TOO_MANY_NAMES. */
+uint64_t names_add(const struct process *process, const char *name) RUNTIME_PRIVATE(names_add);
 
 /* A set's counters follow its statistics. */
 #define SET_COUNTERS_OFFSET (2 * PAGE_BYTES)
@@ -145,12 +213,18 @@ static inline void *arena_slot(const struct process *process, uint32_t slot)
     return (char *)arena_of(process) + arena_slot_offset(process->geometry.stride, slot);
 }
 
+static inline struct arena_set_stats *arena_stats(const struct process *process, uint32_t slot)
+{
+    return arena_slot(process, slot);
+}
+
 static inline void arena_count_loss(const struct process *process, enum arena_loss loss)
 {
     __atomic_fetch_add(&arena_of(process)->header.losses[loss], 1, __ATOMIC_RELAXED);
 }
 
-/* Both return 0 if there is no room. */
+/* These return 0 if there is no room. */
+uint32_t set_sample(struct process *process, uint32_t set, uint32_t number) RUNTIME_PRIVATE(set_sample);
 uint32_t set_create_root(struct process *process, uint32_t owner) RUNTIME_PRIVATE(set_create_root);
 uint32_t set_enter(struct process *process, uint32_t from, uint64_t region) RUNTIME_PRIVATE(set_enter);
 
@@ -170,8 +244,10 @@ struct open_region {
     uintptr_t frame;
     uintptr_t site;   /* of its BEGIN */
     uint64_t started; /* 0 if this recording did not see the BEGIN */
-    uint32_t set;
+    uint16_t set;
+    uint16_t slot; /* where this execution is counted, outside bursts: the set, a sample of it, or 0 */
     bool probed;
+    bool named_at_run_time;
 };
 
 /* Open regions are tracked while dormant too, for an attach that comes later; deeper ones only when armed. */
@@ -182,11 +258,18 @@ struct thread {
     uint32_t session; /* the request that it follows, or 0 */
     uintptr_t busy;   /* the frame of the marker that is at work on this struct, or 0 */
     uint32_t depth;
-    bool counting;
+    uint32_t slot; /* the one that it counts in, or 0 */
     struct arena_thread *record;
+    uint32_t loan;     /* the regions that it has borrowed */
+    uint32_t base_set; /* the context that those make */
+    bool knows_loan;   /* it has looked at the GS base that it started with */
+    bool has_set_gs;
+    bool leads_teams;
+    bool follows_teams;
     uint32_t until_probe;
     uint32_t probe_period;
     uint64_t last_probe;
+    uint64_t random;
     struct open_region open[THREAD_OWN_DEPTH];
 };
 
@@ -195,35 +278,103 @@ static inline char *thread_pointer(void)
     return __builtin_thread_pointer();
 }
 
-static inline uintptr_t *thread_word(const struct process *process)
+static inline volatile uint64_t *thread_local_word(int64_t offset)
 {
-    return (uintptr_t *)(thread_pointer() + process->control.thread_word_offset);
+    return (uint64_t *)(thread_pointer() + offset);
+}
+
+static inline bool thread_is_armed(const struct thread *thread)
+{
+    return thread->control.set != 0;
+}
+
+static inline struct open_region *thread_open_at(struct thread *thread, uint32_t depth)
+{
+    if (depth < THREAD_OWN_DEPTH)
+        return &thread->open[depth];
+    return (struct open_region *)arena_slot(this_process(), thread->record->overflow) +
+           (depth - THREAD_OWN_DEPTH);
 }
 
 #ifdef RUNTIME_IN_EXECUTABLE
 extern __thread struct thread executable_thread RUNTIME_PRIVATE(executable_thread)
     __attribute__((tls_model("local-exec")));
 
-static inline struct thread *home_thread(bool collector_present)
+static inline struct thread *home_thread(bool may_arm)
 {
-    (void)collector_present;
+    (void)may_arm;
     return &executable_thread;
 }
 #else
 /* NULL if the executable is not annotated and the thread has never been armed. */
-struct thread *home_thread(bool collector_present) RUNTIME_PRIVATE(home_thread);
+struct thread *home_thread(bool may_arm) RUNTIME_PRIVATE(home_thread);
 #endif
 
 struct arena_thread *thread_claim_record(struct process *process) RUNTIME_PRIVATE(thread_claim_record);
-/* Starts or stops following a request. Returns whether the thread is now armed, in its root set. */
+/* Starts or stops following a request. Returns whether the thread can count, and then has a record. */
 bool thread_follow(struct thread *thread, uint32_t session) RUNTIME_PRIVATE(thread_follow);
-void thread_switch_set(struct thread *thread, uint32_t set, uint64_t now) RUNTIME_PRIVATE(thread_switch_set);
+/* Moves the thread's time to another set or sample, or with 0 stops it. */
+void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
+    RUNTIME_PRIVATE(thread_spend_time_in);
+
+/* ---- Loans ---- */
+
+/* Whether this thread's GS base is the runtime's to change. */
+bool loan_owns_segment(const struct process *process) RUNTIME_PRIVATE(loan_owns_segment);
+/* Call before the thread's GS base is first changed. */
+void loan_take_inherited(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_take_inherited);
+void loan_offer_to_new_thread(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(loan_offer_to_new_thread);
+void loan_offer_to_team(struct process *process, struct thread *thread, uintptr_t function)
+    RUNTIME_PRIVATE(loan_offer_to_team);
+/* Returns whether the thread's loan has changed. */
+bool loan_take_from_team(struct process *process, struct thread *thread, uintptr_t function)
+    RUNTIME_PRIVATE(loan_take_from_team);
+
+/* ---- Visits ---- */
+
+/* One call from the program, from the moment that it has the thread's state to itself. */
+struct visit {
+    struct process *process;
+    struct thread *thread;
+    uint64_t gate;
+    uint32_t burst;
+    uint32_t depth_before;
+    uint64_t now; /* 0 until it is needed */
+};
+
+/* Fails if there is no state for the thread, or in a signal handler that interrupted the runtime. */
+bool visit_start(struct visit *visit, uintptr_t frame) RUNTIME_PRIVATE(visit_start);
+/* Both return whether to go on in the twin. */
+bool visit_finish(struct visit *visit) RUNTIME_PRIVATE(visit_finish);
+bool visit_abandon(const struct visit *visit) RUNTIME_PRIVATE(visit_abandon);
+
+static inline uint64_t visit_time(struct visit *visit)
+{
+    if (!visit->now)
+        visit->now = __builtin_ia32_rdtsc();
+    return visit->now;
+}
+
+/* ---- Contexts, of an armed thread ---- */
+
+/* The one that the first `depth` open regions make, and where it is counted outside bursts. */
+uint32_t context_at(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_at);
+uint32_t context_slot_at(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_slot_at);
+/* Gives an open region its set. False if it is not to be counted, or cannot be, and has the enclosing one. */
+bool context_enter(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_enter);
+void context_find_from(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_find_from);
+/* Those of its loan and of all its open regions. */
+void context_find_all(struct thread *thread) RUNTIME_PRIVATE(context_find_all);
 
 /* ---- What entry.S calls. Each returns whether to go on in the twin. ---- */
 
-bool regions_route(void) RUNTIME_PRIVATE(regions_route);
 bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site) RUNTIME_PRIVATE(regions_begin);
+bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
+    RUNTIME_PRIVATE(regions_begin_named);
 bool regions_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(regions_end);
 bool regions_unwind(uint64_t unused, uintptr_t frame) RUNTIME_PRIVATE(regions_unwind);
+bool events_route(void) RUNTIME_PRIVATE(events_route);
+bool events_handle(enum runtime_event event, uintptr_t function) RUNTIME_PRIVATE(events_handle);
 
 #pragma GCC visibility pop

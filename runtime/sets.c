@@ -5,43 +5,48 @@
 #include "layout/region.h"
 #include "runtime.h"
 
-/* The children of a set are a binary search tree, which their hashes keep in balance. */
-enum {
-    FIRST_CHILD,
-    LESSER_SIBLING,
-    GREATER_SIBLING,
-    CHAIN_LENGTH
-};
-
 #define MAX_CHAIN_LENGTH 64
 
-static uint32_t create(struct process *process, uint32_t owner, uint32_t parent, uint64_t region)
+static uint32_t create(struct process *process, struct arena_set like)
 {
-    struct arena_set *sets = arena_of(process)->sets;
-    uint32_t length = parent ? sets[parent].search[CHAIN_LENGTH] + 1 : 0;
-    uint32_t slot = length <= MAX_CHAIN_LENGTH ? arena_take_slot(process) : 0;
+    uint32_t slot = like.chain_length <= MAX_CHAIN_LENGTH ? arena_take_slot(process) : 0;
+    struct arena_set *set = &arena_of(process)->sets[slot];
 
     if (slot) {
-        sets[slot].region = region;
-        sets[slot].parent = parent;
-        sets[slot].search[CHAIN_LENGTH] = length;
-        __atomic_store_n(&sets[slot].owner, owner, __ATOMIC_RELEASE);
+        set->region = like.region;
+        set->parent = like.parent;
+        set->sample = like.sample;
+        set->chain_length = like.chain_length;
+        __atomic_store_n(&set->owner, like.owner, __ATOMIC_RELEASE);
     }
     return slot;
 }
 
 uint32_t set_create_root(struct process *process, uint32_t owner)
 {
-    return create(process, owner, 0, REGION_NONE);
+    return create(process, (struct arena_set){.region = REGION_NONE, .owner = owner});
 }
 
-/* Where the child is named, or would be. */
-static uint32_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t region)
+uint32_t set_sample(struct process *process, uint32_t set, uint32_t number)
 {
-    uint32_t *link = &sets[parent].search[FIRST_CHILD];
+    struct arena_set *context = &arena_of(process)->sets[set];
+    uint32_t index = number % ARENA_SAMPLES;
+
+    if (!context->samples[index])
+        context->samples[index] = (uint16_t)create(process, (struct arena_set){.region = context->region,
+                                                                               .parent = set,
+                                                                               .owner = context->owner,
+                                                                               .sample = index + 1});
+    return context->samples[index];
+}
+
+/* Where the child is named, or would be. Children form a search tree, which their hashes keep in balance. */
+static uint16_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t region)
+{
+    uint16_t *link = &sets[parent].first_child;
 
     while (*link && sets[*link].region != region)
-        link = &sets[*link].search[region < sets[*link].region ? LESSER_SIBLING : GREATER_SIBLING];
+        link = region < sets[*link].region ? &sets[*link].lesser_sibling : &sets[*link].greater_sibling;
     return link;
 }
 
@@ -51,10 +56,13 @@ static uint32_t child_of(struct process *process, uint32_t parent, uint64_t regi
 
     if (!parent)
         return 0;
-    uint32_t *link = find_link(sets, parent, region);
+    uint16_t *link = find_link(sets, parent, region);
 
     if (!*link)
-        *link = create(process, sets[parent].owner, parent, region);
+        *link = (uint16_t)create(process, (struct arena_set){.region = region,
+                                                             .parent = parent,
+                                                             .owner = sets[parent].owner,
+                                                             .chain_length = sets[parent].chain_length + 1});
     return *link;
 }
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -42,16 +43,34 @@ static inline void *system_map_private(uintptr_t address, uint64_t size)
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0), -1);
 }
 
-#define SYSTEM_NAP_NS 100000
-
-static inline void system_nap(void)
+static inline uint64_t system_limit(int resource)
 {
-    static const struct timespec nap = {.tv_nsec = SYSTEM_NAP_NS};
+    struct rlimit limit = {0};
 
-    SYSTEM_CALL(nanosleep, &nap);
+    SYSTEM_CALL(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+/* A short wait, for another thread or for the collector. */
+static inline void system_pause(bool may_call)
+{
+    static const struct timespec nap = {.tv_nsec = 50000};
+
+    if (may_call)
+        SYSTEM_CALL(nanosleep, &nap);
+    else
+        __builtin_ia32_pause();
 }
 
 static inline uint64_t round_up(uint64_t value, uint64_t unit)
 {
     return (value + unit - 1) / unit * unit;
+}
+
+/* The rest of `text`, or NULL if it does not start with `prefix`. */
+static inline const char *text_after(const char *text, const char *prefix)
+{
+    while (*prefix && *prefix == *text)
+        prefix++, text++;
+    return *prefix ? NULL : text;
 }

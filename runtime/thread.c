@@ -2,26 +2,53 @@
 #include "runtime.h"
 
 #include <errno.h>
-#include <immintrin.h>
+#include <pthread.h>
 
 /* Up to here every thread keeps a record to itself. Later ones take over those of threads that have ended. */
 #define THREADS_KEPT_APART 1024
 #define REUSE_ATTEMPTS 64
 
+static struct arena_thread *make_own(struct arena_thread *record, uint32_t tid)
+{
+    record->pointer = (uintptr_t)thread_pointer();
+    __atomic_store_n(&record->tid, tid, __ATOMIC_RELEASE);
+    return record;
+}
+
+/* glibc builds a thread's clock from its ID, with no system call. */
+static uint32_t own_tid(const struct process *process)
+{
+    const int clock_type_bits = 3;
+    clockid_t clock = 0;
+
+    if (!process->control.makes_no_calls)
+        return (uint32_t)SYSTEM_CALL(gettid);
+    pthread_getcpuclockid((pthread_t)thread_pointer(), &clock);
+    return (uint32_t) ~(clock >> clock_type_bits);
+}
+
+/* Two live threads never have one thread pointer, and glibc mostly gives a new thread an old one's. */
+static bool has_ended(const struct process *process, const struct arena_thread *record, uint32_t tid,
+                      long pid)
+{
+    return record->pointer == (uintptr_t)thread_pointer() ||
+           (!process->control.makes_no_calls && SYSTEM_CALL(tgkill, pid, tid, 0) == -ESRCH);
+}
+
 static struct arena_thread *take_over_ended(struct process *process, uint32_t count, uint32_t tid)
 {
-    long pid = SYSTEM_CALL(getpid);
+    bool may_call = !process->control.makes_no_calls;
+    long pid = may_call ? SYSTEM_CALL(getpid) : 0;
 
-    for (int attempt = 0; attempt < REUSE_ATTEMPTS; attempt++) {
+    for (uint32_t attempt = 0; attempt < (may_call ? REUSE_ATTEMPTS : count); attempt++) {
         uint32_t index = __atomic_fetch_add(&process->reuse_cursor, 1, __ATOMIC_RELAXED) % count;
         struct arena_thread *record = &arena_of(process)->threads[index];
-        uint32_t owner = __atomic_load_n(&record->tid, __ATOMIC_RELAXED);
+        uint32_t owner = __atomic_load_n(&record->tid, __ATOMIC_ACQUIRE);
 
-        if (owner && SYSTEM_CALL(tgkill, pid, owner, 0) == -ESRCH &&
-            __atomic_compare_exchange_n(&record->tid, &owner, tid, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_RELAXED)) {
+        if (owner && has_ended(process, record, owner, pid) &&
+            __atomic_compare_exchange_n(&record->tid, &owner, 0, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
             record->sharers++;
-            return record;
+            return make_own(record, tid);
         }
     }
     return NULL;
@@ -30,12 +57,13 @@ static struct arena_thread *take_over_ended(struct process *process, uint32_t co
 struct arena_thread *thread_claim_record(struct process *process)
 {
     struct arena *arena = arena_of(process);
-    uint32_t tid = (uint32_t)SYSTEM_CALL(gettid);
+    uint32_t tid = own_tid(process);
     uint32_t count = __atomic_load_n(&arena->header.thread_count, __ATOMIC_RELAXED);
     /* Each thread needs a few slots, and a small arena has few. */
-    uint32_t kept_apart = process->geometry.slot_capacity / (ARENA_MAX_SLOTS / THREADS_KEPT_APART);
+    uint32_t slots =
+        process->control.makes_no_calls ? process->slots_exposed : process->geometry.slot_capacity;
 
-    if (count > kept_apart) {
+    if (count > slots / (ARENA_MAX_SLOTS / THREADS_KEPT_APART)) {
         struct arena_thread *record =
             take_over_ended(process, count < ARENA_MAX_THREADS ? count : ARENA_MAX_THREADS, tid);
 
@@ -48,26 +76,17 @@ struct arena_thread *thread_claim_record(struct process *process)
         arena_count_loss(process, ARENA_LOST_THREADS);
         return NULL;
     }
-    arena->threads[count].tid = tid;
-    return &arena->threads[count];
+    return make_own(&arena->threads[count], tid);
 }
 
-void thread_switch_set(struct thread *thread, uint32_t set, uint64_t now)
+void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
 {
-    const struct process *process = this_process();
     struct arena_thread *record = thread->record;
-    uint32_t old = thread->control.set;
 
-    if (set == old)
-        return;
-    if (old)
-        ((struct arena_set_stats *)arena_slot(process, old))->cycles += now - record->since;
+    if (record->current)
+        arena_stats(this_process(), record->current)->cycles += now - record->since;
     record->since = now;
-    record->current = thread->control.set = set;
-    /* At the end of a recording GS stays, so that the twins still running finish their counts in one set. */
-    if (set)
-        _writegsbase_u64((uintptr_t)arena_slot(process, set) + SET_COUNTERS_OFFSET -
-                         process->geometry.origin);
+    record->current = slot;
 }
 
 /* After a fork, a thread from the pool is in the place of a record that is not its own. */
@@ -80,15 +99,14 @@ static struct arena_thread *claim_own_record(struct process *process, const stru
     uint32_t index = (uint32_t)(thread - process->thread_pool);
 
     arena->header.thread_count = index + 1;
-    arena->threads[index].tid = (uint32_t)SYSTEM_CALL(gettid);
-    return &arena->threads[index];
+    return make_own(&arena->threads[index], own_tid(process));
 }
 
 static bool start_following(struct process *process, struct thread *thread, uint32_t session)
 {
     if (!process_arm(process, session))
         return false;
-    if (!arena_owns_segment(process)) {
+    if (!loan_owns_segment(process)) {
         arena_count_loss(process, ARENA_LOST_GS);
         return false;
     }
@@ -106,21 +124,26 @@ static bool start_following(struct process *process, struct thread *thread, uint
     }
     if (record->session != session)
         record->sharers = 0;
-    thread_switch_set(thread, record->root, __rdtsc());
+    /* Time from an earlier recording, or an earlier thread, must not get into this one. */
+    record->current = 0;
     __atomic_store_n(&record->session, session, __ATOMIC_RELEASE);
+    loan_take_inherited(process, thread);
     thread->until_probe = thread->probe_period = 1;
+    thread->random = __builtin_ia32_rdtsc();
     return true;
 }
 
 bool thread_follow(struct thread *thread, uint32_t session)
 {
-    /* Time from an earlier recording must not get into this one. */
-    if (session)
-        thread->control.set = 0;
-    else
-        thread_switch_set(thread, 0, __rdtsc());
+    if (!session && thread_is_armed(thread))
+        thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
+    thread->control.set = thread->slot = 0;
     if (thread->depth > THREAD_OWN_DEPTH)
         thread->depth = THREAD_OWN_DEPTH;
+    for (uint32_t depth = 0; depth < thread->depth; depth++) {
+        thread->open[depth].started = 0;
+        thread->open[depth].probed = false;
+    }
     thread->session = session;
     return session && start_following(this_process(), thread, session);
 }

@@ -1,0 +1,63 @@
+/* The few moments at which a process waits for an attached collector. None lasts long, whatever that does. */
+#include "runtime.h"
+
+/* One or two seconds. A collector that is there answers in about a millisecond. */
+#define LONGEST_WAIT_CYCLES (1UL << 32)
+/* What a mark's expiry may be ahead, as it is rounded, before it must be from before a reboot or made up. */
+#define LONGEST_PRESENCE_CYCLES (1UL << 36)
+
+static bool is_ahead(uint64_t time)
+{
+    return time - __builtin_ia32_rdtsc() < LONGEST_PRESENCE_CYCLES;
+}
+
+static const struct module *find_raised_module(const struct process *process)
+{
+    const struct module *module = process->modules;
+
+    while (module && !gate_is_raised(*module->gate))
+        module = module->next;
+    return module;
+}
+
+bool collector_is_attached(const struct process *process)
+{
+    if (process->launch_page || !process->request->session || process->has_no_clock)
+        return false;
+    /* A lone library that the collector has not seen before has no probe yet. It notices the mapping. */
+    bool is_lone = !process->executable && process->modules && !process->modules->next;
+
+    return find_raised_module(process) || (is_lone && is_ahead(process->request->present_until));
+}
+
+/* It spins, since the process may have inherited a seccomp filter that nobody has looked at yet. */
+void collector_await_request(const struct process *process, uint64_t mark_limit)
+{
+    const volatile uint32_t *epoch = &process->control.epoch;
+    uint64_t expiry = control_mark_expiry(mark_limit);
+
+    if (!expiry)
+        return;
+    for (uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
+         !*epoch && is_ahead(expiry) && is_ahead(end);)
+        system_pause(false);
+}
+
+void collector_await_acknowledgement(const struct process *process)
+{
+    const volatile struct arena_header *header = &arena_of(process)->header;
+
+    if (header->acknowledged == header->changes || !collector_is_attached(process))
+        return;
+    const struct module *raised = find_raised_module(process);
+    uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
+
+    if (raised)
+        raised->probe_enter(PROBE_NOTIFY, 0, 0);
+    while (header->acknowledged != header->changes && process->request->session &&
+           (!raised || gate_is_raised(*raised->gate)) && is_ahead(process->request->present_until) &&
+           is_ahead(end))
+        system_pause(!process->control.makes_no_calls);
+    if (header->acknowledged != header->changes && collector_is_attached(process))
+        arena_count_loss(process, ARENA_LOST_WAITS);
+}

@@ -1,0 +1,49 @@
+/* The calls from the program that are not markers. */
+#include "runtime.h"
+
+bool events_route(void)
+{
+    struct visit visit;
+
+    return visit_start(&visit, (uintptr_t)&visit) ? visit_finish(&visit) : visit_abandon(&visit);
+}
+
+static void handle_for_thread(struct visit *visit, enum runtime_event event, uintptr_t function)
+{
+    struct process *process = visit->process;
+    struct thread *thread = visit->thread;
+
+    if (event == EVENT_STARTS_THREAD)
+        loan_offer_to_new_thread(process, thread);
+    else if (event == EVENT_STARTS_TEAM)
+        loan_offer_to_team(process, thread, function);
+    else if (event == EVENT_JOINS_TEAM && loan_take_from_team(process, thread, function) &&
+             thread_is_armed(thread))
+        context_find_all(thread);
+}
+
+bool events_handle(enum runtime_event event, uintptr_t function)
+{
+    struct process *process = this_process();
+    struct visit visit;
+
+    if (!process)
+        return false;
+    /* A request that is waiting is taken up first, while that is still allowed. */
+    bool counting = events_route();
+
+    if (event == EVENT_CLONES) {
+        /* The child starts with a copy of these, and must ask at its first gate. */
+        if (process->counting_offset)
+            *thread_local_word(process->counting_offset) = UINT64_MAX;
+        return counting;
+    }
+    if (event == EVENT_FILTERS_CALLS && process->lock != thread_pointer())
+        sandbox_before_filter(process);
+    else if (event == EVENT_FORBIDS_CLOCK)
+        sandbox_before_losing_clock(process);
+    if (!visit_start(&visit, (uintptr_t)&visit))
+        return visit_abandon(&visit);
+    handle_for_thread(&visit, event, function);
+    return visit_finish(&visit);
+}

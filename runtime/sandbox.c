@@ -1,0 +1,64 @@
+/* A seccomp filter may kill the process for any system call, so the runtime makes its own before there is
+ * one. */
+#include "runtime.h"
+
+#include <fcntl.h>
+
+#define SLOTS_IN_RESERVE 1024
+
+uint64_t proc_number(const char *path, const char *key)
+{
+    long file = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    const char *wanted = key;
+    bool has_digits = false;
+    bool is_done = false;
+    uint64_t number = 0;
+    char text[256];
+
+    if (file < 0)
+        return 0;
+    for (long size; !is_done && (size = SYSTEM_CALL(read, file, text, sizeof text)) > 0;) {
+        for (const volatile char *next = text; !is_done && next < text + size; next++) {
+            char character = *next; /* NOLINT(clang-analyzer-core.uninitialized.Assign): read() set it */
+
+            if (*wanted) {
+                wanted = character == *wanted ? wanted + 1 : key;
+            } else if (character >= '0' && character <= '9') {
+                number = number * 10 + (uint64_t)(character - '0');
+                has_digits = true;
+            } else {
+                is_done = has_digits || (character != ' ' && character != '\t');
+            }
+        }
+    }
+    SYSTEM_CALL(close, file);
+    return number;
+}
+
+uint64_t sandbox_filter_count(void)
+{
+    return proc_number("/proc/thread-self/status", "Seccomp_filters:");
+}
+
+void sandbox_before_filter(struct process *process)
+{
+    /* Under an earlier filter, only a collector can tell whether the calls are safe. */
+    if (process->control.makes_no_calls || (!arena_of(process) && sandbox_filter_count() > 0))
+        return;
+    struct held_lock held = process_lock(process);
+
+    if (process_prepare(process) == CONTROL_OK)
+        arena_expose_more(process, SLOTS_IN_RESERVE);
+    process->control.makes_no_calls = 1;
+    process_unlock(process, held);
+}
+
+void sandbox_before_losing_clock(struct process *process)
+{
+    process->control.failure = CONTROL_SANDBOXED;
+    if (process->launch_page && process->armed && !process->control.makes_no_calls)
+        launch_send_failure(process);
+    process->has_no_clock = true;
+    process->armed = false;
+    process->control.makes_no_calls = 1;
+}

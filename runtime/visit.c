@@ -1,0 +1,118 @@
+/* What every call of the runtime does: catch up with the collector, and then tell the gates where to go. */
+#include "runtime.h"
+
+#include <immintrin.h>
+
+#define GATE_EPOCH_SHIFT 32
+#define NO_GATE UINT64_MAX
+
+/* Holds for as long as the gate does not change. A thread that is not counting ignores the semaphore. */
+static void direct_gates(const struct process *process, uint64_t gate, bool counting)
+{
+    if (!process->counting_offset)
+        return;
+    *thread_local_word(process->counting_offset) = counting ? gate : NO_GATE;
+    *thread_local_word(process->idle_offset) = counting ? 0 : gate | ((1UL << GATE_EPOCH_SHIFT) - 1);
+}
+
+/* Returns false if the child cannot leave yet: the fork came in a signal handler that interrupted a visit. */
+static bool notice_fork(struct process *process, uintptr_t frame)
+{
+    struct thread *thread = home_thread(false);
+
+    if (!thread || thread->busy <= frame) {
+        process_leave_parent(process, thread);
+        return true;
+    }
+    if (loan_owns_segment(process))
+        _writegsbase_u64(0);
+    return false;
+}
+
+bool visit_start(struct visit *visit, uintptr_t frame)
+{
+    struct process *process = visit->process = this_process();
+
+    visit->thread = NULL;
+    if (!process || (process->unforked && !*process->unforked && !notice_fork(process, frame)) ||
+        process->lock == thread_pointer())
+        return false;
+    visit->gate = this_gate;
+    uint32_t session = gate_is_raised(visit->gate) && !process->has_no_clock ? process->request->session : 0;
+    struct thread *thread = visit->thread = home_thread(session != 0);
+
+    if (!thread) {
+        direct_gates(process, visit->gate, false);
+        return false;
+    }
+    /* A visit in a frame that is not above this one was cut short by a longjmp out of a handler. */
+    if (thread->busy > frame)
+        return false;
+    thread->busy = frame;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (thread->session != session && thread_follow(thread, session)) {
+        context_find_all(thread);
+        *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
+    }
+    visit->now = 0;
+    visit->depth_before = thread->depth;
+    visit->burst = process->request->burst;
+    return true;
+}
+
+static uint32_t choose_slot(const struct visit *visit)
+{
+    struct process *process = visit->process;
+    struct thread *thread = visit->thread;
+
+    if (!process->whole && thread->control.set == thread->record->root)
+        return 0;
+    if (!process->request->in_bursts)
+        return context_slot_at(thread, thread->depth);
+    return visit->burst ? set_sample(process, thread->control.set, visit->burst) : 0;
+}
+
+/*
+ * When the counting stops GS stays, so that twins still running finish their counts where they began them. It
+ * goes at the next marker, since a new thread would take it to say which regions are open.
+ */
+static void select_counters(const struct visit *visit, uint32_t slot)
+{
+    const struct process *process = visit->process;
+    struct thread *thread = visit->thread;
+
+    if (slot && slot != thread->slot) {
+        _writegsbase_u64((uintptr_t)arena_slot(process, slot) + SET_COUNTERS_OFFSET -
+                         process->geometry.origin);
+        thread->has_set_gs = true;
+    } else if (!slot && thread->has_set_gs && thread->depth != visit->depth_before) {
+        _writegsbase_u64(0);
+        thread->has_set_gs = false;
+    }
+    thread->slot = slot;
+}
+
+bool visit_finish(struct visit *visit)
+{
+    struct thread *thread = visit->thread;
+    uint32_t slot = 0;
+
+    if (thread_is_armed(thread)) {
+        thread->control.set = context_at(thread, thread->depth);
+        slot = choose_slot(visit);
+        uint32_t timed = slot ? slot : thread->control.set;
+
+        if (timed != thread->record->current)
+            thread_spend_time_in(thread, timed, visit_time(visit));
+    }
+    select_counters(visit, slot);
+    direct_gates(visit->process, visit->gate, slot != 0);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = 0;
+    return slot && this_module.admitted;
+}
+
+bool visit_abandon(const struct visit *visit)
+{
+    return visit->thread && visit->thread->slot && this_module.admitted;
+}
