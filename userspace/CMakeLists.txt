@@ -8,7 +8,9 @@ add_library(dbmbpf_base STATIC base/cursor.c base/error.c base/number.c base/tex
 target_include_directories(dbmbpf_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(dbmbpf_base PUBLIC PkgConfig::GLIB m)
 
-add_library(dbmbpf_elf STATIC elf/dwarf.c elf/image.c elf/lines.c elf/notes.c elf/refusal.c elf/segments.c)
+add_library(dbmbpf_elf STATIC
+  elf/debug_file.c elf/dwarf.c elf/file.c elf/image.c elf/lines.c elf/notes.c elf/refusal.c elf/segments.c
+  elf/symbols.c)
 target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 
 add_library(dbmbpf_recording STATIC

@@ -69,7 +69,7 @@ struct recording_writer *sample_start(bool whole, bool store_module)
     uint32_t module = recording_add_module(writer, image_build_id(image, NULL), "/bin/sample");
     assert_int_equal(recording_add_module(writer, image_build_id(image, NULL), "/another/name"), module);
     for (int again = 0; store_module && again < 2; again++)
-        assert_true(recording_store_module(writer, module, image, NULL));
+        assert_true(recording_store_module(writer, module, image, -1, NULL));
     recording_put_process(writer,
                           &(struct recording_process){
                               .id = 1, .pid = 101, .name = "sample", .whole = whole, .counted_ns = 8000});

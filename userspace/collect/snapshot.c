@@ -6,6 +6,7 @@
 
 #include "collect/arena_file.h"
 #include "collect/loads.h"
+#include "collect/ticks.h"
 #include "layout/region.h"
 
 #include <xxhash.h>
@@ -232,11 +233,6 @@ static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct are
     recording_put_set(snapshot->ledger->writer, &set->row, stats->latencies);
 }
 
-static uint32_t module_number(const struct ledger *ledger, uint32_t file_number)
-{
-    return file_number ? g_array_index(ledger->modules, uint32_t, file_number - 1) : 0;
-}
-
 static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads)
 {
     g_autofree __u64 *counters =
@@ -262,7 +258,7 @@ static void read_modules(struct snapshot *snapshot)
     snapshot->modules = loads_new();
     for (uint32_t i = 0; i < MIN(snapshot->header.module_count, files->len); i++) {
         const struct module_file *file = files->pdata[i];
-        uint32_t number = file ? module_number(snapshot->ledger, file->number) : 0;
+        uint32_t number = file ? ledger_module(snapshot->ledger, file->number) : 0;
 
         if (number &&
             !loads_add(snapshot->modules, number, file, arena_read_module(snapshot->process->arena, i)))
@@ -328,30 +324,6 @@ static void take_arena(struct snapshot *snapshot)
     }
 }
 
-static void add_ticks(struct snapshot *snapshot, const struct set_history *set,
-                      const struct trace_count *count)
-{
-    static const enum tick_place places[] = {
-        [TRACE_TICK_OTHER] = TICK_OTHER,     [TRACE_TICK_TWIN] = TICK_TWIN,
-        [TRACE_TICK_DORMANT] = TICK_DORMANT, [TRACE_TICK_OVERHEAD] = TICK_OWN,
-        [TRACE_TICK_KERNEL] = TICK_KERNEL,
-    };
-    struct recording_ticks ticks = {
-        .process = snapshot->process->id,
-        .set = set ? set->row.id : 0,
-        .place = places[count->key.kind],
-        .count = count->count,
-    };
-
-    if (ticks.place != TICK_OWN)
-        ticks.module = module_number(snapshot->ledger, count->key.table);
-    if (ticks.module)
-        ticks.block = count->key.index;
-    else if (ticks.place == TICK_TWIN || ticks.place == TICK_DORMANT)
-        ticks.place = TICK_OTHER;
-    recording_add_ticks(snapshot->ledger->writer, &ticks);
-}
-
 static void add_probe_hits(struct set_history *set, const struct trace_count *count)
 {
     if (!set->probe_latencies)
@@ -373,7 +345,7 @@ static void take_counts(struct snapshot *snapshot, const GArray *counts)
 
         set = is_set(snapshot, count->key.set) ? enrol_set(snapshot, count->key.set) : NULL;
         if (count->key.kind < TRACE_ENTRY) {
-            add_ticks(snapshot, set, count);
+            ticks_add(snapshot->ledger, snapshot->process->id, set ? set->row.id : 0, count);
         } else if (set) {
             add_probe_hits(set, count);
             g_hash_table_add(probed, set);
@@ -401,6 +373,7 @@ bool snapshot_take(struct ledger *ledger, struct history *history, const struct 
         take_counts(&snapshot, counts);
     recording_put_process(ledger->writer, &(struct recording_process){
                                               .id = process->id,
+                                              .parent = process->parent,
                                               .pid = (uint32_t)process->pid,
                                               .name = process->name,
                                               .whole = history->whole,

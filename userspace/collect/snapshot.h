@@ -8,6 +8,7 @@
 /* A process at one moment. */
 struct sighting {
     uint32_t id;
+    uint32_t parent; /* its `id`, or 0 */
     pid_t pid;
     char name[THREAD_NAME_SIZE];
     int arena; /* -1 until the process is armed */
@@ -32,6 +33,12 @@ struct ledger {
     uint64_t entries;
     bool has_losses;
 };
+
+/* The recording's number for a module_file's, or 0. */
+static inline uint32_t ledger_module(const struct ledger *ledger, uint32_t file_number)
+{
+    return file_number ? g_array_index(ledger->modules, uint32_t, file_number - 1) : 0;
+}
 
 /* What has been written about one process. */
 struct history *history_new(void);

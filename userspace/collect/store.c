@@ -64,7 +64,7 @@ static uint32_t store_module(struct store *store, const struct module_file *file
     if (build_id && image_notes(image, &error)) {
         uint32_t number = recording_add_module(store->ledger.writer, build_id, image_label(image));
 
-        if (recording_store_module(store->ledger.writer, number, image, &error))
+        if (recording_store_module(store->ledger.writer, number, image, -1, &error))
             return number;
     }
     tally_add(store->ledger.tally, LOSS_UNREADABLE_MODULE, error->message, 1);

@@ -1,10 +1,10 @@
 /* Units are walked one by one, since clang writes no .debug_aranges for a look-up by address. */
 #include "base/cursor.h"
+#include "elf/file.h"
 #include "elf/lines.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 #include <string.h>
 
 struct span {
@@ -117,16 +117,6 @@ static void encode(const struct harvest *harvest, GByteArray *bytes)
     }
 }
 
-static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-    size_t names = 0;
-    const char *name = NULL;
-
-    if (gelf_getshdr(section, header) && elf_getshdrstrndx(elf, &names) == 0)
-        name = elf_strptr(elf, names, header->sh_name);
-    return name ? name : "";
-}
-
 /* libdw reads, and expands, every debug section at once. */
 static bool is_within_limit(Elf *elf)
 {
@@ -135,7 +125,7 @@ static bool is_within_limit(Elf *elf)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header = {0};
         GElf_Chdr compression;
-        const char *name = section_name(elf, section, &header);
+        const char *name = file_section_name(elf, section, &header);
 
         if (!strstr(name, "debug"))
             continue;
@@ -172,7 +162,7 @@ static void mend_sections(Elf *elf)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
-        const char *name = section_name(elf, section, &header);
+        const char *name = file_section_name(elf, section, &header);
         bool is_lines = g_str_equal(name, ".debug_line");
         bool is_strings =
             strstr(name, "debug") && (g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
@@ -209,12 +199,10 @@ GBytes *lines_read(int fd, const struct notes *notes)
 {
     GByteArray *bytes = g_byte_array_new();
 
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    g_autoptr(Elf) elf = file_begin(fd);
     Dwarf *dwarf = elf && is_within_limit(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf)
         read_dwarf(dwarf, notes, bytes);
     dwarf_end(dwarf);
-    elf_end(elf);
     return g_byte_array_free_to_bytes(bytes);
 }

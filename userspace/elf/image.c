@@ -246,7 +246,7 @@ static bool read_function(const struct image *image, const struct function *func
     uint64_t size = function->code.end - function->code.start;
     uint64_t offset = 0;
 
-    if (function->refusal != NOTE_COUNTED || size == 0)
+    if (!function_has_blocks(function) || size == 0)
         return true;
     if (!image_file_offset(image, function->code.start, &offset))
         return fail(error, DBMBPF_ERROR_DAMAGED, "the file has no code for %s at %#" PRIx64, function->name,

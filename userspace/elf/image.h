@@ -36,5 +36,5 @@ struct address_range image_executable_range(const struct image *image);
 /* Read and parsed by the first call, and owned by the image. */
 const struct notes *image_notes(struct image *image, GError **error);
 
-/* The dormant code of every counted function, end to end: see `code_offset` in struct function. */
+/* The dormant code of every function with blocks, end to end: see `code_offset` in struct function. */
 GBytes *image_read_code(struct image *image, GError **error);

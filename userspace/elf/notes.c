@@ -166,12 +166,14 @@ static void parse_function(struct parser *parser, struct pending_note *note, con
     function->slot_count = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
     function->block_count = cursor_count(cursor);
     function->first_block = parser->blocks->len;
-    if (!counted && function->block_count)
+    if (!function_has_blocks(function) && function->block_count)
         cursor_fail(cursor, "it has blocks but no twin");
 
     parser->slots_taken = 0;
     for (uint32_t i = 0; i < function->block_count && !cursor->fault; i++)
         parse_block(parser, i);
+    if (!counted && function->slot_count)
+        cursor_fail(cursor, "it has counters but no twin");
     locate_slots(parser, NOTE_ADDRESS(&note->raw, note->header, counters), module->counters);
 }
 
@@ -230,7 +232,7 @@ static bool parse_functions(struct notes *notes, GArray *pending, GError **error
         parse_function(&parser, note, &notes->module);
         sound = check_function_note(&note->raw, error);
         function->code_offset = notes->code_size;
-        if (function->refusal == NOTE_COUNTED)
+        if (function_has_blocks(function))
             notes->code_size += function->code.end - function->code.start;
     }
     notes->block_count = parser.blocks->len;

@@ -78,6 +78,12 @@ struct function {
     uint32_t block_count;
 };
 
+/* One that is not NOTE_COUNTED has no twin, though: its `twin` and those of its blocks are empty. */
+static inline bool function_has_blocks(const struct function *function)
+{
+    return function->refusal == NOTE_COUNTED || function->refusal == NOTE_REFUSED_NOTES_ONLY;
+}
+
 typedef struct notes {
     struct module_note module;
     struct function *functions;
@@ -90,7 +96,7 @@ typedef struct notes {
     uint32_t function_count;
     uint32_t block_count;
     uint32_t marker_count;
-    uint64_t code_size; /* of all counted functions */
+    uint64_t code_size; /* of all functions with blocks */
     GBytes *segments;   /* what was parsed; the strings point into it */
 } Notes;
 

@@ -16,6 +16,8 @@ static const struct refusal {
                                  "avoid split stacks, return thunks, interrupt and __builtin_longjmp"},
     [NOTE_REFUSED_OWN_SECTIONS] = {"it is split over sections",
                                    "drop -fbasic-block-sections and -fsplit-machine-functions"},
+    [NOTE_REFUSED_NOTES_ONLY] = {"it was built with --dbmbpf=notes, so it can only be sampled",
+                                 "build it with --dbmbpf=count"},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(refusals) == NOTE_REFUSAL_COUNT);
 

@@ -1,5 +1,7 @@
 #include "recording/losses.h"
 
+#include "layout/region.h"
+
 #include <glib.h>
 
 struct loss_kind {
@@ -23,7 +25,20 @@ static const struct loss_kind arena_losses[] = {
                          "regions closed late, because they were left through code not built with dbmbpf",
                          false},
     [ARENA_LOST_MODULES] = {"modules", "libraries not counted, for lack of room", false},
-    [ARENA_LOST_CHILDREN] = {"children", "forked children not counted", false},
+    [ARENA_LOST_CHILDREN] =
+        {"children", "children not counted, because they were forked under their parent's seccomp filter",
+         false},
+    [ARENA_LOST_NAMES] = {"names",
+                          "region entries counted as " REGION_TOO_MANY_NAMES
+                          ", since a process has room for only " G_STRINGIFY(ARENA_MAX_NAMES),
+                          false},
+    [ARENA_LOST_LOANS] = {"loans",
+                          "new threads or OpenMP teams not counted towards the regions that started them",
+                          false},
+    [ARENA_LOST_WAITS] =
+        {"waits",
+         "times that a process went on before the collector answered, so that a library may be missed",
+         false},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
@@ -39,6 +54,10 @@ static const struct loss_kind failures[] = {
                                 "processes not counted, because no thread-specific key was free (link the "
                                 "executable with dbmbpf-cc)",
                                 false},
+    [CONTROL_SANDBOXED] = {"sandboxed",
+                           "processes not counted, because they forbid themselves the time stamp counter or "
+                           "the system calls that make counters",
+                           false},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(failures) == CONTROL_FAILURE_COUNT);
 

@@ -4,9 +4,12 @@
 #include "recording/database.h"
 #include "recording/sparse.h"
 
+#define MAX_FRACTION 1000
+
 struct loader {
     struct recording *recording;
     GHashTable *by_id[TABLE_COUNT];
+    GHashTable *samples; /* by their numbers as sets */
     sqlite3_stmt *row;
     int column;
     GError *failure;
@@ -16,6 +19,13 @@ struct loader {
 static uint64_t next_integer(struct loader *loader)
 {
     return (uint64_t)sqlite3_column_int64(loader->row, loader->column++);
+}
+
+static double next_fraction(struct loader *loader)
+{
+    double value = sqlite3_column_double(loader->row, loader->column++);
+
+    return value > 0 ? MIN(value, MAX_FRACTION) : 0;
 }
 
 static const char *next_text(struct loader *loader)
@@ -51,13 +61,16 @@ static GBytes *next_histogram(struct loader *loader)
     return bytes;
 }
 
-static uint32_t next_id(struct loader *loader, enum table_id table, void *object)
+static uint32_t register_id(struct loader *loader, enum table_id table, uint32_t id, void *object)
 {
-    uint32_t id = (uint32_t)next_integer(loader);
-
     if (id == 0 || !g_hash_table_insert(loader->by_id[table], GUINT_TO_POINTER(id), object))
         reject(loader, "a row has no number of its own");
     return id;
+}
+
+static uint32_t next_id(struct loader *loader, enum table_id table, void *object)
+{
+    return register_id(loader, table, (uint32_t)next_integer(loader), object);
 }
 
 static void *resolve(struct loader *loader, enum table_id table, uint32_t id)
@@ -88,14 +101,42 @@ static void load_info(struct loader *loader)
     loader->recording->finished = next_integer(loader);
     info->started_us = (int64_t)next_integer(loader);
     info->duration_ns = next_integer(loader);
+    info->scope = (enum recording_scope)next_integer(loader);
     info->command = next_text(loader);
     info->pid = (uint32_t)next_integer(loader);
+    info->cgroup = next_text(loader);
+    info->mode = (enum recording_mode)next_integer(loader);
+    info->every = (uint32_t)next_integer(loader);
+    info->budget = next_fraction(loader);
+    info->burst_share = next_fraction(loader);
+    info->overhead = next_fraction(loader);
     info->host = next_text(loader);
     info->tsc_hz = next_integer(loader);
     info->tick_hz = (uint32_t)next_integer(loader);
     info->why_no_ticks = next_text(loader);
     info->region_filter = next_text(loader);
     info->ending = next_text(loader);
+    if (info->scope >= SCOPE_COUNT || info->mode >= MODE_COUNT)
+        reject(loader, "it was made in no known way");
+}
+
+static void load_event(struct loader *loader)
+{
+    struct recording_event *event = add_to(loader->recording->events, sizeof *event);
+
+    event->id = next_id(loader, TABLE_EVENTS, event);
+    event->name = next_text(loader);
+    event->period = next_integer(loader);
+    event->is_instructions = next_integer(loader);
+    if (event->id != loader->recording->events->len || event->id > RECORDING_MAX_EVENTS)
+        reject(loader, "its events are not numbered in order");
+}
+
+static void load_name(struct loader *loader)
+{
+    uint64_t region = next_integer(loader);
+
+    g_hash_table_insert(loader->recording->names, GSIZE_TO_POINTER(region), (void *)next_text(loader));
 }
 
 static void load_module(struct loader *loader)
@@ -131,6 +172,7 @@ static void load_process(struct loader *loader)
     struct recording_process *process = add_to(loader->recording->processes, sizeof *process);
 
     process->id = next_id(loader, TABLE_PROCESSES, process);
+    process->parent = (uint32_t)next_integer(loader);
     process->pid = (uint32_t)next_integer(loader);
     process->name = next_text(loader);
     process->whole = next_integer(loader);
@@ -150,27 +192,57 @@ static void load_thread(struct loader *loader)
     thread->process = resolve(loader, TABLE_PROCESSES, thread->record.process);
 }
 
-static void load_set(struct loader *loader)
+static void add_sample(struct loader *loader, const struct recording_set *record)
+{
+    struct set *context = resolve(loader, TABLE_SETS, record->parent);
+
+    if (record->sample > RECORDING_SAMPLES)
+        reject(loader, "a context has too many samples");
+    if (loader->failure)
+        return;
+    if (!context->samples)
+        context->samples = g_new0(struct sample, RECORDING_SAMPLES);
+
+    struct sample *sample = &context->samples[record->sample - 1];
+    sample->entries += record->entries;
+    sample->cycles += record->cycles;
+    g_hash_table_insert(loader->samples, GUINT_TO_POINTER(record->id), sample);
+}
+
+static void add_context(struct loader *loader, const struct recording_set *record)
 {
     struct set *set = add_to(loader->recording->sets, sizeof *set);
-    struct recording_set *record = &set->record;
 
+    set->record = *record;
     set->index = loader->recording->sets->len - 1;
-    record->id = next_id(loader, TABLE_SETS, set);
-    record->thread = (uint32_t)next_integer(loader);
-    record->parent = (uint32_t)next_integer(loader);
-    record->region = next_integer(loader);
-    record->entries = next_integer(loader);
-    record->cycles = next_integer(loader);
-    record->open_at_start = next_integer(loader);
-    record->open_at_end = next_integer(loader);
     set->latencies = next_histogram(loader);
     set->thread = resolve(loader, TABLE_THREADS, record->thread);
     set->parent = resolve_optional(loader, TABLE_SETS, record->parent);
     set->depth = set->parent ? set->parent->depth + 1 : 0;
-    if (set->parent == set || set->depth > RECORDING_MAX_DEPTH ||
-        !set->parent != (record->region == REGION_NONE))
+    if (set->depth > RECORDING_MAX_DEPTH || !set->parent != (record->region == REGION_NONE))
         reject(loader, "a chain of regions is malformed");
+    register_id(loader, TABLE_SETS, record->id, set);
+}
+
+static void load_set(struct loader *loader)
+{
+    struct recording_set record;
+
+    record.id = (uint32_t)next_integer(loader);
+    record.thread = (uint32_t)next_integer(loader);
+    record.parent = (uint32_t)next_integer(loader);
+    record.region = next_integer(loader);
+    record.sample = (uint32_t)next_integer(loader);
+    record.entries = next_integer(loader);
+    record.counted_entries = next_integer(loader);
+    record.cycles = next_integer(loader);
+    record.borrowed = next_integer(loader);
+    record.open_at_start = next_integer(loader);
+    record.open_at_end = next_integer(loader);
+    if (record.sample)
+        add_sample(loader, &record);
+    else
+        add_context(loader, &record);
 }
 
 static void load_probes(struct loader *loader)
@@ -185,14 +257,17 @@ static void load_probes(struct loader *loader)
 
 static void load_counters(struct loader *loader)
 {
-    struct set *set = resolve(loader, TABLE_SETS, (uint32_t)next_integer(loader));
+    uint32_t id = (uint32_t)next_integer(loader);
+    struct sample *sample = g_hash_table_lookup(loader->samples, GUINT_TO_POINTER(id));
+    struct set *set = sample ? NULL : resolve(loader, TABLE_SETS, id);
     const struct module *module = resolve(loader, TABLE_MODULES, (uint32_t)next_integer(loader));
 
     if (loader->failure)
         return;
 
-    struct counters counters = {.module = module, .slots = next_blob(loader), .next = set->counters};
-    set->counters = g_memdup2(&counters, sizeof counters);
+    struct counters **list = sample ? &sample->counters : &set->counters;
+    struct counters counters = {.module = module, .slots = next_blob(loader), .next = *list};
+    *list = g_memdup2(&counters, sizeof counters);
 }
 
 static void load_ticks(struct loader *loader)
@@ -202,13 +277,17 @@ static void load_ticks(struct loader *loader)
 
     record->process = (uint32_t)next_integer(loader);
     record->set = (uint32_t)next_integer(loader);
+    record->event = (uint32_t)next_integer(loader);
     record->place = (enum tick_place)next_integer(loader);
     record->module = (uint32_t)next_integer(loader);
     record->block = (uint32_t)next_integer(loader);
-    record->label = next_text(loader);
+    record->file = next_text(loader);
+    record->function = next_text(loader);
+    record->address = next_integer(loader);
     record->count = next_integer(loader);
     ticks->process = resolve(loader, TABLE_PROCESSES, record->process);
     ticks->set = resolve_optional(loader, TABLE_SETS, record->set);
+    ticks->event = resolve_optional(loader, TABLE_EVENTS, record->event);
     ticks->module = resolve_optional(loader, TABLE_MODULES, record->module);
     if (record->place >= TICK_PLACE_COUNT)
         reject(loader, "ticks are in no known place");
@@ -231,10 +310,10 @@ static void load_loss(struct loader *loader)
 }
 
 static void (*const row_loaders[TABLE_COUNT])(struct loader *loader) = {
-    [TABLE_INFO] = load_info,         [TABLE_MODULES] = load_module,    [TABLE_CONTENTS] = load_contents,
-    [TABLE_PROCESSES] = load_process, [TABLE_THREADS] = load_thread,    [TABLE_SETS] = load_set,
-    [TABLE_PROBES] = load_probes,     [TABLE_COUNTERS] = load_counters, [TABLE_TICKS] = load_ticks,
-    [TABLE_LOSSES] = load_loss,
+    [TABLE_INFO] = load_info,         [TABLE_EVENTS] = load_event,      [TABLE_NAMES] = load_name,
+    [TABLE_MODULES] = load_module,    [TABLE_CONTENTS] = load_contents, [TABLE_PROCESSES] = load_process,
+    [TABLE_THREADS] = load_thread,    [TABLE_SETS] = load_set,          [TABLE_PROBES] = load_probes,
+    [TABLE_COUNTERS] = load_counters, [TABLE_TICKS] = load_ticks,       [TABLE_LOSSES] = load_loss,
 };
 
 static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
@@ -255,7 +334,8 @@ static void load_table(struct loader *loader, sqlite3 *database, enum table_id t
 static bool load(struct recording *recording, GError **error)
 {
     g_autoptr(sqlite3) database = database_open(recording->path, error);
-    struct loader loader = {.recording = recording};
+    g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
+    struct loader loader = {.recording = recording, .samples = samples};
 
     if (!database)
         return false;
@@ -283,16 +363,24 @@ static void free_module(void *data)
     g_free(module);
 }
 
+static void free_counters(struct counters *list)
+{
+    while (list) {
+        g_autofree struct counters *counters = list;
+
+        g_bytes_unref(counters->slots);
+        list = counters->next;
+    }
+}
+
 static void free_set(void *data)
 {
     struct set *set = data;
 
-    while (set->counters) {
-        g_autofree struct counters *counters = set->counters;
-
-        g_bytes_unref(counters->slots);
-        set->counters = counters->next;
-    }
+    free_counters(set->counters);
+    for (int i = 0; set->samples && i < RECORDING_SAMPLES; i++)
+        free_counters(set->samples[i].counters);
+    g_free(set->samples);
     g_bytes_unref(set->latencies);
     g_bytes_unref(set->probed_latencies);
     g_free(set);
@@ -304,6 +392,8 @@ struct recording *recording_read(const char *path, GError **error)
 
     recording->strings = g_string_chunk_new(4096);
     recording->path = g_string_chunk_insert(recording->strings, path);
+    recording->events = g_ptr_array_new_with_free_func(g_free);
+    recording->names = g_hash_table_new(NULL, NULL);
     recording->modules = g_ptr_array_new_with_free_func(free_module);
     recording->processes = g_ptr_array_new_with_free_func(g_free);
     recording->threads = g_ptr_array_new_with_free_func(g_free);
@@ -320,6 +410,8 @@ void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
+    g_ptr_array_unref(recording->events);
+    g_hash_table_unref(recording->names);
     g_ptr_array_unref(recording->modules);
     g_ptr_array_unref(recording->processes);
     g_ptr_array_unref(recording->threads);

@@ -32,6 +32,13 @@ struct counters {
     struct counters *next;
 };
 
+struct sample {
+    uint64_t entries;
+    uint64_t cycles;
+    struct counters *counters;
+};
+
+/* A context. */
 struct set {
     struct recording_set record;
     uint32_t index; /* in the recording's `sets`, where a parent comes first */
@@ -39,7 +46,8 @@ struct set {
     const struct thread *thread;
     const struct set *parent;
     struct counters *counters;
-    GBytes *latencies; /* already checked, as are the next */
+    struct sample *samples; /* NULL, or RECORDING_SAMPLES of them, some perhaps empty */
+    GBytes *latencies;      /* already checked, as are the next */
     GBytes *probed_latencies;
     uint64_t probed_entries;
 };
@@ -47,9 +55,10 @@ struct set {
 struct ticks {
     struct recording_ticks record;
     const struct recording_process *process;
-    const struct set *set;       /* may be NULL */
-    const struct module *module; /* may be NULL */
-    const struct block *block;   /* may be NULL */
+    const struct set *set;               /* may be NULL */
+    const struct recording_event *event; /* NULL for the clock */
+    const struct module *module;         /* may be NULL */
+    const struct block *block;           /* may be NULL */
 };
 
 struct loss {
@@ -64,6 +73,8 @@ typedef struct recording {
     const char *path;
     struct recording_info info;
     bool finished;
+    GPtrArray *events; /* struct recording_event, numbered from 1 in this order */
+    GHashTable *names; /* of regions named at run time, by their hashes as pointers */
     GPtrArray *modules;
     GPtrArray *processes; /* struct recording_process */
     GPtrArray *threads;

@@ -7,12 +7,38 @@
 #include <stdint.h>
 
 #define RECORDING_DEFAULT_PATH "dbmbpf.data"
+#define RECORDING_SAMPLES 8
+#define RECORDING_MAX_EVENTS 16
+
+/* The numbers of the enums here are part of the file format. */
+enum recording_mode {
+    MODE_EXACT = 0,
+    MODE_EVERY = 1,   /* a random one execution in `every` */
+    MODE_SAMPLED = 2, /* in bursts, if there are twins */
+    MODE_COUNT,
+};
+
+enum recording_scope {
+    SCOPE_PID = 0,
+    SCOPE_COMMAND = 1,
+    SCOPE_MACHINE = 2,
+    SCOPE_CGROUP = 3,
+    SCOPE_COUNT,
+};
 
 struct recording_info {
     int64_t started_us; /* since 1970 */
     uint64_t duration_ns;
-    const char *command; /* NULL after an attach */
-    uint32_t pid;        /* 0 after a launch */
+    enum recording_scope scope;
+    const char *command; /* SCOPE_COMMAND */
+    uint32_t pid;        /* SCOPE_PID */
+    const char *cgroup;  /* SCOPE_CGROUP */
+    enum recording_mode mode;
+    uint32_t every; /* MODE_EVERY */
+    /* MODE_SAMPLED, as fractions: */
+    double budget;      /* the overhead allowed */
+    double burst_share; /* of the time so far */
+    double overhead;    /* the collector's estimate so far */
     const char *host;
     uint64_t tsc_hz;
     uint32_t tick_hz;          /* 0 if there were no ticks, */
@@ -21,8 +47,17 @@ struct recording_info {
     const char *ending;        /* as in "the command exited with status 0" */
 };
 
+/* A perf event, other than the clock, that ticks once in `period` occurrences. */
+struct recording_event {
+    uint32_t id;
+    const char *name; /* as given to -e */
+    uint64_t period;
+    bool is_instructions; /* those retired in user code: estimates then use it */
+};
+
 struct recording_process {
     uint32_t id;
+    uint32_t parent; /* the `id` of the process that started it, or 0 if that is not in the recording */
     uint32_t pid;
     const char *name;
     bool whole;          /* code outside regions was counted too */
@@ -38,19 +73,24 @@ struct recording_thread {
     uint32_t sharers; /* ended threads whose counts it also holds */
 };
 
-/* What one thread did while one chain of regions was open. */
+/*
+ * What one thread did while one chain of regions, its context, was open; or a sample of that. A sample has
+ * its context as `parent`, the same thread and region, and only `entries` and `cycles` besides.
+ */
 struct recording_set {
     uint32_t id;
     uint32_t thread;
-    uint32_t parent; /* a set of the same thread with a lower number; 0 in a root set */
-    uint64_t region; /* the innermost one's hash; REGION_NONE in a root set */
-    uint64_t entries;
-    uint64_t cycles; /* while this set, and not one inside it, was in use */
+    uint32_t parent;          /* a set of the same thread with a lower number; 0 in a root set */
+    uint64_t region;          /* the innermost one's hash; REGION_NONE in a root set */
+    uint32_t sample;          /* 0, or from 1 to RECORDING_SAMPLES */
+    uint64_t entries;         /* a context's include those of its samples */
+    uint64_t counted_entries; /* those whose executions are in its own counters */
+    uint64_t cycles;          /* while this set, and neither one inside it nor a sample, was in use */
+    bool borrowed;            /* another thread, in these regions, started this one or gave it work */
     bool open_at_start;
     bool open_at_end;
 };
 
-/* These numbers are part of the file format. */
 enum tick_place {
     TICK_TWIN = 0,    /* a block of a twin */
     TICK_DORMANT = 1, /* a block of a dormant body */
@@ -62,10 +102,14 @@ enum tick_place {
 
 struct recording_ticks {
     uint32_t process;
-    uint32_t set; /* 0 if the thread had none */
+    uint32_t set;   /* a context; 0 if the thread had none */
+    uint32_t event; /* 0 for the clock */
     enum tick_place place;
-    uint32_t module;   /* for a block; for TICK_OTHER, if it lies in an annotated module; otherwise 0 */
-    uint32_t block;    /* index into the module's `blocks` */
-    const char *label; /* for TICK_OTHER, the file if it is known */
+    uint32_t module; /* for a block; for TICK_OTHER, if it lies in an annotated module; otherwise 0 */
+    uint32_t block;  /* index into the module's `blocks` */
+    /* For TICK_OTHER, as far as they are known: */
+    const char *file;
+    const char *function; /* see elf/symbols.h */
+    uint64_t address;     /* the function's */
     uint64_t count;
 };

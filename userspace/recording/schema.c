@@ -8,33 +8,41 @@
 const struct table_schema schema[TABLE_COUNT] = {
     [TABLE_INFO] =
         TABLE("info",
-              "id INTEGER PRIMARY KEY, finished INT, started_us INT, duration_ns INT, command TEXT, "
-              "pid INT, host TEXT, tsc_hz INT, tick_hz INT, why_no_ticks TEXT, region_filter TEXT, "
+              "id INTEGER PRIMARY KEY, finished INT, started_us INT, duration_ns INT, scope INT, "
+              "command TEXT, pid INT, cgroup TEXT, mode INT, every INT, budget REAL, burst_share REAL, "
+              "overhead REAL, host TEXT, tsc_hz INT, tick_hz INT, why_no_ticks TEXT, region_filter TEXT, "
               "ending TEXT",
-              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+    [TABLE_EVENTS] = TABLE("events", "id INTEGER PRIMARY KEY, name TEXT, period INT, is_instructions INT",
+                           "REPLACE INTO events VALUES (?, ?, ?, ?)"),
+    [TABLE_NAMES] = TABLE("names", "region INTEGER PRIMARY KEY, name TEXT",
+                          "INSERT INTO names VALUES (?, ?) ON CONFLICT DO UPDATE SET name = excluded.name "
+                          "WHERE length(excluded.name) > length(name)"),
     [TABLE_MODULES] = TABLE("modules", "id INTEGER PRIMARY KEY, build_id TEXT UNIQUE, path TEXT",
                             "INSERT INTO modules VALUES (?, ?, ?)"),
     [TABLE_CONTENTS] = TABLE("contents", "module INTEGER PRIMARY KEY, notes BLOB, code BLOB, lines BLOB",
                              "INSERT INTO contents VALUES (?, ?, ?, ?)"),
-    [TABLE_PROCESSES] = TABLE("processes",
-                              "id INTEGER PRIMARY KEY, pid INT, name TEXT, whole INT, still_running INT, "
-                              "counted_ns INT",
-                              "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?)"),
+    [TABLE_PROCESSES] =
+        TABLE("processes",
+              "id INTEGER PRIMARY KEY, parent INT, pid INT, name TEXT, whole INT, still_running INT, "
+              "counted_ns INT",
+              "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_THREADS] = TABLE("threads", "id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, sharers INT",
                             "REPLACE INTO threads VALUES (?, ?, ?, ?, ?)"),
-    [TABLE_SETS] =
-        TABLE("sets",
-              "id INTEGER PRIMARY KEY, thread INT, parent INT, region INT, entries INT, cycles INT, "
-              "open_at_start INT, open_at_end INT, latencies BLOB",
-              "REPLACE INTO sets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+    [TABLE_SETS] = TABLE(
+        "sets",
+        "id INTEGER PRIMARY KEY, thread INT, parent INT, region INT, sample INT, entries INT, "
+        "counted_entries INT, cycles INT, borrowed INT, open_at_start INT, open_at_end INT, latencies BLOB",
+        "REPLACE INTO sets VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_PROBES] = TABLE("probes", "set_id INTEGER PRIMARY KEY, entries INT, latencies BLOB",
                            "REPLACE INTO probes VALUES (?, ?, ?)"),
     [TABLE_COUNTERS] = TABLE("counters", "set_id INT, module INT, slots BLOB, UNIQUE (set_id, module)",
                              "REPLACE INTO counters VALUES (?, ?, ?)"),
     [TABLE_TICKS] = TABLE("ticks",
-                          "process INT, set_id INT, place INT, module INT, block INT, label TEXT, count INT, "
-                          "UNIQUE (process, set_id, place, module, block, label)",
-                          "INSERT INTO ticks VALUES (?, ?, ?, ?, ?, ?, ?) "
+                          "process INT, set_id INT, event INT, place INT, module INT, block INT, file TEXT, "
+                          "function TEXT, address INT, count INT, "
+                          "UNIQUE (process, set_id, event, place, module, block, file, function, address)",
+                          "INSERT INTO ticks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
                           "ON CONFLICT DO UPDATE SET count = count + excluded.count"),
     [TABLE_LOSSES] =
         TABLE("losses", "process INT, name TEXT, detail TEXT, count INT, UNIQUE (process, name, detail)",

@@ -9,6 +9,8 @@
 
 enum table_id {
     TABLE_INFO,
+    TABLE_EVENTS,
+    TABLE_NAMES,
     TABLE_MODULES,
     TABLE_CONTENTS,
     TABLE_PROCESSES,

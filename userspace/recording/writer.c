@@ -32,21 +32,27 @@ struct value {
     int type;
     uint64_t number; /* or the size of a blob */
     const void *data;
+    double real;
 };
 
 static struct value integer(uint64_t number)
 {
-    return (struct value){SQLITE_INTEGER, number, NULL};
+    return (struct value){.type = SQLITE_INTEGER, .number = number};
+}
+
+static struct value real(double number)
+{
+    return (struct value){.type = SQLITE_FLOAT, .real = number};
 }
 
 static struct value text(const char *string)
 {
-    return (struct value){SQLITE_TEXT, 0, string ? string : ""};
+    return (struct value){.type = SQLITE_TEXT, .data = string ? string : ""};
 }
 
 static struct value blob(const void *data, size_t size)
 {
-    return (struct value){SQLITE_BLOB, size, size ? data : ""};
+    return (struct value){.type = SQLITE_BLOB, .number = size, .data = size ? data : ""};
 }
 
 static struct value blob_of_bytes(GBytes *bytes)
@@ -88,6 +94,8 @@ static int bind_value(sqlite3_stmt *statement, int position, const struct value 
     switch (value->type) {
     case SQLITE_INTEGER:
         return sqlite3_bind_int64(statement, position, (int64_t)value->number);
+    case SQLITE_FLOAT:
+        return sqlite3_bind_double(statement, position, value->real);
     case SQLITE_TEXT:
         return sqlite3_bind_text(statement, position, value->data, -1, SQLITE_STATIC);
     default:
@@ -205,14 +213,28 @@ bool recording_rename(const char *from, const char *to, GError **error)
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info)
 {
     PUT(writer, TABLE_INFO, integer((uint64_t)info->started_us), integer(info->duration_ns),
-        text(info->command), integer(info->pid), text(info->host), integer(info->tsc_hz),
-        integer(info->tick_hz), text(info->why_no_ticks), text(info->region_filter), text(info->ending));
+        integer(info->scope), text(info->command), integer(info->pid), text(info->cgroup),
+        integer(info->mode), integer(info->every), real(info->budget), real(info->burst_share),
+        real(info->overhead), text(info->host), integer(info->tsc_hz), integer(info->tick_hz),
+        text(info->why_no_ticks), text(info->region_filter), text(info->ending));
+}
+
+void recording_put_event(struct recording_writer *writer, const struct recording_event *event)
+{
+    PUT(writer, TABLE_EVENTS, integer(event->id), text(event->name), integer(event->period),
+        integer(event->is_instructions));
+}
+
+void recording_put_name(struct recording_writer *writer, uint64_t region, const char *name)
+{
+    PUT(writer, TABLE_NAMES, integer(region), text(name));
 }
 
 void recording_put_process(struct recording_writer *writer, const struct recording_process *process)
 {
-    PUT(writer, TABLE_PROCESSES, integer(process->id), integer(process->pid), text(process->name),
-        integer(process->whole), integer(process->still_running), integer(process->counted_ns));
+    PUT(writer, TABLE_PROCESSES, integer(process->id), integer(process->parent), integer(process->pid),
+        text(process->name), integer(process->whole), integer(process->still_running),
+        integer(process->counted_ns));
 }
 
 void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread)
@@ -225,8 +247,9 @@ void recording_put_set(struct recording_writer *writer, const struct recording_s
                        const __u64 *latencies)
 {
     PUT(writer, TABLE_SETS, integer(set->id), integer(set->thread), integer(set->parent),
-        integer(set->region), integer(set->entries), integer(set->cycles), integer(set->open_at_start),
-        integer(set->open_at_end), sparse(writer, latencies, HISTOGRAM_BUCKETS));
+        integer(set->region), integer(set->sample), integer(set->entries), integer(set->counted_entries),
+        integer(set->cycles), integer(set->borrowed), integer(set->open_at_start), integer(set->open_at_end),
+        sparse(writer, latencies, HISTOGRAM_BUCKETS));
 }
 
 void recording_put_probes(struct recording_writer *writer, uint32_t set, uint64_t entries,
@@ -250,8 +273,9 @@ void recording_put_loss(struct recording_writer *writer, uint32_t process, const
 
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks)
 {
-    PUT(writer, TABLE_TICKS, integer(ticks->process), integer(ticks->set), integer(ticks->place),
-        integer(ticks->module), integer(ticks->block), text(ticks->label), integer(ticks->count));
+    PUT(writer, TABLE_TICKS, integer(ticks->process), integer(ticks->set), integer(ticks->event),
+        integer(ticks->place), integer(ticks->module), integer(ticks->block), text(ticks->file),
+        text(ticks->function), integer(ticks->address), integer(ticks->count));
 }
 
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path)
@@ -266,8 +290,15 @@ uint32_t recording_add_module(struct recording_writer *writer, const char *build
     return number;
 }
 
+static GBytes *read_lines(const struct image *image, int debug_fd, const struct notes *notes)
+{
+    g_autoptr(GBytes) lines = lines_read(image_fd(image), notes);
+
+    return g_bytes_get_size(lines) ? g_steal_pointer(&lines) : lines_read(debug_fd, notes);
+}
+
 bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
-                            GError **error)
+                            int debug_fd, GError **error)
 {
     if (g_hash_table_contains(writer->stored, GUINT_TO_POINTER(module)))
         return true;
@@ -277,7 +308,7 @@ bool recording_store_module(struct recording_writer *writer, uint32_t module, st
         return false;
 
     const struct notes *notes = image_notes(image, NULL);
-    g_autoptr(GBytes) lines = lines_read(image_fd(image), notes);
+    g_autoptr(GBytes) lines = read_lines(image, debug_fd, notes);
     size_t size = g_bytes_get_size(notes->segments) + g_bytes_get_size(code) + g_bytes_get_size(lines);
     if (size > RECORDING_MAX_MODULE_BYTES)
         return fail(error, DBMBPF_ERROR_LIMIT, "%s: its notes, code and lines take more than %u MiB",

@@ -33,6 +33,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_free)
 bool recording_rename(const char *from, const char *to, GError **error);
 
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info);
+/* At most RECORDING_MAX_EVENTS, numbered from 1. */
+void recording_put_event(struct recording_writer *writer, const struct recording_event *event);
+/* The name of a region that no note holds. Of two for one hash the longer stays: the other was half written.
+ */
+void recording_put_name(struct recording_writer *writer, uint64_t region, const char *name);
 void recording_put_process(struct recording_writer *writer, const struct recording_process *process);
 void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread);
 /* `latencies`: HISTOGRAM_BUCKETS counts of time stamp counter cycles, or NULL. */
@@ -56,7 +61,8 @@ void recording_add_ticks(struct recording_writer *writer, const struct recording
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
 /*
  * Slow: stores the notes, code and line table, unless they are there already. An error is about the image
- * and does not stick. A report says so when a module that has counters was never stored.
+ * and does not stick. A report says so when a module that has counters was never stored. `debug_fd`: see
+ * elf/debug_file.h; may be -1.
  */
 bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
-                            GError **error);
+                            int debug_fd, GError **error);

@@ -1,0 +1,99 @@
+#include "elf/debug_file.h"
+
+#include "elf/file.h"
+#include "elf/notes.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_SMALL_SECTION_BYTES 4096
+
+/* By section, since the segments of a debug file hold nothing. */
+static char *read_build_id(Elf *elf)
+{
+    GElf_Shdr header;
+    const Elf_Data *data =
+        file_section_data(file_find_section(elf, ".note.gnu.build-id", &header), MAX_SMALL_SECTION_BYTES);
+
+    if (!data)
+        return NULL;
+
+    GByteArray *array = g_byte_array_new();
+    g_autoptr(GBytes) note = g_bytes_new_static(data->d_buf, data->d_size);
+    notes_append_segment(array, 0, header.sh_addralign, note);
+    g_autoptr(GBytes) segments = g_byte_array_free_to_bytes(array);
+    return notes_find_build_id(segments);
+}
+
+static char *read_link(Elf *elf)
+{
+    GElf_Shdr header;
+    const Elf_Data *data =
+        file_section_data(file_find_section(elf, ".gnu_debuglink", &header), MAX_SMALL_SECTION_BYTES);
+    g_autofree char *name = data ? g_strndup(data->d_buf, data->d_size) : NULL;
+
+    return name && !strchr(name, '/') ? g_steal_pointer(&name) : NULL;
+}
+
+/* Opening a device or a pipe can act or wait, so the kind of file is checked through a handle first. */
+static int open_regular(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    struct stat status;
+
+    if (handle < 0)
+        return -1;
+
+    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", handle);
+    /* Files of /proc, some of which act when read, have no size. */
+    bool is_regular = fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    int fd = is_regular ? open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    close(handle);
+    return fd;
+}
+
+static bool has_build_id(int fd, const char *wanted)
+{
+    g_autoptr(Elf) elf = file_begin(fd);
+    g_autofree char *build_id = read_build_id(elf);
+
+    return g_strcmp0(build_id, wanted) == 0;
+}
+
+static GPtrArray *list_candidates(Elf *elf, const char *build_id, const char *path)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *link = read_link(elf);
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    g_ptr_array_add(paths, g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2));
+    if (link) {
+        g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
+        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
+        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link, NULL));
+    }
+    return paths;
+}
+
+int debug_file_open(int fd, int root, const char *path)
+{
+    g_autoptr(Elf) elf = file_begin(fd);
+    g_autofree char *build_id = read_build_id(elf);
+    g_autoptr(GPtrArray) candidates = build_id ? list_candidates(elf, build_id, path) : NULL;
+
+    for (guint i = 0; candidates && i < candidates->len; i++) {
+        int debug = open_regular(root, candidates->pdata[i]);
+
+        if (debug >= 0 && has_build_id(debug, build_id))
+            return debug;
+        if (debug >= 0)
+            close(debug);
+    }
+    return -1;
+}

@@ -1,0 +1,134 @@
+#include "elf/symbols.h"
+
+#include "elf/file.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_CODE_SEGMENTS 64
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct symbols {
+    GArray *segments;  /* the executable GElf_Phdr */
+    GArray *functions; /* of struct symbol, in order and without overlap */
+    char *names;
+};
+
+static void read_segments(struct symbols *symbols, Elf *elf)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; symbols->segments->len < MAX_CODE_SEGMENTS && gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            g_array_append_val(symbols->segments, segment);
+    }
+}
+
+/* Ends every name within the limit, however many symbols share its bytes. */
+static char *copy_names(const Elf_Data *strings)
+{
+    char *names = g_memdup2(strings->d_buf, strings->d_size);
+
+    for (size_t i = 0, length = 0; i < strings->d_size; i++) {
+        if (length == SYMBOLS_MAX_NAME)
+            names[i] = '\0';
+        length = names[i] ? length + 1 : 0;
+    }
+    names[strings->d_size - 1] = '\0';
+    return names;
+}
+
+static bool read_table(struct symbols *symbols, Elf *elf, const char *name)
+{
+    GElf_Shdr header = {0};
+    Elf_Data *table = file_section_data(file_find_section(elf, name, &header), SYMBOLS_MAX_TABLE_BYTES);
+    const Elf_Data *strings =
+        table ? file_section_data(elf_getscn(elf, header.sh_link), SYMBOLS_MAX_TABLE_BYTES) : NULL;
+    GElf_Sym entry;
+
+    if (!strings)
+        return false;
+    g_free(symbols->names);
+    symbols->names = copy_names(strings);
+    for (int i = 0; gelf_getsym(table, i, &entry); i++) {
+        int type = GELF_ST_TYPE(entry.st_info);
+
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF || !entry.st_size ||
+            entry.st_name >= strings->d_size)
+            continue;
+
+        struct symbol function = {symbols->names + entry.st_name, entry.st_value, entry.st_size};
+        g_array_append_val(symbols->functions, function);
+    }
+    return symbols->functions->len != 0;
+}
+
+/* Among aliases, malloc comes before __libc_malloc. */
+static int compare_functions(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+
+    if (a->address != b->address)
+        return COMPARE(a->address, b->address);
+    return COMPARE(a->name[0] == '_', b->name[0] == '_');
+}
+
+static void drop_overlaps(GArray *functions)
+{
+    struct symbol *all = (void *)functions->data;
+    guint kept = 0;
+
+    g_array_sort(functions, compare_functions);
+    for (guint i = 0; i < functions->len; i++) {
+        if (kept == 0 || all[i].address - all[kept - 1].address >= all[kept - 1].size)
+            all[kept++] = all[i];
+    }
+    g_array_set_size(functions, kept);
+}
+
+struct symbols *symbols_read(int fd, int debug_fd)
+{
+    struct symbols *symbols = g_new0(struct symbols, 1);
+    g_autoptr(Elf) elf = file_begin(fd);
+    g_autoptr(Elf) debug = file_begin(debug_fd);
+
+    symbols->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
+    symbols->functions = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    read_segments(symbols, elf);
+    if (read_table(symbols, elf, ".symtab") || read_table(symbols, debug, ".symtab") ||
+        read_table(symbols, elf, ".dynsym"))
+        drop_overlaps(symbols->functions);
+    return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    g_array_unref(symbols->segments);
+    g_array_unref(symbols->functions);
+    g_free(symbols->names);
+    g_free(symbols);
+}
+
+static int compare_address_to_function(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct symbol *function = element;
+
+    return address < function->address ? -1 : address - function->address >= function->size;
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset)
+{
+    for (guint i = 0; symbols->functions->len && i < symbols->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(symbols->segments, GElf_Phdr, i);
+        uint64_t address = segment->p_vaddr + (file_offset - segment->p_offset);
+
+        if (file_offset - segment->p_offset < segment->p_filesz)
+            return bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof(struct symbol),
+                           compare_address_to_function);
+    }
+    return NULL;
+}

@@ -1,0 +1,27 @@
+/* The functions of any executable or shared library. The file is not trusted. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define SYMBOLS_MAX_TABLE_BYTES (256U << 20)
+#define SYMBOLS_MAX_NAME 4096
+
+typedef struct symbols Symbols;
+
+struct symbol {
+    const char *name; /* as linked; it may be cut short */
+    uint64_t address; /* in the file; tells static functions of one name apart */
+    uint64_t size;
+};
+
+/*
+ * From the file's .symtab, else that of `debug_fd` (see elf/debug_file.h; may be -1), else its .dynsym. Never
+ * NULL: a file without usable symbols has none. Keeps neither descriptor.
+ */
+struct symbols *symbols_read(int fd, int debug_fd);
+void symbols_free(struct symbols *symbols);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
+
+/* The function that holds the byte at this offset in the file, or NULL. */
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset);
