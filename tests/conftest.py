@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,14 +10,43 @@ pytest.register_assert_rewrite("harness")
 from harness import commands, live, machine  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--build-only", action="store_true", help="only put the tests' programs in DBMBPF_PROGRAM_CACHE"
+    )
+
+
+def pytest_configure(config):
+    commands.settings.build_only = config.getoption("build_only")
+    if commands.settings.build_only and not os.environ.get("DBMBPF_PROGRAM_CACHE"):
+        raise pytest.UsageError("--build-only needs a folder to fill: set DBMBPF_PROGRAM_CACHE")
+
+
+def pytest_collection_modifyitems(config, items):
+    limit = float(config.getoption("timeout") or config.getini("timeout")) * commands.TIME_SCALE
+    for item in items:
+        item.add_marker(pytest.mark.timeout(limit))
+
+
 def pytest_sessionstart():
     if not commands.BIN.is_dir():
         pytest.exit(f"{commands.BIN} does not exist: run tools/test, or set DBMBPF_BUILD to a build folder")
 
 
 def pytest_runtest_setup(item):
+    if commands.settings.build_only:
+        return
+    if item.get_closest_marker("whole_system") and os.environ.get("DBMBPF_IN_VM") != "1":
+        pytest.skip("records the whole machine, so it runs only in the VM (DBMBPF_IN_VM=1)")
     if item.get_closest_marker("privileged") and machine.why_no_bpf():
         pytest.skip(machine.why_no_bpf())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _program_cache(pytestconfig, tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    of_this_run = (base.parent if hasattr(pytestconfig, "workerinput") else base) / "programs"
+    commands.settings.cache = Path(os.environ.get("DBMBPF_PROGRAM_CACHE") or of_this_run).resolve()
 
 
 @pytest.fixture(autouse=True)

@@ -52,6 +52,7 @@ def test_dormant_code_runs_again(processes, any_puppet, ending):
     assert column("entries", "region") == {"work": 3}
 
 
+@pytest.mark.kernel
 def test_code_outside_regions_stays_dormant(processes, puppet):
     with Collector(processes, puppet.pid):
         assert puppet.is_counting()

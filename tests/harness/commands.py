@@ -4,8 +4,14 @@ import csv
 import io
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness import cache
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
@@ -14,10 +20,25 @@ DBMBPF = BIN / "dbmbpf"
 
 DRIVERS = {".c": BIN / "dbmbpf-cc", ".cpp": BIN / "dbmbpf-c++"}
 CLANG = {".c": "clang-15", ".cpp": "clang++-15"}
+GCC = {".c": "gcc", ".cpp": "g++"}
+
+TIME_SCALE = float(os.environ.get("DBMBPF_TIME_SCALE", "1"))
+settings = SimpleNamespace(cache=None, build_only=False)  # conftest.py fills these in
+
+
+def done_building():
+    """With --build-only, a test ends where it first does more than compile."""
+    if settings.build_only:
+        pytest.skip("only its programs were built")
 
 
 def run(*command, status=0, **options):
     """Runs a command to its end, and checks its exit status unless that is None."""
+    done_building()
+    return run_tool(*command, status=status, **options)
+
+
+def run_tool(*command, status=0, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run(
@@ -34,6 +55,19 @@ def error_of(*command, **options):
     return done.stderr
 
 
+def compile_to(name, compiler, *arguments):
+    """Makes one file, or takes it from the cache. Every input must be given as a Path."""
+    output = Path(name).resolve()
+    entry = settings.cache / cache.key_of(ROOT, compiler, [*arguments, output.name])
+    output.unlink(missing_ok=True)
+    if entry.exists():
+        shutil.copy(entry, output)
+    else:
+        run_tool(compiler, *arguments, "-o", output)
+        cache.keep(output, entry)
+    return output
+
+
 def build(source, *flags, compilers=DRIVERS, name="program"):
     """Builds a program from tests/programs, or from a full path.
 
@@ -43,11 +77,10 @@ def build(source, *flags, compilers=DRIVERS, name="program"):
     compiler, program = compilers[source.suffix], Path(name).resolve()
     flags = flags or ("-O2",)
     if "-shared" in flags:
-        run(compiler, *flags, source, "-o", library_of(program))
-        run(compilers[".c"], PROGRAMS / "host.c", library_of(program), "-o", program)
-    else:
-        run(compiler, *flags, source, "-o", program)
-    return program
+        library = library_of(program)
+        compile_to(library, compiler, source, *flags, f"-Wl,-soname,{library.name}")
+        return compile_to(program, compilers[".c"], PROGRAMS / "host.c", library, "-Wl,-rpath,$ORIGIN")
+    return compile_to(program, compiler, source, *flags)
 
 
 def library_of(program):

@@ -1,5 +1,6 @@
 """Processes that a test steers while they run."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from harness.commands import DBMBPF
+from harness.commands import DBMBPF, done_building
 
 
 def wait_until(condition, process):
@@ -30,10 +31,16 @@ def twin_addresses(module):
 class Puppet:
     """programs/puppet.c, started directly or by a launcher such as `dbmbpf record --`."""
 
-    def __init__(self, processes, program, launcher=(), module=None):
-        self.twins = twin_addresses(module or program)
-        self.process = processes.start(*launcher, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, processes, program, launcher=(), module=None, **popen_options):
+        self.module = module or program
+        self.process = processes.start(
+            *launcher, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **popen_options
+        )
         self.pid = self.ask("pid")
+
+    @functools.cached_property
+    def twins(self):
+        return twin_addresses(self.module)
 
     def ask(self, command, number=0):
         print(command, number, file=self.process.stdin, flush=True)
@@ -50,12 +57,15 @@ class Puppet:
 
 
 class Collector:
-    """`dbmbpf record -p`, attached once this is constructed. Leaving a `with` block stops it."""
+    """`dbmbpf record -p`, attached once this is constructed. Leaving a `with` block stops it.
 
-    def __init__(self, processes, pid, *options, **popen_options):
+    With no PID, the options say what to record.
+    """
+
+    def __init__(self, processes, pid, *options, wrapper=(), **popen_options):
         ready = Path("ready")
         ready.unlink(missing_ok=True)
-        command = [DBMBPF, "record", "-p", pid, "--ready-file", ready, *options]
+        command = [*wrapper, DBMBPF, "record", *(["-p", pid] if pid else []), "--ready-file", ready, *options]
         self.process = processes.start(*command, **popen_options)
         wait_until(ready.exists, self.process)
 
@@ -82,6 +92,7 @@ class Processes:
         self.started = []
 
     def start(self, *command, **options):
+        done_building()
         options.setdefault("stdin", subprocess.DEVNULL)
         process = subprocess.Popen(
             [str(word) for word in command], text=True, start_new_session=True, **options
