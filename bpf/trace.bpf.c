@@ -103,18 +103,10 @@ static __always_inline void count(const struct trace_key *key, enum trace_loss l
         lose(loss);
 }
 
-/* A probe may outlast an exec, after which the same task is recorded as another process. */
-static __always_inline const struct trace_process *probed_process(struct pt_regs *context)
-{
-    const struct trace_process *process = current_process();
-
-    return process && process->id == bpf_get_attach_cookie(context) ? process : NULL;
-}
-
 SEC("uprobe")
 int BPF_KPROBE(on_region_enter, __u64 region, __u32 set, __u32 depth)
 {
-    const struct trace_process *process = probed_process(ctx);
+    const struct trace_process *process = current_process();
 
     if (!process)
         return 0;
@@ -136,7 +128,7 @@ SEC("uprobe")
 int BPF_KPROBE(on_region_exit, __u64 region __attribute__((unused)), __u32 set, __u32 depth)
 {
     __u64 now = bpf_ktime_get_ns();
-    const struct trace_process *process = probed_process(ctx);
+    const struct trace_process *process = current_process();
 
     if (!process)
         return 0;
@@ -165,7 +157,6 @@ static __always_inline __u32 current_set(const struct trace_process *process, in
     if (!process->thread_word_offset)
         return 0;
     long failed = bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    word &= ~(__u64)CONTROL_THREAD_COUNTING;
     if (word)
         failed = bpf_probe_read_user(&thread, sizeof(thread), (void *)word);
     /* In the middle of an exit or exec the memory is gone, and the thread is in no set. */

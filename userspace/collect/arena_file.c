@@ -77,10 +77,10 @@ bool arena_has_data(int arena, uint64_t offset, uint64_t size)
     return data >= 0 && (uint64_t)data < offset + size;
 }
 
-void arena_acknowledge_modules(int arena, uint32_t count)
+void arena_acknowledge(int arena, uint32_t changes)
 {
     /* Without an answer the target goes on after a short wait. */
-    (void)!pwrite(arena, &count, sizeof(count), offsetof(struct arena, header.acknowledged_modules));
+    (void)!pwrite(arena, &changes, sizeof(changes), offsetof(struct arena, header.acknowledged));
 }
 
 bool arena_clear_slots(int arena, GError **error)

@@ -9,9 +9,7 @@
 
 #include <sys/file.h>
 
-/* For the links of a killed collector to close. Another tracer may hold the gates up for good. */
-#define WAIT_FOR_OLD_GATES (500 * NS_PER_MS)
-#define WAIT_FOR_OWN_GATES (3 * NS_PER_SECOND)
+#define PRESENCE_CYCLES 5000000000
 /* A process with no probed module left cannot say that it has loaded a library. */
 #define RESCAN_INTERVAL (90 * NS_PER_MS)
 
@@ -21,16 +19,13 @@ typedef struct attachment {
     struct probes *probes; /* NULL unless the process is to be counting */
     struct target *target;
     uint32_t old_modules; /* in the arena before this recording */
-    uint32_t unloaded_modules;
     unsigned refusals_tallied;
     uint64_t next_scan_ns;
     bool notified;
-    bool lost_probes;
 } Attachment;
 
 static void attachment_clear(struct attachment *attachment)
 {
-    g_clear_pointer(&attachment->probes, probes_free);
     /* The lock on the process lasts until the links are closed. */
     g_clear_pointer(&attachment->session, session_free);
     g_clear_pointer(&attachment->remote, remote_free);
@@ -138,17 +133,6 @@ static void match_modules(struct attachment *attachment, uint32_t count)
     }
 }
 
-static bool modules_have_changed(struct attachment *attachment, uint32_t count)
-{
-    const struct sighting *seen = &attachment->target->seen;
-    uint32_t before = attachment->unloaded_modules;
-
-    attachment->unloaded_modules = 0;
-    for (uint32_t i = 0; i < count; i++)
-        attachment->unloaded_modules += arena_read_module(seen->arena, i).unloaded != 0;
-    return count > seen->files->len || attachment->unloaded_modules != before;
-}
-
 /* Catches up with the process, which may be waiting for that. */
 static bool look(struct attachment *attachment, GError **error)
 {
@@ -159,6 +143,7 @@ static bool look(struct attachment *attachment, GError **error)
     struct arena_header header = {0};
 
     attachment->notified |= notified;
+    remote_stay_present(attachment->remote, __rdtsc() + PRESENCE_CYCLES);
     if (check_control(attachment, &control, &failure) && check_failure(control.failure, &failure) &&
         control.arena && seen->arena < 0)
         seen->arena = remote_open_arena(attachment->remote, control.arena, &failure);
@@ -168,27 +153,19 @@ static bool look(struct attachment *attachment, GError **error)
     }
     if (seen->arena >= 0 && !arena_read_header(seen->arena, &header, NULL))
         return true;
-    if (seen->arena >= 0 ? modules_have_changed(attachment, header.module_count) || notified
+    if (seen->arena >= 0 ? header.changes != header.acknowledged || header.module_count > seen->files->len
                          : now_ns() >= attachment->next_scan_ns) {
         rescan(attachment);
         match_modules(attachment, header.module_count);
-        if (seen->arena >= 0)
-            arena_acknowledge_modules(seen->arena, header.module_count);
+        if (seen->arena >= 0) {
+            remote_new_epoch(attachment->remote, seen->arena);
+            arena_acknowledge(seen->arena, header.changes);
+        }
     }
     session_place(attachment->session, attachment->target, attachment->remote->placements);
     return true;
 }
 
-static unsigned raised_gates(const struct attachment *attachment)
-{
-    unsigned raised;
-    unsigned lowered;
-
-    remote_count_gates(attachment->remote, &raised, &lowered);
-    return raised;
-}
-
-/* The kernel drops the probes when the thread that they were attached through ends. */
 static bool gates_have_fallen(const struct attachment *attachment)
 {
     unsigned raised;
@@ -228,8 +205,6 @@ static bool prepare(struct attachment *attachment, GError **error)
         !lock_process(proc, error) || !check_modules(attachment, error) ||
         !session_trace(session, true, error) || !seccomp_allows_arming(proc, error))
         return false;
-    for (uint64_t until = now_ns() + WAIT_FOR_OLD_GATES; raised_gates(attachment) && now_ns() < until;)
-        sleep_ms(1);
 
     struct target *target = attachment->target = session_add_target(session, proc->pid, proc_ref(proc), -1);
     g_autofree char *name = proc_thread_name(proc, proc->pid);
@@ -249,10 +224,11 @@ static bool arm(struct attachment *attachment, GError **error)
     session_watch(session, tracer_notifications(session->tracer));
     session_start(session);
     attachment->target->seen.start = session->start;
-    attachment->probes =
-        probes_new(tracer_prober(session->tracer), attachment->target->seen.id, attachment->target->seen.pid);
-    if (!remote_request(attachment->remote, &session->request, error) || !attach_probes(attachment, error))
+    attachment->probes = tracer_probes(session->tracer);
+    session->request.present_until = __rdtsc() + PRESENCE_CYCLES;
+    if (!attach_probes(attachment, error) || !remote_request(attachment->remote, &session->request, error))
         return false;
+    remote_new_epoch(attachment->remote, attachment->target->seen.arena);
     if (gates_have_fallen(attachment))
         return fail(error, DBMBPF_ERROR_UNSUPPORTED,
                     "the kernel attached the uprobes but did not raise their semaphores; use "
@@ -261,16 +237,13 @@ static bool arm(struct attachment *attachment, GError **error)
 }
 
 /* Returns why the recording is over, or NULL. */
-static const char *find_ending(struct attachment *attachment, bool polled)
+static const char *find_ending(struct attachment *attachment)
 {
     struct session *session = attachment->session;
     struct signalfd_siginfo signal;
 
     if (attachment->target->ended)
         return "the process exited, or started another program";
-    attachment->lost_probes = polled && gates_have_fallen(attachment);
-    if (attachment->lost_probes)
-        return "the process's main thread ended, which removed the probes";
     while (session_take_signal(session, &signal)) {
         if (signal.ssi_signo != SIGCHLD)
             return session_format(session, "stopped by SIG%s", sigabbrev_np((int)signal.ssi_signo));
@@ -283,11 +256,10 @@ static bool watch(struct attachment *attachment, GError **error)
     struct session *session = attachment->session;
 
     while (!session->info.ending) {
-        bool polled = session_wait(session);
-
+        session_wait(session);
         if (!look(attachment, error) || !session_store(session, error))
             return false;
-        session->info.ending = find_ending(attachment, polled);
+        session->info.ending = find_ending(attachment);
     }
     return true;
 }
@@ -295,19 +267,10 @@ static bool watch(struct attachment *attachment, GError **error)
 /* Returns when the counting stopped. */
 static struct moment disarm(struct attachment *attachment)
 {
-    struct prober *prober = tracer_prober(attachment->session->tracer);
-    struct probes *probes = g_steal_pointer(&attachment->probes);
-    uint64_t until = now_ns() + WAIT_FOR_OWN_GATES;
-
-    probes_detach_entries(probes);
-    /* A notification may no longer get through. */
-    while (raised_gates(attachment) && prober_backlog(prober) && now_ns() < until) {
-        look(attachment, NULL);
-        sleep_ms(1);
-    }
-    struct moment end = attachment->target->ended ? attachment->target->seen.end : moment_now();
-    probes_free(probes);
     look(attachment, NULL);
+    remote_request(attachment->remote, &(struct control_request){0}, NULL);
+    remote_new_epoch(attachment->remote, attachment->target->seen.arena);
+    struct moment end = attachment->target->ended ? attachment->target->seen.end : moment_now();
     if (attachment->notified && attachment->target->seen.arena < 0)
         tally_add(attachment->session->tally, LOSS_UNREADABLE_PROCESS,
                   "it ended before the collector could open its counters", 1);
@@ -322,7 +285,6 @@ static bool record(struct attachment *attachment, struct record_result *result, 
         return false;
     bool watched = watch(attachment, error);
     struct moment end = disarm(attachment);
-    result->cut_short = attachment->lost_probes;
     if (watched)
         return session_finish(attachment->session, end, result, error);
     store_wait(attachment->session->store);

@@ -198,6 +198,8 @@ const char *control_failure_text(unsigned failure)
         [CONTROL_NO_THREAD_WORD] =
             "its libraries found no free thread-specific key; link the executable with "
             "dbmbpf-cc too",
+        [CONTROL_SANDBOXED] = "it has sandboxed itself, and may not read the time stamp counter or map "
+                              "memory for counters; record it without the sandbox",
     };
 
     return texts[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK];

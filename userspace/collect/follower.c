@@ -8,8 +8,6 @@
 
 /* A job keeps its process's descriptors open. */
 #define MAX_WAITING_JOBS 8
-/* The end of the recording waits for all their links to close. */
-#define MAX_PROBED_PROCESSES 32
 
 struct follower {
     struct tracer *tracer;
@@ -17,8 +15,6 @@ struct follower {
     int stopping;
     GThreadPool *thread;
     GHashTable *tables; /* from a module_file to whether it has one */
-    GHashTable *probes; /* by process; NULL for one that goes without */
-    unsigned probed_processes;
 };
 
 static bool load_table(struct follower *follower, const struct module_file *file, GError **error)
@@ -86,33 +82,12 @@ bool follower_follow_now(struct follower *follower, const struct followed *proce
     return fail_errno(error, errno, "cannot tell the BPF programs about a process");
 }
 
-static struct probes *probes_of(struct follower *follower, const struct followed *process, GError **error)
-{
-    struct prober *prober = tracer_prober(follower->tracer);
-    void *key = GUINT_TO_POINTER(process->id);
-    void *probes = NULL;
-
-    if (g_hash_table_lookup_extended(follower->probes, key, NULL, &probes))
-        return probes;
-    if (follower->probed_processes < MAX_PROBED_PROCESSES) {
-        probes = probes_new(prober, process->id, process->proc->pid);
-        follower->probed_processes++;
-    } else {
-        fail(error, DBMBPF_ERROR_LIMIT, "too many processes at once to attach uprobes to each");
-    }
-    g_hash_table_insert(follower->probes, key, probes);
-    return probes;
-}
-
 static void attach_probes(struct follower *follower, const struct followed *process, GError **error)
 {
     for (guint i = 0; i < process->placements->len && !proc_is_gone(process->proc); i++) {
         const struct module_file *file = g_array_index(process->placements, struct placement, i).file;
 
-        if (!file->has_markers)
-            continue;
-        struct probes *probes = probes_of(follower, process, error);
-        if (!probes || !probes_attach(probes, file, error))
+        if (file->has_markers && !probes_attach(tracer_probes(follower->tracer), file, error))
             return;
     }
 }
@@ -130,27 +105,13 @@ static void follow(struct follower *follower, const struct followed *process)
         tally_add(follower->tally, LOSS_UNTRACED, error->message, 1);
 }
 
-/* A job without a process asks to forget one. */
-static void run_job(void *job, void *data)
+static void run_job(void *job, void *follower)
 {
     g_autofree struct followed *process = job;
-    struct follower *follower = data;
 
-    if (process->proc) {
-        follow(follower, process);
-        proc_unref(process->proc);
-        g_array_unref(process->placements);
-        return;
-    }
-    if (g_hash_table_lookup(follower->probes, GUINT_TO_POINTER(process->id)))
-        follower->probed_processes--;
-    g_hash_table_remove(follower->probes, GUINT_TO_POINTER(process->id));
-}
-
-static void free_probes(void *probes)
-{
-    if (probes)
-        probes_free(probes);
+    follow(follower, process);
+    proc_unref(process->proc);
+    g_array_unref(process->placements);
 }
 
 struct follower *follower_new(struct tracer *tracer, struct tally *tally)
@@ -162,7 +123,6 @@ struct follower *follower_new(struct tracer *tracer, struct tally *tally)
         .tally = tally,
 
         .tables = g_hash_table_new(NULL, NULL),
-        .probes = g_hash_table_new_full(NULL, NULL, NULL, free_probes),
     };
     follower->thread = g_thread_pool_new(run_job, follower, 1, FALSE, NULL);
     return follower;
@@ -172,7 +132,6 @@ void follower_free(struct follower *follower)
 {
     g_atomic_int_set(&follower->stopping, 1);
     g_thread_pool_free(follower->thread, FALSE, TRUE);
-    g_hash_table_unref(follower->probes);
     g_hash_table_unref(follower->tables);
     g_free(follower);
 }
@@ -185,10 +144,4 @@ bool follower_follow(struct follower *follower, const struct followed *process)
     g_array_ref(process->placements);
     g_thread_pool_push(follower->thread, g_memdup2(process, sizeof(*process)), NULL);
     return true;
-}
-
-void follower_forget(struct follower *follower, uint32_t id)
-{
-    g_thread_pool_push(follower->thread, g_memdup2(&(struct followed){.id = id}, sizeof(struct followed)),
-                       NULL);
 }

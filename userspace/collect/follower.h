@@ -25,4 +25,3 @@ bool follower_follow_now(struct follower *follower, const struct followed *proce
 
 /* False if too much is waiting: try again later. */
 bool follower_follow(struct follower *follower, const struct followed *process);
-void follower_forget(struct follower *follower, uint32_t id);

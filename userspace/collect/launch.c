@@ -53,6 +53,7 @@ static bool start(struct launch *launch, char **command, GError **error)
 
     g_autofree char *line = g_strjoinv(" ", command);
 
+    session->info.scope = SCOPE_COMMAND;
     session->info.command = session_format(session, "%s", line);
     trace_if_possible(session);
     launch->rendezvous = rendezvous_new(&session->request, error);

@@ -4,113 +4,133 @@
 #include "maps.h"
 #include "trace.skel.h"
 
-#define CLOSING_THREADS 32
+#include <fcntl.h>
 
-struct prober {
-    struct trace_bpf *programs;
-    GThreadPool *closers;
-    int backlog;
+/* Closing a link waits for the kernel's grace periods, which may take over 100 ms. */
+#define CLOSING_THREADS 32
+#define ALL_PROCESSES (-1)
+#define NOP 0x90
+
+/*
+ * A uprobe stays with an inode whose contents are replaced, as by cp, and would then break the new program.
+ * A lease holds the writer up until the probe has gone.
+ */
+struct probe {
+    struct bpf_link *link;
+    int lease; /* -1 if the file system gives none */
+};
+
+struct file_probes {
+    struct probe entry;
+    struct probe exit;
 };
 
 struct probes {
-    struct prober *prober;
-    uint32_t process;
-    pid_t pid;
-    GHashTable *files;
-    GPtrArray *entries;
-    GPtrArray *exits;
+    struct trace_bpf *programs;
+    GHashTable *by_file;
+    GThreadPool *closers;
 };
 
-static void close_link(void *link, void *prober)
+static void close_probe(void *data, void *unused G_GNUC_UNUSED)
 {
-    bpf_link__destroy(link);
-    g_atomic_int_add(&((struct prober *)prober)->backlog, -1);
+    g_autofree struct probe *probe = data;
+
+    bpf_link__destroy(probe->link);
+    descriptor_close(&probe->lease);
 }
 
-struct prober *prober_new(struct trace_bpf *programs)
+static void detach(struct probes *probes, const struct file_probes *pair)
 {
-    struct prober *prober = g_new0(struct prober, 1);
-
-    prober->programs = programs;
-    prober->closers = g_thread_pool_new(close_link, prober, CLOSING_THREADS, FALSE, NULL);
-    return prober;
+    g_thread_pool_push(probes->closers, g_memdup2(&pair->entry, sizeof(pair->entry)), NULL);
+    g_thread_pool_push(probes->closers, g_memdup2(&pair->exit, sizeof(pair->exit)), NULL);
 }
 
-void prober_free(struct prober *prober)
-{
-    g_thread_pool_free(prober->closers, FALSE, TRUE);
-    g_free(prober);
-}
-
-unsigned prober_backlog(const struct prober *prober)
-{
-    return (unsigned)g_atomic_int_get(&prober->backlog);
-}
-
-struct probes *probes_new(struct prober *prober, uint32_t process, pid_t pid)
+struct probes *probes_new(struct trace_bpf *programs)
 {
     struct probes *probes = g_new(struct probes, 1);
 
     *probes = (struct probes){
-        .prober = prober,
-        .process = process,
-        .pid = pid,
-        .files = g_hash_table_new(NULL, NULL),
-        .entries = g_ptr_array_new(),
-        .exits = g_ptr_array_new(),
+        .programs = programs,
+        .by_file = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .closers = g_thread_pool_new(close_probe, NULL, CLOSING_THREADS, FALSE, NULL),
     };
     return probes;
 }
 
-static bool attach(struct probes *probes, const struct image *image, bool entry, GError **error)
+void probes_free(struct probes *probes)
 {
-    const struct module_note *note = image_module(image);
-    const struct trace_bpf *programs = probes->prober->programs;
-    g_autofree char *path = descriptor_path(image_fd(image));
-    uint64_t probe = 0;
-    uint64_t gate = 0;
+    g_autoptr(GList) pairs = g_hash_table_get_values(probes->by_file);
 
-    if (!image_file_offset(image, entry ? note->probe_enter : note->probe_exit, &probe) ||
-        !image_file_offset(image, note->gate, &gate) || gate > UINT32_MAX)
-        return fail(error, DBMBPF_ERROR_DAMAGED, "%s is damaged: its note points outside the file",
+    for (const GList *pair = pairs; pair; pair = pair->next)
+        detach(probes, pair->data);
+    g_thread_pool_free(probes->closers, FALSE, TRUE);
+    g_hash_table_unref(probes->by_file);
+    g_free(probes);
+}
+
+static int take_lease(int fd)
+{
+    int lease = descriptor_reopen(fd, O_RDONLY);
+
+    if (lease >= 0 && fcntl(lease, F_SETLEASE, F_RDLCK) != 0)
+        descriptor_close(&lease);
+    return lease;
+}
+
+static bool attach(const struct probes *probes, const struct module_file *file, bool entry,
+                   struct probe *probe, GError **error)
+{
+    const struct image *image = file->image;
+    const struct module_note *note = image_module(image);
+    g_autofree char *path = descriptor_path(image_fd(image));
+    uint64_t site = 0;
+    uint64_t gate = 0;
+    uint8_t instruction = 0;
+
+    probe->lease = take_lease(image_fd(image));
+    if (!image_file_offset(image, entry ? note->probe_enter : note->probe_exit, &site) ||
+        !image_file_offset(image, note->gate, &gate) || gate > UINT32_MAX ||
+        pread(image_fd(image), &instruction, 1, (off_t)site) != 1 || instruction != NOP)
+        return fail(error, DBMBPF_ERROR_DAMAGED, "%s is damaged: its note does not lead to its probes",
                     image_label(image));
 
-    LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = entry ? gate : 0, .bpf_cookie = probes->process);
-    struct bpf_link *link = bpf_program__attach_uprobe_opts(entry ? programs->progs.on_region_enter
-                                                                  : programs->progs.on_region_exit,
-                                                            probes->pid, path, probe, &options);
-    if (!link)
-        return fail_errno(error, errno, "cannot attach a uprobe to %s", image_label(image));
-    g_ptr_array_add(entry ? probes->entries : probes->exits, link);
-    return true;
+    LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = entry ? gate : 0, .bpf_cookie = file->number);
+    probe->link = bpf_program__attach_uprobe_opts(entry ? probes->programs->progs.on_region_enter
+                                                        : probes->programs->progs.on_region_exit,
+                                                  ALL_PROCESSES, path, site, &options);
+    return probe->link || fail_errno(error, errno, "cannot attach a uprobe to %s", image_label(image));
 }
 
 bool probes_attach(struct probes *probes, const struct module_file *file, GError **error)
 {
+    struct file_probes pair = {.entry.lease = -1, .exit.lease = -1};
+
+    if (g_hash_table_contains(probes->by_file, file))
+        return true;
     /* The exit comes first, so that no entry goes without one. */
-    return !g_hash_table_add(probes->files, (void *)file) ||
-           (attach(probes, file->image, false, error) && attach(probes, file->image, true, error));
+    if ((file->has_markers && !attach(probes, file, false, &pair.exit, error)) ||
+        !attach(probes, file, true, &pair.entry, error)) {
+        detach(probes, &pair);
+        return false;
+    }
+    g_hash_table_insert(probes->by_file, (void *)file, g_memdup2(&pair, sizeof(pair)));
+    return true;
 }
 
-static void close_links(struct prober *prober, GPtrArray *links)
+GPtrArray *probes_make_way(struct probes *probes)
 {
-    g_atomic_int_add(&prober->backlog, (int)links->len);
-    for (guint i = 0; i < links->len; i++)
-        g_thread_pool_push(prober->closers, links->pdata[i], NULL);
-    g_ptr_array_set_size(links, 0);
-}
+    GPtrArray *files = g_ptr_array_new();
+    GHashTableIter iterator;
+    struct file_probes *pair;
+    void *file;
 
-void probes_detach_entries(struct probes *probes)
-{
-    close_links(probes->prober, probes->entries);
-}
-
-void probes_free(struct probes *probes)
-{
-    probes_detach_entries(probes);
-    close_links(probes->prober, probes->exits);
-    g_hash_table_unref(probes->files);
-    g_ptr_array_unref(probes->entries);
-    g_ptr_array_unref(probes->exits);
-    g_free(probes);
+    g_hash_table_iter_init(&iterator, probes->by_file);
+    while (g_hash_table_iter_next(&iterator, &file, (void **)&pair)) {
+        if (pair->entry.lease < 0 || fcntl(pair->entry.lease, F_GETLEASE) == F_RDLCK)
+            continue;
+        detach(probes, pair);
+        g_ptr_array_add(files, file);
+        g_hash_table_iter_remove(&iterator);
+    }
+    return files;
 }

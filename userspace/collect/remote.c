@@ -4,7 +4,6 @@
 #include "collect/moment.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <stddef.h>
 #include <sys/stat.h>
 
@@ -193,31 +192,6 @@ bool remote_read_control(const struct remote *remote, struct control_process *co
     return read_memory(remote, remote->control, control, sizeof(*control));
 }
 
-static bool names_interpreter(int fd)
-{
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    GElf_Phdr segment;
-    bool found = false;
-
-    for (int i = 0; i < IMAGE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++)
-        found |= segment.p_type == PT_INTERP;
-    elf_end(elf);
-    return found;
-}
-
-/* A program that was run as `ld.so PROGRAM` is not the process's "exe". */
-static bool is_executable(const struct remote *remote, const struct module_file *file)
-{
-    struct stat program;
-    struct stat module;
-
-    return (fstatat(remote->proc->directory, "exe", &program, 0) == 0 &&
-            fstat(image_fd(file->image), &module) == 0 && program.st_dev == module.st_dev &&
-            program.st_ino == module.st_ino) ||
-           names_interpreter(image_fd(file->image));
-}
-
 bool remote_request(const struct remote *remote, const struct control_request *request, GError **error)
 {
     uint64_t address = remote->control + offsetof(struct control_process, request);
@@ -230,18 +204,50 @@ bool remote_request(const struct remote *remote, const struct control_request *r
         !write_memory(remote, address + rest, (const char *)request + rest, sizeof(*request) - rest, error) ||
         !write_memory(remote, address, &request->session, sizeof(request->session), error))
         return false;
+    return true;
+}
+
+void remote_stay_present(const struct remote *remote, uint64_t until)
+{
+    write_memory(remote, remote->control + offsetof(struct control_process, request.present_until), &until,
+                 sizeof(until), NULL);
+}
+
+static bool is_leaving(int arena, uint64_t control)
+{
+    struct arena_header header = {0};
+    bool leaving = false;
+
+    if (arena < 0 || !arena_read_header(arena, &header, NULL))
+        return false;
+    for (uint32_t i = 0; i < header.module_count; i++) {
+        struct arena_module module = arena_read_module(arena, i);
+
+        if (module.control == control && !module.unloaded)
+            return false;
+        leaving |= module.control == control;
+    }
+    return leaving;
+}
+
+void remote_new_epoch(const struct remote *remote, int arena)
+{
+    struct control_process control;
+
+    if (!remote_read_control(remote, &control))
+        return;
+    control.epoch++;
     for (guint i = 0; i < remote->placements->len; i++) {
         const struct placement *placement = placement_at(remote, i);
-        uint64_t field = placement->bias + note_of(placement)->gate + offsetof(struct control_gate, epoch);
-        __u16 epoch = 0;
 
-        if (!is_executable(remote, placement->file) || !read_memory(remote, field, &epoch, sizeof(epoch)))
-            continue;
-        epoch++;
-        if (!write_memory(remote, field, &epoch, sizeof(epoch), error))
-            return false;
+        if (control_of(remote, placement) == remote->control &&
+            !is_leaving(arena, placement->bias + note_of(placement)->control))
+            write_memory(remote,
+                         placement->bias + note_of(placement)->gate + offsetof(struct control_gate, epoch),
+                         &control.epoch, sizeof(control.epoch), NULL);
     }
-    return true;
+    write_memory(remote, remote->control + offsetof(struct control_process, epoch), &control.epoch,
+                 sizeof(control.epoch), NULL);
 }
 
 void remote_count_gates(const struct remote *remote, unsigned *raised, unsigned *lowered)

@@ -24,8 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Remote, remote_free)
 void remote_scan(struct remote *remote);
 
 bool remote_read_control(const struct remote *remote, struct control_process *control);
-/* Clears the last recording's failure, and writes the request and a new epoch. */
+/* Clears the last recording's failure, and writes the request. */
 bool remote_request(const struct remote *remote, const struct control_request *request, GError **error);
+void remote_stay_present(const struct remote *remote, uint64_t until);
+void remote_new_epoch(const struct remote *remote, int arena);
 /* How many of the gates that can be read are raised, and how many are not. */
 void remote_count_gates(const struct remote *remote, unsigned *raised, unsigned *lowered);
 

@@ -1,29 +1,34 @@
 #include "collect/rendezvous.h"
 
-#include "collect/descriptor.h"
+#include "collect/proc.h"
 
 #include <fcntl.h>
-#include <pthread.h>
+#include <linux/futex.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 /* Leaves room for the rest of the socket's path. */
 #define MAX_TEMPORARY_PATH 48
-
-G_STATIC_ASSERT(sizeof(pthread_mutex_t) <= sizeof(((struct launch_page *)NULL)->mutex));
+#define MAX_EVENTS_AT_ONCE 16384
 
 struct rendezvous {
     char *folder;
     char *prefix;
     char *page_path;
     char *socket_path;
+    char *refused_path;
     struct launch_page *page;
     int listener;
+    int refusals; /* inotify */
+    struct robust_list_head robust_list;
+    struct robust_list robust_entry;
     GThread *holder;
     bool held;
     sem_t answered;
@@ -54,8 +59,21 @@ static bool make_folder(struct rendezvous *rendezvous, GError **error)
     rendezvous->prefix = g_strdup_printf("%s/%016lx%016lx", rendezvous->folder, secret[0], secret[1]);
     rendezvous->page_path = g_strconcat(rendezvous->prefix, LAUNCH_PAGE_SUFFIX, NULL);
     rendezvous->socket_path = g_strconcat(rendezvous->prefix, LAUNCH_SOCKET_SUFFIX, NULL);
+    rendezvous->refused_path = g_strconcat(rendezvous->prefix, LAUNCH_REFUSED_SUFFIX, NULL);
     return chmod(rendezvous->folder, 0711) == 0 ||
            fail_errno(error, errno, "cannot open up %s", rendezvous->folder);
+}
+
+static uint32_t own_filter_count(void)
+{
+    struct proc *self = proc_open(getpid(), NULL);
+    uint64_t count = 0;
+
+    if (self) {
+        proc_thread_status(self, self->pid, "Seccomp_filters", 10, &count);
+        proc_unref(self);
+    }
+    return (uint32_t)count;
 }
 
 static bool make_page(struct rendezvous *rendezvous, const struct control_request *request, GError **error)
@@ -70,7 +88,12 @@ static bool make_page(struct rendezvous *rendezvous, const struct control_reques
         return fail(error, DBMBPF_ERROR_SYSTEM, "cannot write in %s: %s; set TMPDIR to another place",
                     rendezvous->folder, g_strerror(errno));
     rendezvous->page = page;
-    *rendezvous->page = (struct launch_page){.version = LAYOUT_VERSION, .request = *request};
+    *rendezvous->page = (struct launch_page){
+        .gate.epoch = 1,
+        .version = LAYOUT_VERSION,
+        .trusted_filters = own_filter_count(),
+        .request = *request,
+    };
     return true;
 }
 
@@ -86,39 +109,48 @@ static bool make_listener(struct rendezvous *rendezvous, GError **error)
            fail_errno(error, errno, "cannot listen on a socket in %s", rendezvous->folder);
 }
 
+/* The kernel merges like events that follow each other, so the closes are there to keep the opens apart. */
+static bool watch_refusals(struct rendezvous *rendezvous, GError **error)
+{
+    g_auto(Descriptor) file = open(rendezvous->refused_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    rendezvous->refusals = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    return (file >= 0 && fchmod(file, 0644) == 0 && rendezvous->refusals >= 0 &&
+            inotify_add_watch(rendezvous->refusals, rendezvous->refused_path, IN_OPEN | IN_CLOSE_NOWRITE) >=
+                0) ||
+           fail_errno(error, errno, "cannot watch a file in %s with inotify", rendezvous->folder);
+}
+
 static void wait_for(sem_t *semaphore)
 {
     while (sem_wait(semaphore) != 0)
         continue;
 }
 
-/* The gate's semaphore is the low half of the ID of the thread that holds the mutex. */
+/* The gate's semaphore is the low half of this thread's ID, which the kernel clears when the thread ends. */
 static void *hold_gate(void *data)
 {
     struct rendezvous *rendezvous = data;
-    pthread_mutex_t *mutex = (pthread_mutex_t *)rendezvous->page->mutex;
-    bool held = (__u16)gettid() != 0 && pthread_mutex_lock(mutex) == 0;
+    struct robust_list_head *list = &rendezvous->robust_list;
+    __u32 *futex = (__u32 *)&rendezvous->page->gate;
 
+    rendezvous->robust_entry.next = &list->list;
+    list->list.next = &rendezvous->robust_entry;
+    list->futex_offset = (long)((uintptr_t)futex - (uintptr_t)&rendezvous->robust_entry);
+    bool held = (__u16)gettid() != 0 && syscall(SYS_set_robust_list, list, sizeof(*list)) == 0;
+
+    if (held)
+        __atomic_store_n(futex, (__u32)gettid(), __ATOMIC_RELEASE);
     rendezvous->held = held;
     sem_post(&rendezvous->answered);
-    if (held) {
+    if (held)
         wait_for(&rendezvous->released);
-        pthread_mutex_unlock(mutex);
-    }
     return NULL;
 }
 
 static bool raise_gate(struct rendezvous *rendezvous, GError **error)
 {
-    pthread_mutexattr_t attributes;
-
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    int number = pthread_mutex_init((pthread_mutex_t *)rendezvous->page->mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-
-    for (int attempt = 0; number == 0 && attempt < 8; attempt++) {
+    for (int attempt = 0; attempt < 8; attempt++) {
         rendezvous->holder = g_thread_try_new("gate", hold_gate, rendezvous, error);
         if (!rendezvous->holder)
             return false;
@@ -127,18 +159,20 @@ static bool raise_gate(struct rendezvous *rendezvous, GError **error)
             return true;
         g_thread_join(g_steal_pointer(&rendezvous->holder));
     }
-    return fail_errno(error, number ? number : EAGAIN, "cannot hold a robust mutex");
+    return fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                "the kernel refuses set_robust_list; run outside this sandbox");
 }
 
 struct rendezvous *rendezvous_new(const struct control_request *request, GError **error)
 {
     struct rendezvous *rendezvous = g_new0(struct rendezvous, 1);
 
-    rendezvous->listener = -1;
+    rendezvous->listener = rendezvous->refusals = -1;
     sem_init(&rendezvous->answered, 0, 0);
     sem_init(&rendezvous->released, 0, 0);
     if (make_folder(rendezvous, error) && make_page(rendezvous, request, error) &&
-        make_listener(rendezvous, error) && raise_gate(rendezvous, error))
+        make_listener(rendezvous, error) && watch_refusals(rendezvous, error) &&
+        raise_gate(rendezvous, error))
         return rendezvous;
     rendezvous_free(rendezvous);
     return NULL;
@@ -156,11 +190,13 @@ void rendezvous_free(struct rendezvous *rendezvous)
 {
     rendezvous_lower_gate(rendezvous);
     descriptor_close(&rendezvous->listener);
+    descriptor_close(&rendezvous->refusals);
     if (rendezvous->page)
         munmap(rendezvous->page, CONTROL_GATE_PAGE);
     if (rendezvous->folder) {
         unlink(rendezvous->page_path);
         unlink(rendezvous->socket_path);
+        unlink(rendezvous->refused_path);
         rmdir(rendezvous->folder);
     }
     sem_destroy(&rendezvous->answered);
@@ -169,12 +205,35 @@ void rendezvous_free(struct rendezvous *rendezvous)
     g_free(rendezvous->prefix);
     g_free(rendezvous->page_path);
     g_free(rendezvous->socket_path);
+    g_free(rendezvous->refused_path);
     g_free(rendezvous);
 }
 
 const char *rendezvous_prefix(const struct rendezvous *rendezvous)
 {
     return rendezvous->prefix;
+}
+
+void rendezvous_switch_burst(struct rendezvous *rendezvous, uint32_t burst)
+{
+    __atomic_store_n(&rendezvous->page->request.burst, burst, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&rendezvous->page->gate.epoch, 1, __ATOMIC_RELEASE);
+}
+
+void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)
+{
+    __atomic_store_n(&rendezvous->page->request.present_until, until, __ATOMIC_RELEASE);
+}
+
+unsigned rendezvous_take_refusals(struct rendezvous *rendezvous)
+{
+    struct inotify_event event;
+    unsigned count = 0;
+
+    /* Events of a file have no name. The limit is against a process that never stops opening it. */
+    for (int i = 0; i < MAX_EVENTS_AT_ONCE && read(rendezvous->refusals, &event, sizeof(event)) > 0; i++)
+        count += (event.mask & IN_OPEN) != 0;
+    return count;
 }
 
 int rendezvous_listener(const struct rendezvous *rendezvous)

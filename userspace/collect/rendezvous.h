@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "layout/control.h"
 
+#include <stdint.h>
+
 /* The gate is raised from the start. */
 struct rendezvous *rendezvous_new(const struct control_request *request, GError **error);
 void rendezvous_free(struct rendezvous *rendezvous);
@@ -15,5 +17,12 @@ void rendezvous_free(struct rendezvous *rendezvous);
 const char *rendezvous_prefix(const struct rendezvous *rendezvous);
 /* It does not block. */
 int rendezvous_listener(const struct rendezvous *rendezvous);
+/* How many processes have said, since the last call, that they dare not use the socket. */
+unsigned rendezvous_take_refusals(struct rendezvous *rendezvous);
+
+/* Any thread may call this. 0 ends a burst. */
+void rendezvous_switch_burst(struct rendezvous *rendezvous, uint32_t burst);
+/* Until then, by the time stamp counter, processes wait for their messages to be acknowledged. */
+void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until);
 /* Ends the counting in every process. */
 void rendezvous_lower_gate(struct rendezvous *rendezvous);

@@ -44,7 +44,7 @@ static void allow_all_open_files(struct rlimit *inherited)
 static bool take_over_signals(struct session *session, GError **error)
 {
     static const int numbers[] = {SIGINT,  SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2,
-                                  SIGALRM, SIGCHLD, SIGPIPE, SIGXFSZ};
+                                  SIGALRM, SIGCHLD, SIGPIPE, SIGXFSZ, SIGIO};
     struct sigaction hangup;
     sigset_t signals;
 
@@ -218,18 +218,11 @@ struct target *session_add_target(struct session *session, pid_t pid, struct pro
     return target;
 }
 
-/* Attaching waits for every link that is closing, which a stream of short processes would make last. */
-static bool is_time_for_probes(const struct session *session, const struct target *target)
-{
-    return session->follower_probes && prober_backlog(tracer_prober(session->tracer)) == 0 &&
-           (target->seen.id == 1 || now_ns() - target->seen.start.ns >= POLL_INTERVAL);
-}
-
 void session_place(struct session *session, struct target *target, GArray *placements)
 {
     const GArray *before = target->placements;
     struct followed process = {target->seen.id, target->proc, target->thread_word_offset, placements,
-                               target->probed || is_time_for_probes(session, target)};
+                               session->follower_probes};
 
     if (!session->follower || !target->proc || placements->len == 0 ||
         (before && process.wants_probes == target->probed && before->len == placements->len &&
@@ -249,8 +242,6 @@ void session_end_target(struct session *session, struct target *target)
     target->seen.end = moment_now();
     if (target->proc)
         epoll_ctl(session->events, EPOLL_CTL_DEL, target->proc->pidfd, NULL);
-    if (target->placements && session->follower)
-        follower_forget(session->follower, target->seen.id);
     g_clear_pointer(&target->proc, proc_unref);
     g_clear_pointer(&target->placements, g_array_unref);
 }
@@ -314,7 +305,7 @@ bool session_take_signal(struct session *session, struct signalfd_siginfo *signa
 {
     while (read(session->signals, signal, sizeof(*signal)) == sizeof(*signal)) {
         /* The write that raised one of these has also failed. */
-        if (signal->ssi_signo != SIGPIPE && signal->ssi_signo != SIGXFSZ)
+        if (signal->ssi_signo != SIGPIPE && signal->ssi_signo != SIGXFSZ && signal->ssi_signo != SIGIO)
             return true;
     }
     return false;

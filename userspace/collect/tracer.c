@@ -11,7 +11,7 @@
 struct tracer {
     struct trace_bpf *programs;
     struct ring_buffer *notifications;
-    struct prober *prober;
+    struct probes *probes;
     struct tally *tally;
     GPtrArray *tick_links;
     bool odd; /* which map is being counted in */
@@ -49,7 +49,7 @@ static bool load(struct tracer *tracer, bool wants_notifications)
         return false;
     tracer->notifications =
         ring_buffer__new(bpf_map__fd(programs->maps.notifications), ignore_contents, NULL, NULL);
-    tracer->prober = prober_new(programs);
+    tracer->probes = probes_new(programs);
     return tracer->notifications != NULL;
 }
 
@@ -74,7 +74,7 @@ struct tracer *tracer_new(bool wants_notifications, struct tally *tally, GError 
 void tracer_free(struct tracer *tracer)
 {
     g_ptr_array_unref(tracer->tick_links);
-    g_clear_pointer(&tracer->prober, prober_free);
+    g_clear_pointer(&tracer->probes, probes_free);
     ring_buffer__free(tracer->notifications);
     trace_bpf__destroy(tracer->programs);
     g_free(tracer);
@@ -85,9 +85,9 @@ struct trace_bpf *tracer_programs(const struct tracer *tracer)
     return tracer->programs;
 }
 
-struct prober *tracer_prober(const struct tracer *tracer)
+struct probes *tracer_probes(const struct tracer *tracer)
 {
-    return tracer->prober;
+    return tracer->probes;
 }
 
 static bool start_ticks_on(struct tracer *tracer, int cpu)

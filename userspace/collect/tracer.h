@@ -13,11 +13,11 @@ struct trace_count {
 };
 
 struct tracer *tracer_new(bool wants_notifications, struct tally *tally, GError **error);
-/* Waits for the probes to close. Free each struct probes first. */
+/* Waits for the probes to close. */
 void tracer_free(struct tracer *tracer);
 
 struct trace_bpf *tracer_programs(const struct tracer *tracer);
-struct prober *tracer_prober(const struct tracer *tracer);
+struct probes *tracer_probes(const struct tracer *tracer);
 
 bool tracer_start_ticks(struct tracer *tracer, GError **error);
 void tracer_stop_ticks(struct tracer *tracer);
