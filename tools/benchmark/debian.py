@@ -1,4 +1,4 @@
-"""Fetches Debian's source packages without touching the machine's own apt state."""
+"""Fetches Debian's packages without touching the machine's own apt state."""
 
 import functools
 import shutil
@@ -6,27 +6,25 @@ from pathlib import Path
 
 from benchmark.shell import WORK, BenchError, Command, run
 
-STATE = WORK / "apt"
-
 
 @functools.cache
-def apt_with_sources() -> Command:
-    """An apt-get command that knows the sources of the Debian archives this machine installs from."""
-    entry = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)"
+def apt_options(kind: str, state: Path) -> Command:
+    """Gives apt fresh lists, "deb" or "deb-src", of the Debian archives this machine installs from."""
+    entry = f"{kind} $(REPO_URI) $(RELEASE) $(COMPONENT)"
     entries = run(["apt-get", "indextargets", "--format", entry, "Identifier: Packages", "Origin: Debian"])
     if not entries:
         raise BenchError("apt knows no Debian archive: run apt-get update")
-    (STATE / "lists/partial").mkdir(parents=True, exist_ok=True)
-    (STATE / "sources.list").write_bytes(b"".join(sorted(set(entries.splitlines(keepends=True)))))
+    (state / "lists/partial").mkdir(parents=True, exist_ok=True)
+    (state / "sources.list").write_bytes(b"".join(sorted(set(entries.splitlines(keepends=True)))))
     settings = {
-        "Dir::Etc::SourceList": STATE / "sources.list",
+        "Dir::Etc::SourceList": state / "sources.list",
         "Dir::Etc::SourceParts": "-",
-        "Dir::State::Lists": STATE / "lists",
-        "Dir::Cache": STATE,
+        "Dir::State::Lists": state / "lists",
+        "Dir::Cache": state,
     }
-    apt: Command = ["apt-get", "-qq", *(f"--option={name}={value}" for name, value in settings.items())]
-    run([*apt, "update"])
-    return apt
+    options: Command = [f"--option={name}={value}" for name, value in settings.items()]
+    run(["apt-get", "-qq", *options, "update"])
+    return options
 
 
 def source_of(package: str) -> Path:
@@ -36,6 +34,6 @@ def source_of(package: str) -> Path:
     if not tree.exists():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        run([*apt_with_sources(), "source", package], folder)
+        run(["apt-get", "-qq", *apt_options("deb-src", WORK / "apt"), "source", package], folder)
         next(path for path in folder.iterdir() if path.is_dir()).rename(tree)
     return tree

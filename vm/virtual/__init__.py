@@ -1,0 +1,1 @@
+"""Boots Debian's kernels under virtme-ng."""
