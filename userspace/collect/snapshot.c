@@ -6,6 +6,7 @@
 
 #include "collect/arena_file.h"
 #include "collect/loads.h"
+#include "collect/snapshot_tables.h"
 #include "collect/ticks.h"
 #include "layout/region.h"
 
@@ -30,6 +31,7 @@ struct history {
     GHashTable *sets;    /* by slot */
     GHashTable *threads; /* by owner */
     GHashTable *digests; /* of counters, by slot and module */
+    uint32_t names;      /* of the arena's, those that are in the recording */
     bool armed;
     bool whole;
     const char *trouble;
@@ -102,33 +104,14 @@ static bool is_set(const struct snapshot *snapshot, uint32_t slot)
     return slot > 0 && slot < snapshot->header.slot_count && snapshot->sets[slot].owner != 0;
 }
 
+static bool is_context(const struct snapshot *snapshot, uint32_t slot)
+{
+    return is_set(snapshot, slot) && !snapshot->sets[slot].sample;
+}
+
 static bool is_zero(const __u64 *values, size_t count)
 {
     return count == 0 || (values[0] == 0 && memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0);
-}
-
-/* Afterwards every slot with an owner is a set whose thread and parent are sound. */
-static void read_sets(struct snapshot *snapshot)
-{
-    size_t count = snapshot->header.slot_count;
-    /* The owner is written last, so only a later read is sure to see the rest. */
-    g_autofree struct arena_set *first =
-        arena_read_table(snapshot->process->arena, offsetof(struct arena, sets), count, sizeof(*first));
-
-    snapshot->sets =
-        arena_read_table(snapshot->process->arena, offsetof(struct arena, sets), count, sizeof(*first));
-    for (uint32_t slot = 1; slot < count; slot++) {
-        struct arena_set *set = &snapshot->sets[slot];
-
-        set->owner = first[slot].owner;
-        bool sound = set->owner <= snapshot->header.thread_count && set->parent < slot &&
-                     (set->parent == 0) == (set->region == REGION_NONE) &&
-                     (set->parent == 0 || snapshot->sets[set->parent].owner == set->owner);
-        if (set->owner && !sound) {
-            snapshot->history->trouble = "its table of sets was overwritten";
-            set->owner = 0;
-        }
-    }
 }
 
 static void find_presences(struct snapshot *snapshot)
@@ -201,7 +184,8 @@ static struct set_history *enrol_set(struct snapshot *snapshot, uint32_t slot)
             .thread = parent ? parent->row.thread : put_thread(snapshot, source->owner),
             .parent = parent ? parent->row.id : 0,
             .region = source->region,
-            .open_at_start = source->region != REGION_NONE,
+            .sample = source->sample,
+            .open_at_start = source->region != REGION_NONE && !source->sample,
         };
         g_hash_table_insert(snapshot->history->sets, link->data, set);
         recording_put_set(snapshot->ledger->writer, &set->row, NULL);
@@ -219,16 +203,18 @@ static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct are
 
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
         ends += stats->latencies[i];
-    bool is_region = set->row.region != REGION_NONE;
-    bool open_at_end = is_region && (presence->open || stats->entries > ends);
+    bool is_region = set->row.region != REGION_NONE && !set->row.sample;
+    bool open_at_end = is_region && ((presence->open && !stats->borrowed) || stats->entries > ends);
     if (digest == set->stats_digest && cycles == set->row.cycles && open_at_end == set->row.open_at_end)
         return;
     snapshot->changed |= digest != set->stats_digest;
     snapshot->ledger->entries += is_region ? stats->entries - set->row.entries : 0;
     set->stats_digest = digest;
     set->row.entries = stats->entries;
+    set->row.counted_entries = stats->counted_entries;
     set->row.cycles = cycles;
-    set->row.open_at_start = is_region && stats->entries == 0;
+    set->row.borrowed = stats->borrowed;
+    set->row.open_at_start = is_region && stats->entries == 0 && !stats->borrowed;
     set->row.open_at_end = open_at_end;
     recording_put_set(snapshot->ledger->writer, &set->row, stats->latencies);
 }
@@ -271,10 +257,13 @@ static void take_set(struct snapshot *snapshot, uint32_t slot, uint64_t deadline
     int arena = snapshot->process->arena;
     uint64_t start = arena_slot_offset(snapshot->header.stride, slot);
     struct arena_set_stats stats = {0};
+    size_t size =
+        snapshot->sets[slot].sample ? offsetof(struct arena_set_stats, counted_entries) : sizeof(stats);
 
-    if (arena_has_data(arena, start, sizeof(stats)))
-        arena_read(arena, start, &stats, sizeof(stats));
-    if (stats.entries || stats.cycles || snapshot->presences[slot].open || find_set(snapshot, slot))
+    if (arena_has_data(arena, start, size))
+        arena_read(arena, start, &stats, size);
+    if (stats.entries || stats.cycles || stats.borrowed || snapshot->presences[slot].open ||
+        find_set(snapshot, slot))
         put_stats(snapshot, slot, &stats);
     if (snapshot->sets[slot].region == REGION_NONE && !snapshot->history->whole)
         return;
@@ -304,12 +293,15 @@ static void take_arena(struct snapshot *snapshot)
     snapshot->threads = arena_read_table(snapshot->process->arena, offsetof(struct arena, threads),
                                          header->thread_count, sizeof(struct arena_thread));
     read_modules(snapshot);
-    read_sets(snapshot);
+    if (!tables_read_sets(snapshot->process->arena, header, &snapshot->sets))
+        history->trouble = "its table of sets was overwritten";
     find_presences(snapshot);
     for (uint32_t slot = 1; slot < header->slot_count && now_ns() < deadline; slot++) {
         if (is_set(snapshot, slot))
             take_set(snapshot, slot, deadline);
     }
+    if (history->names != header->name_count)
+        history->names = tables_put_names(snapshot->process->arena, snapshot->ledger->writer);
     if (now_ns() >= deadline)
         history->trouble = "its counters took too long to read";
     for (uint32_t owner = 1; owner <= header->thread_count; owner++) {
@@ -343,7 +335,7 @@ static void take_counts(struct snapshot *snapshot, const GArray *counts)
     for (guint i = 0; i < counts->len; i++) {
         const struct trace_count *count = &g_array_index(counts, struct trace_count, i);
 
-        set = is_set(snapshot, count->key.set) ? enrol_set(snapshot, count->key.set) : NULL;
+        set = is_context(snapshot, count->key.set) ? enrol_set(snapshot, count->key.set) : NULL;
         if (count->key.kind < TRACE_ENTRY) {
             ticks_add(snapshot->ledger, snapshot->process->id, set ? set->row.id : 0, count);
         } else if (set) {

@@ -8,8 +8,6 @@
 #include "elf/notes.h"
 #include "recording/records.h"
 
-#define RECORDING_MAX_DEPTH 1024
-
 struct module {
     uint32_t index; /* in the recording's `modules` */
     const char *build_id;

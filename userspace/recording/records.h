@@ -8,6 +8,7 @@
 
 #define RECORDING_DEFAULT_PATH "dbmbpf.data"
 #define RECORDING_SAMPLES 8
+#define RECORDING_MAX_DEPTH 1024
 #define RECORDING_MAX_EVENTS 16
 
 /* The numbers of the enums here are part of the file format. */

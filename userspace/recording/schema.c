@@ -15,9 +15,8 @@ const struct table_schema schema[TABLE_COUNT] = {
               "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_EVENTS] = TABLE("events", "id INTEGER PRIMARY KEY, name TEXT, period INT, is_instructions INT",
                            "REPLACE INTO events VALUES (?, ?, ?, ?)"),
-    [TABLE_NAMES] = TABLE("names", "region INTEGER PRIMARY KEY, name TEXT",
-                          "INSERT INTO names VALUES (?, ?) ON CONFLICT DO UPDATE SET name = excluded.name "
-                          "WHERE length(excluded.name) > length(name)"),
+    [TABLE_NAMES] =
+        TABLE("names", "region INTEGER PRIMARY KEY, name TEXT", "INSERT OR IGNORE INTO names VALUES (?, ?)"),
     [TABLE_MODULES] = TABLE("modules", "id INTEGER PRIMARY KEY, build_id TEXT UNIQUE, path TEXT",
                             "INSERT INTO modules VALUES (?, ?, ?)"),
     [TABLE_CONTENTS] = TABLE("contents", "module INTEGER PRIMARY KEY, notes BLOB, code BLOB, lines BLOB",

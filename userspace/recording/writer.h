@@ -35,7 +35,7 @@ bool recording_rename(const char *from, const char *to, GError **error);
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info);
 /* At most RECORDING_MAX_EVENTS, numbered from 1. */
 void recording_put_event(struct recording_writer *writer, const struct recording_event *event);
-/* The name of a region that no note holds. Of two for one hash the longer stays: the other was half written.
+/* The name of a region that no note holds. The first for a hash stays.
  */
 void recording_put_name(struct recording_writer *writer, uint64_t region, const char *name);
 void recording_put_process(struct recording_writer *writer, const struct recording_process *process);
