@@ -1,4 +1,4 @@
-/* The few moments at which a process waits for an attached collector. None lasts long, whatever that does. */
+/* The few moments at which a process waits for its collector. None lasts long, whatever that does. */
 #include "runtime.h"
 
 /* One or two seconds. A collector that is there answers in about a millisecond. */
@@ -20,14 +20,40 @@ static const struct module *find_raised_module(const struct process *process)
     return module;
 }
 
+/* A lone library that the collector has not seen before has no probe yet. It notices the mapping. */
+static bool can_be_heard(const struct process *process)
+{
+    if (process->launch_page)
+        return process->launch_page->gate.semaphore != 0;
+    return find_raised_module(process) ||
+           (!process->executable && process->modules && !process->modules->next);
+}
+
+static bool is_listening(const struct process *process)
+{
+    return !process->has_no_clock && can_be_heard(process) && is_ahead(process->request->present_until);
+}
+
 bool collector_is_attached(const struct process *process)
 {
-    if (process->launch_page || !process->request->session || process->has_no_clock)
-        return false;
-    /* A lone library that the collector has not seen before has no probe yet. It notices the mapping. */
-    bool is_lone = !process->executable && process->modules && !process->modules->next;
+    uint32_t session = process->request->session;
 
-    return find_raised_module(process) || (is_lone && is_ahead(process->request->present_until));
+    return !process->launch_page && session && session != process->abandoned_session &&
+           !process->has_no_clock && (find_raised_module(process) || is_listening(process));
+}
+
+uint32_t collector_session(struct process *process, uint64_t gate)
+{
+    uint32_t session = process->request->session;
+
+    if (!session || session == process->abandoned_session || process->has_no_clock)
+        return 0;
+    if (gate_is_raised(gate))
+        return session;
+    /* A killed collector's request must not come back to life when another tracer raises the semaphore. */
+    if (!process->launch_page && !is_ahead(process->request->present_until))
+        process->abandoned_session = session;
+    return 0;
 }
 
 /* It spins, since the process may have inherited a seccomp filter that nobody has looked at yet. */
@@ -47,17 +73,18 @@ void collector_await_acknowledgement(const struct process *process)
 {
     const volatile struct arena_header *header = &arena_of(process)->header;
 
-    if (header->acknowledged == header->changes || !collector_is_attached(process))
+    if (header->acknowledged == header->changes)
         return;
     const struct module *raised = find_raised_module(process);
-    uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
 
-    if (raised)
+    if (raised && !process->launch_page)
         raised->probe_enter(PROBE_NOTIFY, 0, 0);
-    while (header->acknowledged != header->changes && process->request->session &&
-           (!raised || gate_is_raised(*raised->gate)) && is_ahead(process->request->present_until) &&
-           is_ahead(end))
-        system_pause(!process->control.makes_no_calls);
+    if (is_listening(process)) {
+        uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
+
+        while (header->acknowledged != header->changes && is_listening(process) && is_ahead(end))
+            system_pause(!process->control.makes_no_calls);
+    }
     if (header->acknowledged != header->changes && collector_is_attached(process))
         arena_count_loss(process, ARENA_LOST_WAITS);
 }

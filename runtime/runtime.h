@@ -109,6 +109,7 @@ struct process {
     uint32_t session;                               /* the last request taken up */
     const volatile struct control_request *request; /* in `control`, or in the launch page */
     bool armed;                                     /* for that request */
+    uint32_t abandoned_session;
     bool whole;
     bool has_markers;
     bool uses_gs;
@@ -173,8 +174,10 @@ void process_remove_library(struct process *process, struct module *library)
 void process_leave_parent(struct process *process, struct thread *thread)
     RUNTIME_PRIVATE(process_leave_parent);
 
-/* ---- Waiting for an attached collector ---- */
+/* ---- The collector ---- */
 
+/* The session that a module with this gate is to follow, or 0. */
+uint32_t collector_session(struct process *process, uint64_t gate) RUNTIME_PRIVATE(collector_session);
 bool collector_is_attached(const struct process *process) RUNTIME_PRIVATE(collector_is_attached);
 void collector_await_request(const struct process *process, uint64_t mark_limit)
     RUNTIME_PRIVATE(collector_await_request);

@@ -38,7 +38,7 @@ bool visit_start(struct visit *visit, uintptr_t frame)
         process->lock == thread_pointer())
         return false;
     visit->gate = this_gate;
-    uint32_t session = gate_is_raised(visit->gate) && !process->has_no_clock ? process->request->session : 0;
+    uint32_t session = process->request->session ? collector_session(process, visit->gate) : 0;
     struct thread *thread = visit->thread = home_thread(session != 0);
 
     if (!thread) {

@@ -38,7 +38,8 @@ struct control_request {
     __u32 burst;        /* the number of the one that is on, counting up from 1 */
     __u32 reserved;
     /* A time stamp counter value, about 2 s ahead, that the collector keeps moving on. The process waits
-     * for answers only until then, so a collector that is stopped does not hold it up for long. */
+     * for answers only until then, so a collector that is stopped does not hold it up for long. A
+     * launch that needs no process to wait leaves it at 0. */
     __u64 present_until;
     __u64 regions[CONTROL_MAX_REGIONS];
 };
