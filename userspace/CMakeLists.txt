@@ -14,8 +14,8 @@ add_library(dbmbpf_elf STATIC
 target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 
 add_library(dbmbpf_recording STATIC
-  recording/database.c recording/losses.c recording/reader.c recording/schema.c recording/sparse.c
-  recording/writer.c)
+  recording/database.c recording/load.c recording/losses.c recording/reader.c recording/schema.c
+  recording/sparse.c recording/writer.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/collect/CMakeLists.txt)
@@ -23,9 +23,11 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/collect/CMakeLists.txt)
 endif()
 
 add_library(dbmbpf_analysis STATIC
-  analysis/code_cells.c analysis/demangle.c analysis/flow.c analysis/grouping.c analysis/inspection.c
-  analysis/join.c analysis/metric.c analysis/mix.c analysis/plan.c analysis/pool.c analysis/report.c
-  analysis/report_columns.c analysis/report_notices.c analysis/rows.c analysis/scope.c analysis/x86.c)
+  analysis/code_cells.c analysis/demangle.c analysis/estimate.c analysis/flow.c analysis/grouping.c
+  analysis/inspection.c analysis/join.c analysis/join_estimates.c analysis/join_ticks.c analysis/metric.c
+  analysis/mix.c analysis/notices_estimates.c analysis/notices_time.c analysis/plan.c analysis/pool.c
+  analysis/report.c analysis/report_columns.c analysis/report_notices.c analysis/row.c analysis/rows.c
+  analysis/scope.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
 

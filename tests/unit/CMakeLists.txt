@@ -1,10 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 pkg_check_modules(UNIT_LIBRARIES REQUIRED IMPORTED_TARGET json-c sqlite3)
 
-add_library(unit_fixture STATIC fixture.c sample.c)
+add_library(unit_fixture STATIC expect.c fixture.c sample.c)
 target_link_libraries(unit_fixture PUBLIC dbmbpf_output PkgConfig::CMOCKA PkgConfig::UNIT_LIBRARIES)
 
-foreach(name base flow formats lines mix notes recording report)
+foreach(name base coverage estimates flow formats lines mix notes recording report symbols)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE unit_fixture)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -14,3 +14,4 @@ endforeach()
 
 target_compile_options(test_lines PRIVATE -O0 -gdwarf-5 -fPIE -ffunction-sections -fno-sanitize=all)
 target_link_options(test_lines PRIVATE -pie -Wl,--gc-sections)
+target_link_options(test_symbols PRIVATE -Wl,--build-id=0x0123456789abcdef)

@@ -38,13 +38,13 @@ static void start_note(GByteArray *segment, uint32_t type, size_t size)
 }
 
 /* Returns the number of slots that it takes. */
-static size_t encode_block(GByteArray *bytes, const struct fake_block *block, size_t index)
+static size_t encode_block(GByteArray *bytes, const struct fake_block *block, size_t index, size_t stride)
 {
     size_t slots = block->counted;
 
     bytes_append_uleb(bytes, 0);
     bytes_append_uleb(bytes, block->size);
-    bytes_append_uleb(bytes, index ? FAKE_TWIN_STRIDE : 0);
+    bytes_append_uleb(bytes, index ? stride : 0);
     bytes_append_uleb(bytes, block->edge_count << NOTE_BLOCK_FLAG_BITS |
                                  (block->counted ? NOTE_BLOCK_COUNTED : 0) |
                                  (block->site_count ? NOTE_BLOCK_HAS_SITES : 0));
@@ -73,14 +73,15 @@ static GByteArray *encode_function(const struct fake_function *function, GByteAr
     g_autoptr(GByteArray) blocks = g_byte_array_new();
     GByteArray *bytes = g_byte_array_new();
     size_t size = 0, slots = 0;
+    size_t stride = function->refusal == NOTE_COUNTED ? FAKE_TWIN_STRIDE : 0;
 
     for (size_t i = 0; i < function->block_count; i++) {
-        slots += encode_block(blocks, &function->blocks[i], i);
+        slots += encode_block(blocks, &function->blocks[i], i, stride);
         size += function->blocks[i].size;
         append(code, function->blocks[i].code, function->blocks[i].size);
     }
     bytes_append_uleb(bytes, size);
-    bytes_append_uleb(bytes, function->block_count * FAKE_TWIN_STRIDE);
+    bytes_append_uleb(bytes, function->block_count * stride);
     bytes_append_string(bytes, function->name);
     bytes_append_uleb(bytes, function->region != NULL);
     if (function->region) {
@@ -92,7 +93,7 @@ static GByteArray *encode_function(const struct fake_function *function, GByteAr
     bytes_append_uleb(bytes, function->block_count);
     append(bytes, blocks->data, blocks->len);
     at->code += size;
-    at->twin += function->block_count * FAKE_TWIN_STRIDE;
+    at->twin += function->block_count * stride;
     at->counters += slots * sizeof(uint64_t);
     return bytes;
 }

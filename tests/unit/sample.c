@@ -1,8 +1,6 @@
 #include "sample.h"
 
-#include "layout/region.h"
-
-#include <string.h>
+#include <stdio.h>
 
 #define ONE_BLOCK                                                                                            \
     .counted = true, .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, false, 0}, {NOTE_EDGE_EXIT, false, 0}}
@@ -24,6 +22,11 @@ static const struct fake_function functions[] = {
     {.name = "assembly", BLOCKS(assembly)},
     {.name = "bare", .refusal = NOTE_REFUSED_NAKED},
 };
+
+static const struct fake_block noted_blocks[] = {
+    {CODE("\x53")}, {CODE("\x48\x8b\x07\x48\x89\x06\x75\xf8")}, {CODE("\x5b\xc3")}};
+static const struct fake_function noted = {
+    .name = "scale", .region = "outer", .refusal = NOTE_REFUSED_NOTES_ONLY, BLOCKS(noted_blocks)};
 
 static const struct {
     struct recording_set set;
@@ -47,7 +50,7 @@ static void put_sets(struct recording_writer *writer, uint32_t module)
         struct recording_set set = sets[i].set;
         __u64 latencies[HISTOGRAM_BUCKETS] = {0};
 
-        set.region = sets[i].region ? region_hash(sets[i].region, strlen(sets[i].region)) : REGION_NONE;
+        set.region = sets[i].region ? REGION(sets[i].region) : REGION_NONE;
         if (set.entries)
             latencies[histogram_bucket(set.id == SET_OUTER ? 8200 : set.cycles / set.entries)] = set.entries;
         recording_put_set(writer, &set, latencies);
@@ -55,12 +58,23 @@ static void put_sets(struct recording_writer *writer, uint32_t module)
     }
 }
 
-struct recording_writer *sample_start(bool whole, bool store_module)
+GByteArray *sample_elf(bool notes_only)
 {
-    g_autoptr(Image) image = fake_image(functions, G_N_ELEMENTS(functions));
-    struct recording_info info = {
-        .command = "./sample 'x'", .tsc_hz = 2000000000, .tick_hz = 100, .duration_ns = 9000};
+    return notes_only ? fake_elf(&noted, 1) : fake_elf(functions, G_N_ELEMENTS(functions));
+}
 
+static struct recording_writer *start(struct recording_info info, bool whole, bool notes_only,
+                                      bool store_module)
+{
+    g_autoptr(GByteArray) bytes = sample_elf(notes_only);
+    g_autoptr(Image) image = open_bytes(bytes, NULL);
+
+    info.scope = SCOPE_COMMAND;
+    info.command = "./sample 'x'";
+    info.tsc_hz = 2000000000;
+    info.tick_hz = 100;
+    info.duration_ns = 9000;
+    remove(SAMPLE_PATH);
     assert_true(g_file_set_contents_full(SAMPLE_PATH, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
 
     struct recording_writer *writer = recording_writer_open(SAMPLE_PATH, &info, NULL);
@@ -73,11 +87,42 @@ struct recording_writer *sample_start(bool whole, bool store_module)
     recording_put_process(writer,
                           &(struct recording_process){
                               .id = 1, .pid = 101, .name = "sample", .whole = whole, .counted_ns = 8000});
-    recording_put_thread(writer,
-                         &(struct recording_thread){.id = 1, .process = 1, .tid = 101, .name = "main"});
-    recording_put_thread(writer,
-                         &(struct recording_thread){.id = 2, .process = 1, .tid = 102, .name = "worker"});
-    put_sets(writer, module);
+    return writer;
+}
+
+static void put_threads(struct recording_writer *writer, uint32_t count)
+{
+    for (uint32_t id = 1; id <= count; id++) {
+        struct recording_thread thread = {
+            .id = id, .process = 1, .tid = 100 + id, .name = id == 1 ? "main" : "worker"};
+
+        recording_put_thread(writer, &thread);
+    }
+}
+
+struct recording_writer *sample_start(bool whole, bool store_module)
+{
+    struct recording_writer *writer = start((struct recording_info){0}, whole, false, store_module);
+
+    put_threads(writer, 2);
+    put_sets(writer, 1);
     assert_true(recording_commit(writer, NULL));
     return writer;
+}
+
+struct recording_writer *sample_start_empty(struct recording_info info, uint32_t threads, bool whole,
+                                            bool notes_only)
+{
+    struct recording_writer *writer = start(info, whole, notes_only, true);
+
+    put_threads(writer, threads);
+    for (uint32_t id = 1; id <= threads; id++)
+        recording_put_set(writer, &(struct recording_set){.id = id, .thread = id}, NULL);
+    return writer;
+}
+
+void sample_finish(struct recording_writer *writer)
+{
+    assert_true(recording_finish(writer, NULL));
+    recording_writer_free(writer);
 }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "fixture.h"
+#include "layout/region.h"
 #include "recording/writer.h"
 
+#include <string.h>
+
 #define SAMPLE_PATH "sample.data"
+#define REGION(name) region_hash(name, strlen(name))
 
 /* The module's counters. */
 enum sample_slot {
@@ -28,3 +32,11 @@ enum sample_set {
 
 /* Committed, and not finished. The time stamp counter runs at 2 GHz. */
 struct recording_writer *sample_start(bool whole, bool store_module);
+/* The same process and module, with threads 101 up and an empty root set for each, numbered like it.
+ * `notes_only`: a module with just `scale`. */
+struct recording_writer *sample_start_empty(struct recording_info info, uint32_t threads, bool whole,
+                                            bool notes_only);
+void sample_finish(struct recording_writer *writer);
+
+/* An executable like the module. */
+GByteArray *sample_elf(bool notes_only);

@@ -127,13 +127,12 @@ static struct flow_result solve(const struct fake_block *blocks, size_t count, c
         return (struct flow_result){0};
 
     g_autofree uint64_t *values = g_new(uint64_t, flow_value_count(flow));
-    g_autofree uint64_t *sums = g_new0(uint64_t, flow_value_count(flow));
     memcpy(values, slots, notes->functions->slot_count * sizeof *slots);
 
-    uint64_t cut_off = flow_solve(flow, values, sums);
+    uint64_t cut_off = flow_solve(flow, values);
     for (uint32_t i = 0; i < count; i++)
-        executions[i] = sums[flow_value_of_block(flow, i)];
-    return (struct flow_result){sums[flow_value_of_calls(flow)], cut_off};
+        executions[i] = values[flow_value_of_block(flow, i)];
+    return (struct flow_result){values[flow_value_of_calls(flow)], cut_off};
 }
 
 TEST(random_walks_are_recovered)

@@ -1,72 +1,10 @@
 #include "analysis/report.h"
+#include "expect.h"
 #include "recording/losses.h"
-#include "sample.h"
-
-#include <inttypes.h>
-#include <string.h>
-
-static void append_cell(GString *text, struct cell cell)
-{
-    if (cell.type == CELL_TEXT)
-        g_string_append(text, cell.text);
-    else if (cell.type == CELL_INTEGER)
-        g_string_append_printf(text, "%" PRIu64, cell.integer);
-    else if (cell.type == CELL_REAL)
-        g_string_append_printf(text, "%g", cell.real);
-    else
-        g_string_append(text, cell.type == CELL_EMPTY ? "-" : cell.flag ? "yes" : "no");
-}
-
-/* The named columns, by bytes, with "|" after each row; or with NULL, the notices. */
-static char *report(const char *by, const char *columns)
-{
-    g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
-    g_auto(GStrv) names = g_strsplit(columns ? columns : "", " ", -1);
-    struct grouping grouping;
-    struct table *rows = NULL;
-    GString *text = g_string_new(NULL);
-
-    assert_non_null(recording);
-    assert_true(grouping_parse(by, &grouping, NULL));
-
-    g_autoptr(Join) join = join_new(recording, &grouping, NULL);
-    g_autoptr(Document) document = report_document(join, &rows);
-    table_sort(rows, table_find_column(rows, "bytes", NULL));
-    for (guint i = 0; i < rows->rows->len; i++) {
-        for (char **name = names; *name; name++) {
-            append_cell(text, table_cell(rows, i, table_find_column(rows, *name, NULL)));
-            g_string_append(text, name[1] ? " " : "|");
-        }
-    }
-    for (guint i = 0; !columns && i < document->notices->len; i++)
-        g_string_append_printf(text, "%s\n", g_array_index(document->notices, struct notice, i).text);
-    return g_string_free(text, FALSE);
-}
-
-static void expect_rows(const char *by, const char *columns, const char *expected)
-{
-    g_autofree char *text = report(by, columns);
-
-    assert_string_equal(text, expected);
-}
-
-static void expect_notice(const char *by, const char *words)
-{
-    g_autofree char *text = report(by, NULL);
-
-    if (!strstr(text, words))
-        fail_msg("'%s' is not in:\n%s", words, text);
-}
-
-static void finish(struct recording_writer *writer)
-{
-    assert_true(recording_finish(writer, NULL));
-    recording_writer_free(writer);
-}
 
 TEST(regions_include_nested_regions)
 {
-    finish(sample_start(false, true));
+    sample_finish(sample_start(false, true));
     expect_rows("region", "region entries instructions self_instructions bytes self_bytes exact",
                 "outer 1 305 303 3624 1624 yes|inner 100 38 38 2208 2208 yes|");
     expect_rows("region", "read_bytes written_bytes copy_read_bytes stack_bytes bytes_per_entry",
@@ -78,14 +16,14 @@ TEST(regions_include_nested_regions)
 
 TEST(percentiles_cover_all_threads_and_stay_below_the_total)
 {
-    finish(sample_start(false, true));
+    sample_finish(sample_start(false, true));
     expect_rows("region", "time_ns self_time_ns p50_ns p99_ns probed_p50_ns",
                 "4100 1000 4100 4100 -|3590 3590 5 1568 -|");
 }
 
 TEST(other_groupings_count_each_set_once)
 {
-    finish(sample_start(false, true));
+    sample_finish(sample_start(false, true));
     expect_rows("process", "process process_name instructions bytes", "101 sample 341 3832|");
     expect_rows("thread", "thread thread_name instructions", "101 main 305|102 worker 36|");
     expect_rows("function", "function demangled calls instructions",
@@ -98,7 +36,7 @@ TEST(other_groupings_count_each_set_once)
 
 TEST(a_whole_process_has_a_row_for_everything)
 {
-    finish(sample_start(true, true));
+    sample_finish(sample_start(true, true));
     expect_rows("region", "region entries time_ns instructions self_instructions",
                 "(all) - 8000 346 5|outer 1 4100 305 303|inner 100 3590 38 38|");
     expect_rows("function", "function calls", "_Z4copyv 2|scale 3|scale 5|");
@@ -118,7 +56,7 @@ TEST(regions_without_traffic_or_entries_have_rows)
     recording_put_set(
         writer, &(struct recording_set){.id = 8, .thread = 1, .parent = SET_MAIN, .region = 0xdef}, NULL);
     recording_put_counters(writer, 7, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 1}, SAMPLE_SLOTS);
-    finish(writer);
+    sample_finish(writer);
     expect_rows("region", "region entries bytes_per_entry",
                 "outer 1 3624|inner 100 22.08|(region 0000000000000abc) 0 -|idle 3 0|");
     expect_notice("region", "not in entries: (region 0000000000000abc).");
@@ -128,20 +66,123 @@ TEST(uncounted_time_comes_from_ticks_in_counted_contexts)
 {
     struct recording_writer *writer = sample_start(false, true);
     const struct recording_ticks ticks[] = {
-        {1, SET_OUTER, TICK_TWIN, 1, 1, NULL, 25},  {1, SET_OUTER_INNER, TICK_OTHER, 0, 0, "libc.so.6", 15},
-        {1, SET_OUTER, TICK_KERNEL, 0, 0, NULL, 5}, {1, SET_OUTER, TICK_DORMANT, 1, 1, NULL, 4},
-        {1, SET_OUTER, TICK_OWN, 0, 0, NULL, 1},    {1, SET_MAIN, TICK_KERNEL, 0, 0, NULL, 1000},
-        {1, 0, TICK_DORMANT, 1, 0, NULL, 1000},
+        {1, SET_OUTER, .place = TICK_TWIN, .module = 1, .block = 1, .count = 25},
+        {1, SET_OUTER_INNER, .place = TICK_OTHER, .file = "libc.so.6", .count = 15},
+        {1, SET_OUTER, .place = TICK_KERNEL, .count = 5},
+        {1, SET_OUTER, .place = TICK_DORMANT, .module = 1, .block = 1, .count = 4},
+        {1, SET_OUTER, .place = TICK_OWN, .count = 1},
+        {1, SET_MAIN, .place = TICK_KERNEL, .count = 1000},
+        {1, 0, .place = TICK_DORMANT, .module = 1, .count = 1000},
     };
 
     expect_notice("region", "not counted: unknown");
     for (size_t i = 0; i < G_N_ELEMENTS(ticks); i++)
         recording_add_ticks(writer, &ticks[i]);
-    finish(writer);
+    sample_finish(writer);
     expect_notice("region", "48.0% (other libraries 30.0%, kernel 10.0%, dormant or uncountable code 8.0%)");
     expect_notice("region", "50 ticks, too few to trust");
     expect_rows("region", "ticks self_ticks uncounted_ticks", "50 35 24|15 15 15|");
     expect_rows("block", "ticks", "0|25|0|0|");
+}
+
+TEST(code_without_notes_has_time_and_no_counts)
+{
+    struct recording_writer *writer = sample_start(false, true);
+    const struct recording_ticks ticks[] = {
+        {1, SET_OUTER, .place = TICK_OTHER, .file = "/lib/a.so", .function = "step", .address = 16,
+         .count = 10},
+        {1, SET_OUTER, .place = TICK_OTHER, .file = "/lib/a.so", .function = "step", .address = 32,
+         .count = 20},
+        {1, SET_OUTER, .place = TICK_OTHER, .file = "/lib/b.so", .function = "step", .address = 16,
+         .count = 30},
+        {1, SET_OUTER, .place = TICK_OTHER, .module = 1, .function = "_Z3gccv", .address = 48, .count = 35},
+        {1, SET_OUTER, .place = TICK_OTHER, .count = 5},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ticks); i++)
+        recording_add_ticks(writer, &ticks[i]);
+    sample_finish(writer);
+    expect_rows("function", "demangled module ticks time_share instructions calls basis",
+                "copy() /bin/sample 0 0 2 2 counted|scale /bin/sample 0 0 339 3 counted|"
+                "gcc() /bin/sample 35 0.35 - - not_counted|step /lib/b.so 30 0.3 - - not_counted|"
+                "step /lib/a.so 20 0.2 - - not_counted|step /lib/a.so 10 0.1 - - not_counted|"
+                "(no symbol) (no file) 5 0.05 - - not_counted|");
+    expect_notice("region", "gcc() in sample 35.0%, step in b.so 30.0%");
+    expect_notice("region", "Counts are exact.");
+}
+
+TEST(events_are_columns_and_not_time)
+{
+    struct recording_writer *writer = sample_start(false, true);
+
+    recording_put_event(writer, &(struct recording_event){.id = 1, .name = "page-faults", .period = 10});
+    recording_add_ticks(writer, &(struct recording_ticks){1, SET_OUTER, 1, TICK_KERNEL, .count = 3});
+    recording_add_ticks(writer, &(struct recording_ticks){1, SET_OUTER_INNER, 1, TICK_OTHER, .count = 4});
+    recording_add_ticks(writer, &(struct recording_ticks){1, SET_WORKER_INNER, 1, TICK_OTHER, .count = 1});
+    sample_finish(writer);
+    expect_rows("region", "region event_page_faults ticks", "outer 70 0|inner 50 0|");
+    expect_rows("thread", "event_page_faults", "70|10|");
+    expect_rows("process", "event_page_faults", "80|");
+}
+
+TEST(a_borrowed_region_has_the_counts_and_not_the_time)
+{
+    struct recording_writer *writer = sample_start(false, true);
+    struct recording_set borrowed = {.id = 6,
+                                     .thread = 2,
+                                     .parent = SET_WORKER,
+                                     .region = REGION("outer"),
+                                     .cycles = 4000,
+                                     .borrowed = true};
+    struct recording_set inside = {
+        .id = 7, .thread = 2, .parent = 6, .region = REGION("idle"), .entries = 1, .cycles = 600};
+
+    recording_put_set(writer, &borrowed, NULL);
+    recording_put_set(writer, &inside, NULL);
+    recording_put_counters(writer, 6, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 20}, SAMPLE_SLOTS);
+    recording_put_counters(writer, 7, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 3}, SAMPLE_SLOTS);
+    assert_true(recording_commit(writer, NULL));
+    expect_rows("region", "region instructions time_ns self_time_ns",
+                "outer 328 4100 1000|inner 38 3590 3590|idle 3 300 300|");
+
+    g_autofree char *notices = report_text("region,thread", NULL);
+    assert_null(strstr(notices, "Already open"));
+    borrowed.entries = 1;
+    recording_put_set(writer, &borrowed, NULL);
+    sample_finish(writer);
+    expect_rows("region", "time_ns", "6400|3590|300|");
+}
+
+TEST(regions_named_at_run_time_have_their_names)
+{
+    static const char *const names[] = {"GET", REGION_TOO_MANY_NAMES, REGION_NAMED_AT_RUN_TIME};
+    struct recording_writer *writer = sample_start(false, true);
+
+    recording_put_name(writer, REGION("GET"), "GET");
+    recording_put_name(writer, REGION("outer"), "forged");
+    for (uint32_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        struct recording_set set = {
+            .id = 6 + i, .thread = 1, .parent = SET_MAIN, .region = REGION(names[i]), .entries = 1};
+
+        recording_put_set(writer, &set, NULL);
+    }
+    sample_finish(writer);
+    expect_rows("region", "region", "outer|inner|GET|(too many names)|(named at run time)|");
+    expect_notice("region", "(named at run time) stands for");
+}
+
+TEST(many_processes_share_one_notice_of_a_loss)
+{
+    struct recording_writer *writer = sample_start(false, true);
+
+    for (uint32_t id = 2; id <= 3; id++) {
+        recording_put_process(writer, &(struct recording_process){
+                                          .id = id, .parent = id - 1, .pid = 200 + id, .name = "child"});
+        recording_put_loss(writer, id, loss_name_of_arena(ARENA_LOST_THREADS), NULL, id);
+    }
+    sample_finish(writer);
+    expect_notice("region", "Lost in child (PID 202) and 1 more: threads not counted, for lack of room: 5.");
+    expect_rows("process", "process parent", "101 -|202 101|203 202|");
 }
 
 TEST(inexact_code_marks_only_its_rows)
@@ -150,7 +191,7 @@ TEST(inexact_code_marks_only_its_rows)
 
     recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_SLOTS]){[SLOT_ASSEMBLY_CALLS] = 1},
                            SAMPLE_SLOTS);
-    finish(writer);
+    sample_finish(writer);
     expect_rows("region", "region exact", "inner yes|outer no|");
     expect_notice("region", "cannot be decoded: assembly.");
     expect_notice("region", "not all exact");
@@ -162,9 +203,22 @@ TEST(a_live_snapshot_says_what_it_cut_off)
 
     recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_SLOTS]){3, 1}, SAMPLE_SLOTS);
     expect_notice("region", "unfinished");
-    finish(writer);
+    sample_finish(writer);
     expect_notice("region", "mid-flight when the counters were read: at least 2.");
     expect_rows("function", "function exact", "_Z4copyv yes|scale no|");
+}
+
+TEST(a_recording_too_large_to_solve_set_by_set_has_the_same_sums)
+{
+    sample_finish(sample_start(true, true));
+
+    g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
+    recording->counter_bytes = UINT64_MAX;
+
+    g_autoptr(Join) join = join_new(recording, &(struct grouping){.by[BY_PROCESS] = true}, NULL);
+    const struct row *row = join->rows.items->pdata[0];
+    assert_int_equal(row->total[METRIC_INSTRUCTIONS], 346);
+    assert_int_equal(row->total[METRIC_BYTES], 3872);
 }
 
 TEST(every_loss_is_reported)
@@ -173,7 +227,7 @@ TEST(every_loss_is_reported)
 
     recording_put_loss(writer, 1, loss_name_of_arena(ARENA_LOST_THREADS), NULL, 2);
     recording_put_loss(writer, 0, "from_the_future", "why", 7);
-    finish(writer);
+    sample_finish(writer);
     expect_notice("region", "Lost in sample (PID 101): threads not counted, for lack of room: 2.");
     expect_notice("region", "Lost: from_the_future: 7 (why).");
     expect_rows("process", "exact", "no|");
@@ -181,7 +235,7 @@ TEST(every_loss_is_reported)
 
 TEST(a_module_that_was_never_stored_is_reported)
 {
-    finish(sample_start(false, false));
+    sample_finish(sample_start(false, false));
     expect_notice("region", "store their notes: /bin/sample.");
     expect_rows("region", "entries instructions exact", "1 0 no|100 0 no|");
 }
@@ -207,8 +261,14 @@ int main(void)
         SCRATCH_TEST(a_whole_process_has_a_row_for_everything),
         SCRATCH_TEST(regions_without_traffic_or_entries_have_rows),
         SCRATCH_TEST(uncounted_time_comes_from_ticks_in_counted_contexts),
+        SCRATCH_TEST(code_without_notes_has_time_and_no_counts),
+        SCRATCH_TEST(events_are_columns_and_not_time),
+        SCRATCH_TEST(a_borrowed_region_has_the_counts_and_not_the_time),
+        SCRATCH_TEST(regions_named_at_run_time_have_their_names),
+        SCRATCH_TEST(many_processes_share_one_notice_of_a_loss),
         SCRATCH_TEST(inexact_code_marks_only_its_rows),
         SCRATCH_TEST(a_live_snapshot_says_what_it_cut_off),
+        SCRATCH_TEST(a_recording_too_large_to_solve_set_by_set_has_the_same_sums),
         SCRATCH_TEST(every_loss_is_reported),
         SCRATCH_TEST(a_module_that_was_never_stored_is_reported),
         cmocka_unit_test(a_wrong_grouping_is_refused),

@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 
-struct cell cell_demangled(const struct query *query, const struct function *function)
+struct cell cell_demangled(const struct query *query, const char *symbol)
 {
-    demangle_append(query->scratch, function->name);
+    demangle_append(query->scratch, symbol);
     return cell_text(query->scratch->str);
 }
 

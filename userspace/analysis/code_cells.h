@@ -4,7 +4,7 @@
 #include "analysis/rows.h"
 #include "elf/notes.h"
 
-struct cell cell_demangled(const struct query *query, const struct function *function);
+struct cell cell_demangled(const struct query *query, const char *symbol);
 /* As in "main+0x1c". */
 struct cell cell_block(const struct query *query, const struct function *function, const struct block *block,
                        bool demangled);

@@ -255,7 +255,7 @@ uint32_t flow_value_of_calls(const struct flow *flow)
     return flow->calls;
 }
 
-uint64_t flow_solve(const struct flow *flow, uint64_t *restrict values, uint64_t *restrict sums)
+uint64_t flow_solve(const struct flow *flow, uint64_t *values)
 {
     uint32_t count = flow_value_count(flow);
     uint64_t cut_off = 0;
@@ -268,9 +268,33 @@ uint64_t flow_solve(const struct flow *flow, uint64_t *restrict values, uint64_t
     }
     for (uint32_t i = 0; i < count; i++) {
         if ((int64_t)values[i] >= 0)
-            sums[i] += values[i];
-        else if (flow->watched[i])
+            continue;
+        if (flow->watched[i])
             cut_off = MAX(cut_off, -values[i]);
+        values[i] = 0;
     }
     return cut_off;
+}
+
+void flow_solve_lanes(const struct flow *flow, struct lanes *values)
+{
+    values[flow->zero] = (struct lanes){0};
+    for (uint32_t i = 0; i < flow->step_count; i++) {
+        struct step step = flow->steps[i];
+        struct lanes *value = &values[flow->zero + 1 + i];
+
+        *value = values[step.left];
+        lanes_add(value, &values[step.right], step.sign);
+    }
+}
+
+void flow_trace_back(const struct flow *flow, double *worths)
+{
+    for (uint32_t i = flow->step_count; i-- > 0;) {
+        struct step step = flow->steps[i];
+        double worth = worths[flow->zero + 1 + i];
+
+        worths[step.left] += worth;
+        worths[step.right] += step.sign * worth;
+    }
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analysis/estimate.h"
 #include "elf/notes.h"
 
 typedef struct flow Flow;
@@ -19,7 +20,11 @@ uint32_t flow_value_of_block(const struct flow *flow, uint32_t block);
 uint32_t flow_value_of_calls(const struct flow *flow);
 
 /*
- * Fills in the `values` after the slots. Adds them all to `sums`, taking what
- * came out negative as 0. Returns the least number of executions that the counters caught in mid-flight.
+ * Fills in the `values` after the slots, and takes what came out negative as 0. Returns the least number of
+ * executions that the counters caught in mid-flight.
  */
-uint64_t flow_solve(const struct flow *flow, uint64_t *values, uint64_t *sums);
+uint64_t flow_solve(const struct flow *flow, uint64_t *values);
+/* The same for weighted sums of counters, which may be negative. */
+void flow_solve_lanes(const struct flow *flow, struct lanes *values);
+/* Given what a unit of each value is worth, leaves in the slots' places what a unit of each slot is. */
+void flow_trace_back(const struct flow *flow, double *worths);

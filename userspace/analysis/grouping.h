@@ -35,6 +35,11 @@ static inline bool grouping_has_function(const struct grouping *grouping)
     return grouping->by[BY_FUNCTION] || grouping->by[BY_BLOCK];
 }
 
+static inline bool grouping_has_whole_functions(const struct grouping *grouping)
+{
+    return grouping->by[BY_FUNCTION] && !grouping->by[BY_BLOCK] && !grouping_splits_blocks(grouping);
+}
+
 static inline bool grouping_has_place(const struct grouping *grouping)
 {
     return grouping_has_function(grouping) || grouping_splits_blocks(grouping);

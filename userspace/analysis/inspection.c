@@ -122,10 +122,10 @@ CELL_GETTER(get_region, marker, cell_text(marker->region))
 CELL_GETTER(get_region_file, marker, cell_text(marker->file))
 CELL_GETTER(get_region_line, marker, cell_integer(marker->line))
 CELL_GETTER(get_region_symbol, marker, cell_text(owner(query, marker->function)->name))
-CELL_GETTER(get_region_function, marker, cell_demangled(query, owner(query, marker->function)))
+CELL_GETTER(get_region_function, marker, cell_demangled(query, owner(query, marker->function)->name))
 
 CELL_GETTER(get_symbol, function, cell_text(function->name))
-CELL_GETTER(get_demangled, function, cell_demangled(query, function))
+CELL_GETTER(get_demangled, function, cell_demangled(query, function->name))
 CELL_GETTER(get_address, function, cell_address(query, function->code.start))
 CELL_GETTER(get_size, function, size_cell(function->code))
 CELL_GETTER(get_twin_size, function, size_cell(function->twin))
@@ -140,7 +140,7 @@ CELL_GETTER(get_block_number, block,
             cell_integer((uint64_t)(block - notes_of(query)->blocks) -
                          owner(query, block->function)->first_block))
 CELL_GETTER(get_block_address, block, cell_address(query, block->code.start))
-CELL_GETTER(get_block_twin, block, cell_address(query, block->twin.start))
+CELL_GETTER(get_block_twin, block, block->twin.start ? cell_address(query, block->twin.start) : cell_empty())
 CELL_GETTER(get_block_size, block, size_cell(block->code))
 CELL_GETTER(get_block_counted, block, cell_flag(block->slot != NO_SLOT))
 
@@ -225,7 +225,7 @@ static void add_functions(struct inspection *inspection)
         struct function *function = &inspection->notes->functions[i];
 
         if (inspection->chosen[i])
-            g_ptr_array_add((function->refusal == NOTE_COUNTED ? counted : uncounted)->rows, function);
+            g_ptr_array_add((function_has_blocks(function) ? counted : uncounted)->rows, function);
     }
 }
 
@@ -258,12 +258,13 @@ static void add_summary(struct inspection *inspection, const char *path, const c
     const struct notes *notes = inspection->notes;
     struct table *facts = document_add_table(inspection->document, "summary", NULL);
     g_autoptr(GHashTable) regions = g_hash_table_new(g_str_hash, g_str_equal);
-    uint64_t uncounted = 0, slots = 0, twin_size = 0;
+    uint64_t uncounted = 0, notes_only = 0, slots = 0, twin_size = 0;
 
     for (uint32_t i = 0; i < notes->marker_count; i++)
         g_hash_table_add(regions, (void *)notes->markers[i].region);
     for (uint32_t i = 0; i < notes->function_count; i++) {
-        uncounted += notes->functions[i].refusal != NOTE_COUNTED;
+        uncounted += !function_has_blocks(&notes->functions[i]);
+        notes_only += notes->functions[i].refusal == NOTE_REFUSED_NOTES_ONLY;
         slots += notes->functions[i].slot_count;
         twin_size += notes->functions[i].twin.end - notes->functions[i].twin.start;
     }
@@ -271,11 +272,17 @@ static void add_summary(struct inspection *inspection, const char *path, const c
     table_add_fact(facts, "build_id", UNIT_TEXT, cell_text(build_id));
     table_add_fact(facts, "regions", UNIT_COUNT, cell_integer(g_hash_table_size(regions)));
     table_add_fact(facts, "functions", UNIT_COUNT, cell_integer(notes->function_count - uncounted));
+    table_add_fact(facts, "notes_only", UNIT_COUNT, cell_integer(notes_only));
     table_add_fact(facts, "uncounted", UNIT_COUNT, cell_integer(uncounted));
     table_add_fact(facts, "blocks", UNIT_COUNT, cell_integer(notes->block_count));
     table_add_fact(facts, "counters", UNIT_COUNT, cell_integer(slots));
     table_add_fact(facts, "code_size", UNIT_BYTES, cell_integer(notes->code_size));
     table_add_fact(facts, "twin_size", UNIT_BYTES, cell_integer(twin_size));
+    if (notes_only)
+        document_add_notice(
+            inspection->document, "notes_only",
+            "Functions built with --dbmbpf=notes have blocks but no twin or counters, so only "
+            "record --mode sampled can measure them.");
 }
 
 /* A demangled name matches with or without its parameters. */

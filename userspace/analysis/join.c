@@ -1,29 +1,24 @@
 /*
- * Each set is solved by itself, so that every grouping agrees on what a live snapshot cut off. The counts
- * are summed over a batch before they are multiplied by the mix, and the products are summed per place
- * before they go to the rows of every region in the batch's chain.
+ * The counters of a batch are summed before they are solved and multiplied by the mix, and the products are
+ * summed per place before they go to the rows of every region in the batch's chain.
  */
 #include "analysis/join.h"
 
-#include "recording/sparse.h"
+#include "analysis/pending.h"
 
-#include <string.h>
-
-/* Few enough to stay in the cache. */
-#define MAX_PENDING_PLACES 1024
-
-struct pending_place {
-    struct place *place;
-    uint64_t tallies[TALLY_COUNT];
-};
+/*
+ * In a sum, one set's counts can hide that another's were cut off in mid-flight. So sets are solved one by
+ * one if that takes no time to speak of.
+ */
+#define MAX_BYTES_SOLVED_APART (4U << 20)
 
 struct work {
     struct join *join;
     const struct batch *batch;
-    GPtrArray *plans; /* those that hold counts of the batch */
-    GArray *scratch;  /* the values of one function's flow */
-    uint32_t place_count;
-    struct pending_place places[MAX_PENDING_PLACES];
+    bool solves_apart;
+    GArray *values; /* of one function's flow */
+    struct pending pending;
+    uint64_t tallies[PENDING_PLACES][TALLY_COUNT];
 };
 
 static void add_tallies(uint64_t *sum, const uint64_t *tallies)
@@ -32,8 +27,18 @@ static void add_tallies(uint64_t *sum, const uint64_t *tallies)
         sum[i] += tallies[i];
 }
 
-static void add_to_rows(struct join *join, const struct batch *innermost, const struct place *place,
-                        const uint64_t *tallies)
+static void add_spreads(struct row *row, const struct spread *spreads)
+{
+    if (!row->spreads)
+        row->spreads = g_new0(struct spread, SPREAD_COUNT);
+    for (int i = 0; i < SPREAD_COUNT; i++) {
+        lanes_add(&row->spreads[i].lanes, &spreads[i].lanes, 1);
+        row->spreads[i].squares += spreads[i].squares;
+    }
+}
+
+void join_add(struct join *join, const struct batch *innermost, const struct place *place,
+              const uint64_t *tallies, const struct spread *spreads)
 {
     for (const struct batch *batch = innermost; batch; batch = batch->outer) {
         struct row *row = pool_get(&join->rows, KEY((uintptr_t)batch->scope, (uintptr_t)place));
@@ -44,120 +49,73 @@ static void add_to_rows(struct join *join, const struct batch *innermost, const 
         row->total[TALLY_DOUBTS] += innermost->spoiled;
         if (batch == innermost && join->grouping.by[BY_REGION])
             add_tallies(row->self, tallies);
+        if (spreads)
+            add_spreads(row, spreads);
     }
 }
 
-static void flush_places(struct work *work)
+static void deliver(void *context, const struct place *place, const void *tallies)
 {
-    for (uint32_t i = 0; i < work->place_count; i++) {
-        add_to_rows(work->join, work->batch, work->places[i].place, work->places[i].tallies);
-        work->places[i].place->pending = 0;
-    }
-    work->place_count = 0;
+    const struct work *work = context;
+
+    join_add(work->join, work->batch, place, tallies, NULL);
 }
 
-static uint64_t *tallies_of(struct work *work, struct place *place)
+static void apply_plan(struct work *work, struct plan *plan, const uint64_t *values, bool cut_off)
 {
-    if (!place->pending) {
-        if (work->place_count == MAX_PENDING_PLACES)
-            flush_places(work);
-        work->places[work->place_count++] = (struct pending_place){.place = place};
-        place->pending = work->place_count;
-    }
-    return work->places[place->pending - 1].tallies;
-}
-
-static void apply_plan(struct work *work, struct plan *plan)
-{
-    if (!plan->decoded)
-        plan_decode(work->join->planner, plan);
-
     const struct term *terms = plan->terms;
+
     for (uint32_t i = 0; i < plan->piece_count; terms += plan->pieces[i++].term_count) {
         struct piece piece = plan->pieces[i];
-        uint64_t count = plan->counts[piece.count];
+        uint64_t count = values[piece.count];
 
         if (count == 0)
             continue;
 
-        uint64_t *tallies = tallies_of(work, piece.place);
+        uint64_t *tallies = pending_sum(&work->pending, piece.place);
         for (uint32_t j = 0; j < piece.term_count; j++)
             tallies[terms[j].tally] += count * terms[j].amount;
-        if (piece.inexact || plan->cut_off) {
-            tallies[TALLY_DOUBTS] = 1;
-            plan->ran_inexact_block |= piece.inexact;
-        }
+        tallies[TALLY_COUNTS] = 1;
+        tallies[TALLY_DOUBTS] |= piece.inexact || cut_off;
+        plan->ran_inexact_block |= piece.inexact;
     }
-    memset(plan->counts, 0, flow_value_count(plan->flow) * sizeof(uint64_t));
-    plan->pending = plan->cut_off = false;
 }
 
-/* Takes the function's slots from the reader. Returns whether that has an entry left. */
-static bool solve_function(struct work *work, struct plan *plan, struct sparse_reader *reader)
+static bool join_function(struct work *work, const struct summed *summed, GError **error)
 {
-    const struct function *function = plan->function;
-    bool more = true;
+    struct join *join = work->join;
+    struct plan *plan = planner_get(join->planner, summed->module, summed->function, error);
 
-    if (work->scratch->len < flow_value_count(plan->flow))
-        g_array_set_size(work->scratch, flow_value_count(plan->flow));
+    if (!plan)
+        return false;
 
-    uint64_t *values = &g_array_index(work->scratch, uint64_t, 0);
-    memset(values, 0, function->slot_count * sizeof *values);
-    for (; more && reader->index - function->first_slot < function->slot_count; more = sparse_next(reader))
-        values[reader->index - function->first_slot] = reader->value;
+    uint64_t *values = (void *)g_array_set_size(work->values, flow_value_count(plan->flow))->data;
+    memcpy(values, summed->counts, plan->function->slot_count * sizeof *values);
 
-    uint64_t cut_off = flow_solve(plan->flow, values, plan->counts);
-    plan->cut_off |= cut_off != 0;
-    work->join->cut_off += cut_off;
-    if (!plan->pending)
-        g_ptr_array_add(work->plans, plan);
-    plan->pending = true;
-    return more;
+    uint64_t cut_off = flow_solve(plan->flow, values);
+    /* Every burst cuts executions off. */
+    if (join->recording->info.mode != MODE_SAMPLED)
+        join->cut_off += cut_off;
+    apply_plan(work, plan, values, cut_off != 0);
+    return true;
 }
 
-static const struct function *function_by_slot(const struct notes *notes, uint32_t rank)
+static bool sum_set(struct sums *sums, const struct set *set, GError **error)
 {
-    return &notes->functions[notes->by_slot[rank]];
-}
-
-/* The rank of the last function, from `low` on, whose slots start at or before `slot`. */
-static uint32_t find_rank(const struct notes *notes, uint32_t low, uint64_t slot)
-{
-    uint32_t high = notes->by_slot_count;
-
-    /* It is most often the very next one. */
-    for (uint32_t probe = low + 2; low + 1 < high; probe = low + (high - low) / 2) {
-        if (probe < high && function_by_slot(notes, probe)->first_slot <= slot)
-            low = probe;
-        else
-            high = MIN(high, probe);
-    }
-    return low;
-}
-
-static bool solve_counters(struct work *work, const struct counters *counters, GError **error)
-{
-    const struct notes *notes = counters->module->notes;
-    struct address_range section = notes->module.counters;
-    struct sparse_reader reader =
-        sparse_start(counters->slots, (section.end - section.start) / sizeof(uint64_t));
-    uint32_t rank = 0;
-
-    for (bool more = notes->by_slot_count && sparse_next(&reader); more;) {
-        rank = find_rank(notes, rank, reader.index);
-
-        const struct function *function = function_by_slot(notes, rank);
-        if (reader.index - function->first_slot >= function->slot_count) {
-            more = sparse_next(&reader);
-            continue;
-        }
-
-        struct plan *plan = planner_get(work->join->planner, counters->module, notes->by_slot[rank], error);
-        if (!plan)
+    for (int i = 0; set->samples && i < RECORDING_SAMPLES; i++) {
+        if (!sums_add(sums, set->samples[i].counters, error))
             return false;
-        more = solve_function(work, plan, &reader);
     }
-    return cursor_check(&reader.cursor, "a set of counters", error);
+    return sums_add(sums, set->counters, error);
+}
+
+static bool join_sums(struct work *work, GError **error)
+{
+    for (struct summed summed; sums_take(work->join->sums, &summed);) {
+        if (!join_function(work, &summed, error))
+            return false;
+    }
+    return true;
 }
 
 static bool join_batch(struct work *work, const struct batch *batch, GError **error)
@@ -166,59 +124,39 @@ static bool join_batch(struct work *work, const struct batch *batch, GError **er
 
     work->batch = batch;
     if (batch->active && !grouping_has_place(&join->grouping))
-        tallies_of(work, planner_place_of_block(join->planner, NULL, NULL));
+        pending_sum(&work->pending, planner_place(join->planner, NULL, NULL, NULL));
     for (guint i = 0; i < batch->sets->len; i++) {
-        const struct set *set = batch->sets->pdata[i];
+        bool solves = work->solves_apart || i + 1 == batch->sets->len;
 
-        for (const struct counters *counters = set->counters; counters; counters = counters->next) {
-            if (counters->module->notes && !solve_counters(work, counters, error))
-                return false;
-        }
+        if (!sum_set(join->sums, batch->sets->pdata[i], error) || (solves && !join_sums(work, error)))
+            return false;
     }
-    for (guint i = 0; i < work->plans->len; i++)
-        apply_plan(work, work->plans->pdata[i]);
-    g_ptr_array_set_size(work->plans, 0);
-    flush_places(work);
+    pending_flush(&work->pending);
     return true;
 }
 
-/* A tick says which block was running, but not which of its instructions. */
-static bool ticks_have_row(const struct grouping *grouping, const struct ticks *ticks)
+static bool join_counts(struct join *join, GError **error)
 {
-    if (!grouping_has_place(grouping))
-        return true;
-    if (grouping_splits_blocks(grouping) || ticks->record.place != TICK_TWIN || !ticks->block)
-        return false;
-    return !grouping->by[BY_BLOCK] || ticks->block->code.start != ticks->block->code.end;
-}
-
-static void join_ticks(struct join *join, const struct ticks *ticks)
-{
-    const struct batch *batch = scopes_batch_of_ticks(join->scopes, ticks);
-    uint64_t tallies[TALLY_COUNT] = {[TALLY_TICKS] = ticks->record.count};
-
-    if (!batch || !ticks_have_row(&join->grouping, ticks))
-        return;
-    if (ticks->record.place != TICK_TWIN && ticks->record.place != TICK_OWN)
-        tallies[TALLY_UNCOUNTED_TICKS] = ticks->record.count;
-    add_to_rows(join, batch, planner_place_of_block(join->planner, ticks->module, ticks->block), tallies);
-}
-
-static bool join_batches(struct join *join, GError **error)
-{
-    g_autoptr(GPtrArray) plans = g_ptr_array_new();
-    g_autoptr(GArray) scratch = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    g_autofree struct work *work = g_new0(struct work, 1);
+    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autofree struct work *work = g_new(struct work, 1);
     const GPtrArray *batches = join->scopes->batches.items;
 
     work->join = join;
-    work->plans = plans;
-    work->scratch = scratch;
+    work->solves_apart = join->recording->counter_bytes <= MAX_BYTES_SOLVED_APART;
+    work->values = values;
+    work->pending = (struct pending){
+        .sums = work->tallies, .size = sizeof *work->tallies, .deliver = deliver, .context = work};
     for (guint i = 0; i < batches->len; i++) {
         if (!join_batch(work, batches->pdata[i], error))
             return false;
     }
     return true;
+}
+
+static void free_row(void *row)
+{
+    g_free(((struct row *)row)->spreads);
+    g_free(row);
 }
 
 struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error)
@@ -230,13 +168,13 @@ struct join *join_new(const struct recording *recording, const struct grouping *
     join->grouping = *grouping;
     join->scopes = scopes_new(recording, &join->grouping);
     join->planner = planner_new(recording, &join->grouping);
-    join->rows = pool_new(sizeof(struct row) + self_size, g_free);
-    if (!join_batches(join, error)) {
+    join->sums = sums_new(recording, join->planner);
+    join->rows = pool_new(sizeof(struct row) + self_size, free_row);
+    if (!join_counts(join, error) || (recording->info.mode != MODE_EXACT && !join_estimates(join, error))) {
         g_prefix_error(error, "%s: ", recording->path);
         return NULL;
     }
-    for (guint i = 0; i < recording->ticks->len; i++)
-        join_ticks(join, recording->ticks->pdata[i]);
+    join_ticks(join);
     return g_steal_pointer(&join);
 }
 
@@ -245,6 +183,7 @@ void join_free(struct join *join)
     if (!join)
         return;
     pool_clear(&join->rows);
+    sums_free(join->sums);
     planner_free(join->planner);
     scopes_free(join->scopes);
     g_free(join);

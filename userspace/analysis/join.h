@@ -1,26 +1,28 @@
 /* The join of static mix and block counts: one row for each scope and place. */
 #pragma once
 
-#include "analysis/plan.h"
-#include "analysis/scope.h"
-
-struct row {
-    struct key key;
-    const struct scope *scope;
-    const struct place *place;
-    uint64_t total[TALLY_COUNT];
-    uint64_t self[]; /* only when grouped by region: the same without nested regions */
-};
+#include "analysis/row.h"
+#include "analysis/sums.h"
 
 typedef struct join {
     const struct recording *recording;
     struct grouping grouping;
     struct scopes *scopes;
     struct planner *planner;
+    struct sums *sums;
     struct pool rows;
     uint64_t cut_off; /* see flow_solve() */
+    double ticks;     /* of the clock, while their threads were to be counted */
 } Join;
 
 struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error);
 void join_free(struct join *join);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Join, join_free)
+
+/* Its parts, which add what was not counted, and the ticks. */
+bool join_estimates(struct join *join, GError **error);
+void join_ticks(struct join *join);
+
+/* Adds to the rows of every scope around a batch. `spreads`: one for each of `spread_metrics`, or NULL. */
+void join_add(struct join *join, const struct batch *innermost, const struct place *place,
+              const uint64_t *tallies, const struct spread *spreads);

@@ -39,3 +39,9 @@ enum metric {
 
 const char *metric_name(enum metric metric);
 enum unit metric_unit(enum metric metric);
+
+/* Its part in the instructions that a processor retires, which has nops and not a rep's elements. */
+static inline int metric_retired(unsigned metric)
+{
+    return (metric == METRIC_INSTRUCTIONS || metric == METRIC_NOP) - (metric == METRIC_REP);
+}

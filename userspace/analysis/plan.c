@@ -1,7 +1,5 @@
 #include "analysis/plan.h"
 
-#include "analysis/mix.h"
-
 #include <string.h>
 
 struct builder {
@@ -18,7 +16,7 @@ struct builder {
 static struct place describe_place(const struct grouping *grouping, const struct module *module,
                                    const struct block *block, const struct share *share)
 {
-    struct place place = {0};
+    struct place place = {.is_code = grouping_has_place(grouping)};
 
     if (grouping_has_function(grouping)) {
         place.module = module;
@@ -44,10 +42,15 @@ static struct place *get_place(struct planner *planner, struct place wanted)
     return place;
 }
 
-struct place *planner_place_of_block(struct planner *planner, const struct module *module,
-                                     const struct block *block)
+struct place *planner_place(struct planner *planner, const struct module *module, const struct block *block,
+                            const struct share *share)
 {
-    return get_place(planner, describe_place(planner->grouping, module, block, NULL));
+    return get_place(planner, describe_place(planner->grouping, module, block, share));
+}
+
+struct place *planner_place_of_foreign(struct planner *planner, const struct ticks *ticks)
+{
+    return get_place(planner, (struct place){.key = foreign_key(ticks), .foreign = ticks, .is_code = true});
 }
 
 static void close_piece(struct builder *builder)
@@ -113,10 +116,8 @@ static void add_block(struct builder *builder, uint32_t index)
     }
 }
 
-void plan_decode(struct planner *planner, struct plan *plan)
+static void decode(struct planner *planner, struct plan *plan)
 {
-    const struct grouping *grouping = planner->grouping;
-
     struct builder builder = {
         .planner = planner,
         .plan = plan,
@@ -127,7 +128,7 @@ void plan_decode(struct planner *planner, struct plan *plan)
 
     for (uint32_t i = 0; i < plan->function->block_count; i++)
         add_block(&builder, i);
-    if (grouping->by[BY_FUNCTION] && !grouping->by[BY_BLOCK] && !grouping_splits_blocks(grouping)) {
+    if (grouping_has_whole_functions(planner->grouping)) {
         switch_piece(&builder, &plan->module->notes->blocks[plan->function->first_block], NULL,
                      flow_value_of_calls(plan->flow));
         builder.amounts[TALLY_CALLS] = 1;
@@ -136,7 +137,6 @@ void plan_decode(struct planner *planner, struct plan *plan)
     plan->piece_count = builder.pieces->len;
     plan->pieces = g_memdup2(builder.pieces->data, builder.pieces->len * sizeof(struct piece));
     plan->terms = g_memdup2(builder.terms->data, builder.terms->len * sizeof(struct term));
-    plan->decoded = true;
 }
 
 struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,
@@ -152,10 +152,11 @@ struct plan *planner_get(struct planner *planner, const struct module *module, u
     if (!flow)
         return NULL;
 
-    struct plan *plan = g_malloc0(sizeof *plan + flow_value_count(flow) * sizeof(uint64_t));
+    struct plan *plan = g_new0(struct plan, 1);
     plan->module = module;
     plan->function = note;
     plan->flow = flow;
+    decode(planner, plan);
     g_ptr_array_add(planner->plans, plan);
     plans[function] = plan;
     return plan;

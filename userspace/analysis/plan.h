@@ -7,15 +7,20 @@
 #include "analysis/flow.h"
 #include "analysis/grouping.h"
 #include "analysis/metric.h"
+#include "analysis/mix.h"
 #include "analysis/pool.h"
-#include "recording/reader.h"
+#include "analysis/tick_use.h"
+
+#define TICK_PARTS 65536
 
 /* What a row sums besides the metrics. */
 enum tally {
     TALLY_CALLS = METRIC_COUNT,
     TALLY_EXECUTIONS,
-    TALLY_TICKS,
+    TALLY_TICKS, /* these three are in TICK_PARTS, since a block's lines share its ticks */
     TALLY_UNCOUNTED_TICKS,
+    TALLY_TWINLESS_TICKS,
+    TALLY_COUNTS, /* not 0 in a row that was given counts */
     TALLY_DOUBTS, /* not 0 in a row that is not exact */
     TALLY_COUNT,
 };
@@ -28,7 +33,9 @@ struct place {
     const struct block *block;
     struct source_line source;
     uint32_t op;
-    uint32_t pending; /* the join's own */
+    uint32_t pending;            /* see analysis/pending.h */
+    const struct ticks *foreign; /* some that fell in this function, if it has no blocks */
+    bool is_code;                /* false if the grouping has no place */
 };
 
 struct term {
@@ -38,7 +45,7 @@ struct term {
 
 struct piece {
     struct place *place;
-    uint32_t count; /* index into the plan's `counts` */
+    uint32_t count; /* one of the flow's values */
     uint16_t term_count;
     bool inexact;
 };
@@ -50,12 +57,7 @@ struct plan {
     struct piece *pieces;
     struct term *terms; /* each piece's follow those of the piece before */
     uint32_t piece_count;
-    bool decoded;
     bool ran_inexact_block;
-    /* About the batch in hand: */
-    bool pending;
-    bool cut_off;
-    uint64_t counts[]; /* the sum of each of the flow's values */
 };
 
 struct planner {
@@ -74,9 +76,7 @@ void planner_free(struct planner *planner);
 
 struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,
                          GError **error);
-/* Makes the pieces. Leaving that until they are needed keeps the flows, which every set visits, close in
- * memory. */
-void plan_decode(struct planner *planner, struct plan *plan);
-/* `module` and `block` may be NULL if the grouping has no place. */
-struct place *planner_place_of_block(struct planner *planner, const struct module *module,
-                                     const struct block *block);
+/* All may be NULL if the grouping has no place, and `share` if it does not split blocks. */
+struct place *planner_place(struct planner *planner, const struct module *module, const struct block *block,
+                            const struct share *share);
+struct place *planner_place_of_foreign(struct planner *planner, const struct ticks *ticks);

@@ -6,7 +6,8 @@
 
 #define REPORT_ROWS "rows"
 
-/* A table of facts about the recording, and then the rows, unsorted. It must not outlive the join. */
+/* A table of facts about the recording, and then the rows, in the order of their CPU time, which a later sort
+ * keeps for ties and for rows without counts. It must not outlive the join. */
 struct document *report_document(const struct join *join, struct table **rows);
 
 /* Its parts. */

@@ -3,13 +3,23 @@
 #include "analysis/instruction.h"
 #include "analysis/report.h"
 
+#include <string.h>
+
 #define UNKNOWN_LINE "(unknown)"
+
+static const struct join *join_of(const struct query *query)
+{
+    return query->context;
+}
 
 static const struct recording_info *info_of(const struct query *query)
 {
-    const struct join *join = query->context;
+    return &join_of(query)->recording->info;
+}
 
-    return &join->recording->info;
+static enum basis basis_of(const struct query *query)
+{
+    return row_basis(join_of(query)->recording, query->row);
 }
 
 static struct cell integer_if(bool known, uint64_t value)
@@ -28,9 +38,86 @@ static struct cell op_cell(const struct query *query, uint32_t op)
     return cell_text(query->scratch->str);
 }
 
-static uint64_t address_of(const struct place *place)
+static const char *symbol_of(const struct place *place)
 {
-    return place->block ? place->block->code.start : place->function->code.start;
+    return place->foreign ? foreign_function(place->foreign) : place->function->name;
+}
+
+static const char *module_of(const struct place *place)
+{
+    return place->foreign ? foreign_file(place->foreign) : place->module->path;
+}
+
+static struct cell address_cell(const struct query *query, const struct place *place)
+{
+    if (place->foreign)
+        return *place->foreign->record.function ? cell_address(query, place->foreign->record.address)
+                                                : cell_empty();
+    return cell_address(query, place->block ? place->block->code.start : place->function->code.start);
+}
+
+static struct cell parent_cell(const struct query *query, const struct recording_process *process)
+{
+    const struct recording_process *parent = recording_parent(join_of(query)->recording, process);
+
+    return parent ? cell_integer(parent->pid) : cell_empty();
+}
+
+static struct cell count_cell(const struct query *query, uint64_t count)
+{
+    return integer_if(basis_has_counts(basis_of(query)), count);
+}
+
+static struct cell bytes_per(const struct query *query, double divisor)
+{
+    const struct row *row = query->row;
+
+    return basis_has_counts(basis_of(query)) ? cell_ratio((double)row->total[METRIC_BYTES], divisor)
+                                             : cell_empty();
+}
+
+static struct cell get_calls(const struct query *query)
+{
+    const struct row *row = query->row;
+    bool has_twin = row->place->function && row->place->function->refusal == NOTE_COUNTED;
+
+    return has_twin ? count_cell(query, row->total[TALLY_CALLS]) : cell_empty();
+}
+
+static struct cell get_error(const struct query *query)
+{
+    double error = row_error(join_of(query)->recording, query->row, query->argument);
+
+    return integer_if(error >= 0, tally_round(error));
+}
+
+static struct cell get_relative_error(const struct query *query)
+{
+    const struct row *row = query->row;
+    double error = row_error(join_of(query)->recording, row, query->argument);
+
+    if (basis_of(query) != BASIS_ESTIMATED)
+        return cell_text("");
+    return error < 0 ? cell_text("±?")
+                     : cell_ratio(error, MAX((double)row->total[spread_metrics[query->argument]], 1));
+}
+
+/* The argument says whether it is for people. */
+static struct cell get_basis(const struct query *query)
+{
+    static const char *const names[][2] = {
+        [BASIS_COUNTED] = {"counted", ""},
+        [BASIS_ESTIMATED] = {"estimated", ""},
+        [BASIS_NOT_REACHED] = {"not_reached", "not reached"},
+        [BASIS_NOT_COUNTED] = {"not_counted", "not counted"},
+    };
+
+    return cell_text(names[basis_of(query)][query->argument]);
+}
+
+static struct cell ticks_cell(const struct query *query, uint64_t parts)
+{
+    return integer_if(info_of(query)->tick_hz, parts / TICK_PARTS);
 }
 
 static bool is_region(const struct row *row)
@@ -58,24 +145,28 @@ CELL_GETTER(get_thread_name, row, cell_text(row->scope->thread->record.name))
 CELL_GETTER(get_sharers, row, cell_integer(row->scope->thread->record.sharers))
 CELL_GETTER(get_pid, row, cell_integer(row->scope->process->pid))
 CELL_GETTER(get_process_name, row, cell_text(row->scope->process->name))
+CELL_GETTER(get_parent, row, parent_cell(query, row->scope->process))
 CELL_GETTER(get_still_running, row, cell_flag(row->scope->process->still_running))
-CELL_GETTER(get_symbol, row, cell_text(row->place->function->name))
-CELL_GETTER(get_demangled, row, cell_demangled(query, row->place->function))
+CELL_GETTER(get_symbol, row, cell_text(symbol_of(row->place)))
+CELL_GETTER(get_demangled, row, cell_demangled(query, symbol_of(row->place)))
 CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->block, query->argument))
-CELL_GETTER(get_module, row, cell_text(row->place->module->path))
-CELL_GETTER(get_address, row, cell_address(query, address_of(row->place)))
+CELL_GETTER(get_module, row, cell_text(module_of(row->place)))
+CELL_GETTER(get_address, row, address_cell(query, row->place))
 CELL_GETTER(get_line, row, line_cell(query, row->place->source))
 CELL_GETTER(get_op, row, op_cell(query, row->place->op))
 
-CELL_GETTER(get_total, row, cell_integer(row->total[query->argument]))
-CELL_GETTER(get_self, row, cell_integer(row->self[query->argument]))
+CELL_GETTER(get_total, row, count_cell(query, row->total[query->argument]))
+CELL_GETTER(get_self, row, count_cell(query, row->self[query->argument]))
 CELL_GETTER(get_all_read, row,
-            cell_integer(row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES]))
+            count_cell(query, row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES]))
 CELL_GETTER(get_all_written, row,
-            cell_integer(row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES]))
-CELL_GETTER(get_ticks, row, integer_if(info_of(query)->tick_hz, row->total[query->argument]))
-CELL_GETTER(get_self_ticks, row, integer_if(info_of(query)->tick_hz, row->self[TALLY_TICKS]))
-CELL_GETTER(get_exact, row, cell_flag(row->total[TALLY_DOUBTS] == 0))
+            count_cell(query, row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES]))
+CELL_GETTER(get_ticks, row, ticks_cell(query, row->total[query->argument]))
+CELL_GETTER(get_self_ticks, row, ticks_cell(query, row->self[TALLY_TICKS]))
+CELL_GETTER(get_time_share, row,
+            cell_ratio((double)row->total[TALLY_TICKS] / TICK_PARTS, join_of(query)->ticks))
+CELL_GETTER(get_event, row, cell_integer(row->scope->events[query->argument]))
+CELL_GETTER(get_exact, row, cell_flag(row->total[TALLY_DOUBTS] == 0 && basis_of(query) == BASIS_COUNTED))
 
 CELL_GETTER(get_entries, row, integer_if(is_region(row), row->scope->entries))
 CELL_GETTER(get_probed_entries, row, integer_if(is_region(row), row->scope->probed_entries))
@@ -83,9 +174,8 @@ CELL_GETTER(get_time, row, integer_if(!is_region(row) || info_of(query)->tsc_hz,
 CELL_GETTER(get_self_time, row,
             integer_if(is_region(row) && info_of(query)->tsc_hz, row->scope->self_time_ns))
 CELL_GETTER(get_percentile, row, percentile_cell(row->scope, query->argument))
-CELL_GETTER(get_per_entry, row, cell_ratio((double)row->total[METRIC_BYTES], (double)row->scope->entries))
-CELL_GETTER(get_bandwidth, row,
-            cell_ratio((double)row->total[METRIC_BYTES], (double)row->scope->time_ns / 1e9))
+CELL_GETTER(get_per_entry, row, bytes_per(query, (double)row->scope->entries))
+CELL_GETTER(get_bandwidth, row, bytes_per(query, (double)row->scope->time_ns / 1e9))
 
 /* A second column, where there is one, is for people. */
 static const struct column key_columns[DIMENSION_COUNT][2] = {
@@ -115,7 +205,33 @@ static void add_keys(struct table *table, const struct grouping *grouping)
     }
 }
 
-static void add_descriptions(struct table *table, const struct join *join)
+/* What some of the rows have, which decides the columns that people are shown. */
+struct survey {
+    bool counts;
+    bool estimates;
+    bool gaps;
+    bool doubts;
+    bool foreign;
+};
+
+static struct survey survey_rows(const struct join *join)
+{
+    struct survey survey = {.counts = join->rows.items->len == 0};
+
+    for (guint i = 0; i < join->rows.items->len; i++) {
+        const struct row *row = join->rows.items->pdata[i];
+        enum basis basis = row_basis(join->recording, row);
+
+        survey.counts |= basis_has_counts(basis);
+        survey.estimates |= basis == BASIS_ESTIMATED;
+        survey.gaps |= !basis_has_counts(basis);
+        survey.doubts |= basis == BASIS_COUNTED && row->total[TALLY_DOUBTS];
+        survey.foreign |= row->place->foreign != NULL;
+    }
+    return survey;
+}
+
+static void add_descriptions(struct table *table, const struct join *join, struct survey survey)
 {
     const bool *by = join->grouping.by;
 
@@ -127,13 +243,16 @@ static void add_descriptions(struct table *table, const struct join *join)
         add(table, "process", NULL, UNIT_ID, get_pid, 0);
     if (by[BY_THREAD] || by[BY_PROCESS])
         add(table, "process_name", NULL, UNIT_TEXT, get_process_name, 0);
-    if (by[BY_PROCESS])
+    if (by[BY_PROCESS]) {
+        add(table, "parent", NULL, UNIT_ID, get_parent, 0);
         add(table, "still_running", NULL, UNIT_FLAG, get_still_running, 0);
+    }
     if (by[BY_BLOCK] && !by[BY_FUNCTION])
         add(table, "function", NULL, UNIT_TEXT, get_symbol, 0);
     if (grouping_has_function(&join->grouping)) {
         add(table, "demangled", NULL, UNIT_TEXT, get_demangled, 0);
-        add(table, "module", join->recording->modules->len > 1 ? "module" : NULL, UNIT_PATH, get_module, 0);
+        add(table, "module", join->recording->modules->len > 1 || survey.foreign ? "module" : NULL, UNIT_PATH,
+            get_module, 0);
         add(table, "address", NULL, UNIT_TEXT, get_address, 0);
     }
 }
@@ -144,6 +263,29 @@ static void add_metrics(struct table *table, const char *prefix, cell_getter *ge
         g_autofree char *name = g_strconcat(prefix, metric_name(i), NULL);
 
         add(table, g_intern_string(name), NULL, metric_unit(i), get, i);
+    }
+}
+
+static void add_errors(struct table *table)
+{
+    for (int i = 0; i < SPREAD_COUNT; i++) {
+        g_autofree char *name = g_strconcat(metric_name(spread_metrics[i]), "_error", NULL);
+
+        add(table, g_intern_string(name), NULL, metric_unit(spread_metrics[i]), get_error, i);
+    }
+}
+
+static void add_events(struct table *table, const struct join *join)
+{
+    const GPtrArray *events = join->recording->events;
+
+    for (guint i = 0; !grouping_has_place(&join->grouping) && i < events->len; i++) {
+        const struct recording_event *event = events->pdata[i];
+        g_autofree char *name = g_strconcat("event_", event->name, NULL);
+        const char *plain = g_intern_string(g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'));
+
+        add(table, plain, event->is_instructions ? "retired" : plain + strlen("event_"), UNIT_COUNT,
+            get_event, (int)i);
     }
 }
 
@@ -164,10 +306,11 @@ static void add_figures(struct table *table, const struct grouping *grouping)
     bool whole_blocks = !grouping_splits_blocks(grouping);
 
     add_metrics(table, "", get_total);
+    add_errors(table);
     if (whole_blocks && grouping->by[BY_BLOCK])
         add(table, "executions", NULL, UNIT_COUNT, get_total, TALLY_EXECUTIONS);
     else if (whole_blocks && grouping->by[BY_FUNCTION])
-        add(table, "calls", NULL, UNIT_COUNT, get_total, TALLY_CALLS);
+        add(table, "calls", NULL, UNIT_COUNT, get_calls, 0);
     if (by_region) {
         add(table, "entries", NULL, UNIT_COUNT, get_entries, 0);
         add(table, "bytes_per_entry", NULL, UNIT_BYTES, get_per_entry, 0);
@@ -180,8 +323,11 @@ static void add_figures(struct table *table, const struct grouping *grouping)
         add(table, "self_ticks", NULL, UNIT_COUNT, get_self_ticks, 0);
     if (whole_blocks)
         add(table, "ticks", NULL, UNIT_COUNT, get_ticks, TALLY_TICKS);
+    if (!grouping->by[BY_OP])
+        add(table, "time_share", NULL, UNIT_SHARE, get_time_share, 0);
     if (!grouping_has_place(grouping))
         add(table, "uncounted_ticks", NULL, UNIT_COUNT, get_ticks, TALLY_UNCOUNTED_TICKS);
+    add(table, "basis", NULL, UNIT_TEXT, get_basis, false);
     add(table, "exact", NULL, UNIT_FLAG, get_exact, 0);
 }
 
@@ -194,18 +340,27 @@ static void show(struct table *table, const char *name, const char *heading)
         add(table, NULL, heading, found->unit, found->get, found->argument);
 }
 
-static bool has_doubts(const struct join *join)
+static void show_counts(struct table *table, bool timed, bool with_errors)
 {
-    for (guint i = 0; i < join->rows.items->len; i++) {
-        const struct row *row = join->rows.items->pdata[i];
-
-        if (row->total[TALLY_DOUBTS])
-            return true;
+    show(table, "calls", "calls");
+    show(table, "executions", "executions");
+    show(table, "instructions", "instructions");
+    if (with_errors)
+        add(table, NULL, "", UNIT_ERROR, get_relative_error, SPREAD_INSTRUCTIONS);
+    if (!timed) {
+        show(table, "loads", "loads");
+        show(table, "stores", "stores");
     }
-    return false;
+    add(table, NULL, "read", UNIT_BYTES, get_all_read, 0);
+    add(table, NULL, "written", UNIT_BYTES, get_all_written, 0);
+    show(table, "bytes", "bytes");
+    if (with_errors)
+        add(table, NULL, "", UNIT_ERROR, get_relative_error, SPREAD_BYTES);
+    show(table, "bytes_per_entry", "per entry");
+    show(table, "bytes_per_second", "bandwidth");
 }
 
-static void show_figures(struct table *table, const struct join *join)
+static void show_figures(struct table *table, const struct join *join, struct survey survey)
 {
     bool timed = join->grouping.by[BY_REGION] && !grouping_has_place(&join->grouping);
 
@@ -214,28 +369,25 @@ static void show_figures(struct table *table, const struct join *join)
     show(table, "time_ns", "time");
     show(table, "p50_ns", "p50");
     show(table, "p99_ns", "p99");
-    show(table, "calls", "calls");
-    show(table, "executions", "executions");
-    show(table, "instructions", "instructions");
-    if (!timed) {
-        show(table, "loads", "loads");
-        show(table, "stores", "stores");
-    }
-    add(table, NULL, "read", UNIT_BYTES, get_all_read, 0);
-    add(table, NULL, "written", UNIT_BYTES, get_all_written, 0);
-    show(table, "bytes", "bytes");
-    show(table, "bytes_per_entry", "per entry");
-    show(table, "bytes_per_second", "bandwidth");
-    if (!timed && join->recording->info.tick_hz)
+    if (survey.counts)
+        show_counts(table, timed, survey.estimates);
+    if (join->recording->info.tick_hz && (!timed || !survey.counts)) {
         show(table, "ticks", "ticks");
-    if (has_doubts(join))
-        show(table, "exact", "exact");
+        show(table, "time_share", "share");
+    }
 }
 
 void report_add_columns(struct table *table, const struct join *join)
 {
+    struct survey survey = survey_rows(join);
+
     add_keys(table, &join->grouping);
-    add_descriptions(table, join);
+    add_descriptions(table, join, survey);
     add_figures(table, &join->grouping);
-    show_figures(table, join);
+    show_figures(table, join, survey);
+    add_events(table, join);
+    if (survey.doubts)
+        show(table, "exact", "exact");
+    if (survey.gaps)
+        add(table, NULL, "", UNIT_TEXT, get_basis, true);
 }

@@ -16,6 +16,8 @@ enum unit {
     UNIT_BYTES,
     UNIT_NANOSECONDS,
     UNIT_BYTES_PER_SECOND,
+    UNIT_SHARE, /* a fraction */
+    UNIT_ERROR, /* a half-width, as a fraction of its estimate */
 };
 
 struct cell {

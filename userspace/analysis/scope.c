@@ -4,6 +4,7 @@
 #include "recording/sparse.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define NS_PER_SECOND 1000000000
 
@@ -12,6 +13,7 @@ static void free_scope(void *data)
     struct scope *scope = data;
 
     g_ptr_array_unref(scope->sets);
+    g_free(scope->events);
     g_free(scope);
 }
 
@@ -38,15 +40,28 @@ static void index_region_names(struct scopes *scopes)
 
 static const char *name_region(const struct scopes *scopes, uint64_t region)
 {
+    static const char *const known[] = {REGION_NAMED_AT_RUN_TIME, REGION_TOO_MANY_NAMES};
+
     if (region == REGION_NONE)
         return WHOLE_PROCESS_REGION;
 
     const char *name = g_hash_table_lookup(scopes->region_names, &region);
-    if (name)
+    if (name || (name = g_hash_table_lookup(scopes->recording->names, GSIZE_TO_POINTER(region))))
         return name;
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
+        if (region == region_hash(known[i], strlen(known[i])))
+            return known[i];
+    }
 
     g_autofree char *number = g_strdup_printf("(region %016" PRIx64 ")", region);
     return g_intern_string(number);
+}
+
+static bool lacks_notes(const struct counters *list)
+{
+    while (list && (list->module->notes || !g_bytes_get_size(list->slots)))
+        list = list->next;
+    return list != NULL;
 }
 
 static void find_spoiled(struct scopes *scopes)
@@ -66,11 +81,12 @@ static void find_spoiled(struct scopes *scopes)
     }
     for (guint i = 0; i < recording->sets->len; i++) {
         const struct set *set = recording->sets->pdata[i];
+        bool lacks = lacks_notes(set->counters);
 
-        for (const struct counters *counters = set->counters; counters; counters = counters->next) {
-            if (!counters->module->notes && g_bytes_get_size(counters->slots))
-                g_hash_table_add(scopes->spoiled_processes, (void *)set->thread->process);
-        }
+        for (int j = 0; set->samples && j < RECORDING_SAMPLES; j++)
+            lacks |= lacks_notes(set->samples[j].counters);
+        if (lacks)
+            g_hash_table_add(scopes->spoiled_processes, (void *)set->thread->process);
     }
 }
 
@@ -85,6 +101,7 @@ static struct scope *get_scope(struct scopes *scopes, uint64_t region, const str
     struct scope *scope = pool_get(&scopes->scopes, KEY(region, (uintptr_t)thread, (uintptr_t)process));
     if (!scope->sets) {
         scope->sets = g_ptr_array_new();
+        scope->events = g_new0(uint64_t, scopes->recording->events->len);
         scope->region = region;
         scope->region_name = by[BY_REGION] ? name_region(scopes, region) : NULL;
         scope->thread = thread;
@@ -135,18 +152,28 @@ static void add_process(struct scopes *scopes, const struct recording_process *p
     }
 }
 
-static void add_timing(struct batch *batch, const struct set *set)
+/* A thread that only borrowed a region runs beside the one that is in it. */
+static bool spends_time_of_region(const struct set *set)
 {
-    struct scope *scope = batch->scope;
+    return !set->record.borrowed || set->record.entries;
+}
+
+static void add_timing(const struct scopes *scopes, const struct set *set)
+{
+    struct scope *scope = scopes->batch_of_set[set->index]->scope;
+    uint64_t cycles = set_cycles(set);
 
     g_ptr_array_add(scope->sets, (void *)set);
     scope->entries += set->record.entries;
     scope->probed_entries += set->probed_entries;
-    scope->self_cycles += set->record.cycles;
+    scope->self_cycles += spends_time_of_region(set) ? cycles : 0;
+    scope->borrowed |= set->record.borrowed;
     scope->open_at_start |= set->record.open_at_start;
     scope->open_at_end |= set->record.open_at_end;
-    for (; batch; batch = batch->outer)
-        batch->scope->cycles += set->record.cycles;
+    for (; set->parent; set = set->parent) {
+        if (spends_time_of_region(set))
+            scopes->batch_of_set[set->index]->scope->cycles += cycles;
+    }
 }
 
 static void add_set(struct scopes *scopes, const struct set *set)
@@ -164,9 +191,9 @@ static void add_set(struct scopes *scopes, const struct set *set)
     if (!scope)
         return;
     g_ptr_array_add(batch->sets, (void *)set);
-    batch->active |= set->record.entries || set->record.cycles || set->probed_entries;
+    batch->active |= set->record.entries || set_cycles(set) || set->probed_entries;
     if (set->parent)
-        add_timing(batch, set);
+        add_timing(scopes, set);
     else if (scope->thread)
         scope->time_ns = process->counted_ns;
 }

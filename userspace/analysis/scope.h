@@ -4,8 +4,8 @@
 
 #include "analysis/grouping.h"
 #include "analysis/pool.h"
+#include "analysis/tick_use.h"
 #include "layout/region.h"
-#include "recording/reader.h"
 
 #define WHOLE_PROCESS_REGION "(all)"
 
@@ -22,6 +22,12 @@ struct scope {
     const char *region_name;
     const struct thread *thread;
     const struct recording_process *process;
+    uint64_t *events; /* occurrences of each of the recording's */
+    /* If only a sample was counted: */
+    bool estimated;
+    bool reached; /* some entry was sampled */
+    double reached_cycles;
+    double unreached_cycles; /* in executions that nothing stands for */
     /* With a region: */
     GPtrArray *sets; /* those whose innermost region it is */
     uint64_t entries;
@@ -32,6 +38,7 @@ struct scope {
     uint64_t self_time_ns;
     struct percentiles latency;
     struct percentiles probed_latency;
+    bool borrowed;
     bool open_at_start;
     bool open_at_end;
 };
@@ -63,9 +70,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scopes, scopes_free)
 
 /* NULL if no row takes them. */
 struct batch *scopes_batch_of_ticks(struct scopes *scopes, const struct ticks *ticks);
-
-/* Whether the ticks fell while their thread should have been counted. */
-static inline bool ticks_are_in_scope(const struct ticks *ticks)
-{
-    return ticks->set ? set_is_counted(ticks->set) : ticks->process->whole;
-}

@@ -11,8 +11,8 @@ struct request {
     const char *path;
     struct grouping grouping;
     enum format format;
-    const char *sort;
-    uint64_t limit; /* 0 for none */
+    const char *sort; /* NULL for bytes, which are shown wherever there are any */
+    uint64_t limit;   /* 0 for none */
     const char *output;
 };
 
@@ -38,11 +38,12 @@ static bool report(const struct request *request, GError **error)
 
     struct table *rows = NULL;
     g_autoptr(Document) document = report_document(join, &rows);
-    const struct column *sort = table_find_column(rows, request->sort, error);
+    const struct column *sort = table_find_column(rows, request->sort ? request->sort : "bytes", error);
     if (!sort)
         return false;
     table_sort(rows, sort);
-    table_show(rows, sort);
+    if (request->sort)
+        table_show(rows, sort);
     limit_rows(document, rows, request->limit);
     if (request->format != FORMAT_JSON)
         document_keep_table(document, REPORT_ROWS, NULL);
@@ -88,7 +89,7 @@ static bool run(char **argv, GError **error)
 
     struct request request = {
         .path = files[0] ? files[0] : RECORDING_DEFAULT_PATH,
-        .sort = sort ? sort : "bytes",
+        .sort = sort,
         .output = output,
     };
     if (!grouping_parse(by ? by : "region", &request.grouping, error) ||

@@ -48,6 +48,10 @@ static char *show_amount(double value, enum unit unit)
     case UNIT_BYTES_PER_SECOND:
         bytes = text_bytes(value);
         return g_strconcat(bytes, "/s", NULL);
+    case UNIT_SHARE:
+        return g_strdup_printf("%.1f%%", 100 * value);
+    case UNIT_ERROR:
+        return g_strdup_printf("±%.1f%%", 100 * value);
     default:
         return text_count(value);
     }

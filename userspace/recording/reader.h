@@ -16,6 +16,7 @@ struct module {
     struct notes *notes;
     GBytes *code; /* see image_read_code() */
     struct lines *lines;
+    bool has_twinless_blocks; /* from --dbmbpf=notes */
 };
 
 struct thread {
@@ -66,13 +67,16 @@ struct loss {
     uint64_t count;
 };
 
-/* No string is NULL. */
+/* No string is NULL, and equal strings are one pointer. */
 typedef struct recording {
     const char *path;
     struct recording_info info;
     bool finished;
-    GPtrArray *events; /* struct recording_event, numbered from 1 in this order */
-    GHashTable *names; /* of regions named at run time, by their hashes as pointers */
+    uint64_t counter_bytes;
+    bool lacks_twins;                      /* all its blocks are from --dbmbpf=notes */
+    const struct recording_event *retired; /* the event of retired instructions, or NULL */
+    GPtrArray *events;                     /* struct recording_event, numbered from 1 in this order */
+    GHashTable *names;                     /* of regions named at run time, by their hashes as pointers */
     GPtrArray *modules;
     GPtrArray *processes; /* struct recording_process */
     GPtrArray *threads;
@@ -85,6 +89,20 @@ typedef struct recording {
 struct recording *recording_read(const char *path, GError **error);
 void recording_free(struct recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+/* NULL if it is not in the recording. */
+const struct recording_process *recording_parent(const struct recording *recording,
+                                                 const struct recording_process *process);
+
+/* With those of its samples. */
+static inline uint64_t set_cycles(const struct set *set)
+{
+    uint64_t cycles = set->record.cycles;
+
+    for (int i = 0; set->samples && i < RECORDING_SAMPLES; i++)
+        cycles += set->samples[i].cycles;
+    return cycles;
+}
 
 /* Whether a set's counters count. Those of a root set do only if its process was counted whole. */
 static inline bool set_is_counted(const struct set *set)

@@ -1,0 +1,30 @@
+/*
+ * Sums of sets' counters. The flow is linear, so however many sets go into a row, each function is solved
+ * once.
+ */
+#pragma once
+
+#include "analysis/estimate.h"
+#include "analysis/plan.h"
+
+/* A function that some of the counters were about. */
+struct summed {
+    const struct module *module;
+    uint32_t function;
+    uint64_t *counts;    /* one for each of its slots, from sums_add(), */
+    struct lanes *lanes; /* and from sums_add_weighted() */
+};
+
+struct sums *sums_new(const struct recording *recording, struct planner *planner);
+void sums_free(struct sums *sums);
+
+/* Each takes a whole list, and skips modules that have no notes. Use one or the other until all is taken. */
+bool sums_add(struct sums *sums, const struct counters *list, GError **error);
+bool sums_add_weighted(struct sums *sums, const struct counters *list, const struct lanes *weight,
+                       GError **error);
+/* The next function, whose sums last until the next call and are then zeroed. False once all are taken. */
+bool sums_take(struct sums *sums, struct summed *summed);
+
+/* Adds to the instructions retired and the increments that the counters stand for. */
+bool sums_measure(struct sums *sums, const struct counters *list, double *retired, double *increments,
+                  GError **error);

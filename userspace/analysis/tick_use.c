@@ -1,0 +1,43 @@
+#include "analysis/tick_use.h"
+
+static enum tick_use use_of_dormant(const struct recording *recording, const struct ticks *ticks)
+{
+    if (ticks_lack_twin(ticks))
+        return recording->retired ? TICKS_COUNTED : TICKS_UNCOUNTABLE;
+    return recording->info.mode == MODE_EXACT ? TICKS_MISSED : TICKS_COUNTED;
+}
+
+enum tick_use ticks_use(const struct recording *recording, const struct ticks *ticks)
+{
+    switch (ticks->record.place) {
+    case TICK_TWIN:
+        return TICKS_COUNTED;
+    case TICK_DORMANT:
+        return use_of_dormant(recording, ticks);
+    case TICK_OWN:
+        return TICKS_OWN;
+    case TICK_KERNEL:
+        return TICKS_KERNEL;
+    default:
+        return ticks->module ? TICKS_UNCOUNTABLE : TICKS_LIBRARY;
+    }
+}
+
+const char *foreign_function(const struct ticks *ticks)
+{
+    return *ticks->record.function ? ticks->record.function : "(no symbol)";
+}
+
+const char *foreign_file(const struct ticks *ticks)
+{
+    if (ticks->module)
+        return ticks->module->path;
+    return *ticks->record.file ? ticks->record.file : "(no file)";
+}
+
+struct key foreign_key(const struct ticks *ticks)
+{
+    uintptr_t file = ticks->module ? (uintptr_t)ticks->module : (uintptr_t)ticks->record.file;
+
+    return KEY(file, (uintptr_t)ticks->record.function, ticks->record.address);
+}

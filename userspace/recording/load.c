@@ -1,0 +1,357 @@
+#include "recording/load.h"
+
+#include "layout/region.h"
+#include "recording/database.h"
+#include "recording/sparse.h"
+
+#define MAX_FRACTION 1000
+
+struct loader {
+    struct recording *recording;
+    GHashTable *by_id[TABLE_COUNT];
+    GHashTable *samples; /* by their numbers as sets */
+    sqlite3_stmt *row;
+    int column;
+    GError *failure;
+};
+
+/* The next_ functions take the columns of a row in turn. */
+static uint64_t next_integer(struct loader *loader)
+{
+    return (uint64_t)sqlite3_column_int64(loader->row, loader->column++);
+}
+
+static double next_fraction(struct loader *loader)
+{
+    double value = sqlite3_column_double(loader->row, loader->column++);
+
+    return value > 0 ? MIN(value, MAX_FRACTION) : 0;
+}
+
+static const char *next_text(struct loader *loader)
+{
+    const char *text = (const char *)sqlite3_column_text(loader->row, loader->column++);
+
+    return g_string_chunk_insert_const(loader->recording->strings, text ? text : "");
+}
+
+static GBytes *next_blob(struct loader *loader)
+{
+    const void *data = sqlite3_column_blob(loader->row, loader->column);
+    int size = sqlite3_column_bytes(loader->row, loader->column++);
+
+    return g_bytes_new(data, data ? (size_t)size : 0);
+}
+
+static void reject(struct loader *loader, const char *how)
+{
+    if (!loader->failure)
+        fail_damaged(&loader->failure, how);
+}
+
+static GBytes *next_histogram(struct loader *loader)
+{
+    GBytes *bytes = next_blob(loader);
+    struct sparse_reader reader = sparse_start(bytes, HISTOGRAM_BUCKETS);
+
+    while (sparse_next(&reader))
+        continue;
+    if (reader.cursor.fault)
+        reject(loader, "a histogram is malformed");
+    return bytes;
+}
+
+static uint32_t register_id(struct loader *loader, enum table_id table, uint32_t id, void *object)
+{
+    if (id == 0 || !g_hash_table_insert(loader->by_id[table], GUINT_TO_POINTER(id), object))
+        reject(loader, "a row has no number of its own");
+    return id;
+}
+
+static uint32_t next_id(struct loader *loader, enum table_id table, void *object)
+{
+    return register_id(loader, table, (uint32_t)next_integer(loader), object);
+}
+
+static void *resolve(struct loader *loader, enum table_id table, uint32_t id)
+{
+    void *object = g_hash_table_lookup(loader->by_id[table], GUINT_TO_POINTER(id));
+
+    if (!object)
+        reject(loader, "a row refers to one that is missing");
+    return object;
+}
+
+static void *resolve_optional(struct loader *loader, enum table_id table, uint32_t id)
+{
+    return id ? resolve(loader, table, id) : NULL;
+}
+
+static void *add_to(GPtrArray *array, size_t size)
+{
+    g_ptr_array_add(array, g_malloc0(size));
+    return array->pdata[array->len - 1];
+}
+
+static void load_info(struct loader *loader)
+{
+    struct recording_info *info = &loader->recording->info;
+
+    next_id(loader, TABLE_INFO, info);
+    loader->recording->finished = next_integer(loader);
+    info->started_us = (int64_t)next_integer(loader);
+    info->duration_ns = next_integer(loader);
+    info->scope = (enum recording_scope)next_integer(loader);
+    info->command = next_text(loader);
+    info->pid = (uint32_t)next_integer(loader);
+    info->cgroup = next_text(loader);
+    info->mode = (enum recording_mode)next_integer(loader);
+    info->every = (uint32_t)next_integer(loader);
+    info->budget = next_fraction(loader);
+    info->burst_share = next_fraction(loader);
+    info->overhead = next_fraction(loader);
+    info->host = next_text(loader);
+    info->tsc_hz = next_integer(loader);
+    info->tick_hz = (uint32_t)next_integer(loader);
+    info->why_no_ticks = next_text(loader);
+    info->region_filter = next_text(loader);
+    info->ending = next_text(loader);
+    if (info->scope >= SCOPE_COUNT || info->mode >= MODE_COUNT)
+        reject(loader, "it was made in no known way");
+}
+
+static void load_event(struct loader *loader)
+{
+    struct recording_event *event = add_to(loader->recording->events, sizeof *event);
+
+    event->id = next_id(loader, TABLE_EVENTS, event);
+    event->name = next_text(loader);
+    event->period = next_integer(loader);
+    event->is_instructions = next_integer(loader);
+    if (event->is_instructions)
+        loader->recording->retired = event;
+    if (event->id != loader->recording->events->len || event->id > RECORDING_MAX_EVENTS)
+        reject(loader, "its events are not numbered in order");
+}
+
+static void load_name(struct loader *loader)
+{
+    uint64_t region = next_integer(loader);
+
+    g_hash_table_insert(loader->recording->names, GSIZE_TO_POINTER(region), (void *)next_text(loader));
+}
+
+static void load_module(struct loader *loader)
+{
+    struct module *module = add_to(loader->recording->modules, sizeof *module);
+
+    module->index = loader->recording->modules->len - 1;
+    next_id(loader, TABLE_MODULES, module);
+    module->build_id = next_text(loader);
+    module->path = next_text(loader);
+}
+
+static void load_contents(struct loader *loader)
+{
+    struct module *module = resolve(loader, TABLE_MODULES, next_id(loader, TABLE_CONTENTS, loader));
+
+    if (loader->failure)
+        return;
+
+    g_autoptr(GBytes) notes = next_blob(loader);
+    module->code = next_blob(loader);
+    g_autoptr(GBytes) lines = next_blob(loader);
+    module->notes = notes_parse(notes, &loader->failure);
+    module->lines = module->notes ? lines_parse(lines, &loader->failure) : NULL;
+    if (!module->lines)
+        g_prefix_error(&loader->failure, "its copy of %s: ", module->path);
+    else if (g_bytes_get_size(module->code) != module->notes->code_size)
+        reject(loader, "a module's code does not match its notes");
+}
+
+static void load_process(struct loader *loader)
+{
+    struct recording_process *process = add_to(loader->recording->processes, sizeof *process);
+
+    process->id = next_id(loader, TABLE_PROCESSES, process);
+    process->parent = (uint32_t)next_integer(loader);
+    process->pid = (uint32_t)next_integer(loader);
+    process->name = next_text(loader);
+    process->whole = next_integer(loader);
+    process->still_running = next_integer(loader);
+    process->counted_ns = next_integer(loader);
+}
+
+static void load_thread(struct loader *loader)
+{
+    struct thread *thread = add_to(loader->recording->threads, sizeof *thread);
+
+    thread->record.id = next_id(loader, TABLE_THREADS, thread);
+    thread->record.process = (uint32_t)next_integer(loader);
+    thread->record.tid = (uint32_t)next_integer(loader);
+    thread->record.name = next_text(loader);
+    thread->record.sharers = (uint32_t)next_integer(loader);
+    thread->process = resolve(loader, TABLE_PROCESSES, thread->record.process);
+}
+
+static void add_sample(struct loader *loader, const struct recording_set *record)
+{
+    struct set *context = resolve(loader, TABLE_SETS, record->parent);
+
+    if (record->sample > RECORDING_SAMPLES)
+        reject(loader, "a context has too many samples");
+    if (loader->failure)
+        return;
+    if (!context->samples)
+        context->samples = g_new0(struct sample, RECORDING_SAMPLES);
+
+    struct sample *sample = &context->samples[record->sample - 1];
+    sample->entries += record->entries;
+    sample->cycles += record->cycles;
+    g_hash_table_insert(loader->samples, GUINT_TO_POINTER(record->id), sample);
+}
+
+static void add_context(struct loader *loader, const struct recording_set *record)
+{
+    struct set *set = add_to(loader->recording->sets, sizeof *set);
+
+    set->record = *record;
+    set->index = loader->recording->sets->len - 1;
+    set->latencies = next_histogram(loader);
+    set->thread = resolve(loader, TABLE_THREADS, record->thread);
+    set->parent = resolve_optional(loader, TABLE_SETS, record->parent);
+    set->depth = set->parent ? set->parent->depth + 1 : 0;
+    if (set->depth > RECORDING_MAX_DEPTH || !set->parent != (record->region == REGION_NONE))
+        reject(loader, "a chain of regions is malformed");
+    register_id(loader, TABLE_SETS, record->id, set);
+}
+
+static void load_set(struct loader *loader)
+{
+    struct recording_set record;
+
+    record.id = (uint32_t)next_integer(loader);
+    record.thread = (uint32_t)next_integer(loader);
+    record.parent = (uint32_t)next_integer(loader);
+    record.region = next_integer(loader);
+    record.sample = (uint32_t)next_integer(loader);
+    record.entries = next_integer(loader);
+    record.counted_entries = next_integer(loader);
+    record.cycles = next_integer(loader);
+    record.borrowed = next_integer(loader);
+    record.open_at_start = next_integer(loader);
+    record.open_at_end = next_integer(loader);
+    if (record.sample)
+        add_sample(loader, &record);
+    else
+        add_context(loader, &record);
+}
+
+static void load_probes(struct loader *loader)
+{
+    struct set *set = resolve(loader, TABLE_SETS, next_id(loader, TABLE_PROBES, loader));
+
+    if (loader->failure)
+        return;
+    set->probed_entries = next_integer(loader);
+    set->probed_latencies = next_histogram(loader);
+}
+
+static void load_counters(struct loader *loader)
+{
+    uint32_t id = (uint32_t)next_integer(loader);
+    struct sample *sample = g_hash_table_lookup(loader->samples, GUINT_TO_POINTER(id));
+    struct set *set = sample ? NULL : resolve(loader, TABLE_SETS, id);
+    const struct module *module = resolve(loader, TABLE_MODULES, (uint32_t)next_integer(loader));
+
+    if (loader->failure)
+        return;
+
+    struct counters **list = sample ? &sample->counters : &set->counters;
+    struct counters counters = {.module = module, .slots = next_blob(loader), .next = *list};
+    loader->recording->counter_bytes += g_bytes_get_size(counters.slots);
+    *list = g_memdup2(&counters, sizeof counters);
+}
+
+static void load_ticks(struct loader *loader)
+{
+    struct ticks *ticks = add_to(loader->recording->ticks, sizeof *ticks);
+    struct recording_ticks *record = &ticks->record;
+
+    record->process = (uint32_t)next_integer(loader);
+    record->set = (uint32_t)next_integer(loader);
+    record->event = (uint32_t)next_integer(loader);
+    record->place = (enum tick_place)next_integer(loader);
+    record->module = (uint32_t)next_integer(loader);
+    record->block = (uint32_t)next_integer(loader);
+    record->file = next_text(loader);
+    record->function = next_text(loader);
+    record->address = next_integer(loader);
+    record->count = next_integer(loader);
+    ticks->process = resolve(loader, TABLE_PROCESSES, record->process);
+    ticks->set = resolve_optional(loader, TABLE_SETS, record->set);
+    ticks->event = resolve_optional(loader, TABLE_EVENTS, record->event);
+    ticks->module = resolve_optional(loader, TABLE_MODULES, record->module);
+    if (record->place >= TICK_PLACE_COUNT)
+        reject(loader, "ticks are in no known place");
+    if (record->place > TICK_DORMANT || !ticks->module || !ticks->module->notes)
+        return;
+    if (record->block < ticks->module->notes->block_count)
+        ticks->block = &ticks->module->notes->blocks[record->block];
+    else
+        reject(loader, "ticks are in no known block");
+}
+
+static void load_loss(struct loader *loader)
+{
+    struct loss *loss = add_to(loader->recording->losses, sizeof *loss);
+
+    loss->process = resolve_optional(loader, TABLE_PROCESSES, (uint32_t)next_integer(loader));
+    loss->name = next_text(loader);
+    loss->detail = next_text(loader);
+    loss->count = next_integer(loader);
+}
+
+static void (*const row_loaders[TABLE_COUNT])(struct loader *loader) = {
+    [TABLE_INFO] = load_info,         [TABLE_EVENTS] = load_event,      [TABLE_NAMES] = load_name,
+    [TABLE_MODULES] = load_module,    [TABLE_CONTENTS] = load_contents, [TABLE_PROCESSES] = load_process,
+    [TABLE_THREADS] = load_thread,    [TABLE_SETS] = load_set,          [TABLE_PROBES] = load_probes,
+    [TABLE_COUNTERS] = load_counters, [TABLE_TICKS] = load_ticks,       [TABLE_LOSSES] = load_loss,
+};
+
+static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
+{
+    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED ORDER BY rowid", schema[table].name);
+    g_autoptr(sqlite3_stmt) row = NULL;
+    int result = sqlite3_prepare_v2(database, sql, -1, &row, NULL);
+
+    loader->row = row;
+    while (row && !loader->failure && (result = sqlite3_step(row)) == SQLITE_ROW) {
+        loader->column = 0;
+        row_loaders[table](loader);
+    }
+    if (!loader->failure && result != SQLITE_DONE)
+        database_fail(database, &loader->failure);
+}
+
+bool recording_load(struct recording *recording, GError **error)
+{
+    g_autoptr(sqlite3) database = database_open(recording->path, error);
+    g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
+    struct loader loader = {.recording = recording, .samples = samples};
+
+    if (!database)
+        return false;
+    /* A table refers only to those before it. */
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        loader.by_id[i] = g_hash_table_new(NULL, NULL);
+        if (!loader.failure)
+            load_table(&loader, database, i);
+    }
+    resolve(&loader, TABLE_INFO, 1);
+    for (int i = 0; i < TABLE_COUNT; i++)
+        g_hash_table_unref(loader.by_id[i]);
+    if (loader.failure)
+        g_propagate_error(error, loader.failure);
+    return !loader.failure;
+}
