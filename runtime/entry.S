@@ -1,6 +1,7 @@
 /* The runtime's entry points, its probes, and the note that describes the module. */
 #include "layout/note.h"
 #include "layout/symbols.h"
+#include "quiet.h"
 
 .macro function name
     .section NOTE_TWIN_SECTION, "ax", @progbits
@@ -46,9 +47,87 @@ end_function \name
 entry_point SYMBOL_ROUTE, __dbmbpf_events_route
 entry_point SYMBOL_EVENT, __dbmbpf_events_handle
 entry_point SYMBOL_BEGIN_NAMED, __dbmbpf_regions_begin_named
-entry_point SYMBOL_BEGIN, __dbmbpf_regions_begin
-entry_point SYMBOL_END, __dbmbpf_regions_end
+entry_point __dbmbpf_begin_in_full, __dbmbpf_regions_begin
+entry_point __dbmbpf_end_in_full, __dbmbpf_regions_end
 entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
+
+/*
+ * Dormant markers are on the hot paths of programs that nobody is recording, so the simple cases are here.
+ * Between these two macros the thread is busy, %fs:(%rax) is its struct, and %ecx is its depth.
+ */
+.macro start_quietly name
+function \name
+    push %rax
+    .cfi_adjust_cfa_offset 8
+    push %rcx
+    .cfi_adjust_cfa_offset 8
+    mov SYMBOL_MODULE + MODULE_THREAD_OFFSET(%rip), %rax
+    test %rax, %rax
+    jz 9f
+    cmpq $0, %fs:THREAD_BUSY(%rax)
+    jne 9f
+    mov %r10, %fs:THREAD_BUSY(%rax)
+    mov SYMBOL_GATE(%rip), %rcx
+    cmp %fs:THREAD_QUIET_BELOW(%rax), %rcx
+    jae 8f
+    mov %fs:THREAD_DEPTH(%rax), %ecx
+.endm
+
+.macro restore_registers
+    pop %rcx
+    .cfi_adjust_cfa_offset -8
+    pop %rax
+    .cfi_adjust_cfa_offset -8
+.endm
+
+/* Label 8 gives up, and leaves the marker to `in_full`. */
+.macro finish_quietly name, in_full
+    xor %ecx, %ecx
+    mov %rcx, %fs:THREAD_BUSY(%rax)
+    restore_registers
+    ret
+    .cfi_adjust_cfa_offset 16
+8:  movq $0, %fs:THREAD_BUSY(%rax)
+9:  restore_registers
+    jmp \in_full
+end_function \name
+.endm
+
+#define NEXT(field) %fs:THREAD_OPEN + field(%rax, %rcx)
+#define TOP(field) %fs:THREAD_OPEN - OPEN_SIZE + field(%rax, %rcx)
+
+start_quietly SYMBOL_BEGIN
+    cmp $(THREAD_OWN_DEPTH), %ecx
+    jae 8f
+    imul $(OPEN_SIZE), %ecx, %ecx
+    mov %r11, NEXT(OPEN_REGION)
+    mov %r10, NEXT(OPEN_FRAME)
+    push 16(%rsp)
+    .cfi_adjust_cfa_offset 8
+    pop NEXT(OPEN_SITE)
+    .cfi_adjust_cfa_offset -8
+    movq $0, NEXT(OPEN_SET_AND_FLAGS)
+    /* A region in a deeper frame, or this same one in this frame, was left without its END. */
+    jrcxz 2f
+1:  cmp %r10, TOP(OPEN_FRAME)
+    ja 2f
+    jb 8f
+    cmp %r11, TOP(OPEN_REGION)
+    je 8f
+    sub $(OPEN_SIZE), %ecx
+    jnz 1b
+2:  incl %fs:THREAD_DEPTH(%rax)
+finish_quietly SYMBOL_BEGIN, __dbmbpf_begin_in_full
+
+start_quietly SYMBOL_END
+    imul $(OPEN_SIZE), %ecx, %ecx
+    jrcxz 8f
+    cmp %r10, TOP(OPEN_FRAME)
+    jne 8f
+    cmp %r11, TOP(OPEN_REGION)
+    jne 8f
+    decl %fs:THREAD_DEPTH(%rax)
+finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
 /* A USDT probe. The nop has one byte, since some kernels refuse a uprobe on a longer one. */
 .macro probe name, semaphore

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <stddef.h>
 #include <sys/auxv.h>
 
 /* The part of glibc's thread control block that holds the values of the first keys. */
@@ -76,7 +75,7 @@ static struct thread *take_pooled_thread(struct process *process)
         struct arena_thread *record = thread_claim_record(process);
         struct thread *thread = record ? &process->thread_pool[record - arena_of(process)->threads] : NULL;
 
-        for (size_t i = 0; thread && i < offsetof(struct thread, open); i++)
+        for (size_t i = 0; thread && i < sizeof *thread; i++)
             ((char *)thread)[i] = 0;
         if (thread)
             thread->record = record;

@@ -11,8 +11,10 @@
 #include "layout/control.h"
 #include "layout/note.h"
 #include "layout/symbols.h"
+#include "quiet.h"
 #include "system.h"
 
+#include <stddef.h>
 #include <sys/un.h>
 
 #pragma GCC visibility push(hidden)
@@ -30,6 +32,7 @@ struct thread;
 
 struct module {
     struct control_module control;
+    int64_t thread_offset; /* the process's */
     struct module *next;
     char *counters;
     uint64_t counters_size;
@@ -253,15 +256,15 @@ struct open_region {
     bool named_at_run_time;
 };
 
-/* Open regions are tracked while dormant too, for an attach that comes later; deeper ones only when armed. */
-#define THREAD_OWN_DEPTH 16
-
 struct thread {
     struct control_thread control;
     uint32_t session; /* the request that it follows, or 0 */
     uintptr_t busy;   /* the frame of the marker that is at work on this struct, or 0 */
+    /* While the gate is below this, a marker only has to note its region, which entry.S does by itself. */
+    uint64_t quiet_below;
     uint32_t depth;
     uint32_t slot; /* the one that it counts in, or 0 */
+    struct open_region open[THREAD_OWN_DEPTH];
     struct arena_thread *record;
     uint32_t loan;     /* the regions that it has borrowed */
     uint32_t base_set; /* the context that those make */
@@ -273,8 +276,19 @@ struct thread {
     uint32_t probe_period;
     uint64_t last_probe;
     uint64_t random;
-    struct open_region open[THREAD_OWN_DEPTH];
 };
+
+_Static_assert(offsetof(struct module, thread_offset) == MODULE_THREAD_OFFSET &&
+                   offsetof(struct thread, busy) == THREAD_BUSY &&
+                   offsetof(struct thread, quiet_below) == THREAD_QUIET_BELOW &&
+                   offsetof(struct thread, depth) == THREAD_DEPTH &&
+                   offsetof(struct thread, open) == THREAD_OPEN &&
+                   offsetof(struct open_region, region) == OPEN_REGION &&
+                   offsetof(struct open_region, frame) == OPEN_FRAME &&
+                   offsetof(struct open_region, site) == OPEN_SITE &&
+                   offsetof(struct open_region, set) == OPEN_SET_AND_FLAGS &&
+                   sizeof(struct open_region) == OPEN_SIZE,
+               "quiet.h is out of date");
 
 static inline char *thread_pointer(void)
 {

@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-#define GATE_EPOCH_SHIFT 32
+#define GATE_SEMAPHORE_BITS 0xffffffffUL
 #define NO_GATE UINT64_MAX
 
 /* Holds for as long as the gate does not change. A thread that is not counting ignores the semaphore. */
@@ -12,7 +12,7 @@ static void direct_gates(const struct process *process, uint64_t gate, bool coun
     if (!process->counting_offset)
         return;
     *thread_local_word(process->counting_offset) = counting ? gate : NO_GATE;
-    *thread_local_word(process->idle_offset) = counting ? 0 : gate | ((1UL << GATE_EPOCH_SHIFT) - 1);
+    *thread_local_word(process->idle_offset) = counting ? 0 : gate | GATE_SEMAPHORE_BITS;
 }
 
 /* Returns false if the child cannot leave yet: the fork came in a signal handler that interrupted a visit. */
@@ -107,6 +107,7 @@ bool visit_finish(struct visit *visit)
     }
     select_counters(visit, slot);
     direct_gates(visit->process, visit->gate, slot != 0);
+    thread->quiet_below = thread->session || thread->has_set_gs ? 0 : visit->gate | GATE_SEMAPHORE_BITS;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->busy = 0;
     return slot && this_module.admitted;
