@@ -125,7 +125,7 @@ def boot(command: Command, folder: Path, seconds: float) -> bool:
                 os.killpg(virtme.pid, signal.SIGKILL)  # QEMU is its child
 
 
-def judge(folder: Path, in_time: bool) -> int:
+def judge(series: str, folder: Path, in_time: bool) -> int:
     console = (folder / "console").read_text(errors="replace")
     reported = (folder / "status").read_text() if (folder / "status").exists() else ""
     shown = console.splitlines()[-LOG_LINES_SHOWN:]
@@ -138,10 +138,10 @@ def judge(folder: Path, in_time: bool) -> int:
     elif not reported:
         status, problem = NO_REPORT, "the guest ended without reporting a status"
     else:
-        shutil.rmtree(folder)
         return int(reported)
     print(*shown, sep="\n", file=sys.stderr)
-    parts.say(f"{problem}; the whole log is {folder / 'console'}")
+    kept = (folder / "console").replace(parts.HOME / f"failed-{series}.log")
+    parts.say(f"{problem}; the whole log is {kept}")
     return status
 
 
@@ -153,6 +153,7 @@ def run_in(series: str, job: Job) -> int:
             f"virtme-ng cannot boot from '{BUILD}': set DBMBPF_BUILD to a path of plain characters"
         )
     parts.HOME.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=f"run-{series}-", dir=parts.HOME))
-    write_job(job, folder)
-    return judge(folder, boot(boot_command(series, job, folder), folder, job.seconds))
+    with tempfile.TemporaryDirectory(prefix="run-", dir=parts.HOME) as name:
+        folder = Path(name)
+        write_job(job, folder)
+        return judge(series, folder, boot(boot_command(series, job, folder), folder, job.seconds))
