@@ -34,7 +34,7 @@ private:
 void DormantEditor::edit(Block &block, const Block *previous)
 {
     if (block.opensParent) {
-        if (block.isTranslatedTarget && !twins.empty())
+        if (previous && block.isTranslatedTarget && !twins.empty())
             addTwinDistance(block, *previous);
         // With labels after its branches, the block before no longer shows LLVM where it can go.
         block.parent->setLabelMustBeEmitted();
