@@ -53,7 +53,7 @@ entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
 
 /*
  * Dormant markers are on the hot paths of programs that nobody is recording, so the simple cases are here.
- * Between these two macros the thread is busy, %fs:(%rax) is its struct, and %ecx is its depth.
+ * Between these two macros the thread is busy, %rax points to its struct, and %ecx is its depth.
  */
 .macro start_quietly name
 function \name
@@ -61,16 +61,19 @@ function \name
     .cfi_adjust_cfa_offset 8
     push %rcx
     .cfi_adjust_cfa_offset 8
-    mov SYMBOL_MODULE + MODULE_THREAD_OFFSET(%rip), %rax
+    mov SYMBOL_MODULE + MODULE_THREAD_WORD_OFFSET(%rip), %rax
     test %rax, %rax
     jz 9f
-    cmpq $0, %fs:THREAD_BUSY(%rax)
+    mov %fs:(%rax), %rax
+    cmp $(THREAD_TURNED_AWAY), %rax
+    jbe 9f
+    cmpq $0, THREAD_BUSY(%rax)
     jne 9f
-    mov %r10, %fs:THREAD_BUSY(%rax)
+    mov %r10, THREAD_BUSY(%rax)
     mov SYMBOL_GATE(%rip), %rcx
-    cmp %fs:THREAD_QUIET_BELOW(%rax), %rcx
+    cmp THREAD_QUIET_BELOW(%rax), %rcx
     jae 8f
-    mov %fs:THREAD_DEPTH(%rax), %ecx
+    mov THREAD_DEPTH(%rax), %ecx
 .endm
 
 .macro restore_registers
@@ -83,18 +86,18 @@ function \name
 /* Label 8 gives up, and leaves the marker to `in_full`. */
 .macro finish_quietly name, in_full
     xor %ecx, %ecx
-    mov %rcx, %fs:THREAD_BUSY(%rax)
+    mov %rcx, THREAD_BUSY(%rax)
     restore_registers
     ret
     .cfi_adjust_cfa_offset 16
-8:  movq $0, %fs:THREAD_BUSY(%rax)
+8:  movq $0, THREAD_BUSY(%rax)
 9:  restore_registers
     jmp \in_full
 end_function \name
 .endm
 
-#define NEXT(field) %fs:THREAD_OPEN + field(%rax, %rcx)
-#define TOP(field) %fs:THREAD_OPEN - OPEN_SIZE + field(%rax, %rcx)
+#define NEXT(field) THREAD_OPEN + field(%rax, %rcx)
+#define TOP(field) THREAD_OPEN - OPEN_SIZE + field(%rax, %rcx)
 
 start_quietly SYMBOL_BEGIN
     cmp $(THREAD_OWN_DEPTH), %ecx
@@ -116,7 +119,7 @@ start_quietly SYMBOL_BEGIN
     je 8f
     sub $(OPEN_SIZE), %ecx
     jnz 1b
-2:  incl %fs:THREAD_DEPTH(%rax)
+2:  incl THREAD_DEPTH(%rax)
 finish_quietly SYMBOL_BEGIN, __dbmbpf_begin_in_full
 
 start_quietly SYMBOL_END
@@ -126,7 +129,7 @@ start_quietly SYMBOL_END
     jne 8f
     cmp %r11, TOP(OPEN_REGION)
     jne 8f
-    decl %fs:THREAD_DEPTH(%rax)
+    decl THREAD_DEPTH(%rax)
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
 /* A USDT probe. The nop has one byte, since some kernels refuse a uprobe on a longer one. */

@@ -13,8 +13,7 @@
 /* The part of glibc's thread control block that holds the values of the first keys. */
 #define KEY_SEARCH_WORDS 192
 
-/* A thread word that says not to try again. */
-#define THREAD_TURNED_AWAY 2
+#define POOL_PROBES 256
 
 /* The process outlives its last library, so it lies where the next one can find it: this far below the
  * loader. */
@@ -62,30 +61,30 @@ static void set_thread_word(const struct process *process, uintptr_t value)
     __asm__ volatile("fxrstor64 %0" : : "m"(vector_registers));
 }
 
-static struct thread *take_pooled_thread(struct process *process)
+/* No two live threads have one thread pointer, so an entry with this thread's is that of one that has ended.
+ */
+static struct thread *claim_from_pool(struct pooled_thread *pool)
 {
-    uint32_t session = process->request->session;
+    const uint64_t mixer = 0x9e3779b97f4a7c15;
+    const char *self = thread_pointer();
+    uint64_t first = (uintptr_t)self * mixer >> 32;
 
-    if (!session || !process_arm(process, session))
-        return NULL;
-    struct held_lock held = process_lock(process);
+    for (uint64_t step = 0; step < POOL_PROBES; step++) {
+        struct pooled_thread *entry = &pool[(first + step) % POOL_SIZE];
+        const char *owner = NULL;
 
-    /* A signal handler may have been here first. */
-    if (!*thread_local_word(process->control.thread_word_offset)) {
-        struct arena_thread *record = thread_claim_record(process);
-        struct thread *thread = record ? &process->thread_pool[record - arena_of(process)->threads] : NULL;
-
-        for (size_t i = 0; thread && i < sizeof *thread; i++)
-            ((char *)thread)[i] = 0;
-        if (thread)
-            thread->record = record;
-        set_thread_word(process, thread ? (uintptr_t)thread : THREAD_TURNED_AWAY);
+        if (__atomic_compare_exchange_n(&entry->owner, &owner, self, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_ACQUIRE) ||
+            owner == self) {
+            for (size_t i = 0; i < sizeof entry->thread; i++)
+                ((volatile char *)&entry->thread)[i] = 0;
+            return &entry->thread;
+        }
     }
-    process_unlock(process, held);
-    return home_thread(false);
+    return NULL;
 }
 
-struct thread *home_thread(bool may_arm)
+struct thread *home_thread(bool may_create)
 {
     struct process *process = this_process();
 
@@ -95,9 +94,19 @@ struct thread *home_thread(bool may_arm)
         return NULL;
     uintptr_t word = *thread_local_word(process->control.thread_word_offset);
 
-    if (word)
+    if (word || !may_create)
         return word == THREAD_TURNED_AWAY ? NULL : (struct thread *)word;
-    return may_arm ? take_pooled_thread(process) : NULL;
+    uint32_t session = collector_session(process, this_gate);
+    bool armed = session && process_arm(process, session);
+
+    if (!process->thread_pool)
+        return NULL;
+    struct thread *thread = claim_from_pool(process->thread_pool);
+
+    if (!thread && armed)
+        arena_count_loss(process, ARENA_LOST_THREADS);
+    set_thread_word(process, thread ? (uintptr_t)thread : THREAD_TURNED_AWAY);
+    return thread;
 }
 
 /* A futex operation that wakes nobody compares a word without the risk of a fault. */
@@ -141,6 +150,9 @@ static void start(int argument_count, char **arguments, char **environment)
     survey_modules(&survey);
     struct process *process = survey.process ? survey.process : find_or_create_process();
 
+    /* Markers note their regions while dormant too, and must not make a system call for the room. */
+    if (process && this_has_markers)
+        process_map_thread_pool(process);
     if (process)
         module_start(process, environment, mark_limit);
     errno = saved_errno;

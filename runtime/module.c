@@ -61,7 +61,7 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
     /* Nothing else can reach the process yet, so an executable needs no lock. */
     if (this_module.is_executable)
         process->modules = process->executable = &this_module;
-    this_module.thread_offset = process->thread_offset;
+    this_module.thread_word_offset = process->control.thread_word_offset;
     this_module.control.idle_offset = process->idle_offset;
     __atomic_store_n(&this_module.control.process, (uintptr_t)process, __ATOMIC_RELEASE);
 

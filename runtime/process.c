@@ -44,10 +44,16 @@ static void admit_modules(struct process *process)
     arena_of(process)->header.losses[ARENA_LOST_MODULES] = process->modules_turned_away;
 }
 
+bool process_map_thread_pool(struct process *process)
+{
+    if (!process->thread_offset && !process->thread_pool)
+        process->thread_pool = system_map_private(0, POOL_SIZE * sizeof(struct pooled_thread));
+    return process->thread_offset || process->thread_pool;
+}
+
 static bool map_private_state(struct process *process)
 {
-    if (!process->executable && !process->thread_pool &&
-        !(process->thread_pool = system_map_private(0, ARENA_MAX_THREADS * sizeof(struct thread))))
+    if (!process_map_thread_pool(process))
         return false;
     if (process->unforked)
         return true;

@@ -1,7 +1,10 @@
 /* What entry.S knows of the runtime's structs. runtime.h checks each. */
 #pragma once
 
-#define MODULE_THREAD_OFFSET 32
+#define MODULE_THREAD_WORD_OFFSET 32
+
+/* A thread word that says not to try again. */
+#define THREAD_TURNED_AWAY 1
 
 #define THREAD_BUSY 8
 #define THREAD_QUIET_BELOW 16

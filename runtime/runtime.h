@@ -32,7 +32,7 @@ struct thread;
 
 struct module {
     struct control_module control;
-    int64_t thread_offset; /* the process's */
+    int64_t thread_word_offset; /* the process's */
     struct module *next;
     char *counters;
     uint64_t counters_size;
@@ -138,7 +138,7 @@ struct process {
     int64_t counting_offset;
     int64_t thread_offset;
     /* Without one, threads come from a pool, and their words are the values of thread-specific keys. */
-    struct thread *thread_pool;
+    struct pooled_thread *thread_pool;
     unsigned thread_key;
 
     struct launch_page *launch_page;
@@ -167,6 +167,7 @@ struct held_lock process_lock(struct process *process) RUNTIME_PRIVATE(process_l
 void process_unlock(struct process *process, struct held_lock held) RUNTIME_PRIVATE(process_unlock);
 /* With the lock held: makes the arena if there is none, and makes room in it for new modules. */
 enum control_failure process_prepare(struct process *process) RUNTIME_PRIVATE(process_prepare);
+bool process_map_thread_pool(struct process *process) RUNTIME_PRIVATE(process_map_thread_pool);
 /* Takes up a request, once for all threads. Returns whether the process can count. */
 bool process_arm(struct process *process, uint32_t session) RUNTIME_PRIVATE(process_arm);
 void process_add_library(struct process *process, struct module *library)
@@ -278,7 +279,7 @@ struct thread {
     uint64_t random;
 };
 
-_Static_assert(offsetof(struct module, thread_offset) == MODULE_THREAD_OFFSET &&
+_Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD_OFFSET &&
                    offsetof(struct thread, busy) == THREAD_BUSY &&
                    offsetof(struct thread, quiet_below) == THREAD_QUIET_BELOW &&
                    offsetof(struct thread, depth) == THREAD_DEPTH &&
@@ -289,6 +290,12 @@ _Static_assert(offsetof(struct module, thread_offset) == MODULE_THREAD_OFFSET &&
                    offsetof(struct open_region, set) == OPEN_SET_AND_FLAGS &&
                    sizeof(struct open_region) == OPEN_SIZE,
                "quiet.h is out of date");
+
+#define POOL_SIZE ARENA_MAX_THREADS
+struct pooled_thread {
+    const char *owner; /* its thread pointer */
+    struct thread thread;
+};
 
 static inline char *thread_pointer(void)
 {
@@ -317,17 +324,16 @@ static inline struct open_region *thread_open_at(struct thread *thread, uint32_t
 extern __thread struct thread executable_thread RUNTIME_PRIVATE(executable_thread)
     __attribute__((tls_model("local-exec")));
 
-static inline struct thread *home_thread(bool may_arm)
+static inline struct thread *home_thread(bool may_create)
 {
-    (void)may_arm;
+    (void)may_create;
     return &executable_thread;
 }
 #else
-/* NULL if the executable is not annotated and the thread has never been armed. */
-struct thread *home_thread(bool may_arm) RUNTIME_PRIVATE(home_thread);
+/* NULL if the executable is not annotated and there is no pool, or no room in it. */
+struct thread *home_thread(bool may_create) RUNTIME_PRIVATE(home_thread);
 #endif
 
-struct arena_thread *thread_claim_record(struct process *process) RUNTIME_PRIVATE(thread_claim_record);
 /* Starts or stops following a request. Returns whether the thread can count, and then has a record. */
 bool thread_follow(struct thread *thread, uint32_t session) RUNTIME_PRIVATE(thread_follow);
 /* Moves the thread's time to another set or sample, or with 0 stops it. */

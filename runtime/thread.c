@@ -54,7 +54,7 @@ static struct arena_thread *take_over_ended(struct process *process, uint32_t co
     return NULL;
 }
 
-struct arena_thread *thread_claim_record(struct process *process)
+static struct arena_thread *claim_record(struct process *process)
 {
     struct arena *arena = arena_of(process);
     uint32_t tid = own_tid(process);
@@ -89,19 +89,6 @@ void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
     record->current = slot;
 }
 
-/* After a fork, a thread from the pool is in the place of a record that is not its own. */
-static struct arena_thread *claim_own_record(struct process *process, const struct thread *thread)
-{
-    struct arena *arena = arena_of(process);
-
-    if (!process->thread_pool)
-        return thread_claim_record(process);
-    uint32_t index = (uint32_t)(thread - process->thread_pool);
-
-    arena->header.thread_count = index + 1;
-    return make_own(&arena->threads[index], own_tid(process));
-}
-
 static bool start_following(struct process *process, struct thread *thread, uint32_t session)
 {
     if (!process_arm(process, session))
@@ -111,7 +98,7 @@ static bool start_following(struct process *process, struct thread *thread, uint
         return false;
     }
     if (!thread->record)
-        thread->record = claim_own_record(process, thread);
+        thread->record = claim_record(process);
     struct arena_thread *record = thread->record;
 
     if (!record)

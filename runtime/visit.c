@@ -39,7 +39,7 @@ bool visit_start(struct visit *visit, uintptr_t frame)
         return false;
     visit->gate = this_gate;
     uint32_t session = process->request->session ? collector_session(process, visit->gate) : 0;
-    struct thread *thread = visit->thread = home_thread(session != 0);
+    struct thread *thread = visit->thread = home_thread(true);
 
     if (!thread) {
         direct_gates(process, visit->gate, false);
@@ -50,10 +50,9 @@ bool visit_start(struct visit *visit, uintptr_t frame)
         return false;
     thread->busy = frame;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (thread->session != session && thread_follow(thread, session)) {
+    *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
+    if (thread->session != session && thread_follow(thread, session))
         context_find_all(thread);
-        *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
-    }
     visit->now = 0;
     visit->depth_before = thread->depth;
     visit->burst = process->request->burst;
