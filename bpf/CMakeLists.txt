@@ -1,8 +1,8 @@
 find_program(DBMBPF_BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.1)
 
-set(skeletons)
-foreach(name trace seccomp)
+set(objects)
+foreach(name trace members)
   # The BPF target does not search the host's multiarch folder, which holds <asm/types.h>.
   add_custom_command(
     OUTPUT ${name}.bpf.o
@@ -13,17 +13,17 @@ foreach(name trace seccomp)
     DEPENDS ${name}.bpf.c
     DEPFILE ${name}.d
     VERBATIM)
-  # Linking drops the DWARF, which the kernel has no use for.
-  add_custom_command(
-    OUTPUT ${name}.skel.h
-    COMMAND ${DBMBPF_BPFTOOL} gen object ${name}.linked.o ${name}.bpf.o
-    COMMAND ${DBMBPF_BPFTOOL} gen skeleton ${name}.linked.o name ${name}_bpf > ${name}.skel.h
-    BYPRODUCTS ${name}.linked.o
-    DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o
-    VERBATIM)
-  list(APPEND skeletons ${CMAKE_CURRENT_BINARY_DIR}/${name}.skel.h)
+  list(APPEND objects ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
 endforeach()
-add_custom_target(dbmbpf_skeletons DEPENDS ${skeletons})
+# Linking also drops the DWARF, which the kernel has no use for.
+add_custom_command(
+  OUTPUT trace.skel.h
+  COMMAND ${DBMBPF_BPFTOOL} gen object trace.linked.o ${objects}
+  COMMAND ${DBMBPF_BPFTOOL} gen skeleton trace.linked.o name trace_bpf > trace.skel.h
+  BYPRODUCTS trace.linked.o
+  DEPENDS ${objects}
+  VERBATIM)
+add_custom_target(dbmbpf_skeletons DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/trace.skel.h)
 
 add_library(dbmbpf_bpf INTERFACE)
 add_dependencies(dbmbpf_bpf dbmbpf_skeletons)

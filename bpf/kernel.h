@@ -29,17 +29,77 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct ns_common {
+    unsigned inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+/* Whole, since it is an array's element. */
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+};
+
 struct task_struct {
+    unsigned flags;
+    int tgid;
+    struct mm_struct *mm;
+    struct task_struct *real_parent;
     struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct css_set *cgroups;
     struct seccomp seccomp;
     struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
 struct bpf_iter__task { // NOLINT(bugprone-reserved-identifier): the kernel's name
+    struct bpf_iter_meta *meta;
     struct task_struct *task;
 };
 
 #pragma clang attribute pop
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
 
 /* BPF has no such instruction, and clang 15 never finishes compiling the builtin. */
 static __always_inline int count_leading_zeros(__u64 value)

@@ -21,6 +21,7 @@ enum trace_kind {
     TRACE_TICK_DORMANT,
     TRACE_TICK_OVERHEAD, /* dbmbpf's own code between the twin's blocks */
     TRACE_TICK_KERNEL,
+    TRACE_TICK_UNPLACED, /* in a module whose table is not there yet */
     TRACE_ENTRY,
     TRACE_LATENCY,
 };
@@ -44,17 +45,22 @@ struct trace_process {
     __u32 id;
     __u32 module_count;
     __s64 thread_word_offset;
+    __u32 generation; /* of its mappings; see collect/code_map.h */
     struct trace_module modules[TRACE_MAX_MODULES];
 };
 
 struct trace_key {
     __u32 process;
     __u32 set;
-    __u16 kind;
+    __u8 kind;
+    __u8 event;  /* of a tick; 0 for the clock */
     __u16 table; /* of the module in which a tick fell, or 0 */
-    __u32 index; /* the block, or the histogram bucket of a latency in nanoseconds */
+    /* The block, or the histogram bucket of a latency in nanoseconds. For TRACE_TICK_OTHER the generation,
+     * and for TRACE_TICK_UNPLACED the distance from the start of the trace_module. */
+    __u32 index;
+    __u64 address; /* for those two */
 };
-LAYOUT_ASSERT_SIZE(struct trace_key, 16);
+LAYOUT_ASSERT_SIZE(struct trace_key, 24);
 
 #define TRACE_MAX_KEYS 32768
 
@@ -63,4 +69,35 @@ enum trace_loss {
     TRACE_LOST_TICK_SETS, /* the thread's set could not be read, so the tick has none */
     TRACE_LOST_PROBES,    /* the map of counts, or that of entry times, was full */
     TRACE_LOSS_COUNT,
+};
+
+enum member_scope {
+    MEMBERS_NONE, /* a launch, whose processes speak up themselves */
+    MEMBERS_TREE,
+    MEMBERS_CGROUP,
+    MEMBERS_ALL,
+};
+
+enum member_change {
+    MEMBER_FORKED,
+    MEMBER_VFORKED,
+    MEMBER_MOVED_IN,
+    MEMBER_MOVED_OUT,
+    MEMBER_NOTIFIED, /* it has passed PROBE_NOTIFY */
+    MEMBER_EXECED,   /* only if it was being counted */
+    MEMBER_EXITED,
+};
+
+/* PIDs are those of the collector's namespace. */
+struct member_news {
+    __u32 change;
+    __u32 pid;
+    __u32 parent; /* of a new child */
+};
+
+struct member_thread {
+    __u32 pid; /* of its process */
+    __u32 parent;
+    __u64 borrows_memory;
+    __u64 doubtful_calls[SECCOMP_BITMAP_WORDS]; /* those that its seccomp filters might not allow */
 };

@@ -12,12 +12,9 @@
 #include <bpf/bpf_tracing.h>
 
 #include "layout/control.h"
-#include "maps.h"
+#include "members.bpf.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
-
-/* A launched process tells its collector about new modules through a socket instead. */
-const volatile __u32 wants_notifications;
 
 __u64 losses[TRACE_LOSS_COUNT];
 
@@ -71,11 +68,6 @@ struct {
     __type(value, __u64);
 } entry_times SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 4096);
-} notifications SEC(".maps");
-
 static __always_inline void lose(enum trace_loss loss)
 {
     __sync_fetch_and_add(&losses[loss], 1);
@@ -103,20 +95,56 @@ static __always_inline void count(const struct trace_key *key, enum trace_loss l
         lose(loss);
 }
 
+struct search {
+    const struct trace_process *process;
+    __u64 address;
+    void *ranges;
+    __u32 offset;
+    __u32 table;
+    __u32 found;
+    struct trace_range range;
+};
+
+static long try_module(__u64 step, struct search *search)
+{
+    if (step >= TRACE_MAX_MODULES)
+        return 1;
+    const struct trace_module *module = &search->process->modules[step];
+    if (search->address - module->start >= module->size)
+        return 0;
+    search->offset = (__u32)(search->address - module->start);
+    search->table = module->table;
+    return 1;
+}
+
+static __always_inline struct search find_module(const struct trace_process *process, __u64 address)
+{
+    struct search search = {.process = process, .address = address};
+
+    bpf_loop(process->module_count, try_module, &search, 0);
+    return search;
+}
+
+/* One inode that is seen through two overlays has two links, of which only one may count. */
+static __always_inline const struct trace_process *probed_process(struct pt_regs *context)
+{
+    const struct trace_process *process = current_process();
+
+    if (!process || find_module(process, PT_REGS_IP(context)).table != bpf_get_attach_cookie(context))
+        return NULL;
+    return process;
+}
+
 SEC("uprobe")
 int BPF_KPROBE(on_region_enter, __u64 region, __u32 set, __u32 depth)
 {
-    const struct trace_process *process = current_process();
+    if (region == PROBE_NOTIFY)
+        return members_tell_of_current(MEMBER_NOTIFIED);
+    const struct trace_process *process = probed_process(ctx);
 
     if (!process)
         return 0;
     struct visit visit = {.process = process->id, .set = set, .depth = depth};
-    if (region == PROBE_NOTIFY) {
-        /* A full buffer loses nothing: what is in it wakes the collector just as well. */
-        if (wants_notifications)
-            bpf_ringbuf_output(&notifications, &visit.process, sizeof(visit.process), BPF_RB_FORCE_WAKEUP);
-        return 0;
-    }
     count(&(struct trace_key){.process = process->id, .set = set, .kind = TRACE_ENTRY}, TRACE_LOST_PROBES);
     __u64 now = bpf_ktime_get_ns();
     if (bpf_map_update_elem(&entry_times, &visit, &now, BPF_ANY))
@@ -128,7 +156,7 @@ SEC("uprobe")
 int BPF_KPROBE(on_region_exit, __u64 region __attribute__((unused)), __u32 set, __u32 depth)
 {
     __u64 now = bpf_ktime_get_ns();
-    const struct trace_process *process = current_process();
+    const struct trace_process *process = probed_process(ctx);
 
     if (!process)
         return 0;
@@ -165,28 +193,6 @@ static __always_inline __u32 current_set(const struct trace_process *process, in
     return thread.set;
 }
 
-struct search {
-    const struct trace_process *process;
-    __u64 address;
-    void *ranges;
-    __u32 offset;
-    __u32 table;
-    __u32 found;
-    struct trace_range range;
-};
-
-static long try_module(__u64 step, struct search *search)
-{
-    if (step >= TRACE_MAX_MODULES)
-        return 1;
-    const struct trace_module *module = &search->process->modules[step];
-    if (search->address - module->start >= module->size)
-        return 0;
-    search->offset = (__u32)(search->address - module->start);
-    search->table = module->table;
-    return 1;
-}
-
 /* A binary search that settles one bit of the index at a time. Past the table's end the look-up fails. */
 static long try_bit(__u64 step, struct search *search)
 {
@@ -202,18 +208,26 @@ static long try_bit(__u64 step, struct search *search)
 
 static __always_inline void locate(const struct trace_process *process, __u64 address, struct trace_key *key)
 {
-    struct search search = {.process = process, .address = address, .table = TRACE_MAX_TABLES};
+    struct search search = find_module(process, address);
 
-    bpf_loop(process->module_count, try_module, &search, 0);
-    search.ranges = bpf_map_lookup_elem(&tables, &search.table);
-    if (!search.ranges)
-        return;
-    bpf_loop(TRACE_MAX_RANGE_BITS, try_bit, &search, 0);
-    key->kind = search.range.kind;
     key->table = (__u16)search.table;
-    key->index = search.range.block;
+    search.ranges = bpf_map_lookup_elem(&tables, &search.table);
+    if (search.ranges) {
+        bpf_loop(TRACE_MAX_RANGE_BITS, try_bit, &search, 0);
+        key->kind = search.range.kind;
+        key->index = search.range.block;
+    } else if (search.table) {
+        key->kind = TRACE_TICK_UNPLACED;
+        key->index = search.offset;
+        key->address = address;
+    }
+    if (key->kind == TRACE_TICK_OTHER) {
+        key->index = process->generation;
+        key->address = address;
+    }
 }
 
+/* For the clock, and for every other event, whose number is the cookie. */
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *event)
 {
@@ -224,7 +238,11 @@ int on_tick(struct bpf_perf_event_data *event)
     __u64 address = PT_REGS_IP(&event->regs);
     int in_kernel = (__s64)address < 0;
     struct trace_key key = {
-        .process = process->id, .set = current_set(process, in_kernel), .kind = TRACE_TICK_OTHER};
+        .process = process->id,
+        .set = current_set(process, in_kernel),
+        .kind = TRACE_TICK_OTHER,
+        .event = (__u8)bpf_get_attach_cookie(event),
+    };
     if (in_kernel)
         key.kind = TRACE_TICK_KERNEL;
     else
@@ -237,6 +255,7 @@ int on_tick(struct bpf_perf_event_data *event)
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
-    bpf_task_storage_delete(&processes, bpf_get_current_task_btf());
+    if (bpf_task_storage_delete(&processes, bpf_get_current_task_btf()) == 0)
+        members_tell_of_current(MEMBER_EXECED);
     return 0;
 }

@@ -77,6 +77,14 @@ bool arena_has_data(int arena, uint64_t offset, uint64_t size)
     return data >= 0 && (uint64_t)data < offset + size;
 }
 
+uint32_t arena_read_changes(int arena)
+{
+    uint32_t changes;
+
+    arena_read(arena, offsetof(struct arena, header.changes), &changes, sizeof(changes));
+    return changes;
+}
+
 void arena_acknowledge(int arena, uint32_t changes)
 {
     /* Without an answer the target goes on after a short wait. */

@@ -23,6 +23,7 @@ struct arena_module arena_read_module(int arena, uint32_t index);
 /* Whether any of the range is not in a hole. */
 bool arena_has_data(int arena, uint64_t offset, uint64_t size);
 
+uint32_t arena_read_changes(int arena);
 /* Lets a process go on that waits because of these `changes`. */
 void arena_acknowledge(int arena, uint32_t changes);
 /* Zeroes all that was counted, and gives its memory back. */

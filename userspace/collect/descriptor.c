@@ -16,6 +16,16 @@ char *descriptor_name(int fd)
     return name ? name : g_strdup("a file of unknown name");
 }
 
+char *descriptor_identity(int fd)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        return NULL;
+    return g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
+                           status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
 int descriptor_reopen(int fd, int flags)
 {
     g_autofree char *path = descriptor_path(fd);

@@ -24,5 +24,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Descriptor, descriptor_close)
 char *descriptor_path(int fd);
 /* The name by which the file was opened, for g_free(). */
 char *descriptor_name(int fd);
+/* Differs between files, and between the contents that one file has had. For g_free(); NULL sets errno. */
+char *descriptor_identity(int fd);
 /* Opens the file anew if it is a regular one, which cannot block or stir a device. Sets errno otherwise. */
 int descriptor_reopen(int fd, int flags);

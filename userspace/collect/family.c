@@ -3,21 +3,18 @@
 #include "collect/arena_file.h"
 #include "collect/capability.h"
 #include "collect/mailbox.h"
+#include "collect/probes.h"
 
 #include <sys/stat.h>
 
 #define MAX_PROCESSES (1 << 20)
 #define LETTERS_AT_ONCE 64
-/* Its arena, and the three of a struct proc. */
-#define DESCRIPTORS_PER_PROCESS 4
-/* A timer, and its link. */
-#define DESCRIPTORS_PER_PROCESSOR 2
-/* For the recording, the BPF maps and links, and the connections. */
-#define RESERVED_DESCRIPTORS 64
+#define MAX_DEPTH 16
 
 /* Outlives its process, since a child may speak up after its parent has gone. */
 struct member {
     uint64_t identity;
+    uint32_t id; /* in the recording, or 0 */
     GPtrArray *files;
     struct target *target; /* NULL once it is retired, or if it was turned away */
 };
@@ -25,7 +22,7 @@ struct member {
 struct family {
     struct session *session;
     struct mailbox *mailbox;
-    int64_t descriptors;
+    bool has_uprobes;
     GHashTable *members; /* by identity */
     GPtrArray *present;  /* the members that have a target */
     char *first_refusal;
@@ -37,13 +34,6 @@ static void member_free(void *member)
     g_free(member);
 }
 
-static int64_t descriptors_to_spare(const struct session *session)
-{
-    int64_t for_ticks = session->tracer ? DESCRIPTORS_PER_PROCESSOR * sysconf(_SC_NPROCESSORS_ONLN) : 0;
-
-    return sysconf(_SC_OPEN_MAX) - RESERVED_DESCRIPTORS - for_ticks;
-}
-
 struct family *family_new(struct session *session, int listener)
 {
     struct family *family = g_new(struct family, 1);
@@ -51,7 +41,7 @@ struct family *family_new(struct session *session, int listener)
     *family = (struct family){
         .session = session,
         .mailbox = mailbox_new(session, listener),
-        .descriptors = descriptors_to_spare(session),
+        .has_uprobes = session->tracer && capability_require(CAPABILITY_UPROBES, NULL),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
         .present = g_ptr_array_new(),
     };
@@ -89,10 +79,15 @@ static uint32_t unheard_modules(const struct member *member)
     return header.module_count - member->files->len;
 }
 
-static void tally_unheard_modules(struct family *family, const struct member *member)
+static void tally_uncounted(struct family *family, const struct member *member)
 {
-    tally_add(family->session->tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
+    struct session *session = family->session;
+    g_autoptr(GError) error = NULL;
+
+    tally_add(session->tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
               unheard_modules(member));
+    if (!session->request.in_bursts && !module_files_allow_exact(member->files, &error))
+        tally_add(session->tally, LOSS_REFUSED, error->message, 1);
 }
 
 /* Messages from a process that has ended may still be waiting, unless `heard_all`. */
@@ -103,44 +98,28 @@ static void retire_ended(struct family *family, bool heard_all)
 
         if (!member->target->ended || (!heard_all && unheard_modules(member)))
             continue;
-        tally_unheard_modules(family, member);
+        tally_uncounted(family, member);
         session_retire(family->session, g_steal_pointer(&member->target));
         g_ptr_array_remove_index_fast(family->present, i);
     }
 }
 
-static bool has_room(const struct family *family)
+static bool make_room(struct family *family, GError **error)
 {
-    const struct session *session = family->session;
-
-    return catalogue_files(session->catalogue)->len + DESCRIPTORS_PER_PROCESS * (family->present->len + 1) +
-               session->departures->len + session->departures_being_stored <=
-           family->descriptors;
-}
-
-static bool make_room(struct family *family)
-{
-    if (has_room(family))
+    if (session_make_room(family->session, NULL))
         return true;
-    for (guint i = 0; i < family->present->len; i++) {
-        struct target *target = ((struct member *)family->present->pdata[i])->target;
-
-        if (target->proc && proc_is_gone(target->proc))
-            session_end_target(family->session, target);
-    }
+    session_poll_targets(family->session);
     retire_ended(family, false);
-    session_flush(family->session);
-    return has_room(family);
+    return session_make_room(family->session, error);
 }
 
 /* The sender may have ended long ago, and its PID be another's. A map that cannot be read proves nothing. */
-static bool maps_arena(const struct proc *proc, int arena)
+static bool maps_arena(const struct proc *proc, const GArray *mappings, int arena)
 {
     struct stat status;
 
-    if (proc->maps < 0 || fstat(arena, &status) != 0)
+    if (proc->pages < 0 || fstat(arena, &status) != 0)
         return true;
-    g_autoptr(GArray) mappings = proc_mappings(proc);
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
 
@@ -154,17 +133,14 @@ static struct target *add_target(struct family *family, const struct letter *let
 {
     g_autoptr(GError) error = NULL;
 
-    if (!make_room(family)) {
-        turn_away(family, "too many processes at once for the collector's open files; raise 'ulimit -Hn'");
-        return NULL;
-    }
-    int arena = arena_reopen(letter->fd, &error);
+    int arena = make_room(family, &error) ? arena_reopen(letter->fd, &error) : -1;
     if (arena < 0) {
         turn_away(family, error->message);
         return NULL;
     }
     struct proc *proc = proc_open(letter->pid, &error);
-    bool ended = proc ? !maps_arena(proc, arena)
+    g_autoptr(GArray) mappings = proc ? proc_mappings(proc) : NULL;
+    bool ended = proc ? !maps_arena(proc, mappings, arena)
                       : error->code == DBMBPF_ERROR_NOT_FOUND || error->code == DBMBPF_ERROR_USAGE;
     struct target *target = session_add_target(family->session, letter->pid, proc, arena);
 
@@ -172,18 +148,34 @@ static struct target *add_target(struct family *family, const struct letter *let
     target->thread_word_offset = letter->message.thread_word_offset;
     if (ended)
         session_end_target(family->session, target);
+    else if (mappings)
+        session_map_code(family->session, target, mappings);
     return target;
 }
 
-/* A second arena from one PID means that the first's program is over. */
-static void end_predecessor(struct family *family, pid_t pid)
+/* The one that is still running, or NULL. */
+static struct target *find_target(const struct family *family, pid_t pid)
 {
     for (guint i = 0; i < family->present->len; i++) {
         struct target *target = ((struct member *)family->present->pdata[i])->target;
 
-        if (target->seen.pid == pid)
-            session_end_target(family->session, target);
+        if (target->seen.pid == pid && !target->ended)
+            return target;
     }
+    return NULL;
+}
+
+/* An exec'ed program does not know its parent's arena, so it goes by the PIDs of its ancestors. */
+static uint32_t find_ancestor(const struct family *family, pid_t pid)
+{
+    for (int depth = 0; pid > 1 && pid != getpid() && depth < MAX_DEPTH; depth++) {
+        const struct target *target = find_target(family, pid);
+
+        if (target)
+            return target->seen.id;
+        pid = proc_parent(pid);
+    }
+    return 0;
 }
 
 static struct member *admit_process(struct family *family, const struct letter *letter)
@@ -197,7 +189,11 @@ static struct member *admit_process(struct family *family, const struct letter *
         turn_away(family, "too many processes in one recording");
         return NULL;
     }
-    end_predecessor(family, letter->pid);
+    uint32_t parent_id = parent ? parent->id : find_ancestor(family, letter->pid);
+    /* A second arena from one PID means that the first's program is over. */
+    struct target *predecessor = find_target(family, letter->pid);
+    if (predecessor)
+        session_end_target(family->session, predecessor);
 
     struct member *member = g_new(struct member, 1);
     *member = (struct member){.identity = message->identity, .target = add_target(family, letter)};
@@ -205,8 +201,11 @@ static struct member *admit_process(struct family *family, const struct letter *
     for (guint i = 0; parent && i < MIN(message->index, parent->files->len); i++)
         g_ptr_array_add(member->files, parent->files->pdata[i]);
     g_hash_table_insert(family->members, &member->identity, member);
-    if (member->target)
+    if (member->target) {
+        member->id = member->target->seen.id;
+        member->target->seen.parent = parent_id;
         g_ptr_array_add(family->present, member);
+    }
     return member;
 }
 
@@ -219,30 +218,39 @@ static struct member *admit_module(struct family *family, const struct letter *l
     g_autoptr(GError) error = NULL;
     struct stat status;
 
-    if (!member || index >= ARENA_MAX_MODULES || index < member->files->len)
+    if (!member || index >= ARENA_MAX_MODULES)
         return NULL;
+    /* A library that is loaded again has its old entry, at a new address. */
+    if (index < member->files->len && member->files->pdata[index])
+        return member;
     if (fstat(letter->fd, &status) != 0 || !S_ISREG(status.st_mode))
         fail(&error, DBMBPF_ERROR_SYSTEM, "the process could not open its file");
     else
-        file = catalogue_add(family->session->catalogue, letter->fd, &error);
+        file = catalogue_add(family->session->catalogue, letter->fd,
+                             member->target ? member->target->proc : NULL, &error);
     if (error)
         refuse(family, LOSS_UNREADABLE_MODULE, error->message, error->message);
-    tally_add(tally, LOSS_UNREADABLE_MODULE, "the process did not send its file", index - member->files->len);
+    tally_add(tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
+              index - MIN(index, member->files->len));
     /* The store may be reading the array of a retired process. */
     if (!member->target) {
         g_autoptr(GPtrArray) shared = member->files;
 
         member->files = g_ptr_array_copy(shared, NULL, NULL);
     }
-    g_ptr_array_set_size(member->files, (int)index);
-    g_ptr_array_add(member->files, (void *)file);
+    g_ptr_array_set_size(member->files, (int)MAX(index + 1, member->files->len));
+    member->files->pdata[index] = (void *)file;
+    if (file && file->has_markers && family->has_uprobes &&
+        !probes_attach(tracer_probes(family->session->tracer), file, &error))
+        tally_add(tally, LOSS_UNTRACED, error->message, 1);
     return member;
 }
 
 static void place(struct family *family, const struct member *member)
 {
-    if (!member->target || !member->target->proc || !family->session->follower)
+    if (!member->target || !member->target->proc || !family->session->tracer)
         return;
+    uint32_t changes = arena_read_changes(member->target->seen.arena);
     g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
     for (guint i = 0; i < member->files->len; i++) {
         const struct module_file *file = member->files->pdata[i];
@@ -254,6 +262,8 @@ static void place(struct family *family, const struct member *member)
                 1);
     }
     session_place(family->session, member->target, placements);
+    if (!unheard_modules(member))
+        arena_acknowledge(member->target->seen.arena, changes);
 }
 
 static void read_letter(struct family *family, const struct letter *letter)
@@ -274,11 +284,43 @@ static void read_letter(struct family *family, const struct letter *letter)
         place(family, member);
 }
 
+static void take_mappings(struct family *family)
+{
+    bool overflowed = false;
+    g_autoptr(GArray) mappings = mapping_feed_take(family->session->mapping_feed, &overflowed);
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct new_mapping *news = &g_array_index(mappings, struct new_mapping, i);
+        struct target *target = find_target(family, news->pid);
+        g_auto(Descriptor) file = target ? new_mapping_open(news) : -1;
+
+        if (target)
+            session_add_code(family->session, target, &news->mapping, file);
+    }
+    for (guint i = 0; overflowed && i < family->present->len; i++) {
+        struct target *target = ((struct member *)family->present->pdata[i])->target;
+        g_autoptr(GArray) all = target->proc ? proc_mappings(target->proc) : NULL;
+
+        if (all)
+            session_map_code(family->session, target, all);
+    }
+}
+
+void family_refuse_filtered(struct family *family, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        refuse(family, LOSS_REFUSED, "runs under a seccomp filter",
+               "it runs under a seccomp filter, which might kill it for being counted; attach to it with -p, "
+               "which can check the filter");
+}
+
 bool family_update(struct family *family, bool polled)
 {
     struct letter letter;
     int letters = 0;
 
+    if (family->session->mapping_feed)
+        take_mappings(family);
     for (; letters < LETTERS_AT_ONCE && mailbox_take(family->mailbox, &letter); letters++) {
         read_letter(family, &letter);
         descriptor_close(&letter.fd);
@@ -292,9 +334,10 @@ bool family_update(struct family *family, bool polled)
 bool family_close(struct family *family, GError **error)
 {
     for (guint i = 0; i < family->present->len; i++)
-        tally_unheard_modules(family, family->present->pdata[i]);
+        tally_uncounted(family, family->present->pdata[i]);
     if (family->session->targets_ever > 0 && catalogue_files(family->session->catalogue)->len > 0)
-        return true;
+        return family->session->request.in_bursts ||
+               module_files_allow_exact(catalogue_files(family->session->catalogue), error);
     if (family->first_refusal)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s", family->first_refusal);
     return fail(

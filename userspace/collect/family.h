@@ -8,5 +8,7 @@ void family_free(struct family *family);
 
 /* Takes up the waiting messages and retires the processes that have ended. False if more are waiting. */
 bool family_update(struct family *family, bool polled);
+/* For processes that dared not send any. */
+void family_refuse_filtered(struct family *family, unsigned count);
 /* After the last update. Fails if no process could be recorded. */
 bool family_close(struct family *family, GError **error);

@@ -4,6 +4,7 @@
 #include "collect/family.h"
 #include "collect/rendezvous.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
 
@@ -20,6 +21,8 @@ typedef struct launch {
 
 static void stop_listening(struct launch *launch)
 {
+    if (launch->session)
+        session_stop_bursts(launch->session);
     g_clear_pointer(&launch->family, family_free);
     g_clear_pointer(&launch->rendezvous, rendezvous_free);
 }
@@ -31,14 +34,42 @@ static void launch_clear(struct launch *launch)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
 
-static void trace_if_possible(struct session *session)
+/* Only -e cannot do without. */
+static bool trace_if_possible(struct session *session, GError **error)
 {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) failure = NULL;
 
-    if (!capability_require(CAPABILITY_PRIVILEGES, NULL))
+    if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
         session->info.why_no_ticks = "recorded without privileges";
-    else if (!session_trace(session, false, &error))
-        session_explain_no_ticks(session, error);
+    else if (!session_trace(session, MEMBERS_NONE, 0, &failure))
+        session_explain_no_ticks(session, failure);
+    if (!failure || !session->options->event_count)
+        return true;
+    g_propagate_prefixed_error(error, g_steal_pointer(&failure), "cannot use -e: ");
+    return false;
+}
+
+/* Whatever else is wrong with the file shows when it runs. */
+static bool check_own_file(const struct session *session, const char *name, GError **error)
+{
+    g_autofree char *path = g_find_program_in_path(name);
+    g_auto(Descriptor) handle = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    g_auto(Descriptor) file = descriptor_reopen(handle, O_RDONLY);
+
+    if (session->request.in_bursts || file < 0 || !image_has_notes(file))
+        return true;
+    struct catalogue *own = catalogue_new();
+    catalogue_add(own, file, NULL, NULL);
+    bool allowed = module_files_allow_exact(catalogue_files(own), error);
+    catalogue_free(own);
+    return allowed;
+}
+
+/* Events are counted only once the BPF programs know of a process, so with -e each waits for that. */
+static void stay_present(struct launch *launch)
+{
+    if (launch->session->options->event_count)
+        rendezvous_stay_present(launch->rendezvous, presence());
 }
 
 static bool start(struct launch *launch, char **command, GError **error)
@@ -53,11 +84,9 @@ static bool start(struct launch *launch, char **command, GError **error)
 
     g_autofree char *line = g_strjoinv(" ", command);
 
-    session->info.scope = SCOPE_COMMAND;
     session->info.command = session_format(session, "%s", line);
-    trace_if_possible(session);
-    launch->rendezvous = rendezvous_new(&session->request, error);
-    if (!launch->rendezvous)
+    if (!check_own_file(session, command[0], error) || !trace_if_possible(session, error) ||
+        !(launch->rendezvous = rendezvous_new(&session->request, error)))
         return false;
     launch->family = family_new(session, rendezvous_listener(launch->rendezvous));
 
@@ -65,7 +94,8 @@ static bool start(struct launch *launch, char **command, GError **error)
         invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
                                                                rendezvous_prefix(launch->rendezvous), TRUE));
     setup.environment = environment;
-    session_start(session);
+    stay_present(launch);
+    session_start(session, rendezvous_switch_burst, launch->rendezvous);
     pid_t child = child_start(&setup, &launch->result->start_status, error);
     launch->child = MAX(child, 0);
     return child > 0;
@@ -87,10 +117,13 @@ static bool watch(struct launch *launch, GError **error)
     struct session *session = launch->session;
 
     while (launch->child && !session_is_overdue(session)) {
-        bool polled = session_wait(session);
+        bool polled = session_wait(session, UINT64_MAX);
 
+        stay_present(launch);
         take_signals(launch);
         family_update(launch->family, polled);
+        if (polled)
+            family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));
         if (launch->child && !session_store(session, error))
             return false;
     }
@@ -114,7 +147,10 @@ static bool record(struct launch *launch, GError **error)
     struct session *session = launch->session;
     bool watched = session_announce(session, error) && watch(launch, error);
 
+    session_stop_bursts(session);
+    rendezvous_stay_present(launch->rendezvous, 0);
     rendezvous_lower_gate(launch->rendezvous);
+    family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));
     struct moment end = moment_now();
     while (!family_update(launch->family, false) && now_ns() < end.ns + LAST_LETTERS_LIMIT)
         session_store(session, NULL);
@@ -136,6 +172,7 @@ bool record_command(const struct record_options *options, char **command, struct
     g_autoptr(GError) failure = NULL;
     bool recorded = record(&launch, &failure);
 
+    session_stop_tracing(launch.session);
     if (failure && launch.child && options->show_early_failure)
         options->show_early_failure(failure);
     while (launch.child) {

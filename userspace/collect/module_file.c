@@ -1,8 +1,8 @@
 #include "collect/module_file.h"
 
-#include "collect/descriptor.h"
+#include "elf/debug_file.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
 struct catalogue {
     GPtrArray *files;
@@ -14,6 +14,7 @@ static void module_file_free(void *data)
     struct module_file *file = data;
 
     image_free(file->image);
+    descriptor_close(&file->debug_fd);
     g_free(file);
 }
 
@@ -47,18 +48,64 @@ static bool read_flag(const struct image *image, uint64_t address)
            pread(image_fd(image), &flag, 1, (off_t)offset) == 1 && flag;
 }
 
-const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, GError **error)
+int module_file_find_debug(int fd, const struct proc *user)
 {
-    struct stat status;
+    g_autofree char *name = descriptor_name(fd);
+    g_auto(Descriptor) their_root = user ? proc_open_file(user, "root", O_PATH) : -1;
+    g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
+    int debug = their_root >= 0 ? debug_file_open(fd, their_root, name) : -1;
 
-    if (fstat(fd, &status) != 0) {
+    return debug >= 0 ? debug : debug_file_open(fd, our_root, name);
+}
+
+/* The runtime has one counter of its own. */
+static bool has_twins(const struct image *image)
+{
+    struct address_range counters = image_module(image)->counters;
+
+    return counters.end - counters.start > sizeof(uint64_t);
+}
+
+static bool has_notes_only_function(const struct module_file *file)
+{
+    g_autoptr(Image) image = module_file_open(file, NULL);
+    const struct notes *notes = image ? image_notes(image, NULL) : NULL;
+
+    for (uint32_t i = 0; notes && i < notes->function_count; i++) {
+        if (notes->functions[i].refusal == NOTE_REFUSED_NOTES_ONLY)
+            return true;
+    }
+    return false;
+}
+
+bool module_files_allow_exact(const GPtrArray *files, GError **error)
+{
+    const struct module_file *notes_only = NULL;
+
+    for (guint i = 0; i < files->len; i++) {
+        const struct module_file *file = files->pdata[i];
+
+        if (file && file->has_twins)
+            return true;
+        if (file && file->is_notes_only)
+            notes_only = file;
+    }
+    return !notes_only ||
+           fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                "%s was built with --dbmbpf=notes, and has no code that counts; rebuild it with "
+                "--dbmbpf=count, or record with --mode sampled",
+                image_label(notes_only->image));
+}
+
+const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, const struct proc *user,
+                                        GError **error)
+{
+    g_autofree char *identity = descriptor_identity(fd);
+
+    if (!identity) {
         fail_errno(error, errno, "cannot read a module's file");
         return NULL;
     }
-    /* An inode's number is not reused while it is open, but its contents may be replaced. */
-    g_autofree char *identity =
-        g_strdup_printf("%lu %lu %ld %ld.%ld", status.st_dev, status.st_ino, status.st_size,
-                        status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     struct module_file *file = g_hash_table_lookup(catalogue->by_identity, identity);
     if (file)
         return file;
@@ -71,9 +118,12 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, GEr
     *file = (struct module_file){
         .number = catalogue->files->len + 1,
         .image = image,
+        .debug_fd = module_file_find_debug(fd, user),
+        .has_twins = has_twins(image),
         .has_markers = read_flag(image, image_module(image)->has_markers),
         .uses_gs = read_flag(image, image_module(image)->uses_gs),
     };
+    file->is_notes_only = !file->has_twins && has_notes_only_function(file);
     g_ptr_array_add(catalogue->files, file);
     g_hash_table_insert(catalogue->by_identity, g_steal_pointer(&identity), file);
     return file;

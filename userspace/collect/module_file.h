@@ -2,12 +2,16 @@
  */
 #pragma once
 
+#include "collect/proc.h"
 #include "elf/image.h"
 
 /* Never changes, and lasts as long as its catalogue, so every thread may read it. */
 struct module_file {
     uint32_t number; /* from 1 up */
     struct image *image;
+    int debug_fd; /* of a separate debug file, or -1 */
+    bool has_twins;
+    bool is_notes_only; /* built with --dbmbpf=notes */
     bool has_markers;
     bool uses_gs;
 };
@@ -21,10 +25,17 @@ struct placement {
 struct catalogue *catalogue_new(void);
 void catalogue_free(struct catalogue *catalogue);
 
-/* The module in the regular file `fd`, which stays the caller's. */
-const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, GError **error);
+/* The module in the regular file `fd`, which stays the caller's. `user` has loaded it, or is NULL. */
+const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, const struct proc *user,
+                                        GError **error);
 /* Every struct module_file, in the order of their numbers. */
 GPtrArray *catalogue_files(const struct catalogue *catalogue);
+
+/* The separate debug file of any ELF file, as `user` or else the collector would find it, or -1. */
+int module_file_find_debug(int fd, const struct proc *user);
+
+/* Fails if these struct module_file, of which some may be NULL, have blocks but not one twin. */
+bool module_files_allow_exact(const GPtrArray *files, GError **error);
 
 /* A private image, for the calls that read notes: they keep what they parse until the image is freed. */
 struct image *module_file_open(const struct module_file *file, GError **error);

@@ -14,12 +14,23 @@ struct moment {
     uint64_t cycles;
 };
 
+static inline uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
 static inline uint64_t now_ns(void)
 {
-    struct timespec now;
+    return clock_ns(CLOCK_MONOTONIC);
+}
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+/* A value for control_request.present_until: one or two seconds ahead. */
+static inline uint64_t presence(void)
+{
+    return __rdtsc() + UINT64_C(5000000000);
 }
 
 /* The closest of a few pairs of readings, since the thread may be preempted between the two. */

@@ -1,5 +1,7 @@
 #include "collect/proc.h"
 
+#include "collect/moment.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -40,11 +42,53 @@ bool proc_thread_status(const struct proc *proc, pid_t tid, const char *field, u
     return g_ascii_string_to_unsigned(strrchr(line, '\t') + 1, base, 0, UINT64_MAX, value, NULL);
 }
 
-static bool has_address_space(int maps)
+static bool has_address_space(int pages)
+{
+    uint64_t entry;
+
+    return pread(pages, &entry, sizeof(entry), 0) == sizeof(entry);
+}
+
+static bool has_memory(int directory)
 {
     char byte;
 
-    return pread(maps, &byte, 1, 0) == 1;
+    return readlinkat(directory, "exe", &byte, 1) == 1 || errno != ENOENT;
+}
+
+/* Only /proc/TID has map_files. While the thread is still listed as ours, that is not another's. */
+static int open_through_thread(const struct proc *proc, pid_t tid, const char *name, int flags)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d", tid);
+    g_autofree char *listed = g_strdup_printf("task/%d", tid);
+    g_auto(Descriptor) directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    return faccessat(proc->directory, listed, F_OK, 0) == 0 && has_memory(directory)
+               ? openat(directory, name, flags | O_CLOEXEC)
+               : -1;
+}
+
+int proc_open_file(const struct proc *proc, const char *name, int flags)
+{
+    if (has_memory(proc->directory))
+        return openat(proc->directory, name, flags | O_CLOEXEC);
+
+    g_autoptr(GArray) threads = proc_threads(proc);
+    int fd = -1;
+    for (guint i = 0; fd < 0 && i < threads->len; i++)
+        fd = open_through_thread(proc, g_array_index(threads, pid_t, i), name, flags);
+    errno = ESRCH;
+    return fd;
+}
+
+char *proc_read_file(const struct proc *proc, const char *name, size_t *size)
+{
+    g_auto(Descriptor) fd = proc_open_file(proc, name, O_RDONLY);
+    g_autofree char *path = descriptor_path(fd);
+    char *contents = NULL;
+
+    g_file_get_contents(path, &contents, size, NULL);
+    return contents;
 }
 
 static bool has_ended(int pidfd)
@@ -83,14 +127,14 @@ struct proc *proc_open(pid_t pid, GError **error)
 {
     struct proc *proc = g_atomic_rc_box_new(struct proc);
 
-    *proc = (struct proc){.pid = pid, .pidfd = -1, .directory = -1, .maps = -1};
+    *proc = (struct proc){.pid = pid, .pidfd = -1, .directory = -1, .pages = -1};
     if (!open_handles(proc, error)) {
         proc_unref(proc);
         return NULL;
     }
-    proc->maps = openat(proc->directory, "maps", O_RDONLY | O_CLOEXEC);
-    if (!has_address_space(proc->maps))
-        descriptor_close(&proc->maps);
+    proc->pages = proc_open_file(proc, "pagemap", O_RDONLY);
+    if (!has_address_space(proc->pages))
+        descriptor_close(&proc->pages);
     /* Checked last: while the process lives, its PID and so the directory cannot be another's. */
     if (has_ended(proc->pidfd)) {
         fail_absent(pid, error);
@@ -111,7 +155,7 @@ static void close_handles(void *data)
 
     descriptor_close(&proc->pidfd);
     descriptor_close(&proc->directory);
-    descriptor_close(&proc->maps);
+    descriptor_close(&proc->pages);
 }
 
 void proc_unref(struct proc *proc)
@@ -121,7 +165,7 @@ void proc_unref(struct proc *proc)
 
 bool proc_is_gone(const struct proc *proc)
 {
-    return has_ended(proc->pidfd) || (proc->maps >= 0 && !has_address_space(proc->maps));
+    return has_ended(proc->pidfd) || (proc->pages >= 0 && !has_address_space(proc->pages));
 }
 
 static bool parse_mapping(const char *line, struct mapping *mapping)
@@ -135,25 +179,26 @@ static bool parse_mapping(const char *line, struct mapping *mapping)
                permissions, &mapping->offset, &major, &minor, &mapping->inode) != 7)
         return false;
     mapping->device = makedev(major, minor);
+    mapping->writable = permissions[1] == 'w';
     mapping->executable = permissions[2] == 'x';
+    mapping->is_vdso = !mapping->inode && g_str_has_suffix(line, " [vdso]\n");
     return true;
 }
 
 GArray *proc_mappings(const struct proc *proc)
 {
     GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
-    g_autofree char *directory = descriptor_path(proc->directory);
-    g_autofree char *path = g_build_filename(directory, "maps", NULL);
+    int fd = proc_open_file(proc, "maps", O_RDONLY);
     g_autofree char *line = NULL;
     size_t capacity = 0;
-    FILE *stream = fopen(path, "re");
+    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
 
     if (!stream)
         return mappings;
     for (int lines = 0; lines < MAX_MAPPINGS && getline(&line, &capacity, stream) > 0; lines++) {
         struct mapping mapping;
 
-        if (parse_mapping(line, &mapping) && mapping.inode)
+        if (parse_mapping(line, &mapping))
             g_array_append_val(mappings, mapping);
     }
     fclose(stream);
@@ -163,9 +208,25 @@ GArray *proc_mappings(const struct proc *proc)
 int proc_open_mapping(const struct proc *proc, const struct mapping *mapping)
 {
     g_autofree char *name = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-    g_auto(Descriptor) file = openat(proc->directory, name, O_PATH | O_CLOEXEC);
 
-    return file < 0 ? -1 : descriptor_reopen(file, O_RDONLY);
+    return proc_open_file(proc, name, O_PATH);
+}
+
+pid_t proc_parent(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+    g_auto(Descriptor) directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    uint64_t parent = 0;
+
+    proc_thread_status(&(struct proc){.directory = directory}, pid, "PPid", 10, &parent);
+    return (pid_t)parent;
+}
+
+uint64_t proc_cpu_ns(const struct proc *proc)
+{
+    clockid_t clock;
+
+    return clock_getcpuclockid(proc->pid, &clock) == 0 ? clock_ns(clock) : 0;
 }
 
 GArray *proc_threads(const struct proc *proc)

@@ -10,7 +10,7 @@ struct proc {
     pid_t pid;
     int pidfd;     /* readable once the process has ended */
     int directory; /* /proc/PID */
-    int maps;      /* stays with the address space that it was opened on; -1 if it may not be read */
+    int pages;     /* its pagemap, which stays with the address space; -1 if that may not be read */
 };
 
 struct mapping {
@@ -20,6 +20,8 @@ struct mapping {
     dev_t device;
     ino_t inode;
     bool executable;
+    bool writable;
+    bool is_vdso;
 };
 
 struct proc *proc_open(pid_t pid, GError **error);
@@ -29,10 +31,20 @@ void proc_unref(struct proc *proc);
 /* Whether the process has ended, or has started another program. */
 bool proc_is_gone(const struct proc *proc);
 
-/* The struct mapping of every mapped file; none once the process is gone. */
+/* Opens a file under /proc/PID that is about its memory, also once the main thread has ended. Sets errno. */
+int proc_open_file(const struct proc *proc, const char *name, int flags);
+/* For g_free(), or NULL. `size` may be NULL. */
+char *proc_read_file(const struct proc *proc, const char *name, size_t *size);
+
+/* Every struct mapping; none once the process is gone. */
 GArray *proc_mappings(const struct proc *proc);
-/* For reading. -1, with errno set, for anything but a regular file. */
+/* An O_PATH descriptor of the mapped file, or -1 with errno set. */
 int proc_open_mapping(const struct proc *proc, const struct mapping *mapping);
+
+/* 0 if it is not known. It is of whichever process has the PID now. */
+pid_t proc_parent(pid_t pid);
+/* What all its threads have used so far, or 0 if that is no longer known. */
+uint64_t proc_cpu_ns(const struct proc *proc);
 
 /* The pid_t of every thread, in the collector's PID namespace. */
 GArray *proc_threads(const struct proc *proc);

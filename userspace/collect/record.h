@@ -1,12 +1,13 @@
 /*
- * Collection: records a running process or a command into a recording.
+ * Collection: records running processes or a command into a recording.
  *
- * The caller's thread answers the targets, keeps time and takes signals. It does nothing slow: the store
- * and the follower each have a thread for that.
+ * The caller's thread answers the targets, keeps time and takes signals. It does nothing slow: the store,
+ * the tables of blocks and the bursts each have a thread.
  */
 #pragma once
 
-#include "base/error.h"
+#include "collect/events.h"
+#include "recording/records.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -19,6 +20,14 @@ struct record_progress {
 };
 
 struct record_options {
+    enum recording_scope scope;
+    pid_t pid;          /* SCOPE_PID */
+    const char *cgroup; /* SCOPE_CGROUP */
+    enum recording_mode mode;
+    uint32_t every; /* MODE_EVERY */
+    double budget;  /* MODE_SAMPLED; a fraction */
+    const struct event *events[RECORDING_MAX_EVENTS];
+    unsigned event_count;
     const char *output;
     const char *ready_file; /* or NULL */
     uint64_t duration_ns;   /* 0 for no limit */
@@ -36,13 +45,11 @@ struct record_result {
     bool written;
     bool counted;     /* some thread was armed */
     bool has_losses;  /* the counts are incomplete */
-    bool cut_short;   /* the main thread ended, and took the probes along */
     int start_status; /* 126 or 127 if the command could not be run */
     int wait_status;  /* the command's, if it ran */
 };
 
 /* Both leave the signals that end a recording blocked. */
-bool record_process(const struct record_options *options, pid_t pid, struct record_result *result,
-                    GError **error);
+bool record_running(const struct record_options *options, struct record_result *result, GError **error);
 bool record_command(const struct record_options *options, char **command, struct record_result *result,
                     GError **error);

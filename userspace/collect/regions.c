@@ -1,5 +1,7 @@
 #include "collect/regions.h"
 
+#include "layout/region.h"
+
 #define MAX_LISTED 50
 
 GHashTable *region_names_new(void)
@@ -7,16 +9,24 @@ GHashTable *region_names_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-void region_names_add(GHashTable *names, const struct notes *notes)
+void region_names_add(GHashTable *names, const struct module_file *file)
 {
-    for (uint32_t i = 0; i < notes->marker_count; i++)
+    g_autoptr(Image) image = file->has_markers ? module_file_open(file, NULL) : NULL;
+    const struct notes *notes = image ? image_notes(image, NULL) : NULL;
+
+    for (uint32_t i = 0; notes && i < notes->marker_count; i++)
         g_hash_table_add(names, g_strdup(notes->markers[i].region));
+}
+
+static bool may_exist(GHashTable *names, const char *name)
+{
+    return g_hash_table_contains(names, name) || g_hash_table_contains(names, REGION_NAMED_AT_RUN_TIME);
 }
 
 bool region_names_hold_any(GHashTable *names, char *const *wanted)
 {
     for (; *wanted; wanted++) {
-        if (g_hash_table_contains(names, *wanted))
+        if (may_exist(names, *wanted))
             return true;
     }
     return false;
@@ -40,7 +50,7 @@ static bool fail_unknown(GHashTable *names, const char *name, GError **error)
 bool region_names_check(GHashTable *names, char *const *wanted, GError **error)
 {
     for (; wanted && *wanted; wanted++) {
-        if (!g_hash_table_contains(names, *wanted))
+        if (!may_exist(names, *wanted))
             return fail_unknown(names, *wanted, error);
     }
     return true;

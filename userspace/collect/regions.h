@@ -1,11 +1,11 @@
 /* Checks the names given to --region against those in the modules' notes. */
 #pragma once
 
-#include "elf/notes.h"
+#include "collect/module_file.h"
 
-/* A set of names. */
+/* A set of names. Once a module names regions at run time, any name may be one. */
 GHashTable *region_names_new(void);
-void region_names_add(GHashTable *names, const struct notes *notes);
+void region_names_add(GHashTable *names, const struct module_file *file);
 
 bool region_names_hold_any(GHashTable *names, char *const *wanted);
 /* The error lists the names that there are. `wanted` may be NULL. */

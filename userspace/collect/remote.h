@@ -1,35 +1,41 @@
 /* The annotated modules of a running process, and the control blocks in its memory (layout/control.h). */
 #pragma once
 
-#include "collect/module_file.h"
-#include "collect/proc.h"
+#include "collect/code_files.h"
 #include "layout/control.h"
 
 typedef struct remote {
     struct proc *proc;
     int memory; /* stays with the address space that it was opened on */
-    struct catalogue *catalogue;
-    GHashTable *known_files; /* from device and inode to a module_file, or NULL for any other file */
-    GArray *placements;      /* as of the last scan; replaced, never changed */
-    GPtrArray *refusals;     /* a GError for each annotated file that cannot be used */
-    uint64_t control;        /* the address of the control_process */
+    struct code_files *files;
+    uint64_t control; /* the address of the control_process; 0 until a constructor has run */
+
+    /* As of the last scan. The arrays are replaced, never changed. */
+    uint64_t scanned_ns;
+    GArray *mappings;
+    GArray *placements;
+    GPtrArray *refusals; /* a GError for each annotated file so far that cannot be used; not owned */
 } Remote;
 
-/* Waits a little for a process that has only just been started. */
-struct remote *remote_open(pid_t pid, struct catalogue *catalogue, GError **error);
+struct remote *remote_open(pid_t pid, struct code_files *files, GError **error);
 void remote_free(struct remote *remote);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Remote, remote_free)
 
-/* Looks for modules again. Changes nothing once the process is gone. */
+/* Looks for modules. Changes nothing once the process is gone. */
 void remote_scan(struct remote *remote);
+/* Returns whether `control` is known. */
+bool remote_find_control(struct remote *remote);
 
 bool remote_read_control(const struct remote *remote, struct control_process *control);
-/* Clears the last recording's failure, and writes the request. */
-bool remote_request(const struct remote *remote, const struct control_request *request, GError **error);
-void remote_stay_present(const struct remote *remote, uint64_t until);
-void remote_new_epoch(const struct remote *remote, int arena);
-/* How many of the gates that can be read are raised, and how many are not. */
-void remote_count_gates(const struct remote *remote, unsigned *raised, unsigned *lowered);
+/* Sets errno. */
+bool remote_write(const struct remote *remote, uint64_t address, const void *source, size_t size);
 
-/* Returns a descriptor, or -1. */
+/* The addresses of a module's control_module and control_gate. */
+uint64_t placement_control(const struct placement *placement);
+uint64_t placement_gate(const struct placement *placement);
+/* Whether the module is still there, and its constructor has run. */
+bool remote_has_started(const struct remote *remote, const struct placement *placement);
+bool remote_gate_is_raised(const struct remote *remote, const struct placement *placement);
+
+/* Among the mappings of the last scan. Returns a descriptor, or -1. */
 int remote_open_arena(const struct remote *remote, uint64_t address, GError **error);

@@ -214,10 +214,12 @@ const char *rendezvous_prefix(const struct rendezvous *rendezvous)
     return rendezvous->prefix;
 }
 
-void rendezvous_switch_burst(struct rendezvous *rendezvous, uint32_t burst)
+void rendezvous_switch_burst(void *rendezvous, uint32_t burst)
 {
-    __atomic_store_n(&rendezvous->page->request.burst, burst, __ATOMIC_RELEASE);
-    __atomic_fetch_add(&rendezvous->page->gate.epoch, 1, __ATOMIC_RELEASE);
+    struct launch_page *page = ((struct rendezvous *)rendezvous)->page;
+
+    __atomic_store_n(&page->request.burst, burst, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&page->gate.epoch, 1, __ATOMIC_RELEASE);
 }
 
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)

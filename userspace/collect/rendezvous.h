@@ -20,8 +20,8 @@ int rendezvous_listener(const struct rendezvous *rendezvous);
 /* How many processes have said, since the last call, that they dare not use the socket. */
 unsigned rendezvous_take_refusals(struct rendezvous *rendezvous);
 
-/* Any thread may call this. 0 ends a burst. */
-void rendezvous_switch_burst(struct rendezvous *rendezvous, uint32_t burst);
+/* For the pacer. */
+void rendezvous_switch_burst(void *rendezvous, uint32_t burst);
 /* Until then, by the time stamp counter, processes wait for their messages to be acknowledged. */
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until);
 /* Ends the counting in every process. */

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "collect/proc.h"
+#include "base/error.h"
+#include "maps.h"
 
-/* Whether every thread is known to survive the system calls that the runtime makes when it is armed. */
-bool seccomp_allows_arming(const struct proc *proc, GError **error);
+/* Whether a process is known to survive the system calls that the runtime makes when it is armed. */
+bool seccomp_allows_arming(const __u64 doubtful_calls[SECCOMP_BITMAP_WORDS], GError **error);

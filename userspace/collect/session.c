@@ -8,6 +8,11 @@
 #include <sys/epoll.h>
 
 #define POLL_INTERVAL (100 * NS_PER_MS)
+/* With very many threads polls are rarer, so that they take no more than this share of a processor. */
+#define POLL_SHARE 100
+#define LONGEST_POLL_INTERVAL (500 * NS_PER_MS)
+/* Odd, so that it does not keep step with periodic work. */
+#define TICK_HZ 99
 #define ROUND_INTERVAL NS_PER_SECOND
 /* This many ended processes bring the next round forward, since each keeps its memory until then. */
 #define MANY_DEPARTURES 64
@@ -65,16 +70,27 @@ static bool take_over_signals(struct session *session, GError **error)
 
 static void describe_request(struct session *session)
 {
-    char **regions = session->options->regions;
+    const struct record_options *options = session->options;
+    char **regions = options->regions;
     struct control_request *request = &session->request;
 
     request->session = (__u32)g_random_int_range(1, INT32_MAX);
-    request->all_code = session->options->all_code;
+    request->all_code = options->all_code;
+    request->every = options->every;
+    request->in_bursts = options->mode == MODE_SAMPLED;
     for (size_t i = 0; regions && regions[i]; i++)
         request->regions[request->region_count++] = region_hash(regions[i], strlen(regions[i]));
     g_autofree char *filter = regions ? g_strjoinv(", ", regions) : NULL;
-    session->info.region_filter = filter ? session_format(session, "%s", filter) : NULL;
-    session->info.host = g_get_host_name();
+    session->info = (struct recording_info){
+        .scope = options->scope,
+        .pid = (uint32_t)options->pid,
+        .cgroup = options->cgroup,
+        .mode = options->mode,
+        .every = options->every,
+        .budget = options->budget,
+        .region_filter = filter ? session_format(session, "%s", filter) : NULL,
+        .host = g_get_host_name(),
+    };
 }
 
 struct session *session_new(const struct record_options *options, GError **error)
@@ -86,12 +102,14 @@ struct session *session_new(const struct record_options *options, GError **error
         .strings = g_string_chunk_new(256),
         .catalogue = catalogue_new(),
         .tally = tally_new(),
+        .sampled_events = g_ptr_array_new(),
         .targets = g_ptr_array_new(),
         .departures = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .events = -1,
         .signals = -1,
         .deadline_ns = UINT64_MAX,
     };
+    session->code_files = code_files_new(session->catalogue);
     occupy_standard_descriptors();
     allow_all_open_files(&session->inherited_open_files);
     describe_request(session);
@@ -103,37 +121,33 @@ struct session *session_new(const struct record_options *options, GError **error
     return g_steal_pointer(&session);
 }
 
-static void retire_all(struct session *session, struct moment end)
+static void retire_all(struct session *session)
 {
-    while (session->targets->len) {
-        struct target *target = session->targets->pdata[0];
+    while (session->targets->len)
+        session_retire(session, session->targets->pdata[0]);
+}
 
-        if (!target->ended) {
-            bool still_running = !target->proc || !proc_is_gone(target->proc);
-
-            if (target->proc)
-                roster_rename(target->seen.roster, target->proc);
-            session_end_target(session, target);
-            target->seen.still_running = still_running;
-            target->seen.end = target->seen.start.ns < end.ns ? end : target->seen.start;
-        }
-        session_retire(session, target);
-    }
+void session_stop_tracing(struct session *session)
+{
+    g_clear_pointer(&session->mapping_feed, mapping_feed_free);
+    g_clear_pointer(&session->tracer, tracer_free);
 }
 
 void session_free(struct session *session)
 {
-    retire_all(session, moment_now());
-    g_clear_pointer(&session->follower, follower_free);
+    g_clear_pointer(&session->pacer, pacer_free);
+    retire_all(session);
     g_clear_pointer(&session->store, store_free);
     for (guint i = 0; i < session->departures->len; i++)
-        sighting_release(&g_array_index(session->departures, struct sighting, i));
-    g_clear_pointer(&session->tracer, tracer_free);
+        store_release_departure(&g_array_index(session->departures, struct sighting, i));
+    session_stop_tracing(session);
     g_clear_pointer(&session->destination, destination_free);
     g_clear_pointer(&session->invoker, invoker_free);
     g_array_unref(session->departures);
     g_ptr_array_unref(session->targets);
     tally_free(session->tally);
+    g_ptr_array_unref(session->sampled_events);
+    code_files_free(session->code_files);
     catalogue_free(session->catalogue);
     g_string_chunk_free(session->strings);
     descriptor_close(&session->events);
@@ -148,28 +162,72 @@ void session_explain_no_ticks(struct session *session, const GError *reason)
                                                 (int)strcspn(reason->message, ";"), reason->message);
 }
 
-bool session_trace(struct session *session, bool attaching, GError **error)
+static void start_clock(struct session *session)
 {
+    const struct record_options *options = session->options;
+    uint32_t hz = options->mode == MODE_SAMPLED ? budget_tick_hz(options->budget, TICK_HZ) : TICK_HZ;
+    struct event clock = {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SECOND / hz};
     g_autoptr(GError) no_ticks = NULL;
 
-    if (!capability_require(CAPABILITY_BPF, error) || !capability_require(CAPABILITY_BTF, error) ||
-        (attaching && !capability_require(CAPABILITY_UPROBES, error)) ||
-        !(session->tracer = tracer_new(attaching, session->tally, error)))
-        return false;
-    session->follower = follower_new(session->tracer, session->tally);
-    session->follower_probes = !attaching && capability_require(CAPABILITY_UPROBES, NULL);
-    if (capability_require(CAPABILITY_PERF_EVENTS, &no_ticks) &&
-        tracer_start_ticks(session->tracer, &no_ticks))
-        session->info.tick_hz = TICK_HZ;
+    if (tracer_start_ticks(session->tracer, &clock, 0, &no_ticks))
+        session->info.tick_hz = hz;
     else
         session_explain_no_ticks(session, no_ticks);
+}
+
+static bool start_event(struct session *session, const struct event *event, GError **error)
+{
+    if (!tracer_start_ticks(session->tracer, event, session->sampled_events->len + 1, error))
+        return false;
+    g_ptr_array_add(session->sampled_events, (void *)event);
     return true;
 }
 
-void session_start(struct session *session)
+static bool start_events(struct session *session, GError **error)
+{
+    const struct record_options *options = session->options;
+    const struct event *instructions = event_find("instructions", NULL);
+
+    for (unsigned i = 0; i < options->event_count; i++) {
+        if (!start_event(session, options->events[i], error))
+            return false;
+    }
+    /* Without a PMU this fails, and the estimates go by time. */
+    if (options->mode == MODE_SAMPLED && options->event_count < RECORDING_MAX_EVENTS &&
+        !g_ptr_array_find(session->sampled_events, instructions, NULL))
+        start_event(session, instructions, NULL);
+    return true;
+}
+
+bool session_trace(struct session *session, enum member_scope scope, uint64_t cgroup_id, GError **error)
+{
+    if (!capability_require(CAPABILITY_BPF, error) || !capability_require(CAPABILITY_BTF, error) ||
+        !capability_require(CAPABILITY_PERF_EVENTS, error) ||
+        (scope != MEMBERS_NONE && !capability_require(CAPABILITY_UPROBES, error)) ||
+        !(session->tracer = tracer_new(scope, cgroup_id, session->tally, error)))
+        return false;
+    session->mapping_feed = mapping_feed_new(error);
+    if (!session->mapping_feed) {
+        g_clear_pointer(&session->tracer, tracer_free);
+        return false;
+    }
+    session_watch(session, mapping_feed_fd(session->mapping_feed));
+    start_clock(session);
+    return start_events(session, error);
+}
+
+void session_stop_bursts(struct session *session)
+{
+    if (session->pacer)
+        pacer_stop(session->pacer);
+}
+
+void session_start(struct session *session, void (*switch_burst)(void *data, uint32_t burst), void *data)
 {
     session->store = store_new(session->destination, &session->request, session->options->regions,
-                               session->tracer, session->tally);
+                               session->sampled_events, session->tracer, session->tally);
+    if (session->options->mode == MODE_SAMPLED)
+        session->pacer = pacer_new(session->options->budget, switch_burst, data);
     session->info.started_us = g_get_real_time();
     session->start = moment_now();
     session->next_poll_ns = session->start.ns + POLL_INTERVAL;
@@ -185,90 +243,14 @@ bool session_announce(struct session *session, GError **error)
     return !options->ready_file || ready_file_create(options->ready_file, session->invoker, error);
 }
 
-static void watch(struct session *session, int fd, struct target *target)
-{
-    /* If the kernel has no room for it, the next poll notices instead. */
-    epoll_ctl(session->events, EPOLL_CTL_ADD, fd,
-              &(struct epoll_event){.events = EPOLLIN, .data.ptr = target});
-}
-
 void session_watch(struct session *session, int fd)
 {
-    watch(session, fd, NULL);
-}
-
-struct target *session_add_target(struct session *session, pid_t pid, struct proc *proc, int arena)
-{
-    struct target *target = g_new0(struct target, 1);
-
-    target->proc = proc;
-    target->seen = (struct sighting){
-        .id = ++session->targets_ever,
-        .pid = pid,
-        .arena = arena,
-        .roster = roster_new(),
-        .files = g_ptr_array_new(),
-        .start = moment_now(),
-    };
-    if (proc) {
-        watch(session, proc->pidfd, target);
-        roster_update(target->seen.roster, proc);
-    }
-    g_ptr_array_add(session->targets, target);
-    return target;
-}
-
-void session_place(struct session *session, struct target *target, GArray *placements)
-{
-    const GArray *before = target->placements;
-    struct followed process = {target->seen.id, target->proc, target->thread_word_offset, placements,
-                               session->follower_probes};
-
-    if (!session->follower || !target->proc || placements->len == 0 ||
-        (before && process.wants_probes == target->probed && before->len == placements->len &&
-         memcmp(before->data, placements->data, before->len * sizeof(struct placement)) == 0) ||
-        !follower_follow(session->follower, &process))
-        return;
-    g_clear_pointer(&target->placements, g_array_unref);
-    target->placements = g_array_ref(placements);
-    target->probed = process.wants_probes;
-}
-
-void session_end_target(struct session *session, struct target *target)
-{
-    if (target->ended)
-        return;
-    target->ended = true;
-    target->seen.end = moment_now();
-    if (target->proc)
-        epoll_ctl(session->events, EPOLL_CTL_DEL, target->proc->pidfd, NULL);
-    g_clear_pointer(&target->proc, proc_unref);
-    g_clear_pointer(&target->placements, g_array_unref);
-}
-
-void session_retire(struct session *session, struct target *target)
-{
-    g_array_append_val(session->departures, target->seen);
-    g_ptr_array_remove_fast(session->targets, target);
-    g_free(target);
-}
-
-/* Nothing announces an exec, or the end of a thread. */
-static void poll_targets(struct session *session)
-{
-    for (guint i = 0; i < session->targets->len; i++) {
-        struct target *target = session->targets->pdata[i];
-
-        if (target->proc && proc_is_gone(target->proc))
-            session_end_target(session, target);
-        else if (target->proc)
-            roster_update(target->seen.roster, target->proc);
-    }
+    epoll_ctl(session->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
 }
 
 static struct record_progress progress_at(uint64_t elapsed_ns, const struct store_totals *totals)
 {
-    return (struct record_progress){elapsed_ns, totals->processes, totals->threads, totals->entries};
+    return (struct record_progress){elapsed_ns, totals->processes, totals->threads, totals->usage.entries};
 }
 
 static void show_progress(struct session *session)
@@ -280,13 +262,13 @@ static void show_progress(struct session *session)
     session->options->show_progress(&progress);
 }
 
-bool session_wait(struct session *session)
+bool session_wait(struct session *session, uint64_t until_ns)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
     uint64_t now = now_ns();
-    uint64_t until = MAX(now, MIN(session->next_poll_ns, session->deadline_ns));
-    int count =
-        epoll_wait(session->events, events, EVENTS_AT_ONCE, (int)((until - now + NS_PER_MS - 1) / NS_PER_MS));
+    uint64_t left = MAX(now, MIN(until_ns, MIN(session->next_poll_ns, session->deadline_ns))) - now;
+    struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+    int count = epoll_pwait2(session->events, events, EVENTS_AT_ONCE, &timeout, NULL);
 
     for (int i = 0; i < count; i++) {
         if (events[i].data.ptr)
@@ -294,17 +276,45 @@ bool session_wait(struct session *session)
     }
     if (now_ns() < session->next_poll_ns)
         return false;
-    poll_targets(session);
-    if (session->options->show_progress)
+    uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    session_poll_targets(session);
+    uint64_t affordable = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * POLL_SHARE;
+    if (session->options->show_progress && session->store)
         show_progress(session);
-    session->next_poll_ns = now_ns() + POLL_INTERVAL;
+    session->next_poll_ns = now_ns() + CLAMP(affordable, POLL_INTERVAL, LONGEST_POLL_INTERVAL);
     return true;
+}
+
+static bool has_loaded(const struct target *target, const struct module_file *file)
+{
+    for (guint i = 0; target->placements && i < target->placements->len; i++) {
+        if (g_array_index(target->placements, struct placement, i).file == file)
+            return true;
+    }
+    return false;
+}
+
+/* In an attach, the counting of a module stops with its probes. */
+static void make_way_for_writers(struct session *session)
+{
+    g_autoptr(GPtrArray) files = probes_make_way(tracer_probes(session->tracer));
+    const char *loss = session->options->scope == SCOPE_COMMAND ? LOSS_UNTRACED : LOSS_UNREADABLE_MODULE;
+
+    for (guint i = 0; i < files->len; i++) {
+        const struct module_file *file = files->pdata[i];
+        g_autofree char *detail = g_strdup_printf("%s was opened for writing", image_label(file->image));
+
+        for (guint j = 0; j < session->targets->len; j++)
+            tally_add(session->tally, loss, detail, has_loaded(session->targets->pdata[j], file));
+    }
 }
 
 bool session_take_signal(struct session *session, struct signalfd_siginfo *signal)
 {
     while (read(session->signals, signal, sizeof(*signal)) == sizeof(*signal)) {
-        /* The write that raised one of these has also failed. */
+        if (signal->ssi_signo == SIGIO && session->tracer)
+            make_way_for_writers(session);
+        /* The write that raised one of the first two has also failed. */
         if (signal->ssi_signo != SIGPIPE && signal->ssi_signo != SIGXFSZ && signal->ssi_signo != SIGIO)
             return true;
     }
@@ -336,9 +346,11 @@ static void submit_round(struct session *session, struct moment end, bool last)
         .files = g_ptr_array_new(),
         .sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .departures = session->departures,
+        .cpu_ns = session->cpu_ns,
         .last = last,
     };
 
+    round.info.burst_share = session->pacer ? pacer_burst_share(session->pacer) : 0;
     round.info.duration_ns = end.ns - session->start.ns;
     round.info.tsc_hz = cycles_per_second(session->start, moment_now());
     g_ptr_array_extend(round.files, (GPtrArray *)files, NULL, NULL);
@@ -362,11 +374,16 @@ bool session_store(struct session *session, GError **error)
         session->next_round_ns = now + ROUND_INTERVAL - POLL_INTERVAL / 2;
         submit_round(session, moment_now(), false);
     }
-    return store_check(session->store, &totals, error);
+    bool is_well = store_check(session->store, &totals, error);
+    if (session->pacer)
+        pacer_adapt(session->pacer, &totals.usage);
+    return is_well;
 }
 
 void session_flush(struct session *session)
 {
+    if (!session->store)
+        return;
     store_wait(session->store);
     if (session->departures->len)
         submit_round(session, moment_now(), false);
@@ -380,8 +397,7 @@ bool session_finish(struct session *session, struct moment end, struct record_re
 
     if (session->tracer)
         tracer_stop_ticks(session->tracer);
-    retire_all(session, end);
-    g_clear_pointer(&session->follower, follower_free);
+    retire_all(session);
     submit_round(session, end, true);
     store_wait(session->store);
 

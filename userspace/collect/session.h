@@ -1,7 +1,8 @@
 /* What attaching and launching share: the targets, the clock, the signals and the rounds of snapshots. */
 #pragma once
 
-#include "collect/follower.h"
+#include "collect/code_map.h"
+#include "collect/mapping_feed.h"
 #include "collect/record.h"
 #include "collect/store.h"
 
@@ -14,8 +15,10 @@ struct target {
     struct sighting seen;
     struct proc *proc; /* NULL once it has ended, or if it cannot be watched */
     int64_t thread_word_offset;
-    GArray *placements; /* what the follower was last told, or NULL */
-    bool probed;
+    GArray *placements; /* what the tracer was last told, like the next, or NULL */
+    uint32_t generation;
+    uint64_t cpu_ns; /* when it was last read */
+    uint64_t cpu_read_ns;
     bool ended;
 };
 
@@ -27,16 +30,19 @@ typedef struct session {
     struct invoker *invoker;
     struct destination *destination;
     struct catalogue *catalogue;
+    struct code_files *code_files;
     struct tally *tally;
     struct tracer *tracer; /* NULL, like the next, in a launch without privileges */
-    struct follower *follower;
-    bool follower_probes; /* in an attach the probes are the switch, and not the follower's */
+    struct mapping_feed *mapping_feed;
+    GPtrArray *sampled_events; /* struct event, in the order of their numbers */
+    struct pacer *pacer;       /* in sampled mode */
     struct store *store;
 
     GPtrArray *targets;
     GArray *departures; /* the sightings of retired targets, for the next round */
     uint32_t targets_ever;
     unsigned departures_being_stored;
+    uint64_t cpu_ns; /* of all targets */
 
     int events; /* epoll */
     int signals;
@@ -59,25 +65,19 @@ const char *session_format(struct session *session, const char *format, ...) G_G
 
 void session_explain_no_ticks(struct session *session, const GError *reason);
 /* Loads the BPF programs, and starts the ticks or notes why there are none. */
-bool session_trace(struct session *session, bool attaching, GError **error);
-/* Call just before anything can be counted, */
-void session_start(struct session *session);
-/* and this once everything is: it creates the ready file and starts the time limit. */
+bool session_trace(struct session *session, enum member_scope scope, uint64_t cgroup_id, GError **error);
+/* Call just before anything can be counted. `switch_burst` is for the pacer. */
+void session_start(struct session *session, void (*switch_burst)(void *data, uint32_t burst), void *data);
+void session_stop_bursts(struct session *session);
+/* After session_finish(), for a collector that stays on: takes the probes and programs out of the kernel. */
+void session_stop_tracing(struct session *session);
+/* Call once everything is being counted: it creates the ready file and starts the time limit. */
 bool session_announce(struct session *session, GError **error);
-
-/* Takes `proc`, which may be NULL, and `arena`, which may be -1. */
-struct target *session_add_target(struct session *session, pid_t pid, struct proc *proc, int arena);
-/* Tells the BPF programs, unless they know. Works only now and then when busy, so repeat it at each poll. */
-void session_place(struct session *session, struct target *target, GArray *placements);
-/* Notes that the process has just ended, or started another program. */
-void session_end_target(struct session *session, struct target *target);
-/* Frees an ended target about which nothing more will be learnt. The next round stores it. */
-void session_retire(struct session *session, struct target *target);
 
 /* Makes session_wait() return whenever `fd` is readable. */
 void session_watch(struct session *session, int fd);
-/* Sleeps until something happens, and notes which targets have ended. True about ten times a second. */
-bool session_wait(struct session *session);
+/* Sleeps until something happens or `until_ns`, and notes which targets have ended. True at each poll. */
+bool session_wait(struct session *session, uint64_t until_ns);
 bool session_take_signal(struct session *session, struct signalfd_siginfo *signal);
 bool session_is_overdue(const struct session *session);
 
@@ -88,3 +88,22 @@ void session_flush(struct session *session);
 
 /* Call once the gates are down. Takes the last snapshots, and closes the recording. */
 bool session_finish(struct session *session, struct moment end, struct record_result *result, GError **error);
+
+/* ---- Targets ---- */
+
+/* Whether the descriptors suffice for one more. It may wait for the store. */
+bool session_make_room(struct session *session, GError **error);
+/* Takes `proc`, which may be NULL, and `arena`, which may be -1. */
+struct target *session_add_target(struct session *session, pid_t pid, struct proc *proc, int arena);
+/* These two keep the files in which ticks may fall. `handle` is a descriptor of any kind, or -1. */
+void session_map_code(struct session *session, struct target *target, const GArray *mappings);
+void session_add_code(struct session *session, struct target *target, const struct mapping *mapping,
+                      int handle);
+/* Tells the BPF programs, unless they know. */
+void session_place(struct session *session, struct target *target, GArray *placements);
+/* Finds the threads and programs that have ended, since nothing announces that. */
+void session_poll_targets(struct session *session);
+/* Notes that the process has just ended, or started another program. */
+void session_end_target(struct session *session, struct target *target);
+/* Frees a target about which nothing more will be learnt, ended or not. The next round stores it. */
+void session_retire(struct session *session, struct target *target);

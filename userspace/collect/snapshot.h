@@ -13,6 +13,7 @@ struct sighting {
     char name[THREAD_NAME_SIZE];
     int arena; /* -1 until the process is armed */
     struct roster *roster;
+    struct code_map *code;
     GPtrArray *files; /* the module_file, or NULL, for each of the arena's modules */
     struct moment start;
     struct moment end; /* or now, if it has not ended */

@@ -2,6 +2,7 @@
 
 #include "collect/module_file.h"
 #include "collect/regions.h"
+#include "collect/resolver.h"
 
 /* Threads leave the twin at their next check. Counters that stay the same over a pause are taken as still. */
 #define SETTLE_PAUSE_MS 20
@@ -10,6 +11,7 @@
 struct store {
     struct destination *destination;
     char *const *wanted_regions;
+    const GPtrArray *events;
     struct tracer *tracer;
     GThreadPool *thread;
 
@@ -21,6 +23,7 @@ struct store {
 
     struct ledger ledger;
     struct store_totals progress;
+    struct resolver *resolver;
     GHashTable *region_names;
     unsigned files_named;
     bool has_module;
@@ -31,13 +34,17 @@ struct store {
 
 static void learn_region_names(struct store *store, const GPtrArray *files)
 {
-    for (; store->files_named < files->len; store->files_named++) {
-        const struct module_file *file = files->pdata[store->files_named];
-        g_autoptr(Image) image = file->has_markers ? module_file_open(file, NULL) : NULL;
-        const struct notes *notes = image ? image_notes(image, NULL) : NULL;
+    for (; store->files_named < files->len; store->files_named++)
+        region_names_add(store->region_names, files->pdata[store->files_named]);
+}
 
-        if (notes)
-            region_names_add(store->region_names, notes);
+static void put_events(struct store *store)
+{
+    for (guint i = 0; i < store->events->len; i++) {
+        const struct event *event = store->events->pdata[i];
+
+        recording_put_event(store->ledger.writer, &(struct recording_event){i + 1, event->name, event->period,
+                                                                            event_is_instructions(event)});
     }
 }
 
@@ -52,6 +59,8 @@ static bool open_when_needed(struct store *store, const struct round *round, GEr
         return true;
     const char *path = destination_create(store->destination, error);
     store->ledger.writer = path ? recording_writer_open(path, &round->info, error) : NULL;
+    if (store->ledger.writer)
+        put_events(store);
     return store->ledger.writer != NULL;
 }
 
@@ -64,7 +73,7 @@ static uint32_t store_module(struct store *store, const struct module_file *file
     if (build_id && image_notes(image, &error)) {
         uint32_t number = recording_add_module(store->ledger.writer, build_id, image_label(image));
 
-        if (recording_store_module(store->ledger.writer, number, image, -1, &error))
+        if (recording_store_module(store->ledger.writer, number, image, file->debug_fd, &error))
             return number;
     }
     tally_add(store->ledger.tally, LOSS_UNREADABLE_MODULE, error->message, 1);
@@ -76,8 +85,10 @@ static uint32_t store_module(struct store *store, const struct module_file *file
 static void store_modules(struct store *store, const GPtrArray *files)
 {
     for (GArray *numbers = store->ledger.modules; numbers->len < files->len;) {
-        uint32_t number = store_module(store, files->pdata[numbers->len]);
+        const struct module_file *file = files->pdata[numbers->len];
+        uint32_t number = store_module(store, file);
 
+        store->progress.usage.has_twins |= file->has_twins;
         g_array_append_val(numbers, number);
         store->has_module |= number != 0;
     }
@@ -124,13 +135,30 @@ static void greet(struct store *store, const GArray *processes)
     }
 }
 
-static void take_snapshots(struct store *store, const GArray *processes, GHashTable *counts)
+static void add_usage(struct store *store, const struct trace_count *count)
+{
+    const struct event *event = count->key.event ? store->events->pdata[count->key.event - 1] : NULL;
+    struct usage *usage = &store->progress.usage;
+
+    if (count->key.kind == TRACE_ENTRY)
+        usage->probes += count->count;
+    else if (count->key.kind < TRACE_ENTRY)
+        *(event && event->period == 1 ? &usage->occurrences : &usage->interrupts) += count->count;
+}
+
+static void take_snapshots(struct store *store, const struct round *round, const GArray *processes,
+                           GHashTable *all_counts)
 {
     for (guint i = 0; i < processes->len; i++) {
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
+        GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
 
-        snapshot_take(&store->ledger, history_of(store, process), process,
-                      g_hash_table_lookup(counts, GUINT_TO_POINTER(process->id)));
+        for (guint j = 0; counts && j < counts->len; j++) {
+            add_usage(store, &g_array_index(counts, struct trace_count, j));
+            resolver_resolve(store->resolver, round->files, process->code,
+                             &g_array_index(counts, struct trace_count, j));
+        }
+        snapshot_take(&store->ledger, history_of(store, process), process, counts);
     }
 }
 
@@ -168,6 +196,20 @@ static void sum_up(struct store *store, const GArray *departures)
     }
 }
 
+static void estimate_overhead(struct store *store, const struct round *round, struct recording_info *info)
+{
+    const struct usage *usage = &store->progress.usage;
+    double fixed = usage_fixed_overhead(usage);
+
+    info->overhead = usage_overhead(usage, info->burst_share);
+    if (!round->last || fixed <= info->budget)
+        return;
+    g_autofree char *detail = g_strdup_printf(
+        "markers and ticks alone cost about %.3g%%; mark fewer or longer regions, or raise --overhead",
+        100 * fixed);
+    tally_add(store->ledger.tally, LOSS_OVER_BUDGET, detail, 1);
+}
+
 static bool commit(struct store *store, const struct round *round, GError **error)
 {
     struct recording_writer *writer = store->ledger.writer;
@@ -178,13 +220,16 @@ static bool commit(struct store *store, const struct round *round, GError **erro
 
     if (round->last && store->progress.armed_processes == 0)
         info.ending = ending;
+    store->progress.usage.entries = store->ledger.entries;
+    store->progress.usage.cpu_ns = round->cpu_ns;
+    if (info.mode == MODE_SAMPLED)
+        estimate_overhead(store, round, &info);
     recording_put_info(writer, &info);
     tally_write(store->ledger.tally, writer);
     if (!(round->last ? recording_finish(writer, error) : recording_commit(writer, error)))
         return false;
     store->progress.written = true;
     store->progress.threads = store->ledger.threads;
-    store->progress.entries = store->ledger.entries;
     store->progress.has_losses = store->ledger.has_losses || tally_spoils_counts(store->ledger.tally);
     return !first || destination_keep(store->destination, error);
 }
@@ -201,8 +246,8 @@ static bool write_round(struct store *store, const struct round *round, GError *
     if (!store->ledger.writer)
         return true;
     store_modules(store, round->files);
-    take_snapshots(store, round->sightings, counts);
-    take_snapshots(store, round->departures, counts);
+    take_snapshots(store, round, round->sightings, counts);
+    take_snapshots(store, round, round->departures, counts);
     settle(store, round->departures);
     sum_up(store, round->departures);
     /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
@@ -212,6 +257,12 @@ static bool write_round(struct store *store, const struct round *round, GError *
     return commit(store, round, error);
 }
 
+void store_release_departure(struct sighting *process)
+{
+    code_map_free(process->code);
+    sighting_release(process);
+}
+
 static void release(struct store *store, struct round *round)
 {
     for (guint i = 0; i < round->sightings->len; i++)
@@ -219,7 +270,7 @@ static void release(struct store *store, struct round *round)
     for (guint i = 0; i < round->departures->len; i++) {
         struct sighting *process = &g_array_index(round->departures, struct sighting, i);
 
-        sighting_release(process);
+        store_release_departure(process);
         g_hash_table_remove(store->histories, GUINT_TO_POINTER(process->id));
     }
     g_ptr_array_unref(round->files);
@@ -246,14 +297,17 @@ static void run_round(void *round, void *data)
 }
 
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        char *const *wanted_regions, struct tracer *tracer, struct tally *tally)
+                        char *const *wanted_regions, const GPtrArray *events, struct tracer *tracer,
+                        struct tally *tally)
 {
     struct store *store = g_new(struct store, 1);
 
     *store = (struct store){
         .destination = destination,
         .wanted_regions = wanted_regions,
+        .events = events,
         .tracer = tracer,
+        .resolver = resolver_new(),
         .ledger = {.tally = tally,
                    .request = request,
                    .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t))},
@@ -271,6 +325,7 @@ void store_free(struct store *store)
 {
     g_thread_pool_free(store->thread, FALSE, TRUE);
     recording_writer_free(store->ledger.writer);
+    resolver_free(store->resolver);
     g_array_unref(store->ledger.modules);
     g_hash_table_unref(store->region_names);
     g_hash_table_unref(store->histories);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/destination.h"
+#include "collect/pacer.h"
 #include "collect/snapshot.h"
 
 struct round {
@@ -12,6 +13,7 @@ struct round {
     GPtrArray *files;           /* every module_file so far */
     GArray *sightings;          /* of the processes that stay for the next round, */
     GArray *departures;         /* and of those that do not: the store closes their arenas and rosters */
+    uint64_t cpu_ns;
     bool last;
 };
 
@@ -20,17 +22,21 @@ struct store_totals {
     uint32_t processes;
     uint32_t armed_processes; /* among those that have departed */
     uint32_t threads;
-    uint64_t entries;
+    struct usage usage;
     bool has_losses;
 };
 
 /*
  * While no module has any of `wanted_regions`, which may be NULL, nothing can be counted and nothing is
- * written. `tracer` may be NULL.
+ * written. `events` has a struct event for each number from 1. `tracer` may be NULL.
  */
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        char *const *wanted_regions, struct tracer *tracer, struct tally *tally);
+                        char *const *wanted_regions, const GPtrArray *events, struct tracer *tracer,
+                        struct tally *tally);
 void store_free(struct store *store);
+
+/* What the store does with a departure once it is written, for one that never will be. */
+void store_release_departure(struct sighting *process);
 
 /* Takes the round's arrays. Waits for the round before. */
 void store_submit(struct store *store, const struct round *round);

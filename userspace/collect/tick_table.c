@@ -1,8 +1,6 @@
 #include "collect/tick_table.h"
 
-#include "maps.h"
-
-#include <gelf.h>
+#include "elf/file.h"
 
 /* Ranges come in the order of their addresses. What a hostile note puts out of order is left out. */
 struct builder {
@@ -44,21 +42,12 @@ static void fill_gap(struct builder *builder, uint64_t end)
 
 static struct address_range find_twin_section(int fd)
 {
-    struct address_range range = {0};
-    size_t names = 0;
+    g_autoptr(Elf) elf = file_begin(fd);
+    GElf_Shdr header;
 
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; !range.end && (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-
-        if (gelf_getshdr(section, &header) &&
-            g_strcmp0(elf_strptr(elf, names, header.sh_name), NOTE_TWIN_SECTION) == 0)
-            range = (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
-    }
-    elf_end(elf);
-    return range;
+    if (!file_find_section(elf, NOTE_TWIN_SECTION, &header))
+        return (struct address_range){0};
+    return (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
 }
 
 static void add_piece(GArray *pieces, struct address_range range, enum trace_kind kind, uint32_t block)
@@ -98,18 +87,36 @@ static GArray *find_pieces(const struct notes *notes)
     GArray *pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
 
     for (uint32_t i = 0; i < notes->function_count; i++) {
-        if (notes->functions[i].refusal == NOTE_COUNTED) {
+        if (function_has_blocks(&notes->functions[i]))
             add_body(pieces, notes, &notes->functions[i], TRACE_TICK_DORMANT);
+        if (notes->functions[i].refusal == NOTE_COUNTED)
             add_body(pieces, notes, &notes->functions[i], TRACE_TICK_TWIN);
-        }
     }
     g_array_sort(pieces, compare_pieces);
     return pieces;
 }
 
-GArray *tick_table_build(struct image *image, GError **error)
+struct trace_range tick_table_find(const GArray *ranges, uint32_t offset)
 {
-    const struct notes *notes = image_notes(image, error);
+    struct trace_range found = {.kind = TRACE_TICK_OTHER};
+
+    for (guint low = 0, high = ranges->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+
+        if (g_array_index(ranges, struct trace_range, middle).start <= offset) {
+            found = g_array_index(ranges, struct trace_range, middle);
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
+}
+
+GArray *tick_table_build(const struct module_file *file, GError **error)
+{
+    g_autoptr(Image) image = module_file_open(file, error);
+    const struct notes *notes = image ? image_notes(image, error) : NULL;
 
     if (!notes)
         return NULL;

@@ -10,13 +10,17 @@ void ticks_add(struct ledger *ledger, uint32_t process, uint32_t set, const stru
     struct recording_ticks ticks = {
         .process = process,
         .set = set,
+        .event = count->key.event,
+        .file = count->file,
+        .function = count->function,
+        .address = count->function_address,
         .place = places[count->key.kind],
         .count = count->count,
     };
 
     if (ticks.place != TICK_OWN)
         ticks.module = ledger_module(ledger, count->key.table);
-    if (ticks.module)
+    if (ticks.module && ticks.place != TICK_OTHER)
         ticks.block = count->key.index;
     else if (ticks.place == TICK_TWIN || ticks.place == TICK_DORMANT)
         ticks.place = TICK_OTHER;

@@ -1,19 +1,19 @@
 #include "collect/tracer.h"
 
-#include "collect/descriptor.h"
-#include "collect/moment.h"
-#include "collect/perf_event.h"
 #include "collect/probes.h"
+#include "collect/tick_table.h"
 #include "trace.skel.h"
 
 #include <bpf/bpf.h>
+#include <sys/stat.h>
 
 struct tracer {
     struct trace_bpf *programs;
-    struct ring_buffer *notifications;
     struct probes *probes;
     struct tally *tally;
     GPtrArray *tick_links;
+    GHashTable *tabled; /* every module_file that has gone to the loader */
+    GThreadPool *table_loader;
     bool odd; /* which map is being counted in */
     uint64_t tallied[TRACE_LOSS_COUNT];
 };
@@ -25,35 +25,54 @@ static int log_for_libbpf(enum libbpf_print_level level, const char *format, va_
     return 0;
 }
 
-static int ignore_contents(void *context G_GNUC_UNUSED, void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
-{
-    return 0;
-}
-
 static void destroy_link(void *link)
 {
     bpf_link__destroy(link);
 }
 
-static bool load(struct tracer *tracer, bool wants_notifications)
+/* Ticks in a module that has no table keep their addresses, and the resolver finds their blocks. */
+static void load_table(void *module, void *data)
 {
-    struct trace_bpf *programs = tracer->programs = trace_bpf__open();
+    const struct module_file *file = module;
+    const struct tracer *tracer = data;
+    g_autoptr(GArray) ranges = tick_table_build(file, NULL);
 
-    if (!programs)
-        return false;
-    programs->rodata->wants_notifications = wants_notifications;
-    if (trace_bpf__load(programs) != 0)
-        return false;
-    programs->links.on_exec = bpf_program__attach(programs->progs.on_exec);
-    if (!programs->links.on_exec)
-        return false;
-    tracer->notifications =
-        ring_buffer__new(bpf_map__fd(programs->maps.notifications), ignore_contents, NULL, NULL);
-    tracer->probes = probes_new(programs);
-    return tracer->notifications != NULL;
+    if (!ranges)
+        return;
+    __u32 length = ranges->len;
+    g_autofree __u32 *indices = g_new(__u32, length);
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP);
+    g_auto(Descriptor) table = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ranges", sizeof(__u32),
+                                              sizeof(struct trace_range), length, &options);
+
+    for (__u32 i = 0; i < length; i++)
+        indices[i] = i;
+    if (table >= 0 && bpf_map_update_batch(table, indices, ranges->data, &length, NULL) == 0)
+        bpf_map_update_elem(bpf_map__fd(tracer->programs->maps.tables), &file->number, &table, BPF_ANY);
 }
 
-struct tracer *tracer_new(bool wants_notifications, struct tally *tally, GError **error)
+static bool load(struct tracer *tracer, enum member_scope scope, uint64_t cgroup_id)
+{
+    struct trace_bpf *programs = tracer->programs = trace_bpf__open();
+    struct stat pid_namespace;
+
+    if (!programs || stat("/proc/self/ns/pid", &pid_namespace) != 0)
+        return false;
+    programs->rodata->scope = scope;
+    programs->rodata->cgroup_id = cgroup_id;
+    programs->rodata->pid_namespace = (__u32)pid_namespace.st_ino;
+    bpf_program__set_autoload(programs->progs.on_fork, scope != MEMBERS_NONE);
+    bpf_program__set_autoload(programs->progs.on_exit, scope != MEMBERS_NONE);
+    bpf_program__set_autoload(programs->progs.on_thread, scope != MEMBERS_NONE);
+    bpf_program__set_autoload(programs->progs.on_move, scope == MEMBERS_CGROUP);
+    bpf_program__set_autoattach(programs->progs.on_thread, false);
+    if (trace_bpf__load(programs) != 0 || trace_bpf__attach(programs) != 0)
+        return false;
+    tracer->probes = probes_new(programs);
+    return true;
+}
+
+struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct tally *tally, GError **error)
 {
     struct tracer *tracer = g_new0(struct tracer, 1);
 
@@ -61,7 +80,9 @@ struct tracer *tracer_new(bool wants_notifications, struct tally *tally, GError 
     libbpf_set_print(log_for_libbpf);
     tracer->tally = tally;
     tracer->tick_links = g_ptr_array_new_with_free_func(destroy_link);
-    if (load(tracer, wants_notifications))
+    tracer->tabled = g_hash_table_new(NULL, NULL);
+    tracer->table_loader = g_thread_pool_new(load_table, tracer, 1, FALSE, NULL);
+    if (load(tracer, scope, cgroup_id))
         return tracer;
     fail(error, DBMBPF_ERROR_UNSUPPORTED,
          "the kernel did not load the BPF programs: %s; see 'dbmbpf doctor', and set "
@@ -75,7 +96,8 @@ void tracer_free(struct tracer *tracer)
 {
     g_ptr_array_unref(tracer->tick_links);
     g_clear_pointer(&tracer->probes, probes_free);
-    ring_buffer__free(tracer->notifications);
+    g_thread_pool_free(tracer->table_loader, TRUE, TRUE);
+    g_hash_table_unref(tracer->tabled);
     trace_bpf__destroy(tracer->programs);
     g_free(tracer);
 }
@@ -90,39 +112,41 @@ struct probes *tracer_probes(const struct tracer *tracer)
     return tracer->probes;
 }
 
-static bool start_ticks_on(struct tracer *tracer, int cpu)
+static bool start_ticks_on(struct tracer *tracer, const struct event *event, uint32_t id, int cpu)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_SECOND / TICK_HZ,
-        .disabled = 1,
-        .exclude_idle = 1,
-    };
-    int event = perf_event_open(&attributes, -1, cpu);
+    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = id);
+    int fd = event_open(event, cpu);
 
-    if (event < 0)
-        return errno == ENODEV; /* the processor is offline */
-    struct bpf_link *link = bpf_program__attach_perf_event(tracer->programs->progs.on_tick, event);
+    if (fd < 0)
+        return errno == ENODEV && cpu > 0; /* the processor is offline */
+    struct bpf_link *link =
+        bpf_program__attach_perf_event_opts(tracer->programs->progs.on_tick, fd, &options);
     if (link)
         g_ptr_array_add(tracer->tick_links, link);
     else
-        descriptor_close(&event);
+        descriptor_close(&fd);
     return link != NULL;
 }
 
-bool tracer_start_ticks(struct tracer *tracer, GError **error)
+bool tracer_start_ticks(struct tracer *tracer, const struct event *event, uint32_t id, GError **error)
 {
     int cpus = libbpf_num_possible_cpus();
+    guint links_before = tracer->tick_links->len;
 
     if (cpus < 0)
         return fail_errno(error, -cpus, "cannot count the processors");
     for (int cpu = 0; cpu < cpus; cpu++) {
-        if (!start_ticks_on(tracer, cpu)) {
-            fail_errno(error, errno, "cannot open a timer on processor %d", cpu);
-            tracer_stop_ticks(tracer);
-            return false;
-        }
+        if (start_ticks_on(tracer, event, id, cpu))
+            continue;
+        if (errno == ENOENT || errno == ENODEV || errno == EOPNOTSUPP)
+            fail(
+                error, DBMBPF_ERROR_UNSUPPORTED,
+                "this machine cannot sample the event '%s'; hardware events need a PMU (see 'dbmbpf doctor')",
+                event->name);
+        else
+            fail_errno(error, errno, "cannot open the event '%s' on processor %d", event->name, cpu);
+        g_ptr_array_set_size(tracer->tick_links, (int)links_before);
+        return false;
     }
     return true;
 }
@@ -132,14 +156,47 @@ void tracer_stop_ticks(struct tracer *tracer)
     g_ptr_array_set_size(tracer->tick_links, 0);
 }
 
-int tracer_notifications(const struct tracer *tracer)
+static bool add_module(struct tracer *tracer, struct trace_process *traced, const struct placement *placement)
 {
-    return bpf_map__fd(tracer->programs->maps.notifications);
+    const struct module_file *file = placement->file;
+    struct address_range code = image_executable_range(file->image);
+
+    if (traced->module_count == TRACE_MAX_MODULES || file->number >= TRACE_MAX_TABLES)
+        return false;
+    if (g_hash_table_add(tracer->tabled, (void *)file))
+        g_thread_pool_push(tracer->table_loader, (void *)file, NULL);
+    traced->modules[traced->module_count++] = (struct trace_module){
+        .start = placement->bias + code.start,
+        .size = (__u32)(code.end - code.start),
+        .table = file->number,
+    };
+    return true;
 }
 
-bool tracer_take_notifications(struct tracer *tracer)
+void tracer_follow(struct tracer *tracer, const struct traced *process)
 {
-    return ring_buffer__consume(tracer->notifications) > 0;
+    struct trace_process traced = {
+        .id = process->id,
+        .thread_word_offset = process->thread_word_offset,
+        .generation = process->generation,
+    };
+    int processes = bpf_map__fd(tracer->programs->maps.processes);
+    bool has_all = true;
+
+    for (guint i = 0; i < process->placements->len; i++)
+        has_all &= add_module(tracer, &traced, &g_array_index(process->placements, struct placement, i));
+    if (!has_all)
+        tally_add(tracer->tally, LOSS_UNTRACED, "too many modules for ticks to find the blocks of each", 1);
+    if (bpf_map_update_elem(processes, &process->proc->pidfd, &traced, BPF_ANY) != 0 && errno != ENOENT)
+        tally_add(tracer->tally, LOSS_UNTRACED, g_strerror(errno), 1);
+    /* After an exec this would describe another program. */
+    if (proc_is_gone(process->proc))
+        tracer_forget(tracer, process->proc);
+}
+
+void tracer_forget(struct tracer *tracer, const struct proc *proc)
+{
+    bpf_map_delete_elem(bpf_map__fd(tracer->programs->maps.processes), &proc->pidfd);
 }
 
 static void tally_losses(struct tracer *tracer)
@@ -181,6 +238,6 @@ void tracer_drain(struct tracer *tracer, GArray *counts)
         errno != ENOENT)
         return;
     for (__u32 i = 0; i < length; i++)
-        g_array_append_vals(counts, &(struct trace_count){keys[i], values[i]}, 1);
+        g_array_append_vals(counts, &(struct trace_count){.key = keys[i], .count = values[i]}, 1);
     tally_losses(tracer);
 }

@@ -1,31 +1,43 @@
-/* The BPF programs and their maps. */
+/* The BPF programs that count ticks and probes, and their maps. */
 #pragma once
 
+#include "collect/events.h"
+#include "collect/module_file.h"
 #include "collect/tally.h"
 #include "maps.h"
-
-/* Odd, so that it does not keep step with periodic work. */
-#define TICK_HZ 99
 
 struct trace_count {
     struct trace_key key;
     uint64_t count;
+    /* For TRACE_TICK_OTHER, once it is resolved. Either string may be NULL. */
+    const char *file;
+    const char *function;
+    uint64_t function_address;
 };
 
-struct tracer *tracer_new(bool wants_notifications, struct tally *tally, GError **error);
+struct traced {
+    uint32_t id;
+    const struct proc *proc;
+    int64_t thread_word_offset;
+    uint32_t generation;
+    const GArray *placements;
+};
+
+/* `cgroup_id` is for MEMBERS_CGROUP. */
+struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct tally *tally, GError **error);
 /* Waits for the probes to close. */
 void tracer_free(struct tracer *tracer);
 
 struct trace_bpf *tracer_programs(const struct tracer *tracer);
 struct probes *tracer_probes(const struct tracer *tracer);
 
-bool tracer_start_ticks(struct tracer *tracer, GError **error);
+/* `id` is the event's in the recording. */
+bool tracer_start_ticks(struct tracer *tracer, const struct event *event, uint32_t id, GError **error);
 void tracer_stop_ticks(struct tracer *tracer);
 
-/* Readable when a process has passed a probe with PROBE_NOTIFY. */
-int tracer_notifications(const struct tracer *tracer);
-/* Whether one has since the last call. */
-bool tracer_take_notifications(struct tracer *tracer);
+/* Says which process to count, and where its modules lie. It is quick: their tables follow later. */
+void tracer_follow(struct tracer *tracer, const struct traced *process);
+void tracer_forget(struct tracer *tracer, const struct proc *proc);
 
 /* Appends the struct trace_count since the last call, and tallies the losses. Takes a grace period. */
 void tracer_drain(struct tracer *tracer, GArray *counts);

@@ -15,13 +15,21 @@
 
 #define ERASE_LINE "\r\033[K"
 #define EXIT_SIGNAL_BASE 128
+#define MAX_EVERY 1000000000
+#define DEFAULT_OVERHEAD_PERCENT 1
+#define LEAST_OVERHEAD_PERCENT 0.01
 
 /* The command line, as typed. */
 typedef struct words {
     char *output;
     char *duration;
     GStrv pids;
+    gboolean all_processes;
+    GStrv cgroups;
     char *mode;
+    char *every;
+    char *overhead;
+    GStrv events;
     char *ready_file;
     gboolean all_code;
     GStrv regions;
@@ -33,7 +41,11 @@ static void words_clear(struct words *words)
     g_free(words->output);
     g_free(words->duration);
     g_strfreev(words->pids);
+    g_strfreev(words->cgroups);
     g_free(words->mode);
+    g_free(words->every);
+    g_free(words->overhead);
+    g_strfreev(words->events);
     g_free(words->ready_file);
     g_strfreev(words->regions);
     g_strfreev(words->command);
@@ -43,8 +55,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
 static bool parse_words(struct words *words, char **argv, GError **error)
 {
     const GOptionEntry entries[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->pids, "Attach to a running process (needs root)",
-         "PID"},
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->pids,
+         "Attach to a running process and its descendants (needs root)", "PID"},
+        {"all", 'a', 0, G_OPTION_ARG_NONE, &words->all_processes,
+         "Attach to every process built with dbmbpf-cc (needs root)", NULL},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words->cgroups,
+         "Likewise, in this cgroup and those below it", "PATH"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words->output,
          "Write to FILE, not " RECORDING_DEFAULT_PATH "; keep the one before as FILE.old", "FILE"},
         {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &words->duration, "Stop counting after this long",
@@ -54,15 +70,25 @@ static bool parse_words(struct words *words, char **argv, GError **error)
          "Count only this region and those inside it; may be repeated", "NAME"},
         {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
          "PATH"},
-        {"mode", 0, 0, G_OPTION_ARG_FILENAME, &words->mode, "How to count; the one mode is 'exact'", "MODE"},
+        {"mode", 0, 0, G_OPTION_ARG_FILENAME, &words->mode,
+         "'exact', or 'sampled', which is the default for -a and --cgroup", "MODE"},
+        {"every", 0, 0, G_OPTION_ARG_FILENAME, &words->every,
+         "In exact mode, count a random one in N executions of each region", "N"},
+        {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &words->overhead,
+         "In sampled mode, slow the processes by at most this much (default " G_STRINGIFY(
+             DEFAULT_OVERHEAD_PERCENT) ")",
+         "PERCENT"},
+        {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->events,
+         "Also count a perf event, such as page-faults; may be repeated (needs root)", "EVENT"},
         G_OPTION_ENTRY_NULL,
     };
     const struct command_syntax syntax = {
-        .arguments = "(-p PID | -- COMMAND...)",
+        .arguments = "(-p PID | -a | --cgroup PATH | -- COMMAND...)",
         .summary =
             "Count what a program built with dbmbpf-cc executes. A program without markers is counted whole.",
         .examples = "Examples:\n"
                     "  sudo dbmbpf record -p \"$(pidof service)\" -d 5\n"
+                    "  sudo dbmbpf record -a -d 10 --overhead 0.5\n"
                     "  dbmbpf record -- ./service --once\n"
                     "  dbmbpf record --region parse -o parse.data -- make check\n",
         .options = entries,
@@ -75,13 +101,15 @@ static bool parse_words(struct words *words, char **argv, GError **error)
 
 static bool check_words(const struct words *words, GError **error)
 {
+    int scopes = !!words->pids + !!words->all_processes + !!words->cgroups + !!words->command[0];
     const char *problem = NULL;
 
-    if (words->mode && !g_str_equal(words->mode, "exact"))
-        return fail(error, DBMBPF_ERROR_USAGE, "--mode takes 'exact', not '%s'", words->mode);
-    if (!words->pids == !words->command[0])
-        problem =
-            words->pids ? "give either -p PID or a command, not both" : "give -p PID, or a command after --";
+    if (scopes == 0)
+        problem = "give -p PID, -a, --cgroup PATH, or a command after --";
+    else if (scopes > 1)
+        problem = "give only one of -p PID, -a, --cgroup PATH and a command";
+    else if (words->cgroups && words->cgroups[1])
+        problem = "--cgroup takes one cgroup; give one that holds the others, or run one dbmbpf for each";
     else if (words->pids && words->pids[1])
         problem = "-p takes one process; run one dbmbpf for each";
     else if (words->all_code && words->regions)
@@ -93,6 +121,76 @@ static bool check_words(const struct words *words, GError **error)
     else if (g_strcmp0(words->ready_file, "") == 0)
         problem = "--ready-file takes the name of a file";
     return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
+}
+
+static bool read_scope(const struct words *words, struct record_options *options, GError **error)
+{
+    uint64_t pid = 0;
+
+    if (words->pids && !number_parse_unsigned("-p", words->pids[0], 1, INT32_MAX, &pid, error))
+        return false;
+    options->pid = (pid_t)pid;
+    options->cgroup = words->cgroups ? words->cgroups[0] : NULL;
+    options->scope = words->pids            ? SCOPE_PID
+                     : words->cgroups       ? SCOPE_CGROUP
+                     : words->all_processes ? SCOPE_MACHINE
+                                            : SCOPE_COMMAND;
+    return true;
+}
+
+static bool read_budget(const char *text, double *budget, GError **error)
+{
+    char *end = NULL;
+    double percent = text ? g_ascii_strtod(text, &end) : DEFAULT_OVERHEAD_PERCENT;
+
+    if (text &&
+        (*end || text[strspn(text, G_CSET_DIGITS ".")] || percent < LEAST_OVERHEAD_PERCENT || percent > 100))
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "--overhead takes a percentage from %g to 100, such as 0.5, not '%s'",
+                    LEAST_OVERHEAD_PERCENT, text);
+    *budget = percent / 100;
+    return true;
+}
+
+static bool read_mode(const struct words *words, struct record_options *options, GError **error)
+{
+    const char *mode = words->mode                              ? words->mode
+                       : words->all_processes || words->cgroups ? "sampled"
+                                                                : "exact";
+    uint64_t every = 1;
+
+    if (g_str_equal(mode, "sampled")) {
+        options->mode = MODE_SAMPLED;
+        return words->every ? fail(error, DBMBPF_ERROR_USAGE,
+                                   "--every is not for sampled mode; give --mode exact, or use --overhead")
+                            : read_budget(words->overhead, &options->budget, error);
+    }
+    if (!g_str_equal(mode, "exact"))
+        return fail(error, DBMBPF_ERROR_USAGE, "--mode takes 'exact' or 'sampled', not '%s'", mode);
+    if (words->overhead)
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "--overhead is not for exact mode; give --mode sampled, or use --every");
+    if (words->every && !number_parse_unsigned("--every", words->every, 1, MAX_EVERY, &every, error))
+        return false;
+    options->mode = every > 1 ? MODE_EVERY : MODE_EXACT;
+    options->every = every > 1 ? (uint32_t)every : 0;
+    return true;
+}
+
+static bool read_events(const struct words *words, struct record_options *options, GError **error)
+{
+    for (char **name = words->events; name && *name; name++) {
+        const struct event *event = event_find(*name, error);
+
+        if (!event)
+            return false;
+        if (g_strv_contains((const char *const *)name + 1, *name))
+            continue;
+        if (options->event_count == RECORDING_MAX_EVENTS)
+            return fail(error, DBMBPF_ERROR_USAGE, "-e may be given at most %d times", RECORDING_MAX_EVENTS);
+        options->events[options->event_count++] = event;
+    }
+    return true;
 }
 
 static char *describe(const struct record_progress *progress)
@@ -144,9 +242,6 @@ static void say_what_was_written(const char *path, const struct record_result *r
     if (!result->counted)
         command_say("nothing was counted: the process was idle, or never reached a region or a check in code "
                     "built with dbmbpf-cc");
-    if (result->cut_short)
-        command_say("the recording ended early, with the process's main thread; use 'dbmbpf record -- "
-                    "COMMAND' for such a program");
     if (result->has_losses)
         command_say("some counts are incomplete; the report says which, and why");
     command_say("wrote %s (%s, %s); read it with: dbmbpf report%s%s", path, duration, counts,
@@ -188,19 +283,19 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     g_auto(Words) words = {0};
     struct record_options options = {0};
     struct record_result result = {0};
-    uint64_t pid = 0;
 
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
-        (words.pids && !number_parse_unsigned("-p", words.pids[0], 1, INT32_MAX, &pid, &error)) ||
+        !read_scope(&words, &options, &error) || !read_mode(&words, &options, &error) ||
+        !read_events(&words, &options, &error) ||
         (words.duration && !number_parse_seconds("-d", words.duration, &options.duration_ns, &error)))
         return command_fail(error);
     options.output = words.output ? words.output : RECORDING_DEFAULT_PATH;
     options.ready_file = words.ready_file;
     options.all_code = words.all_code;
     options.regions = words.regions;
-    if (pid) {
+    if (options.scope != SCOPE_COMMAND) {
         options.show_progress = show_status_line;
-        record_process(&options, (pid_t)pid, &result, &error);
+        record_running(&options, &result, &error);
         if (owns_terminal())
             fputs(ERASE_LINE, stderr);
     } else {

@@ -68,6 +68,12 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_UNTRACED, "processes or modules that were counted, but lack ticks or probes", true},
     {LOSS_UNREADABLE_MODULE, "modules not counted, because their files could not be read", false},
     {LOSS_UNREADABLE_PROCESS, "processes whose counters could not be read", false},
+    {LOSS_REFUSED, "processes not counted", false},
+    {LOSS_LATE, "processes joined a moment after their start, so their first counts may be missing", false},
+    {LOSS_MISSED, "processes not counted, because they ended before they could be joined", false},
+    {LOSS_NEWS, "times that the collector fell behind the kernel's news, so short processes may be missing",
+     false},
+    {LOSS_OVER_BUDGET, "overhead budget exceeded, even without bursts", true},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };
 

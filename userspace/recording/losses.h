@@ -16,6 +16,11 @@
 #define LOSS_UNSETTLED "unsettled"       /* processes whose counters still changed when they were last read */
 #define LOSS_TICK_REGIONS "tick_regions" /* ticks whose thread's set could not be read */
 #define LOSS_UNTRACED "untraced"         /* detail: why a process or module lacks ticks or probes */
+#define LOSS_REFUSED "refused"           /* detail: an annotated process that could not be armed, and why */
+#define LOSS_LATE "late"                 /* detail: a process that may have run before it was joined */
+#define LOSS_MISSED "missed"             /* annotated processes that ended before they were joined */
+#define LOSS_NEWS "news"                 /* times that the kernel's news of processes overflowed */
+#define LOSS_OVER_BUDGET "over_budget"   /* detail: what markers and ticks alone cost */
 
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Knows which processes are in the recording's scope, annotated or not, and tells the collector as they come
+ * and go. A PID here only says where to look: the collector opens the process and then asks about that.
+ */
+#include "kernel.h"
+
+#include <linux/seccomp.h>
+
+#include <bpf/bpf_tracing.h>
+
+#include "members.bpf.h"
+
+#define MAX_NAMESPACE_DEPTH 32
+#define MAX_CGROUP_DEPTH 256
+
+const volatile enum member_scope scope;
+const volatile __u64 cgroup_id;
+const volatile __u32 pid_namespace; /* the inode of the collector's */
+
+__u64 lost_news;
+__u64 descendants_found;
+
+/* With every thread, since any of them may take the leader's place by an exec. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u32);
+} descendants SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
+} news SEC(".maps");
+
+/* 0 for a process that the collector cannot see. */
+static __noinline __u32 process_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    unsigned deepest = BPF_CORE_READ(pid, level);
+
+    for (unsigned level = 0; level <= MAX_NAMESPACE_DEPTH && level <= deepest; level++) {
+        struct upid *number = &pid->numbers[level];
+
+        if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+static __always_inline int is_in_cgroup(struct task_struct *task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+    for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == cgroup_id)
+            return 1;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return 0;
+}
+
+static __always_inline int is_descendant(struct task_struct *task)
+{
+    return bpf_task_storage_get(&descendants, task, NULL, 0) != NULL;
+}
+
+static __always_inline int add_descendant(struct task_struct *task)
+{
+    if (bpf_task_storage_get(&descendants, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE))
+        return 1;
+    __sync_fetch_and_add(&lost_news, 1);
+    return 0;
+}
+
+static __always_inline int is_member(struct task_struct *task)
+{
+    if (task->flags & PF_KTHREAD)
+        return 0;
+    if (scope == MEMBERS_TREE)
+        return is_descendant(task);
+    if (scope == MEMBERS_CGROUP)
+        return is_in_cgroup(task);
+    return scope == MEMBERS_ALL;
+}
+
+/* Between vfork and exec. Until then it is counted as its parent. */
+static __always_inline int borrows_memory(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, mm) == BPF_CORE_READ(task, real_parent, mm);
+}
+
+static __always_inline void tell(enum member_change change, struct task_struct *task, __u32 parent)
+{
+    struct member_news item = {.change = change, .pid = process_id(task), .parent = parent};
+
+    if (item.pid && bpf_ringbuf_output(&news, &item, sizeof(item), 0))
+        __sync_fetch_and_add(&lost_news, 1);
+}
+
+__hidden int members_tell_of_current(enum member_change change)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (is_member(task))
+        tell(change, borrows_memory(task) ? task->real_parent : task, 0);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (scope == MEMBERS_TREE && is_descendant(parent))
+        add_descendant(child);
+    if (child->tgid != parent->tgid && is_member(child))
+        tell(child->mm == parent->mm ? MEMBER_VFORKED : MEMBER_FORKED, child, process_id(parent));
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+    if (task->signal->live.counter == 0 && is_member(task))
+        tell(MEMBER_EXITED, task, 0);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_move, void *cgroup __attribute__((unused)), const char *path __attribute__((unused)),
+             struct task_struct *task)
+{
+    tell(is_member(task) ? MEMBER_MOVED_IN : MEMBER_MOVED_OUT, task, 0);
+    return 0;
+}
+
+/* The kernel keeps, with each filter, the calls that it and all before it allow whatever their arguments. */
+static __always_inline void find_doubtful_calls(struct task_struct *task, __u64 *calls)
+{
+    if (!bpf_core_field_exists(task->seccomp.mode) || task->seccomp.mode == SECCOMP_MODE_DISABLED)
+        return;
+    /* Strict mode has no filter, so the read fails and leaves nothing allowed. */
+    struct seccomp_filter *filter = BPF_CORE_READ(task, seccomp.filter);
+    bpf_core_read(calls, SECCOMP_BITMAP_WORDS * sizeof(*calls), &filter->cache.allow_native);
+    for (int word = 0; word < SECCOMP_BITMAP_WORDS; word++)
+        calls[word] = ~calls[word];
+}
+
+/* Lists the members' threads. One pass may meet a child before its parent, so it takes several to find all.
+ */
+SEC("iter/task")
+int on_thread(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+
+    if (!task || (task->flags & (PF_EXITING | PF_KTHREAD)))
+        return 0;
+    if (scope == MEMBERS_TREE && !is_descendant(task) &&
+        (is_descendant(task->group_leader) || is_descendant(task->real_parent)) && add_descendant(task))
+        descendants_found++;
+    if (!is_member(task))
+        return 0;
+
+    struct member_thread thread = {
+        .pid = process_id(task),
+        .parent = process_id(task->real_parent),
+        .borrows_memory = borrows_memory(task),
+    };
+    find_doubtful_calls(task, thread.doubtful_calls);
+    bpf_seq_write(context->meta->seq, &thread, sizeof(thread));
+    return 0;
+}

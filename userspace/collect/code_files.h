@@ -1,0 +1,23 @@
+/* The files that processes map as code, annotated or not. Each is looked at once. */
+#pragma once
+
+#include "collect/module_file.h"
+
+/* Never changes, so every thread may read it. */
+struct code_file {
+    char *name;
+    int fd; /* -1, like the next, for a module, and past the limit on files kept open */
+    int debug_fd;
+    const struct module_file *module; /* if it is annotated, */
+    GError *refusal;                  /* or why its notes cannot be used */
+};
+
+struct code_files *code_files_new(struct catalogue *catalogue);
+void code_files_free(struct code_files *files);
+/* How many descriptors they hold. */
+unsigned code_files_descriptors(const struct code_files *files);
+
+/* `handle` may be an O_PATH descriptor, of anything. This keeps only the answer. */
+bool code_files_is_annotated(struct code_files *files, int handle);
+/* Keeps the file open, so that it can be read once `user` has ended. NULL if it cannot be opened. */
+const struct code_file *code_files_keep(struct code_files *files, int handle, const struct proc *user);

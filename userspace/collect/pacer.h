@@ -1,0 +1,36 @@
+/*
+ * Switches the bursts of sampled mode on and off, and keeps the overhead within its budget.
+ *
+ * The gaps are exponential, so whether a moment lies in a burst has nothing to do with what the workload is
+ * doing. It has a thread of its own, since the rest of the collector is busy exactly when the workload is.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What the recorded processes have done so far. */
+struct usage {
+    uint64_t cpu_ns;
+    uint64_t entries;
+    uint64_t probes;      /* entries that passed the uprobes */
+    uint64_t interrupts;  /* ticks of the clock and of the PMU */
+    uint64_t occurrences; /* of software events */
+    bool has_twins;
+};
+
+/* Budgets and overheads are fractions of the processes' CPU time. */
+uint32_t budget_tick_hz(double budget, uint32_t usual_hz);
+/* What there would be with no bursts at all. */
+double usage_fixed_overhead(const struct usage *usage);
+double usage_overhead(const struct usage *usage, double burst_share);
+
+/* `switch_burst` gets the burst's number, or 0 at its end. */
+struct pacer *pacer_new(double budget, void (*switch_burst)(void *data, uint32_t burst), void *data);
+/* Switches no more. A burst that is on stays on. */
+void pacer_stop(struct pacer *pacer);
+void pacer_free(struct pacer *pacer);
+
+void pacer_adapt(struct pacer *pacer, const struct usage *usage);
+/* Of the time so far. */
+double pacer_burst_share(struct pacer *pacer);

@@ -1,0 +1,12 @@
+/* Finds the block, or else the file and function, of ticks that the kernel could give only an address. */
+#pragma once
+
+#include "collect/code_map.h"
+#include "collect/tracer.h"
+
+struct resolver *resolver_new(void);
+void resolver_free(struct resolver *resolver);
+
+/* `modules`: every module_file so far. The strings that `count` gets last as long as the resolver. */
+void resolver_resolve(struct resolver *resolver, const GPtrArray *modules, struct code_map *map,
+                      struct trace_count *count);

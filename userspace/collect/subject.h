@@ -1,0 +1,54 @@
+/* An annotated process that was not launched, from when it is found until it is left alone again. */
+#pragma once
+
+#include "collect/members.h"
+#include "collect/session.h"
+#include "collect/switchboard.h"
+
+/* What all subjects share. */
+struct attachment {
+    struct session *session;
+    struct members *members;
+    struct switchboard *switchboard;
+    GHashTable *arena_owners; /* from an arena's inode to a PID */
+};
+
+struct subject {
+    struct attachment *attachment;
+    struct remote *remote;
+    bool is_checked;
+    bool is_anothers;      /* another collector has it, or will */
+    struct target *target; /* NULL, like the next, until it is armed */
+    struct line *line;
+    uint32_t changes;     /* the last that were answered */
+    uint32_t old_modules; /* in the arena before this recording */
+    unsigned refusals_tallied;
+    GError *why_no_arena;
+
+    /* The finder's: */
+    uint64_t waits_until; /* the time stamp before which it cannot have run without a request */
+    uint64_t eager_since_ns;
+    uint64_t next_look_ns;
+    bool must_have_arena; /* it is known to have gone on to count */
+};
+
+/* Takes `remote`. */
+struct subject *subject_new(struct attachment *attachment, struct remote *remote);
+/*
+ * Stops its counting, or lets it go on if it is waiting, and hands its target over to the store. The process
+ * stays locked against other collectors until subject_free().
+ */
+void subject_leave(struct subject *subject);
+void subject_free(struct subject *subject);
+
+/*
+ * For a subject whose `control` is known. Whatever can be refused beforehand is refused here, with the
+ * process left as it was. `is_new` if it was not there when the recording began.
+ */
+bool subject_check(struct subject *subject, bool is_new, GError **error);
+/* Whether it was forked with this recording's request. */
+bool subject_has_request(const struct subject *subject);
+bool subject_arm(struct subject *subject, uint32_t parent, GError **error);
+
+/* Catches up with an armed process, which may be waiting for that. Returns its enum control_failure. */
+unsigned subject_answer(struct subject *subject, bool has_news);

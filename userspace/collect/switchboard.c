@@ -1,0 +1,178 @@
+#include "collect/switchboard.h"
+
+#include "collect/arena_file.h"
+#include "collect/moment.h"
+
+#include <stddef.h>
+
+#define WRITE_CONTROL(remote, field, value)                                                                  \
+    remote_write(remote, (remote)->control + offsetof(struct control_process, field), value, sizeof(*(value)))
+
+struct line {
+    const struct remote *remote;
+    uint32_t epoch;
+    int arena;
+    uint32_t changes;
+    GArray *listed; /* NULL until the first update, and after the last */
+};
+
+struct switchboard {
+    GMutex lock;
+    struct control_request request;
+    GHashTable *lines;
+};
+
+static void line_free(void *data)
+{
+    struct line *line = data;
+
+    g_clear_pointer(&line->listed, g_array_unref);
+    g_free(line);
+}
+
+struct switchboard *switchboard_new(const struct control_request *request)
+{
+    struct switchboard *board = g_new(struct switchboard, 1);
+
+    g_mutex_init(&board->lock);
+    board->request = *request;
+    board->lines = g_hash_table_new_full(NULL, NULL, line_free, NULL);
+    return board;
+}
+
+void switchboard_free(struct switchboard *board)
+{
+    g_hash_table_unref(board->lines);
+    g_mutex_clear(&board->lock);
+    g_free(board);
+}
+
+struct line *switchboard_connect(struct switchboard *board, const struct remote *remote, uint32_t epoch,
+                                 GError **error)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    const size_t rest = offsetof(struct control_request, all_code);
+    struct control_request request = board->request;
+
+    /* The session comes last, since a marker reads it with no new epoch. */
+    request.present_until = presence();
+    if (!remote_write(remote, remote->control + offsetof(struct control_process, request) + rest,
+                      (const char *)&request + rest, sizeof(request) - rest) ||
+        !WRITE_CONTROL(remote, request.session, &request.session)) {
+        fail_errno(error, errno, "cannot write to its memory");
+        return NULL;
+    }
+    /* A fork, or the end of a collector, may have come between the gates' epoch and the process's. */
+    struct line *line = g_new(struct line, 1);
+    *line = (struct line){.remote = remote, .epoch = epoch + 1, .arena = -1};
+    g_hash_table_add(board->lines, line);
+    return line;
+}
+
+void switchboard_clear_failure(const struct remote *remote)
+{
+    WRITE_CONTROL(remote, failure, &(__u32){CONTROL_OK});
+}
+
+static void stay_present(const struct line *line)
+{
+    WRITE_CONTROL(line->remote, request.present_until, &(__u64){presence()});
+}
+
+static bool gates_will_stay(const struct line *line, int arena, uint32_t changes)
+{
+    stay_present(line);
+    return arena < 0 || arena_read_changes(arena) == changes;
+}
+
+static void write_gate(const struct line *line, const struct placement *placement)
+{
+    remote_write(line->remote, placement_gate(placement) + offsetof(struct control_gate, epoch), &line->epoch,
+                 sizeof(line->epoch));
+}
+
+static void write_epoch(struct line *line, const GArray *unlisted)
+{
+    line->epoch++;
+    for (guint i = 0; i < line->listed->len; i++)
+        write_gate(line, &g_array_index(line->listed, struct placement, i));
+    for (guint i = 0; unlisted && i < unlisted->len; i++) {
+        const struct placement *placement = &g_array_index(unlisted, struct placement, i);
+
+        if (remote_has_started(line->remote, placement))
+            write_gate(line, placement);
+    }
+    WRITE_CONTROL(line->remote, epoch, &line->epoch);
+}
+
+bool switchboard_update(struct switchboard *board, struct line *line, const struct gate_list *gates,
+                        bool is_last)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+
+    if (!gates_will_stay(line, gates->arena, gates->changes))
+        return false;
+    g_clear_pointer(&line->listed, g_array_unref);
+    line->listed = g_array_ref(gates->listed);
+    line->arena = gates->arena;
+    line->changes = gates->changes;
+    if (is_last)
+        WRITE_CONTROL(line->remote, request.session, &(__u32){0});
+    write_epoch(line, is_last ? NULL : gates->unlisted);
+    if (gates->arena >= 0)
+        arena_acknowledge(gates->arena, gates->changes);
+    if (is_last) {
+        WRITE_CONTROL(line->remote, request.present_until, &(__u64){0});
+        g_clear_pointer(&line->listed, g_array_unref);
+    }
+    return true;
+}
+
+void switchboard_remove(struct switchboard *board, struct line *line)
+{
+    g_mutex_lock(&board->lock);
+    g_hash_table_remove(board->lines, line);
+    g_mutex_unlock(&board->lock);
+}
+
+void switchboard_stay_present(struct switchboard *board)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    GHashTableIter iterator;
+    struct line *line;
+
+    g_hash_table_iter_init(&iterator, board->lines);
+    while (g_hash_table_iter_next(&iterator, (void **)&line, NULL))
+        stay_present(line);
+}
+
+/* A process without an arena, or with new changes, gets its epoch with the answer that it will wait for. */
+void switchboard_switch_burst(void *data, uint32_t burst)
+{
+    struct switchboard *board = data;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    GHashTableIter iterator;
+    struct line *line;
+
+    board->request.burst = burst;
+    g_hash_table_iter_init(&iterator, board->lines);
+    while (g_hash_table_iter_next(&iterator, (void **)&line, NULL)) {
+        WRITE_CONTROL(line->remote, request.burst, &burst);
+        if (line->listed && line->arena >= 0 && gates_will_stay(line, line->arena, line->changes))
+            write_epoch(line, NULL);
+    }
+}
+
+void switchboard_turn_away(const struct switchboard *board, const struct remote *remote)
+{
+    struct control_process control;
+
+    if (!remote->control || !remote_read_control(remote, &control))
+        return;
+    if (control.request.session == board->request.session) {
+        WRITE_CONTROL(remote, request.session, &(__u32){0});
+        WRITE_CONTROL(remote, request.present_until, &(__u64){0});
+    }
+    if (!control.epoch)
+        WRITE_CONTROL(remote, epoch, &(__u32){1});
+}

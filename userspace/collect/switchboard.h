@@ -1,0 +1,42 @@
+/*
+ * Every write to the memory of an attached process. The pacer's thread comes here too.
+ *
+ * A library's gate must not be written once it can be unmapped, since anything may take its place. A process
+ * that unloads one first raises its arena's `changes`, and waits for the answer as long as the collector is
+ * present. So each round of writes renews the presence, and then checks that `changes` is as it was when the
+ * gates were listed; and the answer is given under the same lock.
+ */
+#pragma once
+
+#include "collect/remote.h"
+
+/* The gates of a process, as its arena had them at one value of `changes`. */
+struct gate_list {
+    int arena; /* -1 if there is none yet. It must stay open until the line is removed. */
+    uint32_t changes;
+    GArray *listed;   /* the struct placement that the arena's table shows as loaded */
+    GArray *unlisted; /* those that it will show once the request is taken up; they are written just once */
+};
+
+struct switchboard *switchboard_new(const struct control_request *request);
+void switchboard_free(struct switchboard *board);
+
+/* Forgets why the process could not be armed for an earlier recording. */
+void switchboard_clear_failure(const struct remote *remote);
+/* Writes the request. `epoch` is that of the control_process. */
+struct line *switchboard_connect(struct switchboard *board, const struct remote *remote, uint32_t epoch,
+                                 GError **error);
+/*
+ * Writes a new epoch and acknowledges the changes. `is_last` withdraws the request first. False, with
+ * nothing done, if there have been more changes since.
+ */
+bool switchboard_update(struct switchboard *board, struct line *line, const struct gate_list *gates,
+                        bool is_last);
+void switchboard_remove(struct switchboard *board, struct line *line);
+
+void switchboard_stay_present(struct switchboard *board);
+/* For the pacer. */
+void switchboard_switch_burst(void *board, uint32_t burst);
+
+/* Lets a process go on that is waiting for a request, or has inherited this one, and will not be recorded. */
+void switchboard_turn_away(const struct switchboard *board, const struct remote *remote);
