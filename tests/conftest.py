@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import commands, live, machine  # noqa: E402
+from harness import commands, live, machine, scenes  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -61,6 +61,12 @@ def processes():
     started = live.Processes()
     yield started
     started.end_all()
+
+
+@pytest.fixture(params=["launch", pytest.param("attach", marks=pytest.mark.privileged)])
+def recorded(request, processes):
+    """`with recorded(program) as puppet:` leaves dbmbpf.data. The test runs once for each way to record."""
+    return scenes.Recorder(processes, attaches=request.param == "attach")
 
 
 @pytest.fixture

@@ -104,9 +104,9 @@ def test_many_short_threads(processes, puppet):
 def test_forked_child_does_not_add_to_its_parent(processes, puppet):
     with Collector(processes, puppet.pid):
         puppet.ask("work", 1)
-        puppet.ask("work-in-child", 50)
+        child = puppet.ask("work-in-child", 50)
         puppet.ask("work", 1)
-    assert spent("process")[str(puppet.pid)] == 20
+    assert spent("process") == {str(puppet.pid): 20, str(child): 500}
 
 
 def test_attach_inside_a_long_region(processes, any_puppet):

@@ -62,16 +62,18 @@ class Collector:
     With no PID, the options say what to record.
     """
 
-    def __init__(self, processes, pid, *options, wrapper=(), **popen_options):
+    def __init__(self, processes, pid, *options, wrapper=(), may_refuse=False, **popen_options):
         ready = Path("ready")
         ready.unlink(missing_ok=True)
         command = [*wrapper, DBMBPF, "record", *(["-p", pid] if pid else []), "--ready-file", ready, *options]
         self.process = processes.start(*command, **popen_options)
-        wait_until(ready.exists, self.process)
+        while not ready.exists() and self.process.poll() is None:
+            time.sleep(0.005)
+        assert may_refuse or ready.exists(), f"{command} ended early, with {self.process.returncode}"
 
-    def stop(self, number=signal.SIGINT):
+    def stop(self, number=signal.SIGINT, statuses=(0,)):
         self.process.send_signal(number)
-        assert self.process.wait() == 0
+        assert self.process.wait() in statuses
 
     def kill(self):
         self.process.kill()

@@ -1,17 +1,14 @@
 /*
  * A process that does what a test tells it. It reads lines of a command and a number, and answers each
- * with a number once it is done. Built with -DUNMARKED it has no regions.
+ * with a number once it is done. Built with -DUNMARKED it has no regions. A file from parts/ adds commands.
  */
 #define _GNU_SOURCE
-#include "spend.h"
-#include <dbmbpf.h>
+#include "puppet.h"
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,24 +18,13 @@
 #define REGION(name) DBMBPF_SCOPE(name)
 #endif
 
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-
-/* Where this very code runs, from the start of the module: in a twin or not. */
-__attribute__((always_inline)) static inline long here(void)
-{
-    const char *address;
-
-    __asm__ volatile("leaq 0(%%rip), %0" : "=r"(address));
-    return address - __ehdr_start;
-}
-
 NOINLINE static long where(void)
 {
     REGION("look");
     return here();
 }
 
-NOINLINE static long work(long entries)
+NOINLINE long work(long entries)
 {
     for (long i = 0; i < entries; i++) {
         REGION("work");
@@ -137,13 +123,11 @@ static long start_thread(void *(*function)(void *))
     return pthread_create(&thread, NULL, function, NULL);
 }
 
-static void answer(long number)
+void answer(long number)
 {
     printf("%ld\n", number);
     fflush(stdout);
 }
-
-static void obey(void);
 
 NOINLINE static void obey_in_region(void)
 {
@@ -152,55 +136,97 @@ NOINLINE static void obey_in_region(void)
     obey();
 }
 
-static long perform(const char *command, long number)
+static void *obey_as_thread(__attribute__((unused)) void *nothing)
 {
-    if (strcmp(command, "pid") == 0)
+    answer(gettid());
+    obey();
+    return NULL;
+}
+
+static long obey_in_thread(void)
+{
+    pthread_t thread;
+
+    REQUIRE(pthread_create(&thread, NULL, obey_as_thread, NULL) == 0);
+    return pthread_join(thread, NULL);
+}
+
+static long obey_in_child(void)
+{
+    int status;
+    pid_t child = fork();
+
+    if (child == 0) {
+        obey_as_thread(NULL);
+        _exit(0);
+    }
+    REQUIRE(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+__attribute__((weak)) long perform_more(const char *command, const char *text, long number)
+{
+    fprintf(stderr, "no such command: %s %s (%ld)\n", command, text, number);
+    abort();
+}
+
+static long perform(const char *command, const char *text)
+{
+    long number = strtol(text, NULL, 10);
+
+    if (is(command, "pid"))
         return getpid();
-    if (strcmp(command, "where") == 0)
+    if (is(command, "where"))
         return where();
-    if (strcmp(command, "where-outside") == 0)
+    if (is(command, "where-outside"))
         return here();
-    if (strcmp(command, "work") == 0)
+    if (is(command, "work"))
         return work(number);
-    if (strcmp(command, "start-helper") == 0)
+    if (is(command, "start-helper"))
         return start_thread(help);
-    if (strcmp(command, "work-in-helper") == 0)
+    if (is(command, "work-in-helper"))
         return work_in_helper(number);
-    if (strcmp(command, "work-in-new-thread") == 0)
+    if (is(command, "work-in-new-thread"))
         return work_in_new_thread(number);
-    if (strcmp(command, "work-in-child") == 0)
+    if (is(command, "work-in-child"))
         return work_in_child(number);
-    if (strcmp(command, "spin-with-calls") == 0)
+    if (is(command, "spin-with-calls"))
         return start_thread(spin_with_calls);
-    if (strcmp(command, "spin-without-calls") == 0)
+    if (is(command, "spin-without-calls"))
         return start_thread(spin_without_calls);
-    if (strcmp(command, "where-spinner") == 0)
+    if (is(command, "where-spinner"))
         return find_spinner();
-    if (strcmp(command, "spinner-rounds") == 0)
+    if (is(command, "spinner-rounds"))
         return spinner_rounds;
-    if (strcmp(command, "spend") == 0)
+    if (is(command, "in-thread"))
+        return obey_in_thread();
+    if (is(command, "in-child"))
+        return obey_in_child();
+    if (is(command, "lock-memory"))
+        return mlockall(MCL_CURRENT | MCL_FUTURE);
+    if (is(command, "spend"))
         spend(number);
-    else if (strcmp(command, "sleep-in-region") == 0) {
+    else if (is(command, "sleep-in-region")) {
         REGION("sleep");
         usleep(number);
-    } else if (strcmp(command, "enter") == 0)
+    } else if (is(command, "enter"))
         obey_in_region();
     else
-        abort();
+        return perform_more(command, text, number);
     return 0;
 }
 
-static void obey(void)
+void obey(void)
 {
-    char line[100];
+    char line[4096];
 
     while (fgets(line, sizeof line, stdin)) {
         char *rest = line;
         const char *command = strsep(&rest, " ");
 
-        if (strcmp(command, "leave") == 0)
+        if (is(command, "leave"))
             return;
-        answer(perform(command, strtol(rest, NULL, 10)));
+        answer(perform(command, strsep(&rest, "\n")));
     }
 }
 

@@ -12,14 +12,19 @@ from benchmark import exact, harmless, speed
 from benchmark.programs import PROGRAMS, Program
 from benchmark.shell import DBMBPF, BenchError
 
-NAMES = ", ".join(program.name for program in PROGRAMS)
+
+def names_of(programs: list[Program]) -> str:
+    return ", ".join(program.name for program in programs)
 
 
-def program_named(name: str) -> Program:
-    for program in PROGRAMS:
-        if program.name == name:
-            return program
-    raise argparse.ArgumentTypeError(f"no program '{name}'; choose from {NAMES}")
+def one_of(programs: list[Program]) -> Callable[[str], Program]:
+    def program_named(name: str) -> Program:
+        for program in programs:
+            if program.name == name:
+                return program
+        raise argparse.ArgumentTypeError(f"no program '{name}'; choose from {names_of(programs)}")
+
+    return program_named
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -35,9 +40,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
 
-    def add(name: str, purpose: str | None, action: Callable[..., bool]) -> argparse.ArgumentParser:
+    def add(
+        name: str, purpose: str | None, action: Callable[..., bool], programs: list[Program] = PROGRAMS
+    ) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose)
-        command.add_argument("programs", nargs="*", type=program_named, default=PROGRAMS, help=NAMES)
+        command.add_argument(
+            "programs", nargs="*", type=one_of(programs), default=programs, help=names_of(programs)
+        )
         command.set_defaults(action=action)
         return command
 
@@ -45,8 +54,11 @@ def parse_arguments() -> argparse.Namespace:
         "--repeats", type=at_least(2), default=9, help="runs of each variant (default: %(default)s)"
     )
     add("exact", exact.__doc__, exact.main)
-    add("harmless", harmless.__doc__, harmless.main).add_argument(
-        "--attachments", type=at_least(1), default=100, help="for each program (default: %(default)s)"
+    add("harmless", harmless.__doc__, harmless.main, harmless.CHOICES).add_argument(
+        "--cycles",
+        type=at_least(1),
+        default=100,
+        help="of attach and detach, for each program (default: %(default)s)",
     )
     return parser.parse_args()
 

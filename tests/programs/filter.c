@@ -1,0 +1,65 @@
+/*
+ * Seccomp filters that kill the process for any call that the puppet would not make by itself. With -DWRAPPER
+ * this is a program, which runs a command under such a filter.
+ */
+#define _GNU_SOURCE
+#include "puppet.h"
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ALLOW(call)                                                                                          \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+#define LOAD_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
+#define KILL BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
+
+#define TO_TALK ALLOW(read), ALLOW(write), ALLOW(getpid), ALLOW(gettid), ALLOW(exit_group)
+#define TO_START_THREADS_AND_CHILDREN                                                                        \
+    ALLOW(clone), ALLOW(clone3), ALLOW(wait4), ALLOW(exit), ALLOW(futex), ALLOW(mmap), ALLOW(mprotect),      \
+        ALLOW(munmap), ALLOW(madvise), ALLOW(brk), ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rseq),  \
+        ALLOW(set_robust_list)
+#define TO_LOAD                                                                                              \
+    ALLOW(execve), ALLOW(access), ALLOW(openat), ALLOW(newfstatat), ALLOW(pread64), ALLOW(close),            \
+        ALLOW(arch_prctl), ALLOW(set_tid_address), ALLOW(prlimit64), ALLOW(getrandom)
+
+static struct sock_filter tight[] = {LOAD_CALL, TO_TALK, KILL};
+static struct sock_filter threads[] = {LOAD_CALL, TO_TALK, TO_START_THREADS_AND_CHILDREN, KILL};
+static struct sock_filter programs[] = {LOAD_CALL, TO_TALK, TO_START_THREADS_AND_CHILDREN, TO_LOAD, KILL};
+/* As a container's is: it forbids only what no ordinary program does. */
+static struct sock_filter lenient[] = {LOAD_CALL, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_acct, 0, 1), KILL,
+                                       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
+#define PROGRAM(rules) ((struct sock_fprog){sizeof(rules) / sizeof *(rules), rules})
+
+static struct sock_fprog filter_named(const char *name)
+{
+    if (strstr(name, "tight"))
+        return PROGRAM(tight);
+    if (strstr(name, "threads"))
+        return PROGRAM(threads);
+    return strstr(name, "programs") ? PROGRAM(programs) : PROGRAM(lenient);
+}
+
+/* "strict", or a filter's name, which with "all-" before it is for the threads that exist too. */
+long confine(const char *name)
+{
+    struct sock_fprog filter = filter_named(name);
+
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    if (is(name, "strict"))
+        return prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+    if (strstr(name, "all-"))
+        return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter);
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
+
+#ifdef WRAPPER
+int main(int argc, char **argv)
+{
+    REQUIRE(argc > 2 && confine(argv[1]) == 0);
+    REQUIRE(execv(argv[2], argv + 2) == 0);
+}
+#endif

@@ -1,0 +1,11 @@
+/* Code for a compiler other than dbmbpf-cc. */
+#include "common.h"
+
+NOINLINE unsigned foreign_work(long rounds)
+{
+    unsigned state = 1;
+
+    for (long i = 0; i < rounds; i++)
+        state = (unsigned)opaque(next_random(&state));
+    return state;
+}

@@ -1,0 +1,104 @@
+"""A recording opens, and holds all but the last moments, whatever ended it. It is its owner's alone."""
+
+import json
+import re
+import stat
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.commands import DBMBPF, TIME_SCALE, build, document, run, spent
+from harness.live import Collector, Puppet, wait_until
+from harness.machine import in_own_mounts
+from harness.scenes import notices, puppet_with
+
+
+def let_two_seconds_pass():
+    """In many steps, so that a machine too busy to run the collector stretches them as well."""
+    for _ in range(round(200 * TIME_SCALE)):
+        time.sleep(0.01)
+
+
+@pytest.fixture(params=["launch", pytest.param("attach", marks=pytest.mark.privileged)])
+def start(request, processes):
+    """Gives a puppet and its collector's process, for a test that ends them in its own way."""
+
+    def start_both(program, *options, wrapper=(), **popen_options):
+        if request.param == "launch":
+            puppet = Puppet(processes, program, [*wrapper, DBMBPF, "record", *options, "--"], **popen_options)
+            return puppet, puppet.process
+        puppet = Puppet(processes, program)
+        return puppet, Collector(processes, puppet.pid, *options, wrapper=wrapper, **popen_options).process
+
+    return start_both
+
+
+def test_killed_collector_loses_at_most_two_seconds(start):
+    puppet, collector = start(puppet_with("names.c"))
+    puppet.ask("work", 1)
+    puppet.ask("work-in-child", 20)
+    puppet.ask("enter-named", "still open")
+    puppet.ask("spend", 7)
+    let_two_seconds_pass()
+    collector.kill()
+    collector.wait()
+    assert spent() == {"work": 210, "still open": 7}
+    assert notices("unfinished")
+    assert not document("report")["recording"]["exact"]
+
+
+@pytest.mark.parametrize("delay", [0, 0.01, 0.1, 1])
+def test_recording_opens_however_soon_the_collector_is_killed(start, delay):
+    puppet, collector = start(puppet_with("names.c"))
+    puppet.ask("many", 2000)
+    time.sleep(delay)
+    collector.kill()
+    collector.wait()
+    assert set(spent().values()) <= {10}
+    assert notices("unfinished")
+
+
+@pytest.mark.privileged
+def test_full_disk_loses_at_most_two_seconds_and_spares_the_target(processes, start):
+    program = puppet_with("names.c")
+    Path("disk").mkdir()
+    script = "mount -t tmpfs -o size=2m none disk; echo mounted; exec cat"
+    holder = processes.start(*in_own_mounts(script), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert holder.stdout.readline() == "mounted\n"
+    disk = Path(f"/proc/{holder.pid}/cwd/disk")
+    inside = ["nsenter", "--target", holder.pid, "--mount", "--wd"]
+    puppet, collector = start(program, "-o", "disk/dbmbpf.data", wrapper=inside, stderr=subprocess.PIPE)
+    puppet.ask("work", 2)
+    let_two_seconds_pass()
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(4 << 20))
+    puppet.ask("many", 4000)
+    wait_until(lambda: not puppet.is_counting(), puppet.process)
+    puppet.ask("work", 300)
+    puppet.process.stdin.close()
+
+    assert re.search("space|full", collector.stderr.read())
+    assert collector.wait() == 1
+    assert puppet.process is collector or puppet.process.wait() == 0
+    on_full_disk = run(*inside, DBMBPF, "report", "disk/dbmbpf.data", "--format", "json").stdout
+    assert {row["region"]: row["indirect_call"] for row in json.loads(on_full_disk)["rows"]}["work"] == 20
+    assert '"unfinished"' in on_full_disk
+
+
+@pytest.mark.parametrize("umask", [0, 0o022])
+def test_recording_is_private_from_start_to_end(start, umask):
+    def modes():
+        return {
+            stat.S_IMODE(path.stat().st_mode) for path in Path().glob("dbmbpf.data*") if path.suffix != ".old"
+        }
+
+    Path("dbmbpf.data").touch()
+    Path("dbmbpf.data").chmod(0o666)
+    puppet, collector = start(build("puppet.c"), umask=umask)
+    puppet.ask("work", 1)
+    assert modes() == {0o600}
+    puppet.finish()
+    assert collector.wait() == 0
+    assert modes() == {0o600}

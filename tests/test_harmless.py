@@ -1,0 +1,296 @@
+"""Whatever happens to the collector, the target goes on as it would have, and ends up dormant."""
+
+import random
+import re
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import machine
+from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, spent
+from harness.live import Collector, Puppet
+from harness.scenes import assert_counted_or_explained, in_vm, kilobytes, notices, plugin, puppet_with
+
+MODES = [[], ["--mode", "sampled", "--overhead", "20"], ["--every", "3"], ["--all-code"]]
+LONGEST_START = 0.4 * TIME_SCALE  # about twice as long as an attach takes
+
+
+def in_turmoil(processes, launcher=()):
+    """The puppet aborts if a result changes or a child fails."""
+    program, library = puppet_with("turmoil.c"), plugin("visitor")
+    puppet = Puppet(processes, program, launcher)
+    puppet.ask("start", library)
+    return puppet
+
+
+def belongings(pid):
+    return len(Path(f"/proc/{pid}/maps").read_text().splitlines()), sorted(Path(f"/proc/{pid}/fd").iterdir())
+
+
+def assert_unharmed(puppet):
+    puppet.ask("progress")
+    assert not puppet.is_counting()
+
+
+def start_attaching(processes, puppet, chance):
+    """Returns at a random moment, which may be before the attach is complete."""
+    collector = processes.start(DBMBPF, "record", "-p", puppet.pid, *chance.choice(MODES))
+    time.sleep(chance.uniform(0, LONGEST_START))
+    return collector
+
+
+def assert_can_be_recorded(processes, puppet):
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 3)
+    assert spent()["work"] == 30
+    puppet.ask("stop")
+    puppet.finish()
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("times", [in_vm(3), 25])
+def test_attached_collector_is_killed_at_random_moments(processes, times):
+    puppet, chance = in_turmoil(processes), random.Random(times)
+    for _ in range(times):
+        collector = start_attaching(processes, puppet, chance)
+        if chance.random() < 0.3:  # while it detaches
+            collector.send_signal(signal.SIGTERM)
+            time.sleep(chance.uniform(0, 0.05))
+        collector.kill()
+        assert collector.wait() in (0, -signal.SIGKILL, -signal.SIGTERM)
+        assert_unharmed(puppet)
+    assert_can_be_recorded(processes, puppet)
+
+
+@pytest.mark.privileged
+def test_attached_collector_is_stopped_at_random_moments(processes):
+    puppet, chance = in_turmoil(processes), random.Random(1)
+    for afterwards in [signal.SIGCONT, signal.SIGKILL] * 3:
+        collector = start_attaching(processes, puppet, chance)
+        collector.send_signal(signal.SIGSTOP)
+        puppet.ask("progress")
+        collector.send_signal(afterwards)
+        puppet.ask("progress")
+        collector.send_signal(signal.SIGTERM)
+        assert collector.wait() in (0, -signal.SIGKILL, -signal.SIGTERM)
+        assert_unharmed(puppet)
+    assert_can_be_recorded(processes, puppet)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+@pytest.mark.parametrize("seed", range(4))
+def test_launching_collector_is_killed_or_stopped_at_a_random_moment(processes, number, seed):
+    puppet = in_turmoil(processes, [DBMBPF, "record", "--"])
+    time.sleep(random.Random(seed).uniform(0, LONGEST_START))
+    puppet.process.send_signal(number)
+    for _ in range(20):
+        puppet.ask("progress")
+    puppet.process.kill()
+    puppet.process.wait()
+    assert_unharmed(puppet)
+    puppet.ask("stop")
+
+
+def test_stopped_collector_loses_nothing_in_silence(recorded):
+    with recorded(puppet_with("family.c")) as puppet:
+        puppet.ask("work", 1)
+        recorded.collector.send_signal(signal.SIGSTOP)
+        puppet.ask("work", 20)
+        puppet.ask("child", "fork 300 _exit")
+        puppet.ask("child", "vfork 4000 _exit")
+        recorded.collector.send_signal(signal.SIGCONT)
+    assert spent("process")[str(puppet.pid)] == 210
+    assert_counted_or_explained({"work": 43_210}, "process|child")
+
+
+@pytest.mark.privileged
+def test_many_recordings_under_load_leave_nothing_behind(processes):
+    puppet, chance = in_turmoil(processes), random.Random(2)
+    left = []
+    for cycles in [6, 24]:
+        for entries in range(1, cycles + 1):
+            options = chance.choice(MODES)
+            with Collector(processes, puppet.pid, *options):
+                puppet.ask("work", entries)
+                puppet.ask("progress")
+            assert column("entries", "region")["work"] == entries
+            assert_unharmed(puppet)
+        puppet.ask("stop")
+        left.append((belongings(puppet.pid), kilobytes(puppet.pid, "VmRSS")))
+        puppet.ask("start", Path("visitor.so").resolve())
+    [((maps_before, files_before), memory_before), ((maps, files), memory)] = left
+    assert files == files_before
+    assert maps <= maps_before + 8  # stacks and heaps that libc keeps
+    assert memory - memory_before < 8 << 10
+
+
+@pytest.mark.privileged
+def test_collectors_that_start_together_do_not_both_win(processes):
+    puppet = Puppet(processes, build("puppet.c"))
+    command = [DBMBPF, "record", "-p", puppet.pid]
+    rivals = {
+        name: processes.start(*command, "-o", name, "--ready-file", f"{name}.ready", stderr=subprocess.PIPE)
+        for name in "abc"
+    }
+    while not all(
+        rival.poll() is not None or Path(f"{name}.ready").exists() for name, rival in rivals.items()
+    ):
+        time.sleep(0.005)
+    [winner] = [name for name in rivals if Path(f"{name}.ready").exists()]
+    puppet.ask("work", 2)
+    rivals[winner].terminate()
+    for name, rival in rivals.items():
+        assert name == winner or "already" in rival.stderr.read()
+        assert rival.wait() == (0 if name == winner else 1)
+    assert spent("region", winner) == {"work": 20}
+
+
+@pytest.mark.privileged
+@pytest.mark.kernel
+def test_collectors_of_two_processes_of_one_program(processes):
+    program = build("puppet.c")
+    one, two = Puppet(processes, program), Puppet(processes, program)
+    with Collector(processes, one.pid, "-o", "one.data"):
+        second = Collector(processes, two.pid)
+        one.ask("work", 1)
+        two.ask("work", 20)
+        second.kill()
+        assert not two.is_counting()
+        one.ask("work", 300)
+    assert spent("process", "one.data") == {str(one.pid): 3010}
+
+
+@pytest.mark.privileged
+def test_second_collector_on_a_child_of_the_first_ones_target(processes):
+    puppet = Puppet(processes, build("puppet.c"))
+    with Collector(processes, puppet.pid):
+        child = puppet.ask("in-child")
+        puppet.ask("work", 1)
+        assert "already" in error_of(DBMBPF, "record", "-p", child, "-o", "second.data", "-d", "1")
+        puppet.ask("work", 20)
+    assert spent() == {"work": 210}
+
+
+class Bpftrace:
+    """Counts the puppet's passes through both probes."""
+
+    def __init__(self, processes, puppet):
+        probes = f"usdt:{puppet.module}:dbmbpf"
+        script = (
+            f"{probes}:enter /pid == {puppet.pid} && arg0/ {{ @enter = count(); }} "
+            f"{probes}:exit /pid == {puppet.pid}/ {{ @exit = count(); }} "
+            'interval:ms:20 /!@said/ { @said = 1; printf("attached\\n"); }'
+        )
+        command = ["bpftrace", "-q", "-B", "line", "-p", puppet.pid, "-e", script]
+        machine.need("bpftrace", "bpftrace", "-e", "interval:ms:1 { exit(); }")
+        self.process = processes.start(*command, stdout=subprocess.PIPE)
+        assert self.process.stdout.readline() == "attached\n"
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        counts = dict(line.split(": ") for line in self.process.stdout.read().splitlines() if line)
+        assert self.process.wait() == 0
+        return int(counts.get("@enter", 0)), int(counts.get("@exit", 0))
+
+
+@pytest.mark.privileged
+def test_bpftrace_comes_and_goes_during_a_recording(processes):
+    puppet = Puppet(processes, build("puppet.c"))
+    with Collector(processes, puppet.pid):
+        tracer = Bpftrace(processes, puppet)
+        puppet.ask("work", 1)
+        assert tracer.stop() == (1, 1)
+        puppet.ask("work", 20)
+    assert not puppet.is_counting()
+    assert spent() == {"work": 210}
+
+
+@pytest.mark.privileged
+def test_recordings_come_and_go_under_bpftrace(processes):
+    puppet = Puppet(processes, build("puppet.c"))
+    tracer = Bpftrace(processes, puppet)
+    assert not puppet.is_counting()
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 1)
+    assert not puppet.is_counting()
+    assert spent() == {"work": 10}
+    assert tracer.stop() == (1, 1)
+    puppet.finish()
+
+
+@pytest.mark.privileged
+def test_collector_is_killed_while_bpftrace_holds_the_semaphore(processes):
+    puppet = Puppet(processes, build("puppet.c"))
+    tracer = Bpftrace(processes, puppet)
+    collector = Collector(processes, puppet.pid)
+    puppet.ask("work", 1)
+    collector.kill()
+    puppet.ask("work", 1)
+    tracer.stop()
+    assert not puppet.is_counting()
+    puppet.finish()
+
+
+@pytest.mark.parametrize("limit", ["-v 20000", "-v 100000", "-v 1000000", "-f 0", "-f 40000", "-n 4"])
+def test_target_with_little_or_no_room_for_counters(recorded, limit):
+    wrapper = ["sh", "-c", f'ulimit {limit}; exec "$0"']
+    with recorded(build("puppet.c"), wrapper=wrapper, may_fail=True) as puppet:
+        puppet.ask("work", 1)
+        puppet.ask("work-in-child", 20)
+        puppet.ask("work", 300)
+    if limit == "-v 1000000":
+        assert spent() == {"work": 3210}
+    assert_counted_or_explained({"work": 3210}, "memory|room|limit|descriptor", recorded.messages)
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize(
+    "limit",
+    [resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE],
+    ids=["as", "fsize", "nofile"],
+)
+def test_target_can_be_recorded_once_its_limit_is_lifted(processes, limit):
+    puppet = Puppet(processes, build("puppet.c"))
+    before = resource.prlimit(puppet.pid, limit)
+    resource.prlimit(puppet.pid, limit, (0, before[1]))
+    with Path("messages").open("w") as log:
+        collector = Collector(processes, puppet.pid, may_refuse=True, stderr=log)
+    puppet.ask("work", 1)
+    assert not puppet.is_counting()
+    collector.stop(statuses=(0, 1))
+    assert_counted_or_explained({"work": 10}, "memory", Path("messages").read_text())
+
+    resource.prlimit(puppet.pid, limit, before)
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 20)
+    assert spent() == {"work": 200}
+
+
+def test_threads_that_find_no_room_are_in_the_report(recorded):
+    wrapper = ["sh", "-c", 'ulimit -f 65536; exec "$0"']
+    with recorded(puppet_with("crowd.c"), wrapper=wrapper) as puppet:
+        puppet.ask("at-once", 300)
+    counted = spent()["work"] // 10
+    lost = [int(number) for number in re.findall(r"\d+", notices("loss"))]
+    assert 0 < counted < 300
+    assert counted + sum(lost) == 300
+    assert not document("report")["recording"]["exact"]
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_target_that_locks_its_memory_does_not_fill_the_arena(recorded, when):
+    """If it does, the limit on its address space keeps that to a gigabyte."""
+    wrapper = ["sh", "-c", 'ulimit -v 8000000; exec "$0"']
+    with recorded(
+        build("puppet.c"), wrapper=wrapper, before=[("lock-memory",)] * (when == "before")
+    ) as puppet:
+        puppet.ask("work", 1)
+        assert puppet.ask("lock-memory") == 0
+        puppet.ask("work-in-new-thread", 20)
+        assert kilobytes(puppet.pid, "RssShmem") < 64 << 10
+    assert spent() == {"work": 210}

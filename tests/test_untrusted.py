@@ -1,0 +1,190 @@
+"""A target's notes, memory and paths cannot crash or hang the collector, or lead it to other files."""
+
+import ctypes
+import os
+import random
+import signal
+from pathlib import Path
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from harness.commands import CLANG, DBMBPF, build, run, spent, write
+from harness.live import Collector, Puppet
+from harness.scenes import in_vm, kilobytes, object_of, plugin, puppet_with
+
+IN_ACCESS_MODIFY_ATTRIB_OPEN = 0x1 | 0x2 | 0x4 | 0x20
+
+
+@pytest.fixture
+def bystander():
+    """Makes a file that nobody may open, read, write or change the mode of from then on."""
+    libc = ctypes.CDLL(None)
+    with os.fdopen(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC), "rb", buffering=0) as events:
+
+        def watch(path):
+            assert libc.inotify_add_watch(events.fileno(), bytes(path), IN_ACCESS_MODIFY_ATTRIB_OPEN) > 0
+            return path
+
+        watch.was_touched = lambda: bool(events.read(4096))
+        yield watch
+
+
+def assert_any_recording_is_read_without_a_crash():
+    if Path("dbmbpf.data").exists():
+        for by in ["region", "process,thread,block"]:
+            assert run(DBMBPF, "report", "--by", by, status=None).returncode in (0, 1)
+
+
+DAMAGE = [
+    *["counts", "no-stride", "huge-stride", "parents", "owners", "module", "names", "everything"],
+    *["arena-pointer", "process-pointer"],
+    pytest.param("shrunk", marks=[pytest.mark.privileged, pytest.mark.kernel]),
+    pytest.param("grown", marks=pytest.mark.privileged),
+    *range(1, 9),  # seeds
+]
+
+
+@pytest.mark.parametrize("what", DAMAGE)
+def test_target_damages_its_arena_and_its_parent_is_still_counted(recorded, what):
+    program = build("puppet.c", "-O2", object_of("parts/damage.c", compilers=CLANG))
+    with recorded(program, may_fail=True) as puppet:
+        puppet.ask("work", 1)
+        child = puppet.ask("in-child")
+        puppet.ask("work", 20)
+        puppet.ask("where")
+        puppet.ask("damage", what)
+        os.kill(child, signal.SIGKILL)
+        assert puppet.process.stdout.readline() == f"{signal.SIGKILL.value}\n"
+        puppet.ask("work", 300)
+        assert kilobytes(recorded.collector.pid, "VmHWM") < 512 << 10
+    assert spent("process")[str(puppet.pid)] == 3010
+    assert_any_recording_is_read_without_a_crash()
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("what", DAMAGE)
+def test_attach_to_a_target_that_is_damaged_already(processes, what):
+    puppet = Puppet(processes, build("puppet.c", "-O2", object_of("parts/damage.c", compilers=CLANG)))
+    collector = Collector(processes, puppet.pid)
+    puppet.ask("work", 1)
+    puppet.ask("where")
+    puppet.ask("damage", what)
+    collector.stop(statuses=(0, 1))
+    assert_any_recording_is_read_without_a_crash()
+    Collector(processes, puppet.pid, may_refuse=True).stop(statuses=(0, 1))
+    assert_any_recording_is_read_without_a_crash()
+
+
+def damage_notes(program, section_name, seed):
+    chance = random.Random(seed)
+    with program.open("r+b") as file:
+        section = ELFFile(file).get_section_by_name(section_name)
+        for _ in range(1 + section["sh_size"] // 1000):
+            file.seek(section["sh_offset"] + chance.randrange(section["sh_size"] - 4))
+            file.write(chance.choice([b"\xff\xff\xff\x7f", b"\0", chance.randbytes(2)]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("section", [".note.dbmbpf", ".note.dbmbpf.module"])
+@pytest.mark.parametrize("way", ["launch", pytest.param("attach", marks=pytest.mark.privileged)])
+def test_damaged_notes(processes, way, section, seed):
+    """The target may come to grief by its own notes. dbmbpf passes that on as a status, not as a signal."""
+    program = build("puppet.c")
+    damage_notes(program, section, seed)
+    if way == "launch":
+        assert run(DBMBPF, "record", "--", program, input="work 1\n", status=None).returncode >= 0
+    else:
+        puppet = Puppet(processes, program)
+        collector = Collector(processes, puppet.pid, may_refuse=True)
+        puppet.process.communicate("work 1\n")
+        assert collector.process.wait() in (0, 1)
+    assert_any_recording_is_read_without_a_crash()
+
+
+def swap_for_link(path, target):
+    Path("link").symlink_to(target)
+    Path("link").replace(path)
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("decoy", [in_vm("library"), "pipe"])
+def test_paths_of_modules_are_swapped_for_links(processes, bystander, decoy):
+    program, library, other = puppet_with("loader.c"), plugin("inner"), plugin("other")
+    if decoy == "pipe":
+        other.unlink()
+        os.mkfifo(other)
+    puppet = Puppet(processes, program)
+    puppet.ask("load", library)
+    for path in [program, library]:
+        swap_for_link(path, other)
+        Path(f"{path} (deleted)").symlink_to(other)  # as /proc/PID/maps now spells it
+    bystander(other)
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 1)
+        puppet.ask("call", 20)
+    assert spent() == {"work": 10, "inner": 20}
+    assert not bystander.was_touched()
+
+
+def test_debug_file_that_is_a_pipe(recorded):
+    program = build("puppet.c", "-O2", "-g")
+    run("objcopy", "--only-keep-debug", program, "program.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", program)
+    Path("program.debug").unlink()
+    os.mkfifo("program.debug")
+    with recorded(program) as puppet:
+        puppet.ask("work", 2)
+    assert spent() == {"work": 20}
+
+
+@pytest.mark.privileged
+def test_debug_link_does_not_lead_out_of_a_chroot(processes, bystander):
+    Path("jail").mkdir()
+    program = build("puppet.c", "-O2", "-g", "-static", name="jail/program")
+    run("objcopy", "--only-keep-debug", program, "program.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", program)
+    Path("jail/program.debug").symlink_to(bystander(Path("program.debug").resolve()))
+    Path("jail/.debug").symlink_to("..")
+    puppet = Puppet(processes, "/program", ["chroot", "jail"])
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 2)
+    assert spent("line") == {"(unknown)": 20}
+    assert not bystander.was_touched()
+
+
+OUTPUTS = ["dbmbpf.data", "dbmbpf.data.old", "dbmbpf.data-wal", "dbmbpf.data-shm", "dbmbpf.data-journal"]
+
+
+@pytest.mark.parametrize("name", [*OUTPUTS, "ready"])
+def test_link_in_the_place_of_an_output(bystander, name):
+    program = build("echo.c")
+    write("dbmbpf.data", "an earlier one")
+    swap_for_link(name, bystander(write("precious", "precious")))
+    run(DBMBPF, "record", "--ready-file", "ready", "--", program, 0, status=None)
+    assert not bystander.was_touched()
+
+
+def test_outputs_are_swapped_for_links_during_the_recording(recorded, bystander):
+    program, precious = build("puppet.c"), bystander(write("precious", "precious"))
+    with recorded(program, may_fail=True) as puppet:
+        puppet.ask("work", 1)
+        for name in OUTPUTS:
+            swap_for_link(name, precious)
+        puppet.ask("work", 1)
+    assert not bystander.was_touched()
+
+
+@pytest.mark.parametrize("how", ["swapped", "emptied"])
+def test_command_meddles_with_the_files_of_its_launch(bystander, how):
+    program, precious = build("puppet.c"), bystander(write("precious", "precious"))
+    meddle = f'ln -sf {precious} "$file"' if how == "swapped" else '[ ! -f "$file" ] || true >"$file"'
+    script = f'"$0" </dev/null; for file in "${{DBMBPF_LAUNCH:?}}".*; do {meddle}; done 2>/dev/null'
+    Path("temporary").mkdir()
+    environment = os.environ | {"TMPDIR": str(Path("temporary").resolve())}
+    done = run(
+        DBMBPF, "record", "--all-code", "--", "sh", "-c", script, program, status=None, env=environment
+    )
+    assert done.returncode in (0, 1), done.stderr
+    assert not bystander.was_touched()
+    assert precious.read_text() == "precious"
