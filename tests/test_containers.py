@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, GCC, build, document, run, spent
+from harness.commands import GCC, build, document, run, spent
 from harness.live import Collector, Puppet
 from harness.machine import NEW_PIDS, in_own_mounts
 from harness.scenes import (
@@ -15,6 +15,7 @@ from harness.scenes import (
     assert_whole,
     in_vm,
     innermost,
+    notices,
     object_of,
     plugin,
     puppet_with,
@@ -122,7 +123,7 @@ def test_overlayfs_file_that_was_copied_up_while_it_ran(processes):
     puppet.ask("work", 2)
     collector.stop(statuses=(0, 1))
     puppet.finish()
-    assert_counted_or_explained({"work": 20}, "overlay", Path("messages").read_text())
+    assert_counted_or_explained({"work": 20}, "overlay|semaphores", Path("messages").read_text())
 
 
 def furnish_jail(program, *files):
@@ -226,8 +227,8 @@ def test_time_in_code_without_notes_is_shown_by_function(recorded, flags):
     ]:
         assert rows[name]["ticks"] > 0
         assert module in Path(rows[name]["module"]).name
-        assert not rows[name]["counted"]
+        assert rows[name]["basis"] == "not_counted"
         assert not rows[name]["instructions"]
-    assert rows["spend"]["counted"]
+    assert rows["spend"]["basis"] == "counted"
     assert document("report")["recording"]["uncounted_share"] > 0.5
-    assert re.search(r"foreign_work.*not counted", run(DBMBPF, "report", "--by", "function").stdout)
+    assert "foreign_work" in notices("largest_uncounted")

@@ -98,6 +98,7 @@ def test_recording_is_private_from_start_to_end(start, umask):
     Path("dbmbpf.data").chmod(0o666)
     puppet, collector = start(build("puppet.c"), umask=umask)
     puppet.ask("work", 1)
+    wait_until(lambda: Path("dbmbpf.data.old").exists() and Path("dbmbpf.data").exists(), collector)
     assert modes() == {0o600}
     puppet.finish()
     assert collector.wait() == 0

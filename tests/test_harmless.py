@@ -12,7 +12,7 @@ import pytest
 
 from harness import machine
 from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, spent
-from harness.live import Collector, Puppet
+from harness.live import Collector, Puppet, wait_until
 from harness.scenes import assert_counted_or_explained, in_vm, kilobytes, notices, plugin, puppet_with
 
 MODES = [[], ["--mode", "sampled", "--overhead", "20"], ["--every", "3"], ["--all-code"]]
@@ -159,7 +159,7 @@ def test_collectors_of_two_processes_of_one_program(processes):
         one.ask("work", 1)
         two.ask("work", 20)
         second.kill()
-        assert not two.is_counting()
+        wait_until(lambda: not two.is_counting(), two.process)  # though the file still has uprobes
         one.ask("work", 300)
     assert spent("process", "one.data") == {str(one.pid): 3010}
 
@@ -275,9 +275,8 @@ def test_threads_that_find_no_room_are_in_the_report(recorded):
     with recorded(puppet_with("crowd.c"), wrapper=wrapper) as puppet:
         puppet.ask("at-once", 300)
     counted = spent()["work"] // 10
-    lost = [int(number) for number in re.findall(r"\d+", notices("loss"))]
     assert 0 < counted < 300
-    assert counted + sum(lost) == 300
+    assert re.search(rf"threads not counted.*: {300 - counted}\b", notices("loss"))
     assert not document("report")["recording"]["exact"]
 
 

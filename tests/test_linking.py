@@ -6,7 +6,16 @@ import pytest
 
 from harness import machine
 from harness.commands import CLANG, DRIVERS, GCC, PROGRAMS, build, column, error_of, record, run, spent
-from harness.scenes import INCLUDE, assert_whole, in_vm, object_of, plugin, puppet_with, spending
+from harness.scenes import (
+    INCLUDE,
+    assert_whole,
+    in_vm,
+    object_of,
+    plugin,
+    puppet_with,
+    spending,
+    spent_in_spend,
+)
 
 CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
 LINKERS = ["bfd", "gold", "lld"]
@@ -45,7 +54,7 @@ def assert_counts_right(recorded, program):
         puppet.ask("enter")
         puppet.ask("scope", "named")
         puppet.ask("leave")
-    assert spent() == {"work": 3210, "long": 10, "named": 10}
+    assert spent_in_spend() == {"work": 3210, "long": 10, "named": 10}
     assert_whole()
 
 
@@ -128,7 +137,15 @@ def test_partial_link(recorded, linker):
 def test_warm_thinlto_cache(warmer):
     """Clang's entries are for the very same bitcode, and have no twins."""
     run(CC, "-O2", "-flto=thin", "-c", spending("plain.c", MAIN))
-    link = ["-O2", "-flto=thin", "-fuse-ld=lld", "-Wl,--thinlto-cache-dir=cache", "plain.o", "-o", "program"]
+    link = [
+        "-O2",
+        "-flto=thin",
+        "-fuse-ld=lld-15",
+        "-Wl,--thinlto-cache-dir=cache",
+        "plain.o",
+        "-o",
+        "program",
+    ]
     run(warmer, *link)
     assert list(Path("cache").rglob("llvmcache-*"))
     assert run(CC, *link).stderr == ""
@@ -179,7 +196,8 @@ def test_collected_functions_take_their_notes_along(linker):
     program = build(source, "-O2", "-ffunction-sections", "-Wl,--gc-sections", f"-fuse-ld={linker}")
     record(program)
     assert spent() == {"(all)": 12}
-    assert "unwanted" not in run("nm", program).stdout
+    if linker != "gold":  # it keeps whatever a note refers to
+        assert "unwanted" not in run("nm", program).stdout
 
 
 @pytest.mark.parametrize("folding", ["safe", "all"])

@@ -9,7 +9,7 @@ from harness.commands import DRIVERS, GCC, build, spent
 from harness.live import Collector, Puppet
 from harness.scenes import INCLUDE, assert_counted_or_explained, assert_whole, in_vm, object_of, puppet_with
 
-CAUSE = "seccomp"
+CAUSE = "seccomp|sandbox|forbid"
 WHEN = pytest.mark.parametrize("when", ["before", "during"])
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from harness.commands import CLANG, PROGRAMS, column, compile_to, document, library_of, report, spent
 from harness.live import Collector, Puppet
-from harness.scenes import assert_whole, in_vm, kilobytes, puppet_with
+from harness.scenes import assert_whole, in_vm, kilobytes, puppet_with, spent_in_spend
 
 HOMES = ["executable", "library", "library-in-plain-executable"]
 ANY_HOME = pytest.mark.parametrize("home", HOMES)
@@ -19,13 +19,6 @@ def living_in(home, part, *flags):
     if home == "library":
         return program
     return compile_to(program, CLANG[".c"], PROGRAMS / "host.c", library_of(program), "-Wl,-rpath,$ORIGIN")
-
-
-def spent_in_spend():
-    """Leaves out the indirect calls that C++'s headers make."""
-    return {
-        region: units for (region, function), units in spent("region,function").items() if "spend" in function
-    }
 
 
 @ANY_HOME

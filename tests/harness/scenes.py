@@ -59,6 +59,13 @@ def kilobytes(pid, field):
     return int(re.search(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
 
 
+def spent_in_spend():
+    """Leaves out other indirect calls, as C++'s headers and -fno-plt make them."""
+    return {
+        region: units for (region, function), units in spent("region,function").items() if "spend" in function
+    }
+
+
 def notices(*kinds):
     """The text of the report's notices of those kinds, or of all."""
     found = document("report")["notices"]

@@ -43,14 +43,20 @@ static struct sock_fprog filter_named(const char *name)
     return strstr(name, "programs") ? PROGRAM(programs) : PROGRAM(lenient);
 }
 
+/* On its own, since the pass takes every prctl in a function for the strictest one there. */
+NOINLINE static long enter_strict_mode(void)
+{
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+}
+
 /* "strict", or a filter's name, which with "all-" before it is for the threads that exist too. */
 long confine(const char *name)
 {
     struct sock_fprog filter = filter_named(name);
 
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     if (is(name, "strict"))
-        return prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
+        return enter_strict_mode();
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     if (strstr(name, "all-"))
         return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter);
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
