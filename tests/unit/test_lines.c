@@ -29,7 +29,8 @@ TEST(discarded_functions_leave_no_lines)
     struct notes notes = {.functions = &function, .function_count = 1};
     int self = open("/proc/self/exe", O_RDONLY);
     g_autoptr(GBytes) bytes = lines_read(self, &notes);
-    g_autoptr(Lines) lines = lines_parse(bytes, NULL);
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
+    g_autoptr(Lines) lines = lines_parse(bytes, strings, NULL);
 
     for (uint64_t address = start; address < function.code.end; address++) {
         struct source_line source = lines_find(lines, address);

@@ -155,7 +155,8 @@ TEST(lines_are_found_by_address)
     static const char table[] = "\2a.c\0b.h\0\2\x10\4\0\7\2\1\1\x09";
     g_autoptr(GBytes) bytes = g_bytes_new_static(table, sizeof table - 1);
     g_autoptr(GBytes) cut = g_bytes_new_static(table, sizeof table - 2);
-    g_autoptr(Lines) lines = lines_parse(bytes, NULL);
+    g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
+    g_autoptr(Lines) lines = lines_parse(bytes, strings, NULL);
     GError *error = NULL;
 
     assert_null(lines_find(lines, 0x0f).file);
@@ -163,7 +164,7 @@ TEST(lines_are_found_by_address)
     assert_int_equal(lines_find(lines, 0x10).line, 7);
     assert_null(lines_find(lines, 0x14).file);
     assert_string_equal(lines_find(lines, 0x16).file, "b.h");
-    assert_null(lines_parse(cut, &error));
+    assert_null(lines_parse(cut, strings, &error));
     expect_error(&error, DBMBPF_ERROR_DAMAGED, "line table");
 }
 

@@ -16,7 +16,7 @@
 /* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
 #define MAX_DISAGREEMENT 1.5
 /* How far the times of executions may widen an interval. They also vary for reasons other than work. */
-#define MAX_WIDENING 2
+#define MAX_WIDENING 1
 /* Above this share of a figure, guesses leave its error unknown. */
 #define MAX_GUESSED 0.25
 

@@ -136,6 +136,8 @@ static void decode(struct planner *planner, struct plan *plan)
     close_piece(&builder);
     plan->piece_count = builder.pieces->len;
     plan->pieces = g_memdup2(builder.pieces->data, builder.pieces->len * sizeof(struct piece));
+    /* One more, so that pieces without terms still have somewhere to point. */
+    g_array_append_vals(builder.terms, &(struct term){0}, 1);
     plan->terms = g_memdup2(builder.terms->data, builder.terms->len * sizeof(struct term));
 }
 

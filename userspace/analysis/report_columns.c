@@ -262,7 +262,7 @@ static void add_metrics(struct table *table, const char *prefix, cell_getter *ge
     for (int i = 0; i < METRIC_COUNT; i++) {
         g_autofree char *name = g_strconcat(prefix, metric_name(i), NULL);
 
-        add(table, g_intern_string(name), NULL, metric_unit(i), get, i);
+        add(table, table_keep(table, name), NULL, metric_unit(i), get, i);
     }
 }
 
@@ -271,7 +271,7 @@ static void add_errors(struct table *table)
     for (int i = 0; i < SPREAD_COUNT; i++) {
         g_autofree char *name = g_strconcat(metric_name(spread_metrics[i]), "_error", NULL);
 
-        add(table, g_intern_string(name), NULL, metric_unit(spread_metrics[i]), get_error, i);
+        add(table, table_keep(table, name), NULL, metric_unit(spread_metrics[i]), get_error, i);
     }
 }
 
@@ -282,7 +282,7 @@ static void add_events(struct table *table, const struct join *join)
     for (guint i = 0; !grouping_has_place(&join->grouping) && i < events->len; i++) {
         const struct recording_event *event = events->pdata[i];
         g_autofree char *name = g_strconcat("event_", event->name, NULL);
-        const char *plain = g_intern_string(g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'));
+        const char *plain = table_keep(table, g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'));
 
         add(table, plain, event->is_instructions ? "retired" : plain + strlen("event_"), UNIT_COUNT,
             get_event, (int)i);

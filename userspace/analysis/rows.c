@@ -26,6 +26,7 @@ static void free_table(void *data)
     g_array_unref(table->columns);
     g_ptr_array_unref(table->rows);
     g_string_free(table->scratch, TRUE);
+    g_string_chunk_free(table->strings);
     g_free(table);
 }
 
@@ -63,6 +64,7 @@ struct table *document_add_table(struct document *document, const char *name, co
     table->columns = g_array_new(FALSE, FALSE, sizeof(struct column));
     table->rows = g_ptr_array_new();
     table->scratch = g_string_new(NULL);
+    table->strings = g_string_chunk_new(256);
     g_ptr_array_add(document->tables, table);
     return table;
 }
@@ -95,6 +97,11 @@ void document_add_notice(struct document *document, const char *kind, const char
     g_array_append_val(document->notices, notice);
 }
 
+const char *table_keep(struct table *table, const char *text)
+{
+    return g_string_chunk_insert(table->strings, text);
+}
+
 void table_add_column(struct table *table, struct column column)
 {
     g_array_append_val(table->columns, column);
@@ -119,7 +126,7 @@ void table_add_fact(struct table *table, const char *name, enum unit unit, struc
         g_ptr_array_add(table->rows, table->facts);
     }
     if (value.type == CELL_TEXT)
-        value = *value.text ? cell_text(g_intern_string(value.text)) : cell_empty();
+        value = *value.text ? cell_text(table_keep(table, value.text)) : cell_empty();
     table_add_column(table, (struct column){name, name, unit, get_fact, (int)table->facts->len});
     g_array_append_val(table->facts, value);
 }

@@ -69,6 +69,7 @@ struct table {
     GPtrArray *rows;
     const void *context;
     GString *scratch;
+    GStringChunk *strings;
 };
 
 struct notice {
@@ -117,6 +118,8 @@ bool document_keep_table(struct document *document, const char *name, GError **e
 void document_add_notice(struct document *document, const char *kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
+/* A copy that lasts as long as the table. */
+const char *table_keep(struct table *table, const char *text);
 void table_add_column(struct table *table, struct column column);
 void table_add_columns(struct table *table, const struct column *columns, size_t count);
 #define TABLE_ADD_COLUMNS(table, columns) table_add_columns(table, columns, G_N_ELEMENTS(columns))

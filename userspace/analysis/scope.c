@@ -54,7 +54,7 @@ static const char *name_region(const struct scopes *scopes, uint64_t region)
     }
 
     g_autofree char *number = g_strdup_printf("(region %016" PRIx64 ")", region);
-    return g_intern_string(number);
+    return g_string_chunk_insert_const(scopes->recording->strings, number);
 }
 
 static bool lacks_notes(const struct counters *list)

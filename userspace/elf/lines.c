@@ -14,7 +14,7 @@ struct lines {
     uint32_t count;
 };
 
-struct lines *lines_parse(GBytes *bytes, GError **error)
+struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error)
 {
     g_autoptr(Lines) lines = g_new0(struct lines, 1);
     struct cursor cursor = cursor_over_bytes(bytes);
@@ -25,7 +25,7 @@ struct lines *lines_parse(GBytes *bytes, GError **error)
     uint32_t file_count = cursor_count(&cursor);
     g_autofree const char **files = g_new0(const char *, file_count + 1UL);
     for (uint32_t i = 0; i < file_count; i++)
-        files[i] = g_intern_string(cursor_string(&cursor));
+        files[i] = g_string_chunk_insert_const(strings, cursor_string(&cursor));
 
     uint64_t address = 0;
     lines->count = cursor_count(&cursor);

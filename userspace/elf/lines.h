@@ -12,14 +12,16 @@
 typedef struct lines Lines;
 
 struct source_line {
-    const char *file; /* NULL if unknown; equal names are one pointer, in every module */
+    const char
+        *file; /* NULL if unknown; equal names are one pointer, in all lines that share their strings */
     uint32_t line;
 };
 
 /* From the ELF file at `fd`, and no other. Empty if it has no usable DWARF, or more than the limit. */
 GBytes *lines_read(int fd, const struct notes *notes);
 
-struct lines *lines_parse(GBytes *bytes, GError **error);
+/* The names of files go into `strings`, which must outlast the lines. */
+struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error);
 void lines_free(struct lines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_free)
 

@@ -213,7 +213,8 @@ static GArray *find_function_notes(GBytes *segments, GError **error)
 static bool parse_functions(struct notes *notes, GArray *pending, GError **error)
 {
     struct parser parser = {
-        .blocks = g_array_new(FALSE, FALSE, sizeof(struct block)),
+        /* Never NULL, since a function without blocks still has a first. */
+        .blocks = g_array_sized_new(FALSE, FALSE, sizeof(struct block), 1),
         .edges = g_array_new(FALSE, FALSE, sizeof(struct edge)),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
         .markers = g_array_new(FALSE, FALSE, sizeof(struct marker)),

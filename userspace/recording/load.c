@@ -162,7 +162,7 @@ static void load_contents(struct loader *loader)
     module->code = next_blob(loader);
     g_autoptr(GBytes) lines = next_blob(loader);
     module->notes = notes_parse(notes, &loader->failure);
-    module->lines = module->notes ? lines_parse(lines, &loader->failure) : NULL;
+    module->lines = module->notes ? lines_parse(lines, loader->recording->strings, &loader->failure) : NULL;
     if (!module->lines)
         g_prefix_error(&loader->failure, "its copy of %s: ", module->path);
     else if (g_bytes_get_size(module->code) != module->notes->code_size)

@@ -1,0 +1,26 @@
+pkg_check_modules(FUZZ_LIBRARIES REQUIRED IMPORTED_TARGET json-c libdw libelf sqlite3)
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+# The stages that read untrusted input, compiled again with the sanitizers and with coverage.
+add_library(fuzz_stages STATIC harness.c)
+foreach(stage base elf recording analysis output)
+  get_target_property(sources dbmbpf_${stage} SOURCES)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/userspace/)
+  target_sources(fuzz_stages PRIVATE ${sources})
+endforeach()
+target_include_directories(fuzz_stages PUBLIC ${PROJECT_SOURCE_DIR}/userspace)
+target_compile_options(fuzz_stages PUBLIC -O1 -fsanitize=fuzzer-no-link ${sanitizers})
+target_link_options(fuzz_stages PUBLIC -fsanitize=fuzzer ${sanitizers})
+target_link_libraries(fuzz_stages PUBLIC PkgConfig::GLIB PkgConfig::FUZZ_LIBRARIES ${ZYDIS_LIBRARY} supc++ m)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(fuzz_seeds seeds.c)
+target_link_libraries(fuzz_seeds PRIVATE unit_fixture)
+
+foreach(name elf notes recording)
+  add_executable(fuzz_${name} fuzz_${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_stages)
+  add_test(NAME fuzz_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} 10 -seed=1)
+  set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 120 ENVIRONMENT DBMBPF_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+target_sources(fuzz_recording PRIVATE mutate_recording.c)
