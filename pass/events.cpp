@@ -37,7 +37,8 @@ static Optional<runtime_event> eventOfSystemCall(const CallBase &call)
 {
     if (argumentIs(call, 0, SYS_prctl))
         return eventOfPrctl(call, 1);
-    if (argumentIs(call, 0, SYS_seccomp) && argumentIs(call, 1, SECCOMP_SET_MODE_STRICT))
+    if (argumentIs(call, 0, SYS_seccomp) && argumentIs(call, 1, SECCOMP_SET_MODE_STRICT) &&
+        argumentIs(call, 2, 0))
         return EVENT_FORBIDS_CLOCK;
     if (argumentIs(call, 0, SYS_seccomp))
         return EVENT_FILTERS_CALLS;

@@ -134,10 +134,10 @@ void MachinePass::raiseFlags(const Graph &graph)
 {
     for (const Block &block : graph.blocks) {
         if (block.marker)
-            printer->raiseFlag(SYMBOL_NAME(SYMBOL_HAS_MARKERS));
+            printer->raiseFlag(SYMBOL_NAME(FLAG_HAS_MARKERS));
         for (const Step &step : block.steps) {
             if (target.instructions->usesCounterSegment(*step.instruction))
-                printer->raiseFlag(SYMBOL_NAME(SYMBOL_USES_GS));
+                printer->raiseFlag(SYMBOL_NAME(FLAG_USES_GS));
         }
     }
 }

@@ -24,10 +24,10 @@ void Printer::printAt(const MachineInstr &label, std::function<void(MCStreamer &
     insertions[&label] = std::move(print);
 }
 
-void Printer::raiseFlag(StringRef symbol)
+void Printer::raiseFlag(StringRef flag)
 {
-    if (!is_contained(flags, symbol))
-        flags.push_back(symbol);
+    if (!is_contained(flags, flag))
+        flags.push_back(flag);
 }
 
 void Printer::beginFunction(const MachineFunction *)
@@ -97,13 +97,9 @@ void Printer::endModule()
 {
     MCStreamer &out = *printer.OutStreamer;
     for (StringRef name : flags) {
-        MCSymbol *symbol = out.getContext().getOrCreateSymbol(name);
         out.pushSection();
-        out.switchSection(out.getContext().getELFSection(".rodata." + name, ELF::SHT_PROGBITS,
-                                                         ELF::SHF_ALLOC | ELF::SHF_GROUP, 0, name, true));
-        out.emitSymbolAttribute(symbol, MCSA_Global);
-        out.emitSymbolAttribute(symbol, MCSA_Hidden);
-        out.emitLabel(symbol);
+        out.switchSection(
+            out.getContext().getELFSection(name, ELF::SHT_PROGBITS, ELF::SHF_ALLOC | ELF::SHF_GNU_RETAIN));
         out.emitInt8(1);
         out.popSection();
     }

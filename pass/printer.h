@@ -17,8 +17,8 @@ public:
     // About the function that is printed next.
     void setNote(FunctionNote next) { note = std::move(next); }
     void printAt(const llvm::MachineInstr &label, std::function<void(llvm::MCStreamer &)> print);
-    // Overrides one of the runtime's weak bytes with 1.
-    void raiseFlag(llvm::StringRef symbol);
+    // One of those in layout/symbols.h.
+    void raiseFlag(llvm::StringRef flag);
 
     void beginFunction(const llvm::MachineFunction *function) override;
     void beginInstruction(const llvm::MachineInstr *instruction) override;

@@ -135,10 +135,10 @@ long arena_create(struct process *process)
     return file;
 }
 
-void arena_forget(struct process *process)
+void arena_forget(struct process *process, uint64_t kept)
 {
     if (!process->control.makes_no_calls)
-        SYSTEM_CALL(munmap, arena_of(process), arena_size(&process->geometry));
+        SYSTEM_CALL(munmap, process->control.arena + kept, arena_size(&process->geometry) - kept);
     process->control.arena = 0;
     process->slots_exposed = 0;
 }

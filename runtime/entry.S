@@ -3,6 +3,8 @@
 #include "layout/symbols.h"
 #include "quiet.h"
 
+#include <asm/unistd.h>
+
 .macro function name
     .section NOTE_TWIN_SECTION, "ax", @progbits
     .p2align 4
@@ -132,6 +134,39 @@ start_quietly SYMBOL_END
     decl THREAD_DEPTH(%rax)
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
+#ifdef RUNTIME_IN_EXECUTABLE
+entry_point __dbmbpf_before_prctl, __dbmbpf_interpose_before_prctl
+entry_point __dbmbpf_before_seccomp, __dbmbpf_interpose_before_seccomp
+
+/* See interpose.c. These jump on, since a clone may come back on another stack. */
+.macro interpose name
+    .p2align 4
+    .weak \name
+    .type \name, @function
+\name:
+    .cfi_startproc
+.endm
+
+interpose prctl
+    mov %rdi, %r11
+    mov %rsi, %r10
+    call __dbmbpf_before_prctl
+    jmp *__dbmbpf_next_prctl(%rip)
+end_function prctl
+
+interpose syscall
+    mov %rsi, %r11
+    mov %rdx, %r10
+    cmp $(__NR_prctl), %rdi
+    jne 1f
+    call __dbmbpf_before_prctl
+1:  cmp $(__NR_seccomp), %rdi
+    jne 2f
+    call __dbmbpf_before_seccomp
+2:  jmp *__dbmbpf_next_syscall(%rip)
+end_function syscall
+#endif
+
 /* A USDT probe. The nop has one byte, since some kernels refuse a uprobe on a longer one. */
 .macro probe name, semaphore
 function __dbmbpf_probe_\name
@@ -165,12 +200,10 @@ _.stapsdt.base:
 SYMBOL_GATE:
     .zero 4096
 
-    .section .rodata
-    .irp flag, SYMBOL_HAS_MARKERS, SYMBOL_USES_GS
-    .weak \flag
-    .hidden \flag
-\flag:
+    .irp flag, FLAG_HAS_MARKERS, FLAG_USES_GS
+    .section \flag, "aR", @progbits
     .byte 0
+    .hidden __stop_\flag
     .endr
 
 /* One counter of the runtime's own makes sure that the section is there. */
@@ -194,7 +227,7 @@ __dbmbpf_slack:
 2:  .p2align 2
 3:  .long LAYOUT_VERSION
     .irp target, SYMBOL_GATE, SYMBOL_MODULE, __start_dbmbpf_counters, __stop_dbmbpf_counters, \
-        __dbmbpf_probe_enter, __dbmbpf_probe_exit, SYMBOL_HAS_MARKERS, SYMBOL_USES_GS
+        __dbmbpf_probe_enter, __dbmbpf_probe_exit, FLAG_END(FLAG_HAS_MARKERS)-1, FLAG_END(FLAG_USES_GS)-1
     .long \target - .
     .endr
     .long 0

@@ -151,7 +151,7 @@ static void start(int argument_count, char **arguments, char **environment)
     struct process *process = survey.process ? survey.process : find_or_create_process();
 
     /* Markers note their regions while dormant too, and must not make a system call for the room. */
-    if (process && this_has_markers)
+    if (process && has_markers_end[-1])
         process_map_thread_pool(process);
     if (process)
         module_start(process, environment, mark_limit);

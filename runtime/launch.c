@@ -106,7 +106,23 @@ void launch_join_gate(struct process *process)
                     &this_gate);
 }
 
-static void send_message(struct process *process, enum launch_event event, uint64_t parent, uint32_t index,
+/* The abstract name is for a process that has changed its root since it started. */
+static bool connect_to_collector(const struct process *process, long connection)
+{
+    struct sockaddr_un abstract = {.sun_family = AF_UNIX};
+    size_t length = 0;
+
+    if (SYSTEM_CALL(connect, connection, &process->launch_socket, sizeof process->launch_socket) == 0)
+        return true;
+    for (const char *path = process->launch_socket.sun_path; *path; path++) {
+        length = *path == '/' ? 0 : length + 1;
+        abstract.sun_path[length] = length ? *path : '\0';
+    }
+    return SYSTEM_CALL(connect, connection, &abstract, offsetof(struct sockaddr_un, sun_path) + 1 + length) ==
+           0;
+}
+
+static bool send_message(struct process *process, enum launch_event event, uint64_t parent, uint32_t index,
                          long file)
 {
     static const struct timeval timeout = {.tv_sec = SEND_TIMEOUT_SECONDS};
@@ -133,13 +149,15 @@ static void send_message(struct process *process, enum launch_event event, uint6
     long connection = SYSTEM_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
 
     if (connection < 0)
-        return;
+        return false;
     *(int *)CMSG_DATA(&rights.header) = (int)file;
     SYSTEM_CALL(prctl, PR_GET_NAME, message.name);
     SYSTEM_CALL(setsockopt, connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    if (SYSTEM_CALL(connect, connection, &process->launch_socket, sizeof process->launch_socket) == 0)
-        SYSTEM_CALL(sendmsg, connection, &envelope, MSG_NOSIGNAL);
+    bool sent = connect_to_collector(process, connection) &&
+                SYSTEM_CALL(sendmsg, connection, &envelope, MSG_NOSIGNAL) > 0;
+
     SYSTEM_CALL(close, connection);
+    return sent;
 }
 
 static uint64_t new_identity(void)
@@ -147,26 +165,28 @@ static uint64_t new_identity(void)
     return __builtin_ia32_rdtsc() ^ (uint64_t)SYSTEM_CALL(getpid) << 40;
 }
 
-void launch_send_process(struct process *process, long arena_file)
+bool launch_send_process(struct process *process, long arena_file)
 {
     uint64_t parent = process->identity;
 
     process->identity = new_identity();
-    send_message(process, LAUNCH_PROCESS, parent, process->modules_admitted, arena_file);
+    return send_message(process, LAUNCH_PROCESS, parent, process->modules_admitted, arena_file);
 }
 
-void launch_send_module(struct process *process, const struct module *module)
+bool launch_send_module(struct process *process, const struct module *module)
 {
     const char *path = module->is_executable ? "/proc/self/exe" : module->path;
     long file = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    bool sent = send_message(process, LAUNCH_MODULE, 0, module->index, file);
 
-    send_message(process, LAUNCH_MODULE, 0, module->index, file);
     if (file >= 0)
         SYSTEM_CALL(close, file);
+    return sent;
 }
 
 void launch_send_failure(struct process *process)
 {
     process->identity = new_identity();
-    send_message(process, LAUNCH_FAILURE, 0, 0, -1);
+    if (!send_message(process, LAUNCH_FAILURE, 0, 0, -1) && process->parents_header)
+        __atomic_fetch_add(&process->parents_header->losses[ARENA_LOST_CHILDREN], 1, __ATOMIC_RELAXED);
 }

@@ -54,8 +54,8 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
     this_module.probe_enter = probe_enter;
     if (!process->control.version)
         start_process(process, environment);
-    process->has_markers |= this_has_markers;
-    process->uses_gs |= this_uses_gs;
+    process->has_markers |= has_markers_end[-1];
+    process->uses_gs |= uses_gs_end[-1];
     if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
         return;
     /* Nothing else can reach the process yet, so an executable needs no lock. */

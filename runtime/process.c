@@ -34,12 +34,9 @@ static void admit_modules(struct process *process)
     for (struct module *module = process->modules; module; module = module->next) {
         if (module->admitted || module->turned_away)
             continue;
-        if (is_closed || !arena_admit(process, module)) {
-            module->turned_away = true;
+        module->turned_away = is_closed || !arena_admit(process, module);
+        if (module->turned_away || (process->launch_page && !launch_send_module(process, module)))
             process->modules_turned_away++;
-        } else if (process->launch_page) {
-            launch_send_module(process, module);
-        }
     }
     arena_of(process)->header.losses[ARENA_LOST_MODULES] = process->modules_turned_away;
 }
@@ -81,9 +78,13 @@ enum control_failure process_prepare(struct process *process)
 
         if (file < 0)
             return CONTROL_NO_MEMORY;
-        if (process->launch_page)
-            launch_send_process(process, file);
+        bool is_unheard = process->launch_page && !launch_send_process(process, file);
+
         SYSTEM_CALL(close, file);
+        if (is_unheard) {
+            arena_forget(process, 0);
+            return CONTROL_NO_MEMORY;
+        }
     }
     admit_modules(process);
     return CONTROL_OK;
@@ -93,11 +94,13 @@ static void take_up_request(struct process *process, uint32_t session)
 {
     process->control.failure = process_prepare(process);
     process->armed = process->control.failure == CONTROL_OK;
-    if (!process->armed) {
-        if (process->launch_page && !process->control.makes_no_calls)
-            launch_send_failure(process);
+    if (!process->armed && process->launch_page && !process->control.makes_no_calls)
+        launch_send_failure(process);
+    if (process->parents_header)
+        SYSTEM_CALL(munmap, process->parents_header, PAGE_BYTES);
+    process->parents_header = NULL;
+    if (!process->armed)
         return;
-    }
     struct arena_header *header = &arena_of(process)->header;
 
     process->whole = process->request->all_code || !process->has_markers;
@@ -184,7 +187,11 @@ void process_leave_parent(struct process *process, struct thread *thread)
             arena_count_loss(process, ARENA_LOST_CHILDREN);
         if (loan_owns_segment(process))
             _writegsbase_u64(0);
-        arena_forget(process);
+        /* A launched child that cannot reach the collector has only its parent's arena to say so in. */
+        bool may_be_lost = process->launch_page && !process->control.makes_no_calls && is_recorded(process);
+
+        process->parents_header = may_be_lost ? &arena_of(process)->header : NULL;
+        arena_forget(process, may_be_lost ? PAGE_BYTES : 0);
     }
     process->armed = false;
     process->session = 0;

@@ -51,8 +51,8 @@ struct module {
 /* The module that this copy of the runtime is in. */
 extern struct module this_module __asm__(SYMBOL_NAME(SYMBOL_MODULE));
 extern volatile uint64_t this_gate __asm__(SYMBOL_NAME(SYMBOL_GATE));
-extern const char this_has_markers __asm__(SYMBOL_NAME(SYMBOL_HAS_MARKERS));
-extern const char this_uses_gs __asm__(SYMBOL_NAME(SYMBOL_USES_GS));
+extern const char has_markers_end[] __asm__(SYMBOL_NAME(FLAG_END(FLAG_HAS_MARKERS)));
+extern const char uses_gs_end[] __asm__(SYMBOL_NAME(FLAG_END(FLAG_USES_GS)));
 void probe_enter(uint64_t region, uint64_t set, uint64_t depth) RUNTIME_PRIVATE(probe_enter);
 void probe_exit(uint64_t region, uint64_t set, uint64_t depth) RUNTIME_PRIVATE(probe_exit);
 
@@ -144,6 +144,7 @@ struct process {
     struct launch_page *launch_page;
     struct sockaddr_un launch_socket;
     uint64_t identity;
+    struct arena_header *parents_header; /* of a forked child, until the collector has heard of it */
 
     struct team teams[MAX_TEAMS];
     struct loan loans[MAX_LOANS];
@@ -197,11 +198,19 @@ uint64_t sandbox_filter_count(void) RUNTIME_PRIVATE(sandbox_filter_count);
 void sandbox_before_filter(struct process *process) RUNTIME_PRIVATE(sandbox_before_filter);
 void sandbox_before_losing_clock(struct process *process) RUNTIME_PRIVATE(sandbox_before_losing_clock);
 
+/* In an executable; entry.S has the rest. */
+extern void *next_syscall RUNTIME_PRIVATE(next_syscall);
+extern void *next_prctl RUNTIME_PRIVATE(next_prctl);
+void interpose_start(void) RUNTIME_PRIVATE(interpose_start);
+bool interpose_before_prctl(int option, long argument) RUNTIME_PRIVATE(interpose_before_prctl);
+bool interpose_before_seccomp(int operation, unsigned flags) RUNTIME_PRIVATE(interpose_before_seccomp);
+
 /* ---- The arena ---- */
 
 /* Returns its descriptor, or -1. */
 long arena_create(struct process *process) RUNTIME_PRIVATE(arena_create);
-void arena_forget(struct process *process) RUNTIME_PRIVATE(arena_forget);
+/* Unmaps all but the first `kept` bytes. */
+void arena_forget(struct process *process, uint64_t kept) RUNTIME_PRIVATE(arena_forget);
 bool arena_admit(struct process *process, struct module *module) RUNTIME_PRIVATE(arena_admit);
 /* Returns 0 if there is none. */
 uint32_t arena_take_slot(struct process *process) RUNTIME_PRIVATE(arena_take_slot);
@@ -239,8 +248,9 @@ uint32_t set_enter(struct process *process, uint32_t from, uint64_t region) RUNT
 
 void launch_find(struct process *process, char **environment) RUNTIME_PRIVATE(launch_find);
 void launch_join_gate(struct process *process) RUNTIME_PRIVATE(launch_join_gate);
-void launch_send_process(struct process *process, long arena_file) RUNTIME_PRIVATE(launch_send_process);
-void launch_send_module(struct process *process, const struct module *module)
+/* These two return whether the message went. */
+bool launch_send_process(struct process *process, long arena_file) RUNTIME_PRIVATE(launch_send_process);
+bool launch_send_module(struct process *process, const struct module *module)
     RUNTIME_PRIVATE(launch_send_module);
 void launch_send_failure(struct process *process) RUNTIME_PRIVATE(launch_send_failure);
 

@@ -34,7 +34,7 @@ enum arena_loss {
     ARENA_LOST_IN_SIGNAL, /* region entries ignored: their signal handler interrupted another marker */
     ARENA_LOST_ENDS,      /* regions left through code not built with dbmbpf, and closed late */
     ARENA_LOST_MODULES,   /* libraries not counted: no room */
-    ARENA_LOST_CHILDREN,  /* children, forked under the process's own seccomp filter, not counted */
+    ARENA_LOST_CHILDREN,  /* not counted: forked under a seccomp filter, or out of reach of the collector */
     ARENA_LOST_NAMES,     /* entries counted as REGION_TOO_MANY_NAMES */
     ARENA_LOST_LOANS,     /* times that a new thread or an OpenMP team was not given its starter's regions */
     ARENA_LOST_WAITS, /* times that it went on without the collector's answer, so a library may be missed */

@@ -119,6 +119,7 @@ static inline __u64 control_mark_expiry(__u64 limit)
 
 #define LAUNCH_VARIABLE "DBMBPF_LAUNCH"
 #define LAUNCH_PAGE_SUFFIX ".gate"
+/* The last part of the socket's path is also an abstract name, for a process that has changed its root. */
 #define LAUNCH_SOCKET_SUFFIX ".socket"
 /* A process that dare not use the socket opens this file, which a seccomp filter must allow the loader. */
 #define LAUNCH_REFUSED_SUFFIX ".refused"

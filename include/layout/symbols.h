@@ -5,9 +5,14 @@
 #define SYMBOL_MODULE __dbmbpf_module             /* struct control_module */
 #define SYMBOL_THREAD_GATES __dbmbpf_thread_gates /* struct control_thread_gates; executables only */
 
-/* Weak bytes that are 0 in the runtime. The pass overrides them with 1. */
-#define SYMBOL_HAS_MARKERS __dbmbpf_has_markers
-#define SYMBOL_USES_GS __dbmbpf_uses_gs
+/*
+ * A flag is the last byte of a section, to which the runtime, linked first, gives a 0 and any object a 1.
+ * Symbols would not do: under ThinLTO two objects cannot both override a weak one.
+ */
+#define FLAG_HAS_MARKERS dbmbpf_has_markers
+#define FLAG_USES_GS dbmbpf_uses_gs
+#define FLAG_PASTE(prefix, flag) prefix##flag
+#define FLAG_END(flag) FLAG_PASTE(__stop_, flag)
 
 /*
  * Entry points. They take their arguments in r11 and r10, need no stack alignment, keep every register, and

@@ -124,7 +124,9 @@ static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, cons
         fail("%s", error->message);
     g_autofree char *digest = g_compute_checksum_for_data(
         G_CHECKSUM_MD5, (const guchar *)g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
-    g_autofree char *folder = g_strconcat(link->thinlto_cache, "/dbmbpf-", digest, NULL);
+    g_autofree char *folder =
+        g_strconcat(link->thinlto_cache, "/dbmbpf-", digest, link->shared ? "-library" : "",
+                    g_getenv(PASS_NOTES_VARIABLE) ? "-notes" : "", NULL);
 
     add_linker_option(command, "--thinlto-cache-dir=", folder);
 }
