@@ -13,5 +13,5 @@ endfunction()
 
 add_runtime(executable)
 add_runtime(library)
-target_sources(dbmbpf_runtime_executable PRIVATE interpose.c)
+target_sources(dbmbpf_runtime_executable PRIVATE filter.c interpose.c)
 target_compile_definitions(dbmbpf_runtime_executable PRIVATE RUNTIME_IN_EXECUTABLE)

@@ -135,36 +135,42 @@ start_quietly SYMBOL_END
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
 #ifdef RUNTIME_IN_EXECUTABLE
-entry_point __dbmbpf_before_prctl, __dbmbpf_interpose_before_prctl
-entry_point __dbmbpf_before_seccomp, __dbmbpf_interpose_before_seccomp
+entry_point __dbmbpf_before_call, __dbmbpf_interpose_before
 
-/* See interpose.c. These jump on, since a clone may come back on another stack. */
+/* See interpose.c. These jump on rather than call, since a clone may come back on another stack. */
 .macro interpose name
-    .p2align 4
     .weak \name
     .type \name, @function
+function __dbmbpf_\name
 \name:
-    .cfi_startproc
+.endm
+
+.macro pass_on name, first, second, third
+    .irp argument, \third, \second, \first
+    push %\argument
+    .cfi_adjust_cfa_offset 8
+    .endr
+    mov %rsp, %r10
+    call __dbmbpf_before_call
+    add $24, %rsp
+    .cfi_adjust_cfa_offset -24
+    jmp *__dbmbpf_next_\name(%rip)
+end_function __dbmbpf_\name
 .endm
 
 interpose prctl
-    mov %rdi, %r11
-    mov %rsi, %r10
-    call __dbmbpf_before_prctl
-    jmp *__dbmbpf_next_prctl(%rip)
-end_function prctl
+    mov $(__NR_prctl), %r11d
+pass_on prctl, rdi, rsi, rdx
 
 interpose syscall
-    mov %rsi, %r11
-    mov %rdx, %r10
+    mov %rdi, %r11
     cmp $(__NR_prctl), %rdi
-    jne 1f
-    call __dbmbpf_before_prctl
-1:  cmp $(__NR_seccomp), %rdi
-    jne 2f
-    call __dbmbpf_before_seccomp
-2:  jmp *__dbmbpf_next_syscall(%rip)
-end_function syscall
+    je 1f
+    cmp $(__NR_seccomp), %rdi
+    je 1f
+    jmp *__dbmbpf_next_syscall(%rip)
+1:
+pass_on syscall, rsi, rdx, rcx
 #endif
 
 /* A USDT probe. The nop has one byte, since some kernels refuse a uprobe on a longer one. */

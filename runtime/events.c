@@ -27,23 +27,15 @@ bool events_handle(enum runtime_event event, uintptr_t function)
     struct process *process = this_process();
     struct visit visit;
 
-    if (!process)
-        return false;
-    /* A request that is waiting is taken up first, while that is still allowed. */
-    bool counting = events_route();
-
-    if (event == EVENT_CLONES) {
-        /* The child starts with a copy of these, and must ask at its first gate. */
-        if (process->counting_offset)
-            *thread_local_word(process->counting_offset) = UINT64_MAX;
-        return counting;
-    }
-    if (event == EVENT_FILTERS_CALLS && process->lock != thread_pointer())
-        sandbox_before_filter(process);
-    else if (event == EVENT_FORBIDS_CLOCK)
-        sandbox_before_losing_clock(process);
+    if (process && !process->sees_filters && (event == EVENT_FILTERS_CALLS || event == EVENT_FORBIDS_CLOCK))
+        sandbox_enter(process, event);
     if (!visit_start(&visit, (uintptr_t)&visit))
         return visit_abandon(&visit);
     handle_for_thread(&visit, event, function);
-    return visit_finish(&visit);
+    bool counting = visit_finish(&visit);
+
+    /* The child starts with a copy of this word, and must ask at its first gate. */
+    if (event == EVENT_CLONES && counting)
+        *thread_local_word(visit.process->counting_offset) = UINT64_MAX;
+    return counting;
 }

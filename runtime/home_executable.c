@@ -28,7 +28,7 @@ static void start(int argument_count, char **arguments, char **environment)
     process.idle_offset = (char *)&thread_gates.idle - thread_pointer();
     process.counting_offset = (char *)&thread_gates.counting - thread_pointer();
     this_module.is_executable = true;
-    interpose_start();
+    interpose_start(&process);
     module_start(&process, environment, mark_limit);
     errno = saved_errno;
 }

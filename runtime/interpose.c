@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 /* A static program has no other definition, and must not get the dynamic loader for asking. */
 #pragma weak dlsym
@@ -32,10 +33,17 @@ static int own_prctl(int option, long a, long b, long c, long d)
 void *next_syscall = own_syscall;
 void *next_prctl = own_prctl;
 
-void interpose_start(void)
+extern const char our_syscall[] RUNTIME_PRIVATE(syscall);
+extern const char our_prctl[] RUNTIME_PRIVATE(prctl);
+
+/* The program or a sanitizer may have definitions of its own, and a version script may hide ours. */
+void interpose_start(struct process *process)
 {
-    if (!dlsym || !getauxval(AT_BASE))
+    if (!dlsym || !getauxval(AT_BASE)) {
+        process->sees_filters =
+            (uintptr_t)syscall == (uintptr_t)our_syscall && (uintptr_t)prctl == (uintptr_t)our_prctl;
         return;
+    }
     void *found_syscall = dlsym(RTLD_NEXT, "syscall");
     void *found_prctl = dlsym(RTLD_NEXT, "prctl");
 
@@ -43,19 +51,27 @@ void interpose_start(void)
         next_syscall = found_syscall;
         next_prctl = found_prctl;
     }
+    process->sees_filters =
+        dlsym(RTLD_DEFAULT, "syscall") == our_syscall && dlsym(RTLD_DEFAULT, "prctl") == our_prctl;
 }
 
-bool interpose_before_prctl(int option, long argument)
+/* libseccomp tries both modes with bad arguments, to see what the kernel has. */
+void interpose_before(long number, const long *arguments)
 {
-    if (option == PR_SET_SECCOMP)
-        return events_handle(argument == SECCOMP_MODE_STRICT ? EVENT_FORBIDS_CLOCK : EVENT_FILTERS_CALLS, 0);
-    return option == PR_SET_TSC && argument != PR_TSC_ENABLE && events_handle(EVENT_FORBIDS_CLOCK, 0);
-}
+    struct process *process = this_process();
+    const struct sock_fprog *filter = (const struct sock_fprog *)arguments[2];
+    int first = (int)arguments[0];
+    int second = (int)arguments[1];
+    bool is_prctl = number == SYS_prctl;
+    bool is_strict = is_prctl ? first == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT
+                              : first == SECCOMP_SET_MODE_STRICT && second == 0;
+    bool is_filter = is_prctl ? first == PR_SET_SECCOMP && second == SECCOMP_MODE_FILTER
+                              : first == SECCOMP_SET_MODE_FILTER;
 
-bool interpose_before_seccomp(int operation, unsigned flags)
-{
-    /* libseccomp tries strict mode with a bad flag, to see whether the kernel has the call. */
-    if (operation == SECCOMP_SET_MODE_STRICT && flags == 0)
-        return events_handle(EVENT_FORBIDS_CLOCK, 0);
-    return operation == SECCOMP_SET_MODE_FILTER && events_handle(EVENT_FILTERS_CALLS, 0);
+    if (!process)
+        return;
+    if (is_strict || (is_prctl && first == PR_SET_TSC && second == PR_TSC_SIGSEGV))
+        sandbox_enter(process, EVENT_FORBIDS_CLOCK);
+    else if (is_filter && filter && filter->filter && !filter_allows_runtime(process, filter))
+        sandbox_enter(process, EVENT_FILTERS_CALLS);
 }

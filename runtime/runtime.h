@@ -14,6 +14,7 @@
 #include "quiet.h"
 #include "system.h"
 
+#include <linux/filter.h>
 #include <stddef.h>
 #include <sys/un.h>
 
@@ -119,7 +120,8 @@ struct process {
     bool has_fsgsbase;
     bool can_lend;
     bool has_no_clock;
-    const char *lock; /* the holder's thread pointer */
+    bool sees_filters; /* whoever installs them, so the pass's events about them are not needed */
+    const char *lock;  /* the holder's thread pointer */
     /* Once there is an arena: 1, on a page that any kind of fork wipes. */
     volatile uint32_t *unforked;
 
@@ -195,15 +197,16 @@ void collector_await_acknowledgement(const struct process *process)
 /* The number after `key` in a short file under /proc, or 0. It takes only the calls that the loader makes. */
 uint64_t proc_number(const char *path, const char *key) RUNTIME_PRIVATE(proc_number);
 uint64_t sandbox_filter_count(void) RUNTIME_PRIVATE(sandbox_filter_count);
-void sandbox_before_filter(struct process *process) RUNTIME_PRIVATE(sandbox_before_filter);
-void sandbox_before_losing_clock(struct process *process) RUNTIME_PRIVATE(sandbox_before_losing_clock);
+/* Takes EVENT_FILTERS_CALLS or EVENT_FORBIDS_CLOCK. */
+void sandbox_enter(struct process *process, enum runtime_event event) RUNTIME_PRIVATE(sandbox_enter);
 
 /* In an executable; entry.S has the rest. */
 extern void *next_syscall RUNTIME_PRIVATE(next_syscall);
 extern void *next_prctl RUNTIME_PRIVATE(next_prctl);
-void interpose_start(void) RUNTIME_PRIVATE(interpose_start);
-bool interpose_before_prctl(int option, long argument) RUNTIME_PRIVATE(interpose_before_prctl);
-bool interpose_before_seccomp(int operation, unsigned flags) RUNTIME_PRIVATE(interpose_before_seccomp);
+void interpose_start(struct process *process) RUNTIME_PRIVATE(interpose_start);
+void interpose_before(long number, const long *arguments) RUNTIME_PRIVATE(interpose_before);
+bool filter_allows_runtime(const struct process *process, const struct sock_fprog *filter)
+    RUNTIME_PRIVATE(filter_allows_runtime);
 
 /* ---- The arena ---- */
 

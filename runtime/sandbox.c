@@ -40,7 +40,7 @@ uint64_t sandbox_filter_count(void)
     return proc_number("/proc/thread-self/status", "Seccomp_filters:");
 }
 
-void sandbox_before_filter(struct process *process)
+static void before_filter(struct process *process)
 {
     /* Under an earlier filter, only a collector can tell whether the calls are safe. */
     if (process->control.makes_no_calls || (!arena_of(process) && sandbox_filter_count() > 0))
@@ -53,12 +53,23 @@ void sandbox_before_filter(struct process *process)
     process_unlock(process, held);
 }
 
-void sandbox_before_losing_clock(struct process *process)
+static void before_losing_clock(struct process *process)
 {
     process->control.failure = CONTROL_SANDBOXED;
-    if (process->launch_page && process->armed && !process->control.makes_no_calls)
-        launch_send_failure(process);
+    if (process->armed)
+        arena_count_loss(process, ARENA_LOST_CLOCK);
     process->has_no_clock = true;
     process->armed = false;
     process->control.makes_no_calls = 1;
+}
+
+void sandbox_enter(struct process *process, enum runtime_event event)
+{
+    /* A request that is waiting is taken up first, while that is still allowed. */
+    events_route();
+    if (event == EVENT_FORBIDS_CLOCK)
+        before_losing_clock(process);
+    else if (process->lock != thread_pointer())
+        before_filter(process);
+    events_route();
 }

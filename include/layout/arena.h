@@ -38,6 +38,7 @@ enum arena_loss {
     ARENA_LOST_NAMES,     /* entries counted as REGION_TOO_MANY_NAMES */
     ARENA_LOST_LOANS,     /* times that a new thread or an OpenMP team was not given its starter's regions */
     ARENA_LOST_WAITS, /* times that it went on without the collector's answer, so a library may be missed */
+    ARENA_LOST_CLOCK, /* the process forbade itself the time stamp counter, which ended the counting */
     ARENA_LOSS_COUNT,
 };
 

@@ -1,17 +1,14 @@
 #include "collect/seccomp.h"
 
+#include "layout/calls.h"
+
 #include <sys/syscall.h>
 
-/* All that runtime/ makes because of an attached collector. */
-#define CALL(name) SYS_##name, #name
+#define CALL(name) {SYS_##name, #name},
 static const struct {
     unsigned number;
     const char *name;
-} arming_calls[] = {
-    {CALL(rt_sigprocmask)}, {CALL(getpid)},    {CALL(gettid)}, {CALL(prlimit64)}, {CALL(memfd_create)},
-    {CALL(ftruncate)},      {CALL(mmap)},      {CALL(munmap)}, {CALL(mprotect)},  {CALL(madvise)},
-    {CALL(close)},          {CALL(nanosleep)}, {CALL(tgkill)},
-};
+} arming_calls[] = {CALLS_WHEN_ATTACHED(CALL)};
 
 bool seccomp_allows_arming(const __u64 doubtful_calls[SECCOMP_BITMAP_WORDS], GError **error)
 {

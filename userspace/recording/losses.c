@@ -26,7 +26,7 @@ static const struct loss_kind arena_losses[] = {
                          false},
     [ARENA_LOST_MODULES] = {"modules", "libraries not counted, for lack of room", false},
     [ARENA_LOST_CHILDREN] =
-        {"children", "children not counted, because they were forked under their parent's seccomp filter",
+        {"children", "children not counted, forked under a seccomp filter or out of the collector's reach",
          false},
     [ARENA_LOST_NAMES] = {"names",
                           "region entries counted as " REGION_TOO_MANY_NAMES
@@ -39,6 +39,10 @@ static const struct loss_kind arena_losses[] = {
         {"waits",
          "times that a process went on before the collector answered, so that a library may be missed",
          false},
+    [ARENA_LOST_CLOCK] = {"clock",
+                          "times that counting ended early, as the process forbade itself the time stamp "
+                          "counter (strict seccomp)",
+                          false},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
