@@ -48,6 +48,13 @@ static const char *module_of(const struct place *place)
     return place->foreign ? foreign_file(place->foreign) : place->module->path;
 }
 
+static struct cell get_module_name(const struct query *query)
+{
+    g_autofree char *name = g_path_get_basename(module_of(((const struct row *)query->row)->place));
+
+    return cell_printf(query, "%s", name);
+}
+
 static struct cell address_cell(const struct query *query, const struct place *place)
 {
     if (place->foreign)
@@ -251,8 +258,9 @@ static void add_descriptions(struct table *table, const struct join *join, struc
         add(table, "function", NULL, UNIT_TEXT, get_symbol, 0);
     if (grouping_has_function(&join->grouping)) {
         add(table, "demangled", NULL, UNIT_TEXT, get_demangled, 0);
-        add(table, "module", join->recording->modules->len > 1 || survey.foreign ? "module" : NULL, UNIT_PATH,
-            get_module, 0);
+        add(table, "module", NULL, UNIT_PATH, get_module, 0);
+        if (join->recording->modules->len > 1 || survey.foreign)
+            add(table, NULL, "module", UNIT_TEXT, get_module_name, 0);
         add(table, "address", NULL, UNIT_TEXT, get_address, 0);
     }
 }

@@ -79,8 +79,9 @@ static void report_functions(struct document *document, const struct join *join)
     }
     name_list_report(&inexact, document, "inexact_functions",
                      "Not exact, because their inline assembly branches, repeats or cannot be decoded");
-    name_list_report(&without_lines, document, "no_lines",
-                     "Code that ran has no line information; build with -g, and do not strip");
+    name_list_report(
+        &without_lines, document, "no_lines",
+        "Some code that ran has no line information; build with -g, and keep it or its debug file, in");
     if (join->cut_off)
         document_add_notice(document, "cut_off",
                             "Executions cut off in mid-flight when the counters were read: at least %" PRIu64
