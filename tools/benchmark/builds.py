@@ -1,11 +1,12 @@
 """Builds each program with each compiler, and again only when that could give something else."""
 
 import hashlib
+import inspect
 import shutil
 import sys
 from pathlib import Path
 
-from benchmark.programs import Compiler, Program
+from benchmark.programs import Compiler, Program, Recipe
 from benchmark.shell import BUILD, HERE, WORK, Command
 
 PLAIN = Compiler("plain", "clang-15", "clang++-15")
@@ -13,8 +14,8 @@ ANNOTATED = Compiler("dbmbpf", str(BUILD / "bin/dbmbpf-cc"), str(BUILD / "bin/db
 PROFILING = Compiler("profile", PLAIN.cc, PLAIN.cxx, f"{PLAIN.flags} -fprofile-generate={WORK / 'profiles'}")
 
 
-def fingerprint(compiler: Compiler) -> str:
-    inputs = [HERE / "programs.py", *HERE.rglob("*.[ch]"), *HERE.rglob("*.cpp")]
+def fingerprint(program: Recipe, compiler: Compiler) -> str:
+    inputs = [Path(inspect.getfile(program.build)), *HERE.rglob("*.[ch]"), *HERE.rglob("*.cpp")]
     if compiler is ANNOTATED:
         inputs += [Path(compiler.cc), *(BUILD / "lib/dbmbpf").rglob("*")]
     digest = hashlib.sha256(repr(compiler).encode())
@@ -23,9 +24,9 @@ def fingerprint(compiler: Compiler) -> str:
     return digest.hexdigest()
 
 
-def executable(program: Program, compiler: Compiler) -> Path:
+def executable(program: Recipe, compiler: Compiler) -> Path:
     folder = WORK / program.name / compiler.name
-    stamp, wanted = folder / "fingerprint", fingerprint(compiler)
+    stamp, wanted = folder / "fingerprint", fingerprint(program, compiler)
     if not stamp.exists() or stamp.read_text() != wanted:
         print(f"building {program.name} ({compiler.name})", file=sys.stderr)
         shutil.rmtree(folder, ignore_errors=True)

@@ -23,12 +23,16 @@ class Compiler:
 
 
 @dataclass(frozen=True)
-class Program:
+class Recipe:
     name: str
     build: Callable[[Compiler, Path], None]
     """Builds into an empty folder."""
     executable: str
     """Within that folder."""
+
+
+@dataclass(frozen=True)
+class Program(Recipe):
     arguments: Callable[[int], Command]
     """For a deterministic run of so many rounds, which prints its results."""
     rounds: int

@@ -1,0 +1,1 @@
+"""Checks dbmbpf on real servers."""

@@ -1,0 +1,28 @@
+"""How the servers are built: by their own build files, as docs/walkthrough.md shows."""
+
+from pathlib import Path
+
+from benchmark.programs import MAKE, Compiler, Recipe, unpack
+from benchmark.shell import BenchError, run
+
+ADD_MARKER = r"s/^    c->cmd->proc(c);/    { DBMBPF_SCOPE(c->cmd->fullname); c->cmd->proc(c); }/"
+ADD_HEADER = "1i #include <dbmbpf.h>"
+
+
+def build_redis(compiler: Compiler, folder: Path) -> None:
+    unpack("redis", folder)
+    if "dbmbpf" in Path(compiler.cc).name:
+        run(["sed", "-i", "-e", ADD_HEADER, "-e", ADD_MARKER, "src/server.c"], folder)
+        if (folder / "src/server.c").read_text().count("DBMBPF_SCOPE") != 1:
+            raise BenchError("this Redis dispatches its commands differently: update ADD_MARKER")
+    run([*MAKE, f"CC={compiler.cc}", "MALLOC=libc", "USE_SYSTEMD=no", "redis-server"], folder)
+
+
+def build_nginx(compiler: Compiler, folder: Path) -> None:
+    unpack("nginx", folder)
+    run(["./configure", f"--with-cc={compiler.cc}", f"--with-cc-opt={compiler.flags}"], folder)
+    run(MAKE, folder)
+
+
+REDIS = Recipe("redis", build_redis, "src/redis-server")
+NGINX = Recipe("nginx", build_nginx, "objs/nginx")
