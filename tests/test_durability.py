@@ -53,6 +53,8 @@ def test_killed_collector_loses_at_most_two_seconds(start):
 def test_recording_opens_however_soon_the_collector_is_killed(start, delay):
     puppet, collector = start(puppet_with("names.c"))
     puppet.ask("many", 2000)
+    if collector is puppet.process:  # only an attach has said that it is ready
+        wait_until(Path("dbmbpf.data").exists, collector)
     time.sleep(delay)
     collector.kill()
     collector.wait()

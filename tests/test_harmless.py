@@ -176,25 +176,25 @@ def test_second_collector_on_a_child_of_the_first_ones_target(processes):
 
 
 class Bpftrace:
-    """Counts the puppet's passes through both probes."""
+    """Prints the puppet's passes through both probes."""
 
     def __init__(self, processes, puppet):
-        probes = f"usdt:{puppet.module}:dbmbpf"
-        script = (
-            f"{probes}:enter /pid == {puppet.pid} && arg0/ {{ @enter = count(); }} "
-            f"{probes}:exit /pid == {puppet.pid}/ {{ @exit = count(); }} "
-            'interval:ms:20 /!@said/ { @said = 1; printf("attached\\n"); }'
-        )
-        command = ["bpftrace", "-q", "-B", "line", "-p", puppet.pid, "-e", script]
         machine.need("bpftrace", "bpftrace", "-e", "interval:ms:1 { exit(); }")
+        script = 'interval:ms:20 /!@said/ { @said = 1; printf("attached\\n"); }'
+        for probe in ["enter", "exit"]:
+            in_region = f"/pid == {puppet.pid} && arg0 != 0/"
+            script += f' usdt:{puppet.module}:dbmbpf:{probe} {in_region} {{ printf("{probe}\\n"); }}'
+        command = ["bpftrace", "-q", "-B", "line", "-p", puppet.pid, "-e", script]
         self.process = processes.start(*command, stdout=subprocess.PIPE)
         assert self.process.stdout.readline() == "attached\n"
 
+    def await_one_execution(self):
+        """Each processor has its own buffer, so the order may change."""
+        assert {self.process.stdout.readline() for _ in range(2)} == {"enter\n", "exit\n"}
+
     def stop(self):
-        self.process.send_signal(signal.SIGINT)
-        counts = dict(line.split(": ") for line in self.process.stdout.read().splitlines() if line)
-        assert self.process.wait() == 0
-        return int(counts.get("@enter", 0)), int(counts.get("@exit", 0))
+        self.process.kill()
+        self.process.wait()
 
 
 @pytest.mark.privileged
@@ -203,7 +203,8 @@ def test_bpftrace_comes_and_goes_during_a_recording(processes):
     with Collector(processes, puppet.pid):
         tracer = Bpftrace(processes, puppet)
         puppet.ask("work", 1)
-        assert tracer.stop() == (1, 1)
+        tracer.await_one_execution()
+        tracer.stop()
         puppet.ask("work", 20)
     assert not puppet.is_counting()
     assert spent() == {"work": 210}
@@ -218,7 +219,8 @@ def test_recordings_come_and_go_under_bpftrace(processes):
         puppet.ask("work", 1)
     assert not puppet.is_counting()
     assert spent() == {"work": 10}
-    assert tracer.stop() == (1, 1)
+    tracer.await_one_execution()
+    tracer.stop()
     puppet.finish()
 
 
@@ -229,7 +231,7 @@ def test_collector_is_killed_while_bpftrace_holds_the_semaphore(processes):
     collector = Collector(processes, puppet.pid)
     puppet.ask("work", 1)
     collector.kill()
-    puppet.ask("work", 1)
+    wait_until(lambda: not puppet.is_counting(), puppet.process)
     tracer.stop()
     assert not puppet.is_counting()
     puppet.finish()

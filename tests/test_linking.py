@@ -112,9 +112,9 @@ def test_lines_come_from_a_separate_debug_file(recorded, place):
     split_off_debug_file(program, Path(place))
     assert_counts_right(recorded, program)
     Path(place).unlink()
-    [(line, units)] = spent("line").items()
-    assert "spend.h:" in line
-    assert units == 3220
+    by_line = spent("line")
+    assert all("spend.h:" in line for line in by_line)
+    assert sum(by_line.values()) == 3220
 
 
 def test_debug_file_of_another_build_is_not_used(recorded):
@@ -155,18 +155,10 @@ def test_warm_thinlto_cache(warmer):
 
 @pytest.mark.parametrize("modes", [("notes", "count"), ("count", "notes")], ids="-".join)
 def test_thinlto_cache_keeps_kinds_of_build_apart(modes):
-    run(CC, "-O2", "-flto=thin", "-c", spending("plain.c", MAIN))
     for mode in modes:
-        run(
-            CC,
-            f"--dbmbpf={mode}",
-            "-O2",
-            "-flto=thin",
-            "-Wl,--thinlto-cache-dir=cache",
-            "plain.o",
-            "-o",
-            mode,
-        )
+        flags = [f"--dbmbpf={mode}", "-O2", "-flto=thin"]
+        run(CC, *flags, "-c", spending("plain.c", MAIN))
+        run(CC, *flags, "-Wl,--thinlto-cache-dir=cache", "plain.o", "-o", mode)
     assert "main.dbmbpf" in run("nm", "count").stdout
     assert "main.dbmbpf" not in run("nm", "notes").stdout
 

@@ -239,7 +239,7 @@ def test_limit_on_file_locks_is_as_it_was_afterwards(processes, limit):
     if limit[1] == resource.RLIM_INFINITY:
         assert spent() == {"work": 30}
     else:  # there is no room for the mark unless the collector may raise a hard limit
-        assert_counted_or_explained({"work": 30}, "limit")
+        assert_counted_or_explained({"work": 30}, "after their start")
 
 
 def parent_of(pid):

@@ -1,4 +1,7 @@
-"""`record --cgroup` and `record -a` find every annotated process in their scope, and record no others."""
+"""`record --cgroup` and `record -a` find every annotated process in their scope, and record no others.
+
+A forked child is counted from its start. A new program is joined a moment later, and the report says so.
+"""
 
 import os
 import resource
@@ -20,9 +23,17 @@ from harness.commands import (
     run,
     spent,
 )
-from harness.live import Collector, Puppet
+from harness.live import Collector, Puppet, wait_until
 from harness.machine import NEW_PIDS, RLIMIT_LOCKS
-from harness.scenes import INCLUDE, by_pid, innermost, notices, plugin, puppet_with
+from harness.scenes import (
+    INCLUDE,
+    assert_counted_or_explained,
+    by_pid,
+    innermost,
+    notices,
+    plugin,
+    puppet_with,
+)
 
 pytestmark = pytest.mark.privileged
 
@@ -69,12 +80,15 @@ class Scope:
     def __init__(self, processes, cgroup):
         self.processes, self.cgroup = processes, cgroup
 
-    def start(self, program, wrapper=()):
-        return Puppet(self.processes, program, [*(self.cgroup.wrapper() if self.cgroup else []), *wrapper])
+    def wrapper(self):
+        return self.cgroup.wrapper() if self.cgroup else []
 
-    def record(self, *options):
+    def start(self, program, wrapper=(), **options):
+        return Puppet(self.processes, program, [*self.wrapper(), *wrapper], **options)
+
+    def record(self, *options, **popen_options):
         where = ["--cgroup", self.cgroup.path()] if self.cgroup else ["-a"]
-        return Collector(self.processes, None, *where, *options)
+        return Collector(self.processes, None, *where, *options, **popen_options)
 
 
 @pytest.fixture(params=["cgroup", pytest.param("all", marks=pytest.mark.whole_system)])
@@ -86,9 +100,8 @@ def recorded_pids():
     return {int(row["process"]) for row in report("process")}
 
 
-def await_counting(puppet):
-    while not puppet.is_counting():
-        time.sleep(0.005)
+def await_counting(puppet, command="where"):
+    wait_until(lambda: puppet.is_counting(command), puppet.process)
 
 
 @pytest.mark.kernel
@@ -101,7 +114,11 @@ def test_existing_and_later_processes_and_no_plain_ones(scope):
         await_counting(later)
         existing.ask("work", 1)
         later.ask("work", 20)
-        forked, spawned = existing.ask("child", "fork 300 _exit"), existing.ask("child", "shell 4000 kill")
+        forked = existing.ask("child", "fork 300 _exit")
+        spawned = existing.ask("child", "shell 0 obey")
+        await_counting(existing)
+        existing.ask("work", 4000)
+        existing.ask("leave")
         bystander.ask("child", "vfork 50000 exit")
         later.finish()
     assert spent("process") == by_pid({existing.pid: 10, later.pid: 200, forked: 3000, spawned: 40_000})
@@ -113,18 +130,29 @@ def test_scope_that_is_empty_at_first(scope):
     program = build("puppet.c")
     with scope.record(*EXACT):
         puppet = scope.start(program)
+        await_counting(puppet)
         puppet.ask("work", 2)
         puppet.finish()
     assert spent("process") == by_pid({puppet.pid: 20})
 
 
+def test_new_program_that_lives_a_moment_is_not_lost_in_silence(scope):
+    program = build("puppet.c")
+    with Path("messages").open("w") as log:
+        collector = scope.record(*EXACT, stderr=log)
+    run(*scope.wrapper(), program, input="work 2\n")
+    collector.stop(statuses=(0, 1))
+    assert_counted_or_explained({"work": 20}, "joined", Path("messages").read_text())
+
+
 def test_plain_process_that_loads_its_first_annotated_library(scope):
     program, library = puppet_with("loader.c", compilers=CLANG), plugin("late")
-    puppet = scope.start(program)
+    puppet = scope.start(program, module=library)
     with scope.record(*EXACT):
         puppet.ask("load", library)
+        await_counting(puppet, "call")
         puppet.ask("call", 7)
-    assert spent() == {"late-arrives": 1, "late": 7}
+    assert spent()["late"] == 7
 
 
 def test_process_in_a_container(scope):

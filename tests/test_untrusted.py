@@ -11,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 from harness.commands import CLANG, DBMBPF, build, run, spent, write
 from harness.live import Collector, Puppet
+from harness.machine import NOBODY
 from harness.scenes import in_vm, kilobytes, object_of, plugin, puppet_with
 
 IN_ACCESS_MODIFY_ATTRIB_OPEN = 0x1 | 0x2 | 0x4 | 0x20
@@ -175,16 +176,14 @@ def test_outputs_are_swapped_for_links_during_the_recording(recorded, bystander)
     assert not bystander.was_touched()
 
 
-@pytest.mark.parametrize("how", ["swapped", "emptied"])
-def test_command_meddles_with_the_files_of_its_launch(bystander, how):
+@pytest.mark.privileged
+@pytest.mark.parametrize(
+    "meddling", ['ln -sf "$1" "$file"', '[ ! -f "$file" ] || true >"$file"'], ids=["swapped", "emptied"]
+)
+def test_users_command_meddles_with_the_files_of_roots_launch(public_dbmbpf, bystander, meddling):
     program, precious = build("puppet.c"), bystander(write("precious", "precious"))
-    meddle = f'ln -sf {precious} "$file"' if how == "swapped" else '[ ! -f "$file" ] || true >"$file"'
-    script = f'"$0" </dev/null; for file in "${{DBMBPF_LAUNCH:?}}".*; do {meddle}; done 2>/dev/null'
-    Path("temporary").mkdir()
-    environment = os.environ | {"TMPDIR": str(Path("temporary").resolve())}
-    done = run(
-        DBMBPF, "record", "--all-code", "--", "sh", "-c", script, program, status=None, env=environment
-    )
-    assert done.returncode in (0, 1), done.stderr
+    script = f'for file in "${{DBMBPF_LAUNCH:?}}".*; do {meddling}; done; echo work 2 | "$0"'
+    sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY), "SUDO_USER": "nobody"}
+    run(public_dbmbpf, "record", "--", "sh", "-c", script, program, precious, env=os.environ | sudo)
+    assert spent() == {"work": 20}
     assert not bystander.was_touched()
-    assert precious.read_text() == "precious"

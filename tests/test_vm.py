@@ -26,7 +26,7 @@ def test_output_status_and_shared_files_come_back(tmp_path):
     done = in_guest(
         f"""sleep 1000 &
         echo kept >'{shared}/file'; echo lost >{tmp_path}/file
-        id -u; echo '[ 1.0] BUG: only output' >&2; uname -r; exit 7""",
+        id -u; echo '[ 1.0] BUG: only output' >/dev/stderr; uname -r; exit 7""",
         *("--share", shared),
     )
     assert done.returncode == 7, done.stderr

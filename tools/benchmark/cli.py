@@ -8,7 +8,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from benchmark import exact, harmless, speed
+from benchmark import exact, harmless, sampling, speed
 from benchmark.programs import PROGRAMS, Program
 from benchmark.shell import DBMBPF, BenchError
 
@@ -59,6 +59,11 @@ def parse_arguments() -> argparse.Namespace:
         type=at_least(1),
         default=100,
         help="of attach and detach, for each program (default: %(default)s)",
+    )
+    estimates = add("sampling", sampling.__doc__, sampling.main)
+    estimates.add_argument("--runs", type=at_least(1), default=5, help="in each mode (default: %(default)s)")
+    estimates.add_argument(
+        "--seconds", type=at_least(1), default=10, help="of each run (default: %(default)s)"
     )
     return parser.parse_args()
 
