@@ -21,7 +21,6 @@ enum trace_kind {
     TRACE_TICK_DORMANT,
     TRACE_TICK_OVERHEAD, /* dbmbpf's own code between the twin's blocks */
     TRACE_TICK_KERNEL,
-    TRACE_TICK_UNPLACED, /* in a module whose table is not there yet */
     TRACE_ENTRY,
     TRACE_LATENCY,
 };
@@ -53,12 +52,10 @@ struct trace_key {
     __u32 process;
     __u32 set;
     __u8 kind;
-    __u8 event;  /* of a tick; 0 for the clock */
-    __u16 table; /* of the module in which a tick fell, or 0 */
-    /* The block, or the histogram bucket of a latency in nanoseconds. For TRACE_TICK_OTHER the generation,
-     * and for TRACE_TICK_UNPLACED the distance from the start of the trace_module. */
-    __u32 index;
-    __u64 address; /* for those two */
+    __u8 event;    /* of a tick; 0 for the clock */
+    __u16 table;   /* of the module in which a tick fell; 0 if none, or if its table is not there yet */
+    __u32 index;   /* the block, a latency's bucket of nanoseconds, or for TRACE_TICK_OTHER the generation */
+    __u64 address; /* for TRACE_TICK_OTHER */
 };
 LAYOUT_ASSERT_SIZE(struct trace_key, 24);
 
@@ -72,7 +69,6 @@ enum trace_loss {
 };
 
 enum member_scope {
-    MEMBERS_NONE, /* a launch, whose processes speak up themselves */
     MEMBERS_TREE,
     MEMBERS_CGROUP,
     MEMBERS_ALL,

@@ -80,9 +80,7 @@ static __always_inline int is_member(struct task_struct *task)
         return 0;
     if (scope == MEMBERS_TREE)
         return is_descendant(task);
-    if (scope == MEMBERS_CGROUP)
-        return is_in_cgroup(task);
-    return scope == MEMBERS_ALL;
+    return scope == MEMBERS_ALL || is_in_cgroup(task);
 }
 
 /* Between vfork and exec. Until then it is counted as its parent. */

@@ -210,16 +210,12 @@ static __always_inline void locate(const struct trace_process *process, __u64 ad
 {
     struct search search = find_module(process, address);
 
-    key->table = (__u16)search.table;
     search.ranges = bpf_map_lookup_elem(&tables, &search.table);
     if (search.ranges) {
         bpf_loop(TRACE_MAX_RANGE_BITS, try_bit, &search, 0);
         key->kind = search.range.kind;
         key->index = search.range.block;
-    } else if (search.table) {
-        key->kind = TRACE_TICK_UNPLACED;
-        key->index = search.offset;
-        key->address = address;
+        key->table = (__u16)search.table;
     }
     if (key->kind == TRACE_TICK_OTHER) {
         key->index = process->generation;

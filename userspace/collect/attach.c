@@ -74,8 +74,7 @@ static bool fail_with_refusal(const struct recorder *recorder, GError **error)
     const GError *refusal = finder_first_refusal(recorder->finder);
 
     if (refusal)
-        return fail(error, refusal->code, "no process could be recorded. The first was turned down: %s",
-                    refusal->message);
+        return fail(error, refusal->code, "no process could be recorded. Of the first: %s", refusal->message);
     if (recorder->root)
         return fail(error, DBMBPF_ERROR_NO_NOTES,
                     "neither its executable nor its libraries have dbmbpf notes, nor have those of any "

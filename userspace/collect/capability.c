@@ -20,16 +20,21 @@ static bool probe_fsgsbase(GError **error)
            fail(error, DBMBPF_ERROR_UNSUPPORTED, "the processor lacks it, or the kernel has not enabled it");
 }
 
-/* Uprobes and /proc/PID/map_files both ask for this one, which also covers BPF and perf events. */
-static bool probe_privileges(GError **error)
+static bool require_capability(int number, const char *name, GError **error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
 
     if (syscall(SYS_capget, &header, sets) != 0)
         return fail_errno(error, errno, "cannot read this process's capabilities");
-    return (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN)) ||
-           fail(error, DBMBPF_ERROR_PERMISSION, "this process lacks CAP_SYS_ADMIN");
+    return (sets[CAP_TO_INDEX(number)].effective & CAP_TO_MASK(number)) ||
+           fail(error, DBMBPF_ERROR_PERMISSION, "this process lacks %s", name);
+}
+
+/* Uprobes and /proc/PID/map_files both ask for this one, which also covers BPF and perf events. */
+static bool probe_privileges(GError **error)
+{
+    return require_capability(CAP_SYS_ADMIN, "CAP_SYS_ADMIN", error);
 }
 
 static bool probe_bpf(GError **error)
@@ -84,6 +89,19 @@ static bool probe_pmu(GError **error)
     return probe_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, error);
 }
 
+static bool probe_limits(GError **error)
+{
+    return require_capability(CAP_SYS_RESOURCE, "CAP_SYS_RESOURCE", error);
+}
+
+static bool probe_cgroups(GError **error)
+{
+    g_autofree char *mounts = NULL;
+
+    return (g_file_get_contents("/proc/self/mounts", &mounts, NULL, NULL) && strstr(mounts, " cgroup2 ")) ||
+           fail(error, DBMBPF_ERROR_NOT_FOUND, "no cgroup2 file system is mounted");
+}
+
 static bool probe_program(const char *name, GError **error)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
@@ -116,14 +134,14 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
     [CAPABILITY_PRIVILEGES] =
         {
             .name = "privileges",
-            .enables = "record -p, and ticks",
+            .enables = "attaching (-p, -a, --cgroup), ticks and -e",
             .remedy = "run as root, with sudo; 'dbmbpf record -- COMMAND' counts exactly without",
             .probe = probe_privileges,
         },
     [CAPABILITY_BPF] =
         {
             .name = "BPF",
-            .enables = "record -p, and ticks",
+            .enables = "attaching, ticks and -e",
             .remedy = "use a kernel with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS, outside any sandbox that "
                       "forbids bpf(); 'dbmbpf record -- COMMAND' counts exactly without",
             .probe_needs_privileges = true,
@@ -132,14 +150,14 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
     [CAPABILITY_BTF] =
         {
             .name = "kernel BTF",
-            .enables = "record -p, and ticks",
+            .enables = "attaching, ticks and -e",
             .remedy = "use a kernel with CONFIG_DEBUG_INFO_BTF, and mount /sys",
             .probe = probe_btf,
         },
     [CAPABILITY_UPROBES] =
         {
             .name = "uprobes with semaphores",
-            .enables = "record -p",
+            .enables = "attaching",
             .remedy = "use a kernel with CONFIG_UPROBE_EVENTS, outside any sandbox that forbids "
                       "perf_event_open(); 'dbmbpf record -- COMMAND' counts exactly without",
             .probe_needs_privileges = true,
@@ -148,16 +166,31 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
     [CAPABILITY_PERF_EVENTS] =
         {
             .name = "perf events",
-            .enables = "ticks, which show the share of CPU time that was not counted",
+            .enables = "attaching, ticks and -e",
             .remedy = "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox that forbids "
                       "perf_event_open()",
             .probe_needs_privileges = true,
             .probe = probe_perf_events,
         },
+    [CAPABILITY_LIMITS] =
+        {
+            .name = "other users' limits",
+            .enables = "counting the programs that their processes start under -p from the first instruction",
+            .remedy = "run as root, and in a container add CAP_SYS_RESOURCE",
+            .probe_needs_privileges = true,
+            .probe = probe_limits,
+        },
+    [CAPABILITY_CGROUPS] =
+        {
+            .name = "cgroup v2",
+            .enables = "record --cgroup",
+            .remedy = "mount it: sudo mount -t cgroup2 none FOLDER",
+            .probe = probe_cgroups,
+        },
     [CAPABILITY_PMU] =
         {
             .name = "PMU",
-            .enables = "comparing with 'perf stat'; dbmbpf itself does not use it",
+            .enables = "hardware events with -e, and sampling by retired instructions",
             .remedy = "run on bare metal, or give the virtual machine a virtual PMU",
             .probe_needs_privileges = true,
             .probe = probe_pmu,
@@ -198,8 +231,8 @@ const char *control_failure_text(unsigned failure)
         [CONTROL_NO_THREAD_WORD] =
             "its libraries found no free thread-specific key; link the executable with "
             "dbmbpf-cc too",
-        [CONTROL_SANDBOXED] = "it has sandboxed itself, and may not read the time stamp counter or map "
-                              "memory for counters; record it without the sandbox",
+        [CONTROL_SANDBOXED] = "its seccomp sandbox forbids the time stamp counter, or the calls that make "
+                              "counters; run it without the sandbox",
     };
 
     return texts[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK];

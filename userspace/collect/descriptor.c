@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#define DELETED " (deleted)"
+
 char *descriptor_path(int fd)
 {
     return g_strdup_printf("/proc/self/fd/%d", fd);
@@ -13,6 +15,8 @@ char *descriptor_name(int fd)
     g_autofree char *path = descriptor_path(fd);
     char *name = g_file_read_link(path, NULL);
 
+    if (name && g_str_has_suffix(name, DELETED))
+        name[strlen(name) - strlen(DELETED)] = '\0';
     return name ? name : g_strdup("a file of unknown name");
 }
 

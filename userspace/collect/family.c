@@ -4,17 +4,19 @@
 #include "collect/capability.h"
 #include "collect/mailbox.h"
 #include "collect/probes.h"
+#include "collect/strays.h"
 
 #include <sys/stat.h>
 
 #define MAX_PROCESSES (1 << 20)
 #define LETTERS_AT_ONCE 64
-#define MAX_DEPTH 16
+#define MAX_DEPTH 32
 
 /* Outlives its process, since a child may speak up after its parent has gone. */
 struct member {
     uint64_t identity;
-    uint32_t id; /* in the recording, or 0 */
+    uint32_t id;      /* in the recording, or 0 */
+    uint32_t changes; /* the last that were acknowledged */
     GPtrArray *files;
     struct target *target; /* NULL once it is retired, or if it was turned away */
 };
@@ -22,7 +24,9 @@ struct member {
 struct family {
     struct session *session;
     struct mailbox *mailbox;
+    struct strays *strays; /* NULL without privileges */
     bool has_uprobes;
+    unsigned filtered;
     GHashTable *members; /* by identity */
     GPtrArray *present;  /* the members that have a target */
     char *first_refusal;
@@ -34,13 +38,14 @@ static void member_free(void *member)
     g_free(member);
 }
 
-struct family *family_new(struct session *session, int listener)
+struct family *family_new(struct session *session, const int *listeners)
 {
     struct family *family = g_new(struct family, 1);
 
     *family = (struct family){
         .session = session,
-        .mailbox = mailbox_new(session, listener),
+        .mailbox = mailbox_new(session, listeners),
+        .strays = session->tracer ? strays_new(session, NULL) : NULL,
         .has_uprobes = session->tracer && capability_require(CAPABILITY_UPROBES, NULL),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
         .present = g_ptr_array_new(),
@@ -51,6 +56,7 @@ struct family *family_new(struct session *session, int listener)
 void family_free(struct family *family)
 {
     mailbox_free(family->mailbox);
+    g_clear_pointer(&family->strays, strays_free);
     g_ptr_array_unref(family->present);
     g_hash_table_unref(family->members);
     g_free(family->first_refusal);
@@ -106,11 +112,11 @@ static void retire_ended(struct family *family, bool heard_all)
 
 static bool make_room(struct family *family, GError **error)
 {
-    if (session_make_room(family->session, NULL))
+    if (session_make_room(family->session, 1, NULL))
         return true;
     session_poll_targets(family->session);
     retire_ended(family, false);
-    return session_make_room(family->session, error);
+    return session_make_room(family->session, 1, error);
 }
 
 /* The sender may have ended long ago, and its PID be another's. A map that cannot be read proves nothing. */
@@ -246,7 +252,7 @@ static struct member *admit_module(struct family *family, const struct letter *l
     return member;
 }
 
-static void place(struct family *family, const struct member *member)
+static void place(struct family *family, struct member *member)
 {
     if (!member->target || !member->target->proc || !family->session->tracer)
         return;
@@ -263,16 +269,38 @@ static void place(struct family *family, const struct member *member)
     }
     session_place(family->session, member->target, placements);
     if (!unheard_modules(member))
-        arena_acknowledge(member->target->seen.arena, changes);
+        arena_acknowledge(member->target->seen.arena, member->changes = changes);
+}
+
+static bool descends_from_collector(pid_t pid)
+{
+    for (int depth = 0; pid > 1 && pid != getpid() && depth < MAX_DEPTH; depth++)
+        pid = proc_parent(pid);
+    return pid == getpid();
+}
+
+/* Every user can find the socket, and must not get to put counts into another's recording. */
+static bool is_from_family(struct family *family, const struct letter *letter)
+{
+    const struct invoker *invoker = family->session->invoker;
+
+    return (family->strays && strays_note_message(family->strays, letter->pid)) || letter->uid == geteuid() ||
+           (invoker->through_sudo && letter->uid == invoker->uid) ||
+           g_hash_table_contains(family->members, &letter->message.identity) ||
+           g_hash_table_contains(family->members, &letter->message.parent) ||
+           descends_from_collector(letter->pid);
 }
 
 static void read_letter(struct family *family, const struct letter *letter)
 {
     const struct launch_message *message = &letter->message;
     g_autofree char *name = g_strndup(message->name, sizeof(message->name));
-    const struct member *member = NULL;
+    struct member *member = NULL;
 
-    if (message->version != LAYOUT_VERSION)
+    if (!is_from_family(family, letter))
+        turn_away(family,
+                  "a message came from another user's process that is not known to descend from the command");
+    else if (message->version != LAYOUT_VERSION)
         turn_away(family, "it was built with another version of dbmbpf-cc; rebuild it with this one");
     else if (message->event == LAUNCH_PROCESS)
         member = admit_process(family, letter);
@@ -294,8 +322,10 @@ static void take_mappings(struct family *family)
         struct target *target = find_target(family, news->pid);
         g_auto(Descriptor) file = target ? new_mapping_open(news) : -1;
 
-        if (target)
+        if (target && target->proc && !proc_is_gone(target->proc))
             session_add_code(family->session, target, &news->mapping, file);
+        else if (family->strays)
+            strays_note_mapping(family->strays, news);
     }
     for (guint i = 0; overflowed && i < family->present->len; i++) {
         struct target *target = ((struct member *)family->present->pdata[i])->target;
@@ -308,6 +338,7 @@ static void take_mappings(struct family *family)
 
 void family_refuse_filtered(struct family *family, unsigned count)
 {
+    family->filtered += count;
     for (unsigned i = 0; i < count; i++)
         refuse(family, LOSS_REFUSED, "runs under a seccomp filter",
                "it runs under a seccomp filter, which might kill it for being counted; attach to it with -p, "
@@ -319,6 +350,8 @@ bool family_update(struct family *family, bool polled)
     struct letter letter;
     int letters = 0;
 
+    if (family->strays)
+        strays_listen(family->strays);
     if (family->session->mapping_feed)
         take_mappings(family);
     for (; letters < LETTERS_AT_ONCE && mailbox_take(family->mailbox, &letter); letters++) {
@@ -326,13 +359,25 @@ bool family_update(struct family *family, bool polled)
         descriptor_close(&letter.fd);
     }
     retire_ended(family, letters < LETTERS_AT_ONCE);
-    for (guint i = 0; polled && i < family->present->len; i++)
-        place(family, family->present->pdata[i]);
+    if (family->strays && letters < LETTERS_AT_ONCE)
+        strays_settle(family->strays);
+    for (guint i = 0; (polled || family->session->options->event_count) && i < family->present->len; i++) {
+        struct member *member = family->present->pdata[i];
+
+        if (arena_read_changes(member->target->seen.arena) != member->changes)
+            place(family, member);
+    }
     return letters < LETTERS_AT_ONCE;
 }
 
 bool family_close(struct family *family, GError **error)
 {
+    unsigned silent = family->strays ? strays_count(family->strays) : 0;
+
+    for (unsigned i = family->filtered; i < silent; i++)
+        refuse(family, LOSS_REFUSED, "lacks " LAUNCH_VARIABLE ", or cannot reach the files that it names",
+               "its programs did not get in touch; let them inherit " LAUNCH_VARIABLE
+               " and reach the files that it names, or attach with -p");
     for (guint i = 0; i < family->present->len; i++)
         tally_uncounted(family, family->present->pdata[i]);
     if (family->session->targets_ever > 0 && catalogue_files(family->session->catalogue)->len > 0)

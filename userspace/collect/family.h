@@ -3,7 +3,7 @@
 
 #include "collect/session.h"
 
-struct family *family_new(struct session *session, int listener);
+struct family *family_new(struct session *session, const int *listeners);
 void family_free(struct family *family);
 
 /* Takes up the waiting messages and retires the processes that have ended. False if more are waiting. */

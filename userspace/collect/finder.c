@@ -76,6 +76,11 @@ static struct subject *subject_of(const struct finder *finder, pid_t pid)
     return g_hash_table_lookup(finder->subjects, GINT_TO_POINTER(pid));
 }
 
+static bool is_alive(const struct subject *subject)
+{
+    return subject && !proc_is_gone(subject->remote->proc);
+}
+
 static void stay_present(struct finder *finder)
 {
     if (finder->phase == CLOSED || now_ns() < finder->next_renewal_ns)
@@ -98,6 +103,10 @@ static void miss(struct finder *finder, pid_t pid)
 
     if (finder->phase == ARMING)
         tally_add(finder->session->tally, LOSS_MISSED, NULL, 1);
+    if (!finder->first_refusal)
+        fail(&finder->first_refusal, DBMBPF_ERROR_NOT_FOUND,
+             "it ended before it could be joined; record such a short program with 'dbmbpf record -- "
+             "COMMAND'");
     if (member)
         member->accounted_ns = now_ns();
 }
@@ -163,6 +172,16 @@ static void make_eager(struct finder *finder, struct subject *subject)
     g_hash_table_add(finder->eager, GINT_TO_POINTER(pid_of(subject)));
 }
 
+static void tally_late(struct finder *finder, const struct subject *subject, bool is_first_request)
+{
+    bool lacked_mark = finder->root && is_first_request && !subject->waits_until;
+    g_autofree char *detail =
+        g_strconcat(subject->target->seen.name,
+                    lacked_mark ? ": its limit on file locks did not tell it to wait" : "", NULL);
+
+    tally_add(finder->session->tally, LOSS_LATE, detail, 1);
+}
+
 static void arm(struct finder *finder, struct subject *subject, bool is_new)
 {
     struct member *member = member_of(finder, pid_of(subject));
@@ -181,12 +200,19 @@ static void arm(struct finder *finder, struct subject *subject, bool is_new)
     }
     subject->must_have_arena |= !before.epoch && is_new && __rdtsc() < subject->waits_until;
     if (is_new && !has_request && !subject->must_have_arena)
-        tally_add(finder->session->tally, LOSS_LATE, subject->target->seen.name, 1);
+        tally_late(finder, subject, !before.epoch);
     if (member) {
         member->recorded_as = subject->target->seen.id;
         member->is_refused = false;
     }
     make_eager(finder, subject);
+}
+
+static bool make_room(struct finder *finder, GError **error)
+{
+    unsigned unarmed = g_hash_table_size(finder->subjects) - finder->session->targets->len;
+
+    return session_make_room(finder->session, unarmed, error);
 }
 
 static void start(struct finder *finder, struct subject *subject, bool is_new)
@@ -202,7 +228,7 @@ static void start(struct finder *finder, struct subject *subject, bool is_new)
     } else if (finder->phase == CLOSED) {
         subject->is_anothers = !finder->root && !subject_has_request(subject);
     } else if (!subject->is_checked &&
-               (!subject_check(subject, is_new, &error) || !session_make_room(finder->session, &error))) {
+               (!subject_check(subject, is_new, &error) || !make_room(finder, &error))) {
         refuse(finder, subject, error);
     } else if (finder->phase == ARMING) {
         subject->waits_until = MIN(subject->waits_until, patience);
@@ -272,7 +298,7 @@ static bool look_at(struct finder *finder, pid_t pid, bool is_new, uint64_t wait
     struct subject *subject = subject_of(finder, pid);
 
     stay_present(finder);
-    if (subject && !proc_is_gone(subject->remote->proc)) {
+    if (is_alive(subject)) {
         advance(finder, subject, true);
         return true;
     }
@@ -316,8 +342,9 @@ static void take_notification(struct finder *finder, pid_t pid)
     struct subject *subject = subject_of(finder, pid);
     bool has_given_up = __rdtsc() >= finder->patience;
 
-    if (subject) {
+    if (subject)
         subject->must_have_arena |= has_given_up && subject->target;
+    if (is_alive(subject)) {
         advance(finder, subject, false);
     } else if (!look_at(finder, pid, true, 0) && has_given_up) {
         const struct member *member = member_of(finder, pid);
@@ -351,14 +378,14 @@ static void take_news(struct finder *finder, const struct member_news *news)
     struct member *member = member_of(finder, pid);
     struct subject *subject = subject_of(finder, pid);
 
-    if (news->change == MEMBER_FORKED && member && parent && parent->is_annotated && !subject) {
+    if (news->change == MEMBER_FORKED && member && parent && parent->is_annotated && !is_alive(subject)) {
         member->is_annotated = true;
         look_at(finder, pid, true, 0);
     } else if (news->change == MEMBER_MOVED_IN) {
         look_at(finder, pid, false, 0);
     } else if (news->change == MEMBER_NOTIFIED) {
         take_notification(finder, pid);
-    } else if (news->change == MEMBER_EXECED && subject && proc_is_gone(subject->remote->proc)) {
+    } else if (news->change == MEMBER_EXECED && subject && !is_alive(subject)) {
         drop_ended(finder, subject);
     } else if (news->change == MEMBER_EXITED || news->change == MEMBER_MOVED_OUT) {
         take_departure(finder, news);
@@ -506,8 +533,10 @@ static void drop_all(struct finder *finder)
 /* A program that has read its mark has also mapped its files, so it is in the news by then. */
 void finder_close(struct finder *finder)
 {
-    if (finder->phase == ARMING)
+    if (finder->phase == ARMING) {
         take_all_news(finder);
+        advance_all(finder);
+    }
     finder->phase = CLOSED;
     drop_all(finder);
     members_unmark(finder->attachment->members);

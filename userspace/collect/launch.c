@@ -10,6 +10,8 @@
 
 /* Once the gate is down only a hostile process keeps sending. */
 #define LAST_LETTERS_LIMIT (10 * NS_PER_SECOND)
+/* With -e a process waits for an answer when it unloads a library too, of which it sends no message. */
+#define ANSWER_INTERVAL (2 * NS_PER_MS)
 
 typedef struct launch {
     struct session *session;
@@ -41,7 +43,7 @@ static bool trace_if_possible(struct session *session, GError **error)
 
     if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
         session->info.why_no_ticks = "recorded without privileges";
-    else if (!session_trace(session, MEMBERS_NONE, 0, &failure))
+    else if (!session_trace(session, MEMBERS_TREE, 0, &failure))
         session_explain_no_ticks(session, failure);
     if (!failure || !session->options->event_count)
         return true;
@@ -88,7 +90,7 @@ static bool start(struct launch *launch, char **command, GError **error)
     if (!check_own_file(session, command[0], error) || !trace_if_possible(session, error) ||
         !(launch->rendezvous = rendezvous_new(&session->request, error)))
         return false;
-    launch->family = family_new(session, rendezvous_listener(launch->rendezvous));
+    launch->family = family_new(session, rendezvous_listeners(launch->rendezvous));
 
     g_auto(GStrv) environment = setup.environment =
         invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
@@ -117,7 +119,8 @@ static bool watch(struct launch *launch, GError **error)
     struct session *session = launch->session;
 
     while (launch->child && !session_is_overdue(session)) {
-        bool polled = session_wait(session, UINT64_MAX);
+        bool polled =
+            session_wait(session, session->options->event_count ? now_ns() + ANSWER_INTERVAL : UINT64_MAX);
 
         stay_present(launch);
         take_signals(launch);

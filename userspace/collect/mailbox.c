@@ -7,7 +7,7 @@
 
 struct mailbox {
     struct session *session;
-    int listener;
+    const int *listeners;
     GArray *connections; /* oldest first */
 };
 
@@ -16,13 +16,14 @@ static void close_connection(void *fd)
     descriptor_close(fd);
 }
 
-struct mailbox *mailbox_new(struct session *session, int listener)
+struct mailbox *mailbox_new(struct session *session, const int listeners[RENDEZVOUS_LISTENERS])
 {
     struct mailbox *mailbox = g_new(struct mailbox, 1);
 
-    *mailbox = (struct mailbox){session, listener, g_array_new(FALSE, FALSE, sizeof(int))};
+    *mailbox = (struct mailbox){session, listeners, g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(mailbox->connections, close_connection);
-    session_watch(session, listener);
+    for (int i = 0; i < RENDEZVOUS_LISTENERS; i++)
+        session_watch(session, listeners[i]);
     return mailbox;
 }
 
@@ -55,13 +56,14 @@ static ssize_t receive(int connection, struct letter *letter)
         .msg_control = control,
         .msg_controllen = sizeof(control),
     };
-    struct ucred sender = {0};
+    struct ucred sender = {.uid = (uid_t)-1};
     ssize_t size = recvmsg(connection, &header, MSG_CMSG_CLOEXEC | MSG_TRUNC);
 
     if (size < 0)
         return size;
     getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &sender, &(socklen_t){sizeof(sender)});
     letter->pid = sender.pid;
+    letter->uid = sender.uid;
     letter->fd = take_descriptor(&header);
     if (size != sizeof(letter->message))
         letter->message = (struct launch_message){0};
@@ -90,8 +92,10 @@ static bool take_oldest(struct mailbox *mailbox, struct letter *letter)
 bool mailbox_take(struct mailbox *mailbox, struct letter *letter)
 {
     while (!take_oldest(mailbox, letter)) {
-        int connection = accept4(mailbox->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int connection = -1;
 
+        for (int i = 0; connection < 0 && i < RENDEZVOUS_LISTENERS; i++)
+            connection = accept4(mailbox->listeners[i], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (connection < 0)
             return false;
         if (mailbox->connections->len == MAX_SILENT) {

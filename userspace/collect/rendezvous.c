@@ -25,7 +25,7 @@ struct rendezvous {
     char *socket_path;
     char *refused_path;
     struct launch_page *page;
-    int listener;
+    int listeners[RENDEZVOUS_LISTENERS];
     int refusals; /* inotify */
     struct robust_list_head robust_list;
     struct robust_list robust_entry;
@@ -97,15 +97,26 @@ static bool make_page(struct rendezvous *rendezvous, const struct control_reques
     return true;
 }
 
-static bool make_listener(struct rendezvous *rendezvous, GError **error)
+static bool listen_at(const struct sockaddr_un *address, socklen_t size, int *fd)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int fd = rendezvous->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    g_strlcpy(address.sun_path, rendezvous->socket_path, sizeof(address.sun_path));
+    *fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* The kernel cuts the backlog down to net.core.somaxconn. */
-    return (fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
-            chmod(rendezvous->socket_path, 0666) == 0 && listen(fd, INT_MAX) == 0) ||
+    return *fd >= 0 && bind(*fd, (const struct sockaddr *)address, size) == 0 && listen(*fd, INT_MAX) == 0;
+}
+
+static bool make_listeners(struct rendezvous *rendezvous, GError **error)
+{
+    struct sockaddr_un path = {.sun_family = AF_UNIX};
+    struct sockaddr_un abstract = {.sun_family = AF_UNIX};
+    size_t length = g_strlcpy(abstract.sun_path + 1, strrchr(rendezvous->socket_path, '/') + 1,
+                              sizeof(abstract.sun_path) - 1);
+
+    g_strlcpy(path.sun_path, rendezvous->socket_path, sizeof(path.sun_path));
+    /* The abstract name comes first, since every user can read the path in /proc/net/unix and take it. */
+    return (listen_at(&abstract, offsetof(struct sockaddr_un, sun_path) + 1 + length,
+                      &rendezvous->listeners[1]) &&
+            listen_at(&path, sizeof(path), &rendezvous->listeners[0]) &&
+            chmod(rendezvous->socket_path, 0666) == 0) ||
            fail_errno(error, errno, "cannot listen on a socket in %s", rendezvous->folder);
 }
 
@@ -167,11 +178,11 @@ struct rendezvous *rendezvous_new(const struct control_request *request, GError 
 {
     struct rendezvous *rendezvous = g_new0(struct rendezvous, 1);
 
-    rendezvous->listener = rendezvous->refusals = -1;
+    rendezvous->listeners[0] = rendezvous->listeners[1] = rendezvous->refusals = -1;
     sem_init(&rendezvous->answered, 0, 0);
     sem_init(&rendezvous->released, 0, 0);
     if (make_folder(rendezvous, error) && make_page(rendezvous, request, error) &&
-        make_listener(rendezvous, error) && watch_refusals(rendezvous, error) &&
+        make_listeners(rendezvous, error) && watch_refusals(rendezvous, error) &&
         raise_gate(rendezvous, error))
         return rendezvous;
     rendezvous_free(rendezvous);
@@ -189,7 +200,8 @@ void rendezvous_lower_gate(struct rendezvous *rendezvous)
 void rendezvous_free(struct rendezvous *rendezvous)
 {
     rendezvous_lower_gate(rendezvous);
-    descriptor_close(&rendezvous->listener);
+    for (int i = 0; i < RENDEZVOUS_LISTENERS; i++)
+        descriptor_close(&rendezvous->listeners[i]);
     descriptor_close(&rendezvous->refusals);
     if (rendezvous->page)
         munmap(rendezvous->page, CONTROL_GATE_PAGE);
@@ -238,7 +250,7 @@ unsigned rendezvous_take_refusals(struct rendezvous *rendezvous)
     return count;
 }
 
-int rendezvous_listener(const struct rendezvous *rendezvous)
+const int *rendezvous_listeners(const struct rendezvous *rendezvous)
 {
-    return rendezvous->listener;
+    return rendezvous->listeners;
 }

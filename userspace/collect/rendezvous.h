@@ -1,7 +1,7 @@
 /*
  * Where launched processes find their collector (layout/control.h): a page that holds the gate and the
- * request, and a socket. Anyone who knows the secret prefix of their paths may use them, so a descendant
- * that has dropped its privileges still can.
+ * request, and a socket. Anyone may use them, so that a descendant that has dropped its privileges
+ * still can. The family checks who sent a message.
  */
 #pragma once
 
@@ -10,13 +10,16 @@
 
 #include <stdint.h>
 
+/* One has a path. The other has an abstract name, for a process that has changed its root. */
+#define RENDEZVOUS_LISTENERS 2
+
 /* The gate is raised from the start. */
 struct rendezvous *rendezvous_new(const struct control_request *request, GError **error);
 void rendezvous_free(struct rendezvous *rendezvous);
 
 const char *rendezvous_prefix(const struct rendezvous *rendezvous);
-/* It does not block. */
-int rendezvous_listener(const struct rendezvous *rendezvous);
+/* RENDEZVOUS_LISTENERS of them. They do not block. */
+const int *rendezvous_listeners(const struct rendezvous *rendezvous);
 /* How many processes have said, since the last call, that they dare not use the socket. */
 unsigned rendezvous_take_refusals(struct rendezvous *rendezvous);
 

@@ -28,7 +28,7 @@ void resolver_free(struct resolver *resolver)
     g_free(resolver);
 }
 
-static void find_block(struct resolver *resolver, const struct module_file *file, struct trace_key *key)
+static const GArray *table_of(struct resolver *resolver, const struct module_file *file)
 {
     GArray *table = g_hash_table_lookup(resolver->tables, file);
 
@@ -37,9 +37,25 @@ static void find_block(struct resolver *resolver, const struct module_file *file
         table = table ? table : g_array_new(FALSE, FALSE, sizeof(struct trace_range));
         g_hash_table_insert(resolver->tables, (void *)file, table);
     }
-    struct trace_range range = tick_table_find(table, key->index);
+    return table;
+}
+
+/* For a tick that came before the BPF programs knew of its module. */
+static void find_block(struct resolver *resolver, const struct module_file *file, uint64_t file_offset,
+                       struct trace_key *key)
+{
+    uint64_t start = image_executable_range(file->image).start;
+    uint64_t start_offset = 0;
+    uint64_t check = 0;
+
+    if (!image_file_offset(file->image, start, &start_offset) ||
+        !image_file_offset(file->image, start + (file_offset - start_offset), &check) || check != file_offset)
+        return;
+    struct trace_range range =
+        tick_table_find(table_of(resolver, file), (uint32_t)(file_offset - start_offset));
+    key->table = (__u16)file->number;
     key->kind = range.kind;
-    key->index = range.kind == TRACE_TICK_OTHER ? UINT32_MAX : range.block;
+    key->index = range.block;
 }
 
 static const struct symbols *symbols_of(struct resolver *resolver, const struct code_file *file)
@@ -54,32 +70,34 @@ static const struct symbols *symbols_of(struct resolver *resolver, const struct 
     return symbols;
 }
 
-static void find_function(struct resolver *resolver, struct code_map *map, struct trace_count *count)
+static const char *label_of(const struct mapping *mapping)
 {
+    return mapping->is_vdso ? LABEL_VDSO : mapping->inode ? LABEL_UNKNOWN : LABEL_ANONYMOUS;
+}
+
+void resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
+                      struct trace_count *count)
+{
+    struct trace_key *key = &count->key;
     struct span span;
 
-    if (!code_map_find(map, count->key.address, count->key.index, &span)) {
-        count->file = LABEL_ANONYMOUS;
+    if (key->kind != TRACE_TICK_OTHER)
         return;
-    }
+    if (!code_map_find(map, key->address, key->index, &span))
+        span = (struct span){0};
     if (!span.file) {
-        count->file = span.mapping.is_vdso ? LABEL_VDSO
-                      : span.mapping.inode ? LABEL_UNKNOWN
-                                           : LABEL_ANONYMOUS;
+        count->file = label_of(&span.mapping);
         return;
     }
-    const struct symbol *symbol = symbols_find(symbols_of(resolver, span.file),
-                                               count->key.address - span.mapping.start + span.mapping.offset);
+    uint64_t file_offset = key->address - span.mapping.start + span.mapping.offset;
+    const struct module_file *module = span.file->module;
+    if (module && !key->table && module->number <= MIN(module_count, UINT16_MAX))
+        find_block(resolver, module, file_offset, key);
+    if (key->kind != TRACE_TICK_OTHER)
+        return;
+
+    const struct symbol *symbol = symbols_find(symbols_of(resolver, span.file), file_offset);
     count->file = span.file->name;
     count->function = symbol ? symbol->name : NULL;
     count->function_address = symbol ? symbol->address : 0;
-}
-
-void resolver_resolve(struct resolver *resolver, const GPtrArray *modules, struct code_map *map,
-                      struct trace_count *count)
-{
-    if (count->key.kind == TRACE_TICK_UNPLACED)
-        find_block(resolver, modules->pdata[count->key.table - 1], &count->key);
-    if (count->key.kind == TRACE_TICK_OTHER)
-        find_function(resolver, map, count);
 }

@@ -7,6 +7,7 @@
 struct resolver *resolver_new(void);
 void resolver_free(struct resolver *resolver);
 
-/* `modules`: every module_file so far. The strings that `count` gets last as long as the resolver. */
-void resolver_resolve(struct resolver *resolver, const GPtrArray *modules, struct code_map *map,
+/* `module_count`: those that are in the recording so far. The strings that `count` gets last as long as the
+ * resolver. */
+void resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
                       struct trace_count *count);

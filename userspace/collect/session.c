@@ -203,7 +203,7 @@ bool session_trace(struct session *session, enum member_scope scope, uint64_t cg
 {
     if (!capability_require(CAPABILITY_BPF, error) || !capability_require(CAPABILITY_BTF, error) ||
         !capability_require(CAPABILITY_PERF_EVENTS, error) ||
-        (scope != MEMBERS_NONE && !capability_require(CAPABILITY_UPROBES, error)) ||
+        (session->options->scope != SCOPE_COMMAND && !capability_require(CAPABILITY_UPROBES, error)) ||
         !(session->tracer = tracer_new(scope, cgroup_id, session->tally, error)))
         return false;
     session->mapping_feed = mapping_feed_new(error);

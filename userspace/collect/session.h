@@ -91,8 +91,8 @@ bool session_finish(struct session *session, struct moment end, struct record_re
 
 /* ---- Targets ---- */
 
-/* Whether the descriptors suffice for one more. It may wait for the store. */
-bool session_make_room(struct session *session, GError **error);
+/* Whether the descriptors suffice for so many more. It may wait for the store. */
+bool session_make_room(struct session *session, unsigned count, GError **error);
 /* Takes `proc`, which may be NULL, and `arena`, which may be -1. */
 struct target *session_add_target(struct session *session, pid_t pid, struct proc *proc, int arena);
 /* These two keep the files in which ticks may fall. `handle` is a descriptor of any kind, or -1. */

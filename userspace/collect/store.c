@@ -155,7 +155,7 @@ static void take_snapshots(struct store *store, const struct round *round, const
 
         for (guint j = 0; counts && j < counts->len; j++) {
             add_usage(store, &g_array_index(counts, struct trace_count, j));
-            resolver_resolve(store->resolver, round->files, process->code,
+            resolver_resolve(store->resolver, round->files->len, process->code,
                              &g_array_index(counts, struct trace_count, j));
         }
         snapshot_take(&store->ledger, history_of(store, process), process, counts);

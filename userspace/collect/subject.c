@@ -220,6 +220,18 @@ static void read_table(struct subject *subject, const struct arena_header *heade
         g_array_set_size(gates->unlisted, 0);
 }
 
+/* Returns how many had none. A raised semaphore also shows that the gate is where the file says. */
+static unsigned keep_raised(const struct subject *subject, GArray *placements)
+{
+    guint before = placements->len;
+
+    for (guint i = before; i-- > 0;) {
+        if (!remote_gate_is_raised(subject->remote, placement_at(placements, i)))
+            g_array_remove_index_fast(placements, i);
+    }
+    return before - placements->len;
+}
+
 static void tell_tracer(struct subject *subject, const struct gate_list *gates)
 {
     struct session *session = subject->attachment->session;
@@ -260,9 +272,16 @@ static bool update(struct subject *subject, uint32_t changes, bool is_last)
         g_array_set_size(unlisted, 0);
     }
     tell_tracer(subject, &gates);
+    keep_raised(subject, unlisted);
+    unsigned lowered = keep_raised(subject, listed);
     if (!switchboard_update(subject->attachment->switchboard, subject->line, &gates, is_last))
         return false;
     subject->changes = changes;
+    if (lowered && !subject->has_lowered_gates && !proc_is_gone(subject->remote->proc)) {
+        tally_add(subject->attachment->session->tally, LOSS_UNREADABLE_MODULE,
+                  "the kernel did not raise its semaphore", lowered);
+        subject->has_lowered_gates = true;
+    }
     return true;
 }
 
@@ -300,8 +319,8 @@ static bool check_semaphores(const struct subject *subject, GError **error)
         has_lowered |= remote_has_started(subject->remote, placement_at(placements, i));
     }
     return !has_lowered || fail(error, DBMBPF_ERROR_UNSUPPORTED,
-                                "the kernel attached the uprobes but did not raise their semaphores; use "
-                                "'dbmbpf record -- COMMAND'");
+                                "the kernel attached the uprobes but did not raise their semaphores, as when "
+                                "its file on overlayfs has been changed since it started; restart it");
 }
 
 /* Returns false only with an error. */

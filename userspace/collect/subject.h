@@ -23,6 +23,7 @@ struct subject {
     uint32_t changes;     /* the last that were answered */
     uint32_t old_modules; /* in the arena before this recording */
     unsigned refusals_tallied;
+    bool has_lowered_gates;
     GError *why_no_arena;
 
     /* The finder's: */

@@ -12,7 +12,7 @@
 /* Each keeps its counters in memory, so past this many new processes wait for the store. */
 #define MAX_DEPARTURES 1024
 
-static bool has_room(const struct session *session)
+static bool has_room(const struct session *session, unsigned count)
 {
     /* An event and a link for the clock and for each -e, and the feed of mappings. */
     long per_processor = session->tracer ? 2 * (1 + session->sampled_events->len) + 1 : 0;
@@ -20,17 +20,17 @@ static bool has_room(const struct session *session)
     long needed = RESERVED_DESCRIPTORS + per_processor * g_get_num_processors() +
                   DESCRIPTORS_PER_MODULE * catalogue_files(session->catalogue)->len +
                   code_files_descriptors(session->code_files) +
-                  DESCRIPTORS_PER_TARGET * (session->targets->len + 1) + departures;
+                  DESCRIPTORS_PER_TARGET * (session->targets->len + count) + departures;
 
     return needed <= sysconf(_SC_OPEN_MAX) && departures < MAX_DEPARTURES;
 }
 
-bool session_make_room(struct session *session, GError **error)
+bool session_make_room(struct session *session, unsigned count, GError **error)
 {
-    if (has_room(session))
+    if (has_room(session, count))
         return true;
     session_flush(session);
-    return has_room(session) ||
+    return has_room(session, count) ||
            fail(error, DBMBPF_ERROR_LIMIT,
                 "too many processes at once for the collector's open files; raise 'ulimit -Hn'");
 }

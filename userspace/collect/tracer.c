@@ -61,9 +61,6 @@ static bool load(struct tracer *tracer, enum member_scope scope, uint64_t cgroup
     programs->rodata->scope = scope;
     programs->rodata->cgroup_id = cgroup_id;
     programs->rodata->pid_namespace = (__u32)pid_namespace.st_ino;
-    bpf_program__set_autoload(programs->progs.on_fork, scope != MEMBERS_NONE);
-    bpf_program__set_autoload(programs->progs.on_exit, scope != MEMBERS_NONE);
-    bpf_program__set_autoload(programs->progs.on_thread, scope != MEMBERS_NONE);
     bpf_program__set_autoload(programs->progs.on_move, scope == MEMBERS_CGROUP);
     bpf_program__set_autoattach(programs->progs.on_thread, false);
     if (trace_bpf__load(programs) != 0 || trace_bpf__attach(programs) != 0)
@@ -186,7 +183,7 @@ void tracer_follow(struct tracer *tracer, const struct traced *process)
     for (guint i = 0; i < process->placements->len; i++)
         has_all &= add_module(tracer, &traced, &g_array_index(process->placements, struct placement, i));
     if (!has_all)
-        tally_add(tracer->tally, LOSS_UNTRACED, "too many modules for ticks to find the blocks of each", 1);
+        tally_add(tracer->tally, LOSS_UNTRACED, "too many modules for each to have its probes", 1);
     if (bpf_map_update_elem(processes, &process->proc->pidfd, &traced, BPF_ANY) != 0 && errno != ENOENT)
         tally_add(tracer->tally, LOSS_UNTRACED, g_strerror(errno), 1);
     /* After an exec this would describe another program. */
