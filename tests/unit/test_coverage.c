@@ -196,6 +196,11 @@ TEST(every_with_many_unlike_short_threads)
     expect_coverage((struct scenario){MODE_EVERY, 100, 20, false, by_thread}, 0.92, 0.02);
 }
 
+TEST(every_with_many_unlike_long_threads)
+{
+    expect_coverage((struct scenario){MODE_EVERY, 24, 800, false, by_thread}, 0.92, 0.01);
+}
+
 TEST(bursts_with_uniform_work)
 {
     expect_coverage((struct scenario){MODE_SAMPLED, 1, 40000, false, uniform}, 0.92, 0.01);
@@ -219,6 +224,7 @@ int main(void)
         SCRATCH_TEST(every_with_work_of_the_same_period),
         SCRATCH_TEST(every_with_heavy_tails),
         SCRATCH_TEST(every_with_many_unlike_short_threads),
+        SCRATCH_TEST(every_with_many_unlike_long_threads),
         SCRATCH_TEST(bursts_with_uniform_work),
         SCRATCH_TEST(bursts_with_heavy_tails),
         SCRATCH_TEST(bursts_outside_regions),

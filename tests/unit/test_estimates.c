@@ -53,12 +53,13 @@ TEST(the_first_execution_is_added_and_not_scaled)
     put(writer, context, 1, 999);
     put_samples(writer, context, (struct groups){8, .entries = 10, .passes = 90, .swing = 10});
     sample_finish(writer);
-    /* Residuals of 30: 2.365 * 800 * sqrt(1 - 80 / 800) * sqrt(8 * 900 * 8 / 7) / 80. */
+    /* Residuals of 30: 2.365 * 800 * sqrt(1 - 80 / 800) * sqrt(8 * 900 * 8 / 7) / 80 = 2035. Unseen: 21600 *
+     * 3 / 80. */
     expect_rows("region", "entries instructions instructions_error basis exact",
-                "801 27000 2035 estimated no|");
-    expect_rows("function", "calls instructions instructions_error", "801 27000 2035|");
+                "801 27000 2190 estimated no|");
+    expect_rows("function", "calls instructions instructions_error", "801 27000 2190|");
     expect_rows("op", "op instructions instructions_error",
-                "mov 16398 1357|push 801 0|pop 801 0|ret 801 0|jnz 8199 678|");
+                "mov 16398 1441|push 801 27|pop 801 27|ret 801 27|jnz 8199 721|");
     expect_notice("region", "one execution in 10");
 }
 
@@ -85,7 +86,8 @@ TEST(threads_with_few_samples_are_pooled_and_others_are_not)
     put(writer, (struct recording_set){30, 3, 3, REGION("outer"), .entries = 7}, 0, 0);
     sample_finish(writer);
     expect_rows("thread", "thread instructions", "101 240000|102 1200|103 210|");
-    expect_rows("region", "instructions instructions_error", "241410 0|");
+    /* No group differs, which leaves the rule of three: 217290 uncounted * 3 / 84. */
+    expect_rows("region", "instructions instructions_error", "241410 7760|");
 }
 
 TEST(short_regions_in_bursts_are_scaled_by_entries)
@@ -95,7 +97,7 @@ TEST(short_regions_in_bursts_are_scaled_by_entries)
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1000, .cycles = 92000),
                 (struct groups){8, 10, 2000, 90, 0});
     sample_finish(writer);
-    expect_rows("region", "instructions instructions_error time_ns", "30000 0 54000|");
+    expect_rows("region", "instructions instructions_error time_ns", "30000 1035 54000|");
     expect_notice("region", "covered 10% of the time, with a budget of 1% and an overhead of about 0.8%");
 }
 
@@ -142,10 +144,28 @@ TEST(what_no_burst_reached_has_no_counts)
     recording_add_ticks(writer, &(struct recording_ticks){1, 20, 0, TICK_DORMANT, 1, 3, .count = 1});
     sample_finish(writer);
     expect_rows("region", "region entries instructions instructions_error bytes_per_entry basis",
-                "outer 1000 30000 300 168 estimated|inner 2 - - - not_reached|");
+                "outer 1000 30000 1335 168 estimated|inner 2 - - - not_reached|");
     expect_rows("function", "function instructions ticks", "scale 30000 0|_Z4copyv - 1|");
     expect_notice("region", "no sample reached");
     expect_notice("region", "not counted: 0.0%");
+}
+
+TEST(a_thread_that_few_bursts_saw_has_no_interval)
+{
+    struct recording_writer *writer = sample_start_empty(bursts, 1, true, false);
+
+    put_sampled(writer, CONTEXT(.id = 10, .cycles = 18000), (struct groups){2, .cycles = 1000, .passes = 9});
+    sample_finish(writer);
+    expect_rows("thread", "instructions instructions_error", "681 -|");
+}
+
+TEST(what_a_twin_left_from_an_earlier_recording_is_no_sample)
+{
+    struct recording_writer *writer = sample_start_empty(bursts, 1, true, false);
+
+    put(writer, (struct recording_set){.id = 1, .thread = 1, .cycles = 9000}, 1, 40);
+    sample_finish(writer);
+    expect_rows("process", "instructions basis", "- not_reached|");
 }
 
 static struct recording_writer *start_notes_only(void)
@@ -193,6 +213,8 @@ int main(void)
         SCRATCH_TEST(a_long_sleep_is_not_taken_for_work),
         SCRATCH_TEST(retired_instructions_take_the_place_of_cycles),
         SCRATCH_TEST(what_no_burst_reached_has_no_counts),
+        SCRATCH_TEST(a_thread_that_few_bursts_saw_has_no_interval),
+        SCRATCH_TEST(what_a_twin_left_from_an_earlier_recording_is_no_sample),
         SCRATCH_TEST(without_twins_or_a_pmu_there_is_only_time),
         SCRATCH_TEST(without_twins_retired_instructions_give_executions),
     };

@@ -80,9 +80,11 @@ TEST(uncounted_time_comes_from_ticks_in_counted_contexts)
         recording_add_ticks(writer, &ticks[i]);
     sample_finish(writer);
     expect_notice("region", "48.0% (other libraries 30.0%, kernel 10.0%, dormant or uncountable code 8.0%)");
-    expect_notice("region", "50 ticks, too few to trust");
+    expect_notice("region", "50 ticks inside regions, too few to trust");
     expect_rows("region", "ticks self_ticks uncounted_ticks", "50 35 24|15 15 15|");
     expect_rows("block", "ticks", "0|25|0|0|");
+    expect_rows("function", "function ticks",
+                "_Z4copyv 0|scale 25|(no symbol) 15|(kernel) 5|(dbmbpf's runtime) 1|");
 }
 
 TEST(code_without_notes_has_time_and_no_counts)

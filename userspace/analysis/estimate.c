@@ -15,8 +15,8 @@
 
 /* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
 #define MAX_DISAGREEMENT 1.5
-/* How far the times of executions may widen an interval. They also vary for reasons other than work. */
-#define MAX_WIDENING 1
+/* The rule of three: a kind of execution that N samples all missed can still be 3 in N. */
+#define UNSEEN 3
 /* Above this share of a figure, guesses leave its error unknown. */
 #define MAX_GUESSED 0.25
 
@@ -144,16 +144,25 @@ static double time_ratio(const struct evidence *evidence)
 
 /*
  * A sample of skewed work that missed the rare long executions is too low, and looks steady as well. Their
- * time was measured, though.
+ * time was measured, though. It also varies for reasons other than work, so it has only a limited say.
  */
+double evidence_unseen(const struct evidence *evidence)
+{
+    struct estimator estimator;
+
+    if (!start_ratio(evidence, MEASURE_ENTRIES, &estimator))
+        return 0;
+
+    double missed = evidence->borrowed ? 0 : time_ratio(evidence) - 1;
+    return fmax(fmin(missed, relative_spread(&estimator, evidence)), UNSEEN / estimator.counted);
+}
+
 bool estimator_by_entries(const struct evidence *evidence, struct estimator *estimator)
 {
-    if (!start_ratio(evidence, MEASURE_ENTRIES, estimator))
-        return false;
-    if (!evidence->borrowed)
-        estimator->model_error =
-            fmin(fmax(time_ratio(evidence) - 1, 0), MAX_WIDENING * relative_spread(estimator, evidence));
-    return true;
+    bool found = start_ratio(evidence, MEASURE_ENTRIES, estimator);
+
+    estimator->model_error = evidence->unseen;
+    return found;
 }
 
 /* A few entries say nothing of executions that go on long after their bursts. */
@@ -184,7 +193,6 @@ static bool by_share(const struct evidence *evidence, struct estimator *estimato
         even.counted[MEASURE_SHARE][k] = evidence_counted(evidence, MEASURE_SHARE) / GROUPS;
     if (even.uncounted[MEASURE_SHARE] <= 0 || !start_ratio(&even, MEASURE_SHARE, estimator))
         return false;
-    estimator->is_guess = count_groups(evidence->counted[MEASURE_RETIRED]) < 2;
     allow_for_slowdown(estimator, evidence);
     return true;
 }
@@ -232,6 +240,9 @@ bool estimator_for_bursts(const struct evidence *evidence, struct estimator *est
 
         if (!methods[i](evidence, &other))
             continue;
+        /* Work that so few bursts saw may come in lumps that the others missed. */
+        other.is_guess |= other.measure >= MEASURE_CYCLES &&
+                          count_groups(evidence->counted[MEASURE_RETIRED]) < ENOUGH_GROUPS;
         if (!found || 2 * relative_error(&other, evidence) < relative_error(estimator, evidence))
             *estimator = other;
         found = true;

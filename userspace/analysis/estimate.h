@@ -9,7 +9,7 @@
 /* What is carried from counters to rows for each figure. */
 enum lane {
     LANE_ESTIMATE, /* of what was not counted */
-    LANE_MODEL,    /* the error that no larger sample would shrink */
+    LANE_MODEL,    /* the error that the groups' differences do not show */
     LANE_GUESS,    /* the part of the estimate whose error cannot be told */
     LANE_RESIDUAL, /* one for each group, scaled so that the root of their squares is a half-width */
     LANE_COUNT = LANE_RESIDUAL + RECORDING_SAMPLES,
@@ -47,6 +47,7 @@ struct evidence {
     double uncounted[MEASURE_COUNT];
     double increments;    /* of counters, in all groups */
     double retired_ticks; /* those behind uncounted[MEASURE_RETIRED] */
+    double unseen;        /* evidence_unseen() of the whole context; not summed */
     bool borrowed;
 };
 
@@ -62,6 +63,8 @@ struct estimator {
 
 void evidence_add(struct evidence *sum, const struct evidence *evidence);
 double evidence_counted(const struct evidence *evidence, enum measure measure);
+/* The relative error of a ratio by entries that is due to executions unlike any in the sample. */
+double evidence_unseen(const struct evidence *evidence);
 /* Whether there is enough of it to need no other thread's. */
 bool evidence_stands_alone(const struct evidence *evidence, enum recording_mode mode);
 

@@ -100,13 +100,15 @@ static bool join_function(struct work *work, const struct summed *summed, GError
     return true;
 }
 
-static bool sum_set(struct sums *sums, const struct set *set, GError **error)
+static bool sum_set(const struct join *join, const struct set *set, GError **error)
 {
     for (int i = 0; set->samples && i < RECORDING_SAMPLES; i++) {
-        if (!sums_add(sums, set->samples[i].counters, error))
+        if (!sums_add(join->sums, set->samples[i].counters, error))
             return false;
     }
-    return sums_add(sums, set->counters, error);
+    /* In bursts these hold only the remains of a twin in which the thread slept since an earlier recording.
+     */
+    return join->recording->info.mode == MODE_SAMPLED || sums_add(join->sums, set->counters, error);
 }
 
 static bool join_sums(struct work *work, GError **error)
@@ -128,7 +130,7 @@ static bool join_batch(struct work *work, const struct batch *batch, GError **er
     for (guint i = 0; i < batch->sets->len; i++) {
         bool solves = work->solves_apart || i + 1 == batch->sets->len;
 
-        if (!sum_set(join->sums, batch->sets->pdata[i], error) || (solves && !join_sums(work, error)))
+        if (!sum_set(join, batch->sets->pdata[i], error) || (solves && !join_sums(work, error)))
             return false;
     }
     pending_flush(&work->pending);

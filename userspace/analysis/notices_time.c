@@ -16,6 +16,15 @@ static bool is_time_in_scope(const struct ticks *ticks)
     return !ticks->event && ticks_are_in_scope(ticks);
 }
 
+static bool is_any_whole(const struct recording *recording)
+{
+    for (guint i = 0; i < recording->processes->len; i++) {
+        if (((const struct recording_process *)recording->processes->pdata[i])->whole)
+            return true;
+    }
+    return false;
+}
+
 static void report_shares(struct document *document, struct table *facts, const struct join *join)
 {
     const struct recording *recording = join->recording;
@@ -46,9 +55,10 @@ static void report_shares(struct document *document, struct table *facts, const 
     document_add_notice(
         document, "uncounted_time",
         "%s: %.1f%% (other libraries %.1f%%, kernel %.1f%%, dormant or uncountable code %.1f%%). "
-        "dbmbpf's runtime took %.1f%%. This is from %.0f tick%s%s.",
+        "dbmbpf's runtime took %.1f%%. This is from %.0f tick%s%s%s.",
         lead, uncounted * percent, sums[TICKS_LIBRARY] * percent, sums[TICKS_KERNEL] * percent,
         program * percent, sums[TICKS_OWN] * percent, join->ticks, join->ticks == 1 ? "" : "s",
+        is_any_whole(recording) ? "" : " inside regions",
         join->ticks < ENOUGH_TICKS ? ", too few to trust" : "");
 }
 

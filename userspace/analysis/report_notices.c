@@ -157,9 +157,9 @@ static void report_open_regions(struct document *document, const struct join *jo
                             REGION_NAMED_AT_RUN_TIME
                             " stands for regions that were already open when the recording began: "
                             "a marker reads its name only while it is being recorded.");
-    name_list_report(
-        &early, document, "open_at_start",
-        "Already open when the recording began, so that execution has counts but is not in entries");
+    name_list_report(&early, document, "open_at_start",
+                     "Already open when the recording began, or when a child was forked, so that execution "
+                     "has counts but is not in entries");
     name_list_report(&late, document, "open_at_end",
                      "Still open when the recording ended, so that execution is not in p50 and p99");
 }

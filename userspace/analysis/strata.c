@@ -13,17 +13,18 @@ struct context {
     GPtrArray *sets;
 };
 
-/* Those in dormant bodies. */
-struct retired_ticks {
-    double with_twins;
-    double twinless; /* these need no burst: see join_ticks.c */
+/* A set's ticks in dormant bodies. */
+struct dormant_ticks {
+    double clock;
+    double retired;
+    double twinless_retired; /* these need no burst: see join_ticks.c */
 };
 
 struct strata {
     struct scopes *scopes;
     const struct recording_info *info;
     struct sums *sums;
-    struct retired_ticks *retired; /* for each set */
+    struct dormant_ticks *ticks; /* for each set */
     GPtrArray *projections;
     GHashTable *own_projections; /* by batch: for the strata that go to no other */
 };
@@ -51,19 +52,22 @@ static struct batch *batch_of(const struct strata *strata, const struct member *
     return strata->scopes->batch_of_set[member->set->index];
 }
 
-static void count_retired_ticks(struct strata *strata)
+static void count_dormant_ticks(struct strata *strata)
 {
     const struct recording *recording = strata->scopes->recording;
 
     for (guint i = 0; i < recording->ticks->len; i++) {
         const struct ticks *ticks = recording->ticks->pdata[i];
 
-        if (ticks_are_retired(recording, ticks) && ticks->set && ticks->record.place == TICK_DORMANT &&
-            ticks->block) {
-            struct retired_ticks *sums = &strata->retired[ticks->set->index];
+        if (!ticks->set || !ticks->block || ticks->record.place != TICK_DORMANT)
+            continue;
 
-            *(ticks_lack_twin(ticks) ? &sums->twinless : &sums->with_twins) += (double)ticks->record.count;
-        }
+        struct dormant_ticks *sums = &strata->ticks[ticks->set->index];
+        if (ticks_are_retired(recording, ticks))
+            *(ticks_lack_twin(ticks) ? &sums->twinless_retired : &sums->retired) +=
+                (double)ticks->record.count;
+        else if (!ticks->event && !ticks_lack_twin(ticks))
+            sums->clock += (double)ticks->record.count;
     }
 }
 
@@ -83,7 +87,7 @@ static bool gather(const struct strata *strata, const struct set *set, struct ev
         evidence->counted[MEASURE_CYCLES][k] = (double)set->samples[k].cycles;
         evidence->counted[MEASURE_RETIRED][k] = evidence->counted[MEASURE_SHARE][k] = fmax(retired, 0);
     }
-    evidence->retired_ticks = strata->retired[set->index].with_twins;
+    evidence->retired_ticks = strata->ticks[set->index].retired;
     /* The samples are read a moment after their context. */
     evidence->uncounted[MEASURE_ENTRIES] =
         fmax((double)set->record.entries - (double)set->record.counted_entries -
@@ -210,11 +214,12 @@ static void project(struct strata *strata, const GPtrArray *members, const struc
     }
 }
 
-static bool project_own_samples(struct strata *strata, const GPtrArray *members)
+static bool project_own_samples(struct strata *strata, const GPtrArray *members, double unseen)
 {
     struct evidence evidence = sum_evidence(members);
     struct estimator estimator;
 
+    evidence.unseen = unseen;
     if (!(strata->info->mode == MODE_EVERY ? estimator_by_entries : estimator_for_bursts)(&evidence,
                                                                                           &estimator))
         return false;
@@ -242,23 +247,34 @@ static bool project_guess(struct strata *strata, const GPtrArray *members, const
     return true;
 }
 
+/* A thread that made no entry and noticed no burst was asleep, but for the time that ticks vouch for. */
+static double unreached_cycles(const struct strata *strata, const struct member *member)
+{
+    const struct recording_info *info = strata->info;
+
+    if (member->evidence.uncounted[MEASURE_ENTRIES] > 0)
+        return (double)set_cycles(member->set);
+    if (info->mode != MODE_SAMPLED || !info->tick_hz)
+        return 0;
+    return strata->ticks[member->set->index].clock * (double)info->tsc_hz / info->tick_hz;
+}
+
 static void mark_scopes(const struct strata *strata, const struct member *member, bool is_projected)
 {
     const struct evidence *evidence = &member->evidence;
     bool has_gap = evidence->uncounted[MEASURE_ENTRIES] > 0;
-    double cycles = (double)set_cycles(member->set);
+    bool is_reached = is_projected || (!has_gap && member->set->record.entries) ||
+                      strata->ticks[member->set->index].twinless_retired > 0;
 
-    is_projected |= strata->retired[member->set->index].twinless > 0;
     for (const struct batch *batch = batch_of(strata, member); batch; batch = batch->outer) {
         struct scope *scope = batch->scope;
 
         scope->estimated |= has_gap || strata->info->mode == MODE_SAMPLED;
         scope->reached |= evidence_counted(evidence, MEASURE_ENTRIES) > 0;
-        /* A thread that made no entry and noticed no burst was most likely asleep. */
-        if (is_projected || (!has_gap && member->set->record.entries))
-            scope->reached_cycles += cycles;
-        else if (has_gap)
-            scope->unreached_cycles += cycles;
+        if (is_reached)
+            scope->reached_cycles += (double)set_cycles(member->set);
+        else
+            scope->unreached_cycles += unreached_cycles(strata, member);
     }
 }
 
@@ -266,6 +282,8 @@ static void project_members(struct strata *strata, const GPtrArray *all)
 {
     g_autoptr(GPtrArray) alone = g_ptr_array_new();
     g_autoptr(GPtrArray) pooled = g_ptr_array_new();
+    struct evidence whole = sum_evidence(all);
+    double unseen = evidence_unseen(&whole);
 
     for (guint i = 0; i < all->len; i++) {
         struct member *member = all->pdata[i];
@@ -273,13 +291,13 @@ static void project_members(struct strata *strata, const GPtrArray *all)
         g_ptr_array_set_size(alone, 0);
         g_ptr_array_add(alone, member);
         if (evidence_stands_alone(&member->evidence, strata->info->mode) &&
-            project_own_samples(strata, alone))
+            project_own_samples(strata, alone, unseen))
             mark_scopes(strata, member, true);
         else
             g_ptr_array_add(pooled, member);
     }
 
-    bool is_projected = project_own_samples(strata, pooled);
+    bool is_projected = project_own_samples(strata, pooled, unseen);
     bool is_guessed = !is_projected && (project_guess(strata, pooled, all, FROM_SAMPLES) ||
                                         project_guess(strata, pooled, all, FROM_OWN_COUNTERS));
     for (guint i = 0; i < pooled->len; i++) {
@@ -328,12 +346,12 @@ GPtrArray *strata_project(struct scopes *scopes, struct sums *sums, GError **err
     const struct recording *recording = scopes->recording;
     g_autoptr(GPtrArray) projections = g_ptr_array_new_with_free_func(free_projection);
     g_autoptr(GHashTable) own_projections = g_hash_table_new(NULL, NULL);
-    g_autofree struct retired_ticks *retired = g_new0(struct retired_ticks, recording->sets->len);
+    g_autofree struct dormant_ticks *ticks = g_new0(struct dormant_ticks, recording->sets->len);
     struct pool contexts = pool_new(sizeof(struct context), free_context);
-    struct strata strata = {scopes, &recording->info, sums, retired, projections, own_projections};
+    struct strata strata = {scopes, &recording->info, sums, ticks, projections, own_projections};
     bool sound = true;
 
-    count_retired_ticks(&strata);
+    count_dormant_ticks(&strata);
     sort_into_contexts(recording, &contexts);
     for (guint i = 0; sound && i < contexts.items->len; i++)
         sound = project_context(&strata, ((const struct context *)contexts.items->pdata[i])->sets, error);

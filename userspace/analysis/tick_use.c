@@ -25,11 +25,15 @@ enum tick_use ticks_use(const struct recording *recording, const struct ticks *t
 
 const char *foreign_function(const struct ticks *ticks)
 {
+    if (ticks->record.place != TICK_OTHER)
+        return ticks->record.place == TICK_KERNEL ? "(kernel)" : "(dbmbpf's runtime)";
     return *ticks->record.function ? ticks->record.function : "(no symbol)";
 }
 
 const char *foreign_file(const struct ticks *ticks)
 {
+    if (ticks->record.place != TICK_OTHER)
+        return "-";
     if (ticks->module)
         return ticks->module->path;
     return *ticks->record.file ? ticks->record.file : "(no file)";
@@ -37,6 +41,9 @@ const char *foreign_file(const struct ticks *ticks)
 
 struct key foreign_key(const struct ticks *ticks)
 {
+    if (ticks->record.place != TICK_OTHER)
+        return KEY(0, 0, ticks->record.place);
+
     uintptr_t file = ticks->module ? (uintptr_t)ticks->module : (uintptr_t)ticks->record.file;
 
     return KEY(file, (uintptr_t)ticks->record.function, ticks->record.address);
