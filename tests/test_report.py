@@ -6,7 +6,19 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, PROGRAMS, build, column, document, parse_csv, record, report, run, spent
+from harness.commands import (
+    DBMBPF,
+    PROGRAMS,
+    build,
+    column,
+    counted,
+    document,
+    parse_csv,
+    record,
+    report,
+    run,
+    spent,
+)
 from harness.live import Collector, Puppet
 
 FIGURES = [
@@ -95,7 +107,7 @@ def test_default_table_answers_which_region_moves_most():
 
 @pytest.mark.usefixtures("_nesting")
 def test_json_and_csv_agree():
-    as_json, as_csv = document("report", "--by", "function")["rows"], report("function")
+    as_json, as_csv = counted(document("report", "--by", "function")["rows"]), report("function")
     assert [list(row) for row in as_json] == [list(row) for row in as_csv]
     for ours, theirs in zip(as_json, as_csv, strict=True):
         assert [ours[name] for name in FIGURES] == [int(theirs[name]) for name in FIGURES]
@@ -169,7 +181,10 @@ def test_loop_in_inline_assembly_is_not_called_exact():
     record(build("hidden_loop.c"))
     whole = document("report", "--by", "function")
     assert not whole["recording"]["exact"]
-    assert {row["function"]: row["exact"] for row in whole["rows"]} == {"main": True, "count_down": False}
+    assert {row["function"]: row["exact"] for row in counted(whole["rows"])} == {
+        "main": True,
+        "count_down": False,
+    }
 
 
 @pytest.mark.privileged

@@ -102,9 +102,18 @@ def parse_csv(text):
     return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
-def report(by, *options):
-    """The rows of a report, as text."""
+def all_rows(by, *options):
     return parse_csv(run(DBMBPF, "report", "--by", by, "--format", "csv", *options).stdout)
+
+
+def counted(rows):
+    """Leaves out the rows of other code, such as libc's, in which a tick happened to fall."""
+    return [row for row in rows if row["basis"] != "not_counted"]
+
+
+def report(by, *options):
+    """The counted rows of a report, as text."""
+    return counted(all_rows(by, *options))
 
 
 def document(*arguments):
@@ -116,7 +125,7 @@ def column(name, by, *options):
     """One column's non-zero numbers by row. With several --by keys, a row's key is a tuple."""
     keys = by.split(",")
     numbers = {}
-    for row in report(by, *options):
+    for row in all_rows(by, *options):
         key = tuple(row[key] for key in keys) if len(keys) > 1 else row[by]
         if number := int(row[name] or 0):
             numbers[key] = numbers.get(key, 0) + number
