@@ -42,17 +42,36 @@ bool collector_is_attached(const struct process *process)
            !process->has_no_clock && (find_raised_module(process) || is_listening(process));
 }
 
+/*
+ * Other tracers may hold the semaphore up too. When it falls, but not to 0, the one that left may have been
+ * this process's collector, killed. Every gate then asks, until the collector shows a sign of life or its
+ * time is up.
+ */
+static bool seems_killed(struct process *process, uint16_t semaphore)
+{
+    uint64_t present_until = process->request->present_until;
+
+    if (semaphore < this_module.last_semaphore)
+        process->doubted_presence = present_until;
+    else if (process->doubted_presence && process->doubted_presence != present_until)
+        process->doubted_presence = 0;
+    if (semaphore != this_module.last_semaphore)
+        this_module.last_semaphore = semaphore;
+    return (!semaphore || process->doubted_presence) && !is_ahead(present_until);
+}
+
 uint32_t collector_session(struct process *process, uint64_t gate)
 {
     uint32_t session = process->request->session;
 
     if (!session || session == process->abandoned_session || process->has_no_clock)
         return 0;
-    if (gate_is_raised(gate))
-        return session;
-    /* A killed collector's request must not come back to life when another tracer raises the semaphore. */
-    if (!process->launch_page && !is_ahead(process->request->present_until))
-        process->abandoned_session = session;
+    if (process->launch_page || !seems_killed(process, (uint16_t)gate))
+        return gate_is_raised(gate) ? session : 0;
+    /* For good, or the request would come back to life with the next tracer. */
+    if (__atomic_exchange_n(&process->abandoned_session, session, __ATOMIC_RELAXED) != session &&
+        process->armed)
+        arena_count_loss(process, ARENA_LOST_COLLECTOR);
     return 0;
 }
 
@@ -69,12 +88,12 @@ void collector_await_request(const struct process *process, uint64_t mark_limit)
         system_pause(false);
 }
 
-void collector_await_acknowledgement(const struct process *process)
+bool collector_await_acknowledgement(const struct process *process)
 {
     const volatile struct arena_header *header = &arena_of(process)->header;
 
     if (header->acknowledged == header->changes)
-        return;
+        return true;
     const struct module *raised = find_raised_module(process);
 
     if (raised && !process->launch_page)
@@ -85,6 +104,5 @@ void collector_await_acknowledgement(const struct process *process)
         while (header->acknowledged != header->changes && is_listening(process) && is_ahead(end))
             system_pause(!process->control.makes_no_calls);
     }
-    if (header->acknowledged != header->changes && collector_is_attached(process))
-        arena_count_loss(process, ARENA_LOST_WAITS);
+    return header->acknowledged == header->changes;
 }

@@ -147,7 +147,8 @@ void process_add_library(struct process *process, struct module *library)
     process->modules = library;
     if (is_recorded(process)) {
         admit_modules(process);
-        collector_await_acknowledgement(process);
+        if (!collector_await_acknowledgement(process) && collector_is_attached(process))
+            arena_count_loss(process, ARENA_LOST_WAITS);
     }
     process_unlock(process, held);
     arm_if_attached(process);

@@ -43,6 +43,7 @@ struct module {
     bool is_executable;
     bool admitted; /* it has counters in every set, so its twins may run */
     bool turned_away;
+    uint16_t last_semaphore;
     uint32_t index; /* in the arena's table */
     uint64_t counters_offset;
     const char *notes; /* the segment that holds its module note, if it has been surveyed */
@@ -114,6 +115,7 @@ struct process {
     const volatile struct control_request *request; /* in `control`, or in the launch page */
     bool armed;                                     /* for that request */
     uint32_t abandoned_session;
+    uint64_t doubted_presence; /* not 0 while the collector may have been killed */
     bool whole;
     bool has_markers;
     bool uses_gs;
@@ -188,8 +190,8 @@ uint32_t collector_session(struct process *process, uint64_t gate) RUNTIME_PRIVA
 bool collector_is_attached(const struct process *process) RUNTIME_PRIVATE(collector_is_attached);
 void collector_await_request(const struct process *process, uint64_t mark_limit)
     RUNTIME_PRIVATE(collector_await_request);
-/* With the lock held. */
-void collector_await_acknowledgement(const struct process *process)
+/* With the lock held. Returns whether it came. */
+bool collector_await_acknowledgement(const struct process *process)
     RUNTIME_PRIVATE(collector_await_acknowledgement);
 
 /* ---- Sandboxes ---- */

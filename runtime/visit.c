@@ -11,7 +11,7 @@ static void direct_gates(const struct process *process, uint64_t gate, bool coun
 {
     if (!process->counting_offset)
         return;
-    *thread_local_word(process->counting_offset) = counting ? gate : NO_GATE;
+    *thread_local_word(process->counting_offset) = counting && !process->doubted_presence ? gate : NO_GATE;
     *thread_local_word(process->idle_offset) = counting ? 0 : gate | GATE_SEMAPHORE_BITS;
 }
 

@@ -37,8 +37,9 @@ enum arena_loss {
     ARENA_LOST_CHILDREN,  /* not counted: forked under a seccomp filter, or out of reach of the collector */
     ARENA_LOST_NAMES,     /* entries counted as REGION_TOO_MANY_NAMES */
     ARENA_LOST_LOANS,     /* times that a new thread or an OpenMP team was not given its starter's regions */
-    ARENA_LOST_WAITS, /* times that it went on without the collector's answer, so a library may be missed */
-    ARENA_LOST_CLOCK, /* the process forbade itself the time stamp counter, which ended the counting */
+    ARENA_LOST_WAITS,     /* libraries that ran without the collector's answer, and so may be missed */
+    ARENA_LOST_COLLECTOR, /* it was silent for so long, as another tracer left, that it was taken for dead */
+    ARENA_LOST_CLOCK,     /* the process forbade itself the time stamp counter, which ended the counting */
     ARENA_LOSS_COUNT,
 };
 

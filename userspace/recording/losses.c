@@ -39,6 +39,9 @@ static const struct loss_kind arena_losses[] = {
         {"waits",
          "times that a process went on before the collector answered, so that a library may be missed",
          false},
+    [ARENA_LOST_COLLECTOR] =
+        {"collector", "times that counting ended early, as the process took a stopped collector for dead",
+         false},
     [ARENA_LOST_CLOCK] = {"clock",
                           "times that counting ended early, as the process forbade itself the time stamp "
                           "counter (strict seccomp)",
