@@ -12,6 +12,7 @@ build_project() {
 
 # Debian's modules belong to Debian's Python, which need not be the first on PATH.
 PYTEST=(/usr/bin/python3 -m pytest -q)
+NO_TEST_SELECTED=5
 RESULTS=$DBMBPF_BUILD/results
 
 start_results() {
@@ -32,9 +33,12 @@ part() {
 
 test_in_vms() {
     local tests=("${PYTEST[@]}" "$@" -m "kernel or whole_system")
+    local kernels=${DBMBPF_KERNELS-6.1 6.12}
+    [[ $kernels ]] || return 0
     # Emulation is too slow for compiling. A program that fails to build here fails its test in the guest.
-    "${tests[@]}" --build-only --numprocesses "$(nproc)" >"$RESULTS/programs.log" || true
-    for kernel in ${DBMBPF_KERNELS-6.1 6.12}; do
+    "${tests[@]}" --build-only --numprocesses "$(nproc)" >"$RESULTS/programs.log" ||
+        (($? != NO_TEST_SELECTED)) || return 0
+    for kernel in $kernels; do
         part "linux-$kernel" env DBMBPF_TIME_SCALE=5 \
             vm/run --kernel "$kernel" --timeout "${DBMBPF_VM_SECONDS:-900}" --share "$RESULTS" -- \
             "${tests[@]}" --junitxml "$RESULTS/linux-$kernel.xml"

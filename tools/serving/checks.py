@@ -16,8 +16,8 @@ class Cost:
     """Of one request."""
 
     value: float
-    error: float
-    """Half the width of the 95% interval."""
+    error: float | None
+    """Half the width of the 95% interval, if there were enough samples for one."""
 
 
 Costs = dict[tuple[str, str], Cost]
@@ -27,8 +27,8 @@ Costs = dict[tuple[str, str], Cost]
 def costs_of(kind: str, rows: list[Row], requests: int) -> Costs:
     def cost(column: str) -> Cost:
         value = sum(row[column] or 0 for row in rows)
-        error = math.hypot(*(row[f"{column}_error"] or 0 for row in rows))
-        return Cost(value / requests, error / requests)
+        errors = [row[f"{column}_error"] for row in rows]
+        return Cost(value / requests, None if None in errors else math.hypot(*errors) / requests)
 
     return {(kind, column): cost(column) for column in ("instructions", "bytes")}
 
@@ -56,11 +56,16 @@ class Report:
 class Checks:
     passed: int = 0
     failed: int = 0
+    skipped: int = 0
 
     def that(self, claim: str, holds: object, detail: str = "") -> None:
         self.passed += bool(holds)
         self.failed += not holds
         print(f"  {'ok    ' if holds else 'FAILED'}  {claim}{detail and ': '}{detail}", flush=True)
+
+    def skip(self, claim: str, reason: str) -> None:
+        self.skipped += 1
+        print(f"  skip    {claim}: {reason}", flush=True)
 
     def equal(self, claim: str, found: object, wanted: object) -> None:
         self.that(claim, found == wanted, f"{found}" if found == wanted else f"{found}, not {wanted}")

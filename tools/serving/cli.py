@@ -23,7 +23,8 @@ from serving.server import Load, Server, wait_until
 
 SERVERS: dict[str, type[Server]] = {"redis": Redis, "nginx": Nginx}
 BATCH = 10_000
-EMULATED_BATCH = 200
+EMULATED_BATCH = 300
+EMULATED_BUDGET = ["--overhead", "25"]  # or bursts would see next to none of so few requests
 TOLERANCE = 0.05
 """How far beyond its interval an estimate may be: the two recordings are of different requests."""
 
@@ -70,8 +71,11 @@ def record_and_check(
     document = report.document("process")
     recorded = sorted(row["process"] for row in document["rows"])
     checks.equal("processes", recorded, sorted(pid for server in servers for pid in server.pids()))
-    checks.equal("losses", [notice for notice in document["notices"] if notice["kind"] == "loss"], [])
-    checks.equal("called exact", document["recording"]["exact"], mode == "exact")
+    # A slow machine can make the collector late. If that cost any counts, the servers' checks fail.
+    losses = [notice["text"] for notice in document["notices"] if notice["kind"] == "loss"]
+    for loss in losses:
+        print(f"  note    {loss}")
+    checks.equal("called exact", document["recording"]["exact"], mode == "exact" and not losses)
     costs: Costs = {}
     for server, load in zip(servers, loads, strict=True):
         costs |= server.check(report, load, checks)
@@ -79,23 +83,21 @@ def record_and_check(
 
 
 def compare(estimates: Costs, truths: Costs, checks: Checks) -> None:
-    checks.that("each kind of request has an estimate", truths and estimates.keys() == truths.keys())
+    checks.equal("kinds of request in one mode only", sorted(estimates.keys() ^ truths.keys()), [])
+    checks.that("there are estimates", any(cost.error is not None for cost in estimates.values()))
     for kind, column in sorted(estimates.keys() & truths.keys()):
-        estimate, truth = estimates[kind, column], truths[kind, column].value
-        if not truth:
-            checks.that(f"{column} per {kind} were counted", False)
-            continue
-        checks.that(
-            f"{column} per {kind}",
-            estimate.value and abs(estimate.value - truth) <= estimate.error + TOLERANCE * truth,
-            f"{estimate.value:.0f} +- {estimate.error:.0f} sampled, {truth:.0f} exact, "
-            f"{estimate.value / truth - 1:+.1%}",
-        )
+        claim, estimate, truth = f"{column} per {kind}", estimates[kind, column], truths[kind, column].value
+        if estimate.error is None:
+            checks.skip(claim, "the report says that it had too few samples")
+        else:
+            agrees = truth and abs(estimate.value - truth) <= estimate.error + TOLERANCE * truth
+            checks.that(claim, agrees, f"{estimate.value:.0f} +- {estimate.error:.0f}, exactly {truth:.0f}")
 
 
 def check_both_modes(servers: list[Server], target: list[str], seconds: float, checks: Checks) -> list[Load]:
     exact_loads, truths = record_and_check(servers, target, "exact", seconds, checks)
-    sampled_loads, estimates = record_and_check(servers, target, "sampled", seconds, checks)
+    budget = EMULATED_BUDGET if "-a" in target else []
+    sampled_loads, estimates = record_and_check(servers, target + budget, "sampled", seconds, checks)
     compare(estimates, truths, checks)
     return exact_loads + sampled_loads
 
@@ -168,5 +170,5 @@ def main() -> int:
     except BenchError as error:
         print(f"services: {error}", file=sys.stderr)
         return 2
-    print(f"\n{checks.passed} passed, {checks.failed} failed")
+    print(f"\n{checks.passed} passed, {checks.failed} failed, {checks.skipped} skipped")
     return 1 if checks.failed else 0

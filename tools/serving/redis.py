@@ -11,7 +11,7 @@ from serving.server import LOOPBACK, PATIENCE_SECONDS, Load, Server
 TESTS = "set,get,incr,lpop,lrange_100"
 COMMANDS = ["get", "incr", "lpop", "lpush", "lrange", "set"]
 """What those tests send, equally often. LRANGE's fills its list with LPUSH."""
-KEYS = 1000
+KEYS = 100  # so few that all exist after the first batch, and each later one costs the same
 
 
 class Redis(Server):
