@@ -109,8 +109,8 @@ TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 72000), long_run);
     sample_finish(writer);
-    /* 8016 counted, and 9 times that uncounted at the greatest slowdown, 15%, which may be out by as much. */
-    expect_rows("region", "instructions instructions_error", "90982 12445|");
+    /* 8016 counted, and 9 times that uncounted at the greatest slowdown, 20%, which may be out by 8%. */
+    expect_rows("region", "instructions instructions_error", "94589 6926|");
 }
 
 TEST(a_long_sleep_is_not_taken_for_work)
@@ -119,7 +119,7 @@ TEST(a_long_sleep_is_not_taken_for_work)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 7200000), long_run);
     sample_finish(writer);
-    expect_rows("region", "instructions", "90982|");
+    expect_rows("region", "instructions", "94589|");
 }
 
 TEST(retired_instructions_take_the_place_of_cycles)
@@ -156,7 +156,7 @@ TEST(a_thread_that_few_bursts_saw_has_no_interval)
 
     put_sampled(writer, CONTEXT(.id = 10, .cycles = 18000), (struct groups){2, .cycles = 1000, .passes = 9});
     sample_finish(writer);
-    expect_rows("thread", "instructions instructions_error", "681 -|");
+    expect_rows("thread", "instructions instructions_error", "708 -|");
 }
 
 TEST(what_a_twin_left_from_an_earlier_recording_is_no_sample)

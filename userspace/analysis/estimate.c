@@ -8,10 +8,14 @@
 #define ENOUGH_GROUPS 4
 #define NORMAL_95 1.96
 
-/* The twin's extra time, as a share of the dormant body's, if it had an increment for every instruction. */
-#define SLOWDOWN_PER_INCREMENT 0.5
-#define MAX_SLOWDOWN 0.15
-#define MIN_SLOWDOWN_ERROR 0.05
+/*
+ * A burst's extra time, as a share of the dormant body's: for starting cold, and for an increment on every
+ * instruction. Fitted to the programs of `tools/bench sampling`.
+ */
+#define SLOWDOWN_WHEN_COLD 0.03
+#define SLOWDOWN_PER_INCREMENT 0.75
+#define MAX_SLOWDOWN 0.2
+#define SLOWDOWN_ERROR 0.08
 
 /* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
 #define MAX_DISAGREEMENT 1.5
@@ -124,22 +128,24 @@ static double slowdown(const struct evidence *evidence)
 {
     double work = evidence_counted(evidence, MEASURE_RETIRED);
 
-    return work > 0 ? fmin(SLOWDOWN_PER_INCREMENT * evidence->increments / work, MAX_SLOWDOWN) : 0;
+    return work > 0
+               ? fmin(SLOWDOWN_WHEN_COLD + SLOWDOWN_PER_INCREMENT * evidence->increments / work, MAX_SLOWDOWN)
+               : 0;
 }
 
 static void allow_for_slowdown(struct estimator *estimator, const struct evidence *evidence)
 {
     estimator->correction = 1 + slowdown(evidence);
-    estimator->model_error = fmax(slowdown(evidence), MIN_SLOWDOWN_ERROR);
+    estimator->model_error = SLOWDOWN_ERROR;
 }
 
-/* How many times as long an uncounted execution took as a counted one. */
+/* How many times as long an uncounted execution took as a counted one, had the twin been at its fastest. */
 static double time_ratio(const struct evidence *evidence)
 {
     double counted = evidence_counted(evidence, MEASURE_CYCLES) * evidence->uncounted[MEASURE_ENTRIES];
     double uncounted = evidence->uncounted[MEASURE_CYCLES] * evidence_counted(evidence, MEASURE_ENTRIES);
 
-    return counted > 0 ? uncounted / counted : 1;
+    return counted > 0 ? uncounted / counted * (1 + fmax(slowdown(evidence) - SLOWDOWN_ERROR, 0)) : 1;
 }
 
 /*
