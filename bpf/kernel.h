@@ -99,6 +99,7 @@ struct bpf_iter__task { // NOLINT(bugprone-reserved-identifier): the kernel's na
 #pragma clang attribute pop
 
 #define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
 /* BPF has no such instruction, and clang 15 never finishes compiling the builtin. */

@@ -94,6 +94,7 @@ struct member_news {
 struct member_thread {
     __u32 pid; /* of its process */
     __u32 parent;
-    __u64 borrows_memory;
+    __u32 borrows_memory;
+    __u32 has_execed;                           /* since it was forked */
     __u64 doubtful_calls[SECCOMP_BITMAP_WORDS]; /* those that its seccomp filters might not allow */
 };

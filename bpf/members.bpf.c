@@ -163,6 +163,7 @@ int on_thread(struct bpf_iter__task *context)
         .pid = process_id(task),
         .parent = process_id(task->real_parent),
         .borrows_memory = borrows_memory(task),
+        .has_execed = !(task->flags & PF_FORKNOEXEC),
     };
     find_doubtful_calls(task, thread.doubtful_calls);
     bpf_seq_write(context->meta->seq, &thread, sizeof(thread));

@@ -112,6 +112,7 @@ bool members_inspect(const struct members *members, const struct proc *proc, str
         const struct member_thread *thread = &g_array_index(threads, struct member_thread, i);
 
         whole->borrows_memory |= thread->borrows_memory;
+        whole->has_execed |= thread->has_execed;
         for (int word = 0; word < SECCOMP_BITMAP_WORDS; word++)
             whole->doubtful_calls[word] |= thread->doubtful_calls[word];
     }

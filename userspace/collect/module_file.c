@@ -48,14 +48,28 @@ static bool read_flag(const struct image *image, uint64_t address)
            pread(image_fd(image), &flag, 1, (off_t)offset) == 1 && flag;
 }
 
+/* The name of a file in a chroot starts with that of the root. */
+static int find_debug_as(const struct proc *user, int fd, const char *name)
+{
+    g_auto(Descriptor) root = proc_open_file(user, "root", O_PATH);
+    g_autofree char *root_name = descriptor_name(root);
+    g_autofree char *prefix = g_strconcat(root_name, "/", NULL);
+
+    return root < 0
+               ? -1
+               : debug_file_open(fd, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name);
+}
+
 int module_file_find_debug(int fd, const struct proc *user)
 {
     g_autofree char *name = descriptor_name(fd);
-    g_auto(Descriptor) their_root = user ? proc_open_file(user, "root", O_PATH) : -1;
     g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
-    int debug = their_root >= 0 ? debug_file_open(fd, their_root, name) : -1;
 
-    return debug >= 0 ? debug : debug_file_open(fd, our_root, name);
+    if (!user || proc_is_gone(user))
+        return debug_file_open(fd, our_root, name);
+    /* Outside its root, only the system's own folders are searched. */
+    int debug = find_debug_as(user, fd, name);
+    return debug >= 0 ? debug : debug_file_open(fd, our_root, "/");
 }
 
 /* The runtime has one counter of its own. */

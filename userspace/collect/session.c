@@ -13,9 +13,6 @@
 #define LONGEST_POLL_INTERVAL (500 * NS_PER_MS)
 /* Odd, so that it does not keep step with periodic work. */
 #define TICK_HZ 99
-#define ROUND_INTERVAL NS_PER_SECOND
-/* This many ended processes bring the next round forward, since each keeps its memory until then. */
-#define MANY_DEPARTURES 64
 #define EVENTS_AT_ONCE 64
 
 const char *session_format(struct session *session, const char *format, ...)
@@ -121,12 +118,6 @@ struct session *session_new(const struct record_options *options, GError **error
     return g_steal_pointer(&session);
 }
 
-static void retire_all(struct session *session)
-{
-    while (session->targets->len)
-        session_retire(session, session->targets->pdata[0]);
-}
-
 void session_stop_tracing(struct session *session)
 {
     g_clear_pointer(&session->mapping_feed, mapping_feed_free);
@@ -136,7 +127,7 @@ void session_stop_tracing(struct session *session)
 void session_free(struct session *session)
 {
     g_clear_pointer(&session->pacer, pacer_free);
-    retire_all(session);
+    session_retire_all(session);
     g_clear_pointer(&session->store, store_free);
     for (guint i = 0; i < session->departures->len; i++)
         store_release_departure(&g_array_index(session->departures, struct sighting, i));
@@ -231,35 +222,11 @@ void session_start(struct session *session, void (*switch_burst)(void *data, uin
     session->info.started_us = g_get_real_time();
     session->start = moment_now();
     session->next_poll_ns = session->start.ns + POLL_INTERVAL;
-    session->next_round_ns = session->start.ns + ROUND_INTERVAL;
-}
-
-bool session_announce(struct session *session, GError **error)
-{
-    const struct record_options *options = session->options;
-
-    if (options->duration_ns)
-        session->deadline_ns = now_ns() + options->duration_ns;
-    return !options->ready_file || ready_file_create(options->ready_file, session->invoker, error);
 }
 
 void session_watch(struct session *session, int fd)
 {
     epoll_ctl(session->events, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
-}
-
-static struct record_progress progress_at(uint64_t elapsed_ns, const struct store_totals *totals)
-{
-    return (struct record_progress){elapsed_ns, totals->processes, totals->threads, totals->usage.entries};
-}
-
-static void show_progress(struct session *session)
-{
-    struct store_totals totals;
-
-    store_check(session->store, &totals, NULL);
-    struct record_progress progress = progress_at(now_ns() - session->start.ns, &totals);
-    session->options->show_progress(&progress);
 }
 
 bool session_wait(struct session *session, uint64_t until_ns)
@@ -279,8 +246,7 @@ bool session_wait(struct session *session, uint64_t until_ns)
     uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     session_poll_targets(session);
     uint64_t affordable = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * POLL_SHARE;
-    if (session->options->show_progress && session->store)
-        show_progress(session);
+    session_show_progress(session);
     session->next_poll_ns = now_ns() + CLAMP(affordable, POLL_INTERVAL, LONGEST_POLL_INTERVAL);
     return true;
 }
@@ -324,87 +290,4 @@ bool session_take_signal(struct session *session, struct signalfd_siginfo *signa
 bool session_is_overdue(const struct session *session)
 {
     return now_ns() >= session->deadline_ns;
-}
-
-static struct sighting sight(struct target *target, struct moment now)
-{
-    struct sighting sighting = target->seen;
-
-    if (target->proc)
-        roster_rename(sighting.roster, target->proc);
-    sighting.files = g_ptr_array_copy(sighting.files, NULL, NULL);
-    sighting.still_running = !target->ended;
-    sighting.end = target->ended ? sighting.end : now;
-    return sighting;
-}
-
-static void submit_round(struct session *session, struct moment end, bool last)
-{
-    const GPtrArray *files = catalogue_files(session->catalogue);
-    struct round round = {
-        .info = session->info,
-        .files = g_ptr_array_new(),
-        .sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
-        .departures = session->departures,
-        .cpu_ns = session->cpu_ns,
-        .last = last,
-    };
-
-    round.info.burst_share = session->pacer ? pacer_burst_share(session->pacer) : 0;
-    round.info.duration_ns = end.ns - session->start.ns;
-    round.info.tsc_hz = cycles_per_second(session->start, moment_now());
-    g_ptr_array_extend(round.files, (GPtrArray *)files, NULL, NULL);
-    for (guint i = 0; i < session->targets->len; i++) {
-        struct sighting sighting = sight(session->targets->pdata[i], end);
-
-        g_array_append_val(round.sightings, sighting);
-    }
-    session->departures_being_stored = session->departures->len;
-    session->departures = g_array_new(FALSE, FALSE, sizeof(struct sighting));
-    store_submit(session->store, &round);
-}
-
-bool session_store(struct session *session, GError **error)
-{
-    struct store_totals totals;
-    uint64_t now = now_ns();
-
-    if ((now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES) &&
-        !store_is_busy(session->store)) {
-        session->next_round_ns = now + ROUND_INTERVAL - POLL_INTERVAL / 2;
-        submit_round(session, moment_now(), false);
-    }
-    bool is_well = store_check(session->store, &totals, error);
-    if (session->pacer)
-        pacer_adapt(session->pacer, &totals.usage);
-    return is_well;
-}
-
-void session_flush(struct session *session)
-{
-    if (!session->store)
-        return;
-    store_wait(session->store);
-    if (session->departures->len)
-        submit_round(session, moment_now(), false);
-    store_wait(session->store);
-    session->departures_being_stored = 0;
-}
-
-bool session_finish(struct session *session, struct moment end, struct record_result *result, GError **error)
-{
-    struct store_totals totals;
-
-    if (session->tracer)
-        tracer_stop_ticks(session->tracer);
-    retire_all(session);
-    submit_round(session, end, true);
-    store_wait(session->store);
-
-    bool stored = store_check(session->store, &totals, error);
-    result->totals = progress_at(end.ns - session->start.ns, &totals);
-    result->written = totals.written;
-    result->counted = totals.armed_processes > 0;
-    result->has_losses = totals.has_losses;
-    return stored;
 }

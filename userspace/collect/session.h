@@ -81,6 +81,7 @@ bool session_wait(struct session *session, uint64_t until_ns);
 bool session_take_signal(struct session *session, struct signalfd_siginfo *signal);
 bool session_is_overdue(const struct session *session);
 
+void session_show_progress(struct session *session);
 /* Starts a round if one is due. False once writing has failed. */
 bool session_store(struct session *session, GError **error);
 /* Stores the retired targets before it returns, which frees their descriptors. */
@@ -107,3 +108,4 @@ void session_poll_targets(struct session *session);
 void session_end_target(struct session *session, struct target *target);
 /* Frees a target about which nothing more will be learnt, ended or not. The next round stores it. */
 void session_retire(struct session *session, struct target *target);
+void session_retire_all(struct session *session);

@@ -239,12 +239,14 @@ static bool write_round(struct store *store, const struct round *round, GError *
     greet(store, round->sightings);
     greet(store, round->departures);
     /* Before the snapshots, which then know every set that the counts name. */
-    g_autoptr(GHashTable) counts = drain_counts(store, round);
+    g_autoptr(GHashTable) counts = round->only_opens ? NULL : drain_counts(store, round);
 
     if (!open_when_needed(store, round, error))
         return false;
     if (!store->ledger.writer)
         return true;
+    if (round->only_opens)
+        return commit(store, round, error);
     store_modules(store, round->files);
     take_snapshots(store, round, round->sightings, counts);
     take_snapshots(store, round, round->departures, counts);

@@ -14,6 +14,7 @@ struct round {
     GArray *sightings;          /* of the processes that stay for the next round, */
     GArray *departures;         /* and of those that do not: the store closes their arenas and rosters */
     uint64_t cpu_ns;
+    bool only_opens; /* it is quick, and just brings the recording into being */
     bool last;
 };
 

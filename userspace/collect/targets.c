@@ -156,3 +156,9 @@ void session_retire(struct session *session, struct target *target)
     g_ptr_array_remove_fast(session->targets, target);
     g_free(target);
 }
+
+void session_retire_all(struct session *session)
+{
+    while (session->targets->len)
+        session_retire(session, session->targets->pdata[0]);
+}

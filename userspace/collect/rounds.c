@@ -1,0 +1,137 @@
+/* The part of a session that hands work to the store. */
+#include "collect/session.h"
+
+/* The loop may come round a tenth of a second late. */
+#define ROUND_INTERVAL (900 * NS_PER_MS)
+/* This many ended processes bring the next round forward, since each keeps its memory until then. */
+#define MANY_DEPARTURES 64
+
+static struct record_progress progress_at(uint64_t elapsed_ns, const struct store_totals *totals)
+{
+    return (struct record_progress){elapsed_ns, totals->processes, totals->threads, totals->usage.entries};
+}
+
+void session_show_progress(struct session *session)
+{
+    struct store_totals totals;
+
+    if (!session->options->show_progress || !session->store)
+        return;
+    store_check(session->store, &totals, NULL);
+    struct record_progress progress = progress_at(now_ns() - session->start.ns, &totals);
+    session->options->show_progress(&progress);
+}
+
+static struct sighting sight(struct target *target, struct moment now)
+{
+    struct sighting sighting = target->seen;
+
+    if (target->proc)
+        roster_rename(sighting.roster, target->proc);
+    sighting.files = g_ptr_array_copy(sighting.files, NULL, NULL);
+    sighting.still_running = !target->ended;
+    sighting.end = target->ended ? sighting.end : now;
+    return sighting;
+}
+
+enum round_kind {
+    ROUND_OPENING,
+    ROUND_USUAL,
+    ROUND_LAST
+};
+
+static void submit_round(struct session *session, struct moment end, enum round_kind kind)
+{
+    const GPtrArray *files = catalogue_files(session->catalogue);
+    struct round round = {
+        .info = session->info,
+        .files = g_ptr_array_new(),
+        .sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
+        .departures = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
+        .cpu_ns = session->cpu_ns,
+        .only_opens = kind == ROUND_OPENING,
+        .last = kind == ROUND_LAST,
+    };
+
+    round.info.burst_share = session->pacer ? pacer_burst_share(session->pacer) : 0;
+    round.info.duration_ns = end.ns - session->start.ns;
+    round.info.tsc_hz = cycles_per_second(session->start, moment_now());
+    g_ptr_array_extend(round.files, (GPtrArray *)files, NULL, NULL);
+    for (guint i = 0; i < session->targets->len; i++) {
+        struct sighting sighting = sight(session->targets->pdata[i], end);
+
+        g_array_append_val(round.sightings, sighting);
+    }
+    if (kind != ROUND_OPENING) {
+        g_array_append_vals(round.departures, session->departures->data, session->departures->len);
+        g_array_set_size(session->departures, 0);
+    }
+    session->departures_being_stored = round.departures->len;
+    store_submit(session->store, &round);
+}
+
+static bool has_something(const struct session *session)
+{
+    return session->targets_ever > 0 && catalogue_files(session->catalogue)->len > 0;
+}
+
+/* Or a collector that is killed at once would leave an earlier recording to be taken for this one. */
+bool session_announce(struct session *session, GError **error)
+{
+    const struct record_options *options = session->options;
+    struct store_totals totals;
+
+    if (has_something(session)) {
+        submit_round(session, moment_now(), ROUND_OPENING);
+        store_wait(session->store);
+    }
+    if (options->duration_ns)
+        session->deadline_ns = now_ns() + options->duration_ns;
+    return store_check(session->store, &totals, error) &&
+           (!options->ready_file || ready_file_create(options->ready_file, session->invoker, error));
+}
+
+bool session_store(struct session *session, GError **error)
+{
+    struct store_totals totals;
+    uint64_t now = now_ns();
+
+    if ((now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES) &&
+        has_something(session) && !store_is_busy(session->store)) {
+        session->next_round_ns = now + ROUND_INTERVAL;
+        submit_round(session, moment_now(), ROUND_USUAL);
+    }
+    bool is_well = store_check(session->store, &totals, error);
+    if (session->pacer)
+        pacer_adapt(session->pacer, &totals.usage);
+    return is_well;
+}
+
+void session_flush(struct session *session)
+{
+    if (!session->store)
+        return;
+    store_wait(session->store);
+    if (session->departures->len)
+        submit_round(session, moment_now(), ROUND_USUAL);
+    store_wait(session->store);
+    session->departures_being_stored = 0;
+}
+
+bool session_finish(struct session *session, struct moment end, struct record_result *result, GError **error)
+{
+    struct store_totals totals;
+
+    if (session->tracer)
+        tracer_stop_ticks(session->tracer);
+    session_retire_all(session);
+    submit_round(session, end, ROUND_LAST);
+    store_wait(session->store);
+
+    bool stored = store_check(session->store, &totals, error);
+    result->totals = progress_at(end.ns - session->start.ns, &totals);
+    result->written = totals.written;
+    result->counted = totals.armed_processes > 0;
+    result->has_losses = totals.has_losses;
+    return stored;
+}
