@@ -112,6 +112,7 @@ def test_intervals_of_every_cover_the_truth_about_as_often_as_they_say(processes
     assert estimates.keys() == truths.keys()
     for figure in ["instructions", "bytes"]:
         hits = sum(covers(row, figure, truths[name][figure]) for name, row in estimates.items())
+        print(f"{figure}: {hits} of {len(commands)} intervals cover the truth")
         assert hits >= fewest_hits(len(commands), 0.93)
         misses = [row[figure] - truths[name][figure] for name, row in estimates.items()]
         spread = statistics.pstdev(misses)
@@ -149,6 +150,7 @@ def test_intervals_of_sampled_mode_cover_the_truth_about_as_often_as_they_say(pr
     assert estimates.keys() == truths.keys()
     for figure in ["instructions", "bytes"]:
         hits = sum(covers(row, figure, truths[name][figure]) for name, row in estimates.items())
+        print(f"{figure}: {hits} of {len(truths)} intervals cover the truth")
         assert hits >= fewest_hits(len(truths), 0.90)
 
 
