@@ -8,7 +8,7 @@ import pytest
 
 from harness import machine
 from harness.commands import GCC, build, document, run, spent
-from harness.live import Collector, Puppet
+from harness.live import Collector, Puppet, wait_until
 from harness.machine import NEW_PIDS, in_own_mounts
 from harness.scenes import (
     assert_counted_or_explained,
@@ -154,6 +154,9 @@ def test_program_started_in_a_chroot_while_recording(recorded):
         puppet.ask("work", 1)
         puppet.ask("leave")
         puppet.ask("work", 20)
+        # A launch can tell that a jailed program is annotated only while that runs.
+        wait_until(Path("dbmbpf.data").exists, puppet.process)
+        wait_until(lambda: spent() == {"work": 210} or notices("loss"), puppet.process)
     if recorded.attaches:
         assert spent() == {"work": 210}
     assert_counted_or_explained({"work": 210}, "chroot|mount|DBMBPF_LAUNCH", recorded.messages)
