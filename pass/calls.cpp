@@ -120,14 +120,20 @@ const MachineOperand *calleeOperand(const MachineInstr &call)
     return nullptr;
 }
 
-bool returnsTwice(const MachineInstr &call)
+bool mayReturnTwice(const MachineInstr &call)
 {
     if (!call.getMF()->exposesReturnsTwice())
         return false;
+    if (const MachineOperand *callee = calleeOperand(call)) {
+        const Function *function = namedFunction(*callee);
+        return function && function->hasFnAttribute(Attribute::ReturnsTwice);
+    }
     // With -fno-plt, setjmp's address may be in a register.
-    const MachineOperand *callee = calleeOperand(call);
-    const Function *function = callee ? namedFunction(*callee) : nullptr;
-    return !callee || (function && function->hasFnAttribute(Attribute::ReturnsTwice));
+    return any_of(instructions(call.getMF()->getFunction()), [](const Instruction &instruction) {
+        const auto *source = dyn_cast<CallBase>(&instruction);
+        return source && source->hasFnAttr(Attribute::ReturnsTwice) &&
+               (source->isIndirectCall() || source->hasFnAttr(Attribute::NonLazyBind));
+    });
 }
 
 bool mayLeaveThrough(StringRef assembly)

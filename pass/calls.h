@@ -46,7 +46,7 @@ private:
 const llvm::Function *namedFunction(const llvm::MachineOperand &operand);
 // The operand that names a call's callee, directly or by its GOT entry; null for a call through a pointer.
 const llvm::MachineOperand *calleeOperand(const llvm::MachineInstr &call);
-bool returnsTwice(const llvm::MachineInstr &call);
+bool mayReturnTwice(const llvm::MachineInstr &call);
 // Whether inline assembly may end the thread, block or jump away.
 bool mayLeaveThrough(llvm::StringRef assembly);
 

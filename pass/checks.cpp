@@ -1,6 +1,7 @@
 #include "checks.h"
 
 #include <llvm/ADT/SCCIterator.h>
+#include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
 
@@ -9,19 +10,32 @@ using namespace llvm;
 namespace dbmbpf
 {
 
-// A loop that only computes ends by itself, and is often too tight to bear a check. One that calls out, polls
-// memory or has no exit may be what the program does for good.
-static bool mayRunForGood(const MachineLoop &loop)
+static bool pollsMemory(const MachineInstr &instruction)
 {
-    auto waitsOnOthers = [](const MachineInstr &instruction) {
-        return instruction.isCall() || instruction.isInlineAsm() ||
-               (instruction.mayLoad() &&
-                any_of(instruction.memoperands(),
-                       [](const MachineMemOperand *access) { return !access->isUnordered(); }));
+    return instruction.mayLoad() && any_of(instruction.memoperands(), [](const MachineMemOperand *access) {
+               return !access->isUnordered();
+           });
+}
+
+static bool callsOut(const MachineInstr &instruction)
+{
+    return instruction.isCall() || instruction.isInlineAsm();
+}
+
+// A loop that only computes ends by itself, and is often too tight to bear a check. One that calls out, polls
+// memory or has no exit may be what the program does for good. An inner loop, which is more likely to be hot,
+// must do so in most rounds, and not in a loop of its own.
+static bool mayRunForGood(const MachineLoop &loop, const MachineLoopInfo &loops,
+                          const MachineBlockFrequencyInfo &frequencies)
+{
+    uint64_t often = frequencies.getBlockFreq(loop.getHeader()).getFrequency() / 2;
+    auto waitsOnOthers = [&](const MachineBasicBlock *block) {
+        bool counts = loop.isOutermost() || (loops.getLoopFor(block) == &loop &&
+                                             frequencies.getBlockFreq(block).getFrequency() > often);
+        return counts && (any_of(*block, callsOut) || any_of(*block, pollsMemory));
     };
-    return !loop.isInnermost() || loop.hasNoExitBlocks() ||
-           any_of(loop.blocks(),
-                  [&](const MachineBasicBlock *block) { return any_of(*block, waitsOnOthers); });
+    return (loop.isOutermost() && !loop.isInnermost()) || loop.hasNoExitBlocks() ||
+           any_of(loop.blocks(), waitsOnOthers);
 }
 
 namespace
@@ -85,12 +99,13 @@ void Finder::checkBeforeCall(const MachineBasicBlock &block)
 
 } // namespace
 
-LoopChecks findLoopChecks(MachineFunction &function, const MachineLoopInfo &loops, const Liveness &liveness,
+LoopChecks findLoopChecks(MachineFunction &function, MachineLoopInfo &loops,
+                          const MachineBlockFrequencyInfo &frequencies, const Liveness &liveness,
                           const InstructionSet &instructions)
 {
     Finder finder(liveness, instructions);
-    for (const MachineLoop *loop : loops) {
-        if (mayRunForGood(*loop))
+    for (const MachineLoop *loop : loops.getBase().getLoopsInPreorder()) {
+        if (mayRunForGood(*loop, loops, frequencies))
             finder.checkOnce(loop->getBlocks());
     }
     // Cycles made by goto have no header that every round passes. A check at each target of a computed goto

@@ -6,6 +6,7 @@
 
 namespace llvm
 {
+class MachineBlockFrequencyInfo;
 class MachineLoopInfo;
 } // namespace llvm
 
@@ -16,7 +17,8 @@ namespace dbmbpf
 // never reach `for (;;) work();`, and a detach would never end its counting.
 using LoopChecks = llvm::DenseSet<const llvm::MachineInstr *>;
 
-LoopChecks findLoopChecks(llvm::MachineFunction &function, const llvm::MachineLoopInfo &loops,
-                          const Liveness &liveness, const InstructionSet &instructions);
+LoopChecks findLoopChecks(llvm::MachineFunction &function, llvm::MachineLoopInfo &loops,
+                          const llvm::MachineBlockFrequencyInfo &frequencies, const Liveness &liveness,
+                          const InstructionSet &instructions);
 
 } // namespace dbmbpf

@@ -83,6 +83,7 @@ private:
     MachineBasicBlock *parent = nullptr;
     Link link = Link::None;
     Hook pendingHook = Hook::None;
+    bool isSurelySetjmp = false;
     Registers live = 0;
     Frame frame;
     double frequency = 0;
@@ -195,8 +196,9 @@ void Builder::addControlFlow(MachineInstr &instruction)
         link = instruction.isBarrier() ? Link::None : Link::Fall;
     } else if (instruction.isCall() && !inputs.calls.alwaysReturns(instruction)) {
         leave(Link::Resume);
-        if (returnsTwice(instruction))
+        if (mayReturnTwice(instruction))
             pendingHook = Hook::Setjmp;
+        isSurelySetjmp = calleeOperand(instruction) != nullptr;
     } else if (instruction.getDesc().isTrap() ||
                (instruction.isInlineAsm() && mayLeaveThrough(assemblyText(instruction)))) {
         leave(Link::Resume);
@@ -252,7 +254,7 @@ void Builder::createBlock(Hook hook)
     block.parent = parent;
     block.hook = hook;
     if (hook == Hook::Catch || hook == Hook::Setjmp)
-        block.call = {SYMBOL_NAME(SYMBOL_UNWIND), {}, frameArgument(hook == Hook::Catch)};
+        block.call = {SYMBOL_NAME(SYMBOL_UNWIND), {}, frameArgument(hook == Hook::Catch || !isSurelySetjmp)};
     block.live = block.liveAfter = live;
     block.frame = frame;
     block.frequency = frequency;

@@ -7,11 +7,6 @@
 #include "layout/note.h"
 #include "marker.h"
 
-namespace llvm
-{
-class MachineBlockFrequencyInfo;
-} // namespace llvm
-
 namespace dbmbpf
 {
 

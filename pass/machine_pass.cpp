@@ -115,10 +115,11 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     target = createX86Target(function, goesInLibrary(function));
     const InstructionSet &instructions = *target.instructions;
     Liveness liveness(function, instructions);
-    LoopChecks checks = findLoopChecks(function, getAnalysis<MachineLoopInfo>(), liveness, instructions);
+    const auto &frequencies = getAnalysis<MachineBlockFrequencyInfo>();
+    LoopChecks checks =
+        findLoopChecks(function, getAnalysis<MachineLoopInfo>(), frequencies, liveness, instructions);
     Events events = findEvents(function, liveness, instructions);
-    note.graph = buildGraph(
-        function, {instructions, *calls, liveness, checks, events, getAnalysis<MachineBlockFrequencyInfo>()});
+    note.graph = buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies});
     raiseFlags(note.graph);
 
     Twins twins;

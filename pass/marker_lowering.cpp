@@ -13,6 +13,7 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Support/Regex.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include <map>
@@ -76,6 +77,15 @@ const CallInst *scopeBegin(const CallInst &cleanup)
             return cast<CallInst>(store->getValueOperand());
     }
     return nullptr;
+}
+
+// The BEGIN of the scope that a marker belongs to, if it does.
+const CallInst *scopeOf(const CallInst &marker)
+{
+    StringRef callee = marker.getCalledOperand()->getName();
+    return callee == "dbmbpf_mark_scope"       ? &marker
+           : callee == "dbmbpf_mark_scope_end" ? scopeBegin(marker)
+                                               : nullptr;
 }
 
 Optional<Marker> readMarker(const CallInst &call)
@@ -144,6 +154,9 @@ void closeOnEveryPath(Function &function, const Marker &end, const RegionMarkers
         diagnose(*begin, DS_Warning,
                  "a path from this BEGIN of \"" + end.region +
                      "\" has no END; there the region ends when the function returns or begins it again");
+    for (Instruction *begin : paths.beginsCutBySuspension)
+        diagnose(*begin, DS_Warning,
+                 "the region \"" + end.region + "\" ends where its coroutine first suspends");
     for (Instruction *unmatched : paths.endsWithoutBegin)
         diagnose(*unmatched, DS_Warning,
                  "no BEGIN of \"" + end.region + "\" in this function leads to this END, which does nothing");
@@ -152,6 +165,17 @@ void closeOnEveryPath(Function &function, const Marker &end, const RegionMarkers
         insertLowered(end, before, count);
     for (Instruction *pad : paths.landingPads)
         cast<LandingPadInst>(pad)->setCleanup(true);
+
+    // Calls outside the region may share the landing pad.
+    MapVector<std::pair<BasicBlock *, size_t>, SmallVector<BasicBlock *, 4>> unwinding;
+    for (auto [invoke, count] : paths.endsOnUnwind)
+        unwinding[{invoke->getUnwindDest(), count}].push_back(invoke->getParent());
+    for (auto &[key, callers] : unwinding) {
+        SmallVector<BasicBlock *, 2> split;
+        SplitLandingPadPredecessors(cast<InvokeInst>(callers.front()->getTerminator())->getUnwindDest(),
+                                    callers, "", "", split);
+        insertLowered(end, split.front()->getTerminator(), key.second);
+    }
 
     std::map<size_t, BasicBlock *> pads;
     for (auto [call, count] : paths.endsOnThrow) {
@@ -180,14 +204,15 @@ bool lower(Function &function)
         return false;
     uint64_t owner = makeMarkerOwner(function);
 
-    MapVector<StringRef, RegionMarkers> regions;
+    // A scope's markers pair only with each other, whatever else has its name.
+    MapVector<std::pair<StringRef, const CallInst *>, RegionMarkers> regions;
     for (auto &[instruction, marker] : markers) {
         marker.owner = owner;
-        regions[marker.region][instruction] = marker.begins;
+        regions[{marker.region, scopeOf(*cast<CallInst>(instruction))}][instruction] = marker.begins;
     }
     // Inner regions come later in the source, and must end first.
-    for (auto &[region, ofRegion] : reverse(regions))
-        closeOnEveryPath(function, {false, region.str(), "", 0, owner}, ofRegion);
+    for (auto &[key, ofRegion] : reverse(regions))
+        closeOnEveryPath(function, {false, key.first.str(), "", 0, owner}, ofRegion);
 
     for (auto &[instruction, marker] : markers) {
         bool passesName = marker.begins && marker.isNamedAtRunTime();

@@ -3,7 +3,7 @@
 #include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/Constants.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 #include <set>
 
@@ -25,6 +25,9 @@ bool isCleanupSelector(const Value *address)
            });
 }
 
+// So many BEGINs of one region open at once all lack their END; following more would take exponential time.
+constexpr size_t maxOpen = 4;
+
 struct Path {
     BasicBlock *block;
     std::vector<Instruction *> open; // BEGINs, outermost first
@@ -45,10 +48,10 @@ public:
 private:
     void visit(Path path);
     void passMarker(Instruction &marker, bool begins, Path &path);
-    void passCall(CallInst &call, const Path &path);
+    void passCall(CallInst &call, Path &path);
     void leave(Instruction &terminator, Path path);
-    void unwindTo(BasicBlock &pad, Path path);
-    bool staysOpenAt(BasicBlock &pad) const;
+    void unwindFrom(InvokeInst &invoke, Path path);
+    size_t stillOpenAt(BasicBlock &pad, const Path &path) const;
     void closeAfterLongjmp();
     void push(Path path, BasicBlock *block);
 
@@ -67,6 +70,7 @@ private:
     SmallPtrSet<Instruction *, 8> matchedEnds;
     MapVector<CallInst *, size_t> openAtSetjmp;
     size_t deepest = 0;
+    bool hasLostTrack = false;
 };
 
 RegionPaths Follower::run()
@@ -78,7 +82,9 @@ RegionPaths Follower::run()
         visit(std::move(path));
     }
     closeAfterLongjmp();
-    result.endsWithoutBegin.remove_if([&](Instruction *end) { return matchedEnds.contains(end); });
+    result.endsWithoutBegin.remove_if([&](Instruction *end) {
+        return matchedEnds.contains(end) || hasLostTrack || !result.beginsCutBySuspension.empty();
+    });
     return std::move(result);
 }
 
@@ -125,15 +131,23 @@ void Follower::passMarker(Instruction &marker, bool begins, Path &path)
     result.beginsWithoutEnd.insert(again, path.open.end());
     path.open.erase(again, path.open.end());
 
-    // So many BEGINs open at once all lack their END; following more of them would take exponential time.
-    constexpr size_t maxOpen = 4;
     if (path.open.size() < maxOpen || path.open.back()->getParent() == marker.getParent())
         path.open.push_back(&marker);
+    else
+        hasLostTrack = true;
     deepest = std::max(deepest, path.open.size());
 }
 
-void Follower::passCall(CallInst &call, const Path &path)
+void Follower::passCall(CallInst &call, Path &path)
 {
+    // A coroutine that suspends leaves its function, and may go on in another thread.
+    if (call.getIntrinsicID() == Intrinsic::coro_save) {
+        require<Instruction>(result.endsBefore, &call, path.open.size());
+        result.beginsCutBySuspension.insert(path.open.begin(), path.open.end());
+        path.open.clear();
+    }
+    if (isa<IntrinsicInst>(call))
+        return;
     if (call.canReturnTwice())
         openAtSetjmp[&call] = std::max(openAtSetjmp[&call], path.open.size());
     else if (call.isMustTailCall())
@@ -161,43 +175,54 @@ void Follower::leave(Instruction &terminator, Path path)
     }
     for (BasicBlock *successor : successors(&terminator)) {
         if (successor->isLandingPad())
-            unwindTo(*successor, path);
+            unwindFrom(cast<InvokeInst>(terminator), path);
         else
             push(path, successor);
     }
 }
 
-void Follower::unwindTo(BasicBlock &pad, Path path)
+void Follower::unwindFrom(InvokeInst &invoke, Path path)
 {
     if (!path.open.empty()) {
-        result.landingPads.insert(pad.getLandingPadInst());
-        if (!staysOpenAt(pad)) {
-            require(result.endsBefore, &*pad.getFirstInsertionPt(), path.open.size());
-            path.open.clear();
-        }
+        size_t kept = stillOpenAt(*invoke.getUnwindDest(), path);
+        result.landingPads.insert(invoke.getLandingPadInst());
+        require(result.endsOnUnwind, &invoke, path.open.size() - kept);
+        path.open.resize(kept);
     }
-    push(std::move(path), &pad);
+    push(std::move(path), invoke.getUnwindDest());
 }
 
-// A handler is inside the region if it leads to the END, or, as in a service's main loop, nowhere else.
-bool Follower::staysOpenAt(BasicBlock &pad) const
+// A handler is inside as many of the open regions as it leads to ENDs of; and inside all if, as in a
+// service's main loop, it leads nowhere else.
+size_t Follower::stillOpenAt(BasicBlock &pad, const Path &path) const
 {
-    bool leavesRegion = false;
-    SetVector<BasicBlock *> reached;
-    reached.insert(&pad);
-    for (size_t i = 0; i < reached.size(); i++) {
-        BasicBlock *block = reached[i];
-        auto first = find_if(*block, [&](Instruction &instruction) { return markers.count(&instruction); });
-        if (first == block->end()) {
-            leavesRegion |= isa<ReturnInst>(block->getTerminator());
-            reached.insert(succ_begin(block), succ_end(block));
-        } else if (markers.lookup(&*first)) {
-            leavesRegion = true;
-        } else {
-            return true;
+    const int open = static_cast<int>(path.open.size());
+    int mostEnded = 0;
+    bool leaves = false;
+    // With the ENDs less the BEGINs on the way there.
+    SetVector<std::pair<BasicBlock *, int>> reached;
+    reached.insert({&pad, 0});
+    for (size_t i = 0; i < reached.size() && mostEnded < open; i++) {
+        auto [block, ended] = reached[i];
+        bool goesOn = !isa<ReturnInst>(block->getTerminator());
+        for (Instruction &instruction : *block) {
+            auto marker = markers.find(&instruction);
+            if (marker == markers.end())
+                continue;
+            if (is_contained(path.open, &instruction) || ended < -static_cast<int>(maxOpen)) {
+                goesOn = false;
+                break;
+            }
+            ended += marker->second ? -1 : 1;
+            mostEnded = std::max(mostEnded, ended);
+        }
+        leaves |= !goesOn;
+        for (BasicBlock *successor : successors(block)) {
+            if (goesOn)
+                reached.insert({successor, ended});
         }
     }
-    return !leavesRegion;
+    return mostEnded == 0 && !leaves ? open : std::min(mostEnded, open);
 }
 
 // A longjmp may come from inside a region that this same function began after the setjmp.

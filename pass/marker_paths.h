@@ -10,6 +10,7 @@ namespace llvm
 class CallInst;
 class Function;
 class Instruction;
+class InvokeInst;
 } // namespace llvm
 
 namespace dbmbpf
@@ -21,11 +22,13 @@ using RegionMarkers = llvm::MapVector<llvm::Instruction *, bool>;
 struct RegionPaths {
     // How many ENDs to add before an instruction. An END does nothing on a path where the region is not open.
     llvm::MapVector<llvm::Instruction *, size_t> endsBefore;
-    // Likewise for calls that an exception may leave the function through.
+    // Likewise when a call throws: out of the function, or to a handler outside the region.
     llvm::MapVector<llvm::CallInst *, size_t> endsOnThrow;
+    llvm::MapVector<llvm::InvokeInst *, size_t> endsOnUnwind;
     // Landing pads in the region, which must run even for an exception that they do not catch.
     llvm::SetVector<llvm::Instruction *> landingPads;
     llvm::SetVector<llvm::Instruction *> beginsWithoutEnd;
+    llvm::SetVector<llvm::Instruction *> beginsCutBySuspension;
     llvm::SetVector<llvm::Instruction *> endsWithoutBegin;
 };
 

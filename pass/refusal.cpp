@@ -68,6 +68,7 @@ static bool isPatched(const Function &function)
 static bool hasUnusualConvention(const Function &function)
 {
     return function.hasFnAttribute("split-stack") || function.hasFnAttribute(Attribute::FnRetThunkExtern) ||
+           function.hasFnAttribute(Attribute::SpeculativeLoadHardening) ||
            function.getCallingConv() == CallingConv::X86_INTR ||
            function.getFnAttribute("target-features").getValueAsString().contains("+lvi-");
 }

@@ -131,7 +131,9 @@ start_quietly SYMBOL_END
     jne 8f
     cmp %r11, TOP(OPEN_REGION)
     jne 8f
-    decl THREAD_DEPTH(%rax)
+    /* A signal handler that caught an exception may have closed it meanwhile. */
+    subl $1, THREAD_DEPTH(%rax)
+    adcl $0, THREAD_DEPTH(%rax)
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
 #ifdef RUNTIME_IN_EXECUTABLE

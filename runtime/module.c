@@ -2,13 +2,17 @@
 #include "runtime.h"
 
 #include <asm/hwcap2.h>
-#include <pthread.h>
 #include <sys/auxv.h>
 
 extern char counters_start[] __asm__("__start_dbmbpf_counters") __attribute__((visibility("hidden")));
 extern char counters_end[] __asm__("__stop_dbmbpf_counters") __attribute__((visibility("hidden")));
 
 extern char slack[] __asm__("__dbmbpf_slack") __attribute__((visibility("hidden")));
+
+/* What pthread_atfork and dlclose come to, without the start files that a library may be linked without. */
+int register_fork_handlers(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+                           void *owner) __asm__("__register_atfork");
+void drop_handlers(void *owner) __asm__("__cxa_finalize");
 
 struct module this_module;
 
@@ -56,7 +60,7 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
         start_process(process, environment);
     process->has_markers |= has_markers_end[-1];
     process->uses_gs |= uses_gs_end[-1];
-    if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
+    if (register_fork_handlers(NULL, NULL, after_fork_in_child, &this_module) != 0)
         return;
     /* Nothing else can reach the process yet, so an executable needs no lock. */
     if (this_module.is_executable)
@@ -81,4 +85,5 @@ void module_stop(void)
 {
     if (this_process())
         process_remove_library(this_process(), &this_module);
+    drop_handlers(&this_module);
 }

@@ -40,6 +40,8 @@ static void close_at(struct visit *visit, uint32_t depth)
 {
     struct thread *thread = visit->thread;
     const struct open_region *open = thread_open_at(thread, depth);
+    /* Never below `depth`, even if a signal handler that caught an exception has closed regions meanwhile. */
+    uint32_t top = thread->depth > depth ? thread->depth - 1 : depth;
 
     if (open->started && thread_is_armed(thread)) {
         arena_stats(visit->process, open->set)
@@ -47,13 +49,11 @@ static void close_at(struct visit *visit, uint32_t depth)
         if (open->probed)
             probe_exit(open->region, open->set, depth);
     }
-    thread->depth--;
-    if (depth == thread->depth)
-        return;
     /* Regions may overlap without nesting. */
-    for (uint32_t above = depth; above < thread->depth; above++)
+    for (uint32_t above = depth; above < top; above++)
         *thread_open_at(thread, above) = *thread_open_at(thread, above + 1);
-    if (thread_is_armed(thread))
+    thread->depth = top;
+    if (depth < top && thread_is_armed(thread))
         context_find_from(thread, depth);
 }
 
@@ -221,8 +221,12 @@ bool regions_end(uint64_t region, uintptr_t frame)
 bool regions_unwind(uint64_t unused, uintptr_t frame)
 {
     struct visit visit;
+    struct thread *thread = this_process() ? home_thread(false) : NULL;
 
     (void)unused;
+    /* The jump came from a signal handler that had interrupted a marker. */
+    if (thread && thread->busy < frame)
+        thread->busy = 0;
     if (!visit_start(&visit, frame))
         return visit_abandon(&visit);
     close_deeper_frames(&visit, frame, false);

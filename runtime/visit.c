@@ -16,11 +16,11 @@ static void direct_gates(const struct process *process, uint64_t gate, bool coun
 }
 
 /* Returns false if the child cannot leave yet: the fork came in a signal handler that interrupted a visit. */
-static bool notice_fork(struct process *process, uintptr_t frame)
+static bool notice_fork(struct process *process)
 {
     struct thread *thread = home_thread(false);
 
-    if (!thread || thread->busy <= frame) {
+    if (!thread || !thread->busy) {
         process_leave_parent(process, thread);
         return true;
     }
@@ -34,7 +34,7 @@ bool visit_start(struct visit *visit, uintptr_t frame)
     struct process *process = visit->process = this_process();
 
     visit->thread = NULL;
-    if (!process || (process->unforked && !*process->unforked && !notice_fork(process, frame)) ||
+    if (!process || (process->unforked && !*process->unforked && !notice_fork(process)) ||
         process->lock == thread_pointer())
         return false;
     visit->gate = this_gate;
@@ -45,8 +45,9 @@ bool visit_start(struct visit *visit, uintptr_t frame)
         direct_gates(process, visit->gate, false);
         return false;
     }
-    /* A visit in a frame that is not above this one was cut short by a longjmp out of a handler. */
-    if (thread->busy > frame)
+    /* A visit in this very frame was cut short by a longjmp out of a handler. One in any other may only have
+     * been interrupted, since a handler's own stack can be anywhere. */
+    if (thread->busy && thread->busy != frame)
         return false;
     thread->busy = frame;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
