@@ -176,10 +176,11 @@ pass_on syscall, rsi, rdx, rcx
 #endif
 
 /* A USDT probe. The nop has one byte, since some kernels refuse a uprobe on a longer one. */
-.macro probe name, semaphore
+.macro probe name, semaphore, spares
 function __dbmbpf_probe_\name
     nop
     ret
+    .fill \spares, 1, 0x90
 end_function __dbmbpf_probe_\name
     .section .note.stapsdt, "", @note
     .p2align 2
@@ -191,8 +192,8 @@ end_function __dbmbpf_probe_\name
 4:  .p2align 2
 .endm
 
-probe enter, SYMBOL_GATE
-probe exit, 0
+probe enter, SYMBOL_GATE, NOTE_SPARE_PROBES
+probe exit, 0, 0
 
     .section .stapsdt.base, "aG", @progbits, .stapsdt.base, comdat
     .weak _.stapsdt.base

@@ -19,6 +19,14 @@
 #define NOTE_MODULE 0x4d
 #define NOTE_FUNCTION 0x46
 
+/*
+ * The kernel counts a semaphore once for each address, however many tracers are there. So after the entry
+ * probe's nop and ret come spare nops, which never run. A collector takes one for a uprobe of its own, and
+ * the semaphore then falls when that collector ends, even if others stay.
+ */
+#define NOTE_SPARE_PROBES_OFFSET 2
+#define NOTE_SPARE_PROBES 251
+
 #ifndef __ASSEMBLER__
 
 struct note_module {

@@ -1,10 +1,12 @@
 #include "collect/probes.h"
 
 #include "collect/descriptor.h"
+#include "layout/note.h"
 #include "maps.h"
 #include "trace.skel.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 /* Closing a link waits for the kernel's grace periods, which may take over 100 ms. */
 #define CLOSING_THREADS 32
@@ -20,9 +22,16 @@ struct probe {
     int lease; /* -1 if the file system gives none */
 };
 
+/* In the order of attaching: the exit comes first, so that no entry goes without one. */
+enum probe_kind {
+    PROBE_EXIT,
+    PROBE_SPARE,
+    PROBE_ENTRY,
+    PROBE_KINDS
+};
+
 struct file_probes {
-    struct probe entry;
-    struct probe exit;
+    struct probe kinds[PROBE_KINDS];
 };
 
 struct probes {
@@ -39,10 +48,10 @@ static void close_probe(void *data, void *unused G_GNUC_UNUSED)
     descriptor_close(&probe->lease);
 }
 
-static void detach(struct probes *probes, const struct file_probes *pair)
+static void detach(struct probes *probes, const struct file_probes *own)
 {
-    g_thread_pool_push(probes->closers, g_memdup2(&pair->entry, sizeof(pair->entry)), NULL);
-    g_thread_pool_push(probes->closers, g_memdup2(&pair->exit, sizeof(pair->exit)), NULL);
+    for (int kind = 0; kind < PROBE_KINDS; kind++)
+        g_thread_pool_push(probes->closers, g_memdup2(&own->kinds[kind], sizeof(struct probe)), NULL);
 }
 
 struct probes *probes_new(struct trace_bpf *programs)
@@ -59,10 +68,10 @@ struct probes *probes_new(struct trace_bpf *programs)
 
 void probes_free(struct probes *probes)
 {
-    g_autoptr(GList) pairs = g_hash_table_get_values(probes->by_file);
+    g_autoptr(GList) all = g_hash_table_get_values(probes->by_file);
 
-    for (const GList *pair = pairs; pair; pair = pair->next)
-        detach(probes, pair->data);
+    for (const GList *own = all; own; own = own->next)
+        detach(probes, own->data);
     g_thread_pool_free(probes->closers, FALSE, TRUE);
     g_hash_table_unref(probes->by_file);
     g_free(probes);
@@ -77,18 +86,26 @@ static int take_lease(int fd)
     return lease;
 }
 
-static bool attach(const struct probes *probes, const struct module_file *file, bool entry,
+static uint64_t site_of(const struct module_note *note, enum probe_kind kind)
+{
+    if (kind == PROBE_SPARE)
+        return note->probe_enter + NOTE_SPARE_PROBES_OFFSET + (uint64_t)getpid() % NOTE_SPARE_PROBES;
+    return kind == PROBE_ENTRY ? note->probe_enter : note->probe_exit;
+}
+
+static bool attach(const struct probes *probes, const struct module_file *file, enum probe_kind kind,
                    struct probe *probe, GError **error)
 {
     const struct image *image = file->image;
     const struct module_note *note = image_module(image);
     g_autofree char *path = descriptor_path(image_fd(image));
+    bool entry = kind != PROBE_EXIT;
     uint64_t site = 0;
     uint64_t gate = 0;
     uint8_t instruction = 0;
 
     probe->lease = take_lease(image_fd(image));
-    if (!image_file_offset(image, entry ? note->probe_enter : note->probe_exit, &site) ||
+    if (!image_file_offset(image, site_of(note, kind), &site) ||
         !image_file_offset(image, note->gate, &gate) || gate > UINT32_MAX ||
         pread(image_fd(image), &instruction, 1, (off_t)site) != 1 || instruction != NOP)
         return fail(error, DBMBPF_ERROR_DAMAGED, "%s is damaged: its note does not lead to its probes",
@@ -103,17 +120,17 @@ static bool attach(const struct probes *probes, const struct module_file *file, 
 
 bool probes_attach(struct probes *probes, const struct module_file *file, GError **error)
 {
-    struct file_probes pair = {.entry.lease = -1, .exit.lease = -1};
+    struct file_probes own = {{{.lease = -1}, {.lease = -1}, {.lease = -1}}};
 
     if (g_hash_table_contains(probes->by_file, file))
         return true;
-    /* The exit comes first, so that no entry goes without one. */
-    if ((file->has_markers && !attach(probes, file, false, &pair.exit, error)) ||
-        !attach(probes, file, true, &pair.entry, error)) {
-        detach(probes, &pair);
-        return false;
+    for (int kind = file->has_markers ? PROBE_EXIT : PROBE_SPARE; kind < PROBE_KINDS; kind++) {
+        if (!attach(probes, file, kind, &own.kinds[kind], error)) {
+            detach(probes, &own);
+            return false;
+        }
     }
-    g_hash_table_insert(probes->by_file, (void *)file, g_memdup2(&pair, sizeof(pair)));
+    g_hash_table_insert(probes->by_file, (void *)file, g_memdup2(&own, sizeof(own)));
     return true;
 }
 
@@ -121,14 +138,14 @@ GPtrArray *probes_make_way(struct probes *probes)
 {
     GPtrArray *files = g_ptr_array_new();
     GHashTableIter iterator;
-    struct file_probes *pair;
+    struct file_probes *own;
     void *file;
 
     g_hash_table_iter_init(&iterator, probes->by_file);
-    while (g_hash_table_iter_next(&iterator, &file, (void **)&pair)) {
-        if (pair->entry.lease < 0 || fcntl(pair->entry.lease, F_GETLEASE) == F_RDLCK)
+    while (g_hash_table_iter_next(&iterator, &file, (void **)&own)) {
+        if (own->kinds[PROBE_ENTRY].lease < 0 || fcntl(own->kinds[PROBE_ENTRY].lease, F_GETLEASE) == F_RDLCK)
             continue;
-        detach(probes, pair);
+        detach(probes, own);
         g_ptr_array_add(files, file);
         g_hash_table_iter_remove(&iterator);
     }
