@@ -145,6 +145,17 @@ def test_attach_to_a_process_in_a_chroot(processes):
     assert_whole()
 
 
+def await_two_commits(collector):
+    lengths = set()
+
+    def have_come():
+        lengths.add(document("report")["recording"]["duration_ns"])
+        return len(lengths) > 2
+
+    wait_until(Path("dbmbpf.data").exists, collector)
+    wait_until(have_come, collector)
+
+
 @pytest.mark.privileged
 def test_program_started_in_a_chroot_while_recording(recorded):
     program = puppet_with("loader.c")
@@ -154,9 +165,7 @@ def test_program_started_in_a_chroot_while_recording(recorded):
         puppet.ask("work", 1)
         puppet.ask("leave")
         puppet.ask("work", 20)
-        # A launch can tell that a jailed program is annotated only while that runs.
-        wait_until(Path("dbmbpf.data").exists, puppet.process)
-        wait_until(lambda: spent() == {"work": 210} or notices("loss"), puppet.process)
+        await_two_commits(recorded.collector)  # only while it runs can a launch see that it is annotated
     if recorded.attaches:
         assert spent() == {"work": 210}
     assert_counted_or_explained({"work": 210}, "chroot|mount|DBMBPF_LAUNCH", recorded.messages)
