@@ -39,6 +39,7 @@ SCENARIOS = {
     ("unwinding.cpp", "pair"): {"thrower": (4, 4 + 2 * 10, 24)},
     ("unwinding.cpp", "caught_inside"): {"catcher": (1, 424, 400), "thrower": (4, 24, 24)},
     ("unwinding.cpp", "same_function"): {"attempt": (4, 24, 24)},
+    ("unwinding.cpp", "named_at_run_time"): {"outer": (1, 636, 624), "inner": (2, 12, 12)},
 }
 
 

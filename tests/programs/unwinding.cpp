@@ -54,6 +54,21 @@ NOINLINE static void same_function()
     }
 }
 
+NOINLINE static void named_at_run_time(const char *outer, const char *inner)
+{
+    DBMBPF_SCOPE(outer);
+    for (long n = 0; n < opaque(4); n++) {
+        try {
+            throw_if_odd(n / 2);
+            DBMBPF_BEGIN(inner);
+            throw_if_odd(n);
+            DBMBPF_END(inner);
+        } catch (int) {
+            spend(200);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argv[argc - 1];
@@ -66,6 +81,8 @@ int main(int argc, char **argv)
         caught_inside();
     else if (std::strcmp(scenario, "same_function") == 0)
         same_function();
+    else if (std::strcmp(scenario, "named_at_run_time") == 0)
+        named_at_run_time("outer", "inner");
     else
         return 2;
     spend(5000);
