@@ -7,6 +7,8 @@
 
 /* Keeps the offset of every slot far from overflow. */
 #define MAX_STRIDE (UINT64_C(1) << 44)
+/* More than a process takes before the collector hears of it. */
+#define MAX_EARLY_SLOTS 1024
 
 /* A name alone can be forged in a mount namespace, but only memfds live on the kernel's own mount. */
 static bool is_arena(int fd)
@@ -68,6 +70,31 @@ struct arena_module arena_read_module(int arena, uint32_t index)
 
     arena_read(arena, offsetof(struct arena, modules) + index * sizeof(module), &module, sizeof(module));
     return module;
+}
+
+uint64_t arena_read_start(int arena)
+{
+    struct arena_header header;
+    struct arena_thread first;
+
+    if (!arena_read_header(arena, &header, NULL))
+        return 0;
+    uint32_t count = MIN(header.slot_count, MAX_EARLY_SLOTS);
+    g_autofree struct arena_set *sets =
+        arena_read_table(arena, offsetof(struct arena, sets), count, sizeof(*sets));
+    arena_read(arena, offsetof(struct arena, threads), &first, sizeof(first));
+
+    uint64_t start = first.since;
+    for (uint32_t slot = 1; slot < count; slot++) {
+        uint64_t cycles = 0;
+
+        if (sets[slot].owner == 1)
+            arena_read(arena,
+                       arena_slot_offset(header.stride, slot) + offsetof(struct arena_set_stats, cycles),
+                       &cycles, sizeof(cycles));
+        start -= MIN(cycles, start);
+    }
+    return start;
 }
 
 bool arena_has_data(int arena, uint64_t offset, uint64_t size)

@@ -20,6 +20,9 @@ void arena_read(int arena, uint64_t offset, void *destination, size_t size);
 void *arena_read_table(int arena, uint64_t offset, size_t count, size_t size);
 struct arena_module arena_read_module(int arena, uint32_t index);
 
+/* The time stamp at which its first thread began to count, or 0. It is a little off while that one runs. */
+uint64_t arena_read_start(int arena);
+
 /* Whether any of the range is not in a hole. */
 bool arena_has_data(int arena, uint64_t offset, uint64_t size);
 

@@ -135,6 +135,19 @@ static bool maps_arena(const struct proc *proc, const GArray *mappings, int aren
     return false;
 }
 
+/* A launched process does not wait, so it may have run, or ended, by the time that it is heard of. */
+static void date_back(const struct session *session, struct sighting *seen)
+{
+    uint64_t cycles = arena_read_start(seen->arena);
+
+    if (cycles <= session->start.cycles || cycles >= seen->start.cycles)
+        return;
+    double part =
+        (double)(cycles - session->start.cycles) / (double)(seen->start.cycles - session->start.cycles);
+    seen->start.ns = session->start.ns + (uint64_t)(part * (double)(seen->start.ns - session->start.ns));
+    seen->start.cycles = cycles;
+}
+
 static struct target *add_target(struct family *family, const struct letter *letter)
 {
     g_autoptr(GError) error = NULL;
@@ -150,6 +163,7 @@ static struct target *add_target(struct family *family, const struct letter *let
                       : error->code == DBMBPF_ERROR_NOT_FOUND || error->code == DBMBPF_ERROR_USAGE;
     struct target *target = session_add_target(family->session, letter->pid, proc, arena);
 
+    date_back(family->session, &target->seen);
     memcpy(target->seen.name, letter->message.name, sizeof(target->seen.name) - 1);
     target->thread_word_offset = letter->message.thread_word_offset;
     if (ended)

@@ -45,7 +45,8 @@ static void take_mapping(struct finder *finder, const struct new_mapping *news)
         return;
     }
     member->is_annotated |= file >= 0;
-    if (!finder_look_at(finder, news->pid, LEAD_MAPPING) && file >= 0 && !subject)
+    bool would_be_news = file >= 0 && !subject;
+    if (!finder_look_at(finder, news->pid, LEAD_MAPPING) && would_be_news)
         finder_miss(finder, news->pid);
 }
 

@@ -77,11 +77,14 @@ static void note_refusal(struct finder *finder, pid_t pid, const char *name, con
 static void refuse(struct finder *finder, struct subject *subject, const GError *reason)
 {
     g_autofree char *name = proc_thread_name(subject->remote->proc, pid_of(subject));
+    struct member *member = member_of(finder, pid_of(subject));
 
     if (proc_is_gone(subject->remote->proc)) {
         finder_drop_ended(finder, subject);
         return;
     }
+    if (member && subject_is_child_of_sandbox(subject))
+        member->is_refused = true;
     note_refusal(finder, pid_of(subject), name, reason);
     finder_drop(finder, subject);
 }
@@ -147,7 +150,9 @@ void finder_start(struct finder *finder, struct subject *subject, bool is_new)
     } else if (!remote_find_control(remote)) {
         subject->waits_until = patience;
     } else if (finder->phase == CLOSED) {
-        subject->is_anothers = !finder->root && !subject_has_request(subject);
+        bool has_marked = finder->root && finder->present_until;
+
+        subject->is_anothers = !has_marked && !subject_has_request(subject);
     } else if (!subject->is_checked &&
                (!subject_check(subject, is_new, &error) || !make_room(finder, &error))) {
         refuse(finder, subject, error);
@@ -164,8 +169,7 @@ static void answer(struct finder *finder, struct subject *subject, bool has_news
 
     if (failure == CONTROL_OK)
         return;
-    /* The parent's arena counts the children that its sandbox stops. */
-    if (failure != CONTROL_SANDBOXED || subject->target->seen.arena >= 0 || !subject->target->seen.parent)
+    if (!subject_is_child_of_sandbox(subject))
         tally_add(finder->session->tally, loss_name_of_failure(failure), subject->target->seen.name, 1);
     if (pid_of(subject) == finder->root && finder->session->targets_ever == 1 &&
         subject->target->seen.arena < 0 && !finder->root_failure)

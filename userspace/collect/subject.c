@@ -43,6 +43,15 @@ bool subject_has_request(const struct subject *subject)
     return remote_read_control(subject->remote, &control) && is_our_session(subject, control.request.session);
 }
 
+bool subject_is_child_of_sandbox(const struct subject *subject)
+{
+    struct control_process control;
+
+    return remote_read_control(subject->remote, &control) && control.makes_no_calls && !control.arena &&
+           is_our_session(subject, control.request.session) &&
+           (!subject->target || subject->target->seen.parent);
+}
+
 static bool check_failure(unsigned failure, GError **error)
 {
     return failure == CONTROL_OK ||

@@ -49,6 +49,8 @@ void subject_free(struct subject *subject);
 bool subject_check(struct subject *subject, bool is_new, GError **error);
 /* Whether it was forked with this recording's request. */
 bool subject_has_request(const struct subject *subject);
+/* Whether it cannot count because of its recorded parent's filter. That parent's arena has the loss. */
+bool subject_is_child_of_sandbox(const struct subject *subject);
 bool subject_arm(struct subject *subject, uint32_t parent, GError **error);
 
 /* Catches up with an armed process, which may be waiting for that. Returns its enum control_failure. */

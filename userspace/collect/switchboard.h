@@ -35,8 +35,8 @@ bool switchboard_update(struct switchboard *board, struct line *line, const stru
 void switchboard_remove(struct switchboard *board, struct line *line);
 
 void switchboard_stay_present(struct switchboard *board);
-/* For the pacer. */
-void switchboard_switch_burst(void *board, uint32_t burst);
+/* For the pacer. `data` is the switchboard. */
+void switchboard_switch_burst(void *data, uint32_t burst);
 
 /* Lets a process go on that is waiting for a request, or has inherited this one, and will not be recorded. */
 void switchboard_turn_away(const struct switchboard *board, const struct remote *remote);

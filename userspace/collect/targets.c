@@ -5,8 +5,8 @@
 
 /* Its arena, its memory, and the three of a struct proc. */
 #define DESCRIPTORS_PER_TARGET 5
-/* The file, its debug file, and for each of two probes an event, a link and a lease. */
-#define DESCRIPTORS_PER_MODULE 8
+/* The file, its debug file, and for each of three probes an event, a link and a lease. */
+#define DESCRIPTORS_PER_MODULE 11
 /* For the recording, the BPF maps and links, the connections, and a process that is being looked at. */
 #define RESERVED_DESCRIPTORS 64
 /* Each keeps its counters in memory, so past this many new processes wait for the store. */
