@@ -43,13 +43,13 @@ def test_library_without_start_files():
 
 @pytest.mark.privileged
 def test_endless_inner_loop_crosses_over_and_back(processes):
-    program = build("reloading.c", "-O2", "-no-pie")
+    program = build("reloading.c")
     service = processes.start(program, stdout=subprocess.PIPE)
     assert service.stdout.readline() == "loaded\n"
 
     def is_counting():
         service.send_signal(signal.SIGUSR1)
-        return int(service.stdout.readline(), 16) in twin_addresses(program)
+        return int(service.stdout.readline()) in twin_addresses(program)
 
     assert not is_counting()
     with Collector(processes, service.pid):
