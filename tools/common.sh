@@ -32,7 +32,8 @@ part() {
 }
 
 test_in_vms() {
-    local tests=("${PYTEST[@]}" "$@" -m "kernel or whole_system")
+    # The limit for each test, even scaled, is well below the guest's: one hang must not hide the other results.
+    local tests=("${PYTEST[@]}" --timeout 60 "$@" -m "kernel or whole_system")
     local kernels=${DBMBPF_KERNELS-6.1 6.12}
     [[ $kernels ]] || return 0
     # Emulation is too slow for compiling. A program that fails to build here fails its test in the guest.
