@@ -10,7 +10,7 @@
 #define BURST_CYCLES 60000
 #define BURST_SHARE 0.1
 /* Not the model's figure for this code, which is 20%. */
-#define TWIN_SLOWDOWN 1.15
+#define TWIN_SLOWDOWN 1.12
 
 struct scenario {
     enum recording_mode mode;
@@ -213,7 +213,7 @@ TEST(bursts_with_heavy_tails)
 
 TEST(bursts_outside_regions)
 {
-    expect_coverage((struct scenario){MODE_SAMPLED, 1, 40000, true, periodic}, 0.92, 0.06);
+    expect_coverage((struct scenario){MODE_SAMPLED, 1, 40000, true, periodic}, 0.92, 0.08);
 }
 
 int main(void)

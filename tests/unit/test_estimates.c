@@ -109,8 +109,8 @@ TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 72000), long_run);
     sample_finish(writer);
-    /* 8016 counted, and 9 times that uncounted at the greatest slowdown, 20%, which may be out by 8%. */
-    expect_rows("region", "instructions instructions_error", "94589 6926|");
+    /* 8016 counted, and 9 times that uncounted at the greatest slowdown, 20%, which may be out by 15%. */
+    expect_rows("region", "instructions instructions_error", "94589 12986|");
 }
 
 TEST(a_long_sleep_is_not_taken_for_work)

@@ -51,7 +51,7 @@ def print_outcomes(name: str, mode: str, outcomes: list[Outcome]) -> None:
         name,
         mode,
         f"{statistics.mean(errors):+.1%}",
-        f"{max(map(abs, errors)):.1%}",
+        f"{max(abs(error) for error in errors):.1%}",
         f"{statistics.median(width for _, width in bounded):.1%}" if bounded else "-",
         f"{sum(error <= width for error, width in bounded)}/{len(bounded)}",
         width=12,
@@ -61,7 +61,7 @@ def print_outcomes(name: str, mode: str, outcomes: list[Outcome]) -> None:
 def assess(program: Program, command: Command, runs: int) -> None:
     truths = measure(program, command, [])
     for mode in MODES if program is REGIONS else ["sampled"]:
-        outcomes = defaultdict(list)
+        outcomes: dict[str, list[Outcome]] = defaultdict(list)
         for _ in range(runs):
             for region, row in measure(program, command, MODES[mode]).items():
                 if row["basis"] == "estimated":

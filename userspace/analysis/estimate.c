@@ -10,12 +10,13 @@
 
 /*
  * A burst's extra time, as a share of the dormant body's: for starting cold, and for an increment on every
- * instruction. Fitted to the programs of `tools/bench sampling`.
+ * instruction. Fitted to the programs of `tools/bench sampling`. A twin can even be the faster, since it
+ * skips the checks at function entries.
  */
-#define SLOWDOWN_WHEN_COLD 0.03
-#define SLOWDOWN_PER_INCREMENT 0.75
+#define SLOWDOWN_WHEN_COLD 0.02
+#define SLOWDOWN_PER_INCREMENT 0.6
 #define MAX_SLOWDOWN 0.2
-#define SLOWDOWN_ERROR 0.08
+#define SLOWDOWN_ERROR 0.15
 
 /* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
 #define MAX_DISAGREEMENT 1.5
@@ -139,13 +140,13 @@ static void allow_for_slowdown(struct estimator *estimator, const struct evidenc
     estimator->model_error = SLOWDOWN_ERROR;
 }
 
-/* How many times as long an uncounted execution took as a counted one, had the twin been at its fastest. */
+/* How many times as long an uncounted execution took as a counted one, allowing cautiously for the twin. */
 static double time_ratio(const struct evidence *evidence)
 {
     double counted = evidence_counted(evidence, MEASURE_CYCLES) * evidence->uncounted[MEASURE_ENTRIES];
     double uncounted = evidence->uncounted[MEASURE_CYCLES] * evidence_counted(evidence, MEASURE_ENTRIES);
 
-    return counted > 0 ? uncounted / counted * (1 + fmax(slowdown(evidence) - SLOWDOWN_ERROR, 0)) : 1;
+    return counted > 0 ? uncounted / counted * (1 + slowdown(evidence) / 2) : 1;
 }
 
 /*
