@@ -77,6 +77,9 @@ static bool take_oldest(struct mailbox *mailbox, struct letter *letter)
     for (guint i = 0; i < mailbox->connections->len;) {
         ssize_t size = receive(g_array_index(mailbox->connections, int, i), letter);
 
+        /* The kernel looks at the queue and then for a hang-up, so a sender can do both in between. */
+        if (size == 0)
+            size = receive(g_array_index(mailbox->connections, int, i), letter);
         if (size < 0 && errno == EAGAIN) {
             i++;
             continue;
