@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import GCC, build, document, run, spent
+from harness.commands import GCC, TIME_SCALE, build, document, run, spent
 from harness.live import Collector, Puppet, wait_until
 from harness.machine import NEW_PIDS, in_own_mounts
 from harness.scenes import (
@@ -229,8 +229,8 @@ def test_time_in_code_without_notes_is_shown_by_function(recorded, flags):
     """Half a second of CPU time has about 50 ticks."""
     program = puppet_with("outsiders.c", object_of("foreign.c", compilers=GCC), flags)
     with recorded(program) as puppet:
-        puppet.ask("in-foreign-code", 500)
-        puppet.ask("in-libc", 500)
+        puppet.ask("in-foreign-code", round(500 * TIME_SCALE))
+        puppet.ask("in-libc", round(500 * TIME_SCALE))
     program.unlink()
     rows = {row["function"]: row for row in document("report", "--by", "function")["rows"]}
     for name, module in [
