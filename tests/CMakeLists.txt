@@ -1,5 +1,5 @@
 # The end-to-end tests need no build of their own: they compile their programs as they run (tools/test).
-if(BUILD_TESTING AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/CMakeLists.txt)
+if(BUILD_TESTING)
   add_subdirectory(unit)
   add_subdirectory(fuzz)
 endif()

@@ -18,9 +18,7 @@ add_library(dbmbpf_recording STATIC
   recording/sparse.c recording/writer.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/collect/CMakeLists.txt)
-  add_subdirectory(collect)
-endif()
+add_subdirectory(collect)
 
 add_library(dbmbpf_analysis STATIC
   analysis/code_cells.c analysis/demangle.c analysis/estimate.c analysis/flow.c analysis/grouping.c
@@ -35,7 +33,7 @@ add_library(dbmbpf_output STATIC output/csv.c output/json.c output/output.c outp
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_executable(dbmbpf
-  commands/inspect.c commands/main.c commands/options.c commands/print.c commands/report.c)
+  commands/doctor.c commands/inspect.c commands/main.c commands/options.c commands/print.c commands/record.c
+  commands/report.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dbmbpf PRIVATE dbmbpf_output)
-include(commands/collection.cmake OPTIONAL)
+target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output)
