@@ -28,6 +28,9 @@ NO_REPORT = 125
 KERNEL_FAULT = 123
 
 CPUS = 2
+# With two, QEMU 7.2 can leave both looping in the kernel's exception entry, as when one keeps a stale
+# translation of code that the other has patched. Every attach makes the kernel patch itself.
+EMULATED_CPUS = 1
 MEMORY = "4G"
 POLL_SECONDS = 0.1
 LOG_LINES_SHOWN = 40
@@ -81,7 +84,8 @@ def boot_command(series: str, job: Job, folder: Path) -> Command:
     parts.say(f"booting {image.name.removeprefix('vmlinuz-')} {'with' if kvm else 'without'} KVM")
     return [
         parts.virtme_run(),
-        *("--kimg", image, "--mods", "auto", "--cpus", str(CPUS), "--memory", MEMORY, "--force-9p"),
+        *("--kimg", image, "--mods", "auto", "--memory", MEMORY, "--force-9p"),
+        *("--cpus", str(CPUS if kvm else EMULATED_CPUS)),
         *([] if kvm else EMULATED),
         *("--busybox", parts.busybox()),
         *("--show-boot-console", "--kopt", "loglevel=7", "--kopt", "oops=panic"),
