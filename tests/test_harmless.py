@@ -278,7 +278,9 @@ def test_threads_that_find_no_room_are_in_the_report(recorded):
         puppet.ask("at-once", 300)
     counted = spent()["work"] // 10
     assert 0 < counted < 300
-    assert re.search(rf"threads not counted.*: {300 - counted}\b", notices("loss"))
+    # A thread may get room for itself, and then lose the race for that of its region.
+    lost = re.findall(r"(?:threads not counted|region entries counted towards).*: (\d+)", notices("loss"))
+    assert sum(map(int, lost)) == 300 - counted
     assert not document("report")["recording"]["exact"]
 
 
