@@ -1,48 +1,96 @@
 """Builds each program with each compiler, and again only when that could give something else."""
 
-import hashlib
-import inspect
-import shutil
 import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark.programs import Compiler, Program, Recipe
-from benchmark.shell import BUILD, HERE, WORK, Command
+from benchmark.cache import cached, fingerprint
+from benchmark.recipe import Compiler, Program, Recipe
+from benchmark.shell import BUILD, HERE, OWN, WORK, Command, run
 
 PLAIN = Compiler("plain", "clang-15", "clang++-15")
 ANNOTATED = Compiler("dbmbpf", str(BUILD / "bin/dbmbpf-cc"), str(BUILD / "bin/dbmbpf-c++"))
 PROFILING = Compiler("profile", PLAIN.cc, PLAIN.cxx, f"{PLAIN.flags} -fprofile-generate={WORK / 'profiles'}")
 
 
-def fingerprint(program: Recipe, compiler: Compiler) -> str:
-    inputs = [Path(inspect.getfile(program.build)), *HERE.rglob("*.[ch]"), *HERE.rglob("*.cpp")]
-    if compiler is ANNOTATED:
-        inputs += [Path(compiler.cc), *(BUILD / "lib/dbmbpf").rglob("*")]
-    digest = hashlib.sha256(repr(compiler).encode())
-    for path in sorted(filter(Path.is_file, inputs)):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+def parts_of(compiler: Compiler, linking: bool) -> list[object]:
+    if compiler is not ANNOTATED:
+        return [compiler]
+    files = sorted(filter(Path.is_file, (BUILD / "lib/dbmbpf").rglob("*")))
+    return [compiler, Path(compiler.cc), *(path for path in files if linking or path.suffix != ".a")]
 
 
-def executable(program: Recipe, compiler: Compiler) -> Path:
-    folder = WORK / program.name / compiler.name
-    stamp, wanted = folder / "fingerprint", fingerprint(program, compiler)
-    if not stamp.exists() or stamp.read_text() != wanted:
-        print(f"building {program.name} ({compiler.name})", file=sys.stderr)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        program.build(compiler, folder)
-        stamp.write_text(wanted)
-    return folder / program.executable
+def folder_of(recipe: Recipe, compiler: Compiler, stage: str) -> Path:
+    return (OWN if compiler is ANNOTATED else WORK) / recipe.shelf / recipe.name / f"{compiler.name}-{stage}"
+
+
+def built(recipe: Recipe, compiler: Compiler, linking: bool) -> Path:
+    def fill(folder: Path) -> None:
+        sys.stderr.write(f"building {recipe.name} ({compiler.name})\n")
+        recipe.build(compiler, folder)
+
+    wanted = fingerprint(*recipe.inputs(), *parts_of(compiler, linking))
+    return cached(folder_of(recipe, compiler, "built"), wanted, fill)
+
+
+def linked(program: Program, compiler: Compiler, extra: Path | None = None) -> Path:
+    """A change to the runtime alone compiles nothing again. The extra is a C file to link in last."""
+    objects = built(program, compiler, linking=False)
+    variables = {
+        "BUILT": str(objects),
+        "CC": f"{compiler.cc} {compiler.flags}",
+        "CXX": f"{compiler.cxx} {compiler.flags}",
+    }
+    rest: Command = [*(["-xc", extra] if extra else []), "-o", program.executable]
+    wanted = fingerprint(objects / "fingerprint", program.link, *rest, *parts_of(compiler, linking=True))
+    return cached(
+        folder_of(program, compiler, extra.stem if extra else "linked"),
+        wanted,
+        lambda folder: run(["sh", "-ec", f'{program.link} "$@"', "link", *rest], folder, variables),
+    )
+
+
+def executable(recipe: Recipe, compiler: Compiler) -> Path:
+    if isinstance(recipe, Program) and recipe.link:
+        return linked(recipe, compiler) / recipe.executable
+    return built(recipe, compiler, linking=True) / recipe.executable
+
+
+def executable_with_marker(program: Program) -> Path:
+    """It has one empty region, so that all its work is outside any."""
+    return linked(program, ANNOTATED, HERE / "workloads/outside.c") / program.executable
+
+
+def build_all(programs: Iterable[Program], compilers: Iterable[Compiler]) -> None:
+    """Side by side, so that one long file does not leave the other processors idle."""
+    pairs = [(program, compiler) for program in programs for compiler in compilers]
+    with ThreadPoolExecutor(len(pairs)) as builders:
+        for job in [builders.submit(executable, *pair) for pair in pairs]:
+            job.result()
+
+
+@dataclass(frozen=True)
+class Run:
+    launcher: Command
+    command: Command
+
+    def under(self, *tool: str | Path) -> Command:
+        """The tool sees the program and not its launcher."""
+        return [*self.launcher, *tool, *self.command]
+
+
+def run_of(program: Program, path: Path, share: float) -> Run:
+    """Of that share of the program's usual rounds."""
+    rounds = max(1, round(program.rounds * share))
+    return Run(program.launcher(rounds), [path, *program.arguments(rounds)])
 
 
 def commands(programs: list[Program], compiler: Compiler, share: float = 1) -> dict[Program, Command]:
-    """For each program, the command that runs that share of its usual rounds."""
-    return {
-        program: [executable(program, compiler), *program.arguments(max(1, round(program.rounds * share)))]
-        for program in programs
-    }
+    build_all(programs, [compiler])
+    return {program: run_of(program, executable(program, compiler), share).under() for program in programs}
 
 
 def recording_of(program: Program) -> Path:
-    return WORK / program.name / "dbmbpf.data"
+    return OWN / f"{program.name}.data"

@@ -1,30 +1,42 @@
 """Builds real programs with clang and with dbmbpf-cc, and compares them.
 
-Build dbmbpf first, and install what this needs with `tools/install-deps bench`. Sources are fetched into,
-and built in, bench/ in the build folder: build/, or the one that DBMBPF_BUILD names.
+Build dbmbpf first, and install what this needs with `tools/install-deps bench`. Everything is made in bench/ in
+the build folder: build/, or the one that DBMBPF_BUILD names. DBMBPF_BENCH_WORK names another place for what does
+not depend on dbmbpf: the sources, the other compilers' builds and the true counts.
 """
 
 import argparse
 import sys
 from collections.abc import Callable
+from typing import Any, TypeVar
 
-from benchmark import exact, harmless, sampling, speed
-from benchmark.programs import PROGRAMS, Program
-from benchmark.shell import DBMBPF, BenchError
+from benchmark import exact, footprint, harmless, markers, sampling, speed
+from benchmark.programs import HELD_OUT, PROGRAMS
+from benchmark.recipe import Program
+from benchmark.shell import DBMBPF, OWN, BenchError
+from benchmark.variants import COLUMNS, Variant
+
+LONGEST_SECONDS = 60
+
+Named = TypeVar("Named", Program, Variant)
 
 
-def names_of(programs: list[Program]) -> str:
-    return ", ".join(program.name for program in programs)
+def names_of(choices: list[Named]) -> str:
+    return ", ".join(choice.name for choice in choices)
 
 
-def one_of(programs: list[Program]) -> Callable[[str], Program]:
-    def program_named(name: str) -> Program:
-        for program in programs:
-            if program.name == name:
-                return program
-        raise argparse.ArgumentTypeError(f"no program '{name}'; choose from {names_of(programs)}")
+def one_of(choices: list[Named]) -> Callable[[str], Named]:
+    def named(name: str) -> Named:
+        for choice in choices:
+            if choice.name == name:
+                return choice
+        raise argparse.ArgumentTypeError(f"there is no '{name}'; choose from {names_of(choices)}")
 
-    return program_named
+    return named
+
+
+def columns_named(text: str) -> list[Variant]:
+    return list(map(one_of(COLUMNS), dict.fromkeys(text.split(","))))
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -36,44 +48,77 @@ def at_least(least: int) -> Callable[[str], int]:
     return number
 
 
-def parse_arguments() -> argparse.Namespace:
+def duration(text: str) -> float:
+    if not 0 < float(text) <= LONGEST_SECONDS:
+        raise argparse.ArgumentTypeError(f"must be above 0 and at most {LONGEST_SECONDS}")
+    return float(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
 
     def add(
-        name: str, purpose: str | None, action: Callable[..., bool], programs: list[Program] = PROGRAMS
+        name: str, purpose: str | None, action: Callable[..., bool], programs: list[Program] | None = None
     ) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose)
-        command.add_argument(
-            "programs", nargs="*", type=one_of(programs), default=programs, help=names_of(programs)
-        )
         command.set_defaults(action=action)
+        if programs:
+            command.add_argument(
+                "programs", nargs="*", type=one_of([*programs, *HELD_OUT]), help=names_of(programs)
+            )
+            command.add_argument(
+                "--held-out",
+                action="store_true",
+                help=f"run those that nothing is tuned on instead: {names_of(HELD_OUT)}",
+            )
+            command.set_defaults(usual=programs)
         return command
 
-    add("speed", speed.__doc__, speed.main).add_argument(
-        "--repeats", type=at_least(2), default=9, help="runs of each variant (default: %(default)s)"
+    def add_count(
+        command: argparse.ArgumentParser, name: str, default: int, what: str, least: int = 1
+    ) -> None:
+        command.add_argument(name, type=at_least(least), default=default, help=f"{what} (default: {default})")
+
+    timing = add("speed", speed.__doc__, speed.main, PROGRAMS)
+    timing.add_argument(
+        "--columns", type=columns_named, default=COLUMNS, help=f"with commas (default: {names_of(COLUMNS)})"
     )
-    add("exact", exact.__doc__, exact.main)
-    add("harmless", harmless.__doc__, harmless.main, harmless.CHOICES).add_argument(
-        "--cycles",
-        type=at_least(1),
-        default=100,
-        help="of attach and detach, for each program (default: %(default)s)",
+    add_count(timing, "--turns", 11, "runs of each column")
+    timing.add_argument(
+        "--seconds", type=duration, default=0.5, help="of a run, roughly (default: %(default)s)"
     )
-    estimates = add("sampling", sampling.__doc__, sampling.main)
-    estimates.add_argument("--runs", type=at_least(1), default=5, help="in each mode (default: %(default)s)")
-    estimates.add_argument(
-        "--seconds", type=at_least(1), default=10, help="of each run (default: %(default)s)"
-    )
-    return parser.parse_args()
+    add("markers", markers.__doc__, markers.main)
+    add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)
+    add("exact", exact.__doc__, exact.main, PROGRAMS)
+    attaching = add("harmless", harmless.__doc__, harmless.main, harmless.CHOICES)
+    add_count(attaching, "--cycles", 100, "of attach and detach, for each program")
+    estimates = add("sampling", sampling.__doc__, sampling.main, PROGRAMS)
+    add_count(estimates, "--runs", 5, "in each mode")
+    add_count(estimates, "--seconds", 10, "of each run")
+    return parser
+
+
+def parse_arguments() -> dict[str, Any]:
+    parser = make_parser()
+    arguments = vars(parser.parse_args())
+    if "usual" in arguments:
+        usual, held_out = arguments.pop("usual"), arguments.pop("held_out")
+        if any((program in HELD_OUT) != held_out for program in arguments["programs"]):
+            parser.error(f"--held-out goes with {names_of(HELD_OUT)}, and with no other program")
+        arguments["programs"] = list(dict.fromkeys(arguments["programs"])) or (
+            HELD_OUT if held_out else usual
+        )
+    return arguments
 
 
 def main() -> int:
-    arguments = vars(parse_arguments())
+    arguments = parse_arguments()
     action = arguments.pop("action")
     try:
         if not DBMBPF.exists():
             raise BenchError(f"{DBMBPF} does not exist: build dbmbpf first")
+        OWN.mkdir(exist_ok=True)
         return 0 if action(**arguments) else 1
     except BenchError as error:
         print(f"bench: {error}", file=sys.stderr)

@@ -4,6 +4,7 @@ import functools
 import shutil
 from pathlib import Path
 
+from benchmark.cache import empty, locked
 from benchmark.shell import WORK, BenchError, Command, run
 
 
@@ -31,9 +32,13 @@ def source_of(package: str) -> Path:
     """The package's source tree, with Debian's patches applied."""
     folder = WORK / "sources" / package
     tree = folder / "tree"
-    if not tree.exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        run(["apt-get", "-qq", *apt_options("deb-src", WORK / "apt"), "source", package], folder)
-        next(path for path in folder.iterdir() if path.is_dir()).rename(tree)
+    with locked(WORK / "sources"):
+        if not tree.exists():
+            empty(folder)
+            run(["apt-get", "-qq", *apt_options("deb-src", WORK / "apt"), "source", package], folder)
+            next(path for path in folder.iterdir() if path.is_dir()).rename(tree)
     return tree
+
+
+def unpack(package: str, folder: Path) -> None:
+    shutil.copytree(source_of(package), folder, symlinks=True, dirs_exist_ok=True)

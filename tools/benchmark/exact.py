@@ -1,11 +1,9 @@
 """Counts per function against the independent checker's, taken from the plain build."""
 
-import csv
-from collections import Counter
-
 from benchmark import builds
-from benchmark.programs import Program
-from benchmark.shell import DBMBPF, BenchError, Command, print_row, recorded, run
+from benchmark.recipe import Program
+from benchmark.shell import Command, print_row, recorded, run
+from benchmark.truth import compare, relative, truth_of
 from checker import counts
 
 SHARE_OF_ROUNDS = 0.1  # callgrind is some fifty times slower
@@ -13,42 +11,24 @@ SHOWN_TOTALS = ["instructions", *counts.TRAFFIC]
 SHOWN_DIFFERENCES = 5
 
 
-def relative(difference: counts.Difference) -> float:
-    return abs(difference.reported - difference.true) / max(difference.true, 1)
-
-
-def compare(program: Program, plain: Command, annotated: Command) -> bool:
-    truth = counts.measure(plain)
-    if truth.status:
-        raise BenchError(f"{program.name} ended with {truth.status} under callgrind")
-    recording = builds.recording_of(program)
+def is_exact(program: Program, annotated: Command) -> bool:
+    truth, recording = truth_of(program, SHARE_OF_ROUNDS), builds.recording_of(program)
     run(recorded(annotated, recording))
-    table = run([DBMBPF, "report", recording, "--by", "function", "--format", "csv"])
-    reported = truth.tally(csv.DictReader(table.decode().splitlines()))
-    differences = sorted(truth.differences(reported), key=relative, reverse=True)
-
-    totals: Counter[str] = sum(truth.functions.values(), Counter())
-    errors: Counter[str] = Counter()
-    for difference in differences:
-        errors[difference.column] += abs(difference.reported - difference.true)
-    shares = {column: errors[column] / max(totals[column], 1) for column in counts.COLUMNS}
-    unequal = len({difference.function for difference in differences})
-    cells = [f"{shares[column]:.5%}" if errors[column] else "0" for column in SHOWN_TOTALS]
-    print_row(
-        program.name, f"{totals['instructions']:,}", f"{unequal}/{len(truth.functions)}", *cells, width=15
-    )
-    for difference in differences[:SHOWN_DIFFERENCES]:
+    found = compare(truth, recording)
+    unequal = len({difference.function for difference in found.differences})
+    cells = [f"{found.error(column):.5%}" if found.error(column) else "0" for column in SHOWN_TOTALS]
+    executed = f"{found.totals['instructions']:,}"
+    print_row(program.name, executed, f"{unequal}/{len(truth.functions)}", *cells, width=15)
+    for difference in found.differences[:SHOWN_DIFFERENCES]:
         print(f"    {difference} ({relative(difference):.3%})")
-    return max(shares.values()) <= program.tolerance
+    return found.worst_error() <= program.tolerance
 
 
 def main(programs: list[Program]) -> bool:
-    plain = builds.commands(programs, builds.PLAIN, SHARE_OF_ROUNDS)
+    builds.build_all(programs, [builds.PLAIN, builds.ANNOTATED])
     annotated = builds.commands(programs, builds.ANNOTATED, SHARE_OF_ROUNDS)
     print("Differences per function, summed without sign, as a share of the total; below, the worst ones.\n")
     print_row("", "executed", "unequal", *SHOWN_TOTALS, width=15)
-    failed = [
-        program.name for program in programs if not compare(program, plain[program], annotated[program])
-    ]
+    failed = [program.name for program in programs if not is_exact(program, annotated[program])]
     print(f"\nBeyond tolerance: {', '.join(failed)}" if failed else "\nAll within tolerance.")
     return not failed

@@ -1,114 +1,197 @@
-"""The programs measured. To add one, write how it is built and give it a line in PROGRAMS."""
+"""The programs measured. To add one, say how it is built and run, and give it a line in PROGRAMS."""
 
 import os
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
-from benchmark import debian
-from benchmark.shell import HERE, Command, run
+from benchmark.cache import cached, fingerprint
+from benchmark.recipe import Compiler, Package, Program, Sources
+from benchmark.redis import build_repeatable_redis
+from benchmark.shell import HERE, WORK, Command
+from benchmark.tools import tool
+
+__all__ = ["Compiler", "Program"]
 
 WORKLOADS = HERE / "workloads"
-MAKE: Command = ["make", f"-j{os.cpu_count()}"]
+LINK = "$CC $BUILT/*/*.o"
 
 
-@dataclass(frozen=True)
-class Compiler:
-    name: str
-    cc: str
-    cxx: str
-    flags: str = "-O2"
-    """For compiling and for linking."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    build: Callable[[Compiler, Path], None]
-    """Builds into an empty folder."""
-    executable: str
-    """Within that folder."""
-
-
-@dataclass(frozen=True)
-class Program(Recipe):
-    arguments: Callable[[int], Command]
-    """For a deterministic run of so many rounds, which prints its results."""
-    rounds: int
-    """As many as take about a second."""
-    tolerance: float = 0
-    """How far counts may be from the checker's, if two runs of the program are not quite alike."""
-
-
-def unpack(package: str, folder: Path) -> None:
-    shutil.copytree(debian.source_of(package), folder, symlinks=True, dirs_exist_ok=True)
-
-
-def build_lua(compiler: Compiler, folder: Path) -> None:
-    unpack("lua5.4", folder)
-    # Debian's patches need a libtool made for the compiler, and this header. Its packaging provides both.
-    libtool = folder / "libtool"
-    libtool.mkdir()
-    shutil.copy(folder / "debian/configure.ac", libtool)
-    run(["autoreconf", "--install"], libtool)
-    run(["./configure"], libtool, {"CC": compiler.cc, "CXX": compiler.cxx})
-    (folder / "src/lua5.4-deb-multiarch.h").write_text('#define DEB_HOST_MULTIARCH "none"\n')
-    # Lua takes its hash seed and sort pivots from the clock, and caches strings by their addresses.
-    fixed = "'-Dluai_makeseed(L)=1' '-Dl_randomizePivot()=1' -DSTRCACHE_N=1 -DSTRCACHE_M=2"
-    settings = [
-        f"CC={compiler.cc} -std=gnu99",
-        f"CXX={compiler.cxx} -xc++",
-        f"MYCFLAGS={compiler.flags} {fixed}",
-        f"MYLDFLAGS={compiler.flags}",
-        "SYSCFLAGS=-DLUA_USE_LINUX",
-    ]
-    # Its rule for the two libraries is not safe in parallel.
-    run(["make", "-C", "src", "V=5.4", f"LIBTOOL={libtool}/libtool", *settings, "lua5.4"], folder)
-
-
-def build_sqlite(compiler: Compiler, folder: Path) -> None:
-    unpack("sqlite3", folder)
-    options = ["--disable-shared", "--disable-tcl", "--disable-readline"]
-    run(["./configure", *options], folder, {"CC": compiler.cc, "CFLAGS": compiler.flags})
-    run([*MAKE, "sqlite3"], folder)
-
-
-def build_zlib(compiler: Compiler, folder: Path) -> None:
-    unpack("zlib", folder)
-    run(["./configure", "--static"], folder, {"CC": compiler.cc, "CFLAGS": compiler.flags})
-    run([*MAKE, "libz.a"], folder)
-    run([compiler.cc, *compiler.flags.split(), "-I.", WORKLOADS / "zlib.c", "libz.a", "-o", "zlib"], folder)
-
-
-def lua_arguments(rounds: int) -> Command:
-    return [WORKLOADS / "lua.lua", str(rounds)]
-
-
-def sqlite_arguments(rounds: int) -> Command:
-    return ["-batch", "-bail", "-init", os.devnull, ":memory:", *[f".read '{WORKLOADS}/sqlite.sql'"] * rounds]
+def script(name: str) -> Path:
+    """A copy whose path tells its contents and not the checkout, since the counts depend on both."""
+    wanted = fingerprint(WORKLOADS / name)
+    folder = WORK / "scripts" / wanted[:16]
+    return cached(folder, wanted, lambda folder: shutil.copy(WORKLOADS / name, folder)) / name
 
 
 def rounds_only(rounds: int) -> Command:
     return [str(rounds)]
 
 
-def kernel(file_name: str, rounds: int) -> Program:
-    source = HERE / "kernels" / file_name
+def kernel(file_name: str, rounds: int, flags: str = "", call_heavy: bool = False) -> Program:
+    name, suffix = file_name.split(".")
+    link = f"{'$CXX' if suffix == 'cpp' else '$CC'} {flags} $BUILT/own/*.o"
+    sources = Sources(f"kernels/{file_name}", flags=flags)
+    return Program(name, sources, name, rounds_only, rounds, link, call_heavy=call_heavy)
 
-    def build(compiler: Compiler, folder: Path) -> None:
-        driver = compiler.cxx if source.suffix == ".cpp" else compiler.cc
-        run([driver, *compiler.flags.split(), source, "-o", source.stem], folder)
 
-    return Program(source.stem, build, source.stem, rounds_only, rounds)
+LUA = Program(
+    "lua",
+    Sources(
+        # Debian's patches need this header, which its packaging provides.
+        package=Package(
+            "lua5.4",
+            """rm src/luac.c; echo '#define DEB_HOST_MULTIARCH "none"' >src/lua5.4-deb-multiarch.h""",
+        ),
+        patterns="src/*.c",
+        # Lua takes its hash seed and sort pivots from the clock, and caches strings by their addresses.
+        flags="-std=gnu99 -DLUA_COMPAT_5_3 -DLUA_USE_LINUX "
+        "-Dluai_makeseed(L)=1 -Dl_randomizePivot()=1 -DSTRCACHE_N=1 -DSTRCACHE_M=2",
+    ),
+    "lua",
+    lambda rounds: [script("lua.lua"), str(rounds)],
+    rounds=20,
+    link=f"{LINK} -Wl,-E -lm",
+    call_heavy=True,
+    tolerance=0.001,
+)
 
+SQLITE_PACKAGE = Package("sqlite3", "./configure --disable-tcl --disable-readline; make sqlite3.c shell.c")
+SQLITE_SOURCES = Sources(
+    package=SQLITE_PACKAGE,
+    patterns="sqlite3.c shell.c",
+    flags="-I. -D_HAVE_SQLITE_CONFIG_H -DNDEBUG -DSQLITE_ENABLE_MATH_FUNCTIONS",
+)
+SQLITE = Program(
+    "sqlite",
+    SQLITE_SOURCES,
+    "sqlite3",
+    lambda rounds: [
+        *["-batch", "-bail", "-init", os.devnull, ":memory:"],
+        *[f".read '{script('sqlite.sql')}'"] * rounds,
+    ],
+    rounds=12,
+    link=f"{LINK} -lm",
+    call_heavy=True,
+    tolerance=0.001,
+)
+
+ZLIB = Program(
+    "zlib",
+    Sources(
+        "workloads/zlib.c",
+        Package("zlib", "./configure --static"),
+        patterns="*.c",
+        flags="-I. -D_LARGEFILE64_SOURCE -DHAVE_HIDDEN",
+    ),
+    "zlib",
+    rounds_only,
+    rounds=16,
+    link=LINK,
+)
+
+# All that depends on the clock is turned off, but for the housekeeping once a second.
+REDIS_SETTINGS = {
+    "port": "0",
+    "unixsocket": "socket",
+    "save": "",
+    "logfile": os.devnull,
+    "hz": "1",
+    "dynamic-hz": "no",
+    "activerehashing": "no",
+    "latency-tracking": "no",
+    "slowlog-log-slower-than": "-1",
+    "set-proc-title": "no",
+}
+REDIS = Program(
+    "redis",
+    build_repeatable_redis,
+    "redis-server",
+    lambda _rounds: [word for name, value in REDIS_SETTINGS.items() for word in (f"--{name}", value)],
+    rounds=24,
+    link="$CC -rdynamic $BUILT/src/*.o $BUILT/deps/*/*.a $BUILT/deps/lua/src/*.a -lm",
+    launcher=lambda rounds: [tool("redis_client"), str(rounds)],
+    call_heavy=True,
+    tolerance=0.002,
+)
+
+EXPAT = Program(
+    "expat",
+    Sources(
+        "workloads/expat.c",
+        # Debian's patches test the value of XML_DTD, and CMake gives it none.
+        Package("expat", "cmake -S expat -B configured; sed -i 's/define XML_DTD$/& 1/' configured/*.h"),
+        patterns="expat/lib/xmlparse.c expat/lib/xmlrole.c expat/lib/xmltok.c",
+        flags="-Iconfigured -Iexpat/lib",
+        package_flags="-fPIC -DNDEBUG -fno-strict-aliasing -fvisibility=hidden -DXML_ENABLE_VISIBILITY=1",
+    ),
+    "expat",
+    rounds_only,
+    rounds=40,
+    link="$CC -shared $BUILT/package/*.o -o libexpat.so; $CC $BUILT/own/*.o -L. -lexpat -Wl,-rpath,'$ORIGIN'",
+    library="libexpat.so",
+    call_heavy=True,
+)
+
+
+def openmp(name: str, threads: int) -> Program:
+    settings: Command = ["env", f"OMP_NUM_THREADS={threads}", "OMP_WAIT_POLICY=passive"]
+    program = kernel("openmp.c", rounds=28, flags="-fopenmp")
+    return replace(program, name=name, threads=threads, launcher=lambda _rounds: settings)
+
+
+OPENMP = openmp("openmp", threads=2)
+ONE_THREAD = openmp("openmp-1", threads=1)
+"""To compare with OPENMP; it is in no mean."""
+
+MAWK = Program(
+    "mawk",
+    Sources(
+        package=Package(
+            "mawk",
+            "./configure; make scancode.c; mkdir parts; "
+            "mv rexp*.c regexp_system.c makescan.c fpe_check.c trace.c parts",
+        ),
+        patterns="*.c",
+        flags="-I. -Iparts -DHAVE_CONFIG_H -D_DEFAULT_SOURCE",
+    ),
+    "mawk",
+    lambda rounds: ["-f", script("mawk.awk"), str(rounds)],
+    rounds=20,
+    link=f"{LINK} -lm",
+    call_heavy=True,
+    tolerance=0.001,
+)
+
+JPEG = Program(
+    "jpeg",
+    Sources(
+        "workloads/jpeg.c",
+        Package(
+            "libjpeg-turbo",
+            "cmake -B configured -DWITH_SIMD=OFF; rm *-tj.c jpegtran.c jcstest.c; mkdir parts; "
+            "mv j*ext.c j*565.c jstdhuff.c parts",
+        ),
+        patterns="j*.c",
+        flags="-I. -Iconfigured -Iparts",
+    ),
+    "jpeg",
+    rounds_only,
+    rounds=20,
+    link=LINK,
+)
 
 PROGRAMS = [
-    Program("lua", build_lua, "src/lua5.4", lua_arguments, rounds=20, tolerance=0.001),
-    Program("sqlite", build_sqlite, "sqlite3", sqlite_arguments, rounds=10, tolerance=0.001),
-    Program("zlib", build_zlib, "zlib", rounds_only, rounds=15),
-    kernel("matmul.c", rounds=30),
-    kernel("stencil.c", rounds=40),
-    kernel("graph.c", rounds=25),
-    kernel("virtual.cpp", rounds=30),
+    SQLITE,  # first, as it takes longest to compile
+    LUA,
+    ZLIB,
+    REDIS,
+    EXPAT,
+    kernel("matmul.c", rounds=40),
+    kernel("stencil.c", rounds=44),
+    kernel("graph.c", rounds=28),
+    kernel("virtual.cpp", rounds=30, call_heavy=True),
+    OPENMP,
 ]
+HELD_OUT = [MAWK, JPEG]
+"""Nothing is tuned on these, so they show whether the tuning carries over."""

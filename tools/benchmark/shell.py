@@ -8,7 +8,10 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = Path(os.environ.get("DBMBPF_BUILD", ROOT / "build")).resolve()
-WORK = BUILD / "bench"
+OWN = BUILD / "bench"
+"""For what depends on this build of dbmbpf."""
+WORK = Path(os.environ.get("DBMBPF_BENCH_WORK", OWN)).resolve()
+"""For what does not, so that several checkouts can share it."""
 DBMBPF = BUILD / "bin/dbmbpf"
 
 Command = list[str | Path]

@@ -57,11 +57,11 @@ def parse(lines: Iterable[str], module: Path) -> dict[int, Cost]:
     return dict(costs)
 
 
-def profile(command: Sequence[str | Path], module: Path) -> Profile:
+def profile(command: Sequence[str | Path], module: Path, launcher: Sequence[str | Path] = ()) -> Profile:
     with tempfile.TemporaryDirectory() as scratch:
         dump, log = Path(scratch, "dump"), Path(scratch, "log")
         finished = subprocess.run(
-            ["valgrind", *OPTIONS, f"--callgrind-out-file={dump}", f"--log-file={log}", *command],
+            [*launcher, "valgrind", *OPTIONS, f"--callgrind-out-file={dump}", f"--log-file={log}", *command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             check=False,

@@ -65,11 +65,16 @@ def effect(instruction: Instruction, cost: callgrind.Cost) -> dict[str, int]:
     return counts
 
 
-def measure(command: Sequence[str | Path], module: Path | None = None) -> Truth:
-    """Runs a plain build and counts the functions of one module, by default the executable."""
+def measure(
+    command: Sequence[str | Path], module: Path | None = None, launcher: Sequence[str | Path] = ()
+) -> Truth:
+    """Runs a plain build and counts the functions of one module, by default the executable.
+
+    The launcher, such as env, goes before callgrind's own command line.
+    """
     module = module or Path(command[0])
     binary = Binary(module)
-    profile = callgrind.profile(command, module)
+    profile = callgrind.profile(command, module, launcher)
     owners = {
         address: name
         for address in profile.costs

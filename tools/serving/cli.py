@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmark import builds
 from benchmark.cli import at_least
-from benchmark.shell import DBMBPF, ROOT, WORK, BenchError
+from benchmark.shell import DBMBPF, OWN, ROOT, BenchError
 from serving.checks import Checks, Costs, Report
 from serving.nginx import Nginx
 from serving.redis import Redis
@@ -58,7 +58,7 @@ def record_and_check(
 ) -> tuple[list[Load], Costs]:
     """The load starts and ends within the recording, so that its numbers are the truth."""
     print(f"record {' '.join(target)} --mode {mode}", flush=True)
-    report = Report(WORK / f"{'-'.join(server.recipe.name for server in servers)}-{mode}.data", mode)
+    report = Report(OWN / f"{'-'.join(server.recipe.name for server in servers)}-{mode}.data", mode)
     for server in servers:
         server.forget()
     with recording(report.recording, "--mode", mode, *target), contextlib.ExitStack() as stack:

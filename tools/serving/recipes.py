@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from benchmark.programs import MAKE, Compiler, Recipe, unpack
+from benchmark.debian import unpack
+from benchmark.recipe import MAKE, Compiler, Recipe
+from benchmark.redis import make_redis
 from benchmark.shell import BenchError, run
 
 ADD_MARKER = r"s/^    c->cmd->proc(c);/    { DBMBPF_SCOPE(c->cmd->fullname); c->cmd->proc(c); }/"
@@ -15,7 +17,7 @@ def build_redis(compiler: Compiler, folder: Path) -> None:
         run(["sed", "-i", "-e", ADD_HEADER, "-e", ADD_MARKER, "src/server.c"], folder)
         if (folder / "src/server.c").read_text().count("DBMBPF_SCOPE") != 1:
             raise BenchError("this Redis dispatches its commands differently: update ADD_MARKER")
-    run([*MAKE, f"CC={compiler.cc}", "MALLOC=libc", "USE_SYSTEMD=no", "redis-server"], folder)
+    make_redis(compiler, folder)
 
 
 def build_nginx(compiler: Compiler, folder: Path) -> None:

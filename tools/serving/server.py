@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
-from benchmark.programs import Recipe
+from benchmark.recipe import Recipe
 from benchmark.shell import BenchError, Command
 from serving.checks import Checks, Costs, Report
 

@@ -1,0 +1,102 @@
+"""The ways in which tools/bench speed runs a program, and what each run must have counted."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmark import builds
+from benchmark.recipe import CPUS, Compiler, Program
+from benchmark.shell import DBMBPF, OWN, BenchError, Command
+from benchmark.tools import Usage, timed
+from benchmark.truth import compare, report, truth_of
+
+RECORDING = OWN / "speed.data"
+RECORD: Command = [DBMBPF, "record", "-o", RECORDING]
+EMPTY_REGION_INSTRUCTIONS = 10
+
+
+def check_counts(program: Program, share: float) -> None:
+    found = compare(truth_of(program, share), RECORDING)
+    if found.worst_error() > program.tolerance:
+        worst = "; ".join(map(str, found.differences[:3]))
+        raise BenchError(
+            f"counts are off by {found.worst_error():.5%}, beyond {program.tolerance:.1%}: {worst}"
+        )
+
+
+def check_nothing_counted(_program: Program, _share: float) -> None:
+    rows = [row for row in report(RECORDING, "region") if row["entries"] or row["instructions"]]
+    counted = sum(int(row["instructions"] or 0) for row in rows)
+    if sum(int(row["entries"] or 0) for row in rows) != 1 or counted > EMPTY_REGION_INSTRUCTIONS:
+        raise BenchError(f"{RECORDING} should hold one entry of an empty region")
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    meaning: str
+    compiler: Compiler = builds.PLAIN
+    baseline: "Variant | None" = None
+    outer: Command | None = None
+    """Starts the program, and is not timed."""
+    inner: Command | None = None
+    """Runs the program within itself, and is timed with it."""
+    marked: bool = False
+    slow: bool = False
+    """It gets a shorter run, in the first few turns."""
+    check: Callable[[Program, float], None] | None = None
+
+    def executable(self, program: Program) -> Path:
+        if self.marked:
+            return builds.executable_with_marker(program)
+        return builds.executable(program, self.compiler)
+
+    def run(self, program: Program, share: float) -> Usage:
+        alone = builds.run_of(program, self.executable(program), share)
+        whole = builds.Run(alone.launcher, [*(self.inner or []), *alone.command])
+        return timed(whole, CPUS[-program.threads :], self.outer or [])
+
+
+PLAIN = Variant("plain", "clang -O2")
+PLAIN_SHORT = Variant("plain-short", "clang -O2", slow=True)
+DORMANT = Variant("dormant", "built with dbmbpf-cc, and not recorded", builds.ANNOTATED, PLAIN)
+EXACT = Variant(
+    "exact", "all of it counted", builds.ANNOTATED, PLAIN, outer=[*RECORD, "--"], check=check_counts
+)
+PROFILE = Variant("profile", "clang -fprofile-generate", builds.PROFILING, PLAIN)
+
+COLUMNS = [
+    DORMANT,
+    Variant(
+        "outside",
+        "recorded, with all its work outside any region",
+        builds.ANNOTATED,
+        PLAIN,
+        outer=[*RECORD, "--"],
+        marked=True,
+        check=check_nothing_counted,
+    ),
+    EXACT,
+    Variant(
+        "sampled",
+        "--mode sampled, over dormant",
+        builds.ANNOTATED,
+        DORMANT,
+        outer=[*RECORD, "--mode", "sampled", "--"],
+    ),
+    PROFILE,
+    Variant(
+        "perf",
+        "perf record, at its default rate",
+        baseline=PLAIN,
+        outer=["perf", "record", "--no-buildid", "--no-buildid-cache", "-o", OWN / "perf.data", "--"],
+    ),
+    Variant(
+        "bbv",
+        "valgrind --tool=exp-bbv, on a shorter run",
+        baseline=PLAIN_SHORT,
+        inner=["valgrind", "--tool=exp-bbv", f"--bb-out-file={OWN}/bbv", f"--pc-out-file={os.devnull}"],
+        slow=True,
+    ),
+]
