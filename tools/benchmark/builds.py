@@ -43,7 +43,9 @@ def linked(program: Program, compiler: Compiler, extra: Path | None = None) -> P
         "CC": f"{compiler.cc} {compiler.flags}",
         "CXX": f"{compiler.cxx} {compiler.flags}",
     }
-    rest: Command = [*(["-xc", extra] if extra else []), "-o", program.executable]
+    rest: Command = ["-o", program.executable]
+    if extra:
+        rest += ["-xc", extra]
     wanted = fingerprint(objects / "fingerprint", program.link, *rest, *parts_of(compiler, linking=True))
     return cached(
         folder_of(program, compiler, extra.stem if extra else "linked"),

@@ -1,8 +1,8 @@
 """Builds real programs with clang and with dbmbpf-cc, and compares them.
 
-Build dbmbpf first, and install what this needs with `tools/install-deps bench`. Everything is made in bench/ in
-the build folder: build/, or the one that DBMBPF_BUILD names. DBMBPF_BENCH_WORK names another place for what does
-not depend on dbmbpf: the sources, the other compilers' builds and the true counts.
+Build dbmbpf first, and install what this needs with `tools/install-deps bench`. Everything is made in bench/
+in the build folder: build/, or the one that DBMBPF_BUILD names. DBMBPF_BENCH_WORK names another place for
+what does not depend on dbmbpf: the sources, the other compilers' builds and the true counts.
 """
 
 import argparse

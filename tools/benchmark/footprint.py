@@ -30,7 +30,7 @@ def print_compile_time(turns: int) -> None:
         for _ in range(turns):
             seconds.append(list(pool.map(compile_seconds, COMPILERS, cpus)))
             cpus.reverse()
-    plain, annotated = map(list, zip(*seconds, strict=True))
+    plain, annotated = [turn[0] for turn in seconds], [turn[1] for turn in seconds]
     print("\nCPU time to compile SQLite's amalgamation:")
     cells = (f"{statistics.median(times):.1f} s" for times in (plain, annotated))
     print_row(SQLITE.name, *cells, str(Ratio.of(annotated, plain)))

@@ -49,6 +49,6 @@ def main() -> bool:
         times: dict[bool, list[float]] = {False: [], True: []}
         for _ in range(TURNS):
             for counting, own in times.items():
-                own += nanoseconds(program, counting)
+                own.extend(nanoseconds(program, counting))
         print_row(place, *(f"{statistics.median(own):.2f} ({min(own):.2f})" for own in times.values()))
     return True
