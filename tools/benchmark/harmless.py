@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from benchmark import builds
-from benchmark.programs import PROGRAMS, Program, kernel
+from benchmark.programs import PROGRAMS, kernel
+from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, BenchError, Command, print_row, recorded, run
 
 ATTACHED_SECONDS = "0.02"

@@ -157,7 +157,7 @@ MAWK = Program(
     ),
     "mawk",
     lambda rounds: ["-f", script("mawk.awk"), str(rounds)],
-    rounds=20,
+    rounds=30,
     link=f"{LINK} -lm",
     call_heavy=True,
     tolerance=0.001,
@@ -177,7 +177,7 @@ JPEG = Program(
     ),
     "jpeg",
     rounds_only,
-    rounds=20,
+    rounds=30,
     link=LINK,
 )
 

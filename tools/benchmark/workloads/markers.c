@@ -1,4 +1,4 @@
-/* Prints, for each round, the nanoseconds that a BEGIN and its END took together. */
+/* Prints, for each round, its number of BEGIN and END pairs, and the nanoseconds of CPU time for one. */
 #include "../rounds.h"
 #include <time.h>
 
@@ -12,7 +12,7 @@ static double nanoseconds(void)
 {
     struct timespec time;
 
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
