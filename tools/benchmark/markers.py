@@ -11,6 +11,7 @@ from benchmark.truth import report
 
 ROUNDS = 200
 TURNS = 5
+WIDTH = 28
 TIMER, LOOP = "workloads/markers.c", "workloads/marker_pairs.c"
 
 PLACES = {
@@ -40,15 +41,18 @@ def nanoseconds(program: Program, counting: bool) -> list[float]:
     return [float(time) for _, time in rounds]
 
 
+def summary(times: list[float]) -> str:
+    lower, median, upper = statistics.quantiles(times)
+    return f"{median:.2f} ({lower:.2f} to {upper:.2f})"
+
+
 def main() -> bool:
-    print(
-        f"Nanoseconds for an empty region in a loop: the median of {TURNS * ROUNDS} loops (and the best).\n"
-    )
-    print_row("", "dormant", "counting")
+    print(f"CPU nanoseconds for an empty region: the median of {TURNS * ROUNDS} loops (and the quartiles).\n")
+    print_row("", "dormant", "counting", width=WIDTH)
     for place, program in PLACES.items():
         times: dict[bool, list[float]] = {False: [], True: []}
         for _ in range(TURNS):
             for counting, own in times.items():
                 own.extend(nanoseconds(program, counting))
-        print_row(place, *(f"{statistics.median(own):.2f} ({min(own):.2f})" for own in times.values()))
+        print_row(place, *map(summary, times.values()), width=WIDTH)
     return True

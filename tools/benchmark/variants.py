@@ -94,7 +94,7 @@ COLUMNS = [
     ),
     Variant(
         "bbv",
-        "valgrind --tool=exp-bbv, on a shorter run",
+        "valgrind --tool=exp-bbv, on a shorter run and in the first few turns",
         baseline=PLAIN_SHORT,
         inner=["valgrind", "--tool=exp-bbv", f"--bb-out-file={OWN}/bbv", f"--pc-out-file={os.devnull}"],
         slow=True,
