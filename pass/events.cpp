@@ -1,6 +1,7 @@
 #include "events.h"
 
 #include "calls.h"
+#include "marker.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/CodeGen/MachineFunction.h>
@@ -112,6 +113,16 @@ static const MachineInstr *firstFrom(MachineBasicBlock::const_iterator at, const
     return next ? firstFrom(next->begin(), *next, instructions) : nullptr;
 }
 
+static void findSystemCallInstructions(const MachineFunction &function, Events &events)
+{
+    for (const MachineBasicBlock &block : function) {
+        for (const MachineInstr &instruction : block) {
+            if (assemblyText(instruction).ltrim().startswith_insensitive("syscall"))
+                events[&instruction].push_back(EVENT_CALLS_KERNEL);
+        }
+    }
+}
+
 // Machine code no longer shows a call's arguments, so every call of a function is taken for any that the IR
 // has.
 Events findEvents(const MachineFunction &function, const Liveness &liveness,
@@ -146,6 +157,7 @@ Events findEvents(const MachineFunction &function, const Liveness &liveness,
             }
         }
     }
+    findSystemCallInstructions(function, events);
     return events;
 }
 

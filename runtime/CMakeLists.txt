@@ -2,8 +2,8 @@
 function(add_runtime home)
   set(target dbmbpf_runtime_${home})
   add_library(${target} STATIC
-    arena.c collector.c context.c entry.S events.c launch.c loans.c module.c names.c process.c regions.c
-    sandbox.c sets.c survey.c thread.c visit.c home_${home}.c)
+    arena.c collector.c context.c entry.S events.c filter.c launch.c loans.c module.c names.c process.c
+    regions.c sandbox.c sets.c survey.c thread.c visit.c home_${home}.c)
   target_compile_options(${target} PRIVATE
     -O2 -g0 -fPIC -fvisibility=hidden -fno-plt -fno-builtin -fno-stack-protector -fno-sanitize=all
     -mgeneral-regs-only -mfsgsbase)
@@ -13,5 +13,5 @@ endfunction()
 
 add_runtime(executable)
 add_runtime(library)
-target_sources(dbmbpf_runtime_executable PRIVATE filter.c interpose.c)
+target_sources(dbmbpf_runtime_executable PRIVATE interpose.c)
 target_compile_definitions(dbmbpf_runtime_executable PRIVATE RUNTIME_IN_EXECUTABLE)

@@ -20,7 +20,7 @@
     .size \name, . - \name
 .endm
 
-/* Calls `handler`(r11, r10, return address) by the convention that layout/symbols.h describes. */
+/* Calls `handler`(r11, r10, return address, saved registers) by the convention of layout/symbols.h. */
 .macro entry_point name, handler
 function \name
     push %rbp
@@ -35,6 +35,7 @@ function \name
     mov %r11, %rdi
     mov %r10, %rsi
     mov 8(%rbp), %rdx
+    lea -40(%rbp), %rcx
     call \handler
     test %al, %al
     lea -72(%rbp), %rsp
@@ -137,7 +138,7 @@ start_quietly SYMBOL_END
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
 #ifdef RUNTIME_IN_EXECUTABLE
-entry_point __dbmbpf_before_call, __dbmbpf_interpose_before
+entry_point __dbmbpf_before_call, __dbmbpf_sandbox_before_call
 
 /* See interpose.c. These jump on rather than call, since a clone may come back on another stack. */
 .macro interpose name

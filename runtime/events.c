@@ -22,11 +22,15 @@ static void handle_for_thread(struct visit *visit, enum runtime_event event, uin
         context_find_all(thread);
 }
 
-bool events_handle(enum runtime_event event, uintptr_t function)
+bool events_handle(enum runtime_event event, uintptr_t function, uintptr_t site,
+                   const struct saved_registers *registers)
 {
     struct process *process = this_process();
     struct visit visit;
 
+    (void)site;
+    if (event == EVENT_CALLS_KERNEL)
+        sandbox_before_call(registers->accumulator, registers->arguments);
     if (process && !process->sees_filters && (event == EVENT_FILTERS_CALLS || event == EVENT_FORBIDS_CLOCK))
         sandbox_enter(process, event);
     if (!visit_start(&visit, (uintptr_t)&visit))

@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -53,25 +52,4 @@ void interpose_start(struct process *process)
     }
     process->sees_filters =
         dlsym(RTLD_DEFAULT, "syscall") == our_syscall && dlsym(RTLD_DEFAULT, "prctl") == our_prctl;
-}
-
-/* libseccomp tries both modes with bad arguments, to see what the kernel has. */
-void interpose_before(long number, const long *arguments)
-{
-    struct process *process = this_process();
-    const struct sock_fprog *filter = (const struct sock_fprog *)arguments[2];
-    int first = (int)arguments[0];
-    int second = (int)arguments[1];
-    bool is_prctl = number == SYS_prctl;
-    bool is_strict = is_prctl ? first == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT
-                              : first == SECCOMP_SET_MODE_STRICT && second == 0;
-    bool is_filter = is_prctl ? first == PR_SET_SECCOMP && second == SECCOMP_MODE_FILTER
-                              : first == SECCOMP_SET_MODE_FILTER;
-
-    if (!process)
-        return;
-    if (is_strict || (is_prctl && first == PR_SET_TSC && second == PR_TSC_SIGSEGV))
-        sandbox_enter(process, EVENT_FORBIDS_CLOCK);
-    else if (is_filter && filter && filter->filter && !filter_allows_runtime(process, filter))
-        sandbox_enter(process, EVENT_FILTERS_CALLS);
 }

@@ -201,14 +201,15 @@ uint64_t proc_number(const char *path, const char *key) RUNTIME_PRIVATE(proc_num
 uint64_t sandbox_filter_count(void) RUNTIME_PRIVATE(sandbox_filter_count);
 /* Takes EVENT_FILTERS_CALLS or EVENT_FORBIDS_CLOCK. */
 void sandbox_enter(struct process *process, enum runtime_event event) RUNTIME_PRIVATE(sandbox_enter);
+/* Takes any system call, with its first three arguments. */
+void sandbox_before_call(long number, const long *arguments) RUNTIME_PRIVATE(sandbox_before_call);
+bool filter_allows_runtime(const struct process *process, const struct sock_fprog *filter)
+    RUNTIME_PRIVATE(filter_allows_runtime);
 
 /* In an executable; entry.S has the rest. */
 extern void *next_syscall RUNTIME_PRIVATE(next_syscall);
 extern void *next_prctl RUNTIME_PRIVATE(next_prctl);
 void interpose_start(struct process *process) RUNTIME_PRIVATE(interpose_start);
-void interpose_before(long number, const long *arguments) RUNTIME_PRIVATE(interpose_before);
-bool filter_allows_runtime(const struct process *process, const struct sock_fprog *filter)
-    RUNTIME_PRIVATE(filter_allows_runtime);
 
 /* ---- The arena ---- */
 
@@ -413,6 +414,13 @@ bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
 bool regions_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(regions_end);
 bool regions_unwind(uint64_t unused, uintptr_t frame) RUNTIME_PRIVATE(regions_unwind);
 bool events_route(void) RUNTIME_PRIVATE(events_route);
-bool events_handle(enum runtime_event event, uintptr_t function) RUNTIME_PRIVATE(events_handle);
+
+/* As an entry point leaves them on the stack. */
+struct saved_registers {
+    long arguments[4];
+    long accumulator;
+};
+bool events_handle(enum runtime_event event, uintptr_t function, uintptr_t site,
+                   const struct saved_registers *registers) RUNTIME_PRIVATE(events_handle);
 
 #pragma GCC visibility pop

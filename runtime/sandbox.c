@@ -3,6 +3,8 @@
 #include "runtime.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 
 #define SLOTS_IN_RESERVE 1024
 
@@ -72,4 +74,25 @@ void sandbox_enter(struct process *process, enum runtime_event event)
     else if (process->lock != thread_pointer())
         before_filter(process);
     events_route();
+}
+
+/* libseccomp tries both modes with bad arguments, to see what the kernel has. */
+void sandbox_before_call(long number, const long *arguments)
+{
+    struct process *process = this_process();
+    const struct sock_fprog *filter = (const struct sock_fprog *)arguments[2];
+    int first = (int)arguments[0];
+    int second = (int)arguments[1];
+    bool is_prctl = number == SYS_prctl;
+    bool is_strict = is_prctl ? first == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT
+                              : first == SECCOMP_SET_MODE_STRICT && second == 0;
+    bool is_filter = is_prctl ? first == PR_SET_SECCOMP && second == SECCOMP_MODE_FILTER
+                              : first == SECCOMP_SET_MODE_FILTER;
+
+    if (!process || (!is_prctl && number != SYS_seccomp))
+        return;
+    if (is_strict || (is_prctl && first == PR_SET_TSC && second == PR_TSC_SIGSEGV))
+        sandbox_enter(process, EVENT_FORBIDS_CLOCK);
+    else if (is_filter && filter && filter->filter && !filter_allows_runtime(process, filter))
+        sandbox_enter(process, EVENT_FILTERS_CALLS);
 }

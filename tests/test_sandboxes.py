@@ -44,8 +44,9 @@ def test_the_filters_do_kill(processes):
 
 
 @WHEN
-def test_own_filter_that_allows_nearly_nothing(recorded, when):
-    with confined(recorded, sandboxed(), "tight", when) as puppet:
+@pytest.mark.parametrize("name", ["tight", "bare-tight"])
+def test_own_filter_that_allows_nearly_nothing(recorded, name, when):
+    with confined(recorded, sandboxed(), name, when) as puppet:
         puppet.ask("work", 2)
         puppet.ask("new-regions", 100)
     assert spent() == {"work": 20} | new_regions(100)

@@ -35,6 +35,7 @@ enum runtime_event {
     EVENT_FORKED,        /* without running fork handlers */
     EVENT_FILTERS_CALLS, /* with seccomp */
     EVENT_FORBIDS_CLOCK, /* the time stamp counter */
+    EVENT_CALLS_KERNEL,  /* in inline assembly, with the number and arguments in their registers */
 };
 #endif
 

@@ -49,7 +49,16 @@ NOINLINE static long enter_strict_mode(void)
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
 }
 
-/* "strict", or a filter's name, which with "all-" before it is for the threads that exist too. */
+NOINLINE static long call_kernel(long number, long first, long second, void *third)
+{
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+    return number;
+}
+
+/*
+ * "strict", or a filter's name. With "all-" before it, it is for the threads that exist too, and with "bare-"
+ * it is installed without libc.
+ */
 long confine(const char *name)
 {
     struct sock_fprog filter = filter_named(name);
@@ -57,6 +66,8 @@ long confine(const char *name)
     if (is(name, "strict"))
         return enter_strict_mode();
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    if (strstr(name, "bare-"))
+        return call_kernel(opaque(SYS_seccomp), SECCOMP_SET_MODE_FILTER, 0, &filter);
     if (strstr(name, "all-"))
         return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter);
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
