@@ -2,7 +2,6 @@
 
 #include "collect/moment.h"
 
-#include <math.h>
 #include <sched.h>
 
 #define ENTRY_NS 40
@@ -131,11 +130,13 @@ static void *run(void *data)
     g_mutex_lock(&pacer->lock);
     while (!pacer->end_ns) {
         double length = choose_length(pacer);
-        double mean_gap = (length + pacer->lateness_ns) * (1 - pacer->share) / pacer->share;
+        double idle = (length + pacer->lateness_ns) * (1 - pacer->share) / pacer->share;
+        double before = g_random_double_range(0, idle);
 
-        sleep_for(pacer, -mean_gap * log(1 - g_random_double()));
+        sleep_for(pacer, before);
         if (!pacer->end_ns)
             run_burst(pacer, length);
+        sleep_for(pacer, idle - before);
     }
     g_mutex_unlock(&pacer->lock);
     return NULL;

@@ -1,8 +1,9 @@
 /*
  * Switches the bursts of sampled mode on and off, and keeps the overhead within its budget.
  *
- * The gaps are exponential, so whether a moment lies in a burst has nothing to do with what the workload is
- * doing. It has a thread of its own, since the rest of the collector is busy exactly when the workload is.
+ * Time is cut into windows of random length, each with one burst at a random place. No workload can fall in
+ * step with that, and each of its phases gets its share of bursts, which independent gaps would leave to
+ * luck. It has a thread of its own, since the rest of the collector is busy exactly when the workload is.
  */
 #pragma once
 
