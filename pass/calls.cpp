@@ -32,7 +32,7 @@ CallFacts::CallFacts(const Module &module, const TargetMachine &machine) : machi
             const Function *caller = directCaller(use);
             return caller && refusal(*caller) == NOTE_COUNTED;
         };
-        if (function.hasLocalLinkage() && hasDirectTwin(function) && all_of(function.uses(), fromTwin))
+        if (hasDirectTwin(function) && all_of(function.uses(), fromTwin))
             gateless.insert(&function);
     }
     findReturning(module);
@@ -45,11 +45,10 @@ note_refusal CallFacts::refusal(const Function &function) const
     return known != refusals.end() ? known->second : findRefusal(function, machine);
 }
 
-// The linker may keep another object's copy of a COMDAT function, which need not have a twin.
+// The linker may give any other name to another function. The driver redirects those calls after the link.
 bool CallFacts::hasDirectTwin(const Function &function) const
 {
-    return function.isStrongDefinitionForLinker() && function.isDSOLocal() && !function.hasComdat() &&
-           refusal(function) == NOTE_COUNTED;
+    return function.hasLocalLinkage() && !function.hasComdat() && refusal(function) == NOTE_COUNTED;
 }
 
 static bool promisesToReturn(const Function &function)

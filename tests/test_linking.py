@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DRIVERS, GCC, PROGRAMS, build, column, error_of, record, run, spent
+from harness.commands import CLANG, DRIVERS, GCC, PROGRAMS, build, column, error_of, library_of, record, run, spent
 from harness.scenes import (
     INCLUDE,
     assert_whole,
@@ -246,24 +246,38 @@ def wrapped():
     return ["-O2", real, main, "-Wl,--wrap=job", "-o", "program"]
 
 
-@pytest.mark.parametrize("linker", ["bfd", "gold"])
-def test_wrap(wrapped, linker):
+@pytest.mark.parametrize(("linker", "units"), [("bfd", 22), ("gold", 22), ("lld", 42)])
+def test_wrap(wrapped, linker, units):
     run(CC, *wrapped, f"-fuse-ld={linker}")
     record("./program")
-    assert spent() == {"a": 22}
+    assert spent() == {"a": units}
 
 
-@pytest.mark.parametrize("flag", ["-fuse-ld=lld", "-flto"])
-def test_wrap_with_lld_is_refused(wrapped, flag):
-    message = error_of(CC, *wrapped, flag)
-    assert "--wrap" in message
-    assert "bfd" in message
-    assert not Path("program").exists()
+@pytest.mark.parametrize("linker", LINKERS)
+def test_twin_calls_the_first_of_multiple_definitions(linker):
+    first = spending("first.c", "void job(void) { spend(20); }")
+    second = spending("second.c", "NOINLINE void job(void) { spend(1); }", "int main(void) { job(); }")
+    run(CC, "-O2", first, second, f"-fuse-ld={linker}", "-Wl,-z,muldefs", "-o", "program")
+    record("./program")
+    assert spent() == {"(all)": 20}
 
 
-@pytest.mark.parametrize("flag", ["-Wl,--allow-multiple-definition", "-Wl,-z,muldefs"])
-def test_multiple_definitions_are_refused(flag):
-    assert "define each function once" in error_of(CC, PROGRAMS / "echo.c", flag, "-o", "program")
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fno-plt", "-O2 -fPIC -shared -Wl,-Bsymbolic", "-Os -fuse-ld=lld"])
+def test_twins_in_different_files_call_each_other_directly(flags):
+    callee = spending("callee.c", "void job(void) { spend(20); }", "void last(void) { spend(1); }")
+    caller = spending(
+        "caller.c",
+        "void job(void), last(void);",
+        "NOINLINE void both(void) { job(); last(); }",
+        "int main(void) { both(); }",
+    )
+    program = build(caller, callee, *flags.split())
+    module = library_of(program) if "-shared" in flags else program
+    listing = run("objdump", "--disassemble=both.dbmbpf", module).stdout
+    assert "<job.dbmbpf+" in listing
+    assert "<last.dbmbpf+" in listing
+    record(program)
+    assert spent() == {"(all)": 21}
 
 
 @pytest.mark.parametrize("linker", LINKERS)

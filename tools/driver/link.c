@@ -44,9 +44,6 @@ static Link *parse_job(const char *line)
         }
         link->shared |= g_str_equal(*word, "-shared") || g_str_equal(*word, "--shared");
         link->relocatable |= g_str_equal(*word, "-r") || g_str_equal(*word, "--relocatable");
-        link->wraps |= g_str_has_prefix(*word, "--wrap") || g_str_has_prefix(*word, "-wrap");
-        link->allows_duplicates |=
-            g_str_has_suffix(*word, "-allow-multiple-definition") || g_str_equal(*word, "muldefs");
         link->by_lto_plugin |= g_str_has_suffix(*word, "LLVMgold.so");
     }
     return link;

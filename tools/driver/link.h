@@ -9,8 +9,6 @@ typedef struct link {
     char *thinlto_cache;
     bool shared;
     bool relocatable;
-    bool wraps;
-    bool allows_duplicates;
     bool by_lld;
     bool by_lto_plugin; /* link-time optimization in bfd or gold, which cannot load the pass */
 } Link;

@@ -1,6 +1,7 @@
 /* dbmbpf-cc and dbmbpf-c++: clang with the pass, the header and, in a link, the runtime. */
 #include "layout/symbols.h"
 #include "link.h"
+#include "shortcuts.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,7 +12,7 @@
 
 #define MODE_OPTION "--dbmbpf="
 
-G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void fail(const char *format, ...)
+G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void die(const char *format, ...)
 {
     va_list arguments;
 
@@ -28,12 +29,12 @@ static char *support_path(const char *name)
     g_autofree char *self = g_file_read_link("/proc/self/exe", &error);
 
     if (!self)
-        fail("cannot find its own folder: %s", error->message);
+        die("cannot find its own folder: %s", error->message);
     g_autofree char *filename = g_build_filename("..", "..", "lib", "dbmbpf", name, NULL);
     char *path = g_canonicalize_filename(filename, self);
 
     if (access(path, R_OK) != 0)
-        fail("%s: %s; keep bin/ and lib/dbmbpf/ together", path, g_strerror(errno));
+        die("%s: %s; keep bin/ and lib/dbmbpf/ together", path, g_strerror(errno));
     return path;
 }
 
@@ -44,7 +45,7 @@ static void choose_mode(const char *option)
     else if (g_str_equal(option, MODE_OPTION "notes"))
         g_setenv(PASS_NOTES_VARIABLE, "1", true);
     else
-        fail("unknown option '%s'; use " MODE_OPTION "count or " MODE_OPTION "notes", option);
+        die("unknown option '%s'; use " MODE_OPTION "count or " MODE_OPTION "notes", option);
 }
 
 static GStrv take_own_options(char **arguments)
@@ -91,14 +92,7 @@ static void add_link_options(GStrvBuilder *command, const Link *link, char **arg
     bool switches_to_lld = link->by_lto_plugin && !link->by_lld;
 
     if (switches_to_lld && chooses_linker(arguments))
-        fail("-flto needs lld, the only linker that can run the pass; use -fuse-ld=lld or leave out -flto");
-    /* Twins in one object file call each other directly, and would go to another function than their bodies.
-     */
-    if (link->wraps && (link->by_lld || switches_to_lld))
-        fail("lld applies --wrap within an object file, which twins cannot follow; link with bfd or gold, "
-             "without -flto");
-    if (link->allows_duplicates)
-        fail("twins cannot follow --allow-multiple-definition; define each function once");
+        die("-flto needs lld, the only linker that can run the pass; use -fuse-ld=lld or leave out -flto");
     if (switches_to_lld)
         g_strv_builder_add(command, "-fuse-ld=lld");
     if (link->by_lld || switches_to_lld)
@@ -121,7 +115,7 @@ static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, cons
     g_autoptr(GMappedFile) file = g_mapped_file_new(pass, false, &error);
 
     if (!file)
-        fail("%s", error->message);
+        die("%s", error->message);
     g_autofree char *digest = g_compute_checksum_for_data(
         G_CHECKSUM_MD5, (const guchar *)g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
     g_autofree char *folder =
@@ -129,6 +123,20 @@ static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, cons
                     g_getenv(PASS_NOTES_VARIABLE) ? "-notes" : "", NULL);
 
     add_linker_option(command, "--thinlto-cache-dir=", folder);
+}
+
+static void finish_output(const Link *link)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (link_lacks_notes(link))
+        fprintf(stderr,
+                DRIVER_NAME
+                ": warning: nothing in %s can be counted: none of its functions was compiled with "
+                "dbmbpf-cc or dbmbpf-c++\n",
+                link->output);
+    else if (link->output && !link->relocatable && !shortcuts_write(link->output, &error))
+        fprintf(stderr, DRIVER_NAME ": warning: %s\n", error->message);
 }
 
 static int run_link(char **command, const Link *link)
@@ -139,13 +147,9 @@ static int run_link(char **command, const Link *link)
     if (!g_spawn_sync(NULL, command, NULL,
                       G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
                       NULL, NULL, NULL, NULL, &status, &error))
-        fail("%s; install clang-15", error->message);
-    if (status == 0 && link_lacks_notes(link))
-        fprintf(stderr,
-                DRIVER_NAME
-                ": warning: nothing in %s can be counted: none of its functions was compiled with "
-                "dbmbpf-cc or dbmbpf-c++\n",
-                link->output);
+        die("%s; install clang-15", error->message);
+    if (status == 0)
+        finish_output(link);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -170,5 +174,5 @@ int main(int argc, char **argv)
     if (link)
         return run_link(command, link);
     execvp(command[0], command);
-    fail("cannot run %s: %s; install clang-15", command[0], g_strerror(errno));
+    die("cannot run %s: %s; install clang-15", command[0], g_strerror(errno));
 }
