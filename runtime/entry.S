@@ -49,92 +49,127 @@ end_function \name
 
 entry_point SYMBOL_ROUTE, __dbmbpf_events_route
 entry_point SYMBOL_EVENT, __dbmbpf_events_handle
-entry_point SYMBOL_BEGIN_NAMED, __dbmbpf_regions_begin_named
+entry_point __dbmbpf_begin_named_in_full, __dbmbpf_regions_begin_named
 entry_point __dbmbpf_begin_in_full, __dbmbpf_regions_begin
 entry_point __dbmbpf_end_in_full, __dbmbpf_regions_end
 entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
 
 /*
- * Dormant markers are on the hot paths of programs that nobody is recording, so the simple cases are here.
- * Between these two macros the thread is busy, %rax points to its struct, and %ecx is its depth.
+ * Dormant markers are on the hot paths of programs that nobody is recording, so the simple cases are here. They
+ * do not make the thread busy. Instead they look, once they are done, whether a signal handler came between.
+ * Label 9 gives up, and leaves the marker to `in_full`.
  */
-.macro start_quietly name
-function \name
-    push %rax
+#ifdef RUNTIME_IN_EXECUTABLE
+#define THREAD(field) %fs:__dbmbpf_executable_thread@tpoff + field
+#define OPEN(field, offset) %fs:__dbmbpf_executable_thread@tpoff + THREAD_OPEN + field(offset)
+#define RETURN_ADDRESS (%rsp)
+.macro find_thread
+.endm
+.macro leave_by instruction:vararg
+    \instruction
+.endm
+#else
+#define THREAD(field) field(%rdx)
+#define OPEN(field, offset) THREAD_OPEN + field(%rdx, offset)
+#define RETURN_ADDRESS 8(%rsp)
+.macro find_thread
+    push %rdx
     .cfi_adjust_cfa_offset 8
-    push %rcx
-    .cfi_adjust_cfa_offset 8
-    mov SYMBOL_MODULE + MODULE_THREAD_WORD_OFFSET(%rip), %rax
-    test %rax, %rax
+    mov SYMBOL_MODULE + MODULE_THREAD_WORD_OFFSET(%rip), %rdx
+    test %rdx, %rdx
     jz 9f
-    mov %fs:(%rax), %rax
-    cmp $(THREAD_TURNED_AWAY), %rax
+    mov %fs:(%rdx), %rdx
+    cmp $(THREAD_TURNED_AWAY), %rdx
     jbe 9f
-    cmpq $0, THREAD_BUSY(%rax)
-    jne 9f
-    mov %r10, THREAD_BUSY(%rax)
-    mov SYMBOL_GATE(%rip), %rcx
-    cmp THREAD_QUIET_BELOW(%rax), %rcx
-    jae 8f
-    mov THREAD_DEPTH(%rax), %ecx
+.endm
+.macro leave_by instruction:vararg
+    pop %rdx
+    .cfi_adjust_cfa_offset -8
+    \instruction
+    .cfi_adjust_cfa_offset 8
+.endm
+#endif
+
+#define TOP(field, offset) OPEN(field - (1 << OPEN_SIZE_BITS), offset)
+
+/* Leaves the depth, times the size of an open region, in %rcx. */
+.macro start_quietly name
+    .section NOTE_TWIN_SECTION, "ax", @progbits
+    .p2align 6
+function \name
+    find_thread
+    mov SYMBOL_GATE(%rip), %rax
+    cmp THREAD(THREAD_QUIET_BELOW), %rax
+    jae 9f
+    mov THREAD(THREAD_DEPTH), %ecx
+    shl $(OPEN_SIZE_BITS), %ecx
 .endm
 
-.macro restore_registers
-    pop %rcx
-    .cfi_adjust_cfa_offset -8
-    pop %rax
-    .cfi_adjust_cfa_offset -8
-.endm
-
-/* Label 8 gives up, and leaves the marker to `in_full`. */
 .macro finish_quietly name, in_full
-    xor %ecx, %ecx
-    mov %rcx, THREAD_BUSY(%rax)
-    restore_registers
-    ret
-    .cfi_adjust_cfa_offset 16
-8:  movq $0, THREAD_BUSY(%rax)
-9:  restore_registers
-    jmp \in_full
+9:  leave_by jmp \in_full
 end_function \name
 .endm
 
-#define NEXT(field) THREAD_OPEN + field(%rax, %rcx)
-#define TOP(field) THREAD_OPEN - OPEN_SIZE + field(%rax, %rcx)
+.macro begin_quietly name, in_full, flags
+start_quietly \name
+    cmp $(THREAD_OWN_DEPTH << OPEN_SIZE_BITS), %ecx
+    jae 9f
+    cmp %r10, TOP(OPEN_FRAME, %rcx)
+    jbe 3f
+    /* The frame goes first: a handler that uses the entry from here on leaves another there. */
+1:  mov %r10, OPEN(OPEN_FRAME, %rcx)
+    .if \flags
+    movabs $(RUN_TIME_REGION), %rax
+    mov %rax, OPEN(OPEN_REGION, %rcx)
+    .else
+    mov %r11, OPEN(OPEN_REGION, %rcx)
+    .endif
+    mov RETURN_ADDRESS, %eax
+    lea \flags(, %rax, 1 << ORIGIN_SITE_SHIFT), %eax
+    mov %rax, OPEN(OPEN_ORIGIN, %rcx)
+    incl THREAD(THREAD_DEPTH)
+    cmp %r10, OPEN(OPEN_FRAME, %rcx)
+    jne 2f
+    cmpq $0, THREAD(THREAD_QUIET_BELOW)
+    je 2f
+    xor %eax, %eax
+    leave_by ret
+2:  shr $(OPEN_SIZE_BITS), %ecx
+    mov %ecx, THREAD(THREAD_DEPTH)
+    jmp 9f
+    /* A region in a deeper frame, or perhaps this same one in this frame, was left without its END. */
+3:  mov %ecx, %eax
+4:  cmp %r10, TOP(OPEN_FRAME, %rax)
+    ja 1b
+    jb 9f
+    .if \flags
+    testb $\flags, TOP(OPEN_ORIGIN, %rax)
+    jnz 9f
+    .else
+    cmp %r11, TOP(OPEN_REGION, %rax)
+    je 9f
+    .endif
+    sub $(1 << OPEN_SIZE_BITS), %eax
+    jmp 4b
+finish_quietly \name, \in_full
+.endm
 
-start_quietly SYMBOL_BEGIN
-    cmp $(THREAD_OWN_DEPTH), %ecx
-    jae 8f
-    imul $(OPEN_SIZE), %ecx, %ecx
-    mov %r11, NEXT(OPEN_REGION)
-    mov %r10, NEXT(OPEN_FRAME)
-    push 16(%rsp)
-    .cfi_adjust_cfa_offset 8
-    pop NEXT(OPEN_SITE)
-    .cfi_adjust_cfa_offset -8
-    movq $0, NEXT(OPEN_SET_AND_FLAGS)
-    /* A region in a deeper frame, or this same one in this frame, was left without its END. */
-    jrcxz 2f
-1:  cmp %r10, TOP(OPEN_FRAME)
-    ja 2f
-    jb 8f
-    cmp %r11, TOP(OPEN_REGION)
-    je 8f
-    sub $(OPEN_SIZE), %ecx
-    jnz 1b
-2:  incl THREAD_DEPTH(%rax)
-finish_quietly SYMBOL_BEGIN, __dbmbpf_begin_in_full
+begin_quietly SYMBOL_BEGIN, __dbmbpf_begin_in_full, 0
+begin_quietly SYMBOL_BEGIN_NAMED, __dbmbpf_begin_named_in_full, ORIGIN_NAMED_AT_RUN_TIME
 
 start_quietly SYMBOL_END
-    imul $(OPEN_SIZE), %ecx, %ecx
-    jrcxz 8f
-    cmp %r10, TOP(OPEN_FRAME)
-    jne 8f
-    cmp %r11, TOP(OPEN_REGION)
-    jne 8f
-    /* A signal handler that caught an exception may have closed it meanwhile. */
-    subl $1, THREAD_DEPTH(%rax)
-    adcl $0, THREAD_DEPTH(%rax)
+    cmp %r10, TOP(OPEN_FRAME, %rcx)
+    jne 9f
+    cmp %r11, TOP(OPEN_REGION, %rcx)
+    jne 9f
+    shr $(OPEN_SIZE_BITS), %ecx
+    dec %ecx
+    mov %ecx, THREAD(THREAD_DEPTH)
+    cmpq $0, THREAD(THREAD_QUIET_BELOW)
+    je 1f
+    xor %eax, %eax
+    leave_by ret
+1:  leave_by jmp SYMBOL_ROUTE
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
 
 #ifdef RUNTIME_IN_EXECUTABLE

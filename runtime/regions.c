@@ -2,17 +2,11 @@
  * The markers. A thread keeps a stack of its open regions, each with the address of the frame that began it.
  * That tells an END its own BEGIN in a recursion, and shows which regions a longjmp has left.
  */
-#include "layout/region.h"
 #include "runtime.h"
 
 /* A probe costs about a microsecond. A thread passes one about this often, which is a few milliseconds. */
 #define PROBE_SPACING_CYCLES 8000000UL
 #define MAX_PROBE_PERIOD (1U << 24)
-
-static uint64_t run_time_region(void)
-{
-    return region_hash(REGION_NAMED_AT_RUN_TIME, sizeof REGION_NAMED_AT_RUN_TIME - 1);
-}
 
 /* SplitMix64. */
 static uint32_t random_below(struct thread *thread, uint32_t limit)
@@ -46,7 +40,7 @@ static void close_at(struct visit *visit, uint32_t depth)
     if (open->started && thread_is_armed(thread)) {
         arena_stats(visit->process, open->set)
             ->latencies[histogram_bucket(visit_time(visit) - open->started)]++;
-        if (open->probed)
+        if (open->origin & ORIGIN_PROBED)
             probe_exit(open->region, open->set, depth);
     }
     /* Regions may overlap without nesting. */
@@ -77,12 +71,12 @@ static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
 }
 
 /* The same marker cannot be open twice in one frame: that was an earlier call of the function. */
-static void close_earlier_call(struct visit *visit, uintptr_t frame, uintptr_t site)
+static void close_earlier_call(struct visit *visit, uintptr_t frame, uint32_t origin)
 {
     struct thread *thread = visit->thread;
 
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
-        if (thread_open_at(thread, depth)->site == site)
+        if ((thread_open_at(thread, depth)->origin & ~ORIGIN_PROBED) == origin)
             close_down_to(visit, depth, true);
     }
 }
@@ -131,8 +125,8 @@ static void count_entry(struct visit *visit, struct open_region *open, uint32_t 
         stats->counted_entries++;
     else if (open->slot)
         arena_stats(visit->process, open->slot)->entries++;
-    open->probed = is_first || is_time_to_probe(visit->thread);
-    if (open->probed) {
+    if (is_first || is_time_to_probe(visit->thread)) {
+        open->origin |= ORIGIN_PROBED;
         probe_enter(open->region, open->set, depth);
         visit->now = 0;
     }
@@ -168,8 +162,8 @@ static bool begin(struct open_region entry, const char *name)
     struct thread *thread = visit.thread;
 
     close_deeper_frames(&visit, entry.frame, true);
-    close_earlier_call(&visit, entry.frame, entry.site);
-    if (entry.named_at_run_time && thread_is_armed(thread))
+    close_earlier_call(&visit, entry.frame, entry.origin);
+    if ((entry.origin & ORIGIN_NAMED_AT_RUN_TIME) && thread_is_armed(thread))
         entry.region = names_add(visit.process, name);
     if (has_room(visit.process, thread)) {
         struct open_region *open = thread_open_at(thread, thread->depth);
@@ -186,14 +180,17 @@ static bool begin(struct open_region entry, const char *name)
 
 bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site)
 {
-    return begin((struct open_region){.region = region, .frame = frame, .site = site}, NULL);
+    return begin(
+        (struct open_region){.region = region, .frame = frame, .origin = (uint32_t)site << ORIGIN_SITE_SHIFT},
+        NULL);
 }
 
 bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
 {
     return begin(
-        (struct open_region){
-            .region = run_time_region(), .frame = frame, .site = site, .named_at_run_time = true},
+        (struct open_region){.region = RUN_TIME_REGION,
+                             .frame = frame,
+                             .origin = (uint32_t)site << ORIGIN_SITE_SHIFT | ORIGIN_NAMED_AT_RUN_TIME},
         name);
 }
 
@@ -210,7 +207,7 @@ bool regions_end(uint64_t region, uintptr_t frame)
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
         const struct open_region *open = thread_open_at(thread, depth);
 
-        if (region == (open->named_at_run_time ? run_time_region() : open->region)) {
+        if (region == (open->origin & ORIGIN_NAMED_AT_RUN_TIME ? RUN_TIME_REGION : open->region)) {
             close_at(&visit, depth);
             break;
         }

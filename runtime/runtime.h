@@ -265,22 +265,22 @@ void launch_send_failure(struct process *process) RUNTIME_PRIVATE(launch_send_fa
 struct open_region {
     uint64_t region;
     uintptr_t frame;
-    uintptr_t site;   /* of its BEGIN */
-    uint64_t started; /* 0 if this recording did not see the BEGIN */
+    uint32_t origin; /* the low bits of its BEGIN's address, and the ORIGIN_ flags */
     uint16_t set;
-    uint16_t slot; /* where this execution is counted, outside bursts: the set, a sample of it, or 0 */
-    bool probed;
-    bool named_at_run_time;
+    uint16_t slot;    /* where this execution is counted, outside bursts: the set, a sample of it, or 0 */
+    uint64_t started; /* 0 if this recording did not see the BEGIN */
 };
 
 struct thread {
     struct control_thread control;
     uint32_t session; /* the request that it follows, or 0 */
     uintptr_t busy;   /* the frame of the marker that is at work on this struct, or 0 */
-    /* While the gate is below this, a marker only has to note its region, which entry.S does by itself. */
+    /* While the gate is below this, a marker only has to note its region, which entry.S does by itself. It is
+     * 0 during a visit. */
     uint64_t quiet_below;
     uint32_t depth;
-    uint32_t slot; /* the one that it counts in, or 0 */
+    uint32_t slot;              /* the one that it counts in, or 0 */
+    struct open_region outside; /* in a frame above all others, so that entry.S needs no test for depth 0 */
     struct open_region open[THREAD_OWN_DEPTH];
     struct arena_thread *record;
     uint32_t loan;     /* the regions that it has borrowed */
@@ -296,15 +296,13 @@ struct thread {
 };
 
 _Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD_OFFSET &&
-                   offsetof(struct thread, busy) == THREAD_BUSY &&
                    offsetof(struct thread, quiet_below) == THREAD_QUIET_BELOW &&
                    offsetof(struct thread, depth) == THREAD_DEPTH &&
                    offsetof(struct thread, open) == THREAD_OPEN &&
                    offsetof(struct open_region, region) == OPEN_REGION &&
                    offsetof(struct open_region, frame) == OPEN_FRAME &&
-                   offsetof(struct open_region, site) == OPEN_SITE &&
-                   offsetof(struct open_region, set) == OPEN_SET_AND_FLAGS &&
-                   sizeof(struct open_region) == OPEN_SIZE,
+                   offsetof(struct open_region, origin) == OPEN_ORIGIN &&
+                   sizeof(struct open_region) == 1 << OPEN_SIZE_BITS,
                "quiet.h is out of date");
 
 #define POOL_SIZE ARENA_MAX_THREADS

@@ -129,7 +129,7 @@ bool thread_follow(struct thread *thread, uint32_t session)
         thread->depth = THREAD_OWN_DEPTH;
     for (uint32_t depth = 0; depth < thread->depth; depth++) {
         thread->open[depth].started = 0;
-        thread->open[depth].probed = false;
+        thread->open[depth].origin &= ~ORIGIN_PROBED;
     }
     thread->session = session;
     return session && start_following(this_process(), thread, session);

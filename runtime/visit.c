@@ -50,6 +50,7 @@ bool visit_start(struct visit *visit, uintptr_t frame)
     if (thread->busy && thread->busy != frame)
         return false;
     thread->busy = frame;
+    thread->quiet_below = 0;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
     if (thread->session != session && thread_follow(thread, session))
@@ -107,7 +108,11 @@ bool visit_finish(struct visit *visit)
     }
     select_counters(visit, slot);
     direct_gates(visit->process, visit->gate, slot != 0);
-    thread->quiet_below = thread->session || thread->has_set_gs ? 0 : visit->gate | GATE_SEMAPHORE_BITS;
+    if (!thread->session && !thread->has_set_gs) {
+        thread->outside.frame = UINTPTR_MAX;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        thread->quiet_below = visit->gate | GATE_SEMAPHORE_BITS;
+    }
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->busy = 0;
     return slot && this_module.admitted;

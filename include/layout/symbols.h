@@ -15,8 +15,9 @@
 #define FLAG_END(flag) FLAG_PASTE(__stop_, flag)
 
 /*
- * Entry points. They take their arguments in r11 and r10, need no stack alignment, keep every register, and
- * clear the zero flag if the thread should go on in the twin.
+ * Entry points. They take their arguments in r11 and r10, need no stack alignment, and clear the zero flag if
+ * the thread should go on in the twin. They keep every register, but those with two arguments may change rax
+ * and rcx.
  */
 #define SYMBOL_ROUTE __dbmbpf_route             /* a gate could not decide */
 #define SYMBOL_BEGIN __dbmbpf_begin             /* region, frame */

@@ -201,7 +201,7 @@ void X86Emitter::loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument
 void X86Emitter::callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second)
 {
     Registers clobbered = (first.kind != RuntimeArgument::Nothing ? bit(R11) : 0) |
-                          (second.kind != RuntimeArgument::Nothing ? bit(R10) : 0);
+                          (second.kind != RuntimeArgument::Nothing ? bit(R10) | bit(RAX) | bit(RCX) : 0);
     preserving(at, clobbered, true, [&](int) {
         loadArgument(at, names.scratch64[R11], first);
         loadArgument(at, names.scratch64[R10], second);
