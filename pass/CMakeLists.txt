@@ -9,6 +9,7 @@ add_library(dbmbpf_pass MODULE
   events.cpp
   frame.cpp
   graph.cpp
+  labels.cpp
   liveness.cpp
   machine_pass.cpp
   marker.cpp

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
+#include <llvm/CodeGen/MachineDominators.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
 
@@ -44,20 +45,23 @@ namespace
 class Finder
 {
 public:
-    Finder(const Liveness &liveness, const InstructionSet &instructions)
-        : liveness(liveness), instructions(instructions)
+    Finder(const Liveness &liveness, const InstructionSet &instructions, MachineDominatorTree &dominators)
+        : liveness(liveness), instructions(instructions), dominators(dominators)
     {
     }
-    void checkOnce(ArrayRef<MachineBasicBlock *> blocks);
+    void checkOnce(const MachineLoop &loop);
     void checkBeforeCall(const MachineBasicBlock &block);
 
     LoopChecks checks;
 
 private:
     bool checkInBlock(const MachineBasicBlock &block);
+    bool isCheckedEachRound(const MachineLoop &loop) const;
 
     const Liveness &liveness;
     const InstructionSet &instructions;
+    MachineDominatorTree &dominators;
+    DenseSet<const MachineBasicBlock *> checkedBlocks;
 };
 
 bool Finder::checkInBlock(const MachineBasicBlock &block)
@@ -77,15 +81,35 @@ bool Finder::checkInBlock(const MachineBasicBlock &block)
         if (instruction.isTerminator())
             break;
     }
-    if (best)
+    if (best) {
         checks.insert(best);
+        checkedBlocks.insert(&block);
+    }
     return best != nullptr;
 }
 
-// The first block has a place unless it is empty or the flags are live all through it.
-void Finder::checkOnce(ArrayRef<MachineBasicBlock *> blocks)
+// By the check of a loop inside it, which no round can go around.
+bool Finder::isCheckedEachRound(const MachineLoop &loop) const
 {
-    for (const MachineBasicBlock *block : blocks) {
+    SmallVector<MachineBasicBlock *, 4> latches;
+    loop.getLoopLatches(latches);
+    MachineBasicBlock *common = latches.front();
+    for (MachineBasicBlock *latch : latches)
+        common = dominators.findNearestCommonDominator(common, latch);
+    for (const auto *node = dominators.getNode(common); node && loop.contains(node->getBlock());
+         node = node->getIDom()) {
+        if (checkedBlocks.contains(node->getBlock()))
+            return true;
+    }
+    return false;
+}
+
+// The first block has a place unless it is empty or the flags are live all through it.
+void Finder::checkOnce(const MachineLoop &loop)
+{
+    if (isCheckedEachRound(loop))
+        return;
+    for (const MachineBasicBlock *block : loop.getBlocks()) {
         if (checkInBlock(*block))
             return;
     }
@@ -99,14 +123,15 @@ void Finder::checkBeforeCall(const MachineBasicBlock &block)
 
 } // namespace
 
-LoopChecks findLoopChecks(MachineFunction &function, MachineLoopInfo &loops,
+LoopChecks findLoopChecks(MachineFunction &function, MachineLoopInfo &loops, MachineDominatorTree &dominators,
                           const MachineBlockFrequencyInfo &frequencies, const Liveness &liveness,
                           const InstructionSet &instructions)
 {
-    Finder finder(liveness, instructions);
-    for (const MachineLoop *loop : loops.getBase().getLoopsInPreorder()) {
+    Finder finder(liveness, instructions, dominators);
+    auto outerFirst = loops.getBase().getLoopsInPreorder();
+    for (const MachineLoop *loop : reverse(outerFirst)) {
         if (mayRunForGood(*loop, loops, frequencies))
-            finder.checkOnce(loop->getBlocks());
+            finder.checkOnce(*loop);
     }
     // Cycles made by goto have no header that every round passes. A check at each target of a computed goto
     // would slow an interpreter by several percent; one beside each call is lost in the cost of the call.

@@ -7,6 +7,7 @@
 namespace llvm
 {
 class MachineBlockFrequencyInfo;
+class MachineDominatorTree;
 class MachineLoopInfo;
 } // namespace llvm
 
@@ -18,6 +19,7 @@ namespace dbmbpf
 using LoopChecks = llvm::DenseSet<const llvm::MachineInstr *>;
 
 LoopChecks findLoopChecks(llvm::MachineFunction &function, llvm::MachineLoopInfo &loops,
+                          llvm::MachineDominatorTree &dominators,
                           const llvm::MachineBlockFrequencyInfo &frequencies, const Liveness &liveness,
                           const InstructionSet &instructions);
 

@@ -1,5 +1,7 @@
 #include "dispatch.h"
 
+#include "labels.h"
+
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/MachineJumpTableInfo.h>
 #include <llvm/CodeGen/PseudoSourceValue.h>
@@ -58,9 +60,13 @@ static Optional<unsigned> onlyTableOf(const MachineBasicBlock &block)
 
 // The load must be in the jump's own block: control could otherwise cross over between the two, holding an
 // address in the wrong body.
-void classifyDispatch(Block &block)
+void classifyDispatch(Block &block, const InstructionSet &instructions)
 {
     block.dispatch = Dispatch::Translated;
+    if (findLabelLoad(block, instructions)) {
+        block.dispatch = Dispatch::Labels;
+        return;
+    }
     auto isLoad = [](const Step &step) { return loadsFromTable(*step.instruction); };
     if (count_if(block.steps, isLoad) != 1)
         return;

@@ -95,6 +95,7 @@ private:
     };
     std::vector<Unresolved> unresolved;
     DenseMap<const MachineBasicBlock *, unsigned> firstBlocks;
+    DenseSet<const MachineBasicBlock *> gotoTargets;
     DenseSet<const MachineBasicBlock *> translatedTargets;
 };
 
@@ -207,13 +208,15 @@ void Builder::addControlFlow(MachineInstr &instruction)
 
 void Builder::addDispatch()
 {
-    classifyDispatch(last());
+    classifyDispatch(last(), inputs.instructions);
     if (last().dispatch == Dispatch::Table) {
         for (const MachineBasicBlock *target : parent->successors())
             addEdge(NOTE_EDGE_TAKEN, target, frequencyOf(target));
         link = Link::None;
     } else {
-        translatedTargets.insert(parent->succ_begin(), parent->succ_end());
+        gotoTargets.insert(parent->succ_begin(), parent->succ_end());
+        if (last().dispatch == Dispatch::Translated)
+            translatedTargets.insert(parent->succ_begin(), parent->succ_end());
         leave(Link::None);
     }
 }
@@ -280,8 +283,8 @@ void Builder::resolveTargets()
 
     MCContext &context = function.getContext();
     for (Block &block : graph.blocks) {
-        if (block.opensParent && translatedTargets.contains(block.parent)) {
-            block.isTranslatedTarget = true;
+        if (block.opensParent && gotoTargets.contains(block.parent)) {
+            block.isTranslatedTarget = translatedTargets.contains(block.parent);
             block.edges.push_back({NOTE_EDGE_RESUME});
         }
         for (MCSymbol **symbol : {&block.start, &block.end, &block.twinStart})

@@ -55,6 +55,7 @@ struct RuntimeCall {
 enum class Dispatch {
     None,
     Table,      // the twin gets its own entries in the jump table
+    Labels,     // the twin gets its own copy of a computed goto's constant table
     Translated, // see Emitter::translatedJump
 };
 
@@ -76,6 +77,7 @@ struct Block {
     bool isTranslatedTarget = false;
     Dispatch dispatch = Dispatch::None;
     unsigned table = 0;
+    const llvm::GlobalVariable *labels = nullptr;
     unsigned tableLoadStep = 0;
 
     llvm::SmallVector<Edge, 2> edges;
@@ -94,6 +96,14 @@ struct Block {
     llvm::MCSymbol *unsure = nullptr;
 
     llvm::DebugLoc location() const;
+};
+
+// The twin's copy of a table of label addresses.
+struct LabelTable {
+    const llvm::GlobalVariable *original;
+    std::vector<llvm::MCSymbol *> entries; // null where the original has no label
+    llvm::MCSymbol *start;
+    llvm::MCSymbol *distance; // from the original
 };
 
 struct Graph {

@@ -7,6 +7,7 @@
 
 #include <llvm/CodeGen/AsmPrinter.h>
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
+#include <llvm/CodeGen/MachineDominators.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
 #include <llvm/CodeGen/TargetFrameLowering.h>
@@ -49,6 +50,7 @@ public:
     StringRef getPassName() const override { return "dbmbpf twins and notes"; }
     void getAnalysisUsage(AnalysisUsage &usage) const override
     {
+        usage.addRequired<MachineDominatorTree>();
         usage.addRequired<MachineLoopInfo>();
         usage.addRequired<MachineBlockFrequencyInfo>();
         MachineFunctionPass::getAnalysisUsage(usage);
@@ -117,7 +119,8 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     Liveness liveness(function, instructions);
     const auto &frequencies = getAnalysis<MachineBlockFrequencyInfo>();
     LoopChecks checks =
-        findLoopChecks(function, getAnalysis<MachineLoopInfo>(), frequencies, liveness, instructions);
+        findLoopChecks(function, getAnalysis<MachineLoopInfo>(), getAnalysis<MachineDominatorTree>(),
+                       frequencies, liveness, instructions);
     Events events = findEvents(function, liveness, instructions);
     note.graph = buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies});
     raiseFlags(note.graph);
@@ -126,7 +129,7 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     findSites(note.graph, instructions, note.refusal == NOTE_COUNTED);
     if (note.refusal == NOTE_COUNTED) {
         placeCounters(note.graph, instructions);
-        twins = writeTwin(function, note.graph, target, *calls);
+        twins = writeTwin(function, note.graph, target, *calls, note.labelTables);
     }
     editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);
 }

@@ -9,6 +9,7 @@ struct FunctionNote {
     note_refusal refusal = NOTE_COUNTED;
     bool hasFramePointer = false;
     Graph graph;
+    std::vector<LabelTable> labelTables;
     llvm::MCSymbol *symbol = nullptr;
     llvm::MCSymbol *codeStart = nullptr;
     llvm::MCSymbol *codeEnd = nullptr;

@@ -1,5 +1,7 @@
 #include "printer.h"
 
+#include "labels.h"
+
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/CodeGen/AsmPrinter.h>
 #include <llvm/CodeGen/MachineFunction.h>
@@ -87,8 +89,11 @@ void Printer::markFunctionEnd()
 
 void Printer::endFunction(const MachineFunction *function)
 {
-    if (note)
+    if (note) {
         printNote(*printer.OutStreamer, function->getFunction(), *note);
+        for (const LabelTable &table : note->labelTables)
+            printLabelTable(printer, table);
+    }
     note.reset();
     insertions.clear();
 }

@@ -41,6 +41,8 @@ public:
     virtual bool addressShowsStorage(const llvm::MachineInstr &instruction) const = 0;
     virtual bool usesCounterSegment(const llvm::MachineInstr &instruction) const = 0;
     virtual llvm::MCRegister thirdArgument() const = 0;
+    // Whether an instruction only fetches a pointer: into a register, or to jump there.
+    virtual bool fetchesPointer(const llvm::MachineInstr &instruction) const = 0;
     // The displacement in the address that an instruction loads from.
     virtual llvm::MachineOperand &displacement(llvm::MachineInstr &load) const = 0;
 };

@@ -5,6 +5,7 @@
 #include "twin.h"
 
 #include "dispatch.h"
+#include "labels.h"
 
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
@@ -25,9 +26,10 @@ namespace
 class TwinWriter
 {
 public:
-    TwinWriter(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls)
+    TwinWriter(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls,
+               std::vector<LabelTable> &labelTables)
         : function(function), context(function.getContext()), graph(graph), emitter(*target.emitter),
-          instructions(*target.instructions), calls(calls)
+          instructions(*target.instructions), calls(calls), labelTables(labelTables)
     {
     }
     Twins run();
@@ -41,6 +43,7 @@ private:
     void countLength(const MachineInstr &instruction, const Site &site);
     MachineInstr *copy(MachineInstr &original);
     void useOwnTableEntries(const Block &block, MachineInstr &load);
+    void useOwnLabels(const GlobalVariable &original, MachineInstr &load);
     MachineBasicBlock *destinationOf(const Edge &edge);
     void copyInvokeRanges();
 
@@ -55,6 +58,7 @@ private:
     Emitter &emitter;
     const InstructionSet &instructions;
     const CallFacts &calls;
+    std::vector<LabelTable> &labelTables;
 
     Twins twins;
     Cursor at;
@@ -79,6 +83,10 @@ Twins TwinWriter::run()
     for (const auto &stub : stubs)
         stub();
     copyInvokeRanges();
+    for (LabelTable &table : labelTables) {
+        for (const MachineBasicBlock *target : labelTargets(*table.original, function))
+            table.entries.push_back(target ? twins.lookup(target)->getSymbol() : nullptr);
+    }
 
     function.setBBSectionsType(BasicBlockSection::Preset);
     function.assignBeginEndSections();
@@ -211,6 +219,8 @@ void TwinWriter::writeStep(const Block &block, unsigned step)
     MachineInstr *twin = copy(original);
     if (block.dispatch == Dispatch::Table && step == block.tableLoadStep) {
         useOwnTableEntries(block, *twin);
+    } else if (block.dispatch == Dispatch::Labels && step == block.tableLoadStep) {
+        useOwnLabels(*block.labels, *twin);
     } else if (original.isCall()) {
         const Function *callee = namedFunction(twin->getOperand(0));
         if (callee && calls.hasDirectTwin(*callee))
@@ -287,6 +297,18 @@ void TwinWriter::useOwnTableEntries(const Block &block, MachineInstr &load)
     append_range(table, entries);
 }
 
+void TwinWriter::useOwnLabels(const GlobalVariable &original, MachineInstr &load)
+{
+    auto table = find_if(labelTables, [&](const LabelTable &known) { return known.original == &original; });
+    if (table == labelTables.end())
+        table = labelTables.insert(table,
+                                   {&original, {}, context.createTempSymbol(), context.createTempSymbol()});
+    MachineOperand &displacement = instructions.displacement(load);
+    int64_t offset = displacement.isImm() ? displacement.getImm() : displacement.getOffset();
+    displacement.ChangeToMCSymbol(displacement.isImm() ? table->distance : table->start);
+    displacement.setOffset(offset);
+}
+
 MachineBasicBlock *TwinWriter::destinationOf(const Edge &edge)
 {
     const Block &target = graph.blocks[edge.target];
@@ -355,9 +377,10 @@ MCSymbol *TwinWriter::directEntry(const Function &callee)
 
 } // namespace
 
-Twins writeTwin(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls)
+Twins writeTwin(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls,
+                std::vector<LabelTable> &labelTables)
 {
-    return TwinWriter(function, graph, target, calls).run();
+    return TwinWriter(function, graph, target, calls, labelTables).run();
 }
 
 } // namespace dbmbpf

@@ -100,6 +100,12 @@ public:
 
     MCRegister thirdArgument() const override { return names.scratch64[RDX]; }
 
+    bool fetchesPointer(const MachineInstr &instruction) const override
+    {
+        return instruction.getOpcode() == names.MOV64rm ||
+               (instruction.isIndirectBranch() && instruction.mayLoad());
+    }
+
     MachineOperand &displacement(MachineInstr &load) const override
     {
         return load.getOperand(*findAddress(load) + Displacement);
