@@ -5,9 +5,10 @@ function(add_runtime home)
     arena.c collector.c context.c entry.S events.c filter.c launch.c loans.c module.c names.c process.c
     regions.c sandbox.c sets.c survey.c thread.c visit.c home_${home}.c)
   target_compile_options(${target} PRIVATE
-    -O2 -g0 -fPIC -fvisibility=hidden -fno-plt -fno-builtin -fno-stack-protector -fno-sanitize=all
+    -O2 -fno-unroll-loops -g0 -fPIC -fvisibility=hidden -fno-plt -fno-builtin -fno-stack-protector -fno-sanitize=all
     -mgeneral-regs-only -mfsgsbase)
-  set_target_properties(${target} PROPERTIES
+  # As one unit, so that a marker's many small steps can be inlined.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     OUTPUT_NAME runtime_${home} ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})
 endfunction()
 

@@ -1,7 +1,7 @@
 /* The calls from the program that are not markers. */
 #include "runtime.h"
 
-bool events_route(void)
+__attribute__((noinline)) bool events_route(void)
 {
     struct visit visit;
 

@@ -5,7 +5,7 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 
-static bool holds(uint16_t test, uint32_t value, uint32_t constant)
+static bool passes(uint16_t test, uint32_t value, uint32_t constant)
 {
     switch (test) {
     case BPF_JEQ:
@@ -36,7 +36,7 @@ static bool always_allows(const struct sock_fprog *filter, uint32_t number)
         else if (step.code == BPF_JMP)
             at += step.k;
         else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K)
-            at += holds(BPF_OP(step.code), value, step.k) ? step.jt : step.jf;
+            at += passes(BPF_OP(step.code), value, step.k) ? step.jt : step.jf;
         else
             return step.code == BPF_RET && step.k == SECCOMP_RET_ALLOW;
     }

@@ -30,7 +30,7 @@ static bool has_room(struct process *process, struct thread *thread)
            thread->depth - THREAD_OWN_DEPTH < process->geometry.stride / sizeof(struct open_region);
 }
 
-static void close_at(struct visit *visit, uint32_t depth)
+MARKER_STEP static void close_at(struct visit *visit, uint32_t depth)
 {
     struct thread *thread = visit->thread;
     const struct open_region *open = thread_open_at(thread, depth);
@@ -52,22 +52,23 @@ static void close_at(struct visit *visit, uint32_t depth)
 }
 
 /* `late` if the regions' frames have been gone for a while, because no code of ours saw them go. */
-static void close_down_to(struct visit *visit, uint32_t depth, bool late)
+SELDOM static void close_down_to(struct visit visit, uint32_t depth, bool late)
 {
-    while (visit->thread->depth > depth) {
-        if (late && thread_is_armed(visit->thread))
-            arena_count_loss(visit->process, ARENA_LOST_ENDS);
-        close_at(visit, visit->thread->depth - 1);
+    while (visit.thread->depth > depth) {
+        if (late && thread_is_armed(visit.thread))
+            arena_count_loss(visit.process, ARENA_LOST_ENDS);
+        close_at(&visit, visit.thread->depth - 1);
     }
 }
 
-static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
+MARKER_STEP static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
 {
     uint32_t depth = visit->thread->depth;
 
     while (depth > 0 && thread_open_at(visit->thread, depth - 1)->frame < frame)
         depth--;
-    close_down_to(visit, depth, late);
+    if (depth < visit->thread->depth)
+        close_down_to(*visit, depth, late);
 }
 
 /* The same marker cannot be open twice in one frame: that was an earlier call of the function. */
@@ -77,7 +78,7 @@ static void close_earlier_call(struct visit *visit, uintptr_t frame, uint32_t or
 
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
         if ((thread_open_at(thread, depth)->origin & ~ORIGIN_PROBED) == origin)
-            close_down_to(visit, depth, true);
+            close_down_to(*visit, depth, true);
     }
 }
 
@@ -150,48 +151,44 @@ static void count_too_deep(const struct process *process, const struct thread *t
         arena_stats(process, thread->slot)->entries++;
 }
 
-static bool begin(struct open_region entry, const char *name)
+/* With ORIGIN_NAMED_AT_RUN_TIME, `name` is the region's. */
+static bool begin(uint64_t region, uintptr_t frame, uint32_t origin, const char *name)
 {
     struct visit visit;
 
-    if (!visit_start(&visit, entry.frame)) {
+    if (!visit_start(&visit, frame)) {
         if (visit.thread && thread_is_armed(visit.thread))
             arena_count_loss(visit.process, ARENA_LOST_IN_SIGNAL);
         return visit_abandon(&visit);
     }
     struct thread *thread = visit.thread;
 
-    close_deeper_frames(&visit, entry.frame, true);
-    close_earlier_call(&visit, entry.frame, entry.origin);
-    if ((entry.origin & ORIGIN_NAMED_AT_RUN_TIME) && thread_is_armed(thread))
-        entry.region = names_add(visit.process, name);
+    close_deeper_frames(&visit, frame, true);
+    close_earlier_call(&visit, frame, origin);
+    if ((origin & ORIGIN_NAMED_AT_RUN_TIME) && thread_is_armed(thread))
+        region = names_add(visit.process, name);
     if (has_room(visit.process, thread)) {
         struct open_region *open = thread_open_at(thread, thread->depth);
 
-        *open = entry;
+        *open = (struct open_region){.region = region, .frame = frame, .origin = origin};
         if (thread_is_armed(thread))
             count_entry(&visit, open, thread->depth);
         thread->depth++;
     } else if (thread_is_armed(thread)) {
-        count_too_deep(visit.process, thread, entry.region);
+        count_too_deep(visit.process, thread, region);
     }
     return visit_finish(&visit);
 }
 
 bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site)
 {
-    return begin(
-        (struct open_region){.region = region, .frame = frame, .origin = (uint32_t)site << ORIGIN_SITE_SHIFT},
-        NULL);
+    return begin(region, frame, (uint32_t)site << ORIGIN_SITE_SHIFT, NULL);
 }
 
 bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
 {
-    return begin(
-        (struct open_region){.region = RUN_TIME_REGION,
-                             .frame = frame,
-                             .origin = (uint32_t)site << ORIGIN_SITE_SHIFT | ORIGIN_NAMED_AT_RUN_TIME},
-        name);
+    return begin(RUN_TIME_REGION, frame, (uint32_t)site << ORIGIN_SITE_SHIFT | ORIGIN_NAMED_AT_RUN_TIME,
+                 name);
 }
 
 /* The name of a region that was named at run time may be gone by its END, which closes the innermost such. */

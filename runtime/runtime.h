@@ -26,6 +26,11 @@ _Static_assert(__builtin_strcmp(NOTE_TWIN_SECTION, ".dbmbpf.text") == 0, "the pr
 /* A static link sees hidden symbols too, and the program may use any of these plain names. */
 #define RUNTIME_PRIVATE(name) __asm__("__dbmbpf_" #name)
 
+/* On the way of every counting marker. Calls between such steps would cost more than the steps do. */
+#define MARKER_STEP __attribute__((always_inline))
+/* Kept out of that way. */
+#define SELDOM __attribute__((cold, noinline))
+
 struct process;
 struct thread;
 

@@ -120,7 +120,7 @@ static bool start_following(struct process *process, struct thread *thread, uint
     return true;
 }
 
-bool thread_follow(struct thread *thread, uint32_t session)
+SELDOM bool thread_follow(struct thread *thread, uint32_t session)
 {
     if (!session && thread_is_armed(thread))
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());

@@ -16,7 +16,7 @@ static void direct_gates(const struct process *process, uint64_t gate, bool coun
 }
 
 /* Returns false if the child cannot leave yet: the fork came in a signal handler that interrupted a visit. */
-static bool notice_fork(struct process *process)
+SELDOM static bool notice_fork(struct process *process)
 {
     struct thread *thread = home_thread(false);
 
@@ -29,7 +29,7 @@ static bool notice_fork(struct process *process)
     return false;
 }
 
-bool visit_start(struct visit *visit, uintptr_t frame)
+MARKER_STEP bool visit_start(struct visit *visit, uintptr_t frame)
 {
     struct process *process = visit->process = this_process();
 
@@ -93,7 +93,7 @@ static void select_counters(const struct visit *visit, uint32_t slot)
     thread->slot = slot;
 }
 
-bool visit_finish(struct visit *visit)
+MARKER_STEP bool visit_finish(struct visit *visit)
 {
     struct thread *thread = visit->thread;
     uint32_t slot = 0;
@@ -106,8 +106,8 @@ bool visit_finish(struct visit *visit)
         if (timed != thread->record->current)
             thread_spend_time_in(thread, timed, visit_time(visit));
     }
-    select_counters(visit, slot);
     direct_gates(visit->process, visit->gate, slot != 0);
+    select_counters(visit, slot);
     if (!thread->session && !thread->has_set_gs) {
         thread->outside.frame = UINTPTR_MAX;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
