@@ -6,7 +6,7 @@
  * With GS at 0, as on a thread that a fiber has just moved to, the same sums must still be harmless. They
  * give the executable's own, unused counters, and for libraries a private stray area.
  */
-#include "runtime.h"
+#include "process.h"
 
 /* For libraries that are loaded later, and for a thread's deeply nested regions. */
 #define HEADROOM (4UL << 20)

@@ -1,5 +1,5 @@
 /* The few moments at which a process waits for its collector. None lasts long, whatever that does. */
-#include "runtime.h"
+#include "process.h"
 
 /* One or two seconds. A collector that is there answers in about a millisecond. */
 #define LONGEST_WAIT_CYCLES (1UL << 32)

@@ -1,5 +1,5 @@
 /* From the regions that an armed thread has borrowed or opened to the sets that stand for them. */
-#include "runtime.h"
+#include "thread.h"
 
 static bool is_selected(const volatile struct control_request *request, uint64_t region)
 {

@@ -1,5 +1,5 @@
 /* The calls from the program that are not markers. */
-#include "runtime.h"
+#include "thread.h"
 
 __attribute__((noinline)) bool events_route(void)
 {

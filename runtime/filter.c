@@ -1,6 +1,6 @@
 /* Reads a seccomp filter before it is installed. */
 #include "layout/calls.h"
-#include "runtime.h"
+#include "process.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

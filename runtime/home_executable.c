@@ -1,5 +1,5 @@
 /* The runtime in an executable holds the state of the process and of its threads, for its libraries too. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <errno.h>
 

@@ -3,7 +3,7 @@
  * other kind allocates. It uses the executable's if that is annotated. If not, it takes thread-specific
  * keys, whose values glibc keeps at a fixed distance from the thread pointer and clears when a thread ends.
  */
-#include "runtime.h"
+#include "thread.h"
 
 #include <errno.h>
 #include <linux/futex.h>

@@ -2,7 +2,7 @@
  * Code that was not built with dbmbpf may install a seccomp filter too, and an armed process must not make a
  * system call after that. So an executable stands between all its code and the two functions that can do it.
  */
-#include "runtime.h"
+#include "process.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* The process's side of `record -- COMMAND`; layout/control.h has the protocol. */
-#include "runtime.h"
+#include "process.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

@@ -5,7 +5,7 @@
  * what is open. Otherwise the starter puts the number of a loan there, so that an attach can still tell
  * later.
  */
-#include "runtime.h"
+#include "thread.h"
 
 #include <immintrin.h>
 

@@ -1,5 +1,5 @@
 /* A module's arrival in the process, and its departure. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <asm/hwcap2.h>
 #include <sys/auxv.h>

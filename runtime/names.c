@@ -1,6 +1,6 @@
 /* The names of regions that are named at run time, which no note holds. */
 #include "layout/region.h"
-#include "runtime.h"
+#include "process.h"
 
 #define TABLE_SIZE (2 * ARENA_MAX_NAMES)
 

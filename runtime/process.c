@@ -1,5 +1,5 @@
 /* Arming the process, which the first thread to see a request does for all. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <immintrin.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* What entry.S knows of the runtime's structs. runtime.h checks each. */
+/* What entry.S knows of the runtime's structs. thread.h checks each. */
 #pragma once
 
 #define MODULE_THREAD_WORD_OFFSET 32

@@ -2,7 +2,7 @@
  * The markers. A thread keeps a stack of its open regions, each with the address of the frame that began it.
  * That tells an END its own BEGIN in a recursion, and shows which regions a longjmp has left.
  */
-#include "runtime.h"
+#include "thread.h"
 
 /* A probe costs about a microsecond. A thread passes one about this often, which is a few milliseconds. */
 #define PROBE_SPACING_CYCLES 8000000UL

@@ -1,6 +1,6 @@
 /* A seccomp filter may kill the process for any system call, so the runtime makes its own before there is
  * one. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>

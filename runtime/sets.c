@@ -3,7 +3,7 @@
  * changes it. A region that is entered again moves to the end of the chain, so recursion needs no new sets.
  */
 #include "layout/region.h"
-#include "runtime.h"
+#include "process.h"
 
 #define MAX_CHAIN_LENGTH 64
 

@@ -1,6 +1,6 @@
 /* Finds the other annotated modules of the process. Symbols cannot: a library may be loaded privately. */
 #include "layout/region.h"
-#include "runtime.h"
+#include "process.h"
 
 #include <link.h>
 

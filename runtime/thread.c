@@ -1,5 +1,5 @@
 /* A thread's record in the arena, and the set that it counts in. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <errno.h>
 #include <pthread.h>

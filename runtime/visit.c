@@ -1,5 +1,5 @@
 /* What every call of the runtime does: catch up with the collector, and then tell the gates where to go. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <immintrin.h>
 

@@ -1,0 +1,158 @@
+/* What each thread has to itself: its open regions, and where it counts. */
+#pragma once
+
+#include "process.h"
+#include "quiet.h"
+
+#pragma GCC visibility push(hidden)
+
+struct open_region {
+    uint64_t region;
+    uintptr_t frame;
+    uint32_t origin; /* the low bits of its BEGIN's address, and the ORIGIN_ flags */
+    uint16_t set;
+    uint16_t slot;    /* where this execution is counted, outside bursts: the set, a sample of it, or 0 */
+    uint64_t started; /* 0 if this recording did not see the BEGIN */
+};
+
+struct thread {
+    struct control_thread control;
+    uint32_t session; /* the request that it follows, or 0 */
+    uintptr_t busy;   /* the frame of the marker that is at work on this struct, or 0 */
+    /* While the gate is below this, a marker only has to note its region, which entry.S does by itself. It is
+     * 0 during a visit. */
+    uint64_t quiet_below;
+    uint32_t depth;
+    uint32_t slot;              /* the one that it counts in, or 0 */
+    struct open_region outside; /* in a frame above all others, so that entry.S needs no test for depth 0 */
+    struct open_region open[THREAD_OWN_DEPTH];
+    struct arena_thread *record;
+    uint32_t loan;     /* the regions that it has borrowed */
+    uint32_t base_set; /* the context that those make */
+    bool knows_loan;   /* it has looked at the GS base that it started with */
+    bool has_set_gs;
+    bool leads_teams;
+    bool follows_teams;
+    uint32_t until_probe;
+    uint32_t probe_period;
+    uint64_t last_probe;
+    uint64_t random;
+};
+
+_Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD_OFFSET &&
+                   offsetof(struct thread, quiet_below) == THREAD_QUIET_BELOW &&
+                   offsetof(struct thread, depth) == THREAD_DEPTH &&
+                   offsetof(struct thread, open) == THREAD_OPEN &&
+                   offsetof(struct open_region, region) == OPEN_REGION &&
+                   offsetof(struct open_region, frame) == OPEN_FRAME &&
+                   offsetof(struct open_region, origin) == OPEN_ORIGIN &&
+                   sizeof(struct open_region) == 1 << OPEN_SIZE_BITS,
+               "quiet.h is out of date");
+
+#define POOL_SIZE ARENA_MAX_THREADS
+struct pooled_thread {
+    const char *owner; /* its thread pointer */
+    struct thread thread;
+};
+
+static inline bool thread_is_armed(const struct thread *thread)
+{
+    return thread->control.set != 0;
+}
+
+static inline struct open_region *thread_open_at(struct thread *thread, uint32_t depth)
+{
+    if (depth < THREAD_OWN_DEPTH)
+        return &thread->open[depth];
+    return (struct open_region *)arena_slot(this_process(), thread->record->overflow) +
+           (depth - THREAD_OWN_DEPTH);
+}
+
+#ifdef RUNTIME_IN_EXECUTABLE
+extern __thread struct thread executable_thread RUNTIME_PRIVATE(executable_thread)
+    __attribute__((tls_model("local-exec")));
+
+static inline struct thread *home_thread(bool may_create)
+{
+    (void)may_create;
+    return &executable_thread;
+}
+#else
+/* NULL if the executable is not annotated and there is no pool, or no room in it. */
+struct thread *home_thread(bool may_create) RUNTIME_PRIVATE(home_thread);
+#endif
+
+/* Starts or stops following a request. Returns whether the thread can count, and then has a record. */
+bool thread_follow(struct thread *thread, uint32_t session) RUNTIME_PRIVATE(thread_follow);
+/* Moves the thread's time to another set or sample, or with 0 stops it. */
+void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
+    RUNTIME_PRIVATE(thread_spend_time_in);
+
+/* ---- Loans ---- */
+
+/* Whether this thread's GS base is the runtime's to change. */
+bool loan_owns_segment(const struct process *process) RUNTIME_PRIVATE(loan_owns_segment);
+/* Call before the thread's GS base is first changed. */
+void loan_take_inherited(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_take_inherited);
+void loan_offer_to_new_thread(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(loan_offer_to_new_thread);
+void loan_offer_to_team(struct process *process, struct thread *thread, uintptr_t function)
+    RUNTIME_PRIVATE(loan_offer_to_team);
+/* Returns whether the thread's loan has changed. */
+bool loan_take_from_team(struct process *process, struct thread *thread, uintptr_t function)
+    RUNTIME_PRIVATE(loan_take_from_team);
+
+/* ---- Visits ---- */
+
+/* One call from the program, from the moment that it has the thread's state to itself. */
+struct visit {
+    struct process *process;
+    struct thread *thread;
+    uint64_t gate;
+    uint32_t burst;
+    uint32_t depth_before;
+    uint64_t now; /* 0 until it is needed */
+};
+
+/* Fails if there is no state for the thread, or in a signal handler that interrupted the runtime. */
+bool visit_start(struct visit *visit, uintptr_t frame) RUNTIME_PRIVATE(visit_start);
+/* Both return whether to go on in the twin. */
+bool visit_finish(struct visit *visit) RUNTIME_PRIVATE(visit_finish);
+bool visit_abandon(const struct visit *visit) RUNTIME_PRIVATE(visit_abandon);
+
+static inline uint64_t visit_time(struct visit *visit)
+{
+    if (!visit->now)
+        visit->now = __builtin_ia32_rdtsc();
+    return visit->now;
+}
+
+/* ---- Contexts, of an armed thread ---- */
+
+/* The one that the first `depth` open regions make, and where it is counted outside bursts. */
+uint32_t context_at(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_at);
+uint32_t context_slot_at(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_slot_at);
+/* Gives an open region its set. False if it is not to be counted, or cannot be, and has the enclosing one. */
+bool context_enter(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_enter);
+void context_find_from(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_find_from);
+/* Those of its loan and of all its open regions. */
+void context_find_all(struct thread *thread) RUNTIME_PRIVATE(context_find_all);
+
+/* ---- What entry.S calls. Each returns whether to go on in the twin. ---- */
+
+bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site) RUNTIME_PRIVATE(regions_begin);
+bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
+    RUNTIME_PRIVATE(regions_begin_named);
+bool regions_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(regions_end);
+bool regions_unwind(uint64_t unused, uintptr_t frame) RUNTIME_PRIVATE(regions_unwind);
+bool events_route(void) RUNTIME_PRIVATE(events_route);
+
+/* As an entry point leaves them on the stack. */
+struct saved_registers {
+    long arguments[4];
+    long accumulator;
+};
+bool events_handle(enum runtime_event event, uintptr_t function, uintptr_t site,
+                   const struct saved_registers *registers) RUNTIME_PRIVATE(events_handle);
+
+#pragma GCC visibility pop
