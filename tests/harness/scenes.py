@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, DRIVERS, PROGRAMS, ROOT, build, compile_to, document, spent, write
+from harness.commands import DBMBPF, DRIVERS, PROGRAMS, ROOT, build, compile_to, document, run, spent, write
 from harness.live import Collector, Puppet
 
 INCLUDE = f"-I{ROOT / 'include'}"
@@ -64,6 +64,11 @@ def spent_in_spend():
     return {
         region: units for (region, function), units in spent("region,function").items() if "spend" in function
     }
+
+
+def so_far():
+    """The report of a recording that is under way, as text. It is empty until the first commit."""
+    return run(DBMBPF, "report", "--format", "csv", status=None).stdout
 
 
 def notices(*kinds):

@@ -1,5 +1,6 @@
 /* The test's own executable is the subject. Its copies are made with binutils. */
 #include "elf/debug_file.h"
+#include "elf/file.h"
 #include "elf/symbols.h"
 #include "fixture.h"
 
@@ -122,9 +123,51 @@ TEST(a_pipe_is_not_waited_for)
 
 #define ROOT_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static int stop_flipping;
+
+static void *flip_section_count(void *fd)
+{
+    for (Elf64_Half count = 0; !g_atomic_int_get(&stop_flipping); count ^= 1)
+        (void)!pwrite(GPOINTER_TO_INT(fd), &count, sizeof count, offsetof(Elf64_Ehdr, e_shnum));
+    return NULL;
+}
+
+/* With a count of 0, libelf takes the first section's size for the count, and allocates for as many. */
+TEST(a_header_that_changes_cannot_get_past_the_check)
+{
+    const struct {
+        Elf64_Ehdr header;
+        Elf64_Shdr sections[100];
+    } contents = {
+        {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+         .e_version = EV_CURRENT,
+         .e_shoff = sizeof(Elf64_Ehdr),
+         .e_shentsize = sizeof(Elf64_Shdr),
+         .e_shnum = 1},
+        {{.sh_size = 100}},
+    };
+    int fd = open("changing", O_RDWR | O_CREAT, 0600);
+    size_t most = 0;
+
+    assert_int_equal(write(fd, &contents, sizeof contents), sizeof contents);
+    GThread *flipper = g_thread_new("flipper", flip_section_count, GINT_TO_POINTER(fd));
+    for (int i = 0; i < 20000 || !most; i++) {
+        g_auto(ElfFile) file = file_begin(fd);
+        size_t count = 0;
+
+        elf_getshdrnum(file.elf, &count);
+        most = MAX(most, count);
+    }
+    g_atomic_int_set(&stop_flipping, 1);
+    g_thread_join(flipper);
+    close(fd);
+    assert_int_equal(most, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(a_header_that_changes_cannot_get_past_the_check),
         ROOT_TEST(static_functions_are_named_until_stripped),
         ROOT_TEST(a_debug_file_is_found_by_its_link),
         ROOT_TEST(a_debug_file_is_found_by_build_id_through_a_link_within_the_root),

@@ -2,10 +2,9 @@
 
 #include <errno.h>
 
-GQuark dbmbpf_error_quark(void)
-{
-    return g_quark_from_static_string("dbmbpf-error");
-}
+// clang-format off
+G_DEFINE_QUARK(dbmbpf-error, dbmbpf_error)
+// clang-format on
 
 bool fail(GError **error, enum dbmbpf_error code, const char *format, ...)
 {

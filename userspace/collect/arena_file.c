@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stddef.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 /* Keeps the offset of every slot far from overflow. */
 #define MAX_STRIDE (UINT64_C(1) << 44)
@@ -16,11 +15,9 @@ static bool is_arena(int fd)
     g_auto(Descriptor) genuine = memfd_create(ARENA_MEMFD_NAME, MFD_CLOEXEC);
     g_autofree char *genuine_name = descriptor_name(genuine);
     g_autofree char *name = descriptor_name(fd);
-    struct stat genuine_status;
-    struct stat status;
 
-    return fstat(genuine, &genuine_status) == 0 && fstat(fd, &status) == 0 &&
-           status.st_dev == genuine_status.st_dev && g_str_equal(name, genuine_name);
+    return genuine >= 0 && descriptor_device(fd) == descriptor_device(genuine) &&
+           g_str_equal(name, genuine_name);
 }
 
 int arena_reopen(int fd, GError **error)

@@ -72,9 +72,14 @@ static bool prepare(struct recorder *recorder, uint64_t cgroup_id, GError **erro
 static bool fail_with_refusal(const struct recorder *recorder, GError **error)
 {
     const GError *refusal = finder_first_refusal(recorder->finder);
+    const char *unread = code_files_first_unread(recorder->session->code_files);
 
     if (refusal)
         return fail(error, refusal->code, "no process could be recorded. Of the first: %s", refusal->message);
+    if (unread)
+        return fail(error, DBMBPF_ERROR_SYSTEM,
+                    "no dbmbpf notes were found, but not every file could be read; try again once it can. %s",
+                    unread);
     if (recorder->root)
         return fail(error, DBMBPF_ERROR_NO_NOTES,
                     "neither its executable nor its libraries have dbmbpf notes, nor have those of any "

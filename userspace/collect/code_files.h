@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/module_file.h"
+#include "collect/tally.h"
 
 /* Never changes, so every thread may read it. */
 struct code_file {
@@ -12,10 +13,12 @@ struct code_file {
     GError *refusal;                  /* or why its notes cannot be used */
 };
 
-struct code_files *code_files_new(struct catalogue *catalogue);
+struct code_files *code_files_new(struct catalogue *catalogue, struct tally *tally);
 void code_files_free(struct code_files *files);
 /* How many descriptors they hold. */
 unsigned code_files_descriptors(const struct code_files *files);
+/* The first file of which it is not known whether it is annotated, and why; or NULL. */
+const char *code_files_first_unread(const struct code_files *files);
 
 /* `handle` may be an O_PATH descriptor, of anything. This keeps only the answer. */
 bool code_files_is_annotated(struct code_files *files, int handle);

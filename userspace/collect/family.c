@@ -173,16 +173,26 @@ static struct target *add_target(struct family *family, const struct letter *let
     return target;
 }
 
-/* The one that is still running, or NULL. */
-static struct target *find_target(const struct family *family, pid_t pid)
+/* The last that had this PID and is not yet retired, or NULL. */
+static struct target *find_latest(const struct family *family, pid_t pid)
 {
+    struct target *latest = NULL;
+
     for (guint i = 0; i < family->present->len; i++) {
         struct target *target = ((struct member *)family->present->pdata[i])->target;
 
-        if (target->seen.pid == pid && !target->ended)
-            return target;
+        if (target->seen.pid == pid && (!latest || target->seen.id > latest->seen.id))
+            latest = target;
     }
-    return NULL;
+    return latest;
+}
+
+/* The one that is still running, or NULL. */
+static struct target *find_target(const struct family *family, pid_t pid)
+{
+    struct target *target = find_latest(family, pid);
+
+    return target && !target->ended ? target : NULL;
 }
 
 /* An exec'ed program does not know its parent's arena, so it goes by the PIDs of its ancestors. */
@@ -243,11 +253,14 @@ static struct member *admit_module(struct family *family, const struct letter *l
     /* A library that is loaded again has its old entry, at a new address. */
     if (index < member->files->len && member->files->pdata[index])
         return member;
-    if (fstat(letter->fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!descriptor_stat(letter->fd, &status) || !S_ISREG(status.st_mode))
         fail(&error, DBMBPF_ERROR_SYSTEM, "the process could not open its file");
     else
         file = catalogue_add(family->session->catalogue, letter->fd,
                              member->target ? member->target->proc : NULL, &error);
+    if (file && member->target &&
+        !module_file_check_build(file, arena_read_module(member->target->seen.arena, index).identity, &error))
+        file = NULL;
     if (error)
         refuse(family, LOSS_UNREADABLE_MODULE, error->message, error->message);
     tally_add(tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
@@ -333,12 +346,12 @@ static void take_mappings(struct family *family)
 
     for (guint i = 0; i < mappings->len; i++) {
         const struct new_mapping *news = &g_array_index(mappings, struct new_mapping, i);
-        struct target *target = find_target(family, news->pid);
+        struct target *target = find_latest(family, news->pid);
         g_auto(Descriptor) file = target ? new_mapping_open(news) : -1;
 
-        if (target && target->proc && !proc_is_gone(target->proc))
+        if (target)
             session_add_code(family->session, target, &news->mapping, file);
-        else if (family->strays)
+        if (family->strays && (!target || !target->proc || proc_is_gone(target->proc)))
             strays_note_mapping(family->strays, news);
     }
     for (guint i = 0; overflowed && i < family->present->len; i++) {

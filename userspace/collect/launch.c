@@ -3,6 +3,7 @@
 #include "collect/child.h"
 #include "collect/family.h"
 #include "collect/rendezvous.h"
+#include "collect/served.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -56,10 +57,10 @@ static bool check_own_file(const struct session *session, const char *name, GErr
 {
     g_autofree char *path = g_find_program_in_path(name);
     g_auto(Descriptor) handle = path ? open(path, O_PATH | O_CLOEXEC) : -1;
-    g_auto(Descriptor) file = descriptor_reopen(handle, O_RDONLY);
 
-    if (session->request.in_bursts || file < 0 || !image_has_notes(file))
+    if (session->request.in_bursts || served_has_notes(handle) != 1)
         return true;
+    g_auto(Descriptor) file = served_is(handle) ? g_steal_fd(&handle) : descriptor_reopen(handle, O_RDONLY);
     struct catalogue *own = catalogue_new();
     catalogue_add(own, file, NULL, NULL);
     bool allowed = module_files_allow_exact(catalogue_files(own), error);
@@ -151,6 +152,7 @@ static bool record(struct launch *launch, GError **error)
     bool watched = session_announce(session, error) && watch(launch, error);
 
     session_stop_bursts(session);
+    tally_add(session->tally, LOSS_GATE, NULL, !rendezvous_is_intact(launch->rendezvous));
     rendezvous_stay_present(launch->rendezvous, 0);
     rendezvous_lower_gate(launch->rendezvous);
     family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));

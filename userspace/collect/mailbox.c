@@ -1,5 +1,7 @@
 #include "collect/mailbox.h"
 
+#include "collect/served.h"
+
 #include <sys/socket.h>
 
 /* Connections whose sender has not yet got as far as sending. */
@@ -41,8 +43,9 @@ static int take_descriptor(struct msghdr *header)
 
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
         memcpy(fds, CMSG_DATA(rights), MIN(rights->cmsg_len - CMSG_LEN(0), sizeof(fds)));
+    fds[1] = served_receive(fds[1]);
     descriptor_close(&fds[1]);
-    return fds[0];
+    return served_receive(fds[0]);
 }
 
 /* Returns what recvmsg() does. */

@@ -133,7 +133,7 @@ static int open_by_path(const struct new_mapping *news)
     g_auto(Descriptor) handle = (int)syscall(SYS_openat2, AT_FDCWD, news->path, &how, sizeof(how));
     struct stat status;
 
-    if (fstat(handle, &status) != 0 || status.st_dev != news->mapping.device ||
+    if (!descriptor_stat(handle, &status) || status.st_dev != news->mapping.device ||
         status.st_ino != news->mapping.inode)
         return -1;
     return g_steal_fd(&handle);

@@ -1,5 +1,6 @@
 #include "collect/module_file.h"
 
+#include "collect/served.h"
 #include "elf/debug_file.h"
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@ static void module_file_free(void *data)
     struct module_file *file = data;
 
     image_free(file->image);
+    descriptor_close(&file->served);
     descriptor_close(&file->debug_fd);
     g_free(file);
 }
@@ -57,19 +59,19 @@ static int find_debug_as(const struct proc *user, int fd, const char *name)
 
     return root < 0
                ? -1
-               : debug_file_open(fd, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name);
+               : debug_file_find(fd, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name,
+                                 served_open_debug);
 }
 
-int module_file_find_debug(int fd, const struct proc *user)
+int module_file_find_debug(int fd, const char *name, const struct proc *user)
 {
-    g_autofree char *name = descriptor_name(fd);
     g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
 
     if (!user || proc_is_gone(user))
-        return debug_file_open(fd, our_root, name);
+        return debug_file_find(fd, our_root, name, served_open_debug);
     /* Outside its root, only the system's own folders are searched. */
     int debug = find_debug_as(user, fd, name);
-    return debug >= 0 ? debug : debug_file_open(fd, our_root, "/");
+    return debug >= 0 ? debug : debug_file_find(fd, our_root, "/", served_open_debug);
 }
 
 /* The runtime has one counter of its own. */
@@ -125,14 +127,22 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
         return file;
 
     g_autofree char *name = descriptor_name(fd);
-    struct image *image = image_open(fd, name, error);
+    bool is_served = served_is(fd);
+    g_auto(Descriptor) served = is_served ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    g_auto(Descriptor) copy = is_served ? served_reopen(served) : -1;
+    if (is_served && copy < 0) {
+        fail(error, DBMBPF_ERROR_SYSTEM, "%s: %s", name, served_strerror(errno));
+        return NULL;
+    }
+    struct image *image = image_open(copy >= 0 ? copy : fd, name, error);
     if (!image)
         return NULL;
     file = g_new(struct module_file, 1);
     *file = (struct module_file){
         .number = catalogue->files->len + 1,
         .image = image,
-        .debug_fd = module_file_find_debug(fd, user),
+        .served = g_steal_fd(&served),
+        .debug_fd = module_file_find_debug(image_fd(image), name, user),
         .has_twins = has_twins(image),
         .has_markers = read_flag(image, image_module(image)->has_markers),
         .uses_gs = read_flag(image, image_module(image)->uses_gs),
@@ -143,7 +153,27 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
     return file;
 }
 
+bool module_file_check_build(const struct module_file *file, uint64_t hash, GError **error)
+{
+    uint64_t own = image_build_hash(file->image);
+
+    return !hash || !own || hash == own ||
+           fail(error, DBMBPF_ERROR_DAMAGED,
+                "%s was overwritten before the collector had read it; replace it by renaming instead",
+                image_label(file->image));
+}
+
 struct image *module_file_open(const struct module_file *file, GError **error)
 {
-    return image_open(image_fd(file->image), image_label(file->image), error);
+    g_autoptr(Image) image = image_open(image_fd(file->image), image_label(file->image), error);
+
+    return image && module_file_check_build(file, image_build_hash(image), error) ? g_steal_pointer(&image)
+                                                                                  : NULL;
+}
+
+bool module_file_is_unchanged(const struct module_file *file, GError **error)
+{
+    g_autoptr(Image) image = module_file_open(file, error);
+
+    return image != NULL;
 }

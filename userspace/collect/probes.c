@@ -98,13 +98,13 @@ static bool attach(const struct probes *probes, const struct module_file *file, 
 {
     const struct image *image = file->image;
     const struct module_note *note = image_module(image);
-    g_autofree char *path = descriptor_path(image_fd(image));
+    g_autofree char *path = descriptor_path(file->served >= 0 ? file->served : image_fd(image));
     bool entry = kind != PROBE_EXIT;
     uint64_t site = 0;
     uint64_t gate = 0;
     uint8_t instruction = 0;
 
-    probe->lease = take_lease(image_fd(image));
+    probe->lease = file->served >= 0 ? -1 : take_lease(image_fd(image));
     if (!image_file_offset(image, site_of(note, kind), &site) ||
         !image_file_offset(image, note->gate, &gate) || gate > UINT32_MAX ||
         pread(image_fd(image), &instruction, 1, (off_t)site) != 1 || instruction != NOP)

@@ -18,13 +18,20 @@
 #define MAX_TEMPORARY_PATH 48
 #define MAX_EVENTS_AT_ONCE 16384
 
+#define WRITE_PAGE(rendezvous, field, value)                                                                 \
+    (void)!pwrite((rendezvous)->page_file, value, sizeof(*(value)), offsetof(struct launch_page, field))
+
 struct rendezvous {
     char *folder;
     char *prefix;
     char *page_path;
     char *socket_path;
     char *refused_path;
+    int page_file;
+    /* For the robust futex. The command may truncate the file, so only the kernel touches this later on. */
     struct launch_page *page;
+    uint32_t epoch;
+    uint32_t session;
     int listeners[RENDEZVOUS_LISTENERS];
     int refusals; /* inotify */
     struct robust_list_head robust_list;
@@ -78,18 +85,21 @@ static uint32_t own_filter_count(void)
 
 static bool make_page(struct rendezvous *rendezvous, const struct control_request *request, GError **error)
 {
-    g_auto(Descriptor) file = open(rendezvous->page_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int file = rendezvous->page_file =
+        open(rendezvous->page_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     void *page = MAP_FAILED;
 
     /* Space is reserved first, since a store to a mapping on a full disk is fatal. */
-    if (file >= 0 && fchmod(file, 0644) == 0 && (errno = posix_fallocate(file, 0, CONTROL_GATE_PAGE)) == 0)
+    if (file >= 0 && fchmod(file, 0444) == 0 && (errno = posix_fallocate(file, 0, CONTROL_GATE_PAGE)) == 0)
         page = mmap(NULL, CONTROL_GATE_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (page == MAP_FAILED)
         return fail(error, DBMBPF_ERROR_SYSTEM, "cannot write in %s: %s; set TMPDIR to another place",
                     rendezvous->folder, g_strerror(errno));
     rendezvous->page = page;
+    rendezvous->epoch = 1;
+    rendezvous->session = request->session;
     *rendezvous->page = (struct launch_page){
-        .gate.epoch = 1,
+        .gate.epoch = rendezvous->epoch,
         .version = LAYOUT_VERSION,
         .trusted_filters = own_filter_count(),
         .request = *request,
@@ -178,7 +188,7 @@ struct rendezvous *rendezvous_new(const struct control_request *request, GError 
 {
     struct rendezvous *rendezvous = g_new0(struct rendezvous, 1);
 
-    rendezvous->listeners[0] = rendezvous->listeners[1] = rendezvous->refusals = -1;
+    rendezvous->listeners[0] = rendezvous->listeners[1] = rendezvous->refusals = rendezvous->page_file = -1;
     sem_init(&rendezvous->answered, 0, 0);
     sem_init(&rendezvous->released, 0, 0);
     if (make_folder(rendezvous, error) && make_page(rendezvous, request, error) &&
@@ -203,6 +213,7 @@ void rendezvous_free(struct rendezvous *rendezvous)
     for (int i = 0; i < RENDEZVOUS_LISTENERS; i++)
         descriptor_close(&rendezvous->listeners[i]);
     descriptor_close(&rendezvous->refusals);
+    descriptor_close(&rendezvous->page_file);
     if (rendezvous->page)
         munmap(rendezvous->page, CONTROL_GATE_PAGE);
     if (rendezvous->folder) {
@@ -226,17 +237,30 @@ const char *rendezvous_prefix(const struct rendezvous *rendezvous)
     return rendezvous->prefix;
 }
 
-void rendezvous_switch_burst(void *rendezvous, uint32_t burst)
+void rendezvous_switch_burst(void *data, uint32_t burst)
 {
-    struct launch_page *page = ((struct rendezvous *)rendezvous)->page;
+    struct rendezvous *rendezvous = data;
 
-    __atomic_store_n(&page->request.burst, burst, __ATOMIC_RELEASE);
-    __atomic_fetch_add(&page->gate.epoch, 1, __ATOMIC_RELEASE);
+    rendezvous->epoch++;
+    WRITE_PAGE(rendezvous, request.burst, &burst);
+    WRITE_PAGE(rendezvous, gate.epoch, &rendezvous->epoch);
 }
 
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)
 {
-    __atomic_store_n(&rendezvous->page->request.present_until, until, __ATOMIC_RELEASE);
+    WRITE_PAGE(rendezvous, request.present_until, &until);
+}
+
+bool rendezvous_is_intact(const struct rendezvous *rendezvous)
+{
+    struct launch_page page;
+    struct stat ours;
+    struct stat named;
+
+    return pread(rendezvous->page_file, &page, sizeof(page), 0) == sizeof(page) && page.gate.semaphore != 0 &&
+           page.request.session == rendezvous->session && fstat(rendezvous->page_file, &ours) == 0 &&
+           lstat(rendezvous->page_path, &named) == 0 && named.st_dev == ours.st_dev &&
+           named.st_ino == ours.st_ino;
 }
 
 unsigned rendezvous_take_refusals(struct rendezvous *rendezvous)

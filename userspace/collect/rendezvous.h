@@ -27,5 +27,7 @@ unsigned rendezvous_take_refusals(struct rendezvous *rendezvous);
 void rendezvous_switch_burst(void *rendezvous, uint32_t burst);
 /* Until then, by the time stamp counter, processes wait for their messages to be acknowledged. */
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until);
+/* False if the page has been overwritten or removed, or once the gate is lowered. */
+bool rendezvous_is_intact(const struct rendezvous *rendezvous);
 /* Ends the counting in every process. */
 void rendezvous_lower_gate(struct rendezvous *rendezvous);

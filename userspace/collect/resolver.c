@@ -75,29 +75,32 @@ static const char *label_of(const struct mapping *mapping)
     return mapping->is_vdso ? LABEL_VDSO : mapping->inode ? LABEL_UNKNOWN : LABEL_ANONYMOUS;
 }
 
-void resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
+bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
                       struct trace_count *count)
 {
     struct trace_key *key = &count->key;
     struct span span;
 
     if (key->kind != TRACE_TICK_OTHER)
-        return;
+        return true;
+    count->file = count->function = NULL;
+    count->function_address = 0;
     if (!code_map_find(map, key->address, key->index, &span))
         span = (struct span){0};
     if (!span.file) {
         count->file = label_of(&span.mapping);
-        return;
+        return span.mapping.end != 0;
     }
     uint64_t file_offset = key->address - span.mapping.start + span.mapping.offset;
     const struct module_file *module = span.file->module;
     if (module && !key->table && module->number <= MIN(module_count, UINT16_MAX))
         find_block(resolver, module, file_offset, key);
     if (key->kind != TRACE_TICK_OTHER)
-        return;
+        return true;
 
     const struct symbol *symbol = symbols_find(symbols_of(resolver, span.file), file_offset);
     count->file = span.file->name;
     count->function = symbol ? symbol->name : NULL;
     count->function_address = symbol ? symbol->address : 0;
+    return !module || module->number <= module_count;
 }

@@ -106,7 +106,7 @@ struct session *session_new(const struct record_options *options, GError **error
         .signals = -1,
         .deadline_ns = UINT64_MAX,
     };
-    session->code_files = code_files_new(session->catalogue);
+    session->code_files = code_files_new(session->catalogue, session->tally);
     occupy_standard_descriptors();
     allow_all_open_files(&session->inherited_open_files);
     describe_request(session);

@@ -73,7 +73,8 @@ static uint32_t store_module(struct store *store, const struct module_file *file
     if (build_id && image_notes(image, &error)) {
         uint32_t number = recording_add_module(store->ledger.writer, build_id, image_label(image));
 
-        if (recording_store_module(store->ledger.writer, number, image, file->debug_fd, &error))
+        if (recording_store_module(store->ledger.writer, number, image, file->debug_fd, &error) &&
+            module_file_is_unchanged(file, &error))
             return number;
     }
     tally_add(store->ledger.tally, LOSS_UNREADABLE_MODULE, error->message, 1);
@@ -146,6 +147,24 @@ static void add_usage(struct store *store, const struct trace_count *count)
         *(event && event->period == 1 ? &usage->occurrences : &usage->interrupts) += count->count;
 }
 
+/* A tick may be in code that was mapped so lately that this round lacks it. Such a one waits for the next. */
+static void resolve(struct store *store, const struct round *round, const struct sighting *process,
+                    bool may_wait, GArray *counts)
+{
+    for (guint i = counts->len; i-- > 0;) {
+        struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+
+        if (resolver_resolve(store->resolver, round->files->len, process->code, count) || !may_wait ||
+            count->has_waited) {
+            add_usage(store, count);
+            continue;
+        }
+        count->has_waited = true;
+        g_array_append_vals(store->early_counts, count, 1);
+        g_array_remove_index_fast(counts, i);
+    }
+}
+
 static void take_snapshots(struct store *store, const struct round *round, const GArray *processes,
                            GHashTable *all_counts)
 {
@@ -153,11 +172,8 @@ static void take_snapshots(struct store *store, const struct round *round, const
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
         GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
 
-        for (guint j = 0; counts && j < counts->len; j++) {
-            add_usage(store, &g_array_index(counts, struct trace_count, j));
-            resolver_resolve(store->resolver, round->files->len, process->code,
-                             &g_array_index(counts, struct trace_count, j));
-        }
+        if (counts)
+            resolve(store, round, process, processes == round->sightings, counts);
         snapshot_take(&store->ledger, history_of(store, process), process, counts);
     }
 }

@@ -82,11 +82,11 @@ void session_place(struct session *session, struct target *target, GArray *place
 void session_add_code(struct session *session, struct target *target, const struct mapping *mapping,
                       int handle)
 {
-    if (!target->proc || proc_is_gone(target->proc))
-        return;
+    /* Also once it has ended, since its last ticks are still to be resolved. A later program's mappings do no
+     * harm. */
     code_map_add(target->seen.code,
                  &(struct span){*mapping, code_files_keep(session->code_files, handle, target->proc)});
-    if (target->placements)
+    if (target->placements && !proc_is_gone(target->proc))
         session_place(session, target, target->placements);
 }
 

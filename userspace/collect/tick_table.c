@@ -42,10 +42,10 @@ static void fill_gap(struct builder *builder, uint64_t end)
 
 static struct address_range find_twin_section(int fd)
 {
-    g_autoptr(Elf) elf = file_begin(fd);
+    g_auto(ElfFile) file = file_begin(fd);
     GElf_Shdr header;
 
-    if (!file_find_section(elf, NOTE_TWIN_SECTION, &header))
+    if (!file_find_section(file.elf, NOTE_TWIN_SECTION, &header))
         return (struct address_range){0};
     return (struct address_range){header.sh_addr, header.sh_addr + header.sh_size};
 }

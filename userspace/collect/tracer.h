@@ -13,6 +13,7 @@ struct trace_count {
     const char *file;
     const char *function;
     uint64_t function_address;
+    bool has_waited; /* for a round that knows its code */
 };
 
 struct traced {

@@ -40,19 +40,24 @@ static char *read_link(Elf *elf)
     return name && !strchr(name, '/') ? g_steal_pointer(&name) : NULL;
 }
 
-/* Opening a device or a pipe can act or wait, so the kind of file is checked through a handle first. */
+int debug_file_look_up(int root, const char *path, uint64_t resolve)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
+
+    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+}
+
 static int open_regular(int root, const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    int handle = debug_file_look_up(root, path, 0);
     struct stat status;
 
     if (handle < 0)
         return -1;
 
     g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", handle);
-    /* Files of /proc, some of which act when read, have no size. */
-    bool is_regular = fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    bool is_regular = fstat(handle, &status) == 0 && debug_file_is_plain(&status);
     int fd = is_regular ? open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     close(handle);
     return fd;
@@ -60,8 +65,8 @@ static int open_regular(int root, const char *path)
 
 static bool has_build_id(int fd, const char *wanted)
 {
-    g_autoptr(Elf) elf = file_begin(fd);
-    g_autofree char *build_id = read_build_id(elf);
+    g_auto(ElfFile) file = file_begin(fd);
+    g_autofree char *build_id = read_build_id(file.elf);
 
     return g_strcmp0(build_id, wanted) == 0;
 }
@@ -81,14 +86,14 @@ static GPtrArray *list_candidates(Elf *elf, const char *build_id, const char *pa
     return paths;
 }
 
-int debug_file_open(int fd, int root, const char *path)
+int debug_file_find(int fd, int root, const char *path, debug_opener *open_candidate)
 {
-    g_autoptr(Elf) elf = file_begin(fd);
-    g_autofree char *build_id = read_build_id(elf);
-    g_autoptr(GPtrArray) candidates = build_id ? list_candidates(elf, build_id, path) : NULL;
+    g_auto(ElfFile) file = file_begin(fd);
+    g_autofree char *build_id = read_build_id(file.elf);
+    g_autoptr(GPtrArray) candidates = build_id ? list_candidates(file.elf, build_id, path) : NULL;
 
     for (guint i = 0; candidates && i < candidates->len; i++) {
-        int debug = open_regular(root, candidates->pdata[i]);
+        int debug = open_candidate(root, candidates->pdata[i]);
 
         if (debug >= 0 && has_build_id(debug, build_id))
             return debug;
@@ -96,4 +101,9 @@ int debug_file_open(int fd, int root, const char *path)
             close(debug);
     }
     return -1;
+}
+
+int debug_file_open(int fd, int root, const char *path)
+{
+    return debug_file_find(fd, root, path, open_regular);
 }

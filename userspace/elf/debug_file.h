@@ -1,8 +1,24 @@
 /* Finds the separate debug file of a stripped executable or library, where gdb would. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
 /*
  * `fd` is the ELF file, which its process knows as `path`. `root` is that process's root folder: no link or
  * ".." leads out of it. Returns a regular file with the same build ID, for the caller to close, or -1.
  */
 int debug_file_open(int fd, int root, const char *path);
+
+/* The same, for a caller that opens the candidates itself, by means of the next two. */
+typedef int debug_opener(int root, const char *path);
+int debug_file_find(int fd, int root, const char *path, debug_opener *open_candidate);
+
+/* An O_PATH descriptor, or -1 with errno set. `resolve` has further flags of openat2(). */
+int debug_file_look_up(int root, const char *path, uint64_t resolve);
+/* Opening a device or a pipe can act or wait, and so can reading some files of /proc, which have no size. */
+static inline bool debug_file_is_plain(const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && status->st_size > 0;
+}

@@ -199,8 +199,9 @@ GBytes *lines_read(int fd, const struct notes *notes)
 {
     GByteArray *bytes = g_byte_array_new();
 
-    g_autoptr(Elf) elf = file_begin(fd);
-    Dwarf *dwarf = elf && is_within_limit(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    g_auto(ElfFile) file = file_begin(fd);
+    Dwarf *dwarf =
+        file.elf && is_within_limit(file.elf) ? dwarf_begin_elf(file.elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf)
         read_dwarf(dwarf, notes, bytes);
     dwarf_end(dwarf);

@@ -4,10 +4,15 @@
 #include <gelf.h>
 #include <glib.h>
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+typedef struct elf_file {
+    Elf *elf; /* NULL unless it is a 64-bit ELF file whose tables of sections and segments are of a sane size
+               */
+    int fd;
+} ElfFile;
 
-/* NULL unless it is a 64-bit ELF file whose tables of sections and segments are of a sane size. */
-Elf *file_begin(int fd);
+struct elf_file file_begin(int fd);
+void file_end(struct elf_file *file);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfFile, file_end)
 
 /* Fills in the header. Returns "" for a section without a name. */
 const char *file_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header);

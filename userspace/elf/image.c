@@ -18,6 +18,7 @@ struct image {
     Elf64_Phdr *segments;
     size_t segment_count;
     struct module_note module;
+    uint64_t build_hash;
     /* Read when first needed: */
     GBytes *note_segments;
     char *build_id;
@@ -121,6 +122,7 @@ static bool read_module_note(struct image *image, bool quickly, GError **error)
 {
     g_autoptr(GBytes) segments = read_note_segments(image, quickly, error);
 
+    image->build_hash = segments ? notes_hash_build_id(segments) : 0;
     return segments && notes_parse_module(segments, &image->module, error);
 }
 
@@ -185,6 +187,11 @@ const char *image_label(const struct image *image)
 const struct module_note *image_module(const struct image *image)
 {
     return &image->module;
+}
+
+uint64_t image_build_hash(const struct image *image)
+{
+    return image->build_hash;
 }
 
 static GBytes *all_note_segments(struct image *image, GError **error)

@@ -27,6 +27,8 @@ const struct module_note *image_module(const struct image *image);
 
 /* In hexadecimal. For a file without one, a hash of the notes, which the first call reads. */
 const char *image_build_id(struct image *image, GError **error);
+/* The region_hash() of the build ID as it was at image_open(), or 0 if none lay beside the module note. */
+uint64_t image_build_hash(const struct image *image);
 
 /* False if no byte of the file is loaded at `address`. */
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);

@@ -114,6 +114,8 @@ const struct function *notes_find_function(const struct notes *notes, uint64_t a
 bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error);
 /* The GNU build ID in hexadecimal, for g_free(), or NULL. */
 char *notes_find_build_id(GBytes *segments);
+/* Its region_hash(), by which the runtime knows a build, or 0. */
+uint64_t notes_hash_build_id(GBytes *segments);
 
 /* Why a function has no twin, and what to do about it. */
 const char *refusal_reason(enum note_refusal refusal);

@@ -1,6 +1,7 @@
 #include "elf/segments.h"
 
 #include "elf/notes.h"
+#include "layout/region.h"
 
 #include <elf.h>
 #include <string.h>
@@ -131,4 +132,14 @@ char *notes_find_build_id(GBytes *segments)
     while (cursor_left(&note.contents))
         g_string_append_printf(text, "%02x", *cursor_take(&note.contents, 1));
     return g_string_free(text, FALSE);
+}
+
+uint64_t notes_hash_build_id(GBytes *segments)
+{
+    struct note_walk walk = note_walk_start(segments);
+    struct raw_note note;
+
+    return note_walk_next(&walk, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note)
+               ? region_hash((const char *)note.contents.data, note.contents.size)
+               : 0;
 }

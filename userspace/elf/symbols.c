@@ -90,14 +90,14 @@ static void drop_overlaps(GArray *functions)
 struct symbols *symbols_read(int fd, int debug_fd)
 {
     struct symbols *symbols = g_new0(struct symbols, 1);
-    g_autoptr(Elf) elf = file_begin(fd);
-    g_autoptr(Elf) debug = file_begin(debug_fd);
+    g_auto(ElfFile) file = file_begin(fd);
+    g_auto(ElfFile) debug = file_begin(debug_fd);
 
     symbols->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
     symbols->functions = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-    read_segments(symbols, elf);
-    if (read_table(symbols, elf, ".symtab") || read_table(symbols, debug, ".symtab") ||
-        read_table(symbols, elf, ".dynsym"))
+    read_segments(symbols, file.elf);
+    if (read_table(symbols, file.elf, ".symtab") || read_table(symbols, debug.elf, ".symtab") ||
+        read_table(symbols, file.elf, ".dynsym"))
         drop_overlaps(symbols->functions);
     return symbols;
 }

@@ -80,6 +80,12 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_MISSED, "processes not counted, because they ended before they could be joined", false},
     {LOSS_NEWS, "times that the collector fell behind the kernel's news, so short processes may be missing",
      false},
+    {LOSS_GATE,
+     "times that the file behind " LAUNCH_VARIABLE
+     " was overwritten or removed, so later work may be missing",
+     false},
+    {LOSS_UNREAD_FILE, "files of code that could not be read, so any annotated code in them was not counted",
+     false},
     {LOSS_OVER_BUDGET, "overhead budget exceeded, even without bursts", true},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };

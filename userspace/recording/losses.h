@@ -21,6 +21,8 @@
 #define LOSS_MISSED "missed"             /* annotated processes that ended before they were joined */
 #define LOSS_NEWS "news"                 /* times that the kernel's news of processes overflowed */
 #define LOSS_OVER_BUDGET "over_budget"   /* detail: what markers and ticks alone cost */
+#define LOSS_GATE "gate"                 /* the launch's page was overwritten or removed */
+#define LOSS_UNREAD_FILE "unread_file"   /* detail: a mapped file that may or may not have notes, and why */
 
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */

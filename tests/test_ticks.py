@@ -1,0 +1,61 @@
+"""Ticks that come while the collector is behind."""
+
+import contextlib
+import os
+import re
+import select
+import signal
+
+import pytest
+
+from harness.commands import DBMBPF, TIME_SCALE, all_rows, column, spent
+from harness.live import Puppet, wait_until
+from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
+
+pytestmark = pytest.mark.privileged
+
+MAP_KEYS = 32768
+
+
+@contextlib.contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    yield
+    process.send_signal(signal.SIGCONT)
+
+
+def test_full_map_is_reported(recorded):
+    """Each address is a key. The collector may be stopped with either of its two maps in use."""
+    faults = MAP_KEYS + 10000
+    with recorded(puppet_with("faults.c"), "-e", "page-faults") as puppet:
+        puppet.ask("work", 2)
+        with stopped(recorded.collector):
+            puppet.ask("fault", faults)
+    dropped = re.search(r"ticks dropped, because a BPF map was full: (\d+)", notices("loss"))
+    assert dropped, notices()
+    kept = column("event_page_faults", "region")["faults"]
+    assert kept <= MAP_KEYS
+    assert faults <= kept + int(dropped[1])
+    assert spent()["work"] == 20
+    assert_whole()
+
+
+def test_ticks_in_a_library_that_the_collector_hears_of_after_the_exit(processes):
+    program, library = puppet_with("loader.c"), plugin("inner")
+    puppet = Puppet(processes, program, [DBMBPF, "record", "--"])
+    puppet.ask("work", 1)
+    wait_until(lambda: "work" in so_far(), puppet.process)
+    with stopped(puppet.process):
+        puppet.ask("load", library)
+        puppet.ask("call", round(2e8 / TIME_SCALE))
+        ended = os.pidfd_open(puppet.pid)
+        puppet.process.stdin.close()
+        select.select([ended], [], [])
+        os.close(ended)
+    assert puppet.process.wait() == 0
+    ticks = {}
+    for row in all_rows("function"):
+        ticks[row["basis"]] = ticks.get(row["basis"], 0) + float(row["ticks"] or 0)
+        assert "anonymous" not in row["module"]
+    assert ticks["counted"] > 0

@@ -1,0 +1,25 @@
+/*
+ * Files that a server stands behind: those on FUSE and NFS. Any call on one, even close(), may wait for good,
+ * and no signal ends that wait or lets its process exit. So the collector holds them only by O_PATH. A child
+ * process, which can be abandoned, does the rest, and the collector reads a copy in memory.
+ *
+ * All of this is for the main thread. A descriptor that is returned may be -1, with errno set: ETIMEDOUT if
+ * the server does not answer.
+ */
+#pragma once
+
+#include "collect/descriptor.h"
+
+bool served_is(int fd);
+
+/* As descriptor_reopen() for reading, but it gives a copy of a served file. */
+int served_reopen(int handle);
+/* As image_has_notes() on a handle, with no copy. Returns 0, 1 or -1. */
+int served_has_notes(int handle);
+/* A debug_opener. */
+int served_open_debug(int root, const char *path);
+/* Takes a descriptor that a target has sent. For a served file, it gives a handle instead. */
+int served_receive(int fd);
+
+/* As g_strerror(), but it explains the errors above. */
+const char *served_strerror(int number);
