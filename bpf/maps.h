@@ -61,6 +61,9 @@ LAYOUT_ASSERT_SIZE(struct trace_key, 24);
 
 #define TRACE_MAX_KEYS 32768
 
+/* A uprobe's cookie is the number of its module's table, and for an exit this too. */
+#define TRACE_EXIT_COOKIE (1ULL << 32)
+
 enum trace_loss {
     TRACE_LOST_TICKS,     /* the map of counts was full */
     TRACE_LOST_TICK_SETS, /* the thread's set could not be read, so the tick has none */

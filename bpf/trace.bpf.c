@@ -130,17 +130,16 @@ static __always_inline const struct trace_process *probed_process(struct pt_regs
 {
     const struct trace_process *process = current_process();
 
-    if (!process || find_module(process, PT_REGS_IP(context)).table != bpf_get_attach_cookie(context))
+    if (!process || find_module(process, PT_REGS_IP(context)).table != (__u32)bpf_get_attach_cookie(context))
         return NULL;
     return process;
 }
 
-SEC("uprobe")
-int BPF_KPROBE(on_region_enter, __u64 region, __u32 set, __u32 depth)
+static __always_inline int enter_region(struct pt_regs *context, __u64 region, __u32 set, __u32 depth)
 {
     if (region == PROBE_NOTIFY)
         return members_tell_of_current(MEMBER_NOTIFIED);
-    const struct trace_process *process = probed_process(ctx);
+    const struct trace_process *process = probed_process(context);
 
     if (!process)
         return 0;
@@ -152,11 +151,10 @@ int BPF_KPROBE(on_region_enter, __u64 region, __u32 set, __u32 depth)
     return 0;
 }
 
-SEC("uprobe")
-int BPF_KPROBE(on_region_exit, __u64 region __attribute__((unused)), __u32 set, __u32 depth)
+static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32 depth)
 {
     __u64 now = bpf_ktime_get_ns();
-    const struct trace_process *process = probed_process(ctx);
+    const struct trace_process *process = probed_process(context);
 
     if (!process)
         return 0;
@@ -174,6 +172,15 @@ int BPF_KPROBE(on_region_exit, __u64 region __attribute__((unused)), __u32 set, 
     bpf_map_delete_elem(&entry_times, &visit);
     count(&key, TRACE_LOST_PROBES);
     return 0;
+}
+
+/* One program for both, so that one link can hold all the probes of a file. */
+SEC("uprobe")
+int BPF_KPROBE(on_region, __u64 region, __u32 set, __u32 depth)
+{
+    if (bpf_get_attach_cookie(ctx) & TRACE_EXIT_COOKIE)
+        return exit_region(ctx, set, depth);
+    return enter_region(ctx, region, set, depth);
 }
 
 static __always_inline __u32 current_set(const struct trace_process *process, int in_kernel)

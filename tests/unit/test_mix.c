@@ -132,9 +132,47 @@ TEST(inline_assembly_can_make_a_block_inexact)
         0, true, "dec: integer_ops; jnz: cond");
 }
 
+static void expect_same_decoding(const uint8_t *bytes, size_t size, bool has_frame_pointer)
+{
+    struct instruction cached;
+    struct instruction fresh;
+    bool is_valid = instruction_decode_afresh(bytes, size, has_frame_pointer, &fresh);
+
+    assert_int_equal(instruction_decode(bytes, size, has_frame_pointer, &cached), is_valid);
+    if (!is_valid)
+        return;
+    assert_true(cached.length == fresh.length && cached.op == fresh.op && cached.kind == fresh.kind &&
+                cached.operation == fresh.operation && cached.distance == fresh.distance &&
+                cached.access_count == fresh.access_count);
+    for (uint32_t i = 0; i < fresh.access_count; i++)
+        assert_memory_equal(&cached.accesses[i], &fresh.accesses[i],
+                            offsetof(struct access, is_explicit) + sizeof(bool));
+}
+
+/* Each random instruction comes again with ever more of its tail changed, and cut short. */
+TEST(the_cache_of_instructions_changes_nothing)
+{
+    static const uint8_t likely[] = {0, 0, 0, 0x0f, 0x0f, 0x48, 0x66, 0x04, 0x25, 0xc4, 0xc5, 0x62, 0xf3};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    uint8_t bytes[15] = {0};
+
+    for (int round = 0; round < 30000; round++) {
+        for (int kept = 8; kept >= 0; kept--) {
+            for (size_t i = (size_t)kept; i < sizeof bytes; i++) {
+                uint32_t chance = g_rand_int(random);
+
+                bytes[i] = chance & 1 ? likely[(chance >> 8) % sizeof likely] : (uint8_t)(chance >> 8);
+            }
+            expect_same_decoding(bytes, sizeof bytes, round % 2);
+            expect_same_decoding(bytes, 1 + (size_t)round % 7, round % 3);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cache_of_instructions_changes_nothing),
         cmocka_unit_test(traffic_follows_the_conventions),
         cmocka_unit_test(memory_is_classed_by_its_address),
         cmocka_unit_test(operations_are_classed),

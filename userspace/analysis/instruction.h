@@ -21,6 +21,8 @@ struct access {
 
 struct instruction {
     uint32_t length;
+    uint32_t stem_length; /* the bytes after these change nothing here but `distance` */
+    bool is_relative;     /* those bytes are the distance, from the instruction's end */
     uint32_t op;
     enum metric kind;      /* a control transfer, METRIC_REP, METRIC_NOP or METRIC_NONE */
     enum metric operation; /* one of the _OPS, or METRIC_NONE */
@@ -32,6 +34,9 @@ struct instruction {
 /* False if the bytes do not start with a whole instruction. */
 bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointer,
                         struct instruction *result);
+/* The same without the cache. */
+bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame_pointer,
+                               struct instruction *result);
 
 /* As in "add", "lock xadd" or "rep movsq". */
 void instruction_append_op(GString *text, uint32_t op);

@@ -92,6 +92,8 @@ static void add_block(struct builder *builder, uint32_t index)
     const struct module *module = builder->plan->module;
     const struct block *block = &module->notes->blocks[builder->plan->function->first_block + index];
     bool exact = mix_of_block(module->notes, module->code, block, builder->shares);
+    bool splits_blocks = builder->planner->grouping->by[BY_LINE] || builder->planner->grouping->by[BY_OP];
+    uint32_t executions = flow_value_of_block(builder->plan->flow, index);
     bool first = true;
 
     /* Even a block that cannot be decoded at all must show in a row. */
@@ -103,9 +105,10 @@ static void add_block(struct builder *builder, uint32_t index)
     for (guint i = 0; i < builder->shares->len; i++) {
         const struct share *share = &g_array_index(builder->shares, struct share, i);
         bool per_execution = share->slot == NO_SLOT;
+        uint32_t count = per_execution ? executions : share->slot;
 
-        switch_piece(builder, block, share,
-                     per_execution ? flow_value_of_block(builder->plan->flow, index) : share->slot);
+        if (i == 0 || splits_blocks || count != builder->piece.count)
+            switch_piece(builder, block, share, count);
         builder->piece.inexact |= !exact;
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             builder->amounts[metric] += share->amounts[metric];

@@ -119,8 +119,13 @@ static uint32_t find_rank(const struct sheet *sheet, uint32_t low, uint64_t slot
 {
     uint32_t high = sheet->module->notes->by_slot_count;
 
-    if (low + 2 < high && slot < sheet->spans[low + 2].first_slot)
-        high = low + 2;
+    /* It is seldom far, and a search of the whole would miss the cache at every step. */
+    for (uint32_t step = 1; step < high - low; low += step, step *= 2) {
+        if (slot < sheet->spans[low + step].first_slot) {
+            high = low + step;
+            break;
+        }
+    }
     while (low + 1 < high) {
         uint32_t middle = low + (high - low) / 2;
 
@@ -137,7 +142,7 @@ static inline bool span_holds(const struct span *span, uint64_t slot)
     return slot - span->first_slot < span->slot_count;
 }
 
-static inline bool walk_next(struct walk *walk)
+__attribute__((always_inline)) static inline bool walk_next(struct walk *walk)
 {
     while (sparse_next(&walk->reader)) {
         if (!span_holds(walk->span, walk->reader.index)) {

@@ -183,7 +183,25 @@ static void find_accesses(const struct decoded *decoded, bool has_frame_pointer,
     }
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointer, struct instruction *result)
+/* 3DNow! has its opcode last, and class_of() looks at the displacement of an address with no base. */
+static uint32_t find_stem_length(const struct decoded *decoded)
+{
+    const ZydisDecodedInstruction *info = &decoded->info;
+
+    for (int i = 0; i < info->operand_count; i++) {
+        if (decoded->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            decoded->operands[i].mem.base == ZYDIS_REGISTER_NONE)
+            return info->length;
+    }
+    if (info->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW)
+        return info->length;
+    if (info->raw.disp.size)
+        return info->raw.disp.offset;
+    return info->raw.imm[0].size ? info->raw.imm[0].offset : info->length;
+}
+
+bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame_pointer,
+                               struct instruction *result)
 {
     ZydisDecoder decoder;
     ZydisDecoderContext context;
@@ -199,7 +217,9 @@ bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointe
     result->kind = kind_of(&decoded);
     result->operation = operation_of(&decoded);
     result->distance = 0;
-    if (is_direct(&decoded) && decoded.operands[0].imm.is_relative)
+    result->stem_length = find_stem_length(&decoded);
+    result->is_relative = is_direct(&decoded) && decoded.operands[0].imm.is_relative;
+    if (result->is_relative)
         result->distance = decoded.info.length + decoded.operands[0].imm.value.s;
     find_accesses(&decoded, has_frame_pointer, result);
     return true;

@@ -38,6 +38,11 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
     if (cursor_left(cursor) && cursor->data[cursor->position] < 0x80)
         return cursor->data[cursor->position++];
+    if (cursor_left(cursor) >= 2 && cursor->data[cursor->position + 1] < 0x80) {
+        const uint8_t *bytes = cursor->data + (cursor->position += 2) - 2;
+
+        return (bytes[0] & 0x7fU) | (uint64_t)bytes[1] << 7;
+    }
     return cursor_long_uleb(cursor);
 }
 

@@ -1,6 +1,7 @@
 #include "collect/probes.h"
 
 #include "collect/descriptor.h"
+#include "collect/uprobe_link.h"
 #include "layout/note.h"
 #include "maps.h"
 #include "trace.skel.h"
@@ -10,15 +11,14 @@
 
 /* Closing a link waits for the kernel's grace periods, which may take over 100 ms. */
 #define CLOSING_THREADS 32
-#define ALL_PROCESSES (-1)
 #define NOP 0x90
 
 /*
  * A uprobe stays with an inode whose contents are replaced, as by cp, and would then break the new program.
- * A lease holds the writer up until the probe has gone.
+ * A lease holds the writer up until the probes have gone.
  */
-struct probe {
-    struct bpf_link *link;
+struct file_probes {
+    struct uprobe_link *link;
     int lease; /* -1 if the file system gives none */
 };
 
@@ -29,10 +29,7 @@ enum probe_kind {
     PROBE_ENTRY,
     PROBE_KINDS
 };
-
-struct file_probes {
-    struct probe kinds[PROBE_KINDS];
-};
+G_STATIC_ASSERT(PROBE_KINDS <= UPROBE_LINK_MAX);
 
 struct probes {
     struct trace_bpf *programs;
@@ -40,18 +37,12 @@ struct probes {
     GThreadPool *closers;
 };
 
-static void close_probe(void *data, void *unused G_GNUC_UNUSED)
+static void close_probes(void *data, void *unused G_GNUC_UNUSED)
 {
-    g_autofree struct probe *probe = data;
+    g_autofree struct file_probes *own = data;
 
-    bpf_link__destroy(probe->link);
-    descriptor_close(&probe->lease);
-}
-
-static void detach(struct probes *probes, const struct file_probes *own)
-{
-    for (int kind = 0; kind < PROBE_KINDS; kind++)
-        g_thread_pool_push(probes->closers, g_memdup2(&own->kinds[kind], sizeof(struct probe)), NULL);
+    uprobe_link_free(own->link);
+    descriptor_close(&own->lease);
 }
 
 struct probes *probes_new(struct trace_bpf *programs)
@@ -60,18 +51,24 @@ struct probes *probes_new(struct trace_bpf *programs)
 
     *probes = (struct probes){
         .programs = programs,
-        .by_file = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .closers = g_thread_pool_new(close_probe, NULL, CLOSING_THREADS, FALSE, NULL),
+        .by_file = g_hash_table_new(NULL, NULL),
+        .closers = g_thread_pool_new(close_probes, NULL, CLOSING_THREADS, FALSE, NULL),
     };
     return probes;
 }
 
-void probes_free(struct probes *probes)
+void probes_detach_all(struct probes *probes)
 {
     g_autoptr(GList) all = g_hash_table_get_values(probes->by_file);
 
     for (const GList *own = all; own; own = own->next)
-        detach(probes, own->data);
+        g_thread_pool_push(probes->closers, own->data, NULL);
+    g_hash_table_remove_all(probes->by_file);
+}
+
+void probes_free(struct probes *probes)
+{
+    probes_detach_all(probes);
     g_thread_pool_free(probes->closers, FALSE, TRUE);
     g_hash_table_unref(probes->by_file);
     g_free(probes);
@@ -93,43 +90,42 @@ static uint64_t site_of(const struct module_note *note, enum probe_kind kind)
     return kind == PROBE_ENTRY ? note->probe_enter : note->probe_exit;
 }
 
-static bool attach(const struct probes *probes, const struct module_file *file, enum probe_kind kind,
-                   struct probe *probe, GError **error)
+static bool list_probe(const struct module_file *file, enum probe_kind kind, struct uprobe_list *list,
+                       GError **error)
 {
     const struct image *image = file->image;
     const struct module_note *note = image_module(image);
-    g_autofree char *path = descriptor_path(file->served >= 0 ? file->served : image_fd(image));
-    bool entry = kind != PROBE_EXIT;
     uint64_t site = 0;
     uint64_t gate = 0;
     uint8_t instruction = 0;
 
-    probe->lease = file->served >= 0 ? -1 : take_lease(image_fd(image));
     if (!image_file_offset(image, site_of(note, kind), &site) ||
         !image_file_offset(image, note->gate, &gate) || gate > UINT32_MAX ||
         pread(image_fd(image), &instruction, 1, (off_t)site) != 1 || instruction != NOP)
         return fail(error, DBMBPF_ERROR_DAMAGED, "%s is damaged: its note does not lead to its probes",
                     image_label(image));
-
-    LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = entry ? gate : 0, .bpf_cookie = file->number);
-    probe->link = bpf_program__attach_uprobe_opts(entry ? probes->programs->progs.on_region_enter
-                                                        : probes->programs->progs.on_region_exit,
-                                                  ALL_PROCESSES, path, site, &options);
-    return probe->link || fail_errno(error, errno, "cannot attach a uprobe to %s", image_label(image));
+    list->offsets[list->count] = site;
+    list->semaphores[list->count] = kind == PROBE_EXIT ? 0 : gate;
+    list->cookies[list->count++] = file->number | (kind == PROBE_EXIT ? TRACE_EXIT_COOKIE : 0);
+    return true;
 }
 
 bool probes_attach(struct probes *probes, const struct module_file *file, GError **error)
 {
-    struct file_probes own = {{{.lease = -1}, {.lease = -1}, {.lease = -1}}};
+    struct uprobe_list list = {0};
 
     if (g_hash_table_contains(probes->by_file, file))
         return true;
+    g_auto(Descriptor) lease = file->served >= 0 ? -1 : take_lease(image_fd(file->image));
     for (int kind = file->has_markers ? PROBE_EXIT : PROBE_SPARE; kind < PROBE_KINDS; kind++) {
-        if (!attach(probes, file, kind, &own.kinds[kind], error)) {
-            detach(probes, &own);
+        if (!list_probe(file, kind, &list, error))
             return false;
-        }
     }
+    g_autofree char *path = descriptor_path(file->served >= 0 ? file->served : image_fd(file->image));
+    struct file_probes own = {uprobe_link_new(probes->programs->progs.on_region, path, &list), -1};
+    if (!own.link)
+        return fail_errno(error, errno, "cannot attach a uprobe to %s", image_label(file->image));
+    own.lease = g_steal_fd(&lease);
     g_hash_table_insert(probes->by_file, (void *)file, g_memdup2(&own, sizeof(own)));
     return true;
 }
@@ -143,9 +139,9 @@ GPtrArray *probes_make_way(struct probes *probes)
 
     g_hash_table_iter_init(&iterator, probes->by_file);
     while (g_hash_table_iter_next(&iterator, &file, (void **)&own)) {
-        if (own->kinds[PROBE_ENTRY].lease < 0 || fcntl(own->kinds[PROBE_ENTRY].lease, F_GETLEASE) == F_RDLCK)
+        if (own->lease < 0 || fcntl(own->lease, F_GETLEASE) == F_RDLCK)
             continue;
-        detach(probes, own);
+        g_thread_pool_push(probes->closers, own, NULL);
         g_ptr_array_add(files, file);
         g_hash_table_iter_remove(&iterator);
     }

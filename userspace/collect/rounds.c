@@ -1,4 +1,5 @@
 /* The part of a session that hands work to the store. */
+#include "collect/probes.h"
 #include "collect/session.h"
 
 /* The loop may come round a tenth of a second late. */
@@ -122,8 +123,10 @@ bool session_finish(struct session *session, struct moment end, struct record_re
 {
     struct store_totals totals;
 
-    if (session->tracer)
+    if (session->tracer) {
         tracer_stop_ticks(session->tracer);
+        probes_detach_all(tracer_probes(session->tracer));
+    }
     session_retire_all(session);
     submit_round(session, end, ROUND_LAST);
     store_wait(session->store);

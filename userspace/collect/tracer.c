@@ -2,6 +2,7 @@
 
 #include "collect/probes.h"
 #include "collect/tick_table.h"
+#include "collect/uprobe_link.h"
 #include "trace.skel.h"
 
 #include <bpf/bpf.h>
@@ -63,6 +64,7 @@ static bool load(struct tracer *tracer, enum member_scope scope, uint64_t cgroup
     programs->rodata->pid_namespace = (__u32)pid_namespace.st_ino;
     bpf_program__set_autoload(programs->progs.on_move, scope == MEMBERS_CGROUP);
     bpf_program__set_autoattach(programs->progs.on_thread, false);
+    uprobe_link_prepare(programs->progs.on_region);
     if (trace_bpf__load(programs) != 0 || trace_bpf__attach(programs) != 0)
         return false;
     tracer->probes = probes_new(programs);
