@@ -2,7 +2,10 @@
 #include "collect/finder_subjects.h"
 #include "collect/capability.h"
 
+/* Each process costs a write, so with many they are renewed less often, though well before they lapse. */
 #define RENEWAL_INTERVAL (100 * NS_PER_MS)
+#define RENEWAL_INTERVAL_PER_PROCESS (4 * NS_PER_MS)
+#define LONGEST_RENEWAL_INTERVAL (400 * NS_PER_MS)
 /* Nothing announces a constructor, or a failure to arm. Looks thin out, and then leave it to the polls. */
 #define SHORTEST_PAUSE (NS_PER_MS / 10)
 #define EAGER_FOR NS_PER_SECOND
@@ -15,7 +18,9 @@ void finder_stay_present(struct finder *finder)
     if (finder->root)
         members_mark(finder->attachment->members, finder->present_until);
     switchboard_stay_present(finder->attachment->switchboard);
-    finder->next_renewal_ns = now_ns() + RENEWAL_INTERVAL;
+    finder->next_renewal_ns =
+        now_ns() + CLAMP(g_hash_table_size(finder->subjects) * RENEWAL_INTERVAL_PER_PROCESS, RENEWAL_INTERVAL,
+                         LONGEST_RENEWAL_INTERVAL);
 }
 
 void finder_miss(struct finder *finder, pid_t pid)

@@ -25,9 +25,12 @@ static char *read_thread_file(const struct proc *proc, pid_t tid, const char *na
 
 char *proc_thread_name(const struct proc *proc, pid_t tid)
 {
-    char *name = read_thread_file(proc, tid, "comm");
+    g_autofree char *path = g_strdup_printf("task/%d/comm", tid);
+    g_auto(Descriptor) file = openat(proc->directory, path, O_RDONLY | O_CLOEXEC);
+    char name[64];
+    ssize_t length = read(file, name, sizeof(name));
 
-    return name ? g_strchomp(name) : NULL;
+    return length > 0 ? g_strchomp(g_strndup(name, (size_t)length)) : NULL;
 }
 
 bool proc_thread_status(const struct proc *proc, pid_t tid, const char *field, unsigned base, uint64_t *value)
@@ -229,9 +232,20 @@ uint64_t proc_cpu_ns(const struct proc *proc)
     return clock_getcpuclockid(proc->pid, &clock) == 0 ? clock_ns(clock) : 0;
 }
 
+/* The folder has a link for each thread, besides its own two. The main thread stays until all have ended. */
+static bool has_one_thread(const struct proc *proc)
+{
+    struct stat status;
+
+    return fstatat(proc->directory, "task", &status, 0) == 0 && status.st_nlink == 3;
+}
+
 GArray *proc_threads(const struct proc *proc)
 {
     GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
+    if (has_one_thread(proc))
+        return g_array_append_vals(threads, &proc->pid, 1);
     g_autofree char *directory = descriptor_path(proc->directory);
     g_autofree char *path = g_build_filename(directory, "task", NULL);
     g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);

@@ -57,14 +57,14 @@ static gboolean has_ended(void *key G_GNUC_UNUSED, void *entry, void *roster)
     return ((struct roster_entry *)entry)->last_seen != ((struct roster *)roster)->updated;
 }
 
-void roster_update(struct roster *roster, const struct proc *proc)
+bool roster_update(struct roster *roster, const struct proc *proc)
 {
     uint64_t now = __rdtsc();
     g_autoptr(GArray) threads = proc_threads(proc);
 
     /* The list may be of another program's threads, or cut short by the exit. */
     if (proc_is_gone(proc))
-        return;
+        return false;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
     g_autoptr(GHashTable) before = roster->living;
     roster->living = g_hash_table_new(NULL, NULL);
@@ -81,6 +81,7 @@ void roster_update(struct roster *roster, const struct proc *proc)
     }
     if (g_hash_table_size(roster->by_own_tid) > MAX_ENTRIES + threads->len)
         g_hash_table_foreach_remove(roster->by_own_tid, has_ended, roster);
+    return true;
 }
 
 void roster_rename(struct roster *roster, const struct proc *proc)

@@ -18,7 +18,8 @@ struct roster_entry {
 struct roster *roster_new(void);
 void roster_free(struct roster *roster);
 
-void roster_update(struct roster *roster, const struct proc *proc);
+/* False, with nothing changed, if the process is gone. */
+bool roster_update(struct roster *roster, const struct proc *proc);
 /* Reads the names again, since a thread may change its own. */
 void roster_rename(struct roster *roster, const struct proc *proc);
 

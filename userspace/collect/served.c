@@ -97,15 +97,24 @@ static int look_up(const struct errand *errand)
     return debug_file_look_up(errand->fd, errand->path, 0);
 }
 
-/* A path may lead through a served folder as soon as it leaves the root's own mount. */
+/* No server is asked while the path is in the kernel's cache, or stays on a local root's own mount. */
+static int look_up_safely(int root, const char *path)
+{
+    int handle = debug_file_look_up(root, path, RESOLVE_CACHED);
+
+    if (handle >= 0 || errno != EAGAIN)
+        return handle;
+    if (!served_is(root) &&
+        ((handle = debug_file_look_up(root, path, RESOLVE_NO_XDEV)) >= 0 || errno != EXDEV))
+        return handle;
+    return ask(&(struct errand){.job = look_up, .fd = root, .path = path});
+}
+
 int served_open_debug(int root, const char *path)
 {
-    bool is_served = served_is(root);
-    g_auto(Descriptor) handle = is_served ? -1 : debug_file_look_up(root, path, RESOLVE_NO_XDEV);
+    g_auto(Descriptor) handle = look_up_safely(root, path);
     struct stat status;
 
-    if (handle < 0 && (is_served || errno == EXDEV))
-        handle = ask(&(struct errand){.job = look_up, .fd = root, .path = path});
     return descriptor_stat(handle, &status) && debug_file_is_plain(&status) ? served_reopen(handle) : -1;
 }
 

@@ -8,8 +8,9 @@
 #include <sys/epoll.h>
 
 #define POLL_INTERVAL (100 * NS_PER_MS)
-/* With very many threads polls are rarer, so that they take no more than this share of a processor. */
-#define POLL_SHARE 100
+/* With many processes or threads polls are rarer, so that they take no more than this share of a processor.
+ */
+#define POLL_SHARE 1000
 #define LONGEST_POLL_INTERVAL (500 * NS_PER_MS)
 /* Odd, so that it does not keep step with periodic work. */
 #define TICK_HZ 99

@@ -120,12 +120,12 @@ void session_poll_targets(struct session *session)
     for (guint i = 0; i < session->targets->len; i++) {
         struct target *target = session->targets->pdata[i];
 
-        if (target->proc && proc_is_gone(target->proc)) {
-            session_end_target(session, target);
-        } else if (target->proc) {
-            roster_update(target->seen.roster, target->proc);
+        if (!target->proc)
+            continue;
+        if (roster_update(target->seen.roster, target->proc))
             read_cpu_time(session, target);
-        }
+        else
+            session_end_target(session, target);
     }
 }
 
