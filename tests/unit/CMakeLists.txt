@@ -15,3 +15,7 @@ endforeach()
 target_compile_options(test_lines PRIVATE -O0 -gdwarf-5 -fPIE -ffunction-sections -fno-sanitize=all)
 target_link_options(test_lines PRIVATE -pie -Wl,--gc-sections)
 target_link_options(test_symbols PRIVATE -Wl,--build-id=0x0123456789abcdef)
+
+add_executable(large_recording large_recording.c)
+target_link_libraries(large_recording PRIVATE unit_fixture)
+set_target_properties(large_recording PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
