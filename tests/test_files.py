@@ -113,7 +113,9 @@ def test_code_file_under_a_lease(processes):
 
 
 @pytest.mark.parametrize("options", [[], ["--mode", "sampled"]], ids=["exact", "sampled"])
-@pytest.mark.parametrize("meddling", ['chmod u+w "$gate"; true >"$gate"', 'rm -f "$gate"'], ids=["emptied", "removed"])
+@pytest.mark.parametrize(
+    "meddling", ['chmod u+w "$gate"; true >"$gate"', 'rm -f "$gate"'], ids=["emptied", "removed"]
+)
 def test_command_meddles_with_the_gate(meddling, options):
     script = f'echo work 2 | "$0"; gate=$DBMBPF_LAUNCH.gate; {meddling}'
     record("sh", "-c", script, build("puppet.c"), options=options)

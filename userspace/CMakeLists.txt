@@ -23,8 +23,8 @@ add_subdirectory(collect)
 add_library(dbmbpf_analysis STATIC
   analysis/code_cells.c analysis/demangle.c analysis/estimate.c analysis/flow.c analysis/grouping.c
   analysis/inspection.c analysis/instruction.c analysis/join.c analysis/join_estimates.c
-  analysis/join_ticks.c analysis/metric.c
-  analysis/mix.c analysis/notices_estimates.c analysis/notices_time.c analysis/plan.c analysis/pool.c
+  analysis/join_ticks.c analysis/metric.c analysis/mix.c analysis/notices_estimates.c
+  analysis/notices_time.c analysis/plan.c analysis/pool.c
   analysis/report.c analysis/report_columns.c analysis/report_notices.c analysis/row.c analysis/rows.c
   analysis/scope.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
 # supc++ is the part of libstdc++ that has the demangler.

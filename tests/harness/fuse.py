@@ -1,4 +1,4 @@
-"""A FUSE server that shows the folder `backing` as `served`, read-only. Run it in a mount namespace of its own.
+"""A FUSE server that shows the folder `backing` as `served`. Run it in a mount namespace of its own.
 
 While a file named `hang` exists it takes requests and does not answer, which not even SIGKILL interrupts.
 """

@@ -16,10 +16,12 @@
 /* A load, an add to memory, an add of a constant and a branch, with random registers and displacements. */
 static void make_code(GRand *random, char *code)
 {
+    static const uint8_t model[CODE_BYTES] = {0x48, 0x8b, 0, 0, 0x48, 0x01, 0,    0,    0x48, 0x05,
+                                              0,    0,    0, 0, 0x48, 0x39, 0xc8, 0x75, 0};
     char first = (char)g_rand_int_range(random, 0, 4);
     char second = (char)g_rand_int_range(random, 0, 4);
 
-    memcpy(code, "\x48\x8b\x40\x00\x48\x01\x40\x00\x48\x05\0\0\0\0\x48\x39\xc8\x75\x00", CODE_BYTES);
+    memcpy(code, model, CODE_BYTES);
     code[2] = code[6] = (char)(0x40 | first << 3 | second);
     code[3] = (char)(8 * g_rand_int_range(random, 0, 16));
     code[7] = (char)(8 * g_rand_int_range(random, 0, 16));

@@ -50,7 +50,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointe
         if (stems[index_of(stem)] != stem)
             continue;
         *result = remembered[index_of(stem)];
-        if (result->length <= size && result->is_relative)
+        if (result->is_relative && result->stem_length < result->length && result->length <= size)
             result->distance = read_distance(bytes, result);
         return result->length <= size;
     }

@@ -24,7 +24,7 @@ const int *rendezvous_listeners(const struct rendezvous *rendezvous);
 unsigned rendezvous_take_refusals(struct rendezvous *rendezvous);
 
 /* For the pacer. */
-void rendezvous_switch_burst(void *rendezvous, uint32_t burst);
+void rendezvous_switch_burst(void *data, uint32_t burst);
 /* Until then, by the time stamp counter, processes wait for their messages to be acknowledged. */
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until);
 /* False if the page has been overwritten or removed, or once the gate is lowered. */

@@ -1,5 +1,4 @@
 /* The part of a session that hands work to the store. */
-#include "collect/probes.h"
 #include "collect/session.h"
 
 /* The loop may come round a tenth of a second late. */
@@ -123,10 +122,8 @@ bool session_finish(struct session *session, struct moment end, struct record_re
 {
     struct store_totals totals;
 
-    if (session->tracer) {
-        tracer_stop_ticks(session->tracer);
-        probes_detach_all(tracer_probes(session->tracer));
-    }
+    if (session->tracer)
+        tracer_stop(session->tracer);
     session_retire_all(session);
     submit_round(session, end, ROUND_LAST);
     store_wait(session->store);

@@ -15,6 +15,7 @@ struct tracer {
     GPtrArray *tick_links;
     GHashTable *tabled; /* every module_file that has gone to the loader */
     GThreadPool *table_loader;
+    GThreadPool *link_closers;
     bool odd; /* which map is being counted in */
     uint64_t tallied[TRACE_LOSS_COUNT];
 };
@@ -27,6 +28,11 @@ static int log_for_libbpf(enum libbpf_print_level level, const char *format, va_
 }
 
 static void destroy_link(void *link)
+{
+    bpf_link__destroy(link);
+}
+
+static void close_link(void *link, void *unused G_GNUC_UNUSED)
 {
     bpf_link__destroy(link);
 }
@@ -81,6 +87,7 @@ struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct ta
     tracer->tick_links = g_ptr_array_new_with_free_func(destroy_link);
     tracer->tabled = g_hash_table_new(NULL, NULL);
     tracer->table_loader = g_thread_pool_new(load_table, tracer, 1, FALSE, NULL);
+    tracer->link_closers = g_thread_pool_new(close_link, NULL, -1, FALSE, NULL);
     if (load(tracer, scope, cgroup_id))
         return tracer;
     fail(error, DBMBPF_ERROR_UNSUPPORTED,
@@ -96,6 +103,7 @@ void tracer_free(struct tracer *tracer)
     g_ptr_array_unref(tracer->tick_links);
     g_clear_pointer(&tracer->probes, probes_free);
     g_thread_pool_free(tracer->table_loader, TRUE, TRUE);
+    g_thread_pool_free(tracer->link_closers, FALSE, TRUE);
     g_hash_table_unref(tracer->tabled);
     trace_bpf__destroy(tracer->programs);
     g_free(tracer);
@@ -150,9 +158,17 @@ bool tracer_start_ticks(struct tracer *tracer, const struct event *event, uint32
     return true;
 }
 
-void tracer_stop_ticks(struct tracer *tracer)
+/* Each link may wait for a grace period of the kernel, so they wait side by side. */
+void tracer_stop(struct tracer *tracer)
 {
+    const struct bpf_object_skeleton *skeleton = tracer->programs->skeleton;
+
     g_ptr_array_set_size(tracer->tick_links, 0);
+    probes_detach_all(tracer->probes);
+    for (int i = 0; i < skeleton->prog_cnt; i++) {
+        if (*skeleton->progs[i].link)
+            g_thread_pool_push(tracer->link_closers, g_steal_pointer(skeleton->progs[i].link), NULL);
+    }
 }
 
 static bool add_module(struct tracer *tracer, struct trace_process *traced, const struct placement *placement)

@@ -34,7 +34,8 @@ struct probes *tracer_probes(const struct tracer *tracer);
 
 /* `id` is the event's in the recording. */
 bool tracer_start_ticks(struct tracer *tracer, const struct event *event, uint32_t id, GError **error);
-void tracer_stop_ticks(struct tracer *tracer);
+/* Stops the ticks. The probes and tracepoints go in the background, and tracer_free() waits for that. */
+void tracer_stop(struct tracer *tracer);
 
 /* Says which process to count, and where its modules lie. It is quick: their tables follow later. */
 void tracer_follow(struct tracer *tracer, const struct traced *process);

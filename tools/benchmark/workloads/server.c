@@ -15,7 +15,9 @@ int main(int argc, char **argv)
     const void *dormant = NULL;
     volatile unsigned sum = 0;
 
-    for (int has_told = 0; pause_us; usleep(pause_us)) {
+    if (!pause_us)
+        return 0;
+    for (int has_told = 0;; usleep(pause_us)) {
         const void *place;
         struct timespec now;
 
@@ -31,5 +33,4 @@ int main(int argc, char **argv)
         has_told = dormant != NULL;
         dormant = place;
     }
-    return 0;
 }
