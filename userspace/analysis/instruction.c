@@ -21,22 +21,14 @@ static size_t index_of(uint64_t stem)
     return (stem ^ stem >> 32) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
 }
 
-static uint64_t little_endian(const uint8_t *bytes, size_t size)
-{
-    uint64_t value = 0;
-
-    for (size_t i = 0; i < size; i++)
-        value |= (uint64_t)bytes[i] << 8 * i;
-    return value;
-}
-
+/* Little-endian and signed. */
 static int64_t read_distance(const uint8_t *bytes, const struct instruction *instruction)
 {
-    uint32_t size = instruction->length - instruction->stem_length;
-    uint32_t spare = 64 - 8 * size;
+    uint64_t distance = bytes[instruction->length - 1] & 0x80 ? UINT64_MAX : 0;
 
-    return instruction->length +
-           ((int64_t)(little_endian(bytes + instruction->stem_length, size) << spare) >> spare);
+    for (uint32_t i = instruction->length; i-- > instruction->stem_length;)
+        distance = distance << 8 | bytes[i];
+    return (int64_t)(instruction->length + distance);
 }
 
 bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointer, struct instruction *result)
