@@ -2,17 +2,11 @@
  * The markers. A thread keeps a stack of its open regions, each with the address of the frame that began it.
  * That tells an END its own BEGIN in a recursion, and shows which regions a longjmp has left.
  */
-#include "layout/region.h"
-#include "runtime.h"
+#include "thread.h"
 
 /* A probe costs about a microsecond. A thread passes one about this often, which is a few milliseconds. */
 #define PROBE_SPACING_CYCLES 8000000UL
 #define MAX_PROBE_PERIOD (1U << 24)
-
-static uint64_t run_time_region(void)
-{
-    return region_hash(REGION_NAMED_AT_RUN_TIME, sizeof REGION_NAMED_AT_RUN_TIME - 1);
-}
 
 /* SplitMix64. */
 static uint32_t random_below(struct thread *thread, uint32_t limit)
@@ -36,7 +30,7 @@ static bool has_room(struct process *process, struct thread *thread)
            thread->depth - THREAD_OWN_DEPTH < process->geometry.stride / sizeof(struct open_region);
 }
 
-static void close_at(struct visit *visit, uint32_t depth)
+MARKER_STEP static void close_at(struct visit *visit, uint32_t depth)
 {
     struct thread *thread = visit->thread;
     const struct open_region *open = thread_open_at(thread, depth);
@@ -46,7 +40,7 @@ static void close_at(struct visit *visit, uint32_t depth)
     if (open->started && thread_is_armed(thread)) {
         arena_stats(visit->process, open->set)
             ->latencies[histogram_bucket(visit_time(visit) - open->started)]++;
-        if (open->probed)
+        if (open->origin & ORIGIN_PROBED)
             probe_exit(open->region, open->set, depth);
     }
     /* Regions may overlap without nesting. */
@@ -58,32 +52,33 @@ static void close_at(struct visit *visit, uint32_t depth)
 }
 
 /* `late` if the regions' frames have been gone for a while, because no code of ours saw them go. */
-static void close_down_to(struct visit *visit, uint32_t depth, bool late)
+SELDOM static void close_down_to(struct visit visit, uint32_t depth, bool late)
 {
-    while (visit->thread->depth > depth) {
-        if (late && thread_is_armed(visit->thread))
-            arena_count_loss(visit->process, ARENA_LOST_ENDS);
-        close_at(visit, visit->thread->depth - 1);
+    while (visit.thread->depth > depth) {
+        if (late && thread_is_armed(visit.thread))
+            arena_count_loss(visit.process, ARENA_LOST_ENDS);
+        close_at(&visit, visit.thread->depth - 1);
     }
 }
 
-static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
+MARKER_STEP static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
 {
     uint32_t depth = visit->thread->depth;
 
     while (depth > 0 && thread_open_at(visit->thread, depth - 1)->frame < frame)
         depth--;
-    close_down_to(visit, depth, late);
+    if (depth < visit->thread->depth)
+        close_down_to(*visit, depth, late);
 }
 
 /* The same marker cannot be open twice in one frame: that was an earlier call of the function. */
-static void close_earlier_call(struct visit *visit, uintptr_t frame, uintptr_t site)
+static void close_earlier_call(struct visit *visit, uintptr_t frame, uint32_t origin)
 {
     struct thread *thread = visit->thread;
 
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
-        if (thread_open_at(thread, depth)->site == site)
-            close_down_to(visit, depth, true);
+        if ((thread_open_at(thread, depth)->origin & ~ORIGIN_PROBED) == origin)
+            close_down_to(*visit, depth, true);
     }
 }
 
@@ -131,8 +126,8 @@ static void count_entry(struct visit *visit, struct open_region *open, uint32_t 
         stats->counted_entries++;
     else if (open->slot)
         arena_stats(visit->process, open->slot)->entries++;
-    open->probed = is_first || is_time_to_probe(visit->thread);
-    if (open->probed) {
+    if (is_first || is_time_to_probe(visit->thread)) {
+        open->origin |= ORIGIN_PROBED;
         probe_enter(open->region, open->set, depth);
         visit->now = 0;
     }
@@ -156,45 +151,44 @@ static void count_too_deep(const struct process *process, const struct thread *t
         arena_stats(process, thread->slot)->entries++;
 }
 
-static bool begin(struct open_region entry, const char *name)
+/* With ORIGIN_NAMED_AT_RUN_TIME, `name` is the region's. */
+static bool begin(uint64_t region, uintptr_t frame, uint32_t origin, const char *name)
 {
     struct visit visit;
 
-    if (!visit_start(&visit, entry.frame)) {
+    if (!visit_start(&visit, frame)) {
         if (visit.thread && thread_is_armed(visit.thread))
             arena_count_loss(visit.process, ARENA_LOST_IN_SIGNAL);
         return visit_abandon(&visit);
     }
     struct thread *thread = visit.thread;
 
-    close_deeper_frames(&visit, entry.frame, true);
-    close_earlier_call(&visit, entry.frame, entry.site);
-    if (entry.named_at_run_time && thread_is_armed(thread))
-        entry.region = names_add(visit.process, name);
+    close_deeper_frames(&visit, frame, true);
+    close_earlier_call(&visit, frame, origin);
+    if ((origin & ORIGIN_NAMED_AT_RUN_TIME) && thread_is_armed(thread))
+        region = names_add(visit.process, name);
     if (has_room(visit.process, thread)) {
         struct open_region *open = thread_open_at(thread, thread->depth);
 
-        *open = entry;
+        *open = (struct open_region){.region = region, .frame = frame, .origin = origin};
         if (thread_is_armed(thread))
             count_entry(&visit, open, thread->depth);
         thread->depth++;
     } else if (thread_is_armed(thread)) {
-        count_too_deep(visit.process, thread, entry.region);
+        count_too_deep(visit.process, thread, region);
     }
     return visit_finish(&visit);
 }
 
 bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site)
 {
-    return begin((struct open_region){.region = region, .frame = frame, .site = site}, NULL);
+    return begin(region, frame, (uint32_t)site << ORIGIN_SITE_SHIFT, NULL);
 }
 
 bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
 {
-    return begin(
-        (struct open_region){
-            .region = run_time_region(), .frame = frame, .site = site, .named_at_run_time = true},
-        name);
+    return begin(RUN_TIME_REGION, frame, (uint32_t)site << ORIGIN_SITE_SHIFT | ORIGIN_NAMED_AT_RUN_TIME,
+                 name);
 }
 
 /* The name of a region that was named at run time may be gone by its END, which closes the innermost such. */
@@ -210,7 +204,7 @@ bool regions_end(uint64_t region, uintptr_t frame)
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
         const struct open_region *open = thread_open_at(thread, depth);
 
-        if (region == (open->named_at_run_time ? run_time_region() : open->region)) {
+        if (region == (open->origin & ORIGIN_NAMED_AT_RUN_TIME ? RUN_TIME_REGION : open->region)) {
             close_at(&visit, depth);
             break;
         }

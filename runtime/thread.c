@@ -1,5 +1,5 @@
 /* A thread's record in the arena, and the set that it counts in. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -120,7 +120,7 @@ static bool start_following(struct process *process, struct thread *thread, uint
     return true;
 }
 
-bool thread_follow(struct thread *thread, uint32_t session)
+SELDOM bool thread_follow(struct thread *thread, uint32_t session)
 {
     if (!session && thread_is_armed(thread))
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
@@ -129,7 +129,7 @@ bool thread_follow(struct thread *thread, uint32_t session)
         thread->depth = THREAD_OWN_DEPTH;
     for (uint32_t depth = 0; depth < thread->depth; depth++) {
         thread->open[depth].started = 0;
-        thread->open[depth].probed = false;
+        thread->open[depth].origin &= ~ORIGIN_PROBED;
     }
     thread->session = session;
     return session && start_following(this_process(), thread, session);

@@ -1,5 +1,5 @@
 /* What every call of the runtime does: catch up with the collector, and then tell the gates where to go. */
-#include "runtime.h"
+#include "thread.h"
 
 #include <immintrin.h>
 
@@ -16,7 +16,7 @@ static void direct_gates(const struct process *process, uint64_t gate, bool coun
 }
 
 /* Returns false if the child cannot leave yet: the fork came in a signal handler that interrupted a visit. */
-static bool notice_fork(struct process *process)
+SELDOM static bool notice_fork(struct process *process)
 {
     struct thread *thread = home_thread(false);
 
@@ -29,7 +29,7 @@ static bool notice_fork(struct process *process)
     return false;
 }
 
-bool visit_start(struct visit *visit, uintptr_t frame)
+MARKER_STEP bool visit_start(struct visit *visit, uintptr_t frame)
 {
     struct process *process = visit->process = this_process();
 
@@ -50,6 +50,7 @@ bool visit_start(struct visit *visit, uintptr_t frame)
     if (thread->busy && thread->busy != frame)
         return false;
     thread->busy = frame;
+    thread->quiet_below = 0;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
     if (thread->session != session && thread_follow(thread, session))
@@ -92,7 +93,7 @@ static void select_counters(const struct visit *visit, uint32_t slot)
     thread->slot = slot;
 }
 
-bool visit_finish(struct visit *visit)
+MARKER_STEP bool visit_finish(struct visit *visit)
 {
     struct thread *thread = visit->thread;
     uint32_t slot = 0;
@@ -105,9 +106,13 @@ bool visit_finish(struct visit *visit)
         if (timed != thread->record->current)
             thread_spend_time_in(thread, timed, visit_time(visit));
     }
-    select_counters(visit, slot);
     direct_gates(visit->process, visit->gate, slot != 0);
-    thread->quiet_below = thread->session || thread->has_set_gs ? 0 : visit->gate | GATE_SEMAPHORE_BITS;
+    select_counters(visit, slot);
+    if (!thread->session && !thread->has_set_gs) {
+        thread->outside.frame = UINTPTR_MAX;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        thread->quiet_below = visit->gate | GATE_SEMAPHORE_BITS;
+    }
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->busy = 0;
     return slot && this_module.admitted;

@@ -123,7 +123,7 @@ bool session_finish(struct session *session, struct moment end, struct record_re
     struct store_totals totals;
 
     if (session->tracer)
-        tracer_stop_ticks(session->tracer);
+        tracer_stop(session->tracer);
     session_retire_all(session);
     submit_round(session, end, ROUND_LAST);
     store_wait(session->store);

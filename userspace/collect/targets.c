@@ -82,11 +82,11 @@ void session_place(struct session *session, struct target *target, GArray *place
 void session_add_code(struct session *session, struct target *target, const struct mapping *mapping,
                       int handle)
 {
-    if (!target->proc || proc_is_gone(target->proc))
-        return;
+    /* Also once it has ended, since its last ticks are still to be resolved. A later program's mappings do no
+     * harm. */
     code_map_add(target->seen.code,
                  &(struct span){*mapping, code_files_keep(session->code_files, handle, target->proc)});
-    if (target->placements)
+    if (target->placements && !proc_is_gone(target->proc))
         session_place(session, target, target->placements);
 }
 
@@ -120,12 +120,12 @@ void session_poll_targets(struct session *session)
     for (guint i = 0; i < session->targets->len; i++) {
         struct target *target = session->targets->pdata[i];
 
-        if (target->proc && proc_is_gone(target->proc)) {
-            session_end_target(session, target);
-        } else if (target->proc) {
-            roster_update(target->seen.roster, target->proc);
+        if (!target->proc)
+            continue;
+        if (roster_update(target->seen.roster, target->proc))
             read_cpu_time(session, target);
-        }
+        else
+            session_end_target(session, target);
     }
 }
 
