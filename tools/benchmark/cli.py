@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from benchmark import exact, footprint, harmless, markers, sampling, speed
+from benchmark import collector, exact, footprint, harmless, markers, sampling, speed
 from benchmark.programs import HELD_OUT, PROGRAMS
 from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, OWN, BenchError
@@ -90,6 +90,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add("markers", markers.__doc__, markers.main)
     add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)
+    add("collector", collector.__doc__, collector.main)
     add("exact", exact.__doc__, exact.main, PROGRAMS)
     attaching = add("harmless", harmless.__doc__, harmless.main, harmless.CHOICES)
     add_count(attaching, "--cycles", 100, "of attach and detach, for each program")
