@@ -93,7 +93,7 @@ class Recipe:
         if isinstance(self.build, Sources):
             return [self.build, *self.build.own_files(), HERE / "rounds.h"]
         script = Path(inspect.getfile(self.build))
-        named = [path for path in sorted(HERE.rglob("*.c*")) if path.name in script.read_text()]
+        named = [path for path in sorted(HERE.rglob("*.c*")) if f'"{path.name}"' in script.read_text()]
         return [script, *named, *([HERE / "rounds.h"] if named else [])]
 
 
