@@ -1,3 +1,5 @@
+// Checks are most of what a dormant program pays, and most run in short loops that never needed one. So they
+// go only in loops that may run for good, and there in the place that is passed least often.
 #include "checks.h"
 
 #include <llvm/ADT/SCCIterator.h>
@@ -10,61 +12,120 @@ using namespace llvm;
 
 namespace dbmbpf
 {
+namespace
+{
 
-static bool pollsMemory(const MachineInstr &instruction)
+// A round of this many instructions hardly notices a check.
+constexpr double longRound = 48;
+// Each check takes about a hundred bytes.
+constexpr size_t mostChecksInLoop = 8;
+
+using Blocks = SmallVector<const MachineBasicBlock *, mostChecksInLoop>;
+
+bool pollsMemory(const MachineInstr &instruction)
 {
     return instruction.mayLoad() && any_of(instruction.memoperands(), [](const MachineMemOperand *access) {
                return !access->isUnordered();
            });
 }
 
-static bool callsOut(const MachineInstr &instruction)
-{
-    return instruction.isCall() || instruction.isInlineAsm();
-}
-
-// A loop that only computes ends by itself, and is often too tight to bear a check. One that calls out, polls
-// memory or has no exit may be what the program does for good. An inner loop, which is more likely to be hot,
-// must do so in most rounds, and not in a loop of its own.
-static bool mayRunForGood(const MachineLoop &loop, const MachineLoopInfo &loops,
-                          const MachineBlockFrequencyInfo &frequencies)
-{
-    uint64_t often = frequencies.getBlockFreq(loop.getHeader()).getFrequency() / 2;
-    auto waitsOnOthers = [&](const MachineBasicBlock *block) {
-        bool counts = loop.isOutermost() || (loops.getLoopFor(block) == &loop &&
-                                             frequencies.getBlockFreq(block).getFrequency() > often);
-        return counts && (any_of(*block, callsOut) || any_of(*block, pollsMemory));
-    };
-    return (loop.isOutermost() && !loop.isInnermost()) || loop.hasNoExitBlocks() ||
-           any_of(loop.blocks(), waitsOnOthers);
-}
-
-namespace
-{
-
-class Finder
+class Finder : CheckInputs
 {
 public:
-    Finder(const Liveness &liveness, const InstructionSet &instructions, MachineDominatorTree &dominators)
-        : liveness(liveness), instructions(instructions), dominators(dominators)
-    {
-    }
-    void checkOnce(const MachineLoop &loop);
+    explicit Finder(const CheckInputs &inputs) : CheckInputs(inputs) {}
+    void checkLoop(const MachineLoop &loop);
     void checkBeforeCall(const MachineBasicBlock &block);
 
     LoopChecks checks;
 
 private:
-    bool checkInBlock(const MachineBasicBlock &block);
-    bool isCheckedEachRound(const MachineLoop &loop) const;
+    double frequencyOf(const MachineBasicBlock *block) const
+    {
+        return frequencies.getBlockFreqRelativeToEntryBlock(block);
+    }
+    bool waitsOnOthers(const MachineBasicBlock &block, bool byAnyCall) const;
+    bool mayRunForGood(const MachineLoop &loop) const;
+    Blocks passedByEachRound(const MachineLoop &loop) const;
+    Optional<Blocks> sideRoads(const MachineLoop &loop) const;
+    bool hasShortRounds(const MachineLoop &loop) const;
+    const MachineInstr *placeIn(const MachineBasicBlock &block) const;
+    bool checkIn(const MachineBasicBlock *block);
 
-    const Liveness &liveness;
-    const InstructionSet &instructions;
-    MachineDominatorTree &dominators;
     DenseSet<const MachineBasicBlock *> checkedBlocks;
 };
 
-bool Finder::checkInBlock(const MachineBasicBlock &block)
+bool Finder::waitsOnOthers(const MachineBasicBlock &block, bool byAnyCall) const
+{
+    return any_of(block, [&](const MachineInstr &instruction) {
+        return instruction.isInlineAsm() || pollsMemory(instruction) ||
+               (instruction.isCall() && (byAnyCall || !calls.alwaysReturns(instruction)));
+    });
+}
+
+// A loop that only computes ends by itself, and is often too tight to bear a check. One that calls out, polls
+// memory or has no exit may be what the program does for good. An inner loop, which is more likely to be hot,
+// must do so in most rounds, not in a loop of its own, and with a call that does more than compute.
+bool Finder::mayRunForGood(const MachineLoop &loop) const
+{
+    auto waits = [&](const MachineBasicBlock *block) {
+        bool counts = loop.isOutermost() || (loops.getLoopFor(block) == &loop &&
+                                             frequencyOf(block) > frequencyOf(loop.getHeader()) / 2);
+        return counts && waitsOnOthers(*block, loop.isOutermost());
+    };
+    return (loop.isOutermost() && !loop.isInnermost()) || loop.hasNoExitBlocks() ||
+           any_of(loop.blocks(), waits);
+}
+
+// The rarest first. That is the last, unless it is in an inner loop: many loops leave in their first round.
+Blocks Finder::passedByEachRound(const MachineLoop &loop) const
+{
+    SmallVector<MachineBasicBlock *, 4> latches;
+    loop.getLoopLatches(latches);
+    MachineBasicBlock *last = latches.front();
+    for (MachineBasicBlock *latch : latches)
+        last = dominators.findNearestCommonDominator(last, latch);
+    Blocks blocks;
+    for (const auto *node = dominators.getNode(last); node && loop.contains(node->getBlock());
+         node = node->getIDom())
+        blocks.push_back(node->getBlock());
+    stable_sort(blocks, [&](const auto *a, const auto *b) { return frequencyOf(a) < frequencyOf(b); });
+    return blocks;
+}
+
+// The blocks where a round stops merely computing, if they are few. The rounds that pass none are like a loop
+// that needs no check.
+Optional<Blocks> Finder::sideRoads(const MachineLoop &loop) const
+{
+    Blocks blocks;
+    for (const MachineBasicBlock *block : loop.blocks()) {
+        auto entersInnerLoop = [&](const MachineBasicBlock *next) {
+            return loop.contains(next) && loops.getLoopFor(next) != &loop;
+        };
+        if (loops.getLoopFor(block) != &loop ||
+            !(waitsOnOthers(*block, true) || any_of(block->successors(), entersInnerLoop)))
+            continue;
+        if (blocks.size() == mostChecksInLoop || !placeIn(*block))
+            return None;
+        blocks.push_back(block);
+    }
+    return blocks;
+}
+
+bool Finder::hasShortRounds(const MachineLoop &loop) const
+{
+    double executed = 0;
+    for (const MachineBasicBlock *block : loop.blocks()) {
+        if (loops.getLoopFor(block) == &loop)
+            executed += frequencyOf(block) *
+                        static_cast<double>(count_if(*block, [](const MachineInstr &instruction) {
+                            return !instruction.isMetaInstruction();
+                        }));
+    }
+    return executed < longRound * frequencyOf(loop.getHeader());
+}
+
+// A block has a place unless it is empty or the flags are live all through it.
+const MachineInstr *Finder::placeIn(const MachineBasicBlock &block) const
 {
     std::vector<Registers> live = liveness.through(block);
     const MachineInstr *best = nullptr;
@@ -81,63 +142,58 @@ bool Finder::checkInBlock(const MachineBasicBlock &block)
         if (instruction.isTerminator())
             break;
     }
-    if (best) {
-        checks.insert(best);
-        checkedBlocks.insert(&block);
-    }
-    return best != nullptr;
+    return best;
 }
 
-// By the check of a loop inside it, which no round can go around.
-bool Finder::isCheckedEachRound(const MachineLoop &loop) const
+bool Finder::checkIn(const MachineBasicBlock *block)
 {
-    SmallVector<MachineBasicBlock *, 4> latches;
-    loop.getLoopLatches(latches);
-    MachineBasicBlock *common = latches.front();
-    for (MachineBasicBlock *latch : latches)
-        common = dominators.findNearestCommonDominator(common, latch);
-    for (const auto *node = dominators.getNode(common); node && loop.contains(node->getBlock());
-         node = node->getIDom()) {
-        if (checkedBlocks.contains(node->getBlock()))
-            return true;
+    const MachineInstr *place = placeIn(*block);
+    if (place) {
+        checks.insert(place);
+        checkedBlocks.insert(block);
     }
-    return false;
+    return place != nullptr;
 }
 
-// The first block has a place unless it is empty or the flags are live all through it.
-void Finder::checkOnce(const MachineLoop &loop)
+void Finder::checkLoop(const MachineLoop &loop)
 {
-    if (isCheckedEachRound(loop))
+    // A computed goto makes each of its targets seem a loop.
+    if ((loop.getHeader()->hasAddressTaken() && !loop.isOutermost()) || !mayRunForGood(loop))
         return;
-    for (const MachineBasicBlock *block : loop.getBlocks()) {
-        if (checkInBlock(*block))
-            return;
-    }
+    Blocks always = passedByEachRound(loop);
+    if (any_of(always, [&](const MachineBasicBlock *block) { return checkedBlocks.contains(block); }))
+        return;
+    Optional<Blocks> sides = !loop.hasNoExitBlocks() && hasShortRounds(loop) ? sideRoads(loop) : None;
+    double sideFrequency = 0;
+    for (const MachineBasicBlock *block : sides.value_or(Blocks()))
+        sideFrequency += frequencyOf(block);
+
+    auto check = [&](const MachineBasicBlock *block) { return checkIn(block); };
+    if (sides && sideFrequency < std::min(frequencyOf(always.front()), frequencyOf(loop.getHeader()) / 2))
+        for_each(*sides, check);
+    else if (none_of(always, check))
+        find_if(loop.blocks(), check);
 }
 
 void Finder::checkBeforeCall(const MachineBasicBlock &block)
 {
     if (any_of(block, [](const MachineInstr &instruction) { return instruction.isCall(); }))
-        checkInBlock(block);
+        checkIn(&block);
 }
 
 } // namespace
 
-LoopChecks findLoopChecks(MachineFunction &function, MachineLoopInfo &loops, MachineDominatorTree &dominators,
-                          const MachineBlockFrequencyInfo &frequencies, const Liveness &liveness,
-                          const InstructionSet &instructions)
+LoopChecks findLoopChecks(MachineFunction &function, const CheckInputs &inputs)
 {
-    Finder finder(liveness, instructions, dominators);
-    auto outerFirst = loops.getBase().getLoopsInPreorder();
-    for (const MachineLoop *loop : reverse(outerFirst)) {
-        if (mayRunForGood(*loop, loops, frequencies))
-            finder.checkOnce(*loop);
-    }
+    Finder finder(inputs);
+    auto outerFirst = inputs.loops.getBase().getLoopsInPreorder();
+    for (const MachineLoop *loop : reverse(outerFirst))
+        finder.checkLoop(*loop);
     // Cycles made by goto have no header that every round passes. A check at each target of a computed goto
     // would slow an interpreter by several percent; one beside each call is lost in the cost of the call.
     for (auto cycle = scc_begin(&function); !cycle.isAtEnd(); ++cycle) {
         auto lacksHeader = [&](const MachineBasicBlock *block) {
-            return block->hasAddressTaken() || !loops.getLoopFor(block);
+            return block->hasAddressTaken() || !inputs.loops.getLoopFor(block);
         };
         if (!cycle.hasCycle() || none_of(*cycle, lacksHeader))
             continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "calls.h"
 #include "liveness.h"
 
 #include <llvm/ADT/DenseSet.h>
@@ -18,9 +19,15 @@ namespace dbmbpf
 // never reach `for (;;) work();`, and a detach would never end its counting.
 using LoopChecks = llvm::DenseSet<const llvm::MachineInstr *>;
 
-LoopChecks findLoopChecks(llvm::MachineFunction &function, llvm::MachineLoopInfo &loops,
-                          llvm::MachineDominatorTree &dominators,
-                          const llvm::MachineBlockFrequencyInfo &frequencies, const Liveness &liveness,
-                          const InstructionSet &instructions);
+struct CheckInputs {
+    const InstructionSet &instructions;
+    const CallFacts &calls;
+    const Liveness &liveness;
+    llvm::MachineLoopInfo &loops;
+    llvm::MachineDominatorTree &dominators;
+    const llvm::MachineBlockFrequencyInfo &frequencies;
+};
+
+LoopChecks findLoopChecks(llvm::MachineFunction &function, const CheckInputs &inputs);
 
 } // namespace dbmbpf

@@ -119,8 +119,8 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     Liveness liveness(function, instructions);
     const auto &frequencies = getAnalysis<MachineBlockFrequencyInfo>();
     LoopChecks checks =
-        findLoopChecks(function, getAnalysis<MachineLoopInfo>(), getAnalysis<MachineDominatorTree>(),
-                       frequencies, liveness, instructions);
+        findLoopChecks(function, {instructions, *calls, liveness, getAnalysis<MachineLoopInfo>(),
+                                  getAnalysis<MachineDominatorTree>(), frequencies});
     Events events = findEvents(function, liveness, instructions);
     note.graph = buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies});
     raiseFlags(note.graph);

@@ -13,7 +13,7 @@ namespace
 {
 
 // A counter on a taken branch stands out of line, and needs a jump back.
-constexpr unsigned detourCost = 2;
+constexpr unsigned detourCost = 1;
 // Keeps costs in proportion where the compiler believes that code never runs.
 constexpr double leastFrequency = 1e-6;
 
