@@ -15,8 +15,6 @@ class Ratio:
     median: float
     spread: float | None
     """Half the median's 95% interval."""
-    of_best: float
-    """The shortest time over the shortest: a disturbance only ever adds time."""
 
     @classmethod
     def of(cls, times: list[float], baselines: list[float]) -> "Ratio":
@@ -25,13 +23,13 @@ class Ratio:
         if len(ratios) >= FEWEST_FOR_SPREAD:
             lower, _, upper = statistics.quantiles(ratios)
             spread = NOTCH * (upper - lower) / math.sqrt(len(ratios))
-        return cls(statistics.median(ratios), spread, min(times) / min(baselines))
+        return cls(statistics.median(ratios), spread)
 
     def over(self, other: "Ratio") -> "Ratio":
         median, spread = self.median / other.median, None
         if self.spread is not None and other.spread is not None:
             spread = median * math.hypot(self.spread / self.median, other.spread / other.median)
-        return Ratio(median, spread, self.of_best / other.of_best)
+        return Ratio(median, spread)
 
     def __str__(self) -> str:
         return f"{self.median:.3f}" + ("" if self.spread is None else f" ± {self.spread:.3f}")
@@ -41,4 +39,4 @@ def geometric_mean(ratios: list[Ratio]) -> Ratio:
     shares = [ratio.spread / ratio.median for ratio in ratios if ratio.spread is not None]
     mean = statistics.geometric_mean(ratio.median for ratio in ratios)
     spread = mean * math.hypot(*shares) / len(ratios) if len(shares) == len(ratios) else None
-    return Ratio(mean, spread, statistics.geometric_mean(ratio.of_best for ratio in ratios))
+    return Ratio(mean, spread)

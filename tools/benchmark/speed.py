@@ -1,18 +1,20 @@
 """CPU time against a plain build: dormant, recorded in each mode, and with other profilers."""
 
-import json
+import os
+import queue
 import random
-import statistics
 import sys
+import tempfile
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchmark import builds
 from benchmark.programs import ONE_THREAD, OPENMP
 from benchmark.ratios import Ratio, geometric_mean
 from benchmark.recipe import CPUS, Program
-from benchmark.shell import OWN, BenchError, print_row
+from benchmark.shell import OWN, BenchError, Command, print_row
 from benchmark.truth import truth_of
 from benchmark.variants import EXACT, PLAIN, PROFILE, Variant
 
@@ -20,81 +22,104 @@ SLOW_TURNS = 3
 SLOW_SHARE = 0.4
 WIDTH = 16
 
-Times = dict[str, list[float]]
-"""By variant, and then by turn."""
 Ratios = dict[str, Ratio]
 """By column."""
 
 
-def with_baselines(columns: list[Variant]) -> list[Variant]:
-    needed = [PLAIN, *(column.baseline for column in columns if column.baseline), *columns]
-    return list({variant.name: variant for variant in needed}.values())
+def waits_for_each_other(folder: Path) -> list[Command]:
+    """Prefixes that start two commands together, though a collector may have to start first."""
+    os.mkfifo(folder / "start")
+    (folder / "start").chmod(0o666)
+    return [["sh", "-ec", f'timeout 60 sh -c ": {end} start"; exec "$@"', "wait"] for end in "<>"]
 
 
-def prepare(programs: list[Program], variants: list[Variant], share: float) -> None:
-    builds.build_all(programs, {variant.compiler for variant in variants})
-    if EXACT in variants:
+@dataclass
+class Times:
+    """Of one program and column, by turn."""
+
+    own: list[float] = field(default_factory=list)
+    baseline: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Race:
+    """Runs each column against its baseline.
+
+    The two share a processor and run at once, so the scheduler interleaves them every few milliseconds. That
+    cancels a neighbour's noise, which from one run to the next is larger than what is being measured.
+    """
+
+    share: float
+    apart: bool
+    times: dict[tuple[Program, str], Times] = field(default_factory=lambda: defaultdict(Times))
+    faults: dict[str, str] = field(default_factory=dict)
+
+    def run_pair(self, program: Program, column: Variant, cpus: list[int]) -> None:
+        share = self.share * SLOW_SHARE if column.slow else self.share
+        pair = random.sample([column, column.baseline or PLAIN], 2)
+        with tempfile.TemporaryDirectory(dir=OWN) as name, ThreadPoolExecutor(1 if self.apart else 2) as pool:
+            folder = Path(name)
+            folder.chmod(0o777)  # under sudo, dbmbpf record runs its command as the invoking user
+            waits = [[], []] if self.apart else waits_for_each_other(folder)
+            usages = list(pool.map(lambda one, wait: one.run(program, share, cpus, folder, wait), pair, waits))
+            own, baseline = usages if pair[0] is column else reversed(usages)
+            self.times[program, column.name].own.append(own.seconds)
+            self.times[program, column.name].baseline.append(baseline.seconds)
+            try:
+                if own.output != baseline.output:
+                    raise BenchError("it does not print what the plain build does")
+                if column.check:
+                    column.check(program, share, folder)
+            except BenchError as error:
+                self.faults.setdefault(f"{program.name}, {column.name}", str(error))
+
+    def take_turn(self, pairs: list[tuple[Program, Variant]]) -> None:
+        """Each processor takes the next pair with one thread. The others then get them all."""
+        free: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for cpu in CPUS:
+            free.put(cpu)
+
+        def run_on_free(pair: tuple[Program, Variant]) -> None:
+            cpu = free.get()
+            try:
+                self.run_pair(*pair, [cpu])
+            finally:
+                free.put(cpu)
+
+        with ThreadPoolExecutor(1 if self.apart else len(CPUS)) as lanes:
+            list(lanes.map(run_on_free, [pair for pair in pairs if pair[0].threads == 1]))
+        for program, column in pairs:
+            if program.threads > 1:
+                self.run_pair(program, column, list(CPUS[-program.threads :]))
+
+
+def prepare(programs: list[Program], columns: list[Variant], share: float) -> None:
+    builds.build_all(programs, {PLAIN.compiler, *(column.compiler for column in columns)})
+    for program in programs:
+        for column in columns:
+            column.executable(program)
+    if EXACT in columns:
         with ThreadPoolExecutor(len(CPUS)) as checkers:
             list(checkers.map(lambda program: truth_of(program, share), programs))
 
 
-def take_turn(program: Program, variants: list[Variant], share: float, times: Times) -> list[str]:
-    """Returns the faults. They are looked for outside the timed part of each run."""
-    faults = []
-    outputs: dict[bool, dict[str, bytes]] = defaultdict(dict)
-    for variant in variants:
-        usage = variant.run(program, share * SLOW_SHARE if variant.slow else share)
-        times[variant.name].append(usage.seconds)
-        outputs[variant.slow][variant.name] = usage.output
-        try:
-            if variant.check:
-                variant.check(program, share)
-        except BenchError as error:
-            faults.append(f"{program.name}, {variant.name}: {error}")
-    for alike in outputs.values():
-        if len(set(alike.values())) > 1:
-            faults.append(f"{program.name}: {', '.join(sorted(alike))} do not all print the same")
-    return faults
-
-
-def measure(
-    programs: list[Program], variants: list[Variant], share: float, turns: int
-) -> tuple[dict[Program, Times], list[str]]:
-    """A turn goes through all the programs, so that a noisy minute spoils only a few runs of each."""
-    order = random.Random(0)
-    times: dict[Program, Times] = {program: defaultdict(list) for program in programs}
-    faults: dict[str, str] = {}
-    for turn in range(turns):
-        print(f"turn {turn + 1} of {turns}", file=sys.stderr, end="\r" if sys.stderr.isatty() else "\n")
-        due = [variant for variant in variants if turn < SLOW_TURNS or not variant.slow]
-        for program in programs:
-            for fault in take_turn(program, order.sample(due, len(due)), share, times[program]):
-                faults.setdefault(fault.partition(":")[0], fault)
-    return times, list(faults.values())
-
-
-def print_table(
-    times: dict[Program, Times],
-    ratios: dict[Program, Ratios],
-    size: Callable[[Ratio], float],
-    show: Callable[[Ratio], str],
-) -> None:
+def print_table(ratios: dict[Program, Ratios]) -> None:
     names = list(next(iter(ratios.values())))
-    print_row("", "plain", *names, width=WIDTH)
+    print_row("", *names, width=WIDTH)
     for program, row in ratios.items():
-        plain = f"{statistics.median(times[program][PLAIN.name]):.2f} s"
-        print_row(program.name + "*" * program.call_heavy, plain, *map(show, row.values()), width=WIDTH)
+        print_row(program.name + "*" * program.call_heavy, *map(str, row.values()), width=WIDTH)
     columns = [[row[name] for program, row in ratios.items() if program is not ONE_THREAD] for name in names]
-    print_row("geomean", "", *(show(geometric_mean(column)) for column in columns), width=WIDTH)
-    print_row("worst", "", *(show(max(column, key=size)) for column in columns), width=WIDTH)
+    print_row("geomean", *(str(geometric_mean(column)) for column in columns), width=WIDTH)
+    worst = (max(column, key=lambda ratio: ratio.median) for column in columns)
+    print_row("worst", *map(str, worst), width=WIDTH)
 
 
 def print_threads(ratios: dict[Program, Ratios]) -> None:
     if OPENMP in ratios:
         one, two = ratios[ONE_THREAD], ratios[OPENMP]
         print(f"\nTwo threads against one: the ratio of {OPENMP.name} over that of {ONE_THREAD.name}.")
-        print_row("", "", *two, width=WIDTH)
-        print_row("", "", *(str(two[name].over(one[name])) for name in two), width=WIDTH)
+        print_row("", *two, width=WIDTH)
+        print_row("", *(str(two[name].over(one[name])) for name in two), width=WIDTH)
 
 
 def print_share_of_profile(ratios: dict[Program, Ratios]) -> None:
@@ -109,31 +134,32 @@ def print_share_of_profile(ratios: dict[Program, Ratios]) -> None:
             print_row(label, f"{ours:+.1%}", f"of {theirs:+.1%}", share, width=WIDTH)
 
 
-def print_results(times: dict[Program, Times], columns: list[Variant], turns: int) -> None:
-    ratios = {
-        program: {c.name: Ratio.of(own[c.name], own[c.baseline.name]) for c in columns if c.baseline}
-        for program, own in times.items()
-    }
+def print_results(race: Race, programs: list[Program], columns: list[Variant], turns: int) -> None:
+    ratios: dict[Program, Ratios] = {program: {} for program in programs}
+    for program in programs:
+        for column in columns:
+            times = race.times[program, column.name]
+            ratios[program][column.name] = Ratio.of(times.own, times.baseline)
     print("".join(f"{column.name:10}{column.meaning}\n" for column in columns))
-    print(f"CPU time over the plain build's in the same turn: the median of {turns} ± its 95% interval.")
+    print(f"CPU time over the plain build's: the median of {turns} pairs ± its 95% interval.")
     print("* marks the call-heavy programs.\n")
-    print_table(times, ratios, lambda ratio: ratio.median, str)
-    print("\nAs a check on the noise, the shortest time over the shortest:\n")
-    print_table(times, ratios, lambda ratio: ratio.of_best, lambda ratio: f"{ratio.of_best:.3f}")
+    print_table(ratios)
     print_threads(ratios)
     print_share_of_profile(ratios)
 
 
-def main(programs: list[Program], columns: list[Variant], turns: int, seconds: float) -> bool:
+def main(programs: list[Program], columns: list[Variant], turns: int, seconds: float, apart: bool) -> bool:
     programs = [*programs, ONE_THREAD] if OPENMP in programs else programs
-    variants = with_baselines(columns)
-    prepare(programs, variants, seconds)
-    times, faults = measure(programs, variants, seconds, turns)
-    (OWN / "speed.json").write_text(json.dumps({program.name: own for program, own in times.items()}))
-    print_results(times, columns, turns)
-    if faults:
-        print("\nFAILED", *faults, sep="\n    ")
+    prepare(programs, columns, seconds)
+    race = Race(seconds, apart)
+    for turn in range(turns):
+        print(f"turn {turn + 1} of {turns}", file=sys.stderr, end="\r" if sys.stderr.isatty() else "\n")
+        pairs = [(p, c) for p in programs for c in columns if turn < SLOW_TURNS or not c.slow]
+        race.take_turn(random.sample(pairs, len(pairs)))
+    print_results(race, programs, columns, turns)
+    if race.faults:
+        print("\nFAILED", *(f"{where}: {what}" for where, what in race.faults.items()), sep="\n    ")
     elif EXACT in columns:
         loose = ", ".join(f"{each.name} {each.tolerance:.1%}" for each in programs if each.tolerance)
         print("\nEvery exact run had the true counts" + (f", within: {loose}." if loose else "."))
-    return not faults
+    return not race.faults

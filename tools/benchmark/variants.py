@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark import builds
-from benchmark.recipe import CPUS, Compiler, Program
-from benchmark.shell import DBMBPF, OWN, BenchError, Command
+from benchmark.recipe import Compiler, Program
+from benchmark.shell import DBMBPF, BenchError, Command
 from benchmark.tools import Usage, timed
 from benchmark.truth import compare, report, truth_of
 
-RECORDING = OWN / "speed.data"
+RECORDING = "speed.data"
+"""Like every file that a run writes, it is in the run's own folder."""
 RECORD: Command = [DBMBPF, "record", "-o", RECORDING]
 EMPTY_REGION_INSTRUCTIONS = 10
 
 
-def check_counts(program: Program, share: float) -> None:
-    found = compare(truth_of(program, share), RECORDING)
+def check_counts(program: Program, share: float, folder: Path) -> None:
+    found = compare(truth_of(program, share), folder / RECORDING)
     if found.worst_error() > program.tolerance:
         worst = "; ".join(map(str, found.differences[:3]))
         raise BenchError(
@@ -25,11 +26,11 @@ def check_counts(program: Program, share: float) -> None:
         )
 
 
-def check_nothing_counted(_program: Program, _share: float) -> None:
-    rows = [row for row in report(RECORDING, "region") if row["entries"] or row["instructions"]]
+def check_nothing_counted(_program: Program, _share: float, folder: Path) -> None:
+    rows = [row for row in report(folder / RECORDING, "region") if row["entries"] or row["instructions"]]
     counted = sum(int(row["instructions"] or 0) for row in rows)
     if sum(int(row["entries"] or 0) for row in rows) != 1 or counted > EMPTY_REGION_INSTRUCTIONS:
-        raise BenchError(f"{RECORDING} should hold one entry of an empty region")
+        raise BenchError("the recording should hold one entry of an empty region")
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,20 @@ class Variant:
     marked: bool = False
     slow: bool = False
     """It gets a shorter run, in the first few turns."""
-    check: Callable[[Program, float], None] | None = None
+    check: Callable[[Program, float, Path], None] | None = None
 
     def executable(self, program: Program) -> Path:
         if self.marked:
             return builds.executable_with_marker(program)
         return builds.executable(program, self.compiler)
 
-    def run(self, program: Program, share: float) -> Usage:
+    def run(self, program: Program, share: float, cpus: list[int], folder: Path, wait: Command) -> Usage:
         alone = builds.run_of(program, self.executable(program), share)
-        whole = builds.Run(alone.launcher, [*(self.inner or []), *alone.command])
-        return timed(whole, CPUS[-program.threads :], self.outer or [])
+        whole = builds.Run([*wait, *alone.launcher], [*(self.inner or []), *alone.command])
+        return timed(whole, cpus, self.outer or [], folder)
 
 
 PLAIN = Variant("plain", "clang -O2")
-PLAIN_SHORT = Variant("plain-short", "clang -O2", slow=True)
 DORMANT = Variant("dormant", "built with dbmbpf-cc, and not recorded", builds.ANNOTATED, PLAIN)
 EXACT = Variant(
     "exact", "all of it counted", builds.ANNOTATED, PLAIN, outer=[*RECORD, "--"], check=check_counts
@@ -90,13 +90,13 @@ COLUMNS = [
         "perf",
         "perf record, at its default rate",
         baseline=PLAIN,
-        outer=["perf", "record", "--no-buildid", "--no-buildid-cache", "-o", OWN / "perf.data", "--"],
+        outer=["perf", "record", "--no-buildid", "--no-buildid-cache", "-o", "perf.data", "--"],
     ),
     Variant(
         "bbv",
         "valgrind --tool=exp-bbv, on a shorter run and in the first few turns",
-        baseline=PLAIN_SHORT,
-        inner=["valgrind", "--tool=exp-bbv", f"--bb-out-file={OWN}/bbv", f"--pc-out-file={os.devnull}"],
+        baseline=PLAIN,
+        inner=["valgrind", "--tool=exp-bbv", "--bb-out-file=bbv", f"--pc-out-file={os.devnull}"],
         slow=True,
     ),
 ]
