@@ -1,6 +1,7 @@
 find_package(LLVM 15.0 REQUIRED CONFIG HINTS /usr/lib/llvm-15)
 
 add_library(dbmbpf_pass MODULE
+  base.cpp
   calls.cpp
   checks.cpp
   cursor.cpp

@@ -18,7 +18,9 @@ namespace
 // A round of this many instructions hardly notices a check.
 constexpr double longRound = 48;
 // Each check takes about a hundred bytes.
-constexpr size_t mostChecksInLoop = 8;
+constexpr size_t mostChecksInLoop = 12;
+// Several checks replace one if they are passed less often than this, by the compiler's rough guess.
+constexpr double worthwhileShare = 0.9;
 
 using Blocks = SmallVector<const MachineBasicBlock *, mostChecksInLoop>;
 
@@ -169,7 +171,7 @@ void Finder::checkLoop(const MachineLoop &loop)
         sideFrequency += frequencyOf(block);
 
     auto check = [&](const MachineBasicBlock *block) { return checkIn(block); };
-    if (sides && sideFrequency < std::min(frequencyOf(always.front()), frequencyOf(loop.getHeader()) / 2))
+    if (sides && sideFrequency < frequencyOf(always.front()) * worthwhileShare)
         for_each(*sides, check);
     else if (none_of(always, check))
         find_if(loop.blocks(), check);

@@ -13,6 +13,8 @@ namespace dbmbpf
 struct Step {
     llvm::MachineInstr *instruction;
     Registers live; // before it
+    bool loadsBase = false;
+    bool hasBase = false;
 };
 
 struct Edge {
@@ -86,6 +88,8 @@ struct Block {
     bool counted = false;
     unsigned counterStep = 0; // the counter goes before this one
     unsigned slot = 0;
+    bool hasBaseAtStart = false;
+    bool hasBaseAtEnd = false;
 
     llvm::MCSymbol *start = nullptr;
     llvm::MCSymbol *end = nullptr;
@@ -111,6 +115,7 @@ struct Graph {
     std::vector<Frame> frames; // at the start of each machine block
     unsigned slotCount = 0;
     llvm::MCSymbol *slots = nullptr;
+    Registers base = 0; // see base.h
 
     Counter counter(unsigned slot) const { return {slots, slot}; }
 };

@@ -1,5 +1,6 @@
 #include "machine_pass.h"
 
+#include "base.h"
 #include "dormant.h"
 #include "layout/symbols.h"
 #include "placement.h"
@@ -129,6 +130,7 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     findSites(note.graph, instructions, note.refusal == NOTE_COUNTED);
     if (note.refusal == NOTE_COUNTED) {
         placeCounters(note.graph, instructions);
+        planCounterBase(note.graph, instructions);
         twins = writeTwin(function, note.graph, target, *calls, note.labelTables);
     }
     editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);

@@ -32,6 +32,8 @@ public:
     virtual unsigned counterCost(Registers live) const = 0;
     // Likewise for a gate, or 0 if none can stand there.
     virtual unsigned gateCost(Registers live) const = 0;
+    // Those that could hold the counters' address, the best last; none if that would save nothing.
+    virtual Registers counterBaseRegisters() const = 0;
 
     // An instruction that must stay first at the target of an indirect jump.
     virtual bool isLandingMark(const llvm::MachineInstr &instruction) const = 0;
@@ -52,6 +54,7 @@ struct Cursor {
     llvm::MachineBasicBlock *block = nullptr;
     llvm::MachineBasicBlock::iterator before;
     Registers live = 0;
+    Registers base = 0; // the one that holds the counters' address, if any; it is among the live ones
     Frame frame;
     llvm::DebugLoc location;
     llvm::MachineInstr::MIFlag flags = llvm::MachineInstr::NoFlags;
@@ -97,6 +100,8 @@ class Emitter
 public:
     virtual ~Emitter() = default;
 
+    // Into `at.base`. The flags must be free.
+    virtual void loadCounterBase(Cursor &at, llvm::MCSymbol *slots) = 0;
     virtual void count(Cursor &at, Counter counter, Change change) = 0;
     // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
     virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;

@@ -44,10 +44,11 @@ private:
     MachineInstr *copy(MachineInstr &original);
     void useOwnTableEntries(const Block &block, MachineInstr &load);
     void useOwnLabels(const GlobalVariable &original, MachineInstr &load);
-    MachineBasicBlock *destinationOf(const Edge &edge);
+    MachineBasicBlock *destinationOf(const Block &source, const Edge &edge);
     void copyInvokeRanges();
 
     void startMachineBlock(MachineBasicBlock *block);
+    void setLive(Registers live, bool hasBase);
     void setFrame(const Frame &frame);
     void addStub(const Block &like, MachineBasicBlock *own, std::function<void()> write);
     MCSymbol *directEntry(const Function &callee);
@@ -134,7 +135,7 @@ void TwinWriter::writeBlock(const Block &block)
             copy(*instruction);
     }
     at.label(block.twinStart);
-    at.live = block.live;
+    setLive(block.live, block.hasBaseAtStart);
     at.location = block.location();
     writeHook(block);
 
@@ -145,7 +146,7 @@ void TwinWriter::writeBlock(const Block &block)
 
     for (const Edge &edge : block.edges) {
         if (edge.kind == NOTE_EDGE_FALL && edge.counted) {
-            at.live = graph.blocks[edge.target].live;
+            setLive(graph.blocks[edge.target].live, block.hasBaseAtEnd);
             emitter.count(at, graph.counter(edge.slot), Change::Increment);
         }
     }
@@ -185,6 +186,10 @@ void TwinWriter::writeLoopCheck(const Block &block)
             at.label(from);
             emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
             emitter.jump(at, stay, home);
+            if (block.hasBaseAtStart) {
+                setLive(block.live, true);
+                emitter.loadCounterBase(at, graph.slots);
+            }
             emitter.count(at, crossings, change);
             emitter.jump(at, When::Always, other);
         };
@@ -196,12 +201,14 @@ void TwinWriter::writeLoopCheck(const Block &block)
 void TwinWriter::writeStep(const Block &block, unsigned step)
 {
     MachineInstr &original = *block.steps[step].instruction;
-    at.live = block.steps[step].live;
+    setLive(block.steps[step].live, block.steps[step].hasBase);
     if (!original.isMetaInstruction()) {
         at.location = original.getDebugLoc();
         at.flags =
             original.getFlag(MachineInstr::FrameSetup) ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
     }
+    if (block.steps[step].loadsBase)
+        emitter.loadCounterBase(at, graph.slots);
     if (block.counted && step == block.counterStep)
         emitter.count(at, graph.counter(block.slot), Change::Increment);
 
@@ -212,7 +219,7 @@ void TwinWriter::writeStep(const Block &block, unsigned step)
         countLength(original, site);
 
     if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
-        at.live = block.liveAfter;
+        setLive(block.liveAfter, false);
         emitter.translatedJump(at, original);
         return;
     }
@@ -227,10 +234,10 @@ void TwinWriter::writeStep(const Block &block, unsigned step)
             twin->getOperand(0).ChangeToMCSymbol(directEntry(*callee));
     } else if (original.isBranch() && !original.isIndirectBranch()) {
         auto isTaken = [](const Edge &edge) { return edge.kind == NOTE_EDGE_TAKEN; };
-        branchTarget(*twin).setMBB(destinationOf(*find_if(block.edges, isTaken)));
+        branchTarget(*twin).setMBB(destinationOf(block, *find_if(block.edges, isTaken)));
     } else if (original.isInlineAsm() && !sites.empty() && sites.begin()->kind == NOTE_SITE_REP) {
         // A comparison stops early, with part of its count left.
-        at.live = ~0U;
+        setLive(~0U, false);
         emitter.count(at, graph.counter(sites.begin()->slot), Change::SubtractRepeats);
     }
     at.flags = MachineInstr::NoFlags;
@@ -279,7 +286,7 @@ void TwinWriter::useOwnTableEntries(const Block &block, MachineInstr &load)
     DenseMap<const MachineBasicBlock *, MachineBasicBlock *> destinations;
     for (const Edge &edge : block.edges) {
         if (edge.kind == NOTE_EDGE_TAKEN)
-            destinations[graph.blocks[edge.target].parent] = destinationOf(edge);
+            destinations[graph.blocks[edge.target].parent] = destinationOf(block, edge);
     }
     std::vector<MachineBasicBlock *> entries;
     for (const MachineBasicBlock *original : originalTables[block.table].MBBs)
@@ -309,14 +316,15 @@ void TwinWriter::useOwnLabels(const GlobalVariable &original, MachineInstr &load
     displacement.setOffset(offset);
 }
 
-MachineBasicBlock *TwinWriter::destinationOf(const Edge &edge)
+MachineBasicBlock *TwinWriter::destinationOf(const Block &source, const Edge &edge)
 {
     const Block &target = graph.blocks[edge.target];
     MachineBasicBlock *twin = twins.lookup(target.parent);
     if (!edge.counted)
         return twin;
     MachineBasicBlock *detour = function.CreateMachineBasicBlock();
-    addStub(target, detour, [this, &edge, twin] {
+    addStub(target, detour, [this, &source, &edge, &target, twin] {
+        setLive(target.live, source.hasBaseAtEnd);
         emitter.count(at, graph.counter(edge.slot), Change::Increment);
         emitter.jump(at, When::Always, twin->getSymbol());
     });
@@ -350,6 +358,12 @@ void TwinWriter::startMachineBlock(MachineBasicBlock *block)
     at.before = block->end();
 }
 
+void TwinWriter::setLive(Registers live, bool hasBase)
+{
+    at.base = hasBase ? graph.base : 0;
+    at.live = live | at.base;
+}
+
 void TwinWriter::setFrame(const Frame &frame)
 {
     for (const MCCFIInstruction &directive : at.frame.changeTo(frame))
@@ -364,7 +378,7 @@ void TwinWriter::addStub(const Block &like, MachineBasicBlock *own, std::functio
         if (own)
             startMachineBlock(own);
         setFrame(like.frame);
-        at.live = like.live;
+        setLive(like.live, false);
         at.location = DebugLoc();
         write();
     });

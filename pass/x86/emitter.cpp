@@ -62,6 +62,7 @@ public:
     {
     }
 
+    void loadCounterBase(Cursor &at, MCSymbol *slots) override;
     void count(Cursor &at, Counter counter, Change change) override;
     void gate(Cursor &at, MCSymbol *unsure) override;
     void twinGate(Cursor &at, MCSymbol *unsure, bool followsGate) override;
@@ -90,6 +91,7 @@ private:
 
     MCSymbol *symbol(StringRef name) { return function.getContext().getOrCreateSymbol(name); }
     Address addressOf(MCSymbol *target, size_t offset = 0);
+    void loadShifted(Cursor &at, unsigned reg, const Address &address);
     void compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded);
     void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
@@ -115,20 +117,32 @@ Address X86Emitter::addressOf(MCSymbol *target, size_t offset)
     return {names.RIP, displacement};
 }
 
+void X86Emitter::loadShifted(Cursor &at, unsigned reg, const Address &address)
+{
+    build(at, names.LEA64r, reg) << address;
+    build(at, names.ADD64rm, reg).addReg(reg)
+        << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
+}
+
+void X86Emitter::loadCounterBase(Cursor &at, MCSymbol *slots)
+{
+    loadShifted(at, names.scratch64[countTrailingZeros(at.base)], addressOf(slots));
+}
+
 void X86Emitter::count(Cursor &at, Counter counter, Change change)
 {
     bool addsRegister = change != Change::Increment && change != Change::Decrement;
     unsigned amount = change == Change::AddLength ? RDX : RCX;
     unsigned scratch = freeScratch(at.live | (addsRegister ? bit(amount) : 0)).value_or(R11);
 
-    preserving(at, flagsBit | (inLibrary ? bit(scratch) : 0), false, [&](int) {
-        Address slot = addressOf(counter.slots, counter.slot * sizeof(uint64_t));
-        if (inLibrary) {
-            unsigned pointer = names.scratch64[scratch];
-            build(at, names.LEA64r, pointer) << slot;
-            build(at, names.ADD64rm, pointer).addReg(pointer)
-                << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
-            slot = {pointer};
+    preserving(at, flagsBit | (inLibrary && !at.base ? bit(scratch) : 0), false, [&](int) {
+        size_t offset = counter.slot * sizeof(uint64_t);
+        Address slot = addressOf(counter.slots, offset);
+        if (at.base) {
+            slot = offsetFrom(names.scratch64[countTrailingZeros(at.base)], static_cast<int64_t>(offset));
+        } else if (inLibrary) {
+            loadShifted(at, names.scratch64[scratch], slot);
+            slot = {names.scratch64[scratch]};
         }
         slot.segment = names.GS;
         // One instruction, which a signal handler cannot come between.
@@ -148,9 +162,16 @@ void X86Emitter::compareGate(Cursor &at, size_t threadWord, size_t offsetField, 
     Address gate = addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
     preserving(at, bit(free.value_or(R11)), false, [&](int) {
         if (inLibrary) {
+            Address word{scratch, MachineOperand::CreateImm(0), names.FS};
             build(at, names.MOV64rm, scratch) << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetField);
-            build(at, names.MOV64rm, scratch) << Address{scratch, MachineOperand::CreateImm(0), names.FS};
-            (build(at, names.CMP64mr) << gate).addReg(scratch);
+            // A comparison fuses with its branch unless it is relative to the instruction pointer.
+            if (Optional<unsigned> second = freeScratch(at.live | bit(free.value_or(R11)))) {
+                build(at, names.MOV64rm, names.scratch64[*second]) << gate;
+                build(at, names.CMP64rm).addReg(names.scratch64[*second]) << word;
+            } else {
+                build(at, names.MOV64rm, scratch) << word;
+                (build(at, names.CMP64mr) << gate).addReg(scratch);
+            }
             return;
         }
         Address word = addressOf(symbol(SYMBOL_NAME(SYMBOL_THREAD_GATES)), threadWord);

@@ -54,6 +54,8 @@ public:
         return 1 + (allTaken(live) ? saveRegisterCost : 0);
     }
 
+    Registers counterBaseRegisters() const override { return inLibrary ? allScratch : 0; }
+
     bool isLandingMark(const MachineInstr &instruction) const override
     {
         return instruction.getOpcode() == names.ENDBR64;
