@@ -21,6 +21,7 @@ add_library(dbmbpf_pass MODULE
   plugin.cpp
   printer.cpp
   refusal.cpp
+  rounds.cpp
   sites.cpp
   twin.cpp
   x86/emitter.cpp

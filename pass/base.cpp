@@ -2,6 +2,10 @@
 // go far without a counter.
 #include "base.h"
 
+#include "rounds.h"
+
+#include <llvm/CodeGen/MachineLoopInfo.h>
+
 using namespace llvm;
 
 namespace dbmbpf
@@ -37,8 +41,28 @@ bool countsAt(const Block &block, unsigned step)
     return block.counted && block.counterStep == step;
 }
 
+// The machine blocks whose counters should use the base.
+using Scope = DenseSet<const MachineBasicBlock *>;
+
+Scope findScope(const Graph &graph, const InstructionSet &instructions, MachineLoopInfo &loops,
+                const MachineBlockFrequencyInfo &frequencies)
+{
+    Scope scope;
+    if (instructions.baseShortensCounters()) {
+        for (const Block &block : graph.blocks)
+            scope.insert(block.parent);
+        return scope;
+    }
+    for (const MachineLoop *loop : loops.getBase().getLoopsInPreorder()) {
+        if (loop->isInnermost() && !loop->getHeader()->hasAddressTaken() &&
+            hasShortRounds(*loop, loops, frequencies))
+            scope.insert(loop->block_begin(), loop->block_end());
+    }
+    return scope;
+}
+
 // The one that the program uses least.
-Registers chooseRegister(const Graph &graph, const InstructionSet &instructions)
+Registers chooseRegister(const Graph &graph, const InstructionSet &instructions, const Scope &scope)
 {
     Registers best = 0;
     double leastUse = std::numeric_limits<double>::infinity();
@@ -46,6 +70,8 @@ Registers chooseRegister(const Graph &graph, const InstructionSet &instructions)
         Registers candidate = left & -left;
         double use = 0;
         for (const Block &block : graph.blocks) {
+            if (!scope.contains(block.parent))
+                continue;
             for (const Step &step : block.steps) {
                 if ((step.live & candidate) && !step.instruction->isMetaInstruction())
                     use += block.frequency;
@@ -62,8 +88,8 @@ Registers chooseRegister(const Graph &graph, const InstructionSet &instructions)
 class Planner
 {
 public:
-    Planner(Graph &graph, const InstructionSet &instructions)
-        : graph(graph), instructions(instructions), neededAtStart(graph.blocks.size())
+    Planner(Graph &graph, const InstructionSet &instructions, const Scope &scope)
+        : graph(graph), instructions(instructions), scope(scope), neededAtStart(graph.blocks.size())
     {
     }
     void findNeeds();
@@ -76,18 +102,21 @@ private:
 
     Graph &graph;
     const InstructionSet &instructions;
-    std::vector<bool> neededAtStart;
+    const Scope &scope;
+    std::vector<bool> neededAtStart; // only within the scope
 };
 
 // Before each step, and last at the end: whether some path reaches a counter before it loses the base.
 std::vector<bool> Planner::needsIn(const Block &block) const
 {
     std::vector<bool> needs(block.steps.size() + 1);
-    needs.back() = (block.counted && block.steps.empty()) || any_of(block.edges, [&](const Edge &edge) {
-                       return edge.hasTarget() && (edge.counted || neededAtStart[edge.target]);
-                   });
+    bool inScope = scope.contains(block.parent);
+    needs.back() =
+        (inScope && block.counted && block.steps.empty()) || any_of(block.edges, [&](const Edge &edge) {
+            return edge.hasTarget() && ((inScope && edge.counted) || neededAtStart[edge.target]);
+        });
     for (unsigned step = block.steps.size(); step-- > 0;)
-        needs[step] = countsAt(block, step) || (needs[step + 1] && !loses(block.steps[step]));
+        needs[step] = (inScope && countsAt(block, step)) || (needs[step + 1] && !loses(block.steps[step]));
     return needs;
 }
 
@@ -97,7 +126,8 @@ void Planner::findNeeds()
         changed = false;
         for (size_t index = graph.blocks.size(); index-- > 0;) {
             const Block &block = graph.blocks[index];
-            if (!neededAtStart[index] && !startsAfresh(block) && needsIn(block).front())
+            if (!neededAtStart[index] && scope.contains(block.parent) && !startsAfresh(block) &&
+                needsIn(block).front())
                 neededAtStart[index] = changed = true;
         }
     }
@@ -140,12 +170,14 @@ void Planner::placeLoads()
 
 } // namespace
 
-void planCounterBase(Graph &graph, const InstructionSet &instructions)
+void planCounterBase(Graph &graph, const InstructionSet &instructions, MachineLoopInfo &loops,
+                     const MachineBlockFrequencyInfo &frequencies)
 {
-    graph.base = chooseRegister(graph, instructions);
-    if (!graph.base)
+    Scope scope = findScope(graph, instructions, loops, frequencies);
+    if (scope.empty())
         return;
-    Planner planner(graph, instructions);
+    graph.base = chooseRegister(graph, instructions, scope);
+    Planner planner(graph, instructions, scope);
     planner.findNeeds();
     planner.placeLoads();
 }

@@ -1,5 +1,8 @@
-// A library's counters take two more instructions to address than an executable's. Where a register is free
-// for long, the twin works their address out once and keeps it there.
+// Where a register is free for long, the twin keeps the address of its counters there.
+//
+// In a library that saves two instructions at each counter. In an executable it is done for short loops: a
+// processor forwards one increment to the next at no cost if both go through a register that has not changed,
+// but takes several cycles if the address is relative to the instruction pointer.
 #pragma once
 
 #include "graph.h"
@@ -8,6 +11,7 @@ namespace dbmbpf
 {
 
 // Chooses the register, where it is loaded, and where it can be relied on. The counters must be placed.
-void planCounterBase(Graph &graph, const InstructionSet &instructions);
+void planCounterBase(Graph &graph, const InstructionSet &instructions, llvm::MachineLoopInfo &loops,
+                     const llvm::MachineBlockFrequencyInfo &frequencies);
 
 } // namespace dbmbpf

@@ -2,6 +2,8 @@
 // go only in loops that may run for good, and there in the place that is passed least often.
 #include "checks.h"
 
+#include "rounds.h"
+
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
 #include <llvm/CodeGen/MachineDominators.h>
@@ -15,8 +17,6 @@ namespace dbmbpf
 namespace
 {
 
-// A round of this many instructions hardly notices a check.
-constexpr double longRound = 48;
 // Each check takes about a hundred bytes.
 constexpr size_t mostChecksInLoop = 12;
 // Several checks replace one if they are passed less often than this, by the compiler's rough guess.
@@ -49,7 +49,6 @@ private:
     bool mayRunForGood(const MachineLoop &loop) const;
     Blocks passedByEachRound(const MachineLoop &loop) const;
     Optional<Blocks> sideRoads(const MachineLoop &loop) const;
-    bool hasShortRounds(const MachineLoop &loop) const;
     const MachineInstr *placeIn(const MachineBasicBlock &block) const;
     bool checkIn(const MachineBasicBlock *block);
 
@@ -113,19 +112,6 @@ Optional<Blocks> Finder::sideRoads(const MachineLoop &loop) const
     return blocks;
 }
 
-bool Finder::hasShortRounds(const MachineLoop &loop) const
-{
-    double executed = 0;
-    for (const MachineBasicBlock *block : loop.blocks()) {
-        if (loops.getLoopFor(block) == &loop)
-            executed += frequencyOf(block) *
-                        static_cast<double>(count_if(*block, [](const MachineInstr &instruction) {
-                            return !instruction.isMetaInstruction();
-                        }));
-    }
-    return executed < longRound * frequencyOf(loop.getHeader());
-}
-
 // A block has a place unless it is empty or the flags are live all through it.
 const MachineInstr *Finder::placeIn(const MachineBasicBlock &block) const
 {
@@ -165,7 +151,8 @@ void Finder::checkLoop(const MachineLoop &loop)
     Blocks always = passedByEachRound(loop);
     if (any_of(always, [&](const MachineBasicBlock *block) { return checkedBlocks.contains(block); }))
         return;
-    Optional<Blocks> sides = !loop.hasNoExitBlocks() && hasShortRounds(loop) ? sideRoads(loop) : None;
+    Optional<Blocks> sides =
+        !loop.hasNoExitBlocks() && hasShortRounds(loop, loops, frequencies) ? sideRoads(loop) : None;
     double sideFrequency = 0;
     for (const MachineBasicBlock *block : sides.value_or(Blocks()))
         sideFrequency += frequencyOf(block);

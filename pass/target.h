@@ -32,8 +32,10 @@ public:
     virtual unsigned counterCost(Registers live) const = 0;
     // Likewise for a gate, or 0 if none can stand there.
     virtual unsigned gateCost(Registers live) const = 0;
-    // Those that could hold the counters' address, the best last; none if that would save nothing.
+    // Those that could hold the counters' address, the best last.
     virtual Registers counterBaseRegisters() const = 0;
+    // Whether a counter takes more instructions without that.
+    virtual bool baseShortensCounters() const = 0;
 
     // An instruction that must stay first at the target of an indirect jump.
     virtual bool isLandingMark(const llvm::MachineInstr &instruction) const = 0;

@@ -91,7 +91,7 @@ private:
 
     MCSymbol *symbol(StringRef name) { return function.getContext().getOrCreateSymbol(name); }
     Address addressOf(MCSymbol *target, size_t offset = 0);
-    void loadShifted(Cursor &at, unsigned reg, const Address &address);
+    void loadCounterAddress(Cursor &at, unsigned reg, const Address &address);
     void compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded);
     void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
@@ -117,16 +117,17 @@ Address X86Emitter::addressOf(MCSymbol *target, size_t offset)
     return {names.RIP, displacement};
 }
 
-void X86Emitter::loadShifted(Cursor &at, unsigned reg, const Address &address)
+void X86Emitter::loadCounterAddress(Cursor &at, unsigned reg, const Address &address)
 {
     build(at, names.LEA64r, reg) << address;
-    build(at, names.ADD64rm, reg).addReg(reg)
-        << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
+    if (inLibrary)
+        build(at, names.ADD64rm, reg).addReg(reg)
+            << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
 }
 
 void X86Emitter::loadCounterBase(Cursor &at, MCSymbol *slots)
 {
-    loadShifted(at, names.scratch64[countTrailingZeros(at.base)], addressOf(slots));
+    loadCounterAddress(at, names.scratch64[countTrailingZeros(at.base)], addressOf(slots));
 }
 
 void X86Emitter::count(Cursor &at, Counter counter, Change change)
@@ -141,7 +142,7 @@ void X86Emitter::count(Cursor &at, Counter counter, Change change)
         if (at.base) {
             slot = offsetFrom(names.scratch64[countTrailingZeros(at.base)], static_cast<int64_t>(offset));
         } else if (inLibrary) {
-            loadShifted(at, names.scratch64[scratch], slot);
+            loadCounterAddress(at, names.scratch64[scratch], slot);
             slot = {names.scratch64[scratch]};
         }
         slot.segment = names.GS;

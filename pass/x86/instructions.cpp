@@ -54,7 +54,8 @@ public:
         return 1 + (allTaken(live) ? saveRegisterCost : 0);
     }
 
-    Registers counterBaseRegisters() const override { return inLibrary ? allScratch : 0; }
+    Registers counterBaseRegisters() const override { return allScratch; }
+    bool baseShortensCounters() const override { return inLibrary; }
 
     bool isLandingMark(const MachineInstr &instruction) const override
     {
