@@ -10,8 +10,8 @@
 namespace dbmbpf
 {
 
-// Chooses the register, where it is loaded, and where it can be relied on. The counters must be placed.
-void planCounterBase(Graph &graph, const InstructionSet &instructions, llvm::MachineLoopInfo &loops,
-                     const llvm::MachineBlockFrequencyInfo &frequencies);
+// Chooses the registers, where they are loaded, and where they can be relied on. The counters must be placed.
+void planCounterBases(Graph &graph, const InstructionSet &instructions, const llvm::MachineLoopInfo &loops,
+                      const llvm::MachineBlockFrequencyInfo &frequencies);
 
 } // namespace dbmbpf

@@ -13,8 +13,9 @@ namespace dbmbpf
 struct Step {
     llvm::MachineInstr *instruction;
     Registers live; // before it
-    bool loadsBase = false;
-    bool hasBase = false;
+    // Those that hold the counters' address in the twin (see base.h), and those of them that get it here.
+    Registers bases = 0;
+    Registers loadedBases = 0;
 };
 
 struct Edge {
@@ -88,8 +89,8 @@ struct Block {
     bool counted = false;
     unsigned counterStep = 0; // the counter goes before this one
     unsigned slot = 0;
-    bool hasBaseAtStart = false;
-    bool hasBaseAtEnd = false;
+    Registers basesAtStart = 0;
+    Registers basesAtEnd = 0;
 
     llvm::MCSymbol *start = nullptr;
     llvm::MCSymbol *end = nullptr;
@@ -115,7 +116,6 @@ struct Graph {
     std::vector<Frame> frames; // at the start of each machine block
     unsigned slotCount = 0;
     llvm::MCSymbol *slots = nullptr;
-    Registers base = 0; // see base.h
 
     Counter counter(unsigned slot) const { return {slots, slot}; }
 };

@@ -130,7 +130,7 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     findSites(note.graph, instructions, note.refusal == NOTE_COUNTED);
     if (note.refusal == NOTE_COUNTED) {
         placeCounters(note.graph, instructions);
-        planCounterBase(note.graph, instructions, getAnalysis<MachineLoopInfo>(), frequencies);
+        planCounterBases(note.graph, instructions, getAnalysis<MachineLoopInfo>(), frequencies);
         twins = writeTwin(function, note.graph, target, *calls, note.labelTables);
     }
     editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);

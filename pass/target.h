@@ -34,6 +34,7 @@ public:
     virtual unsigned gateCost(Registers live) const = 0;
     // Those that could hold the counters' address, the best last.
     virtual Registers counterBaseRegisters() const = 0;
+    virtual bool canLoadBase(Registers live) const = 0;
     // Whether a counter takes more instructions without that.
     virtual bool baseShortensCounters() const = 0;
 
@@ -56,7 +57,7 @@ struct Cursor {
     llvm::MachineBasicBlock *block = nullptr;
     llvm::MachineBasicBlock::iterator before;
     Registers live = 0;
-    Registers base = 0; // the one that holds the counters' address, if any; it is among the live ones
+    Registers bases = 0; // those of the live ones that hold the counters' address
     Frame frame;
     llvm::DebugLoc location;
     llvm::MachineInstr::MIFlag flags = llvm::MachineInstr::NoFlags;
@@ -102,8 +103,7 @@ class Emitter
 public:
     virtual ~Emitter() = default;
 
-    // Into `at.base`. The flags must be free.
-    virtual void loadCounterBase(Cursor &at, llvm::MCSymbol *slots) = 0;
+    virtual void loadCounterBases(Cursor &at, Registers bases, llvm::MCSymbol *slots) = 0;
     virtual void count(Cursor &at, Counter counter, Change change) = 0;
     // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
     virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;

@@ -48,7 +48,7 @@ private:
     void copyInvokeRanges();
 
     void startMachineBlock(MachineBasicBlock *block);
-    void setLive(Registers live, bool hasBase);
+    void setLive(Registers live, Registers bases);
     void setFrame(const Frame &frame);
     void addStub(const Block &like, MachineBasicBlock *own, std::function<void()> write);
     MCSymbol *directEntry(const Function &callee);
@@ -72,8 +72,7 @@ Twins TwinWriter::run()
 {
     for (MachineBasicBlock &original : function) {
         MachineBasicBlock *twin = twins[&original] = function.CreateMachineBasicBlock();
-        twin->setAlignment(original.isEntryBlock() ? function.getAlignment() : original.getAlignment(),
-                           original.getMaxBytesForAlignment());
+        twin->setAlignment(original.getAlignment(), original.getMaxBytesForAlignment());
     }
     if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
         originalTables = tables->getJumpTables();
@@ -97,6 +96,7 @@ Twins TwinWriter::run()
 void TwinWriter::writeHeader()
 {
     startMachineBlock(function.CreateMachineBasicBlock());
+    at.block->setAlignment(function.getAlignment());
     // Asked for now, the block's label is a private one. Later it would be a symbol of LLVM's choosing.
     at.block->getSymbol();
 
@@ -135,7 +135,7 @@ void TwinWriter::writeBlock(const Block &block)
             copy(*instruction);
     }
     at.label(block.twinStart);
-    setLive(block.live, block.hasBaseAtStart);
+    setLive(block.live, block.basesAtStart);
     at.location = block.location();
     writeHook(block);
 
@@ -146,7 +146,7 @@ void TwinWriter::writeBlock(const Block &block)
 
     for (const Edge &edge : block.edges) {
         if (edge.kind == NOTE_EDGE_FALL && edge.counted) {
-            setLive(graph.blocks[edge.target].live, block.hasBaseAtEnd);
+            setLive(graph.blocks[edge.target].live, block.basesAtEnd);
             emitter.count(at, graph.counter(edge.slot), Change::Increment);
         }
     }
@@ -186,10 +186,8 @@ void TwinWriter::writeLoopCheck(const Block &block)
             at.label(from);
             emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
             emitter.jump(at, stay, home);
-            if (block.hasBaseAtStart) {
-                setLive(block.live, true);
-                emitter.loadCounterBase(at, graph.slots);
-            }
+            setLive(block.live, block.basesAtStart);
+            emitter.loadCounterBases(at, block.basesAtStart, graph.slots);
             emitter.count(at, crossings, change);
             emitter.jump(at, When::Always, other);
         };
@@ -201,14 +199,13 @@ void TwinWriter::writeLoopCheck(const Block &block)
 void TwinWriter::writeStep(const Block &block, unsigned step)
 {
     MachineInstr &original = *block.steps[step].instruction;
-    setLive(block.steps[step].live, block.steps[step].hasBase);
+    setLive(block.steps[step].live, block.steps[step].bases);
     if (!original.isMetaInstruction()) {
         at.location = original.getDebugLoc();
         at.flags =
             original.getFlag(MachineInstr::FrameSetup) ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
     }
-    if (block.steps[step].loadsBase)
-        emitter.loadCounterBase(at, graph.slots);
+    emitter.loadCounterBases(at, block.steps[step].loadedBases, graph.slots);
     if (block.counted && step == block.counterStep)
         emitter.count(at, graph.counter(block.slot), Change::Increment);
 
@@ -219,7 +216,7 @@ void TwinWriter::writeStep(const Block &block, unsigned step)
         countLength(original, site);
 
     if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
-        setLive(block.liveAfter, false);
+        setLive(block.liveAfter, 0);
         emitter.translatedJump(at, original);
         return;
     }
@@ -237,7 +234,7 @@ void TwinWriter::writeStep(const Block &block, unsigned step)
         branchTarget(*twin).setMBB(destinationOf(block, *find_if(block.edges, isTaken)));
     } else if (original.isInlineAsm() && !sites.empty() && sites.begin()->kind == NOTE_SITE_REP) {
         // A comparison stops early, with part of its count left.
-        setLive(~0U, false);
+        setLive(~0U, 0);
         emitter.count(at, graph.counter(sites.begin()->slot), Change::SubtractRepeats);
     }
     at.flags = MachineInstr::NoFlags;
@@ -324,7 +321,7 @@ MachineBasicBlock *TwinWriter::destinationOf(const Block &source, const Edge &ed
         return twin;
     MachineBasicBlock *detour = function.CreateMachineBasicBlock();
     addStub(target, detour, [this, &source, &edge, &target, twin] {
-        setLive(target.live, source.hasBaseAtEnd);
+        setLive(target.live, source.basesAtEnd);
         emitter.count(at, graph.counter(edge.slot), Change::Increment);
         emitter.jump(at, When::Always, twin->getSymbol());
     });
@@ -358,10 +355,10 @@ void TwinWriter::startMachineBlock(MachineBasicBlock *block)
     at.before = block->end();
 }
 
-void TwinWriter::setLive(Registers live, bool hasBase)
+void TwinWriter::setLive(Registers live, Registers bases)
 {
-    at.base = hasBase ? graph.base : 0;
-    at.live = live | at.base;
+    at.bases = bases;
+    at.live = live | bases;
 }
 
 void TwinWriter::setFrame(const Frame &frame)
@@ -378,7 +375,7 @@ void TwinWriter::addStub(const Block &like, MachineBasicBlock *own, std::functio
         if (own)
             startMachineBlock(own);
         setFrame(like.frame);
-        setLive(like.live, false);
+        setLive(like.live, 0);
         at.location = DebugLoc();
         write();
     });

@@ -62,7 +62,7 @@ public:
     {
     }
 
-    void loadCounterBase(Cursor &at, MCSymbol *slots) override;
+    void loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots) override;
     void count(Cursor &at, Counter counter, Change change) override;
     void gate(Cursor &at, MCSymbol *unsure) override;
     void twinGate(Cursor &at, MCSymbol *unsure, bool followsGate) override;
@@ -125,9 +125,10 @@ void X86Emitter::loadCounterAddress(Cursor &at, unsigned reg, const Address &add
             << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
 }
 
-void X86Emitter::loadCounterBase(Cursor &at, MCSymbol *slots)
+void X86Emitter::loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots)
 {
-    loadCounterAddress(at, names.scratch64[countTrailingZeros(at.base)], addressOf(slots));
+    for (; bases; bases &= bases - 1)
+        loadCounterAddress(at, names.scratch64[countTrailingZeros(bases)], addressOf(slots));
 }
 
 void X86Emitter::count(Cursor &at, Counter counter, Change change)
@@ -136,11 +137,11 @@ void X86Emitter::count(Cursor &at, Counter counter, Change change)
     unsigned amount = change == Change::AddLength ? RDX : RCX;
     unsigned scratch = freeScratch(at.live | (addsRegister ? bit(amount) : 0)).value_or(R11);
 
-    preserving(at, flagsBit | (inLibrary && !at.base ? bit(scratch) : 0), false, [&](int) {
+    preserving(at, flagsBit | (inLibrary && !at.bases ? bit(scratch) : 0), false, [&](int) {
         size_t offset = counter.slot * sizeof(uint64_t);
         Address slot = addressOf(counter.slots, offset);
-        if (at.base) {
-            slot = offsetFrom(names.scratch64[countTrailingZeros(at.base)], static_cast<int64_t>(offset));
+        if (at.bases) {
+            slot = offsetFrom(names.scratch64[countTrailingZeros(at.bases)], static_cast<int64_t>(offset));
         } else if (inLibrary) {
             loadCounterAddress(at, names.scratch64[scratch], slot);
             slot = {names.scratch64[scratch]};

@@ -55,6 +55,7 @@ public:
     }
 
     Registers counterBaseRegisters() const override { return allScratch; }
+    bool canLoadBase(Registers live) const override { return !inLibrary || !(live & flagsBit); }
     bool baseShortensCounters() const override { return inLibrary; }
 
     bool isLandingMark(const MachineInstr &instruction) const override

@@ -89,7 +89,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--seconds", type=duration, default=0.5, help="of a run, roughly (default: %(default)s)"
     )
     timing.add_argument(
-        "--apart", action="store_true", help="run one program at a time: slower, and needs a quiet machine"
+        "--apart", action="store_true", help="run one program at a time: that needs a quiet machine"
     )
     add("markers", markers.__doc__, markers.main)
     add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)

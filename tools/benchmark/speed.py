@@ -1,7 +1,6 @@
 """CPU time against a plain build: dormant, recorded in each mode, and with other profilers."""
 
 import os
-import queue
 import random
 import sys
 import tempfile
@@ -54,7 +53,8 @@ class Race:
     times: dict[tuple[Program, str], Times] = field(default_factory=lambda: defaultdict(Times))
     faults: dict[str, str] = field(default_factory=dict)
 
-    def run_pair(self, program: Program, column: Variant, cpus: list[int]) -> None:
+    def run_pair(self, program: Program, column: Variant) -> None:
+        cpus = list(CPUS[-program.threads :])
         share = self.share * SLOW_SHARE if column.slow else self.share
         pair = random.sample([column, column.baseline or PLAIN], 2)
         with tempfile.TemporaryDirectory(dir=OWN) as name, ThreadPoolExecutor(1 if self.apart else 2) as pool:
@@ -72,25 +72,6 @@ class Race:
                     column.check(program, share, folder)
             except BenchError as error:
                 self.faults.setdefault(f"{program.name}, {column.name}", str(error))
-
-    def take_turn(self, pairs: list[tuple[Program, Variant]]) -> None:
-        """Each processor takes the next pair with one thread. The others then get them all."""
-        free: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for cpu in CPUS:
-            free.put(cpu)
-
-        def run_on_free(pair: tuple[Program, Variant]) -> None:
-            cpu = free.get()
-            try:
-                self.run_pair(*pair, [cpu])
-            finally:
-                free.put(cpu)
-
-        with ThreadPoolExecutor(1 if self.apart else len(CPUS)) as lanes:
-            list(lanes.map(run_on_free, [pair for pair in pairs if pair[0].threads == 1]))
-        for program, column in pairs:
-            if program.threads > 1:
-                self.run_pair(program, column, list(CPUS[-program.threads :]))
 
 
 def prepare(programs: list[Program], columns: list[Variant], share: float) -> None:
@@ -155,7 +136,8 @@ def main(programs: list[Program], columns: list[Variant], turns: int, seconds: f
     for turn in range(turns):
         print(f"turn {turn + 1} of {turns}", file=sys.stderr, end="\r" if sys.stderr.isatty() else "\n")
         pairs = [(p, c) for p in programs for c in columns if turn < SLOW_TURNS or not c.slow]
-        race.take_turn(random.sample(pairs, len(pairs)))
+        for pair in random.sample(pairs, len(pairs)):
+            race.run_pair(*pair)
     print_results(race, programs, columns, turns)
     if race.faults:
         print("\nFAILED", *(f"{where}: {what}" for where, what in race.faults.items()), sep="\n    ")
