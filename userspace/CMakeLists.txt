@@ -26,7 +26,7 @@ add_library(dbmbpf_analysis STATIC
   analysis/join_ticks.c analysis/metric.c analysis/mix.c analysis/notices_estimates.c
   analysis/notices_time.c analysis/plan.c analysis/pool.c
   analysis/report.c analysis/report_columns.c analysis/report_notices.c analysis/row.c analysis/rows.c
-  analysis/scope.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
+  analysis/scope.c analysis/slowdown.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
 

@@ -9,8 +9,8 @@
 #define EVERY 20
 #define BURST_CYCLES 60000
 #define BURST_SHARE 0.1
-/* Not the model's figure for this code, which is 20%. */
-#define TWIN_SLOWDOWN 1.12
+/* Not the model's figure for this code, which is 4.5%. */
+#define TWIN_SLOWDOWN 1.065
 
 struct scenario {
     enum recording_mode mode;

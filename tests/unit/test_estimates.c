@@ -1,4 +1,5 @@
 /* Estimates that can be worked out by hand. `scale` with P passes is 3 + 3P instructions. */
+#include "analysis/slowdown.h"
 #include "expect.h"
 
 static const struct recording_info every = {.mode = MODE_EVERY, .every = 10};
@@ -109,8 +110,22 @@ TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 72000), long_run);
     sample_finish(writer);
-    /* 8016 counted, and 9 times that uncounted at the greatest slowdown, 20%, which may be out by 15%. */
-    expect_rows("region", "instructions instructions_error", "94589 12986|");
+    /* 8016 counted, and 9 times that uncounted at a slowdown of 4.99%, which may be out by 4.99%. */
+    expect_rows("region", "instructions instructions_error", "83758 3783|");
+}
+
+TEST(an_increment_costs_more_the_more_counters_are_busy)
+{
+    const double each = 1000;
+    struct twin_work one = {.increments = each, .squared_increments = each * each};
+    struct twin_work hundred = {.increments = 100 * each, .squared_increments = 100 * each * each};
+    struct twin_work million = {.increments = 1e6 * each, .squared_increments = 1e6 * each * each};
+
+    assert_float_equal(slowdown_cycles(&one) / one.increments, 0.1422, 1e-4);
+    assert_float_equal(slowdown_cycles(&hundred) / hundred.increments, 0.36, 1e-4);
+    assert_float_equal(slowdown_cycles(&million) / million.increments, 0.7, 1e-4);
+    one.indirect_calls = each;
+    assert_float_equal(slowdown_cycles(&one) / each, 0.1422 + 0.9, 1e-4);
 }
 
 TEST(a_long_sleep_is_not_taken_for_work)
@@ -119,7 +134,7 @@ TEST(a_long_sleep_is_not_taken_for_work)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 7200000), long_run);
     sample_finish(writer);
-    expect_rows("region", "instructions", "94589|");
+    expect_rows("region", "instructions", "83758|");
 }
 
 TEST(retired_instructions_take_the_place_of_cycles)
@@ -156,7 +171,7 @@ TEST(a_thread_that_few_bursts_saw_has_no_interval)
 
     put_sampled(writer, CONTEXT(.id = 10, .cycles = 18000), (struct groups){2, .cycles = 1000, .passes = 9});
     sample_finish(writer);
-    expect_rows("thread", "instructions instructions_error", "708 -|");
+    expect_rows("thread", "instructions instructions_error", "601 -|");
 }
 
 TEST(what_a_twin_left_from_an_earlier_recording_is_no_sample)
@@ -210,6 +225,7 @@ int main(void)
         SCRATCH_TEST(threads_with_few_samples_are_pooled_and_others_are_not),
         SCRATCH_TEST(short_regions_in_bursts_are_scaled_by_entries),
         SCRATCH_TEST(long_regions_are_scaled_by_cycles_and_the_slowdown),
+        SCRATCH_TEST(an_increment_costs_more_the_more_counters_are_busy),
         SCRATCH_TEST(a_long_sleep_is_not_taken_for_work),
         SCRATCH_TEST(retired_instructions_take_the_place_of_cycles),
         SCRATCH_TEST(what_no_burst_reached_has_no_counts),

@@ -8,15 +8,10 @@
 #define ENOUGH_GROUPS 4
 #define NORMAL_95 1.96
 
-/*
- * A burst's extra time, as a share of the dormant body's: for starting cold, and for an increment on every
- * instruction. Fitted to the programs of `tools/bench sampling`. A twin can even be the faster, since it
- * skips the checks at function entries.
- */
-#define SLOWDOWN_WHEN_COLD 0.02
-#define SLOWDOWN_PER_INCREMENT 0.6
-#define MAX_SLOWDOWN 0.2
-#define SLOWDOWN_ERROR 0.15
+/* Of a burst's extra time, as a share of the dormant body's. The model's error grows with its figure. */
+#define MAX_SLOWDOWN 0.3
+#define LEAST_SLOWDOWN_ERROR 0.03
+#define SLOWDOWN_ERROR_SHARE 0.4
 
 /* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
 #define MAX_DISAGREEMENT 1.5
@@ -34,7 +29,7 @@ void evidence_add(struct evidence *sum, const struct evidence *evidence)
         for (int k = 0; k < GROUPS; k++)
             sum->counted[measure][k] += evidence->counted[measure][k];
     }
-    sum->increments += evidence->increments;
+    sum->twin_cycles += evidence->twin_cycles;
     sum->retired_ticks += evidence->retired_ticks;
     sum->borrowed |= evidence->borrowed;
 }
@@ -127,17 +122,17 @@ static double relative_error(const struct estimator *estimator, const struct evi
 
 static double slowdown(const struct evidence *evidence)
 {
-    double work = evidence_counted(evidence, MEASURE_RETIRED);
+    double dormant = evidence_counted(evidence, MEASURE_CYCLES) - evidence->twin_cycles;
 
-    return work > 0
-               ? fmin(SLOWDOWN_WHEN_COLD + SLOWDOWN_PER_INCREMENT * evidence->increments / work, MAX_SLOWDOWN)
+    return evidence->twin_cycles > 0
+               ? evidence->twin_cycles / fmax(dormant, evidence->twin_cycles / MAX_SLOWDOWN)
                : 0;
 }
 
 static void allow_for_slowdown(struct estimator *estimator, const struct evidence *evidence)
 {
     estimator->correction = 1 + slowdown(evidence);
-    estimator->model_error = SLOWDOWN_ERROR;
+    estimator->model_error = LEAST_SLOWDOWN_ERROR + SLOWDOWN_ERROR_SHARE * slowdown(evidence);
 }
 
 /* How many times as long an uncounted execution took as a counted one, allowing cautiously for the twin. */

@@ -45,7 +45,7 @@ enum measure {
 struct evidence {
     double counted[MEASURE_COUNT][RECORDING_SAMPLES]; /* in each group */
     double uncounted[MEASURE_COUNT];
-    double increments;    /* of counters, in all groups */
+    double twin_cycles;   /* slowdown_cycles() of all groups */
     double retired_ticks; /* those behind uncounted[MEASURE_RETIRED] */
     double unseen;        /* evidence_unseen() of the whole context; not summed */
     bool borrowed;

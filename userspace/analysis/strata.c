@@ -79,13 +79,14 @@ static bool gather(const struct strata *strata, const struct set *set, struct ev
 
     *evidence = (struct evidence){.borrowed = set->record.borrowed};
     for (int k = 0; set->samples && k < RECORDING_SAMPLES; k++) {
-        double retired = 0;
+        struct twin_work work = {0};
 
-        if (!sums_measure(strata->sums, set->samples[k].counters, &retired, &evidence->increments, error))
+        if (!sums_measure(strata->sums, set->samples[k].counters, &work, error))
             return false;
+        evidence->twin_cycles += slowdown_cycles(&work);
         evidence->counted[MEASURE_ENTRIES][k] = (double)set->samples[k].entries;
         evidence->counted[MEASURE_CYCLES][k] = (double)set->samples[k].cycles;
-        evidence->counted[MEASURE_RETIRED][k] = evidence->counted[MEASURE_SHARE][k] = fmax(retired, 0);
+        evidence->counted[MEASURE_RETIRED][k] = evidence->counted[MEASURE_SHARE][k] = fmax(work.retired, 0);
     }
     evidence->retired_ticks = strata->ticks[set->index].retired;
     /* The samples are read a moment after their context. */

@@ -17,6 +17,7 @@ struct span {
 /* What one unit of a slot stands for. */
 struct worth {
     double retired;
+    double indirect_calls;
     bool is_length;
 };
 
@@ -256,22 +257,26 @@ static bool value_span(struct sums *sums, const struct walk *walk, GError **erro
         return false;
 
     g_autofree double *retired = g_new0(double, flow_value_count(plan->flow));
+    g_autofree double *indirect_calls = g_new0(double, flow_value_count(plan->flow));
     struct worth *worths = walk->sheet->worths + walk->span->offset;
     const struct term *term = plan->terms;
     for (uint32_t i = 0; i < plan->piece_count; i++) {
-        for (uint32_t j = 0; j < plan->pieces[i].term_count; j++, term++)
+        for (uint32_t j = 0; j < plan->pieces[i].term_count; j++, term++) {
             retired[plan->pieces[i].count] += metric_retired(term->tally) * (double)term->amount;
+            if (term->tally == METRIC_INDIRECT_CALL)
+                indirect_calls[plan->pieces[i].count] += (double)term->amount;
+        }
     }
     flow_trace_back(plan->flow, retired);
+    flow_trace_back(plan->flow, indirect_calls);
     for (uint32_t i = 0; i < walk->span->slot_count; i++)
-        worths[i].retired = retired[i];
+        worths[i] = (struct worth){.retired = retired[i], .indirect_calls = indirect_calls[i]};
     mark_lengths(module->notes, plan->function, worths);
     walk->span->valued = true;
     return true;
 }
 
-bool sums_measure(struct sums *sums, const struct counters *list, double *retired, double *increments,
-                  GError **error)
+bool sums_measure(struct sums *sums, const struct counters *list, struct twin_work *work, GError **error)
 {
     for (; list; list = list->next) {
         struct walk walk = walk_start(sums, list);
@@ -284,8 +289,12 @@ bool sums_measure(struct sums *sums, const struct counters *list, double *retire
 
             if (!walk.span->valued && !value_span(sums, &walk, error))
                 return false;
-            *retired += worth->retired * value;
-            *increments += worth->is_length ? 0 : fabs(value);
+            work->retired += worth->retired * value;
+            work->indirect_calls += worth->indirect_calls * value;
+            if (!worth->is_length) {
+                work->increments += fabs(value);
+                work->squared_increments += value * value;
+            }
         }
         if (!walk_check(&walk, error))
             return false;

@@ -6,6 +6,7 @@
 
 #include "analysis/estimate.h"
 #include "analysis/plan.h"
+#include "analysis/slowdown.h"
 
 /* A function that some of the counters were about. */
 struct summed {
@@ -25,6 +26,5 @@ bool sums_add_weighted(struct sums *sums, const struct counters *list, const str
 /* The next function, whose sums last until the next call and are then zeroed. False once all are taken. */
 bool sums_take(struct sums *sums, struct summed *summed);
 
-/* Adds to the instructions retired and the increments that the counters stand for. */
-bool sums_measure(struct sums *sums, const struct counters *list, double *retired, double *increments,
-                  GError **error);
+/* Adds what the counters stand for. */
+bool sums_measure(struct sums *sums, const struct counters *list, struct twin_work *work, GError **error);

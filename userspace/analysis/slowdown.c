@@ -1,0 +1,23 @@
+#include "analysis/slowdown.h"
+
+#include <math.h>
+
+/* Fitted to the programs of `tools/bench sampling`. */
+#define CYCLES_PER_INCREMENT 0.14
+/* Where the work is spread over much code, fetching that is the limit, and a twin is a third larger. */
+#define MORE_PER_BUSY_COUNTER 0.0022
+#define MOST_PER_INCREMENT 0.7
+/* It reaches the callee's twin by way of the dormant entry. */
+#define CYCLES_PER_INDIRECT_CALL 0.9
+
+double slowdown_cycles(const struct twin_work *work)
+{
+    if (work->squared_increments <= 0)
+        return 0;
+
+    /* As many counters, all equally busy, would be as spread out. */
+    double busy_counters = work->increments * work->increments / work->squared_increments;
+    double each = fmin(CYCLES_PER_INCREMENT + MORE_PER_BUSY_COUNTER * busy_counters, MOST_PER_INCREMENT);
+
+    return each * work->increments + CYCLES_PER_INDIRECT_CALL * fmax(work->indirect_calls, 0);
+}

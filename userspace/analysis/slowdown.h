@@ -1,0 +1,16 @@
+/*
+ * How much longer code takes in its twin. Without a PMU that cannot be measured, since the dormant body
+ * counts nothing, so it is modelled. docs/sampling.md says how well.
+ */
+#pragma once
+
+/* What the twins did in some stretch of time. */
+struct twin_work {
+    double retired;
+    double increments;
+    double squared_increments; /* summed over the counters */
+    double indirect_calls;
+};
+
+/* The cycles of the time stamp counter that the dormant body would not have needed. */
+double slowdown_cycles(const struct twin_work *work);
