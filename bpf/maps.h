@@ -67,7 +67,7 @@ LAYOUT_ASSERT_SIZE(struct trace_key, 24);
 enum trace_loss {
     TRACE_LOST_TICKS,     /* the map of counts was full */
     TRACE_LOST_TICK_SETS, /* the thread's set could not be read, so the tick has none */
-    TRACE_LOST_PROBES,    /* the map of counts, or that of entry times, was full */
+    TRACE_LOST_PROBES,    /* the map of counts was full, or a time could not be kept */
     TRACE_LOSS_COUNT,
 };
 

@@ -61,8 +61,9 @@ struct visit {
     __u32 depth;
 };
 
+/* A process that dies inside a region leaves its entry behind. */
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, TRACE_MAX_KEYS);
     __type(key, struct visit);
     __type(value, __u64);

@@ -2,6 +2,7 @@
 // go only in loops that may run for good, and there in the place that is passed least often.
 #include "checks.h"
 
+#include "marker.h"
 #include "rounds.h"
 
 #include <llvm/ADT/SCCIterator.h>
@@ -29,6 +30,12 @@ bool pollsMemory(const MachineInstr &instruction)
     return instruction.mayLoad() && any_of(instruction.memoperands(), [](const MachineMemOperand *access) {
                return !access->isUnordered();
            });
+}
+
+// Control crosses there anyway.
+bool hasMarker(const MachineBasicBlock &block)
+{
+    return any_of(block, [](const MachineInstr &instruction) { return isMarker(assemblyText(instruction)); });
 }
 
 class Finder : CheckInputs
@@ -149,7 +156,9 @@ void Finder::checkLoop(const MachineLoop &loop)
     if ((loop.getHeader()->hasAddressTaken() && !loop.isOutermost()) || !mayRunForGood(loop))
         return;
     Blocks always = passedByEachRound(loop);
-    if (any_of(always, [&](const MachineBasicBlock *block) { return checkedBlocks.contains(block); }))
+    if (any_of(always, [&](const MachineBasicBlock *block) {
+            return checkedBlocks.contains(block) || hasMarker(*block);
+        }))
         return;
     Optional<Blocks> sides =
         !loop.hasNoExitBlocks() && hasShortRounds(loop, loops, frequencies) ? sideRoads(loop) : None;

@@ -92,17 +92,18 @@ entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
 
 #define TOP(field, offset) OPEN(field - (1 << OPEN_SIZE_BITS), offset)
 
-/* Leaves the depth, times the size of an open region, in %rcx. */
+/* Leaves the depth in %r8, and times the size of an open region in %r9. */
 .macro start_quietly name
     .section NOTE_TWIN_SECTION, "ax", @progbits
     .p2align 6
 function \name
     find_thread
-    mov SYMBOL_GATE(%rip), %rax
-    cmp THREAD(THREAD_QUIET_BELOW), %rax
+    mov SYMBOL_GATE(%rip), %r8
+    cmp THREAD(THREAD_QUIET_BELOW), %r8
     jae 9f
-    mov THREAD(THREAD_DEPTH), %ecx
-    shl $(OPEN_SIZE_BITS), %ecx
+    mov THREAD(THREAD_DEPTH), %r8d
+    mov %r8d, %r9d
+    shl $(OPEN_SIZE_BITS), %r9d
 .endm
 
 .macro finish_quietly name, in_full
@@ -112,44 +113,44 @@ end_function \name
 
 .macro begin_quietly name, in_full, flags
 start_quietly \name
-    cmp $(THREAD_OWN_DEPTH << OPEN_SIZE_BITS), %ecx
+    cmp $(THREAD_OWN_DEPTH << OPEN_SIZE_BITS), %r9d
     jae 9f
-    cmp %r10, TOP(OPEN_FRAME, %rcx)
+    cmp %r10, TOP(OPEN_FRAME, %r9)
     jbe 3f
     /* The frame goes first: a handler that uses the entry from here on leaves another there. */
-1:  mov %r10, OPEN(OPEN_FRAME, %rcx)
+1:  mov %r10, OPEN(OPEN_FRAME, %r9)
     .if \flags
-    movabs $(RUN_TIME_REGION), %rax
-    mov %rax, OPEN(OPEN_REGION, %rcx)
+    movabs $(RUN_TIME_REGION), %r8
+    mov %r8, OPEN(OPEN_REGION, %r9)
     .else
-    mov %r11, OPEN(OPEN_REGION, %rcx)
+    mov %r11, OPEN(OPEN_REGION, %r9)
     .endif
-    mov RETURN_ADDRESS, %eax
-    lea \flags(, %rax, 1 << ORIGIN_SITE_SHIFT), %eax
-    mov %rax, OPEN(OPEN_ORIGIN, %rcx)
+    mov RETURN_ADDRESS, %r8d
+    lea \flags(, %r8, 1 << ORIGIN_SITE_SHIFT), %r8d
+    mov %r8, OPEN(OPEN_ORIGIN, %r9)
     incl THREAD(THREAD_DEPTH)
-    cmp %r10, OPEN(OPEN_FRAME, %rcx)
+    cmp %r10, OPEN(OPEN_FRAME, %r9)
     jne 2f
     cmpq $0, THREAD(THREAD_QUIET_BELOW)
     je 2f
-    xor %eax, %eax
+    xor %r8d, %r8d
     leave_by ret
-2:  shr $(OPEN_SIZE_BITS), %ecx
-    mov %ecx, THREAD(THREAD_DEPTH)
+2:  shr $(OPEN_SIZE_BITS), %r9d
+    mov %r9d, THREAD(THREAD_DEPTH)
     jmp 9f
     /* A region in a deeper frame, or perhaps this same one in this frame, was left without its END. */
-3:  mov %ecx, %eax
-4:  cmp %r10, TOP(OPEN_FRAME, %rax)
+3:  mov %r9d, %r8d
+4:  cmp %r10, TOP(OPEN_FRAME, %r8)
     ja 1b
     jb 9f
     .if \flags
-    testb $\flags, TOP(OPEN_ORIGIN, %rax)
+    testb $\flags, TOP(OPEN_ORIGIN, %r8)
     jnz 9f
     .else
-    cmp %r11, TOP(OPEN_REGION, %rax)
+    cmp %r11, TOP(OPEN_REGION, %r8)
     je 9f
     .endif
-    sub $(1 << OPEN_SIZE_BITS), %eax
+    sub $(1 << OPEN_SIZE_BITS), %r8d
     jmp 4b
 finish_quietly \name, \in_full
 .endm
@@ -158,16 +159,15 @@ begin_quietly SYMBOL_BEGIN, __dbmbpf_begin_in_full, 0
 begin_quietly SYMBOL_BEGIN_NAMED, __dbmbpf_begin_named_in_full, ORIGIN_NAMED_AT_RUN_TIME
 
 start_quietly SYMBOL_END
-    cmp %r10, TOP(OPEN_FRAME, %rcx)
+    cmp %r10, TOP(OPEN_FRAME, %r9)
     jne 9f
-    cmp %r11, TOP(OPEN_REGION, %rcx)
+    cmp %r11, TOP(OPEN_REGION, %r9)
     jne 9f
-    shr $(OPEN_SIZE_BITS), %ecx
-    dec %ecx
-    mov %ecx, THREAD(THREAD_DEPTH)
+    dec %r8d
+    mov %r8d, THREAD(THREAD_DEPTH)
     cmpq $0, THREAD(THREAD_QUIET_BELOW)
     je 1f
-    xor %eax, %eax
+    xor %r8d, %r8d
     leave_by ret
 1:  leave_by jmp SYMBOL_ROUTE
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full

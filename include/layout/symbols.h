@@ -16,8 +16,8 @@
 
 /*
  * Entry points. They take their arguments in r11 and r10, need no stack alignment, and clear the zero flag if
- * the thread should go on in the twin. They keep every register, but those with two arguments may change rax
- * and rcx.
+ * the thread should go on in the twin. They keep every register, but those with two arguments may change r8
+ * and r9.
  */
 #define SYMBOL_ROUTE __dbmbpf_route             /* a gate could not decide */
 #define SYMBOL_BEGIN __dbmbpf_begin             /* region, frame */

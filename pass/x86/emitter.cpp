@@ -53,12 +53,18 @@ Optional<unsigned> freeScratch(Registers live)
     return free ? Optional(countTrailingZeros(free)) : None;
 }
 
+// Only a function that makes no call keeps its variables below the stack pointer.
+bool mayUseRedZone(const MachineFrameInfo &frame)
+{
+    return !frame.adjustsStack() && frame.getObjectIndexEnd() > 0;
+}
+
 class X86Emitter : public Emitter
 {
 public:
     X86Emitter(MachineFunction &function, bool inLibrary)
         : function(function), names(Names::get(function)), inLibrary(inLibrary),
-          redZone(function.getFrameInfo().adjustsStack() ? 0 : redZoneSize)
+          redZone(mayUseRedZone(function.getFrameInfo()) ? redZoneSize : 0)
     {
     }
 
@@ -224,7 +230,7 @@ void X86Emitter::loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument
 void X86Emitter::callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second)
 {
     Registers clobbered = (first.kind != RuntimeArgument::Nothing ? bit(R11) : 0) |
-                          (second.kind != RuntimeArgument::Nothing ? bit(R10) | bit(RAX) | bit(RCX) : 0);
+                          (second.kind != RuntimeArgument::Nothing ? bit(R10) | bit(R9) | bit(R8) : 0);
     preserving(at, clobbered, true, [&](int) {
         loadArgument(at, names.scratch64[R11], first);
         loadArgument(at, names.scratch64[R10], second);
