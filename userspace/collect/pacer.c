@@ -4,7 +4,7 @@
 
 #include <sched.h>
 
-#define ENTRY_NS 40
+#define ENTRY_NS 30
 #define PROBES_NS 2000
 #define INTERRUPT_NS 10000
 #define OCCURRENCE_NS 300
