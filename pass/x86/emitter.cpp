@@ -53,10 +53,16 @@ Optional<unsigned> freeScratch(Registers live)
     return free ? Optional(countTrailingZeros(free)) : None;
 }
 
-// Only a function that makes no call keeps its variables below the stack pointer.
+// Only a function that makes no call keeps its variables below the stack pointer. Some conventions have it
+// save vector registers, which go there too.
 bool mayUseRedZone(const MachineFrameInfo &frame)
 {
-    return !frame.adjustsStack() && frame.getObjectIndexEnd() > 0;
+    auto isSavedBelowStack = [&](const CalleeSavedInfo &saved) {
+        return -frame.getObjectOffset(saved.getFrameIdx()) >
+               wordSize + static_cast<int64_t>(frame.getStackSize());
+    };
+    return !frame.adjustsStack() &&
+           (frame.getObjectIndexEnd() > 0 || any_of(frame.getCalleeSavedInfo(), isSavedBelowStack));
 }
 
 class X86Emitter : public Emitter
