@@ -21,6 +21,41 @@ static const Function *directCaller(const Use &use)
     return call && call->isCallee(&use) ? call->getFunction() : nullptr;
 }
 
+using FunctionTest = function_ref<bool(const Function &)>;
+
+// The functions that pass the test, and all that lead to one by direct calls, but not by way of an exempt
+// one.
+static DenseSet<const Function *> withCallers(const Module &module, FunctionTest test, FunctionTest isExempt)
+{
+    DenseSet<const Function *> found;
+    std::vector<const Function *> pending;
+    auto add = [&](const Function *function) {
+        if (function && !isExempt(*function) && found.insert(function).second)
+            pending.push_back(function);
+    };
+    for (const Function &function : module) {
+        if (test(function))
+            add(&function);
+    }
+    while (!pending.empty()) {
+        const Function *callee = pending.back();
+        pending.pop_back();
+        for (const Use &use : callee->uses())
+            add(directCaller(use));
+    }
+    return found;
+}
+
+// Assembly may read a clock.
+static bool polls(const Function &function)
+{
+    return any_of(instructions(function), [](const Instruction &instruction) {
+        if (const auto *call = dyn_cast<CallBase>(&instruction))
+            return call->isInlineAsm() && cast<InlineAsm>(call->getCalledOperand())->hasSideEffects();
+        return !isa<StoreInst>(instruction) && (instruction.isAtomic() || instruction.isVolatile());
+    });
+}
+
 CallFacts::CallFacts(const Module &module, const TargetMachine &machine) : machine(machine)
 {
     for (const Function &function : module) {
@@ -36,6 +71,7 @@ CallFacts::CallFacts(const Module &module, const TargetMachine &machine) : machi
             gateless.insert(&function);
     }
     findReturning(module);
+    polling = withCallers(module, polls, [](const Function &) { return false; });
 }
 
 note_refusal CallFacts::refusal(const Function &function) const
@@ -74,23 +110,14 @@ void CallFacts::findReturning(const Module &module)
             return mayLeaveThrough(assembly->getAsmString()) || isMarker(assembly->getAsmString());
         return !returning.contains(call->getCalledFunction());
     };
-    std::vector<const Function *> struck;
-    auto strike = [&](const Function *function) {
-        if (!promisesToReturn(*function) && returning.erase(function))
-            struck.push_back(function);
-    };
-    for (const Function &function : module) {
-        if (any_of(instructions(function), mayStay))
-            strike(&function);
-    }
-    while (!struck.empty()) {
-        const Function *callee = struck.back();
-        struck.pop_back();
-        for (const Use &use : callee->uses()) {
-            if (const Function *caller = directCaller(use))
-                strike(caller);
-        }
-    }
+    auto stays = [&](const Function &function) { return any_of(instructions(function), mayStay); };
+    for (const Function *function : withCallers(module, stays, promisesToReturn))
+        returning.erase(function);
+}
+
+bool CallFacts::onlyComputes(const MachineInstr &call) const
+{
+    return alwaysReturns(call) && !polling.contains(namedFunction(*calleeOperand(call)));
 }
 
 bool CallFacts::alwaysReturns(const MachineInstr &call) const

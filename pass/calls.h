@@ -32,6 +32,8 @@ public:
     bool needsGate(const llvm::Function &function) const { return !gateless.contains(&function); }
     // False if the call may exit, throw, longjmp, or block for the rest of the recording.
     bool alwaysReturns(const llvm::MachineInstr &call) const;
+    // Whether it always returns, and looks at nothing that others change, such as a flag to stop.
+    bool onlyComputes(const llvm::MachineInstr &call) const;
 
 private:
     void findReturning(const llvm::Module &module);
@@ -40,6 +42,7 @@ private:
     llvm::DenseMap<const llvm::Function *, note_refusal> refusals;
     llvm::DenseSet<const llvm::Function *> gateless;
     llvm::DenseSet<const llvm::Function *> returning;
+    llvm::DenseSet<const llvm::Function *> polling;
 };
 
 // The function that an operand names, if any.

@@ -66,7 +66,7 @@ bool Finder::waitsOnOthers(const MachineBasicBlock &block, bool byAnyCall) const
 {
     return any_of(block, [&](const MachineInstr &instruction) {
         return instruction.isInlineAsm() || pollsMemory(instruction) ||
-               (instruction.isCall() && (byAnyCall || !calls.alwaysReturns(instruction)));
+               (instruction.isCall() && (byAnyCall || !calls.onlyComputes(instruction)));
     });
 }
 

@@ -109,6 +109,23 @@ static void *spin_without_calls(__attribute__((unused)) void *nothing)
     }
 }
 
+/* Only this callee shows that the inner loop below waits on others. */
+NOINLINE static int may_spin_on(void)
+{
+    spinner_place = (const char *)__builtin_return_address(0) - __ehdr_start;
+    return ++spinner_rounds > 0;
+}
+
+static void *spin_in_inner_loop(__attribute__((unused)) void *nothing)
+{
+    REGION("spin");
+    for (;;) {
+        sched_yield();
+        while (may_spin_on())
+            continue;
+    }
+}
+
 /* Lets the round under way end, and then a whole one. */
 static long find_spinner(void)
 {
@@ -194,6 +211,8 @@ static long perform(const char *command, const char *text)
         return start_thread(spin_with_calls);
     if (is(command, "spin-without-calls"))
         return start_thread(spin_without_calls);
+    if (is(command, "spin-in-inner-loop"))
+        return start_thread(spin_in_inner_loop);
     if (is(command, "where-spinner"))
         return find_spinner();
     if (is(command, "spinner-rounds"))
