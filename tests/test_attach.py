@@ -12,6 +12,7 @@ import pytest
 
 from harness.commands import DBMBPF, build, column, error_of, library_of, run, spent
 from harness.live import Collector, Puppet
+from harness.scenes import puppet_with
 
 pytestmark = pytest.mark.privileged
 
@@ -120,6 +121,20 @@ def test_attach_inside_a_long_region(processes, any_puppet):
     assert spent() == {"long": 100, "work": 30}
 
 
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fPIC -shared"])
+def test_signals_within_dormant_markers_leave_the_right_regions_open(processes, flags):
+    puppet = Puppet(processes, puppet_with("storm.c", *flags.split()))
+    puppet.ask("enter")
+    puppet.ask("storm", 5000)
+    with Collector(processes, puppet.pid):
+        puppet.ask("spend", 70)
+        puppet.ask("leave")
+        puppet.ask("spend", 5)
+        puppet.ask("leave")
+        puppet.ask("spend", 1000)
+    assert spent() == {"long": 75, "storm": 70}
+
+
 def test_detach_inside_a_long_region(processes, any_puppet):
     with Collector(processes, any_puppet.pid):
         any_puppet.ask("enter")
@@ -131,7 +146,7 @@ def test_detach_inside_a_long_region(processes, any_puppet):
 
 
 @pytest.mark.parametrize("ending", [Collector.stop, Collector.kill], ids=["detached", "killed"])
-@pytest.mark.parametrize("loop", ["spin-with-calls", "spin-without-calls"])
+@pytest.mark.parametrize("loop", ["spin-with-calls", "spin-without-calls", "spin-in-inner-loop"])
 def test_endless_loop_crosses_over_and_back(processes, any_puppet, loop, ending):
     any_puppet.ask(loop)
     assert not any_puppet.is_counting("where-spinner")

@@ -1,11 +1,13 @@
 """Valid programs of unusual kinds run as they did, and are counted or said not to be."""
 
+import itertools
+import re
 import signal
 import subprocess
 
 import pytest
 
-from harness.commands import DRIVERS, PROGRAMS, build, record, run, spent, write
+from harness.commands import DRIVERS, PROGRAMS, build, column, library_of, record, run, spent, write
 from harness.live import Collector, twin_addresses
 from harness.scenes import notices
 
@@ -28,6 +30,42 @@ def test_region_ends_where_its_coroutine_suspends():
 def test_call_through_a_pointer_is_not_taken_for_setjmp(flags):
     record(build("beside_setjmp.c", *flags.split()))
     assert spent() == {"handle": 11}
+
+
+def test_marker_spares_registers_saved_below_the_stack_pointer():
+    program = build("saved_vectors.c")
+    run(program)
+    record(program)
+
+
+def twin_listing(program, flags, function):
+    module = library_of(program) if "-shared" in flags else program
+    return run("objdump", f"--disassemble={function}.dbmbpf", "--no-show-raw-insn", module).stdout
+
+
+@pytest.mark.parametrize(
+    "flags", ["-O2", "-O2 -fno-pic -no-pie", "-O2 -fPIC -shared -fdata-sections -Wl,--gc-sections"]
+)
+def test_twin_has_its_own_labels_and_the_program_never_sees_them(flags):
+    program = build("labels.c", *flags.split())
+    translation = re.compile(r"add +-0x8\((%\w+)\),\1\n.*jmp +\*\1")
+    assert re.search(r"jmp +\*", twin_listing(program, flags, "only_jumps"))
+    assert not translation.search(twin_listing(program, flags, "only_jumps"))
+    assert translation.search(twin_listing(program, flags, "keeps_labels"))
+    assert record(program).stdout == run(program).stdout == "12 12\n"
+    assert spent() == {"(all)": 2 * (3 * 1 + 2 * 10)}
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fPIC -shared"])
+def test_short_loop_with_a_base_register_crosses_over_and_back(flags):
+    program = build("short_loop.c", *flags.split())
+    assert re.search(r"incq +%gs:\w*\(%r(?!ip)", twin_listing(program, flags, "spin"))
+    output = record(program, options=["--mode", "sampled", "--overhead", 50]).stdout
+    rounds, stores, *places = map(int, output.split())
+    assert stores == rounds // 8 * 4 + max(rounds % 8 - 4, 0)
+    twins = twin_addresses(library_of(program) if "-shared" in flags else program)
+    assert len(list(itertools.groupby(place in twins for place in places))) > 10
+    assert column("written_bytes", "function")["spin"] == pytest.approx(8 * stores, rel=0.5)
 
 
 def test_hardened_loads_are_left_uncounted():
