@@ -5,7 +5,19 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DRIVERS, GCC, PROGRAMS, build, column, error_of, library_of, record, run, spent
+from harness.commands import (
+    CLANG,
+    DRIVERS,
+    GCC,
+    PROGRAMS,
+    build,
+    column,
+    error_of,
+    library_of,
+    record,
+    run,
+    spent,
+)
 from harness.scenes import (
     INCLUDE,
     assert_whole,
@@ -262,7 +274,9 @@ def test_twin_calls_the_first_of_multiple_definitions(linker):
     assert spent() == {"(all)": 20}
 
 
-@pytest.mark.parametrize("flags", ["-O2", "-O2 -fno-plt", "-O2 -fPIC -shared -Wl,-Bsymbolic", "-Os -fuse-ld=lld"])
+@pytest.mark.parametrize(
+    "flags", ["-O2", "-O2 -fno-plt", "-O2 -fPIC -shared -Wl,-Bsymbolic", "-Os -fuse-ld=lld"]
+)
 def test_twins_in_different_files_call_each_other_directly(flags):
     callee = spending("callee.c", "void job(void) { spend(20); }", "void last(void) { spend(1); }")
     caller = spending(
