@@ -125,7 +125,7 @@ def test_attach_inside_a_long_region(processes, any_puppet):
 def test_signals_within_dormant_markers_leave_the_right_regions_open(processes, flags):
     puppet = Puppet(processes, puppet_with("storm.c", *flags.split()))
     puppet.ask("enter")
-    puppet.ask("storm", 5000)
+    puppet.ask("storm", 2000)
     with Collector(processes, puppet.pid):
         puppet.ask("spend", 70)
         puppet.ask("leave")

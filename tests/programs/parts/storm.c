@@ -1,16 +1,26 @@
-/* "storm N" passes markers until N signals have come, whose handler has markers too, and stays in a region.
+/*
+ * "storm N" begins a region with a signal after every instruction, passes more markers until N signals have
+ * come from a timer, and takes commands in that region. The signals' handler has markers too.
  */
 #include "../puppet.h"
 #include <signal.h>
 #include <sys/time.h>
+#include <x86intrin.h>
+
+#define TRAP_FLAG 0x100ULL
 
 static volatile sig_atomic_t signals;
 
-static void on_timer(__attribute__((unused)) int number)
+static void handle(__attribute__((unused)) int number)
 {
     DBMBPF_SCOPE("handler");
     DBMBPF_SCOPE(signals % 2 ? "odd" : "even");
     signals++;
+}
+
+NOINLINE static void toggle_stepping(void)
+{
+    __writeeflags(__readeflags() ^ TRAP_FLAG);
 }
 
 NOINLINE static void pass_markers(const char *name)
@@ -22,11 +32,18 @@ NOINLINE static void pass_markers(const char *name)
 
 long perform_more(const char *command, const char *text, long number)
 {
-    DBMBPF_SCOPE("storm");
-
     REQUIRE(is(command, "storm"));
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = handle}, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = handle}, NULL);
+
+    toggle_stepping();
+    DBMBPF_SCOPE("storm");
+    pass_markers(text);
+    toggle_stepping();
+    REQUIRE(signals > 0);
+
+    signals = 0;
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
     while (signals < number)
         pass_markers(text);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
