@@ -73,8 +73,9 @@ bool findLabelLoad(Block &block, const InstructionSet &instructions)
     if (!table)
         return false;
     const MachineOperand &displacement = instructions.displacement(*fetch->instruction);
-    if (!displacement.isImm() &&
-        !(displacement.isGlobal() && displacement.getGlobal() == table && !displacement.getTargetFlags()))
+    bool namesTable =
+        displacement.isGlobal() && displacement.getGlobal() == table && !displacement.getTargetFlags();
+    if (!displacement.isImm() && !namesTable)
         return false;
     block.labels = table;
     block.tableLoadStep = fetch - block.steps.begin();
