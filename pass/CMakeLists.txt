@@ -24,6 +24,7 @@ add_library(dbmbpf_pass MODULE
   rounds.cpp
   sites.cpp
   twin.cpp
+  unrolling.cpp
   x86/emitter.cpp
   x86/instructions.cpp
   x86/names.cpp)

@@ -87,6 +87,7 @@ struct Block {
     llvm::SmallVector<Site, 0> sites;
     double frequency = 0;
     bool counted = false;
+    unsigned rounds = 1;      // see unrolling.h
     unsigned counterStep = 0; // the counter goes before this one
     unsigned slot = 0;
     Registers basesAtStart = 0;

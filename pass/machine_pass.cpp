@@ -5,6 +5,7 @@
 #include "layout/symbols.h"
 #include "placement.h"
 #include "sites.h"
+#include "unrolling.h"
 
 #include <llvm/CodeGen/AsmPrinter.h>
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
@@ -130,6 +131,7 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     findSites(note.graph, instructions, note.refusal == NOTE_COUNTED);
     if (note.refusal == NOTE_COUNTED) {
         placeCounters(note.graph, instructions);
+        chooseUnrolling(note.graph, instructions);
         planCounterBases(note.graph, instructions, getAnalysis<MachineLoopInfo>(), frequencies);
         twins = writeTwin(function, note.graph, target, *calls, note.labelTables);
     }

@@ -72,8 +72,6 @@ struct Counter {
 };
 
 enum class Change {
-    Increment,
-    Decrement,
     AddRepeats,
     SubtractRepeats,
     AddLength, // the third argument of a call
@@ -105,6 +103,7 @@ public:
 
     virtual void loadCounterBases(Cursor &at, Registers bases, llvm::MCSymbol *slots) = 0;
     virtual void count(Cursor &at, Counter counter, Change change) = 0;
+    virtual void add(Cursor &at, Counter counter, int amount) = 0;
     // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
     virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;
     // Goes on in the twin if that is surely right. It `followsGate` if it stands at a gate's `unsure`.
@@ -114,8 +113,8 @@ public:
                              RuntimeArgument second = {}) = 0;
     virtual void jump(Cursor &at, When when, llvm::MCSymbol *target) = 0;
 
-    // Jumps to `skip` unless a conditional tail call is about to be taken.
-    virtual void skipUnlessTaken(Cursor &at, const llvm::MachineInstr &tailCall, llvm::MCSymbol *skip) = 0;
+    // Jumps to `skip` unless a conditional branch or tail call is about to be taken.
+    virtual void skipUnlessTaken(Cursor &at, const llvm::MachineInstr &transfer, llvm::MCSymbol *skip) = 0;
     // Jumps to `skip` unless a call through a pointer is about to go to `function`.
     virtual void skipUnlessCalling(Cursor &at, const llvm::MachineInstr &call,
                                    const llvm::MachineOperand &function, llvm::MCSymbol *skip) = 0;

@@ -37,9 +37,10 @@ public:
 private:
     void writeHeader();
     void writeBlock(const Block &block);
+    void writeEarlyRound(const Block &block, unsigned round, MCSymbol *afterLoop);
     void writeHook(const Block &block);
     void writeLoopCheck(const Block &block);
-    void writeStep(const Block &block, unsigned step);
+    void writeStep(const Block &block, unsigned step, bool counts);
     void countLength(const MachineInstr &instruction, const Site &site);
     MachineInstr *copy(MachineInstr &original);
     void useOwnTableEntries(const Block &block, MachineInstr &load);
@@ -140,16 +141,36 @@ void TwinWriter::writeBlock(const Block &block)
     writeHook(block);
 
     if (block.counted && block.steps.empty())
-        emitter.count(at, graph.counter(block.slot), Change::Increment);
+        emitter.add(at, graph.counter(block.slot), 1);
+    MCSymbol *afterLoop = block.rounds > 1 ? context.createTempSymbol() : nullptr;
+    for (unsigned round = 1; round < block.rounds; round++)
+        writeEarlyRound(block, round, afterLoop);
     for (unsigned step = 0; step < block.steps.size(); step++)
-        writeStep(block, step);
+        writeStep(block, step, block.counted && block.rounds == 1);
+    if (afterLoop)
+        at.label(afterLoop);
 
     for (const Edge &edge : block.edges) {
         if (edge.kind == NOTE_EDGE_FALL && edge.counted) {
             setLive(graph.blocks[edge.target].live, block.basesAtEnd);
-            emitter.count(at, graph.counter(edge.slot), Change::Increment);
+            emitter.add(at, graph.counter(edge.slot), 1);
         }
     }
+}
+
+void TwinWriter::writeEarlyRound(const Block &block, unsigned round, MCSymbol *afterLoop)
+{
+    for (unsigned step = 0; step + 1 < block.steps.size(); step++)
+        writeStep(block, step, round == 1);
+    MCSymbol *exit = context.createTempSymbol();
+    emitter.loadCounterBases(at, block.steps.back().loadedBases, graph.slots);
+    emitter.skipUnlessTaken(at, *block.steps.back().instruction, exit);
+    addStub(block, nullptr, [this, &block, round, exit, afterLoop] {
+        at.label(exit);
+        setLive(graph.blocks[block.edges.back().target].live, block.basesAtEnd);
+        emitter.add(at, graph.counter(block.slot), -static_cast<int>(block.rounds - round));
+        emitter.jump(at, When::Always, afterLoop);
+    });
 }
 
 void TwinWriter::writeHook(const Block &block)
@@ -182,21 +203,21 @@ void TwinWriter::writeLoopCheck(const Block &block)
     addStub(block, nullptr, [this, &block, unsure] {
         Counter crossings = graph.counter(
             find_if(block.edges, [](const Edge &edge) { return edge.kind == NOTE_EDGE_CROSS; })->slot);
-        auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, Change change, MCSymbol *other) {
+        auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, int change, MCSymbol *other) {
             at.label(from);
             emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
             emitter.jump(at, stay, home);
             setLive(block.live, block.basesAtStart);
             emitter.loadCounterBases(at, block.basesAtStart, graph.slots);
-            emitter.count(at, crossings, change);
+            emitter.add(at, crossings, change);
             emitter.jump(at, When::Always, other);
         };
-        cross(block.unsure, When::Dormant, block.dormantResume, Change::Increment, block.twinResume);
-        cross(unsure, When::Counting, block.twinResume, Change::Decrement, block.dormantResume);
+        cross(block.unsure, When::Dormant, block.dormantResume, 1, block.twinResume);
+        cross(unsure, When::Counting, block.twinResume, -1, block.dormantResume);
     });
 }
 
-void TwinWriter::writeStep(const Block &block, unsigned step)
+void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
 {
     MachineInstr &original = *block.steps[step].instruction;
     setLive(block.steps[step].live, block.steps[step].bases);
@@ -206,8 +227,8 @@ void TwinWriter::writeStep(const Block &block, unsigned step)
             original.getFlag(MachineInstr::FrameSetup) ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
     }
     emitter.loadCounterBases(at, block.steps[step].loadedBases, graph.slots);
-    if (block.counted && step == block.counterStep)
-        emitter.count(at, graph.counter(block.slot), Change::Increment);
+    if (counts && step == block.counterStep)
+        emitter.add(at, graph.counter(block.slot), static_cast<int>(block.rounds));
 
     auto sites =
         make_range(partition_point(block.sites, [&](const Site &site) { return site.step < step; }),
@@ -322,7 +343,7 @@ MachineBasicBlock *TwinWriter::destinationOf(const Block &source, const Edge &ed
     MachineBasicBlock *detour = function.CreateMachineBasicBlock();
     addStub(target, detour, [this, &source, &edge, &target, twin] {
         setLive(target.live, source.basesAtEnd);
-        emitter.count(at, graph.counter(edge.slot), Change::Increment);
+        emitter.add(at, graph.counter(edge.slot), 1);
         emitter.jump(at, When::Always, twin->getSymbol());
     });
     return detour;

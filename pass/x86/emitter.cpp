@@ -76,11 +76,12 @@ public:
 
     void loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots) override;
     void count(Cursor &at, Counter counter, Change change) override;
+    void add(Cursor &at, Counter counter, int amount) override;
     void gate(Cursor &at, MCSymbol *unsure) override;
     void twinGate(Cursor &at, MCSymbol *unsure, bool followsGate) override;
     void callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second) override;
     void jump(Cursor &at, When when, MCSymbol *target) override;
-    void skipUnlessTaken(Cursor &at, const MachineInstr &tailCall, MCSymbol *skip) override;
+    void skipUnlessTaken(Cursor &at, const MachineInstr &transfer, MCSymbol *skip) override;
     void skipUnlessCalling(Cursor &at, const MachineInstr &call, const MachineOperand &callee,
                            MCSymbol *skip) override;
     void translatedJump(Cursor &at, const MachineInstr &jump) override;
@@ -104,6 +105,8 @@ private:
     MCSymbol *symbol(StringRef name) { return function.getContext().getOrCreateSymbol(name); }
     Address addressOf(MCSymbol *target, size_t offset = 0);
     void loadCounterAddress(Cursor &at, unsigned reg, const Address &address);
+    void changeCounter(Cursor &at, Counter counter, Registers operands,
+                       function_ref<void(const Address &)> change);
     void compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded);
     void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
@@ -143,11 +146,11 @@ void X86Emitter::loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots)
         loadCounterAddress(at, names.scratch64[countTrailingZeros(bases)], addressOf(slots));
 }
 
-void X86Emitter::count(Cursor &at, Counter counter, Change change)
+// `change` must be one instruction, which a signal handler cannot come between.
+void X86Emitter::changeCounter(Cursor &at, Counter counter, Registers operands,
+                               function_ref<void(const Address &)> change)
 {
-    bool addsRegister = change != Change::Increment && change != Change::Decrement;
-    unsigned amount = change == Change::AddLength ? RDX : RCX;
-    unsigned scratch = freeScratch(at.live | (addsRegister ? bit(amount) : 0)).value_or(R11);
+    unsigned scratch = freeScratch(at.live | operands).value_or(R11);
 
     preserving(at, flagsBit | (inLibrary && !at.bases ? bit(scratch) : 0), false, [&](int) {
         size_t offset = counter.slot * sizeof(uint64_t);
@@ -159,12 +162,26 @@ void X86Emitter::count(Cursor &at, Counter counter, Change change)
             slot = {names.scratch64[scratch]};
         }
         slot.segment = names.GS;
-        // One instruction, which a signal handler cannot come between.
-        if (addsRegister)
-            (build(at, change == Change::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << slot)
-                .addReg(names.scratch64[amount]);
+        change(slot);
+    });
+}
+
+void X86Emitter::add(Cursor &at, Counter counter, int amount)
+{
+    changeCounter(at, counter, 0, [&](const Address &slot) {
+        if (amount == 1)
+            build(at, names.INC64m) << slot;
         else
-            build(at, change == Change::Increment ? names.INC64m : names.DEC64m) << slot;
+            (build(at, names.ADD64mi8) << slot).addImm(amount);
+    });
+}
+
+void X86Emitter::count(Cursor &at, Counter counter, Change change)
+{
+    unsigned amount = change == Change::AddLength ? RDX : RCX;
+    changeCounter(at, counter, bit(amount), [&](const Address &slot) {
+        (build(at, change == Change::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << slot)
+            .addReg(names.scratch64[amount]);
     });
 }
 
@@ -252,10 +269,10 @@ void X86Emitter::jump(Cursor &at, When when, MCSymbol *target)
         branch(at, when == When::Counting ? NotEqual : Equal, target);
 }
 
-void X86Emitter::skipUnlessTaken(Cursor &at, const MachineInstr &tailCall, MCSymbol *skip)
+void X86Emitter::skipUnlessTaken(Cursor &at, const MachineInstr &transfer, MCSymbol *skip)
 {
     // Conditions come in pairs of opposites.
-    branch(at, tailCall.getOperand(1).getImm() ^ 1, skip);
+    branch(at, transfer.getOperand(1).getImm() ^ 1, skip);
 }
 
 // Builds an instruction whose last operand is the target of an indirect call or jump.

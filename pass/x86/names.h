@@ -10,7 +10,7 @@ namespace dbmbpf::x86
 
 // clang-format off
 #define DBMBPF_X86_OPCODES(X) \
-    X(ADD64mr) X(ADD64rm) X(CALL64pcrel32) X(CMP64mr) X(CMP64rm) X(CMP64rr) X(DEC64m) X(ENDBR64) \
+    X(ADD64mi8) X(ADD64mr) X(ADD64rm) X(CALL64pcrel32) X(CMP64mr) X(CMP64rm) X(CMP64rr) X(ENDBR64) \
     X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(LEA64r) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
     X(MOV64rr) X(POP64r) X(POPF64) X(PUSH64r) X(PUSHF64) X(RETI64) X(SUB64mr) X(WRGSBASE) \
     X(WRGSBASE64)
