@@ -22,8 +22,6 @@ _Static_assert(__builtin_strcmp(NOTE_TWIN_SECTION, ".dbmbpf.text") == 0, "the pr
 
 /* On the way of every counting marker. Calls between such steps would cost more than the steps do. */
 #define MARKER_STEP __attribute__((always_inline))
-/* Kept out of that way. */
-#define SELDOM __attribute__((cold, noinline))
 
 static inline char *thread_pointer(void)
 {

@@ -11,7 +11,7 @@ static bool is_selected(const volatile struct control_request *request, uint64_t
 }
 
 /* Returns 0 if the region is not to be counted, or cannot be. */
-MARKER_STEP static uint32_t set_for(const struct thread *thread, uint32_t enclosing, uint64_t region)
+static uint32_t set_for(const struct thread *thread, uint32_t enclosing, uint64_t region)
 {
     struct process *process = this_process();
 
@@ -37,7 +37,7 @@ uint32_t context_slot_at(struct thread *thread, uint32_t depth)
     return depth ? thread_open_at(thread, depth - 1)->slot : thread->base_set;
 }
 
-MARKER_STEP bool context_enter(struct thread *thread, uint32_t depth)
+bool context_enter(struct thread *thread, uint32_t depth)
 {
     struct open_region *open = thread_open_at(thread, depth);
     uint32_t enclosing = context_at(thread, depth);
@@ -48,7 +48,7 @@ MARKER_STEP bool context_enter(struct thread *thread, uint32_t depth)
     return set != 0;
 }
 
-SELDOM void context_find_from(struct thread *thread, uint32_t depth)
+void context_find_from(struct thread *thread, uint32_t depth)
 {
     for (; depth < thread->depth; depth++)
         context_enter(thread, depth);
@@ -69,7 +69,7 @@ static uint32_t borrowed_set(const struct thread *thread, uint32_t loan)
     return set;
 }
 
-SELDOM void context_find_all(struct thread *thread)
+void context_find_all(struct thread *thread)
 {
     thread->base_set = borrowed_set(thread, thread->loan);
     context_find_from(thread, 0);

@@ -49,9 +49,9 @@ end_function \name
 
 entry_point SYMBOL_ROUTE, __dbmbpf_events_route
 entry_point SYMBOL_EVENT, __dbmbpf_events_handle
-entry_point __dbmbpf_begin_named_in_full, __dbmbpf_regions_begin_named
-entry_point __dbmbpf_begin_in_full, __dbmbpf_regions_begin
-entry_point __dbmbpf_end_in_full, __dbmbpf_regions_end
+entry_point __dbmbpf_begin_named_in_full, __dbmbpf_steady_begin_named
+entry_point __dbmbpf_begin_in_full, __dbmbpf_steady_begin
+entry_point __dbmbpf_end_in_full, __dbmbpf_steady_end
 entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
 
 /*

@@ -1,7 +1,7 @@
 /* The calls from the program that are not markers. */
 #include "thread.h"
 
-__attribute__((noinline)) bool events_route(void)
+bool events_route(void)
 {
     struct visit visit;
 

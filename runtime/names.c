@@ -4,22 +4,31 @@
 
 #define TABLE_SIZE (2 * ARENA_MAX_NAMES)
 
-static void copy_text(struct arena_name *entry, const char *name, uint64_t length)
+static const char *text_of(const char *name)
 {
-    for (uint64_t i = 0; i < length && i < sizeof entry->text - 1; i++)
-        entry->text[i] = name[i];
+    return name && *name ? name : "(no name)";
+}
+
+static void copy_text(struct arena_name *entry, const char *text)
+{
+    for (uint64_t i = 0; text[i] && i < sizeof entry->text - 1; i++)
+        entry->text[i] = text[i];
+}
+
+uint64_t names_hash(const char *name)
+{
+    const char *text = text_of(name);
+    uint64_t length = 0;
+
+    while (length < REGION_NAME_MAX && text[length])
+        length++;
+    return region_hash(text, length);
 }
 
 uint64_t names_add(const struct process *process, const char *name)
 {
     struct arena *arena = arena_of(process);
-    uint64_t length = 0;
-
-    if (!name || !*name)
-        name = "(no name)";
-    while (length < REGION_NAME_MAX && name[length])
-        length++;
-    uint64_t region = region_hash(name, length);
+    uint64_t region = names_hash(name);
 
     for (uint64_t step = 0; step < TABLE_SIZE; step++) {
         struct arena_name *entry = &arena->names[(region + step) % TABLE_SIZE];
@@ -30,7 +39,7 @@ uint64_t names_add(const struct process *process, const char *name)
         if (held == REGION_NONE && __atomic_compare_exchange_n(&entry->region, &held, region, false,
                                                                __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
             __atomic_fetch_add(&arena->header.name_count, 1, __ATOMIC_RELAXED);
-            copy_text(entry, name, length);
+            copy_text(entry, text_of(name));
             return region;
         }
         if (held == region)

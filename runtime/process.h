@@ -208,6 +208,7 @@ uint32_t arena_take_slot(struct process *process) RUNTIME_PRIVATE(arena_take_slo
 void arena_expose_more(struct process *process, uint32_t count) RUNTIME_PRIVATE(arena_expose_more);
 /* The slot that a GS base selects, or 0. */
 uint32_t arena_slot_of(const struct process *process, uintptr_t base) RUNTIME_PRIVATE(arena_slot_of);
+uint64_t names_hash(const char *name) RUNTIME_PRIVATE(names_hash);
 /* Returns the region's hash, or that of REGION_TOO_MANY_NAMES. */
 uint64_t names_add(const struct process *process, const char *name) RUNTIME_PRIVATE(names_add);
 
@@ -233,6 +234,9 @@ static inline void arena_count_loss(const struct process *process, enum arena_lo
 uint32_t set_sample(struct process *process, uint32_t set, uint32_t number) RUNTIME_PRIVATE(set_sample);
 uint32_t set_create_root(struct process *process, uint32_t owner) RUNTIME_PRIVATE(set_create_root);
 uint32_t set_enter(struct process *process, uint32_t from, uint64_t region) RUNTIME_PRIVATE(set_enter);
+
+/* Returns 0 unless that region has been entered from there before. */
+uint32_t set_find(const struct process *process, uint32_t from, uint64_t region) RUNTIME_PRIVATE(set_find);
 
 /* ---- Launch ---- */
 

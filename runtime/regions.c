@@ -30,7 +30,7 @@ static bool has_room(struct process *process, struct thread *thread)
            thread->depth - THREAD_OWN_DEPTH < process->geometry.stride / sizeof(struct open_region);
 }
 
-MARKER_STEP static void close_at(struct visit *visit, uint32_t depth)
+static void close_at(struct visit *visit, uint32_t depth)
 {
     struct thread *thread = visit->thread;
     const struct open_region *open = thread_open_at(thread, depth);
@@ -52,23 +52,22 @@ MARKER_STEP static void close_at(struct visit *visit, uint32_t depth)
 }
 
 /* `late` if the regions' frames have been gone for a while, because no code of ours saw them go. */
-SELDOM static void close_down_to(struct visit visit, uint32_t depth, bool late)
+static void close_down_to(struct visit *visit, uint32_t depth, bool late)
 {
-    while (visit.thread->depth > depth) {
-        if (late && thread_is_armed(visit.thread))
-            arena_count_loss(visit.process, ARENA_LOST_ENDS);
-        close_at(&visit, visit.thread->depth - 1);
+    while (visit->thread->depth > depth) {
+        if (late && thread_is_armed(visit->thread))
+            arena_count_loss(visit->process, ARENA_LOST_ENDS);
+        close_at(visit, visit->thread->depth - 1);
     }
 }
 
-MARKER_STEP static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
+static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
 {
     uint32_t depth = visit->thread->depth;
 
     while (depth > 0 && thread_open_at(visit->thread, depth - 1)->frame < frame)
         depth--;
-    if (depth < visit->thread->depth)
-        close_down_to(*visit, depth, late);
+    close_down_to(visit, depth, late);
 }
 
 /* The same marker cannot be open twice in one frame: that was an earlier call of the function. */
@@ -78,7 +77,7 @@ static void close_earlier_call(struct visit *visit, uintptr_t frame, uint32_t or
 
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
         if ((thread_open_at(thread, depth)->origin & ~ORIGIN_PROBED) == origin)
-            close_down_to(*visit, depth, true);
+            close_down_to(visit, depth, true);
     }
 }
 
@@ -114,6 +113,14 @@ static uint32_t slot_for_entry(const struct visit *visit, uint32_t set, bool is_
     return set_sample(process, set, random_below(visit->thread, ARENA_SAMPLES));
 }
 
+void regions_note_counted(const struct process *process, uint32_t set, uint32_t slot)
+{
+    if (slot == set)
+        arena_stats(process, set)->counted_entries++;
+    else if (slot)
+        arena_stats(process, slot)->entries++;
+}
+
 static void count_entry(struct visit *visit, struct open_region *open, uint32_t depth)
 {
     if (!context_enter(visit->thread, depth))
@@ -122,10 +129,7 @@ static void count_entry(struct visit *visit, struct open_region *open, uint32_t 
     bool is_first = stats->entries++ == 0;
 
     open->slot = (uint16_t)slot_for_entry(visit, open->set, is_first);
-    if (open->slot == open->set)
-        stats->counted_entries++;
-    else if (open->slot)
-        arena_stats(visit->process, open->slot)->entries++;
+    regions_note_counted(visit->process, open->set, open->slot);
     if (is_first || is_time_to_probe(visit->thread)) {
         open->origin |= ORIGIN_PROBED;
         probe_enter(open->region, open->set, depth);
@@ -145,14 +149,11 @@ static void count_too_deep(const struct process *process, const struct thread *t
         return;
     }
     stats->entries++;
-    if (thread->slot == thread->control.set)
-        stats->counted_entries++;
-    else if (thread->slot)
-        arena_stats(process, thread->slot)->entries++;
+    regions_note_counted(process, thread->control.set, thread->slot);
 }
 
-/* With ORIGIN_NAMED_AT_RUN_TIME, `name` is the region's. */
-static bool begin(uint64_t region, uintptr_t frame, uint32_t origin, const char *name)
+__attribute__((noinline)) bool regions_begin(uint64_t region, uintptr_t frame, uint32_t origin,
+                                             const char *name)
 {
     struct visit visit;
 
@@ -180,19 +181,7 @@ static bool begin(uint64_t region, uintptr_t frame, uint32_t origin, const char 
     return visit_finish(&visit);
 }
 
-bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site)
-{
-    return begin(region, frame, (uint32_t)site << ORIGIN_SITE_SHIFT, NULL);
-}
-
-bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
-{
-    return begin(RUN_TIME_REGION, frame, (uint32_t)site << ORIGIN_SITE_SHIFT | ORIGIN_NAMED_AT_RUN_TIME,
-                 name);
-}
-
-/* The name of a region that was named at run time may be gone by its END, which closes the innermost such. */
-bool regions_end(uint64_t region, uintptr_t frame)
+__attribute__((noinline)) bool regions_end(uint64_t region, uintptr_t frame)
 {
     struct visit visit;
 
@@ -202,9 +191,7 @@ bool regions_end(uint64_t region, uintptr_t frame)
 
     close_deeper_frames(&visit, frame, true);
     for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
-        const struct open_region *open = thread_open_at(thread, depth);
-
-        if (region == (open->origin & ORIGIN_NAMED_AT_RUN_TIME ? RUN_TIME_REGION : open->region)) {
+        if (open_is_ended_by(thread_open_at(thread, depth), region)) {
             close_at(&visit, depth);
             break;
         }

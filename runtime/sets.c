@@ -7,7 +7,7 @@
 
 #define MAX_CHAIN_LENGTH 64
 
-SELDOM static uint32_t create(struct process *process, struct arena_set like)
+static uint32_t create(struct process *process, struct arena_set like)
 {
     uint32_t slot = like.chain_length <= MAX_CHAIN_LENGTH ? arena_take_slot(process) : 0;
     struct arena_set *set = &arena_of(process)->sets[slot];
@@ -50,7 +50,7 @@ static uint16_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t reg
     return link;
 }
 
-SELDOM static uint32_t child_of(struct process *process, uint32_t parent, uint64_t region)
+static uint32_t child_of(struct process *process, uint32_t parent, uint64_t region)
 {
     struct arena_set *sets = arena_of(process)->sets;
 
@@ -66,7 +66,7 @@ SELDOM static uint32_t child_of(struct process *process, uint32_t parent, uint64
     return *link;
 }
 
-SELDOM static uint32_t without_region(struct process *process, uint32_t from, uint64_t region)
+static uint32_t without_region(struct process *process, uint32_t from, uint64_t region)
 {
     const struct arena_set *sets = arena_of(process)->sets;
     uint32_t inner[MAX_CHAIN_LENGTH];
@@ -82,13 +82,16 @@ SELDOM static uint32_t without_region(struct process *process, uint32_t from, ui
     return set;
 }
 
-MARKER_STEP uint32_t set_enter(struct process *process, uint32_t from, uint64_t region)
+uint32_t set_find(const struct process *process, uint32_t from, uint64_t region)
 {
-    struct arena_set *sets = arena_of(process)->sets;
+    return *find_link(arena_of(process)->sets, from, region);
+}
 
-    if (sets[from].region == region)
+uint32_t set_enter(struct process *process, uint32_t from, uint64_t region)
+{
+    if (arena_of(process)->sets[from].region == region)
         return from;
-    uint32_t known = *find_link(sets, from, region);
+    uint32_t known = set_find(process, from, region);
 
     return known ? known : child_of(process, without_region(process, from, region), region);
 }

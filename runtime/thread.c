@@ -120,11 +120,12 @@ static bool start_following(struct process *process, struct thread *thread, uint
     return true;
 }
 
-SELDOM bool thread_follow(struct thread *thread, uint32_t session)
+bool thread_follow(struct thread *thread, uint32_t session)
 {
     if (!session && thread_is_armed(thread))
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
     thread->control.set = thread->slot = 0;
+    thread->steady_gate = 0;
     if (thread->depth > THREAD_OWN_DEPTH)
         thread->depth = THREAD_OWN_DEPTH;
     for (uint32_t depth = 0; depth < thread->depth; depth++) {

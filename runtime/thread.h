@@ -15,6 +15,12 @@ struct open_region {
     uint64_t started; /* 0 if this recording did not see the BEGIN */
 };
 
+/* The name of a region that was named at run time may be gone by its END, which closes the innermost such. */
+static inline bool open_is_ended_by(const struct open_region *open, uint64_t region)
+{
+    return region == (open->origin & ORIGIN_NAMED_AT_RUN_TIME ? RUN_TIME_REGION : open->region);
+}
+
 struct thread {
     struct control_thread control;
     uint32_t session; /* the request that it follows, or 0 */
@@ -33,6 +39,10 @@ struct thread {
     bool has_set_gs;
     bool leads_teams;
     bool follows_teams;
+    /* While the gate is this, steady.c may take markers, with the request as it was at the last visit. */
+    uint64_t steady_gate;
+    bool in_bursts;
+    uint32_t burst;
     uint32_t until_probe;
     uint32_t probe_period;
     uint64_t last_probe;
@@ -120,6 +130,11 @@ bool visit_start(struct visit *visit, uintptr_t frame) RUNTIME_PRIVATE(visit_sta
 bool visit_finish(struct visit *visit) RUNTIME_PRIVATE(visit_finish);
 bool visit_abandon(const struct visit *visit) RUNTIME_PRIVATE(visit_abandon);
 
+void visit_direct_gates(const struct process *process, uint64_t gate, bool counting)
+    RUNTIME_PRIVATE(visit_direct_gates);
+void visit_select_counters(const struct process *process, struct thread *thread, uint32_t slot,
+                           bool at_marker) RUNTIME_PRIVATE(visit_select_counters);
+
 static inline uint64_t visit_time(struct visit *visit)
 {
     if (!visit->now)
@@ -128,6 +143,12 @@ static inline uint64_t visit_time(struct visit *visit)
 }
 
 /* ---- Contexts, of an armed thread ---- */
+
+static inline bool context_is_counted(const struct process *process, const struct thread *thread,
+                                      uint32_t set)
+{
+    return process->whole || set != thread->record->root;
+}
 
 /* The one that the first `depth` open regions make, and where it is counted outside bursts. */
 uint32_t context_at(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(context_at);
@@ -138,11 +159,19 @@ void context_find_from(struct thread *thread, uint32_t depth) RUNTIME_PRIVATE(co
 /* Those of its loan and of all its open regions. */
 void context_find_all(struct thread *thread) RUNTIME_PRIVATE(context_find_all);
 
+/* Adds an entry of `set` to the slot that its execution is counted in, if any. */
+void regions_note_counted(const struct process *process, uint32_t set, uint32_t slot)
+    RUNTIME_PRIVATE(regions_note_counted);
+
 /* ---- What entry.S calls. Each returns whether to go on in the twin. ---- */
 
-bool regions_begin(uint64_t region, uintptr_t frame, uintptr_t site) RUNTIME_PRIVATE(regions_begin);
-bool regions_begin_named(const char *name, uintptr_t frame, uintptr_t site)
-    RUNTIME_PRIVATE(regions_begin_named);
+bool steady_begin(uint64_t region, uintptr_t frame, uintptr_t site) RUNTIME_PRIVATE(steady_begin);
+bool steady_begin_named(const char *name, uintptr_t frame, uintptr_t site)
+    RUNTIME_PRIVATE(steady_begin_named);
+bool steady_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(steady_end);
+/* With ORIGIN_NAMED_AT_RUN_TIME, `name` is the region's. */
+bool regions_begin(uint64_t region, uintptr_t frame, uint32_t origin, const char *name)
+    RUNTIME_PRIVATE(regions_begin);
 bool regions_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(regions_end);
 bool regions_unwind(uint64_t unused, uintptr_t frame) RUNTIME_PRIVATE(regions_unwind);
 bool events_route(void) RUNTIME_PRIVATE(events_route);

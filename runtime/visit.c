@@ -7,7 +7,7 @@
 #define NO_GATE UINT64_MAX
 
 /* Holds for as long as the gate does not change. A thread that is not counting ignores the semaphore. */
-static void direct_gates(const struct process *process, uint64_t gate, bool counting)
+MARKER_STEP void visit_direct_gates(const struct process *process, uint64_t gate, bool counting)
 {
     if (!process->counting_offset)
         return;
@@ -16,7 +16,7 @@ static void direct_gates(const struct process *process, uint64_t gate, bool coun
 }
 
 /* Returns false if the child cannot leave yet: the fork came in a signal handler that interrupted a visit. */
-SELDOM static bool notice_fork(struct process *process)
+static bool notice_fork(struct process *process)
 {
     struct thread *thread = home_thread(false);
 
@@ -29,7 +29,7 @@ SELDOM static bool notice_fork(struct process *process)
     return false;
 }
 
-MARKER_STEP bool visit_start(struct visit *visit, uintptr_t frame)
+bool visit_start(struct visit *visit, uintptr_t frame)
 {
     struct process *process = visit->process = this_process();
 
@@ -42,7 +42,7 @@ MARKER_STEP bool visit_start(struct visit *visit, uintptr_t frame)
     struct thread *thread = visit->thread = home_thread(true);
 
     if (!thread) {
-        direct_gates(process, visit->gate, false);
+        visit_direct_gates(process, visit->gate, false);
         return false;
     }
     /* A visit in this very frame was cut short by a longjmp out of a handler. One in any other may only have
@@ -66,7 +66,7 @@ static uint32_t choose_slot(const struct visit *visit)
     struct process *process = visit->process;
     struct thread *thread = visit->thread;
 
-    if (!process->whole && thread->control.set == thread->record->root)
+    if (!context_is_counted(process, thread, thread->control.set))
         return 0;
     if (!process->request->in_bursts)
         return context_slot_at(thread, thread->depth);
@@ -77,23 +77,27 @@ static uint32_t choose_slot(const struct visit *visit)
  * When the counting stops GS stays, so that twins still running finish their counts where they began them. It
  * goes at the next marker, since a new thread would take it to say which regions are open.
  */
-static void select_counters(const struct visit *visit, uint32_t slot)
+MARKER_STEP void visit_select_counters(const struct process *process, struct thread *thread, uint32_t slot,
+                                       bool at_marker)
 {
-    const struct process *process = visit->process;
-    struct thread *thread = visit->thread;
-
     if (slot && slot != thread->slot) {
         _writegsbase_u64((uintptr_t)arena_slot(process, slot) + SET_COUNTERS_OFFSET -
                          process->geometry.origin);
         thread->has_set_gs = true;
-    } else if (!slot && thread->has_set_gs && thread->depth != visit->depth_before) {
+    } else if (!slot && thread->has_set_gs && at_marker) {
         _writegsbase_u64(0);
         thread->has_set_gs = false;
     }
     thread->slot = slot;
 }
 
-MARKER_STEP bool visit_finish(struct visit *visit)
+static bool is_steady(const struct visit *visit)
+{
+    return thread_is_armed(visit->thread) && !visit->process->doubted_presence &&
+           visit->process->request->every <= 1;
+}
+
+bool visit_finish(struct visit *visit)
 {
     struct thread *thread = visit->thread;
     uint32_t slot = 0;
@@ -106,8 +110,11 @@ MARKER_STEP bool visit_finish(struct visit *visit)
         if (timed != thread->record->current)
             thread_spend_time_in(thread, timed, visit_time(visit));
     }
-    direct_gates(visit->process, visit->gate, slot != 0);
-    select_counters(visit, slot);
+    visit_direct_gates(visit->process, visit->gate, slot != 0);
+    visit_select_counters(visit->process, thread, slot, thread->depth != visit->depth_before);
+    thread->in_bursts = visit->process->request->in_bursts;
+    thread->burst = thread->in_bursts ? visit->burst : 0;
+    thread->steady_gate = is_steady(visit) ? visit->gate : 0;
     if (!thread->session && !thread->has_set_gs) {
         thread->outside.frame = UINTPTR_MAX;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
