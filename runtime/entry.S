@@ -92,7 +92,7 @@ entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
 
 #define TOP(field, offset) OPEN(field - (1 << OPEN_SIZE_BITS), offset)
 
-/* Leaves the depth in %r8, and times the size of an open region in %r9. */
+/* Leaves the depth in %r9. */
 .macro start_quietly name
     .section NOTE_TWIN_SECTION, "ax", @progbits
     .p2align 6
@@ -101,9 +101,7 @@ function \name
     mov SYMBOL_GATE(%rip), %r8
     cmp THREAD(THREAD_QUIET_BELOW), %r8
     jae 9f
-    mov THREAD(THREAD_DEPTH), %r8d
-    mov %r8d, %r9d
-    shl $(OPEN_SIZE_BITS), %r9d
+    mov THREAD(THREAD_DEPTH), %r9d
 .endm
 
 .macro finish_quietly name, in_full
@@ -113,10 +111,10 @@ end_function \name
 
 .macro begin_quietly name, in_full, flags
 start_quietly \name
-    cmp $(THREAD_OWN_DEPTH << OPEN_SIZE_BITS), %r9d
-    jae 9f
-    cmp %r10, TOP(OPEN_FRAME, %r9)
-    jbe 3f
+    test %r9d, %r9d
+    jnz 3f
+    /* So that the stores need not wait for the last marker's. */
+    xor %r9d, %r9d
     /* The frame goes first: a handler that uses the entry from here on leaves another there. */
 1:  mov %r10, OPEN(OPEN_FRAME, %r9)
     .if \flags
@@ -128,7 +126,9 @@ start_quietly \name
     mov RETURN_ADDRESS, %r8d
     lea \flags(, %r8, 1 << ORIGIN_SITE_SHIFT), %r8d
     mov %r8, OPEN(OPEN_ORIGIN, %r9)
-    incl THREAD(THREAD_DEPTH)
+    lea (1 << OPEN_SIZE_BITS)(%r9), %r8d
+    shr $(OPEN_SIZE_BITS), %r8d
+    mov %r8d, THREAD(THREAD_DEPTH)
     cmp %r10, OPEN(OPEN_FRAME, %r9)
     jne 2f
     cmpq $0, THREAD(THREAD_QUIET_BELOW)
@@ -138,8 +138,11 @@ start_quietly \name
 2:  shr $(OPEN_SIZE_BITS), %r9d
     mov %r9d, THREAD(THREAD_DEPTH)
     jmp 9f
+3:  cmp $(THREAD_OWN_DEPTH), %r9d
+    jae 9f
+    shl $(OPEN_SIZE_BITS), %r9d
+    mov %r9d, %r8d
     /* A region in a deeper frame, or perhaps this same one in this frame, was left without its END. */
-3:  mov %r9d, %r8d
 4:  cmp %r10, TOP(OPEN_FRAME, %r8)
     ja 1b
     jb 9f
@@ -159,11 +162,12 @@ begin_quietly SYMBOL_BEGIN, __dbmbpf_begin_in_full, 0
 begin_quietly SYMBOL_BEGIN_NAMED, __dbmbpf_begin_named_in_full, ORIGIN_NAMED_AT_RUN_TIME
 
 start_quietly SYMBOL_END
+    lea -1(%r9), %r8d
+    shl $(OPEN_SIZE_BITS), %r9d
     cmp %r10, TOP(OPEN_FRAME, %r9)
     jne 9f
     cmp %r11, TOP(OPEN_REGION, %r9)
     jne 9f
-    dec %r8d
     mov %r8d, THREAD(THREAD_DEPTH)
     cmpq $0, THREAD(THREAD_QUIET_BELOW)
     je 1f

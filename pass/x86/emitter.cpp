@@ -185,7 +185,7 @@ void X86Emitter::count(Cursor &at, Counter counter, Change change)
     });
 }
 
-// Sets the flags as the gate less one of the thread's words. An executable's gate stays in the register.
+// Sets the flags as the gate less one of the thread's words. The gate stays in a register, if one is free.
 void X86Emitter::compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded)
 {
     Optional<unsigned> free = freeScratch(at.live);
@@ -197,7 +197,8 @@ void X86Emitter::compareGate(Cursor &at, size_t threadWord, size_t offsetField, 
             build(at, names.MOV64rm, scratch) << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetField);
             // A comparison fuses with its branch unless it is relative to the instruction pointer.
             if (Optional<unsigned> second = freeScratch(at.live | bit(free.value_or(R11)))) {
-                build(at, names.MOV64rm, names.scratch64[*second]) << gate;
+                if (!isLoaded)
+                    build(at, names.MOV64rm, names.scratch64[*second]) << gate;
                 build(at, names.CMP64rm).addReg(names.scratch64[*second]) << word;
             } else {
                 build(at, names.MOV64rm, scratch) << word;

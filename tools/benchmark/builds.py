@@ -35,20 +35,32 @@ def built(recipe: Recipe, compiler: Compiler, linking: bool) -> Path:
     return cached(folder_of(recipe, compiler, "built"), wanted, fill)
 
 
-def linked(program: Program, compiler: Compiler, extra: Path | None = None) -> Path:
-    """A change to the runtime alone compiles nothing again. The extra is a C file to link in last."""
+def padding_object(size: int) -> Path:
+    def fill(folder: Path) -> None:
+        (folder / "padding.c").write_text(f'__asm__(".text; .skip {size}");\n')
+        run([PLAIN.cc, "-c", "padding.c"], folder)
+
+    return cached(WORK / f"padding-{size}", fingerprint(size), fill) / "padding.o"
+
+
+def linked(program: Program, compiler: Compiler, extra: Path | None = None, shift: int = 0) -> Path:
+    """A change to the runtime alone compiles nothing again.
+
+    The extra is a C file to link in last, and the shift moves all the code by so many bytes.
+    """
+    padding = f" {padding_object(shift)}" if shift else ""
     objects = built(program, compiler, linking=False)
     variables = {
         "BUILT": str(objects),
-        "CC": f"{compiler.cc} {compiler.flags}",
-        "CXX": f"{compiler.cxx} {compiler.flags}",
+        "CC": f"{compiler.cc} {compiler.flags}{padding}",
+        "CXX": f"{compiler.cxx} {compiler.flags}{padding}",
     }
     rest: Command = ["-o", program.executable]
     if extra:
         rest += ["-xc", extra]
     wanted = fingerprint(objects / "fingerprint", program.link, *rest, *parts_of(compiler, linking=True))
     return cached(
-        folder_of(program, compiler, extra.stem if extra else "linked"),
+        folder_of(program, compiler, (extra.stem if extra else "linked") + (f"-{shift}" if shift else "")),
         wanted,
         lambda folder: run(["sh", "-ec", f'{program.link} "$@"', "link", *rest], folder, variables),
     )
@@ -58,11 +70,6 @@ def executable(recipe: Recipe, compiler: Compiler) -> Path:
     if isinstance(recipe, Program) and recipe.link:
         return linked(recipe, compiler) / recipe.executable
     return built(recipe, compiler, linking=True) / recipe.executable
-
-
-def executable_with_marker(program: Program) -> Path:
-    """It has one empty region, so that all its work is outside any."""
-    return linked(program, ANNOTATED, HERE / "workloads/outside.c") / program.executable
 
 
 def build_all(programs: Iterable[Program], compilers: Iterable[Compiler]) -> None:

@@ -84,7 +84,7 @@ def make_parser() -> argparse.ArgumentParser:
     timing.add_argument(
         "--columns", type=columns_named, default=COLUMNS, help=f"with commas (default: {names_of(COLUMNS)})"
     )
-    add_count(timing, "--turns", 11, "runs of each column")
+    add_count(timing, "--turns", 8, "runs of each column")
     timing.add_argument(
         "--seconds", type=duration, default=0.5, help="of a run, roughly (default: %(default)s)"
     )

@@ -20,6 +20,8 @@ from benchmark.variants import EXACT, PLAIN, PROFILE, Variant
 SLOW_TURNS = 3
 SLOW_SHARE = 0.4
 WIDTH = 16
+SHIFTS = [0, 16, 32, 48]
+"""Where code falls in its cache lines is luck, and worth several percent, so the turns go through these."""
 
 Ratios = dict[str, Ratio]
 """By column."""
@@ -53,15 +55,14 @@ class Race:
     times: dict[tuple[Program, str], Times] = field(default_factory=lambda: defaultdict(Times))
     faults: dict[str, str] = field(default_factory=dict)
 
-    def run_pair(self, program: Program, column: Variant) -> None:
-        cpus = list(CPUS[-program.threads :])
+    def run_pair(self, program: Program, column: Variant, shift: int) -> None:
         share = self.share * SLOW_SHARE if column.slow else self.share
         pair = random.sample([column, column.baseline or PLAIN], 2)
         with tempfile.TemporaryDirectory(dir=OWN) as name, ThreadPoolExecutor(1 if self.apart else 2) as pool:
             folder = Path(name)
             folder.chmod(0o777)  # under sudo, dbmbpf record runs its command as the invoking user
             waits = [[], []] if self.apart else waits_for_each_other(folder)
-            usages = list(pool.map(lambda one, wait: one.run(program, share, cpus, folder, wait), pair, waits))
+            usages = list(pool.map(lambda one, wait: one.run(program, share, shift, folder, wait), pair, waits))
             own, baseline = usages if pair[0] is column else reversed(usages)
             self.times[program, column.name].own.append(own.seconds)
             self.times[program, column.name].baseline.append(baseline.seconds)
@@ -77,8 +78,9 @@ class Race:
 def prepare(programs: list[Program], columns: list[Variant], share: float) -> None:
     builds.build_all(programs, {PLAIN.compiler, *(column.compiler for column in columns)})
     for program in programs:
-        for column in columns:
-            column.executable(program)
+        for variant in [PLAIN, *columns]:
+            for shift in SHIFTS:
+                variant.executable(program, shift)
     if EXACT in columns:
         with ThreadPoolExecutor(len(CPUS)) as checkers:
             list(checkers.map(lambda program: truth_of(program, share), programs))
@@ -137,7 +139,7 @@ def main(programs: list[Program], columns: list[Variant], turns: int, seconds: f
         print(f"turn {turn + 1} of {turns}", file=sys.stderr, end="\r" if sys.stderr.isatty() else "\n")
         pairs = [(p, c) for p in programs for c in columns if turn < SLOW_TURNS or not c.slow]
         for pair in random.sample(pairs, len(pairs)):
-            race.run_pair(*pair)
+            race.run_pair(*pair, SHIFTS[turn % len(SHIFTS)])
     print_results(race, programs, columns, turns)
     if race.faults:
         print("\nFAILED", *(f"{where}: {what}" for where, what in race.faults.items()), sep="\n    ")

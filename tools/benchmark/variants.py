@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark import builds
-from benchmark.recipe import Compiler, Program
-from benchmark.shell import DBMBPF, BenchError, Command
+from benchmark.recipe import CPUS, Compiler, Program
+from benchmark.shell import DBMBPF, HERE, BenchError, Command
 from benchmark.tools import Usage, timed
 from benchmark.truth import compare, report, truth_of
 
 RECORDING = "speed.data"
 """Like every file that a run writes, it is in the run's own folder."""
 RECORD: Command = [DBMBPF, "record", "-o", RECORDING]
+ONE_EMPTY_REGION = HERE / "workloads/outside.c"
 EMPTY_REGION_INSTRUCTIONS = 10
 
 
@@ -48,15 +49,14 @@ class Variant:
     """It gets a shorter run, in the first few turns."""
     check: Callable[[Program, float, Path], None] | None = None
 
-    def executable(self, program: Program) -> Path:
-        if self.marked:
-            return builds.executable_with_marker(program)
-        return builds.executable(program, self.compiler)
+    def executable(self, program: Program, shift: int) -> Path:
+        extra = ONE_EMPTY_REGION if self.marked else None
+        return builds.linked(program, self.compiler, extra, shift) / program.executable
 
-    def run(self, program: Program, share: float, cpus: list[int], folder: Path, wait: Command) -> Usage:
-        alone = builds.run_of(program, self.executable(program), share)
+    def run(self, program: Program, share: float, shift: int, folder: Path, wait: Command) -> Usage:
+        alone = builds.run_of(program, self.executable(program, shift), share)
         whole = builds.Run([*wait, *alone.launcher], [*(self.inner or []), *alone.command])
-        return timed(whole, cpus, self.outer or [], folder)
+        return timed(whole, CPUS[-program.threads :], self.outer or [], folder)
 
 
 PLAIN = Variant("plain", "clang -O2")
