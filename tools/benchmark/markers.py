@@ -42,11 +42,11 @@ def nanoseconds(program: Program, counting: bool) -> list[float]:
 
 
 def summary(times: list[float]) -> str:
-    return f"{statistics.median(times):.2f} ({min(times):.2f})"
+    return f"{statistics.median(times):.2f} ({statistics.quantiles(times, n=20)[0]:.2f})"
 
 
 def main() -> bool:
-    print(f"CPU nanoseconds for an empty region: the median of {TURNS * ROUNDS} loops (and the best).\n")
+    print(f"CPU nanoseconds for an empty region: the median of {TURNS * ROUNDS} loops (and the 5th percentile).\n")
     print_row("", "dormant", "counting", width=WIDTH)
     for place, program in PLACES.items():
         times: dict[bool, list[float]] = {False: [], True: []}
