@@ -46,6 +46,8 @@ void chooseUnrolling(Graph &graph, const InstructionSet &instructions)
         auto size =
             count_if(block.steps, [](const Step &step) { return !step.instruction->isMetaInstruction(); });
         block.rounds = std::clamp<unsigned>(mostInstructions / size, 1, mostRounds);
+        if (block.rounds > 1)
+            block.sites.insert(block.sites.begin(), {NOTE_SITE_UNROLLED, 0});
     }
 }
 

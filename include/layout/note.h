@@ -114,11 +114,12 @@ enum note_edge_kind {
 #define NOTE_EDGE_TARGET_SHIFT 4
 
 enum note_site_kind {
-    NOTE_SITE_STACK,  /* the instruction's explicit memory operand is on the stack, */
-    NOTE_SITE_GLOBAL, /* or in a global or thread-local object, though its address does not show it */
-    NOTE_SITE_REP,    /* length site: the elements that this rep instruction went through */
-    NOTE_SITE_COPY,   /* length site: the bytes that this call asked memcpy or memmove to copy */
-    NOTE_SITE_FILL,   /* length site: the bytes that this call asked memset to write */
+    NOTE_SITE_STACK,    /* the instruction's explicit memory operand is on the stack, */
+    NOTE_SITE_GLOBAL,   /* or in a global or thread-local object, though its address does not show it */
+    NOTE_SITE_UNROLLED, /* at the start of a block whose twin counts several executions at once */
+    NOTE_SITE_REP,      /* length site: the elements that this rep instruction went through */
+    NOTE_SITE_COPY,     /* length site: the bytes that this call asked memcpy or memmove to copy */
+    NOTE_SITE_FILL,     /* length site: the bytes that this call asked memset to write */
     NOTE_SITE_KIND_COUNT,
 };
 

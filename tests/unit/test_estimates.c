@@ -110,8 +110,8 @@ TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 72000), long_run);
     sample_finish(writer);
-    /* 8016 counted, and 9 times that uncounted at a slowdown of 4.99%, which may be out by 4.99%. */
-    expect_rows("region", "instructions instructions_error", "83758 3783|");
+    /* 8016 counted, and 9 times that uncounted at a slowdown of 4.98%, which may be out by 4.98%. */
+    expect_rows("region", "instructions instructions_error", "83753 3781|");
 }
 
 TEST(an_increment_costs_more_the_more_counters_are_busy)
@@ -121,11 +121,19 @@ TEST(an_increment_costs_more_the_more_counters_are_busy)
     struct twin_work hundred = {.increments = 100 * each, .squared_increments = 100 * each * each};
     struct twin_work million = {.increments = 1e6 * each, .squared_increments = 1e6 * each * each};
 
-    assert_float_equal(slowdown_cycles(&one) / one.increments, 0.1422, 1e-4);
-    assert_float_equal(slowdown_cycles(&hundred) / hundred.increments, 0.36, 1e-4);
+    assert_float_equal(slowdown_cycles(&one) / one.increments, 0.142, 1e-4);
+    assert_float_equal(slowdown_cycles(&hundred) / hundred.increments, 0.34, 1e-4);
     assert_float_equal(slowdown_cycles(&million) / million.increments, 0.7, 1e-4);
     one.indirect_calls = each;
-    assert_float_equal(slowdown_cycles(&one) / each, 0.1422 + 0.9, 1e-4);
+    assert_float_equal(slowdown_cycles(&one) / each, 0.142 + 0.75, 1e-4);
+}
+
+TEST(an_unrolled_loop_only_widens_the_interval)
+{
+    struct twin_work work = {.unrolled_rounds = 1000};
+
+    assert_float_equal(slowdown_cycles(&work), 0, 1e-4);
+    assert_float_equal(slowdown_doubt(&work), 140, 1e-4);
 }
 
 TEST(a_long_sleep_is_not_taken_for_work)
@@ -134,7 +142,7 @@ TEST(a_long_sleep_is_not_taken_for_work)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 7200000), long_run);
     sample_finish(writer);
-    expect_rows("region", "instructions", "83758|");
+    expect_rows("region", "instructions", "83753|");
 }
 
 TEST(retired_instructions_take_the_place_of_cycles)
@@ -226,6 +234,7 @@ int main(void)
         SCRATCH_TEST(short_regions_in_bursts_are_scaled_by_entries),
         SCRATCH_TEST(long_regions_are_scaled_by_cycles_and_the_slowdown),
         SCRATCH_TEST(an_increment_costs_more_the_more_counters_are_busy),
+        SCRATCH_TEST(an_unrolled_loop_only_widens_the_interval),
         SCRATCH_TEST(a_long_sleep_is_not_taken_for_work),
         SCRATCH_TEST(retired_instructions_take_the_place_of_cycles),
         SCRATCH_TEST(what_no_burst_reached_has_no_counts),

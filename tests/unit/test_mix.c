@@ -78,6 +78,7 @@ TEST(memory_is_classed_by_its_address)
     EXPECT("\x8b\x45\xfc", "mov: read_bytes=4 other_loads");
     expect_mix((struct fake_block){CODE("\x8b\x45\xfc")}, NOTE_FUNCTION_FRAME_POINTER, true,
                "mov: read_bytes=4 stack_loads");
+    EXPECT_SITE("\x8b\x03", NOTE_SITE_UNROLLED, "mov: read_bytes=4 other_loads");
     EXPECT_SITE("\x8b\x03", NOTE_SITE_STACK, "mov: read_bytes=4 stack_loads");
     EXPECT_SITE("\xff\x37", NOTE_SITE_GLOBAL, "push: read_bytes=8 written_bytes=8 stack_stores global_loads");
 }

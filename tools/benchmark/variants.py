@@ -7,12 +7,12 @@ from pathlib import Path
 
 from benchmark import builds
 from benchmark.recipe import CPUS, Compiler, Program
-from benchmark.shell import DBMBPF, HERE, BenchError, Command
+from benchmark.shell import DBMBPF, HERE, OWN, BenchError, Command
 from benchmark.tools import Usage, timed
 from benchmark.truth import compare, report, truth_of
 
 RECORDING = "speed.data"
-"""Like every file that a run writes, it is in the run's own folder."""
+"""In the folder of the run."""
 RECORD: Command = [DBMBPF, "record", "-o", RECORDING]
 ONE_EMPTY_REGION = HERE / "workloads/outside.c"
 EMPTY_REGION_INSTRUCTIONS = 10
@@ -96,7 +96,7 @@ COLUMNS = [
         "bbv",
         "valgrind --tool=exp-bbv, on a shorter run and in the first few turns",
         baseline=PLAIN,
-        inner=["valgrind", "--tool=exp-bbv", "--bb-out-file=bbv", f"--pc-out-file={os.devnull}"],
+        inner=["valgrind", "--tool=exp-bbv", f"--bb-out-file={OWN}/bbv", f"--pc-out-file={os.devnull}"],
         slow=True,
     ),
 ]

@@ -8,10 +8,9 @@
 #define ENOUGH_GROUPS 4
 #define NORMAL_95 1.96
 
-/* Of a burst's extra time, as a share of the dormant body's. The model's error grows with its figure. */
+/* Of a burst's extra time, as a share of the dormant body's. */
 #define MAX_SLOWDOWN 0.3
 #define LEAST_SLOWDOWN_ERROR 0.03
-#define SLOWDOWN_ERROR_SHARE 0.4
 
 /* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
 #define MAX_DISAGREEMENT 1.5
@@ -30,6 +29,7 @@ void evidence_add(struct evidence *sum, const struct evidence *evidence)
             sum->counted[measure][k] += evidence->counted[measure][k];
     }
     sum->twin_cycles += evidence->twin_cycles;
+    sum->twin_doubt += evidence->twin_doubt;
     sum->retired_ticks += evidence->retired_ticks;
     sum->borrowed |= evidence->borrowed;
 }
@@ -120,19 +120,22 @@ static double relative_error(const struct estimator *estimator, const struct evi
                                : hypot(relative_spread(estimator, evidence), estimator->model_error);
 }
 
-static double slowdown(const struct evidence *evidence)
+static double share_of_dormant_time(const struct evidence *evidence, double cycles)
 {
     double dormant = evidence_counted(evidence, MEASURE_CYCLES) - evidence->twin_cycles;
 
-    return evidence->twin_cycles > 0
-               ? evidence->twin_cycles / fmax(dormant, evidence->twin_cycles / MAX_SLOWDOWN)
-               : 0;
+    return cycles > 0 ? cycles / fmax(dormant, cycles / MAX_SLOWDOWN) : 0;
+}
+
+static double slowdown(const struct evidence *evidence)
+{
+    return share_of_dormant_time(evidence, evidence->twin_cycles);
 }
 
 static void allow_for_slowdown(struct estimator *estimator, const struct evidence *evidence)
 {
     estimator->correction = 1 + slowdown(evidence);
-    estimator->model_error = LEAST_SLOWDOWN_ERROR + SLOWDOWN_ERROR_SHARE * slowdown(evidence);
+    estimator->model_error = LEAST_SLOWDOWN_ERROR + share_of_dormant_time(evidence, evidence->twin_doubt);
 }
 
 /* How many times as long an uncounted execution took as a counted one, allowing cautiously for the twin. */

@@ -46,6 +46,7 @@ struct evidence {
     double counted[MEASURE_COUNT][RECORDING_SAMPLES]; /* in each group */
     double uncounted[MEASURE_COUNT];
     double twin_cycles;   /* slowdown_cycles() of all groups */
+    double twin_doubt;    /* and slowdown_doubt() */
     double retired_ticks; /* those behind uncounted[MEASURE_RETIRED] */
     double unseen;        /* evidence_unseen() of the whole context; not summed */
     bool borrowed;

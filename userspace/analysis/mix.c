@@ -49,6 +49,8 @@ static void add_accesses(uint32_t *amounts, const struct instruction *instructio
 static void apply_site(GArray *shares, uint64_t address, struct instruction *instruction,
                        const struct site *site)
 {
+    if (site->kind == NOTE_SITE_UNROLLED)
+        return;
     if (!note_site_has_slot(site->kind)) {
         for (uint32_t i = 0; i < instruction->access_count; i++) {
             if (instruction->accesses[i].is_explicit)

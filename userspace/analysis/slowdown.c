@@ -5,10 +5,11 @@
 /* Fitted to the programs of `tools/bench sampling`. */
 #define CYCLES_PER_INCREMENT 0.14
 /* Where the work is spread over much code, fetching that is the limit, and a twin is a third larger. */
-#define MORE_PER_BUSY_COUNTER 0.0022
+#define MORE_PER_BUSY_COUNTER 0.002
 #define MOST_PER_INCREMENT 0.7
 /* It reaches the callee's twin by way of the dormant entry. */
-#define CYCLES_PER_INDIRECT_CALL 0.9
+#define CYCLES_PER_INDIRECT_CALL 0.75
+#define DOUBTFUL_SHARE 0.4
 
 double slowdown_cycles(const struct twin_work *work)
 {
@@ -20,4 +21,10 @@ double slowdown_cycles(const struct twin_work *work)
     double each = fmin(CYCLES_PER_INCREMENT + MORE_PER_BUSY_COUNTER * busy_counters, MOST_PER_INCREMENT);
 
     return each * work->increments + CYCLES_PER_INDIRECT_CALL * fmax(work->indirect_calls, 0);
+}
+
+/* An unrolled loop is as often faster than its original as slower. */
+double slowdown_doubt(const struct twin_work *work)
+{
+    return DOUBTFUL_SHARE * slowdown_cycles(work) + CYCLES_PER_INCREMENT * work->unrolled_rounds;
 }

@@ -10,7 +10,10 @@ struct twin_work {
     double increments;
     double squared_increments; /* summed over the counters */
     double indirect_calls;
+    double unrolled_rounds; /* not among the increments */
 };
 
 /* The cycles of the time stamp counter that the dormant body would not have needed. */
 double slowdown_cycles(const struct twin_work *work);
+/* How far that may be out. */
+double slowdown_doubt(const struct twin_work *work);

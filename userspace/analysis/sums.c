@@ -19,6 +19,7 @@ struct worth {
     double retired;
     double indirect_calls;
     bool is_length;
+    bool is_unrolled;
 };
 
 struct sheet {
@@ -236,7 +237,7 @@ bool sums_take(struct sums *sums, struct summed *summed)
     return true;
 }
 
-static void mark_lengths(const struct notes *notes, const struct function *function, struct worth *worths)
+static void mark_kinds(const struct notes *notes, const struct function *function, struct worth *worths)
 {
     for (uint32_t i = 0; i < function->block_count; i++) {
         const struct block *block = &notes->blocks[function->first_block + i];
@@ -244,6 +245,8 @@ static void mark_lengths(const struct notes *notes, const struct function *funct
         for (uint32_t j = block->first_site; j < block->first_site + block->site_count; j++) {
             if (notes->sites[j].slot != NO_SLOT)
                 worths[notes->sites[j].slot].is_length = true;
+            else if (notes->sites[j].kind == NOTE_SITE_UNROLLED && block->slot != NO_SLOT)
+                worths[block->slot].is_unrolled = true;
         }
     }
 }
@@ -271,7 +274,7 @@ static bool value_span(struct sums *sums, const struct walk *walk, GError **erro
     flow_trace_back(plan->flow, indirect_calls);
     for (uint32_t i = 0; i < walk->span->slot_count; i++)
         worths[i] = (struct worth){.retired = retired[i], .indirect_calls = indirect_calls[i]};
-    mark_lengths(module->notes, plan->function, worths);
+    mark_kinds(module->notes, plan->function, worths);
     walk->span->valued = true;
     return true;
 }
@@ -291,7 +294,9 @@ bool sums_measure(struct sums *sums, const struct counters *list, struct twin_wo
                 return false;
             work->retired += worth->retired * value;
             work->indirect_calls += worth->indirect_calls * value;
-            if (!worth->is_length) {
+            if (worth->is_unrolled) {
+                work->unrolled_rounds += fabs(value);
+            } else if (!worth->is_length) {
                 work->increments += fabs(value);
                 work->squared_increments += value * value;
             }
