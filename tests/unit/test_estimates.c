@@ -111,7 +111,7 @@ TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 72000), long_run);
     sample_finish(writer);
     /* 8016 counted, and 9 times that uncounted at a slowdown of 4.98%, which may be out by 4.98%. */
-    expect_rows("region", "instructions instructions_error", "83753 3781|");
+    expect_rows("region", "instructions instructions_error", "83752 3781|");
 }
 
 TEST(an_increment_costs_more_the_more_counters_are_busy)
@@ -142,7 +142,7 @@ TEST(a_long_sleep_is_not_taken_for_work)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 7200000), long_run);
     sample_finish(writer);
-    expect_rows("region", "instructions", "83753|");
+    expect_rows("region", "instructions", "83752|");
 }
 
 TEST(retired_instructions_take_the_place_of_cycles)

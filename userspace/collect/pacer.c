@@ -9,8 +9,8 @@
 #define INTERRUPT_NS 10000
 #define OCCURRENCE_NS 300
 /* Bursts are planned for the slowest twins, and the estimate is for the usual ones. */
-#define WORST_TWIN_SLOWDOWN 0.12
-#define USUAL_TWIN_SLOWDOWN 0.06
+#define WORST_TWIN_SLOWDOWN 0.17
+#define USUAL_TWIN_SLOWDOWN 0.1
 
 /* Parts of the budget. Bursts get theirs even if nothing is left, or there would be no estimates. */
 #define MOST_FOR_TICKS 0.25
