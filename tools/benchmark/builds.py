@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmark.cache import cached, fingerprint
 from benchmark.recipe import Compiler, Program, Recipe
-from benchmark.shell import BUILD, HERE, OWN, WORK, Command, run
+from benchmark.shell import BUILD, OWN, WORK, Command, run
 
 PLAIN = Compiler("plain", "clang-15", "clang++-15")
 ANNOTATED = Compiler("dbmbpf", str(BUILD / "bin/dbmbpf-cc"), str(BUILD / "bin/dbmbpf-c++"))

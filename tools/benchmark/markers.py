@@ -46,7 +46,9 @@ def summary(times: list[float]) -> str:
 
 
 def main() -> bool:
-    print(f"CPU nanoseconds for an empty region: the median of {TURNS * ROUNDS} loops (and the 5th percentile).\n")
+    print(
+        f"CPU nanoseconds for an empty region: the median of {TURNS * ROUNDS} loops (and 5th percentile).\n"
+    )
     print_row("", "dormant", "counting", width=WIDTH)
     for place, program in PLACES.items():
         times: dict[bool, list[float]] = {False: [], True: []}

@@ -61,8 +61,12 @@ class Race:
         with tempfile.TemporaryDirectory(dir=OWN) as name, ThreadPoolExecutor(1 if self.apart else 2) as pool:
             folder = Path(name)
             folder.chmod(0o777)  # under sudo, dbmbpf record runs its command as the invoking user
-            waits = [[], []] if self.apart else waits_for_each_other(folder)
-            usages = list(pool.map(lambda one, wait: one.run(program, share, shift, folder, wait), pair, waits))
+            waits: list[Command] = [[], []] if self.apart else waits_for_each_other(folder)
+            runs = [
+                pool.submit(variant.run, program, share, shift, folder, wait)
+                for variant, wait in zip(pair, waits, strict=True)
+            ]
+            usages = [run.result() for run in runs]
             own, baseline = usages if pair[0] is column else reversed(usages)
             self.times[program, column.name].own.append(own.seconds)
             self.times[program, column.name].baseline.append(baseline.seconds)
