@@ -1,7 +1,7 @@
 /*
  * The markers of a thread that is recording, in the case that nearly all of them are: nothing has changed
- * since its last visit, the region has been entered from here before, and it is the innermost. That needs a
- * third of the instructions of a visit. Anything else is left, untouched, to regions.c.
+ * since its last visit, the region has been entered from here before, and it is the innermost. That saves
+ * over a third of the instructions of a visit. Anything else is left, untouched, to regions.c.
  */
 #include "thread.h"
 

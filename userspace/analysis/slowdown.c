@@ -4,7 +4,7 @@
 
 /* Fitted to the programs of `tools/bench sampling`. */
 #define CYCLES_PER_INCREMENT 0.14
-/* Where the work is spread over much code, fetching that is the limit, and a twin is a third larger. */
+/* Where the work is spread over much code, fetching that is the limit, and a twin is the larger. */
 #define MORE_PER_BUSY_COUNTER 0.002
 #define MOST_PER_INCREMENT 0.7
 /* It reaches the callee's twin by way of the dormant entry. */
