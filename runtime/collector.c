@@ -92,7 +92,7 @@ bool collector_await_acknowledgement(const struct process *process)
 {
     const volatile struct arena_header *header = &arena_of(process)->header;
 
-    if (header->acknowledged == header->changes)
+    if (header->acknowledged == header->changes || !process->request->answers)
         return true;
     const struct module *raised = find_raised_module(process);
 

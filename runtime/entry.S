@@ -47,6 +47,8 @@ function \name
 end_function \name
 .endm
 
+    .section NOTE_TWIN_SECTION, "ax", @progbits
+.Lentries_start:
 entry_point SYMBOL_ROUTE, __dbmbpf_events_route
 entry_point SYMBOL_EVENT, __dbmbpf_events_handle
 entry_point __dbmbpf_begin_named_in_full, __dbmbpf_steady_begin_named
@@ -175,6 +177,7 @@ start_quietly SYMBOL_END
     leave_by ret
 1:  leave_by jmp SYMBOL_ROUTE
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
+.Lentries_end:
 
 #ifdef RUNTIME_IN_EXECUTABLE
 entry_point __dbmbpf_before_call, __dbmbpf_sandbox_before_call
@@ -276,10 +279,10 @@ __dbmbpf_slack:
 2:  .p2align 2
 3:  .long LAYOUT_VERSION
     .irp target, SYMBOL_GATE, SYMBOL_MODULE, __start_dbmbpf_counters, __stop_dbmbpf_counters, \
-        __dbmbpf_probe_enter, __dbmbpf_probe_exit, FLAG_END(FLAG_HAS_MARKERS)-1, FLAG_END(FLAG_USES_GS)-1
+        __dbmbpf_probe_enter, __dbmbpf_probe_exit, FLAG_END(FLAG_HAS_MARKERS)-1, FLAG_END(FLAG_USES_GS)-1, \
+        .Lentries_start, .Lentries_end
     .long \target - .
     .endr
-    .long 0
 4:  .p2align 2
 
     .section .note.GNU-stack, "", @progbits

@@ -14,7 +14,7 @@ add_library(dbmbpf_elf STATIC
 target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 
 add_library(dbmbpf_recording STATIC
-  recording/database.c recording/load.c recording/losses.c recording/reader.c recording/schema.c
+  recording/changes.c recording/database.c recording/load.c recording/losses.c recording/reader.c recording/schema.c
   recording/sparse.c recording/writer.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 

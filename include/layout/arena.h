@@ -40,6 +40,7 @@ enum arena_loss {
     ARENA_LOST_WAITS,     /* libraries that ran without the collector's answer, and so may be missed */
     ARENA_LOST_COLLECTOR, /* it was silent for so long, as another tracer left, that it was taken for dead */
     ARENA_LOST_CLOCK,     /* the process forbade itself the time stamp counter, which ended the counting */
+    ARENA_LOST_TARGETS,   /* indirect transfers whose targets were not kept: no room */
     ARENA_LOSS_COUNT,
 };
 
@@ -59,6 +60,8 @@ struct arena_header {
      * is about to write to. */
     __u32 changes;
     __u32 acknowledged;
+    __u32 code_generation; /* the collector's: that of its map of the process's code */
+    __u32 padding;
     __u64 stride;
     __u64 losses[ARENA_LOSS_COUNT];
 };
@@ -72,15 +75,18 @@ struct arena_module {
 };
 
 struct arena_thread {
-    __u32 tid;        /* in the process's own PID namespace */
-    __u32 sharers;    /* ended threads whose counts this record also holds, in this session */
-    __u32 session;    /* `sharers`, `current` and `since` are about this session */
-    __u32 current;    /* the set or sample in use, or 0 once the thread has seen the recording end */
-    __u64 since;      /* time stamp counter at the switch to `current`; not yet in its `cycles` */
-    __u32 root;       /* the set for code outside every region */
-    __u32 overflow;   /* the runtime's own */
-    __u64 pointer;    /* the runtime's own */
-    __u8 padding[24]; /* threads must not share a cache line */
+    __u32 tid;      /* in the process's own PID namespace */
+    __u32 sharers;  /* ended threads whose counts this record also holds, in this session */
+    __u32 session;  /* `sharers`, `current` and `since` are about this session */
+    __u32 current;  /* the set or sample in use, or 0 once the thread has seen the recording end */
+    __u64 since;    /* time stamp counter at the switch to `current`; not yet in its `cycles` */
+    __u32 root;     /* the set for code outside every region */
+    __u32 overflow; /* the runtime's own */
+    __u64 pointer;  /* the runtime's own */
+    /* The first of the slots that hold each, or 0. */
+    __u32 clock;      /* struct clock_ring */
+    __u32 transfers;  /* struct transfer_table */
+    __u8 padding[16]; /* threads must not share a cache line */
 };
 
 struct arena_set {

@@ -36,10 +36,11 @@ struct control_request {
     __u32 every;        /* above 1: count one in so many executions of each context, and its first */
     __u32 in_bursts;    /* count only while `burst` is not 0 */
     __u32 burst;        /* the number of the one that is on, counting up from 1 */
-    __u32 reserved;
+    __u16 transfers;    /* keep the targets of the sites that are switched on: see layout/transfers.h */
+    __u16 answers;      /* wait for the collector to acknowledge changes; not every launch needs that */
+    __u64 interval;     /* instructions, or 0 for no intervals: see layout/clock.h */
     /* A time stamp counter value, about 2 s ahead, that the collector keeps moving on. The process waits
-     * for answers only until then, so a collector that is stopped does not hold it up for long. A
-     * launch that needs no process to wait leaves it at 0. */
+     * for it only until then, so a collector that is stopped does not hold it up for long. */
     __u64 present_until;
     __u64 regions[CONTROL_MAX_REGIONS];
 };
@@ -67,7 +68,7 @@ struct control_process {
     __u32 epoch; /* the collector's: the last that it wrote to any gate of the process */
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct control_process, 576);
+LAYOUT_ASSERT_SIZE(struct control_process, 584);
 
 struct control_thread {
     __u32 set; /* the context that it is in, or 0; never a sample */
@@ -131,7 +132,7 @@ struct launch_page {
     __u32 trusted_filters;
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct launch_page, 560);
+LAYOUT_ASSERT_SIZE(struct launch_page, 568);
 
 enum launch_event {
     LAUNCH_PROCESS, /* with the arena's descriptor */

@@ -37,11 +37,12 @@ struct note_module {
     __s32 counters_end;
     __s32 probe_enter;
     __s32 probe_exit;
-    __s32 has_markers; /* a byte that is 1 if some function of the module has a marker */
-    __s32 uses_gs;     /* a byte that is 1 if the module's own code uses the GS segment */
-    __u32 reserved;
+    __s32 has_markers;   /* a byte that is 1 if some function of the module has a marker */
+    __s32 uses_gs;       /* a byte that is 1 if the module's own code uses the GS segment */
+    __s32 entries_start; /* the runtime's entry points: a twin's call of one is not the program's */
+    __s32 entries_end;
 };
-LAYOUT_ASSERT_SIZE(struct note_module, 40);
+LAYOUT_ASSERT_SIZE(struct note_module, 44);
 
 /*
  * A function note is this header and then, with every number a ULEB128 and every string ending in NUL:
@@ -54,7 +55,8 @@ LAYOUT_ASSERT_SIZE(struct note_module, 40);
  *       distance of its twin from the twin of the block before (or from `twin`)
  *       edges << NOTE_BLOCK_FLAG_BITS | flags
  *       for each edge: zigzag(target block - this block) << NOTE_EDGE_TARGET_SHIFT | kind << 1 | counted
- *       with NOTE_BLOCK_HAS_SITES: number of sites; for each: kind, offset of the instruction in the block
+ *       with NOTE_BLOCK_HAS_SITES: number of sites; for each: kind, offset of the instruction in the block,
+ *           and what its kind adds
  *
  * A block is a run of the program's own instructions that all execute equally often: it ends at a
  * branch, a marker or a call that may not return. It may be empty. The gaps hold alignment and dbmbpf's
@@ -78,6 +80,7 @@ LAYOUT_ASSERT_SIZE(struct note_function, 16);
 
 enum note_function_flag {
     NOTE_FUNCTION_FRAME_POINTER = 1, /* accesses through the frame pointer register are to the stack */
+    NOTE_FUNCTION_CLOCK = 2,         /* its twin keeps the thread's clock: see layout/clock.h */
 };
 
 enum note_refusal {
@@ -117,9 +120,15 @@ enum note_site_kind {
     NOTE_SITE_STACK,    /* the instruction's explicit memory operand is on the stack, */
     NOTE_SITE_GLOBAL,   /* or in a global or thread-local object, though its address does not show it */
     NOTE_SITE_UNROLLED, /* at the start of a block whose twin counts several executions at once */
-    NOTE_SITE_REP,      /* length site: the elements that this rep instruction went through */
-    NOTE_SITE_COPY,     /* length site: the bytes that this call asked memcpy or memmove to copy */
-    NOTE_SITE_FILL,     /* length site: the bytes that this call asked memset to write */
+    /* An indirect transfer or a return. Adds the distance from the block's twin to the site's switch, and
+     * from there to the address that its call of the runtime returns to: see layout/transfers.h. */
+    NOTE_SITE_SWITCH,
+    /* The compiler cannot tell how many instructions this block has. Adds the distance from the block's twin
+     * to the end of a 32-bit number, to which the driver adds them after the link. */
+    NOTE_SITE_CHARGE,
+    NOTE_SITE_REP,  /* length site: the elements that this rep instruction went through */
+    NOTE_SITE_COPY, /* length site: the bytes that this call asked memcpy or memmove to copy */
+    NOTE_SITE_FILL, /* length site: the bytes that this call asked memset to write */
     NOTE_SITE_KIND_COUNT,
 };
 

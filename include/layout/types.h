@@ -12,4 +12,4 @@
 #endif
 
 /* Covers the note, the control block and the arena, which only make sense together. */
-#define LAYOUT_VERSION 2
+#define LAYOUT_VERSION 3

@@ -49,16 +49,15 @@ static void add_accesses(uint32_t *amounts, const struct instruction *instructio
 static void apply_site(GArray *shares, uint64_t address, struct instruction *instruction,
                        const struct site *site)
 {
-    if (site->kind == NOTE_SITE_UNROLLED)
-        return;
-    if (!note_site_has_slot(site->kind)) {
+    if (site->kind == NOTE_SITE_STACK || site->kind == NOTE_SITE_GLOBAL) {
         for (uint32_t i = 0; i < instruction->access_count; i++) {
             if (instruction->accesses[i].is_explicit)
                 instruction->accesses[i].memory =
                     site->kind == NOTE_SITE_STACK ? MEMORY_STACK : MEMORY_GLOBAL;
         }
-        return;
     }
+    if (!note_site_has_slot(site->kind))
+        return;
 
     uint32_t *amounts = add_share(shares, address, instruction->op, site->slot);
     if (site->kind == NOTE_SITE_REP) {

@@ -54,6 +54,11 @@ uint32_t cursor_count(struct cursor *cursor);
 void bytes_append_uleb(GByteArray *bytes, uint64_t value);
 void bytes_append_string(GByteArray *bytes, const char *string);
 
+static inline uint64_t zigzag_encode(int64_t value)
+{
+    return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
+}
+
 static inline int64_t zigzag_decode(uint64_t value)
 {
     return (int64_t)(value & 1 ? ~(value >> 1) : value >> 1);

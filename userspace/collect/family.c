@@ -388,7 +388,7 @@ bool family_update(struct family *family, bool polled)
     retire_ended(family, letters < LETTERS_AT_ONCE);
     if (family->strays && letters < LETTERS_AT_ONCE)
         strays_settle(family->strays);
-    for (guint i = 0; (polled || family->session->options->event_count) && i < family->present->len; i++) {
+    for (guint i = 0; (polled || family->session->request.answers) && i < family->present->len; i++) {
         struct member *member = family->present->pdata[i];
 
         if (arena_read_changes(member->target->seen.arena) != member->changes)

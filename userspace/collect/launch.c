@@ -11,7 +11,7 @@
 
 /* Once the gate is down only a hostile process keeps sending. */
 #define LAST_LETTERS_LIMIT (10 * NS_PER_SECOND)
-/* With -e a process waits for an answer when it unloads a library too, of which it sends no message. */
+/* A process that waits for answers does so when it unloads a library too, of which it sends no message. */
 #define ANSWER_INTERVAL (2 * NS_PER_MS)
 
 typedef struct launch {
@@ -68,13 +68,6 @@ static bool check_own_file(const struct session *session, const char *name, GErr
     return allowed;
 }
 
-/* Events are counted only once the BPF programs know of a process, so with -e each waits for that. */
-static void stay_present(struct launch *launch)
-{
-    if (launch->session->options->event_count)
-        rendezvous_stay_present(launch->rendezvous, presence());
-}
-
 static bool start(struct launch *launch, char **command, GError **error)
 {
     struct session *session = launch->session;
@@ -97,7 +90,7 @@ static bool start(struct launch *launch, char **command, GError **error)
         invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
                                                                rendezvous_prefix(launch->rendezvous), TRUE));
     setup.environment = environment;
-    stay_present(launch);
+    rendezvous_stay_present(launch->rendezvous, presence());
     session_start(session, rendezvous_switch_burst, launch->rendezvous);
     pid_t child = child_start(&setup, &launch->result->start_status, error);
     launch->child = MAX(child, 0);
@@ -121,9 +114,9 @@ static bool watch(struct launch *launch, GError **error)
 
     while (launch->child && !session_is_overdue(session)) {
         bool polled =
-            session_wait(session, session->options->event_count ? now_ns() + ANSWER_INTERVAL : UINT64_MAX);
+            session_wait(session, session->request.answers ? now_ns() + ANSWER_INTERVAL : UINT64_MAX);
 
-        stay_present(launch);
+        rendezvous_stay_present(launch->rendezvous, presence());
         take_signals(launch);
         family_update(launch->family, polled);
         if (polled)

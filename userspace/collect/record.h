@@ -32,6 +32,8 @@ struct record_options {
     const char *output;
     const char *ready_file; /* or NULL */
     uint64_t duration_ns;   /* 0 for no limit */
+    uint64_t interval;      /* instructions; 0 unless --interval was given */
+    bool keeps_targets;     /* --cti */
     bool all_code;
     char **regions; /* NULL, or up to CONTROL_MAX_REGIONS names */
     /* If not NULL, called several times a second. */

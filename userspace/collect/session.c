@@ -75,6 +75,8 @@ static void describe_request(struct session *session)
     request->session = (__u32)g_random_int_range(1, INT32_MAX);
     request->all_code = options->all_code;
     request->every = options->every;
+    /* Events are counted only once the BPF programs know of a process. */
+    request->answers = options->scope != SCOPE_COMMAND || options->event_count;
     request->in_bursts = options->mode == MODE_SAMPLED;
     for (size_t i = 0; regions && regions[i]; i++)
         request->regions[request->region_count++] = region_hash(regions[i], strlen(regions[i]));

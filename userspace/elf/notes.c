@@ -80,14 +80,20 @@ static int compare_sites(const void *left, const void *right)
 static void parse_sites(struct parser *parser, struct block *block)
 {
     struct cursor *cursor = parser->cursor;
+    uint64_t twin_left = block->twin.end - block->twin.start;
 
     for (uint32_t left = cursor_count(cursor); left && !cursor->fault; left--) {
-        struct site site;
+        struct site site = {0};
 
         site.kind = cursor_uleb_max(cursor, NOTE_SITE_KIND_COUNT - 1);
         site.offset = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
         site.slot = take_slot(parser, note_site_has_slot(site.kind));
-        if (site.offset >= block->code.end - block->code.start)
+        if (site.kind == NOTE_SITE_SWITCH || site.kind == NOTE_SITE_CHARGE)
+            site.patch = (uint32_t)cursor_uleb_max(cursor, twin_left);
+        if (site.kind == NOTE_SITE_SWITCH)
+            site.caller = site.patch + (uint32_t)cursor_uleb_max(cursor, twin_left - site.patch);
+        /* What is charged for may have come to nothing. */
+        if (site.offset >= block->code.end - block->code.start + (site.kind == NOTE_SITE_CHARGE))
             cursor_fail(cursor, "a site lies outside its block");
         g_array_append_val(parser->sites, site);
         block->site_count++;
@@ -159,6 +165,7 @@ static void parse_function(struct parser *parser, struct pending_note *note, con
 
     function->refusal = note->header.refusal;
     function->has_frame_pointer = note->header.flags & NOTE_FUNCTION_FRAME_POINTER;
+    function->has_clock = note->header.flags & NOTE_FUNCTION_CLOCK;
     function->code = parse_range(cursor, note->code);
     function->twin = parse_range(cursor, counted ? NOTE_ADDRESS(&note->raw, note->header, twin) : 0);
     function->name = cursor_string(cursor);

@@ -31,6 +31,7 @@ struct module_note {
     uint64_t probe_exit;
     uint64_t has_markers;
     uint64_t uses_gs;
+    struct address_range entries;
 };
 
 /* Slots are numbered within their function. */
@@ -44,6 +45,9 @@ struct site {
     uint32_t offset;
     uint32_t slot;
     enum note_site_kind kind;
+    /* From the start of the block's twin: */
+    uint32_t patch;  /* NOTE_SITE_SWITCH: the switch; NOTE_SITE_CHARGE: the end of the number */
+    uint32_t caller; /* NOTE_SITE_SWITCH: where the runtime returns to */
 };
 
 struct block {
@@ -72,6 +76,7 @@ struct function {
     uint64_t code_offset; /* of its bytes in what image_read_code() returns */
     enum note_refusal refusal;
     bool has_frame_pointer;
+    bool has_clock;      /* from --dbmbpf=bbv */
     uint32_t first_slot; /* among the module's counters */
     uint32_t slot_count;
     uint32_t first_block;

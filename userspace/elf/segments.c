@@ -111,6 +111,7 @@ bool notes_parse_module(GBytes *segments, struct module_note *module, GError **e
         .probe_exit = NOTE_ADDRESS(&note, header, probe_exit),
         .has_markers = NOTE_ADDRESS(&note, header, has_markers),
         .uses_gs = NOTE_ADDRESS(&note, header, uses_gs),
+        .entries = {NOTE_ADDRESS(&note, header, entries_start), NOTE_ADDRESS(&note, header, entries_end)},
     };
     if (module->counters.end < module->counters.start)
         cursor_fail(&note.contents, "the counters end before they start");

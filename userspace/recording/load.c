@@ -116,6 +116,8 @@ static void load_info(struct loader *loader)
     info->why_no_ticks = next_text(loader);
     info->region_filter = next_text(loader);
     info->ending = next_text(loader);
+    info->interval = next_integer(loader);
+    info->has_targets = next_integer(loader);
     if (info->scope >= SCOPE_COUNT || info->mode >= MODE_COUNT)
         reject(loader, "it was made in no known way");
 }
@@ -312,11 +314,33 @@ static void load_loss(struct loader *loader)
     loss->count = next_integer(loader);
 }
 
+static void load_transfer(struct loader *loader)
+{
+    struct transfer *transfer = add_to(loader->recording->transfers, sizeof *transfer);
+    struct recording_transfer *record = &transfer->record;
+
+    record->id = (uint32_t)next_integer(loader);
+    record->set = (uint32_t)next_integer(loader);
+    record->module = (uint32_t)next_integer(loader);
+    record->site = next_integer(loader);
+    record->target_module = (uint32_t)next_integer(loader);
+    record->target_file = next_text(loader);
+    record->target_function = next_text(loader);
+    record->target_offset = next_integer(loader);
+    record->target_address = next_integer(loader);
+    record->count = next_integer(loader);
+    record->repeats = next_integer(loader);
+    transfer->set = resolve(loader, TABLE_SETS, record->set);
+    transfer->module = resolve(loader, TABLE_MODULES, record->module);
+    transfer->target_module = resolve_optional(loader, TABLE_MODULES, record->target_module);
+}
+
 static void (*const row_loaders[TABLE_COUNT])(struct loader *loader) = {
-    [TABLE_INFO] = load_info,         [TABLE_EVENTS] = load_event,      [TABLE_NAMES] = load_name,
-    [TABLE_MODULES] = load_module,    [TABLE_CONTENTS] = load_contents, [TABLE_PROCESSES] = load_process,
-    [TABLE_THREADS] = load_thread,    [TABLE_SETS] = load_set,          [TABLE_PROBES] = load_probes,
-    [TABLE_COUNTERS] = load_counters, [TABLE_TICKS] = load_ticks,       [TABLE_LOSSES] = load_loss,
+    [TABLE_INFO] = load_info,          [TABLE_EVENTS] = load_event,      [TABLE_NAMES] = load_name,
+    [TABLE_MODULES] = load_module,     [TABLE_CONTENTS] = load_contents, [TABLE_PROCESSES] = load_process,
+    [TABLE_THREADS] = load_thread,     [TABLE_SETS] = load_set,          [TABLE_PROBES] = load_probes,
+    [TABLE_COUNTERS] = load_counters,  [TABLE_TICKS] = load_ticks,       [TABLE_LOSSES] = load_loss,
+    [TABLE_TRANSFERS] = load_transfer,
 };
 
 static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
@@ -345,7 +369,7 @@ bool recording_load(struct recording *recording, GError **error)
     /* A table refers only to those before it. */
     for (int i = 0; i < TABLE_COUNT; i++) {
         loader.by_id[i] = g_hash_table_new(NULL, NULL);
-        if (!loader.failure)
+        if (!loader.failure && row_loaders[i])
             load_table(&loader, database, i);
     }
     resolve(&loader, TABLE_INFO, 1);

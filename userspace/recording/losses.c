@@ -46,6 +46,9 @@ static const struct loss_kind arena_losses[] = {
                           "times that counting ended early, as the process forbade itself the time stamp "
                           "counter (strict seccomp)",
                           false},
+    [ARENA_LOST_TARGETS] =
+        {"targets", "indirect transfers whose targets were not kept, because a thread's table was full",
+         true},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 

@@ -67,6 +67,7 @@ struct recording *recording_read(const char *path, GError **error)
     recording->sets = g_ptr_array_new_with_free_func(free_set);
     recording->ticks = g_ptr_array_new_with_free_func(g_free);
     recording->losses = g_ptr_array_new_with_free_func(g_free);
+    recording->transfers = g_ptr_array_new_with_free_func(g_free);
     if (!recording_load(recording, error)) {
         g_prefix_error(error, "%s: ", path);
         return NULL;
@@ -87,6 +88,7 @@ void recording_free(struct recording *recording)
     g_ptr_array_unref(recording->sets);
     g_ptr_array_unref(recording->ticks);
     g_ptr_array_unref(recording->losses);
+    g_ptr_array_unref(recording->transfers);
     g_string_chunk_free(recording->strings);
     g_free(recording);
 }

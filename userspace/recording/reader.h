@@ -60,6 +60,13 @@ struct ticks {
     const struct block *block;           /* may be NULL */
 };
 
+struct transfer {
+    struct recording_transfer record;
+    const struct set *set;
+    const struct module *module;
+    const struct module *target_module; /* may be NULL */
+};
+
 struct loss {
     const struct recording_process *process; /* NULL: of the whole recording */
     const char *name;
@@ -83,6 +90,7 @@ typedef struct recording {
     GPtrArray *sets;
     GPtrArray *ticks;
     GPtrArray *losses;
+    GPtrArray *transfers;
     GStringChunk *strings;
 } Recording;
 

@@ -45,6 +45,8 @@ struct recording_info {
     uint32_t tick_hz;          /* 0 if there were no ticks, */
     const char *why_no_ticks;  /* and then why, as in "recorded without privileges" */
     const char *region_filter; /* the names given to --region, joined by ", " */
+    uint64_t interval;         /* the instructions that one should have; 0 if there are none */
+    bool has_targets;          /* record --cti */
     const char *ending;        /* as in "the command exited with status 0" */
 };
 
@@ -113,4 +115,39 @@ struct recording_ticks {
     const char *function; /* see elf/symbols.h */
     uint64_t address;     /* the function's */
     uint64_t count;
+};
+
+/*
+ * What one thread counted between two cuts. Its last counts are in no piece: they are what its sets' counters
+ * hold beyond its pieces.
+ *
+ * Pieces that the thread's own clock cut come first. If one that a tick cut follows them, that one starts
+ * from zero again, and so holds all that they do.
+ */
+struct recording_piece {
+    uint32_t thread;
+    uint64_t start; /* time stamp counter cycles since the recording began */
+    uint64_t end;
+    bool by_clock; /* a thread's first such piece is empty, and only tells when it began */
+    /* If `module` is not 0, the thread was about to run this block, and no other function was in mid-flight.
+     */
+    uint32_t module;
+    uint32_t first_slot; /* of the function, in the module */
+    uint32_t block;      /* in the function */
+};
+
+/* How often an indirect site went to one target. Several rows may be about the same pair, and add up. */
+struct recording_transfer {
+    uint32_t id;
+    uint32_t set;
+    uint32_t module;
+    uint64_t site; /* the instruction's address in the dormant body */
+    /* The target, which is never in a twin. */
+    uint32_t target_module;      /* if it lies in a function that has a note; otherwise 0, and then: */
+    const char *target_file;     /* or a label such as "[anonymous code]" */
+    const char *target_function; /* as far as it is known, see elf/symbols.h */
+    uint64_t target_offset;      /* from the start of that function */
+    uint64_t target_address;     /* in the file; in the process if there is no file */
+    uint64_t count;
+    uint64_t repeats; /* of those, the times that the site had last gone there too, in this thread */
 };

@@ -11,8 +11,8 @@ const struct table_schema schema[TABLE_COUNT] = {
               "id INTEGER PRIMARY KEY, finished INT, started_us INT, duration_ns INT, scope INT, "
               "command TEXT, pid INT, cgroup TEXT, mode INT, every INT, budget REAL, burst_share REAL, "
               "overhead REAL, host TEXT, tsc_hz INT, tick_hz INT, why_no_ticks TEXT, region_filter TEXT, "
-              "ending TEXT",
-              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+              "ending TEXT, interval INT, has_targets INT",
+              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_EVENTS] = TABLE("events", "id INTEGER PRIMARY KEY, name TEXT, period INT, is_instructions INT",
                            "REPLACE INTO events VALUES (?, ?, ?, ?)"),
     [TABLE_NAMES] =
@@ -46,4 +46,13 @@ const struct table_schema schema[TABLE_COUNT] = {
     [TABLE_LOSSES] =
         TABLE("losses", "process INT, name TEXT, detail TEXT, count INT, UNIQUE (process, name, detail)",
               "REPLACE INTO losses VALUES (?, ?, ?, ?)"),
+    [TABLE_TRANSFERS] = TABLE(
+        "transfers",
+        "id INTEGER PRIMARY KEY, set_id INT, module INT, site INT, target_module INT, target_file TEXT, "
+        "target_function TEXT, target_offset INT, target_address INT, count INT, repeats INT",
+        "REPLACE INTO transfers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+    [TABLE_PIECES] = TABLE(
+        "pieces",
+        "thread INT, start INT, end INT, by_clock INT, module INT, first_slot INT, block INT, changes BLOB",
+        "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?)"),
 };

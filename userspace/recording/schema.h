@@ -20,6 +20,8 @@ enum table_id {
     TABLE_COUNTERS,
     TABLE_TICKS,
     TABLE_LOSSES,
+    TABLE_TRANSFERS,
+    TABLE_PIECES,
     TABLE_COUNT,
 };
 

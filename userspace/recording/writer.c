@@ -216,7 +216,8 @@ void recording_put_info(struct recording_writer *writer, const struct recording_
         integer(info->scope), text(info->command), integer(info->pid), text(info->cgroup),
         integer(info->mode), integer(info->every), real(info->budget), real(info->burst_share),
         real(info->overhead), text(info->host), integer(info->tsc_hz), integer(info->tick_hz),
-        text(info->why_no_ticks), text(info->region_filter), text(info->ending));
+        text(info->why_no_ticks), text(info->region_filter), text(info->ending), integer(info->interval),
+        integer(info->has_targets));
 }
 
 void recording_put_event(struct recording_writer *writer, const struct recording_event *event)
@@ -276,6 +277,22 @@ void recording_add_ticks(struct recording_writer *writer, const struct recording
     PUT(writer, TABLE_TICKS, integer(ticks->process), integer(ticks->set), integer(ticks->event),
         integer(ticks->place), integer(ticks->module), integer(ticks->block), text(ticks->file),
         text(ticks->function), integer(ticks->address), integer(ticks->count));
+}
+
+void recording_put_transfer(struct recording_writer *writer, const struct recording_transfer *transfer)
+{
+    PUT(writer, TABLE_TRANSFERS, integer(transfer->id), integer(transfer->set), integer(transfer->module),
+        integer(transfer->site), integer(transfer->target_module), text(transfer->target_file),
+        text(transfer->target_function), integer(transfer->target_offset), integer(transfer->target_address),
+        integer(transfer->count), integer(transfer->repeats));
+}
+
+void recording_add_piece(struct recording_writer *writer, const struct recording_piece *piece,
+                         const GByteArray *changes)
+{
+    PUT(writer, TABLE_PIECES, integer(piece->thread), integer(piece->start), integer(piece->end),
+        integer(piece->by_clock), integer(piece->module), integer(piece->first_slot), integer(piece->block),
+        blob(changes->data, changes->len));
 }
 
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path)

@@ -57,6 +57,13 @@ void recording_put_loss(struct recording_writer *writer, uint32_t process, const
 /* Adds to what the place has. */
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks);
 
+/* The caller numbers them, from 1 up. */
+void recording_put_transfer(struct recording_writer *writer, const struct recording_transfer *transfer);
+/* In about the order of their ends, and before the counters that hold them. `changes`: see
+ * recording/changes.h. */
+void recording_add_piece(struct recording_writer *writer, const struct recording_piece *piece,
+                         const GByteArray *changes);
+
 /* Cheap. Returns the module's number, which is the same for the same build ID. */
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
 /*

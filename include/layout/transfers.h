@@ -1,0 +1,58 @@
+/*
+ * Where indirect jumps, indirect calls and returns go, for `record --cti`.
+ *
+ * Any test of whether they are wanted would slow every other recording. So each such site in a twin has a
+ * call of the runtime that nothing reaches, and a switch: an instruction whose opcode the collector changes
+ * to reach it. That is one byte, and the program does the same with either value, so a thread may be running
+ * there.
+ *
+ * The collector switches a module's sites on before it lets the module run, and off when it leaves.
+ */
+#pragma once
+
+#include "layout/types.h"
+
+/* A switch's opcode may follow prefixes. Off: */
+#define SWITCH_RETURN 0xc3
+#define SWITCH_JUMP 0xff
+#define SWITCH_TEST 0xa9
+/* On. The first two let the thread run on into the call, and the last jumps to it. */
+#define SWITCH_RETURN_ON 0x90
+#define SWITCH_JUMP_ON 0x85
+#define SWITCH_TEST_ON 0xe9
+
+#define TRANSFER_BUCKET_BITS 14
+#define TRANSFER_SITE_BUCKET_BITS 12
+#define TRANSFER_MAX_PAIRS 262144
+
+#ifndef __ASSEMBLER__
+
+/* One site, target and set. A site may have several for the same target, which add up. */
+struct transfer_pair {
+    __u64 key;    /* the runtime's own */
+    __u64 target; /* as the twin had it, so perhaps in a twin */
+    __u64 count;  /* written last; 0 if the pair is not there yet */
+    __u64 repeats;
+    /* The runtime's own. */
+    __u64 last_target;
+    __u32 next;
+    __u32 first_of_site;
+    __u32 next_site;
+
+    __s32 site;       /* from the module's struct control_module to where the site's call returns */
+    __u32 generation; /* arena_header.code_generation when the pair was first seen */
+    __u16 module;     /* in the arena's table */
+    __u16 set;
+};
+LAYOUT_ASSERT_SIZE(struct transfer_pair, 64);
+
+/* One thread's. */
+struct transfer_table {
+    __u32 buckets[1 << TRANSFER_BUCKET_BITS]; /* the runtime's own, like the next */
+    __u32 site_buckets[1 << TRANSFER_SITE_BUCKET_BITS];
+    __u64 pair_count; /* may pass the end */
+    __u64 padding[7];
+    struct transfer_pair pairs[TRANSFER_MAX_PAIRS];
+};
+
+#endif
