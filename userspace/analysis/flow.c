@@ -27,6 +27,8 @@ struct flow {
     uint32_t step_count;
     struct step *steps;
     bool *watched; /* for each value, whether it cannot be negative once the counters are at rest */
+    uint32_t first_edge;
+    uint32_t *of_edge;
     uint32_t of_block[];
 };
 
@@ -35,6 +37,7 @@ struct arc {
     uint32_t to;
     uint32_t slot;
     uint32_t role;
+    uint32_t edge; /* numbered within the function, unless it is a block's arc */
 };
 
 struct symbol {
@@ -63,26 +66,27 @@ static struct arc arc_of_edge(const struct edge *edge, uint32_t block, uint32_t 
     switch (edge->kind) {
     case NOTE_EDGE_FALL:
     case NOTE_EDGE_TAKEN:
-        return (struct arc){2 * block + 1, 2 * edge->target, edge->slot, ROLE_EDGE};
+        return (struct arc){2 * block + 1, 2 * edge->target, edge->slot, .role = ROLE_EDGE};
     case NOTE_EDGE_EXIT:
-        return (struct arc){2 * block + 1, outside, edge->slot, ROLE_EDGE};
+        return (struct arc){2 * block + 1, outside, edge->slot, .role = ROLE_EDGE};
     case NOTE_EDGE_CALLED:
-        return (struct arc){outside, 2 * block, edge->slot, ROLE_CALLS};
+        return (struct arc){outside, 2 * block, edge->slot, .role = ROLE_CALLS};
     case NOTE_EDGE_CROSS:
-        return (struct arc){outside, 2 * block, edge->slot, ROLE_SIGNED};
+        return (struct arc){outside, 2 * block, edge->slot, .role = ROLE_SIGNED};
     default:
-        return (struct arc){outside, 2 * block, edge->slot, ROLE_EDGE};
+        return (struct arc){outside, 2 * block, edge->slot, .role = ROLE_EDGE};
     }
 }
 
 static void add_block(struct peeler *peeler, const struct notes *notes, const struct block *block,
                       uint32_t number)
 {
-    struct arc arc = {2 * number, 2 * number + 1, block->slot, number};
+    struct arc arc = {2 * number, 2 * number + 1, block->slot, .role = number};
 
     g_array_append_val(peeler->arcs, arc);
     for (uint32_t i = 0; i < block->edge_count; i++) {
         arc = arc_of_edge(&notes->edges[block->first_edge + i], number, peeler->outside);
+        arc.edge = block->first_edge + i - peeler->flow->first_edge;
         g_array_append_val(peeler->arcs, arc);
     }
     for (uint32_t i = 0; i < block->site_count; i++) {
@@ -138,6 +142,8 @@ static void learn(struct peeler *peeler, const struct arc *arc, uint32_t value)
     peeler->known_arcs++;
     if (arc->role != ROLE_SIGNED)
         watch(peeler, value);
+    if (arc->role >= ROLE_SIGNED)
+        flow->of_edge[arc->edge] = value;
     if (arc->role == ROLE_CALLS)
         flow->calls = add(peeler, (struct symbol){flow->calls, false}, (struct symbol){value, false}).value;
     else if (arc->role < ROLE_SIGNED)
@@ -219,8 +225,10 @@ struct flow *flow_new(const struct notes *notes, const struct function *function
     struct peeler peeler = {flow, arcs, steps, watched, vertices, .outside = 2 * blocks};
 
     flow->zero = flow->calls = function->slot_count;
+    flow->first_edge = blocks ? notes->blocks[function->first_block].first_edge : 0;
     for (uint32_t i = 0; i < blocks; i++)
         add_block(&peeler, notes, &notes->blocks[function->first_block + i], i);
+    flow->of_edge = g_new(uint32_t, arcs->len - blocks);
     peel(&peeler);
     if (peeler.known_arcs != arcs->len) {
         fail(error, DBMBPF_ERROR_DAMAGED, "the note of %s is damaged: a cycle of its blocks has no counter",
@@ -237,6 +245,7 @@ void flow_free(struct flow *flow)
         return;
     g_free(flow->steps);
     g_free(flow->watched);
+    g_free(flow->of_edge);
     g_free(flow);
 }
 
@@ -248,6 +257,11 @@ uint32_t flow_value_count(const struct flow *flow)
 uint32_t flow_value_of_block(const struct flow *flow, uint32_t block)
 {
     return flow->of_block[block];
+}
+
+uint32_t flow_value_of_edge(const struct flow *flow, uint32_t edge)
+{
+    return flow->of_edge[edge - flow->first_edge];
 }
 
 uint32_t flow_value_of_calls(const struct flow *flow)

@@ -17,6 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
 
 uint32_t flow_value_count(const struct flow *flow);
 uint32_t flow_value_of_block(const struct flow *flow, uint32_t block);
+/* `edge` is an index into the notes' `edges`. */
+uint32_t flow_value_of_edge(const struct flow *flow, uint32_t edge);
 uint32_t flow_value_of_calls(const struct flow *flow);
 
 /*
