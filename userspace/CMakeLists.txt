@@ -15,7 +15,7 @@ target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 
 add_library(dbmbpf_recording STATIC
   recording/changes.c recording/database.c recording/load.c recording/losses.c recording/reader.c recording/schema.c
-  recording/sparse.c recording/writer.c)
+  recording/pieces.c recording/sparse.c recording/writer.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 add_subdirectory(collect)
@@ -24,6 +24,7 @@ add_library(dbmbpf_analysis STATIC
   analysis/code_cells.c analysis/demangle.c analysis/estimate.c analysis/flow.c analysis/grouping.c
   analysis/inspection.c analysis/instruction.c analysis/join.c analysis/join_estimates.c
   analysis/join_ticks.c analysis/metric.c analysis/mix.c analysis/notices_estimates.c
+  analysis/ledger.c analysis/timeline.c analysis/vectors.c
   analysis/notices_time.c analysis/plan.c analysis/pool.c
   analysis/report.c analysis/report_columns.c analysis/report_notices.c analysis/row.c analysis/rows.c
   analysis/scope.c analysis/slowdown.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)

@@ -9,6 +9,8 @@
  */
 #include "analysis/flow.h"
 
+#include <string.h>
+
 /* What an arc's flow means, unless it is a block's number. */
 #define ROLE_EDGE UINT32_MAX
 #define ROLE_CALLS (UINT32_MAX - 1)
@@ -21,8 +23,17 @@ struct step {
     int32_t sign; /* of `right` */
 };
 
+/* The arc by which a vertex was peeled, which leads towards the root of its tree. */
+struct ascent {
+    uint32_t parent : 30;
+    uint32_t exists : 1;
+    uint32_t through_block : 1;
+};
+
 struct flow {
-    uint32_t zero; /* the value that follows the slots, and comes before those of the steps */
+    uint32_t block_count;
+    struct ascent *ascents; /* for each vertex */
+    uint32_t zero;          /* the value that follows the slots, and comes before those of the steps */
     uint32_t calls;
     uint32_t step_count;
     struct step *steps;
@@ -166,12 +177,14 @@ static void peel_from(struct peeler *peeler, uint32_t leaf)
         struct vertex *vertex = &peeler->vertices[leaf];
         const struct arc *arc = &g_array_index(peeler->arcs, struct arc, vertex->arcs);
         bool leaves = leaf == arc->from;
+        uint32_t parent = leaves ? arc->to : arc->from;
         uint32_t value = evaluate(peeler, leaves ? vertex->surplus : negate(vertex->surplus));
 
         learn(peeler, arc, value);
         link_arc(peeler, vertex->arcs, -1);
         vertex->surplus.value = peeler->flow->zero;
-        leaf = leaves ? arc->to : arc->from;
+        peeler->flow->ascents[leaf] = (struct ascent){parent, true, arc->role < ROLE_SIGNED};
+        leaf = parent;
         pour(peeler, leaf, (struct symbol){value, !leaves});
     }
 }
@@ -224,6 +237,8 @@ struct flow *flow_new(const struct notes *notes, const struct function *function
     g_autofree struct vertex *vertices = g_new0(struct vertex, 2UL * blocks + 1);
     struct peeler peeler = {flow, arcs, steps, watched, vertices, .outside = 2 * blocks};
 
+    flow->block_count = blocks;
+    flow->ascents = g_new0(struct ascent, 2UL * blocks + 1);
     flow->zero = flow->calls = function->slot_count;
     flow->first_edge = blocks ? notes->blocks[function->first_block].first_edge : 0;
     for (uint32_t i = 0; i < blocks; i++)
@@ -243,6 +258,7 @@ void flow_free(struct flow *flow)
 {
     if (!flow)
         return;
+    g_free(flow->ascents);
     g_free(flow->steps);
     g_free(flow->watched);
     g_free(flow->of_edge);
@@ -269,17 +285,32 @@ uint32_t flow_value_of_calls(const struct flow *flow)
     return flow->calls;
 }
 
-uint64_t flow_solve(const struct flow *flow, uint64_t *values)
+void flow_solve_signed(const struct flow *flow, uint64_t *values)
 {
-    uint32_t count = flow_value_count(flow);
-    uint64_t cut_off = 0;
-
     values[flow->zero] = 0;
     for (uint32_t i = 0; i < flow->step_count; i++) {
         struct step step = flow->steps[i];
 
         values[flow->zero + 1 + i] = values[step.left] + (uint64_t)(int64_t)step.sign * values[step.right];
     }
+}
+
+void flow_correct(const struct flow *flow, uint32_t block, int8_t *corrections)
+{
+    memset(corrections, 0, flow->block_count);
+    /* The solution has sent that execution up the tree: along some arcs, and against others. */
+    for (uint32_t vertex = 2 * block; flow->ascents[vertex].exists; vertex = flow->ascents[vertex].parent) {
+        if (flow->ascents[vertex].through_block)
+            corrections[vertex / 2] = vertex % 2 ? 1 : -1;
+    }
+}
+
+uint64_t flow_solve(const struct flow *flow, uint64_t *values)
+{
+    uint32_t count = flow_value_count(flow);
+    uint64_t cut_off = 0;
+
+    flow_solve_signed(flow, values);
     for (uint32_t i = 0; i < count; i++) {
         if ((int64_t)values[i] >= 0)
             continue;

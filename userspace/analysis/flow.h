@@ -26,7 +26,14 @@ uint32_t flow_value_of_calls(const struct flow *flow);
  * executions that the counters caught in mid-flight.
  */
 uint64_t flow_solve(const struct flow *flow, uint64_t *values);
-/* The same for weighted sums of counters, which may be negative. */
+/* The same, but leaves what came out negative. */
+void flow_solve_signed(const struct flow *flow, uint64_t *values);
+/*
+ * The solution takes every execution to have left the function. If one is about to run `block` instead, this
+ * sets what must be added to each block's value: -1, 0 or 1.
+ */
+void flow_correct(const struct flow *flow, uint32_t block, int8_t *corrections);
+/* The same as flow_solve_signed() for weighted sums of counters, which may be negative. */
 void flow_solve_lanes(const struct flow *flow, struct lanes *values);
 /* Given what a unit of each value is worth, leaves in the slots' places what a unit of each slot is. */
 void flow_trace_back(const struct flow *flow, double *worths);

@@ -198,7 +198,7 @@ static void add_set(struct scopes *scopes, const struct set *set)
         scope->time_ns = process->counted_ns;
 }
 
-static uint64_t to_nanoseconds(uint64_t cycles, uint64_t hz)
+uint64_t to_nanoseconds(uint64_t cycles, uint64_t hz)
 {
     return hz ? (uint64_t)((unsigned __int128)cycles * NS_PER_SECOND / hz) : 0;
 }

@@ -70,3 +70,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scopes, scopes_free)
 
 /* NULL if no row takes them. */
 struct batch *scopes_batch_of_ticks(struct scopes *scopes, const struct ticks *ticks);
+
+/* 0 if `hz` is. */
+uint64_t to_nanoseconds(uint64_t cycles, uint64_t hz);

@@ -29,6 +29,7 @@ struct interval {
     uint64_t start_ns;           /* since the recording began */
     uint64_t end_ns;
     bool by_clock;    /* the thread cut it by its instructions, or it is the last of a thread that does */
+    bool is_last;     /* no cut ended it, so it may be short */
     uint32_t next_id; /* the block that the thread ran right after it, or 0 if that is not known */
     const struct vector_entry *entries; /* in the order of their ids */
     uint32_t entry_count;
@@ -46,5 +47,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Vectors, vectors_free)
 uint32_t vectors_block_count(const struct vectors *vectors);
 const struct vector_block *vectors_block(const struct vectors *vectors, uint32_t id);
 
-/* Each thread's come in order. One lasts until the next call. NULL at the end, and with an error. */
+/* The threads that have intervals, in the order of their processes and then their own. */
+const GPtrArray *vectors_threads(const struct vectors *vectors);
+
+/* Each thread's come in order, and together. One lasts until the next call. NULL at the end, and with an
+ * error. */
 const struct interval *vectors_next(struct vectors *vectors, GError **error);

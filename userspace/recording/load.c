@@ -148,7 +148,7 @@ static void load_module(struct loader *loader)
     struct module *module = add_to(loader->recording->modules, sizeof *module);
 
     module->index = loader->recording->modules->len - 1;
-    next_id(loader, TABLE_MODULES, module);
+    module->id = next_id(loader, TABLE_MODULES, module);
     module->build_id = next_text(loader);
     module->path = next_text(loader);
 }
@@ -358,6 +358,17 @@ static void load_table(struct loader *loader, sqlite3 *database, enum table_id t
         database_fail(database, &loader->failure);
 }
 
+static void find_last_piece(struct loader *loader, sqlite3 *database)
+{
+    g_autoptr(sqlite3_stmt) row = NULL;
+
+    if (sqlite3_prepare_v2(database, "SELECT max(rowid) FROM pieces", -1, &row, NULL) == SQLITE_OK &&
+        sqlite3_step(row) == SQLITE_ROW)
+        loader->recording->last_piece = sqlite3_column_int64(row, 0);
+    else
+        database_fail(database, &loader->failure);
+}
+
 bool recording_load(struct recording *recording, GError **error)
 {
     g_autoptr(sqlite3) database = database_open(recording->path, error);
@@ -373,6 +384,8 @@ bool recording_load(struct recording *recording, GError **error)
             load_table(&loader, database, i);
     }
     resolve(&loader, TABLE_INFO, 1);
+    if (!loader.failure)
+        find_last_piece(&loader, database);
     for (int i = 0; i < TABLE_COUNT; i++)
         g_hash_table_unref(loader.by_id[i]);
     if (loader.failure)

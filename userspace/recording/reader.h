@@ -10,6 +10,7 @@
 
 struct module {
     uint32_t index; /* in the recording's `modules` */
+    uint32_t id;    /* in the file */
     const char *build_id;
     const char *path;
     /* All NULL if the collector did not get to store them: */
@@ -80,6 +81,7 @@ typedef struct recording {
     struct recording_info info;
     bool finished;
     uint64_t counter_bytes;
+    int64_t last_piece;                    /* the row up to which recording/pieces.h reads */
     bool lacks_twins;                      /* all its blocks are from --dbmbpf=notes */
     const struct recording_event *retired; /* the event of retired instructions, or NULL */
     GPtrArray *events;                     /* struct recording_event, numbered from 1 in this order */

@@ -1,0 +1,62 @@
+/*
+ * An account for each function that ran in a set: its counters so far, and how much of its final counts has
+ * been paid out. Counters need not agree while they run, but what is paid out is never negative, and in the
+ * end it is exactly what a report has.
+ */
+#pragma once
+
+#include "analysis/plan.h"
+
+/* A block may come more than once. */
+struct block_gain {
+    const struct set *set;
+    const struct module *module;
+    const struct block *block;
+    uint64_t executions;
+    uint64_t instructions; /* never 0 */
+};
+
+struct set_gain {
+    const struct set *set;
+    uint64_t metrics[METRIC_COUNT];
+};
+
+/* What was paid out. It lasts until the next call that gives one. */
+struct gains {
+    const struct block_gain *blocks;
+    size_t block_count;
+    const struct set_gain *sets;
+    size_t set_count;
+};
+
+struct account {
+    const struct set *set;
+    const struct plan *plan;
+    uint32_t module; /* its index */
+    uint32_t first_slot;
+    uint32_t slot_count;
+    uint32_t claim_count;
+    uint64_t *slots;
+    struct claim *claims;
+    bool due;
+};
+
+typedef struct ledger Ledger;
+
+/* `selected`: for each set, whether it gets accounts. */
+struct ledger *ledger_new(const struct recording *recording, const bool *selected, GError **error);
+void ledger_free(struct ledger *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
+
+/* The account that has this slot of the module, or NULL. */
+struct account *ledger_find(const struct ledger *ledger, const struct set *set, const struct module *module,
+                            uint32_t slot);
+/* Has the next ledger_settle() look at it. */
+void ledger_make_due(struct ledger *ledger, struct account *account);
+/* Sets the slots of a set's accounts to zero. */
+void ledger_restart(struct ledger *ledger, const struct set *set);
+
+/* Pays out what the slots of the due accounts say. In `running`, if any, `block` is about to run. */
+struct gains ledger_settle(struct ledger *ledger, const struct account *running, uint32_t block);
+/* What these sets have not been paid yet. */
+struct gains ledger_balance(struct ledger *ledger, const GPtrArray *sets);

@@ -1,0 +1,30 @@
+/* A recording's pieces, solved: what each thread's sets did between two cuts, block by block. */
+#pragma once
+
+#include "analysis/ledger.h"
+#include "recording/pieces.h"
+
+struct stretch {
+    const struct thread *thread;
+    uint64_t start_ns; /* since the recording began */
+    uint64_t end_ns;
+    bool by_clock; /* the thread cut it, or it is the last of a thread that cut the one before */
+    bool is_last;  /* every thread has one, whose end is an estimate */
+    /* What the thread ran next, if that is known and in a selected set: */
+    const struct module *next_module;
+    const struct block *next_block;
+    struct gains gains; /* perhaps none */
+};
+
+typedef struct timeline Timeline;
+
+/* `selected`: for each set, whether it is wanted. No error here names the file. */
+struct timeline *timeline_open(const struct recording *recording, const bool *selected,
+                               enum piece_order order, GError **error);
+void timeline_free(struct timeline *timeline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
+
+/* What a thread's stretches that are still to come add up to. It lasts until the next call of either. */
+struct gains timeline_rest(struct timeline *timeline, const struct thread *thread);
+/* NULL at the end, and with an error. */
+const struct stretch *timeline_next(struct timeline *timeline, GError **error);
