@@ -28,6 +28,8 @@ add_library(dbmbpf_analysis STATIC
   analysis/notices_time.c analysis/plan.c analysis/pool.c
   analysis/report.c analysis/report_columns.c analysis/report_notices.c analysis/row.c analysis/rows.c
   analysis/scope.c analysis/slowdown.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
+target_sources(dbmbpf_analysis PRIVATE
+  analysis/cti.c analysis/cti_columns.c analysis/cti_figures.c analysis/targets.c)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
 
@@ -37,5 +39,6 @@ target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JS
 add_executable(dbmbpf
   commands/doctor.c commands/inspect.c commands/main.c commands/options.c commands/print.c commands/record.c
   commands/report.c)
+target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output)

@@ -13,6 +13,7 @@ enum dimension {
     BY_BLOCK,
     BY_LINE,
     BY_OP,
+    BY_SITE, /* a control transfer instruction */
     DIMENSION_COUNT,
 };
 
@@ -20,19 +21,21 @@ struct grouping {
     bool by[DIMENSION_COUNT];
     enum dimension order[DIMENSION_COUNT];
     size_t count;
+    bool of_transfers; /* rows also have the directions of branches, and targets */
 };
 
 bool grouping_parse(const char *list, struct grouping *grouping, GError **error);
+bool grouping_parse_transfers(const char *list, struct grouping *grouping, GError **error);
 
 /* Whether rows can hold parts of a block. */
 static inline bool grouping_splits_blocks(const struct grouping *grouping)
 {
-    return grouping->by[BY_LINE] || grouping->by[BY_OP];
+    return grouping->by[BY_LINE] || grouping->by[BY_OP] || grouping->by[BY_SITE];
 }
 
 static inline bool grouping_has_function(const struct grouping *grouping)
 {
-    return grouping->by[BY_FUNCTION] || grouping->by[BY_BLOCK];
+    return grouping->by[BY_FUNCTION] || grouping->by[BY_BLOCK] || grouping->by[BY_SITE];
 }
 
 static inline bool grouping_has_whole_functions(const struct grouping *grouping)

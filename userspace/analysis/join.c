@@ -5,6 +5,7 @@
 #include "analysis/join.h"
 
 #include "analysis/pending.h"
+#include "analysis/targets.h"
 
 /*
  * In a sum, one set's counts can hide that another's were cut off in mid-flight. So sets are solved one by
@@ -177,6 +178,8 @@ struct join *join_new(const struct recording *recording, const struct grouping *
         return NULL;
     }
     join_ticks(join);
+    if (grouping->of_transfers && recording->info.has_targets)
+        join->targets = targets_new(join->scopes, join->planner);
     return g_steal_pointer(&join);
 }
 
@@ -184,6 +187,7 @@ void join_free(struct join *join)
 {
     if (!join)
         return;
+    targets_free(join->targets);
     pool_clear(&join->rows);
     sums_free(join->sums);
     planner_free(join->planner);

@@ -11,13 +11,21 @@ typedef struct join {
     struct planner *planner;
     struct sums *sums;
     struct pool rows;
-    uint64_t cut_off; /* see flow_solve() */
-    double ticks;     /* of the clock, while their threads were to be counted */
+    struct targets *targets; /* in a grouping of transfers, if the recording has them */
+    uint64_t cut_off;        /* see flow_solve() */
+    double ticks;            /* of the clock, while their threads were to be counted */
 } Join;
 
 struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error);
 void join_free(struct join *join);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Join, join_free)
+
+/* By site, the instructions that are no transfers are in rows too, since estimates go by all that ran. */
+static inline bool join_shows_row(const struct join *join, const struct row *row)
+{
+    return !join->grouping.of_transfers ||
+           (join->grouping.by[BY_SITE] ? row->place->site : !row->place->foreign);
+}
 
 /* Its parts, which add what was not counted, and the ticks. */
 bool join_estimates(struct join *join, GError **error);

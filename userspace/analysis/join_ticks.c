@@ -70,7 +70,7 @@ static void add_clock_ticks(struct join *join, const struct batch *batch, const 
         add_time(join, batch, planner_place(join->planner, NULL, NULL, NULL), ticks, 1);
     else if (ticks->record.place >= TICK_OWN && grouping_has_whole_functions(grouping))
         add_time(join, batch, planner_place_of_foreign(join->planner, ticks), ticks, 1);
-    else if (!block_has_row(join, ticks) || grouping->by[BY_OP])
+    else if (!block_has_row(join, ticks) || grouping->by[BY_OP] || grouping->by[BY_SITE])
         return;
     else if (grouping->by[BY_LINE])
         add_time_by_line(join, batch, ticks);

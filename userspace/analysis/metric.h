@@ -40,6 +40,17 @@ enum metric {
 const char *metric_name(enum metric metric);
 enum unit metric_unit(enum metric metric);
 
+static inline bool metric_is_transfer(unsigned metric)
+{
+    return metric >= METRIC_COND && metric <= METRIC_RETURN;
+}
+
+/* Returns are among these. */
+static inline bool metric_is_indirect(unsigned metric)
+{
+    return metric == METRIC_INDIRECT_JUMP || metric == METRIC_INDIRECT_CALL || metric == METRIC_RETURN;
+}
+
 /* Its part in the instructions that a processor retires, which has nops and not a rep's elements. */
 static inline int metric_retired(unsigned metric)
 {

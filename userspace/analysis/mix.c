@@ -10,12 +10,12 @@ static const struct class_metrics {
     [MEMORY_OTHER] = {METRIC_OTHER_LOADS, METRIC_OTHER_STORES, METRIC_OTHER_BYTES},
 };
 
-static uint32_t *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
+static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
 {
     struct share share = {.address = address, .op = op, .slot = slot};
 
     g_array_append_val(shares, share);
-    return g_array_index(shares, struct share, shares->len - 1).amounts;
+    return &g_array_index(shares, struct share, shares->len - 1);
 }
 
 static void add_execution(uint32_t *amounts, const struct instruction *instruction)
@@ -59,7 +59,7 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
     if (!note_site_has_slot(site->kind))
         return;
 
-    uint32_t *amounts = add_share(shares, address, instruction->op, site->slot);
+    uint32_t *amounts = add_share(shares, address, instruction->op, site->slot)->amounts;
     if (site->kind == NOTE_SITE_REP) {
         add_execution(amounts, instruction);
         add_accesses(amounts, instruction);
@@ -115,16 +115,23 @@ bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *b
             continue;
 
         uint64_t end = address + instruction.length - block->code.start;
-        for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++)
+        bool has_switch = false;
+        for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++) {
             apply_site(shares, address, &instruction, &notes->sites[site]);
+            has_switch |= notes->sites[site].kind == NOTE_SITE_SWITCH;
+        }
 
         bool unknown_length = instruction.kind == METRIC_REP && instruction.access_count;
         if (unknown_length || is_branch(previous) || is_hidden_loop(notes, block, address, &instruction))
             exact = false;
 
-        uint32_t *amounts = add_share(shares, address, instruction.op, NO_SLOT);
-        add_execution(amounts, &instruction);
-        add_accesses(amounts, &instruction);
+        struct share *share = add_share(shares, address, instruction.op, NO_SLOT);
+        add_execution(share->amounts, &instruction);
+        add_accesses(share->amounts, &instruction);
+        share->transfer = metric_is_transfer(instruction.kind) ? instruction.kind : 0;
+        share->ends_block = address + instruction.length == block->code.end;
+        /* The linker may have made the transfer a direct one. */
+        share->has_switch = has_switch && metric_is_indirect(instruction.kind);
         previous = instruction.kind;
     }
     return exact;

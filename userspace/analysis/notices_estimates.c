@@ -51,6 +51,8 @@ static void report_gaps(struct document *document, const struct join *join)
         const struct row *row = join->rows.items->pdata[i];
         enum basis basis = row_basis(join->recording, row);
 
+        if (!join_shows_row(join, row))
+            continue;
         unreached += basis == BASIS_NOT_REACHED;
         unknown += basis == BASIS_ESTIMATED && row_error(join->recording, row, SPREAD_INSTRUCTIONS) < 0;
     }

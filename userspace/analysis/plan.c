@@ -30,6 +30,12 @@ static struct place describe_place(const struct grouping *grouping, const struct
         place.op = share->op;
     place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, (uintptr_t)place.source.file,
                     (uint64_t)place.source.line << 32 | place.op);
+    if (grouping->by[BY_SITE] && share && share->transfer) {
+        place.site = share->address;
+        place.transfer = share->transfer;
+        place.has_switch = share->has_switch;
+        place.key = KEY((uintptr_t)place.function, place.site);
+    }
     return place;
 }
 
@@ -87,12 +93,45 @@ static void switch_piece(struct builder *builder, const struct block *block, con
     };
 }
 
+/*
+ * The edge by which the conditional branch that ends a block is taken: to a block, or out of the function if
+ * it is a tail call. A branch in inline assembly has none, and then the block has only one way out.
+ */
+static bool find_taken_edge(const struct notes *notes, const struct block *block, uint32_t *taken)
+{
+    bool falls = false, exits = false;
+
+    for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
+        enum note_edge_kind kind = notes->edges[i].kind;
+
+        if (kind == NOTE_EDGE_TAKEN || kind == NOTE_EDGE_EXIT)
+            *taken = i;
+        if (kind == NOTE_EDGE_TAKEN)
+            return true;
+        falls |= kind == NOTE_EDGE_FALL;
+        exits |= kind == NOTE_EDGE_EXIT;
+    }
+    return falls && exits;
+}
+
+/* The growing piece is that of the branch. */
+static void add_direction(struct builder *builder, const struct block *block, const struct share *branch)
+{
+    uint32_t edge = 0;
+
+    if (!find_taken_edge(builder->plan->module->notes, block, &edge))
+        return;
+    builder->amounts[TALLY_DECIDED]++;
+    switch_piece(builder, block, branch, flow_value_of_edge(builder->plan->flow, edge));
+    builder->amounts[TALLY_TAKEN]++;
+}
+
 static void add_block(struct builder *builder, uint32_t index)
 {
     const struct module *module = builder->plan->module;
     const struct block *block = &module->notes->blocks[builder->plan->function->first_block + index];
     bool exact = mix_of_block(module->notes, module->code, block, builder->shares);
-    bool splits_blocks = builder->planner->grouping->by[BY_LINE] || builder->planner->grouping->by[BY_OP];
+    bool splits_blocks = grouping_splits_blocks(builder->planner->grouping);
     uint32_t executions = flow_value_of_block(builder->plan->flow, index);
     bool first = true;
 
@@ -116,6 +155,8 @@ static void add_block(struct builder *builder, uint32_t index)
             builder->amounts[TALLY_EXECUTIONS] = 1;
             first = false;
         }
+        if (builder->planner->grouping->of_transfers && share->transfer == METRIC_COND && share->ends_block)
+            add_direction(builder, block, share);
     }
 }
 

@@ -17,7 +17,9 @@
 enum tally {
     TALLY_CALLS = METRIC_COUNT,
     TALLY_EXECUTIONS,
-    TALLY_TICKS, /* these three are in TICK_PARTS, since a block's lines share its ticks */
+    TALLY_DECIDED, /* conditional branches whose direction is known; only in a grouping of transfers */
+    TALLY_TAKEN,   /* of those */
+    TALLY_TICKS,   /* these three are in TICK_PARTS, since a block's lines share its ticks */
     TALLY_UNCOUNTED_TICKS,
     TALLY_TWINLESS_TICKS,
     TALLY_COUNTS, /* not 0 in a row that was given counts */
@@ -32,10 +34,13 @@ struct place {
     const struct function *function;
     const struct block *block;
     struct source_line source;
+    uint64_t site; /* by site, 0 stands for the function's other instructions */
     uint32_t op;
     uint32_t pending;            /* see analysis/pending.h */
     const struct ticks *foreign; /* some that fell in this function, if it has no blocks */
     bool is_code;                /* false if the grouping has no place */
+    uint8_t transfer;            /* these two are the site's: see struct share */
+    bool has_switch;
 };
 
 struct term {

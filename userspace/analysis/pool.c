@@ -29,9 +29,14 @@ void pool_clear(struct pool *pool)
     g_clear_pointer(&pool->items, g_ptr_array_unref);
 }
 
+void *pool_find(const struct pool *pool, struct key key)
+{
+    return g_hash_table_lookup(pool->index, &key);
+}
+
 void *pool_get(struct pool *pool, struct key key)
 {
-    struct key *item = g_hash_table_lookup(pool->index, &key);
+    struct key *item = pool_find(pool, key);
 
     if (!item) {
         item = g_malloc0(pool->item_size);

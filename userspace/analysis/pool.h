@@ -21,5 +21,7 @@ struct pool {
 /* `free_item` ends with g_free(). */
 struct pool pool_new(size_t item_size, GDestroyNotify free_item);
 void pool_clear(struct pool *pool);
+/* NULL if there is none. */
+void *pool_find(const struct pool *pool, struct key key);
 /* A new object is zero but for its key. */
 void *pool_get(struct pool *pool, struct key key);

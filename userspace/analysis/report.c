@@ -79,7 +79,7 @@ static void add_facts(struct table *facts, const struct recording *recording)
     add_mode_facts(facts, info);
 }
 
-struct document *report_document(const struct join *join, struct table **rows)
+struct document *report_start(const struct join *join)
 {
     struct document *document = document_new();
     struct table *facts = document_add_table(document, "recording", NULL);
@@ -87,6 +87,13 @@ struct document *report_document(const struct join *join, struct table **rows)
     document->title = make_title(join->recording);
     add_facts(facts, join->recording);
     report_add_notices(document, facts, join);
+    return document;
+}
+
+struct document *report_document(const struct join *join, struct table **rows)
+{
+    struct document *document = report_start(join);
+
     *rows = document_add_table(document, REPORT_ROWS, join);
     report_add_columns(*rows, join);
     g_ptr_array_extend((*rows)->rows, join->rows.items, NULL, NULL);

@@ -60,6 +60,8 @@ static struct cell address_cell(const struct query *query, const struct place *p
     if (place->foreign)
         return *place->foreign->record.function ? cell_address(query, place->foreign->record.address)
                                                 : cell_empty();
+    if (place->site)
+        return cell_address(query, place->site);
     return cell_address(query, place->block ? place->block->code.start : place->function->code.start);
 }
 
@@ -157,6 +159,7 @@ CELL_GETTER(get_still_running, row, cell_flag(row->scope->process->still_running
 CELL_GETTER(get_symbol, row, cell_text(symbol_of(row->place)))
 CELL_GETTER(get_demangled, row, cell_demangled(query, symbol_of(row->place)))
 CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->block, query->argument))
+CELL_GETTER(get_site, row, cell_site(query, row->place->function, row->place->site, query->argument))
 CELL_GETTER(get_module, row, cell_text(module_of(row->place)))
 CELL_GETTER(get_address, row, address_cell(query, row->place))
 CELL_GETTER(get_line, row, line_cell(query, row->place->source))
@@ -195,6 +198,7 @@ static const struct column key_columns[DIMENSION_COUNT][2] = {
     [BY_BLOCK] = {{"block", NULL, UNIT_TEXT, get_block, false}, {NULL, "block", UNIT_PATH, get_block, true}},
     [BY_LINE] = {{"line", "line", UNIT_PATH, get_line, 0}},
     [BY_OP] = {{"op", "op", UNIT_TEXT, get_op, 0}},
+    [BY_SITE] = {{"site", NULL, UNIT_TEXT, get_site, false}, {NULL, "site", UNIT_PATH, get_site, true}},
 };
 
 static void add(struct table *table, const char *name, const char *heading, enum unit unit, cell_getter *get,
@@ -229,6 +233,8 @@ static struct survey survey_rows(const struct join *join)
         const struct row *row = join->rows.items->pdata[i];
         enum basis basis = row_basis(join->recording, row);
 
+        if (!join_shows_row(join, row))
+            continue;
         survey.counts |= basis_has_counts(basis);
         survey.estimates |= basis == BASIS_ESTIMATED;
         survey.gaps |= !basis_has_counts(basis);
@@ -254,7 +260,7 @@ static void add_descriptions(struct table *table, const struct join *join, struc
         add(table, "parent", NULL, UNIT_ID, get_parent, 0);
         add(table, "still_running", NULL, UNIT_FLAG, get_still_running, 0);
     }
-    if (by[BY_BLOCK] && !by[BY_FUNCTION])
+    if (grouping_has_function(&join->grouping) && !by[BY_FUNCTION])
         add(table, "function", NULL, UNIT_TEXT, get_symbol, 0);
     if (grouping_has_function(&join->grouping)) {
         add(table, "demangled", NULL, UNIT_TEXT, get_demangled, 0);
@@ -308,6 +314,12 @@ static const struct column timing_columns[] = {
     {"self_time_ns", NULL, UNIT_NANOSECONDS, get_self_time, 0},
 };
 
+static void add_trust(struct table *table)
+{
+    add(table, "basis", NULL, UNIT_TEXT, get_basis, false);
+    add(table, "exact", NULL, UNIT_FLAG, get_exact, 0);
+}
+
 static void add_figures(struct table *table, const struct grouping *grouping)
 {
     bool by_region = grouping->by[BY_REGION];
@@ -335,8 +347,7 @@ static void add_figures(struct table *table, const struct grouping *grouping)
         add(table, "time_share", NULL, UNIT_SHARE, get_time_share, 0);
     if (!grouping_has_place(grouping))
         add(table, "uncounted_ticks", NULL, UNIT_COUNT, get_ticks, TALLY_UNCOUNTED_TICKS);
-    add(table, "basis", NULL, UNIT_TEXT, get_basis, false);
-    add(table, "exact", NULL, UNIT_FLAG, get_exact, 0);
+    add_trust(table);
 }
 
 /* Shows people a column, if the rows have it, after those shown so far. */
@@ -385,6 +396,14 @@ static void show_figures(struct table *table, const struct join *join, struct su
     }
 }
 
+static void show_trust(struct table *table, struct survey survey)
+{
+    if (survey.doubts)
+        show(table, "exact", "exact");
+    if (survey.gaps)
+        add(table, NULL, "", UNIT_TEXT, get_basis, true);
+}
+
 void report_add_columns(struct table *table, const struct join *join)
 {
     struct survey survey = survey_rows(join);
@@ -394,8 +413,27 @@ void report_add_columns(struct table *table, const struct join *join)
     add_figures(table, &join->grouping);
     show_figures(table, join, survey);
     add_events(table, join);
-    if (survey.doubts)
-        show(table, "exact", "exact");
-    if (survey.gaps)
-        add(table, NULL, "", UNIT_TEXT, get_basis, true);
+    show_trust(table, survey);
+}
+
+void report_add_key_columns(struct table *table, const struct join *join)
+{
+    add_keys(table, &join->grouping);
+    add_descriptions(table, join, survey_rows(join));
+}
+
+void report_add_instructions(struct table *table, const struct join *join, const char *name)
+{
+    g_autofree char *error = g_strconcat(name, "_error", NULL);
+
+    add(table, name, name, UNIT_COUNT, get_total, METRIC_INSTRUCTIONS);
+    add(table, table_keep(table, error), NULL, UNIT_COUNT, get_error, SPREAD_INSTRUCTIONS);
+    if (survey_rows(join).estimates)
+        add(table, NULL, "", UNIT_ERROR, get_relative_error, SPREAD_INSTRUCTIONS);
+}
+
+void report_add_trust_columns(struct table *table, const struct join *join)
+{
+    add_trust(table);
+    show_trust(table, survey_rows(join));
 }

@@ -7,6 +7,7 @@
 /* argv[0] is the command's name. The result is the exit status. */
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_cti(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

@@ -1,0 +1,65 @@
+#include "analysis/cti.h"
+#include "base/number.h"
+#include "commands/commands.h"
+#include "commands/view.h"
+
+#include <stdlib.h>
+
+#define MAX_HOTTEST 10000
+
+static bool show(const struct view *view, const struct grouping *grouping, unsigned hottest, GError **error)
+{
+    g_autoptr(Recording) recording = recording_read(view->path, error);
+    g_autoptr(Cti) cti = recording ? cti_new(recording, grouping, error) : NULL;
+
+    if (!cti)
+        return false;
+
+    struct table *rows = NULL;
+    g_autoptr(Document) document = cti_document(cti, hottest, &rows);
+    return view_print(view, document, rows, cti_order(grouping), error);
+}
+
+static bool run(char **argv, GError **error)
+{
+    g_auto(View) view = {0};
+    g_autofree char *hottest_text = NULL;
+    uint64_t hottest = CTI_DEFAULT_HOTTEST;
+    struct grouping grouping;
+    const GOptionEntry options[] = {
+        VIEW_OPTIONS(view,
+                     "Any of region (the default), thread, process, function and site, joined by commas",
+                     "Sort by this column instead of transfers or executions"),
+        {"hottest", 0, 0, G_OPTION_ARG_FILENAME, &hottest_text,
+         "With --by site, name the N hottest targets of each (default: " G_STRINGIFY(CTI_DEFAULT_HOTTEST) ")",
+         "N"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct command_syntax syntax = {
+        .arguments = "[FILE]",
+        .summary =
+            "Show the branches, calls and returns of a recording, " RECORDING_DEFAULT_PATH
+            " unless FILE is given.\nOne from dbmbpf record --cti also says where the indirect ones went.",
+        .examples = "Examples:\n"
+                    "  dbmbpf cti\n"
+                    "  dbmbpf cti --by function --sort indirect_call\n"
+                    "  dbmbpf cti --by site --sort targets -n 10\n"
+                    "  dbmbpf cti run.data --by region,site --format csv -o sites.csv\n",
+        .options = options,
+    };
+
+    if (!view_parse(&view, &syntax, argv, error) || !grouping_parse_transfers(view.by, &grouping, error))
+        return false;
+    if (hottest_text && !grouping.by[BY_SITE])
+        return fail(error, DBMBPF_ERROR_USAGE, "--hottest names the targets of sites, so it needs --by site");
+    if (hottest_text && !number_parse_unsigned("--hottest", hottest_text, 0, MAX_HOTTEST, &hottest, error))
+        return false;
+    return show(&view, &grouping, (unsigned)hottest, error);
+}
+
+int command_cti(int argc G_GNUC_UNUSED, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+
+    return run(argv, &error) ? EXIT_SUCCESS : command_fail(error);
+}

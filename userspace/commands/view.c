@@ -1,0 +1,63 @@
+#include "commands/view.h"
+
+#include "analysis/report.h"
+#include "base/number.h"
+#include "commands/commands.h"
+
+void view_clear(struct view *view)
+{
+    g_free(view->by);
+    g_free(view->format_name);
+    g_free(view->sort);
+    g_free(view->limit_text);
+    g_free(view->output);
+    g_free(view->path);
+}
+
+bool view_parse(struct view *view, const struct command_syntax *syntax, char **argv, GError **error)
+{
+    g_auto(GStrv) files = command_parse(syntax, argv, error);
+
+    if (!files)
+        return false;
+    if (g_strv_length(files) > 1)
+        return fail(error, DBMBPF_ERROR_USAGE, "%s takes one recording, but '%s' is a second", argv[0],
+                    files[1]);
+    view->path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
+    view->by = view->by ? view->by : g_strdup("region");
+    if (!format_parse(view->format_name ? view->format_name : "table", &view->format, error))
+        return false;
+    view->limit = view->format == FORMAT_TABLE ? VIEW_TABLE_ROWS : 0;
+    return !view->limit_text ||
+           number_parse_unsigned("--limit", view->limit_text, 0, INT32_MAX, &view->limit, error);
+}
+
+static void limit_rows(struct document *document, struct table *rows, uint64_t limit)
+{
+    if (limit == 0 || rows->rows->len <= limit)
+        return;
+
+    struct notice notice = {"rows_left_out",
+                            g_strdup_printf("Rows left out: %u of %u; -n 0 shows them all.",
+                                            rows->rows->len - (guint)limit, rows->rows->len)};
+    g_array_prepend_val(document->notices, notice);
+    g_ptr_array_set_size(rows->rows, (gint)limit);
+}
+
+bool view_print(const struct view *view, struct document *document, struct table *rows, const char *order,
+                GError **error)
+{
+    const struct column *sort = table_find_column(rows, view->sort ? view->sort : order, error);
+
+    if (!sort)
+        return false;
+    table_sort(rows, sort);
+    if (view->sort)
+        table_show(rows, sort);
+    limit_rows(document, rows, view->limit);
+    if (view->format == FORMAT_CSV)
+        document_keep_table(document, REPORT_ROWS, NULL);
+    else if (view->format == FORMAT_TABLE)
+        g_ptr_array_remove_index(document->tables, REPORT_FACTS_INDEX);
+    return print_document(document, view->format, view->output, view->path, error);
+}

@@ -1,0 +1,42 @@
+/* What the commands that show a recording's rows share: their options, and sorting, cutting and printing. */
+#pragma once
+
+#include "commands/print.h"
+
+#define VIEW_TABLE_ROWS 25
+
+typedef struct view {
+    /* The options, as typed: */
+    char *by;
+    char *format_name;
+    char *sort;
+    char *limit_text;
+    char *output;
+    /* From view_parse(): */
+    char *path;
+    enum format format;
+    uint64_t limit; /* 0 for none */
+} View;
+
+void view_clear(struct view *view);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(View, view_clear)
+
+/* clang-format off */
+#define VIEW_OPTIONS(view, by_help, sort_help)                                                               \
+    {"by", 0, 0, G_OPTION_ARG_FILENAME, &(view).by, by_help, "LIST"},                                        \
+    FORMAT_OPTION(&(view).format_name),                                                                      \
+    {"sort", 0, 0, G_OPTION_ARG_FILENAME, &(view).sort, sort_help, "COLUMN"},                                \
+    {"limit", 'n', 0, G_OPTION_ARG_FILENAME, &(view).limit_text,                                             \
+     "Show the first N rows, or all with 0 (default: " G_STRINGIFY(VIEW_TABLE_ROWS)                          \
+     " in a table, otherwise all)", "N"},                                                                    \
+    OUTPUT_OPTION(&(view).output)
+/* clang-format on */
+
+struct command_syntax;
+
+/* `syntax` has the view's options. */
+bool view_parse(struct view *view, const struct command_syntax *syntax, char **argv, GError **error);
+/* `order` is the column to sort by unless the user gave one. Only JSON has the facts, and CSV only the rows.
+ */
+bool view_print(const struct view *view, struct document *document, struct table *rows, const char *order,
+                GError **error);
