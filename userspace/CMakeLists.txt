@@ -24,7 +24,7 @@ add_library(dbmbpf_analysis STATIC
   analysis/code_cells.c analysis/demangle.c analysis/estimate.c analysis/flow.c analysis/grouping.c
   analysis/inspection.c analysis/instruction.c analysis/join.c analysis/join_estimates.c
   analysis/join_ticks.c analysis/metric.c analysis/mix.c analysis/notices_estimates.c
-  analysis/ledger.c analysis/timeline.c analysis/vectors.c
+  analysis/ledger.c analysis/timeline.c analysis/vectors.c analysis/vectors_report.c
   analysis/notices_time.c analysis/plan.c analysis/pool.c
   analysis/report.c analysis/report_columns.c analysis/report_notices.c analysis/row.c analysis/rows.c
   analysis/scope.c analysis/slowdown.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
@@ -33,10 +33,11 @@ target_sources(dbmbpf_analysis PRIVATE
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
 
-add_library(dbmbpf_output STATIC output/csv.c output/json.c output/output.c output/table.c)
+add_library(dbmbpf_output STATIC output/bb.c output/csv.c output/json.c output/output.c output/table.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_executable(dbmbpf
+  commands/bbv.c commands/bbv_folder.c
   commands/doctor.c commands/inspect.c commands/main.c commands/options.c commands/print.c commands/record.c
   commands/report.c)
 target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)

@@ -1,6 +1,8 @@
-/* A recording, through to reports in several groupings and every format. */
+/* A recording, through to reports in several groupings and every format, and to vectors. */
 #include "analysis/report.h"
+#include "analysis/vectors_report.h"
 #include "harness.h"
+#include "output/bb.h"
 
 static void report(const struct recording *recording, const char *by, unsigned format)
 {
@@ -20,6 +22,26 @@ static void report(const struct recording *recording, const char *by, unsigned f
     harness_print(document, format);
 }
 
+static void read_vectors(const struct recording *recording, struct vector_selection selection)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Vectors) vectors = vectors_open(recording, &selection, &error);
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    g_assert(!vectors != !error);
+    if (!vectors)
+        return;
+    for (const struct interval *interval; (interval = vectors_next(vectors, &error));) {
+        g_assert(interval->entry_count && interval->entries[0].id);
+        g_assert(selection.global ||
+                 g_ptr_array_find((GPtrArray *)vectors_threads(vectors), interval->thread, NULL));
+        bb_format(line, interval);
+    }
+
+    g_autoptr(Document) map = vectors_map(vectors);
+    harness_print(map, FORMAT_CSV);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const groupings[] = {"region", "function",    "region,thread,process",
@@ -32,5 +54,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(!recording != !error);
     for (unsigned i = 0; recording && i < G_N_ELEMENTS(groupings); i++)
         report(recording, groupings[i], i + (unsigned)recording->counter_bytes);
+    if (recording) {
+        read_vectors(recording, (struct vector_selection){.global = true});
+        read_vectors(recording, (struct vector_selection){.region = "outer"});
+    }
     return 0;
 }

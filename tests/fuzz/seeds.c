@@ -1,6 +1,7 @@
 /* usage: fuzz_seeds PROGRAM. Fills the folders elf, notes and recording from it and from the unit tests'
  * module. */
 #include "../unit/sample.h"
+#include "recording/changes.h"
 #include "recording/losses.h"
 #include "recording/schema.h"
 
@@ -51,6 +52,24 @@ static struct recording_writer *add_details(struct recording_writer *writer, uin
     recording_put_loss(writer, 1, LOSS_TICKS, "detail", 2);
     recording_put_probes(writer, set, 3, (__u64[HISTOGRAM_BUCKETS]){[40] = 3});
     add_ticks(writer, set, 1);
+    return writer;
+}
+
+/* The first thread cuts two pieces itself, and then ticks cut both threads'. */
+static struct recording_writer *add_pieces(struct recording_writer *writer)
+{
+    recording_put_info(writer,
+                       &(struct recording_info){.interval = 10, .tsc_hz = 1000, .duration_ns = 1U << 31});
+    for (uint32_t i = 0; i < 6; i++) {
+        g_autoptr(GByteArray) bytes = g_byte_array_new();
+        struct recording_piece piece = {i < 4 ? 1 : 2, i, i + 1, i < 2, i < 2, 0, 1};
+        struct change last = {0};
+
+        for (uint32_t slot = SLOT_COPY_LENGTH + 1; slot-- > 0;)
+            changes_append(bytes, &last,
+                           (struct change){i < 4 ? SET_OUTER : SET_WORKER_INNER, 1, slot, 1 + 4 * slot});
+        recording_add_piece(writer, &piece, bytes);
+    }
     return writer;
 }
 
@@ -108,6 +127,7 @@ int main(int argc, char **argv)
     save_module("notes_only", notes_only);
     save_recording("real", make_real(program));
     save_recording("exact", add_details(sample_start(false, true), SET_OUTER));
+    save_recording("pieces", add_pieces(sample_start(true, true)));
     save_recording("every", make_sampled(MODE_EVERY, false));
     save_recording("sampled", make_sampled(MODE_SAMPLED, false));
     save_recording("notes_only", make_sampled(MODE_SAMPLED, true));

@@ -81,7 +81,8 @@ static void place_counters(struct model *model)
     }
 }
 
-static void walk(struct model *model)
+/* Returns the block that it was about to run, if it `stays` in mid-flight. */
+static uint32_t walk(struct model *model, bool stays)
 {
     uint32_t at = below(model, model->block_count);
 
@@ -89,13 +90,16 @@ static void walk(struct model *model)
     while (below(model, 20)) {
         uint32_t edge = EXIT + below(model, model->blocks[at].edge_count - EXIT);
 
+        if (edge == EXIT && stays)
+            return at;
         model->executions[at]++;
         model->taken[at][edge]++;
         if (edge == EXIT)
-            return;
+            return NO_BLOCK;
         at = model->blocks[at].edges[edge].target;
     }
-    model->taken[at][CROSSING]--;
+    model->taken[at][CROSSING] -= !stays;
+    return at;
 }
 
 static void read_slots(const struct model *model, uint64_t *slots)
@@ -146,13 +150,41 @@ TEST(random_walks_are_recovered)
         make_graph(&model);
         place_counters(&model);
         for (int i = 0; i < 200; i++)
-            walk(&model);
+            walk(&model, false);
         read_slots(&model, slots);
 
         struct flow_result result = solve(model.blocks, model.block_count, slots, executions, NULL);
         assert_memory_equal(executions, model.executions, sizeof executions);
         assert_int_equal(result.calls, model.taken[0][ENTRY]);
         assert_int_equal(result.cut_off, 0);
+    }
+}
+
+TEST(a_walk_in_mid_flight_is_corrected)
+{
+    for (uint32_t seed = 0; seed < 500; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct model model = {.random = random};
+        int8_t corrections[MAX_BLOCKS];
+
+        make_graph(&model);
+        place_counters(&model);
+        walk(&model, false);
+
+        uint32_t next = walk(&model, true);
+        struct fake_function function = {
+            .name = "f", .blocks = model.blocks, .block_count = model.block_count};
+        g_autoptr(Image) image = fake_image(&function, 1);
+        const struct notes *notes = image_notes(image, NULL);
+        g_autoptr(Flow) flow = flow_new(notes, notes->functions, NULL);
+        g_autofree uint64_t *values = g_new(uint64_t, flow_value_count(flow));
+
+        read_slots(&model, values);
+        flow_solve_signed(flow, values);
+        flow_correct(flow, next, corrections);
+        for (uint32_t i = 0; i < model.block_count; i++)
+            assert_int_equal((int64_t)values[flow_value_of_block(flow, i)] + corrections[i],
+                             model.executions[i]);
     }
 }
 
@@ -197,6 +229,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_walks_are_recovered),
+        cmocka_unit_test(a_walk_in_mid_flight_is_corrected),
         cmocka_unit_test(a_negative_count_is_clamped_and_reported),
         cmocka_unit_test(counters_that_disagree_are_reported),
         cmocka_unit_test(a_cycle_without_a_counter_is_an_error),

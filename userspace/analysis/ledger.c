@@ -55,7 +55,7 @@ static void add_claims(struct account *account, const uint64_t *totals)
         struct piece piece = plan->pieces[i];
         uint32_t block = (uint32_t)(piece.place->block - blocks);
 
-        if (totals[piece.count] == 0)
+        if (totals[piece.count] == 0 || piece.term_count == 0)
             continue;
         account->claims[account->claim_count++] = (struct claim){
             .total = (int64_t)totals[piece.count],
@@ -227,7 +227,6 @@ static inline void pay(struct ledger *ledger, const struct account *account, con
                        uint64_t count, uint64_t *metrics)
 {
     const struct plan *plan = account->plan;
-    uint64_t before = metrics[METRIC_INSTRUCTIONS];
     uint64_t executions = 0;
 
     for (uint32_t i = 0; i < claim->term_count; i++) {
@@ -238,14 +237,15 @@ static inline void pay(struct ledger *ledger, const struct account *account, con
         else if (term.tally == TALLY_EXECUTIONS)
             executions = count;
     }
-    if (metrics[METRIC_INSTRUCTIONS] == before)
+    /* Terms are in the order of their tallies. */
+    if (count == 0 || claim->terms[0].tally != METRIC_INSTRUCTIONS)
         return;
     g_array_index(ledger->block_gains, struct block_gain, ledger->block_gain_count++) = (struct block_gain){
         .set = account->set,
         .module = plan->module,
         .block = &plan->module->notes->blocks[plan->function->first_block + claim->block],
         .executions = executions,
-        .instructions = metrics[METRIC_INSTRUCTIONS] - before,
+        .instructions = count * claim->terms[0].amount,
     };
 }
 

@@ -7,13 +7,13 @@
 
 #include "analysis/plan.h"
 
-/* A block may come more than once. */
+/* Only of blocks that have instructions. One may come more than once. */
 struct block_gain {
     const struct set *set;
     const struct module *module;
     const struct block *block;
     uint64_t executions;
-    uint64_t instructions; /* never 0 */
+    uint64_t instructions;
 };
 
 struct set_gain {

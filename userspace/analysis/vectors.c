@@ -290,8 +290,8 @@ static const struct interval *close_interval(struct vectors *vectors, bool is_la
             uint32_t id = word * WORD_BITS + (uint32_t)__builtin_ctzll(*bits);
 
             vectors->sums[id].id = id;
-            /* Only the counts of a damaged recording can wrap around to these. */
-            if (id && vectors->sums[id].instructions)
+            /* Only the counts of a damaged recording can wrap around to 0. */
+            if (vectors->sums[id].instructions)
                 vectors->entries[closed->entry_count++] = vectors->sums[id];
             vectors->sums[id] = (struct vector_entry){0};
         }

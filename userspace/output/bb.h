@@ -1,0 +1,10 @@
+/* SimPoint's format of basic block vectors. */
+#pragma once
+
+#include "analysis/vectors.h"
+
+/* SimPoint cannot read a longer one. */
+#define BB_MAX_LINE_BYTES ((1U << 20) - 1)
+
+/* Replaces the contents of `line`. */
+void bb_format(GString *line, const struct interval *interval);
