@@ -3,6 +3,7 @@
 #include "analysis/vectors_report.h"
 #include "harness.h"
 #include "output/bb.h"
+#include "output/output.h"
 
 static void report(const struct recording *recording, const char *by, unsigned format)
 {

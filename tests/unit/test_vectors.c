@@ -142,7 +142,19 @@ TEST(global_intervals_follow_time)
     recording_put_set(writer, &(struct recording_set){.id = 2, .thread = 2, .cycles = 160}, NULL);
     sample_finish(writer);
     expect_vectors(by_thread, "101 1:3|101 1:6|101 1:12|102 2:5|102 2:1|103 2:20|");
-    expect_vectors(global, "0 1:3 2:5|0 1:6 2:1|0 1:12 2:20|");
+    expect_vectors(global, "0 1:3 2:5|0 1:6 2:1|0 1:12|0 2:20|");
+}
+
+TEST(threads_that_follow_each_other_are_not_one_global_interval)
+{
+    struct recording_writer *writer = start(6, 4);
+
+    for (uint32_t thread = 1; thread <= 4; thread++) {
+        ADD_CUTS(writer, {thread, 100UL * thread, true, NOWHERE, {0}});
+        PUT_TOTALS(writer, thread, 0, 1);
+    }
+    sample_finish(writer);
+    expect_vectors(global, "0 1:6|0 1:6|");
 }
 
 TEST(a_region_has_those_inside_it)
@@ -222,6 +234,7 @@ int main(void)
         SCRATCH_TEST(ticks_are_merged_and_kept_within_the_totals),
         SCRATCH_TEST(a_tick_after_the_clock_starts_from_zero),
         SCRATCH_TEST(global_intervals_follow_time),
+        SCRATCH_TEST(threads_that_follow_each_other_are_not_one_global_interval),
         SCRATCH_TEST(a_region_has_those_inside_it),
         SCRATCH_TEST(a_growing_recording_is_read_as_far_as_it_went),
         SCRATCH_TEST(a_replaced_recording_is_noticed),

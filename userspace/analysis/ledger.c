@@ -289,8 +289,11 @@ struct gains ledger_settle(struct ledger *ledger, const struct account *running,
     clear_gains(ledger);
     if (running)
         flow_correct(running->plan->flow, block, corrections);
-    for (guint i = 0; i < ledger->due->len; i++)
-        settle(ledger, ledger->due->pdata[i], ledger->due->pdata[i] == running ? corrections : NULL);
+    for (guint i = 0; i < ledger->due->len; i++) {
+        struct account *account = ledger->due->pdata[i];
+
+        settle(ledger, account, running && account == running ? corrections : NULL);
+    }
     g_ptr_array_set_size(ledger->due, 0);
     return get_gains(ledger);
 }

@@ -19,6 +19,7 @@ struct vectors {
     /* The interval that is still growing: */
     struct interval open;
     GHashTable *contributors;
+    uint64_t first_end_ns;     /* of its stretches */
     struct vector_entry *sums; /* by id */
     uint64_t *present;         /* a bit for each id */
     /* The one that was closed last: */
@@ -271,6 +272,7 @@ static void add_stretch(struct vectors *vectors, const struct stretch *stretch)
     g_hash_table_add(vectors->contributors, (void *)stretch->thread);
     open->thread = vectors->global ? NULL : stretch->thread;
     open->start_ns = first ? stretch->start_ns : MIN(open->start_ns, stretch->start_ns);
+    vectors->first_end_ns = first ? stretch->end_ns : vectors->first_end_ns;
     open->end_ns = MAX(open->end_ns, stretch->end_ns);
     open->by_clock = stretch->by_clock && (first || open->by_clock);
     open->next_id = g_hash_table_size(vectors->contributors) == 1 ? find_next_id(vectors, stretch) : 0;
@@ -317,8 +319,9 @@ static const struct interval *add_to_thread(struct vectors *vectors, const struc
 /* An interval takes in every thread that runs meanwhile, and all that one tick cut. */
 static const struct interval *add_to_all(struct vectors *vectors, const struct stretch *stretch)
 {
-    bool closes = stretch->gains.block_count && is_full(vectors) &&
-                  g_hash_table_contains(vectors->contributors, stretch->thread) &&
+    bool is_later = stretch->start_ns >= vectors->first_end_ns ||
+                    g_hash_table_contains(vectors->contributors, stretch->thread);
+    bool closes = stretch->gains.block_count && is_full(vectors) && is_later &&
                   (stretch->by_clock || stretch->end_ns != vectors->open.end_ns);
     const struct interval *closed = closes ? close_interval(vectors, false) : NULL;
 

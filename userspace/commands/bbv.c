@@ -75,6 +75,7 @@ static bool write_vectors(struct job *job, GError **error)
     for (const struct interval *interval; (interval = vectors_next(job->vectors, error));) {
         struct vector_file *file = g_hash_table_lookup(job->file_of_thread, interval->thread);
 
+        g_assert(file);
         if (file != job->current && !open_stream(job, file->name, error))
             return false;
         job->current = file;
@@ -122,7 +123,7 @@ static bool write_all(struct job *job, const char *path, GError **error)
     g_autoptr(BbvFolder) folder = summary && path ? bbv_folder_open(path, error) : NULL;
     g_autoptr(GHashTable) file_of_thread = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
-    if (*error)
+    if (!summary || (path && !folder))
         return false;
     job->destination = path ? path : "standard output";
     job->folder = folder;
