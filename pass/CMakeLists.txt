@@ -4,6 +4,8 @@ add_library(dbmbpf_pass MODULE
   base.cpp
   calls.cpp
   checks.cpp
+  clock.cpp
+  counting.cpp
   cursor.cpp
   dispatch.cpp
   dormant.cpp
@@ -24,10 +26,14 @@ add_library(dbmbpf_pass MODULE
   rounds.cpp
   sites.cpp
   twin.cpp
+  twin_body.cpp
   unrolling.cpp
+  x86/assembler.cpp
+  x86/counters.cpp
   x86/emitter.cpp
   x86/instructions.cpp
-  x86/names.cpp)
+  x86/names.cpp
+  x86/transfers.cpp)
 target_include_directories(dbmbpf_pass PRIVATE .)
 target_include_directories(dbmbpf_pass SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # LLVM's symbols come from the compiler or linker that loads the plugin.

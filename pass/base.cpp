@@ -131,7 +131,7 @@ std::vector<bool> Planner::needsIn(const Block &block) const
     needs.back() = any_of(block.edges, [&](const Edge &edge) {
         return edge.hasTarget() && ((inScope && edge.counted) || neededAtStart[edge.target]);
     });
-    if (inScope && block.counted)
+    if (inScope && (block.counted || block.charge))
         needs[block.counterStep] = true;
     for (unsigned step = block.steps.size(); step-- > 0;)
         needs[step] = needs[step] || (needs[step + 1] && !loses(block.steps[step]));

@@ -1,5 +1,6 @@
 #include "graph.h"
 
+#include "clock.h"
 #include "dispatch.h"
 
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
@@ -63,7 +64,9 @@ private:
 
     void addMachineBlock(MachineBasicBlock &block);
     void addInstruction(MachineInstr &instruction);
+    void addStep(MachineInstr &instruction);
     void continueInOpenBlock();
+    bool leavesFlow(const MachineInstr &call) const;
     void callRuntime(Hook hook, const RuntimeCall &call);
     void addControlFlow(MachineInstr &instruction);
     void addDispatch();
@@ -84,6 +87,7 @@ private:
     Link link = Link::None;
     Hook pendingHook = Hook::None;
     bool isSurelySetjmp = false;
+    bool endsUncertain = false; // the last block
     Registers live = 0;
     Frame frame;
     double frequency = 0;
@@ -103,6 +107,7 @@ Graph Builder::run()
 {
     graph.frames = findFrames(function);
     graph.slots = function.getContext().createTempSymbol();
+    graph.hasClock = inputs.hasClock;
     for (MachineBasicBlock &block : function)
         addMachineBlock(block);
     resolveTargets();
@@ -161,17 +166,34 @@ void Builder::addInstruction(MachineInstr &instruction)
         last().preamble.push_back(&instruction);
         return;
     }
+    addStep(instruction);
+    addControlFlow(instruction);
+}
+
+void Builder::addStep(MachineInstr &instruction)
+{
+    Optional<unsigned> size = graph.hasClock ? inputs.instructions.sizeOf(instruction) : 1;
     continueInOpenBlock();
+    if (graph.hasClock && last().size > 0 && (!size || last().size == longestClockedBlock))
+        startBlock(Hook::None);
     last().isLandingMark =
         last().hook != Hook::None && last().steps.empty() && inputs.instructions.isLandingMark(instruction);
     last().steps.push_back({&instruction, live});
-    addControlFlow(instruction);
+    last().size += size.value_or(0);
+    endsUncertain = !size;
 }
 
 void Builder::continueInOpenBlock()
 {
-    if (link != Link::Inside || last().isLandingMark)
+    if (link != Link::Inside || last().isLandingMark || endsUncertain)
         startBlock(Hook::None);
+}
+
+// An interval may end in any callee but the code generator's helpers, and the caller's counters must then add
+// up.
+bool Builder::leavesFlow(const MachineInstr &call) const
+{
+    return !inputs.calls.alwaysReturns(call) || (graph.hasClock && calleeOperand(call)->isGlobal());
 }
 
 // The runtime may change the set of counters, so no flow passes through a call of it.
@@ -195,7 +217,7 @@ void Builder::addControlFlow(MachineInstr &instruction)
         addEdge(NOTE_EDGE_TAKEN, target, taken);
         frequency -= taken;
         link = instruction.isBarrier() ? Link::None : Link::Fall;
-    } else if (instruction.isCall() && !inputs.calls.alwaysReturns(instruction)) {
+    } else if (instruction.isCall() && leavesFlow(instruction)) {
         leave(Link::Resume);
         if (mayReturnTwice(instruction))
             pendingHook = Hook::Setjmp;
@@ -225,18 +247,19 @@ void Builder::finishMachineBlock()
 {
     const MachineBasicBlock *next = parent->getNextNode();
     bool fallsThrough = link != Link::None && next && parent->isSuccessor(next) && !next->isEHPad();
-    if (link == Link::Resume && fallsThrough)
+    if ((link == Link::Resume || endsUncertain) && fallsThrough)
         startBlock(Hook::None);
     if (fallsThrough)
         addEdge(NOTE_EDGE_FALL, next, frequency);
     else if (link == Link::Inside)
         leave(Link::None);
     pendingHook = Hook::None;
+    endsUncertain = false;
 }
 
 void Builder::startBlock(Hook hook)
 {
-    if (hook == Hook::LoopCheck && link == Link::Resume)
+    if (hook == Hook::LoopCheck && (link == Link::Resume || endsUncertain))
         startBlock(Hook::None);
     if (hook == Hook::LoopCheck && link == Link::Inside && last().hook == Hook::None &&
         last().steps.empty() && last().opensParent) {
@@ -256,6 +279,7 @@ void Builder::createBlock(Hook hook)
     Block &block = graph.blocks.emplace_back();
     block.parent = parent;
     block.hook = hook;
+    block.followsUncertain = std::exchange(endsUncertain, false);
     if (hook == Hook::Catch || hook == Hook::Setjmp)
         block.call = {SYMBOL_NAME(SYMBOL_UNWIND), {}, frameArgument(hook == Hook::Catch || !isSurelySetjmp)};
     block.live = block.liveAfter = live;

@@ -24,6 +24,7 @@ struct Edge {
     double frequency = 0;
     bool counted = false;
     unsigned slot = 0;
+    int charge = 0; // see clock.h
 
     bool hasTarget() const { return kind == NOTE_EDGE_FALL || kind == NOTE_EDGE_TAKEN; }
 };
@@ -35,6 +36,9 @@ struct Site {
     const llvm::MachineOperand *onlyIfCalling = {}; // for a call through a pointer
     unsigned slot = 0;
     llvm::MCSymbol *label = nullptr;
+    // In the twin; see layout/note.h.
+    llvm::MCSymbol *patch = nullptr;
+    llvm::MCSymbol *caller = nullptr;
 };
 
 // dbmbpf's own code before a block. At each of these, control may cross to the other body.
@@ -90,6 +94,11 @@ struct Block {
     unsigned rounds = 1;      // see unrolling.h
     unsigned counterStep = 0; // the counter goes before this one
     unsigned slot = 0;
+    // See clock.h.
+    unsigned size = 0; // in instructions, but 0 if that is not certain
+    bool followsUncertain = false;
+    llvm::Optional<int> charge;
+    int ahead = 0;
     Registers basesAtStart = 0;
     Registers basesAtEnd = 0;
 
@@ -117,8 +126,7 @@ struct Graph {
     std::vector<Frame> frames; // at the start of each machine block
     unsigned slotCount = 0;
     llvm::MCSymbol *slots = nullptr;
-
-    Counter counter(unsigned slot) const { return {slots, slot}; }
+    bool hasClock = false;
 };
 
 struct GraphInputs {
@@ -128,6 +136,7 @@ struct GraphInputs {
     const LoopChecks &checks;
     const Events &events;
     const llvm::MachineBlockFrequencyInfo &frequencies;
+    bool hasClock;
 };
 
 Graph buildGraph(llvm::MachineFunction &function, const GraphInputs &inputs);

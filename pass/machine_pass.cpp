@@ -1,9 +1,11 @@
 #include "machine_pass.h"
 
 #include "base.h"
+#include "clock.h"
 #include "dormant.h"
 #include "layout/symbols.h"
 #include "placement.h"
+#include "refusal.h"
 #include "sites.h"
 #include "unrolling.h"
 
@@ -124,7 +126,9 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
         findLoopChecks(function, {instructions, *calls, liveness, getAnalysis<MachineLoopInfo>(),
                                   getAnalysis<MachineDominatorTree>(), frequencies});
     Events events = findEvents(function, liveness, instructions);
-    note.graph = buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies});
+    note.graph =
+        buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies,
+                              buildOf(function.getFunction()) == BUILD_BBV && note.refusal == NOTE_COUNTED});
     raiseFlags(note.graph);
 
     Twins twins;
@@ -132,8 +136,10 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     if (note.refusal == NOTE_COUNTED) {
         placeCounters(note.graph, instructions);
         chooseUnrolling(note.graph, instructions);
+        if (note.graph.hasClock)
+            planCharges(note.graph);
         planCounterBases(note.graph, instructions, getAnalysis<MachineLoopInfo>(), frequencies);
-        twins = writeTwin(function, note.graph, target, *calls, note.labelTables);
+        twins = writeTwin(function, note.graph, target, *calls, *printer, note.labelTables);
     }
     editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);
 }

@@ -227,11 +227,12 @@ bool lower(Function &function)
 PreservedAnalyses MarkerLowering::run(Module &module, ModuleAnalysisManager &)
 {
     // An attribute carries the choice to a link-time optimizer.
-    bool notesOnly = getenv(PASS_NOTES_VARIABLE) != nullptr;
-    bool changed = notesOnly;
+    StringRef build = getenv(PASS_BUILD_VARIABLE);
+    bool isSpecial = !build.empty() && build != BUILD_COUNT;
+    bool changed = isSpecial;
     for (Function &function : module) {
-        if (notesOnly && !function.isDeclaration())
-            function.addFnAttr(notesOnlyAttribute);
+        if (isSpecial && !function.isDeclaration())
+            function.addFnAttr(buildAttribute, build);
         changed |= lower(function);
     }
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();

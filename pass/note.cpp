@@ -1,5 +1,7 @@
 #include "note.h"
 
+#include "layout/clock.h"
+
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/IR/Comdat.h>
 #include <llvm/IR/Function.h>
@@ -70,7 +72,8 @@ void NotePrinter::printCounters()
     enterSection(NOTE_COUNTER_SECTION, ELF::SHT_NOBITS, ELF::SHF_WRITE, nullptr);
     out.emitValueToAlignment(sizeof(uint64_t));
     out.emitLabel(note.graph.slots);
-    out.emitZeros(note.graph.slotCount * sizeof(uint64_t));
+    size_t size = note.graph.slotCount * sizeof(uint64_t);
+    out.emitZeros(note.graph.hasClock ? 2 * size + sizeof(clock_face) : size);
 }
 
 void NotePrinter::printNote()
@@ -100,7 +103,8 @@ void NotePrinter::printAddress(const MCSymbol *target)
 void NotePrinter::printDescription()
 {
     out.emitInt8(LAYOUT_VERSION);
-    out.emitInt8(note.hasFramePointer ? NOTE_FUNCTION_FRAME_POINTER : 0);
+    out.emitInt8((note.hasFramePointer ? NOTE_FUNCTION_FRAME_POINTER : 0) |
+                 (note.graph.hasClock ? NOTE_FUNCTION_CLOCK : 0));
     out.emitInt8(note.refusal);
     out.emitInt8(0);
     printAddress(note.codeStart);
@@ -163,6 +167,10 @@ void NotePrinter::printBlock(size_t index)
         printNumber(site.kind);
         out.emitULEB128Value(MCBinaryExpr::createAdd(distance(block.start, site.label),
                                                      MCConstantExpr::create(site.skew, context), context));
+        if (site.patch)
+            printDistance(block.twinStart, site.patch);
+        if (site.caller)
+            printDistance(site.patch, site.caller);
     }
 }
 

@@ -1,6 +1,5 @@
-// Each block is an arc from its way in to its way out, so that it can be counted like an edge. With one more
-// vertex for the outside, flow is conserved at every vertex, and the arcs outside any spanning tree determine
-// all the others. The tree takes the arcs that would cost most to count.
+// Flow is conserved at every vertex, so the arcs outside any spanning tree determine all the others. The tree
+// takes the arcs that would cost most to count.
 #include "placement.h"
 
 #include <llvm/ADT/IntEqClasses.h>
@@ -16,18 +15,6 @@ namespace
 constexpr unsigned detourCost = 1;
 // Keeps costs in proportion where the compiler believes that code never runs.
 constexpr double leastFrequency = 1e-6;
-
-constexpr unsigned outside = 0;
-
-unsigned wayIn(unsigned block)
-{
-    return 2 * block + 1;
-}
-
-unsigned wayOut(unsigned block)
-{
-    return 2 * block + 2;
-}
 
 struct Arc {
     unsigned from;
@@ -78,16 +65,16 @@ void placeCounters(Graph &graph, const InstructionSet &instructions)
                         (block.frequency + leastFrequency) * chooseCounterStep(block, instructions),
                         &block.counted});
         for (Edge &edge : block.edges) {
+            auto [from, to] = endsOf(edge, index);
             if (edge.hasTarget()) {
                 unsigned each = instructions.counterCost(graph.blocks[edge.target].live) +
                                 (edge.kind == NOTE_EDGE_TAKEN ? detourCost : 0);
-                arcs.push_back({wayOut(index), wayIn(edge.target), (edge.frequency + leastFrequency) * each,
-                                &edge.counted});
+                arcs.push_back({from, to, (edge.frequency + leastFrequency) * each, &edge.counted});
             } else if (edge.kind == NOTE_EDGE_CROSS) {
                 edge.counted = true;
             } else {
                 // No vertex has two of these, so they all fit in the tree and never need a counter.
-                tree.join(outside, edge.kind == NOTE_EDGE_EXIT ? wayOut(index) : wayIn(index));
+                tree.join(from, to);
             }
         }
     }

@@ -1,5 +1,7 @@
 #include "refusal.h"
 
+#include "layout/symbols.h"
+
 #include <llvm/IR/GlobalIFunc.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -73,6 +75,11 @@ static bool hasUnusualConvention(const Function &function)
            function.getFnAttribute("target-features").getValueAsString().contains("+lvi-");
 }
 
+StringRef buildOf(const Function &function)
+{
+    return function.getFnAttribute(buildAttribute).getValueAsString();
+}
+
 note_refusal findRefusal(const Function &function, const TargetMachine &machine)
 {
     if (function.hasFnAttribute(Attribute::Naked))
@@ -92,7 +99,7 @@ note_refusal findRefusal(const Function &function, const TargetMachine &machine)
                 return refusal;
         }
     }
-    return function.hasFnAttribute(notesOnlyAttribute) ? NOTE_REFUSED_NOTES_ONLY : NOTE_COUNTED;
+    return buildOf(function) == BUILD_NOTES ? NOTE_REFUSED_NOTES_ONLY : NOTE_COUNTED;
 }
 
 } // namespace dbmbpf

@@ -2,6 +2,8 @@
 
 #include "layout/note.h"
 
+#include <llvm/ADT/StringRef.h>
+
 namespace llvm
 {
 class Function;
@@ -11,7 +13,9 @@ class TargetMachine;
 namespace dbmbpf
 {
 
-constexpr const char *notesOnlyAttribute = "dbmbpf-notes-only";
+// Holds one of the BUILD_ names, unless that is the default.
+constexpr const char *buildAttribute = "dbmbpf-build";
+llvm::StringRef buildOf(const llvm::Function &function);
 
 // Why a function can have no twin. This looks only at IR, because callers and callees that are compiled
 // earlier depend on the answer.

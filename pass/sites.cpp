@@ -6,6 +6,7 @@
 #include <llvm/CodeGen/PseudoSourceValue.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
+#include <llvm/MC/MCContext.h>
 
 #include <map>
 
@@ -89,18 +90,23 @@ static void addCallSites(Block &block, unsigned step, const LengthFunctions &inR
     }
 }
 
-void findSites(Graph &graph, const InstructionSet &instructions, bool withLengths)
+void findSites(Graph &graph, const InstructionSet &instructions, bool hasTwin)
 {
-    LengthFunctions inRegisters = lengthFunctionsInRegisters(*graph.blocks.front().parent->getParent());
+    const MachineFunction &function = *graph.blocks.front().parent->getParent();
+    MCContext &context = function.getContext();
+    LengthFunctions inRegisters = lengthFunctionsInRegisters(function);
     for (Block &block : graph.blocks) {
         for (unsigned step = 0; step < block.steps.size(); step++) {
             const MachineInstr &instruction = *block.steps[step].instruction;
-            if (Optional<unsigned> skew = withLengths ? instructions.repeatsAt(instruction) : None) {
+            if (Optional<unsigned> skew = hasTwin ? instructions.repeatsAt(instruction) : None) {
                 block.sites.push_back({NOTE_SITE_REP, step, *skew});
                 continue;
             }
-            if (withLengths && instruction.isCall())
+            if (hasTwin && instruction.isCall())
                 addCallSites(block, step, inRegisters);
+            if (hasTwin && instructions.transfersIndirectly(instruction))
+                block.sites.push_back({NOTE_SITE_SWITCH, step, 0, nullptr, 0, nullptr,
+                                       context.createTempSymbol(), context.createTempSymbol()});
             if (instruction.memoperands_empty() || instructions.addressShowsStorage(instruction))
                 continue;
             if (auto storage = storageOf(*instruction.memoperands().front()))

@@ -5,6 +5,7 @@
 
 #include <llvm/CodeGen/MachineBasicBlock.h>
 
+#include <functional>
 #include <memory>
 
 namespace llvm
@@ -44,6 +45,10 @@ public:
     virtual llvm::Optional<unsigned> repeatsAt(const llvm::MachineInstr &instruction) const = 0;
     // Whether its address alone tells the stack from globals and from the rest.
     virtual bool addressShowsStorage(const llvm::MachineInstr &instruction) const = 0;
+    // How many instructions it will be, or None if that is known only after the link, or as it runs.
+    virtual llvm::Optional<unsigned> sizeOf(const llvm::MachineInstr &instruction) const = 0;
+    // A return, or a jump or call through a pointer.
+    virtual bool transfersIndirectly(const llvm::MachineInstr &instruction) const = 0;
     virtual bool usesCounterSegment(const llvm::MachineInstr &instruction) const = 0;
     virtual llvm::MCRegister thirdArgument() const = 0;
     // Whether an instruction only fetches a pointer: into a register, or to jump there.
@@ -66,9 +71,30 @@ struct Cursor {
     void directive(const llvm::MCCFIInstruction &directive) const;
 };
 
+// What only the twin has.
+class TwinServices
+{
+public:
+    virtual ~TwinServices() = default;
+    // Writes rarely run code later, in the state that the cursor is in now.
+    virtual void addStub(std::function<void(Cursor &)> write) = 0;
+    // Prints bytes that no machine instruction can express.
+    virtual void printBefore(llvm::MCSymbol *label, std::function<void(llvm::MCStreamer &)> print) = 0;
+};
+
 struct Counter {
     llvm::MCSymbol *slots;
     unsigned slot;
+};
+
+// A subtraction from a lane of the clock, and a call of the runtime if that leaves it negative.
+struct Charge {
+    unsigned face; // these two are numbered as slots
+    unsigned lane;
+    int instructions;
+    llvm::Optional<uint64_t> place; // a clock_place; without one the lane is not checked
+    bool isFirst = false;           // before the counter changes
+    llvm::MCSymbol *numberEnd = nullptr;
 };
 
 enum class Change {
@@ -83,10 +109,17 @@ struct RuntimeArgument {
         Constant,
         InRegister,
         Frame,
-        Address
+        Address,
+        Slot
     } kind = Nothing;
-    uint64_t value = 0; // the constant, the register, or how much deeper than the frame
+    uint64_t value = 0; // the constant, the register, how much deeper than the frame, or the slot
     const llvm::GlobalValue *global = nullptr;
+    llvm::MCSymbol *slots = nullptr;
+};
+
+struct SwitchLabels {
+    llvm::MCSymbol *patch;
+    llvm::MCSymbol *caller;
 };
 
 // About the last runtime call's answer.
@@ -104,6 +137,9 @@ public:
     virtual void loadCounterBases(Cursor &at, Registers bases, llvm::MCSymbol *slots) = 0;
     virtual void count(Cursor &at, Counter counter, Change change) = 0;
     virtual void add(Cursor &at, Counter counter, int amount) = 0;
+    // The amount may be 0.
+    virtual void addAndCharge(Cursor &at, TwinServices &twin, Counter counter, int amount,
+                              const Charge &charge) = 0;
     // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
     virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;
     // Goes on in the twin if that is surely right. It `followsGate` if it stands at a gate's `unsure`.
@@ -119,8 +155,12 @@ public:
     virtual void skipUnlessCalling(Cursor &at, const llvm::MachineInstr &call,
                                    const llvm::MachineOperand &function, llvm::MCSymbol *skip) = 0;
 
+    // Writes an indirect transfer with its switch (layout/transfers.h). `transfer` is in no block yet.
+    virtual void switchedTransfer(Cursor &at, TwinServices &twin, llvm::MachineInstr *transfer,
+                                  SwitchLabels labels) = 0;
     // An indirect jump in the twin gets a dormant address, and finds the way to its twin just before it.
-    virtual void translatedJump(Cursor &at, const llvm::MachineInstr &jump) = 0;
+    virtual void translatedJump(Cursor &at, TwinServices &twin, const llvm::MachineInstr &jump,
+                                SwitchLabels labels) = 0;
     virtual void printTwinDistance(llvm::MCStreamer &out, llvm::MCSymbol *dormant, llvm::MCSymbol *twin,
                                    llvm::Align alignment) = 0;
 };

@@ -1,9 +1,7 @@
 // The twin has the dormant body's frame and registers at every block, which is what lets control cross.
-//
-// Its machine blocks are kept out of the control flow graph. LLVM's repair of unwind information then leaves
-// them alone, and they get theirs from here: LLVM works by whole blocks, and crossings are in mid-block.
 #include "twin.h"
 
+#include "counting.h"
 #include "dispatch.h"
 #include "labels.h"
 
@@ -23,13 +21,14 @@ namespace dbmbpf
 namespace
 {
 
-class TwinWriter
+class TwinWriter : TwinBody
 {
 public:
     TwinWriter(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls,
-               std::vector<LabelTable> &labelTables)
-        : function(function), context(function.getContext()), graph(graph), emitter(*target.emitter),
-          instructions(*target.instructions), calls(calls), labelTables(labelTables)
+               Printer &printer, std::vector<LabelTable> &labelTables)
+        : TwinBody(function, printer), context(function.getContext()), graph(graph), emitter(*target.emitter),
+          instructions(*target.instructions), calls(calls), labelTables(labelTables),
+          counting(graph, emitter, *this)
     {
     }
     Twins run();
@@ -41,20 +40,14 @@ private:
     void writeHook(const Block &block);
     void writeLoopCheck(const Block &block);
     void writeStep(const Block &block, unsigned step, bool counts);
-    void countLength(const MachineInstr &instruction, const Site &site);
     MachineInstr *copy(MachineInstr &original);
     void useOwnTableEntries(const Block &block, MachineInstr &load);
     void useOwnLabels(const GlobalVariable &original, MachineInstr &load);
     MachineBasicBlock *destinationOf(const Block &source, const Edge &edge);
     void copyInvokeRanges();
 
-    void startMachineBlock(MachineBasicBlock *block);
-    void setLive(Registers live, Registers bases);
-    void setFrame(const Frame &frame);
-    void addStub(const Block &like, MachineBasicBlock *own, std::function<void()> write);
     MCSymbol *directEntry(const Function &callee);
 
-    MachineFunction &function;
     MCContext &context;
     const Graph &graph;
     Emitter &emitter;
@@ -63,10 +56,9 @@ private:
     std::vector<LabelTable> &labelTables;
 
     Twins twins;
-    Cursor at;
+    Counting counting;
     DenseMap<MCSymbol *, MCSymbol *> invokeLabels;
     std::vector<MachineJumpTableEntry> originalTables;
-    std::vector<std::function<void()>> stubs; // rarely run code, which goes last
 };
 
 Twins TwinWriter::run()
@@ -81,8 +73,7 @@ Twins TwinWriter::run()
     writeHeader();
     for (const Block &block : graph.blocks)
         writeBlock(block);
-    for (const auto &stub : stubs)
-        stub();
+    writeStubs();
     copyInvokeRanges();
     for (LabelTable &table : labelTables) {
         for (const MachineBasicBlock *target : labelTargets(*table.original, function))
@@ -119,7 +110,7 @@ void TwinWriter::writeHeader()
     at.live = entry.live;
     at.label(entry.unsure);
     emitter.twinGate(at, stillUnsure, true);
-    addStub(entry, nullptr, [this, &entry, stillUnsure] {
+    addStubLike(entry, nullptr, [this, &entry, stillUnsure] {
         at.label(stillUnsure);
         emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
         emitter.jump(at, When::Counting, entry.twinResume);
@@ -140,20 +131,20 @@ void TwinWriter::writeBlock(const Block &block)
     at.location = block.location();
     writeHook(block);
 
-    if (block.counted && block.steps.empty())
-        emitter.add(at, graph.counter(block.slot), 1);
+    if (block.steps.empty())
+        counting.countBlock(block);
     MCSymbol *afterLoop = block.rounds > 1 ? context.createTempSymbol() : nullptr;
     for (unsigned round = 1; round < block.rounds; round++)
         writeEarlyRound(block, round, afterLoop);
     for (unsigned step = 0; step < block.steps.size(); step++)
-        writeStep(block, step, block.counted && block.rounds == 1);
+        writeStep(block, step, block.rounds == 1);
     if (afterLoop)
         at.label(afterLoop);
 
     for (const Edge &edge : block.edges) {
         if (edge.kind == NOTE_EDGE_FALL && edge.counted) {
             setLive(graph.blocks[edge.target].live, block.basesAtEnd);
-            emitter.add(at, graph.counter(edge.slot), 1);
+            counting.countEdge(edge);
         }
     }
 }
@@ -165,10 +156,10 @@ void TwinWriter::writeEarlyRound(const Block &block, unsigned round, MCSymbol *a
     MCSymbol *exit = context.createTempSymbol();
     emitter.loadCounterBases(at, block.steps.back().loadedBases, graph.slots);
     emitter.skipUnlessTaken(at, *block.steps.back().instruction, exit);
-    addStub(block, nullptr, [this, &block, round, exit, afterLoop] {
+    addStubLike(block, nullptr, [this, &block, round, exit, afterLoop] {
         at.label(exit);
         setLive(graph.blocks[block.edges.back().target].live, block.basesAtEnd);
-        emitter.add(at, graph.counter(block.slot), -static_cast<int>(block.rounds - round));
+        counting.takeBackRounds(block, block.rounds - round);
         emitter.jump(at, When::Always, afterLoop);
     });
 }
@@ -200,16 +191,14 @@ void TwinWriter::writeLoopCheck(const Block &block)
 {
     MCSymbol *unsure = context.createTempSymbol();
     emitter.twinGate(at, unsure, false);
-    addStub(block, nullptr, [this, &block, unsure] {
-        Counter crossings = graph.counter(
-            find_if(block.edges, [](const Edge &edge) { return edge.kind == NOTE_EDGE_CROSS; })->slot);
+    addStubLike(block, nullptr, [this, &block, unsure] {
         auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, int change, MCSymbol *other) {
             at.label(from);
             emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
             emitter.jump(at, stay, home);
             setLive(block.live, block.basesAtStart);
             emitter.loadCounterBases(at, block.basesAtStart, graph.slots);
-            emitter.add(at, crossings, change);
+            counting.countCrossing(block, change);
             emitter.jump(at, When::Always, other);
         };
         cross(block.unsure, When::Dormant, block.dormantResume, 1, block.twinResume);
@@ -228,17 +217,22 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
     }
     emitter.loadCounterBases(at, block.steps[step].loadedBases, graph.slots);
     if (counts && step == block.counterStep)
-        emitter.add(at, graph.counter(block.slot), static_cast<int>(block.rounds));
+        counting.countBlock(block);
 
     auto sites =
         make_range(partition_point(block.sites, [&](const Site &site) { return site.step < step; }),
                    partition_point(block.sites, [&](const Site &site) { return site.step <= step; }));
     for (const Site &site : sites)
-        countLength(original, site);
+        counting.countLength(block, site);
+    auto siteOf = [&](note_site_kind kind) {
+        const Site *site = find_if(sites, [&](const Site &other) { return other.kind == kind; });
+        return site == sites.end() ? nullptr : site;
+    };
 
+    const Site *indirect = siteOf(NOTE_SITE_SWITCH);
     if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
         setLive(block.liveAfter, 0);
-        emitter.translatedJump(at, original);
+        emitter.translatedJump(at, *this, original, {indirect->patch, indirect->caller});
         return;
     }
     MachineInstr *twin = copy(original);
@@ -253,27 +247,14 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
     } else if (original.isBranch() && !original.isIndirectBranch()) {
         auto isTaken = [](const Edge &edge) { return edge.kind == NOTE_EDGE_TAKEN; };
         branchTarget(*twin).setMBB(destinationOf(block, *find_if(block.edges, isTaken)));
-    } else if (original.isInlineAsm() && !sites.empty() && sites.begin()->kind == NOTE_SITE_REP) {
+    } else if (const Site *rep = original.isInlineAsm() ? siteOf(NOTE_SITE_REP) : nullptr) {
         // A comparison stops early, with part of its count left.
         setLive(~0U, 0);
-        emitter.count(at, graph.counter(sites.begin()->slot), Change::SubtractRepeats);
+        counting.takeBackRepeats(block, *rep);
     }
+    if (indirect)
+        emitter.switchedTransfer(at, *this, twin->removeFromParent(), {indirect->patch, indirect->caller});
     at.flags = MachineInstr::NoFlags;
-}
-
-void TwinWriter::countLength(const MachineInstr &instruction, const Site &site)
-{
-    if (site.kind == NOTE_SITE_REP) {
-        emitter.count(at, graph.counter(site.slot), Change::AddRepeats);
-    } else if (note_site_has_slot(site.kind)) {
-        MCSymbol *skip = context.createTempSymbol();
-        if (site.onlyIfCalling)
-            emitter.skipUnlessCalling(at, instruction, *site.onlyIfCalling, skip);
-        else if (instruction.isReturn() && !instruction.isBarrier())
-            emitter.skipUnlessTaken(at, instruction, skip);
-        emitter.count(at, graph.counter(site.slot), Change::AddLength);
-        at.label(skip);
-    }
 }
 
 // Variable locations are left out: they would double the largest part of the debug information.
@@ -341,9 +322,9 @@ MachineBasicBlock *TwinWriter::destinationOf(const Block &source, const Edge &ed
     if (!edge.counted)
         return twin;
     MachineBasicBlock *detour = function.CreateMachineBasicBlock();
-    addStub(target, detour, [this, &source, &edge, &target, twin] {
+    addStubLike(target, detour, [this, &source, &edge, &target, twin] {
         setLive(target.live, source.basesAtEnd);
-        emitter.add(at, graph.counter(edge.slot), 1);
+        counting.countEdge(edge);
         emitter.jump(at, When::Always, twin->getSymbol());
     });
     return detour;
@@ -365,43 +346,6 @@ void TwinWriter::copyInvokeRanges()
     }
 }
 
-void TwinWriter::startMachineBlock(MachineBasicBlock *block)
-{
-    function.push_back(block);
-    block->setSectionID(MBBSectionID(1));
-    // A block without predecessors gets no label.
-    block->addSuccessorWithoutProb(block);
-    block->setLabelMustBeEmitted();
-    at.block = block;
-    at.before = block->end();
-}
-
-void TwinWriter::setLive(Registers live, Registers bases)
-{
-    at.bases = bases;
-    at.live = live | bases;
-}
-
-void TwinWriter::setFrame(const Frame &frame)
-{
-    for (const MCCFIInstruction &directive : at.frame.changeTo(frame))
-        at.directive(directive);
-    at.frame = frame;
-}
-
-// A stub runs in the state that `like` starts in. It needs its `own` machine block if a branch is to name it.
-void TwinWriter::addStub(const Block &like, MachineBasicBlock *own, std::function<void()> write)
-{
-    stubs.emplace_back([this, &like, own, write = std::move(write)] {
-        if (own)
-            startMachineBlock(own);
-        setFrame(like.frame);
-        setLive(like.live, 0);
-        at.location = DebugLoc();
-        write();
-    });
-}
-
 MCSymbol *TwinWriter::directEntry(const Function &callee)
 {
     return context.getOrCreateSymbol(".Ldbmbpf.twin." + function.getTarget().getSymbol(&callee)->getName());
@@ -410,9 +354,9 @@ MCSymbol *TwinWriter::directEntry(const Function &callee)
 } // namespace
 
 Twins writeTwin(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls,
-                std::vector<LabelTable> &labelTables)
+                Printer &printer, std::vector<LabelTable> &labelTables)
 {
-    return TwinWriter(function, graph, target, calls, labelTables).run();
+    return TwinWriter(function, graph, target, calls, printer, labelTables).run();
 }
 
 } // namespace dbmbpf

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph.h"
+#include "printer.h"
 
 namespace dbmbpf
 {
@@ -10,6 +10,6 @@ using Twins = llvm::DenseMap<const llvm::MachineBasicBlock *, llvm::MachineBasic
 
 // Appends the counting twin to the function, in a section of its own. The dormant body must be unchanged.
 Twins writeTwin(llvm::MachineFunction &function, const Graph &graph, const Target &target,
-                const CallFacts &calls, std::vector<LabelTable> &labelTables);
+                const CallFacts &calls, Printer &printer, std::vector<LabelTable> &labelTables);
 
 } // namespace dbmbpf

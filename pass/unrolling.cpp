@@ -43,9 +43,7 @@ void chooseUnrolling(Graph &graph, const InstructionSet &instructions)
             instructions.counterCost(graph.blocks[block.edges[1].target].live) > 1 ||
             block.parent->getParent()->getFunction().hasOptSize())
             continue;
-        auto size =
-            count_if(block.steps, [](const Step &step) { return !step.instruction->isMetaInstruction(); });
-        block.rounds = std::clamp<unsigned>(mostInstructions / size, 1, mostRounds);
+        block.rounds = std::clamp<unsigned>(mostInstructions / block.size, 1, mostRounds);
         if (block.rounds > 1)
             block.sites.insert(block.sites.begin(), {NOTE_SITE_UNROLLED, 0});
     }

@@ -225,24 +225,26 @@ void arena_expose_more(struct process *process, uint32_t count)
         __atomic_store_n(&process->slots_exposed, wanted, __ATOMIC_RELEASE);
 }
 
-uint32_t arena_take_slot(struct process *process)
+uint32_t arena_take_slots(struct process *process, uint64_t size)
 {
     uint32_t *count = &arena_of(process)->header.slot_count;
+    uint32_t wanted = (uint32_t)(round_up(size, process->geometry.stride) / process->geometry.stride);
     uint32_t limit =
         process->control.makes_no_calls ? process->slots_exposed : process->geometry.slot_capacity;
 
-    if (__atomic_load_n(count, __ATOMIC_RELAXED) >= limit)
+    if (__atomic_load_n(count, __ATOMIC_RELAXED) + wanted > limit)
         return 0;
-    uint32_t slot = __atomic_fetch_add(count, 1, __ATOMIC_RELAXED);
+    uint32_t first = __atomic_fetch_add(count, wanted, __ATOMIC_RELAXED);
+    uint32_t last = first + wanted - 1;
 
-    if (slot >= __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE)) {
+    if (last >= __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE)) {
         struct held_lock held = process_lock(process);
 
-        if (slot >= process->slots_exposed)
-            arena_expose_more(process, 2 * slot - process->slots_exposed + FIRST_SLOTS_EXPOSED);
+        if (last >= process->slots_exposed)
+            arena_expose_more(process, 2 * last - process->slots_exposed + FIRST_SLOTS_EXPOSED);
         process_unlock(process, held);
     }
-    return slot < process->slots_exposed ? slot : 0;
+    return last < process->slots_exposed ? first : 0;
 }
 
 uint32_t arena_slot_of(const struct process *process, uintptr_t base)

@@ -3,6 +3,8 @@
 
 /* One or two seconds. A collector that is there answers in about a millisecond. */
 #define LONGEST_WAIT_CYCLES (1UL << 32)
+/* A collector that shows signs of life may be storing a large module first. */
+#define LONGEST_READING_WAIT_CYCLES (1UL << 35)
 /* What a mark's expiry may be ahead, as it is rounded, before it must be from before a reboot or made up. */
 #define LONGEST_PRESENCE_CYCLES (1UL << 36)
 
@@ -105,4 +107,13 @@ bool collector_await_acknowledgement(const struct process *process)
             system_pause(!process->control.makes_no_calls);
     }
     return header->acknowledged == header->changes;
+}
+
+bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read)
+{
+    uint64_t end = __builtin_ia32_rdtsc() + LONGEST_READING_WAIT_CYCLES;
+
+    while (process->launch_page && *position == read && is_listening(process) && is_ahead(end))
+        system_pause(!process->control.makes_no_calls);
+    return *position != read;
 }

@@ -1,6 +1,7 @@
 /* The runtime's entry points, its probes, and the note that describes the module. */
 #include "layout/note.h"
 #include "layout/symbols.h"
+#include "layout/transfers.h"
 #include "quiet.h"
 
 #include <asm/unistd.h>
@@ -55,6 +56,8 @@ entry_point __dbmbpf_begin_named_in_full, __dbmbpf_steady_begin_named
 entry_point __dbmbpf_begin_in_full, __dbmbpf_steady_begin
 entry_point __dbmbpf_end_in_full, __dbmbpf_steady_end
 entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
+entry_point SYMBOL_CLOCK, __dbmbpf_clock_check
+entry_point __dbmbpf_transfer_in_full, __dbmbpf_transfers_add
 
 /*
  * Dormant markers are on the hot paths of programs that nobody is recording, so the simple cases are here. They
@@ -177,7 +180,59 @@ start_quietly SYMBOL_END
     leave_by ret
 1:  leave_by jmp SYMBOL_ROUTE
 finish_quietly SYMBOL_END, __dbmbpf_end_in_full
+
+/* Counts a pair that is in the thread's table already. %r10 has its key, %r9 the table, %r8 the pair's offset. */
+    .p2align 6
+function SYMBOL_RETURN
+    mov 8(%rsp), %r11
+    .globl SYMBOL_TRANSFER
+    .hidden SYMBOL_TRANSFER
+SYMBOL_TRANSFER:
+    mov (%rsp), %r10
+    shl $32, %r10
+    add SYMBOL_MODULE + MODULE_TRANSFER_TAG(%rip), %r10
+#ifdef RUNTIME_IN_EXECUTABLE
+    mov THREAD(THREAD_SLOT), %r10w
+    mov THREAD(THREAD_TRANSFERS), %r9
+#else
+    mov SYMBOL_MODULE + MODULE_THREAD_WORD_OFFSET(%rip), %r9
+    mov %fs:(%r9), %r9
+    cmp $(THREAD_TURNED_AWAY), %r9
+    jbe 2f
+    mov THREAD_SLOT(%r9), %r10w
+    mov THREAD_TRANSFERS(%r9), %r9
+#endif
+    test %r9, %r9
+    jz __dbmbpf_transfer_in_full
+    lea (%r10, %r11), %r8
+    imul .Lhash_factor(%rip), %r8
+    shr $(64 - TRANSFER_BUCKET_BITS), %r8
+    mov TABLE_BUCKETS(%r9, %r8, 4), %r8d
+1:  cmp %r10, PAIR_KEY(%r9, %r8)
+    jne 3f
+    cmp %r11, PAIR_TARGET(%r9, %r8)
+    jne 3f
+    mov PAIR_FIRST_OF_SITE(%r9, %r8), %r10d
+    add %r9, %r8
+    add %r10, %r9
+    incq PAIR_COUNT(%r8)
+    xor %r10d, %r10d
+    cmp %r11, PAIR_LAST_TARGET(%r9)
+    mov %r11, PAIR_LAST_TARGET(%r9)
+    sete %r10b
+    add %r10, PAIR_REPEATS(%r8)
+2:  ret
+3:  test %r8d, %r8d
+    jz __dbmbpf_transfer_in_full
+    mov PAIR_NEXT(%r9, %r8), %r8d
+    jmp 1b
+end_function SYMBOL_RETURN
 .Lentries_end:
+
+    .section .rodata.cst8, "aM", @progbits, 8
+    .p2align 3
+.Lhash_factor:
+    .quad TRANSFER_HASH_FACTOR
 
 #ifdef RUNTIME_IN_EXECUTABLE
 entry_point __dbmbpf_before_call, __dbmbpf_sandbox_before_call

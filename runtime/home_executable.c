@@ -35,3 +35,10 @@ static void start(int argument_count, char **arguments, char **environment)
 
 /* Runs before the constructors of every library. */
 __attribute__((used, section(".preinit_array"))) static void (*start_first)(int, char **, char **) = start;
+
+static void stop(void)
+{
+    process_before_exit(&process);
+}
+
+__attribute__((used, section(".fini_array.00000"))) static void (*stop_last)(void) = stop;

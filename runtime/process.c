@@ -1,4 +1,5 @@
 /* Arming the process, which the first thread to see a request does for all. */
+#include "layout/transfers.h"
 #include "thread.h"
 
 #include <immintrin.h>
@@ -90,6 +91,14 @@ enum control_failure process_prepare(struct process *process)
     return CONTROL_OK;
 }
 
+static bool await_answer(const struct process *process)
+{
+    bool came = collector_await_acknowledgement(process);
+
+    transfers_tag_modules(process);
+    return came;
+}
+
 static void take_up_request(struct process *process, uint32_t session)
 {
     process->control.failure = process_prepare(process);
@@ -108,7 +117,7 @@ static void take_up_request(struct process *process, uint32_t session)
     for (int loss = 0; loss < ARENA_LOSS_COUNT; loss++)
         header->losses[loss] = loss == ARENA_LOST_MODULES ? process->modules_turned_away : 0;
     __atomic_store_n(&header->session, session, __ATOMIC_RELEASE);
-    collector_await_acknowledgement(process);
+    await_answer(process);
 }
 
 bool process_arm(struct process *process, uint32_t session)
@@ -147,7 +156,7 @@ void process_add_library(struct process *process, struct module *library)
     process->modules = library;
     if (is_recorded(process)) {
         admit_modules(process);
-        if (!collector_await_acknowledgement(process) && collector_is_attached(process))
+        if (!await_answer(process) && collector_is_attached(process))
             arena_count_loss(process, ARENA_LOST_WAITS);
     }
     process_unlock(process, held);
@@ -163,11 +172,23 @@ void process_remove_library(struct process *process, struct module *library)
     if (library->admitted && arena_of(process)) {
         arena_of(process)->modules[library->index].unloaded = 1;
         __atomic_fetch_add(&arena_of(process)->header.changes, 1, __ATOMIC_RELEASE);
-        collector_await_acknowledgement(process);
+        await_answer(process);
     }
     while (*link != library)
         link = &(*link)->next;
     *link = library->next;
+    process_unlock(process, held);
+}
+
+void process_before_exit(struct process *process)
+{
+    if (!process->launch_page || !process->request->transfers || !is_recorded(process) ||
+        !*process->unforked || process->lock == thread_pointer())
+        return;
+    struct held_lock held = process_lock(process);
+
+    __atomic_fetch_add(&arena_of(process)->header.changes, 1, __ATOMIC_RELEASE);
+    await_answer(process);
     process_unlock(process, held);
 }
 
@@ -176,6 +197,7 @@ void process_leave_parent(struct process *process, struct thread *thread)
 {
     process->lock = NULL;
     struct held_lock held = process_lock(process);
+    struct transfer_table *transfers = thread ? thread->transfers : NULL;
 
     if (thread && arena_of(process)) {
         loan_take_inherited(process, thread);
@@ -194,6 +216,9 @@ void process_leave_parent(struct process *process, struct thread *thread)
         process->parents_header = may_be_lost ? &arena_of(process)->header : NULL;
         arena_forget(process, may_be_lost ? PAGE_BYTES : 0);
     }
+    /* The fork may have come from a signal handler that interrupted entry.S at work on this. */
+    if (transfers && !process->control.makes_no_calls)
+        system_map_private((uintptr_t)transfers, sizeof *transfers);
     process->armed = false;
     process->session = 0;
     *process->unforked = 1;

@@ -18,6 +18,7 @@ struct thread;
 struct module {
     struct control_module control;
     int64_t thread_word_offset; /* the process's */
+    uint64_t transfer_tag;
     struct module *next;
     char *counters;
     uint64_t counters_size;
@@ -163,6 +164,8 @@ void process_add_library(struct process *process, struct module *library)
     RUNTIME_PRIVATE(process_add_library);
 void process_remove_library(struct process *process, struct module *library)
     RUNTIME_PRIVATE(process_remove_library);
+/* Without privileges the collector can see the process's libraries only while it lives. */
+void process_before_exit(struct process *process) RUNTIME_PRIVATE(process_before_exit);
 /* In a forked child. `thread` may be NULL. */
 void process_leave_parent(struct process *process, struct thread *thread)
     RUNTIME_PRIVATE(process_leave_parent);
@@ -177,6 +180,12 @@ void collector_await_request(const struct process *process, uint64_t mark_limit)
 /* With the lock held. Returns whether it came. */
 bool collector_await_acknowledgement(const struct process *process)
     RUNTIME_PRIVATE(collector_await_acknowledgement);
+/* Only in a launch. Returns whether the collector has moved its position in a ring on from `read`. */
+bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read)
+    RUNTIME_PRIVATE(collector_await_reading);
+
+/* With the lock held, whenever the collector has looked at the modules. */
+void transfers_tag_modules(const struct process *process) RUNTIME_PRIVATE(transfers_tag_modules);
 
 /* ---- Sandboxes ---- */
 
@@ -202,8 +211,8 @@ long arena_create(struct process *process) RUNTIME_PRIVATE(arena_create);
 /* Unmaps all but the first `kept` bytes. */
 void arena_forget(struct process *process, uint64_t kept) RUNTIME_PRIVATE(arena_forget);
 bool arena_admit(struct process *process, struct module *module) RUNTIME_PRIVATE(arena_admit);
-/* Returns 0 if there is none. */
-uint32_t arena_take_slot(struct process *process) RUNTIME_PRIVATE(arena_take_slot);
+/* Returns the first of enough slots for so many bytes, or 0. */
+uint32_t arena_take_slots(struct process *process, uint64_t size) RUNTIME_PRIVATE(arena_take_slots);
 /* With the lock held: takes now the system calls that this many more slots would need. */
 void arena_expose_more(struct process *process, uint32_t count) RUNTIME_PRIVATE(arena_expose_more);
 /* The slot that a GS base selects, or 0. */

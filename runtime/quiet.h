@@ -1,14 +1,17 @@
-/* What entry.S knows of the runtime's structs. thread.h checks each. */
+/* What entry.S knows of the runtime's structs. thread.h and transfers.c check each. */
 #pragma once
 
 #define MODULE_THREAD_WORD_OFFSET 32
+#define MODULE_TRANSFER_TAG 40
 
 /* A thread word that says not to try again. */
 #define THREAD_TURNED_AWAY 1
 
 #define THREAD_QUIET_BELOW 16
 #define THREAD_DEPTH 24
-#define THREAD_OPEN 64
+#define THREAD_SLOT 28
+#define THREAD_TRANSFERS 32
+#define THREAD_OPEN 72
 /* Open regions are tracked while dormant too, for an attach that comes later; deeper ones only when armed. */
 #define THREAD_OWN_DEPTH 16
 
@@ -23,3 +26,12 @@
 
 /* region_hash() of REGION_NAMED_AT_RUN_TIME. */
 #define RUN_TIME_REGION 0x72d4231a3a7698e8
+
+#define TABLE_BUCKETS 64
+#define PAIR_KEY 0
+#define PAIR_TARGET 8
+#define PAIR_COUNT 16
+#define PAIR_REPEATS 24
+#define PAIR_LAST_TARGET 32
+#define PAIR_NEXT 40
+#define PAIR_FIRST_OF_SITE 44

@@ -25,7 +25,7 @@ static bool has_room(struct process *process, struct thread *thread)
     if (!thread_is_armed(thread))
         return false;
     if (!thread->record->overflow)
-        thread->record->overflow = arena_take_slot(process);
+        thread->record->overflow = arena_take_slots(process, process->geometry.stride);
     return thread->record->overflow &&
            thread->depth - THREAD_OWN_DEPTH < process->geometry.stride / sizeof(struct open_region);
 }
@@ -208,6 +208,8 @@ bool regions_unwind(uint64_t unused, uintptr_t frame)
     /* The jump came from a signal handler that had interrupted a marker. */
     if (thread && thread->busy < frame)
         thread->busy = 0;
+    if (thread && thread->in_clock < frame)
+        thread->in_clock = 0;
     if (!visit_start(&visit, frame))
         return visit_abandon(&visit);
     close_deeper_frames(&visit, frame, false);

@@ -9,7 +9,8 @@
 
 static uint32_t create(struct process *process, struct arena_set like)
 {
-    uint32_t slot = like.chain_length <= MAX_CHAIN_LENGTH ? arena_take_slot(process) : 0;
+    uint32_t slot =
+        like.chain_length <= MAX_CHAIN_LENGTH ? arena_take_slots(process, process->geometry.stride) : 0;
     struct arena_set *set = &arena_of(process)->sets[slot];
 
     if (slot) {

@@ -126,6 +126,7 @@ bool thread_follow(struct thread *thread, uint32_t session)
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
     thread->control.set = thread->slot = 0;
     thread->steady_gate = 0;
+    thread->transfers = NULL;
     if (thread->depth > THREAD_OWN_DEPTH)
         thread->depth = THREAD_OWN_DEPTH;
     for (uint32_t depth = 0; depth < thread->depth; depth++) {

@@ -1,6 +1,7 @@
 /* What each thread has to itself: its open regions, and where it counts. */
 #pragma once
 
+#include "layout/clock.h"
 #include "process.h"
 #include "quiet.h"
 
@@ -29,11 +30,14 @@ struct thread {
      * 0 during a visit. */
     uint64_t quiet_below;
     uint32_t depth;
-    uint32_t slot;              /* the one that it counts in, or 0 */
+    uint32_t slot;                    /* the one that it counts in, or 0 */
+    struct transfer_table *transfers; /* NULL until it is needed for this request */
     struct open_region outside; /* in a frame above all others, so that entry.S needs no test for depth 0 */
     struct open_region open[THREAD_OWN_DEPTH];
     struct arena_thread *record;
-    uint32_t loan;     /* the regions that it has borrowed */
+    uintptr_t
+        in_clock;  /* like `busy`, for clock.c, which leaves the markers of a signal handler free to work */
+    uint32_t loan; /* the regions that it has borrowed */
     uint32_t base_set; /* the context that those make */
     bool knows_loan;   /* it has looked at the GS base that it started with */
     bool has_set_gs;
@@ -52,6 +56,9 @@ struct thread {
 _Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD_OFFSET &&
                    offsetof(struct thread, quiet_below) == THREAD_QUIET_BELOW &&
                    offsetof(struct thread, depth) == THREAD_DEPTH &&
+                   offsetof(struct module, transfer_tag) == MODULE_TRANSFER_TAG &&
+                   offsetof(struct thread, slot) == THREAD_SLOT &&
+                   offsetof(struct thread, transfers) == THREAD_TRANSFERS &&
                    offsetof(struct thread, open) == THREAD_OPEN &&
                    offsetof(struct open_region, region) == OPEN_REGION &&
                    offsetof(struct open_region, frame) == OPEN_FRAME &&
@@ -174,6 +181,9 @@ bool regions_begin(uint64_t region, uintptr_t frame, uint32_t origin, const char
     RUNTIME_PRIVATE(regions_begin);
 bool regions_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(regions_end);
 bool regions_unwind(uint64_t unused, uintptr_t frame) RUNTIME_PRIVATE(regions_unwind);
+/* `linked`: the address of the clock_face in its module. The answer of these two means nothing. */
+bool clock_check(struct clock_place place, uintptr_t linked) RUNTIME_PRIVATE(clock_check);
+bool transfers_add(uint64_t target, uint64_t key, uintptr_t site) RUNTIME_PRIVATE(transfers_add);
 bool events_route(void) RUNTIME_PRIVATE(events_route);
 
 /* As an entry point leaves them on the stack. */

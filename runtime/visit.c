@@ -20,7 +20,7 @@ static bool notice_fork(struct process *process)
 {
     struct thread *thread = home_thread(false);
 
-    if (!thread || !thread->busy) {
+    if (!thread || (!thread->busy && !thread->in_clock)) {
         process_leave_parent(process, thread);
         return true;
     }

@@ -24,7 +24,11 @@
 #define SYMBOL_BEGIN_NAMED __dbmbpf_begin_named /* the name, frame */
 #define SYMBOL_END __dbmbpf_end                 /* region, frame */
 #define SYMBOL_UNWIND __dbmbpf_unwind           /* nothing, frame: regions begun in deeper frames are over */
-#define SYMBOL_EVENT __dbmbpf_event /* a runtime_event, and for a team the function that it runs */
+#define SYMBOL_CLOCK __dbmbpf_clock             /* a clock_place, the clock_face; no answer */
+/* These two have no answer, and may change r8 to r11. */
+#define SYMBOL_TRANSFER __dbmbpf_transfer /* the target of an indirect transfer */
+#define SYMBOL_RETURN __dbmbpf_return     /* nothing: the target is above its own return address */
+#define SYMBOL_EVENT __dbmbpf_event       /* a runtime_event, and for a team the function that it runs */
 
 #ifndef __ASSEMBLER__
 /* Things that a program does which the runtime must know of. */
@@ -45,5 +49,8 @@ enum runtime_event {
 
 /* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */
 #define PASS_LIBRARY_VARIABLE "DBMBPF_PASS_LIBRARY"
-/* Set by the driver for --dbmbpf=notes. */
-#define PASS_NOTES_VARIABLE "DBMBPF_PASS_NOTES"
+/* Set by the driver to what follows --dbmbpf=. */
+#define PASS_BUILD_VARIABLE "DBMBPF_PASS_BUILD"
+#define BUILD_COUNT "count"
+#define BUILD_BBV "bbv"
+#define BUILD_NOTES "notes"

@@ -12,7 +12,7 @@
 
 #include "layout/types.h"
 
-/* A switch's opcode may follow prefixes. Off: */
+/* A switch's opcode may follow prefixes. A jump that the linker has made direct has none of these. Off: */
 #define SWITCH_RETURN 0xc3
 #define SWITCH_JUMP 0xff
 #define SWITCH_TEST 0xa9
@@ -24,6 +24,7 @@
 #define TRANSFER_BUCKET_BITS 14
 #define TRANSFER_SITE_BUCKET_BITS 12
 #define TRANSFER_MAX_PAIRS 262144
+#define TRANSFER_HASH_FACTOR 0x9e3779b97f4a7c15
 
 #ifndef __ASSEMBLER__
 
@@ -48,6 +49,7 @@ LAYOUT_ASSERT_SIZE(struct transfer_pair, 64);
 
 /* One thread's. */
 struct transfer_table {
+    struct transfer_pair none; /* the runtime's links are offsets, and lead here from the end of a chain */
     __u32 buckets[1 << TRANSFER_BUCKET_BITS]; /* the runtime's own, like the next */
     __u32 site_buckets[1 << TRANSFER_SITE_BUCKET_BITS];
     __u64 pair_count; /* may pass the end */

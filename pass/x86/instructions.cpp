@@ -87,6 +87,21 @@ public:
                instruction.getOperand(*address + Segment).getReg() == names.FS;
     }
 
+    Optional<unsigned> sizeOf(const MachineInstr &instruction) const override
+    {
+        if (instruction.isInlineAsm())
+            return assemblyText(instruction).trim().empty() ? Optional(0U) : None;
+        bool expands = instruction.isPseudo() && !instruction.isCall() && !instruction.isTerminator();
+        return expands || names.repeats[instruction.getOpcode()] ? None : Optional(1U);
+    }
+
+    bool transfersIndirectly(const MachineInstr &instruction) const override
+    {
+        if (instruction.isCall())
+            return instruction.getNumExplicitOperands() > 0 && instruction.getOperand(0).isReg();
+        return instruction.isReturn() || instruction.isIndirectBranch();
+    }
+
     bool usesCounterSegment(const MachineInstr &instruction) const override
     {
         if (instruction.isInlineAsm()) {

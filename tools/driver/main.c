@@ -1,7 +1,7 @@
 /* dbmbpf-cc and dbmbpf-c++: clang with the pass, the header and, in a link, the runtime. */
+#include "finishing.h"
 #include "layout/symbols.h"
 #include "link.h"
-#include "shortcuts.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -40,18 +40,19 @@ static char *support_path(const char *name)
 
 static void choose_mode(const char *option)
 {
-    if (g_str_equal(option, MODE_OPTION "count"))
-        g_unsetenv(PASS_NOTES_VARIABLE);
-    else if (g_str_equal(option, MODE_OPTION "notes"))
-        g_setenv(PASS_NOTES_VARIABLE, "1", true);
-    else
-        die("unknown option '%s'; use " MODE_OPTION "count or " MODE_OPTION "notes", option);
+    static const char *const known[] = {MODE_OPTION BUILD_COUNT, MODE_OPTION BUILD_BBV,
+                                        MODE_OPTION BUILD_NOTES, NULL};
+
+    if (!g_strv_contains(known, option))
+        die("unknown option '%s'; use %s, %s or %s", option, known[0], known[1], known[2]);
+    g_setenv(PASS_BUILD_VARIABLE, option + strlen(MODE_OPTION), true);
 }
 
 static GStrv take_own_options(char **arguments)
 {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
 
+    g_setenv(PASS_BUILD_VARIABLE, BUILD_COUNT, true);
     for (; *arguments; arguments++) {
         if (g_str_has_prefix(*arguments, "--dbmbpf"))
             choose_mode(*arguments);
@@ -119,8 +120,8 @@ static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, cons
     g_autofree char *digest = g_compute_checksum_for_data(
         G_CHECKSUM_MD5, (const guchar *)g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
     g_autofree char *folder =
-        g_strconcat(link->thinlto_cache, "/dbmbpf-", digest, link->shared ? "-library" : "",
-                    g_getenv(PASS_NOTES_VARIABLE) ? "-notes" : "", NULL);
+        g_strconcat(link->thinlto_cache, "/dbmbpf-", digest, link->shared ? "-library" : "", "-",
+                    g_getenv(PASS_BUILD_VARIABLE), NULL);
 
     add_linker_option(command, "--thinlto-cache-dir=", folder);
 }
@@ -135,7 +136,7 @@ static void finish_output(const Link *link)
                 ": warning: nothing in %s can be counted: none of its functions was compiled with "
                 "dbmbpf-cc or dbmbpf-c++\n",
                 link->output);
-    else if (link->output && !link->relocatable && !shortcuts_write(link->output, &error))
+    else if (link->output && !link->relocatable && !finishing_write(link->output, &error))
         fprintf(stderr, DRIVER_NAME ": warning: %s\n", error->message);
 }
 

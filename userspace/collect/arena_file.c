@@ -41,6 +41,11 @@ void arena_read(int arena, uint64_t offset, void *destination, size_t size)
         memset((char *)destination + length, 0, size - length);
 }
 
+void arena_write(int arena, uint64_t offset, const void *source, size_t size)
+{
+    (void)!pwrite(arena, source, size, (off_t)offset);
+}
+
 void *arena_read_table(int arena, uint64_t offset, size_t count, size_t size)
 {
     void *table = g_malloc_n(count + 1, size);
@@ -111,8 +116,7 @@ uint32_t arena_read_changes(int arena)
 
 void arena_acknowledge(int arena, uint32_t changes)
 {
-    /* Without an answer the target goes on after a short wait. */
-    (void)!pwrite(arena, &changes, sizeof(changes), offsetof(struct arena, header.acknowledged));
+    arena_write(arena, offsetof(struct arena, header.acknowledged), &changes, sizeof(changes));
 }
 
 bool arena_clear_slots(int arena, GError **error)

@@ -16,6 +16,8 @@ int arena_reopen(int fd, GError **error);
 bool arena_read_header(int arena, struct arena_header *header, GError **error);
 /* What cannot be read comes back as zeros. */
 void arena_read(int arena, uint64_t offset, void *destination, size_t size);
+/* A target that misses this only waits a little. */
+void arena_write(int arena, uint64_t offset, const void *source, size_t size);
 /* For g_free(). */
 void *arena_read_table(int arena, uint64_t offset, size_t count, size_t size);
 struct arena_module arena_read_module(int arena, uint32_t index);

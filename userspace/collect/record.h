@@ -13,6 +13,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define RECORD_DEFAULT_INTERVAL 100000000
+
 struct record_progress {
     uint64_t elapsed_ns;
     uint32_t processes;

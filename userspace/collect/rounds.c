@@ -5,6 +5,8 @@
 #define ROUND_INTERVAL (900 * NS_PER_MS)
 /* This many ended processes bring the next round forward, since each keeps its memory until then. */
 #define MANY_DEPARTURES 64
+/* For a cut that found the store busy, or nothing to cut. */
+#define LONGEST_RETRY (20 * NS_PER_MS)
 
 static struct record_progress progress_at(uint64_t elapsed_ns, const struct store_totals *totals)
 {
@@ -22,11 +24,11 @@ void session_show_progress(struct session *session)
     session->options->show_progress(&progress);
 }
 
-static struct sighting sight(struct target *target, struct moment now)
+static struct sighting sight(struct target *target, struct moment now, bool reads_names)
 {
     struct sighting sighting = target->seen;
 
-    if (target->proc)
+    if (target->proc && reads_names)
         roster_rename(sighting.roster, target->proc);
     sighting.files = g_ptr_array_copy(sighting.files, NULL, NULL);
     sighting.still_running = !target->ended;
@@ -34,23 +36,17 @@ static struct sighting sight(struct target *target, struct moment now)
     return sighting;
 }
 
-enum round_kind {
-    ROUND_OPENING,
-    ROUND_USUAL,
-    ROUND_LAST
-};
-
 static void submit_round(struct session *session, struct moment end, enum round_kind kind)
 {
     const GPtrArray *files = catalogue_files(session->catalogue);
     struct round round = {
+        .kind = kind,
         .info = session->info,
         .files = g_ptr_array_new(),
         .sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .departures = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .cpu_ns = session->cpu_ns,
-        .only_opens = kind == ROUND_OPENING,
-        .last = kind == ROUND_LAST,
+        .start_cycles = session->start.cycles,
     };
 
     round.info.burst_share = session->pacer ? pacer_burst_share(session->pacer) : 0;
@@ -58,11 +54,11 @@ static void submit_round(struct session *session, struct moment end, enum round_
     round.info.tsc_hz = cycles_per_second(session->start, moment_now());
     g_ptr_array_extend(round.files, (GPtrArray *)files, NULL, NULL);
     for (guint i = 0; i < session->targets->len; i++) {
-        struct sighting sighting = sight(session->targets->pdata[i], end);
+        struct sighting sighting = sight(session->targets->pdata[i], end, kind != ROUND_CUTTING);
 
         g_array_append_val(round.sightings, sighting);
     }
-    if (kind != ROUND_OPENING) {
+    if (kind >= ROUND_USUAL) {
         g_array_append_vals(round.departures, session->departures->data, session->departures->len);
         g_array_set_size(session->departures, 0);
     }
@@ -96,12 +92,19 @@ bool session_store(struct session *session, GError **error)
     struct store_totals totals;
     uint64_t now = now_ns();
 
-    if ((now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES) &&
-        has_something(session) && !store_is_busy(session->store)) {
+    bool is_ready = has_something(session) && !store_is_busy(session->store);
+    bool is_well = store_check(session->store, &totals, error);
+    bool cuts = now >= session->next_cut_ns;
+
+    if (cuts)
+        session->next_cut_ns =
+            now + (is_ready ? totals.cutting_spacing_ns : MIN(totals.cutting_spacing_ns, LONGEST_RETRY));
+    if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES)) {
         session->next_round_ns = now + ROUND_INTERVAL;
         submit_round(session, moment_now(), ROUND_USUAL);
+    } else if (is_ready && cuts) {
+        submit_round(session, moment_now(), ROUND_CUTTING);
     }
-    bool is_well = store_check(session->store, &totals, error);
     if (session->pacer)
         pacer_adapt(session->pacer, &totals.usage);
     return is_well;

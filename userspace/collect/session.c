@@ -78,6 +78,8 @@ static void describe_request(struct session *session)
     /* Events are counted only once the BPF programs know of a process. */
     request->answers = options->scope != SCOPE_COMMAND || options->event_count;
     request->in_bursts = options->mode == MODE_SAMPLED;
+    if (options->mode == MODE_EXACT)
+        request->interval = options->interval ? options->interval : RECORD_DEFAULT_INTERVAL;
     for (size_t i = 0; regions && regions[i]; i++)
         request->regions[request->region_count++] = region_hash(regions[i], strlen(regions[i]));
     g_autofree char *filter = regions ? g_strjoinv(", ", regions) : NULL;
@@ -87,6 +89,7 @@ static void describe_request(struct session *session)
         .cgroup = options->cgroup,
         .mode = options->mode,
         .every = options->every,
+        .interval = request->interval,
         .budget = options->budget,
         .region_filter = filter ? session_format(session, "%s", filter) : NULL,
         .host = g_get_host_name(),
@@ -108,6 +111,7 @@ struct session *session_new(const struct record_options *options, GError **error
         .events = -1,
         .signals = -1,
         .deadline_ns = UINT64_MAX,
+        .next_cut_ns = UINT64_MAX,
     };
     session->code_files = code_files_new(session->catalogue, session->tally);
     occupy_standard_descriptors();
@@ -219,12 +223,15 @@ void session_stop_bursts(struct session *session)
 void session_start(struct session *session, void (*switch_burst)(void *data, uint32_t burst), void *data)
 {
     session->store = store_new(session->destination, &session->request, session->options->regions,
-                               session->sampled_events, session->tracer, session->tally);
+                               session->sampled_events, session->tracer, session->tally,
+                               cadence_start(session->request.interval, session->options->interval != 0));
     if (session->options->mode == MODE_SAMPLED)
         session->pacer = pacer_new(session->options->budget, switch_burst, data);
     session->info.started_us = g_get_real_time();
     session->start = moment_now();
     session->next_poll_ns = session->start.ns + POLL_INTERVAL;
+    if (session->request.interval)
+        session->next_cut_ns = session->start.ns;
 }
 
 void session_watch(struct session *session, int fd)
@@ -236,7 +243,8 @@ bool session_wait(struct session *session, uint64_t until_ns)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
     uint64_t now = now_ns();
-    uint64_t left = MAX(now, MIN(until_ns, MIN(session->next_poll_ns, session->deadline_ns))) - now;
+    uint64_t next_ns = MIN(MIN(session->next_poll_ns, session->next_cut_ns), session->deadline_ns);
+    uint64_t left = MAX(now, MIN(until_ns, next_ns)) - now;
     struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
     int count = epoll_pwait2(session->events, events, EVENTS_AT_ONCE, &timeout, NULL);
 

@@ -52,6 +52,7 @@ typedef struct session {
     uint64_t deadline_ns;
     uint64_t next_poll_ns;
     uint64_t next_round_ns;
+    uint64_t next_cut_ns;
 } Session;
 
 /* Checks the output and blocks the signals, so call it before any thread is made. */

@@ -6,13 +6,12 @@
 
 #include "collect/arena_file.h"
 #include "collect/loads.h"
+#include "collect/pieces.h"
 #include "collect/snapshot_tables.h"
 #include "collect/ticks.h"
 #include "layout/region.h"
 
 #include <xxhash.h>
-
-#define TIME_LIMIT (30 * NS_PER_SECOND)
 
 struct set_history {
     struct recording_set row;
@@ -31,7 +30,8 @@ struct history {
     GHashTable *sets;    /* by slot */
     GHashTable *threads; /* by owner */
     GHashTable *digests; /* of counters, by slot and module */
-    uint32_t names;      /* of the arena's, those that are in the recording */
+    struct cutter *cutter;
+    uint32_t names; /* of the arena's, those that are in the recording */
     bool armed;
     bool whole;
     const char *trouble;
@@ -41,18 +41,6 @@ struct history {
 struct presence {
     uint64_t cycles;
     bool open;
-};
-
-struct snapshot {
-    struct ledger *ledger;
-    struct history *history;
-    const struct sighting *process;
-    struct arena_header header;
-    GArray *modules; /* of struct loads */
-    struct arena_thread *threads;
-    struct arena_set *sets;
-    struct presence *presences;
-    bool changed;
 };
 
 void sighting_release(struct sighting *process)
@@ -78,6 +66,7 @@ struct history *history_new(void)
     history->sets = g_hash_table_new_full(NULL, NULL, NULL, set_history_free);
     history->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     history->digests = g_hash_table_new(NULL, NULL);
+    history->cutter = cutter_new();
     return history;
 }
 
@@ -86,6 +75,7 @@ void history_free(struct history *history)
     g_hash_table_unref(history->sets);
     g_hash_table_unref(history->threads);
     g_hash_table_unref(history->digests);
+    cutter_free(history->cutter);
     g_free(history);
 }
 
@@ -99,14 +89,14 @@ const char *history_trouble(const struct history *history)
     return history->trouble;
 }
 
-static bool is_set(const struct snapshot *snapshot, uint32_t slot)
+bool snapshot_has_set(const struct snapshot *snapshot, uint32_t slot)
 {
     return slot > 0 && slot < snapshot->header.slot_count && snapshot->sets[slot].owner != 0;
 }
 
 static bool is_context(const struct snapshot *snapshot, uint32_t slot)
 {
-    return is_set(snapshot, slot) && !snapshot->sets[slot].sample;
+    return snapshot_has_set(snapshot, slot) && !snapshot->sets[slot].sample;
 }
 
 static bool is_zero(const __u64 *values, size_t count)
@@ -120,7 +110,8 @@ static void find_presences(struct snapshot *snapshot)
     for (uint32_t i = 0; i < snapshot->header.thread_count; i++) {
         const struct arena_thread *thread = &snapshot->threads[i];
 
-        if (thread->session != snapshot->ledger->request->session || !is_set(snapshot, thread->current))
+        if (thread->session != snapshot->ledger->request->session ||
+            !snapshot_has_set(snapshot, thread->current))
             continue;
         uint64_t end =
             MIN(snapshot->process->end.cycles,
@@ -132,7 +123,7 @@ static void find_presences(struct snapshot *snapshot)
     }
 }
 
-static uint32_t put_thread(struct snapshot *snapshot, uint32_t owner)
+uint32_t snapshot_enrol_thread(struct snapshot *snapshot, uint32_t owner)
 {
     const struct arena_thread *thread = &snapshot->threads[owner - 1];
     struct thread_history *known = g_hash_table_lookup(snapshot->history->threads, GUINT_TO_POINTER(owner));
@@ -181,7 +172,7 @@ static struct set_history *enrol_set(struct snapshot *snapshot, uint32_t slot)
         set = g_new0(struct set_history, 1);
         set->row = (struct recording_set){
             .id = ++snapshot->ledger->sets,
-            .thread = parent ? parent->row.thread : put_thread(snapshot, source->owner),
+            .thread = parent ? parent->row.thread : snapshot_enrol_thread(snapshot, source->owner),
             .parent = parent ? parent->row.id : 0,
             .region = source->region,
             .sample = source->sample,
@@ -191,6 +182,17 @@ static struct set_history *enrol_set(struct snapshot *snapshot, uint32_t slot)
         recording_put_set(snapshot->ledger->writer, &set->row, NULL);
     }
     return set;
+}
+
+uint32_t snapshot_enrol_set(struct snapshot *snapshot, uint32_t slot)
+{
+    return enrol_set(snapshot, slot)->row.id;
+}
+
+bool snapshot_counts_set(const struct snapshot *snapshot, uint32_t slot)
+{
+    return snapshot_has_set(snapshot, slot) &&
+           (snapshot->sets[slot].region != REGION_NONE || snapshot->history->whole);
 }
 
 static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
@@ -265,7 +267,7 @@ static void take_set(struct snapshot *snapshot, uint32_t slot, uint64_t deadline
     if (stats.entries || stats.cycles || stats.borrowed || snapshot->presences[slot].open ||
         find_set(snapshot, slot))
         put_stats(snapshot, slot, &stats);
-    if (snapshot->sets[slot].region == REGION_NONE && !snapshot->history->whole)
+    if (!snapshot_counts_set(snapshot, slot))
         return;
     for (guint i = 0; i < snapshot->modules->len && now_ns() < deadline; i++)
         put_counters(snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
@@ -282,22 +284,45 @@ static bool would_count_whole(const struct snapshot *snapshot)
     return snapshot->ledger->request->all_code || !has_markers;
 }
 
-static void take_arena(struct snapshot *snapshot)
+bool snapshot_open(struct snapshot *snapshot)
 {
     struct history *history = snapshot->history;
     const struct arena_header *header = &snapshot->header;
-    uint64_t deadline = now_ns() + TIME_LIMIT;
-    bool ours = header->session == snapshot->ledger->request->session;
 
-    history->whole = ours ? header->whole : would_count_whole(snapshot);
+    if (snapshot->process->arena < 0)
+        return false;
+    if (!arena_read_header(snapshot->process->arena, &snapshot->header, NULL)) {
+        history->trouble = "the header of its counters was overwritten";
+        return false;
+    }
+    history->whole =
+        header->session == snapshot->ledger->request->session ? header->whole : would_count_whole(snapshot);
     snapshot->threads = arena_read_table(snapshot->process->arena, offsetof(struct arena, threads),
                                          header->thread_count, sizeof(struct arena_thread));
     read_modules(snapshot);
     if (!tables_read_sets(snapshot->process->arena, header, &snapshot->sets))
         history->trouble = "its table of sets was overwritten";
+    return true;
+}
+
+void snapshot_close(struct snapshot *snapshot)
+{
+    g_clear_pointer(&snapshot->modules, g_array_unref);
+    g_free(snapshot->threads);
+    g_free(snapshot->sets);
+    g_free(snapshot->presences);
+}
+
+static void take_arena(struct snapshot *snapshot)
+{
+    struct history *history = snapshot->history;
+    const struct arena_header *header = &snapshot->header;
+    uint64_t deadline = now_ns() + SNAPSHOT_TIME_LIMIT;
+    bool ours = header->session == snapshot->ledger->request->session;
+
     find_presences(snapshot);
     for (uint32_t slot = 1; slot < header->slot_count && now_ns() < deadline; slot++) {
-        if (is_set(snapshot, slot))
+        if (snapshot_has_set(snapshot, slot))
             take_set(snapshot, slot, deadline);
     }
     if (history->names != header->name_count)
@@ -306,7 +331,7 @@ static void take_arena(struct snapshot *snapshot)
         history->trouble = "its counters took too long to read";
     for (uint32_t owner = 1; owner <= header->thread_count; owner++) {
         if (g_hash_table_contains(history->threads, GUINT_TO_POINTER(owner)))
-            put_thread(snapshot, owner);
+            snapshot_enrol_thread(snapshot, owner);
     }
     history->armed |= ours || snapshot->changed;
     for (int i = 0; ours && i < ARENA_LOSS_COUNT; i++) {
@@ -348,16 +373,25 @@ static void take_counts(struct snapshot *snapshot, const GArray *counts)
         recording_put_probes(snapshot->ledger->writer, set->row.id, set->probe_entries, set->probe_latencies);
 }
 
+bool snapshot_cut(struct ledger *ledger, struct history *history, const struct sighting *process,
+                  bool is_tick, bool is_last)
+{
+    struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
+
+    if (snapshot_open(&snapshot))
+        cutter_cut(history->cutter, &snapshot, is_tick, is_last);
+    snapshot_close(&snapshot);
+    return cutter_has_rings(history->cutter);
+}
+
 bool snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
                    const GArray *counts)
 {
     struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
 
     history->trouble = NULL;
-    if (process->arena >= 0 && arena_read_header(process->arena, &snapshot.header, NULL))
+    if (snapshot_open(&snapshot))
         take_arena(&snapshot);
-    else if (process->arena >= 0)
-        history->trouble = "the header of its counters was overwritten";
     /* Whatever sets its threads point to are left from an earlier recording. */
     if (!history->armed || !snapshot.sets)
         snapshot.header.slot_count = 0;
@@ -372,9 +406,6 @@ bool snapshot_take(struct ledger *ledger, struct history *history, const struct 
                                               .still_running = process->still_running,
                                               .counted_ns = process->end.ns - process->start.ns,
                                           });
-    g_clear_pointer(&snapshot.modules, g_array_unref);
-    g_free(snapshot.threads);
-    g_free(snapshot.sets);
-    g_free(snapshot.presences);
+    snapshot_close(&snapshot);
     return snapshot.changed;
 }

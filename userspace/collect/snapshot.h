@@ -28,7 +28,9 @@ struct ledger {
     struct recording_writer *writer;
     struct tally *tally;
     const struct control_request *request;
-    GArray *modules; /* the recording's uint32_t number for each module_file, or 0 */
+    GArray *modules;           /* the recording's uint32_t number for each module_file, or 0 */
+    GHashTable *without_clock; /* the numbers of the modules that have a twin which does not keep it */
+    uint64_t start_cycles;
     uint32_t threads;
     uint32_t sets;
     uint64_t entries;
@@ -48,6 +50,9 @@ bool history_was_armed(const struct history *history);
 /* Why the last snapshot was incomplete, or NULL. */
 const char *history_trouble(const struct history *history);
 
+/* Adds the pieces since the last call; see collect/pieces.h. Returns whether the process has rings. */
+bool snapshot_cut(struct ledger *ledger, struct history *history, const struct sighting *process,
+                  bool is_tick, bool is_last);
 /* `counts`: the process's new struct trace_count, or NULL. Returns whether any counter had changed. */
 bool snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
                    const GArray *counts);

@@ -23,6 +23,7 @@ struct store {
 
     struct ledger ledger;
     struct store_totals progress;
+    struct cadence cadence;
     struct resolver *resolver;
     GHashTable *region_names;
     unsigned files_named;
@@ -64,6 +65,15 @@ static bool open_when_needed(struct store *store, const struct round *round, GEr
     return store->ledger.writer != NULL;
 }
 
+static bool has_twin_without_clock(const struct notes *notes)
+{
+    for (uint32_t i = 0; i < notes->function_count; i++) {
+        if (notes->functions[i].refusal == NOTE_COUNTED && !notes->functions[i].has_clock)
+            return true;
+    }
+    return false;
+}
+
 static uint32_t store_module(struct store *store, const struct module_file *file)
 {
     g_autoptr(GError) error = NULL;
@@ -73,6 +83,8 @@ static uint32_t store_module(struct store *store, const struct module_file *file
     if (build_id && image_notes(image, &error)) {
         uint32_t number = recording_add_module(store->ledger.writer, build_id, image_label(image));
 
+        if (has_twin_without_clock(image_notes(image, NULL)))
+            g_hash_table_add(store->ledger.without_clock, GUINT_TO_POINTER(number));
         if (recording_store_module(store->ledger.writer, number, image, file->debug_fd, &error) &&
             module_file_is_unchanged(file, &error))
             return number;
@@ -178,6 +190,28 @@ static void take_snapshots(struct store *store, const struct round *round, const
     }
 }
 
+static void cut_pieces(struct store *store, const struct round *round)
+{
+    bool is_tick = cadence_is_tick(&store->cadence);
+    bool has_rings = false;
+
+    store->ledger.start_cycles = round->start_cycles;
+    for (guint i = 0; i < round->departures->len; i++) {
+        const struct sighting *process = &g_array_index(round->departures, struct sighting, i);
+
+        snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, true);
+    }
+    uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (guint i = 0; i < round->sightings->len; i++) {
+        const struct sighting *process = &g_array_index(round->sightings, struct sighting, i);
+
+        has_rings |= snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, false);
+    }
+    cadence_adapt(&store->cadence, is_tick, has_rings, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before,
+                  round->info.duration_ns);
+    store->progress.cutting_spacing_ns = store->cadence.spacing_ns;
+}
+
 static void settle(struct store *store, const GArray *processes)
 {
     g_autoptr(GPtrArray) restless = g_ptr_array_new();
@@ -218,7 +252,7 @@ static void estimate_overhead(struct store *store, const struct round *round, st
     double fixed = usage_fixed_overhead(usage);
 
     info->overhead = usage_overhead(usage, info->burst_share);
-    if (!round->last || fixed <= info->budget)
+    if (round->kind != ROUND_LAST || fixed <= info->budget)
         return;
     g_autofree char *detail = g_strdup_printf(
         "markers and ticks alone cost about %.3g%%; mark fewer or longer regions, or raise --overhead",
@@ -234,7 +268,7 @@ static bool commit(struct store *store, const struct round *round, GError **erro
     g_autofree char *ending =
         g_strconcat(info.ending ? info.ending : "", "; no thread reached code that could be counted", NULL);
 
-    if (round->last && store->progress.armed_processes == 0)
+    if (round->kind == ROUND_LAST && store->progress.armed_processes == 0)
         info.ending = ending;
     store->progress.usage.entries = store->ledger.entries;
     store->progress.usage.cpu_ns = round->cpu_ns;
@@ -242,7 +276,7 @@ static bool commit(struct store *store, const struct round *round, GError **erro
         estimate_overhead(store, round, &info);
     recording_put_info(writer, &info);
     tally_write(store->ledger.tally, writer);
-    if (!(round->last ? recording_finish(writer, error) : recording_commit(writer, error)))
+    if (!(round->kind == ROUND_LAST ? recording_finish(writer, error) : recording_commit(writer, error)))
         return false;
     store->progress.written = true;
     store->progress.threads = store->ledger.threads;
@@ -255,23 +289,28 @@ static bool write_round(struct store *store, const struct round *round, GError *
     greet(store, round->sightings);
     greet(store, round->departures);
     /* Before the snapshots, which then know every set that the counts name. */
-    g_autoptr(GHashTable) counts = round->only_opens ? NULL : drain_counts(store, round);
+    g_autoptr(GHashTable) counts = round->kind < ROUND_USUAL ? NULL : drain_counts(store, round);
 
     if (!open_when_needed(store, round, error))
         return false;
     if (!store->ledger.writer)
         return true;
-    if (round->only_opens)
+    if (round->kind == ROUND_OPENING)
         return commit(store, round, error);
     store_modules(store, round->files);
+    if (store->cadence.interval)
+        cut_pieces(store, round);
+    if (round->kind == ROUND_CUTTING)
+        return true;
     take_snapshots(store, round, round->sightings, counts);
     take_snapshots(store, round, round->departures, counts);
     settle(store, round->departures);
     sum_up(store, round->departures);
     /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
     if (!store->has_module)
-        return !round->last || fail(error, store->first_unreadable->code, "nothing was recorded: %s",
-                                    store->first_unreadable->message);
+        return round->kind != ROUND_LAST ||
+               fail(error, store->first_unreadable->code, "nothing was recorded: %s",
+                    store->first_unreadable->message);
     return commit(store, round, error);
 }
 
@@ -316,7 +355,7 @@ static void run_round(void *round, void *data)
 
 struct store *store_new(struct destination *destination, const struct control_request *request,
                         char *const *wanted_regions, const GPtrArray *events, struct tracer *tracer,
-                        struct tally *tally)
+                        struct tally *tally, struct cadence cadence)
 {
     struct store *store = g_new(struct store, 1);
 
@@ -325,9 +364,13 @@ struct store *store_new(struct destination *destination, const struct control_re
         .wanted_regions = wanted_regions,
         .events = events,
         .tracer = tracer,
+        .cadence = cadence,
+        .totals.cutting_spacing_ns = cadence.spacing_ns,
+        .progress.cutting_spacing_ns = cadence.spacing_ns,
         .resolver = resolver_new(),
         .ledger = {.tally = tally,
                    .request = request,
+                   .without_clock = g_hash_table_new(NULL, NULL),
                    .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t))},
         .region_names = region_names_new(),
         .histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)history_free),
@@ -345,6 +388,7 @@ void store_free(struct store *store)
     recording_writer_free(store->ledger.writer);
     resolver_free(store->resolver);
     g_array_unref(store->ledger.modules);
+    g_hash_table_unref(store->ledger.without_clock);
     g_hash_table_unref(store->region_names);
     g_hash_table_unref(store->histories);
     g_array_unref(store->early_counts);

@@ -1,21 +1,29 @@
 /*
  * Owns the recording, and writes it on a thread of its own, so that no target waits for the disk or for a
- * line table. Work comes in rounds, one at a time, each of which ends with a commit.
+ * line table. Work comes in rounds, one at a time.
  */
 #pragma once
 
+#include "collect/cadence.h"
 #include "collect/destination.h"
 #include "collect/pacer.h"
 #include "collect/snapshot.h"
 
+enum round_kind {
+    ROUND_OPENING, /* it is quick, and just brings the recording into being */
+    ROUND_CUTTING, /* only pieces, and no commit */
+    ROUND_USUAL,
+    ROUND_LAST
+};
+
 struct round {
+    enum round_kind kind;
     struct recording_info info; /* its strings must outlast the store */
     GPtrArray *files;           /* every module_file so far */
     GArray *sightings;          /* of the processes that stay for the next round, */
     GArray *departures;         /* and of those that do not: the store closes their arenas and rosters */
     uint64_t cpu_ns;
-    bool only_opens; /* it is quick, and just brings the recording into being */
-    bool last;
+    uint64_t start_cycles;
 };
 
 struct store_totals {
@@ -25,6 +33,7 @@ struct store_totals {
     uint32_t threads;
     struct usage usage;
     bool has_losses;
+    uint64_t cutting_spacing_ns;
 };
 
 /*
@@ -33,7 +42,7 @@ struct store_totals {
  */
 struct store *store_new(struct destination *destination, const struct control_request *request,
                         char *const *wanted_regions, const GPtrArray *events, struct tracer *tracer,
-                        struct tally *tally);
+                        struct tally *tally, struct cadence cadence);
 void store_free(struct store *store);
 
 /* What the store does with a departure once it is written, for one that never will be. */

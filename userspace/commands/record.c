@@ -16,6 +16,8 @@
 #define ERASE_LINE "\r\033[K"
 #define EXIT_SIGNAL_BASE 128
 #define MAX_EVERY 1000000000
+#define MIN_INTERVAL 100
+#define MAX_INTERVAL 1000000000000000
 #define DEFAULT_OVERHEAD_PERCENT 1
 #define LEAST_OVERHEAD_PERCENT 0.01
 
@@ -29,6 +31,7 @@ typedef struct words {
     char *mode;
     char *every;
     char *overhead;
+    char *interval;
     GStrv events;
     char *ready_file;
     gboolean all_code;
@@ -45,6 +48,7 @@ static void words_clear(struct words *words)
     g_free(words->mode);
     g_free(words->every);
     g_free(words->overhead);
+    g_free(words->interval);
     g_strfreev(words->events);
     g_free(words->ready_file);
     g_strfreev(words->regions);
@@ -78,6 +82,9 @@ static bool parse_words(struct words *words, char **argv, GError **error)
          "In sampled mode, slow the processes by at most this much (default " G_STRINGIFY(
              DEFAULT_OVERHEAD_PERCENT) ")",
          "PERCENT"},
+        {"interval", 0, 0, G_OPTION_ARG_FILENAME, &words->interval,
+         "Cut basic block vectors this often, as in 10k (default 100M); exactly so on a --dbmbpf=bbv build",
+         "INSTRUCTIONS"},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->events,
          "Also count a perf event, such as page-faults; may be repeated (needs root)", "EVENT"},
         G_OPTION_ENTRY_NULL,
@@ -90,6 +97,7 @@ static bool parse_words(struct words *words, char **argv, GError **error)
                     "  sudo dbmbpf record -p \"$(pidof service)\" -d 5\n"
                     "  sudo dbmbpf record -a -d 10 --overhead 0.5\n"
                     "  dbmbpf record -- ./service --once\n"
+                    "  dbmbpf record --interval 10M -- ./solver\n"
                     "  dbmbpf record --region parse -o parse.data -- make check\n",
         .options = entries,
         .takes_command = true,
@@ -175,6 +183,15 @@ static bool read_mode(const struct words *words, struct record_options *options,
     options->mode = every > 1 ? MODE_EVERY : MODE_EXACT;
     options->every = every > 1 ? (uint32_t)every : 0;
     return true;
+}
+
+static bool read_interval(const struct words *words, struct record_options *options, GError **error)
+{
+    if (words->interval && options->mode != MODE_EXACT)
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "--interval needs every execution counted; give --mode exact, and no --every");
+    return !words->interval || number_parse_scaled("--interval", words->interval, MIN_INTERVAL, MAX_INTERVAL,
+                                                   &options->interval, error);
 }
 
 static bool read_events(const struct words *words, struct record_options *options, GError **error)
@@ -286,7 +303,7 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
 
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
         !read_scope(&words, &options, &error) || !read_mode(&words, &options, &error) ||
-        !read_events(&words, &options, &error) ||
+        !read_interval(&words, &options, &error) || !read_events(&words, &options, &error) ||
         (words.duration && !number_parse_seconds("-d", words.duration, &options.duration_ns, &error)))
         return command_fail(error);
     options.output = words.output ? words.output : RECORDING_DEFAULT_PATH;

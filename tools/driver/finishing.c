@@ -1,4 +1,4 @@
-#include "shortcuts.h"
+#include "finishing.h"
 
 #include "elf/image.h"
 
@@ -46,8 +46,47 @@ static bool redirect_block(const struct notes *notes, struct address_range twin,
     return changed;
 }
 
-static bool redirect_function(const struct image *image, const struct notes *notes,
-                              const struct function *function, GError **error)
+/* Like a report, it leaves out nops, and what follows bytes that are no instruction. */
+static int32_t count_instructions(const struct image *image, struct address_range code)
+{
+    size_t size = code.end - code.start;
+    g_autofree uint8_t *bytes = g_malloc(size + 1);
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction;
+    uint64_t offset = 0;
+    int32_t count = 0;
+
+    if (!image_file_offset(image, code.start, &offset) ||
+        pread(image_fd(image), bytes, size, (off_t)offset) != (ssize_t)size)
+        return 0;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    for (size_t at = 0;
+         ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &instruction));
+         at += instruction.length)
+        count += instruction.mnemonic != ZYDIS_MNEMONIC_NOP;
+    return count;
+}
+
+/* `bytes` are those of the twin, from the block's on. Returns whether anything changed. */
+static bool complete_charge(const struct image *image, const struct notes *notes, const struct block *block,
+                            uint8_t *bytes)
+{
+    for (uint32_t i = block->first_site; i < block->first_site + block->site_count; i++) {
+        int32_t charge;
+
+        if (notes->sites[i].kind != NOTE_SITE_CHARGE || notes->sites[i].patch < sizeof charge)
+            continue;
+        uint8_t *number = bytes + notes->sites[i].patch - sizeof charge;
+        memcpy(&charge, number, sizeof charge);
+        charge += count_instructions(image, block->code);
+        memcpy(number, &charge, sizeof charge);
+        return true;
+    }
+    return false;
+}
+
+static bool finish_function(const struct image *image, const struct notes *notes,
+                            const struct function *function, GError **error)
 {
     ssize_t size = (ssize_t)(function->twin.end - function->twin.start);
     g_autofree uint8_t *bytes = g_malloc((size_t)size);
@@ -59,16 +98,18 @@ static bool redirect_function(const struct image *image, const struct notes *not
         return fail(error, DBMBPF_ERROR_DAMAGED, "%s lacks the twin of %s", image_label(image),
                     function->name);
     for (uint32_t i = 0; i < function->block_count; i++) {
-        struct address_range twin = notes->blocks[function->first_block + i].twin;
+        const struct block *block = &notes->blocks[function->first_block + i];
+        uint8_t *own = bytes + (block->twin.start - function->twin.start);
 
-        changed |= redirect_block(notes, twin, bytes + (twin.start - function->twin.start));
+        changed |= redirect_block(notes, block->twin, own);
+        changed |= complete_charge(image, notes, block, own);
     }
     if (changed && pwrite(image_fd(image), bytes, (size_t)size, (off_t)offset) != size)
         return fail_errno(error, errno, "cannot write to %s", image_label(image));
     return true;
 }
 
-static bool redirect_file(int file, const char *path, GError **error)
+static bool finish_file(int file, const char *path, GError **error)
 {
     g_autoptr(Image) image = image_open(file, path, error);
     const struct notes *notes = image ? image_notes(image, error) : NULL;
@@ -76,13 +117,13 @@ static bool redirect_file(int file, const char *path, GError **error)
     for (uint32_t i = 0; notes && i < notes->function_count; i++) {
         const struct function *function = &notes->functions[i];
 
-        if (function->refusal == NOTE_COUNTED && !redirect_function(image, notes, function, error))
+        if (function->refusal == NOTE_COUNTED && !finish_function(image, notes, function, error))
             return false;
     }
     return notes != NULL;
 }
 
-bool shortcuts_write(const char *path, GError **error)
+bool finishing_write(const char *path, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return true;
@@ -90,7 +131,7 @@ bool shortcuts_write(const char *path, GError **error)
 
     if (file < 0)
         return fail_errno(error, errno, "cannot write to %s", path);
-    bool done = !image_has_notes(file) || redirect_file(file, path, error);
+    bool done = !image_has_notes(file) || finish_file(file, path, error);
 
     close(file);
     return done;

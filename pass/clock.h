@@ -1,0 +1,18 @@
+// Works out what a twin from --dbmbpf=bbv charges to its thread's clock (layout/clock.h).
+//
+// Only the arcs that have counters are charged. On the way into any block, the instructions so far are then a
+// fixed number `ahead` of the charges: that of the spanning tree's path from outside the function.
+#pragma once
+
+#include "graph.h"
+
+namespace dbmbpf
+{
+
+// An interval runs over by at most this, and twice the most that a block may be ahead.
+constexpr unsigned longestClockedBlock = 256;
+
+// After the counters are placed.
+void planCharges(Graph &graph);
+
+} // namespace dbmbpf

@@ -1,0 +1,89 @@
+// What all sequences need: addresses, and room on the stack.
+#include "x86/emitter.h"
+
+#include <llvm/CodeGen/MachineFrameInfo.h>
+
+namespace dbmbpf::x86
+{
+
+// Only a function that makes no call keeps its variables below the stack pointer. Some conventions have it
+// save vector registers, which go there too.
+static bool mayUseRedZone(const MachineFrameInfo &frame)
+{
+    auto isSavedBelowStack = [&](const CalleeSavedInfo &saved) {
+        return -frame.getObjectOffset(saved.getFrameIdx()) >
+               wordSize + static_cast<int64_t>(frame.getStackSize());
+    };
+    return !frame.adjustsStack() &&
+           (frame.getObjectIndexEnd() > 0 || any_of(frame.getCalleeSavedInfo(), isSavedBelowStack));
+}
+
+X86Emitter::X86Emitter(MachineFunction &function, bool inLibrary)
+    : function(function), names(Names::get(function)), inLibrary(inLibrary),
+      redZone(mayUseRedZone(function.getFrameInfo()) ? redZoneSize : 0)
+{
+}
+
+Address X86Emitter::addressOf(MCSymbol *target, size_t offset)
+{
+    MachineOperand displacement = MachineOperand::CreateMCSymbol(target);
+    displacement.setOffset(static_cast<int64_t>(offset));
+    return {names.RIP, displacement};
+}
+
+void X86Emitter::noteStackMove(Cursor &at, int bytes)
+{
+    if (at.frame.baseRegister != dwarfStackPointer)
+        return;
+    at.frame.offset -= bytes;
+    at.directive(MCCFIInstruction::createAdjustCfaOffset(nullptr, -bytes));
+}
+
+void X86Emitter::moveStack(Cursor &at, int bytes)
+{
+    if (bytes == 0)
+        return;
+    build(at, names.LEA64r, names.RSP) << offsetFrom(names.RSP, bytes);
+    noteStackMove(at, bytes);
+}
+
+void X86Emitter::push(Cursor &at, Registers registers)
+{
+    for (unsigned index = 0; index <= ScratchCount; index++) {
+        if (!(registers & bit(index)))
+            continue;
+        if (bit(index) == flagsBit)
+            build(at, names.PUSHF64);
+        else
+            build(at, names.PUSH64r).addReg(names.scratch64[index]);
+        noteStackMove(at, -wordSize);
+    }
+}
+
+void X86Emitter::pop(Cursor &at, Registers registers)
+{
+    for (unsigned index = ScratchCount + 1; index-- > 0;) {
+        if (!(registers & bit(index)))
+            continue;
+        if (bit(index) == flagsBit)
+            build(at, names.POPF64);
+        else
+            build(at, names.POP64r, names.scratch64[index]);
+        noteStackMove(at, wordSize);
+    }
+}
+
+// Keeps the live ones of `clobbered` on the stack around `body`, which is told how far that has moved. Flags
+// that are not among them come through unchanged.
+void X86Emitter::preserving(Cursor &at, Registers clobbered, bool needsStack, function_ref<void(int)> body)
+{
+    Registers saved = clobbered & at.live;
+    int skipped = saved || needsStack ? redZone : 0;
+    moveStack(at, -skipped);
+    push(at, saved);
+    body(skipped + wordSize * static_cast<int>(countPopulation(saved)));
+    pop(at, saved);
+    moveStack(at, skipped);
+}
+
+} // namespace dbmbpf::x86

@@ -1,0 +1,126 @@
+// dbmbpf's own instruction sequences. docs/architecture.md shows them and says why they are as they are.
+#pragma once
+
+#include "layout/control.h"
+#include "layout/symbols.h"
+#include "x86/names.h"
+
+#include <llvm/CodeGen/MachineInstrBuilder.h>
+#include <llvm/CodeGen/TargetInstrInfo.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCStreamer.h>
+
+namespace dbmbpf::x86
+{
+
+using namespace llvm;
+
+constexpr int wordSize = 8;
+constexpr int redZoneSize = 128;
+constexpr unsigned dwarfStackPointer = 7;
+enum Condition : unsigned {
+    Equal = 4,
+    NotEqual = 5,
+    Above = 7,
+    Negative = 8
+};
+
+struct Address {
+    unsigned base = 0;
+    MachineOperand displacement = MachineOperand::CreateImm(0);
+    unsigned segment = 0;
+    unsigned index = 0;
+};
+
+inline const MachineInstrBuilder &operator<<(const MachineInstrBuilder &builder, const Address &address)
+{
+    return builder.addReg(address.base)
+        .addImm(1)
+        .addReg(address.index)
+        .add(address.displacement)
+        .addReg(address.segment);
+}
+
+inline Address offsetFrom(unsigned base, int64_t offset)
+{
+    return {base, MachineOperand::CreateImm(offset)};
+}
+
+inline Optional<unsigned> freeScratch(Registers live)
+{
+    Registers free = ~live & allScratch;
+    return free ? Optional(countTrailingZeros(free)) : None;
+}
+
+class X86Emitter : public Emitter
+{
+public:
+    X86Emitter(MachineFunction &function, bool inLibrary);
+
+    void loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots) override;
+    void count(Cursor &at, Counter counter, Change change) override;
+    void add(Cursor &at, Counter counter, int amount) override;
+    void addAndCharge(Cursor &at, TwinServices &twin, Counter counter, int amount,
+                      const Charge &charge) override;
+    void gate(Cursor &at, MCSymbol *unsure) override;
+    void twinGate(Cursor &at, MCSymbol *unsure, bool followsGate) override;
+    void callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second) override;
+    void jump(Cursor &at, When when, MCSymbol *target) override;
+    void skipUnlessTaken(Cursor &at, const MachineInstr &transfer, MCSymbol *skip) override;
+    void skipUnlessCalling(Cursor &at, const MachineInstr &call, const MachineOperand &callee,
+                           MCSymbol *skip) override;
+    void switchedTransfer(Cursor &at, TwinServices &twin, MachineInstr *transfer,
+                          SwitchLabels labels) override;
+    void translatedJump(Cursor &at, TwinServices &twin, const MachineInstr &jump,
+                        SwitchLabels labels) override;
+    void printTwinDistance(MCStreamer &out, MCSymbol *dormant, MCSymbol *twin, Align alignment) override;
+
+private:
+    MachineInstrBuilder build(Cursor &at, unsigned opcode)
+    {
+        return BuildMI(*at.block, at.before, at.location, function.getSubtarget().getInstrInfo()->get(opcode))
+            .setMIFlag(at.flags);
+    }
+    MachineInstrBuilder build(Cursor &at, unsigned opcode, unsigned result)
+    {
+        return build(at, opcode).addDef(result);
+    }
+    void branch(Cursor &at, unsigned condition, MCSymbol *target)
+    {
+        build(at, names.JCC_1).addSym(target).addImm(condition);
+    }
+
+    MCSymbol *symbol(StringRef name) { return function.getContext().getOrCreateSymbol(name); }
+    Address addressOf(MCSymbol *target, size_t offset = 0);
+    void loadCounterAddress(Cursor &at, unsigned reg, const Address &address);
+    void changeCounter(Cursor &at, Counter counter, Registers operands,
+                       function_ref<void(const Address &)> change);
+    void addTo(Cursor &at, const Address &slot, int amount);
+    void chargeLane(Cursor &at, TwinServices &twin, MCSymbol *slots, const Address &lane,
+                    const Charge &charge);
+    void compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded);
+    void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
+    void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
+                   function_ref<MachineInstrBuilder(unsigned)> start, int pushed);
+    void translatedJumpThroughStack(Cursor &at, TwinServices &twin, const MachineInstr &jump,
+                                    SwitchLabels labels);
+    void reportTarget(Cursor &at, const MachineInstr &transfer, int pushed, MCSymbol *caller);
+    MachineInstrBuilder buildLoose(const Cursor &at, unsigned opcode)
+    {
+        return BuildMI(function, at.location, function.getSubtarget().getInstrInfo()->get(opcode));
+    }
+
+    void moveStack(Cursor &at, int bytes);
+    void noteStackMove(Cursor &at, int bytes);
+    void push(Cursor &at, Registers registers);
+    void pop(Cursor &at, Registers registers);
+    void preserving(Cursor &at, Registers clobbered, bool needsStack, function_ref<void(int)> body);
+
+    MachineFunction &function;
+    const Names &names;
+    bool inLibrary;
+    int redZone; // the bytes below the stack pointer that the function may be using
+};
+
+} // namespace dbmbpf::x86

@@ -1,0 +1,268 @@
+#include "collect/pieces.h"
+
+#include "collect/arena_file.h"
+#include "collect/loads.h"
+#include "layout/clock.h"
+#include "recording/changes.h"
+#include "recording/sparse.h"
+
+#define RECORDS_AT_ONCE 4096U
+/* Only a process that overwrites its ring gets here. Its changes are then in its last interval. */
+#define MAX_PIECE_BYTES (256U << 20)
+
+/* One thread's. */
+struct draft {
+    struct recording_piece piece;
+    GByteArray *changes;
+    struct change last;
+};
+
+struct cutter {
+    bool has_rings;
+    bool goes_by_ticks; /* for good, since a module without the clock has run */
+    uint64_t last_tick;
+    GHashTable *drafts; /* by owner */
+    GHashTable *totals; /* the sparse counters at the last tick, by slot and module */
+    GArray *finished;   /* struct draft */
+};
+
+static void draft_clear(void *draft)
+{
+    g_byte_array_unref(((struct draft *)draft)->changes);
+}
+
+static void draft_free(void *draft)
+{
+    draft_clear(draft);
+    g_free(draft);
+}
+
+struct cutter *cutter_new(void)
+{
+    struct cutter *cutter = g_new0(struct cutter, 1);
+
+    cutter->drafts = g_hash_table_new_full(NULL, NULL, NULL, draft_free);
+    cutter->totals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+    cutter->finished = g_array_new(FALSE, FALSE, sizeof(struct draft));
+    g_array_set_clear_func(cutter->finished, draft_clear);
+    return cutter;
+}
+
+void cutter_free(struct cutter *cutter)
+{
+    g_hash_table_unref(cutter->drafts);
+    g_hash_table_unref(cutter->totals);
+    g_array_unref(cutter->finished);
+    g_free(cutter);
+}
+
+bool cutter_has_rings(const struct cutter *cutter)
+{
+    return cutter->has_rings;
+}
+
+static uint64_t since_start(const struct snapshot *snapshot, uint64_t cycles)
+{
+    return cycles - MIN(cycles, snapshot->ledger->start_cycles);
+}
+
+static struct draft *draft_of(struct cutter *cutter, struct snapshot *snapshot, uint32_t owner)
+{
+    struct draft *draft = g_hash_table_lookup(cutter->drafts, GUINT_TO_POINTER(owner));
+
+    if (!draft) {
+        draft = g_new(struct draft, 1);
+        *draft = (struct draft){.piece.thread = snapshot_enrol_thread(snapshot, owner),
+                                .changes = g_byte_array_new()};
+        g_hash_table_insert(cutter->drafts, GUINT_TO_POINTER(owner), draft);
+    }
+    return draft;
+}
+
+static void add_change(struct draft *draft, struct change change)
+{
+    if (draft->changes->len < MAX_PIECE_BYTES)
+        changes_append(draft->changes, &draft->last, change);
+}
+
+static void finish_draft(struct cutter *cutter, struct draft *draft, uint64_t end)
+{
+    draft->piece.end = MAX(end, draft->piece.start);
+    g_array_append_vals(cutter->finished, draft, 1);
+    *draft = (struct draft){.piece = {.thread = draft->piece.thread, .start = draft->piece.end},
+                            .changes = g_byte_array_new()};
+}
+
+/* ---- Rings ---- */
+
+static uint32_t module_number(const struct snapshot *snapshot, uint32_t index)
+{
+    const GPtrArray *files = snapshot->process->files;
+    const struct module_file *file = index < files->len ? files->pdata[index] : NULL;
+
+    return file ? ledger_module(snapshot->ledger, file->number) : 0;
+}
+
+/* A launched process does not wait until its modules are known, and the table of sets was read before the
+ * ring. */
+static bool is_ahead_of_tables(const struct snapshot *snapshot, const struct clock_record *record)
+{
+    return record->kind == CLOCK_CHANGE &&
+           (record->module >= snapshot->process->files->len || !snapshot_has_set(snapshot, record->detail));
+}
+
+static void take_record(struct cutter *cutter, struct snapshot *snapshot, uint32_t owner, struct draft *draft,
+                        const struct clock_record *record)
+{
+    uint32_t module = module_number(snapshot, record->module);
+
+    if (record->kind == CLOCK_CHANGE) {
+        if (module && snapshot_counts_set(snapshot, record->detail) &&
+            snapshot->sets[record->detail].owner == owner)
+            add_change(draft, (struct change){snapshot_enrol_set(snapshot, record->detail), module,
+                                              record->slot, record->value});
+        return;
+    }
+    draft->piece.by_clock = true;
+    if (record->kind == CLOCK_START) {
+        draft->piece.start = since_start(snapshot, record->value);
+    } else if (module && draft->last.module == module && draft->last.slot == record->slot) {
+        draft->piece.module = module;
+        draft->piece.first_slot = record->slot;
+        draft->piece.block = record->detail;
+    }
+    finish_draft(cutter, draft, since_start(snapshot, record->value));
+}
+
+/* Returns the position after the last record taken. */
+static uint64_t take_records(struct cutter *cutter, struct snapshot *snapshot, uint32_t owner, uint64_t ring,
+                             uint64_t read, uint64_t written, bool is_last)
+{
+    struct draft *draft = draft_of(cutter, snapshot, owner);
+
+    while (read != written) {
+        uint64_t index = read % CLOCK_RING_RECORDS;
+        size_t count = MIN(written - read, MIN(CLOCK_RING_RECORDS - index, RECORDS_AT_ONCE));
+        g_autofree struct clock_record *records = arena_read_table(
+            snapshot->process->arena, ring + offsetof(struct clock_ring, records) + index * sizeof(*records),
+            count, sizeof(*records));
+
+        for (size_t i = 0; i < count; i++, read++) {
+            if (!is_last && is_ahead_of_tables(snapshot, &records[i]))
+                return read;
+            take_record(cutter, snapshot, owner, draft, &records[i]);
+        }
+    }
+    return read;
+}
+
+static void empty_ring(struct cutter *cutter, struct snapshot *snapshot, uint32_t owner, bool is_last)
+{
+    const struct arena_thread *thread = &snapshot->threads[owner - 1];
+    uint64_t ring = arena_slot_offset(snapshot->header.stride, thread->clock);
+    int arena = snapshot->process->arena;
+    uint64_t read;
+    uint64_t written;
+
+    if (!thread->clock || thread->clock >= ARENA_MAX_SLOTS ||
+        thread->session != snapshot->ledger->request->session)
+        return;
+    cutter->has_rings = true;
+    arena_read(arena, ring + offsetof(struct clock_ring, written), &written, sizeof(written));
+    arena_read(arena, ring + offsetof(struct clock_ring, read), &read, sizeof(read));
+    if (read == written)
+        return;
+    bool is_wanted = !cutter->goes_by_ticks && written - read <= CLOCK_RING_RECORDS;
+    read = is_wanted ? take_records(cutter, snapshot, owner, ring, read, written, is_last) : written;
+    arena_write(arena, ring + offsetof(struct clock_ring, read), &read, sizeof(read));
+}
+
+/* ---- Ticks ---- */
+
+static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, uint32_t slot,
+                             const struct loads *loads)
+{
+    g_autofree __u64 *gains =
+        loads_read(loads, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
+
+    if (!gains)
+        return;
+    void *key = GSIZE_TO_POINTER((gsize)loads->module * ARENA_MAX_SLOTS + slot);
+    GBytes *before = g_hash_table_lookup(cutter->totals, key);
+    g_autoptr(GByteArray) encoded = g_byte_array_new();
+
+    sparse_encode(encoded, gains, loads->counters);
+    g_autoptr(GBytes) now = g_bytes_new(encoded->data, encoded->len);
+    if (before ? g_bytes_equal(before, now) : encoded->len == 0)
+        return;
+    for (struct sparse_reader reader = sparse_start(before ? before : now, loads->counters);
+         before && sparse_next(&reader);)
+        gains[reader.index] -= reader.value;
+
+    struct draft *draft = draft_of(cutter, snapshot, snapshot->sets[slot].owner);
+    uint32_t set = snapshot_enrol_set(snapshot, slot);
+    for (uint32_t i = 0; i < loads->counters; i++) {
+        if (gains[i])
+            add_change(draft, (struct change){set, loads->module, i, gains[i]});
+    }
+    g_hash_table_insert(cutter->totals, key, g_steal_pointer(&now));
+}
+
+static void take_tick(struct cutter *cutter, struct snapshot *snapshot)
+{
+    uint64_t now = since_start(snapshot, snapshot->process->end.cycles);
+    uint64_t deadline = now_ns() + SNAPSHOT_TIME_LIMIT;
+    GHashTableIter iterator;
+    struct draft *draft;
+
+    for (uint32_t slot = 1; slot < snapshot->header.slot_count; slot++) {
+        for (guint i = 0;
+             snapshot_counts_set(snapshot, slot) && i < snapshot->modules->len && now_ns() < deadline; i++)
+            compare_counters(cutter, snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
+    }
+    g_hash_table_iter_init(&iterator, cutter->drafts);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&draft)) {
+        draft->piece.start = MAX(cutter->last_tick, since_start(snapshot, snapshot->process->start.cycles));
+        if (draft->changes->len)
+            finish_draft(cutter, draft, now);
+    }
+    cutter->last_tick = now;
+}
+
+static bool lacks_clock(const struct snapshot *snapshot)
+{
+    for (guint i = 0; i < snapshot->modules->len; i++) {
+        if (g_hash_table_contains(snapshot->ledger->without_clock,
+                                  GUINT_TO_POINTER(g_array_index(snapshot->modules, struct loads, i).module)))
+            return true;
+    }
+    return false;
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    const struct recording_piece *a = &((const struct draft *)left)->piece,
+                                 *b = &((const struct draft *)right)->piece;
+
+    return a->end != b->end ? (a->end > b->end) - (a->end < b->end)
+                            : (a->thread > b->thread) - (a->thread < b->thread);
+}
+
+void cutter_cut(struct cutter *cutter, struct snapshot *snapshot, bool is_tick, bool is_last)
+{
+    if (!cutter->goes_by_ticks && lacks_clock(snapshot)) {
+        cutter->goes_by_ticks = true;
+        g_hash_table_remove_all(cutter->drafts);
+    }
+    for (uint32_t owner = 1; owner <= snapshot->header.thread_count; owner++)
+        empty_ring(cutter, snapshot, owner, is_last);
+    if (cutter->goes_by_ticks && (is_tick || is_last))
+        take_tick(cutter, snapshot);
+    g_array_sort(cutter->finished, compare_ends);
+    for (guint i = 0; i < cutter->finished->len; i++) {
+        const struct draft *draft = &g_array_index(cutter->finished, struct draft, i);
+
+        recording_add_piece(snapshot->ledger->writer, &draft->piece, draft->changes);
+    }
+    g_array_set_size(cutter->finished, 0);
+}

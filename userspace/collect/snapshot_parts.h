@@ -1,0 +1,30 @@
+/* A snapshot in progress, for the files that copy other parts of an arena than its totals. */
+#pragma once
+
+#include "collect/snapshot.h"
+#include "layout/arena.h"
+
+#define SNAPSHOT_TIME_LIMIT (30 * NS_PER_SECOND)
+
+struct snapshot {
+    struct ledger *ledger;
+    struct history *history;
+    const struct sighting *process;
+    struct arena_header header;
+    GArray *modules; /* of struct loads */
+    struct arena_thread *threads;
+    struct arena_set *sets;
+    struct presence *presences;
+    bool changed;
+};
+
+/* Reads the arena's tables, given the first three fields. False if it has none. Close it in any case. */
+bool snapshot_open(struct snapshot *snapshot);
+void snapshot_close(struct snapshot *snapshot);
+
+bool snapshot_has_set(const struct snapshot *snapshot, uint32_t slot);
+/* Whether the slot is a set, and not the root set of a process that is counted only in regions. */
+bool snapshot_counts_set(const struct snapshot *snapshot, uint32_t slot);
+/* These return the number in the recording. `owner` is an index in `threads`, plus 1. */
+uint32_t snapshot_enrol_set(struct snapshot *snapshot, uint32_t slot);
+uint32_t snapshot_enrol_thread(struct snapshot *snapshot, uint32_t owner);
