@@ -12,18 +12,20 @@ from benchmark.shell import BUILD, OWN, WORK, Command, run
 
 PLAIN = Compiler("plain", "clang-15", "clang++-15")
 ANNOTATED = Compiler("dbmbpf", str(BUILD / "bin/dbmbpf-cc"), str(BUILD / "bin/dbmbpf-c++"))
+CLOCKED = Compiler("dbmbpf-bbv", ANNOTATED.cc, ANNOTATED.cxx, f"{ANNOTATED.flags} --dbmbpf=bbv")
 PROFILING = Compiler("profile", PLAIN.cc, PLAIN.cxx, f"{PLAIN.flags} -fprofile-generate={WORK / 'profiles'}")
 
 
 def parts_of(compiler: Compiler, linking: bool) -> list[object]:
-    if compiler is not ANNOTATED:
+    if compiler.cc != ANNOTATED.cc:
         return [compiler]
     files = sorted(filter(Path.is_file, (BUILD / "lib/dbmbpf").rglob("*")))
     return [compiler, Path(compiler.cc), *(path for path in files if linking or path.suffix != ".a")]
 
 
 def folder_of(recipe: Recipe, compiler: Compiler, stage: str) -> Path:
-    return (OWN if compiler is ANNOTATED else WORK) / recipe.shelf / recipe.name / f"{compiler.name}-{stage}"
+    shelves = OWN if compiler.cc == ANNOTATED.cc else WORK
+    return shelves / recipe.shelf / recipe.name / f"{compiler.name}-{stage}"
 
 
 def built(recipe: Recipe, compiler: Compiler, linking: bool) -> Path:

@@ -15,7 +15,7 @@ from benchmark.ratios import Ratio, geometric_mean
 from benchmark.recipe import CPUS, Program
 from benchmark.shell import OWN, BenchError, Command, print_row
 from benchmark.truth import truth_of
-from benchmark.variants import EXACT, PLAIN, PROFILE, Variant
+from benchmark.variants import EXACT, PLAIN, PROFILE, Variant, check_counts
 
 SLOW_TURNS = 3
 SLOW_SHARE = 0.4
@@ -85,7 +85,7 @@ def prepare(programs: list[Program], columns: list[Variant], share: float) -> No
         for variant in [PLAIN, *columns]:
             for shift in SHIFTS:
                 variant.executable(program, shift)
-    if EXACT in columns:
+    if any(column.check is check_counts for column in columns):
         with ThreadPoolExecutor(len(CPUS)) as checkers:
             list(checkers.map(lambda program: truth_of(program, share), programs))
 

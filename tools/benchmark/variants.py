@@ -85,6 +85,15 @@ COLUMNS = [
         DORMANT,
         outer=[*RECORD, "--mode", "sampled", "--"],
     ),
+    Variant(
+        "vectors",
+        "--dbmbpf=bbv, cut every 100M instructions",
+        builds.CLOCKED,
+        PLAIN,
+        outer=[*RECORD, "--interval", "100M", "--"],
+        check=check_counts,
+    ),
+    Variant("cti", "record --cti", builds.ANNOTATED, PLAIN, outer=[*RECORD, "--cti", "--"], check=check_counts),
     PROFILE,
     Variant(
         "perf",
