@@ -1,5 +1,5 @@
 /* A recording, through to reports in several groupings and every format, and to vectors. */
-#include "analysis/report.h"
+#include "analysis/cti.h"
 #include "analysis/vectors_report.h"
 #include "harness.h"
 #include "output/bb.h"
@@ -43,6 +43,24 @@ static void read_vectors(const struct recording *recording, struct vector_select
     harness_print(map, FORMAT_CSV);
 }
 
+static void show_transfers(const struct recording *recording, const char *by, unsigned format)
+{
+    g_autoptr(GError) error = NULL;
+    struct grouping grouping;
+    struct table *rows = NULL;
+
+    grouping_parse_transfers(by, &grouping, NULL);
+
+    g_autoptr(Cti) cti = cti_new(recording, &grouping, &error);
+    g_assert(!cti != !error);
+    if (!cti)
+        return;
+
+    g_autoptr(Document) document = cti_document(cti, CTI_DEFAULT_HOTTEST, &rows);
+    table_sort(rows, table_find_column(rows, cti_order(&grouping), NULL));
+    harness_print(document, format);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const groupings[] = {"region", "function",    "region,thread,process",
@@ -59,5 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_vectors(recording, (struct vector_selection){.global = true});
         read_vectors(recording, (struct vector_selection){.region = "outer"});
     }
+    for (unsigned i = 0; recording && i < 2; i++)
+        show_transfers(recording, i ? "function" : "region,site", i + (unsigned)recording->counter_bytes);
     return 0;
 }

@@ -33,7 +33,7 @@ def truth_of_module(program: Program, plain: builds.Run, module: Path) -> counts
     folder = cached(WORK / "truths" / f"{program.name}-{wanted[:16]}", wanted, fill)
     functions = json.loads((folder / "functions.json").read_text())
     counted = {name: Counter(columns) for name, columns in functions.items()}
-    return counts.Truth(Binary(module), counted, 0, (folder / "output").read_bytes())
+    return counts.Truth(Binary(module), counted, {}, 0, (folder / "output").read_bytes())
 
 
 @functools.cache

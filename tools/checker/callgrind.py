@@ -19,6 +19,7 @@ OPTIONS = [
     "--collect-jumps=yes",
 ]
 COST = re.compile(r"(?P<address>0x\w+) (?P<executions>\d+)")
+CALL = re.compile(r"calls=(?P<count>\d+)")
 JUMP = re.compile(r"(jump|jcnd)=(?P<taken>\d+)\S* (?P<target>0x\w+)")
 
 
@@ -27,6 +28,8 @@ class Cost:
     executions: int = 0
     repeats: int = 0
     """Jumps to itself: a rep instruction makes one for each element that it moves or stores."""
+    departures: int = 0
+    """Times that it jumped or called. Callgrind takes a jump into another function for a call."""
 
 
 @dataclass
@@ -46,10 +49,12 @@ def parse(lines: Iterable[str], module: Path) -> dict[int, Cost]:
             in_module = Path(line.removeprefix("ob=")) == module
         elif not in_module:
             continue
-        elif line.startswith("calls="):
-            next(remaining)  # the callee's inclusive cost
+        elif call := CALL.match(line):
+            source = int(next(remaining).split()[0], 16)  # the callee's inclusive cost follows
+            costs[source].departures += int(call["count"])
         elif jump := JUMP.match(line):
             source = int(next(remaining), 16)
+            costs[source].departures += int(jump["taken"])
             if source == int(jump["target"], 16):
                 costs[source].repeats += int(jump["taken"])
         elif cost := COST.match(line):

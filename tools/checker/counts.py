@@ -29,10 +29,20 @@ class Difference:
         return f"{self.function}: {self.column} is {self.reported:,}, not {self.true:,}"
 
 
+@dataclass(frozen=True)
+class Transfer:
+    kind: str
+    executions: int
+    taken: int | None
+    """Of a conditional branch. One to the next instruction seems never to be."""
+
+
 @dataclass
 class Truth:
     binary: Binary
     functions: Counts
+    transfers: dict[str, list[Transfer]]
+    """Those of each function that ran, in the order of their addresses."""
     status: int
     output: bytes
 
@@ -77,10 +87,17 @@ def measure(
     profile = callgrind.profile(command, module, launcher)
     owners = {
         address: name
-        for address in profile.costs
+        for address in sorted(profile.costs)
         if (name := binary.function_at(address)) and name not in PREBUILT
     }
     functions: Counts = defaultdict(Counter)
+    transfers: dict[str, list[Transfer]] = {}
     for address, instruction in zip(owners, binary.instructions_at(list(owners)), strict=True):
-        functions[owners[address]].update(effect(instruction, profile.costs[address]))
-    return Truth(binary, dict(functions), profile.status, profile.output)
+        cost = profile.costs[address]
+        functions[owners[address]].update(effect(instruction, cost))
+        if instruction.kind in TRANSFERS and cost.executions:
+            taken = cost.departures if instruction.kind == "cond" else None
+            transfers.setdefault(owners[address], []).append(
+                Transfer(instruction.kind, cost.executions, taken)
+            )
+    return Truth(binary, dict(functions), transfers, profile.status, profile.output)
