@@ -280,6 +280,11 @@ uint32_t flow_value_of_edge(const struct flow *flow, uint32_t edge)
     return flow->of_edge[edge - flow->first_edge];
 }
 
+void flow_forget_edges(struct flow *flow)
+{
+    g_clear_pointer(&flow->of_edge, g_free);
+}
+
 uint32_t flow_value_of_calls(const struct flow *flow)
 {
     return flow->calls;

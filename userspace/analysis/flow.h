@@ -19,6 +19,8 @@ uint32_t flow_value_count(const struct flow *flow);
 uint32_t flow_value_of_block(const struct flow *flow, uint32_t block);
 /* `edge` is an index into the notes' `edges`. */
 uint32_t flow_value_of_edge(const struct flow *flow, uint32_t edge);
+/* Saves their memory. */
+void flow_forget_edges(struct flow *flow);
 uint32_t flow_value_of_calls(const struct flow *flow);
 
 /*

@@ -12,10 +12,11 @@ static const struct class_metrics {
 
 static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
 {
-    struct share share = {.address = address, .op = op, .slot = slot};
+    g_array_set_size(shares, shares->len + 1);
 
-    g_array_append_val(shares, share);
-    return &g_array_index(shares, struct share, shares->len - 1);
+    struct share *share = &g_array_index(shares, struct share, shares->len - 1);
+    *share = (struct share){.address = address, .op = op, .slot = slot};
+    return share;
 }
 
 static void add_execution(uint32_t *amounts, const struct instruction *instruction)
@@ -128,10 +129,12 @@ bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *b
         struct share *share = add_share(shares, address, instruction.op, NO_SLOT);
         add_execution(share->amounts, &instruction);
         add_accesses(share->amounts, &instruction);
-        share->transfer = metric_is_transfer(instruction.kind) ? instruction.kind : 0;
-        share->ends_block = address + instruction.length == block->code.end;
-        /* The linker may have made the transfer a direct one. */
-        share->has_switch = has_switch && metric_is_indirect(instruction.kind);
+        if (metric_is_transfer(instruction.kind)) {
+            share->transfer = instruction.kind;
+            share->ends_block = address + instruction.length == block->code.end;
+            /* The linker may have made the transfer a direct one. */
+            share->has_switch = has_switch && metric_is_indirect(instruction.kind);
+        }
         previous = instruction.kind;
     }
     return exact;

@@ -10,7 +10,7 @@ struct share {
     uint32_t op;
     uint32_t slot; /* of the length site, or NO_SLOT */
     uint32_t amounts[METRIC_COUNT];
-    uint8_t transfer; /* the metric of a control transfer, or 0 */
+    uint8_t transfer; /* the metric of a control transfer, and then the next two; or 0 */
     bool ends_block;
     bool has_switch; /* record --cti sees where it goes */
 };

@@ -133,6 +133,7 @@ static void add_block(struct builder *builder, uint32_t index)
     bool exact = mix_of_block(module->notes, module->code, block, builder->shares);
     bool splits_blocks = grouping_splits_blocks(builder->planner->grouping);
     uint32_t executions = flow_value_of_block(builder->plan->flow, index);
+    bool has_directions = builder->planner->grouping->of_transfers;
     bool first = true;
 
     /* Even a block that cannot be decoded at all must show in a row. */
@@ -155,7 +156,7 @@ static void add_block(struct builder *builder, uint32_t index)
             builder->amounts[TALLY_EXECUTIONS] = 1;
             first = false;
         }
-        if (builder->planner->grouping->of_transfers && share->transfer == METRIC_COND && share->ends_block)
+        if (has_directions && share->transfer == METRIC_COND && share->ends_block)
             add_direction(builder, block, share);
     }
 }
@@ -203,6 +204,7 @@ struct plan *planner_get(struct planner *planner, const struct module *module, u
     plan->function = note;
     plan->flow = flow;
     decode(planner, plan);
+    flow_forget_edges(flow);
     g_ptr_array_add(planner->plans, plan);
     plans[function] = plan;
     return plan;
