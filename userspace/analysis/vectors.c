@@ -118,12 +118,18 @@ static int compare_blocks(const void *left, const void *right)
     return order ? order : COMPARE(a->module->index, b->module->index);
 }
 
-static int compare_threads(const void *left, const void *right)
+/* In the order of their creation, which is not a race as their first counts are. IDs wrap around. */
+static int compare_threads(const void *left, const void *right, void *recording)
 {
-    const struct recording_thread *a = &(*(struct thread *const *)left)->record;
-    const struct recording_thread *b = &(*(struct thread *const *)right)->record;
+    const struct recording_process *first = ((const struct recording *)recording)->processes->pdata[0];
+    const struct thread *a = *(struct thread *const *)left, *b = *(struct thread *const *)right;
+    uint32_t pid = a->process->pid;
 
-    return a->process != b->process ? COMPARE(a->process, b->process) : COMPARE(a->id, b->id);
+    if (pid != b->process->pid)
+        return COMPARE(pid - first->pid, b->process->pid - first->pid);
+    if (a->process != b->process)
+        return COMPARE(a->process->id, b->process->id);
+    return COMPARE(a->record.tid - pid, b->record.tid - pid);
 }
 
 static void number_blocks(struct vectors *vectors)
@@ -142,7 +148,7 @@ static void number_blocks(struct vectors *vectors)
         if (gains.block_count)
             g_ptr_array_add(vectors->threads, recording->threads->pdata[i]);
     }
-    g_ptr_array_sort(vectors->threads, compare_threads);
+    g_ptr_array_sort_with_data(vectors->threads, compare_threads, (void *)recording);
     g_array_sort(vectors->blocks, compare_blocks);
     for (uint32_t id = 1; id <= vectors->blocks->len; id++)
         *id_of(vectors, vectors_block(vectors, id)->module, vectors_block(vectors, id)->block) = id;

@@ -47,7 +47,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Vectors, vectors_free)
 uint32_t vectors_block_count(const struct vectors *vectors);
 const struct vector_block *vectors_block(const struct vectors *vectors, uint32_t id);
 
-/* The threads that have intervals, in the order of their processes and then their own. */
+/* The threads that have intervals, by process and then by thread, in the order of their creation. */
 const GPtrArray *vectors_threads(const struct vectors *vectors);
 
 /* Each thread's come in order, and together. One lasts until the next call. NULL at the end, and with an
