@@ -5,7 +5,8 @@ add_library(dbmbpf_collect STATIC
   events.c family.c finder.c finder_subjects.c invoker.c launch.c loads.c mailbox.c mapping_feed.c mark.c
   members.c module_file.c pacer.c pieces.c probes.c proc.c regions.c remote.c rendezvous.c resolver.c roster.c
   rounds.c seccomp.c served.c session.c snapshot.c snapshot_tables.c store.c strays.c subject.c
-  switchboard.c tally.c targets.c tick_table.c ticks.c tracer.c uprobe_link.c)
+  switchboard.c tally.c targets.c tick_table.c ticks.c tracer.c uprobe_link.c
+  subject_switches.c switches.c target_code.c transfers.c twin_map.c)
 target_link_libraries(dbmbpf_collect
   PUBLIC dbmbpf_recording
-  PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH m)
+  PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH ${ZYDIS_LIBRARY} m)

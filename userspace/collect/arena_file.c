@@ -119,6 +119,11 @@ void arena_acknowledge(int arena, uint32_t changes)
     arena_write(arena, offsetof(struct arena, header.acknowledged), &changes, sizeof(changes));
 }
 
+void arena_write_generation(int arena, uint32_t generation)
+{
+    (void)!pwrite(arena, &generation, sizeof(generation), offsetof(struct arena, header.code_generation));
+}
+
 bool arena_clear_slots(int arena, GError **error)
 {
     if (fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ARENA_SLOTS_OFFSET,

@@ -129,7 +129,7 @@ static bool begin(struct recorder *recorder, GError **error)
         return false;
     session_start(session, switchboard_switch_burst, recorder->attachment.switchboard);
     finder_begin(recorder->finder);
-    return finder_check(recorder->finder, error) && session_announce(session, error);
+    return finder_check(recorder->finder, error) && switches_check(session->switches, error) && session_announce(session, error);
 }
 
 /* Returns why the recording is over, or NULL. */
@@ -171,7 +171,7 @@ static bool record(struct recorder *recorder, struct record_result *result, GErr
     if (watched)
         return session_finish(session, moment_now(), result, error) &&
                (session->targets_ever > 0 || fail_with_refusal(recorder, error)) &&
-               store_check_regions(session->store, error);
+               switches_check(session->switches, error) && store_check_regions(session->store, error);
     store_wait(session->store);
     store_check(session->store, &totals, NULL);
     result->written = totals.written;

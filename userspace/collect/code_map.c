@@ -43,31 +43,60 @@ static bool agree(const struct span *a, const struct span *b)
     return a->file == b->file && a->mapping.start - a->mapping.offset == b->mapping.start - b->mapping.offset;
 }
 
-static void retire(struct code_map *map, guint index)
+static void end_generation(struct code_map *map, const struct span *span)
 {
-    struct replaced replaced = {g_array_index(map->current, struct span, index), map->generation++};
+    struct replaced replaced = {*span, map->generation++};
 
     if (map->replaced->len == MAX_REPLACED)
         g_array_remove_index(map->replaced, 0);
     g_array_append_val(map->replaced, replaced);
-    g_array_remove_index_fast(map->current, index);
 }
 
-void code_map_add(struct code_map *map, const struct span *span)
+static const struct code_file *retire(struct code_map *map, guint index)
+{
+    struct span old = g_array_index(map->current, struct span, index);
+
+    g_array_remove_index_fast(map->current, index);
+    if (old.is_closed)
+        return NULL;
+    end_generation(map, &old);
+    return old.file;
+}
+
+const struct code_file *code_map_add(struct code_map *map, const struct span *span)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
+    const struct code_file *displaced = NULL;
 
     for (guint i = map->current->len; i-- > 0;) {
         const struct span *old = &g_array_index(map->current, struct span, i);
 
         if (agree(old, span) && holds(old, span->mapping.start) && holds(old, span->mapping.end - 1))
-            return;
-        if (!agree(old, span) && (holds(old, span->mapping.start) || holds(span, old->mapping.start)))
-            retire(map, i);
+            return displaced;
+        if (!agree(old, span) && (holds(old, span->mapping.start) || holds(span, old->mapping.start))) {
+            const struct code_file *file = retire(map, i);
+
+            displaced = file ? file : displaced;
+        }
     }
     if (map->current->len == MAX_CURRENT)
         retire(map, MAX_CURRENT - 1);
     g_array_append_vals(map->current, span, 1);
+    return displaced;
+}
+
+void code_map_close(struct code_map *map, uint64_t address)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
+
+    for (guint i = 0; i < map->current->len; i++) {
+        struct span *span = &g_array_index(map->current, struct span, i);
+
+        if (holds(span, address)) {
+            span->is_closed = true;
+            end_generation(map, span);
+        }
+    }
 }
 
 uint32_t code_map_generation(struct code_map *map)

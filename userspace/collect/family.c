@@ -4,13 +4,17 @@
 #include "collect/capability.h"
 #include "collect/mailbox.h"
 #include "collect/probes.h"
+#include "collect/remote.h"
 #include "collect/strays.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #define MAX_PROCESSES (1 << 20)
 #define LETTERS_AT_ONCE 64
 #define MAX_DEPTH 32
+/* A process that waits makes no further change. */
+#define ATTEMPTS 4
 
 /* Outlives its process, since a child may speak up after its parent has gone. */
 struct member {
@@ -19,10 +23,16 @@ struct member {
     uint32_t changes; /* the last that were acknowledged */
     GPtrArray *files;
     struct target *target; /* NULL once it is retired, or if it was turned away */
+    int memory; /* with --cti, while it has a target; otherwise -1 */
 };
+
+enum switching { SWITCH_NOTHING, SWITCH_ON, SWITCH_OFF, };
 
 struct family {
     struct session *session;
+    struct rendezvous *rendezvous;
+    enum switching switching;
+    uint64_t answered_at; /* the time stamp at which no process was last known to be waiting */
     struct mailbox *mailbox;
     struct strays *strays; /* NULL without privileges */
     bool has_uprobes;
@@ -35,16 +45,20 @@ struct family {
 static void member_free(void *member)
 {
     g_ptr_array_unref(((struct member *)member)->files);
+    descriptor_close(&((struct member *)member)->memory);
     g_free(member);
 }
 
-struct family *family_new(struct session *session, const int *listeners)
+struct family *family_new(struct session *session, struct rendezvous *rendezvous)
 {
     struct family *family = g_new(struct family, 1);
 
     *family = (struct family){
         .session = session,
-        .mailbox = mailbox_new(session, listeners),
+        .mailbox = mailbox_new(session, rendezvous_listeners(rendezvous)),
+.rendezvous = rendezvous,
+.switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
+.answered_at = __rdtsc(),
         .strays = session->tracer ? strays_new(session, NULL) : NULL,
         .has_uprobes = session->tracer && capability_require(CAPABILITY_UPROBES, NULL),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
@@ -105,6 +119,7 @@ static void retire_ended(struct family *family, bool heard_all)
         if (!member->target->ended || (!heard_all && unheard_modules(member)))
             continue;
         tally_uncounted(family, member);
+        descriptor_close(&member->memory);
         session_retire(family->session, g_steal_pointer(&member->target));
         g_ptr_array_remove_index_fast(family->present, i);
     }
@@ -208,6 +223,23 @@ static uint32_t find_ancestor(const struct family *family, pid_t pid)
     return 0;
 }
 
+/* The descriptor stays with the address space, which is still the target's if it is afterwards. */
+static int open_memory(const struct family *family, const struct target *target)
+{
+    if (family->switching != SWITCH_ON || !target || target->ended)
+        return -1;
+    errno = EACCES;
+    g_auto(Descriptor) memory =
+        target->proc && target->proc->pages >= 0 ? proc_open_file(target->proc, "mem", O_RDWR) : -1;
+    int number = errno;
+    if (target->proc && proc_is_gone(target->proc))
+        return -1;
+    errno = number;
+    if (memory < 0)
+        switches_note_closed(family->session->switches);
+    return g_steal_fd(&memory);
+}
+
 static struct member *admit_process(struct family *family, const struct letter *letter)
 {
     const struct launch_message *message = &letter->message;
@@ -227,6 +259,7 @@ static struct member *admit_process(struct family *family, const struct letter *
 
     struct member *member = g_new(struct member, 1);
     *member = (struct member){.identity = message->identity, .target = add_target(family, letter)};
+    member->memory = open_memory(family, member->target);
     member->files = member->target ? g_ptr_array_ref(member->target->seen.files) : g_ptr_array_new();
     for (guint i = 0; parent && i < MIN(message->index, parent->files->len); i++)
         g_ptr_array_add(member->files, parent->files->pdata[i]);
@@ -279,12 +312,10 @@ static struct member *admit_module(struct family *family, const struct letter *l
     return member;
 }
 
-static void place(struct family *family, struct member *member)
+static GArray *list_loaded(const struct member *member)
 {
-    if (!member->target || !member->target->proc || !family->session->tracer)
-        return;
-    uint32_t changes = arena_read_changes(member->target->seen.arena);
-    g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    GArray *placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+
     for (guint i = 0; i < member->files->len; i++) {
         const struct module_file *file = member->files->pdata[i];
         struct arena_module module = arena_read_module(member->target->seen.arena, i);
@@ -294,9 +325,71 @@ static void place(struct family *family, struct member *member)
                 placements, &(struct placement){file, module.control - image_module(file->image)->control},
                 1);
     }
+    return placements;
+}
+
+static void stay_present(void *rendezvous)
+{
+    rendezvous_stay_present(rendezvous, presence());
+}
+
+static bool is_mapped(const struct placement *placement, const GArray *mappings)
+{
+    for (guint i = 0; i < mappings->len; i++) {
+        if (placement_is_at(placement, &g_array_index(mappings, struct mapping, i)))
+            return true;
+    }
+    return false;
+}
+
+/* False if there have been more changes since. */
+static bool set_switches(struct family *family, struct member *member, const GArray *placements, uint32_t changes)
+{
+    struct session *session = family->session;
+    struct switch_access access = {member->memory, member->target->seen.arena, changes, stay_present, family->rendezvous};
+
+    if (family->switching == SWITCH_NOTHING || member->memory < 0 || !member->target->proc)
+        return true;
+    g_autoptr(GArray) mappings = proc_mappings(member->target->proc);
+    session_note_loaded(session, member->target, placements);
+    session_map_code(session, member->target, mappings);
+    for (guint i = 0; i < placements->len; i++) {
+        const struct placement *placement = &g_array_index(placements, struct placement, i);
+
+        if (is_mapped(placement, mappings) &&
+            switches_set(session->switches, &access, placement, family->switching == SWITCH_ON) == SWITCHES_OVERTAKEN)
+            return false;
+    }
+    return true;
+}
+
+/* False if it is to be tried again. */
+static bool place(struct family *family, struct member *member)
+{
+    if (!member->target || member->target->ended)
+        return true;
+    uint32_t changes = arena_read_changes(member->target->seen.arena);
+    g_autoptr(GArray) placements = list_loaded(member);
+
+    if (!set_switches(family, member, placements, changes))
+        return false;
     session_place(family->session, member->target, placements);
     if (!unheard_modules(member))
         arena_acknowledge(member->target->seen.arena, member->changes = changes);
+    return true;
+}
+
+void family_switch_off(struct family *family)
+{
+    if (family->switching != SWITCH_ON)
+        return;
+    rendezvous_withdraw(family->rendezvous);
+    family->switching = SWITCH_OFF;
+    for (guint i = 0; i < family->present->len; i++) {
+        for (int attempt = 0; attempt < ATTEMPTS && !place(family, family->present->pdata[i]);)
+            attempt++;
+    }
+    family->switching = SWITCH_NOTHING;
 }
 
 static bool descends_from_collector(pid_t pid)
@@ -337,6 +430,8 @@ static void read_letter(struct family *family, const struct letter *letter)
         refuse(family, loss_name_of_failure(message->failure), name, control_failure_text(message->failure));
     if (member)
         place(family, member);
+    if (member && message->event == LAUNCH_MODULE && family->session->request.transfers)
+        switches_note_answer(family->session->switches, family->answered_at);
 }
 
 static void take_mappings(struct family *family)
@@ -374,6 +469,7 @@ void family_refuse_filtered(struct family *family, unsigned count)
 
 bool family_update(struct family *family, bool polled)
 {
+    uint64_t now = __rdtsc();
     struct letter letter;
     int letters = 0;
 
@@ -394,6 +490,8 @@ bool family_update(struct family *family, bool polled)
         if (arena_read_changes(member->target->seen.arena) != member->changes)
             place(family, member);
     }
+    if (letters < LETTERS_AT_ONCE)
+        family->answered_at = now;
     return letters < LETTERS_AT_ONCE;
 }
 

@@ -84,7 +84,7 @@ static bool start(struct launch *launch, char **command, GError **error)
     if (!check_own_file(session, command[0], error) || !trace_if_possible(session, error) ||
         !(launch->rendezvous = rendezvous_new(&session->request, error)))
         return false;
-    launch->family = family_new(session, rendezvous_listeners(launch->rendezvous));
+    launch->family = family_new(session, launch->rendezvous);
 
     g_auto(GStrv) environment = setup.environment =
         invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
@@ -146,6 +146,7 @@ static bool record(struct launch *launch, GError **error)
 
     session_stop_bursts(session);
     tally_add(session->tally, LOSS_GATE, NULL, !rendezvous_is_intact(launch->rendezvous));
+    family_switch_off(launch->family);
     rendezvous_stay_present(launch->rendezvous, 0);
     rendezvous_lower_gate(launch->rendezvous);
     family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));
@@ -157,7 +158,7 @@ static bool record(struct launch *launch, GError **error)
 
     session->info.ending = watched ? describe_ending(launch) : "the collector failed";
     return session_finish(session, end, launch->result, found ? error : NULL) && found &&
-           store_check_regions(session->store, error);
+           switches_check(session->switches, error) && store_check_regions(session->store, error);
 }
 
 bool record_command(const struct record_options *options, char **command, struct record_result *result,

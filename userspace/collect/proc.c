@@ -208,11 +208,25 @@ GArray *proc_mappings(const struct proc *proc)
     return proc_is_gone(proc) ? g_array_set_size(mappings, 0) : mappings;
 }
 
-int proc_open_mapping(const struct proc *proc, const struct mapping *mapping)
+static int open_map_file(const struct proc *proc, const struct mapping *mapping, int flags)
 {
     g_autofree char *name = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
 
-    return proc_open_file(proc, name, O_PATH);
+    return proc_open_file(proc, name, flags);
+}
+
+int proc_open_mapping(const struct proc *proc, const struct mapping *mapping)
+{
+    return open_map_file(proc, mapping, O_PATH);
+}
+
+char *proc_mapping_path(const struct proc *proc, const struct mapping *mapping)
+{
+    g_auto(Descriptor) link = open_map_file(proc, mapping, O_PATH | O_NOFOLLOW);
+    char path[PATH_MAX];
+    ssize_t length = readlinkat(link, "", path, sizeof(path));
+
+    return length > 0 ? g_strndup(path, (size_t)length) : NULL;
 }
 
 pid_t proc_parent(pid_t pid)

@@ -40,6 +40,8 @@ char *proc_read_file(const struct proc *proc, const char *name, size_t *size);
 GArray *proc_mappings(const struct proc *proc);
 /* An O_PATH descriptor of the mapped file, or -1 with errno set. */
 int proc_open_mapping(const struct proc *proc, const struct mapping *mapping);
+/* As the process knows the file, for g_free(), or NULL. This needs no privileges. */
+char *proc_mapping_path(const struct proc *proc, const struct mapping *mapping);
 
 /* 0 if it is not known. It is of whichever process has the PID now. */
 pid_t proc_parent(pid_t pid);

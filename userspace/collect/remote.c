@@ -46,12 +46,15 @@ bool remote_gate_is_raised(const struct remote *remote, const struct placement *
     return read_memory(remote, placement_gate(placement), &gate, sizeof(gate)) && gate.semaphore != 0;
 }
 
+static const struct code_file *keep_if_annotated(const struct remote *remote, int handle)
+{
+    return code_files_is_annotated(remote->files, handle) ? code_files_keep(remote->files, handle, remote->proc) : NULL;
+}
+
 static const struct module_file *module_of(struct remote *remote, const struct mapping *mapping)
 {
     g_auto(Descriptor) handle = proc_open_mapping(remote->proc, mapping);
-    const struct code_file *file = code_files_is_annotated(remote->files, handle)
-                                       ? code_files_keep(remote->files, handle, remote->proc)
-                                       : NULL;
+    const struct code_file *file = keep_if_annotated(remote, handle);
 
     if (file && file->refusal && !g_ptr_array_find(remote->refusals, file->refusal, NULL))
         g_ptr_array_add(remote->refusals, file->refusal);
@@ -69,6 +72,27 @@ static bool place(const struct mapping *mapping, struct placement *placement)
         return false;
     placement->bias = mapping->start + (offset - mapping->offset) - address;
     return true;
+}
+
+bool placement_is_at(const struct placement *placement, const struct mapping *mapping)
+{
+    struct placement found = {.file = placement->file};
+
+    return mapping->executable && mapping->inode && place(mapping, &found) && found.bias == placement->bias;
+}
+
+const struct placement *remote_executable(const struct remote *remote)
+{
+    g_auto(Descriptor) handle = proc_open_file(remote->proc, "exe", O_PATH);
+    const struct code_file *file = keep_if_annotated(remote, handle);
+
+    for (guint i = 0; file && i < remote->placements->len; i++) {
+        const struct placement *placement = &g_array_index(remote->placements, struct placement, i);
+
+        if (placement->file == file->module && remote_has_started(remote, placement))
+            return placement;
+    }
+    return NULL;
 }
 
 void remote_scan(struct remote *remote)

@@ -33,6 +33,10 @@ bool remote_write(const struct remote *remote, uint64_t address, const void *sou
 /* The addresses of a module's control_module and control_gate. */
 uint64_t placement_control(const struct placement *placement);
 uint64_t placement_gate(const struct placement *placement);
+/* Whether the mapping lies where the module's code begins. */
+bool placement_is_at(const struct placement *placement, const struct mapping *mapping);
+/* Among those of the last scan; NULL if it is a plain one. */
+const struct placement *remote_executable(const struct remote *remote);
 /* Whether the module is still there, and its constructor has run. */
 bool remote_has_started(const struct remote *remote, const struct placement *placement);
 bool remote_gate_is_raised(const struct remote *remote, const struct placement *placement);

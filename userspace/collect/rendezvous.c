@@ -246,6 +246,13 @@ void rendezvous_switch_burst(void *data, uint32_t burst)
     WRITE_PAGE(rendezvous, gate.epoch, &rendezvous->epoch);
 }
 
+void rendezvous_withdraw(struct rendezvous *rendezvous)
+{
+    rendezvous->epoch++;
+    WRITE_PAGE(rendezvous, request.session, &(__u32){0});
+    WRITE_PAGE(rendezvous, gate.epoch, &rendezvous->epoch);
+}
+
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)
 {
     WRITE_PAGE(rendezvous, request.present_until, &until);

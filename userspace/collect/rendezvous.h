@@ -29,5 +29,7 @@ void rendezvous_switch_burst(void *data, uint32_t burst);
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until);
 /* False if the page has been overwritten or removed, or once the gate is lowered. */
 bool rendezvous_is_intact(const struct rendezvous *rendezvous);
+/* Ends the counting, but processes still wait for answers. */
+void rendezvous_withdraw(struct rendezvous *rendezvous);
 /* Ends the counting in every process. */
 void rendezvous_lower_gate(struct rendezvous *rendezvous);

@@ -1,8 +1,9 @@
-/* Finds the block, or else the file and function, of ticks that the kernel could give only an address. */
+/* Finds the block, or else the file and function, at an address: that of a tick, or where a jump went. */
 #pragma once
 
 #include "collect/code_map.h"
 #include "collect/tracer.h"
+#include "layout/transfers.h"
 
 struct resolver *resolver_new(void);
 void resolver_free(struct resolver *resolver);
@@ -11,3 +12,13 @@ void resolver_free(struct resolver *resolver);
  * resolver. False if it knows no mapping there, or if the module is past `module_count`. */
 bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
                       struct trace_count *count);
+
+/* Fills in `site` from where its call of the runtime returns to in the file. False if there is none such. */
+bool resolver_find_site(struct resolver *resolver, const struct module_file *file, uint64_t caller,
+                        struct recording_transfer *transfer, bool *is_return);
+/*
+ * Fills in the target. `numbers` has the recording's uint32_t for each module_file so far. False if it got
+ * only a label, and a later call may do better.
+ */
+bool resolver_find_target(struct resolver *resolver, const GArray *numbers, struct code_map *map,
+                          const struct transfer_pair *pair, bool is_return, struct recording_transfer *transfer);

@@ -114,6 +114,7 @@ struct session *session_new(const struct record_options *options, GError **error
         .next_cut_ns = UINT64_MAX,
     };
     session->code_files = code_files_new(session->catalogue, session->tally);
+    session->switches = switches_new(session->tally);
     occupy_standard_descriptors();
     allow_all_open_files(&session->inherited_open_files);
     describe_request(session);
@@ -143,6 +144,7 @@ void session_free(struct session *session)
     g_clear_pointer(&session->invoker, invoker_free);
     g_array_unref(session->departures);
     g_ptr_array_unref(session->targets);
+    switches_free(session->switches);
     tally_free(session->tally);
     g_ptr_array_unref(session->sampled_events);
     code_files_free(session->code_files);

@@ -5,6 +5,7 @@
 #include "collect/mapping_feed.h"
 #include "collect/record.h"
 #include "collect/store.h"
+#include "collect/switches.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -17,6 +18,7 @@ struct target {
     int64_t thread_word_offset;
     GArray *placements; /* what the tracer was last told, like the next, or NULL */
     uint32_t generation;
+    GArray *loaded;  /* with --cti, the struct placement as of the last answer */
     uint64_t cpu_ns; /* when it was last read */
     uint64_t cpu_read_ns;
     bool ended;
@@ -32,6 +34,7 @@ typedef struct session {
     struct catalogue *catalogue;
     struct code_files *code_files;
     struct tally *tally;
+    struct switches *switches;
     struct tracer *tracer; /* NULL, like the next, in a launch without privileges */
     struct mapping_feed *mapping_feed;
     GPtrArray *sampled_events; /* struct event, in the order of their numbers */
@@ -97,10 +100,12 @@ bool session_finish(struct session *session, struct moment end, struct record_re
 bool session_make_room(struct session *session, unsigned count, GError **error);
 /* Takes `proc`, which may be NULL, and `arena`, which may be -1. */
 struct target *session_add_target(struct session *session, pid_t pid, struct proc *proc, int arena);
-/* These two keep the files in which ticks may fall. `handle` is a descriptor of any kind, or -1. */
+/* These two keep the files that ticks and jumps may hit. `handle` is a descriptor of any kind, or -1. */
 void session_map_code(struct session *session, struct target *target, const GArray *mappings);
 void session_add_code(struct session *session, struct target *target, const struct mapping *mapping,
                       int handle);
+/* Call before each answer, and then session_map_code(). */
+void session_note_loaded(struct session *session, struct target *target, const GArray *placements);
 /* Tells the BPF programs, unless they know. */
 void session_place(struct session *session, struct target *target, GArray *placements);
 /* Finds the threads and programs that have ended, since nothing announces that. */

@@ -4,6 +4,7 @@
 #include "collect/capability.h"
 #include "collect/probes.h"
 #include "collect/seccomp.h"
+#include "collect/subject_switches.h"
 
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -247,6 +248,7 @@ static void tell_tracer(struct subject *subject, const struct gate_list *gates)
     g_autoptr(GArray) placements = g_array_copy(gates->listed);
 
     g_array_append_vals(placements, gates->unlisted->data, gates->unlisted->len);
+    session_note_loaded(session, subject->target, gates->listed);
     session_map_code(session, subject->target, subject->remote->mappings);
     session_place(session, subject->target, placements);
 }
@@ -283,7 +285,8 @@ static bool update(struct subject *subject, uint32_t changes, bool is_last)
     tell_tracer(subject, &gates);
     keep_raised(subject, unlisted);
     unsigned lowered = keep_raised(subject, listed);
-    if (!switchboard_update(subject->attachment->switchboard, subject->line, &gates, is_last))
+    if (!subject_switch_listed(subject, &gates, is_last) ||
+ !switchboard_update(subject->attachment->switchboard, subject->line, &gates, is_last))
         return false;
     subject->changes = changes;
     if (lowered && !subject->has_lowered_gates && !proc_is_gone(subject->remote->proc)) {
@@ -346,6 +349,9 @@ static bool clear_old_arena(struct subject *subject, uint64_t address, int *aren
     if (*arena >= 0 && (!arena_read_header(*arena, &header, error) || !arena_clear_slots(*arena, error)))
         return false;
     subject->old_modules = header.module_count;
+    /* It then waits, as with a new arena, until its libraries are switched on. */
+    if (*arena >= 0 && subject->attachment->session->request.transfers)
+        arena_acknowledge(*arena, header.changes - 1);
     return true;
 }
 
@@ -364,6 +370,9 @@ bool subject_arm(struct subject *subject, uint32_t parent, GError **error)
             return false;
         switchboard_clear_failure(subject->remote);
     }
+    subject->may_have_switches = control.request.transfers || attachment->session->request.transfers;
+    subject_switch_executable(subject, attachment->session->request.transfers);
+    subject->answered_at = __rdtsc();
     subject->line = switchboard_connect(attachment->switchboard, subject->remote, control.epoch, error);
     if (!subject->line)
         return false;
@@ -385,12 +394,14 @@ static bool is_behind(const struct subject *subject, const struct control_proces
 
 unsigned subject_answer(struct subject *subject, bool has_news)
 {
+    uint64_t now = __rdtsc();
     struct control_process control;
 
     if (!remote_read_control(subject->remote, &control))
         return CONTROL_OK;
     if (has_news || is_behind(subject, &control))
         catch_up(subject, false);
+    subject->answered_at = now;
     return control.failure;
 }
 
@@ -414,10 +425,13 @@ void subject_leave(struct subject *subject)
     if (!subject->target) {
         if (!subject->is_anothers)
             switchboard_turn_away(attachment->switchboard, subject->remote);
+        subject_switch_executable(subject, false);
         return;
     }
-    if (!subject->target->ended)
+    if (!subject->target->ended) {
         disarm(subject);
+        subject_switch_executable(subject, false);
+    }
     switchboard_remove(attachment->switchboard, g_steal_pointer(&subject->line));
     if (subject->target->seen.arena < 0 && subject->must_have_arena)
         tally_add(attachment->session->tally, LOSS_UNREADABLE_PROCESS,

@@ -24,6 +24,8 @@ struct subject {
     uint32_t old_modules; /* in the arena before this recording */
     unsigned refusals_tallied;
     bool has_lowered_gates;
+    bool may_have_switches; /* that are on, for this recording or from an earlier one */
+    uint64_t answered_at;   /* the time stamp at which it was last known not to be waiting */
     GError *why_no_arena;
 
     /* The finder's: */

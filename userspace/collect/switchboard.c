@@ -79,6 +79,11 @@ static void stay_present(const struct line *line)
     WRITE_CONTROL(line->remote, request.present_until, &(__u64){presence()});
 }
 
+void switchboard_renew(void *line)
+{
+    stay_present(line);
+}
+
 static bool gates_will_stay(const struct line *line, int arena, uint32_t changes)
 {
     stay_present(line);
@@ -105,11 +110,8 @@ static void write_epoch(struct line *line, const GArray *unlisted)
     WRITE_CONTROL(line->remote, epoch, &line->epoch);
 }
 
-bool switchboard_update(struct switchboard *board, struct line *line, const struct gate_list *gates,
-                        bool is_last)
+static bool write_gates(struct line *line, const struct gate_list *gates, bool is_last)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
-
     if (!gates_will_stay(line, gates->arena, gates->changes))
         return false;
     g_clear_pointer(&line->listed, g_array_unref);
@@ -119,6 +121,23 @@ bool switchboard_update(struct switchboard *board, struct line *line, const stru
     if (is_last)
         WRITE_CONTROL(line->remote, request.session, &(__u32){0});
     write_epoch(line, is_last ? NULL : gates->unlisted);
+    return true;
+}
+
+bool switchboard_withdraw(struct switchboard *board, struct line *line, const struct gate_list *gates)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+
+    return write_gates(line, gates, true);
+}
+
+bool switchboard_update(struct switchboard *board, struct line *line, const struct gate_list *gates,
+                        bool is_last)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+
+    if (!write_gates(line, gates, is_last))
+        return false;
     if (gates->arena >= 0)
         arena_acknowledge(gates->arena, gates->changes);
     if (is_last) {

@@ -1,5 +1,5 @@
 /*
- * Every write to the memory of an attached process. The pacer's thread comes here too.
+ * Every write to the data of an attached process. The pacer's thread comes here too.
  *
  * A library's gate must not be written once it can be unmapped, since anything may take its place. A process
  * that unloads one first raises its arena's `changes`, and waits for the answer as long as the collector is
@@ -32,9 +32,13 @@ struct line *switchboard_connect(struct switchboard *board, const struct remote 
  */
 bool switchboard_update(struct switchboard *board, struct line *line, const struct gate_list *gates,
                         bool is_last);
+/* Ends the counting ahead of the last update. The process still waits to unload a library. */
+bool switchboard_withdraw(struct switchboard *board, struct line *line, const struct gate_list *gates);
 void switchboard_remove(struct switchboard *board, struct line *line);
 
 void switchboard_stay_present(struct switchboard *board);
+/* The same for one struct line. */
+void switchboard_renew(void *line);
 /* For the pacer. `data` is the switchboard. */
 void switchboard_switch_burst(void *data, uint32_t burst);
 

@@ -40,6 +40,7 @@ struct target *session_add_target(struct session *session, pid_t pid, struct pro
     struct target *target = g_new0(struct target, 1);
 
     target->proc = proc;
+    target->loaded = g_array_new(FALSE, FALSE, sizeof(struct placement));
     target->seen = (struct sighting){
         .id = ++session->targets_ever,
         .pid = pid,
@@ -79,31 +80,6 @@ void session_place(struct session *session, struct target *target, GArray *place
     target->generation = process.generation;
 }
 
-void session_add_code(struct session *session, struct target *target, const struct mapping *mapping,
-                      int handle)
-{
-    /* Also once it has ended, since its last ticks are still to be resolved. A later program's mappings do no
-     * harm. */
-    code_map_add(target->seen.code,
-                 &(struct span){*mapping, code_files_keep(session->code_files, handle, target->proc)});
-    if (target->placements && !proc_is_gone(target->proc))
-        session_place(session, target, target->placements);
-}
-
-void session_map_code(struct session *session, struct target *target, const GArray *mappings)
-{
-    for (guint i = 0; session->tracer && target->proc && i < mappings->len; i++) {
-        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-
-        if (!mapping->executable || (!mapping->inode && !mapping->is_vdso))
-            continue;
-        g_auto(Descriptor) handle = mapping->inode ? proc_open_mapping(target->proc, mapping) : -1;
-        if (handle >= 0 || mapping->is_vdso)
-            code_map_add(target->seen.code, &(struct span){*mapping, code_files_keep(session->code_files,
-                                                                                     handle, target->proc)});
-    }
-}
-
 /* One that has been reaped is taken to have been busy since it was last read. */
 static void read_cpu_time(struct session *session, struct target *target)
 {
@@ -126,6 +102,10 @@ void session_poll_targets(struct session *session)
             read_cpu_time(session, target);
         else
             session_end_target(session, target);
+        g_autoptr(GArray) mappings =
+            target->proc && session->options->keeps_targets ? proc_mappings(target->proc) : NULL;
+        if (mappings)
+            session_map_code(session, target, mappings);
     }
 }
 
@@ -154,6 +134,7 @@ void session_retire(struct session *session, struct target *target)
     session_end_target(session, target);
     g_array_append_val(session->departures, target->seen);
     g_ptr_array_remove_fast(session->targets, target);
+    g_array_unref(target->loaded);
     g_free(target);
 }
 

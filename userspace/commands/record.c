@@ -35,6 +35,7 @@ typedef struct words {
     GStrv events;
     char *ready_file;
     gboolean all_code;
+    gboolean cti;
     GStrv regions;
     GStrv command;
 } Words;
@@ -72,6 +73,7 @@ static bool parse_words(struct words *words, char **argv, GError **error)
         {"all-code", 0, 0, G_OPTION_ARG_NONE, &words->all_code, "Also count the code outside regions", NULL},
         {"region", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words->regions,
          "Count only this region and those inside it; may be repeated", "NAME"},
+        {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti, "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
         {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
          "PATH"},
         {"mode", 0, 0, G_OPTION_ARG_FILENAME, &words->mode,
@@ -194,6 +196,15 @@ static bool read_interval(const struct words *words, struct record_options *opti
                                                    &options->interval, error);
 }
 
+/* A sample would miss targets, and could not tell where a site last went. */
+static bool read_cti(const struct words *words, struct record_options *options, GError **error)
+{
+    options->keeps_targets = words->cti;
+    return !words->cti || options->mode == MODE_EXACT ||
+           fail(error, DBMBPF_ERROR_USAGE, "--cti needs every execution counted; %s",
+                options->mode == MODE_EVERY ? "leave out --every" : "give --mode exact");
+}
+
 static bool read_events(const struct words *words, struct record_options *options, GError **error)
 {
     for (char **name = words->events; name && *name; name++) {
@@ -303,7 +314,8 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
 
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
         !read_scope(&words, &options, &error) || !read_mode(&words, &options, &error) ||
-        !read_interval(&words, &options, &error) || !read_events(&words, &options, &error) ||
+        !read_interval(&words, &options, &error) ||
+        !read_cti(&words, &options, &error) || !read_events(&words, &options, &error) ||
         (words.duration && !number_parse_seconds("-d", words.duration, &options.duration_ns, &error)))
         return command_fail(error);
     options.output = words.output ? words.output : RECORDING_DEFAULT_PATH;

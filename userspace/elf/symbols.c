@@ -120,15 +120,31 @@ static int compare_address_to_function(const void *key, const void *element)
     return address < function->address ? -1 : address - function->address >= function->size;
 }
 
+static bool find_address(const struct symbols *symbols, uint64_t file_offset, uint64_t *address)
+{
+    for (guint i = 0; i < symbols->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(symbols->segments, GElf_Phdr, i);
+
+        *address = segment->p_vaddr + (file_offset - segment->p_offset);
+        if (file_offset - segment->p_offset < segment->p_filesz)
+            return true;
+    }
+    return false;
+}
+
+uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset)
+{
+    uint64_t address = 0;
+
+    return find_address(symbols, file_offset, &address) ? address : file_offset;
+}
+
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset)
 {
-    for (guint i = 0; symbols->functions->len && i < symbols->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(symbols->segments, GElf_Phdr, i);
-        uint64_t address = segment->p_vaddr + (file_offset - segment->p_offset);
+    uint64_t address = 0;
 
-        if (file_offset - segment->p_offset < segment->p_filesz)
-            return bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof(struct symbol),
-                           compare_address_to_function);
-    }
-    return NULL;
+    if (!symbols->functions->len || !find_address(symbols, file_offset, &address))
+        return NULL;
+    return bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof(struct symbol),
+                   compare_address_to_function);
 }

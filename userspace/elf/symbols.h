@@ -23,5 +23,7 @@ struct symbols *symbols_read(int fd, int debug_fd);
 void symbols_free(struct symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
+/* The address in the file of the code at this offset, or the offset if the file does not tell. */
+uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset);
 /* The function that holds the byte at this offset in the file, or NULL. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset);

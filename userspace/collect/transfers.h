@@ -1,0 +1,11 @@
+/* Copies the threads' tables of indirect transfers (layout/transfers.h) to the recording. */
+#pragma once
+
+#include "collect/snapshot_parts.h"
+
+/* What has been written about one process. */
+struct transfers *transfers_new(void);
+void transfers_free(struct transfers *transfers);
+
+/* Returns why not all could be taken, or NULL. */
+const char *transfers_take(struct transfers *transfers, struct snapshot *snapshot, uint64_t deadline);
