@@ -129,7 +129,8 @@ static bool begin(struct recorder *recorder, GError **error)
         return false;
     session_start(session, switchboard_switch_burst, recorder->attachment.switchboard);
     finder_begin(recorder->finder);
-    return finder_check(recorder->finder, error) && switches_check(session->switches, error) && session_announce(session, error);
+    return finder_check(recorder->finder, error) && switches_check(session->switches, error) &&
+           session_announce(session, error);
 }
 
 /* Returns why the recording is over, or NULL. */

@@ -23,10 +23,14 @@ struct member {
     uint32_t changes; /* the last that were acknowledged */
     GPtrArray *files;
     struct target *target; /* NULL once it is retired, or if it was turned away */
-    int memory; /* with --cti, while it has a target; otherwise -1 */
+    int memory;            /* with --cti, while it has a target; otherwise -1 */
 };
 
-enum switching { SWITCH_NOTHING, SWITCH_ON, SWITCH_OFF, };
+enum switching {
+    SWITCH_NOTHING,
+    SWITCH_ON,
+    SWITCH_OFF,
+};
 
 struct family {
     struct session *session;
@@ -56,9 +60,9 @@ struct family *family_new(struct session *session, struct rendezvous *rendezvous
     *family = (struct family){
         .session = session,
         .mailbox = mailbox_new(session, rendezvous_listeners(rendezvous)),
-.rendezvous = rendezvous,
-.switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
-.answered_at = __rdtsc(),
+        .rendezvous = rendezvous,
+        .switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
+        .answered_at = __rdtsc(),
         .strays = session->tracer ? strays_new(session, NULL) : NULL,
         .has_uprobes = session->tracer && capability_require(CAPABILITY_UPROBES, NULL),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
@@ -343,10 +347,12 @@ static bool is_mapped(const struct placement *placement, const GArray *mappings)
 }
 
 /* False if there have been more changes since. */
-static bool set_switches(struct family *family, struct member *member, const GArray *placements, uint32_t changes)
+static bool set_switches(struct family *family, struct member *member, const GArray *placements,
+                         uint32_t changes)
 {
     struct session *session = family->session;
-    struct switch_access access = {member->memory, member->target->seen.arena, changes, stay_present, family->rendezvous};
+    struct switch_access access = {member->memory, member->target->seen.arena, changes, stay_present,
+                                   family->rendezvous};
 
     if (family->switching == SWITCH_NOTHING || member->memory < 0 || !member->target->proc)
         return true;
@@ -357,7 +363,8 @@ static bool set_switches(struct family *family, struct member *member, const GAr
         const struct placement *placement = &g_array_index(placements, struct placement, i);
 
         if (is_mapped(placement, mappings) &&
-            switches_set(session->switches, &access, placement, family->switching == SWITCH_ON) == SWITCHES_OVERTAKEN)
+            switches_set(session->switches, &access, placement, family->switching == SWITCH_ON) ==
+                SWITCHES_OVERTAKEN)
             return false;
     }
     return true;

@@ -48,7 +48,9 @@ bool remote_gate_is_raised(const struct remote *remote, const struct placement *
 
 static const struct code_file *keep_if_annotated(const struct remote *remote, int handle)
 {
-    return code_files_is_annotated(remote->files, handle) ? code_files_keep(remote->files, handle, remote->proc) : NULL;
+    return code_files_is_annotated(remote->files, handle)
+               ? code_files_keep(remote->files, handle, remote->proc)
+               : NULL;
 }
 
 static const struct module_file *module_of(struct remote *remote, const struct mapping *mapping)

@@ -58,9 +58,11 @@ static bool find_address(const struct module_file *file, uint64_t file_offset, u
     return image_file_offset(file->image, *address, &check) && check == file_offset;
 }
 
-static struct trace_range find_range(struct resolver *resolver, const struct module_file *file, uint64_t address)
+static struct trace_range find_range(struct resolver *resolver, const struct module_file *file,
+                                     uint64_t address)
 {
-    return tick_table_find(table_of(resolver, file), (uint32_t)(address - image_executable_range(file->image).start));
+    return tick_table_find(table_of(resolver, file),
+                           (uint32_t)(address - image_executable_range(file->image).start));
 }
 
 /* For a tick that came before the BPF programs knew of its module. */
@@ -173,7 +175,8 @@ static void find_in_plain_code(struct resolver *resolver, const struct code_file
 }
 
 bool resolver_find_target(struct resolver *resolver, const GArray *numbers, struct code_map *map,
-                          const struct transfer_pair *pair, bool is_return, struct recording_transfer *transfer)
+                          const struct transfer_pair *pair, bool is_return,
+                          struct recording_transfer *transfer)
 {
     struct span span;
     bool is_mapped = code_map_find(map, pair->target, pair->generation, &span);

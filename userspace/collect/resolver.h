@@ -21,4 +21,5 @@ bool resolver_find_site(struct resolver *resolver, const struct module_file *fil
  * only a label, and a later call may do better.
  */
 bool resolver_find_target(struct resolver *resolver, const GArray *numbers, struct code_map *map,
-                          const struct transfer_pair *pair, bool is_return, struct recording_transfer *transfer);
+                          const struct transfer_pair *pair, bool is_return,
+                          struct recording_transfer *transfer);

@@ -75,8 +75,9 @@ static void describe_request(struct session *session)
     request->session = (__u32)g_random_int_range(1, INT32_MAX);
     request->all_code = options->all_code;
     request->every = options->every;
-    /* Events are counted only once the BPF programs know of a process. */
-    request->answers = options->scope != SCOPE_COMMAND || options->event_count;
+    request->transfers = options->keeps_targets;
+    /* Events are counted only once the BPF programs know of a process, and targets once it is switched on. */
+    request->answers = options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets;
     request->in_bursts = options->mode == MODE_SAMPLED;
     if (options->mode == MODE_EXACT)
         request->interval = options->interval ? options->interval : RECORD_DEFAULT_INTERVAL;
@@ -90,6 +91,7 @@ static void describe_request(struct session *session)
         .mode = options->mode,
         .every = options->every,
         .interval = request->interval,
+        .has_targets = options->keeps_targets,
         .budget = options->budget,
         .region_filter = filter ? session_format(session, "%s", filter) : NULL,
         .host = g_get_host_name(),

@@ -9,6 +9,7 @@
 #include "collect/pieces.h"
 #include "collect/snapshot_tables.h"
 #include "collect/ticks.h"
+#include "collect/transfers.h"
 #include "layout/region.h"
 
 #include <xxhash.h>
@@ -31,6 +32,7 @@ struct history {
     GHashTable *threads; /* by owner */
     GHashTable *digests; /* of counters, by slot and module */
     struct cutter *cutter;
+    struct transfers *transfers;
     uint32_t names; /* of the arena's, those that are in the recording */
     bool armed;
     bool whole;
@@ -67,6 +69,7 @@ struct history *history_new(void)
     history->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     history->digests = g_hash_table_new(NULL, NULL);
     history->cutter = cutter_new();
+    history->transfers = transfers_new();
     return history;
 }
 
@@ -76,6 +79,7 @@ void history_free(struct history *history)
     g_hash_table_unref(history->threads);
     g_hash_table_unref(history->digests);
     cutter_free(history->cutter);
+    transfers_free(history->transfers);
     g_free(history);
 }
 
@@ -325,6 +329,8 @@ static void take_arena(struct snapshot *snapshot)
         if (snapshot_has_set(snapshot, slot))
             take_set(snapshot, slot, deadline);
     }
+    if (snapshot->ledger->request->transfers)
+        transfers_take(history->transfers, snapshot, deadline);
     if (history->names != header->name_count)
         history->names = tables_put_names(snapshot->process->arena, snapshot->ledger->writer);
     if (now_ns() >= deadline)

@@ -27,12 +27,14 @@ void sighting_release(struct sighting *process);
 struct ledger {
     struct recording_writer *writer;
     struct tally *tally;
+    struct resolver *resolver;
     const struct control_request *request;
     GArray *modules;           /* the recording's uint32_t number for each module_file, or 0 */
     GHashTable *without_clock; /* the numbers of the modules that have a twin which does not keep it */
     uint64_t start_cycles;
     uint32_t threads;
     uint32_t sets;
+    uint32_t transfers;
     uint64_t entries;
     bool has_losses;
 };

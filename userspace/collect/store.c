@@ -24,7 +24,6 @@ struct store {
     struct ledger ledger;
     struct store_totals progress;
     struct cadence cadence;
-    struct resolver *resolver;
     GHashTable *region_names;
     unsigned files_named;
     bool has_module;
@@ -166,7 +165,7 @@ static void resolve(struct store *store, const struct round *round, const struct
     for (guint i = counts->len; i-- > 0;) {
         struct trace_count *count = &g_array_index(counts, struct trace_count, i);
 
-        if (resolver_resolve(store->resolver, round->files->len, process->code, count) || !may_wait ||
+        if (resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) || !may_wait ||
             count->has_waited) {
             add_usage(store, count);
             continue;
@@ -367,8 +366,8 @@ struct store *store_new(struct destination *destination, const struct control_re
         .cadence = cadence,
         .totals.cutting_spacing_ns = cadence.spacing_ns,
         .progress.cutting_spacing_ns = cadence.spacing_ns,
-        .resolver = resolver_new(),
         .ledger = {.tally = tally,
+                   .resolver = resolver_new(),
                    .request = request,
                    .without_clock = g_hash_table_new(NULL, NULL),
                    .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t))},
@@ -386,7 +385,7 @@ void store_free(struct store *store)
 {
     g_thread_pool_free(store->thread, FALSE, TRUE);
     recording_writer_free(store->ledger.writer);
-    resolver_free(store->resolver);
+    resolver_free(store->ledger.resolver);
     g_array_unref(store->ledger.modules);
     g_hash_table_unref(store->ledger.without_clock);
     g_hash_table_unref(store->region_names);

@@ -286,7 +286,7 @@ static bool update(struct subject *subject, uint32_t changes, bool is_last)
     keep_raised(subject, unlisted);
     unsigned lowered = keep_raised(subject, listed);
     if (!subject_switch_listed(subject, &gates, is_last) ||
- !switchboard_update(subject->attachment->switchboard, subject->line, &gates, is_last))
+        !switchboard_update(subject->attachment->switchboard, subject->line, &gates, is_last))
         return false;
     subject->changes = changes;
     if (lowered && !subject->has_lowered_gates && !proc_is_gone(subject->remote->proc)) {

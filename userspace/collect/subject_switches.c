@@ -2,7 +2,8 @@
 
 void subject_switch_executable(struct subject *subject, bool on)
 {
-    const struct placement *executable = subject->may_have_switches ? remote_executable(subject->remote) : NULL;
+    const struct placement *executable =
+        subject->may_have_switches ? remote_executable(subject->remote) : NULL;
     struct switch_access access = {.memory = subject->remote->memory, .arena = -1};
 
     if (executable)

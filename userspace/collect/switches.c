@@ -34,7 +34,8 @@ struct switches *switches_new(struct tally *tally)
 {
     struct switches *switches = g_new(struct switches, 1);
 
-    *switches = (struct switches){.tally = tally, .lists = g_hash_table_new_full(NULL, NULL, NULL, list_free)};
+    *switches =
+        (struct switches){.tally = tally, .lists = g_hash_table_new_full(NULL, NULL, NULL, list_free)};
     return switches;
 }
 
@@ -48,7 +49,7 @@ void switches_free(struct switches *switches)
 /* A process is tried again at each of its changes, so this tells only that it happened. */
 static void note_failure(struct switches *switches, const char *cause)
 {
-    tally_add(switches->tally, LOSS_UNSWITCHED, cause, 1);
+    tally_add(switches->tally, LOSS_SOME_TARGETS, cause, 1);
     if (!switches->first_failure)
         switches->first_failure = g_strdup(cause);
 }
@@ -65,7 +66,7 @@ void switches_note_closed(struct switches *switches)
 
 void switches_note_answer(struct switches *switches, uint64_t since)
 {
-    tally_add(switches->tally, LOSS_UNSWITCHED, "it may have gone on before the collector answered",
+    tally_add(switches->tally, LOSS_SOME_TARGETS, "it may have gone on before the collector answered",
               __rdtsc() - since > SURE_WAIT_CYCLES);
 }
 

@@ -1,8 +1,8 @@
 /*
  * Switches the indirect sites of a process's twins on and off, for `record --cti` (layout/transfers.h).
  *
- * They go on from first to last, and off from last to first. So two bytes of the process tell whether a module
- * needs any work, whoever began it: a collector that was killed, or the parent of a fork.
+ * They go on from first to last, and off from last to first. So two bytes of the process tell whether a
+ * module needs any work, whoever began it: a collector that was killed, or the parent of a fork.
  */
 #pragma once
 

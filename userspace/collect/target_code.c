@@ -10,11 +10,12 @@ static bool keeps_targets(const struct session *session)
     return session->options->keeps_targets;
 }
 
-static void add_span(struct session *session, struct target *target, const struct mapping *mapping, int handle)
+static void add_span(struct session *session, struct target *target, const struct mapping *mapping,
+                     int handle)
 {
-    const struct code_file *displaced = code_map_add(
-        target->seen.code,
-        &(struct span){*mapping, code_files_keep(session->code_files, handle, target->proc)});
+    const struct code_file *displaced =
+        code_map_add(target->seen.code,
+                     &(struct span){*mapping, code_files_keep(session->code_files, handle, target->proc)});
 
     if (displaced && keeps_targets(session) && target->proc && !proc_is_gone(target->proc))
         tally_add(session->tally, LOSS_DISPLACED, displaced->name, 1);
@@ -38,7 +39,8 @@ void session_add_code(struct session *session, struct target *target, const stru
 }
 
 /* Without privileges a mapping gives only its path. A module's file is known even if that leads nowhere. */
-static int open_code(const struct session *session, const struct target *target, const struct mapping *mapping)
+static int open_code(const struct session *session, const struct target *target,
+                     const struct mapping *mapping)
 {
     int handle = proc_open_mapping(target->proc, mapping);
 

@@ -7,5 +7,4 @@
 struct transfers *transfers_new(void);
 void transfers_free(struct transfers *transfers);
 
-/* Returns why not all could be taken, or NULL. */
-const char *transfers_take(struct transfers *transfers, struct snapshot *snapshot, uint64_t deadline);
+void transfers_take(struct transfers *transfers, struct snapshot *snapshot, uint64_t deadline);

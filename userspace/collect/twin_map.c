@@ -216,10 +216,10 @@ static int compare_address_to_twin(const void *key, const void *element)
 
 static const struct block *find_block(const struct twin_map *map, uint64_t address)
 {
-    const struct block *const *found = map->blocks->len
-                                           ? bsearch(&address, map->blocks->pdata, map->blocks->len,
-                                                     sizeof(void *), compare_address_to_twin)
-                                           : NULL;
+    const struct block *const *found =
+        map->blocks->len
+            ? bsearch(&address, map->blocks->pdata, map->blocks->len, sizeof(void *), compare_address_to_twin)
+            : NULL;
 
     return found ? *found : NULL;
 }

@@ -73,7 +73,8 @@ static bool parse_words(struct words *words, char **argv, GError **error)
         {"all-code", 0, 0, G_OPTION_ARG_NONE, &words->all_code, "Also count the code outside regions", NULL},
         {"region", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words->regions,
          "Count only this region and those inside it; may be repeated", "NAME"},
-        {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti, "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
+        {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti,
+         "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
         {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
          "PATH"},
         {"mode", 0, 0, G_OPTION_ARG_FILENAME, &words->mode,
@@ -314,8 +315,8 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
 
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
         !read_scope(&words, &options, &error) || !read_mode(&words, &options, &error) ||
-        !read_interval(&words, &options, &error) ||
-        !read_cti(&words, &options, &error) || !read_events(&words, &options, &error) ||
+        !read_interval(&words, &options, &error) || !read_cti(&words, &options, &error) ||
+        !read_events(&words, &options, &error) ||
         (words.duration && !number_parse_seconds("-d", words.duration, &options.duration_ns, &error)))
         return command_fail(error);
     options.output = words.output ? words.output : RECORDING_DEFAULT_PATH;

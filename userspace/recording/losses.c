@@ -90,8 +90,10 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_UNREAD_FILE, "files of code that could not be read, so any annotated code in them was not counted",
      false},
     {LOSS_OVER_BUDGET, "overhead budget exceeded, even without bursts", true},
-    {LOSS_UNSWITCHED, "times that a process ran without keeping all its targets", true},
-    {LOSS_DISPLACED, "times that other code took the place of a plain library, after which some targets may be misnamed", true},
+    {LOSS_SOME_TARGETS, "times that a process ran without keeping all its targets", true},
+    {LOSS_DISPLACED,
+     "times that other code took the place of a plain library, after which some targets may be misnamed",
+     true},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };
 

@@ -23,8 +23,8 @@
 #define LOSS_OVER_BUDGET "over_budget"   /* detail: what markers and ticks alone cost */
 #define LOSS_GATE "gate"                 /* the launch's page was overwritten or removed */
 #define LOSS_UNREAD_FILE "unread_file"   /* detail: a mapped file that may or may not have notes, and why */
-#define LOSS_UNSWITCHED "unswitched" /* detail: why a module's indirect sites could not be switched on */
-#define LOSS_DISPLACED "displaced" /* detail: a plain library whose place other code took */
+#define LOSS_SOME_TARGETS "some_targets" /* detail: why a process did not keep them all */
+#define LOSS_DISPLACED "displaced"       /* detail: a plain library whose place other code took */
 
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */
