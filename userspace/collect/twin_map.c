@@ -156,9 +156,20 @@ static bool read_switch(const struct twin_map *map, struct walk *twin, const str
     return found->on && walk_step(twin) && twin->next == caller && calls_runtime(map, twin);
 }
 
+/* The linker makes a call or jump through the GOT direct if it can. */
+static bool is_indirect(struct walk *dormant, uint64_t site)
+{
+    dormant->next = site;
+    if (!walk_step(dormant) || walk_destination(dormant))
+        return false;
+    ZydisMnemonic mnemonic = dormant->instruction.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_CALL || mnemonic == ZYDIS_MNEMONIC_JMP;
+}
+
 static bool list_switches(const struct twin_map *map, const struct function *function, GArray *switches)
 {
     g_auto(Walk) twin = walk_start(map, function->twin);
+    g_auto(Walk) dormant = walk_start(map, function->code);
 
     for (uint32_t i = 0; i < function->block_count; i++) {
         const struct block *block = &map->notes->blocks[function->first_block + i];
@@ -167,7 +178,7 @@ static bool list_switches(const struct twin_map *map, const struct function *fun
             const struct site *site = &map->notes->sites[block->first_site + j];
             struct switch_byte found;
 
-            if (site->kind != NOTE_SITE_SWITCH)
+            if (site->kind != NOTE_SITE_SWITCH || !is_indirect(&dormant, block->code.start + site->offset))
                 continue;
             if (!read_switch(map, &twin, block, site, &found))
                 return false;
