@@ -23,9 +23,10 @@ from harness.commands import (
     report,
     run,
     spent,
+    write,
 )
 from harness.live import Collector, Puppet, twin_addresses, wait_until
-from harness.scenes import notices, plugin, puppet_with, spending
+from harness.scenes import notices, plugin, puppet_with
 
 CTI = ["--cti"]
 WHOLE = ["--cti", "--all-code"]
@@ -69,7 +70,9 @@ def assert_no_twin_shows(module):
         twins = ELFFile(file).get_section_by_name(".dbmbpf.text")
         start, end = twins["sh_addr"], twins["sh_addr"] + twins["sh_size"]
     ours = f"(target_module > 0 OR target_file = '{module}')"
-    assert query(f"SELECT * FROM transfers WHERE {ours} AND target_address BETWEEN {start} AND {end - 1}") == []
+    assert (
+        query(f"SELECT * FROM transfers WHERE {ours} AND target_address BETWEEN {start} AND {end - 1}") == []
+    )
 
 
 def after_calls(program, function, callee):
@@ -78,7 +81,7 @@ def after_calls(program, function, callee):
     return {int(address, 16) for address in re.findall(rf"call .*<{callee}>\n *(\w+):", listing)}
 
 
-def assert_known_sites():
+def assert_known_sites(stub=""):
     rows = sites()
     assert_all_kept(rows)
     for function, kind, expected in [
@@ -93,8 +96,8 @@ def assert_known_sites():
     ]:
         assert figures(site_in(rows, function, kind)) == expected, function
     assert hottest(site_in(rows, "tail", "indirect_jump")) == {"left": 400, "right": 200}
-    assert hottest(site_in(rows, "foreign")) == {"getpid": 400, "getppid": 200}
-    assert "anonymous code" in site_in(rows, "generated")["target_1"] + site_in(rows, "generated")["target_1_module"]
+    assert hottest(site_in(rows, "foreign")) == {f"getpid{stub}": 400, f"getppid{stub}": 200}
+    assert site_in(rows, "generated")["target_1_module"] == "[anonymous code]"
     assert "libc" in site_in(rows, "compare", "return")["target_1_module"]
 
 
@@ -112,11 +115,13 @@ def test_known_targets_and_repeats(flags):
     program = build("targets.c", *flags.split())
     module = program.with_suffix(".so") if "-shared" in flags else program
     record(program, options=WHOLE)
-    assert_known_sites()
+    assert_known_sites(stub="@plt" if "-no-pie" in flags else "")
     assert_no_twin_shows(module)
     expected = after_calls(module, "thrice", "pure")
     assert len(expected) == 3
-    assert expected <= {address for (address,) in query("SELECT target_address FROM transfers WHERE count = 600")}
+    assert expected <= {
+        address for (address,) in query("SELECT target_address FROM transfers WHERE count = 600")
+    }
 
 
 def test_without_root(public_dbmbpf):
@@ -139,7 +144,9 @@ def test_repeats_are_per_thread():
 
 def test_each_region_has_its_own_targets():
     record(build("targets.c"), "regions", options=CTI)
-    rows = [row for row in sites("region,site") if (row["function"], row["kind"]) == ("shared", "indirect_call")]
+    rows = [
+        row for row in sites("region,site") if (row["function"], row["kind"]) == ("shared", "indirect_call")
+    ]
     assert {row["region"]: hottest(row) for row in rows} == {
         "outer": {"left": 15, "right": 2},
         "inner": {"left": 5, "right": 2},
@@ -297,15 +304,22 @@ def test_library_that_ran_before_the_answer_is_reported(recorded):
     assert "before the collector answered" in notices("loss")
 
 
+CLOSED_HOST = """
+#include <dlfcn.h>
+#include <sys/prctl.h>
+int main(void) { return prctl(PR_SET_DUMPABLE, 0) || !dlopen("./plugin.so", RTLD_NOW); }
+"""
+
+
 def test_memory_that_cannot_be_opened(public_dbmbpf):
-    source = spending("closed.c", "int main(void) { spend(3); }")
-    program = build(source)
-    program.chmod(0o111)  # which makes its processes not dumpable
+    plugin("plugin")
+    host = build(write("host.c", CLOSED_HOST), compilers=CLANG, name="host")
+    other = build("virtual_calls.cpp")
     launcher = [*machine.as_ordinary_user(), public_dbmbpf, "record", *CTI, "--"]
-    readable = build(source, "-O1", name="readable")
-    assert "not dumpable" in error_of(*launcher, program)
-    run(*launcher, "sh", "-c", f"{program}; {readable}")
+    assert "not dumpable" in error_of(*launcher, host)
+    run(*launcher, "sh", "-c", f"{host} && {other}")
     assert "not dumpable" in notices("loss")
+    assert figures(site_in(sites(), "ask")) == (60, 3, 30)
 
 
 @pytest.mark.parametrize(

@@ -14,15 +14,17 @@ struct resolver {
     GHashTable *symbols; /* by code_file */
     GHashTable *tables;  /* by module_file, like the next */
     GHashTable *twins;
+    bool has_feed;
 };
 
-struct resolver *resolver_new(void)
+struct resolver *resolver_new(bool has_feed)
 {
     struct resolver *resolver = g_new(struct resolver, 1);
 
     resolver->symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbols_free);
     resolver->tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     resolver->twins = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)twin_map_free);
+    resolver->has_feed = has_feed;
     return resolver;
 }
 
@@ -170,7 +172,7 @@ static void find_in_plain_code(struct resolver *resolver, const struct code_file
 
     transfer->target_file = file->name;
     transfer->target_address = symbols_address(symbols, file_offset);
-    transfer->target_function = symbol ? symbol->name : NULL;
+    transfer->target_function = symbol ? symbol->name : symbols_find_stub(symbols, transfer->target_address);
     transfer->target_offset = symbol ? transfer->target_address - symbol->address : 0;
 }
 
@@ -182,7 +184,9 @@ bool resolver_find_target(struct resolver *resolver, const GArray *numbers, stru
     bool is_mapped = code_map_find(map, pair->target, pair->generation, &span);
 
     if (!is_mapped || !span.file) {
-        transfer->target_file = is_mapped ? label_of(&span.mapping) : LABEL_UNMAPPED;
+        transfer->target_file = is_mapped            ? label_of(&span.mapping)
+                                : resolver->has_feed ? LABEL_ANONYMOUS
+                                                     : LABEL_UNMAPPED;
         transfer->target_address = pair->target;
         return is_mapped;
     }

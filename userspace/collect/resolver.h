@@ -5,7 +5,8 @@
 #include "collect/tracer.h"
 #include "layout/transfers.h"
 
-struct resolver *resolver_new(void);
+/* `has_feed`: the maps of code get every file that is mapped, for however short a time. */
+struct resolver *resolver_new(bool has_feed);
 void resolver_free(struct resolver *resolver);
 
 /* `module_count`: those that are in the recording so far. The strings that `count` gets last as long as the

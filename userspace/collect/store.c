@@ -367,7 +367,7 @@ struct store *store_new(struct destination *destination, const struct control_re
         .totals.cutting_spacing_ns = cadence.spacing_ns,
         .progress.cutting_spacing_ns = cadence.spacing_ns,
         .ledger = {.tally = tally,
-                   .resolver = resolver_new(),
+                   .resolver = resolver_new(tracer != NULL),
                    .request = request,
                    .without_clock = g_hash_table_new(NULL, NULL),
                    .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t))},

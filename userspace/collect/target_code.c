@@ -13,9 +13,10 @@ static bool keeps_targets(const struct session *session)
 static void add_span(struct session *session, struct target *target, const struct mapping *mapping,
                      int handle)
 {
-    const struct code_file *displaced = code_map_add(
-        target->seen.code,
-        &(struct span){.mapping = *mapping, .file = code_files_keep(session->code_files, handle, target->proc)});
+    const struct code_file *displaced =
+        code_map_add(target->seen.code,
+                     &(struct span){.mapping = *mapping,
+                                    .file = code_files_keep(session->code_files, handle, target->proc)});
 
     if (displaced && keeps_targets(session) && target->proc && !proc_is_gone(target->proc))
         tally_add(session->tally, LOSS_DISPLACED, displaced->name, 1);

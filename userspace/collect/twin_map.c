@@ -163,7 +163,8 @@ static bool is_indirect(struct walk *dormant, uint64_t site)
     if (!walk_step(dormant) || walk_destination(dormant))
         return false;
     ZydisMnemonic mnemonic = dormant->instruction.mnemonic;
-    return mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_CALL || mnemonic == ZYDIS_MNEMONIC_JMP;
+    return mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_CALL ||
+           mnemonic == ZYDIS_MNEMONIC_JMP;
 }
 
 static bool list_switches(const struct twin_map *map, const struct function *function, GArray *switches)

@@ -7,12 +7,14 @@
 #include <string.h>
 
 #define MAX_CODE_SEGMENTS 64
+#define MAX_STUBS 65536
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct symbols {
     GArray *segments;  /* the executable GElf_Phdr */
     GArray *functions; /* of struct symbol, in order and without overlap */
     char *names;
+    GHashTable *stubs; /* names by address */
 };
 
 static void read_segments(struct symbols *symbols, Elf *elf)
@@ -64,6 +66,24 @@ static bool read_table(struct symbols *symbols, Elf *elf, const char *name)
     return symbols->functions->len != 0;
 }
 
+static void read_stubs(struct symbols *symbols, Elf *elf)
+{
+    GElf_Shdr header = {0};
+    Elf_Data *table = file_section_data(file_find_section(elf, ".dynsym", &header), SYMBOLS_MAX_TABLE_BYTES);
+    const Elf_Data *strings =
+        table ? file_section_data(elf_getscn(elf, header.sh_link), SYMBOLS_MAX_TABLE_BYTES) : NULL;
+    GElf_Sym entry;
+
+    for (int i = 0; strings && g_hash_table_size(symbols->stubs) < MAX_STUBS && gelf_getsym(table, i, &entry);
+         i++) {
+        if (entry.st_shndx != SHN_UNDEF || !entry.st_value || entry.st_name >= strings->d_size)
+            continue;
+        int room = (int)MIN(strings->d_size - entry.st_name, SYMBOLS_MAX_NAME);
+        g_hash_table_insert(symbols->stubs, GSIZE_TO_POINTER(entry.st_value),
+                            g_strdup_printf("%.*s@plt", room, (const char *)strings->d_buf + entry.st_name));
+    }
+}
+
 /* Among aliases, malloc comes before __libc_malloc. */
 static int compare_functions(const void *left, const void *right)
 {
@@ -95,7 +115,9 @@ struct symbols *symbols_read(int fd, int debug_fd)
 
     symbols->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
     symbols->functions = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    symbols->stubs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     read_segments(symbols, file.elf);
+    read_stubs(symbols, file.elf);
     if (read_table(symbols, file.elf, ".symtab") || read_table(symbols, debug.elf, ".symtab") ||
         read_table(symbols, file.elf, ".dynsym"))
         drop_overlaps(symbols->functions);
@@ -109,6 +131,7 @@ void symbols_free(struct symbols *symbols)
     g_array_unref(symbols->segments);
     g_array_unref(symbols->functions);
     g_free(symbols->names);
+    g_hash_table_unref(symbols->stubs);
     g_free(symbols);
 }
 
@@ -137,6 +160,11 @@ uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset)
     uint64_t address = 0;
 
     return find_address(symbols, file_offset, &address) ? address : file_offset;
+}
+
+const char *symbols_find_stub(const struct symbols *symbols, uint64_t address)
+{
+    return g_hash_table_lookup(symbols->stubs, GSIZE_TO_POINTER(address));
 }
 
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset)

@@ -25,5 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
 /* The address in the file of the code at this offset, or the offset if the file does not tell. */
 uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset);
+/* NAME@plt, if an executable takes this address for that of another file's function; otherwise NULL. */
+const char *symbols_find_stub(const struct symbols *symbols, uint64_t address);
 /* The function that holds the byte at this offset in the file, or NULL. */
 const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset);
