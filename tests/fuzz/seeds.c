@@ -97,6 +97,26 @@ static struct recording_writer *make_sampled(enum recording_mode mode, bool note
     return add_details(writer, 10);
 }
 
+/* Each indirect site goes to its own function, and to a library. */
+static void add_targets(struct recording_writer *writer, uint32_t module, const struct notes *notes)
+{
+    struct recording_transfer transfer = {
+        .set = SET_OUTER_INNER, .module = module, .target_file = "libc.so.6", .count = 2, .repeats = 1};
+
+    recording_put_info(writer, &(struct recording_info){.tsc_hz = 1000, .tick_hz = 100, .has_targets = true});
+    for (const struct block *block = notes->blocks; block < notes->blocks + notes->block_count; block++) {
+        for (uint32_t i = block->first_site; i < block->first_site + block->site_count; i++) {
+            transfer.site = block->code.start + notes->sites[i].offset;
+            transfer.target_address = block->code.start;
+            for (uint32_t inside = 0; notes->sites[i].kind == NOTE_SITE_SWITCH && inside <= 1; inside++) {
+                transfer.id++;
+                transfer.target_module = inside ? module : 0;
+                recording_put_transfer(writer, &transfer);
+            }
+        }
+    }
+}
+
 static struct recording_writer *make_real(const GByteArray *program)
 {
     struct recording_writer *writer = sample_start(true, true);
@@ -106,6 +126,7 @@ static struct recording_writer *make_real(const GByteArray *program)
     assert_true(recording_store_module(writer, module, image, -1, NULL));
     recording_put_counters(writer, SET_OUTER, module, (__u64[]){1, 1, 1, 1}, 4);
     add_ticks(writer, SET_OUTER, module);
+    add_targets(writer, module, image_notes(image, NULL));
     return writer;
 }
 

@@ -152,9 +152,8 @@ static void add_notices(struct document *document, const struct cti *cti)
         document_add_notice(
             document, "lower_bounds",
             "Targets and repeats are lower bounds. Sites at which some transfers have no known "
-            "target: %" PRIu64 ".%s%s%s",
+            "target: %" PRIu64 ".%s%s",
             short_sites, targets_overflowed(join->targets) ? " A thread's table of targets was full." : "",
-            join->recording->info.mode != MODE_EXACT ? " Targets are those of the sample." : "",
             cti->lacks_switches ? " Those of inline assembly, or of code without a twin, are not recorded."
                                 : "");
 }
