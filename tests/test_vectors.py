@@ -10,7 +10,19 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, PROGRAMS, build, column, error_of, parse_csv, record, report, run, write
+from harness.commands import (
+    DBMBPF,
+    PROGRAMS,
+    build,
+    column,
+    error_of,
+    library_of,
+    parse_csv,
+    record,
+    report,
+    run,
+    write,
+)
 from harness.live import Puppet
 from harness.scenes import plugin, puppet_with
 
@@ -192,8 +204,18 @@ def test_ids_do_not_depend_on_the_order_of_loading(processes):
 
 
 def test_a_linked_library():
-    record(phases("-fPIC", "-shared", BBV), options=INTERVAL)
-    Export().assert_adds_up()
+    default_host = phases("-fPIC", "-shared")
+    record(default_host, options=INTERVAL)
+    mixed = Export()
+    mixed.assert_adds_up()
+    assert "cut by ticks" in mixed.said
+
+    host = build("host.c", "-O2", BBV, library_of(default_host), "-Wl,-rpath,$ORIGIN", name="host")
+    record(host, options=INTERVAL)
+    export = Export()
+    export.assert_adds_up()
+    export.assert_even()
+    assert export.by_block() == mixed.by_block()
 
 
 def work_until_cut_by(cutter, puppet, *command):

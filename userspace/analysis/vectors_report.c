@@ -142,6 +142,11 @@ struct document *vectors_summary(const struct recording *recording, const struct
 
     struct document *document = report_document(join, files);
     g_ptr_array_set_size(document->tables, 0);
+    /* That one points to the options of a report. */
+    for (guint i = document->notices->len; i-- > 0;) {
+        if (g_str_equal(g_array_index(document->notices, struct notice, i).kind, "largest_uncounted"))
+            g_array_remove_index(document->notices, i);
+    }
     *files = document_add_table(document, "files", NULL);
     table_add_column(*files, (struct column){"file", "file", UNIT_TEXT, get_file, 0});
     if (!selection->global)
