@@ -166,11 +166,16 @@ void Finder::checkLoop(const MachineLoop &loop)
     for (const MachineBasicBlock *block : sides.value_or(Blocks()))
         sideFrequency += frequencyOf(block);
 
-    auto check = [&](const MachineBasicBlock *block) { return checkIn(block); };
-    if (sides && sideFrequency < frequencyOf(always.front()) * worthwhileShare)
-        for_each(*sides, check);
-    else if (none_of(always, check))
-        find_if(loop.blocks(), check);
+    if (sides && sideFrequency < frequencyOf(always.front()) * worthwhileShare) {
+        for (const MachineBasicBlock *block : *sides)
+            checkIn(block);
+        return;
+    }
+    append_range(always, loop.blocks());
+    for (const MachineBasicBlock *block : always) {
+        if (checkIn(block))
+            return;
+    }
 }
 
 void Finder::checkBeforeCall(const MachineBasicBlock &block)
