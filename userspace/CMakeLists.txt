@@ -1,6 +1,7 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c)
+find_package(ZLIB REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 # One library per stage. Each uses only those before it.
@@ -30,10 +31,14 @@ add_library(dbmbpf_analysis STATIC
   analysis/scope.c analysis/slowdown.c analysis/strata.c analysis/sums.c analysis/tick_use.c analysis/x86.c)
 target_sources(dbmbpf_analysis PRIVATE
   analysis/cti.c analysis/cti_columns.c analysis/cti_figures.c analysis/targets.c)
+target_sources(dbmbpf_analysis PRIVATE
+  analysis/bb_reader.c analysis/kmeans.c analysis/phase_report.c analysis/phases.c analysis/placement.c
+  analysis/prediction.c analysis/projection.c analysis/sketch.c analysis/sketch_bb.c analysis/sketch_recording.c)
+target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
 
-add_library(dbmbpf_output STATIC output/bb.c output/csv.c output/json.c output/output.c output/table.c)
+add_library(dbmbpf_output STATIC output/bb.c output/csv.c output/json.c output/output.c output/points.c output/table.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_executable(dbmbpf
@@ -41,5 +46,6 @@ add_executable(dbmbpf
   commands/doctor.c commands/inspect.c commands/main.c commands/options.c commands/print.c commands/record.c
   commands/report.c)
 target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)
+target_sources(dbmbpf PRIVATE commands/simpoint.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output)

@@ -9,6 +9,7 @@ int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_cti(int argc, char **argv);
 int command_bbv(int argc, char **argv);
+int command_simpoint(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

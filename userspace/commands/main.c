@@ -14,6 +14,7 @@ static const struct command {
     {"report", command_report, "Show a recording by region, thread, process, function, block, line or op"},
     {"cti", command_cti, "Show branches, calls and returns by kind, and where the indirect ones went"},
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},
+    {"simpoint", command_simpoint, "Find a run's phases, and the intervals to simulate"},
     {"inspect", command_inspect, "Show the regions, functions and blocks of a program"},
     {"doctor", command_doctor, "Say what this machine supports, and how to get the rest"},
 };

@@ -25,18 +25,38 @@ static bool is_part_of(const char *output, const char *input)
     return false;
 }
 
+static FILE *create(const char *output, const char *input, GError **error)
+{
+    if (is_part_of(output, input)) {
+        fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output, input);
+        return NULL;
+    }
+
+    FILE *file = fopen(output, "we");
+    if (!file)
+        fail_errno(error, errno, "cannot write to %s", output);
+    return file;
+}
+
+bool print_text(const char *text, const char *output, const char *input, GError **error)
+{
+    FILE *file = create(output, input, error);
+
+    if (!file)
+        return false;
+
+    bool written = fputs(text, file) >= 0;
+    return (fclose(file) == 0 && written) || fail_errno(error, errno, "cannot write to %s", output);
+}
+
 bool print_document(const struct document *document, enum format format, const char *output,
                     const char *input, GError **error)
 {
     bool to_file = output && !g_str_equal(output, "-");
+    FILE *file = to_file ? create(output, input, error) : stdout;
 
-    if (to_file && is_part_of(output, input))
-        return fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output,
-                    input);
-
-    FILE *file = to_file ? fopen(output, "we") : stdout;
     if (!file)
-        return fail_errno(error, errno, "cannot write to %s", output);
+        return false;
     signal(SIGPIPE, SIG_IGN);
 
     int failure = output_write(document, format, file);

@@ -19,3 +19,5 @@
  */
 bool print_document(const struct document *document, enum format format, const char *output,
                     const char *input, GError **error);
+/* Writes to the file `output`, but never over `input`. */
+bool print_text(const char *text, const char *output, const char *input, GError **error);

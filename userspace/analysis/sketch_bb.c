@@ -1,0 +1,69 @@
+#include "analysis/sketch.h"
+
+#include <inttypes.h>
+
+static bool add_line(struct sketch *sketch, const struct bb_line *line, GError **error)
+{
+    if (line->instructions == 0) {
+        sketch->empty_intervals++;
+        return true;
+    }
+
+    struct projection *projection = sketch_add(sketch, line->instructions, line->offset, error);
+    float scale = 1 / (float)line->instructions;
+    if (!projection)
+        return false;
+    for (size_t i = 0; i < line->pair_count; i++) {
+        const struct bb_pair *pair = &line->pairs[i];
+        uint64_t *total = g_hash_table_lookup(sketch->profile, GSIZE_TO_POINTER(pair->id));
+
+        if (!total) {
+            total = g_new0(uint64_t, 1);
+            g_hash_table_insert(sketch->profile, GSIZE_TO_POINTER(pair->id), total);
+        }
+        *total += pair->instructions;
+        projection_add(projection, sketch->seed, pair->id, scale * (float)pair->instructions);
+    }
+    return g_hash_table_size(sketch->profile) <= SKETCH_MAX_BLOCKS ||
+           fail(error, DBMBPF_ERROR_LIMIT, "there are more block ids than the limit of %d", SKETCH_MAX_BLOCKS);
+}
+
+/* GLib's own hash of a pointer drops the upper half, where alone some ids differ. */
+static guint hash_id(const void *key)
+{
+    uint64_t id = GPOINTER_TO_SIZE(key);
+
+    return (guint)id + (guint)(id >> 32) * 2654435761U;
+}
+
+static bool add_lines(struct sketch *sketch, GError **error)
+{
+    GError *failure = NULL;
+    const struct bb_line *line;
+
+    sketch->profile = g_hash_table_new_full(hash_id, NULL, NULL, g_free);
+    while ((line = bb_reader_next(sketch->reader, &failure))) {
+        if (!add_line(sketch, line, error)) {
+            g_prefix_error(error, "line %" PRIu64 ": ", line->number);
+            return false;
+        }
+    }
+    if (failure) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    return sketch->spans->len ||
+           fail(error, DBMBPF_ERROR_FOREIGN,
+                "it has no vectors (T:ID:COUNT :ID:COUNT ...); if the run was short, use a shorter interval");
+}
+
+struct sketch *sketch_of_bb(const char *path, uint32_t seed, GError **error)
+{
+    g_autoptr(Sketch) sketch = sketch_new(seed);
+
+    sketch->reader = bb_reader_open(path, error);
+    if (sketch->reader && add_lines(sketch, error))
+        return g_steal_pointer(&sketch);
+    g_prefix_error(error, "%s: ", g_str_equal(path, "-") ? "standard input" : path);
+    return NULL;
+}
