@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from benchmark import collector, exact, footprint, harmless, markers, sampling, speed
+from benchmark import collector, exact, footprint, harmless, markers, sampling, simpoint, speed
 from benchmark.programs import HELD_OUT, PROGRAMS
 from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, OWN, BenchError
@@ -100,6 +100,9 @@ def make_parser() -> argparse.ArgumentParser:
     estimates = add("sampling", sampling.__doc__, sampling.main, PROGRAMS)
     add_count(estimates, "--runs", 5, "in each mode")
     add_count(estimates, "--seconds", 10, "of each run")
+    points = add("simpoint", simpoint.__doc__, simpoint.main, simpoint.USUAL)
+    points.add_argument("--interval", default="10M", help="instructions in each (default: %(default)s)")
+    add_count(points, "--seeds", 10, "to try")
     return parser
 
 

@@ -77,6 +77,15 @@ static bool check_stream(const struct bb_reader *reader, GError **error)
                                 code == Z_BUF_ERROR ? "truncated" : "damaged");
 }
 
+/* A carriage return ends a line unless a newline does so. One that comes last must wait for more. */
+static void end_lines_at_returns(GString *buffer, size_t from)
+{
+    char *end = buffer->str + buffer->len;
+
+    for (char *at = buffer->str + from; (at = memchr(at, '\r', (size_t)(end - at))) && at + 1 < end; at++)
+        *at = at[1] == '\n' ? ' ' : '\n';
+}
+
 /* Drops what is used, and reads on. Adds nothing at the end of the file. */
 static bool fill(struct bb_reader *reader, GError **error)
 {
@@ -94,6 +103,7 @@ static bool fill(struct bb_reader *reader, GError **error)
         return false;
     if (reader->copy && (fwrite(buffer->str + kept, 1, added, reader->copy) != added || fflush(reader->copy)))
         return fail_errno(error, errno, "cannot keep a copy in /tmp; name a file instead of a pipe");
+    end_lines_at_returns(buffer, kept ? kept - 1 : 0);
     return true;
 }
 
@@ -122,7 +132,7 @@ static const char *next_text(struct bb_reader *reader, const char **end, GError 
             return NULL;
         if (reader->buffer->len == length)
             g_string_append_c(reader->buffer, '\n');
-        searched = length;
+        searched = length ? length - 1 : 0;
     }
 }
 

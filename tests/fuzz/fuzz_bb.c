@@ -1,0 +1,38 @@
+/* A .bb file, plain or gzipped, through to its points. */
+#include "analysis/phase_report.h"
+#include "analysis/placement.h"
+#include "harness.h"
+#include "output/points.h"
+
+#define MAX_PHASES 4
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GError) error = NULL;
+
+    harness_file(data, size);
+
+    g_autoptr(Sketch) sketch = sketch_of_bb(harness_path(), 1, &error);
+    g_assert(!sketch != !error);
+    if (!sketch)
+        return 0;
+
+    g_autoptr(Phases) phases = phases_find(sketch, MAX_PHASES, size % 3 * 100);
+    struct prediction prediction;
+    g_assert(predict(phases, &prediction, NULL));
+    g_assert(prediction.profile_error >= 0 && prediction.profile_error <= 1);
+
+    uint64_t instructions = 0;
+    for (uint32_t i = 0; i < phases->count; i++) {
+        g_assert(phases->of_span[phases->items[i].point] == i);
+        instructions += phases->items[i].instructions;
+    }
+    g_assert(instructions == sketch->instructions);
+
+    g_autoptr(Document) document = phase_report(phases, &prediction, true);
+    g_free(placement_doubts(phases));
+    g_free(points_as_indexes(phases));
+    g_free(points_as_weights(phases));
+    harness_print(document, (unsigned)size);
+    return 0;
+}
