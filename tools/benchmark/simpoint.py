@@ -59,7 +59,7 @@ def write_vectors(path: Path) -> None:
 
 
 def main(programs: list[Program], interval: str, seeds: int) -> bool:
-    commands = builds.commands(programs, builds.WITH_CLOCK)
+    commands = builds.commands(programs, builds.CLOCKED)
     print(f"With the default seed, and in brackets the worst of {seeds}.\n")
     print_row("", "intervals", "points", "traffic error", "mix error", "CPU time", width=16)
     good = [predicts_well(program, commands[program], interval, seeds) for program in programs]
@@ -67,5 +67,7 @@ def main(programs: list[Program], interval: str, seeds: int) -> bool:
     write_vectors(path)
     size, seconds = path.stat().st_size, summary(path)["seconds"]
     path.unlink()
-    print(f"\n{INTERVALS:,} intervals of {BLOCKS_PER_INTERVAL:,} blocks ({size / 1e6:.0f} MB): {seconds:.2f} s")
+    print(
+        f"\n{INTERVALS:,} intervals of {BLOCKS_PER_INTERVAL:,} blocks ({size / 1e6:.0f} MB): {seconds:.2f} s"
+    )
     return all(good)

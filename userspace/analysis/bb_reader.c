@@ -25,7 +25,8 @@ struct bb_reader {
 
 /* Comments, and what Pin's profiler puts among its vectors. */
 static const char *const remarks[] = {
-    "#", "C:", "G:", "I:", "M:", "P:", "S:", "Block id:", "Dynamic instruction count", "End of bb", "SliceSize:",
+    "#",         "C:",         "G:", "I:", "M:", "P:", "S:", "Block id:", "Dynamic instruction count",
+    "End of bb", "SliceSize:",
 };
 
 /* Takes the descriptor, which may be -1 with errno set. */
@@ -210,7 +211,8 @@ const struct bb_line *bb_reader_next(struct bb_reader *reader, GError **error)
     while ((text = next_text(reader, &end, error))) {
         if (memchr(text, '\0', (size_t)(end - text))) {
             fail(error, DBMBPF_ERROR_FOREIGN,
-                 "line %" PRIu64 " is not ASCII or UTF-8 text; give a .bb file, plain or gzipped, or the name of "
+                 "line %" PRIu64
+                 " is not ASCII or UTF-8 text; give a .bb file, plain or gzipped, or the name of "
                  "an uncompressed recording",
                  reader->line.number);
             return NULL;
@@ -247,5 +249,6 @@ bool bb_reader_seek(struct bb_reader *reader, uint64_t offset, GError **error)
     g_string_truncate(reader->buffer, 0);
     reader->offset = offset;
     reader->used = 0;
-    return gzseek(reader->file, (z_off_t)offset, SEEK_SET) >= 0 || fail_errno(error, errno, "cannot read it again");
+    return gzseek(reader->file, (z_off_t)offset, SEEK_SET) >= 0 ||
+           fail_errno(error, errno, "cannot read it again");
 }

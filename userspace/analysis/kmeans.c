@@ -50,7 +50,8 @@ static void move_centres(struct clusters *clusters, const struct cloud *cloud)
     clusters->distortion = 0;
     for (uint32_t i = 0; i < cloud->count; i++) {
         clusters->labels[i] = renamed[clusters->labels[i]];
-        clusters->distances[i] = projection_distance(&cloud->points[i], &clusters->centres[clusters->labels[i]]);
+        clusters->distances[i] =
+            projection_distance(&cloud->points[i], &clusters->centres[clusters->labels[i]]);
         clusters->distortion += cloud->weights[i] * clusters->distances[i];
     }
 }
@@ -68,7 +69,8 @@ static void move_points(struct clusters *clusters, const struct cloud *cloud)
         float reach = 4 * clusters->distances[i];
 
         for (uint32_t c = 0; c < k; c++) {
-            float distance = gap[c] < reach ? projection_distance(&cloud->points[i], &clusters->centres[c]) : INFINITY;
+            float distance =
+                gap[c] < reach ? projection_distance(&cloud->points[i], &clusters->centres[c]) : INFINITY;
 
             if (distance < clusters->distances[i]) {
                 clusters->distances[i] = distance;
@@ -105,7 +107,8 @@ static struct clusters *clusters_new(const struct cloud *cloud, uint32_t k)
 }
 
 /* A point, with a chance that follows its part in the distortion. */
-static const struct projection *draw(const struct clusters *clusters, const struct cloud *cloud, GRand *random)
+static const struct projection *draw(const struct clusters *clusters, const struct cloud *cloud,
+                                     GRand *random)
 {
     double left = g_rand_double(random) * clusters->distortion;
     uint32_t i = 0;
@@ -186,7 +189,8 @@ uint32_t kmeans_choose_k(const struct cloud *cloud, uint32_t max_k, GRand *rando
     uint32_t most = MIN(max_k, cloud->count), k = 1;
     g_autoptr(Clusters) clusters = clusters_new(cloud, most);
     g_autofree double *scores = g_new0(double, most + 1);
-    double length = projection_distance(&clusters->centres[0], &(struct projection){0}) + clusters->distortion;
+    double length =
+        projection_distance(&clusters->centres[0], &(struct projection){0}) + clusters->distortion;
     double noise = RESOLUTION * RESOLUTION * length + G_MINFLOAT;
     double best = scores[1] = score(clusters, cloud, noise), worst = best;
 

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #define GOOD_ERROR 0.03
+#define RAREST_SHOWN 1000 /* once in so many instructions */
 
 static const struct sketch *sketch_in(const struct query *query)
 {
@@ -52,7 +53,8 @@ CELL_GETTER(get_number, phase, cell_integer(phase->number))
 CELL_GETTER(get_weight, phase, cell_ratio(phase_weight(query->context, phase), 1))
 CELL_GETTER(get_multiplier, phase, cell_ratio(phase_multiplier(query->context, phase), 1))
 CELL_GETTER(get_spans, phase, cell_integer(phase->spans))
-CELL_GETTER(get_warmup, phase, cell_integer(point_of(query)->start - sketch_span(sketch_in(query), phase->warmup)->start))
+CELL_GETTER(get_warmup, phase,
+            cell_integer(point_of(query)->start - sketch_span(sketch_in(query), phase->warmup)->start))
 
 static void add_phases(struct document *document, const struct phases *phases)
 {
@@ -83,13 +85,14 @@ CELL_GETTER(get_metric, predicted_metric, cell_text(metric_name(predicted_metric
 CELL_GETTER(get_actual, predicted_metric, cell_integer(predicted_metric->actual))
 CELL_GETTER(get_predicted, predicted_metric, cell_ratio(round(predicted_metric->predicted), 1))
 CELL_GETTER(get_error, predicted_metric,
-            cell_ratio(fabs(predicted_metric->predicted - (double)predicted_metric->actual), (double)predicted_metric->actual))
+            cell_ratio(fabs(predicted_metric->predicted - (double)predicted_metric->actual),
+                       (double)predicted_metric->actual))
 
-/* People are spared what never happened, and the classes of memory. */
-static bool is_worth_showing(const struct predicted_metric *one)
+/* People are spared what hardly happened, and the classes of memory. */
+static bool is_worth_showing(const struct predicted_metric *one, uint64_t instructions)
 {
-    return one->actual && one->metric != METRIC_INSTRUCTIONS && one->metric <= METRIC_RETURN &&
-           (one->metric <= METRIC_BYTES || one->metric >= METRIC_INTEGER_OPS);
+    return one->actual > instructions / RAREST_SHOWN && one->metric != METRIC_INSTRUCTIONS &&
+           one->metric <= METRIC_RETURN && (one->metric <= METRIC_BYTES || one->metric >= METRIC_INTEGER_OPS);
 }
 
 static void add_prediction(struct document *document, const struct prediction *prediction, bool for_programs)
@@ -104,7 +107,8 @@ static void add_prediction(struct document *document, const struct prediction *p
 
     TABLE_ADD_COLUMNS(table, columns);
     for (int i = 0; i < METRIC_COUNT; i++) {
-        if (for_programs || is_worth_showing(&prediction->metrics[i]))
+        if (for_programs ||
+            is_worth_showing(&prediction->metrics[i], prediction->metrics[METRIC_INSTRUCTIONS].actual))
             g_ptr_array_add(table->rows, (void *)&prediction->metrics[i]);
     }
 }
@@ -149,7 +153,8 @@ static void add_intervals(struct document *document, const struct phases *phases
         g_ptr_array_add(table->rows, (void *)sketch_span(phases->sketch, i));
 }
 
-static void add_summary(struct document *document, const struct phases *phases, const struct prediction *prediction)
+static void add_summary(struct document *document, const struct phases *phases,
+                        const struct prediction *prediction)
 {
     const struct sketch *sketch = phases->sketch;
     struct table *facts = document_add_table(document, "summary", NULL);
@@ -172,33 +177,40 @@ static char *make_title(const struct phases *phases)
 
     for (uint32_t i = 0; i < phases->count; i++)
         simulated += (double)sketch_span(sketch, phases->items[i].point)->instructions;
-    return g_strdup_printf("%u phase%s in %u interval%s; the points hold %.1f%% of %s instructions", phases->count,
-                           phases->count == 1 ? "" : "s", sketch->spans->len, sketch->spans->len == 1 ? "" : "s",
-                           100 * simulated / (double)sketch->instructions, instructions);
+    return g_strdup_printf("%u phase%s in %u interval%s; the points hold %.1f%% of %s instructions",
+                           phases->count, phases->count == 1 ? "" : "s", sketch->spans->len,
+                           sketch->spans->len == 1 ? "" : "s", 100 * simulated / (double)sketch->instructions,
+                           instructions);
 }
 
-static void add_notices(struct document *document, const struct sketch *sketch, const struct prediction *prediction)
+static void add_notices(struct document *document, const struct sketch *sketch,
+                        const struct prediction *prediction)
 {
     double worst = fmax(prediction->profile_error, fmax(prediction->traffic_error, prediction->mix_error));
     const char *advice = worst > GOOD_ERROR ? " A larger --max-k, or longer intervals, may lower that." : "";
 
     if (sketch->recording)
-        document_add_notice(document, "prediction",
-                            "The weighted points predict the whole run's traffic with an error of %.2f%%, and its mix "
-                            "with %.2f%%.%s",
-                            100 * prediction->traffic_error, 100 * prediction->mix_error, advice);
+        document_add_notice(
+            document, "prediction",
+            "The weighted points predict the whole run's traffic with an error of %.2f%%, and its mix "
+            "with %.2f%%.%s",
+            100 * prediction->traffic_error, 100 * prediction->mix_error, advice);
     else
-        document_add_notice(document, "prediction",
-                            "A .bb file has no traffic or mix. The weighted points predict its block profile with an "
-                            "error of %.2f%%.%s",
-                            100 * prediction->profile_error, advice);
+        document_add_notice(
+            document, "prediction",
+            "A .bb file has no traffic or mix. The weighted points predict its block profile with an "
+            "error of %.2f%%.%s",
+            100 * prediction->profile_error, advice);
     if (sketch->spans->len == 1)
-        document_add_notice(document, "one_interval", "The whole run is one interval; make the intervals shorter.");
+        document_add_notice(document, "one_interval",
+                            "The whole run is one interval; make the intervals shorter.");
     if (sketch->recording && !sketch->recording->finished)
-        document_add_notice(document, "unfinished", "The recording is unfinished: these are the phases so far.");
+        document_add_notice(document, "unfinished",
+                            "The recording is unfinished: these are the phases so far.");
 }
 
-struct document *phase_report(const struct phases *phases, const struct prediction *prediction, bool for_programs)
+struct document *phase_report(const struct phases *phases, const struct prediction *prediction,
+                              bool for_programs)
 {
     struct document *document = document_new();
 

@@ -41,9 +41,11 @@ static struct user_ticks count_user_ticks(const struct recording *recording)
 static double guess_uncounted_share(const struct sketch *sketch)
 {
     const uint64_t *sums = sketch->metrics;
-    double calls = (double)sums[METRIC_CALL] + (double)sums[METRIC_INDIRECT_CALL] - (double)sums[METRIC_RETURN];
+    double calls =
+        (double)sums[METRIC_CALL] + (double)sums[METRIC_INDIRECT_CALL] - (double)sums[METRIC_RETURN];
     double bytes = (double)sums[METRIC_COPY_READ_BYTES] + (double)sums[METRIC_COPY_WRITTEN_BYTES];
-    double uncounted = fmax(calls, 0) * INSTRUCTIONS_PER_CALL + bytes / COPY_BYTES_PER_INSTRUCTION;
+    double uncounted = fmax(calls, 0) * INSTRUCTIONS_PER_CALL + bytes / COPY_BYTES_PER_INSTRUCTION +
+                       (double)sums[METRIC_NOP];
 
     return uncounted / (uncounted + (double)sketch->instructions);
 }
@@ -54,12 +56,15 @@ static void doubt_uncounted(GPtrArray *doubts, const struct sketch *sketch)
     double guess = guess_uncounted_share(sketch);
 
     if (ticks.uncounted >= FEWEST_UNCOUNTED_TICKS && ticks.uncounted > MAX_UNCOUNTED_SHARE * ticks.all)
-        g_ptr_array_add(doubts, g_strdup_printf("%.1f%% of the time in user mode went to code that was not counted",
-                                                100 * ticks.uncounted / ticks.all));
+        g_ptr_array_add(doubts,
+                        g_strdup_printf("%.1f%% of the time in user mode went to code that was not counted",
+                                        100 * ticks.uncounted / ticks.all));
     else if (guess > MAX_UNCOUNTED_SHARE)
-        g_ptr_array_add(doubts, g_strdup_printf("going by its copies and its calls into other libraries, %.0f%% or more "
-                                                "of the instructions were in code that was not counted",
-                                                100 * guess));
+        g_ptr_array_add(
+            doubts,
+            g_strdup_printf("going by its copies, its nops and its calls into other libraries, about %.0f%% "
+                            "of the instructions were not counted",
+                            100 * guess));
 }
 
 /* A .bb file does not say what was asked for, but all its intervals before the last should be that long. */
@@ -143,11 +148,16 @@ void placement_notices_on_indexes(struct document *document, const struct phases
     const struct sketch *sketch = phases->sketch;
     const struct recording *recording = sketch->recording;
 
+    if (recording)
+        document_add_notice(
+            document, "index_build",
+            "Indexes leave out dbmbpf's own instructions: simulate a plain clang build with them.");
     if (recording && count_user_ticks(recording).all < ENOUGH_TICKS)
-        document_add_notice(document, "uncounted_time",
-                            "The share of time in code that was not counted is unknown, for lack of ticks (%s). A "
-                            "simulator counts that code too, which moves each index; markers do not move.",
-                            *recording->info.why_no_ticks ? recording->info.why_no_ticks : "too few fell");
+        document_add_notice(
+            document, "uncounted_time",
+            "The share of time in code that was not counted is unknown, for lack of ticks (%s). A "
+            "simulator counts that code too, which moves each index; markers do not move.",
+            *recording->info.why_no_ticks ? recording->info.why_no_ticks : "too few fell");
     if (sketch->empty_intervals)
         document_add_notice(document, "empty_intervals",
                             "Intervals without instructions: %" PRIu64 ". They have an index, but no phase.",
@@ -181,21 +191,25 @@ static void survey_marker(struct marker_survey *survey, const struct address_mar
 static void report_counts(struct document *document, const struct sketch *sketch)
 {
     if (sketch->recording->info.scope != SCOPE_COMMAND)
-        document_add_notice(document, "marker_counts",
-                            "Markers count from the attach. They fit a simulation that starts from the state at "
-                            "that moment, not one that starts the program.");
+        document_add_notice(
+            document, "marker_counts",
+            "Markers count from the attach. They fit a simulation that starts from the state at "
+            "that moment, not one that starts the program.");
     if (!is_counted_whole(sketch->recording))
-        document_add_notice(document, "marker_counts",
-                            "Markers count only executions inside regions, so one is early if its code also runs "
-                            "outside them. record --all-code counts those too.");
+        document_add_notice(
+            document, "marker_counts",
+            "Markers count only executions inside regions, so one is early if its code also runs "
+            "outside them. record --all-code counts those too.");
     if (sketch->processes > 1)
         document_add_notice(document, "marker_counts",
-                            "Markers count over all %u processes. To simulate one, record it alone.", sketch->processes);
+                            "Markers count over all %u processes. To simulate one, record it alone.",
+                            sketch->processes);
     else if (sketch->threads > 1)
         document_add_notice(document, "marker_counts",
                             "Markers count over all threads, which a simulator may interleave differently.");
     if (lost_counts(sketch->recording))
-        document_add_notice(document, "marker_counts", "Some counts were lost, so markers may be early; see dbmbpf report.");
+        document_add_notice(document, "marker_counts",
+                            "Some counts were lost, so markers may be early; see dbmbpf report.");
 }
 
 void placement_notices_on_markers(struct document *document, const struct phases *phases)
@@ -209,16 +223,19 @@ void placement_notices_on_markers(struct document *document, const struct phases
         survey_marker(&survey, sketch_marker(phases->sketch, phase->point));
         survey_marker(&survey, sketch_marker(phases->sketch, phase->point + 1));
     }
-    name_list_report(&survey.paths, document, "marker_addresses",
-                     "Addresses are the file's own. Unless it is an executable linked with -no-pie or -static, add "
-                     "the address at which the simulator loads it");
+    name_list_report(
+        &survey.paths, document, "marker_addresses",
+        "Markers hold the recorded file's own addresses. Unless it is an executable linked with -no-pie or "
+        "-static, add the address at which the simulator loads it");
     if (survey.inexact)
         document_add_notice(document, "marker_places",
-                            "Markers that are only near their interval's boundary: %u of %u.", survey.inexact, survey.count);
+                            "Markers that are only near their interval's boundary: %u of %u.", survey.inexact,
+                            survey.count);
     if (survey.shared)
-        document_add_notice(document, "marker_counts",
-                            "Markers that are early, because their code also ran outside the region: %u of %u.",
-                            survey.shared, survey.count);
+        document_add_notice(
+            document, "marker_counts",
+            "Markers that are early, because their code also ran outside the region: %u of %u.",
+            survey.shared, survey.count);
     if (survey.highest > INT32_MAX)
         document_add_notice(document, "marker_counts",
                             "A marker's count is above 2^31, which some versions of gem5 cannot hold.");

@@ -3,7 +3,8 @@
 
 #include "analysis/phases.h"
 
-/* Why index x interval is not where the points start, as clauses, for g_free(). NULL if nothing speaks for that. */
+/* Why index x interval is not where the points start, as clauses, for g_free(). NULL if nothing speaks for
+ * that. */
 char *placement_doubts(const struct phases *phases);
 
 /* What to know when using each. */

@@ -4,9 +4,9 @@
 
 static const enum metric traffic[] = {METRIC_LOADS, METRIC_STORES, METRIC_READ_BYTES, METRIC_WRITTEN_BYTES,
                                       METRIC_BYTES};
-static const enum metric mix[] = {METRIC_INTEGER_OPS,   METRIC_FLOAT_OPS, METRIC_VECTOR_OPS, METRIC_CONVERSION_OPS,
-                                  METRIC_COND,          METRIC_JUMP,      METRIC_INDIRECT_JUMP, METRIC_CALL,
-                                  METRIC_INDIRECT_CALL, METRIC_RETURN};
+static const enum metric mix[] = {
+    METRIC_INTEGER_OPS, METRIC_FLOAT_OPS,     METRIC_VECTOR_OPS, METRIC_CONVERSION_OPS, METRIC_COND,
+    METRIC_JUMP,        METRIC_INDIRECT_JUMP, METRIC_CALL,       METRIC_INDIRECT_CALL,  METRIC_RETURN};
 
 static double error_of(const struct prediction *prediction, const enum metric *metrics, size_t count)
 {
@@ -27,7 +27,8 @@ static void predict_metrics(const struct phases *phases, struct prediction *pred
         double sum = 0;
 
         for (const struct phase *phase = phases->items; phase < phases->items + phases->count; phase++)
-            sum += phase_multiplier(phases, phase) * (double)sketch_detail(phases->sketch, phase->point)->metrics[metric];
+            sum += phase_multiplier(phases, phase) *
+                   (double)sketch_detail(phases->sketch, phase->point)->metrics[metric];
         prediction->metrics[metric] = (struct predicted_metric){metric, phases->sketch->metrics[metric], sum};
     }
     for (size_t i = 0; i < G_N_ELEMENTS(traffic); i++)
@@ -36,7 +37,8 @@ static void predict_metrics(const struct phases *phases, struct prediction *pred
 }
 
 /* `predicted` has a double for each block, by the address of its total in the profile. */
-static bool add_point(const struct phases *phases, const struct phase *phase, GHashTable *predicted, GError **error)
+static bool add_point(const struct phases *phases, const struct phase *phase, GHashTable *predicted,
+                      GError **error)
 {
     const struct sketch *sketch = phases->sketch;
     const struct span *span = sketch_span(sketch, phase->point);

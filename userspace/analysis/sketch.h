@@ -13,7 +13,7 @@ struct address_marker {
     const struct module *module;
     uint64_t address; /* in the dormant body, and the file's own */
     uint64_t count;
-    bool exact; /* or else it is only near the boundary that it stands for */
+    bool exact;  /* or else it is only near the boundary that it stands for */
     bool shared; /* the block also ran outside the chosen region, and `count` lacks those times */
 };
 
@@ -48,7 +48,7 @@ typedef struct sketch {
     uint64_t metrics[METRIC_COUNT];
     uint32_t threads; /* that counted something */
     uint32_t processes;
-    bool by_ticks;       /* they cut some of its intervals */
+    bool by_ticks; /* they cut some of its intervals */
 
     /* Of a .bb file: */
     struct bb_reader *reader;
@@ -58,7 +58,7 @@ typedef struct sketch {
 
 /* Of all threads together. With a `region`, of that and those inside it. */
 struct sketch *sketch_of_recording(const struct recording *recording, const char *region, uint32_t seed,
-                                       GError **error);
+                                   GError **error);
 /* "-" is standard input. */
 struct sketch *sketch_of_bb(const char *path, uint32_t seed, GError **error);
 void sketch_free(struct sketch *sketch);

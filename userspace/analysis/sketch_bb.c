@@ -25,7 +25,8 @@ static bool add_line(struct sketch *sketch, const struct bb_line *line, GError *
         projection_add(projection, sketch->seed, pair->id, scale * (float)pair->instructions);
     }
     return g_hash_table_size(sketch->profile) <= SKETCH_MAX_BLOCKS ||
-           fail(error, DBMBPF_ERROR_LIMIT, "there are more block ids than the limit of %d", SKETCH_MAX_BLOCKS);
+           fail(error, DBMBPF_ERROR_LIMIT, "there are more block ids than the limit of %d",
+                SKETCH_MAX_BLOCKS);
 }
 
 /* GLib's own hash of a pointer drops the upper half, where alone some ids differ. */

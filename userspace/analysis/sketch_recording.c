@@ -47,7 +47,8 @@ static struct address_marker marker_at(const struct walk *walk, uint32_t id, uin
 {
     const struct vector_block *block = vectors_block(walk->vectors, id);
 
-    return (struct address_marker){block->module, block->block->code.start, count, exact && walk->sketch->threads == 1, walk->blocks[id].shared};
+    return (struct address_marker){block->module, block->block->code.start, count,
+                                   exact && walk->sketch->threads == 1, walk->blocks[id].shared};
 }
 
 /* A block that runs often on both sides of a boundary runs soon after it. Failing that, the busiest. */
@@ -75,10 +76,9 @@ static uint32_t entry_of_main(const struct walk *walk, const struct interval *in
 {
     for (uint32_t i = 0; i < interval->entry_count; i++) {
         uint32_t id = interval->entries[i].id;
-        const struct function *function = function_of(walk, id);
 
-        if (vectors_block(walk->vectors, id)->block->code.start == function->code.start &&
-            g_str_equal(function->name, "main"))
+        /* The first of its blocks that ran and has instructions. */
+        if (g_str_equal(function_of(walk, id)->name, "main"))
             return id;
     }
     return 0;
@@ -98,8 +98,11 @@ static struct address_marker find_start(struct walk *walk, const struct interval
 static bool add_interval(struct walk *walk, const struct interval *interval, GError **error)
 {
     struct sketch *sketch = walk->sketch;
-    struct span_detail detail = {interval->start_ns, interval->end_ns, hottest_function(walk, interval),
-                                 find_start(walk, interval), {0}};
+    struct span_detail detail = {interval->start_ns,
+                                 interval->end_ns,
+                                 hottest_function(walk, interval),
+                                 find_start(walk, interval),
+                                 {0}};
     uint64_t instructions = 0;
 
     for (uint32_t i = 0; i < interval->entry_count; i++)
@@ -141,7 +144,8 @@ static bool find_shared_blocks(struct walk *walk, GError **error)
     for (uint32_t id = 1; id <= vectors_block_count(walk->vectors); id++) {
         const struct vector_block *block = vectors_block(walk->vectors, id);
 
-        walk->blocks[id].shared = GPOINTER_TO_SIZE(g_hash_table_lookup(executions, block->block)) != block->executions;
+        walk->blocks[id].shared =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(executions, block->block)) != block->executions;
     }
     return true;
 }
@@ -186,14 +190,15 @@ static bool add_intervals(struct walk *walk, GError **error)
         return false;
     }
     if (!walk->closing_id)
-        return fail(error, DBMBPF_ERROR_NOT_FOUND, "%s: nothing was counted%s, so there are no phases; see dbmbpf report",
+        return fail(error, DBMBPF_ERROR_NOT_FOUND,
+                    "%s: nothing was counted%s, so there are no phases; see dbmbpf report",
                     walk->sketch->recording->path, walk->sketch->region ? " in that region" : "");
     walk->sketch->end = marker_at(walk, walk->closing_id, walk->blocks[walk->closing_id].executions, false);
     return true;
 }
 
 struct sketch *sketch_of_recording(const struct recording *recording, const char *region, uint32_t seed,
-                                       GError **error)
+                                   GError **error)
 {
     g_autoptr(Sketch) sketch = sketch_new(seed);
 

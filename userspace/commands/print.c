@@ -28,7 +28,8 @@ static bool is_part_of(const char *output, const char *input)
 static FILE *create(const char *output, const char *input, GError **error)
 {
     if (is_part_of(output, input)) {
-        fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output, input);
+        fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output,
+             input);
         return NULL;
     }
 

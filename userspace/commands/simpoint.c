@@ -39,8 +39,11 @@ static const struct {
 
 static bool parse_writing(const char *name, enum writing *writing, GError **error)
 {
-    static const char *const names[] = {[WRITE_NONE] = "none", [WRITE_INDEXES] = "indexes",
-                                        [WRITE_MARKERS] = "markers", [WRITE_BOTH] = "both", [WRITE_AUTO] = "auto"};
+    static const char *const names[] = {[WRITE_NONE] = "none",
+                                        [WRITE_INDEXES] = "indexes",
+                                        [WRITE_MARKERS] = "markers",
+                                        [WRITE_BOTH] = "both",
+                                        [WRITE_AUTO] = "auto"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (g_str_equal(names[i], name)) {
@@ -48,7 +51,8 @@ static bool parse_writing(const char *name, enum writing *writing, GError **erro
             return true;
         }
     }
-    return fail(error, DBMBPF_ERROR_USAGE, "--write takes auto, indexes, markers, both or none, not '%s'", name);
+    return fail(error, DBMBPF_ERROR_USAGE, "--write takes auto, indexes, markers, both or none, not '%s'",
+                name);
 }
 
 static char *default_prefix(const char *path)
@@ -64,12 +68,14 @@ static char *default_prefix(const char *path)
     return prefix;
 }
 
-/* Leaves `*recording` NULL for a file of another kind. A pipe is not opened, since that could end its writer. */
+/* Leaves `*recording` NULL for a file of another kind. A pipe is not opened, since that could end its writer.
+ */
 static bool try_recording(const char *path, struct recording **recording, GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
-    if (g_str_equal(path, "-") || (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+    if (g_str_equal(path, "-") ||
+        (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
         return true;
     *recording = recording_read(path, &failure);
     if (*recording || g_error_matches(failure, DBMBPF_ERROR, DBMBPF_ERROR_FOREIGN))
@@ -106,18 +112,23 @@ static bool write_files(const struct request *request, const struct phases *phas
     }
     document_add_notice(document, "written", "Wrote %s.", written->str);
     if (stale->len)
-        document_add_notice(document, "stale", "Left from an earlier run, and not about these points: %s.", stale->str);
+        document_add_notice(document, "stale", "Left from an earlier run, and not about these points: %s.",
+                            stale->str);
     return true;
 }
 
-static enum writing choose_writing(const struct request *request, const struct phases *phases, struct document *document)
+static enum writing choose_writing(const struct request *request, const struct phases *phases,
+                                   struct document *document)
 {
     g_autofree char *doubts = placement_doubts(phases);
     bool recorded = phases->sketch->recording, automatic = request->writing == WRITE_AUTO;
 
     if (doubts)
-        document_add_notice(document, "indexes_mislead", "Interval indexes would mislead a simulator: %s.%s", doubts,
-                            automatic && recorded ? " So the points are written as address markers; --write both adds the indexes." : "");
+        document_add_notice(
+            document, "indexes_mislead", "Interval indexes would mislead a simulator: %s.%s", doubts,
+            automatic && recorded
+                ? " So the points are written as address markers; --write both adds the indexes."
+                : "");
     if (!automatic)
         return request->writing;
     if (!recorded)
@@ -132,8 +143,9 @@ static bool simpoint(const struct request *request, GError **error)
     if (!try_recording(request->path, &recording, error))
         return false;
 
-    g_autoptr(Sketch) sketch = recording ? sketch_of_recording(recording, request->region, (uint32_t)request->seed, error)
-                                             : read_bb(request, error);
+    g_autoptr(Sketch) sketch =
+        recording ? sketch_of_recording(recording, request->region, (uint32_t)request->seed, error)
+                  : read_bb(request, error);
     if (!sketch)
         return false;
 
@@ -155,9 +167,11 @@ static bool simpoint(const struct request *request, GError **error)
 static bool check_prefix(const char *prefix, enum writing writing, GError **error)
 {
     if (writing == WRITE_NONE)
-        return fail(error, DBMBPF_ERROR_USAGE, "-o names files that --write none does not write; leave one out");
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "-o names files that --write none does not write; leave one out");
     if (!*prefix || g_str_equal(prefix, "-") || g_str_has_suffix(prefix, "/"))
-        return fail(error, DBMBPF_ERROR_USAGE, "-o takes the start of several files' names, such as out/run, not '%s'", prefix);
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "-o takes the start of several files' names, such as out/run, not '%s'", prefix);
     return true;
 }
 
@@ -171,18 +185,25 @@ static bool run(char **argv, GError **error)
     g_autofree char *prefix = NULL;
     g_autofree char *format = NULL;
     const GOptionEntry options[] = {
-        {"max-k", 0, 0, G_OPTION_ARG_FILENAME, &max_k, "At most K points (default: " G_STRINGIFY(PHASES_DEFAULT_MAX) ")", "K"},
-        {"seed", 0, 0, G_OPTION_ARG_FILENAME, &seed, "For the projection and the clustering (default: " G_STRINGIFY(PHASES_DEFAULT_SEED) ")", "N"},
-        {"warmup", 0, 0, G_OPTION_ARG_FILENAME, &warmup, "Instructions to run before each point, such as 500k or 10M", "N"},
+        {"max-k", 0, 0, G_OPTION_ARG_FILENAME, &max_k,
+         "At most K points (default: " G_STRINGIFY(PHASES_DEFAULT_MAX) ")", "K"},
+        {"seed", 0, 0, G_OPTION_ARG_FILENAME, &seed,
+         "For the projection and the clustering (default: " G_STRINGIFY(PHASES_DEFAULT_SEED) ")", "N"},
+        {"warmup", 0, 0, G_OPTION_ARG_FILENAME, &warmup,
+         "Instructions to run before each point, such as 500k or 10M", "N"},
         {"region", 0, 0, G_OPTION_ARG_FILENAME, &region, "Only this region, and those inside it", "NAME"},
-        {"write", 0, 0, G_OPTION_ARG_FILENAME, &writing, "indexes, markers, both, none, or auto (the default): those that will not mislead", "WHAT"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &prefix, "Write PREFIX.simpoints, PREFIX.weights and PREFIX.looppoint.json (default: named after FILE)", "PREFIX"},
+        {"write", 0, 0, G_OPTION_ARG_FILENAME, &writing,
+         "indexes, markers, both, none, or auto (the default): those that will not mislead", "WHAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &prefix,
+         "Write PREFIX.simpoints, PREFIX.weights and PREFIX.looppoint.json (default: named after FILE)",
+         "PREFIX"},
         FORMAT_OPTION(&format),
         G_OPTION_ENTRY_NULL,
     };
     const struct command_syntax syntax = {
         .arguments = "[FILE]",
-        .summary = "Find a run's phases, and an interval to simulate for each. FILE is a recording (" RECORDING_DEFAULT_PATH
+        .summary = "Find a run's phases, and an interval to simulate for each. FILE is a recording "
+                   "(" RECORDING_DEFAULT_PATH
                    " by default),\na .bb file, which may be gzipped, or - for a .bb file on standard input.",
         .examples = "Examples:\n"
                     "  dbmbpf record --interval 10M -- ./program\n"
@@ -197,8 +218,10 @@ static bool run(char **argv, GError **error)
     if (g_strv_length(files) > 1)
         return fail(error, DBMBPF_ERROR_USAGE, "simpoint takes one file, but '%s' is a second", files[1]);
 
-    struct request request = {.path = files[0] ? files[0] : RECORDING_DEFAULT_PATH, .region = region,
-                              .max_k = PHASES_DEFAULT_MAX, .seed = PHASES_DEFAULT_SEED};
+    struct request request = {.path = files[0] ? files[0] : RECORDING_DEFAULT_PATH,
+                              .region = region,
+                              .max_k = PHASES_DEFAULT_MAX,
+                              .seed = PHASES_DEFAULT_SEED};
     if (!format_parse(format ? format : "table", &request.format, error) ||
         !parse_writing(writing ? writing : "auto", &request.writing, error) ||
         (max_k && !number_parse_unsigned("--max-k", max_k, 1, PHASES_LIMIT, &request.max_k, error)) ||

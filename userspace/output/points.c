@@ -10,7 +10,8 @@ char *points_as_indexes(const struct phases *phases)
     GString *text = g_string_new(NULL);
 
     for (uint32_t i = 0; i < phases->count; i++)
-        g_string_append_printf(text, "%" PRIu64 " %u\n", sketch_span(phases->sketch, phases->items[i].point)->index, i);
+        g_string_append_printf(text, "%" PRIu64 " %u\n",
+                               sketch_span(phases->sketch, phases->items[i].point)->index, i);
     return g_string_free(text, FALSE);
 }
 
@@ -36,7 +37,8 @@ static json_object *make_marker(const struct address_marker *marker, const char 
     return object;
 }
 
-static json_object *make_range(const struct sketch *sketch, uint32_t start, uint32_t end, const char *count_key)
+static json_object *make_range(const struct sketch *sketch, uint32_t start, uint32_t end,
+                               const char *count_key)
 {
     json_object *object = json_object_new_object();
 
@@ -49,10 +51,12 @@ static json_object *make_region(const struct phases *phases, const struct phase 
 {
     json_object *object = json_object_new_object();
 
-    json_object_object_add(object, "simulation", make_range(phases->sketch, phase->point, phase->point + 1, "global"));
+    json_object_object_add(object, "simulation",
+                           make_range(phases->sketch, phase->point, phase->point + 1, "global"));
     json_object_object_add(object, "multiplier", json_object_new_double(phase_multiplier(phases, phase)));
     if (phase->warmup != phase->point)
-        json_object_object_add(object, "warmup", make_range(phases->sketch, phase->warmup, phase->point, "count"));
+        json_object_object_add(object, "warmup",
+                               make_range(phases->sketch, phase->warmup, phase->point, "count"));
     return object;
 }
 
