@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #ifndef MARKED
@@ -52,8 +53,8 @@ int main(int argc, char **argv)
 
     if (strcmp(extra, "thread") == 0 && pthread_create(&thread, NULL, years, NULL) == 0)
         pthread_join(thread, NULL);
-    if (strcmp(extra, "fork") == 0 && fork() < 0)
-        return 1;
+    if (strcmp(extra, "fork") == 0 && fork() > 0)
+        wait(NULL);
     for (int i = 0; strcmp(extra, "copy") == 0 && i < 10; i++)
         memset(buffer, i, (size_t)opaque(sizeof buffer));
     for (int i = 0; strcmp(extra, "call") == 0 && i < 10000; i++)
