@@ -26,7 +26,7 @@ static const struct function *function_of(const struct walk *walk, uint32_t id)
 /* A function's blocks have consecutive ids. */
 static const char *hottest_function(const struct walk *walk, const struct interval *interval)
 {
-    const struct function *current = NULL;
+    const struct function *current = function_of(walk, interval->entries[0].id);
     const char *hottest = "";
     uint64_t sum = 0, most = 0;
 
