@@ -19,6 +19,7 @@ from harness.commands import (
     document,
     done_building,
     error_of,
+    parse_csv,
     report,
     run,
     spent,
@@ -124,6 +125,20 @@ def test_existing_and_later_processes_and_no_plain_ones(scope):
     assert spent("process") == by_pid({existing.pid: 10, later.pid: 200, forked: 3000, spawned: 40_000})
     assert recorded_pids() == {existing.pid, later.pid, forked, spawned}
     assert not existing.is_counting()
+
+
+def test_targets_of_existing_and_later_processes(scope):
+    program = build("puppet.c")
+    existing = scope.start(program)
+    with scope.record(*EXACT, "--cti"):
+        later = scope.start(program)
+        await_counting(later)
+        existing.ask("work", 1)
+        later.ask("work", 2)
+    rows = parse_csv(run(DBMBPF, "cti", "--by", "site", "--format", "csv").stdout)
+    assert [(row["traced"], row["repeats"]) for row in rows if row["kind"] == "indirect_call"] == [
+        ("30", "28")
+    ]
 
 
 def test_scope_that_is_empty_at_first(scope):

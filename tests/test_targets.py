@@ -26,7 +26,7 @@ from harness.commands import (
     write,
 )
 from harness.live import Collector, Puppet, twin_addresses, wait_until
-from harness.scenes import notices, plugin, puppet_with
+from harness.scenes import notices, object_of, plugin, puppet_with
 
 CTI = ["--cti"]
 WHOLE = ["--cti", "--all-code"]
@@ -219,6 +219,35 @@ def test_plain_library_in_the_place_of_an_annotated_one(recorded):
     assert query("SELECT sum(count) FROM transfers WHERE target_function = 'plugin_spend'") == [(3,)]
 
 
+def test_plain_library_in_the_place_of_another_is_reported(processes):
+    first, second = plugin("first", compilers=CLANG), plugin("other", compilers=CLANG)
+    annotated = plugin("plugin")
+    puppet = Puppet(processes, puppet_with("loader.c"), [DBMBPF, "record", *WHOLE, "--"])
+    address = puppet.ask("load", first)
+    puppet.ask("load", annotated)  # at which the collector looks
+    puppet.ask("unload")
+    puppet.ask("unload")
+    assert puppet.ask("load", second) == address
+    puppet.finish()
+    assert re.search(r"misnamed.*first\.so", notices("loss"))
+
+
+def test_without_root_libraries_that_are_deleted_or_loaded_last(processes, public_dbmbpf):
+    annotated, plain = plugin("plugin"), plugin("plain", compilers=CLANG)
+    launcher = [*machine.as_ordinary_user(), public_dbmbpf, "record", *WHOLE, "--"]
+    puppet = Puppet(processes, puppet_with("loader.c"), launcher)
+    puppet.ask("load", annotated)
+    annotated.unlink()
+    puppet.ask("call", 5)
+    puppet.ask("load", plain)
+    puppet.ask("call", 5)
+    puppet.finish()
+    assert_all_kept(sites())
+    assert query("SELECT target_file FROM transfers WHERE target_function = 'plugin_spend'") == [
+        (str(plain),)
+    ]
+
+
 def switched_bytes(pid, module):
     """How many bytes of the twins differ from the file's, besides those under a uprobe."""
     twins = twin_addresses(module)
@@ -302,6 +331,35 @@ def test_library_that_ran_before_the_answer_is_reported(recorded):
         puppet.ask("call", 5)
         os.kill(recorded.collector.pid, signal.SIGCONT)
     assert "before the collector answered" in notices("loss")
+
+
+def test_damaged_table_is_reported():
+    program = build("puppet.c", "-O2", object_of("parts/damage.c", compilers=CLANG))
+    record(program, options=WHOLE, input="work 2\ndamage targets\n")
+    assert "table of targets was overwritten" in notices("loss")
+    assert spent()["work"] == 20
+
+
+def test_code_that_is_not_what_its_note_says_is_left_alone():
+    program = build("virtual_calls.cpp")
+    listing = run("objdump", "--file-offsets", "--disassemble=ask.dbmbpf", program).stdout
+    start, offset = re.search(r"^(\w+) <ask.dbmbpf> \(File Offset: (\w+)\)", listing, re.M).groups()
+    call = re.search(r"^ *(\w+):.*call .*<__dbmbpf_return>", listing, re.M)[1]
+    with program.open("r+b") as file:
+        file.seek(int(call, 16) - int(start, 16) + int(offset, 16))
+        file.write(b"\xcc")
+    assert "the code of ask is not what its note says" in record(program, options=CTI, status=1).stderr
+
+
+@pytest.mark.privileged
+def test_attaches_amid_loading_and_unloading(processes):
+    program, library = puppet_with("loader.c"), plugin("plugin")
+    puppet = Puppet(processes, program)
+    print("reload", 10**9, library, file=puppet.process.stdin, flush=True)
+    for _ in range(3):
+        Collector(processes, puppet.pid, *CTI).stop()
+        assert puppet.process.poll() is None
+        assert switched_bytes(puppet.pid, program) == 0
 
 
 CLOSED_HOST = """

@@ -46,7 +46,6 @@ void switches_free(struct switches *switches)
     g_free(switches);
 }
 
-/* A process is tried again at each of its changes, so this tells only that it happened. */
 static void note_failure(struct switches *switches, const char *cause)
 {
     tally_add(switches->tally, LOSS_SOME_TARGETS, cause, 1);

@@ -6,7 +6,8 @@
 
 /* A detour only counts, so it is short. */
 #define MAX_DETOUR_BYTES 256
-#define CALL_SIZE 5
+/* A site saves a few registers first. */
+#define MAX_STEPS_TO_CALL 32
 
 struct twin_map {
     struct image *image;
@@ -140,20 +141,31 @@ static uint8_t opcode_when_on(const ZydisDecodedInstruction *instruction)
                                                                                               : 0;
 }
 
+/* Whether the code from here runs straight into a call of the runtime that returns to `caller`. */
+static bool runs_into_runtime(const struct twin_map *map, struct walk *twin, uint64_t caller)
+{
+    for (int step = 0; step < MAX_STEPS_TO_CALL && walk_step(twin); step++) {
+        if (twin->instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+            return twin->next == caller && calls_runtime(map, twin);
+    }
+    return false;
+}
+
 /* A damaged note must not get one of the program's own instructions changed. */
 static bool read_switch(const struct twin_map *map, struct walk *twin, const struct block *block,
                         const struct site *site, struct switch_byte *found)
 {
+    const ZydisDecodedInstruction *instruction = &twin->instruction;
     uint64_t start = block->twin.start + site->patch;
-    uint64_t caller = block->twin.start + site->caller;
 
     twin->next = start;
-    if (!walk_step(twin) || twin->next + CALL_SIZE > caller)
+    if (!walk_step(twin))
         return false;
-    *found = (struct switch_byte){start + twin->instruction.raw.prefix_count, twin->instruction.opcode,
-                                  opcode_when_on(&twin->instruction)};
-    twin->next = caller - CALL_SIZE;
-    return found->on && walk_step(twin) && twin->next == caller && calls_runtime(map, twin);
+    *found = (struct switch_byte){start + instruction->raw.prefix_count, instruction->opcode,
+                                  opcode_when_on(instruction)};
+    if (found->off == SWITCH_TEST)
+        twin->next += instruction->raw.imm[0].value.u;
+    return found->on && runs_into_runtime(map, twin, block->twin.start + site->caller);
 }
 
 /* The linker makes a call or jump through the GOT direct if it can. */

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <layout/arena.h>
 #include <layout/control.h>
+#include <layout/transfers.h>
 #include <stdint.h>
 #include <unistd.h>
 
@@ -48,6 +49,18 @@ static void resize(const struct arena *arena, off_t size)
         perror("the arena is sealed");
 }
 
+static void damage_targets(struct arena *arena)
+{
+    struct transfer_table *table =
+        (void *)((char *)arena + arena_slot_offset(arena->header.stride, arena->threads[0].transfers));
+
+    REQUIRE(table->pair_count >= 4);
+    table->pair_count = -1UL;
+    table->pairs[0].site = HUGE;
+    table->pairs[1].module = table->pairs[2].set = UINT16_MAX;
+    table->pairs[3].target = table->pairs[3].repeats = -1UL;
+}
+
 static void damage_tables(const char *what, struct arena *arena)
 {
     struct arena_header *header = &arena->header;
@@ -67,6 +80,8 @@ static void damage_tables(const char *what, struct arena *arena)
     } else if (is(what, "module")) {
         arena->modules[0].counters_offset = -8UL;
         arena->modules[0].counters_size = 1UL << 40;
+    } else if (is(what, "targets")) {
+        damage_targets(arena);
     } else if (is(what, "names")) {
         memset(arena->names, 'x', sizeof arena->names);
     } else {
