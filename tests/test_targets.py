@@ -142,6 +142,11 @@ def test_repeats_are_per_thread():
     assert figures(site_in(sites(), "shared")) == (200, 2, 198)
 
 
+def test_targets_in_libc_have_their_public_names():
+    record(build("targets.c", "-O2", "-fno-plt"), "threads", options=WHOLE)
+    assert {"pthread_create", "pthread_join"} <= {row["target_1"] for row in sites()}
+
+
 def test_each_region_has_its_own_targets():
     record(build("targets.c"), "regions", options=CTI)
     rows = [

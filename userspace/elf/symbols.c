@@ -27,13 +27,13 @@ static void read_segments(struct symbols *symbols, Elf *elf)
     }
 }
 
-/* Ends every name within the limit, however many symbols share its bytes. */
+/* Ends every name before its version, and within the limit, however many symbols share its bytes. */
 static char *copy_names(const Elf_Data *strings)
 {
     char *names = g_memdup2(strings->d_buf, strings->d_size);
 
     for (size_t i = 0, length = 0; i < strings->d_size; i++) {
-        if (length == SYMBOLS_MAX_NAME)
+        if (length == SYMBOLS_MAX_NAME || names[i] == '@')
             names[i] = '\0';
         length = names[i] ? length + 1 : 0;
     }
@@ -84,14 +84,16 @@ static void read_stubs(struct symbols *symbols, Elf *elf)
     }
 }
 
-/* Among aliases, malloc comes before __libc_malloc. */
+/* Among aliases, malloc comes before __libc_malloc, and __errno_location before __GI___errno_location. */
 static int compare_functions(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
 
     if (a->address != b->address)
         return COMPARE(a->address, b->address);
-    return COMPARE(a->name[0] == '_', b->name[0] == '_');
+    if ((a->name[0] == '_') != (b->name[0] == '_'))
+        return COMPARE(a->name[0] == '_', b->name[0] == '_');
+    return COMPARE(g_str_has_prefix(a->name, "__GI_"), g_str_has_prefix(b->name, "__GI_"));
 }
 
 static void drop_overlaps(GArray *functions)

@@ -10,7 +10,7 @@
 typedef struct symbols Symbols;
 
 struct symbol {
-    const char *name; /* as linked; it may be cut short */
+    const char *name; /* as linked, less any version; it may be cut short */
     uint64_t address; /* in the file; tells static functions of one name apart */
     uint64_t size;
 };
