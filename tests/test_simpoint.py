@@ -277,6 +277,14 @@ def test_markers_are_the_default_when_indexes_mislead(extra, reason):
     assert written() == INDEXES | MARKERS
 
 
+def test_a_default_build_gets_markers_and_advice():
+    record(build("seasons.c"))
+    found = simpoint()
+    assert BBV in said(found, "indexes_mislead")
+    assert BBV in said(found, "one_interval")
+    assert written() == MARKERS
+
+
 def test_a_region_has_its_own_phases():
     record_seasons(flags=["-DMARKED"], options=["--all-code"])
     found = simpoint("--region", "memory")

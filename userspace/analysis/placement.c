@@ -123,7 +123,10 @@ static void doubt_recording(GPtrArray *doubts, const struct sketch *sketch)
     if (sketch->region || !is_counted_whole(recording))
         g_ptr_array_add(doubts, g_strdup("code outside regions is left out"));
     if (sketch->by_ticks)
-        g_ptr_array_add(doubts, g_strdup("ticks cut the intervals, and not a count of instructions"));
+        g_ptr_array_add(
+            doubts,
+            g_strdup_printf("%s cut the intervals, where a --dbmbpf=bbv build would count instructions",
+                            recording->info.tick_hz ? "ticks" : "nothing"));
     if (lost_counts(recording))
         g_ptr_array_add(doubts, g_strdup("some counts were lost"));
     doubt_uncounted(doubts, sketch);
