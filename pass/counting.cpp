@@ -42,8 +42,10 @@ void Counting::countBlock(const Block &block)
     }
     int instructions = *block.charge * static_cast<int>(block.rounds);
     Charge charge{graph.slotCount, laneOf(block.slot), instructions, None, true};
-    if (block.followsUncertain)
+    if (block.followsUncertain) {
         charge.numberEnd = (&block - 1)->sites.back().patch;
+        charge.instructions += CLOCK_UNFINISHED_BIAS;
+    }
     if (instructions > 0 || block.followsUncertain)
         charge.place = placeBefore(block, block.ahead - instructions);
     emitter.addAndCharge(body.at, body, counter(block.slot), amount, charge);

@@ -41,6 +41,7 @@ private:
     void writeLoopCheck(const Block &block);
     void writeStep(const Block &block, unsigned step, bool counts);
     MachineInstr *copy(MachineInstr &original);
+    void noteRestoredRegister(const MachineInstr &instruction);
     void useOwnTableEntries(const Block &block, MachineInstr &load);
     void useOwnLabels(const GlobalVariable &original, MachineInstr &load);
     MachineBasicBlock *destinationOf(const Block &source, const Edge &edge);
@@ -276,7 +277,22 @@ MachineInstr *TwinWriter::copy(MachineInstr &original)
     twin->setPostInstrSymbol(function, nullptr);
     at.block->push_back(twin);
     at.frame.pass(original);
+    noteRestoredRegister(original);
     return twin;
+}
+
+// LLVM leaves unwinders to read a popped register from below the stack pointer, where the twin's calls of the
+// runtime write.
+void TwinWriter::noteRestoredRegister(const MachineInstr &instruction)
+{
+    if (!instruction.getFlag(MachineInstr::FrameDestroy) || !instruction.mayLoad() ||
+        instruction.getNumExplicitDefs() != 1)
+        return;
+    int number =
+        function.getSubtarget().getRegisterInfo()->getDwarfRegNum(instruction.getOperand(0).getReg(), true);
+    Frame frame = at.frame;
+    erase_if(frame.saved, [&](auto slot) { return static_cast<int>(slot.first) == number; });
+    setFrame(frame);
 }
 
 // The table's address may have been loaded in the other body, so the twin's entries go in the same table.

@@ -244,12 +244,14 @@ bool clock_check(struct clock_place place, uintptr_t linked)
     struct thread *thread = home_thread(false);
     struct clock_face *face =
         (struct clock_face *)(_readgsbase_u64() + linked + (uintptr_t)this_module.control.counter_shift);
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
 
-    /* A child that has not left its parent's arena yet must keep off its lanes. */
-    if (!*process->unforked || (thread && (thread->busy || thread->in_clock)))
+    /* A child that has not left its parent's arena yet must keep off its lanes. A check in this very frame
+     * was cut short by a jump out of a signal handler, to code that has no hook. */
+    if (!*process->unforked || (thread && (thread->busy || (thread->in_clock && thread->in_clock != frame))))
         return false;
     if (thread) {
-        thread->in_clock = (uintptr_t)__builtin_frame_address(0);
+        thread->in_clock = frame;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         bool is_kept = keep_time(process, thread, face, linked, place);
 

@@ -14,6 +14,9 @@
 /* With one, each subtraction would wait for the store of the last. */
 #define CLOCK_LANES 4
 
+/* Added to a charge that the driver is to complete, or an assembler would find that one byte holds it. */
+#define CLOCK_UNFINISHED_BIAS 1024
+
 /* Follows a function's counters, in every set. After it comes the runtime's copy of them as of the last cut.
  */
 struct clock_face {

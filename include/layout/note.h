@@ -124,7 +124,8 @@ enum note_site_kind {
      * from there to the address that its call of the runtime returns to: see layout/transfers.h. */
     NOTE_SITE_SWITCH,
     /* The compiler cannot tell how many instructions this block has. Adds the distance from the block's twin
-     * to the end of a 32-bit number, to which the driver adds them after the link. */
+     * to the end of a 32-bit number, to which the driver adds them after the link, less
+     * CLOCK_UNFINISHED_BIAS. */
     NOTE_SITE_CHARGE,
     NOTE_SITE_REP,  /* length site: the elements that this rep instruction went through */
     NOTE_SITE_COPY, /* length site: the bytes that this call asked memcpy or memmove to copy */

@@ -54,8 +54,8 @@ void X86Emitter::add(Cursor &at, Counter counter, int amount)
 void X86Emitter::chargeLane(Cursor &at, TwinServices &twin, MCSymbol *slots, const Address &lane,
                             const Charge &charge)
 {
-    bool isShort = isInt<8>(charge.instructions) && !charge.numberEnd;
-    (build(at, isShort ? names.SUB64mi8 : names.SUB64mi32) << lane).addImm(charge.instructions);
+    (build(at, isInt<8>(charge.instructions) ? names.SUB64mi8 : names.SUB64mi32) << lane)
+        .addImm(charge.instructions);
     if (charge.numberEnd)
         at.label(charge.numberEnd);
     if (!charge.place)

@@ -91,7 +91,12 @@ public:
     {
         if (instruction.isInlineAsm())
             return assemblyText(instruction).trim().empty() ? Optional(0U) : None;
-        bool expands = instruction.isPseudo() && !instruction.isCall() && !instruction.isTerminator();
+        if (instruction.getOpcode() == names.Int_MemBarrier)
+            return 0;
+        // Thread-local accesses have no encoding, but LLVM does not mark them as pseudo.
+        constexpr uint64_t encodingForm = 0x7f;
+        bool isPseudo = instruction.isPseudo() || !(instruction.getDesc().TSFlags & encodingForm);
+        bool expands = isPseudo && !instruction.isCall() && !instruction.isTerminator();
         return expands || names.repeats[instruction.getOpcode()] ? None : Optional(1U);
     }
 

@@ -1,6 +1,7 @@
 #include "finishing.h"
 
 #include "elf/image.h"
+#include "layout/clock.h"
 
 #include <Zydis/Zydis.h>
 #include <errno.h>
@@ -78,7 +79,7 @@ static bool complete_charge(const struct image *image, const struct notes *notes
             continue;
         uint8_t *number = bytes + notes->sites[i].patch - sizeof charge;
         memcpy(&charge, number, sizeof charge);
-        charge += count_instructions(image, block->code);
+        charge += count_instructions(image, block->code) - CLOCK_UNFINISHED_BIAS;
         memcpy(number, &charge, sizeof charge);
         return true;
     }
