@@ -39,6 +39,7 @@ target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
 
 add_library(dbmbpf_output STATIC output/bb.c output/csv.c output/json.c output/output.c output/points.c output/table.c)
+target_sources(dbmbpf_output PRIVATE output/export.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_executable(dbmbpf

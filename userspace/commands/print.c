@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* A recording that is unfinished has files beside it that are part of it. */
 static bool is_part_of(const char *output, const char *input)
@@ -50,22 +51,60 @@ bool print_text(const char *text, const char *output, const char *input, GError 
     return (fclose(file) == 0 && written) || fail_errno(error, errno, "cannot write to %s", output);
 }
 
+static FILE *open_output(const char *output, const char *input, GError **error)
+{
+    signal(SIGPIPE, SIG_IGN);
+    return output && !g_str_equal(output, "-") ? create(output, input, error) : stdout;
+}
+
+/* `failure` is the errno value of the writing, or 0. */
+static bool close_output(FILE *file, const char *output, int failure, GError **error)
+{
+    bool to_file = file != stdout;
+
+    if ((to_file ? fclose(file) : fflush(file)) != 0 && !failure)
+        failure = errno;
+    return !failure || failure == EPIPE ||
+           fail_errno(error, failure, "cannot write to %s", to_file ? output : "standard output");
+}
+
+static void say_notices(const struct document *document)
+{
+    for (guint i = 0; i < document->notices->len; i++)
+        command_say("%s", g_array_index(document->notices, struct notice, i).text);
+}
+
 bool print_document(const struct document *document, enum format format, const char *output,
                     const char *input, GError **error)
 {
-    bool to_file = output && !g_str_equal(output, "-");
-    FILE *file = to_file ? create(output, input, error) : stdout;
+    FILE *file = open_output(output, input, error);
+
+    if (!file || !close_output(file, output, output_write(document, format, file), error))
+        return false;
+    if (format == FORMAT_CSV)
+        say_notices(document);
+    return true;
+}
+
+bool print_export(const struct recording *recording, const struct export_format *format, const char *output,
+                  GError **error)
+{
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    g_autoptr(Document) remarks = document_new();
+    struct export_job job = {.recording = recording, .bytes = bytes, .remarks = remarks};
+    FILE *file = format->make(&job, error) ? open_output(output, recording->path, error) : NULL;
 
     if (!file)
         return false;
-    signal(SIGPIPE, SIG_IGN);
+    if (format->is_binary && isatty(fileno(file))) {
+        close_output(file, output, 0, NULL);
+        return fail(error, DBMBPF_ERROR_USAGE, "--format %s is binary, and not for a terminal; give -o FILE",
+                    format->name);
+    }
 
-    int failure = output_write(document, format, file);
-    if (to_file && fclose(file) != 0 && !failure)
-        failure = errno;
-    if (failure && failure != EPIPE)
-        return fail_errno(error, failure, "cannot write to %s", to_file ? output : "standard output");
-    for (guint i = 0; format == FORMAT_CSV && i < document->notices->len; i++)
-        command_say("%s", g_array_index(document->notices, struct notice, i).text);
+    int failure = fwrite(bytes->str, 1, bytes->len, file) == bytes->len ? 0 : errno;
+    if (!close_output(file, output, failure, error))
+        return false;
+    say_notices(remarks);
     return true;
 }

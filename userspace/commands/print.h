@@ -1,11 +1,13 @@
 /* The output side of the commands that print a document. */
 #pragma once
 
+#include "output/export.h"
 #include "output/output.h"
 
+#define FORMAT_HELP "table (the default), csv or json"
 #define FORMAT_OPTION(variable)                                                                              \
     {                                                                                                        \
-        "format", 0, 0, G_OPTION_ARG_FILENAME, variable, "table (the default), csv or json", "FORMAT"        \
+        "format", 0, 0, G_OPTION_ARG_FILENAME, variable, FORMAT_HELP, "FORMAT"                               \
     }
 #define OUTPUT_OPTION(variable)                                                                              \
     {                                                                                                        \
@@ -19,5 +21,8 @@
  */
 bool print_document(const struct document *document, enum format format, const char *output,
                     const char *input, GError **error);
+/* The same for a whole recording. A binary format is not written to a terminal. */
+bool print_export(const struct recording *recording, const struct export_format *format, const char *output,
+                  GError **error);
 /* Writes to the file `output`, but never over `input`. */
 bool print_text(const char *text, const char *output, const char *input, GError **error);

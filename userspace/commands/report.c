@@ -17,9 +17,16 @@ static bool report(const struct view *view, const struct grouping *grouping, GEr
     return view_print(view, document, rows, "bytes", error);
 }
 
+static bool report_whole(const struct view *view, GError **error)
+{
+    g_autoptr(Recording) recording = recording_read(view->path, error);
+
+    return recording && print_export(recording, view->whole, view->output, error);
+}
+
 static bool run(char **argv, GError **error)
 {
-    g_auto(View) view = {0};
+    g_auto(View) view = {.takes_exports = true};
     struct grouping grouping;
     const GOptionEntry options[] = {
         VIEW_OPTIONS(
@@ -39,8 +46,11 @@ static bool run(char **argv, GError **error)
         .options = options,
     };
 
-    return view_parse(&view, &syntax, argv, error) && grouping_parse(view.by, &grouping, error) &&
-           report(&view, &grouping, error);
+    if (!view_parse(&view, &syntax, argv, error))
+        return false;
+    if (view.whole)
+        return report_whole(&view, error);
+    return grouping_parse(view.by, &grouping, error) && report(&view, &grouping, error);
 }
 
 int command_report(int argc G_GNUC_UNUSED, char **argv)

@@ -14,6 +14,39 @@ void view_clear(struct view *view)
     g_free(view->path);
 }
 
+const char *view_format_help(const struct view *view)
+{
+    g_autofree char *exports = export_names();
+    g_autofree char *help = g_strconcat(FORMAT_HELP "; or for the whole recording ", exports, NULL);
+
+    return view->takes_exports ? g_intern_string(help) : FORMAT_HELP;
+}
+
+static bool check_export(const struct view *view, GError **error)
+{
+    const char *unusable = view->by ? "--by" : view->sort ? "--sort" : view->limit_text ? "--limit" : NULL;
+
+    if (unusable)
+        return fail(
+            error, DBMBPF_ERROR_USAGE,
+            "--format %s holds the whole recording and takes no %s; leave that out, or use table, csv "
+            "or json",
+            view->whole->name, unusable);
+    return true;
+}
+
+static bool parse_format(struct view *view, GError **error)
+{
+    if (format_parse(view->format_name ? view->format_name : "table", &view->format,
+                     view->takes_exports ? NULL : error))
+        return true;
+
+    g_autofree char *exports = export_names();
+    return view->takes_exports &&
+           fail(error, DBMBPF_ERROR_USAGE, "--format takes table, csv, json, %s, not '%s'", exports,
+                view->format_name);
+}
+
 bool view_parse(struct view *view, const struct command_syntax *syntax, char **argv, GError **error)
 {
     g_auto(GStrv) files = command_parse(syntax, argv, error);
@@ -24,8 +57,11 @@ bool view_parse(struct view *view, const struct command_syntax *syntax, char **a
         return fail(error, DBMBPF_ERROR_USAGE, "%s takes one recording, but '%s' is a second", argv[0],
                     files[1]);
     view->path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
+    view->whole = view->takes_exports ? export_find(view->format_name) : NULL;
+    if (view->whole)
+        return check_export(view, error);
     view->by = view->by ? view->by : g_strdup("region");
-    if (!format_parse(view->format_name ? view->format_name : "table", &view->format, error))
+    if (!parse_format(view, error))
         return false;
     view->limit = view->format == FORMAT_TABLE ? VIEW_TABLE_ROWS : 0;
     return !view->limit_text ||

@@ -6,6 +6,7 @@
 #define VIEW_TABLE_ROWS 25
 
 typedef struct view {
+    bool takes_exports;
     /* The options, as typed: */
     char *by;
     char *format_name;
@@ -14,6 +15,7 @@ typedef struct view {
     char *output;
     /* From view_parse(): */
     char *path;
+    const struct export_format *whole; /* if not NULL, the next two mean nothing */
     enum format format;
     uint64_t limit; /* 0 for none */
 } View;
@@ -21,10 +23,13 @@ typedef struct view {
 void view_clear(struct view *view);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(View, view_clear)
 
+/* Lasts for good. */
+const char *view_format_help(const struct view *view);
+
 /* clang-format off */
 #define VIEW_OPTIONS(view, by_help, sort_help)                                                               \
     {"by", 0, 0, G_OPTION_ARG_FILENAME, &(view).by, by_help, "LIST"},                                        \
-    FORMAT_OPTION(&(view).format_name),                                                                      \
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &(view).format_name, view_format_help(&(view)), "FORMAT"},       \
     {"sort", 0, 0, G_OPTION_ARG_FILENAME, &(view).sort, sort_help, "COLUMN"},                                \
     {"limit", 'n', 0, G_OPTION_ARG_FILENAME, &(view).limit_text,                                             \
      "Show the first N rows, or all with 0 (default: " G_STRINGIFY(VIEW_TABLE_ROWS)                          \
