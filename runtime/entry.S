@@ -213,14 +213,11 @@ SYMBOL_TRANSFER:
     cmp %r11, PAIR_TARGET(%r9, %r8)
     jne 3f
     mov PAIR_FIRST_OF_SITE(%r9, %r8), %r10d
-    add %r9, %r8
-    add %r10, %r9
-    incq PAIR_COUNT(%r8)
-    xor %r10d, %r10d
-    cmp %r11, PAIR_LAST_TARGET(%r9)
-    mov %r11, PAIR_LAST_TARGET(%r9)
-    sete %r10b
-    add %r10, PAIR_REPEATS(%r8)
+    cmp %r11, PAIR_LAST_TARGET(%r9, %r10)
+    mov %r11, PAIR_LAST_TARGET(%r9, %r10)
+    lea 8(%r8), %r10
+    cmove %r10, %r8
+    incq PAIR_COUNTS(%r9, %r8)
 2:  ret
 3:  test %r8d, %r8d
     jz __dbmbpf_transfer_in_full

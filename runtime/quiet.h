@@ -30,8 +30,7 @@
 #define TABLE_BUCKETS 64
 #define PAIR_KEY 0
 #define PAIR_TARGET 8
-#define PAIR_COUNT 16
-#define PAIR_REPEATS 24
+#define PAIR_COUNTS 16
 #define PAIR_LAST_TARGET 32
 #define PAIR_NEXT 40
 #define PAIR_FIRST_OF_SITE 44

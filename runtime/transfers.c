@@ -9,8 +9,7 @@
 _Static_assert(offsetof(struct transfer_table, buckets) == TABLE_BUCKETS &&
                    offsetof(struct transfer_pair, key) == PAIR_KEY &&
                    offsetof(struct transfer_pair, target) == PAIR_TARGET &&
-                   offsetof(struct transfer_pair, count) == PAIR_COUNT &&
-                   offsetof(struct transfer_pair, repeats) == PAIR_REPEATS &&
+                   offsetof(struct transfer_pair, counts) == PAIR_COUNTS &&
                    offsetof(struct transfer_pair, last_target) == PAIR_LAST_TARGET &&
                    offsetof(struct transfer_pair, next) == PAIR_NEXT &&
                    offsetof(struct transfer_pair, first_of_site) == PAIR_FIRST_OF_SITE,
@@ -58,8 +57,8 @@ static bool add_pair(struct transfer_table *table, struct transfer_pair wanted)
     uint32_t *site_bucket = &table->site_buckets[hash_to((uint64_t)wanted.site, TRANSFER_SITE_BUCKET_BITS)];
     uint32_t first = find_first_of_site(table, *site_bucket, wanted.site);
     uint64_t index = __atomic_fetch_add(&table->pair_count, 1, __ATOMIC_RELAXED);
+    bool repeats = first && pair_at(table, first)->last_target == wanted.target;
 
-    wanted.repeats = first && pair_at(table, first)->last_target == wanted.target;
     pair_at(table, first)->last_target = wanted.last_target = wanted.target;
     if (index >= TRANSFER_MAX_PAIRS)
         return false;
@@ -69,7 +68,7 @@ static bool add_pair(struct transfer_table *table, struct transfer_pair wanted)
     wanted.next = *bucket;
     wanted.next_site = *site_bucket;
     table->pairs[index] = wanted;
-    __atomic_store_n(&table->pairs[index].count, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&table->pairs[index].counts[repeats], 1, __ATOMIC_RELEASE);
     __atomic_store_n(bucket, offset, __ATOMIC_RELEASE);
     if (!first)
         __atomic_store_n(site_bucket, offset, __ATOMIC_RELEASE);

@@ -32,8 +32,8 @@
 struct transfer_pair {
     __u64 key;    /* the runtime's own */
     __u64 target; /* as the twin had it, so perhaps in a twin */
-    __u64 count;  /* written last; 0 if the pair is not there yet */
-    __u64 repeats;
+    /* The times that the site had last gone elsewhere, and here. Both are 0 until the rest is written. */
+    __u64 counts[2];
     /* The runtime's own. */
     __u64 last_target;
     __u32 next;

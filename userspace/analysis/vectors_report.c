@@ -45,9 +45,11 @@ static void report_clock(struct document *document, const struct vector_cuts *cu
     if (cuts->misfits)
         document_add_notice(
             document, "misfit_intervals",
-            "Intervals that did not end within %d instructions after that: %" PRIu64 ", of %" PRIu64
-            " to %" PRIu64 " instructions. A rep instruction cannot be cut, and an attached process does "
-            "not wait for a collector that is behind.",
+            "Intervals that are shorter than that, or over %d instructions longer: %" PRIu64 ", of %" PRIu64
+            " to %" PRIu64
+            " instructions. A rep instruction or a statement of inline assembly cannot be cut, signal "
+            "handlers can move a cut, and a process does not wait for a collector that is attached or "
+            "stopped.",
             MAX_LATE_INSTRUCTIONS, cuts->misfits, cuts->shortest_misfit, cuts->longest_misfit);
 }
 

@@ -2,12 +2,11 @@
 
 #include "collect/arena_file.h"
 #include "collect/capability.h"
+#include "collect/family_member.h"
 #include "collect/mailbox.h"
 #include "collect/probes.h"
-#include "collect/remote.h"
 #include "collect/strays.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #define MAX_PROCESSES (1 << 20)
@@ -16,26 +15,9 @@
 /* A process that waits makes no further change. */
 #define ATTEMPTS 4
 
-/* Outlives its process, since a child may speak up after its parent has gone. */
-struct member {
-    uint64_t identity;
-    uint32_t id;      /* in the recording, or 0 */
-    uint32_t changes; /* the last that were acknowledged */
-    GPtrArray *files;
-    struct target *target; /* NULL once it is retired, or if it was turned away */
-    int memory;            /* with --cti, while it has a target; otherwise -1 */
-};
-
-enum switching {
-    SWITCH_NOTHING,
-    SWITCH_ON,
-    SWITCH_OFF,
-};
-
 struct family {
     struct session *session;
-    struct rendezvous *rendezvous;
-    enum switching switching;
+    struct answering answering;
     uint64_t answered_at; /* the time stamp at which no process was last known to be waiting */
     struct mailbox *mailbox;
     struct strays *strays; /* NULL without privileges */
@@ -60,8 +42,9 @@ struct family *family_new(struct session *session, struct rendezvous *rendezvous
     *family = (struct family){
         .session = session,
         .mailbox = mailbox_new(session, rendezvous_listeners(rendezvous)),
-        .rendezvous = rendezvous,
-        .switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
+        .answering.session = session,
+        .answering.rendezvous = rendezvous,
+        .answering.switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
         .answered_at = __rdtsc(),
         .strays = session->tracer ? strays_new(session, NULL) : NULL,
         .has_uprobes = session->tracer && capability_require(CAPABILITY_UPROBES, NULL),
@@ -93,23 +76,13 @@ static void turn_away(struct family *family, const char *reason)
     refuse(family, LOSS_UNREADABLE_PROCESS, reason, reason);
 }
 
-static uint32_t unheard_modules(const struct member *member)
-{
-    struct arena_header header;
-
-    if (!arena_read_header(member->target->seen.arena, &header, NULL) ||
-        header.module_count < member->files->len)
-        return 0;
-    return header.module_count - member->files->len;
-}
-
 static void tally_uncounted(struct family *family, const struct member *member)
 {
     struct session *session = family->session;
     g_autoptr(GError) error = NULL;
 
     tally_add(session->tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
-              unheard_modules(member));
+              member_unheard_modules(member));
     if (!session->request.in_bursts && !module_files_allow_exact(member->files, &error))
         tally_add(session->tally, LOSS_REFUSED, error->message, 1);
 }
@@ -120,7 +93,7 @@ static void retire_ended(struct family *family, bool heard_all)
     for (guint i = family->present->len; i-- > 0;) {
         struct member *member = family->present->pdata[i];
 
-        if (!member->target->ended || (!heard_all && unheard_modules(member)))
+        if (!member->target->ended || (!heard_all && member_unheard_modules(member)))
             continue;
         tally_uncounted(family, member);
         descriptor_close(&member->memory);
@@ -227,23 +200,6 @@ static uint32_t find_ancestor(const struct family *family, pid_t pid)
     return 0;
 }
 
-/* The descriptor stays with the address space, which is still the target's if it is afterwards. */
-static int open_memory(const struct family *family, const struct target *target)
-{
-    if (family->switching != SWITCH_ON || !target || target->ended)
-        return -1;
-    errno = EACCES;
-    g_auto(Descriptor) memory =
-        target->proc && target->proc->pages >= 0 ? proc_open_file(target->proc, "mem", O_RDWR) : -1;
-    int number = errno;
-    if (target->proc && proc_is_gone(target->proc))
-        return -1;
-    errno = number;
-    if (memory < 0)
-        switches_note_closed(family->session->switches);
-    return g_steal_fd(&memory);
-}
-
 static struct member *admit_process(struct family *family, const struct letter *letter)
 {
     const struct launch_message *message = &letter->message;
@@ -263,7 +219,7 @@ static struct member *admit_process(struct family *family, const struct letter *
 
     struct member *member = g_new(struct member, 1);
     *member = (struct member){.identity = message->identity, .target = add_target(family, letter)};
-    member->memory = open_memory(family, member->target);
+    member->memory = member_open_memory(&family->answering, member->target);
     member->files = member->target ? g_ptr_array_ref(member->target->seen.files) : g_ptr_array_new();
     for (guint i = 0; parent && i < MIN(message->index, parent->files->len); i++)
         g_ptr_array_add(member->files, parent->files->pdata[i]);
@@ -316,87 +272,18 @@ static struct member *admit_module(struct family *family, const struct letter *l
     return member;
 }
 
-static GArray *list_loaded(const struct member *member)
-{
-    GArray *placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
-
-    for (guint i = 0; i < member->files->len; i++) {
-        const struct module_file *file = member->files->pdata[i];
-        struct arena_module module = arena_read_module(member->target->seen.arena, i);
-
-        if (file && !module.unloaded)
-            g_array_append_vals(
-                placements, &(struct placement){file, module.control - image_module(file->image)->control},
-                1);
-    }
-    return placements;
-}
-
-static void stay_present(void *rendezvous)
-{
-    rendezvous_stay_present(rendezvous, presence());
-}
-
-static bool is_mapped(const struct placement *placement, const GArray *mappings)
-{
-    for (guint i = 0; i < mappings->len; i++) {
-        if (placement_is_at(placement, &g_array_index(mappings, struct mapping, i)))
-            return true;
-    }
-    return false;
-}
-
-/* False if there have been more changes since. */
-static bool set_switches(struct family *family, struct member *member, const GArray *placements,
-                         uint32_t changes)
-{
-    struct session *session = family->session;
-    struct switch_access access = {member->memory, member->target->seen.arena, changes, stay_present,
-                                   family->rendezvous};
-
-    if (family->switching == SWITCH_NOTHING || member->memory < 0 || !member->target->proc)
-        return true;
-    g_autoptr(GArray) mappings = proc_mappings(member->target->proc);
-    session_note_loaded(session, member->target, placements);
-    session_map_code(session, member->target, mappings);
-    for (guint i = 0; i < placements->len; i++) {
-        const struct placement *placement = &g_array_index(placements, struct placement, i);
-
-        if (is_mapped(placement, mappings) &&
-            switches_set(session->switches, &access, placement, family->switching == SWITCH_ON) ==
-                SWITCHES_OVERTAKEN)
-            return false;
-    }
-    return true;
-}
-
-/* False if it is to be tried again. */
-static bool place(struct family *family, struct member *member)
-{
-    if (!member->target || member->target->ended)
-        return true;
-    uint32_t changes = arena_read_changes(member->target->seen.arena);
-    g_autoptr(GArray) placements = list_loaded(member);
-
-    if (!set_switches(family, member, placements, changes))
-        return false;
-    session_place(family->session, member->target, placements);
-    if (!unheard_modules(member))
-        arena_acknowledge(member->target->seen.arena, member->changes = changes);
-    return true;
-}
-
 void family_switch_off(struct family *family)
 {
-    if (family->switching != SWITCH_ON)
+    if (family->answering.switching != SWITCH_ON)
         return;
-    rendezvous_withdraw(family->rendezvous);
-    family->switching = SWITCH_OFF;
+    rendezvous_withdraw(family->answering.rendezvous);
+    family->answering.switching = SWITCH_OFF;
     for (guint i = 0; i < family->present->len; i++) {
-        for (int attempt = 0; attempt < ATTEMPTS && !place(family, family->present->pdata[i]);)
+        for (int attempt = 0;
+             attempt < ATTEMPTS && !member_answer(&family->answering, family->present->pdata[i]);)
             attempt++;
     }
-    family->switching = SWITCH_NOTHING;
+    family->answering.switching = SWITCH_NOTHING;
 }
 
 static bool descends_from_collector(pid_t pid)
@@ -436,7 +323,7 @@ static void read_letter(struct family *family, const struct letter *letter)
     else
         refuse(family, loss_name_of_failure(message->failure), name, control_failure_text(message->failure));
     if (member)
-        place(family, member);
+        member_answer(&family->answering, member);
     if (member && message->event == LAUNCH_MODULE && family->session->request.transfers)
         switches_note_answer(family->session->switches, family->answered_at);
 }
@@ -495,7 +382,7 @@ bool family_update(struct family *family, bool polled)
         struct member *member = family->present->pdata[i];
 
         if (arena_read_changes(member->target->seen.arena) != member->changes)
-            place(family, member);
+            member_answer(&family->answering, member);
     }
     if (letters < LETTERS_AT_ONCE)
         family->answered_at = now;

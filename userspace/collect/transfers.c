@@ -58,9 +58,10 @@ static void take_pair(struct snapshot *snapshot, const struct transfer_pair *pai
 {
     struct ledger *ledger = snapshot->ledger;
     bool is_named = kept->target && kept->target == pair->target;
-    uint64_t repeats = MIN(pair->repeats, pair->count);
+    uint64_t count = pair->counts[0] + pair->counts[1];
+    uint64_t repeats = MIN(pair->counts[1], count);
 
-    if (!pair->count || (is_named && kept->row.count == pair->count && kept->row.repeats == repeats))
+    if (!count || (is_named && kept->row.count == count && kept->row.repeats == repeats))
         return;
     if (!is_named) {
         struct recording_transfer row = {0};
@@ -73,7 +74,7 @@ static void take_pair(struct snapshot *snapshot, const struct transfer_pair *pai
         row.id = kept->row.id ? kept->row.id : ++ledger->transfers;
         *kept = (struct kept_pair){row, is_named ? pair->target : 0};
     }
-    kept->row.count = pair->count;
+    kept->row.count = count;
     kept->row.repeats = repeats;
     recording_put_transfer(ledger->writer, &kept->row);
 }

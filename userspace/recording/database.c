@@ -9,6 +9,7 @@
 
 #define SQLITE_MAGIC "SQLite format 3"
 #define SQLITE_SMALLEST_PAGE 512
+#define SQLITE_LARGEST_PAGE 65536
 #define BUSY_TIMEOUT_MS 5000
 
 bool fail_damaged(GError **error, const char *how)
@@ -41,6 +42,17 @@ bool database_fail(sqlite3 *database, GError **error)
     }
 }
 
+/* It follows the magic words, and 1 stands for the largest. */
+static off_t read_page_size(int fd)
+{
+    guint16 field = 0;
+
+    if (pread(fd, &field, sizeof field, sizeof SQLITE_MAGIC) != sizeof field)
+        return SQLITE_SMALLEST_PAGE;
+    return GUINT16_FROM_BE(field) == 1 ? SQLITE_LARGEST_PAGE
+                                       : MAX(GUINT16_FROM_BE(field), SQLITE_SMALLEST_PAGE);
+}
+
 static bool check_start(int fd, GError **error)
 {
     struct stat status;
@@ -58,7 +70,7 @@ static bool check_start(int fd, GError **error)
         return fail(error, DBMBPF_ERROR_DAMAGED, "the file is empty; make a recording with dbmbpf record");
     if (memcmp(magic, SQLITE_MAGIC, (size_t)got) != 0)
         return fail_foreign(error);
-    return status.st_size % SQLITE_SMALLEST_PAGE == 0 || fail_damaged(error, "it ends within a page");
+    return status.st_size % read_page_size(fd) == 0 || fail_damaged(error, "it ends within a page");
 }
 
 /* SQLite would wait on a pipe, and takes an empty file for an empty database. */

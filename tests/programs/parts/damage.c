@@ -58,7 +58,7 @@ static void damage_targets(struct arena *arena)
     table->pair_count = -1UL;
     table->pairs[0].site = HUGE;
     table->pairs[1].module = table->pairs[2].set = UINT16_MAX;
-    table->pairs[3].target = table->pairs[3].repeats = -1UL;
+    table->pairs[3].target = table->pairs[3].counts[1] = -1UL;
 }
 
 static void damage_tables(const char *what, struct arena *arena)
