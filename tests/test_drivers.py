@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import CLANG, DRIVERS, PROGRAMS, error_of, record, run, spent, write
+from harness.commands import CLANG, DBMBPF, DRIVERS, PROGRAMS, error_of, record, run, spent, write
 
 CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
 WITH_DRIVERS = os.environ | {"CC": str(CC), "CXX": str(CXX)}
@@ -106,10 +106,15 @@ def test_source_on_standard_input_and_arguments_in_a_file():
     assert_counted("./app")
 
 
-@pytest.mark.parametrize("question", ["--version", "-dumpversion", "-dumpmachine", "-print-search-dirs"])
+@pytest.mark.parametrize("question", ["-dumpversion", "-dumpmachine", "-print-search-dirs"])
 def test_questions_get_clangs_answers(question):
     clang = Path(shutil.which(CLANG[".c"])).resolve()  # some answers name the folder that it was run from
     assert run(CC, question).stdout == run(clang, question).stdout
+
+
+def test_version_is_clangs_and_then_ours():
+    clangs = run(Path(shutil.which(CLANG[".c"])).resolve(), "--version").stdout
+    assert run(CC, "--version").stdout == clangs + run(DBMBPF, "--version").stdout.replace(" ", "-cc ")
 
 
 def test_compile_errors_are_passed_on():

@@ -6,6 +6,7 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 # One library per stage. Each uses only those before it.
 add_library(dbmbpf_base STATIC base/cursor.c base/error.c base/number.c base/text.c)
+target_sources(dbmbpf_base PRIVATE base/progress.c base/suggestion.c)
 target_include_directories(dbmbpf_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(dbmbpf_base PUBLIC PkgConfig::GLIB m)
 

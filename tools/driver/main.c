@@ -154,9 +154,38 @@ static int run_link(char **command, const Link *link)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-int main(int argc, char **argv)
+/* Build systems tell compilers apart by the first lines, so those stay clang's. */
+static int print_version(void)
 {
-    g_auto(GStrv) arguments = take_own_options(argv + (argc > 0));
+    g_autoptr(GError) error = NULL;
+    g_autofree char *clang = NULL;
+
+    if (!g_spawn_sync(NULL, (char *[]){DRIVER_COMPILER, "--version", NULL}, NULL, G_SPAWN_DEFAULT, NULL, NULL,
+                      &clang, NULL, NULL, &error))
+        die("%s; install clang-15", error->message);
+    printf("%s" DRIVER_NAME " " DBMBPF_VERSION "\n", clang);
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int print_help(void)
+{
+    puts("Usage: " DRIVER_NAME " [" MODE_OPTION "MODE] [CLANG-OPTION...] FILE...\n\n"
+         "Compile and link with clang 15, so that dbmbpf can count what the program executes.\n\n"
+         "Options:\n"
+         "  " MODE_OPTION BUILD_COUNT "  Give each function a counting twin (the default)\n"
+         "  " MODE_OPTION BUILD_BBV "    Let twins also count instructions, for exact basic block vectors\n"
+         "  " MODE_OPTION BUILD_NOTES "  Make no twins: a smaller program, which can only be sampled\n"
+         "  --help          Show this help; clang-15 --help lists the other options\n"
+         "  --version       Show the versions of clang and dbmbpf\n\n"
+         "Examples:\n"
+         "  dbmbpf-cc -O2 -g service.c -o service\n"
+         "  make CC=dbmbpf-cc CXX=dbmbpf-c++");
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int compile(char **words)
+{
+    g_auto(GStrv) arguments = take_own_options(words);
     g_autoptr(Link) link = link_plan(arguments);
     g_autofree char *pass = support_path("pass.so");
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -176,4 +205,13 @@ int main(int argc, char **argv)
         return run_link(command, link);
     execvp(command[0], command);
     die("cannot run %s: %s; install clang-15", command[0], g_strerror(errno));
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && g_str_equal(argv[1], "--version"))
+        return print_version();
+    if (argc == 2 && g_str_equal(argv[1], "--help"))
+        return print_help();
+    return compile(argv + (argc > 0));
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/pending.h"
 #include "analysis/targets.h"
+#include "base/progress.h"
 
 /*
  * In a sum, one set's counts can hide that another's were cut off in mid-flight. So sets are solved one by
@@ -143,6 +144,7 @@ static bool join_counts(struct join *join, GError **error)
     g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autofree struct work *work = g_new(struct work, 1);
     const GPtrArray *batches = join->scopes->batches.items;
+    g_auto(Progress) progress = progress_begin("adding up counts", batches->len);
 
     work->join = join;
     work->solves_apart = join->recording->counter_bytes <= MAX_BYTES_SOLVED_APART;
@@ -152,6 +154,7 @@ static bool join_counts(struct join *join, GError **error)
     for (guint i = 0; i < batches->len; i++) {
         if (!join_batch(work, batches->pdata[i], error))
             return false;
+        progress_step(&progress);
     }
     return true;
 }

@@ -1,5 +1,7 @@
 #include "analysis/kmeans.h"
 
+#include "base/progress.h"
+
 #include <math.h>
 
 #define TRIES 5
@@ -193,6 +195,7 @@ uint32_t kmeans_choose_k(const struct cloud *cloud, uint32_t max_k, GRand *rando
         projection_distance(&clusters->centres[0], &(struct projection){0}) + clusters->distortion;
     double noise = RESOLUTION * RESOLUTION * length + G_MINFLOAT;
     double best = scores[1] = score(clusters, cloud, noise), worst = best;
+    g_auto(Progress) progress = progress_begin("finding phases", most - 1);
 
     for (uint32_t tried = 2; tried <= most; tried++) {
         add_centre(clusters, cloud, random);
@@ -200,6 +203,7 @@ uint32_t kmeans_choose_k(const struct cloud *cloud, uint32_t max_k, GRand *rando
         scores[tried] = score(clusters, cloud, noise);
         best = MAX(best, scores[tried]);
         worst = MIN(worst, scores[tried]);
+        progress_step(&progress);
     }
     while (scores[k] < best - (1 - SCORE_SHARE) * (best - worst))
         k++;

@@ -1,4 +1,5 @@
 #include "analysis/sketch.h"
+#include "base/progress.h"
 
 #include <inttypes.h>
 
@@ -41,6 +42,7 @@ static bool add_lines(struct sketch *sketch, GError **error)
 {
     GError *failure = NULL;
     const struct bb_line *line;
+    g_auto(Progress) progress = progress_begin("reading intervals", 0);
 
     sketch->profile = g_hash_table_new_full(hash_id, NULL, NULL, g_free);
     while ((line = bb_reader_next(sketch->reader, &failure))) {
@@ -48,6 +50,7 @@ static bool add_lines(struct sketch *sketch, GError **error)
             g_prefix_error(error, "line %" PRIu64 ": ", line->number);
             return false;
         }
+        progress_step(&progress);
     }
     if (failure) {
         g_propagate_error(error, failure);

@@ -1,4 +1,5 @@
 #include "analysis/vectors_report.h"
+#include "base/progress.h"
 #include "commands/bbv_folder.h"
 #include "commands/commands.h"
 #include "commands/print.h"
@@ -6,8 +7,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct job {
     const struct recording *recording;
@@ -129,7 +130,8 @@ static bool write_all(struct job *job, const char *path, GError **error)
     job->folder = folder;
     job->file_of_thread = file_of_thread;
     name_files(job, files);
-    signal(SIGPIPE, SIG_IGN);
+    if (!folder && isatty(STDOUT_FILENO))
+        progress_mute();
     if (!write_vectors(job, error) ||
         (folder && !(write_map(job, error) && bbv_folder_commit(folder, error)))) {
         close_stream(job, NULL);

@@ -4,7 +4,7 @@
 
 #define EXIT_USAGE 2
 
-/* argv[0] is the command's name. The result is the exit status. */
+/* argv[0] is the command's name. The result is the exit status. Writes to a closed pipe fail with EPIPE. */
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_cti(int argc, char **argv);
@@ -30,6 +30,9 @@ GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **e
 
 /* Prints the error and returns the exit status for it: EXIT_USAGE or EXIT_FAILURE. */
 int command_fail(const GError *error);
+
+/* For a command that prints by itself. A reader that has closed its pipe is no failure. */
+bool command_flush(GError **error);
 
 /* Prints "dbmbpf: " and a line to standard error. Names in it cannot drive the terminal. */
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

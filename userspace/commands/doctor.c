@@ -1,7 +1,6 @@
 #include "collect/capability.h"
 #include "commands/commands.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -43,9 +42,7 @@ int command_doctor(int argc G_GNUC_UNUSED, char **argv)
     bool privileged = capability_require(CAPABILITY_PRIVILEGES, NULL);
     for (int id = 0; id < CAPABILITY_COUNT; id++)
         print_capability(&capabilities[id], privileged);
-    if (fflush(stdout) != 0)
-        fail_errno(&error, errno, "cannot write to standard output");
-    else
+    if (command_flush(&error))
         capability_require(CAPABILITY_FSGSBASE, &error);
     return error ? command_fail(error) : EXIT_SUCCESS;
 }

@@ -1,7 +1,8 @@
+#include "base/suggestion.h"
 #include "commands/commands.h"
 
-#include <errno.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,9 +29,9 @@ static void print_help(FILE *out)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
     fputs("\nOptions:\n"
-          "  -h, --help  Show this help; after a command, show that command's\n"
+          "  -h, --help  Show this help; 'dbmbpf help COMMAND' shows that of a command\n"
           "  --version   Show the version\n\n"
-          "Example:\n"
+          "Examples:\n"
           "  dbmbpf-cc -O2 -g service.c -o service\n"
           "  ./service &\n"
           "  sudo dbmbpf record -p $! -d 5\n"
@@ -38,19 +39,59 @@ static void print_help(FILE *out)
           out);
 }
 
-static int run_builtin(const char *word)
+static const struct command *find_command(const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(commands) + 4] = {"help", "--help", "--version"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(name, commands[i].name))
+            return &commands[i];
+        names[3 + i] = commands[i].name;
+    }
+
+    const char *meant = suggestion_for(name, names);
+    if (meant)
+        fail(error, DBMBPF_ERROR_USAGE, "'%s' is not a command; did you mean '%s'?", name, meant);
+    else
+        fail(error, DBMBPF_ERROR_USAGE, "'%s' is not a command", name);
+    return NULL;
+}
+
+static int run_command(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    const struct command *command = find_command(argv[0], &error);
+
+    return command ? command->run(argc, argv) : command_fail(error);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return g_strv_contains((const char *const[]){"help", "--help", "-h", NULL}, word);
+}
+
+static int run(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
 
-    if (g_str_equal(word, "--help") || g_str_equal(word, "-h") || g_str_equal(word, "help"))
+    if (asks_for_help(argv[0]) && argv[1] && !asks_for_help(argv[1]))
+        return run_command(2, (char *[]){argv[1], "--help", NULL});
+    if (asks_for_help(argv[0]))
         print_help(stdout);
-    else if (g_str_equal(word, "--version"))
+    else if (g_str_equal(argv[0], "--version"))
         puts("dbmbpf " DBMBPF_VERSION);
     else
-        fail(&error, DBMBPF_ERROR_USAGE, "'%s' is not a command", word);
-    if (fflush(stdout) != 0)
-        fail_errno(&error, errno, "cannot write to standard output");
-    return error ? command_fail(error) : EXIT_SUCCESS;
+        return run_command(argc, argv);
+    return command_flush(&error) ? EXIT_SUCCESS : command_fail(error);
+}
+
+static void do_nothing(int number G_GNUC_UNUSED) {}
+
+/* A recorded command would inherit SIG_IGN, but not a handler. */
+static void survive_closed_pipes(void)
+{
+    if (signal(SIGPIPE, do_nothing) == SIG_IGN)
+        signal(SIGPIPE, SIG_IGN);
 }
 
 /* GLib would turn the ellipsis in its help into a question mark, in the C locale. */
@@ -65,13 +106,10 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     g_set_print_handler(print_unconverted);
     g_set_prgname("dbmbpf");
+    survive_closed_pipes();
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (g_str_equal(argv[1], commands[i].name))
-            return commands[i].run(argc - 1, argv + 1);
-    }
-    return run_builtin(argv[1]);
+    return run(argc - 1, argv + 1);
 }

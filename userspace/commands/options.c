@@ -1,8 +1,33 @@
+#include "base/progress.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "commands/commands.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* GLib's message ends with the option as it was typed. */
+static void suggest_option(const struct command_syntax *syntax, GError *error)
+{
+    const char *dashes = strstr(error->message, " --");
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+
+    if (!g_error_matches(error, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION) || !dashes)
+        return;
+    g_ptr_array_add(names, "help");
+    for (const GOptionEntry *option = syntax->options; option && option->long_name; option++)
+        g_ptr_array_add(names, (char *)option->long_name);
+
+    g_autofree char *typed = g_strndup(dashes + 3, strcspn(dashes + 3, "="));
+    const char *meant = suggestion_for(typed, (const char *const *)names->pdata);
+    if (meant) {
+        g_autofree char *message = error->message;
+
+        error->message = g_strdup_printf("%s; did you mean --%s?", message, meant);
+    }
+}
 
 GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **error)
 {
@@ -16,9 +41,17 @@ GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **e
     g_option_context_set_strict_posix(context, syntax->takes_command);
     if (syntax->options)
         g_option_context_add_main_entries(context, syntax->options, NULL);
-    if (!g_option_context_parse_strv(context, &words, error))
+    if (!g_option_context_parse_strv(context, &words, error)) {
+        suggest_option(syntax, *error);
         return NULL;
+    }
     return g_strdupv(words + (g_strcmp0(words[1], "--") == 0 ? 2 : 1));
+}
+
+bool command_flush(GError **error)
+{
+    return fflush(stdout) == 0 || errno == EPIPE ||
+           fail_errno(error, errno, "cannot write to standard output");
 }
 
 int command_fail(const GError *error)
@@ -39,5 +72,6 @@ void command_say(const char *format, ...)
     va_end(arguments);
 
     g_autofree char *printable = text_printable(message);
+    status_line_erase();
     fprintf(stderr, "dbmbpf: %s\n", printable);
 }

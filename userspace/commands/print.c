@@ -1,9 +1,9 @@
 #include "commands/print.h"
 
+#include "base/progress.h"
 #include "commands/commands.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,7 +53,7 @@ bool print_text(const char *text, const char *output, const char *input, GError 
 
 static FILE *open_output(const char *output, const char *input, GError **error)
 {
-    signal(SIGPIPE, SIG_IGN);
+    status_line_erase();
     return output && !g_str_equal(output, "-") ? create(output, input, error) : stdout;
 }
 

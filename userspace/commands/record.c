@@ -1,6 +1,7 @@
 #include "collect/record.h"
 
 #include "base/number.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "layout/control.h"
@@ -9,11 +10,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define ERASE_LINE "\r\033[K"
 #define EXIT_SIGNAL_BASE 128
 #define MAX_EVERY 1000000000
 #define MIN_INTERVAL 100
@@ -233,26 +232,13 @@ static char *describe(const struct record_progress *progress)
                            progress->entries == 1 ? "entry" : "entries");
 }
 
-/* A job in the background keeps off the terminal. */
-static bool owns_terminal(void)
-{
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-
-    return isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
-           (foreground < 0 || foreground == getpgrp());
-}
-
 static void show_status_line(const struct record_progress *progress)
 {
-    if (!owns_terminal())
-        return;
     g_autofree char *counts = describe(progress);
     g_autofree char *line =
         g_strdup_printf("recording: %.1f s, %s (Ctrl-C stops)", (double)progress->elapsed_ns / 1e9, counts);
-    struct winsize window = {0};
 
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    fprintf(stderr, ERASE_LINE "%.*s", window.ws_col ? window.ws_col - 1 : -1, line);
+    status_line_show(line);
 }
 
 static void show_early_failure(const GError *error G_GNUC_UNUSED)
@@ -326,8 +312,7 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     if (options.scope != SCOPE_COMMAND) {
         options.show_progress = show_status_line;
         record_running(&options, &result, &error);
-        if (owns_terminal())
-            fputs(ERASE_LINE, stderr);
+        status_line_erase();
     } else {
         /* The terminal is the command's, so there is no status line. */
         options.show_early_failure = show_early_failure;

@@ -1,5 +1,6 @@
 #include "recording/load.h"
 
+#include "base/progress.h"
 #include "layout/region.h"
 #include "recording/database.h"
 #include "recording/sparse.h"
@@ -348,11 +349,13 @@ static void load_table(struct loader *loader, sqlite3 *database, enum table_id t
     g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED ORDER BY rowid", schema[table].name);
     g_autoptr(sqlite3_stmt) row = NULL;
     int result = sqlite3_prepare_v2(database, sql, -1, &row, NULL);
+    g_auto(Progress) progress = progress_begin("reading rows", 0);
 
     loader->row = row;
     while (row && !loader->failure && (result = sqlite3_step(row)) == SQLITE_ROW) {
         loader->column = 0;
         row_loaders[table](loader);
+        progress_step(&progress);
     }
     if (!loader->failure && result != SQLITE_DONE)
         database_fail(database, &loader->failure);

@@ -1,5 +1,6 @@
 #include "recording/pieces.h"
 
+#include "base/progress.h"
 #include "recording/database.h"
 
 struct known_thread {
@@ -17,6 +18,7 @@ struct piece_reader {
     GHashTable *sets;
     GHashTable *modules;
     struct stored_piece piece;
+    struct progress progress;
 };
 
 static void *find(GHashTable *table, int64_t id)
@@ -113,6 +115,7 @@ struct piece_reader *pieces_open(const struct recording *recording, enum piece_o
     g_autoptr(PieceReader) reader = g_new0(struct piece_reader, 1);
 
     reader->recording = recording;
+    reader->progress = progress_begin("reading intervals", (uint64_t)recording->last_piece);
     index_rows(reader);
     reader->database = database_open(recording->path, error);
     if (!reader->database || !check_same_recording(reader, error) || !survey(reader, error))
@@ -126,6 +129,7 @@ void pieces_close(struct piece_reader *reader)
 {
     if (!reader)
         return;
+    progress_end(&reader->progress);
     sqlite3_finalize(reader->numbers);
     sqlite3_finalize(reader->row);
     sqlite3_close_v2(reader->database);
@@ -180,9 +184,11 @@ struct stored_piece *pieces_next(struct piece_reader *reader, GError **error)
     while (reader->numbers && (result = sqlite3_step(reader->numbers)) == SQLITE_ROW) {
         if (!fetch(reader, sqlite3_column_int64(reader->numbers, 0), error))
             return NULL;
+        progress_step(&reader->progress);
         if (reader->piece.thread)
             return &reader->piece;
     }
+    progress_end(&reader->progress);
     if (result != SQLITE_DONE)
         database_fail(reader->database, error);
     /* Another step would start again. */
