@@ -20,6 +20,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(DBMBPF_SUPPORT_DIR ${PROJECT_BINARY_DIR}/lib/dbmbpf)
 configure_file(include/dbmbpf.h ${DBMBPF_SUPPORT_DIR}/include/dbmbpf.h COPYONLY)
+configure_file(include/zray.h ${DBMBPF_SUPPORT_DIR}/include/zray.h COPYONLY)
 
 add_compile_options(-Wall -Wextra -Werror)
 add_compile_definitions(_GNU_SOURCE)

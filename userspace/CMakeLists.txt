@@ -41,6 +41,10 @@ target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LI
 
 add_library(dbmbpf_output STATIC output/bb.c output/csv.c output/json.c output/output.c output/points.c output/table.c)
 target_sources(dbmbpf_output PRIVATE output/export.c)
+target_sources(dbmbpf_output PRIVATE output/callgrind.c output/perfetto.c output/pprof.c output/views.c
+  output/zray.c)
+add_subdirectory(output/proto)
+target_link_libraries(dbmbpf_output PRIVATE dbmbpf_proto PkgConfig::SQLITE ZLIB::ZLIB)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_executable(dbmbpf
@@ -49,5 +53,6 @@ add_executable(dbmbpf
   commands/report.c)
 target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)
 target_sources(dbmbpf PRIVATE commands/simpoint.c)
+target_sources(dbmbpf PRIVATE commands/views.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output)

@@ -3,6 +3,7 @@
 #include "analysis/vectors_report.h"
 #include "harness.h"
 #include "output/bb.h"
+#include "output/export.h"
 #include "output/output.h"
 
 static void report(const struct recording *recording, const char *by, unsigned format)
@@ -61,10 +62,21 @@ static void show_transfers(const struct recording *recording, const char *by, un
     harness_print(document, format);
 }
 
+static void make_export(const struct recording *recording, const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    g_autoptr(Document) remarks = document_new();
+    bool made = export_find(name)->make(&(struct export_job){recording, bytes, remarks}, &error);
+
+    g_assert(made == !error);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const groupings[] = {"region", "function",    "region,thread,process",
                                             "block",  "region,line", "op"};
+    static const char *const exports[] = {"callgrind", "perfetto", "pprof", "zray"};
     g_autoptr(GError) error = NULL;
 
     harness_file(data, size);
@@ -79,5 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (unsigned i = 0; recording && i < 2; i++)
         show_transfers(recording, i ? "function" : "region,site", i + (unsigned)recording->counter_bytes);
+    for (unsigned i = 0; recording && i < G_N_ELEMENTS(exports); i++)
+        make_export(recording, exports[i]);
     return 0;
 }

@@ -21,7 +21,9 @@ struct grouping {
     bool by[DIMENSION_COUNT];
     enum dimension order[DIMENSION_COUNT];
     size_t count;
-    bool of_transfers; /* rows also have the directions of branches, and targets */
+    bool of_transfers;    /* rows also have the directions of branches, and targets */
+    bool of_instructions; /* with function and line: a place is one instruction, whose address is its site */
+    bool of_chains;       /* with region: a scope is a region within one chain of others */
 };
 
 bool grouping_parse(const char *list, struct grouping *grouping, GError **error);

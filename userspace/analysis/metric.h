@@ -40,6 +40,21 @@ enum metric {
 const char *metric_name(enum metric metric);
 enum unit metric_unit(enum metric metric);
 
+static inline void metrics_add(uint64_t *sums, const uint64_t *metrics)
+{
+    for (int i = 0; i < METRIC_COUNT; i++)
+        sums[i] += metrics[i];
+}
+
+static inline bool metrics_any(const uint64_t *metrics)
+{
+    uint64_t any = 0;
+
+    for (int i = 0; i < METRIC_COUNT; i++)
+        any |= metrics[i];
+    return any != 0;
+}
+
 static inline bool metric_is_transfer(unsigned metric)
 {
     return metric >= METRIC_COND && metric <= METRIC_RETURN;

@@ -36,6 +36,10 @@ static struct place describe_place(const struct grouping *grouping, const struct
         place.has_switch = share->has_switch;
         place.key = KEY((uintptr_t)place.function, place.site);
     }
+    if (grouping->of_instructions && share) {
+        place.site = share->address;
+        place.key = KEY((uintptr_t)place.function, place.site);
+    }
     return place;
 }
 

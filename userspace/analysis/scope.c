@@ -90,20 +90,23 @@ static void find_spoiled(struct scopes *scopes)
     }
 }
 
-static struct scope *get_scope(struct scopes *scopes, uint64_t region, const struct thread *thread,
-                               const struct recording_process *process)
+static struct scope *get_scope(struct scopes *scopes, uint64_t region, const struct scope *outer,
+                               const struct thread *thread, const struct recording_process *process)
 {
     const bool *by = scopes->grouping->by;
 
+    outer = scopes->grouping->of_chains ? outer : NULL;
     thread = by[BY_THREAD] ? thread : NULL;
     process = by[BY_THREAD] || by[BY_PROCESS] ? process : NULL;
 
-    struct scope *scope = pool_get(&scopes->scopes, KEY(region, (uintptr_t)thread, (uintptr_t)process));
+    struct scope *scope =
+        pool_get(&scopes->scopes, KEY(region, (uintptr_t)thread, (uintptr_t)process, (uintptr_t)outer));
     if (!scope->sets) {
         scope->sets = g_ptr_array_new();
         scope->events = g_new0(uint64_t, scopes->recording->events->len);
         scope->region = region;
         scope->region_name = by[BY_REGION] ? name_region(scopes, region) : NULL;
+        scope->outer = outer;
         scope->thread = thread;
         scope->process = process;
     }
@@ -132,7 +135,7 @@ static struct batch *batch_of_process(struct scopes *scopes, const struct record
 
     if (by[BY_THREAD] || (by[BY_REGION] && !process->whole))
         return NULL;
-    return get_batch(scopes, get_scope(scopes, REGION_NONE, NULL, process), NULL, process);
+    return get_batch(scopes, get_scope(scopes, REGION_NONE, NULL, NULL, process), NULL, process);
 }
 
 struct batch *scopes_batch_of_ticks(struct scopes *scopes, const struct ticks *ticks)
@@ -180,12 +183,13 @@ static void add_set(struct scopes *scopes, const struct set *set)
 {
     bool by_region = scopes->grouping->by[BY_REGION];
     const struct recording_process *process = set->thread->process;
+    struct batch *outer = by_region && set->parent ? scopes->batch_of_set[set->parent->index] : NULL;
     struct scope *scope = NULL;
 
     if (set_is_counted(set))
-        scope = get_scope(scopes, by_region ? set->record.region : REGION_NONE, set->thread, process);
+        scope = get_scope(scopes, by_region ? set->record.region : REGION_NONE, outer ? outer->scope : NULL,
+                          set->thread, process);
 
-    struct batch *outer = by_region && set->parent ? scopes->batch_of_set[set->parent->index] : NULL;
     struct batch *batch = get_batch(scopes, scope, outer, process);
     scopes->batch_of_set[set->index] = batch;
     if (!scope)

@@ -20,6 +20,7 @@ struct scope {
     struct key key;
     uint64_t region; /* REGION_NONE stands for the whole process */
     const char *region_name;
+    const struct scope *outer; /* in a grouping of chains */
     const struct thread *thread;
     const struct recording_process *process;
     uint64_t *events; /* occurrences of each of the recording's */

@@ -42,7 +42,7 @@ static int try_writing_beside(const char *path, off_t size)
     return size ? posix_fallocate(file, 0, size) : 0;
 }
 
-static bool is_being_recorded(const char *path)
+bool is_being_recorded(const char *path)
 {
     g_auto(Descriptor) file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     struct flock lock = in_use;

@@ -16,6 +16,9 @@ const char *destination_create(struct destination *destination, GError **error);
 /* The recording that was there before becomes PATH.old. */
 bool destination_keep(struct destination *destination, GError **error);
 
+/* Whether a collector has it open. */
+bool is_being_recorded(const char *path);
+
 /* Checks that the file can be made, and removes one that an earlier run left. */
 bool ready_file_prepare(const char *path, GError **error);
 bool ready_file_create(const char *path, const struct invoker *owner, GError **error);

@@ -10,6 +10,7 @@ int command_report(int argc, char **argv);
 int command_cti(int argc, char **argv);
 int command_bbv(int argc, char **argv);
 int command_simpoint(int argc, char **argv);
+int command_views(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
@@ -36,3 +37,6 @@ bool command_flush(GError **error);
 
 /* Prints "dbmbpf: " and a line to standard error. Names in it cannot drive the terminal. */
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Gives a recording that was just finished its SQL views, if it is small. A failure is only mentioned. */
+void command_add_views(const char *path);

@@ -16,6 +16,7 @@ static const struct command {
     {"cti", command_cti, "Show branches, calls and returns by kind, and where the indirect ones went"},
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},
     {"simpoint", command_simpoint, "Find a run's phases, and the intervals to simulate"},
+    {"views", command_views, "Store SQL views of the counts in a recording that lacks them"},
     {"inspect", command_inspect, "Show the regions, functions and blocks of a program"},
     {"doctor", command_doctor, "Say what this machine supports, and how to get the rest"},
 };

@@ -318,5 +318,7 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
         options.show_early_failure = show_early_failure;
         record_command(&options, words.command, &result, &error);
     }
+    if (!error)
+        command_add_views(options.output);
     return conclude(options.output, &result, error);
 }

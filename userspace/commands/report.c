@@ -42,7 +42,8 @@ static bool run(char **argv, GError **error)
         .examples = "Examples:\n"
                     "  dbmbpf report\n"
                     "  dbmbpf report --by region,function --sort instructions -n 10\n"
-                    "  dbmbpf report run.data --by line --format csv -o lines.csv\n",
+                    "  dbmbpf report run.data --by line --format csv -o lines.csv\n"
+                    "  dbmbpf report --format pprof -o profile.pb.gz\n",
         .options = options,
     };
 

@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-/* printf would take most of the time of a large report. */
-static void append_integer(GString *text, uint64_t value)
+void append_integer(GString *text, uint64_t value)
 {
     uint64_t rest = value / 10;
 
@@ -57,8 +56,7 @@ static void append_cell(GString *text, struct cell cell)
     }
 }
 
-/* Line 0 is the header. */
-static void append_line(GString *text, const struct table *table, size_t line)
+void csv_append_line(GString *text, const struct table *table, size_t line, const char *ending)
 {
     bool first = true;
 
@@ -72,7 +70,7 @@ static void append_line(GString *text, const struct table *table, size_t line)
         append_cell(text, line ? table_cell(table, line - 1, column) : cell_text(column->name));
         first = false;
     }
-    g_string_append(text, "\r\n");
+    g_string_append(text, ending);
 }
 
 void write_csv(const struct document *document, struct sink *sink)
@@ -80,5 +78,5 @@ void write_csv(const struct document *document, struct sink *sink)
     const struct table *table = document->tables->pdata[0];
 
     for (size_t line = 0; line <= table->rows->len && sink_drain(sink); line++)
-        append_line(sink->text, table, line);
+        csv_append_line(sink->text, table, line, "\r\n");
 }

@@ -1,6 +1,10 @@
 #include "output/export.h"
 
 static const struct export_format formats[] = {
+    {"callgrind", export_callgrind, false},
+    {"pprof", export_pprof, true},
+    {"perfetto", export_perfetto, true},
+    {"zray", export_zray, false},
     {NULL, NULL, false},
 };
 
@@ -33,6 +37,8 @@ void export_add_notices(struct export_job *job, const struct join *join)
 {
     g_autoptr(Document) report = report_start(join);
 
+    g_free(job->remarks->title);
+    job->remarks->title = g_steal_pointer(&report->title);
     for (guint i = 0; i < report->notices->len; i++) {
         const struct notice *notice = &g_array_index(report->notices, struct notice, i);
 

@@ -23,5 +23,10 @@ char *export_names(void);
 
 /* Joins the recording by a list as --by takes it. */
 struct join *export_join(const struct export_job *job, const char *by, GError **error);
-/* Adds a report's notices to the remarks. */
+/* Adds a report's title and notices to the remarks. */
 void export_add_notices(struct export_job *job, const struct join *join);
+
+bool export_callgrind(struct export_job *job, GError **error);
+bool export_perfetto(struct export_job *job, GError **error);
+bool export_pprof(struct export_job *job, GError **error);
+bool export_zray(struct export_job *job, GError **error);

@@ -16,5 +16,10 @@ void write_table(const struct document *document, struct sink *sink);
 void write_csv(const struct document *document, struct sink *sink);
 void write_json(const struct document *document, struct sink *sink);
 
+/* Line 0 is the header. */
+void csv_append_line(GString *text, const struct table *table, size_t line, const char *ending);
+
+/* printf would take most of the time of a large report. */
+void append_integer(GString *text, uint64_t value);
 /* Six decimals at most, and no exponent. */
 void append_real(GString *text, double value);

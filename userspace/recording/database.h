@@ -1,4 +1,4 @@
-/* Opens a file that claims to be a recording. Private to this folder. */
+/* Opens a file that claims to be a recording. Private to this folder, and to what stores its views. */
 #pragma once
 
 #include "base/error.h"

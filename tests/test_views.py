@@ -1,0 +1,103 @@
+"""The SQL views, through the sqlite3 shell."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.commands import DBMBPF, ROOT, build, document, error_of, record, run, spent, write
+from harness.exports import record_example
+from harness.live import Puppet, wait_until
+
+PAGE = (ROOT / "docs/sql.md").read_text()
+
+
+def query(sql, path="dbmbpf.data"):
+    return json.loads(run("sqlite3", "-bail", "-json", path, sql).stdout or "[]")
+
+
+def assert_views_are_the_reports():
+    views = re.findall(r"^\| `by_(\w+)`", PAGE, re.MULTILINE)
+    assert len(views) == 5
+    for view in views:
+        rows = document("report", "--by", view.replace("_", ","))["rows"]
+        for row in rows:
+            row.update({"region": row["region"].replace("\x1b", "\\x1b")} if "region" in row else {})
+        assert query(f"SELECT * FROM by_{view}") == [pytest.approx(row, rel=0, abs=1e-3) for row in rows]
+    whole = document("report", "--by", "region,thread")
+    assert query("SELECT kind FROM notices") == [{"kind": notice["kind"]} for notice in whole["notices"]]
+    assert query("SELECT mode, exact, finished FROM recording") == [
+        {name: whole["recording"][name] for name in ("mode", "exact", "finished")}
+    ]
+
+
+@pytest.mark.parametrize("options", [[], ["--every", "2"]], ids=["exact", "every"])
+def test_views_are_there_after_record_and_can_be_stored_again(options):
+    record_example(options=options)
+    assert_views_are_the_reports()
+    run(DBMBPF, "views")
+    assert_views_are_the_reports()
+    assert [path.name for path in Path().glob("dbmbpf.data*")] == ["dbmbpf.data"]
+
+
+def test_views_answer_the_queries_of_the_manual():
+    record_example()
+    record_example()
+    examples = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
+    answers = [run("sqlite3", "-bail", "dbmbpf.data", input=sql).stdout for sql in examples]
+    starts = [
+        r"exact\|1\|1\|",
+        r"outer\|1\|",
+        r"outer\|spend\|",
+        r"inner\|2\|",
+        r"spend\|",
+        r".*spend.h:",
+        r".*\|0",
+    ]
+    for answer, start in zip(answers, starts, strict=True):
+        assert re.match(start, answer, re.DOTALL)
+        assert "\x1b" not in answer
+    assert query("SELECT indirect_call FROM by_region WHERE region = '=1+1,<script>'") == [
+        {"indirect_call": 1}
+    ]
+
+
+def test_views_of_a_large_recording_wait_to_be_asked_for():
+    source = write("large.c", 'void unused(void) { asm(".fill 9000000"); }\nint main(void) { return 0; }')
+    record(build(source))
+    assert "no such table" in error_of("sqlite3", "dbmbpf.data", "SELECT * FROM by_region")
+    run(DBMBPF, "views")
+    assert query("SELECT region FROM by_region") == [{"region": "(all)"}]
+
+
+def test_views_refuses_what_is_no_recording():
+    run("sqlite3", "other.db", "CREATE TABLE t (a)")
+    before = Path("other.db").read_bytes()
+    assert "not a dbmbpf recording" in error_of(DBMBPF, "views", "other.db")
+    assert Path("other.db").read_bytes() == before
+    assert "no such file" in error_of(DBMBPF, "views")
+    assert not Path("dbmbpf.data").exists()
+
+
+def test_views_wait_for_the_collector_to_end_or_die(processes):
+    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "--"])
+    puppet.ask("work", 2)
+    wait_until(lambda: Path("dbmbpf.data").exists() and spent() == {"work": 20}, puppet.process)
+    assert "still being recorded" in error_of(DBMBPF, "views")
+    puppet.process.kill()
+    puppet.process.wait()
+    assert "no such table" in error_of("sqlite3", "dbmbpf.data", "SELECT * FROM by_region")
+    run(DBMBPF, "views")
+    assert_views_are_the_reports()
+    assert query("SELECT finished, indirect_call FROM recording, by_region") == [
+        {"finished": 0, "indirect_call": 20}
+    ]
+
+
+def test_views_that_do_not_fit_leave_the_recording_as_it_was():
+    record_example()
+    before = spent()
+    assert "cannot store" in error_of("bash", "-c", 'trap "" XFSZ; ulimit -f 40; exec "$0" views', DBMBPF)
+    assert spent() == before
+    assert_views_are_the_reports()

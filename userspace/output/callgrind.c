@@ -1,0 +1,154 @@
+/* A flat profile with a line for each instruction. It has no calls, since their inclusive costs are not
+ * known. */
+#include "analysis/demangle.h"
+#include "base/text.h"
+#include "output/export.h"
+#include "output/sink.h"
+
+#include <inttypes.h>
+
+#define UNKNOWN_FILE "???"
+
+struct writer {
+    GString *text;
+    /* The numbers of the names given so far: */
+    GHashTable *modules;
+    GHashTable *files;
+    GHashTable *functions;
+    /* Of the last line: */
+    const struct function *function;
+    const char *file;
+};
+
+/* An event's name may have only letters and digits. */
+static void append_event(GString *text, enum metric metric)
+{
+    for (const char *next = metric_name(metric); *next; next++)
+        g_string_append_c(text, *next == '_' ? g_ascii_toupper(*++next) : *next);
+}
+
+static void append_costs(GString *text, const uint64_t *costs)
+{
+    int count = METRIC_COUNT;
+
+    while (count > 1 && costs[count - 1] == 0)
+        count--;
+    for (int i = 0; i < count; i++) {
+        g_string_append_c(text, ' ');
+        append_integer(text, costs[i]);
+    }
+    g_string_append_c(text, '\n');
+}
+
+static void append_line(GString *text, const char *lead, const char *value)
+{
+    g_string_append(text, lead);
+    text_append_printable(text, value, "");
+    g_string_append_c(text, '\n');
+}
+
+static void append_header(const struct export_job *job, const uint64_t *totals)
+{
+    GString *text = job->bytes;
+
+    g_string_append(text, "# callgrind format\nversion: 1\ncreator: dbmbpf\n");
+    append_line(text, "cmd: ", job->remarks->title);
+    for (guint i = 0; i < job->remarks->notices->len; i++)
+        append_line(text, "desc: Notice: ", g_array_index(job->remarks->notices, struct notice, i).text);
+    g_string_append(text, "positions: instr line\n");
+    for (int i = 0; i < METRIC_COUNT; i++) {
+        append_event(g_string_append(text, "event: "), i);
+        append_line(text, " : ", metric_name(i));
+    }
+    g_string_append(text, "events:");
+    for (int i = 0; i < METRIC_COUNT; i++)
+        append_event(g_string_append_c(text, ' '), i);
+    append_costs(g_string_append(text, "\nsummary:"), totals);
+}
+
+/* Every name has a number, or one that starts with a bracket would be taken for a number. */
+static void append_name(GString *text, const char *field, GHashTable *numbers, const void *key,
+                        const char *name)
+{
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
+
+    if (number) {
+        g_string_append_printf(text, "%s=(%u)\n", field, number);
+        return;
+    }
+    number = g_hash_table_size(numbers) + 1;
+    g_hash_table_insert(numbers, (void *)key, GUINT_TO_POINTER(number));
+    g_string_append_printf(text, "%s=(%u)", field, number);
+    append_line(text, " ", *name ? name : UNKNOWN_FILE);
+}
+
+static void switch_file(struct writer *writer, const char *field, const char *file)
+{
+    append_name(writer->text, field, writer->files, file, file ? file : UNKNOWN_FILE);
+    writer->file = file;
+}
+
+static void switch_function(struct writer *writer, const struct place *place)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+
+    demangle_append(name, place->function->name);
+    g_string_append_c(writer->text, '\n');
+    append_name(writer->text, "ob", writer->modules, place->module, place->module->path);
+    switch_file(writer, "fl", lines_find(place->module->lines, place->function->code.start).file);
+    append_name(writer->text, "fn", writer->functions, place->function, name->str);
+    writer->function = place->function;
+}
+
+static void append_row(struct writer *writer, const struct row *row)
+{
+    const struct place *place = row->place;
+
+    if (place->function != writer->function)
+        switch_function(writer, place);
+    if (place->source.file != writer->file)
+        switch_file(writer, "fi", place->source.file);
+    g_string_append_printf(writer->text, "0x%" PRIx64 " %u", place->site, place->source.line);
+    append_costs(writer->text, row->total);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct place *a = (*(struct row *const *)left)->place, *b = (*(struct row *const *)right)->place;
+
+    if (a->module != b->module)
+        return a->module->index < b->module->index ? -1 : 1;
+    return (a->site > b->site) - (a->site < b->site);
+}
+
+bool export_callgrind(struct export_job *job, GError **error)
+{
+    const struct grouping grouping = {.by = {[BY_FUNCTION] = true, [BY_LINE] = true},
+                                      .of_instructions = true};
+    g_autoptr(Join) join = join_new(job->recording, &grouping, error);
+
+    if (!join)
+        return false;
+
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    uint64_t totals[METRIC_COUNT] = {0};
+    for (guint i = 0; i < join->rows.items->len; i++) {
+        struct row *row = join->rows.items->pdata[i];
+
+        if (metrics_any(row->total)) {
+            g_ptr_array_add(rows, row);
+            metrics_add(totals, row->total);
+        }
+    }
+    g_ptr_array_sort(rows, compare_addresses);
+    export_add_notices(job, join);
+    append_header(job, totals);
+
+    g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    struct writer writer = {.text = job->bytes, .modules = modules, .files = files, .functions = functions};
+    for (guint i = 0; i < rows->len; i++)
+        append_row(&writer, rows->pdata[i]);
+    return true;
+}

@@ -1,0 +1,7 @@
+/* The SQL views of docs/sql.md: reports, stored in the recording that they are of. */
+#pragma once
+
+#include "base/error.h"
+
+/* Replaces them all, or none. No collector may be writing the recording. */
+bool views_store(const char *path, GError **error);
