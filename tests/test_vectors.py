@@ -77,7 +77,7 @@ class Export:
             assert last <= LENGTH + MAX_LATE
         assert "cut by instruction count" in self.said
         assert "cut by ticks" not in self.said
-        assert "did not end within" not in self.said
+        assert "instructions longer" not in self.said
 
 
 def phases(*flags):
@@ -124,7 +124,7 @@ def test_a_long_rep_instruction_is_reported():
     export = Export()
     export.assert_adds_up()
     assert 50_000 < lengths(export.files["thread-1.bb"])[0] < 50_000 + MAX_LATE
-    assert "did not end within 1000 instructions after that: 1," in export.said
+    assert "or over 1000 instructions longer: 1," in export.said
 
 
 def test_the_same_run_gives_the_same_bytes():
