@@ -191,7 +191,7 @@ def test_binary_formats_go_to_a_pipe_but_not_to_a_terminal(name):
 def test_the_manual_has_every_member_of_the_json():
     record_example()
     whole = document("report")
-    page = (ROOT / "docs/exports.md").read_text().partition("## JSON")[2]
+    page = (ROOT / "docs/exports.md").read_text().partition("## JSON")[2].partition("## Cost")[0]
     assert list(whole) == ["recording", "rows", "notices"]
     listed = {name for cell in re.findall(r"^\| (`.*?) \|", page, re.MULTILINE) for name in cell.split(", ")}
     assert listed == {f"`{name}`" for name in [*whole, *whole["recording"]]}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import machine
 from harness.commands import DBMBPF, ROOT, build, document, error_of, record, run, spent, write
 from harness.exports import record_example
 from harness.live import Puppet, wait_until
@@ -101,3 +102,12 @@ def test_views_that_do_not_fit_leave_the_recording_as_it_was():
     assert "cannot store" in error_of("bash", "-c", 'trap "" XFSZ; ulimit -f 40; exec "$0" views', DBMBPF)
     assert spent() == before
     assert_views_are_the_reports()
+
+
+@pytest.mark.privileged
+@pytest.mark.usefixtures("public_dbmbpf")
+def test_views_are_stored_under_sudo(monkeypatch):
+    monkeypatch.setenv("SUDO_UID", str(machine.NOBODY))
+    record_example()
+    assert {path.stat().st_uid for path in Path().glob("dbmbpf.data*")} == {machine.NOBODY}
+    assert query("SELECT indirect_call FROM by_region WHERE region = 'inner'") == [{"indirect_call": 50000}]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import GCC, ROOT, build, column, parse_csv, record, report, run
+from harness.commands import BIN, DBMBPF, GCC, ROOT, build, column, error_of, parse_csv, record, report, run
 from harness.exports import export, record_example
 
 HEADER = (
@@ -58,3 +58,8 @@ def test_zray_columns_are_what_the_manual_says():
     executions = sum(column("executions", "region,block").values())
     assert sum(int(row["ZRay Counters Incremented"]) for row in blocks) == executions
     assert {"'=1+1,<script>", "two\nfn=lines", "\\x1b[31mred", "bad\\xff"} < {r["Group ID"] for r in regions}
+
+
+def test_zray_refuses_more_rows_than_memory_would_hold():
+    run(BIN.parent / "tests/unit/large_recording", "dbmbpf.data", 10000, 1000, "exact")
+    assert "8 MiB of counters" in error_of(DBMBPF, "report", "--format", "zray")

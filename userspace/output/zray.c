@@ -3,6 +3,8 @@
 #include "output/sink.h"
 
 #define NOT_MEASURED "NA"
+/* A byte of counters makes about a row, which takes a kilobyte of memory. */
+#define MAX_COUNTER_BYTES (8U << 20)
 #define MEBIBYTE 0x1p20
 
 struct numbering {
@@ -185,6 +187,13 @@ static void append_table(GString *text, const struct join *regions, const struct
 
 bool export_zray(struct export_job *job, GError **error)
 {
+    if (job->recording->counter_bytes > MAX_COUNTER_BYTES)
+        return fail(
+            error, DBMBPF_ERROR_LIMIT,
+            "%s has more than %u MiB of counters, too many for a row for each block of each thread; use "
+            "--format csv with --by region,thread or --by region,block",
+            job->recording->path, MAX_COUNTER_BYTES >> 20);
+
     g_autoptr(Join) regions = export_join(job, "region,thread", error);
     g_autoptr(Join) blocks = regions ? export_join(job, "region,thread,block", error) : NULL;
 
