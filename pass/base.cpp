@@ -105,10 +105,7 @@ public:
     void placeLoads();
 
 private:
-    bool loses(const Step &step) const
-    {
-        return changesAll(*step.instruction) || (definedBy(*step.instruction, instructions) & base);
-    }
+    bool loses(const Step &step) const { return changedBy(*step.instruction, instructions) & base; }
     void set(Registers &registers, bool hasBase) const
     {
         registers = (registers & ~base) | (hasBase ? base : 0);
@@ -191,6 +188,11 @@ void Planner::placeLoads()
 }
 
 } // namespace
+
+Registers changedBy(const MachineInstr &instruction, const InstructionSet &instructions)
+{
+    return changesAll(instruction) ? ~0U : definedBy(instruction, instructions);
+}
 
 void planCounterBases(Graph &graph, const InstructionSet &instructions, const MachineLoopInfo &loops,
                       const MachineBlockFrequencyInfo &frequencies)

@@ -14,4 +14,7 @@ namespace dbmbpf
 void planCounterBases(Graph &graph, const InstructionSet &instructions, const llvm::MachineLoopInfo &loops,
                       const llvm::MachineBlockFrequencyInfo &frequencies);
 
+// Those in which dbmbpf's own values would not survive it.
+Registers changedBy(const llvm::MachineInstr &instruction, const InstructionSet &instructions);
+
 } // namespace dbmbpf

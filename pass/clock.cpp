@@ -64,13 +64,14 @@ std::vector<int> findAhead(const Tree &tree)
     return ahead;
 }
 
-void askDriverToCharge(Block &uncertain)
+MCSymbol *askDriverToCharge(Block &uncertain)
 {
     auto step = find_if(reverse(uncertain.steps),
                         [](const Step &other) { return !other.instruction->isMetaInstruction(); });
     Site site{NOTE_SITE_CHARGE, static_cast<unsigned>(&*step - uncertain.steps.data())};
     site.patch = uncertain.parent->getParent()->getContext().createTempSymbol();
     uncertain.sites.push_back(site);
+    return site.patch;
 }
 
 } // namespace
@@ -85,7 +86,7 @@ void planCharges(Graph &graph)
         if (charge != 0 || block.followsUncertain)
             block.charge = charge;
         if (block.followsUncertain)
-            askDriverToCharge(graph.blocks[index - 1]);
+            block.chargeEnd = askDriverToCharge(graph.blocks[index - 1]);
         for (Edge &edge : block.edges) {
             auto [from, to] = endsOf(edge, index);
             edge.charge = ahead[from] - ahead[to];

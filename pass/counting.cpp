@@ -16,19 +16,22 @@ unsigned Counting::laneOf(unsigned slot) const
     return graph.slotCount + slot % CLOCK_LANES;
 }
 
-uint64_t Counting::placeBefore(const Block &block, int ahead) const
+void Counting::checkBefore(Charge &charge, const Block &block, int ahead, bool mayCross) const
 {
-    return bit_cast<uint64_t>(
-        clock_place{graph.slotCount, static_cast<uint64_t>(&block - graph.blocks.data()), ahead});
+    unsigned index = graph.indexOf(block);
+    charge.traced = traced && mayCross ? traced->blocks[index].afterHook : nullptr;
+    charge.place = bit_cast<uint64_t>(clock_place{graph.slotCount, charge.traced != nullptr, index, ahead});
 }
 
-void Counting::add(unsigned slot, int amount, int instructions, Optional<uint64_t> place)
+void Counting::add(unsigned slot, int amount, int instructions, const Block *next)
 {
+    Charge charge{graph.slotCount, laneOf(slot), instructions, None};
+    if (next && instructions > 0)
+        checkBefore(charge, *next, next->ahead, true);
     if (instructions == 0)
         emitter.add(body.at, counter(slot), amount);
     else
-        emitter.addAndCharge(body.at, body, counter(slot), amount,
-                             {graph.slotCount, laneOf(slot), instructions, instructions > 0 ? place : None});
+        emitter.addAndCharge(body.at, body, counter(slot), amount, charge);
 }
 
 // The charge comes first, so that an interval always ends on the way into a block.
@@ -43,30 +46,30 @@ void Counting::countBlock(const Block &block)
     int instructions = *block.charge * static_cast<int>(block.rounds);
     Charge charge{graph.slotCount, laneOf(block.slot), instructions, None, true};
     if (block.followsUncertain) {
-        charge.numberEnd = (&block - 1)->sites.back().patch;
+        charge.numberEnd = block.chargeEnd;
         charge.instructions += CLOCK_UNFINISHED_BIAS;
     }
     if (instructions > 0 || block.followsUncertain)
-        charge.place = placeBefore(block, block.ahead - instructions);
+        checkBefore(charge, block, block.ahead - instructions,
+                    block.counterStep == 0 && !block.followsUncertain);
     emitter.addAndCharge(body.at, body, counter(block.slot), amount, charge);
 }
 
 void Counting::countEdge(const Edge &edge)
 {
-    const Block &target = graph.blocks[edge.target];
-    add(edge.slot, 1, edge.charge, placeBefore(target, target.ahead));
+    add(edge.slot, 1, edge.charge, &graph.blocks[edge.target]);
 }
 
 void Counting::countCrossing(const Block &block, int change)
 {
     const Edge &edge = *find_if(block.edges, [](const Edge &other) { return other.kind == NOTE_EDGE_CROSS; });
-    add(edge.slot, change, change * edge.charge, None);
+    add(edge.slot, change, change * edge.charge, nullptr);
 }
 
 void Counting::takeBackRounds(const Block &block, unsigned rounds)
 {
     int amount = -static_cast<int>(rounds);
-    add(block.slot, amount, amount * block.charge.value_or(0), None);
+    add(block.slot, amount, amount * block.charge.value_or(0), nullptr);
 }
 
 // Each element is an instruction. The next block checks the lane.

@@ -9,8 +9,9 @@ namespace dbmbpf
 class Counting
 {
 public:
-    Counting(const Graph &graph, Emitter &emitter, TwinBody &body)
-        : graph(graph), emitter(emitter), body(body)
+    // `traced` is for a twin that has a third body.
+    Counting(const Graph &graph, const Graph *traced, Emitter &emitter, TwinBody &body)
+        : graph(graph), traced(traced), emitter(emitter), body(body)
     {
     }
 
@@ -26,11 +27,13 @@ public:
 private:
     Counter counter(unsigned slot) const { return {graph.slots, slot}; }
     unsigned laneOf(unsigned slot) const;
-    uint64_t placeBefore(const Block &block, int ahead) const;
-    void add(unsigned slot, int amount, int instructions, llvm::Optional<uint64_t> place);
+    void checkBefore(Charge &charge, const Block &block, int ahead, bool mayCross) const;
+    // The lane is checked only if it is known which block is `next`.
+    void add(unsigned slot, int amount, int instructions, const Block *next);
     void countRepeats(const Block &block, const Site &site, bool takesBack);
 
     const Graph &graph;
+    const Graph *traced;
     Emitter &emitter;
     TwinBody &body;
 };

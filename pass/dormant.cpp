@@ -74,11 +74,13 @@ void DormantEditor::labelSteps(Block &block)
 {
     at.label(block.start);
     Site *site = block.sites.begin();
-    for (unsigned step = 0; step < block.steps.size(); step++, ++at.before) {
+    for (unsigned step = 0; step <= block.steps.size(); step++) {
         for (; site != block.sites.end() && site->step == step; site++) {
             site->label = block.parent->getParent()->getContext().createTempSymbol();
             at.label(site->label);
         }
+        if (step < block.steps.size())
+            ++at.before;
     }
     at.label(block.end);
 }

@@ -311,7 +311,7 @@ void Builder::resolveTargets()
             block.isTranslatedTarget = translatedTargets.contains(block.parent);
             block.edges.push_back({NOTE_EDGE_RESUME});
         }
-        for (MCSymbol **symbol : {&block.start, &block.end, &block.twinStart})
+        for (MCSymbol **symbol : {&block.start, &block.end, &block.twinStart, &block.afterHook})
             *symbol = context.createTempSymbol();
         if (block.hook != Hook::None) {
             for (MCSymbol **symbol : {&block.dormantResume, &block.twinResume, &block.unsure})

@@ -39,6 +39,7 @@ struct Site {
     // In the twin; see layout/note.h.
     llvm::MCSymbol *patch = nullptr;
     llvm::MCSymbol *caller = nullptr;
+    unsigned captured = 0;
 };
 
 // dbmbpf's own code before a block. At each of these, control may cross to the other body.
@@ -97,14 +98,20 @@ struct Block {
     // See clock.h.
     unsigned size = 0; // in instructions, but 0 if that is not certain
     bool followsUncertain = false;
+    llvm::MCSymbol *chargeEnd = nullptr; // see NOTE_SITE_CHARGE
     llvm::Optional<int> charge;
     int ahead = 0;
     Registers basesAtStart = 0;
     Registers basesAtEnd = 0;
 
+    // See trace_plan.h.
+    bool isAbsolute = false;
+    llvm::SmallVector<Record, 0> records;
+
     llvm::MCSymbol *start = nullptr;
     llvm::MCSymbol *end = nullptr;
     llvm::MCSymbol *twinStart = nullptr;
+    llvm::MCSymbol *afterHook = nullptr; // where a twin and a third body meet
     // With a hook: where each body goes on after it, and where the dormant body's gate jumps to.
     llvm::MCSymbol *dormantResume = nullptr;
     llvm::MCSymbol *twinResume = nullptr;
@@ -127,6 +134,10 @@ struct Graph {
     unsigned slotCount = 0;
     llvm::MCSymbol *slots = nullptr;
     bool hasClock = false;
+    bool writesRecords = false;          // it is for a third body
+    llvm::MCSymbol *thirdBody = nullptr; // if there is one
+
+    unsigned indexOf(const Block &block) const { return &block - blocks.data(); }
 };
 
 struct GraphInputs {

@@ -7,6 +7,7 @@
 #include "placement.h"
 #include "refusal.h"
 #include "sites.h"
+#include "trace_plan.h"
 #include "unrolling.h"
 
 #include <llvm/CodeGen/AsmPrinter.h>
@@ -125,10 +126,11 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
     LoopChecks checks =
         findLoopChecks(function, {instructions, *calls, liveness, getAnalysis<MachineLoopInfo>(),
                                   getAnalysis<MachineDominatorTree>(), frequencies});
+    StringRef build = buildOf(function.getFunction());
     Events events = findEvents(function, liveness, instructions);
     note.graph =
         buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies,
-                              buildOf(function.getFunction()) == BUILD_BBV && note.refusal == NOTE_COUNTED});
+                              (build == BUILD_BBV || build == BUILD_TRACE) && note.refusal == NOTE_COUNTED});
     raiseFlags(note.graph);
 
     Twins twins;
@@ -139,6 +141,8 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
         if (note.graph.hasClock)
             planCharges(note.graph);
         planCounterBases(note.graph, instructions, getAnalysis<MachineLoopInfo>(), frequencies);
+        if (build == BUILD_TRACE)
+            planRecords(note.graph, instructions, getAnalysis<MachineLoopInfo>());
         twins = writeTwin(function, note.graph, target, *calls, *printer, note.labelTables);
     }
     editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);

@@ -104,7 +104,8 @@ void NotePrinter::printDescription()
 {
     out.emitInt8(LAYOUT_VERSION);
     out.emitInt8((note.hasFramePointer ? NOTE_FUNCTION_FRAME_POINTER : 0) |
-                 (note.graph.hasClock ? NOTE_FUNCTION_CLOCK : 0));
+                 (note.graph.hasClock ? NOTE_FUNCTION_CLOCK : 0) |
+                 (note.graph.thirdBody ? NOTE_FUNCTION_TRACE : 0));
     out.emitInt8(note.refusal);
     out.emitInt8(0);
     printAddress(note.codeStart);
@@ -116,6 +117,8 @@ void NotePrinter::printDescription()
         printDistance(note.twinStart, note.twinEnd);
     else
         printNumber(0);
+    if (note.graph.thirdBody)
+        printDistance(note.twinStart, note.graph.thirdBody);
     printString(note.symbol->getName());
     printRegions();
 
@@ -167,6 +170,8 @@ void NotePrinter::printBlock(size_t index)
         printNumber(site.kind);
         out.emitULEB128Value(MCBinaryExpr::createAdd(distance(block.start, site.label),
                                                      MCConstantExpr::create(site.skew, context), context));
+        if (site.kind == NOTE_SITE_CAPTURE)
+            printNumber(site.captured);
         if (site.patch)
             printDistance(block.twinStart, site.patch);
         if (site.caller)

@@ -19,6 +19,16 @@ namespace dbmbpf
 // A set of the few registers, the flags among them, that dbmbpf's own code may want to use.
 using Registers = uint32_t;
 
+// A set of the registers that addresses are made of, in the numbering of layout/trace.h.
+using AddressRegisters = uint32_t;
+
+struct AddressFlow {
+    AddressRegisters needs = 0;   // for the instruction's own addresses
+    AddressRegisters sources = 0; // if a trace's reader knows these,
+    AddressRegisters derives = 0; // it knows these afterwards
+    AddressRegisters destroys = 0;
+};
+
 class InstructionSet
 {
 public:
@@ -55,6 +65,18 @@ public:
     virtual bool fetchesPointer(const llvm::MachineInstr &instruction) const = 0;
     // The displacement in the address that an instruction loads from.
     virtual llvm::MachineOperand &displacement(llvm::MachineInstr &load) const = 0;
+
+    virtual AddressFlow addressFlow(const llvm::MachineInstr &instruction) const = 0;
+    // Those that are live on the way in.
+    virtual AddressRegisters addressRegistersAt(const llvm::MachineBasicBlock &block) const = 0;
+    virtual AddressRegisters lengthArguments() const = 0;
+    virtual AddressRegisters repeatCount() const = 0;
+};
+
+// What the innermost of dbmbpf's sequences keeps on the stack.
+struct Saved {
+    Registers registers = 0;
+    int skipped = 0; // bytes, before those
 };
 
 // Where dbmbpf's own code goes, and what it must leave as it is.
@@ -64,6 +86,7 @@ struct Cursor {
     Registers live = 0;
     Registers bases = 0; // those of the live ones that hold the counters' address
     Frame frame;
+    Saved saved;
     llvm::DebugLoc location;
     llvm::MachineInstr::MIFlag flags = llvm::MachineInstr::NoFlags;
 
@@ -95,6 +118,29 @@ struct Charge {
     llvm::Optional<uint64_t> place; // a clock_place; without one the lane is not checked
     bool isFirst = false;           // before the counter changes
     llvm::MCSymbol *numberEnd = nullptr;
+    llvm::MCSymbol *traced = nullptr; // where to go on if the runtime says to trace
+};
+
+// See layout/trace.h.
+struct Capture {
+    unsigned step; // before this one, or at the block's end
+    unsigned reg;
+    const llvm::MachineOperand *callee = nullptr;
+};
+
+struct Record {
+    unsigned step = 0;
+    unsigned number = 0;
+    uint8_t tag = 0;
+    Registers holders = 0; // if it has captures at later steps, those that are free until the last
+    llvm::SmallVector<Capture, 2> captures;
+};
+
+struct RecordPlace {
+    const Record &record;
+    llvm::MCSymbol *firstTwin;
+    llvm::MCSymbol *untraced; // where to go on if the thread is not to trace; null in mid-block
+    const llvm::MachineInstr *next;
 };
 
 enum class Change {
@@ -117,9 +163,10 @@ struct RuntimeArgument {
     llvm::MCSymbol *slots = nullptr;
 };
 
+// Null for a transfer without a switch.
 struct SwitchLabels {
-    llvm::MCSymbol *patch;
-    llvm::MCSymbol *caller;
+    llvm::MCSymbol *patch = nullptr;
+    llvm::MCSymbol *caller = nullptr;
 };
 
 // About the last runtime call's answer.
@@ -163,6 +210,11 @@ public:
                                 SwitchLabels labels) = 0;
     virtual void printTwinDistance(llvm::MCStreamer &out, llvm::MCSymbol *dormant, llvm::MCSymbol *twin,
                                    llvm::Align alignment) = 0;
+
+    virtual void crossIfTracing(Cursor &at, TwinServices &twin, llvm::MCSymbol *traced) = 0;
+    // Writes the captures at its own step too. Returns the register that holds it for any others.
+    virtual Registers startRecord(Cursor &at, TwinServices &twin, const RecordPlace &place) = 0;
+    virtual void capture(Cursor &at, const Record &record, const Capture &capture, Registers holder) = 0;
 };
 
 // One function's view of the target.

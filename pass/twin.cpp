@@ -4,6 +4,7 @@
 #include "counting.h"
 #include "dispatch.h"
 #include "labels.h"
+#include "tracing.h"
 
 #include <llvm/CodeGen/MachineFrameInfo.h>
 #include <llvm/CodeGen/MachineFunction.h>
@@ -21,17 +22,29 @@ namespace dbmbpf
 namespace
 {
 
+// What a twin and a third body are both written from.
+struct Shared {
+    MachineFunction &function;
+    const Target &target;
+    const CallFacts &calls;
+    Printer &printer;
+    std::vector<MachineJumpTableEntry> originalTables;
+};
+
 class TwinWriter : TwinBody
 {
 public:
-    TwinWriter(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls,
-               Printer &printer, std::vector<LabelTable> &labelTables)
-        : TwinBody(function, printer), context(function.getContext()), graph(graph), emitter(*target.emitter),
-          instructions(*target.instructions), calls(calls), labelTables(labelTables),
-          counting(graph, emitter, *this)
+    // See Tracing for `other`.
+    TwinWriter(const Shared &shared, const Graph &graph, const Graph *other)
+        : TwinBody(shared.function, shared.printer), context(function.getContext()), graph(graph),
+          emitter(*shared.target.emitter), instructions(*shared.target.instructions), calls(shared.calls),
+          originalTables(shared.originalTables),
+          counting(graph, graph.writesRecords ? nullptr : other, emitter, *this),
+          tracing(graph, other, emitter, *this)
     {
     }
-    Twins run();
+    // `frame` is the unwind information at the end of the code so far, and is kept so.
+    Twins run(Frame &frame, std::vector<LabelTable> &allLabelTables);
 
 private:
     void writeHeader();
@@ -54,24 +67,26 @@ private:
     Emitter &emitter;
     const InstructionSet &instructions;
     const CallFacts &calls;
-    std::vector<LabelTable> &labelTables;
+    const std::vector<MachineJumpTableEntry> &originalTables;
 
     Twins twins;
     Counting counting;
+    Tracing tracing;
     DenseMap<MCSymbol *, MCSymbol *> invokeLabels;
-    std::vector<MachineJumpTableEntry> originalTables;
+    std::vector<LabelTable> labelTables;
 };
 
-Twins TwinWriter::run()
+Twins TwinWriter::run(Frame &frame, std::vector<LabelTable> &allLabelTables)
 {
-    for (MachineBasicBlock &original : function) {
-        MachineBasicBlock *twin = twins[&original] = function.CreateMachineBasicBlock();
-        twin->setAlignment(original.getAlignment(), original.getMaxBytesForAlignment());
+    for (const Block &block : graph.blocks) {
+        if (!block.opensParent)
+            continue;
+        MachineBasicBlock *twin = twins[block.parent] = function.CreateMachineBasicBlock();
+        twin->setAlignment(block.parent->getAlignment(), block.parent->getMaxBytesForAlignment());
     }
-    if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
-        originalTables = tables->getJumpTables();
-
-    writeHeader();
+    at.frame = frame;
+    if (!graph.writesRecords)
+        writeHeader();
     for (const Block &block : graph.blocks)
         writeBlock(block);
     writeStubs();
@@ -80,9 +95,8 @@ Twins TwinWriter::run()
         for (const MachineBasicBlock *target : labelTargets(*table.original, function))
             table.entries.push_back(target ? twins.lookup(target)->getSymbol() : nullptr);
     }
-
-    function.setBBSectionsType(BasicBlockSection::Preset);
-    function.assignBeginEndSections();
+    append_range(allLabelTables, labelTables);
+    frame = at.frame;
     return std::move(twins);
 }
 
@@ -94,7 +108,6 @@ void TwinWriter::writeHeader()
     at.block->getSymbol();
 
     // LLVM starts a section as if the prologue had run.
-    at.frame = Frame::atEntry(function);
     const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
     auto forget = [&](MCRegister reg) {
         at.directive(MCCFIInstruction::createRestore(nullptr, registers.getDwarfRegNum(reg, true)));
@@ -131,9 +144,12 @@ void TwinWriter::writeBlock(const Block &block)
     setLive(block.live, block.basesAtStart);
     at.location = block.location();
     writeHook(block);
+    tracing.startBlock(block);
 
-    if (block.steps.empty())
+    if (block.steps.empty()) {
+        tracing.beforeStep(block, 0);
         counting.countBlock(block);
+    }
     MCSymbol *afterLoop = block.rounds > 1 ? context.createTempSymbol() : nullptr;
     for (unsigned round = 1; round < block.rounds; round++)
         writeEarlyRound(block, round, afterLoop);
@@ -141,6 +157,10 @@ void TwinWriter::writeBlock(const Block &block)
         writeStep(block, step, block.rounds == 1);
     if (afterLoop)
         at.label(afterLoop);
+    if (!block.steps.empty()) {
+        setLive(block.liveAfter, block.basesAtEnd);
+        tracing.beforeStep(block, block.steps.size());
+    }
 
     for (const Edge &edge : block.edges) {
         if (edge.kind == NOTE_EDGE_FALL && edge.counted) {
@@ -171,7 +191,8 @@ void TwinWriter::writeHook(const Block &block)
     case Hook::None:
         return;
     case Hook::Entry:
-        at.label(directEntry(function.getFunction()));
+        if (!graph.writesRecords)
+            at.label(directEntry(function.getFunction()));
         break;
     case Hook::LoopCheck:
         writeLoopCheck(block);
@@ -200,9 +221,12 @@ void TwinWriter::writeLoopCheck(const Block &block)
             setLive(block.live, block.basesAtStart);
             emitter.loadCounterBases(at, block.basesAtStart, graph.slots);
             counting.countCrossing(block, change);
+            if (change > 0)
+                tracing.afterCrossingIn(block);
             emitter.jump(at, When::Always, other);
         };
-        cross(block.unsure, When::Dormant, block.dormantResume, 1, block.twinResume);
+        if (!graph.writesRecords)
+            cross(block.unsure, When::Dormant, block.dormantResume, 1, block.twinResume);
         cross(unsure, When::Counting, block.twinResume, -1, block.dormantResume);
     });
 }
@@ -216,6 +240,9 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
         at.flags =
             original.getFlag(MachineInstr::FrameSetup) ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
     }
+    // A crossing at the block's start brings its bases along.
+    at.live |= step == 0 ? block.basesAtStart : 0;
+    at.live |= tracing.beforeStep(block, step);
     emitter.loadCounterBases(at, block.steps[step].loadedBases, graph.slots);
     if (counts && step == block.counterStep)
         counting.countBlock(block);
@@ -233,7 +260,8 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
     const Site *indirect = siteOf(NOTE_SITE_SWITCH);
     if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
         setLive(block.liveAfter, 0);
-        emitter.translatedJump(at, *this, original, {indirect->patch, indirect->caller});
+        emitter.translatedJump(at, *this, original,
+                               indirect ? SwitchLabels{indirect->patch, indirect->caller} : SwitchLabels());
         return;
     }
     MachineInstr *twin = copy(original);
@@ -369,10 +397,24 @@ MCSymbol *TwinWriter::directEntry(const Function &callee)
 
 } // namespace
 
-Twins writeTwin(MachineFunction &function, const Graph &graph, const Target &target, const CallFacts &calls,
+Twins writeTwin(MachineFunction &function, Graph &graph, const Target &target, const CallFacts &calls,
                 Printer &printer, std::vector<LabelTable> &labelTables)
 {
-    return TwinWriter(function, graph, target, calls, printer, labelTables).run();
+    Shared shared{function, target, calls, printer, {}};
+    if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
+        shared.originalTables = tables->getJumpTables();
+    Optional<Graph> traced;
+    if (!graph.blocks.front().records.empty()) {
+        traced = copyForTracing(graph);
+        graph.thirdBody = traced->blocks.front().twinStart;
+    }
+    Frame frame = Frame::atEntry(function);
+    Twins twins = TwinWriter(shared, graph, traced ? &*traced : nullptr).run(frame, labelTables);
+    if (traced)
+        TwinWriter(shared, *traced, &graph).run(frame, labelTables);
+    function.setBBSectionsType(BasicBlockSection::Preset);
+    function.assignBeginEndSections();
+    return twins;
 }
 
 } // namespace dbmbpf

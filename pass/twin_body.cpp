@@ -33,12 +33,12 @@ void TwinBody::setFrame(const Frame &frame)
 
 void TwinBody::addStub(std::function<void(Cursor &)> write)
 {
-    stubs.push_back({nullptr, at.frame, at.live, std::move(write)});
+    stubs.push_back({nullptr, at.frame, at.live, at.saved, std::move(write)});
 }
 
 void TwinBody::addStubLike(const Block &like, MachineBasicBlock *own, std::function<void()> write)
 {
-    stubs.push_back({own, like.frame, like.live, [write = std::move(write)](Cursor &) { write(); }});
+    stubs.push_back({own, like.frame, like.live, {}, [write = std::move(write)](Cursor &) { write(); }});
 }
 
 // A stub may add another.
@@ -50,10 +50,12 @@ void TwinBody::writeStubs()
             startMachineBlock(stub.own);
         setFrame(stub.frame);
         setLive(stub.live, 0);
+        at.saved = stub.saved;
         at.location = DebugLoc();
         at.flags = MachineInstr::NoFlags;
         stub.write(at);
     }
+    at.saved = {};
 }
 
 void TwinBody::printBefore(MCSymbol *label, std::function<void(MCStreamer &)> print)

@@ -37,6 +37,7 @@ private:
         llvm::MachineBasicBlock *own;
         Frame frame;
         Registers live;
+        Saved saved;
         std::function<void(Cursor &)> write;
     };
 

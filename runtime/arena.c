@@ -6,6 +6,7 @@
  * With GS at 0, as on a thread that a fiber has just moved to, the same sums must still be harmless. They
  * give the executable's own, unused counters, and for libraries a private stray area.
  */
+#include "layout/trace.h"
 #include "process.h"
 
 /* For libraries that are loaded later, and for a thread's deeply nested regions. */
@@ -207,6 +208,8 @@ bool arena_admit(struct process *process, struct module *module)
         return false;
     module->control.counter_shift = (int64_t)(process->geometry.origin + module->counters_offset -
                                               SET_COUNTERS_OFFSET - (uintptr_t)module->counters);
+    module->control.trace_offset = process->trace_offset;
+    module->control.trace_tag = (uint64_t)module->index << TRACE_MODULE_SHIFT;
     list_module(arena, module);
     __atomic_store_n(&arena->header.module_count, process->modules_admitted, __ATOMIC_RELEASE);
     __atomic_fetch_add(&arena->header.changes, 1, __ATOMIC_RELEASE);
@@ -238,7 +241,7 @@ uint32_t arena_take_slots(struct process *process, uint64_t size)
     uint32_t last = first + wanted - 1;
 
     if (last >= __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE)) {
-        struct held_lock held = process_lock(process);
+        struct held_signals held = process_lock(process);
 
         if (last >= process->slots_exposed)
             arena_expose_more(process, 2 * last - process->slots_exposed + FIRST_SLOTS_EXPOSED);

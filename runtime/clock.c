@@ -35,9 +35,13 @@ struct account {
 
 struct clock {
     struct clock_ring ring;
-    uint64_t stalled; /* the ring's `read` + 1 when a wait for room last came to nothing */
+    __u64 stalled;
     uint32_t session;
     uint32_t account_count;
+    /* Instructions from when the pool was last filled, which was with the lesser: */
+    int64_t until_cut;
+    int64_t until_window_edge;
+    uint64_t cuts;
     int64_t pool;
     int64_t first_grant;
     struct account accounts[MAX_ACCOUNTS];
@@ -61,10 +65,8 @@ static bool put_record(const struct process *process, struct clock *clock, struc
     uint64_t read = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE);
 
     if (written - read >= CLOCK_RING_RECORDS &&
-        (clock->stalled == read + 1 || !collector_await_reading(process, &ring->read, read))) {
-        clock->stalled = read + 1;
+        !collector_await_reading(process, &ring->read, read, &clock->stalled))
         return false;
-    }
     ring->records[written % CLOCK_RING_RECORDS] = record;
     __atomic_store_n(&ring->written, written + 1, __ATOMIC_RELEASE);
     return true;
@@ -97,9 +99,9 @@ static bool put_changes(const struct process *process, struct clock *clock)
     return true;
 }
 
-static void choose_first_grant(struct clock *clock)
+static void choose_first_grant(struct clock *clock, uint32_t accounts)
 {
-    clock->first_grant = clock->pool / (FIRST_GRANTS_SHARE * (clock->account_count + FEWEST_ACCOUNTS));
+    clock->first_grant = clock->pool / (FIRST_GRANTS_SHARE * (accounts + FEWEST_ACCOUNTS));
 }
 
 static void call_in_lanes(const struct process *process, struct clock *clock)
@@ -116,7 +118,7 @@ static void call_in_lanes(const struct process *process, struct clock *clock)
             account->granted[lane] = 0;
         }
     }
-    choose_first_grant(clock);
+    choose_first_grant(clock, clock->account_count);
 }
 
 /* A lane's grants grow with what it has used, so that it asks seldom and leaves little. False if the pool is
@@ -181,23 +183,62 @@ static struct account *find_account(const struct process *process, const struct 
         });
 }
 
-/* The last change tells the reader which set was cut. That function runs on, so it keeps its account. */
-static void cut(const struct process *process, struct clock *clock, struct account account,
-                struct clock_place place)
+static int64_t next_deadline(const struct clock *clock)
 {
-    int64_t interval = (int64_t)process->request->interval;
+    return clock->until_cut < clock->until_window_edge ? clock->until_cut : clock->until_window_edge;
+}
 
+static bool is_point(const volatile struct control_request *request, uint64_t interval)
+{
+    for (uint32_t i = 0; i < request->point_count && i < CONTROL_MAX_POINTS; i++) {
+        if (request->points[i] == interval)
+            return true;
+    }
+    return false;
+}
+
+/* The last change tells the reader which set was cut. That function runs on, so it keeps its account. */
+static void cut(const struct process *process, struct thread *thread, struct clock *clock,
+                struct account account, struct clock_place place)
+{
+    clock->until_cut = (int64_t)process->request->interval;
     if (!put_changes(process, clock) || !put_change(process, clock, &account, 0, 0) ||
         !put_record(process, clock,
                     (struct clock_record){__builtin_ia32_rdtsc(), account.first_slot, place.block,
                                           account.module, CLOCK_CUT})) {
-        clock->pool = interval / RETRY_SHARE;
+        clock->until_cut /= RETRY_SHARE;
         return;
     }
-    clock->pool = interval + place.ahead;
-    choose_first_grant(clock);
     clock->account_count = 0;
     add_account(clock, face_of(process, &account), account);
+    clock->cuts++;
+    if (process->request->point_count)
+        tracing_set_window(process, thread, is_point(process->request, clock->cuts));
+}
+
+static int64_t window_length(const volatile struct control_request *request, const struct thread *thread)
+{
+    return request->window_on ? (int64_t)(thread->trace.in_window ? request->window_on : request->window_off)
+                              : INT64_MAX;
+}
+
+/* With the lanes called in, and the pool used up. */
+static void meet_deadline(const struct process *process, struct thread *thread, struct clock *clock,
+                          const struct account *account, struct clock_place place)
+{
+    int64_t passed = next_deadline(clock) - (clock->pool - place.ahead);
+    uint32_t accounts = clock->account_count;
+
+    clock->until_cut -= passed;
+    clock->until_window_edge -= passed;
+    if (clock->until_cut <= 0)
+        cut(process, thread, clock, *account, place);
+    if (clock->until_window_edge <= 0) {
+        tracing_set_window(process, thread, !thread->trace.in_window);
+        clock->until_window_edge = window_length(process->request, thread);
+    }
+    clock->pool = next_deadline(clock) + place.ahead;
+    choose_first_grant(clock, accounts);
 }
 
 /* NULL if the thread keeps none. */
@@ -214,25 +255,34 @@ static struct clock *find_clock(struct process *process, const struct thread *th
     if (clock->session != thread->session) {
         clock->session = thread->session;
         clock->account_count = 0;
-        clock->pool = (int64_t)process->request->interval;
-        choose_first_grant(clock);
+        clock->until_cut = (int64_t)process->request->interval;
+        clock->until_window_edge = window_length(process->request, thread);
+        clock->pool = next_deadline(clock);
+        choose_first_grant(clock, clock->account_count);
         put_record(process, clock,
                    (struct clock_record){.value = __builtin_ia32_rdtsc(), .kind = CLOCK_START});
     }
     return clock;
 }
 
-static bool keep_time(struct process *process, const struct thread *thread, struct clock_face *face,
+static bool keep_time(struct process *process, struct thread *thread, struct clock_face *face,
                       uintptr_t linked, struct clock_place place)
 {
     struct clock *clock = find_clock(process, thread);
     struct account *account =
         clock ? find_account(process, thread, clock, face, linked, place.slot_count) : NULL;
 
+    if (thread->trace.in_gap)
+        tracing_end_gap(process, thread);
+    /* A twin that cannot cross over here comes back at its next charge. */
+    if (account && thread->trace.attempts && !place.can_trace) {
+        thread->trace.attempts--;
+        return true;
+    }
     if (account && !fund_lanes(clock, account, face)) {
         call_in_lanes(process, clock);
         if (clock->pool <= place.ahead)
-            cut(process, clock, *account, place);
+            meet_deadline(process, thread, clock, account, place);
     }
     return account != NULL;
 }
@@ -258,7 +308,7 @@ bool clock_check(struct clock_place place, uintptr_t linked)
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         thread->in_clock = 0;
         if (is_kept)
-            return false;
+            return thread->trace.in_window && !thread->trace.in_gap;
     }
     for (int lane = 0; lane < CLOCK_LANES; lane++) {
         if (face->lanes[lane] < 0)

@@ -109,11 +109,14 @@ bool collector_await_acknowledgement(const struct process *process)
     return header->acknowledged == header->changes;
 }
 
-bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read)
+bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read,
+                             __u64 *stalled)
 {
     uint64_t end = __builtin_ia32_rdtsc() + LONGEST_READING_WAIT_CYCLES;
 
-    while (process->launch_page && *position == read && is_listening(process) && is_ahead(end))
+    while (process->launch_page && *stalled != read + 1 && *position == read && is_listening(process) &&
+           is_ahead(end))
         system_pause(!process->control.makes_no_calls);
+    *stalled = read + 1;
     return *position != read;
 }

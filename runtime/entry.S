@@ -59,6 +59,30 @@ entry_point SYMBOL_UNWIND, __dbmbpf_regions_unwind
 entry_point SYMBOL_CLOCK, __dbmbpf_clock_check
 entry_point __dbmbpf_transfer_in_full, __dbmbpf_transfers_add
 
+/* Hands over all registers, in the processor's numbering. */
+function SYMBOL_TRACE
+    .irp register, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rax, rbx, rdx, rcx, rax
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    .cfi_rel_offset %rbp, 5 * 8
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    and $-16, %rsp
+    mov %r11, %rdi
+    mov %r10, %rsi
+    mov %rbp, %rdx
+    call __dbmbpf_tracing_sync
+    test %al, %al
+    mov %rbp, %rsp
+    .cfi_def_cfa_register %rsp
+    .irp register, rax, rcx, rdx, rbx, rax, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    pop %\register
+    .cfi_adjust_cfa_offset -8
+    .endr
+    ret
+end_function SYMBOL_TRACE
+
 /*
  * Dormant markers are on the hot paths of programs that nobody is recording, so the simple cases are here. They
  * do not make the thread busy. Instead they look, once they are done, whether a signal handler came between.

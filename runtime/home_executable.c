@@ -8,6 +8,7 @@
 THREAD_LOCAL struct thread executable_thread;
 THREAD_LOCAL struct control_thread_gates thread_gates __asm__(SYMBOL_NAME(SYMBOL_THREAD_GATES));
 static THREAD_LOCAL uintptr_t word;
+static THREAD_LOCAL uintptr_t trace_cursor;
 
 static struct process process;
 
@@ -27,6 +28,7 @@ static void start(int argument_count, char **arguments, char **environment)
     process.thread_offset = (char *)&executable_thread - thread_pointer();
     process.idle_offset = (char *)&thread_gates.idle - thread_pointer();
     process.counting_offset = (char *)&thread_gates.counting - thread_pointer();
+    process.trace_offset = (char *)&trace_cursor - thread_pointer();
     this_module.is_executable = true;
     interpose_start(&process);
     module_start(&process, environment, mark_limit);

@@ -45,9 +45,10 @@ static bool take_keys(struct process *process)
 
     process->control.thread_word_offset = take_key(&process->thread_key);
     process->idle_offset = process->control.thread_word_offset ? take_key(&unused) : 0;
-    process->counting_offset = process->idle_offset ? take_key(&unused) : 0;
+    process->trace_offset = process->idle_offset ? take_key(&unused) : 0;
+    process->counting_offset = process->trace_offset ? take_key(&unused) : 0;
     if (!process->counting_offset)
-        process->control.thread_word_offset = process->idle_offset = 0;
+        process->control.thread_word_offset = process->idle_offset = process->trace_offset = 0;
     return process->counting_offset != 0;
 }
 

@@ -5,26 +5,39 @@
 #include <immintrin.h>
 #include <signal.h>
 
-/* A handler that left by longjmp would keep the lock. A process that is not being recorded makes no calls. */
-struct held_lock process_lock(struct process *process)
+/* A process that is not being recorded makes no calls. */
+struct held_signals process_hold_signals(const struct process *process)
 {
     const uint64_t all = ~0UL;
-    struct held_lock held = {process->request->session && !process->control.makes_no_calls, 0};
+    struct held_signals held = {process->request->session && !process->control.makes_no_calls, 0};
 
-    if (held.blocks_signals)
-        SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &all, &held.signals, sizeof all);
-    for (const char *none = NULL; !__atomic_compare_exchange_n(&process->lock, &none, thread_pointer(), false,
-                                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
-         none = NULL)
-        system_pause(held.blocks_signals);
+    if (held.are_blocked)
+        SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &all, &held.before, sizeof all);
     return held;
 }
 
-void process_unlock(struct process *process, struct held_lock held)
+void process_release_signals(struct held_signals held)
+{
+    if (held.are_blocked)
+        SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &held.before, NULL, sizeof held.before);
+}
+
+/* A handler that left by longjmp would keep the lock. */
+struct held_signals process_lock(struct process *process)
+{
+    struct held_signals held = process_hold_signals(process);
+
+    for (const char *none = NULL; !__atomic_compare_exchange_n(&process->lock, &none, thread_pointer(), false,
+                                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+         none = NULL)
+        system_pause(held.are_blocked);
+    return held;
+}
+
+void process_unlock(struct process *process, struct held_signals held)
 {
     __atomic_store_n(&process->lock, NULL, __ATOMIC_RELEASE);
-    if (held.blocks_signals)
-        SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &held.signals, NULL, sizeof held.signals);
+    process_release_signals(held);
 }
 
 static void admit_modules(struct process *process)
@@ -123,7 +136,7 @@ static void take_up_request(struct process *process, uint32_t session)
 bool process_arm(struct process *process, uint32_t session)
 {
     if (__atomic_load_n(&process->session, __ATOMIC_ACQUIRE) != session) {
-        struct held_lock held = process_lock(process);
+        struct held_signals held = process_lock(process);
 
         /* The request may be a newer one by now. */
         if (process->session != session && process->request->session == session) {
@@ -150,7 +163,7 @@ static bool is_recorded(const struct process *process)
 
 void process_add_library(struct process *process, struct module *library)
 {
-    struct held_lock held = process_lock(process);
+    struct held_signals held = process_lock(process);
 
     library->next = process->modules;
     process->modules = library;
@@ -166,7 +179,7 @@ void process_add_library(struct process *process, struct module *library)
 void process_remove_library(struct process *process, struct module *library)
 {
     arm_if_attached(process);
-    struct held_lock held = process_lock(process);
+    struct held_signals held = process_lock(process);
     struct module **link = &process->modules;
 
     if (library->admitted && arena_of(process)) {
@@ -185,7 +198,7 @@ void process_before_exit(struct process *process)
     if (!process->launch_page || !process->request->transfers || !is_recorded(process) ||
         !*process->unforked || process->lock == thread_pointer())
         return;
-    struct held_lock held = process_lock(process);
+    struct held_signals held = process_lock(process);
 
     __atomic_fetch_add(&arena_of(process)->header.changes, 1, __ATOMIC_RELEASE);
     await_answer(process);
@@ -196,8 +209,10 @@ void process_before_exit(struct process *process)
 void process_leave_parent(struct process *process, struct thread *thread)
 {
     process->lock = NULL;
-    struct held_lock held = process_lock(process);
+    struct held_signals held = process_lock(process);
     struct transfer_table *transfers = thread ? thread->transfers : NULL;
+    uintptr_t ring =
+        thread && thread->trace.chunk ? (uintptr_t)arena_slot(process, thread->record->trace) : 0;
 
     if (thread && arena_of(process)) {
         loan_take_inherited(process, thread);
@@ -216,9 +231,11 @@ void process_leave_parent(struct process *process, struct thread *thread)
         process->parents_header = may_be_lost ? &arena_of(process)->header : NULL;
         arena_forget(process, may_be_lost ? PAGE_BYTES : 0);
     }
-    /* The fork may have come from a signal handler that interrupted entry.S at work on this. */
+    /* The fork may have come from a signal handler that interrupted work on one of these. */
     if (transfers && !process->control.makes_no_calls)
         system_map_private((uintptr_t)transfers, sizeof *transfers);
+    if (ring && !process->control.makes_no_calls)
+        system_map_private(ring, TRACE_RING_BYTES);
     process->armed = false;
     process->session = 0;
     *process->unforked = 1;

@@ -125,6 +125,7 @@ struct process {
     /* From FS to the thread's gate words, and with an annotated executable to its `struct thread`. */
     int64_t idle_offset;
     int64_t counting_offset;
+    int64_t trace_offset;
     int64_t thread_offset;
     /* Without one, threads come from a pool, and their words are the values of thread-specific keys. */
     struct pooled_thread *thread_pool;
@@ -149,12 +150,14 @@ static inline struct arena *arena_of(const struct process *process)
     return (struct arena *)process->control.arena;
 }
 
-struct held_lock {
-    bool blocks_signals;
-    uint64_t signals;
+struct held_signals {
+    bool are_blocked;
+    uint64_t before;
 };
-struct held_lock process_lock(struct process *process) RUNTIME_PRIVATE(process_lock);
-void process_unlock(struct process *process, struct held_lock held) RUNTIME_PRIVATE(process_unlock);
+struct held_signals process_hold_signals(const struct process *process) RUNTIME_PRIVATE(process_hold_signals);
+void process_release_signals(struct held_signals held) RUNTIME_PRIVATE(process_release_signals);
+struct held_signals process_lock(struct process *process) RUNTIME_PRIVATE(process_lock);
+void process_unlock(struct process *process, struct held_signals held) RUNTIME_PRIVATE(process_unlock);
 /* With the lock held: makes the arena if there is none, and makes room in it for new modules. */
 enum control_failure process_prepare(struct process *process) RUNTIME_PRIVATE(process_prepare);
 bool process_map_thread_pool(struct process *process) RUNTIME_PRIVATE(process_map_thread_pool);
@@ -180,9 +183,12 @@ void collector_await_request(const struct process *process, uint64_t mark_limit)
 /* With the lock held. Returns whether it came. */
 bool collector_await_acknowledgement(const struct process *process)
     RUNTIME_PRIVATE(collector_await_acknowledgement);
-/* Only in a launch. Returns whether the collector has moved its position in a ring on from `read`. */
-bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read)
-    RUNTIME_PRIVATE(collector_await_reading);
+/*
+ * Only in a launch. Returns whether the collector has moved its position in a ring on from `read`. `stalled`
+ * remembers a wait that came to nothing, so that there is no other until it has.
+ */
+bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read,
+                             __u64 *stalled) RUNTIME_PRIVATE(collector_await_reading);
 
 /* With the lock held, whenever the collector has looked at the modules. */
 void transfers_tag_modules(const struct process *process) RUNTIME_PRIVATE(transfers_tag_modules);

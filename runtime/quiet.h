@@ -1,8 +1,8 @@
 /* What entry.S knows of the runtime's structs. thread.h and transfers.c check each. */
 #pragma once
 
-#define MODULE_THREAD_WORD_OFFSET 32
-#define MODULE_TRANSFER_TAG 40
+#define MODULE_THREAD_WORD_OFFSET 48
+#define MODULE_TRANSFER_TAG 56
 
 /* A thread word that says not to try again. */
 #define THREAD_TURNED_AWAY 1

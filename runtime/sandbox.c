@@ -47,7 +47,7 @@ static void before_filter(struct process *process)
     /* Under an earlier filter, only a collector can tell whether the calls are safe. */
     if (process->control.makes_no_calls || (!arena_of(process) && sandbox_filter_count() > 0))
         return;
-    struct held_lock held = process_lock(process);
+    struct held_signals held = process_lock(process);
 
     if (process_prepare(process) == CONTROL_OK)
         arena_expose_more(process, SLOTS_IN_RESERVE);

@@ -127,6 +127,7 @@ bool thread_follow(struct thread *thread, uint32_t session)
     thread->control.set = thread->slot = 0;
     thread->steady_gate = 0;
     thread->transfers = NULL;
+    tracing_follow(this_process(), thread, session && this_process()->request->traces);
     if (thread->depth > THREAD_OWN_DEPTH)
         thread->depth = THREAD_OWN_DEPTH;
     for (uint32_t depth = 0; depth < thread->depth; depth++) {

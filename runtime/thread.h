@@ -2,6 +2,7 @@
 #pragma once
 
 #include "layout/clock.h"
+#include "layout/trace.h"
 #include "process.h"
 #include "quiet.h"
 
@@ -21,6 +22,18 @@ static inline bool open_is_ended_by(const struct open_region *open, uint64_t reg
 {
     return region == (open->origin & ORIGIN_NAMED_AT_RUN_TIME ? RUN_TIME_REGION : open->region);
 }
+
+/* So often in a row, the clock leaves a twin's lanes empty to get it into its third body. */
+#define TRACE_ATTEMPTS 64
+
+struct thread_trace {
+    uintptr_t chunk; /* or 0 */
+    bool is_wanted;
+    bool in_window;
+    bool in_gap;
+    uint8_t trace_break; /* for the next sync */
+    uint32_t attempts;
+};
 
 struct thread {
     struct control_thread control;
@@ -51,6 +64,7 @@ struct thread {
     uint32_t probe_period;
     uint64_t last_probe;
     uint64_t random;
+    struct thread_trace trace;
 };
 
 _Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD_OFFSET &&
@@ -104,6 +118,20 @@ bool thread_follow(struct thread *thread, uint32_t session) RUNTIME_PRIVATE(thre
 /* Moves the thread's time to another set or sample, or with 0 stops it. */
 void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
     RUNTIME_PRIVATE(thread_spend_time_in);
+
+/* ---- Traces ---- */
+
+/* With room to align its chunks. */
+#define TRACE_RING_BYTES (2UL * TRACE_CHUNK_BYTES * (TRACE_RING_CHUNKS + 2))
+
+void tracing_follow(const struct process *process, struct thread *thread, bool is_wanted)
+    RUNTIME_PRIVATE(tracing_follow);
+/* Has a sync come before the next record, if there is to be one. */
+void tracing_pause(const struct process *process, struct thread *thread) RUNTIME_PRIVATE(tracing_pause);
+void tracing_set_window(const struct process *process, struct thread *thread, bool is_open)
+    RUNTIME_PRIVATE(tracing_set_window);
+/* If the collector has caught up. */
+void tracing_end_gap(const struct process *process, struct thread *thread) RUNTIME_PRIVATE(tracing_end_gap);
 
 /* ---- Loans ---- */
 
@@ -181,7 +209,10 @@ bool regions_begin(uint64_t region, uintptr_t frame, uint32_t origin, const char
     RUNTIME_PRIVATE(regions_begin);
 bool regions_end(uint64_t region, uintptr_t frame) RUNTIME_PRIVATE(regions_end);
 bool regions_unwind(uint64_t unused, uintptr_t frame) RUNTIME_PRIVATE(regions_unwind);
-/* `linked`: the address of the clock_face in its module. The answer of these two means nothing. */
+/* These three answer otherwise; see layout/symbols.h. `linked`: the address of the clock_face in its module.
+ */
+bool tracing_sync(uintptr_t place, uint64_t descriptions, const uint64_t *registers)
+    RUNTIME_PRIVATE(tracing_sync);
 bool clock_check(struct clock_place place, uintptr_t linked) RUNTIME_PRIVATE(clock_check);
 bool transfers_add(uint64_t target, uint64_t key, uintptr_t site) RUNTIME_PRIVATE(transfers_add);
 bool events_route(void) RUNTIME_PRIVATE(events_route);

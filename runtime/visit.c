@@ -89,6 +89,8 @@ MARKER_STEP void visit_select_counters(const struct process *process, struct thr
         thread->has_set_gs = false;
     }
     thread->slot = slot;
+    if (thread->trace.is_wanted)
+        tracing_pause(process, thread);
 }
 
 static bool is_steady(const struct visit *visit)

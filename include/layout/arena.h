@@ -41,6 +41,7 @@ enum arena_loss {
     ARENA_LOST_COLLECTOR, /* it was silent for so long, as another tracer left, that it was taken for dead */
     ARENA_LOST_CLOCK,     /* the process forbade itself the time stamp counter, which ended the counting */
     ARENA_LOST_TARGETS,   /* indirect transfers whose targets were not kept: no room */
+    ARENA_LOST_TRACES,    /* times that a thread had no room for a trace */
     ARENA_LOSS_COUNT,
 };
 
@@ -86,7 +87,8 @@ struct arena_thread {
     /* The first of the slots that hold each, or 0. */
     __u32 clock;      /* struct clock_ring */
     __u32 transfers;  /* struct transfer_table */
-    __u8 padding[16]; /* threads must not share a cache line */
+    __u32 trace;      /* struct trace_ring */
+    __u8 padding[12]; /* threads must not share a cache line */
 };
 
 struct arena_set {

@@ -26,10 +26,11 @@ struct clock_face {
 
 /* The argument that says where a twin is. */
 struct clock_place {
-    __u64 slot_count : 24;
-    __u64 block : 24; /* which is about to run */
-    __s64 ahead : 16; /* the instructions up to there that no lane was charged with; negative if one was in
-                         advance */
+    __u64 slot_count : 23;
+    __u64 can_trace : 1; /* it will go on in the third body if the runtime says so */
+    __u64 block : 24;    /* which is about to run */
+    __s64 ahead : 16;    /* the instructions up to there that no lane was charged with; negative if one was in
+                            advance */
 };
 LAYOUT_ASSERT_SIZE(struct clock_place, 8);
 

@@ -28,6 +28,7 @@ struct control_gate {
 #define CONTROL_GATE_PAGE 4096
 
 #define CONTROL_MAX_REGIONS 64
+#define CONTROL_MAX_POINTS 256
 
 struct control_request {
     __u32 session; /* not that of the request before; 0 asks for nothing, and ends the counting */
@@ -43,6 +44,13 @@ struct control_request {
      * for it only until then, so a collector that is stopped does not hold it up for long. */
     __u64 present_until;
     __u64 regions[CONTROL_MAX_REGIONS];
+    __u32 traces; /* see layout/trace.h */
+    /* If one of these is not 0, a thread traces only in these intervals, in rising order from 0, or for
+     * so many instructions and then not for so many, over and over. */
+    __u32 point_count;
+    __u32 points[CONTROL_MAX_POINTS];
+    __u64 window_on;
+    __u64 window_off;
 };
 
 enum control_failure {
@@ -68,13 +76,13 @@ struct control_process {
     __u32 epoch; /* the collector's: the last that it wrote to any gate of the process */
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct control_process, 584);
+LAYOUT_ASSERT_SIZE(struct control_process, 1632);
 
 struct control_thread {
     __u32 set; /* the context that it is in, or 0; never a sample */
 };
 
-/* One per module. Position-independent code from the pass reads the last three fields. */
+/* One per module. Code from the pass reads all but the first field. */
 struct control_module {
     __u64 process; /* address of the control_process; 0 until the module's constructor has run */
     /* From the FS base to the two words of a control_thread_gates. The second is 0 until the module has
@@ -82,6 +90,8 @@ struct control_module {
     __s64 idle_offset;
     __s64 counting_offset;
     __s64 counter_shift; /* added to a counter's address */
+    __s64 trace_offset;  /* from the FS base to the thread's cursor */
+    __u64 trace_tag;     /* added to a place */
 };
 
 /* What a thread compares with a control_gate. */
@@ -132,7 +142,7 @@ struct launch_page {
     __u32 trusted_filters;
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct launch_page, 568);
+LAYOUT_ASSERT_SIZE(struct launch_page, 1616);
 
 enum launch_event {
     LAUNCH_PROCESS, /* with the arena's descriptor */

@@ -47,7 +47,7 @@ LAYOUT_ASSERT_SIZE(struct note_module, 44);
 /*
  * A function note is this header and then, with every number a ULEB128 and every string ending in NUL:
  *
- *   code size, twin size, symbol name
+ *   code size, twin size; with NOTE_FUNCTION_TRACE, how much of that is not the third body; symbol name
  *   number of BEGIN markers; for each: region name, file, line
  *   number of counter slots
  *   number of blocks; for each, in address order:
@@ -81,6 +81,7 @@ LAYOUT_ASSERT_SIZE(struct note_function, 16);
 enum note_function_flag {
     NOTE_FUNCTION_FRAME_POINTER = 1, /* accesses through the frame pointer register are to the stack */
     NOTE_FUNCTION_CLOCK = 2,         /* its twin keeps the thread's clock: see layout/clock.h */
+    NOTE_FUNCTION_TRACE = 4,         /* a third body follows its twin: see layout/trace.h */
 };
 
 enum note_refusal {
@@ -127,9 +128,14 @@ enum note_site_kind {
      * to the end of a 32-bit number, to which the driver adds them after the link, less
      * CLOCK_UNFINISHED_BIAS. */
     NOTE_SITE_CHARGE,
-    NOTE_SITE_REP,  /* length site: the elements that this rep instruction went through */
-    NOTE_SITE_COPY, /* length site: the bytes that this call asked memcpy or memmove to copy */
-    NOTE_SITE_FILL, /* length site: the bytes that this call asked memset to write */
+    /* These are about a trace, and count in the order given. */
+    NOTE_SITE_ABSOLUTE,
+    NOTE_SITE_RECORD,
+    NOTE_SITE_CAPTURE,      /* adds what it is of. Like the last, it may be at the block's end */
+    NOTE_SITE_SOURCE_FIRST, /* the next length site's function takes its source before its destination */
+    NOTE_SITE_REP,          /* length site: the elements that this rep instruction went through */
+    NOTE_SITE_COPY,         /* length site: the bytes that this call asked memcpy or memmove to copy */
+    NOTE_SITE_FILL,         /* length site: the bytes that this call asked memset to write */
     NOTE_SITE_KIND_COUNT,
 };
 

@@ -24,7 +24,11 @@
 #define SYMBOL_BEGIN_NAMED __dbmbpf_begin_named /* the name, frame */
 #define SYMBOL_END __dbmbpf_end                 /* region, frame */
 #define SYMBOL_UNWIND __dbmbpf_unwind           /* nothing, frame: regions begun in deeper frames are over */
-#define SYMBOL_CLOCK __dbmbpf_clock             /* a clock_place, the clock_face; no answer */
+#define SYMBOL_CLOCK __dbmbpf_clock             /* a clock_place, the clock_face; answers whether to trace */
+/* A record's place, and two descriptions of what was pushed (layout/trace.h). Answers whether to try again.
+ */
+#define SYMBOL_TRACE __dbmbpf_trace
+#define SYMBOL_TRACE_DISCARD __dbmbpf_trace_discard /* room for a record that is not wanted */
 /* These two have no answer, and may change r8 to r11. */
 #define SYMBOL_TRANSFER __dbmbpf_transfer /* the target of an indirect transfer */
 #define SYMBOL_RETURN __dbmbpf_return     /* nothing: the target is above its own return address */
@@ -53,4 +57,5 @@ enum runtime_event {
 #define PASS_BUILD_VARIABLE "DBMBPF_PASS_BUILD"
 #define BUILD_COUNT "count"
 #define BUILD_BBV "bbv"
+#define BUILD_TRACE "trace"
 #define BUILD_NOTES "notes"

@@ -31,6 +31,14 @@ Address X86Emitter::addressOf(MCSymbol *target, size_t offset)
     return {names.RIP, displacement};
 }
 
+Address X86Emitter::gotEntryOf(const MachineOperand &callee) const
+{
+    Address entry{names.RIP, callee};
+    entry.displacement.clearParent();
+    entry.displacement.setTargetFlags(names.gotEntryFlag);
+    return entry;
+}
+
 void X86Emitter::noteStackMove(Cursor &at, int bytes)
 {
     if (at.frame.baseRegister != dwarfStackPointer)
@@ -81,9 +89,19 @@ void X86Emitter::preserving(Cursor &at, Registers clobbered, bool needsStack, fu
     int skipped = saved || needsStack ? redZone : 0;
     moveStack(at, -skipped);
     push(at, saved);
+    Saved outer = std::exchange(at.saved, {saved, skipped});
     body(skipped + wordSize * static_cast<int>(countPopulation(saved)));
+    at.saved = outer;
     pop(at, saved);
     moveStack(at, skipped);
+}
+
+// Jumps out of the body of a preserving(), from the end of a stub.
+void X86Emitter::leaveFor(Cursor &at, MCSymbol *target)
+{
+    pop(at, at.saved.registers);
+    moveStack(at, at.saved.skipped);
+    jump(at, When::Always, target);
 }
 
 } // namespace dbmbpf::x86

@@ -64,12 +64,18 @@ void X86Emitter::chargeLane(Cursor &at, TwinServices &twin, MCSymbol *slots, con
     MCSymbol *back = function.getContext().createTempSymbol();
     branch(at, Negative, overdrawn);
     at.label(back);
-    twin.addStub([this, slots, charge, overdrawn, back, base = names.readBy[lane.base]](Cursor &stub) {
-        stub.live |= base;
+    twin.addStub([this, slots, charge, overdrawn, back, lane](Cursor &stub) {
+        stub.live |= names.readBy[lane.base];
         stub.label(overdrawn);
         callRuntime(stub, SYMBOL_NAME(SYMBOL_CLOCK), {RuntimeArgument::Constant, *charge.place},
                     {RuntimeArgument::Slot, charge.face, nullptr, slots});
-        jump(stub, When::Always, back);
+        jump(stub, charge.traced ? When::Dormant : When::Always, back);
+        if (!charge.traced)
+            return;
+        // The third body starts the block again.
+        if (charge.isFirst)
+            (build(stub, names.SUB64mi32) << lane).addImm(-charge.instructions);
+        leaveFor(stub, charge.traced);
     });
 }
 

@@ -75,6 +75,9 @@ public:
     void translatedJump(Cursor &at, TwinServices &twin, const MachineInstr &jump,
                         SwitchLabels labels) override;
     void printTwinDistance(MCStreamer &out, MCSymbol *dormant, MCSymbol *twin, Align alignment) override;
+    void crossIfTracing(Cursor &at, TwinServices &twin, MCSymbol *traced) override;
+    Registers startRecord(Cursor &at, TwinServices &twin, const RecordPlace &place) override;
+    void capture(Cursor &at, const Record &record, const Capture &capture, Registers holder) override;
 
 private:
     MachineInstrBuilder build(Cursor &at, unsigned opcode)
@@ -111,6 +114,16 @@ private:
         return BuildMI(function, at.location, function.getSubtarget().getInstrInfo()->get(opcode));
     }
 
+    Address loadTraceCursor(Cursor &at, unsigned reg);
+    uint32_t describe(Saved saved) const;
+    void callSync(Cursor &at, const Address &place);
+    void reserveRecord(Cursor &at, TwinServices &twin, const RecordPlace &place, int size, unsigned end,
+                       unsigned spare);
+    void storeCapture(Cursor &at, const Record &record, const Capture &capture, unsigned end, unsigned spare,
+                      int pushed, const MachineInstr *call);
+
+    Address gotEntryOf(const MachineOperand &callee) const;
+    void leaveFor(Cursor &at, MCSymbol *target);
     void moveStack(Cursor &at, int bytes);
     void noteStackMove(Cursor &at, int bytes);
     void push(Cursor &at, Registers registers);

@@ -1,6 +1,6 @@
 #include "calls.h"
 #include "marker.h"
-#include "x86/names.h"
+#include "x86/addresses.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/TargetFrameLowering.h>
@@ -135,20 +135,29 @@ public:
         return load.getOperand(*findAddress(load) + Displacement);
     }
 
-private:
-    static bool allTaken(Registers live) { return (live & allScratch) == allScratch; }
-
-    static Optional<unsigned> findAddress(const MachineInstr &instruction)
+    AddressFlow addressFlow(const MachineInstr &instruction) const override
     {
-        ArrayRef<MCOperandInfo> operands(instruction.getDesc().opInfo_begin(),
-                                         instruction.getDesc().opInfo_end());
-        auto isMemory = [](const MCOperandInfo &operand) {
-            return operand.OperandType == MCOI::OPERAND_MEMORY;
-        };
-        if (count_if(operands, isMemory) != AddressParts)
-            return None;
-        return find_if(operands, isMemory) - operands.begin();
+        return x86::addressFlow(names, instruction);
     }
+
+    AddressRegisters addressRegistersAt(const MachineBasicBlock &block) const override
+    {
+        AddressRegisters live =
+            names.addressBits[names.RSP] | (hasFramePointer ? names.addressBits[names.RBP] : 0);
+        for (const auto &listed : block.liveins())
+            live |= names.addressBits[listed.PhysReg];
+        return live;
+    }
+
+    AddressRegisters lengthArguments() const override
+    {
+        return addressBit(RDI) | addressBit(RSI) | addressBit(RDX);
+    }
+    AddressRegisters repeatCount() const override { return addressBit(RCX); }
+
+private:
+    AddressRegisters addressBit(Scratch scratch) const { return names.addressBits[names.scratch64[scratch]]; }
+    static bool allTaken(Registers live) { return (live & allScratch) == allScratch; }
 
     const Names &names;
     bool inLibrary;

@@ -1,5 +1,6 @@
 #include "x86/names.h"
 
+#include <llvm/ADT/StringSet.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
@@ -28,8 +29,14 @@ static void findOpcodes(Names &names, const TargetInstrInfo &info)
 {
     findByName({DBMBPF_X86_OPCODES(DBMBPF_X86_WANTED)}, info.getNumOpcodes(),
                [&](unsigned opcode) { return info.getName(opcode); });
+    const StringSet<> followed{"MOV64rr",  "MOV32rr",   "MOV64ri", "MOV64ri32", "MOV32ri",  "MOVSX64rr32",
+                               "LEA64r",   "LEA64_32r", "ADD64rr", "ADD32rr",   "ADD64ri8", "ADD64ri32",
+                               "ADD32ri8", "ADD32ri",   "SUB64rr", "SUB32rr",   "SUB64ri8", "SUB64ri32",
+                               "SUB32ri8", "SUB32ri",   "INC64r",  "INC32r",    "DEC64r",   "DEC32r",
+                               "SHL64ri",  "SHL32ri"};
     for (unsigned opcode = 0; opcode < info.getNumOpcodes(); opcode++) {
         StringRef name = info.getName(opcode);
+        names.isFollowed.push_back(followed.contains(name));
         names.repeats.push_back(name.startswith("REP_MOVS") || name.startswith("REP_STOS"));
     }
     for (auto [flag, name] : info.getSerializableDirectMachineOperandTargetFlags()) {
@@ -71,12 +78,27 @@ static void findRegisters(Names &names, const TargetRegisterInfo &info)
     }
 }
 
+static void findAddressRegisters(Names &names, const TargetRegisterInfo &info)
+{
+    StringMap<unsigned *> wanted;
+    for (const char *name : {"RAX", "RCX", "RDX", "RBX", "RSP", "RBP", "RSI", "RDI", "R8", "R9", "R10", "R11",
+                             "R12", "R13", "R14", "R15"})
+        wanted.try_emplace(name, &names.integer64[wanted.size()]);
+    findByName(std::move(wanted), info.getNumRegs(), [&](unsigned reg) { return info.getName(reg); });
+    names.addressBits.resize(info.getNumRegs());
+    for (unsigned number = 0; number < TRACE_REGISTERS; number++) {
+        for (MCPhysReg part : info.subregs_inclusive(names.integer64[number]))
+            names.addressBits[part] = 1U << number;
+    }
+}
+
 const Names &Names::get(const MachineFunction &function)
 {
     static const Names names = [&] {
         Names found;
         findOpcodes(found, *function.getSubtarget().getInstrInfo());
         findRegisters(found, *function.getSubtarget().getRegisterInfo());
+        findAddressRegisters(found, *function.getSubtarget().getRegisterInfo());
         return found;
     }();
     return names;

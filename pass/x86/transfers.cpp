@@ -29,11 +29,8 @@ void X86Emitter::skipUnlessCalling(Cursor &at, const MachineInstr &call, const M
 {
     unsigned scratch = freeScratch(at.live).value_or(call.readsRegister(names.scratch64[R10]) ? R11 : R10);
     unsigned address = names.scratch64[scratch];
-    Address gotEntry{names.RIP, callee};
-    gotEntry.displacement.clearParent();
-    gotEntry.displacement.setTargetFlags(names.gotEntryFlag);
     preserving(at, bit(scratch), false, [&](int pushed) {
-        build(at, names.MOV64rm, address) << gotEntry;
+        build(at, names.MOV64rm, address) << gotEntryOf(callee);
         useTarget(
             call, names.CMP64rr, names.CMP64rm,
             [&](unsigned opcode) { return build(at, opcode).addReg(address); }, pushed);
@@ -64,6 +61,10 @@ void X86Emitter::reportTarget(Cursor &at, const MachineInstr &transfer, int push
 
 void X86Emitter::switchedTransfer(Cursor &at, TwinServices &twin, MachineInstr *transfer, SwitchLabels labels)
 {
+    if (!labels.patch) {
+        at.block->insert(at.before, transfer);
+        return;
+    }
     // A jump or return can be its own switch, which costs nothing while it is off.
     if (transfer->isBarrier() && transfer->getOpcode() != names.RETI64 && !(at.live & flagsBit)) {
         at.label(labels.patch);

@@ -72,6 +72,8 @@ static int32_t count_instructions(const struct image *image, struct address_rang
 static bool complete_charge(const struct image *image, const struct notes *notes, const struct block *block,
                             uint8_t *bytes)
 {
+    bool changed = false;
+
     for (uint32_t i = block->first_site; i < block->first_site + block->site_count; i++) {
         int32_t charge;
 
@@ -81,9 +83,9 @@ static bool complete_charge(const struct image *image, const struct notes *notes
         memcpy(&charge, number, sizeof charge);
         charge += count_instructions(image, block->code) - CLOCK_UNFINISHED_BIAS;
         memcpy(number, &charge, sizeof charge);
-        return true;
+        changed = true;
     }
-    return false;
+    return changed;
 }
 
 static bool finish_function(const struct image *image, const struct notes *notes,
@@ -105,6 +107,8 @@ static bool finish_function(const struct image *image, const struct notes *notes
         changed |= redirect_block(notes, block->twin, own);
         changed |= complete_charge(image, notes, block, own);
     }
+    changed |= redirect_block(notes, function->third_body,
+                              bytes + (function->third_body.start - function->twin.start));
     if (changed && pwrite(image_fd(image), bytes, (size_t)size, (off_t)offset) != size)
         return fail_errno(error, errno, "cannot write to %s", image_label(image));
     return true;

@@ -41,10 +41,10 @@ static char *support_path(const char *name)
 static void choose_mode(const char *option)
 {
     static const char *const known[] = {MODE_OPTION BUILD_COUNT, MODE_OPTION BUILD_BBV,
-                                        MODE_OPTION BUILD_NOTES, NULL};
+                                        MODE_OPTION BUILD_TRACE, MODE_OPTION BUILD_NOTES, NULL};
 
     if (!g_strv_contains(known, option))
-        die("unknown option '%s'; use %s, %s or %s", option, known[0], known[1], known[2]);
+        die("unknown option '%s'; use %s, %s, %s or %s", option, known[0], known[1], known[2], known[3]);
     g_setenv(PASS_BUILD_VARIABLE, option + strlen(MODE_OPTION), true);
 }
 

@@ -36,6 +36,7 @@ struct record_options {
     uint64_t duration_ns;   /* 0 for no limit */
     uint64_t interval;      /* instructions; 0 unless --interval was given */
     bool keeps_targets;     /* --cti */
+    bool traces;
     bool all_code;
     char **regions; /* NULL, or up to CONTROL_MAX_REGIONS names */
     /* If not NULL, called several times a second. */

@@ -75,6 +75,7 @@ static void describe_request(struct session *session)
     request->session = (__u32)g_random_int_range(1, INT32_MAX);
     request->all_code = options->all_code;
     request->every = options->every;
+    request->traces = options->traces;
     request->transfers = options->keeps_targets;
     /* Events are counted only once the BPF programs know of a process, and targets once it is switched on. */
     request->answers = options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets;

@@ -2,6 +2,7 @@
 
 #include "elf/segments.h"
 #include "layout/region.h"
+#include "layout/trace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,7 +71,7 @@ static void parse_edge(struct parser *parser, uint32_t block)
     g_array_append_val(parser->edges, edge);
 }
 
-static int compare_sites(const void *left, const void *right)
+static int compare_sites(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
     const struct site *a = left, *b = right;
 
@@ -80,7 +81,7 @@ static int compare_sites(const void *left, const void *right)
 static void parse_sites(struct parser *parser, struct block *block)
 {
     struct cursor *cursor = parser->cursor;
-    uint64_t twin_left = block->twin.end - block->twin.start;
+    uint64_t twin_left = parser->function->twin.end - block->twin.start;
 
     for (uint32_t left = cursor_count(cursor); left && !cursor->fault; left--) {
         struct site site = {0};
@@ -92,15 +93,17 @@ static void parse_sites(struct parser *parser, struct block *block)
             site.patch = (uint32_t)cursor_uleb_max(cursor, twin_left);
         if (site.kind == NOTE_SITE_SWITCH)
             site.caller = site.patch + (uint32_t)cursor_uleb_max(cursor, twin_left - site.patch);
-        /* What is charged for may have come to nothing. */
-        if (site.offset >= block->code.end - block->code.start + (site.kind == NOTE_SITE_CHARGE))
+        if (site.kind == NOTE_SITE_CAPTURE)
+            site.captured = (uint8_t)cursor_uleb_max(cursor, TRACE_OTHER_CALLEE);
+        bool may_be_at_end = site.kind >= NOTE_SITE_CHARGE && site.kind <= NOTE_SITE_CAPTURE;
+        if (site.offset >= block->code.end - block->code.start + may_be_at_end)
             cursor_fail(cursor, "a site lies outside its block");
         g_array_append_val(parser->sites, site);
         block->site_count++;
     }
     if (block->site_count > 1)
-        qsort(&g_array_index(parser->sites, struct site, block->first_site), block->site_count,
-              sizeof(struct site), compare_sites);
+        g_qsort_with_data(&g_array_index(parser->sites, struct site, block->first_site),
+                          (int)block->site_count, sizeof(struct site), compare_sites, NULL);
 }
 
 /* Reads a distance, and goes that far from `address` but not past `limit`. */
@@ -124,8 +127,8 @@ static void parse_block(struct parser *parser, uint32_t index)
     block.code.start = advance(cursor, before ? before->code.end : function->code.start, function->code.end);
     block.code.end = advance(cursor, block.code.start, function->code.end);
     block.twin.start =
-        advance(cursor, before ? before->twin.start : function->twin.start, function->twin.end);
-    block.twin.end = function->twin.end;
+        advance(cursor, before ? before->twin.start : function->twin.start, function->third_body.start);
+    block.twin.end = function->third_body.start;
     if (before)
         before->twin.end = block.twin.start;
 
@@ -168,6 +171,9 @@ static void parse_function(struct parser *parser, struct pending_note *note, con
     function->has_clock = note->header.flags & NOTE_FUNCTION_CLOCK;
     function->code = parse_range(cursor, note->code);
     function->twin = parse_range(cursor, counted ? NOTE_ADDRESS(&note->raw, note->header, twin) : 0);
+    function->third_body = (struct address_range){function->twin.end, function->twin.end};
+    if (note->header.flags & NOTE_FUNCTION_TRACE)
+        function->third_body.start = advance(cursor, function->twin.start, function->twin.end);
     function->name = cursor_string(cursor);
     parse_markers(parser);
     function->slot_count = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);

@@ -45,6 +45,7 @@ struct site {
     uint32_t offset;
     uint32_t slot;
     enum note_site_kind kind;
+    uint8_t captured; /* NOTE_SITE_CAPTURE */
     /* From the start of the block's twin: */
     uint32_t patch;  /* NOTE_SITE_SWITCH: the switch; NOTE_SITE_CHARGE: the end of the number */
     uint32_t caller; /* NOTE_SITE_SWITCH: where the runtime returns to */
@@ -73,7 +74,8 @@ struct function {
     const char *name;
     struct address_range code;
     struct address_range twin;
-    uint64_t code_offset; /* of its bytes in what image_read_code() returns */
+    struct address_range third_body; /* the end of `twin`; empty unless it is from --dbmbpf=trace */
+    uint64_t code_offset;            /* of its bytes in what image_read_code() returns */
     enum note_refusal refusal;
     bool has_frame_pointer;
     bool has_clock;      /* from --dbmbpf=bbv */

@@ -1,0 +1,86 @@
+// What an instruction needs for its addresses, and what it does to the registers that those come from.
+#include "x86/addresses.h"
+
+#include "marker.h"
+
+#include <llvm/CodeGen/MachineFunction.h>
+
+using namespace llvm;
+
+namespace dbmbpf::x86
+{
+
+Optional<unsigned> findAddress(const MachineInstr &instruction)
+{
+    ArrayRef<MCOperandInfo> operands(instruction.getDesc().opInfo_begin(),
+                                     instruction.getDesc().opInfo_end());
+    auto isMemory = [](const MCOperandInfo &operand) { return operand.OperandType == MCOI::OPERAND_MEMORY; };
+    if (count_if(operands, isMemory) != AddressParts)
+        return None;
+    return find_if(operands, isMemory) - operands.begin();
+}
+
+template <typename Operands> static AddressRegisters readBy(const Names &names, const Operands &operands)
+{
+    AddressRegisters read = 0;
+    for (const MachineOperand &operand : operands) {
+        if (operand.isReg() && operand.isUse())
+            read |= names.addressBits[operand.getReg()];
+    }
+    return read;
+}
+
+static AddressRegisters writtenBy(const Names &names, const MachineInstr &instruction)
+{
+    AddressRegisters written = 0;
+    for (const MachineOperand &operand : instruction.operands()) {
+        if (operand.isReg() && operand.isDef())
+            written |= names.addressBits[operand.getReg()];
+        for (MCPhysReg reg : names.integer64) {
+            if (operand.isRegMask() && operand.clobbersPhysReg(reg))
+                written |= names.addressBits[reg];
+        }
+    }
+    return written;
+}
+
+static AddressRegisters neededBy(const Names &names, const MachineInstr &instruction, bool usesStack)
+{
+    AddressRegisters stack = names.addressBits[names.RSP];
+    if (instruction.isInlineAsm())
+        return assemblyText(instruction).trim().empty() ? 0 : readBy(names, instruction.operands()) | stack;
+    if (Optional<unsigned> address = findAddress(instruction))
+        return readBy(names, ArrayRef(&instruction.getOperand(*address), AddressParts)) |
+               (usesStack ? stack : 0);
+    if (usesStack)
+        return stack;
+    return instruction.mayLoadOrStore() || names.repeats[instruction.getOpcode()]
+               ? readBy(names, instruction.implicit_operands())
+               : 0;
+}
+
+AddressFlow addressFlow(const Names &names, const MachineInstr &instruction)
+{
+    // KILL and IMPLICIT_DEF change nothing.
+    if (instruction.isMetaInstruction())
+        return {};
+    AddressRegisters stack = names.addressBits[names.RSP];
+    AddressRegisters written = writtenBy(names, instruction);
+    unsigned opcode = instruction.getOpcode();
+    if (names.isFollowed[opcode]) {
+        AddressRegisters result = names.addressBits[instruction.getOperand(0).getReg()];
+        return {0, readBy(names, instruction.explicit_operands()), result, written & ~result};
+    }
+    if (opcode == names.XOR32rr && instruction.getOperand(1).getReg() == instruction.getOperand(2).getReg())
+        return {0, 0, written, 0};
+
+    bool movesStack = instruction.hasRegisterImplicitUseOperand(names.RSP) && !instruction.isInlineAsm();
+    AddressFlow flow{neededBy(names, instruction, movesStack || instruction.isReturn()), 0, 0, written};
+    if (movesStack) {
+        flow.sources = flow.derives = stack;
+        flow.destroys &= ~stack;
+    }
+    return flow;
+}
+
+} // namespace dbmbpf::x86

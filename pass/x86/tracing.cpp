@@ -1,0 +1,154 @@
+// The records of a trace, and the ways between a twin and its third body.
+#include "layout/trace.h"
+#include "x86/emitter.h"
+
+namespace dbmbpf::x86
+{
+
+static unsigned lastScratch(Registers registers)
+{
+    return Log2_32(registers & allScratch);
+}
+
+Address X86Emitter::loadTraceCursor(Cursor &at, unsigned reg)
+{
+    build(at, names.MOV64rm, reg) << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)),
+                                               offsetof(control_module, trace_offset));
+    return {reg, MachineOperand::CreateImm(0), names.FS};
+}
+
+void X86Emitter::crossIfTracing(Cursor &at, TwinServices &twin, MCSymbol *traced)
+{
+    unsigned scratch = freeScratch(at.live).value_or(R11);
+    preserving(at, flagsBit | bit(scratch), false, [&](int) {
+        Address cursor = loadTraceCursor(at, names.scratch64[scratch]);
+        (build(at, names.CMP64mi8) << cursor).addImm(0);
+        if (!at.saved.registers) {
+            branch(at, NotEqual, traced);
+            return;
+        }
+        MCSymbol *leaving = function.getContext().createTempSymbol();
+        branch(at, NotEqual, leaving);
+        twin.addStub([this, leaving, traced](Cursor &stub) {
+            stub.label(leaving);
+            leaveFor(stub, traced);
+        });
+    });
+}
+
+uint32_t X86Emitter::describe(Saved saved) const
+{
+    uint32_t description =
+        (saved.registers & flagsBit ? TRACE_SAVED_FLAGS : 0) | (saved.skipped ? TRACE_SAVED_RED_ZONE : 0);
+    for (unsigned scratch = 0; scratch < ScratchCount; scratch++)
+        description |= saved.registers & bit(scratch) ? names.addressBits[names.scratch64[scratch]] : 0;
+    return description;
+}
+
+// The runtime finds the program's own registers by the description of what was pushed.
+void X86Emitter::callSync(Cursor &at, const Address &place)
+{
+    uint64_t outer = describe(at.saved);
+    preserving(at, bit(R10) | bit(R11), true, [&](int) {
+        build(at, names.LEA64r, names.scratch64[R11]) << place;
+        build(at, names.MOV64ri, names.scratch64[R10])
+            .addImm(static_cast<int64_t>(outer << 32 | describe(at.saved)));
+        build(at, names.CALL64pcrel32).addSym(symbol(SYMBOL_NAME(SYMBOL_TRACE)));
+    });
+}
+
+// The cursor is read again, since a signal handler may have come between reading it and adding to it. With
+// one instruction, xadd, each record would wait five times as long for the last.
+void X86Emitter::reserveRecord(Cursor &at, TwinServices &twin, const RecordPlace &place, int size,
+                               unsigned end, unsigned spare)
+{
+    MCContext &context = function.getContext();
+    MCSymbol *again = context.createTempSymbol();
+    MCSymbol *unsure = context.createTempSymbol();
+    MCSymbol *reserved = context.createTempSymbol();
+    at.label(again);
+    Address cursor = loadTraceCursor(at, spare);
+    build(at, names.MOV64rm, end) << cursor;
+    (build(at, names.ADD64mi8) << cursor).addImm(size);
+    build(at, names.ADD64ri8, end).addReg(end).addImm(size);
+    build(at, names.CMP64rm).addReg(end) << cursor;
+    branch(at, NotEqual, again);
+    build(at, names.TEST64ri32).addReg(end).addImm(TRACE_CHUNK_BYTES);
+    branch(at, Equal, unsure);
+    at.label(reserved);
+    twin.addStub([=](Cursor &stub) {
+        stub.label(unsure);
+        callSync(stub, addressOf(place.firstTwin, place.record.number));
+        jump(stub, When::Counting, again);
+        if (place.untraced) {
+            leaveFor(stub, place.untraced);
+            return;
+        }
+        build(stub, names.LEA64r, end)
+            << addressOf(symbol(SYMBOL_NAME(SYMBOL_TRACE_DISCARD)), TRACE_MAX_RECORD);
+        jump(stub, When::Always, reserved);
+    });
+}
+
+void X86Emitter::storeCapture(Cursor &at, const Record &record, const Capture &capture, unsigned end,
+                              unsigned spare, int pushed, const MachineInstr *call)
+{
+    unsigned value = capture.callee ? spare : names.integer64[capture.reg];
+    if (capture.callee) {
+        useTarget(
+            *call, names.MOV64rr, names.MOV64rm, [&](unsigned opcode) { return build(at, opcode, spare); },
+            pushed);
+        build(at, names.SUB64rm, spare).addReg(spare) << gotEntryOf(*capture.callee);
+    } else if (value == names.RSP && pushed) {
+        value = spare;
+        build(at, names.LEA64r, spare) << offsetFrom(names.RSP, pushed);
+    }
+    (build(at, names.MOV64mr) << offsetFrom(end, wordSize * (&capture - record.captures.end())))
+        .addReg(value);
+}
+
+Registers X86Emitter::startRecord(Cursor &at, TwinServices &twin, const RecordPlace &place)
+{
+    const Record &record = place.record;
+    Registers usable = allScratch;
+    for (const Capture &capture : record.captures) {
+        if (!capture.callee && capture.step == record.step)
+            usable &= ~names.readBy[names.integer64[capture.reg]];
+        for (unsigned index = 0; capture.callee && index < place.next->getDesc().getNumOperands(); index++)
+            usable &=
+                ~(place.next->getOperand(index).isReg() ? names.readBy[place.next->getOperand(index).getReg()]
+                                                        : 0);
+    }
+    // The processor forwards the cursor fastest if its address is always in the same register.
+    auto choose = [&](Registers among) { return lastScratch(among & ~at.live ? among & ~at.live : among); };
+    Registers holders = record.holders ? record.holders : usable;
+    unsigned holder = choose(holders & ~bit(R11) & ~at.live ? holders & ~bit(R11) : holders);
+    unsigned other = choose(usable & ~bit(holder));
+    unsigned end = names.scratch64[holder];
+    unsigned spare = names.scratch64[other];
+    bool isAbsolute = record.tag == TRACE_TAG_ABSOLUTE;
+    int size = 1 + wordSize * static_cast<int>(record.captures.size() + (isAbsolute ? 1 : 0));
+
+    preserving(at, flagsBit | bit(holder) | bit(other), false, [&](int pushed) {
+        reserveRecord(at, twin, place, size, end, spare);
+        (build(at, names.MOV8mi) << offsetFrom(end, -size)).addImm(static_cast<int8_t>(record.tag));
+        if (isAbsolute) {
+            build(at, names.LEA64r, spare) << addressOf(place.firstTwin, record.number);
+            build(at, names.ADD64rm, spare).addReg(spare)
+                << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, trace_tag));
+            (build(at, names.MOV64mr) << offsetFrom(end, 1 - size)).addReg(spare);
+        }
+        for (const Capture &capture : record.captures) {
+            if (capture.step == record.step)
+                storeCapture(at, record, capture, end, spare, pushed, place.next);
+        }
+    });
+    return record.holders ? bit(holder) : 0;
+}
+
+void X86Emitter::capture(Cursor &at, const Record &record, const Capture &capture, Registers holder)
+{
+    storeCapture(at, record, capture, names.scratch64[lastScratch(holder)], 0, 0, nullptr);
+}
+
+} // namespace dbmbpf::x86
