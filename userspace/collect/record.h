@@ -8,7 +8,7 @@
 #pragma once
 
 #include "collect/events.h"
-#include "recording/records.h"
+#include "recording/traces.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -37,6 +37,9 @@ struct record_options {
     uint64_t interval;      /* instructions; 0 unless --interval was given */
     bool keeps_targets;     /* --cti */
     bool traces;
+    /* If not NULL, it takes the traces, on a thread of the collector's, and `output` gets all but the chunks.
+     * Afterwards traces_set() on that recording tells what the sets were. */
+    const struct trace_sink *sink;
     bool all_code;
     char **regions; /* NULL, or up to CONTROL_MAX_REGIONS names */
     /* If not NULL, called several times a second. */
