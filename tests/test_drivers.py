@@ -134,3 +134,9 @@ def test_program_needs_no_library_of_ours():
         return {line.split()[0] for line in run("ldd", "app").stdout.splitlines()}
 
     assert needed(CC) == needed(CLANG[".c"])
+
+
+@pytest.mark.usefixtures("_project")
+def test_a_newline_in_an_argument():
+    run(CXX, "-xc", "part.c", "-xc++", "main.cpp", "-o", "two\nlines")
+    assert_counted("./two\nlines")

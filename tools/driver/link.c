@@ -27,7 +27,7 @@ static Link *parse_job(const char *line)
 {
     g_auto(GStrv) words = NULL;
 
-    if (!g_str_has_prefix(line, " \"") || !g_shell_parse_argv(line, NULL, &words, NULL) ||
+    if (!g_shell_parse_argv(line, NULL, &words, NULL) ||
         !g_strv_contains((const char *const *)words, "--eh-frame-hdr"))
         return NULL;
     Link *link = g_new0(Link, 1);
@@ -65,9 +65,10 @@ Link *link_plan(char *const *arguments)
                       G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL,
                       NULL, NULL, &jobs, NULL, NULL))
         return NULL;
-    const char *last_line = strrchr(g_strchomp(jobs), '\n');
+    /* Each job starts a line with a space and a quote, and its arguments may hold newlines. */
+    const char *last_job = g_strrstr(jobs, "\n \"");
 
-    return last_line ? parse_job(last_line + 1) : NULL;
+    return last_job ? parse_job(last_job + 1) : NULL;
 }
 
 void link_free(Link *link)
