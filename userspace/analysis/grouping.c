@@ -3,6 +3,7 @@
 static const char *const names[DIMENSION_COUNT] = {
     [BY_REGION] = "region", [BY_THREAD] = "thread", [BY_PROCESS] = "process", [BY_FUNCTION] = "function",
     [BY_BLOCK] = "block",   [BY_LINE] = "line",     [BY_OP] = "op",           [BY_SITE] = "site",
+    [BY_HOST] = "host",
 };
 
 static bool allows(const struct grouping *grouping, enum dimension dimension)

@@ -8,6 +8,7 @@ enum dimension {
     BY_REGION,
     BY_THREAD,
     BY_PROCESS,
+    BY_HOST,
     /* These make up its place in the code. */
     BY_FUNCTION,
     BY_BLOCK,

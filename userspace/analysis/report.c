@@ -2,6 +2,18 @@
 
 #include "base/text.h"
 
+static char *describe_sources(const struct recording *recording)
+{
+    g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
+    const char *command = recording->info.command;
+
+    for (guint i = 0; i < recording->sources->len; i++)
+        g_hash_table_add(hosts, (void *)recording_source(recording, i + 1)->host);
+    return g_strdup_printf("%s%s%u recordings from %u host%s", command, *command ? ": " : "",
+                           recording->sources->len, g_hash_table_size(hosts),
+                           g_hash_table_size(hosts) == 1 ? "" : "s");
+}
+
 static char *describe_subject(const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;
@@ -9,6 +21,8 @@ static char *describe_subject(const struct recording *recording)
     const struct recording_process *first = count ? recording->processes->pdata[0] : NULL;
     const char *plural = count == 1 ? "" : "es";
 
+    if (recording->sources->len > 1)
+        return describe_sources(recording);
     switch (info->scope) {
     case SCOPE_COMMAND:
         return g_strdup(info->command);
@@ -70,6 +84,7 @@ static void add_facts(struct table *facts, const struct recording *recording)
     table_add_fact(facts, "pid", UNIT_ID, unless_zero(info->pid));
     table_add_fact(facts, "cgroup", UNIT_TEXT, cell_text(info->cgroup));
     table_add_fact(facts, "host", UNIT_TEXT, cell_text(info->host));
+    table_add_fact(facts, "sources", UNIT_COUNT, cell_integer(recording->sources->len));
     table_add_fact(facts, "started", UNIT_TEXT, cell_text(started));
     table_add_fact(facts, "duration_ns", UNIT_NANOSECONDS, cell_integer(info->duration_ns));
     table_add_fact(facts, "finished", UNIT_FLAG, cell_flag(recording->finished));

@@ -154,6 +154,7 @@ CELL_GETTER(get_thread_name, row, cell_text(row->scope->thread->record.name))
 CELL_GETTER(get_sharers, row, cell_integer(row->scope->thread->record.sharers))
 CELL_GETTER(get_pid, row, cell_integer(row->scope->process->pid))
 CELL_GETTER(get_process_name, row, cell_text(row->scope->process->name))
+CELL_GETTER(get_host, row, cell_text(row->scope->host))
 CELL_GETTER(get_parent, row, parent_cell(query, row->scope->process))
 CELL_GETTER(get_still_running, row, cell_flag(row->scope->process->still_running))
 CELL_GETTER(get_symbol, row, cell_text(symbol_of(row->place)))
@@ -193,6 +194,7 @@ static const struct column key_columns[DIMENSION_COUNT][2] = {
     [BY_THREAD] = {{"thread", "thread", UNIT_ID, get_tid, 0}, {NULL, "name", UNIT_TEXT, get_thread_name, 0}},
     [BY_PROCESS] = {{"process", "process", UNIT_ID, get_pid, 0},
                     {NULL, "name", UNIT_TEXT, get_process_name, 0}},
+    [BY_HOST] = {{"host", "host", UNIT_TEXT, get_host, 0}},
     [BY_FUNCTION] = {{"function", NULL, UNIT_TEXT, get_symbol, 0},
                      {NULL, "function", UNIT_TEXT, get_demangled, 0}},
     [BY_BLOCK] = {{"block", NULL, UNIT_TEXT, get_block, false}, {NULL, "block", UNIT_PATH, get_block, true}},
@@ -256,6 +258,8 @@ static void add_descriptions(struct table *table, const struct join *join, struc
         add(table, "process", NULL, UNIT_ID, get_pid, 0);
     if (by[BY_THREAD] || by[BY_PROCESS])
         add(table, "process_name", NULL, UNIT_TEXT, get_process_name, 0);
+    if ((by[BY_THREAD] || by[BY_PROCESS]) && !by[BY_HOST])
+        add(table, "host", join->recording->sources->len > 1 ? "host" : NULL, UNIT_TEXT, get_host, 0);
     if (by[BY_PROCESS]) {
         add(table, "parent", NULL, UNIT_ID, get_parent, 0);
         add(table, "still_running", NULL, UNIT_FLAG, get_still_running, 0);

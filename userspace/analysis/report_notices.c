@@ -97,7 +97,8 @@ struct loss_total {
     unsigned processes;
 };
 
-static void report_loss(struct document *document, const struct loss_total *total)
+static void report_loss(struct document *document, const struct recording *recording,
+                        const struct loss_total *total)
 {
     const struct loss *loss = total->first;
     const char *explanation = loss_explanation(loss->name);
@@ -105,6 +106,8 @@ static void report_loss(struct document *document, const struct loss_total *tota
 
     if (loss->process)
         g_string_append_printf(text, " in %s (PID %u)", loss->process->name, loss->process->pid);
+    if (recording->sources->len > 1)
+        g_string_append_printf(text, " on %s", recording_source(recording, loss->source)->host);
     if (total->processes > 1)
         g_string_append_printf(text, " and %u more", total->processes - 1);
     g_string_append_printf(text, ": %s: %" PRIu64, explanation ? explanation : loss->name, total->count);
@@ -128,7 +131,7 @@ static void report_losses(struct document *document, const struct recording *rec
         total->processes++;
     }
     for (guint i = 0; i < totals.items->len; i++)
-        report_loss(document, totals.items->pdata[i]);
+        report_loss(document, recording, totals.items->pdata[i]);
     pool_clear(&totals);
 }
 
@@ -162,6 +165,24 @@ static void report_open_regions(struct document *document, const struct join *jo
                      "has counts but is not in entries");
     name_list_report(&late, document, "open_at_end",
                      "Still open when the recording ended, so that execution is not in p50 and p99");
+}
+
+static void report_sources(struct document *document, const struct recording *recording)
+{
+    struct name_list unfinished = {0}, untimed = {0}, thinned = {0};
+
+    for (guint i = 0; recording->sources->len > 1 && i < recording->sources->len; i++) {
+        const struct recording_source *source = recording->sources->pdata[i];
+
+        if (!source->finished)
+            name_list_add(&unfinished, source->path, false);
+        if (source->tick_hz != recording->info.tick_hz)
+            name_list_add(source->tick_hz ? &thinned : &untimed, source->path, false);
+    }
+    name_list_report(&unfinished, document, "unfinished_sources", "Unfinished when they were merged");
+    name_list_report(&untimed, document, "sources_without_ticks",
+                     "Shares of time leave out what was recorded without ticks");
+    name_list_report(&thinned, document, "thinned_ticks", "Ticks were scaled down to the lowest rate in");
 }
 
 static void report_extent(struct document *document, const struct join *join)
@@ -212,6 +233,7 @@ void report_add_notices(struct document *document, struct table *facts, const st
     notices_on_estimates(document, join);
     notices_on_time(document, facts, join);
     report_extent(document, join);
+    report_sources(document, join->recording);
     report_modules(document, join);
     report_functions(document, join);
     report_losses(document, join->recording);

@@ -94,13 +94,15 @@ static struct scope *get_scope(struct scopes *scopes, uint64_t region, const str
                                const struct thread *thread, const struct recording_process *process)
 {
     const bool *by = scopes->grouping->by;
+    const char *host =
+        by[BY_THREAD] || by[BY_PROCESS] || by[BY_HOST] ? recording_host(scopes->recording, process) : NULL;
 
     outer = scopes->grouping->of_chains ? outer : NULL;
     thread = by[BY_THREAD] ? thread : NULL;
     process = by[BY_THREAD] || by[BY_PROCESS] ? process : NULL;
 
-    struct scope *scope =
-        pool_get(&scopes->scopes, KEY(region, (uintptr_t)thread, (uintptr_t)process, (uintptr_t)outer));
+    uintptr_t owner = process ? (uintptr_t)process : (uintptr_t)host;
+    struct scope *scope = pool_get(&scopes->scopes, KEY(region, (uintptr_t)thread, owner, (uintptr_t)outer));
     if (!scope->sets) {
         scope->sets = g_ptr_array_new();
         scope->events = g_new0(uint64_t, scopes->recording->events->len);
@@ -109,6 +111,7 @@ static struct scope *get_scope(struct scopes *scopes, uint64_t region, const str
         scope->outer = outer;
         scope->thread = thread;
         scope->process = process;
+        scope->host = host;
     }
     return scope;
 }

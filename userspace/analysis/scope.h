@@ -23,6 +23,7 @@ struct scope {
     const struct scope *outer; /* in a grouping of chains */
     const struct thread *thread;
     const struct recording_process *process;
+    const char *host;
     uint64_t *events; /* occurrences of each of the recording's */
     /* If only a sample was counted: */
     bool estimated;

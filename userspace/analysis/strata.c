@@ -75,7 +75,7 @@ static bool gather(const struct strata *strata, const struct set *set, struct ev
                    GError **error)
 {
     const struct recording_event *retired_event = strata->scopes->recording->retired;
-    double share = strata->info->burst_share;
+    double share = recording_source(strata->scopes->recording, set->thread->process->source)->burst_share;
 
     *evidence = (struct evidence){.borrowed = set->record.borrowed};
     for (int k = 0; set->samples && k < RECORDING_SAMPLES; k++) {
@@ -332,9 +332,10 @@ static void sort_into_contexts(const struct recording *recording, struct pool *c
     for (guint i = 0; i < recording->sets->len; i++) {
         const struct set *set = recording->sets->pdata[i];
         const struct context *outer = set->parent ? of_set[set->parent->index] : NULL;
-        struct context *context = of_set[i] =
-            pool_get(contexts, KEY((uintptr_t)outer, set->record.region, set->record.borrowed,
-                                   (uintptr_t)set->thread->process->name));
+        /* Each collector drew a sample of its own. */
+        uint64_t kind = (uint64_t)set->thread->process->source << 1 | set->record.borrowed;
+        struct context *context = of_set[i] = pool_get(
+            contexts, KEY((uintptr_t)outer, set->record.region, kind, (uintptr_t)set->thread->process->name));
 
         if (!context->sets)
             context->sets = g_ptr_array_new();

@@ -43,7 +43,10 @@ static uint64_t rank_of(const struct timeline *timeline, const struct thread *th
 static void place_last_stretch(const struct timeline *timeline, struct track *track)
 {
     const struct recording_info *info = &timeline->recording->info;
-    uint64_t duration = (uint64_t)((unsigned __int128)info->duration_ns * info->tsc_hz / NS_PER_SECOND);
+    const struct recording_source *source =
+        recording_source(timeline->recording, track->thread->process->source);
+    uint64_t end_ns = source_delay_ns(info, source) + source->duration_ns;
+    uint64_t duration = (uint64_t)((unsigned __int128)end_ns * info->tsc_hz / NS_PER_SECOND);
     struct piece_span span = pieces_span(timeline->reader, track->thread);
     uint64_t cycles = 0;
 

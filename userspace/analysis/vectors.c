@@ -125,6 +125,8 @@ static int compare_threads(const void *left, const void *right, void *recording)
     const struct thread *a = *(struct thread *const *)left, *b = *(struct thread *const *)right;
     uint32_t pid = a->process->pid;
 
+    if (a->process->source != b->process->source)
+        return COMPARE(a->process->source, b->process->source);
     if (pid != b->process->pid)
         return COMPARE(pid - first->pid, b->process->pid - first->pid);
     if (a->process != b->process)

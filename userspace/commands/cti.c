@@ -27,9 +27,9 @@ static bool run(char **argv, GError **error)
     uint64_t hottest = CTI_DEFAULT_HOTTEST;
     struct grouping grouping;
     const GOptionEntry options[] = {
-        VIEW_OPTIONS(view,
-                     "Any of region (the default), thread, process, function and site, joined by commas",
-                     "Sort by this column instead of transfers or executions"),
+        VIEW_OPTIONS(
+            view, "Any of region (the default), thread, process, host, function and site, joined by commas",
+            "Sort by this column instead of transfers or executions"),
         {"hottest", 0, 0, G_OPTION_ARG_FILENAME, &hottest_text,
          "With --by site, name the N hottest targets of each (default: " G_STRINGIFY(CTI_DEFAULT_HOTTEST) ")",
          "N"},

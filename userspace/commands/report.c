@@ -29,10 +29,10 @@ static bool run(char **argv, GError **error)
     g_auto(View) view = {.takes_exports = true};
     struct grouping grouping;
     const GOptionEntry options[] = {
-        VIEW_OPTIONS(
-            view,
-            "Any of region (the default), thread, process, function, block, line and op, joined by commas",
-            "Sort by this column instead of bytes"),
+        VIEW_OPTIONS(view,
+                     "Any of region (the default), thread, process, host, function, block, line and op, "
+                     "joined by commas",
+                     "Sort by this column instead of bytes"),
         G_OPTION_ENTRY_NULL,
     };
     const struct command_syntax syntax = {

@@ -18,6 +18,11 @@ bool fail_damaged(GError **error, const char *how)
                 "the recording is truncated or damaged (%s); copy or record it again", how);
 }
 
+bool fail_replaced(GError **error)
+{
+    return fail(error, DBMBPF_ERROR_SYSTEM, "it was replaced while it was being read; try again");
+}
+
 static bool fail_foreign(GError **error)
 {
     return fail(error, DBMBPF_ERROR_FOREIGN,
@@ -142,7 +147,7 @@ static bool check_identity(sqlite3 *database, GError **error)
 }
 
 /* A view, a generated column or a page that is linked twice could make a small file yield without end. */
-static bool check_table(sqlite3 *database, const struct table_schema *table, GError **error)
+static bool check_table(sqlite3 *database, const struct table_schema *table, bool scanned, GError **error)
 {
     g_autofree char *find = g_strdup_printf("SELECT sql FROM sqlite_schema WHERE name = '%s'", table->name);
     g_autofree char *definition = ask(database, find, error);
@@ -151,13 +156,15 @@ static bool check_table(sqlite3 *database, const struct table_schema *table, GEr
         return false;
     if (!g_str_equal(definition, table->definition))
         return fail_damaged(error, "a table is missing or was altered");
+    if (!scanned)
+        return true;
 
     g_autofree char *check = g_strdup_printf("PRAGMA quick_check(%s)", table->name);
     g_autofree char *verdict = ask(database, check, error);
     return verdict && (g_str_equal(verdict, "ok") || fail_damaged(error, "a table is malformed"));
 }
 
-sqlite3 *database_open(const char *path, GError **error)
+sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
 {
     g_autofree char *uri = check_file(path, error) ? make_uri(path, error) : NULL;
     g_autoptr(sqlite3) database = NULL;
@@ -175,8 +182,26 @@ sqlite3 *database_open(const char *path, GError **error)
     if (!check_identity(database, error))
         return NULL;
     for (int i = 0; i < TABLE_COUNT; i++) {
-        if (!check_table(database, &schema[i], error))
+        if (!check_table(database, &schema[i], scanned & TABLE_BIT(i), error))
             return NULL;
     }
     return g_steal_pointer(&database);
+}
+
+sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error)
+{
+    g_autoptr(sqlite3) database = database_open(recording->path, scanned, error);
+    g_autofree char *identity =
+        database ? ask(database, "SELECT identity FROM info WHERE id = 1", error) : NULL;
+
+    if (!identity || (!g_str_equal(identity, recording->identity) && !fail_replaced(error)))
+        return NULL;
+    return g_steal_pointer(&database);
+}
+
+GBytes *database_blob(sqlite3_stmt *row, int column)
+{
+    const void *data = sqlite3_column_blob(row, column);
+
+    return g_bytes_new(data, data ? (size_t)sqlite3_column_bytes(row, column) : 0);
 }

@@ -1,12 +1,23 @@
 /* Opens a file that claims to be a recording. Private to this folder, and to what stores its views. */
 #pragma once
 
-#include "base/error.h"
+#include "recording/reader.h"
 #include "recording/schema.h"
 
-/* Read-only and in a transaction, with tables that are ours and sound. Errors do not name the file. */
-sqlite3 *database_open(const char *path, GError **error);
+#define TABLE_BIT(table) (1U << (table))
+#define ALL_TABLES (TABLE_BIT(TABLE_COUNT) - 1)
+
+/*
+ * Read-only and in a transaction, with tables that are ours. Those in `scanned` are also sound, which takes
+ * as long as reading them; the others may only be looked up by key. Errors do not name the file.
+ */
+sqlite3 *database_open(const char *path, unsigned scanned, GError **error);
+/* The same, for a file whose recording has been read. Fails if it now holds another. */
+sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error);
+
+GBytes *database_blob(sqlite3_stmt *row, int column);
 
 /* The error for a call that has just failed. Returns false. */
 bool database_fail(sqlite3 *database, GError **error);
 bool fail_damaged(GError **error, const char *how);
+bool fail_replaced(GError **error);

@@ -38,10 +38,7 @@ static const char *next_text(struct loader *loader)
 
 static GBytes *next_blob(struct loader *loader)
 {
-    const void *data = sqlite3_column_blob(loader->row, loader->column);
-    int size = sqlite3_column_bytes(loader->row, loader->column++);
-
-    return g_bytes_new(data, data ? (size_t)size : 0);
+    return database_blob(loader->row, loader->column++);
 }
 
 static void reject(struct loader *loader, const char *how)
@@ -119,8 +116,51 @@ static void load_info(struct loader *loader)
     info->ending = next_text(loader);
     info->interval = next_integer(loader);
     info->has_targets = next_integer(loader);
+    loader->recording->identity = next_text(loader);
     if (info->scope >= SCOPE_COUNT || info->mode >= MODE_COUNT)
         reject(loader, "it was made in no known way");
+}
+
+static void load_source(struct loader *loader)
+{
+    struct recording_source *source = add_to(loader->recording->sources, sizeof *source);
+
+    source->id = next_id(loader, TABLE_SOURCES, source);
+    source->identity = next_text(loader);
+    source->path = next_text(loader);
+    source->host = next_text(loader);
+    source->finished = next_integer(loader);
+    source->started_us = (int64_t)next_integer(loader);
+    source->duration_ns = next_integer(loader);
+    source->tick_hz = (uint32_t)next_integer(loader);
+    source->burst_share = next_fraction(loader);
+    if (source->id != loader->recording->sources->len)
+        reject(loader, "its sources are not numbered in order");
+}
+
+static uint32_t next_source(struct loader *loader)
+{
+    uint32_t id = (uint32_t)next_integer(loader);
+
+    if (id || loader->recording->sources->len)
+        resolve(loader, TABLE_SOURCES, id);
+    return id;
+}
+
+static void add_own_source(struct recording *recording)
+{
+    struct recording_source *source = add_to(recording->sources, sizeof *source);
+
+    *source = (struct recording_source){
+        .identity = recording->identity,
+        .path = recording->path,
+        .host = recording->info.host,
+        .finished = recording->finished,
+        .started_us = recording->info.started_us,
+        .duration_ns = recording->info.duration_ns,
+        .tick_hz = recording->info.tick_hz,
+        .burst_share = recording->info.burst_share,
+    };
 }
 
 static void load_event(struct loader *loader)
@@ -183,6 +223,7 @@ static void load_process(struct loader *loader)
     process->whole = next_integer(loader);
     process->still_running = next_integer(loader);
     process->counted_ns = next_integer(loader);
+    process->source = next_source(loader);
 }
 
 static void load_thread(struct loader *loader)
@@ -313,6 +354,7 @@ static void load_loss(struct loader *loader)
     loss->name = next_text(loader);
     loss->detail = next_text(loader);
     loss->count = next_integer(loader);
+    loss->source = next_source(loader);
 }
 
 static void load_transfer(struct loader *loader)
@@ -341,7 +383,7 @@ static void (*const row_loaders[TABLE_COUNT])(struct loader *loader) = {
     [TABLE_MODULES] = load_module,     [TABLE_CONTENTS] = load_contents, [TABLE_PROCESSES] = load_process,
     [TABLE_THREADS] = load_thread,     [TABLE_SETS] = load_set,          [TABLE_PROBES] = load_probes,
     [TABLE_COUNTERS] = load_counters,  [TABLE_TICKS] = load_ticks,       [TABLE_LOSSES] = load_loss,
-    [TABLE_TRANSFERS] = load_transfer,
+    [TABLE_TRANSFERS] = load_transfer, [TABLE_SOURCES] = load_source,
 };
 
 static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
@@ -372,9 +414,9 @@ static void find_last_piece(struct loader *loader, sqlite3 *database)
         database_fail(database, &loader->failure);
 }
 
-bool recording_load(struct recording *recording, GError **error)
+bool recording_load(struct recording *recording, unsigned tables, GError **error)
 {
-    g_autoptr(sqlite3) database = database_open(recording->path, error);
+    g_autoptr(sqlite3) database = database_open(recording->path, tables, error);
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
     struct loader loader = {.recording = recording, .samples = samples};
 
@@ -383,11 +425,13 @@ bool recording_load(struct recording *recording, GError **error)
     /* A table refers only to those before it. */
     for (int i = 0; i < TABLE_COUNT; i++) {
         loader.by_id[i] = g_hash_table_new(NULL, NULL);
-        if (!loader.failure && row_loaders[i])
+        if (!loader.failure && row_loaders[i] && (tables & TABLE_BIT(i)))
             load_table(&loader, database, i);
     }
     resolve(&loader, TABLE_INFO, 1);
-    if (!loader.failure)
+    if (recording->sources->len == 0)
+        add_own_source(recording);
+    if (!loader.failure && (tables & TABLE_BIT(TABLE_PIECES)))
         find_last_piece(&loader, database);
     for (int i = 0; i < TABLE_COUNT; i++)
         g_hash_table_unref(loader.by_id[i]);

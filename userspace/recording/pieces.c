@@ -69,17 +69,6 @@ static sqlite3_stmt *prepare(const struct piece_reader *reader, const char *sql,
     return statement;
 }
 
-static bool check_same_recording(const struct piece_reader *reader, GError **error)
-{
-    g_autoptr(sqlite3_stmt) row = prepare(reader, "SELECT started_us FROM info WHERE id = ?", 1, error);
-
-    if (!row)
-        return false;
-    if (sqlite3_step(row) != SQLITE_ROW || sqlite3_column_int64(row, 0) != reader->recording->info.started_us)
-        return fail(error, DBMBPF_ERROR_SYSTEM, "it was replaced while it was being read; try again");
-    return true;
-}
-
 static bool survey(const struct piece_reader *reader, GError **error)
 {
     g_autoptr(sqlite3_stmt) row =
@@ -117,8 +106,8 @@ struct piece_reader *pieces_open(const struct recording *recording, enum piece_o
     reader->recording = recording;
     reader->progress = progress_begin("reading intervals", (uint64_t)recording->last_piece);
     index_rows(reader);
-    reader->database = database_open(recording->path, error);
-    if (!reader->database || !check_same_recording(reader, error) || !survey(reader, error))
+    reader->database = database_reopen(recording, TABLE_BIT(TABLE_PIECES), error);
+    if (!reader->database || !survey(reader, error))
         return NULL;
     reader->numbers = prepare(reader, queries[order], recording->last_piece, error);
     reader->row = reader->numbers ? prepare(reader, "SELECT * FROM pieces WHERE rowid = ?", 0, error) : NULL;

@@ -1,5 +1,6 @@
 #include "recording/reader.h"
 
+#include "recording/database.h"
 #include "recording/load.h"
 
 #include <stdlib.h>
@@ -53,12 +54,13 @@ static void survey_twins(struct recording *recording)
     recording->lacks_twins = twinless && !twins;
 }
 
-struct recording *recording_read(const char *path, GError **error)
+struct recording *recording_read_tables(const char *path, unsigned tables, GError **error)
 {
     g_autoptr(Recording) recording = g_new0(struct recording, 1);
 
     recording->strings = g_string_chunk_new(4096);
     recording->path = g_string_chunk_insert(recording->strings, path);
+    recording->sources = g_ptr_array_new_with_free_func(g_free);
     recording->events = g_ptr_array_new_with_free_func(g_free);
     recording->names = g_hash_table_new(NULL, NULL);
     recording->modules = g_ptr_array_new_with_free_func(free_module);
@@ -68,18 +70,26 @@ struct recording *recording_read(const char *path, GError **error)
     recording->ticks = g_ptr_array_new_with_free_func(g_free);
     recording->losses = g_ptr_array_new_with_free_func(g_free);
     recording->transfers = g_ptr_array_new_with_free_func(g_free);
-    if (!recording_load(recording, error)) {
-        g_prefix_error(error, "%s: ", path);
+    if (!recording_load(recording, tables, error))
         return NULL;
-    }
     survey_twins(recording);
     return g_steal_pointer(&recording);
+}
+
+struct recording *recording_read(const char *path, GError **error)
+{
+    struct recording *recording = recording_read_tables(path, ALL_TABLES, error);
+
+    if (!recording)
+        g_prefix_error(error, "%s: ", path);
+    return recording;
 }
 
 void recording_free(struct recording *recording)
 {
     if (!recording)
         return;
+    g_ptr_array_unref(recording->sources);
     g_ptr_array_unref(recording->events);
     g_hash_table_unref(recording->names);
     g_ptr_array_unref(recording->modules);

@@ -73,17 +73,20 @@ struct loss {
     const char *name;
     const char *detail;
     uint64_t count;
+    uint32_t source;
 };
 
 /* No string is NULL, and equal strings are one pointer. */
 typedef struct recording {
     const char *path;
+    const char *identity;
     struct recording_info info;
     bool finished;
     uint64_t counter_bytes;
     int64_t last_piece;                    /* the row up to which recording/pieces.h reads */
     bool lacks_twins;                      /* all its blocks are from --dbmbpf=notes */
     const struct recording_event *retired; /* the event of retired instructions, or NULL */
+    GPtrArray *sources;                    /* struct recording_source: those merged into it, or else itself */
     GPtrArray *events;                     /* struct recording_event, numbered from 1 in this order */
     GHashTable *names;                     /* of regions named at run time, by their hashes as pointers */
     GPtrArray *modules;
@@ -103,6 +106,25 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 /* NULL if it is not in the recording. */
 const struct recording_process *recording_parent(const struct recording *recording,
                                                  const struct recording_process *process);
+
+/* `id` is the `source` of a process or a loss. */
+static inline const struct recording_source *recording_source(const struct recording *recording, uint32_t id)
+{
+    return recording->sources->pdata[id ? id - 1 : 0];
+}
+
+static inline const char *recording_host(const struct recording *recording,
+                                         const struct recording_process *process)
+{
+    return recording_source(recording, process->source)->host;
+}
+
+/* From the start of the recording to that of the source. */
+static inline uint64_t source_delay_ns(const struct recording_info *info,
+                                       const struct recording_source *source)
+{
+    return ((uint64_t)source->started_us - (uint64_t)info->started_us) * 1000;
+}
 
 /* With those of its samples. */
 static inline uint64_t set_cycles(const struct set *set)

@@ -50,6 +50,19 @@ struct recording_info {
     const char *ending;        /* as in "the command exited with status 0" */
 };
 
+/* What one collector wrote. A merged recording holds several. */
+struct recording_source {
+    uint32_t id;          /* from 1 up in a merged recording; otherwise 0 */
+    const char *identity; /* random, and the same in every copy */
+    const char *path;     /* only a label */
+    const char *host;
+    bool finished;
+    int64_t started_us;
+    uint64_t duration_ns;
+    uint32_t tick_hz; /* as recorded: its ticks are stored at the rate of the whole recording */
+    double burst_share;
+};
+
 /* A perf event, other than the clock, that ticks once in `period` occurrences. */
 struct recording_event {
     uint32_t id;
@@ -66,6 +79,7 @@ struct recording_process {
     bool whole;          /* code outside regions was counted too */
     bool still_running;  /* when the recording stopped */
     uint64_t counted_ns; /* wall time */
+    uint32_t source;
 };
 
 struct recording_thread {

@@ -11,8 +11,12 @@ const struct table_schema schema[TABLE_COUNT] = {
               "id INTEGER PRIMARY KEY, finished INT, started_us INT, duration_ns INT, scope INT, "
               "command TEXT, pid INT, cgroup TEXT, mode INT, every INT, budget REAL, burst_share REAL, "
               "overhead REAL, host TEXT, tsc_hz INT, tick_hz INT, why_no_ticks TEXT, region_filter TEXT, "
-              "ending TEXT, interval INT, has_targets INT",
-              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+              "ending TEXT, interval INT, has_targets INT, identity TEXT",
+              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+    [TABLE_SOURCES] = TABLE("sources",
+                            "id INTEGER PRIMARY KEY, identity TEXT, path TEXT, host TEXT, finished INT, "
+                            "started_us INT, duration_ns INT, tick_hz INT, burst_share REAL",
+                            "INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_EVENTS] = TABLE("events", "id INTEGER PRIMARY KEY, name TEXT, period INT, is_instructions INT",
                            "REPLACE INTO events VALUES (?, ?, ?, ?)"),
     [TABLE_NAMES] =
@@ -20,12 +24,12 @@ const struct table_schema schema[TABLE_COUNT] = {
     [TABLE_MODULES] = TABLE("modules", "id INTEGER PRIMARY KEY, build_id TEXT UNIQUE, path TEXT",
                             "INSERT INTO modules VALUES (?, ?, ?)"),
     [TABLE_CONTENTS] = TABLE("contents", "module INTEGER PRIMARY KEY, notes BLOB, code BLOB, lines BLOB",
-                             "INSERT INTO contents VALUES (?, ?, ?, ?)"),
+                             "REPLACE INTO contents VALUES (?, ?, ?, ?)"),
     [TABLE_PROCESSES] =
         TABLE("processes",
               "id INTEGER PRIMARY KEY, parent INT, pid INT, name TEXT, whole INT, still_running INT, "
-              "counted_ns INT",
-              "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?)"),
+              "counted_ns INT, source INT",
+              "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_THREADS] = TABLE("threads", "id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, sharers INT",
                             "REPLACE INTO threads VALUES (?, ?, ?, ?, ?)"),
     [TABLE_SETS] = TABLE(
@@ -43,9 +47,10 @@ const struct table_schema schema[TABLE_COUNT] = {
                           "UNIQUE (process, set_id, event, place, module, block, file, function, address)",
                           "INSERT INTO ticks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
                           "ON CONFLICT DO UPDATE SET count = count + excluded.count"),
-    [TABLE_LOSSES] =
-        TABLE("losses", "process INT, name TEXT, detail TEXT, count INT, UNIQUE (process, name, detail)",
-              "REPLACE INTO losses VALUES (?, ?, ?, ?)"),
+    [TABLE_LOSSES] = TABLE("losses",
+                           "process INT, name TEXT, detail TEXT, count INT, source INT, "
+                           "UNIQUE (process, name, detail, source)",
+                           "REPLACE INTO losses VALUES (?, ?, ?, ?, ?)"),
     [TABLE_TRANSFERS] = TABLE(
         "transfers",
         "id INTEGER PRIMARY KEY, set_id INT, module INT, site INT, target_module INT, target_file TEXT, "

@@ -9,6 +9,7 @@
 
 enum table_id {
     TABLE_INFO,
+    TABLE_SOURCES,
     TABLE_EVENTS,
     TABLE_NAMES,
     TABLE_MODULES,

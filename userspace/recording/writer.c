@@ -20,6 +20,7 @@
 
 struct recording_writer {
     char *path;
+    char *identity;
     sqlite3 *database;
     sqlite3_stmt *puts[TABLE_COUNT];
     GHashTable *modules; /* build ID to number */
@@ -139,6 +140,7 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
 
     writer->path = g_strdup(path);
+    writer->identity = g_uuid_string_random();
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->stored = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
@@ -172,7 +174,8 @@ static void leave_write_ahead_mode(struct recording_writer *writer)
 
 bool recording_finish(struct recording_writer *writer, GError **error)
 {
-    execute(writer, "UPDATE info SET finished = 1; COMMIT");
+    execute(writer,
+            "UPDATE info SET finished = NOT EXISTS (SELECT * FROM sources WHERE NOT finished); COMMIT");
     sqlite3_busy_timeout(writer->database, 0);
     leave_write_ahead_mode(writer);
     return check(writer, error);
@@ -189,6 +192,7 @@ void recording_writer_free(struct recording_writer *writer)
     g_byte_array_unref(writer->scratch);
     g_hash_table_unref(writer->stored);
     g_hash_table_unref(writer->modules);
+    g_free(writer->identity);
     g_free(writer->path);
     g_free(writer);
 }
@@ -217,7 +221,14 @@ void recording_put_info(struct recording_writer *writer, const struct recording_
         integer(info->mode), integer(info->every), real(info->budget), real(info->burst_share),
         real(info->overhead), text(info->host), integer(info->tsc_hz), integer(info->tick_hz),
         text(info->why_no_ticks), text(info->region_filter), text(info->ending), integer(info->interval),
-        integer(info->has_targets));
+        integer(info->has_targets), text(writer->identity));
+}
+
+void recording_put_source(struct recording_writer *writer, const struct recording_source *source)
+{
+    PUT(writer, TABLE_SOURCES, integer(source->id), text(source->identity), text(source->path),
+        text(source->host), integer(source->finished), integer((uint64_t)source->started_us),
+        integer(source->duration_ns), integer(source->tick_hz), real(source->burst_share));
 }
 
 void recording_put_event(struct recording_writer *writer, const struct recording_event *event)
@@ -235,7 +246,7 @@ void recording_put_process(struct recording_writer *writer, const struct recordi
 {
     PUT(writer, TABLE_PROCESSES, integer(process->id), integer(process->parent), integer(process->pid),
         text(process->name), integer(process->whole), integer(process->still_running),
-        integer(process->counted_ns));
+        integer(process->counted_ns), integer(process->source));
 }
 
 void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread)
@@ -265,11 +276,24 @@ void recording_put_counters(struct recording_writer *writer, uint32_t set, uint3
     PUT(writer, TABLE_COUNTERS, integer(set), integer(module), sparse(writer, counters, count));
 }
 
+void recording_put_sparse_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
+                                   GBytes *slots)
+{
+    PUT(writer, TABLE_COUNTERS, integer(set), integer(module), blob_of_bytes(slots));
+}
+
 void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
                         const char *detail, uint64_t count)
 {
+    recording_put_source_loss(writer, 0, process, name, detail, count);
+}
+
+void recording_put_source_loss(struct recording_writer *writer, uint32_t source, uint32_t process,
+                               const char *name, const char *detail, uint64_t count)
+{
     if (count)
-        PUT(writer, TABLE_LOSSES, integer(process), text(name), text(detail), integer(count));
+        PUT(writer, TABLE_LOSSES, integer(process), text(name), text(detail), integer(count),
+            integer(source));
 }
 
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks)
@@ -307,6 +331,14 @@ uint32_t recording_add_module(struct recording_writer *writer, const char *build
     return number;
 }
 
+void recording_put_contents(struct recording_writer *writer, uint32_t module, GBytes *notes, GBytes *code,
+                            GBytes *lines)
+{
+    PUT(writer, TABLE_CONTENTS, integer(module), blob_of_bytes(notes), blob_of_bytes(code),
+        blob_of_bytes(lines));
+    g_hash_table_add(writer->stored, GUINT_TO_POINTER(module));
+}
+
 static GBytes *read_lines(const struct image *image, int debug_fd, const struct notes *notes)
 {
     g_autoptr(GBytes) lines = lines_read(image_fd(image), notes);
@@ -330,8 +362,6 @@ bool recording_store_module(struct recording_writer *writer, uint32_t module, st
     if (size > RECORDING_MAX_MODULE_BYTES)
         return fail(error, DBMBPF_ERROR_LIMIT, "%s: its notes, code and lines take more than %u MiB",
                     image_label(image), RECORDING_MAX_MODULE_BYTES >> 20);
-    PUT(writer, TABLE_CONTENTS, integer(module), blob_of_bytes(notes->segments), blob_of_bytes(code),
-        blob_of_bytes(lines));
-    g_hash_table_add(writer->stored, GUINT_TO_POINTER(module));
+    recording_put_contents(writer, module, notes->segments, code, lines);
     return true;
 }

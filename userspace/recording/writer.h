@@ -23,7 +23,8 @@ typedef struct recording_writer RecordingWriter;
 struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
                                                GError **error);
 bool recording_commit(struct recording_writer *writer, GError **error);
-/* Marks the recording finished, commits, and leaves one file. Only recording_writer_free() may follow. */
+/* Marks the recording finished, unless a source is not; commits; and leaves one file. Only
+ * recording_writer_free() may follow. */
 bool recording_finish(struct recording_writer *writer, GError **error);
 /* Drops what was not committed. */
 void recording_writer_free(struct recording_writer *writer);
@@ -33,6 +34,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_free)
 bool recording_rename(const char *from, const char *to, GError **error);
 
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info);
+/* Only for merging. */
+void recording_put_source(struct recording_writer *writer, const struct recording_source *source);
 /* At most RECORDING_MAX_EVENTS, numbered from 1. */
 void recording_put_event(struct recording_writer *writer, const struct recording_event *event);
 /* The name of a region that no note holds. The first for a hash stays.
@@ -49,10 +52,16 @@ void recording_put_probes(struct recording_writer *writer, uint32_t set, uint64_
 /* `counters`: the set's copy of the module's whole counter section. */
 void recording_put_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
                             const __u64 *counters, size_t count);
+/* The same, as recording/sparse.h encodes them. */
+void recording_put_sparse_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
+                                   GBytes *slots);
 /* `process` is 0 for a loss of the whole recording. `name`: see recording/losses.h. `detail` may be NULL,
  * and is part of the key. A count of 0 is not stored. */
 void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
                         const char *detail, uint64_t count);
+/* The same in a merged recording, where `process` is 0 for a loss of the whole source. */
+void recording_put_source_loss(struct recording_writer *writer, uint32_t source, uint32_t process,
+                               const char *name, const char *detail, uint64_t count);
 
 /* Adds to what the place has. */
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks);
@@ -66,6 +75,8 @@ void recording_add_piece(struct recording_writer *writer, const struct recording
 
 /* Cheap. Returns the module's number, which is the same for the same build ID. */
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
+void recording_put_contents(struct recording_writer *writer, uint32_t module, GBytes *notes, GBytes *code,
+                            GBytes *lines);
 /*
  * Slow: stores the notes, code and line table, unless they are there already. An error is about the image
  * and does not stick. A report says so when a module that has counters was never stored. `debug_fd`: see
