@@ -18,6 +18,7 @@ target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 add_library(dbmbpf_recording STATIC
   recording/changes.c recording/database.c recording/load.c recording/losses.c recording/reader.c recording/schema.c
   recording/pieces.c recording/sparse.c recording/writer.c)
+target_sources(dbmbpf_recording PRIVATE recording/merge.c recording/merge_modules.c recording/merge_plan.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 add_subdirectory(collect)
@@ -35,6 +36,7 @@ target_sources(dbmbpf_analysis PRIVATE
 target_sources(dbmbpf_analysis PRIVATE
   analysis/bb_reader.c analysis/kmeans.c analysis/phase_report.c analysis/phases.c analysis/placement.c
   analysis/prediction.c analysis/projection.c analysis/sketch.c analysis/sketch_bb.c analysis/sketch_recording.c)
+target_sources(dbmbpf_analysis PRIVATE analysis/diff.c analysis/diff_report.c analysis/diff_rows.c)
 target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
@@ -52,6 +54,7 @@ add_executable(dbmbpf
   commands/doctor.c commands/inspect.c commands/main.c commands/options.c commands/print.c commands/record.c
   commands/report.c)
 target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)
+target_sources(dbmbpf PRIVATE commands/diff.c commands/merge.c)
 target_sources(dbmbpf PRIVATE commands/simpoint.c)
 target_sources(dbmbpf PRIVATE commands/views.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")

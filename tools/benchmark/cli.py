@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from benchmark import collector, exact, footprint, harmless, markers, sampling, simpoint, speed
+from benchmark import collector, exact, footprint, harmless, markers, merging, sampling, simpoint, speed
 from benchmark.programs import HELD_OUT, PROGRAMS
 from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, OWN, BenchError
@@ -103,6 +103,7 @@ def make_parser() -> argparse.ArgumentParser:
     points = add("simpoint", simpoint.__doc__, simpoint.main, simpoint.USUAL)
     points.add_argument("--interval", default="10M", help="instructions in each (default: %(default)s)")
     add_count(points, "--seeds", 10, "to try")
+    add_count(add("merge", merging.__doc__, merging.main), "--recordings", 1000, "to merge")
     return parser
 
 

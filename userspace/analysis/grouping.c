@@ -6,6 +6,11 @@ static const char *const names[DIMENSION_COUNT] = {
     [BY_HOST] = "host",
 };
 
+const char *dimension_name(enum dimension dimension)
+{
+    return names[dimension];
+}
+
 static bool allows(const struct grouping *grouping, enum dimension dimension)
 {
     return dimension <= BY_FUNCTION || (dimension == BY_SITE) == grouping->of_transfers;

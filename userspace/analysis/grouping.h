@@ -27,6 +27,7 @@ struct grouping {
     bool of_chains;       /* with region: a scope is a region within one chain of others */
 };
 
+const char *dimension_name(enum dimension dimension);
 bool grouping_parse(const char *list, struct grouping *grouping, GError **error);
 bool grouping_parse_transfers(const char *list, struct grouping *grouping, GError **error);
 

@@ -17,6 +17,8 @@ static const struct command {
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},
     {"simpoint", command_simpoint, "Find a run's phases, and the intervals to simulate"},
     {"views", command_views, "Store SQL views of the counts in a recording that lacks them"},
+    {"diff", command_diff, "Compare two recordings, and fail if one has grown too much"},
+    {"merge", command_merge, "Combine the recordings of several hosts or ranks"},
     {"inspect", command_inspect, "Show the regions, functions and blocks of a program"},
     {"doctor", command_doctor, "Say what this machine supports, and how to get the rest"},
 };

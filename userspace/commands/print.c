@@ -26,13 +26,17 @@ static bool is_part_of(const char *output, const char *input)
     return false;
 }
 
+bool print_spares(const char *output, const char *input, GError **error)
+{
+    return !is_part_of(output, input) ||
+           fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output,
+                input);
+}
+
 static FILE *create(const char *output, const char *input, GError **error)
 {
-    if (is_part_of(output, input)) {
-        fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output,
-             input);
+    if (!print_spares(output, input, error))
         return NULL;
-    }
 
     FILE *file = fopen(output, "we");
     if (!file)

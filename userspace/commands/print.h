@@ -24,5 +24,7 @@ bool print_document(const struct document *document, enum format format, const c
 /* The same for a whole recording. A binary format is not written to a terminal. */
 bool print_export(const struct recording *recording, const struct export_format *format, const char *output,
                   GError **error);
+/* Fails if writing to `output` would harm `input`. */
+bool print_spares(const char *output, const char *input, GError **error);
 /* Writes to the file `output`, but never over `input`. */
 bool print_text(const char *text, const char *output, const char *input, GError **error);

@@ -57,6 +57,11 @@ bool view_parse(struct view *view, const struct command_syntax *syntax, char **a
         return fail(error, DBMBPF_ERROR_USAGE, "%s takes one recording, but '%s' is a second", argv[0],
                     files[1]);
     view->path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
+    return view_parse_options(view, error);
+}
+
+bool view_parse_options(struct view *view, GError **error)
+{
     view->whole = view->takes_exports ? export_find(view->format_name) : NULL;
     if (view->whole)
         return check_export(view, error);

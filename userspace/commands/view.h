@@ -41,6 +41,8 @@ struct command_syntax;
 
 /* `syntax` has the view's options. */
 bool view_parse(struct view *view, const struct command_syntax *syntax, char **argv, GError **error);
+/* Its second half, for a command that takes its own arguments and sets `path`. */
+bool view_parse_options(struct view *view, GError **error);
 /* `order` is the column to sort by unless the user gave one. Only JSON has the facts, and CSV only the rows.
  */
 bool view_print(const struct view *view, struct document *document, struct table *rows, const char *order,

@@ -18,6 +18,8 @@
 #define READER_PATIENCE_MS 5000
 #define READER_POLL_MS 10
 
+static const char *const suffixes[] = {"-wal", "-shm"};
+
 struct recording_writer {
     char *path;
     char *identity;
@@ -199,8 +201,6 @@ void recording_writer_free(struct recording_writer *writer)
 
 bool recording_rename(const char *from, const char *to, GError **error)
 {
-    static const char *const suffixes[] = {"-wal", "-shm"};
-
     if (rename(from, to) != 0)
         return fail_errno(error, errno, "cannot rename %s to %s", from, to);
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
@@ -212,6 +212,16 @@ bool recording_rename(const char *from, const char *to, GError **error)
             return fail_errno(error, errno, "cannot rename %s to %s", source, target);
     }
     return true;
+}
+
+void recording_remove(const char *path)
+{
+    unlink(path);
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *part = g_strconcat(path, suffixes[i], NULL);
+
+        unlink(part);
+    }
 }
 
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info)

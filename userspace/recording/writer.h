@@ -32,6 +32,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_free)
 
 /* Renames a recording, with the files that a killed collector left beside it. */
 bool recording_rename(const char *from, const char *to, GError **error);
+void recording_remove(const char *path);
 
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info);
 /* Only for merging. */

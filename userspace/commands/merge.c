@@ -1,0 +1,151 @@
+/* The result is built under another name, since OUT may be an input, and replaces OUT only when it is whole.
+ */
+#include "recording/merge.h"
+#include "base/progress.h"
+#include "collect/descriptor.h"
+#include "collect/destination.h"
+#include "commands/commands.h"
+#include "recording/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t caught_signal;
+
+static void catch_signal(int number)
+{
+    caught_signal = number;
+}
+
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        if (signal(numbers[i], catch_signal) == SIG_IGN)
+            signal(numbers[i], SIG_IGN);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static bool check_signals(GError **error)
+{
+    return !caught_signal || fail(error, DBMBPF_ERROR_SYSTEM, "interrupted; nothing was written");
+}
+
+static bool survey(struct merge *merge, char **files, GError **error)
+{
+    g_auto(Progress) progress = progress_begin("reading", g_strv_length(files));
+
+    for (; *files; files++, progress_step(&progress)) {
+        if (!merge_add(merge, *files, error) || !check_signals(error))
+            return false;
+    }
+    return true;
+}
+
+static bool copy(struct merge *merge, char **files, GError **error)
+{
+    g_auto(Progress) progress = progress_begin("merging", g_strv_length(files));
+
+    for (guint i = 0; files[i]; i++, progress_step(&progress)) {
+        if (!merge_copy(merge, i, error) || !check_signals(error))
+            return false;
+    }
+    return true;
+}
+
+static char *make_draft(const char *output, const struct invoker *owner, GError **error)
+{
+    g_autofree char *name = g_strconcat(output, ".XXXXXX", NULL);
+    g_auto(Descriptor) file = mkostemp(name, O_CLOEXEC);
+    char *real = file >= 0 && invoker_give(owner, file) ? realpath(name, NULL) : NULL;
+
+    if (!real)
+        fail_errno(error, errno, "cannot write beside %s", output);
+    if (!real && file >= 0)
+        unlink(name);
+    return real;
+}
+
+static bool publish(const char *draft, struct destination *destination, GError **error)
+{
+    const char *path = destination_create(destination, error);
+
+    return path && recording_rename(draft, path, error) && destination_keep(destination, error);
+}
+
+static bool merge_files(char **files, const char *output, const char *draft, struct destination *destination,
+                        GError **error)
+{
+    g_autoptr(Merge) merge = merge_new();
+
+    if (!survey(merge, files, error) || !merge_start(merge, draft, error) || !copy(merge, files, error) ||
+        !merge_finish(merge, error) || !publish(draft, destination, error))
+        return false;
+    for (guint i = 0; i < merge_remarks(merge)->len; i++)
+        command_say("%s", (const char *)merge_remarks(merge)->pdata[i]);
+    command_say("wrote %s, which holds %u recording%s", output, merge_source_count(merge),
+                merge_source_count(merge) == 1 ? "" : "s");
+    return true;
+}
+
+static bool merge_to(char **files, const char *output, GError **error)
+{
+    g_autoptr(Invoker) owner = invoker_find(error);
+    struct destination *destination = owner ? destination_new(output, owner, error) : NULL;
+
+    if (!destination)
+        return false;
+    catch_signals();
+
+    g_autofree char *draft = make_draft(output, owner, error);
+    bool merged = draft && merge_files(files, output, draft, destination, error);
+    if (draft && !merged)
+        recording_remove(draft);
+    destination_free(destination);
+    return merged;
+}
+
+static bool run(char **argv, GError **error)
+{
+    g_autofree char *output = NULL;
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+         "Write to this file (default: " RECORDING_DEFAULT_PATH "); one that exists is kept as OUT.old",
+         "OUT"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct command_syntax syntax = {
+        .arguments = "FILE...",
+        .summary =
+            "Combine the recordings of several hosts, ranks or runs into one, which every command reads.",
+        .examples = "Examples:\n"
+                    "  mpirun -n 64 dbmbpf record -o 'rank-%h-%p.data' -- ./solver\n"
+                    "  dbmbpf merge -o all.data rank-*.data\n"
+                    "  dbmbpf report all.data --by host,region\n",
+        .options = options,
+    };
+    g_auto(GStrv) files = command_parse(&syntax, argv, error);
+
+    if (files && !*files)
+        return fail(error, DBMBPF_ERROR_USAGE, "name the recordings to merge");
+    if (files && output && (!*output || g_str_equal(output, "-")))
+        return fail(error, DBMBPF_ERROR_USAGE, "a recording must be a file; give -o a name");
+    return files && merge_to(files, output ? output : RECORDING_DEFAULT_PATH, error);
+}
+
+int command_merge(int argc G_GNUC_UNUSED, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    int status = run(argv, &error) ? EXIT_SUCCESS : command_fail(error);
+
+    if (error && caught_signal) {
+        signal(caught_signal, SIG_DFL);
+        raise(caught_signal);
+    }
+    return status;
+}
