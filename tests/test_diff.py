@@ -111,7 +111,8 @@ def test_other_views(by, per, old, new):
 
 @pytest.mark.parametrize(("flags", "expected"), [(["-g"], {"small.c": 1, "large.c": 0}), ([], {None: 0.001})])
 def test_static_functions_of_one_name(flags, expected):
-    part = '#include "{}"\nNOINLINE static void step(long n) {{ static void (*volatile f)(void) = unit_of_work;\n'
+    part = '#include "{}"\nNOINLINE static void step(long n) {{\n'
+    part += "static void (*volatile f)(void) = unit_of_work;\n"
     part += "while (n--) f(); escape(&f); }}\nvoid {}(long n) {{ step(n); }}\n"
     parts = [write(f"{name}.c", part.format(PROGRAMS / "spend.h", name)) for name in ("small", "large")]
     main = write("main.c", "void small(long), large(long);\nint main(int n) { small(n); large(999); }\n")

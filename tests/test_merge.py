@@ -85,6 +85,9 @@ def test_repeated_pids_keep_their_hosts():
     merge(*(make(name, change="UPDATE processes SET pid = 7; UPDATE threads SET tid = 7") for name in "xy"))
     for by in ("process", "thread"):
         assert sorted((row["host"], row[by]) for row in report(by)) == [("x", "7"), ("y", "7")]
+    assert query("dbmbpf.data", "SELECT host FROM by_region_thread ORDER BY host") == [("x",), ("y",)]
+    run(DBMBPF, "report", "--format", "perfetto", "-o", "trace")
+    assert b"program (7 on y)" in Path("trace").read_bytes()
     assert "2 recordings from 2 hosts" in run(DBMBPF, "report").stdout
 
 

@@ -107,6 +107,8 @@ static bool merge_to(char **files, const char *output, GError **error)
     if (draft && !merged)
         recording_remove(draft);
     destination_free(destination);
+    if (merged)
+        command_add_views(output);
     return merged;
 }
 

@@ -56,13 +56,28 @@ static uint64_t put_track(struct writer *writer, Perfetto__Track *track, uint64_
     return track->id;
 }
 
+/* Perfetto takes tracks with one ID for one task, and IDs repeat in a merged recording. */
+static int32_t unique_id(const struct recording_process *process, uint32_t id, uint32_t substitute)
+{
+    return (int32_t)(process->source ? substitute : id);
+}
+
+static char *name_task(const struct writer *writer, const struct recording_process *process, const char *name,
+                       uint32_t id)
+{
+    g_autofree char *long_name =
+        g_strdup_printf("%s (%u on %s)", name, id, recording_host(writer->scopes->recording, process));
+
+    return text_printable(process->source ? long_name : name);
+}
+
 static void put_process(struct writer *writer, const struct recording_process *record)
 {
     Perfetto__Track track = PERFETTO__TRACK__INIT;
     Perfetto__Process process = PERFETTO__PROCESS__INIT;
-    g_autofree char *name = text_printable(record->name);
+    g_autofree char *name = name_task(writer, record, record->name, record->pid);
 
-    process.pid = (int32_t)record->pid;
+    process.pid = unique_id(record, record->pid, record->id);
     process.name = name;
     track.process = &process;
     g_hash_table_insert(writer->tracks, (void *)record, GSIZE_TO_POINTER(put_track(writer, &track, 0)));
@@ -75,10 +90,11 @@ static uint64_t track_of_thread(struct writer *writer, const struct thread *owne
     if (!g_hash_table_contains(writer->tracks, owner)) {
         Perfetto__Track track = PERFETTO__TRACK__INIT;
         Perfetto__Thread thread = PERFETTO__THREAD__INIT;
-        g_autofree char *name = text_printable(owner->record.name);
+        g_autofree char *name = name_task(writer, owner->process, owner->record.name, owner->record.tid);
 
-        thread.pid = (int32_t)owner->process->pid;
-        thread.tid = (int32_t)owner->record.tid;
+        thread.pid = unique_id(owner->process, owner->process->pid, owner->process->id);
+        thread.tid = unique_id(owner->process, owner->record.tid,
+                               writer->scopes->recording->processes->len + owner->record.id);
         thread.name = name;
         track.thread = &thread;
         g_hash_table_insert(writer->tracks, (void *)owner, GSIZE_TO_POINTER(put_track(writer, &track, 0)));
