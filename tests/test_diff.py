@@ -109,6 +109,16 @@ def test_other_views(by, per, old, new):
     assert (rows[0]["per"], float(rows[0]["old"]), float(rows[0]["new"])) == (per, old, new)
 
 
+def test_a_function_without_calls_is_compared_in_total():
+    both("a 2 100", "a 2 100")
+    rows = diff("--by", "function", "--fail-above", "bytes=0%", status=0)["rows"]
+    assert {row["function"]: row["per"] for row in rows} == {
+        "main": "total",
+        "spend": "call",
+        "unit_of_work": "call",
+    }
+
+
 @pytest.mark.parametrize(("flags", "expected"), [(["-g"], {"small.c": 1, "large.c": 0}), ([], {None: 0.001})])
 def test_static_functions_of_one_name(flags, expected):
     part = '#include "{}"\nNOINLINE static void step(long n) {{\n'

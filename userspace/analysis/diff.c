@@ -213,6 +213,14 @@ static enum outcome find_outcome(const struct diff *diff)
     return OUTCOME_PASS;
 }
 
+/* As does the function that holds the markers, which was called before the counting began. */
+static bool lacks_calls(const struct pair *pair)
+{
+    const struct half *old = &pair->halves[SIDE_OLD], *new = &pair->halves[SIDE_NEW];
+
+    return pair->per == PER_CALL && ((old->present && !old->entries) || (new->present && !new->entries));
+}
+
 struct diff *diff_new(const struct join *old, const struct join *new, const struct diff_options *options)
 {
     struct diff *diff = g_new(struct diff, 1);
@@ -226,8 +234,12 @@ struct diff *diff_new(const struct join *old, const struct join *new, const stru
     for (int side = 0; side < SIDE_COUNT; side++)
         diff->inputs[side].report = report_document(diff->inputs[side].join, &diff->inputs[side].rows);
     diff->pairs = diff_pair_rows(diff->inputs, options->metrics, diff->strings);
-    for (guint i = 0; options->totals && i < diff->pairs->len; i++)
-        ((struct pair *)diff->pairs->pdata[i])->per = PER_TOTAL;
+    for (guint i = 0; i < diff->pairs->len; i++) {
+        struct pair *pair = diff->pairs->pdata[i];
+
+        if (options->totals || lacks_calls(pair))
+            pair->per = PER_TOTAL;
+    }
     diff->obstacle = find_obstacle(diff);
     for (guint i = 0; i < options->metrics->len; i++)
         add_differences(diff, i);
