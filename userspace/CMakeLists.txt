@@ -47,6 +47,7 @@ target_sources(dbmbpf_output PRIVATE output/callgrind.c output/perfetto.c output
   output/zray.c)
 add_subdirectory(output/proto)
 target_link_libraries(dbmbpf_output PRIVATE dbmbpf_proto PkgConfig::SQLITE ZLIB::ZLIB)
+target_sources(dbmbpf_output PRIVATE output/backend.c output/backend_code.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_executable(dbmbpf

@@ -38,5 +38,8 @@ bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointe
 bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame_pointer,
                                struct instruction *result);
 
+/* The values that an operation works on, flags aside. */
+uint32_t instruction_count_inputs(const uint8_t *bytes, size_t size);
+
 /* As in "add", "lock xadd" or "rep movsq". */
 void instruction_append_op(GString *text, uint32_t op);

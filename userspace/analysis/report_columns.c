@@ -177,7 +177,7 @@ CELL_GETTER(get_self_ticks, row, ticks_cell(query, row->self[TALLY_TICKS]))
 CELL_GETTER(get_time_share, row,
             cell_ratio((double)row->total[TALLY_TICKS] / TICK_PARTS, join_of(query)->ticks))
 CELL_GETTER(get_event, row, cell_integer(row->scope->events[query->argument]))
-CELL_GETTER(get_exact, row, cell_flag(row->total[TALLY_DOUBTS] == 0 && basis_of(query) == BASIS_COUNTED))
+CELL_GETTER(get_exact, row, cell_flag(row_is_exact(join_of(query)->recording, row)))
 
 CELL_GETTER(get_entries, row, integer_if(is_region(row), row->scope->entries))
 CELL_GETTER(get_probed_entries, row, integer_if(is_region(row), row->scope->probed_entries))

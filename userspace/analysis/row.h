@@ -40,6 +40,11 @@ static inline bool basis_has_counts(enum basis basis)
     return basis <= BASIS_ESTIMATED;
 }
 
+static inline bool row_is_exact(const struct recording *recording, const struct row *row)
+{
+    return row->total[TALLY_DOUBTS] == 0 && row_basis(recording, row) == BASIS_COUNTED;
+}
+
 /* The half-width of the 95% interval of spread_metrics[index]. Negative if it is not known. */
 double row_error(const struct recording *recording, const struct row *row, int index);
 

@@ -161,7 +161,7 @@ static struct timeline *open_timeline(const struct recording *recording,
 {
     g_autofree bool *selected = g_new0(bool, recording->sets->len + 1);
 
-    if (recording->info.interval == 0 || recording->info.mode != MODE_EXACT) {
+    if (!vectors_are_recorded(recording)) {
         fail(
             error, DBMBPF_ERROR_UNSUPPORTED,
             "it has no intervals, since it holds only a sample of what ran; record it again with --interval");

@@ -38,6 +38,11 @@ struct interval {
 
 typedef struct vectors Vectors;
 
+static inline bool vectors_are_recorded(const struct recording *recording)
+{
+    return recording->info.interval != 0 && recording->info.mode == MODE_EXACT;
+}
+
 /* Fails if the recording has no intervals, or no such region. */
 struct vectors *vectors_open(const struct recording *recording, const struct vector_selection *selection,
                              GError **error);

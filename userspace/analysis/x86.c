@@ -224,3 +224,50 @@ bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame
     find_accesses(&decoded, has_frame_pointer, result);
     return true;
 }
+
+/* The scalar forms of these also name the register whose upper part they keep. */
+static bool is_unary_by_name(const char *name)
+{
+    return STARTS_WITH(name + (name[0] == 'v'), "sqrt", "rsqrt", "rcp", "round", "rndscale", "cvt");
+}
+
+static bool is_input(const ZydisDecodedOperand *operand)
+{
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        ZydisRegisterClass class = ZydisRegisterGetClass(operand->reg.value);
+
+        if (class == ZYDIS_REGCLASS_FLAGS || class == ZYDIS_REGCLASS_INVALID ||
+            operand->encoding == ZYDIS_OPERAND_ENCODING_MASK)
+            return false;
+    }
+    return operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ;
+}
+
+uint32_t instruction_count_inputs(const uint8_t *bytes, size_t size)
+{
+    ZydisDecoder decoder;
+    struct decoded decoded;
+    uint32_t visible = 0;
+    bool hidden = false; /* rdx:rax is one value */
+
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded.info, decoded.operands)))
+        return 0;
+    if (decoded.info.mnemonic == ZYDIS_MNEMONIC_LEA) {
+        const ZydisDecodedOperandMem *sum = &decoded.operands[1].mem;
+
+        return (sum->base != ZYDIS_REGISTER_NONE) + (sum->index != ZYDIS_REGISTER_NONE) +
+               (sum->disp.value != 0);
+    }
+    if (decoded.info.meta.category == ZYDIS_CATEGORY_CMOV)
+        return 2;
+    if (is_unary_by_name(ZydisMnemonicGetString(decoded.info.mnemonic)))
+        return 1;
+    for (int i = 0; i < decoded.info.operand_count; i++) {
+        if (i < decoded.info.operand_count_visible)
+            visible += is_input(&decoded.operands[i]);
+        else
+            hidden |= is_input(&decoded.operands[i]);
+    }
+    return visible + hidden;
+}

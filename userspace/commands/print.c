@@ -72,7 +72,7 @@ static bool close_output(FILE *file, const char *output, int failure, GError **e
            fail_errno(error, failure, "cannot write to %s", to_file ? output : "standard output");
 }
 
-static void say_notices(const struct document *document)
+void say_notices(const struct document *document)
 {
     for (guint i = 0; i < document->notices->len; i++)
         command_say("%s", g_array_index(document->notices, struct notice, i).text);

@@ -26,5 +26,7 @@ bool print_export(const struct recording *recording, const struct export_format 
                   GError **error);
 /* Fails if writing to `output` would harm `input`. */
 bool print_spares(const char *output, const char *input, GError **error);
+/* To standard error. */
+void say_notices(const struct document *document);
 /* Writes to the file `output`, but never over `input`. */
 bool print_text(const char *text, const char *output, const char *input, GError **error);
