@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 
+if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(cmake/subproject.cmake)
+  return()
+endif()
+
 # The runtime and the BPF programs need clang, and the pass must match the clang that loads it.
 find_program(DBMBPF_CLANG clang-15 REQUIRED)
 find_program(DBMBPF_CLANGXX clang++-15 REQUIRED)
@@ -7,7 +12,8 @@ set(CMAKE_C_COMPILER ${DBMBPF_CLANG})
 set(CMAKE_CXX_COMPILER ${DBMBPF_CLANGXX})
 set(CMAKE_ASM_COMPILER ${DBMBPF_CLANG})
 
-project(dbmbpf VERSION 0.1.0 LANGUAGES C CXX ASM)
+project(dbmbpf VERSION 0.1.0 LANGUAGES C CXX ASM
+  DESCRIPTION "Exact memory traffic and instruction mix of a live process")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -33,3 +39,14 @@ include(CTest)
 foreach(part pass runtime bpf userspace tools/driver tests)
   add_subdirectory(${part})
 endforeach()
+
+# It shortens a first build, but compiler caches and clang-tidy do better without.
+option(DBMBPF_PRECOMPILE "Precompile LLVM's headers" OFF)
+if(DBMBPF_PRECOMPILE)
+  target_precompile_headers(dbmbpf_pass PRIVATE
+    <llvm/CodeGen/AsmPrinter.h> <llvm/CodeGen/MachineBlockFrequencyInfo.h> <llvm/CodeGen/MachineDominators.h>
+    <llvm/CodeGen/MachineLoopInfo.h> <llvm/CodeGen/TargetInstrInfo.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h>
+    <llvm/MC/MCContext.h> <llvm/MC/MCStreamer.h> <llvm/Target/TargetMachine.h>)
+endif()
+
+include(cmake/install.cmake)

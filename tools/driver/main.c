@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define MODE_OPTION "--dbmbpf="
+/* For CMake's launchers: the next word is the compiler that the project would have run. */
+#define REPLACE_OPTION "--dbmbpf-replace"
 
 G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void die(const char *format, ...)
 {
@@ -54,10 +56,15 @@ static GStrv take_own_options(char **arguments)
 
     g_setenv(PASS_BUILD_VARIABLE, BUILD_COUNT, true);
     for (; *arguments; arguments++) {
-        if (g_str_has_prefix(*arguments, "--dbmbpf"))
+        if (g_str_equal(*arguments, REPLACE_OPTION) && arguments[1]) {
+            g_strv_builder_add_many(kept, "-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument",
+                                    NULL);
+            arguments++;
+        } else if (g_str_has_prefix(*arguments, "--dbmbpf")) {
             choose_mode(*arguments);
-        else
+        } else {
             g_strv_builder_add(kept, *arguments);
+        }
     }
     return g_strv_builder_end(kept);
 }
@@ -174,6 +181,7 @@ static int print_help(void)
          "Options:\n"
          "  " MODE_OPTION BUILD_COUNT "  Give each function a counting twin (the default)\n"
          "  " MODE_OPTION BUILD_BBV "    Let twins also count instructions, for exact basic block vectors\n"
+         "  " MODE_OPTION BUILD_TRACE "  All of bbv, and a third body that writes address traces\n"
          "  " MODE_OPTION BUILD_NOTES "  Make no twins: a smaller program, which can only be sampled\n"
          "  --help          Show this help; clang-15 --help lists the other options\n"
          "  --version       Show the versions of clang and dbmbpf\n\n"

@@ -30,7 +30,7 @@ static void print_help(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-8s  %s\n", commands[i].name, commands[i].summary);
     fputs("\nOptions:\n"
           "  -h, --help  Show this help; 'dbmbpf help COMMAND' shows that of a command\n"
           "  --version   Show the version\n\n"
