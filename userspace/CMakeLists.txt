@@ -18,7 +18,8 @@ target_link_libraries(dbmbpf_elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
 add_library(dbmbpf_recording STATIC
   recording/changes.c recording/database.c recording/load.c recording/losses.c recording/reader.c recording/schema.c
   recording/pieces.c recording/sparse.c recording/writer.c)
-target_sources(dbmbpf_recording PRIVATE recording/merge.c recording/merge_modules.c recording/merge_plan.c)
+target_sources(dbmbpf_recording PRIVATE
+  recording/merge.c recording/merge_copy.c recording/merge_modules.c recording/merge_plan.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 add_subdirectory(collect)
