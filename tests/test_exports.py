@@ -15,7 +15,7 @@ import pytest
 from harness.commands import BIN, DBMBPF, ROOT, build, column, document, error_of, record, report, run, write
 from harness.exports import NAMES, export, record_example
 
-FORMATS = ["callgrind", "pprof", "perfetto", "zray"]
+FORMATS = ["html", "callgrind", "pprof", "perfetto", "zray"]
 
 
 def metrics():

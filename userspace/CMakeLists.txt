@@ -51,6 +51,13 @@ target_link_libraries(dbmbpf_output PRIVATE dbmbpf_proto PkgConfig::SQLITE ZLIB:
 target_sources(dbmbpf_output PRIVATE output/backend.c output/backend_code.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
+add_subdirectory(output/page)
+target_sources(dbmbpf_analysis PRIVATE
+  analysis/page/bandwidth.c analysis/page/code.c analysis/page/latency.c analysis/page/page.c analysis/page/phases.c
+  analysis/page/source.c analysis/page/summaries.c analysis/sheet.c)
+target_sources(dbmbpf_output PRIVATE output/html.c)
+target_link_libraries(dbmbpf_output PRIVATE dbmbpf_page)
+
 add_executable(dbmbpf
   commands/bbv.c commands/bbv_folder.c
   commands/doctor.c commands/inspect.c commands/main.c commands/options.c commands/print.c commands/record.c

@@ -12,7 +12,7 @@ target_include_directories(fuzz_stages PUBLIC ${PROJECT_SOURCE_DIR}/userspace)
 target_compile_options(fuzz_stages PUBLIC -O1 -fsanitize=fuzzer-no-link ${sanitizers})
 target_link_options(fuzz_stages PUBLIC -fsanitize=fuzzer ${sanitizers})
 target_link_libraries(fuzz_stages PUBLIC PkgConfig::GLIB PkgConfig::FUZZ_LIBRARIES ${ZYDIS_LIBRARY} supc++ m)
-target_link_libraries(fuzz_stages PUBLIC dbmbpf_proto)
+target_link_libraries(fuzz_stages PUBLIC dbmbpf_page dbmbpf_proto)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(fuzz_seeds seeds.c)

@@ -67,7 +67,8 @@ static void make_export(const struct recording *recording, const char *name)
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) bytes = g_string_new(NULL);
     g_autoptr(Document) remarks = document_new();
-    bool made = export_find(name)->make(&(struct export_job){recording, bytes, remarks}, &error);
+    bool made = export_find(name)->make(
+        &(struct export_job){.recording = recording, .bytes = bytes, .remarks = remarks}, &error);
 
     g_assert(made == !error);
 }
@@ -76,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const groupings[] = {"region", "function",    "region,thread,process",
                                             "block",  "region,line", "op"};
-    static const char *const exports[] = {"callgrind", "perfetto", "pprof", "zray"};
+    static const char *const exports[] = {"callgrind", "html", "perfetto", "pprof", "zray"};
     g_autoptr(GError) error = NULL;
 
     harness_file(data, size);

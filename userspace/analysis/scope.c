@@ -221,9 +221,8 @@ static uint64_t percentile(const uint64_t *buckets, uint64_t total, unsigned per
     return histogram_middle(bucket);
 }
 
-static struct percentiles find_percentiles(const struct scope *scope, bool probed, uint64_t hz)
+uint64_t scope_sum_latencies(const struct scope *scope, bool probed, uint64_t *buckets)
 {
-    uint64_t buckets[HISTOGRAM_BUCKETS] = {0};
     uint64_t total = 0;
 
     for (guint i = 0; i < scope->sets->len; i++) {
@@ -238,6 +237,14 @@ static struct percentiles find_percentiles(const struct scope *scope, bool probe
             total += reader.value;
         }
     }
+    return total;
+}
+
+static struct percentiles find_percentiles(const struct scope *scope, bool probed, uint64_t hz)
+{
+    uint64_t buckets[HISTOGRAM_BUCKETS] = {0};
+    uint64_t total = scope_sum_latencies(scope, probed, buckets);
+
     if (total == 0 || hz == 0)
         return (struct percentiles){0};
     return (struct percentiles){true, to_nanoseconds(percentile(buckets, total, 50), hz),

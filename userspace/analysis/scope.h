@@ -73,5 +73,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scopes, scopes_free)
 /* NULL if no row takes them. */
 struct batch *scopes_batch_of_ticks(struct scopes *scopes, const struct ticks *ticks);
 
+/* Adds a region's histograms to HISTOGRAM_BUCKETS `buckets`. Returns how many executions that was. */
+uint64_t scope_sum_latencies(const struct scope *scope, bool probed, uint64_t *buckets);
+
 /* 0 if `hz` is. */
 uint64_t to_nanoseconds(uint64_t cycles, uint64_t hz);

@@ -90,19 +90,20 @@ bool print_document(const struct document *document, enum format format, const c
     return true;
 }
 
-bool print_export(const struct recording *recording, const struct export_format *format, const char *output,
-                  GError **error)
+bool print_export(const struct recording *recording, const struct export_format *format, bool without_source,
+                  const char *output, GError **error)
 {
     g_autoptr(GString) bytes = g_string_new(NULL);
     g_autoptr(Document) remarks = document_new();
-    struct export_job job = {.recording = recording, .bytes = bytes, .remarks = remarks};
+    struct export_job job = {
+        .recording = recording, .without_source = without_source, .bytes = bytes, .remarks = remarks};
     FILE *file = format->make(&job, error) ? open_output(output, recording->path, error) : NULL;
 
     if (!file)
         return false;
-    if (format->is_binary && isatty(fileno(file))) {
+    if (format->is_unreadable && isatty(fileno(file))) {
         close_output(file, output, 0, NULL);
-        return fail(error, DBMBPF_ERROR_USAGE, "--format %s is binary, and not for a terminal; give -o FILE",
+        return fail(error, DBMBPF_ERROR_USAGE, "--format %s is not for a terminal; give -o FILE",
                     format->name);
     }
 

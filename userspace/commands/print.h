@@ -21,9 +21,9 @@
  */
 bool print_document(const struct document *document, enum format format, const char *output,
                     const char *input, GError **error);
-/* The same for a whole recording. A binary format is not written to a terminal. */
-bool print_export(const struct recording *recording, const struct export_format *format, const char *output,
-                  GError **error);
+/* The same for a whole recording. What nobody could read on a terminal is not written to one. */
+bool print_export(const struct recording *recording, const struct export_format *format, bool without_source,
+                  const char *output, GError **error);
 /* Fails if writing to `output` would harm `input`. */
 bool print_spares(const char *output, const char *input, GError **error);
 /* To standard error. */

@@ -20,11 +20,11 @@ static bool report(const struct view *view, const struct grouping *grouping, GEr
     return view_print(view, document, rows, "bytes", error);
 }
 
-static bool report_whole(const struct view *view, GError **error)
+static bool report_whole(const struct view *view, bool without_source, GError **error)
 {
     g_autoptr(Recording) recording = recording_read(view->path, error);
 
-    return recording && print_export(recording, view->whole, view->output, error);
+    return recording && print_export(recording, view->whole, without_source, view->output, error);
 }
 
 static bool report_to_backend(const struct view *view, const char *path, const char *argument, GError **error)
@@ -56,6 +56,7 @@ static bool run(char **argv, GError **error)
     g_auto(View) view = {.takes_exports = true};
     g_autofree char *backend = NULL;
     g_autofree char *argument = NULL;
+    gboolean without_source = FALSE;
     struct grouping grouping;
     const GOptionEntry options[] = {
         VIEW_OPTIONS(view,
@@ -65,6 +66,8 @@ static bool run(char **argv, GError **error)
         {"backend", 0, 0, G_OPTION_ARG_FILENAME, &backend, "Give the recording to an analysis of your own",
          "LIB.so"},
         {"backend-arg", 0, 0, G_OPTION_ARG_FILENAME, &argument, "Pass this to the backend", "TEXT"},
+        {"no-source", 0, 0, G_OPTION_ARG_NONE, &without_source,
+         "With --format html, leave out the text of source lines", NULL},
         G_OPTION_ENTRY_NULL,
     };
     const struct command_syntax syntax = {
@@ -75,6 +78,7 @@ static bool run(char **argv, GError **error)
                     "  dbmbpf report\n"
                     "  dbmbpf report --by region,function --sort instructions -n 10\n"
                     "  dbmbpf report run.data --by line --format csv -o lines.csv\n"
+                    "  dbmbpf report --format html -o report.html\n"
                     "  dbmbpf report --format pprof -o profile.pb.gz\n"
                     "  dbmbpf report --backend counter.so --backend-arg parse\n",
         .options = options,
@@ -82,12 +86,15 @@ static bool run(char **argv, GError **error)
 
     if (!view_parse(&view, &syntax, argv, error))
         return false;
+    if (without_source && view.whole != export_find("html"))
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "--no-source needs --format html; no other format holds source text");
     if (backend)
         return report_to_backend(&view, backend, argument, error);
     if (argument)
         return fail(error, DBMBPF_ERROR_USAGE, "--backend-arg is for a backend; name one with --backend");
     if (view.whole)
-        return report_whole(&view, error);
+        return report_whole(&view, without_source, error);
     return grouping_parse(view.by, &grouping, error) && report(&view, &grouping, error);
 }
 

@@ -1,11 +1,9 @@
 #include "output/export.h"
 
 static const struct export_format formats[] = {
-    {"callgrind", export_callgrind, false},
-    {"pprof", export_pprof, true},
-    {"perfetto", export_perfetto, true},
-    {"zray", export_zray, false},
-    {NULL, NULL, false},
+    {"html", export_html, true},   {"callgrind", export_callgrind, false},
+    {"pprof", export_pprof, true}, {"perfetto", export_perfetto, true},
+    {"zray", export_zray, false},  {NULL, NULL, false},
 };
 
 const struct export_format *export_find(const char *name)

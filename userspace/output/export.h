@@ -6,6 +6,7 @@
 /* Nothing is written until all of it is made, so a failure leaves an earlier file as it was. */
 struct export_job {
     const struct recording *recording;
+    bool without_source;
     GString *bytes;
     struct document *remarks; /* its notices go to standard error */
 };
@@ -13,7 +14,7 @@ struct export_job {
 struct export_format {
     const char *name;
     bool (*make)(struct export_job *job, GError **error);
-    bool is_binary;
+    bool is_unreadable; /* on a terminal */
 };
 
 /* NULL if it is none of them. */
@@ -26,6 +27,7 @@ struct join *export_join(const struct export_job *job, const char *by, GError **
 /* Adds a report's title and notices to the remarks. */
 void export_add_notices(struct export_job *job, const struct join *join);
 
+bool export_html(struct export_job *job, GError **error);
 bool export_callgrind(struct export_job *job, GError **error);
 bool export_perfetto(struct export_job *job, GError **error);
 bool export_pprof(struct export_job *job, GError **error);

@@ -9,7 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 /* json-c escapes these itself. It passes on all other bytes, valid or not. */
 #define ASCII_CONTROLS "\1\2\3\4\5\6\a\b\t\n\v\f\r\16\17\20\21\22\23\24\25\26\27\30\31\32\33\34\35\36\37"
 
-static json_object *make_value(struct cell cell)
+json_object *json_of_cell(struct cell cell)
 {
     g_autoptr(GString) text = NULL;
 
@@ -33,7 +33,7 @@ static json_object *make_value(struct cell cell)
 
 static void add_member(json_object *object, const char *name, struct cell cell)
 {
-    json_object_object_add_ex(object, name, make_value(cell),
+    json_object_object_add_ex(object, name, json_of_cell(cell),
                               JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY);
 }
 

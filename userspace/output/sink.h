@@ -16,6 +16,9 @@ void write_table(const struct document *document, struct sink *sink);
 void write_csv(const struct document *document, struct sink *sink);
 void write_json(const struct document *document, struct sink *sink);
 
+/* NULL, which is JSON's null, for an empty one. */
+struct json_object *json_of_cell(struct cell cell);
+
 /* Line 0 is the header. */
 void csv_append_line(GString *text, const struct table *table, size_t line, const char *ending);
 

@@ -1,0 +1,160 @@
+/* Bytes by region and thread in equal slices of time. A stretch's bytes are spread evenly over its slices. */
+#include "analysis/page/page.h"
+#include "analysis/timeline.h"
+
+#include <math.h>
+
+#define SLICES 200
+/* Those with the most bytes are told apart. One more place holds all the others. */
+#define REGIONS 20
+#define THREADS 7
+
+struct traffic {
+    double bytes[SLICES];
+    double self_bytes[SLICES];
+};
+
+struct chart {
+    const struct page *page;
+    double slice_ns;
+    GHashTable *thread_numbers; /* plus 1 */
+    uint64_t readings;          /* stretches that have counts */
+    double reading_ns;          /* their sum */
+    struct traffic traffic[REGIONS + 1][THREADS + 1];
+};
+
+static int region_place(const struct chart *chart, const struct set *set)
+{
+    int number = page_region_number(chart->page, set->record.region);
+
+    return number >= 0 && number < REGIONS ? number : REGIONS;
+}
+
+static void spread(const struct chart *chart, const struct stretch *stretch, double bytes, double *slices)
+{
+    double end = fmin((double)stretch->end_ns / chart->slice_ns, SLICES);
+    double start = fmin((double)stretch->start_ns / chart->slice_ns, end);
+
+    if (end <= start) {
+        slices[MIN((int)start, SLICES - 1)] += bytes;
+        return;
+    }
+    for (int i = (int)start; i < end; i++)
+        slices[i] += bytes * (fmin(i + 1, end) - fmax(i, start)) / (end - start);
+}
+
+static void add_stretch(struct chart *chart, const struct stretch *stretch)
+{
+    int number = GPOINTER_TO_INT(g_hash_table_lookup(chart->thread_numbers, stretch->thread));
+    int thread = number ? number - 1 : THREADS;
+    double bytes[REGIONS + 1] = {0}, self_bytes[REGIONS + 1] = {0};
+
+    for (size_t i = 0; i < stretch->gains.set_count; i++) {
+        const struct set_gain *gain = &stretch->gains.sets[i];
+
+        self_bytes[region_place(chart, gain->set)] += (double)gain->metrics[METRIC_BYTES];
+        for (const struct set *set = gain->set; set && set_is_counted(set); set = set->parent)
+            bytes[region_place(chart, set)] += (double)gain->metrics[METRIC_BYTES];
+    }
+    bytes[REGIONS] = self_bytes[REGIONS]; /* the others may be nested in each other */
+    for (int region = 0; region <= REGIONS; region++) {
+        if (bytes[region] == 0)
+            continue;
+        spread(chart, stretch, bytes[region], chart->traffic[region][thread].bytes);
+        spread(chart, stretch, self_bytes[region], chart->traffic[region][thread].self_bytes);
+    }
+    if (stretch->gains.set_count) {
+        chart->readings++;
+        chart->reading_ns += (double)(stretch->end_ns - stretch->start_ns);
+    }
+}
+
+static bool follow_timeline(struct chart *chart, GError **error)
+{
+    const struct recording *recording = chart->page->recording;
+    g_autofree bool *selected = g_new0(bool, recording->sets->len + 1);
+    GError *failure = NULL;
+
+    for (guint i = 0; i < recording->sets->len; i++)
+        selected[i] = set_is_counted(recording->sets->pdata[i]);
+
+    g_autoptr(Timeline) timeline = timeline_open(recording, selected, PIECES_BY_THREAD, &failure);
+    for (const struct stretch *stretch; timeline && (stretch = timeline_next(timeline, &failure));)
+        add_stretch(chart, stretch);
+    if (failure)
+        g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
+    return !failure;
+}
+
+static struct cell number_unless(int number, int others)
+{
+    return number == others ? cell_empty() : cell_integer(number);
+}
+
+static void add_slices(struct document *section, const struct chart *chart)
+{
+    static const struct column columns[] = {
+        {"in_region", NULL, UNIT_ID, NULL, 0},     {"in_thread", NULL, UNIT_ID, NULL, 0},
+        {"slice", NULL, UNIT_ID, NULL, 0},         {"bytes", NULL, UNIT_BYTES, NULL, 0},
+        {"self_bytes", NULL, UNIT_BYTES, NULL, 0},
+    };
+    struct table *sheet = SHEET_NEW(section, "slices", columns);
+
+    for (int region = 0; region <= REGIONS; region++) {
+        for (int thread = 0; thread <= THREADS; thread++) {
+            const struct traffic *traffic = &chart->traffic[region][thread];
+
+            for (int i = 0; i < SLICES; i++) {
+                if (traffic->bytes[i] > 0)
+                    sheet_add_row(sheet, (struct cell[]){number_unless(region, REGIONS),
+                                                         number_unless(thread, THREADS), cell_integer(i),
+                                                         cell_ratio(traffic->bytes[i], 1),
+                                                         cell_ratio(traffic->self_bytes[i], 1)});
+            }
+        }
+    }
+}
+
+static void add_scale(struct document *section, const struct chart *chart)
+{
+    struct table *facts = document_add_table(section, "scale", NULL);
+
+    table_add_fact(facts, "slices", UNIT_COUNT, cell_integer(SLICES));
+    table_add_fact(facts, "slice_ns", UNIT_NANOSECONDS, cell_ratio(chart->slice_ns, 1));
+    table_add_fact(facts, "reading_ns", UNIT_NANOSECONDS,
+                   cell_ratio(chart->reading_ns, (double)chart->readings));
+}
+
+static bool add_chart(const struct page *page, struct document *section, const GPtrArray *threads,
+                      GError **error)
+{
+    g_autoptr(GHashTable) thread_numbers = g_hash_table_new(NULL, NULL);
+    g_autofree struct chart *chart = g_new0(struct chart, 1);
+
+    chart->page = page;
+    chart->slice_ns = (double)MAX(page->recording->info.duration_ns, 1) / SLICES;
+    chart->thread_numbers = thread_numbers;
+    for (guint i = 0; i < MIN(threads->len, THREADS); i++)
+        g_hash_table_insert(thread_numbers, (void *)((const struct row *)threads->pdata[i])->scope->thread,
+                            GUINT_TO_POINTER(i + 1));
+    if (!follow_timeline(chart, error))
+        return false;
+    add_slices(section, chart);
+    add_scale(section, chart);
+    return true;
+}
+
+bool page_fill_bandwidth(struct page *page, struct document *section, GError **error)
+{
+    g_auto(Listing) threads = {0};
+    g_auto(Listing) pairs = {0};
+
+    if (!listing_make(&threads, page, "thread", error) || !listing_make(&pairs, page, "region,thread", error))
+        return false;
+    page_note_limit(section, "threads", sheet_copy(section, "threads", threads.rows, PAGE_MAX_ROWS),
+                    threads.rows->rows->len, "report --by thread");
+    page_note_limit(section, "rows by region and thread",
+                    sheet_copy(section, "pairs", pairs.rows, PAGE_MAX_ROWS), pairs.rows->rows->len,
+                    "report --by region,thread");
+    return !page_needs_intervals(page, section) || add_chart(page, section, threads.rows->rows, error);
+}

@@ -1,0 +1,231 @@
+/* The way down from regions to functions and lines, with the text of those lines and their neighbours. */
+#include "analysis/page/page.h"
+#include "analysis/page/source.h"
+
+#include <string.h>
+
+#define MAX_FUNCTIONS 5000
+#define MAX_LINES 30000
+#define CONTEXT_LINES 2
+#define MAX_TEXT_LINES 60000
+#define MAX_LINE_BYTES 200
+#define MAX_BYTES_READ (512 << 20)
+
+/* A function in a region. */
+struct listed {
+    struct key key;
+    guint number;
+    guint lines; /* with those left out */
+};
+
+struct file {
+    struct key key;
+    guint number;
+    const char *name;
+    const struct module *module;
+    GArray *lines; /* uint32_t */
+};
+
+struct code {
+    struct page *page;
+    struct document *section;
+    struct pool functions;
+    struct pool files;
+};
+
+static struct key key_of_function(const struct row *row)
+{
+    return KEY(row->scope->region, (uintptr_t)row->place->function);
+}
+
+static void number_functions(struct code *code, const struct table *functions)
+{
+    for (guint i = 0; i < functions->rows->len; i++) {
+        const struct row *row = functions->rows->pdata[i];
+
+        if (row->place->function)
+            ((struct listed *)pool_get(&code->functions, key_of_function(row)))->number = i;
+    }
+}
+
+static void add_functions(const struct code *code, const struct table *functions)
+{
+    static const struct column columns[] = {
+        {"in_region", NULL, UNIT_ID, NULL, 0},
+        {"lines", NULL, UNIT_COUNT, NULL, 0},
+    };
+    g_auto(Excerpt) excerpt = excerpt_start(SHEET_NEW(code->section, "functions", columns), functions, NULL,
+                                            (const char *const[]){"region", "ticks", NULL});
+
+    for (guint i = 0; i < functions->rows->len; i++) {
+        const struct row *row = functions->rows->pdata[i];
+        const struct listed *listed = pool_find(&code->functions, key_of_function(row));
+
+        excerpt_add_row(&excerpt, i,
+                        (struct cell[]){cell_integer(page_region_number(code->page, row->scope->region)),
+                                        cell_integer(listed ? listed->lines : 0)});
+    }
+}
+
+static void drop_lines_of_unlisted(struct code *code, GPtrArray *lines)
+{
+    guint kept = 0;
+
+    for (guint i = 0; i < lines->len; i++) {
+        struct listed *listed = pool_find(&code->functions, key_of_function(lines->pdata[i]));
+
+        if (listed) {
+            listed->lines++;
+            lines->pdata[kept++] = lines->pdata[i];
+        }
+    }
+    g_ptr_array_set_size(lines, (gint)kept);
+}
+
+/* Returns the number of the line's file. */
+static struct cell want_text(struct code *code, const struct place *place)
+{
+    if (!place->source.file)
+        return cell_empty();
+
+    struct file *file = pool_get(&code->files, KEY((uintptr_t)place->source.file));
+    if (!file->lines) {
+        file->number = code->files.items->len - 1;
+        file->name = place->source.file;
+        file->module = place->module;
+        file->lines = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    }
+    if (place->source.line)
+        g_array_append_val(file->lines, place->source.line);
+    return cell_integer(file->number);
+}
+
+static void add_lines(struct code *code, const struct table *lines)
+{
+    static const struct column columns[] = {
+        {"in_function", NULL, UNIT_ID, NULL, 0},
+        {"in_file", NULL, UNIT_ID, NULL, 0},
+        {"line", NULL, UNIT_ID, NULL, 0},
+    };
+    static const char *const without[] = {"region", "function", "line",      "module",
+                                          "loads",  "stores",   "per entry", NULL};
+    g_auto(Excerpt) excerpt = excerpt_start(SHEET_NEW(code->section, "lines", columns), lines, NULL, without);
+
+    for (guint i = 0; i < lines->rows->len; i++) {
+        const struct row *row = lines->rows->pdata[i];
+        const struct listed *listed = pool_find(&code->functions, key_of_function(row));
+
+        excerpt_add_row(&excerpt, i,
+                        (struct cell[]){cell_integer(listed->number), want_text(code, row->place),
+                                        cell_integer(row->place->source.line)});
+    }
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+static void add_text_line(struct table *sheet, const struct file *file, uint64_t number, const char *text)
+{
+    size_t length = strcspn(text, "\r\n");
+    g_autofree char *line =
+        g_strdup_printf("%.*s%s", (int)MIN(length, MAX_LINE_BYTES), text, length > MAX_LINE_BYTES ? "…" : "");
+
+    sheet_add_row(sheet, (struct cell[]){cell_integer(file->number), cell_integer(number), cell_text(line)});
+}
+
+/* The file's lines are sorted. Past the limit, only they are added, and not their neighbours. */
+static void add_text(struct table *sheet, const struct file *file, const char *text)
+{
+    guint next = 0;
+
+    for (uint64_t number = 1; *text; number++) {
+        uint64_t context = sheet->rows->len < MAX_TEXT_LINES ? CONTEXT_LINES : 0;
+
+        while (next < file->lines->len && g_array_index(file->lines, uint32_t, next) + context < number)
+            next++;
+        if (next == file->lines->len)
+            return;
+        if (g_array_index(file->lines, uint32_t, next) <= number + context)
+            add_text_line(sheet, file, number, text);
+        text = strchrnul(text, '\n');
+        text += *text != '\0';
+    }
+}
+
+static struct source read_file(const struct page *page, const struct file *file, size_t *budget)
+{
+    if (!page->with_source)
+        return (struct source){.remark = "The report was made with --no-source."};
+    if (file->lines->len == 0)
+        return (struct source){0};
+    g_array_sort(file->lines, compare_numbers);
+    return source_read(page->recording, file->module, file->name,
+                       g_array_index(file->lines, uint32_t, file->lines->len - 1), budget);
+}
+
+static void add_files(const struct code *code)
+{
+    static const struct column file_columns[] = {
+        {"path", NULL, UNIT_PATH, NULL, 0},
+        {"remark", NULL, UNIT_TEXT, NULL, 0},
+    };
+    static const struct column text_columns[] = {
+        {"in_file", NULL, UNIT_ID, NULL, 0},
+        {"line", NULL, UNIT_ID, NULL, 0},
+        {"text", NULL, UNIT_TEXT, NULL, 0},
+    };
+    struct table *files = SHEET_NEW(code->section, "files", file_columns);
+    struct table *text = SHEET_NEW(code->section, "text", text_columns);
+    size_t budget = MAX_BYTES_READ;
+
+    for (guint i = 0; i < code->files.items->len; i++) {
+        const struct file *file = code->files.items->pdata[i];
+        g_auto(Source) source = read_file(code->page, file, &budget);
+
+        sheet_add_row(files, (struct cell[]){cell_text(source.text ? source.path : file->name),
+                                             source.remark ? cell_text(source.remark) : cell_empty()});
+        if (source.text)
+            add_text(text, file, source.text);
+    }
+    code->page->source_lines = text->rows->len;
+}
+
+static void free_file(void *data)
+{
+    g_array_unref(((struct file *)data)->lines);
+    g_free(data);
+}
+
+bool page_fill_code(struct page *page, struct document *section, GError **error)
+{
+    g_auto(Listing) functions = {0};
+    g_auto(Listing) lines = {0};
+
+    if (!listing_make(&functions, page, "region,function", error) ||
+        !listing_make(&lines, page, "region,function,line", error))
+        return false;
+
+    struct code code = {page, section, pool_new(sizeof(struct listed), g_free),
+                        pool_new(sizeof(struct file), free_file)};
+    page_keep_weightiest(page, functions.rows, MAX_FUNCTIONS);
+    number_functions(&code, functions.rows);
+    drop_lines_of_unlisted(&code, lines.rows->rows);
+    page_keep_weightiest(page, lines.rows, MAX_LINES);
+    add_functions(&code, functions.rows);
+    add_lines(&code, lines.rows);
+    add_files(&code);
+    pool_clear(&code.functions);
+    pool_clear(&code.files);
+
+    page_copy_notices(section, lines.document, "no_lines");
+    page_copy_notices(section, functions.document, "not_reached");
+    page_note_limit(section, "rows by region and function", functions.rows->rows->len,
+                    functions.join->rows.items->len, "report --by region,function");
+    page_note_limit(section, "rows by region, function and line", lines.rows->rows->len,
+                    lines.join->rows.items->len, "report --by region,function,line");
+    return true;
+}

@@ -1,0 +1,89 @@
+/* What `dbmbpf simpoint` finds, and when each phase ran. */
+#include "analysis/page/page.h"
+#include "analysis/phase_report.h"
+
+#define MAX_STRIPES 600
+#define ENOUGH_INTERVALS 20
+
+/* Neighbouring spans, under the phase that has most of their instructions. */
+static void add_stripe(struct table *sheet, const struct phases *phases, uint32_t first, uint32_t end)
+{
+    uint64_t instructions[PHASES_LIMIT] = {0};
+    uint32_t best = phases->of_span[first];
+
+    for (uint32_t i = first; i < end; i++) {
+        uint32_t phase = phases->of_span[i];
+
+        instructions[phase] += sketch_span(phases->sketch, i)->instructions;
+        best = instructions[phase] > instructions[best] ? phase : best;
+    }
+    sheet_add_row(sheet, (struct cell[]){cell_integer(best),
+                                         cell_integer(sketch_detail(phases->sketch, first)->start_ns),
+                                         cell_integer(sketch_detail(phases->sketch, end - 1)->end_ns)});
+}
+
+static void add_stripes(struct document *section, const struct phases *phases)
+{
+    static const struct column columns[] = {
+        {"phase", NULL, UNIT_ID, NULL, 0},
+        {"start_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
+        {"end_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
+    };
+    struct table *sheet = SHEET_NEW(section, "stripes", columns);
+    uint32_t count = phases->sketch->spans->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
+
+    for (uint32_t i = 0; i < count; i += step)
+        add_stripe(sheet, phases, i, MIN(i + step, count));
+    if (step > 1)
+        document_add_notice(section, "thinned",
+                            "Each stripe stands for %u intervals, and shows the phase that has most of them.",
+                            step);
+}
+
+/* A run that is too long to have its phases found still gets the rest of its page. */
+static bool excuse(struct document *section, GError *failure, GError **error)
+{
+    if (failure->code == DBMBPF_ERROR_DAMAGED || failure->code == DBMBPF_ERROR_SYSTEM) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    document_add_notice(section, PAGE_MISSING, "No phases were found: %s.", failure->message);
+    g_error_free(failure);
+    return true;
+}
+
+bool page_fill_phases(struct page *page, struct document *section, GError **error)
+{
+    struct prediction prediction = {0};
+    GError *failure = NULL;
+
+    if (!page_needs_intervals(page, section))
+        return true;
+
+    g_autoptr(Sketch) sketch = sketch_of_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
+    if (!sketch)
+        return excuse(section, failure, error);
+    if (sketch->spans->len < ENOUGH_INTERVALS)
+        document_add_notice(
+            section, sketch->spans->len == 1 ? PAGE_MISSING : "few_intervals",
+            "This run has too few intervals to show its phases well: %u. Record for longer, or "
+            "with a shorter --interval%s.",
+            sketch->spans->len, sketch->by_ticks ? " and a build with --dbmbpf=bbv" : "");
+    if (sketch->spans->len == 1)
+        return true;
+
+    g_autoptr(Phases) phases = phases_find(sketch, PHASES_DEFAULT_MAX, 0);
+    if (!predict(phases, &prediction, error))
+        return false;
+
+    g_autoptr(Document) report = phase_report(phases, &prediction, false);
+    document_add_notice(section, "summary", "%s.", report->title);
+    page_copy_notices(section, report, NULL);
+    for (guint i = 0; i < report->tables->len; i++) {
+        const struct table *table = report->tables->pdata[i];
+
+        sheet_copy(section, table->name, table, PAGE_MAX_ROWS);
+    }
+    add_stripes(section, phases);
+    return true;
+}
