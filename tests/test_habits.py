@@ -22,7 +22,7 @@ USES = {
     "cti": [([], True), (["--by", "region,site"], True)],
     "bbv": [([], False), (["--region", "\x1b[31mred\x07", "-o", "vectors"], False)],
     "simpoint": [(["--region", "\x1b[31mred\x07"], False), (["--region", "=1+1,<script>"], False)],
-    "diff": [(["dbmbpf.data", "dbmbpf.data"], False)],
+    "diff": [(["dbmbpf.data", "dbmbpf.data", "-n", "0"], True)],
     "merge": [(["-o", "merged.data", "dbmbpf.data"], False)],
     "views": [([], False)],
     "inspect": [(["program", "--section", "regions"], True)],
@@ -93,6 +93,15 @@ def test_closed_pipe_changes_neither_status_nor_messages(command):
         assert status == usual_status == 0, arguments
         assert command == "record" or messages <= usual_messages, arguments  # its message has a duration
     os.close(closed)
+
+
+@pytest.mark.usefixtures("_awkward")
+@pytest.mark.parametrize("command", USES)
+def test_output_that_is_lost_is_a_failure(command):
+    for arguments in [["--help"], *(way[0] for way in ways_to_run(command))]:
+        if subprocess.run([DBMBPF, command, *arguments], capture_output=True, check=True).stdout:
+            message = error_of("sh", "-c", '"$@" >/dev/full', "sh", DBMBPF, command, *arguments)
+            assert "cannot write to standard output" in message, arguments
 
 
 @pytest.mark.usefixtures("_awkward")

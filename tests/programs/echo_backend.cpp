@@ -13,7 +13,7 @@ template <typename... Fields> const char *echo(const char *callback, Fields... f
 {
     std::cout << callback;
     ((std::cout << '\t' << fields), ...);
-    std::cout << '\n';
+    std::cout << '\n' << std::flush;
     return failing == callback ? "as asked" : nullptr;
 }
 

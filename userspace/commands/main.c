@@ -100,7 +100,11 @@ static void survive_closed_pipes(void)
 /* GLib would turn the ellipsis in its help into a question mark, in the C locale. */
 static void print_unconverted(const char *text)
 {
+    g_autoptr(GError) error = NULL;
+
     fputs(text, stdout);
+    if (!command_flush(&error))
+        exit(command_fail(error));
 }
 
 int main(int argc, char **argv)

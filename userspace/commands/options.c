@@ -4,9 +4,11 @@
 #include "commands/commands.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* GLib's message ends with the option as it was typed. */
 static void suggest_option(const struct command_syntax *syntax, GError *error)
@@ -48,10 +50,19 @@ GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **e
     return g_strdupv(words + (g_strcmp0(words[1], "--") == 0 ? 2 : 1));
 }
 
+static bool reader_has_gone(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    return poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP));
+}
+
 bool command_flush(GError **error)
 {
-    return fflush(stdout) == 0 || errno == EPIPE ||
-           fail_errno(error, errno, "cannot write to standard output");
+    /* The cause of an earlier failure is no longer known. */
+    int failure = fflush(stdout) != 0 ? errno : ferror(stdout) ? EIO : 0;
+
+    return !failure || reader_has_gone() || fail_errno(error, failure, "cannot write to standard output");
 }
 
 int command_fail(const GError *error)
