@@ -1,6 +1,8 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 find_package(ZLIB REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
@@ -20,6 +22,7 @@ add_library(dbmbpf_recording STATIC
   recording/pieces.c recording/sparse.c recording/writer.c)
 target_sources(dbmbpf_recording PRIVATE
   recording/merge.c recording/merge_copy.c recording/merge_modules.c recording/merge_plan.c)
+target_sources(dbmbpf_recording PRIVATE recording/series.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
 
 add_subdirectory(collect)
@@ -38,6 +41,7 @@ target_sources(dbmbpf_analysis PRIVATE
   analysis/bb_reader.c analysis/kmeans.c analysis/phase_report.c analysis/phases.c analysis/placement.c
   analysis/prediction.c analysis/projection.c analysis/sketch.c analysis/sketch_bb.c analysis/sketch_recording.c)
 target_sources(dbmbpf_analysis PRIVATE analysis/diff.c analysis/diff_report.c analysis/diff_rows.c)
+target_sources(dbmbpf_analysis PRIVATE analysis/follower.c analysis/rates.c)
 target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
@@ -47,6 +51,7 @@ target_sources(dbmbpf_output PRIVATE output/export.c)
 target_sources(dbmbpf_output PRIVATE output/callgrind.c output/perfetto.c output/pprof.c output/views.c
   output/zray.c)
 add_subdirectory(output/proto)
+target_sources(dbmbpf_output PRIVATE output/openmetrics.c)
 target_link_libraries(dbmbpf_output PRIVATE dbmbpf_proto PkgConfig::SQLITE ZLIB::ZLIB)
 target_sources(dbmbpf_output PRIVATE output/backend.c output/backend_code.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
@@ -66,5 +71,9 @@ target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)
 target_sources(dbmbpf PRIVATE commands/diff.c commands/merge.c)
 target_sources(dbmbpf PRIVATE commands/simpoint.c)
 target_sources(dbmbpf PRIVATE commands/views.c)
+target_sources(dbmbpf PRIVATE
+  commands/display.c commands/listener.c commands/metrics_server.c commands/record_words.c commands/top.c
+  commands/top_view.c)
+target_link_libraries(dbmbpf PRIVATE PkgConfig::MICROHTTPD PkgConfig::NCURSES)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output)

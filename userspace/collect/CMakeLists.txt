@@ -10,3 +10,4 @@ add_library(dbmbpf_collect STATIC
 target_link_libraries(dbmbpf_collect
   PUBLIC dbmbpf_recording
   PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH ${ZYDIS_LIBRARY} m)
+target_sources(dbmbpf_collect PRIVATE arena_owners.c baseline.c rotation.c stored_modules.c)

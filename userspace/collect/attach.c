@@ -29,7 +29,7 @@ static void recorder_clear(struct recorder *recorder)
     g_clear_pointer(&recorder->session, session_free);
     g_clear_pointer(&recorder->finder, finder_free);
     g_clear_pointer(&recorder->attachment.switchboard, switchboard_free);
-    g_clear_pointer(&recorder->attachment.arena_owners, g_hash_table_unref);
+    g_clear_pointer(&recorder->attachment.arena_owners, arena_owners_free);
     g_clear_pointer(&recorder->root, proc_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_clear)
@@ -63,7 +63,7 @@ static bool prepare(struct recorder *recorder, uint64_t cgroup_id, GError **erro
         return false;
     attachment->session = session;
     attachment->switchboard = switchboard_new(&session->request);
-    attachment->arena_owners = g_hash_table_new(NULL, NULL);
+    attachment->arena_owners = arena_owners_new();
     recorder->finder = finder_new(attachment, recorder->root ? recorder->root->pid : 0);
     session_watch(session, members_fd(attachment->members));
     return finder_survey(recorder->finder, error);
@@ -145,7 +145,7 @@ static const char *find_ending(struct recorder *recorder)
         if (signal.ssi_signo != SIGCHLD)
             return session_format(session, "stopped by SIG%s", sigabbrev_np((int)signal.ssi_signo));
     }
-    return session_is_overdue(session) ? "the time was up" : NULL;
+    return session_is_overdue(session) ? session_why_overdue(session) : NULL;
 }
 
 static bool watch(struct recorder *recorder, GError **error)

@@ -1,6 +1,7 @@
 #include "collect/destination.h"
 
 #include "collect/descriptor.h"
+#include "recording/series.h"
 #include "recording/writer.h"
 
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 
 /* What an empty recording takes while it is open. */
 #define LEAST_SPACE (128 << 10)
+#define NS_PER_US 1000
 #define REMEDY "; choose another place with -o"
 
 struct destination {
@@ -18,6 +20,7 @@ struct destination {
     const struct invoker *owner;
     int file;
     bool kept;
+    uint64_t earlier_size; /* of the earlier files, when they were last listed; UINT64_MAX to list them again */
 };
 
 /* SQLite locks other bytes. */
@@ -74,7 +77,18 @@ static bool fail_to_write(const char *path, int number, GError **error)
     return fail(error, DBMBPF_ERROR_SYSTEM, "cannot write %s: %s" REMEDY, path, g_strerror(number));
 }
 
-struct destination *destination_new(const char *path, const struct invoker *owner, GError **error)
+/* A recording from an earlier run joins a series under the time at which it ended. */
+static char *name_for_old(const char *path, bool rotates)
+{
+    struct stat status = {0};
+
+    if (!rotates)
+        return g_strconcat(path, ".old", NULL);
+    lstat(path, &status);
+    return series_name(path, status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / NS_PER_US);
+}
+
+struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner, GError **error)
 {
     g_autofree char *given_folder = g_path_get_dirname(path);
     g_autofree char *folder = realpath(given_folder, NULL);
@@ -86,8 +100,8 @@ struct destination *destination_new(const char *path, const struct invoker *owne
     }
     struct destination *destination = g_new(struct destination, 1);
     *destination =
-        (struct destination){.path = g_build_filename(folder, name, NULL), .owner = owner, .file = -1};
-    destination->old_path = g_strconcat(destination->path, ".old", NULL);
+        (struct destination){.path = g_build_filename(folder, name, NULL), .owner = owner, .file = -1, .earlier_size = UINT64_MAX};
+    destination->old_path = name_for_old(destination->path, rotates);
 
     int number = g_str_has_suffix(path, "/") ? EISDIR : 0;
     if (number || check_replaceable(destination, error)) {
@@ -155,6 +169,58 @@ bool destination_keep(struct destination *destination, GError **error)
 
     destination->kept = true;
     return !aside_path || recording_rename(aside_path, destination->old_path, error);
+}
+
+bool destination_rotate(struct destination *destination, int64_t started_us, GError **error)
+{
+    g_autofree char *name = series_name(destination->path, started_us);
+
+    if (!recording_rename(destination->path, name, error))
+        return false;
+    descriptor_close(&destination->file);
+    destination->earlier_size = UINT64_MAX;
+    return true;
+}
+
+static uint64_t size_with_journal(const char *path)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *name = g_strconcat(path, suffixes[i], NULL);
+        struct stat status;
+
+        size += lstat(name, &status) == 0 ? (uint64_t)status.st_size : 0;
+    }
+    return size;
+}
+
+uint64_t destination_size(const struct destination *destination)
+{
+    return size_with_journal(destination->path);
+}
+
+bool destination_prune(struct destination *destination, uint64_t room, GError **error)
+{
+    if (destination->earlier_size <= room)
+        return true;
+    g_autoptr(GPtrArray) paths = series_list(destination->path);
+    guint kept = paths->len;
+
+    for (destination->earlier_size = 0; kept > 0; kept--) {
+        uint64_t size = size_with_journal(paths->pdata[kept - 1]);
+
+        if (size > room - destination->earlier_size)
+            break;
+        destination->earlier_size += size;
+    }
+    for (guint i = 0; i < kept; i++) {
+        if (unlink(paths->pdata[i]) != 0 && errno != ENOENT)
+            return fail_errno(error, errno, "cannot remove %s to stay within --max-size", (char *)paths->pdata[i]);
+        remove_journal(paths->pdata[i]);
+    }
+    return true;
 }
 
 void destination_free(struct destination *destination)

@@ -7,17 +7,24 @@
 #include "collect/invoker.h"
 
 /* Checks that the recording can be written, and changes nothing. */
-struct destination *destination_new(const char *path, const struct invoker *owner, GError **error);
+struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner, GError **error);
 /* Without destination_keep(), puts everything back as it was. Free the writer first. */
 void destination_free(struct destination *destination);
 
 /* Makes the empty file, and returns its path. */
 const char *destination_create(struct destination *destination, GError **error);
-/* The recording that was there before becomes PATH.old. */
+/* The recording that was there before becomes PATH.old, or with rotation one of the earlier files. */
 bool destination_keep(struct destination *destination, GError **error);
 
 /* Whether a collector has it open. */
 bool is_being_recorded(const char *path);
+
+/* Makes the finished file one of the earlier ones (see recording/series.h), for destination_create(). */
+bool destination_rotate(struct destination *destination, int64_t started_us, GError **error);
+/* Of the current file, with its journal. */
+uint64_t destination_size(const struct destination *destination);
+/* Removes earlier files, the oldest first, until those that are left take no more than `room`. */
+bool destination_prune(struct destination *destination, uint64_t room, GError **error);
 
 /* Checks that the file can be made, and removes one that an earlier run left. */
 bool ready_file_prepare(const char *path, GError **error);

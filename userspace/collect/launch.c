@@ -132,7 +132,7 @@ static const char *describe_ending(const struct launch *launch)
     int status = launch->result->wait_status;
 
     if (launch->child)
-        return "the time was up";
+        return session_why_overdue(launch->session);
     if (WIFSIGNALED(status))
         return session_format(launch->session, "the command was killed by signal %d (%s)", WTERMSIG(status),
                               g_strsignal(WTERMSIG(status)));

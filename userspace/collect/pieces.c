@@ -56,6 +56,14 @@ void cutter_free(struct cutter *cutter)
     g_free(cutter);
 }
 
+void cutter_restart(struct cutter *cutter)
+{
+    cutter->goes_by_ticks = true;
+    cutter->last_tick = 0;
+    g_hash_table_remove_all(cutter->drafts);
+    g_hash_table_remove_all(cutter->totals);
+}
+
 bool cutter_has_rings(const struct cutter *cutter)
 {
     return cutter->has_rings;
@@ -63,7 +71,7 @@ bool cutter_has_rings(const struct cutter *cutter)
 
 static uint64_t since_start(const struct snapshot *snapshot, uint64_t cycles)
 {
-    return cycles - MIN(cycles, snapshot->ledger->start_cycles);
+    return cycles - MIN(cycles, snapshot->ledger->start.cycles);
 }
 
 static struct draft *draft_of(struct cutter *cutter, struct snapshot *snapshot, uint32_t owner)
@@ -187,10 +195,11 @@ static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, u
 
     if (!gains)
         return;
-    void *key = GSIZE_TO_POINTER((gsize)loads->module * ARENA_MAX_SLOTS + slot);
+    void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
     GBytes *before = g_hash_table_lookup(cutter->totals, key);
     g_autoptr(GByteArray) encoded = g_byte_array_new();
 
+    baseline_subtract(snapshot->baseline, GPOINTER_TO_SIZE(key), gains, loads->counters);
     sparse_encode(encoded, gains, loads->counters);
     g_autoptr(GBytes) now = g_bytes_new(encoded->data, encoded->len);
     if (before ? g_bytes_equal(before, now) : encoded->len == 0)

@@ -9,6 +9,8 @@
 /* What has been cut of one process. */
 struct cutter *cutter_new(void);
 void cutter_free(struct cutter *cutter);
+/* For the next file. It goes by ticks from then on, since what a ring tells next began in the last file. */
+void cutter_restart(struct cutter *cutter);
 
 /* Whether it has rings to empty, as far as is known. */
 bool cutter_has_rings(const struct cutter *cutter);

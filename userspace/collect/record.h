@@ -34,6 +34,8 @@ struct record_options {
     const char *output;
     const char *ready_file; /* or NULL */
     uint64_t duration_ns;   /* 0 for no limit */
+    uint64_t rotation_ns;   /* how long each file lasts; 0 for one file */
+    uint64_t max_size;      /* of all files; 0 for no cap */
     uint64_t interval;      /* instructions; 0 unless --interval was given */
     bool keeps_targets;     /* --cti */
     bool traces;
@@ -52,6 +54,8 @@ struct record_options {
 struct record_result {
     struct record_progress totals;
     bool written;
+    unsigned rotations;
+    bool is_full;     /* it ended at the size cap */
     bool counted;     /* some thread was armed */
     bool has_losses;  /* the counts are incomplete */
     int start_status; /* 126 or 127 if the command could not be run */

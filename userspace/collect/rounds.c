@@ -46,7 +46,8 @@ static void submit_round(struct session *session, struct moment end, enum round_
         .sightings = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .departures = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .cpu_ns = session->cpu_ns,
-        .start_cycles = session->start.cycles,
+        .start = session->start,
+        .end = end,
     };
 
     round.info.burst_share = session->pacer ? pacer_burst_share(session->pacer) : 0;
@@ -96,6 +97,8 @@ bool session_store(struct session *session, GError **error)
     bool is_well = store_check(session->store, &totals, error);
     bool cuts = now >= session->next_cut_ns;
 
+    session->is_full = totals.is_full;
+    is_ready &= !totals.is_full;
     if (cuts)
         session->next_cut_ns =
             now + (is_ready ? totals.cutting_spacing_ns : MIN(totals.cutting_spacing_ns, LONGEST_RETRY));
@@ -134,6 +137,8 @@ bool session_finish(struct session *session, struct moment end, struct record_re
     bool stored = store_check(session->store, &totals, error);
     result->totals = progress_at(end.ns - session->start.ns, &totals);
     result->written = totals.written;
+    result->is_full = session->is_full;
+    result->rotations = totals.rotations;
     result->counted = totals.armed_processes > 0;
     result->has_losses = totals.has_losses;
     return stored;

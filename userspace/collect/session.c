@@ -123,7 +123,7 @@ struct session *session_new(const struct record_options *options, GError **error
     describe_request(session);
     if (!take_over_signals(session, error) || !capability_require(CAPABILITY_FSGSBASE, error) ||
         !(session->invoker = invoker_find(error)) ||
-        !(session->destination = destination_new(options->output, session->invoker, error)) ||
+        !(session->destination = destination_new(options->output, options->rotation_ns != 0, session->invoker, error)) ||
         (options->ready_file && !ready_file_prepare(options->ready_file, error)))
         return NULL;
     return g_steal_pointer(&session);
@@ -227,7 +227,7 @@ void session_stop_bursts(struct session *session)
 
 void session_start(struct session *session, void (*switch_burst)(void *data, uint32_t burst), void *data)
 {
-    session->store = store_new(session->destination, &session->request, session->options->regions,
+    session->store = store_new(session->destination, &session->request, session->options,
                                session->sampled_events, session->tracer, session->tally,
                                cadence_start(session->request.interval, session->options->interval != 0));
     if (session->options->mode == MODE_SAMPLED)
@@ -305,5 +305,10 @@ bool session_take_signal(struct session *session, struct signalfd_siginfo *signa
 
 bool session_is_overdue(const struct session *session)
 {
-    return now_ns() >= session->deadline_ns;
+    return session->is_full || now_ns() >= session->deadline_ns;
+}
+
+const char *session_why_overdue(const struct session *session)
+{
+    return session->is_full ? "the size cap was reached" : "the time was up";
 }

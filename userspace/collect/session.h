@@ -53,6 +53,7 @@ typedef struct session {
     struct rlimit inherited_open_files;
     struct moment start;
     uint64_t deadline_ns;
+    bool is_full;
     uint64_t next_poll_ns;
     uint64_t next_round_ns;
     uint64_t next_cut_ns;
@@ -83,7 +84,9 @@ void session_watch(struct session *session, int fd);
 /* Sleeps until something happens or `until_ns`, and notes which targets have ended. True at each poll. */
 bool session_wait(struct session *session, uint64_t until_ns);
 bool session_take_signal(struct session *session, struct signalfd_siginfo *signal);
+/* The time is up, or the recording has reached its cap. */
 bool session_is_overdue(const struct session *session);
+const char *session_why_overdue(const struct session *session);
 
 void session_show_progress(struct session *session);
 /* Starts a round if one is due. False once writing has failed. */

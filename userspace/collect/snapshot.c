@@ -33,6 +33,10 @@ struct history {
     GHashTable *digests; /* of counters, by slot and module */
     struct cutter *cutter;
     struct transfers *transfers;
+    struct baseline *baseline; /* NULL without rotation */
+    GHashTable *open_at_cut;   /* the slots whose regions were open as the last file ended; NULL in the first */
+    bool is_running;           /* its counters changed between the last two snapshots */
+    bool ran_at_cut;
     uint32_t names; /* of the arena's, those that are in the recording */
     bool armed;
     bool whole;
@@ -61,7 +65,7 @@ static void set_history_free(void *set)
     g_free(set);
 }
 
-struct history *history_new(void)
+struct history *history_new(bool rotates)
 {
     struct history *history = g_new0(struct history, 1);
 
@@ -70,6 +74,7 @@ struct history *history_new(void)
     history->digests = g_hash_table_new(NULL, NULL);
     history->cutter = cutter_new();
     history->transfers = transfers_new();
+    history->baseline = rotates ? baseline_new() : NULL;
     return history;
 }
 
@@ -80,6 +85,8 @@ void history_free(struct history *history)
     g_hash_table_unref(history->digests);
     cutter_free(history->cutter);
     transfers_free(history->transfers);
+    baseline_free(history->baseline);
+    g_clear_pointer(&history->open_at_cut, g_hash_table_unref);
     g_free(history);
 }
 
@@ -91,6 +98,32 @@ bool history_was_armed(const struct history *history)
 const char *history_trouble(const struct history *history)
 {
     return history->trouble;
+}
+
+void history_note_cut(const struct history *history, struct ledger *ledger, uint32_t process)
+{
+    recording_put_loss(ledger->writer, process, LOSS_CUT, NULL, history->ran_at_cut + history->is_running);
+}
+
+static void note_if_open(void *slot, void *set, void *open)
+{
+    if (((const struct set_history *)set)->row.open_at_end)
+        g_hash_table_add(open, slot);
+}
+
+/* The digests stay, since counters that do not change again have nothing for the next file. */
+void history_restart(struct history *history)
+{
+    g_clear_pointer(&history->open_at_cut, g_hash_table_unref);
+    history->open_at_cut = g_hash_table_new(NULL, NULL);
+    g_hash_table_foreach(history->sets, note_if_open, history->open_at_cut);
+    g_hash_table_remove_all(history->sets);
+    g_hash_table_remove_all(history->threads);
+    history->names = 0;
+    history->ran_at_cut = history->is_running;
+    baseline_advance(history->baseline);
+    cutter_restart(history->cutter);
+    transfers_restart(history->transfers);
 }
 
 bool snapshot_has_set(const struct snapshot *snapshot, uint32_t slot)
@@ -199,30 +232,55 @@ bool snapshot_counts_set(const struct snapshot *snapshot, uint32_t slot)
            (snapshot->sets[slot].region != REGION_NONE || snapshot->history->whole);
 }
 
-static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
+/* What a set's statistics have gained during the current file. */
+static struct arena_set_stats book_stats(const struct snapshot *snapshot, uint32_t slot,
+                                         const struct arena_set_stats *stats)
 {
-    const struct presence *presence = &snapshot->presences[slot];
-    struct set_history *set = enrol_set(snapshot, slot);
-    uint64_t digest = XXH3_64bits(stats, sizeof(*stats));
-    uint64_t cycles = stats->cycles + presence->cycles;
+    union {
+        struct arena_set_stats stats;
+        __u64 words[sizeof(struct arena_set_stats) / sizeof(__u64)];
+    } gains = {*stats};
+
+    gains.stats.cycles += snapshot->presences[slot].cycles;
+    baseline_book(snapshot->baseline, snapshot_key(0, slot), gains.words, G_N_ELEMENTS(gains.words));
+    return gains.stats;
+}
+
+static bool is_open(const struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
+{
     uint64_t ends = 0;
 
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
         ends += stats->latencies[i];
+    return (snapshot->presences[slot].open && !stats->borrowed) || stats->entries > ends;
+}
+
+static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
+{
+    GHashTable *open_at_cut = snapshot->history->open_at_cut;
+    struct arena_set_stats gains = book_stats(snapshot, slot, stats);
+
+    /* Threads that ended during an earlier file stay out of this one. */
+    if (open_at_cut && !gains.entries && !gains.cycles && !find_set(snapshot, slot))
+        return;
+    struct set_history *set = enrol_set(snapshot, slot);
+    uint64_t digest = XXH3_64bits(stats, sizeof(*stats));
     bool is_region = set->row.region != REGION_NONE && !set->row.sample;
-    bool open_at_end = is_region && ((presence->open && !stats->borrowed) || stats->entries > ends);
-    if (digest == set->stats_digest && cycles == set->row.cycles && open_at_end == set->row.open_at_end)
+    bool open_at_end = is_region && is_open(snapshot, slot, stats);
+
+    if (digest == set->stats_digest && gains.cycles == set->row.cycles && open_at_end == set->row.open_at_end)
         return;
     snapshot->changed |= digest != set->stats_digest;
-    snapshot->ledger->entries += is_region ? stats->entries - set->row.entries : 0;
+    snapshot->ledger->entries += is_region ? gains.entries - set->row.entries : 0;
     set->stats_digest = digest;
-    set->row.entries = stats->entries;
-    set->row.counted_entries = stats->counted_entries;
-    set->row.cycles = cycles;
+    set->row.entries = gains.entries;
+    set->row.counted_entries = gains.counted_entries;
+    set->row.cycles = gains.cycles;
     set->row.borrowed = stats->borrowed;
-    set->row.open_at_start = is_region && stats->entries == 0 && !stats->borrowed;
+    set->row.open_at_start = (is_region && stats->entries == 0 && !stats->borrowed) ||
+                             (open_at_cut && g_hash_table_contains(open_at_cut, GUINT_TO_POINTER(slot)));
     set->row.open_at_end = open_at_end;
-    recording_put_set(snapshot->ledger->writer, &set->row, stats->latencies);
+    recording_put_set(snapshot->ledger->writer, &set->row, gains.latencies);
 }
 
 static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads)
@@ -232,13 +290,14 @@ static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct 
 
     if (!counters)
         return;
-    void *key = GSIZE_TO_POINTER((gsize)loads->module * ARENA_MAX_SLOTS + slot);
+    void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
     void *digest = GSIZE_TO_POINTER(XXH3_64bits(counters, loads->counters * sizeof(*counters)));
     void *before = g_hash_table_lookup(snapshot->history->digests, key);
     if (digest == before || (!before && is_zero(counters, loads->counters)))
         return;
     g_hash_table_insert(snapshot->history->digests, key, digest);
-    snapshot->changed = true;
+    snapshot->changed = snapshot->history->is_running = true;
+    baseline_book(snapshot->baseline, GPOINTER_TO_SIZE(key), counters, loads->counters);
     recording_put_counters(snapshot->ledger->writer, enrol_set(snapshot, slot)->row.id, loads->module,
                            counters, loads->counters);
 }
@@ -293,6 +352,7 @@ bool snapshot_open(struct snapshot *snapshot)
     struct history *history = snapshot->history;
     const struct arena_header *header = &snapshot->header;
 
+    snapshot->baseline = history->baseline;
     if (snapshot->process->arena < 0)
         return false;
     if (!arena_read_header(snapshot->process->arena, &snapshot->header, NULL)) {
@@ -315,6 +375,32 @@ void snapshot_close(struct snapshot *snapshot)
     g_free(snapshot->threads);
     g_free(snapshot->sets);
     g_free(snapshot->presences);
+}
+
+/* After these, some of the process stays uncounted without any further loss. */
+static bool may_last(enum arena_loss loss)
+{
+    return loss == ARENA_LOST_THREADS || loss == ARENA_LOST_GS || loss == ARENA_LOST_MODULES ||
+           loss == ARENA_LOST_CHILDREN || loss == ARENA_LOST_LOANS || loss == ARENA_LOST_WAITS ||
+           loss == ARENA_LOST_COLLECTOR || loss == ARENA_LOST_CLOCK;
+}
+
+static void put_losses(struct snapshot *snapshot)
+{
+    struct recording_writer *writer = snapshot->ledger->writer;
+    const __u64 *totals = snapshot->header.losses;
+    uint32_t process = snapshot->process->id;
+    __u64 gains[ARENA_LOSS_COUNT];
+
+    memcpy(gains, totals, sizeof(gains));
+    baseline_book(snapshot->baseline, snapshot_key(0, 0), gains, ARENA_LOSS_COUNT);
+    for (int i = 0; i < ARENA_LOSS_COUNT; i++) {
+        snapshot->ledger->has_losses |= totals[i] != 0;
+        recording_put_loss(writer, process, loss_name_of_arena(i), NULL, gains[i]);
+        if (totals[i] > gains[i] && may_last(i))
+            recording_put_loss(writer, process, LOSS_EARLIER, loss_name_of_arena(i), 1);
+    }
+    recording_put_loss(writer, process, LOSS_CUT, NULL, snapshot->history->ran_at_cut);
 }
 
 static void take_arena(struct snapshot *snapshot)
@@ -340,11 +426,8 @@ static void take_arena(struct snapshot *snapshot)
             snapshot_enrol_thread(snapshot, owner);
     }
     history->armed |= ours || snapshot->changed;
-    for (int i = 0; ours && i < ARENA_LOSS_COUNT; i++) {
-        snapshot->ledger->has_losses |= header->losses[i] != 0;
-        recording_put_loss(snapshot->ledger->writer, snapshot->process->id, loss_name_of_arena(i), NULL,
-                           header->losses[i]);
-    }
+    if (ours)
+        put_losses(snapshot);
 }
 
 static void add_probe_hits(struct set_history *set, const struct trace_count *count)
@@ -394,8 +477,10 @@ bool snapshot_take(struct ledger *ledger, struct history *history, const struct 
                    const GArray *counts)
 {
     struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
+    uint64_t start_ns = MAX(process->start.ns, ledger->start.ns);
 
     history->trouble = NULL;
+    history->is_running = false;
     if (snapshot_open(&snapshot))
         take_arena(&snapshot);
     /* Whatever sets its threads point to are left from an earlier recording. */
@@ -410,7 +495,7 @@ bool snapshot_take(struct ledger *ledger, struct history *history, const struct 
                                               .name = process->name,
                                               .whole = history->whole,
                                               .still_running = process->still_running,
-                                              .counted_ns = process->end.ns - process->start.ns,
+                                              .counted_ns = process->end.ns - MIN(process->end.ns, start_ns),
                                           });
     snapshot_close(&snapshot);
     return snapshot.changed;

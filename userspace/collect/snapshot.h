@@ -31,7 +31,7 @@ struct ledger {
     const struct control_request *request;
     GArray *modules;           /* the recording's uint32_t number for each module_file, or 0 */
     GHashTable *without_clock; /* the numbers of the modules that have a twin which does not keep it */
-    uint64_t start_cycles;
+    struct moment start; /* of the current file */
     uint32_t threads;
     uint32_t sets;
     uint32_t transfers;
@@ -46,11 +46,14 @@ static inline uint32_t ledger_module(const struct ledger *ledger, uint32_t file_
 }
 
 /* What has been written about one process. */
-struct history *history_new(void);
+struct history *history_new(bool rotates);
 void history_free(struct history *history);
 bool history_was_armed(const struct history *history);
 /* Why the last snapshot was incomplete, or NULL. */
 const char *history_trouble(const struct history *history);
+/* Before a file is finished that another is to follow, and then once that one is open. */
+void history_note_cut(const struct history *history, struct ledger *ledger, uint32_t process);
+void history_restart(struct history *history);
 
 /* Adds the pieces since the last call; see collect/pieces.h. Returns whether the process has rings. */
 bool snapshot_cut(struct ledger *ledger, struct history *history, const struct sighting *process,

@@ -1,6 +1,7 @@
 /* A snapshot in progress, for the files that copy other parts of an arena than its totals. */
 #pragma once
 
+#include "collect/baseline.h"
 #include "collect/snapshot.h"
 #include "layout/arena.h"
 
@@ -10,6 +11,7 @@ struct snapshot {
     struct ledger *ledger;
     struct history *history;
     const struct sighting *process;
+    struct baseline *baseline; /* NULL without rotation */
     struct arena_header header;
     GArray *modules; /* of struct loads */
     struct arena_thread *threads;
@@ -17,6 +19,12 @@ struct snapshot {
     struct presence *presences;
     bool changed;
 };
+
+/* Of a slot's counters for a module, or for module 0 its statistics. Slot 0 stands for the header. */
+static inline uint64_t snapshot_key(uint32_t module, uint32_t slot)
+{
+    return (uint64_t)module * ARENA_MAX_SLOTS + slot;
+}
 
 /* Reads the arena's tables, given the first three fields. False if it has none. Close it in any case. */
 bool snapshot_open(struct snapshot *snapshot);

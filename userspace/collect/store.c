@@ -1,8 +1,9 @@
 #include "collect/store.h"
 
-#include "collect/module_file.h"
 #include "collect/regions.h"
 #include "collect/resolver.h"
+#include "collect/rotation.h"
+#include "collect/stored_modules.h"
 
 /* Threads leave the twin at their next check. Counters that stay the same over a pause are taken as still. */
 #define SETTLE_PAUSE_MS 20
@@ -26,8 +27,9 @@ struct store {
     struct cadence cadence;
     GHashTable *region_names;
     unsigned files_named;
-    bool has_module;
-    GError *first_unreadable;
+    struct stored_modules modules;
+    unsigned modules_measured; /* how many had been stored when the file was last measured */
+    struct rotation rotation;
     GHashTable *histories; /* by process */
     GArray *early_counts;  /* about processes or modules that no round has brought yet */
 };
@@ -48,6 +50,17 @@ static void put_events(struct store *store)
     }
 }
 
+static bool open_file(struct store *store, const struct round *round, GError **error)
+{
+    struct recording_info info = rotation_describe(&store->rotation, &round->info);
+    const char *path = destination_create(store->destination, error);
+
+    store->ledger.writer = path ? recording_writer_open(path, &info, error) : NULL;
+    if (store->ledger.writer)
+        put_events(store);
+    return store->ledger.writer != NULL;
+}
+
 /* A round with no process or no module does not bring the recording into being. */
 static bool open_when_needed(struct store *store, const struct round *round, GError **error)
 {
@@ -57,53 +70,16 @@ static bool open_when_needed(struct store *store, const struct round *round, GEr
         round->files->len == 0 ||
         (store->wanted_regions && !region_names_hold_any(store->region_names, store->wanted_regions)))
         return true;
-    const char *path = destination_create(store->destination, error);
-    store->ledger.writer = path ? recording_writer_open(path, &round->info, error) : NULL;
-    if (store->ledger.writer)
-        put_events(store);
-    return store->ledger.writer != NULL;
+    store->ledger.start = round->start;
+    return open_file(store, round, error);
 }
 
-static bool has_twin_without_clock(const struct notes *notes)
+static void store_modules(struct store *store, const struct round *round)
 {
-    for (uint32_t i = 0; i < notes->function_count; i++) {
-        if (notes->functions[i].refusal == NOTE_COUNTED && !notes->functions[i].has_clock)
-            return true;
-    }
-    return false;
-}
-
-static uint32_t store_module(struct store *store, const struct module_file *file)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Image) image = module_file_open(file, &error);
-    const char *build_id = image ? image_build_id(image, &error) : NULL;
-
-    if (build_id && image_notes(image, &error)) {
-        uint32_t number = recording_add_module(store->ledger.writer, build_id, image_label(image));
-
-        if (has_twin_without_clock(image_notes(image, NULL)))
-            g_hash_table_add(store->ledger.without_clock, GUINT_TO_POINTER(number));
-        if (recording_store_module(store->ledger.writer, number, image, file->debug_fd, &error) &&
-            module_file_is_unchanged(file, &error))
-            return number;
-    }
-    tally_add(store->ledger.tally, LOSS_UNREADABLE_MODULE, error->message, 1);
-    if (!store->first_unreadable)
-        store->first_unreadable = g_steal_pointer(&error);
-    return 0;
-}
-
-static void store_modules(struct store *store, const GPtrArray *files)
-{
-    for (GArray *numbers = store->ledger.modules; numbers->len < files->len;) {
-        const struct module_file *file = files->pdata[numbers->len];
-        uint32_t number = store_module(store, file);
-
-        store->progress.usage.has_twins |= file->has_twins;
-        g_array_append_val(numbers, number);
-        store->has_module |= number != 0;
-    }
+    stored_modules_add(&store->modules, round->files);
+    stored_modules_need_all(&store->modules, round->files, round->sightings);
+    stored_modules_need_all(&store->modules, round->files, round->departures);
+    store->progress.usage.has_twins = store->modules.has_twins;
 }
 
 /* Returns a GArray of struct trace_count for each process. */
@@ -142,7 +118,7 @@ static void greet(struct store *store, const GArray *processes)
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
 
         if (!history_of(store, process))
-            g_hash_table_insert(store->histories, GUINT_TO_POINTER(process->id), history_new());
+            g_hash_table_insert(store->histories, GUINT_TO_POINTER(process->id), history_new(store->rotation.period_ns != 0));
         store->progress.processes = MAX(store->progress.processes, process->id);
     }
 }
@@ -167,6 +143,7 @@ static void resolve(struct store *store, const struct round *round, const struct
 
         if (resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) || !may_wait ||
             count->has_waited) {
+            stored_modules_need(&store->modules, round->files, count->key.table);
             add_usage(store, count);
             continue;
         }
@@ -194,7 +171,6 @@ static void cut_pieces(struct store *store, const struct round *round)
     bool is_tick = cadence_is_tick(&store->cadence);
     bool has_rings = false;
 
-    store->ledger.start_cycles = round->start_cycles;
     for (guint i = 0; i < round->departures->len; i++) {
         const struct sighting *process = &g_array_index(round->departures, struct sighting, i);
 
@@ -207,7 +183,7 @@ static void cut_pieces(struct store *store, const struct round *round)
         has_rings |= snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, false);
     }
     cadence_adapt(&store->cadence, is_tick, has_rings, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before,
-                  round->info.duration_ns);
+                  round->info.duration_ns - store->rotation.start_ns);
     store->progress.cutting_spacing_ns = store->cadence.spacing_ns;
 }
 
@@ -234,24 +210,29 @@ static void settle(struct store *store, const GArray *processes)
     tally_add(store->ledger.tally, LOSS_UNSETTLED, NULL, restless->len);
 }
 
+static void note_trouble(struct store *store, const struct history *history)
+{
+    if (history_trouble(history))
+        tally_add(store->ledger.tally, LOSS_UNREADABLE_PROCESS, history_trouble(history), 1);
+}
+
 static void sum_up(struct store *store, const GArray *departures)
 {
     for (guint i = 0; i < departures->len; i++) {
         const struct history *history = history_of(store, &g_array_index(departures, struct sighting, i));
 
         store->progress.armed_processes += history_was_armed(history);
-        if (history_trouble(history))
-            tally_add(store->ledger.tally, LOSS_UNREADABLE_PROCESS, history_trouble(history), 1);
+        note_trouble(store, history);
     }
 }
 
-static void estimate_overhead(struct store *store, const struct round *round, struct recording_info *info)
+static void estimate_overhead(struct store *store, bool ends_file, struct recording_info *info)
 {
     const struct usage *usage = &store->progress.usage;
     double fixed = usage_fixed_overhead(usage);
 
     info->overhead = usage_overhead(usage, info->burst_share);
-    if (round->kind != ROUND_LAST || fixed <= info->budget)
+    if (!ends_file || fixed <= info->budget)
         return;
     g_autofree char *detail = g_strdup_printf(
         "markers and ticks alone cost about %.3g%%; mark fewer or longer regions, or raise --overhead",
@@ -259,28 +240,85 @@ static void estimate_overhead(struct store *store, const struct round *round, st
     tally_add(store->ledger.tally, LOSS_OVER_BUDGET, detail, 1);
 }
 
-static bool commit(struct store *store, const struct round *round, GError **error)
+static bool commit(struct store *store, const struct round *round, bool rotates, GError **error)
 {
     struct recording_writer *writer = store->ledger.writer;
-    struct recording_info info = round->info;
+    struct recording_info info = rotation_describe(&store->rotation, &round->info);
+    bool ends_file = rotates || round->kind == ROUND_LAST;
     bool first = !store->progress.written;
     g_autofree char *ending =
         g_strconcat(info.ending ? info.ending : "", "; no thread reached code that could be counted", NULL);
 
     if (round->kind == ROUND_LAST && store->progress.armed_processes == 0)
         info.ending = ending;
+    if (rotates)
+        info.ending = "it goes on in the next file";
     store->progress.usage.entries = store->ledger.entries;
     store->progress.usage.cpu_ns = round->cpu_ns;
     if (info.mode == MODE_SAMPLED)
-        estimate_overhead(store, round, &info);
+        estimate_overhead(store, ends_file, &info);
     recording_put_info(writer, &info);
     tally_write(store->ledger.tally, writer);
-    if (!(round->kind == ROUND_LAST ? recording_finish(writer, error) : recording_commit(writer, error)))
+    if (!(ends_file ? recording_finish(writer, error) : recording_commit(writer, error)))
         return false;
     store->progress.written = true;
     store->progress.threads = store->ledger.threads;
-    store->progress.has_losses = store->ledger.has_losses || tally_spoils_counts(store->ledger.tally);
+    store->progress.has_losses |= store->ledger.has_losses || tally_spoils_counts(store->ledger.tally);
     return !first || destination_keep(store->destination, error);
+}
+
+/* Drops earlier files until the current one has room. */
+static bool make_room(struct store *store, GError **error)
+{
+    const struct rotation *rotation = &store->rotation;
+    uint64_t needed = MIN(rotation_room_needed(rotation), rotation->max_size);
+
+    return !rotation->period_ns || !rotation->max_size ||
+           destination_prune(store->destination, rotation->max_size - needed, error);
+}
+
+/* The one place where the cap is checked. Whatever a round has committed counts towards it. */
+static bool check_size(struct store *store, GError **error)
+{
+    rotation_note_size(&store->rotation, destination_size(store->destination),
+                       store->modules.count != store->modules_measured);
+    store->modules_measured = store->modules.count;
+    store->progress.is_full |= rotation_is_full(&store->rotation);
+    return store->progress.is_full || make_room(store, error);
+}
+
+static void restart_history(void *process G_GNUC_UNUSED, void *history, void *data G_GNUC_UNUSED)
+{
+    history_restart(history);
+}
+
+/* The snapshots of this round are both the end of one file and the start of the next. */
+static bool rotate(struct store *store, const struct round *round, GError **error)
+{
+    struct ledger *ledger = &store->ledger;
+    int64_t started_us = rotation_describe(&store->rotation, &round->info).started_us;
+
+    for (guint i = 0; i < round->sightings->len; i++) {
+        const struct sighting *process = &g_array_index(round->sightings, struct sighting, i);
+
+        note_trouble(store, history_of(store, process));
+        history_note_cut(history_of(store, process), ledger, process->id);
+    }
+    if (!commit(store, round, true, error) || !destination_rotate(store->destination, started_us, error))
+        return false;
+    g_autoptr(RecordingWriter) earlier = g_steal_pointer(&ledger->writer);
+
+    rotation_advance(&store->rotation, &round->info);
+    if (!open_file(store, round, error))
+        return false;
+    recording_number_modules_as(ledger->writer, earlier);
+    ledger->start = round->end;
+    ledger->threads = ledger->sets = ledger->transfers = 0;
+    g_hash_table_foreach(store->histories, restart_history, NULL);
+    stored_modules_leave_behind(&store->modules);
+    tally_restart(ledger->tally);
+    store->progress.rotations++;
+    return make_room(store, error);
 }
 
 static bool write_round(struct store *store, const struct round *round, GError **error)
@@ -295,8 +333,8 @@ static bool write_round(struct store *store, const struct round *round, GError *
     if (!store->ledger.writer)
         return true;
     if (round->kind == ROUND_OPENING)
-        return commit(store, round, error);
-    store_modules(store, round->files);
+        return commit(store, round, false, error);
+    store_modules(store, round);
     if (store->cadence.interval)
         cut_pieces(store, round);
     if (round->kind == ROUND_CUTTING)
@@ -306,11 +344,13 @@ static bool write_round(struct store *store, const struct round *round, GError *
     settle(store, round->departures);
     sum_up(store, round->departures);
     /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
-    if (!store->has_module)
+    if (store->modules.count == 0)
         return round->kind != ROUND_LAST ||
-               fail(error, store->first_unreadable->code, "nothing was recorded: %s",
-                    store->first_unreadable->message);
-    return commit(store, round, error);
+               fail(error, store->modules.first_unreadable->code, "nothing was recorded: %s",
+                    store->modules.first_unreadable->message);
+    if (round->kind == ROUND_USUAL && rotation_is_due(&store->rotation, &round->info))
+        return rotate(store, round, error);
+    return commit(store, round, false, error) && check_size(store, error);
 }
 
 void store_release_departure(struct sighting *process)
@@ -353,14 +393,15 @@ static void run_round(void *round, void *data)
 }
 
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        char *const *wanted_regions, const GPtrArray *events, struct tracer *tracer,
+                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer,
                         struct tally *tally, struct cadence cadence)
 {
     struct store *store = g_new(struct store, 1);
 
     *store = (struct store){
         .destination = destination,
-        .wanted_regions = wanted_regions,
+        .wanted_regions = options->regions,
+        .rotation = {.period_ns = options->rotation_ns, .max_size = options->max_size},
         .events = events,
         .tracer = tracer,
         .cadence = cadence,
@@ -375,6 +416,7 @@ struct store *store_new(struct destination *destination, const struct control_re
         .histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)history_free),
         .early_counts = g_array_new(FALSE, FALSE, sizeof(struct trace_count)),
     };
+    store->modules = stored_modules_start(&store->ledger);
     g_mutex_init(&store->lock);
     g_cond_init(&store->idle);
     store->thread = g_thread_pool_new(run_round, store, 1, FALSE, NULL);
@@ -392,7 +434,7 @@ void store_free(struct store *store)
     g_hash_table_unref(store->histories);
     g_array_unref(store->early_counts);
     g_clear_error(&store->failure);
-    g_clear_error(&store->first_unreadable);
+    stored_modules_clear(&store->modules);
     g_cond_clear(&store->idle);
     g_mutex_clear(&store->lock);
     g_free(store);

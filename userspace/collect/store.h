@@ -7,6 +7,7 @@
 #include "collect/cadence.h"
 #include "collect/destination.h"
 #include "collect/pacer.h"
+#include "collect/record.h"
 #include "collect/snapshot.h"
 
 enum round_kind {
@@ -23,7 +24,8 @@ struct round {
     GArray *sightings;          /* of the processes that stay for the next round, */
     GArray *departures;         /* and of those that do not: the store closes their arenas and rosters */
     uint64_t cpu_ns;
-    uint64_t start_cycles;
+    struct moment start; /* of the whole recording */
+    struct moment end;
 };
 
 struct store_totals {
@@ -33,15 +35,17 @@ struct store_totals {
     uint32_t threads;
     struct usage usage;
     bool has_losses;
+    unsigned rotations;
+    bool is_full; /* only the last round should follow */
     uint64_t cutting_spacing_ns;
 };
 
 /*
- * While no module has any of `wanted_regions`, which may be NULL, nothing can be counted and nothing is
+ * While no module has any of the regions that the options ask for, nothing can be counted and nothing is
  * written. `events` has a struct event for each number from 1. `tracer` may be NULL.
  */
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        char *const *wanted_regions, const GPtrArray *events, struct tracer *tracer,
+                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer,
                         struct tally *tally, struct cadence cadence);
 void store_free(struct store *store);
 

@@ -7,7 +7,6 @@
 #include "collect/subject_switches.h"
 
 #include <sys/file.h>
-#include <sys/stat.h>
 
 /* A process that waits makes no further change, so more attempts than this mean that it is not waiting. */
 #define ATTEMPTS 4
@@ -128,18 +127,10 @@ bool subject_check(struct subject *subject, bool is_new, GError **error)
     return subject->is_checked;
 }
 
-/* A forked child has its parent's arena until it next calls the runtime. */
 static bool claim_arena(const struct subject *subject, int arena)
 {
-    GHashTable *owners = subject->attachment->arena_owners;
-    void *pid = GINT_TO_POINTER(subject->remote->proc->pid);
-    struct stat status;
-
-    if (fstat(arena, &status) != 0)
-        return false;
-    if (!g_hash_table_contains(owners, GSIZE_TO_POINTER(status.st_ino)))
-        g_hash_table_insert(owners, GSIZE_TO_POINTER(status.st_ino), pid);
-    return g_hash_table_lookup(owners, GSIZE_TO_POINTER(status.st_ino)) == pid;
+    return arena_owners_claim(subject->attachment->arena_owners, arena, subject->remote->proc->pid,
+                              subject->attachment->session->targets);
 }
 
 /* Returns -1 if the process has none of its own. */

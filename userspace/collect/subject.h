@@ -1,6 +1,7 @@
 /* An annotated process that was not launched, from when it is found until it is left alone again. */
 #pragma once
 
+#include "collect/arena_owners.h"
 #include "collect/members.h"
 #include "collect/session.h"
 #include "collect/switchboard.h"
@@ -10,7 +11,7 @@ struct attachment {
     struct session *session;
     struct members *members;
     struct switchboard *switchboard;
-    GHashTable *arena_owners; /* from an arena's inode to a PID */
+    struct arena_owners *arena_owners;
 };
 
 struct subject {

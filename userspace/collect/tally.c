@@ -7,6 +7,7 @@ struct loss {
     const char *name;
     char *detail;
     uint64_t count;
+    uint64_t written;
 };
 
 struct tally {
@@ -62,9 +63,34 @@ void tally_write(struct tally *tally, struct recording_writer *writer)
 {
     g_mutex_lock(&tally->lock);
     for (guint i = 0; i < tally->losses->len; i++) {
-        const struct loss *loss = &g_array_index(tally->losses, struct loss, i);
+        struct loss *loss = &g_array_index(tally->losses, struct loss, i);
+        g_autofree char *earlier = loss->count ? NULL : g_strjoin(": ", loss->name, loss->detail, NULL);
 
+        if (earlier)
+            recording_put_loss(writer, 0, LOSS_EARLIER, earlier, 1);
         recording_put_loss(writer, 0, loss->name, loss->detail, loss->count);
+        loss->written = loss->count;
+    }
+    g_mutex_unlock(&tally->lock);
+}
+
+static bool may_last(const char *name)
+{
+    static const char *const passing[] = {LOSS_MISSED, LOSS_LATE, LOSS_NEWS, LOSS_UNREADABLE_PROCESS, NULL};
+
+    return loss_spoils_counts(name) && !g_strv_contains(passing, name);
+}
+
+void tally_restart(struct tally *tally)
+{
+    g_mutex_lock(&tally->lock);
+    for (guint i = tally->losses->len; i-- > 0;) {
+        struct loss *loss = &g_array_index(tally->losses, struct loss, i);
+
+        loss->count -= loss->written;
+        loss->written = 0;
+        if (!loss->count && !may_last(loss->name))
+            g_array_remove_index(tally->losses, i);
     }
     g_mutex_unlock(&tally->lock);
 }

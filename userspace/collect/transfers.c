@@ -9,6 +9,9 @@
 struct kept_pair {
     struct recording_transfer row; /* its `id` is 0 until it has been put */
     uint64_t target;               /* as the pair had it when it was named, or 0 to name it again */
+    /* What earlier files hold: */
+    uint64_t earlier_count;
+    uint64_t earlier_repeats;
 };
 
 struct transfers {
@@ -28,6 +31,23 @@ void transfers_free(struct transfers *transfers)
 {
     g_hash_table_unref(transfers->tables);
     g_free(transfers);
+}
+
+static void restart_table(void *slot G_GNUC_UNUSED, void *table, void *data G_GNUC_UNUSED)
+{
+    GArray *pairs = table;
+
+    for (guint i = 0; i < pairs->len; i++) {
+        struct kept_pair *kept = &g_array_index(pairs, struct kept_pair, i);
+
+        *kept = (struct kept_pair){.earlier_count = kept->earlier_count + kept->row.count,
+                                   .earlier_repeats = kept->earlier_repeats + kept->row.repeats};
+    }
+}
+
+void transfers_restart(struct transfers *transfers)
+{
+    g_hash_table_foreach(transfers->tables, restart_table, NULL);
 }
 
 static void complain(const struct snapshot *snapshot, const char *cause)
@@ -58,8 +78,9 @@ static void take_pair(struct snapshot *snapshot, const struct transfer_pair *pai
 {
     struct ledger *ledger = snapshot->ledger;
     bool is_named = kept->target && kept->target == pair->target;
-    uint64_t count = pair->counts[0] + pair->counts[1];
-    uint64_t repeats = MIN(pair->counts[1], count);
+    uint64_t total = pair->counts[0] + pair->counts[1];
+    uint64_t count = total - MIN(total, kept->earlier_count);
+    uint64_t repeats = MIN(pair->counts[1] - MIN(pair->counts[1], kept->earlier_repeats), count);
 
     if (!count || (is_named && kept->row.count == count && kept->row.repeats == repeats))
         return;
@@ -72,7 +93,8 @@ static void take_pair(struct snapshot *snapshot, const struct transfer_pair *pai
         is_named = resolver_find_target(ledger->resolver, ledger->modules, snapshot->process->code, pair,
                                         is_return, &row);
         row.id = kept->row.id ? kept->row.id : ++ledger->transfers;
-        *kept = (struct kept_pair){row, is_named ? pair->target : 0};
+        kept->row = row;
+        kept->target = is_named ? pair->target : 0;
     }
     kept->row.count = count;
     kept->row.repeats = repeats;

@@ -6,5 +6,7 @@
 /* What has been written about one process. */
 struct transfers *transfers_new(void);
 void transfers_free(struct transfers *transfers);
+/* For the next file. */
+void transfers_restart(struct transfers *transfers);
 
 void transfers_take(struct transfers *transfers, struct snapshot *snapshot, uint64_t deadline);

@@ -6,6 +6,7 @@
 
 /* argv[0] is the command's name. The result is the exit status. Writes to a closed pipe fail with EPIPE. */
 int command_record(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_cti(int argc, char **argv);
 int command_bbv(int argc, char **argv);

@@ -12,6 +12,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"record", command_record, "Count what a running process or a command executes"},
+    {"top", command_top, "Show regions by bytes and instructions per second, live"},
     {"report", command_report, "Show a recording by region, thread, process, function, block, line or op"},
     {"cti", command_cti, "Show branches, calls and returns by kind, and where the indirect ones went"},
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},

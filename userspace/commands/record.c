@@ -1,11 +1,9 @@
-#include "collect/record.h"
-
 #include "base/number.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "commands/commands.h"
-#include "layout/control.h"
-#include "recording/records.h"
+#include "commands/metrics_server.h"
+#include "commands/record_words.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -14,44 +12,35 @@
 #include <unistd.h>
 
 #define EXIT_SIGNAL_BASE 128
-#define MAX_EVERY 1000000000
 #define MIN_INTERVAL 100
 #define MAX_INTERVAL 1000000000000000
-#define DEFAULT_OVERHEAD_PERCENT 1
-#define LEAST_OVERHEAD_PERCENT 0.01
+#define LEAST_CAP 250000
+#define GREATEST_CAP 1000000000000000
 
 /* The command line, as typed. */
 typedef struct words {
+    struct record_words shared;
     char *output;
-    char *duration;
-    GStrv pids;
-    gboolean all_processes;
-    GStrv cgroups;
-    char *mode;
-    char *every;
-    char *overhead;
+    char *rotate;
+    char *max_size;
+    char *listen;
     char *interval;
     GStrv events;
     char *ready_file;
-    gboolean all_code;
     gboolean cti;
-    GStrv regions;
     GStrv command;
 } Words;
 
 static void words_clear(struct words *words)
 {
+    record_words_clear(&words->shared);
     g_free(words->output);
-    g_free(words->duration);
-    g_strfreev(words->pids);
-    g_strfreev(words->cgroups);
-    g_free(words->mode);
-    g_free(words->every);
-    g_free(words->overhead);
+    g_free(words->rotate);
+    g_free(words->max_size);
+    g_free(words->listen);
     g_free(words->interval);
     g_strfreev(words->events);
     g_free(words->ready_file);
-    g_strfreev(words->regions);
     g_strfreev(words->command);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
@@ -59,36 +48,25 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
 static bool parse_words(struct words *words, char **argv, GError **error)
 {
     const GOptionEntry entries[] = {
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->pids,
-         "Attach to a running process and its descendants (needs root)", "PID"},
-        {"all", 'a', 0, G_OPTION_ARG_NONE, &words->all_processes,
-         "Attach to every process built with dbmbpf-cc (needs root)", NULL},
-        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words->cgroups,
-         "Likewise, in this cgroup and those below it", "PATH"},
+        RECORD_SCOPE_OPTIONS(&words->shared),
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words->output,
-         "Write to FILE, not " RECORDING_DEFAULT_PATH "; keep the one before as FILE.old", "FILE"},
-        {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &words->duration, "Stop counting after this long",
-         "SECONDS"},
-        {"all-code", 0, 0, G_OPTION_ARG_NONE, &words->all_code, "Also count the code outside regions", NULL},
-        {"region", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words->regions,
-         "Count only this region and those inside it; may be repeated", "NAME"},
+         "Write to FILE, not " RECORDING_DEFAULT_PATH "; %h is the host, %p dbmbpf's PID; keep the one before as FILE.old", "FILE"},
+        RECORD_COUNTING_OPTIONS(&words->shared),
         {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti,
          "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
         {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
          "PATH"},
-        {"mode", 0, 0, G_OPTION_ARG_FILENAME, &words->mode,
-         "'exact', or 'sampled', which is the default for -a and --cgroup", "MODE"},
-        {"every", 0, 0, G_OPTION_ARG_FILENAME, &words->every,
-         "In exact mode, count a random one in N executions of each region", "N"},
-        {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &words->overhead,
-         "In sampled mode, slow the processes by at most this much (default " G_STRINGIFY(
-             DEFAULT_OVERHEAD_PERCENT) ")",
-         "PERCENT"},
         {"interval", 0, 0, G_OPTION_ARG_FILENAME, &words->interval,
          "Cut basic block vectors this often, as in 10k (default 100M); exactly so on a --dbmbpf=bbv build",
          "INSTRUCTIONS"},
         {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->events,
          "Also count a perf event, such as page-faults; may be repeated (needs root)", "EVENT"},
+        {"rotate", 0, 0, G_OPTION_ARG_FILENAME, &words->rotate,
+         "Go on in a new file this often, and keep the last as FILE.TIME", "SECONDS"},
+        {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words->max_size,
+         "Stop at this many bytes, as in 500M; with --rotate, drop the oldest files instead", "SIZE"},
+        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &words->listen,
+         "Serve OpenMetrics at /metrics on this PORT of loopback, or on IP:PORT", "ADDRESS"},
         G_OPTION_ENTRY_NULL,
     };
     const struct command_syntax syntax = {
@@ -100,7 +78,9 @@ static bool parse_words(struct words *words, char **argv, GError **error)
                     "  sudo dbmbpf record -a -d 10 --overhead 0.5\n"
                     "  dbmbpf record -- ./service --once\n"
                     "  dbmbpf record --interval 10M -- ./solver\n"
-                    "  dbmbpf record --region parse -o parse.data -- make check\n",
+                    "  dbmbpf record --region parse -o parse.data -- make check\n"
+                    "  mpirun dbmbpf record -o rank.%h.%p.data -- ./solver\n"
+                    "  sudo dbmbpf record -a --listen 9464 --rotate 3600 --max-size 1G\n",
         .options = entries,
         .takes_command = true,
     };
@@ -111,21 +91,13 @@ static bool parse_words(struct words *words, char **argv, GError **error)
 
 static bool check_words(const struct words *words, GError **error)
 {
-    int scopes = !!words->pids + !!words->all_processes + !!words->cgroups + !!words->command[0];
+    unsigned scopes = record_words_count_scopes(&words->shared) + !!words->command[0];
     const char *problem = NULL;
 
     if (scopes == 0)
         problem = "give -p PID, -a, --cgroup PATH, or a command after --";
     else if (scopes > 1)
         problem = "give only one of -p PID, -a, --cgroup PATH and a command";
-    else if (words->cgroups && words->cgroups[1])
-        problem = "--cgroup takes one cgroup; give one that holds the others, or run one dbmbpf for each";
-    else if (words->pids && words->pids[1])
-        problem = "-p takes one process; run one dbmbpf for each";
-    else if (words->all_code && words->regions)
-        problem = "--all-code counts everything and --region only some regions; give one of them";
-    else if (words->regions && g_strv_length(words->regions) > CONTROL_MAX_REGIONS)
-        problem = "--region may be given at most " G_STRINGIFY(CONTROL_MAX_REGIONS) " times";
     else if (g_strcmp0(words->output, "") == 0 || g_strcmp0(words->output, "-") == 0)
         problem = "-o takes the name of a file; a recording cannot go to a stream";
     else if (g_strcmp0(words->ready_file, "") == 0)
@@ -133,58 +105,41 @@ static bool check_words(const struct words *words, GError **error)
     return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
 }
 
-static bool read_scope(const struct words *words, struct record_options *options, GError **error)
+/* The result is in `words`. */
+static bool expand_output(struct words *words, GError **error)
 {
-    uint64_t pid = 0;
+    g_autoptr(GString) path = g_string_new(NULL);
 
-    if (words->pids && !number_parse_unsigned("-p", words->pids[0], 1, INT32_MAX, &pid, error))
-        return false;
-    options->pid = (pid_t)pid;
-    options->cgroup = words->cgroups ? words->cgroups[0] : NULL;
-    options->scope = words->pids            ? SCOPE_PID
-                     : words->cgroups       ? SCOPE_CGROUP
-                     : words->all_processes ? SCOPE_MACHINE
-                                            : SCOPE_COMMAND;
-    return true;
-}
-
-static bool read_budget(const char *text, double *budget, GError **error)
-{
-    char *end = NULL;
-    double percent = text ? g_ascii_strtod(text, &end) : DEFAULT_OVERHEAD_PERCENT;
-
-    if (text &&
-        (*end || text[strspn(text, G_CSET_DIGITS ".")] || percent < LEAST_OVERHEAD_PERCENT || percent > 100))
-        return fail(error, DBMBPF_ERROR_USAGE,
-                    "--overhead takes a percentage from %g to 100, such as 0.5, not '%s'",
-                    LEAST_OVERHEAD_PERCENT, text);
-    *budget = percent / 100;
-    return true;
-}
-
-static bool read_mode(const struct words *words, struct record_options *options, GError **error)
-{
-    const char *mode = words->mode                              ? words->mode
-                       : words->all_processes || words->cgroups ? "sampled"
-                                                                : "exact";
-    uint64_t every = 1;
-
-    if (g_str_equal(mode, "sampled")) {
-        options->mode = MODE_SAMPLED;
-        return words->every ? fail(error, DBMBPF_ERROR_USAGE,
-                                   "--every is not for sampled mode; give --mode exact, or use --overhead")
-                            : read_budget(words->overhead, &options->budget, error);
+    for (const char *next = words->output ? words->output : RECORDING_DEFAULT_PATH; *next; next++) {
+        if (*next != '%')
+            g_string_append_c(path, *next);
+        else if (*++next == 'h')
+            g_string_append(path, g_get_host_name());
+        else if (*next == 'p')
+            g_string_append_printf(path, "%d", getpid());
+        else if (*next == '%')
+            g_string_append_c(path, '%');
+        else
+            return fail(error, DBMBPF_ERROR_USAGE,
+                        "-o knows %%h for the host and %%p for dbmbpf's PID; write any other %% in '%s' as %%%%",
+                        words->output);
     }
-    if (!g_str_equal(mode, "exact"))
-        return fail(error, DBMBPF_ERROR_USAGE, "--mode takes 'exact' or 'sampled', not '%s'", mode);
-    if (words->overhead)
-        return fail(error, DBMBPF_ERROR_USAGE,
-                    "--overhead is not for exact mode; give --mode sampled, or use --every");
-    if (words->every && !number_parse_unsigned("--every", words->every, 1, MAX_EVERY, &every, error))
-        return false;
-    options->mode = every > 1 ? MODE_EVERY : MODE_EXACT;
-    options->every = every > 1 ? (uint32_t)every : 0;
+    g_free(words->output);
+    words->output = g_strdup(path->str);
     return true;
+}
+
+static bool read_files(struct words *words, struct record_options *options, GError **error)
+{
+    if (words->rotate && words->interval)
+        return fail(error, DBMBPF_ERROR_USAGE, "--interval needs the whole run in one file; leave out --rotate");
+    if (!expand_output(words, error))
+        return false;
+    options->output = words->output;
+    options->ready_file = words->ready_file;
+    return (!words->rotate || number_parse_seconds("--rotate", words->rotate, &options->rotation_ns, error)) &&
+           (!words->max_size ||
+            number_parse_scaled("--max-size", words->max_size, LEAST_CAP, GREATEST_CAP, &options->max_size, error));
 }
 
 static bool read_interval(const struct words *words, struct record_options *options, GError **error)
@@ -279,10 +234,19 @@ static int pass_on_status(int wait_status)
     return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }
 
-static int conclude(const char *path, const struct record_result *result, const GError *error)
+static int conclude(const struct record_options *options, const struct record_result *result, const GError *error)
 {
+    const char *path = options->output;
     int status = error ? command_fail(error) : EXIT_SUCCESS;
 
+    if (result->is_full && options->rotation_ns) {
+        command_say("the recording ended early, since a single file needs more than --max-size; raise that");
+        status = EXIT_FAILURE;
+    } else if (result->is_full) {
+        command_say("the recording ended early, at its size cap; raise --max-size, or add --rotate to go on");
+    }
+    if (result->rotations)
+        command_say("%s is the last of %u files; those that are kept are %s.TIME", path, result->rotations + 1, path);
     if (!error)
         say_what_was_written(path, result);
     else if (result->written)
@@ -296,19 +260,16 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Words) words = {0};
+    g_autoptr(MetricsServer) server = NULL;
     struct record_options options = {0};
     struct record_result result = {0};
 
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
-        !read_scope(&words, &options, &error) || !read_mode(&words, &options, &error) ||
-        !read_interval(&words, &options, &error) || !read_cti(&words, &options, &error) ||
-        !read_events(&words, &options, &error) ||
-        (words.duration && !number_parse_seconds("-d", words.duration, &options.duration_ns, &error)))
+        !record_words_read(&words.shared, &options, &error) || !read_interval(&words, &options, &error) ||
+        !read_cti(&words, &options, &error) || !read_events(&words, &options, &error) ||
+        !read_files(&words, &options, &error) ||
+        (words.listen && !(server = metrics_server_start(words.listen, options.output, &error))))
         return command_fail(error);
-    options.output = words.output ? words.output : RECORDING_DEFAULT_PATH;
-    options.ready_file = words.ready_file;
-    options.all_code = words.all_code;
-    options.regions = words.regions;
     if (options.scope != SCOPE_COMMAND) {
         options.show_progress = show_status_line;
         record_running(&options, &result, &error);
@@ -320,5 +281,5 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     }
     if (!error)
         command_add_views(options.output);
-    return conclude(options.output, &result, error);
+    return conclude(&options, &result, error);
 }

@@ -25,6 +25,8 @@
 #define LOSS_UNREAD_FILE "unread_file"   /* detail: a mapped file that may or may not have notes, and why */
 #define LOSS_SOME_TARGETS "some_targets" /* detail: why a process did not keep them all */
 #define LOSS_DISPLACED "displaced"       /* detail: a plain library whose place other code took */
+#define LOSS_CUT "cut"                   /* the process was running as one file gave way to the next */
+#define LOSS_EARLIER "earlier"           /* detail: a loss in an earlier file, whose cause may last */
 
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */

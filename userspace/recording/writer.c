@@ -26,6 +26,7 @@ struct recording_writer {
     sqlite3 *database;
     sqlite3_stmt *puts[TABLE_COUNT];
     GHashTable *modules; /* build ID to number */
+    GHashTable *listed;  /* numbers */
     GHashTable *stored;  /* numbers */
     GByteArray *scratch;
     GError *failure;
@@ -144,6 +145,7 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     writer->path = g_strdup(path);
     writer->identity = g_uuid_string_random();
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    writer->listed = g_hash_table_new(NULL, NULL);
     writer->stored = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
     note_result(writer, sqlite3_open_v2(literal, &writer->database,
@@ -193,6 +195,7 @@ void recording_writer_free(struct recording_writer *writer)
     g_clear_error(&writer->failure);
     g_byte_array_unref(writer->scratch);
     g_hash_table_unref(writer->stored);
+    g_hash_table_unref(writer->listed);
     g_hash_table_unref(writer->modules);
     g_free(writer->identity);
     g_free(writer->path);
@@ -336,8 +339,9 @@ uint32_t recording_add_module(struct recording_writer *writer, const char *build
     if (number == 0) {
         number = g_hash_table_size(writer->modules) + 1;
         g_hash_table_insert(writer->modules, g_strdup(build_id), GUINT_TO_POINTER(number));
-        PUT(writer, TABLE_MODULES, integer(number), text(build_id), text(path));
     }
+    if (g_hash_table_add(writer->listed, GUINT_TO_POINTER(number)))
+        PUT(writer, TABLE_MODULES, integer(number), text(build_id), text(path));
     return number;
 }
 
@@ -347,6 +351,12 @@ void recording_put_contents(struct recording_writer *writer, uint32_t module, GB
     PUT(writer, TABLE_CONTENTS, integer(module), blob_of_bytes(notes), blob_of_bytes(code),
         blob_of_bytes(lines));
     g_hash_table_add(writer->stored, GUINT_TO_POINTER(module));
+}
+
+void recording_number_modules_as(struct recording_writer *writer, const struct recording_writer *earlier)
+{
+    g_hash_table_unref(writer->modules);
+    writer->modules = g_hash_table_ref(earlier->modules);
 }
 
 static GBytes *read_lines(const struct image *image, int debug_fd, const struct notes *notes)

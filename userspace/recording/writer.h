@@ -78,6 +78,8 @@ void recording_add_piece(struct recording_writer *writer, const struct recording
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
 void recording_put_contents(struct recording_writer *writer, uint32_t module, GBytes *notes, GBytes *code,
                             GBytes *lines);
+/* Makes a new writer give each build ID the number that `earlier` did. Call it before any module is added. */
+void recording_number_modules_as(struct recording_writer *writer, const struct recording_writer *earlier);
 /*
  * Slow: stores the notes, code and line table, unless they are there already. An error is about the image
  * and does not stick. A report says so when a module that has counters was never stored. `debug_fd`: see
