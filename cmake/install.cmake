@@ -21,6 +21,7 @@ add_custom_command(
 add_custom_target(man_pages ALL DEPENDS man1/dbmbpf.1.gz)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/man1 DESTINATION share/man)
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions RENAME dbmbpf)
+install(FILES packaging/dbmbpf.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs DESTINATION share/doc/dbmbpf)
 install(FILES README.md DESTINATION share/doc/dbmbpf)
 install(FILES LICENSE DESTINATION share/doc/dbmbpf RENAME copyright)

@@ -112,7 +112,8 @@ static char *name_for_meter(const char *name)
 }
 
 /* NULL if there is no room for it. */
-static struct meter *find_meter(struct follower *follower, const char *program, const char *region, guint room)
+static struct meter *find_meter(struct follower *follower, const char *program, const char *region,
+                                guint room)
 {
     g_autofree char *names = g_strconcat(program, "\n", region, NULL);
     struct meter *meter = g_hash_table_lookup(follower->meter_of_names, names);
@@ -167,7 +168,8 @@ static void add_row(struct follower *follower, const struct row *row)
 static void add_loss(struct follower *follower, const struct loss *loss)
 {
     if (!g_str_equal(loss->name, LOSS_CUT) && !g_str_equal(loss->name, LOSS_EARLIER))
-        total_of_loss(follower, loss_explanation(loss->name) ? loss->name : UNKNOWN_LOSS)->current += loss->count;
+        total_of_loss(follower, loss_explanation(loss->name) ? loss->name : UNKNOWN_LOSS)->current +=
+            loss->count;
 }
 
 static void begin_file(struct follower *follower, int64_t started_us)
@@ -204,7 +206,8 @@ static void take_join(struct follower *follower)
     if (info->duration_ns)
         follower->running_processes = 0;
     for (guint i = 0; i < recording->processes->len; i++)
-        follower->running_processes += ((const struct recording_process *)recording->processes->pdata[i])->still_running;
+        follower->running_processes +=
+            ((const struct recording_process *)recording->processes->pdata[i])->still_running;
 }
 
 /* ---- Files ---- */
@@ -233,7 +236,8 @@ static void catch_up(struct follower *follower, int64_t until_us)
     g_autoptr(GPtrArray) paths = series_list(follower->path);
 
     for (guint i = 0; from_us && i < paths->len && strcmp(paths->pdata[i], end) < 0; i++) {
-        struct recording *earlier = strcmp(paths->pdata[i], first) >= 0 ? recording_read(paths->pdata[i], NULL) : NULL;
+        struct recording *earlier =
+            strcmp(paths->pdata[i], first) >= 0 ? recording_read(paths->pdata[i], NULL) : NULL;
 
         /* One that cannot be read leaves a gap, which is counted. */
         if (earlier && earlier->info.started_us >= follower->started_us)
@@ -245,7 +249,8 @@ static void catch_up(struct follower *follower, int64_t until_us)
 
 bool follower_update(struct follower *follower, GError **error)
 {
-    if (follower->join && recording_refresh(follower->recording, NULL) && join_refresh(follower->join, NULL)) {
+    if (follower->join && recording_refresh(follower->recording, NULL) &&
+        join_refresh(follower->join, NULL)) {
         take_join(follower);
         return true;
     }

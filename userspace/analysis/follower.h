@@ -1,6 +1,7 @@
 /*
  * Follows a recording that is being written, from file to file if it is rotated, and keeps running totals by
- * program and region. No total ever falls: after an estimate is revised downwards, it waits for that to catch up.
+ * program and region. No total ever falls: after an estimate is revised downwards, it waits for that to catch
+ * up.
  */
 #pragma once
 

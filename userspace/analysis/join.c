@@ -165,25 +165,45 @@ static void free_row(void *row)
     g_free(row);
 }
 
-struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error)
+static bool make_rows(struct join *join, GError **error)
 {
-    g_autoptr(Join) join = g_new0(struct join, 1);
-    size_t self_size = grouping->by[BY_REGION] ? TALLY_COUNT * sizeof(uint64_t) : 0;
+    const struct recording *recording = join->recording;
+    size_t self_size = join->grouping.by[BY_REGION] ? TALLY_COUNT * sizeof(uint64_t) : 0;
 
-    join->recording = recording;
-    join->grouping = *grouping;
     join->scopes = scopes_new(recording, &join->grouping);
-    join->planner = planner_new(recording, &join->grouping);
     join->sums = sums_new(recording, join->planner);
     join->rows = pool_new(sizeof(struct row) + self_size, free_row);
     if (!join_counts(join, error) || (recording->info.mode != MODE_EXACT && !join_estimates(join, error))) {
         g_prefix_error(error, "%s: ", recording->path);
-        return NULL;
+        return false;
     }
     join_ticks(join);
+    return true;
+}
+
+struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error)
+{
+    g_autoptr(Join) join = g_new0(struct join, 1);
+
+    join->recording = recording;
+    join->grouping = *grouping;
+    join->planner = planner_new(recording, &join->grouping);
+    if (!make_rows(join, error))
+        return NULL;
     if (grouping->of_transfers && recording->info.has_targets)
         join->targets = targets_new(join->scopes, join->planner);
     return g_steal_pointer(&join);
+}
+
+bool join_refresh(struct join *join, GError **error)
+{
+    pool_clear(&join->rows);
+    sums_free(join->sums);
+    scopes_free(join->scopes);
+    join->cut_off = 0;
+    join->ticks = 0;
+    planner_extend(join->planner, join->recording);
+    return make_rows(join, error);
 }
 
 void join_free(struct join *join)

@@ -17,6 +17,11 @@ typedef struct join {
 } Join;
 
 struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error);
+/*
+ * After recording_refresh(): makes the rows anew, without decoding any function again. Only for a grouping
+ * that has no place, and is not of transfers. After a failure the join is only fit to be freed.
+ */
+bool join_refresh(struct join *join, GError **error);
 void join_free(struct join *join);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Join, join_free)
 

@@ -235,13 +235,18 @@ struct planner *planner_new(const struct recording *recording, const struct grou
     planner->places = pool_new(sizeof(struct place), g_free);
     planner->plans = g_ptr_array_new_with_free_func(free_plan);
     planner->of_modules = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < recording->modules->len; i++) {
+    planner_extend(planner, recording);
+    return planner;
+}
+
+void planner_extend(struct planner *planner, const struct recording *recording)
+{
+    for (guint i = planner->of_modules->len; i < recording->modules->len; i++) {
         const struct module *module = recording->modules->pdata[i];
         size_t count = module->notes ? module->notes->function_count : 0;
 
         g_ptr_array_add(planner->of_modules, g_new0(struct plan *, count));
     }
-    return planner;
 }
 
 void planner_free(struct planner *planner)

@@ -77,6 +77,8 @@ struct planner {
 };
 
 struct planner *planner_new(const struct recording *recording, const struct grouping *grouping);
+/* Takes in the modules that a refresh of the recording has brought. */
+void planner_extend(struct planner *planner, const struct recording *recording);
 void planner_free(struct planner *planner);
 
 struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,

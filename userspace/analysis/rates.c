@@ -63,7 +63,8 @@ static struct cell per_ns(const struct query *query, double factor)
 {
     const struct rate *rate = query->row;
 
-    return cell_ratio((double)rate->gains[query->argument] * factor, (double)((const struct rates *)query->context)->span_ns);
+    return cell_ratio((double)rate->gains[query->argument] * factor,
+                      (double)((const struct rates *)query->context)->span_ns);
 }
 
 static struct cell get_per_second(const struct query *query)
@@ -105,9 +106,11 @@ static char *make_title(const struct rates *rates, const struct follower *follow
 static void add_notices(struct document *document, const struct rates *rates, const struct follower *follower)
 {
     if (rates->mode != MODE_EXACT)
-        document_add_notice(document, "estimated", "~ bytes and instructions are estimated; - no sample reached it");
+        document_add_notice(document, "estimated",
+                            "~ bytes and instructions are estimated; - no sample reached it");
     if (follower->meters->len > FOLLOWER_MAX_METERS)
-        document_add_notice(document, "overflow", "All rows beyond the first %d are summed as " FOLLOWER_OVERFLOW,
+        document_add_notice(document, "overflow",
+                            "All rows beyond the first %d are summed as " FOLLOWER_OVERFLOW,
                             FOLLOWER_MAX_METERS);
     for (guint i = 0; i < follower->losses->len; i++) {
         const struct loss_meter *loss = follower->losses->pdata[i];
@@ -119,7 +122,8 @@ static void add_notices(struct document *document, const struct rates *rates, co
     }
 }
 
-struct document *rates_document(const struct rates *rates, const struct follower *follower, enum rate_column order)
+struct document *rates_document(const struct rates *rates, const struct follower *follower,
+                                enum rate_column order)
 {
     struct document *document = document_new();
     struct table *table = document_add_table(document, "rows", rates);

@@ -25,4 +25,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rates, rates_free)
 /* False, with the rates as they were, unless more than `least_ns` have been recorded since the last time. */
 bool rates_update(struct rates *rates, const struct follower *follower, uint64_t least_ns);
 /* A title, one table and notices. It lasts until the next update. */
-struct document *rates_document(const struct rates *rates, const struct follower *follower, enum rate_column order);
+struct document *rates_document(const struct rates *rates, const struct follower *follower,
+                                enum rate_column order);

@@ -20,7 +20,8 @@ struct destination {
     const struct invoker *owner;
     int file;
     bool kept;
-    uint64_t earlier_size; /* of the earlier files, when they were last listed; UINT64_MAX to list them again */
+    uint64_t
+        earlier_size; /* of the earlier files, when they were last listed; UINT64_MAX to list them again */
 };
 
 /* SQLite locks other bytes. */
@@ -88,7 +89,8 @@ static char *name_for_old(const char *path, bool rotates)
     return series_name(path, status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / NS_PER_US);
 }
 
-struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner, GError **error)
+struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner,
+                                    GError **error)
 {
     g_autofree char *given_folder = g_path_get_dirname(path);
     g_autofree char *folder = realpath(given_folder, NULL);
@@ -99,8 +101,8 @@ struct destination *destination_new(const char *path, bool rotates, const struct
         return NULL;
     }
     struct destination *destination = g_new(struct destination, 1);
-    *destination =
-        (struct destination){.path = g_build_filename(folder, name, NULL), .owner = owner, .file = -1, .earlier_size = UINT64_MAX};
+    *destination = (struct destination){
+        .path = g_build_filename(folder, name, NULL), .owner = owner, .file = -1, .earlier_size = UINT64_MAX};
     destination->old_path = name_for_old(destination->path, rotates);
 
     int number = g_str_has_suffix(path, "/") ? EISDIR : 0;
@@ -217,7 +219,8 @@ bool destination_prune(struct destination *destination, uint64_t room, GError **
     }
     for (guint i = 0; i < kept; i++) {
         if (unlink(paths->pdata[i]) != 0 && errno != ENOENT)
-            return fail_errno(error, errno, "cannot remove %s to stay within --max-size", (char *)paths->pdata[i]);
+            return fail_errno(error, errno, "cannot remove %s to stay within --max-size",
+                              (char *)paths->pdata[i]);
         remove_journal(paths->pdata[i]);
     }
     return true;

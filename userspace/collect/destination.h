@@ -6,8 +6,11 @@
 
 #include "collect/invoker.h"
 
+#include <stdint.h>
+
 /* Checks that the recording can be written, and changes nothing. */
-struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner, GError **error);
+struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner,
+                                    GError **error);
 /* Without destination_keep(), puts everything back as it was. Free the writer first. */
 void destination_free(struct destination *destination);
 

@@ -61,7 +61,8 @@ bool rotation_is_due(const struct rotation *rotation, const struct recording_inf
         rotation->max_size && rotation->size >= rotation->first_size + rotation->max_size / PARTS_OF_CAP;
 
     return rotation->period_ns && rotation->first_size && !rotation_is_full(rotation) &&
-           (whole->duration_ns >= rotation->start_ns + rotation->period_ns || is_large || lacks_room(rotation));
+           (whole->duration_ns >= rotation->start_ns + rotation->period_ns || is_large ||
+            lacks_room(rotation));
 }
 
 void rotation_advance(struct rotation *rotation, const struct recording_info *whole)

@@ -123,7 +123,8 @@ struct session *session_new(const struct record_options *options, GError **error
     describe_request(session);
     if (!take_over_signals(session, error) || !capability_require(CAPABILITY_FSGSBASE, error) ||
         !(session->invoker = invoker_find(error)) ||
-        !(session->destination = destination_new(options->output, options->rotation_ns != 0, session->invoker, error)) ||
+        !(session->destination =
+              destination_new(options->output, options->rotation_ns != 0, session->invoker, error)) ||
         (options->ready_file && !ready_file_prepare(options->ready_file, error)))
         return NULL;
     return g_steal_pointer(&session);

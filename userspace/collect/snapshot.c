@@ -34,8 +34,8 @@ struct history {
     struct cutter *cutter;
     struct transfers *transfers;
     struct baseline *baseline; /* NULL without rotation */
-    GHashTable *open_at_cut;   /* the slots whose regions were open as the last file ended; NULL in the first */
-    bool is_running;           /* its counters changed between the last two snapshots */
+    GHashTable *open_at_cut; /* the slots whose regions were open as the last file ended; NULL in the first */
+    bool is_running;         /* its counters changed between the last two snapshots */
     bool ran_at_cut;
     uint32_t names; /* of the arena's, those that are in the recording */
     bool armed;

@@ -31,7 +31,7 @@ struct ledger {
     const struct control_request *request;
     GArray *modules;           /* the recording's uint32_t number for each module_file, or 0 */
     GHashTable *without_clock; /* the numbers of the modules that have a twin which does not keep it */
-    struct moment start; /* of the current file */
+    struct moment start;       /* of the current file */
     uint32_t threads;
     uint32_t sets;
     uint32_t transfers;

@@ -118,7 +118,8 @@ static void greet(struct store *store, const GArray *processes)
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
 
         if (!history_of(store, process))
-            g_hash_table_insert(store->histories, GUINT_TO_POINTER(process->id), history_new(store->rotation.period_ns != 0));
+            g_hash_table_insert(store->histories, GUINT_TO_POINTER(process->id),
+                                history_new(store->rotation.period_ns != 0));
         store->progress.processes = MAX(store->progress.processes, process->id);
     }
 }

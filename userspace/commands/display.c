@@ -31,7 +31,8 @@ struct display *display_open(GError **error)
     SCREEN *terminal = newterm(NULL, stdout, stdin);
 
     if (!terminal) {
-        fail(error, DBMBPF_ERROR_UNSUPPORTED, "this kind of terminal is not known; set TERM, or give --batch");
+        fail(error, DBMBPF_ERROR_UNSUPPORTED,
+             "this kind of terminal is not known; set TERM, or give --batch");
         return NULL;
     }
     /* No Ctrl-Z, since new processes would wait for a collector that is stopped. */
@@ -81,9 +82,10 @@ static void draw(struct display *display)
     int shown = MIN(rows, room);
 
     display->first_row = CLAMP(display->first_row, 0, rows - shown);
-    g_autofree char *footer = shown == rows ? g_strdup(display->footer)
-                                            : g_strdup_printf("%d-%d of %d; %s", display->first_row + 1,
-                                                              display->first_row + shown, rows, display->footer);
+    g_autofree char *footer = shown == rows
+                                  ? g_strdup(display->footer)
+                                  : g_strdup_printf("%d-%d of %d; %s", display->first_row + 1,
+                                                    display->first_row + shown, rows, display->footer);
     erase();
     draw_line(0, display->title, A_BOLD);
     if (rows)
@@ -116,7 +118,8 @@ void display_show(struct display *display, struct document *document, const char
     display->title = text_printable(document->title);
     display->footer = text_printable(footer);
     for (guint i = 0; i < document->notices->len; i++)
-        g_ptr_array_add(display->notices, text_printable(g_array_index(document->notices, struct notice, i).text));
+        g_ptr_array_add(display->notices,
+                        text_printable(g_array_index(document->notices, struct notice, i).text));
     g_clear_pointer(&document->title, g_free);
     g_array_set_size(document->notices, 0);
     display->lines = lay_out(document);
@@ -137,8 +140,9 @@ int display_take_key(struct display *display, int timeout_ms)
         return 'q';
     if (key == CONTROL('l'))
         clearok(curscr, TRUE);
-    display->first_row += (key == KEY_DOWN) - (key == KEY_UP) +
-                          ((key == KEY_NPAGE) - (key == KEY_PPAGE)) * MAX(LINES - FIXED_LINES - (int)display->notices->len, 1);
+    display->first_row +=
+        (key == KEY_DOWN) - (key == KEY_UP) +
+        ((key == KEY_NPAGE) - (key == KEY_PPAGE)) * MAX(LINES - FIXED_LINES - (int)display->notices->len, 1);
     if (key == KEY_HOME)
         display->first_row = 0;
     draw(display);

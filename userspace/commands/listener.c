@@ -35,7 +35,8 @@ int listener_open(const char *address, GError **error)
 
     if (!found) {
         fail(error, DBMBPF_ERROR_USAGE,
-             "--listen takes a port, or an IP address and a port, such as 9464, 0.0.0.0:9464 or [::1]:9464, not '%s'",
+             "--listen takes a port, or an IP address and a port, such as 9464, 0.0.0.0:9464 or [::1]:9464, "
+             "not '%s'",
              address);
         return -1;
     }
@@ -44,8 +45,8 @@ int listener_open(const char *address, GError **error)
     if (listener >= 0 && setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
         bind(listener, found->ai_addr, found->ai_addrlen) == 0 && listen(listener, BACKLOG) == 0)
         return g_steal_fd(&listener);
-    fail(error, DBMBPF_ERROR_SYSTEM, "cannot listen on %s: %s; give --listen another address or port", address,
-         g_strerror(errno));
+    fail(error, DBMBPF_ERROR_SYSTEM, "cannot listen on %s: %s; give --listen another address or port",
+         address, g_strerror(errno));
     return -1;
 }
 

@@ -56,15 +56,18 @@ static void *keep_reading(void *data)
         publish(server);
         /* The first reading of a file's modules says nothing about those that follow. */
         if (modules)
-            pause = CLAMP((clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * READING_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE);
+            pause = CLAMP((clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * READING_SHARE, SHORTEST_PAUSE,
+                          LONGEST_PAUSE);
     }
     return NULL;
 }
 
-static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type, GBytes *body)
+static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type,
+                             GBytes *body)
 {
     struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-        g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL), (MHD_ContentReaderFreeCallback)g_bytes_unref, body);
+        g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL),
+        (MHD_ContentReaderFreeCallback)g_bytes_unref, body);
 
     if (!response) {
         g_bytes_unref(body);
@@ -88,14 +91,16 @@ static enum metrics_dialect dialect_for(struct MHD_Connection *connection)
 {
     const char *accepted = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT);
 
-    return accepted && strstr(accepted, "text/plain") && !strstr(accepted, "openmetrics") ? DIALECT_PROMETHEUS
-                                                                                          : DIALECT_OPENMETRICS;
+    return accepted && strstr(accepted, "text/plain") && !strstr(accepted, "openmetrics")
+               ? DIALECT_PROMETHEUS
+               : DIALECT_OPENMETRICS;
 }
 
 /* It answers as soon as the headers are in, so no body is read, and the connection is closed afterwards. */
-static enum MHD_Result answer(void *data, struct MHD_Connection *connection, const char *url, const char *method,
-                              const char *version G_GNUC_UNUSED, const char *body G_GNUC_UNUSED,
-                              size_t *body_size G_GNUC_UNUSED, void **state G_GNUC_UNUSED)
+static enum MHD_Result answer(void *data, struct MHD_Connection *connection, const char *url,
+                              const char *method, const char *version G_GNUC_UNUSED,
+                              const char *body G_GNUC_UNUSED, size_t *body_size G_GNUC_UNUSED,
+                              void **state G_GNUC_UNUSED)
 {
     struct metrics_server *server = data;
     enum metrics_dialect dialect = dialect_for(connection);
@@ -118,9 +123,10 @@ static void start_threads(struct metrics_server *server, int listener)
 
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, server,
-                                      MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                                      MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, server,
+                         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (server->daemon)
         server->reader = g_thread_new("metrics", keep_reading, server);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -142,7 +148,8 @@ struct metrics_server *metrics_server_start(const char *address, const char *pat
     progress_mute();
     start_threads(server, listener);
     if (!server->daemon) {
-        fail(error, DBMBPF_ERROR_SYSTEM, "cannot start the server on %s; check the limits on threads and files", bound);
+        fail(error, DBMBPF_ERROR_SYSTEM,
+             "cannot start the server on %s; check the limits on threads and files", bound);
         return NULL;
     }
     command_say("serving http://%s" METRICS_PATH, bound);

@@ -1,6 +1,7 @@
 /*
- * Serves the totals of a recording that is being written. One thread reads the file and prepares the page, and
- * another hands that out, so a scrape waits for neither the file nor the collector, and they not for a scrape.
+ * Serves the totals of a recording that is being written. One thread reads the file and prepares the page,
+ * and another hands that out, so a scrape waits for neither the file nor the collector, and they not for a
+ * scrape.
  */
 #pragma once
 

@@ -50,7 +50,9 @@ static bool parse_words(struct words *words, char **argv, GError **error)
     const GOptionEntry entries[] = {
         RECORD_SCOPE_OPTIONS(&words->shared),
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words->output,
-         "Write to FILE, not " RECORDING_DEFAULT_PATH "; %h is the host, %p dbmbpf's PID; keep the one before as FILE.old", "FILE"},
+         "Write to FILE, not " RECORDING_DEFAULT_PATH
+         "; %h is the host, %p dbmbpf's PID; keep the one before as FILE.old",
+         "FILE"},
         RECORD_COUNTING_OPTIONS(&words->shared),
         {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti,
          "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
@@ -120,9 +122,10 @@ static bool expand_output(struct words *words, GError **error)
         else if (*next == '%')
             g_string_append_c(path, '%');
         else
-            return fail(error, DBMBPF_ERROR_USAGE,
-                        "-o knows %%h for the host and %%p for dbmbpf's PID; write any other %% in '%s' as %%%%",
-                        words->output);
+            return fail(
+                error, DBMBPF_ERROR_USAGE,
+                "-o knows %%h for the host and %%p for dbmbpf's PID; write any other %% in '%s' as %%%%",
+                words->output);
     }
     g_free(words->output);
     words->output = g_strdup(path->str);
@@ -132,14 +135,16 @@ static bool expand_output(struct words *words, GError **error)
 static bool read_files(struct words *words, struct record_options *options, GError **error)
 {
     if (words->rotate && words->interval)
-        return fail(error, DBMBPF_ERROR_USAGE, "--interval needs the whole run in one file; leave out --rotate");
+        return fail(error, DBMBPF_ERROR_USAGE,
+                    "--interval needs the whole run in one file; leave out --rotate");
     if (!expand_output(words, error))
         return false;
     options->output = words->output;
     options->ready_file = words->ready_file;
-    return (!words->rotate || number_parse_seconds("--rotate", words->rotate, &options->rotation_ns, error)) &&
-           (!words->max_size ||
-            number_parse_scaled("--max-size", words->max_size, LEAST_CAP, GREATEST_CAP, &options->max_size, error));
+    return (!words->rotate ||
+            number_parse_seconds("--rotate", words->rotate, &options->rotation_ns, error)) &&
+           (!words->max_size || number_parse_scaled("--max-size", words->max_size, LEAST_CAP, GREATEST_CAP,
+                                                    &options->max_size, error));
 }
 
 static bool read_interval(const struct words *words, struct record_options *options, GError **error)
@@ -234,7 +239,8 @@ static int pass_on_status(int wait_status)
     return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }
 
-static int conclude(const struct record_options *options, const struct record_result *result, const GError *error)
+static int conclude(const struct record_options *options, const struct record_result *result,
+                    const GError *error)
 {
     const char *path = options->output;
     int status = error ? command_fail(error) : EXIT_SUCCESS;
@@ -246,7 +252,8 @@ static int conclude(const struct record_options *options, const struct record_re
         command_say("the recording ended early, at its size cap; raise --max-size, or add --rotate to go on");
     }
     if (result->rotations)
-        command_say("%s is the last of %u files; those that are kept are %s.TIME", path, result->rotations + 1, path);
+        command_say("%s is the last of %u files; those that are kept are %s.TIME", path,
+                    result->rotations + 1, path);
     if (!error)
         say_what_was_written(path, result);
     else if (result->written)
@@ -279,7 +286,9 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
         options.show_early_failure = show_early_failure;
         record_command(&options, words.command, &result, &error);
     }
-    if (!error)
+    g_clear_pointer(&server, metrics_server_stop);
+    /* Views would take room that the cap has not allowed for. */
+    if (!error && !options.max_size)
         command_add_views(options.output);
     return conclude(&options, &result, error);
 }

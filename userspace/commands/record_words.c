@@ -97,6 +97,7 @@ bool record_words_read(const struct record_words *words, struct record_options *
 {
     options->all_code = words->all_code;
     options->regions = words->regions;
-    return check_words(words, error) && read_scope(words, options, error) && read_mode(words, options, error) &&
+    return check_words(words, error) && read_scope(words, options, error) &&
+           read_mode(words, options, error) &&
            (!words->duration || number_parse_seconds("-d", words->duration, &options->duration_ns, error));
 }

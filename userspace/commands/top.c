@@ -48,8 +48,9 @@ static bool parse_words(struct top_words *words, char **argv, GError **error)
     };
     const struct command_syntax syntax = {
         .arguments = "(-p PID | -a | --cgroup PATH | FILE)",
-        .summary = "Show regions by bytes and instructions per second, live. FILE is a recording that is being "
-                   "written, and needs no root.",
+        .summary =
+            "Show regions by bytes and instructions per second, live. FILE is a recording that is being "
+            "written, and needs no root.",
         .examples = "Examples:\n"
                     "  sudo dbmbpf top -p \"$(pidof service)\"\n"
                     "  sudo dbmbpf top -a --sort instructions\n"
@@ -66,11 +67,13 @@ static bool check_words(const struct top_words *words, GError **error)
     const struct record_words *record = &words->record;
 
     if (record_words_count_scopes(record) + g_strv_length(words->files) != 1)
-        return fail(error, DBMBPF_ERROR_USAGE, "give one of -p PID, -a, --cgroup PATH and the name of a recording");
-    if (words->files[0] && (record->duration || record->all_code || record->regions || record->mode || record->every ||
-                            record->overhead))
         return fail(error, DBMBPF_ERROR_USAGE,
-                    "options for counting are not for a FILE; give them to the 'dbmbpf record' that writes it");
+                    "give one of -p PID, -a, --cgroup PATH and the name of a recording");
+    if (words->files[0] && (record->duration || record->all_code || record->regions || record->mode ||
+                            record->every || record->overhead))
+        return fail(
+            error, DBMBPF_ERROR_USAGE,
+            "options for counting are not for a FILE; give them to the 'dbmbpf record' that writes it");
     return true;
 }
 
@@ -89,14 +92,17 @@ static bool read_settings(const struct top_words *words, struct top_settings *se
 {
     settings->is_batch = words->is_batch || !display_is_there();
     return read_order(words->sort, &settings->order, error) &&
-           number_parse_seconds("--refresh", words->refresh ? words->refresh : DEFAULT_REFRESH, &settings->refresh_ns,
-                                error) &&
-           (!words->count || number_parse_unsigned("-n", words->count, 1, INT32_MAX, &settings->count, error));
+           number_parse_seconds("--refresh", words->refresh ? words->refresh : DEFAULT_REFRESH,
+                                &settings->refresh_ns, error) &&
+           (!words->count ||
+            number_parse_unsigned("-n", words->count, 1, INT32_MAX, &settings->count, error));
 }
 
 static bool follow_file(struct top_settings *settings, const char *path, GError **error)
 {
-    settings->path = path;
+    g_autofree char *real = realpath(path, NULL);
+
+    settings->path = real ? real : path;
     struct top_view *view = top_view_start(settings);
 
     top_view_wait();
@@ -147,7 +153,8 @@ int command_top(int argc G_GNUC_UNUSED, char **argv)
     struct top_settings settings = {0};
     struct record_options options = {0};
 
-    if (!parse_words(&words, argv, &error) || !check_words(&words, &error) || !read_settings(&words, &settings, &error))
+    if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
+        !read_settings(&words, &settings, &error))
         return command_fail(error);
     bool is_well = words.files[0] ? follow_file(&settings, words.files[0], &error)
                                   : record_words_read(&words.record, &options, &error) &&

@@ -60,7 +60,8 @@ static void draw(struct top_view *view)
     g_autofree char *footer = g_strdup_printf("by %s; " KEYS, rate_column_names[view->settings.order]);
 
     if (is_unwritten(view))
-        document_add_notice(document, "unwritten", "Nobody is writing this recording, so these are its last rates");
+        document_add_notice(document, "unwritten",
+                            "Nobody is writing this recording, so these are its last rates");
     display_show(view->display, document, footer);
 }
 
@@ -70,10 +71,12 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
     const struct top_settings *settings = &view->settings;
     g_autoptr(GError) error = NULL;
 
-    view->times_unwritten = settings->is_own || destination_is_in_use(settings->path) ? 0 : view->times_unwritten + 1;
+    view->times_unwritten =
+        settings->is_own || is_being_recorded(settings->path) ? 0 : view->times_unwritten + 1;
     view->failed_reads = follower_update(view->follower, &error) ? 0 : view->failed_reads + 1;
     /* An own recording has no file until its first process. */
-    if (error && view->failed_reads >= STRIKES && (view->shown || error->code != DBMBPF_ERROR_NOT_FOUND || !settings->is_own)) {
+    if (error && view->failed_reads >= STRIKES &&
+        (view->shown || error->code != DBMBPF_ERROR_NOT_FOUND || !settings->is_own)) {
         view->failure = g_steal_pointer(&error);
         view->has_quit = true;
         return 0;
@@ -85,9 +88,10 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
         draw(view);
     else if (is_new)
         print_batch(view);
-    view->has_quit |= (settings->count && view->shown >= settings->count) || (!view->display && is_unwritten(view));
-    return is_new && !view->times_unwritten ? settings->refresh_ns
-           : is_unwritten(view) ? settings->refresh_ns : MIN(RETRY, settings->refresh_ns);
+    view->has_quit |=
+        (settings->count && view->shown >= settings->count) || (!view->display && is_unwritten(view));
+    return (is_new && !view->times_unwritten) || is_unwritten(view) ? settings->refresh_ns
+                                                                    : MIN(RETRY, settings->refresh_ns);
 }
 
 static void take_key(struct top_view *view)

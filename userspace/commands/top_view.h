@@ -13,8 +13,8 @@ struct top_settings {
 };
 
 /*
- * Blocks the signals that end a recording in the calling thread too. When the view is over by itself, it sends the
- * process SIGUSR1.
+ * Blocks the signals that end a recording in the calling thread too. When the view is over by itself, it
+ * sends the process SIGUSR1.
  */
 struct top_view *top_view_start(const struct top_settings *settings);
 /* Waits for one of those signals. */

@@ -31,10 +31,11 @@ const char *openmetrics_content_type(enum metrics_dialect dialect)
                                           : "text/plain; version=0.0.4; charset=utf-8";
 }
 
-static void describe(struct page *page, const char *name, const char *suffix, const char *type, const char *help)
+static void describe(struct page *page, const char *name, const char *suffix, const char *type,
+                     const char *help)
 {
-    g_string_append_printf(page->text, "# TYPE dbmbpf_%s%s %s\n# HELP dbmbpf_%s%s %s\n", name, suffix, type, name,
-                           suffix, help);
+    g_string_append_printf(page->text, "# TYPE dbmbpf_%s%s %s\n# HELP dbmbpf_%s%s %s\n", name, suffix, type,
+                           name, suffix, help);
 }
 
 static void describe_counter(struct page *page, const char *name, const char *help)
@@ -45,7 +46,8 @@ static void describe_counter(struct page *page, const char *name, const char *he
 static void append_value(struct page *page, uint64_t value, bool is_ns)
 {
     if (is_ns)
-        g_string_append_printf(page->text, " %" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_SECOND, value % NS_PER_SECOND);
+        g_string_append_printf(page->text, " %" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_SECOND,
+                               value % NS_PER_SECOND);
     else
         g_string_append_printf(page->text, " %" PRIu64 "\n", value);
 }
@@ -72,7 +74,8 @@ static void write_meters(struct page *page, const GPtrArray *meters)
 {
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
 
-    describe(page, "estimated", "", "gauge", "1 if instructions, accesses and bytes are estimates, or are not known.");
+    describe(page, "estimated", "", "gauge",
+             "1 if instructions, accesses and bytes are estimates, or are not known.");
     for (guint i = 0; i < meters->len; i++) {
         g_ptr_array_add(labels, labels_of(meters->pdata[i]));
         g_string_append_printf(page->text, "dbmbpf_estimated%s", (char *)labels->pdata[i]);
@@ -83,7 +86,8 @@ static void write_meters(struct page *page, const GPtrArray *meters)
         for (guint i = 0; i < meters->len; i++) {
             const struct meter *meter = meters->pdata[i];
 
-            g_string_append_printf(page->text, "dbmbpf_%s_total%s", families[figure].name, (char *)labels->pdata[i]);
+            g_string_append_printf(page->text, "dbmbpf_%s_total%s", families[figure].name,
+                                   (char *)labels->pdata[i]);
             append_value(page, meter->totals[figure].value, figure == FIGURE_TIME_NS);
         }
     }
@@ -100,7 +104,8 @@ static void write_losses(struct page *page, const GPtrArray *losses)
     }
 }
 
-GBytes *openmetrics_write(const struct follower *follower, uint64_t failed_reads, enum metrics_dialect dialect)
+GBytes *openmetrics_write(const struct follower *follower, uint64_t failed_reads,
+                          enum metrics_dialect dialect)
 {
     struct page page = {g_string_new(NULL), dialect};
 
@@ -112,7 +117,8 @@ GBytes *openmetrics_write(const struct follower *follower, uint64_t failed_reads
     describe_counter(&page, "recorded_seconds", "The length of the recording that the other counters cover.");
     g_string_append(page.text, "dbmbpf_recorded_seconds_total");
     append_value(&page, follower->recorded_ns.value, true);
-    describe_counter(&page, "failed_reads", "Times that the recording could not be read, so that counters were late.");
+    describe_counter(&page, "failed_reads",
+                     "Times that the recording could not be read, so that counters were late.");
     g_string_append(page.text, "dbmbpf_failed_reads_total");
     append_value(&page, failed_reads, false);
     if (dialect == DIALECT_OPENMETRICS)

@@ -11,4 +11,5 @@ enum metrics_dialect {
 
 const char *openmetrics_content_type(enum metrics_dialect dialect);
 /* `failed_reads`: of the recording. */
-GBytes *openmetrics_write(const struct follower *follower, uint64_t failed_reads, enum metrics_dialect dialect);
+GBytes *openmetrics_write(const struct follower *follower, uint64_t failed_reads,
+                          enum metrics_dialect dialect);

@@ -78,9 +78,24 @@ static bool check_start(int fd, GError **error)
     return status.st_size % read_page_size(fd) == 0 || fail_damaged(error, "it ends within a page");
 }
 
+static bool has_log(const char *path)
+{
+    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *log = real ? g_strconcat(real, "-wal", NULL) : NULL;
+
+    return log && g_file_test(log, G_FILE_TEST_IS_REGULAR);
+}
+
 /* SQLite would wait on a pipe, and takes an empty file for an empty database. */
 static bool check_file(const char *path, GError **error)
 {
+    struct stat status;
+
+    /* This very process may be the writer, and closing any descriptor of the file would drop its locks. */
+    if (has_log(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+        eaccess(path, R_OK) == 0)
+        return true;
+
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     if (fd < 0 && errno == ENOENT)
@@ -106,10 +121,8 @@ static char *make_uri(const char *path, GError **error)
         return NULL;
     }
 
-    g_autofree char *log = g_strconcat(real, "-wal", NULL);
     g_autofree char *escaped = g_uri_escape_string(real, "/", FALSE);
-    return g_strconcat("file:", escaped, g_file_test(log, G_FILE_TEST_IS_REGULAR) ? "" : "?immutable=1",
-                       NULL);
+    return g_strconcat("file:", escaped, has_log(real) ? "" : "?immutable=1", NULL);
 }
 
 /* The first value that a query gives, or "" if it gives none. */

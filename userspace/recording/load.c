@@ -11,6 +11,8 @@ struct loader {
     struct recording *recording;
     GHashTable *by_id[TABLE_COUNT];
     GHashTable *samples; /* by their numbers as sets */
+    guint known_modules; /* from an earlier reading */
+    int64_t known_start; /* likewise, or 0 */
     sqlite3_stmt *row;
     int column;
     GError *failure;
@@ -117,6 +119,8 @@ static void load_info(struct loader *loader)
     info->interval = next_integer(loader);
     info->has_targets = next_integer(loader);
     loader->recording->identity = next_text(loader);
+    if (loader->known_start && info->started_us != loader->known_start)
+        reject(loader, "it was replaced while it was being read");
     if (info->scope >= SCOPE_COUNT || info->mode >= MODE_COUNT)
         reject(loader, "it was made in no known way");
 }
@@ -184,8 +188,19 @@ static void load_name(struct loader *loader)
     g_hash_table_insert(loader->recording->names, GSIZE_TO_POINTER(region), (void *)next_text(loader));
 }
 
+static bool is_known_module(const struct loader *loader)
+{
+    void *id = GUINT_TO_POINTER((uint32_t)sqlite3_column_int64(loader->row, 0));
+    const struct module *module = g_hash_table_lookup(loader->by_id[TABLE_MODULES], id);
+
+    return module && module->index < loader->known_modules;
+}
+
 static void load_module(struct loader *loader)
 {
+    if (is_known_module(loader))
+        return;
+
     struct module *module = add_to(loader->recording->modules, sizeof *module);
 
     module->index = loader->recording->modules->len - 1;
@@ -196,6 +211,9 @@ static void load_module(struct loader *loader)
 
 static void load_contents(struct loader *loader)
 {
+    if (is_known_module(loader))
+        return;
+
     struct module *module = resolve(loader, TABLE_MODULES, next_id(loader, TABLE_CONTENTS, loader));
 
     if (loader->failure)
@@ -418,13 +436,21 @@ bool recording_load(struct recording *recording, unsigned tables, GError **error
 {
     g_autoptr(sqlite3) database = database_open(recording->path, tables, error);
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
-    struct loader loader = {.recording = recording, .samples = samples};
+    struct loader loader = {.recording = recording,
+                            .samples = samples,
+                            .known_modules = recording->modules->len,
+                            .known_start = recording->info.started_us};
 
     if (!database)
         return false;
     /* A table refers only to those before it. */
     for (int i = 0; i < TABLE_COUNT; i++) {
         loader.by_id[i] = g_hash_table_new(NULL, NULL);
+        for (guint j = 0; i == TABLE_MODULES && j < loader.known_modules; j++) {
+            struct module *module = recording->modules->pdata[j];
+
+            register_id(&loader, TABLE_MODULES, module->id, module);
+        }
         if (!loader.failure && row_loaders[i] && (tables & TABLE_BIT(i)))
             load_table(&loader, database, i);
     }

@@ -95,7 +95,9 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_DISPLACED,
      "times that other code took the place of a plain library, after which some targets may be misnamed",
      true},
-    {LOSS_CUT, "times that a process was running at a rotation, so that some executions are in the file next to this", false},
+    {LOSS_CUT,
+     "times that a process was running at a rotation, so that some executions are in the file next to this",
+     false},
     {LOSS_EARLIER, "losses in an earlier file of this recording, whose cause may last", false},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };

@@ -85,6 +85,22 @@ struct recording *recording_read(const char *path, GError **error)
     return recording;
 }
 
+bool recording_refresh(struct recording *recording, GError **error)
+{
+    GPtrArray *const tables[] = {recording->events,   recording->processes, recording->threads,
+                                 recording->sets,     recording->ticks,     recording->losses,
+                                 recording->transfers, recording->sources};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_ptr_array_set_size(tables[i], 0);
+    recording->retired = NULL;
+    recording->counter_bytes = 0;
+    if (!recording_load(recording, ALL_TABLES & ~TABLE_BIT(TABLE_PIECES), error))
+        return false;
+    survey_twins(recording);
+    return true;
+}
+
 void recording_free(struct recording *recording)
 {
     if (!recording)

@@ -1,0 +1,137 @@
+"""`record --listen`, as a client and as Prometheus see it, and the systemd unit."""
+
+import contextlib
+import json
+import re
+import socket
+import subprocess
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness.commands import DBMBPF, ROOT, column, error_of, run, write
+from harness.live import Puppet, wait_until
+from harness.scenes import puppet_with
+
+NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+ODD_NAME = '=1+1,<script>"\\\x1b[31m'
+ODD_LABEL = '=1+1,<script>"\\\\x1b[31m'
+
+
+def get(url, **options):
+    with NO_PROXY.open(urllib.request.Request(url, **options), timeout=30) as response:
+        return response.read().decode()
+
+
+class Served:
+    """A puppet under a collector that listens on a port of the kernel's choice."""
+
+    def __init__(self, processes, *options):
+        launcher = [DBMBPF, "record", "--listen", "0", *options, "--"]
+        self.puppet = Puppet(processes, puppet_with("names.c"), launcher, stderr=subprocess.PIPE)
+        self.process = self.puppet.process
+        self.address = re.search(r"http://(\S+)/metrics", self.process.stderr.readline())[1]
+        self.url = f"http://{self.address}/metrics"
+        self.last = {}
+
+    def scrape(self):
+        """Also checks that no counter has gone, or gone down."""
+        lines = [line.rsplit(" ", 1) for line in get(self.url).splitlines() if not line.startswith("#")]
+        samples = {name: float(value) for name, value in lines}
+        assert len(samples) == len(lines)
+        assert all(samples[name] >= value for name, value in self.last.items() if "_total" in name)
+        self.last = samples
+        return samples
+
+    def await_entries(self, region, count):
+        wait_until(lambda: self.scrape().get(series("entries", region), 0) >= count, self.process)
+        assert self.last[series("entries", region)] == count
+
+
+def series(name, region, program="program"):
+    return f'dbmbpf_{name}_total{{program="{program}",region="{region}"}}'
+
+
+def test_counters_hold_across_rotations_and_processes(processes):
+    served = Served(processes, "--rotate", "0.1")
+    entries = 0
+    while len(list(Path().glob("dbmbpf.data.*Z"))) < 3:
+        served.puppet.ask("work", 2)
+        served.puppet.ask("work-in-child", 3)
+        entries += 5
+        served.await_entries("work", entries)
+    served.puppet.finish()
+    for name in ["instructions", "bytes"]:
+        files = [*Path().glob("dbmbpf.data.*Z"), "dbmbpf.data"]
+        assert served.last[series(name, "work")] == sum(column(name, "region", file).get("work", 0) for file in files)
+    assert not any(value for name, value in served.last.items() if name.startswith("dbmbpf_losses"))
+
+
+def test_labels_are_bounded_and_losses_are_served(processes):
+    served = Served(processes)
+    served.puppet.ask("many", 5000)
+    wait_until(lambda: served.scrape().get('dbmbpf_losses_total{kind="names"}') == 5000 - 4096, served.process)
+    entries = {name: value for name, value in served.last.items() if name.startswith("dbmbpf_entries")}
+    assert len(entries) == 1001
+    assert entries[series("entries", "(other)", "(other)")] > 0
+    assert sum(entries.values()) == 5000
+
+
+def test_the_server_only_reads_and_holds_nobody_up(processes):
+    served = Served(processes, "--every", "10")
+    host, port = served.address.split(":")
+    assert host == "127.0.0.1"
+    assert not any("socket" in str(fd.readlink()) for fd in Path(f"/proc/{served.puppet.pid}/fd").iterdir())
+    assert "another address or port" in error_of(DBMBPF, "record", "--listen", port, "--", "true")
+    for url, options, status in [(served.url, {"data": b"x"}, 405), (f"{served.url}/../dbmbpf.data", {}, 404)]:
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            get(url, **options)
+        with refusal.value:
+            assert refusal.value.code == status
+    with socket.create_connection((host, int(port))) as stalled:
+        stalled.sendall(b"GET /metrics HTTP/1.1\r\n")
+        served.puppet.ask("work-in-child", 1000)
+        served.await_entries("work", 1000)
+        assert served.last['dbmbpf_estimated{program="program",region="work"}'] == 1
+        served.puppet.finish()
+
+
+@pytest.mark.parametrize("address", ["", "http", "65536", "-1", "127.0.0.1", "127.0.0.1:", "::1:80", "[:80", "1:80"])
+def test_a_bad_address_is_refused(address):
+    assert "--listen takes" in error_of(DBMBPF, "record", f"--listen={address}", "--", "true")
+
+
+def test_prometheus_scrapes_it(processes):
+    served = Served(processes)
+    job = {"job_name": "dbmbpf", "scrape_interval": "200ms", "static_configs": [{"targets": [served.address]}]}
+    config = write("prometheus.yml", json.dumps({"scrape_configs": [job]}))
+    with Path("log").open("w") as log:
+        prometheus = processes.start(
+            "prometheus", f"--config.file={config}", "--web.listen-address=127.0.0.1:0", "--storage.tsdb.path=data", stderr=log
+        )
+    served.puppet.ask("work", 25)
+    served.puppet.ask("scope", ODD_NAME)
+    served.await_entries("work", 25)
+    run("promtool", "check", "metrics", input=get(served.url, headers={"Accept": "text/plain"}))
+
+    def entries():
+        listening = re.search(r'"Listening on" address=(127.0.0.1:\d+)', Path("log").read_text())
+        with contextlib.suppress(urllib.error.HTTPError):
+            answer = listening and json.loads(get(f"http://{listening[1]}/api/v1/query?query=dbmbpf_entries_total"))
+            return answer and {row["metric"]["region"]: row["value"][1] for row in answer["data"]["result"]}
+        return None
+
+    wait_until(lambda: len(entries() or {}) == 2, prometheus)
+    assert entries() == {"work": "25", ODD_LABEL: "1"}
+
+
+def test_the_unit_is_valid_and_its_options_are_known():
+    text = (ROOT / "packaging/dbmbpf.service").read_text()
+    unit = write("dbmbpf.service", text.replace("ExecStart=dbmbpf", f"ExecStart={DBMBPF}"))
+    assert "dbmbpf" not in run("systemd-analyze", "verify", unit).stderr
+    known = run(DBMBPF, "record", "--help").stdout.split()
+    options = re.findall(r"--[a-z-]+", text)
+    assert options
+    assert set(options) <= {word.split("=")[0] for word in known}
