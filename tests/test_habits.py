@@ -18,6 +18,7 @@ from harness.commands import DBMBPF, DRIVERS, ROOT, build, compile_to, error_of,
 # Each way is run in every format that it takes. True says that it must show the regions' names.
 USES = {
     "record": [(["-o", "again.data", "--", "./program"], False)],
+    "top": [(["--refresh", "0.01", "dbmbpf.data"], True)],
     "report": [([], True), (["--backend", "echo.so"], True), (["--by", "region,thread,function,line"], True)],
     "cti": [([], True), (["--by", "region,site"], True)],
     "bbv": [([], False), (["--region", "\x1b[31mred\x07", "-o", "vectors"], False)],

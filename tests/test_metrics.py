@@ -65,14 +65,18 @@ def test_counters_hold_across_rotations_and_processes(processes):
     served.puppet.finish()
     for name in ["instructions", "bytes"]:
         files = [*Path().glob("dbmbpf.data.*Z"), "dbmbpf.data"]
-        assert served.last[series(name, "work")] == sum(column(name, "region", file).get("work", 0) for file in files)
+        assert served.last[series(name, "work")] == sum(
+            column(name, "region", file).get("work", 0) for file in files
+        )
     assert not any(value for name, value in served.last.items() if name.startswith("dbmbpf_losses"))
 
 
 def test_labels_are_bounded_and_losses_are_served(processes):
     served = Served(processes)
     served.puppet.ask("many", 5000)
-    wait_until(lambda: served.scrape().get('dbmbpf_losses_total{kind="names"}') == 5000 - 4096, served.process)
+    wait_until(
+        lambda: served.scrape().get('dbmbpf_losses_total{kind="names"}') == 5000 - 4096, served.process
+    )
     entries = {name: value for name, value in served.last.items() if name.startswith("dbmbpf_entries")}
     assert len(entries) == 1001
     assert entries[series("entries", "(other)", "(other)")] > 0
@@ -85,7 +89,10 @@ def test_the_server_only_reads_and_holds_nobody_up(processes):
     assert host == "127.0.0.1"
     assert not any("socket" in str(fd.readlink()) for fd in Path(f"/proc/{served.puppet.pid}/fd").iterdir())
     assert "another address or port" in error_of(DBMBPF, "record", "--listen", port, "--", "true")
-    for url, options, status in [(served.url, {"data": b"x"}, 405), (f"{served.url}/../dbmbpf.data", {}, 404)]:
+    for url, options, status in [
+        (served.url, {"data": b"x"}, 405),
+        (f"{served.url}/../dbmbpf.data", {}, 404),
+    ]:
         with pytest.raises(urllib.error.HTTPError) as refusal:
             get(url, **options)
         with refusal.value:
@@ -98,18 +105,28 @@ def test_the_server_only_reads_and_holds_nobody_up(processes):
         served.puppet.finish()
 
 
-@pytest.mark.parametrize("address", ["", "http", "65536", "-1", "127.0.0.1", "127.0.0.1:", "::1:80", "[:80", "1:80"])
+@pytest.mark.parametrize(
+    "address", ["", "http", "65536", "-1", "127.0.0.1", "127.0.0.1:", "::1:80", "[:80", "1:80"]
+)
 def test_a_bad_address_is_refused(address):
     assert "--listen takes" in error_of(DBMBPF, "record", f"--listen={address}", "--", "true")
 
 
 def test_prometheus_scrapes_it(processes):
     served = Served(processes)
-    job = {"job_name": "dbmbpf", "scrape_interval": "200ms", "static_configs": [{"targets": [served.address]}]}
+    job = {
+        "job_name": "dbmbpf",
+        "scrape_interval": "200ms",
+        "static_configs": [{"targets": [served.address]}],
+    }
     config = write("prometheus.yml", json.dumps({"scrape_configs": [job]}))
     with Path("log").open("w") as log:
         prometheus = processes.start(
-            "prometheus", f"--config.file={config}", "--web.listen-address=127.0.0.1:0", "--storage.tsdb.path=data", stderr=log
+            "prometheus",
+            f"--config.file={config}",
+            "--web.listen-address=127.0.0.1:0",
+            "--storage.tsdb.path=data",
+            stderr=log,
         )
     served.puppet.ask("work", 25)
     served.puppet.ask("scope", ODD_NAME)
@@ -119,7 +136,9 @@ def test_prometheus_scrapes_it(processes):
     def entries():
         listening = re.search(r'"Listening on" address=(127.0.0.1:\d+)', Path("log").read_text())
         with contextlib.suppress(urllib.error.HTTPError):
-            answer = listening and json.loads(get(f"http://{listening[1]}/api/v1/query?query=dbmbpf_entries_total"))
+            answer = listening and json.loads(
+                get(f"http://{listening[1]}/api/v1/query?query=dbmbpf_entries_total")
+            )
             return answer and {row["metric"]["region"]: row["value"][1] for row in answer["data"]["result"]}
         return None
 

@@ -1,6 +1,8 @@
 """Names with %h and %p, rotation, and the size cap."""
 
+import contextlib
 import socket
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,11 @@ def await_rotation(process):
     """One that was under way may have read the counters already, so callers that care wait for two."""
     before = earlier_files()[-1:]
     wait_until(lambda: earlier_files()[-1:] not in (before, []), process)
+
+
+def modules_in(file):
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        return {Path(path).name for (path,) in database.execute("SELECT path FROM modules")}
 
 
 def summed(name, by, files):
@@ -82,7 +89,7 @@ def test_rotated_files_are_whole_and_add_up(recorded):
     assert spent("region", files[0]) != expected
     assert all(document("report", file)["recording"]["finished"] for file in files)
 
-    kinds = [row for file in files for row in document("cti", file)["kinds"]]
+    kinds = [row for file in files for row in document("cti", file)["summary"]]
     assert sum(row["traced"] or 0 for row in kinds if row["kind"] == "indirect_call") == 957
 
 
@@ -111,8 +118,8 @@ def test_a_later_file_lacks_what_has_ended(processes):
     puppet.finish()
     assert summed("indirect_call", "region", all_files()) == {"work": 70}
     assert spent() == {"work": 20}
-    assert b"/second" in earlier_files()[0].read_bytes()
-    assert b"/second" not in Path("dbmbpf.data").read_bytes()
+    assert modules_in(earlier_files()[0]) == {"program", "second"}
+    assert modules_in("dbmbpf.data") == {"program"}
 
 
 def test_the_oldest_files_are_dropped_first(processes):

@@ -23,7 +23,9 @@ class Terminal:
         Path("scratch").mkdir()
         self.server = processes.start("tmux", "-S", "tmux", "-f", "/dev/null", "-D")
         wait_until(Path("tmux").exists, self.server)
-        command = shlex.join(["env", f"TMPDIR={Path('scratch').resolve()}", str(DBMBPF), "top", *map(str, arguments)])
+        command = shlex.join(
+            ["env", f"TMPDIR={Path('scratch').resolve()}", str(DBMBPF), "top", *map(str, arguments)]
+        )
         script = f'echo before; a=$(stty -g); {command}; s=$?; [ "$a" = "$(stty -g)" ] && echo "same $s"; cat'
         self.tmux("new-session", "-d", "-x", "120", "-y", "20", "sh", "-c", script)
 
@@ -122,7 +124,11 @@ def test_a_batch_follows_a_rotated_recording_to_its_end(processes):
 def test_a_closed_pipe_ends_it_quietly(processes):
     puppet = Puppet(processes, puppet_with("names.c"))
     Path("scratch").mkdir()
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": {**os.environ, "TMPDIR": "scratch"}}
+    options = {
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "env": {**os.environ, "TMPDIR": "scratch"},
+    }
     top = processes.start(DBMBPF, "top", "-p", puppet.pid, **options)
     top.stdout.close()
     assert (top.stderr.read(), top.wait()) == ("", 0)

@@ -81,7 +81,6 @@ struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct ta
 {
     struct tracer *tracer = g_new0(struct tracer, 1);
 
-    g_log_writer_default_set_use_stderr(TRUE);
     libbpf_set_print(log_for_libbpf);
     tracer->tally = tally;
     tracer->tick_links = g_ptr_array_new_with_free_func(destroy_link);

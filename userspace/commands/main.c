@@ -113,6 +113,7 @@ int main(int argc, char **argv)
     /* Only the character set: numbers in CSV and JSON must not follow the locale. */
     setlocale(LC_CTYPE, "");
     g_set_print_handler(print_unconverted);
+    g_log_writer_default_set_use_stderr(TRUE);
     g_set_prgname("dbmbpf");
     survive_closed_pipes();
     if (argc < 2) {

@@ -96,7 +96,7 @@ static bool merge_files(char **files, const char *output, const char *draft, str
 static bool merge_to(char **files, const char *output, GError **error)
 {
     g_autoptr(Invoker) owner = invoker_find(error);
-    struct destination *destination = owner ? destination_new(output, owner, error) : NULL;
+    struct destination *destination = owner ? destination_new(output, false, owner, error) : NULL;
 
     if (!destination)
         return false;

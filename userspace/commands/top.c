@@ -11,7 +11,6 @@
 #define DEFAULT_REFRESH "1"
 /* An own recording is rotated, so that neither it nor the cost of reading it grows for good. */
 #define ROTATION_NS (600 * UINT64_C(1000000000))
-#define MAX_SIZE 1000000000
 
 typedef struct top_words {
     struct record_words record;
@@ -135,7 +134,6 @@ static bool record_and_follow(struct top_settings *settings, struct record_optio
     settings->path = options->output = path;
     settings->is_own = true;
     options->rotation_ns = ROTATION_NS;
-    options->max_size = MAX_SIZE;
     struct top_view *view = top_view_start(settings);
     bool recorded = record_running(options, &result, &failure);
     bool viewed = top_view_stop(view, error);

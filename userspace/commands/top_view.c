@@ -6,9 +6,11 @@
 #include "commands/commands.h"
 #include "commands/display.h"
 #include "output/output.h"
+#include "recording/series.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #define WAKE_MS 50
@@ -65,6 +67,15 @@ static void draw(struct top_view *view)
     display_show(view->display, document, footer);
 }
 
+static void remove_files_read(const struct follower *follower)
+{
+    g_autofree char *current = series_name(follower->path, follower->started_us);
+    g_autoptr(GPtrArray) paths = series_list(follower->path);
+
+    for (guint i = 0; i < paths->len && strcmp(paths->pdata[i], current) < 0; i++)
+        unlink(paths->pdata[i]);
+}
+
 /* Returns how long to wait for the next. */
 static uint64_t take_reading(struct top_view *view, bool is_last)
 {
@@ -81,6 +92,9 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
         view->has_quit = true;
         return 0;
     }
+    if (settings->is_own)
+        remove_files_read(view->follower);
+
     bool is_new = rates_update(view->rates, view->follower, is_last || is_unwritten(view) ? 0 : LEAST_SPAN);
 
     view->shown += is_new;
