@@ -117,8 +117,8 @@ static void add_notices(struct document *document, const struct rates *rates, co
         const char *explanation = loss_explanation(loss->kind);
 
         if (loss->total.value)
-            document_add_notice(document, "loss", "Lost so far: %" PRIu64 " %s", loss->total.value,
-                                explanation ? explanation : loss->kind);
+            document_add_notice(document, "loss", "Lost so far: %s: %" PRIu64,
+                                explanation ? explanation : loss->kind, loss->total.value);
     }
 }
 

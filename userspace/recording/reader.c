@@ -87,8 +87,8 @@ struct recording *recording_read(const char *path, GError **error)
 
 bool recording_refresh(struct recording *recording, GError **error)
 {
-    GPtrArray *const tables[] = {recording->events,   recording->processes, recording->threads,
-                                 recording->sets,     recording->ticks,     recording->losses,
+    GPtrArray *const tables[] = {recording->events,    recording->processes, recording->threads,
+                                 recording->sets,      recording->ticks,     recording->losses,
                                  recording->transfers, recording->sources};
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)

@@ -101,9 +101,9 @@ typedef struct recording {
 
 struct recording *recording_read(const char *path, GError **error);
 /*
- * Reads what has been committed since, but for pieces, into the same object. Its modules stay, and are not parsed again; all
- * else is new. It fails if the path now leads to another recording. After a failure it is only fit to be
- * freed.
+ * Reads what has been committed since, but for pieces, into the same object. Its modules stay, and are not
+ * parsed again; all else is new. It fails if the path now leads to another recording. After a failure it is
+ * only fit to be freed.
  */
 bool recording_refresh(struct recording *recording, GError **error);
 void recording_free(struct recording *recording);
