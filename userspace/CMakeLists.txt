@@ -1,5 +1,6 @@
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
@@ -23,7 +24,8 @@ add_library(dbmbpf_recording STATIC
 target_sources(dbmbpf_recording PRIVATE
   recording/merge.c recording/merge_copy.c recording/merge_modules.c recording/merge_plan.c)
 target_sources(dbmbpf_recording PRIVATE recording/series.c)
-target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE)
+target_sources(dbmbpf_recording PRIVATE recording/traces.c)
+target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE PkgConfig::ZSTD)
 
 add_subdirectory(collect)
 
@@ -38,7 +40,7 @@ add_library(dbmbpf_analysis STATIC
 target_sources(dbmbpf_analysis PRIVATE
   analysis/cti.c analysis/cti_columns.c analysis/cti_figures.c analysis/targets.c)
 target_sources(dbmbpf_analysis PRIVATE
-  analysis/bb_reader.c analysis/kmeans.c analysis/phase_report.c analysis/phases.c analysis/placement.c
+  analysis/bb_reader.c analysis/simpoints_file.c analysis/kmeans.c analysis/phase_report.c analysis/phases.c analysis/placement.c
   analysis/prediction.c analysis/projection.c analysis/sketch.c analysis/sketch_bb.c analysis/sketch_recording.c)
 target_sources(dbmbpf_analysis PRIVATE analysis/diff.c analysis/diff_report.c analysis/diff_rows.c)
 target_sources(dbmbpf_analysis PRIVATE analysis/follower.c analysis/rates.c)
@@ -72,7 +74,7 @@ target_sources(dbmbpf PRIVATE commands/diff.c commands/merge.c)
 target_sources(dbmbpf PRIVATE commands/simpoint.c)
 target_sources(dbmbpf PRIVATE commands/views.c)
 target_sources(dbmbpf PRIVATE
-  commands/display.c commands/listener.c commands/metrics_server.c commands/record_words.c commands/top.c
+  commands/display.c commands/listener.c commands/metrics_server.c commands/record_trace.c commands/record_words.c commands/top.c
   commands/top_view.c)
 target_link_libraries(dbmbpf PRIVATE PkgConfig::MICROHTTPD PkgConfig::NCURSES)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")

@@ -7,7 +7,8 @@ add_library(dbmbpf_collect STATIC
   rounds.c seccomp.c served.c session.c snapshot.c snapshot_tables.c store.c strays.c subject.c
   switchboard.c tally.c targets.c tick_table.c ticks.c tracer.c uprobe_link.c
   subject_switches.c switches.c target_code.c transfers.c twin_map.c)
+target_sources(dbmbpf_collect PRIVATE drain.c hauls.c packer.c sink_modules.c trace_rings.c)
 target_link_libraries(dbmbpf_collect
   PUBLIC dbmbpf_recording
-  PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH ${ZYDIS_LIBRARY} m)
+  PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD ${ZYDIS_LIBRARY} m)
 target_sources(dbmbpf_collect PRIVATE arena_owners.c baseline.c rotation.c stored_modules.c)

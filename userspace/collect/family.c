@@ -83,7 +83,7 @@ static void tally_uncounted(struct family *family, const struct member *member)
 
     tally_add(session->tally, LOSS_UNREADABLE_MODULE, "the process did not send its file",
               member_unheard_modules(member));
-    if (!session->request.in_bursts && !module_files_allow_exact(member->files, &error))
+    if (!session->request.traces && !module_files_allow(member->files, &session->request, &error))
         tally_add(session->tally, LOSS_REFUSED, error->message, 1);
 }
 
@@ -400,8 +400,7 @@ bool family_close(struct family *family, GError **error)
     for (guint i = 0; i < family->present->len; i++)
         tally_uncounted(family, family->present->pdata[i]);
     if (family->session->targets_ever > 0 && catalogue_files(family->session->catalogue)->len > 0)
-        return family->session->request.in_bursts ||
-               module_files_allow_exact(catalogue_files(family->session->catalogue), error);
+        return module_files_allow(catalogue_files(family->session->catalogue), &family->session->request, error);
     if (family->first_refusal)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s", family->first_refusal);
     return fail(

@@ -95,6 +95,7 @@ bool member_answer(const struct answering *answering, struct member *member)
 
     if (!set_switches(answering, member, placements, changes))
         return false;
+    session_tell_drain(answering->session, member->target);
     session_place(answering->session, member->target, placements);
     if (!member_unheard_modules(member))
         arena_acknowledge(member->target->seen.arena, member->changes = changes);

@@ -61,9 +61,9 @@ static bool check_own_file(const struct session *session, const char *name, GErr
     if (session->request.in_bursts || served_has_notes(handle) != 1)
         return true;
     g_auto(Descriptor) file = served_is(handle) ? g_steal_fd(&handle) : descriptor_reopen(handle, O_RDONLY);
-    struct catalogue *own = catalogue_new();
+    struct catalogue *own = catalogue_new(session->request.traces);
     catalogue_add(own, file, NULL, NULL);
-    bool allowed = module_files_allow_exact(catalogue_files(own), error);
+    bool allowed = module_files_allow(catalogue_files(own), &session->request, error);
     catalogue_free(own);
     return allowed;
 }

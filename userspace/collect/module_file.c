@@ -8,6 +8,7 @@
 struct catalogue {
     GPtrArray *files;
     GHashTable *by_identity;
+    bool is_for_tracing;
 };
 
 static void module_file_free(void *data)
@@ -20,10 +21,11 @@ static void module_file_free(void *data)
     g_free(file);
 }
 
-struct catalogue *catalogue_new(void)
+struct catalogue *catalogue_new(bool is_for_tracing)
 {
     struct catalogue *catalogue = g_new(struct catalogue, 1);
 
+    catalogue->is_for_tracing = is_for_tracing;
     catalogue->files = g_ptr_array_new_with_free_func(module_file_free);
     catalogue->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return catalogue;
@@ -82,19 +84,24 @@ static bool has_twins(const struct image *image)
     return counters.end - counters.start > sizeof(uint64_t);
 }
 
-static bool has_notes_only_function(const struct module_file *file)
+static bool is_notes_only(const struct function *function)
+{
+    return function->refusal == NOTE_REFUSED_NOTES_ONLY;
+}
+
+static bool has_function(const struct module_file *file, bool (*matches)(const struct function *function))
 {
     g_autoptr(Image) image = module_file_open(file, NULL);
     const struct notes *notes = image ? image_notes(image, NULL) : NULL;
 
     for (uint32_t i = 0; notes && i < notes->function_count; i++) {
-        if (notes->functions[i].refusal == NOTE_REFUSED_NOTES_ONLY)
+        if (matches(&notes->functions[i]))
             return true;
     }
     return false;
 }
 
-bool module_files_allow_exact(const GPtrArray *files, GError **error)
+static bool allow_exact(const GPtrArray *files, GError **error)
 {
     const struct module_file *notes_only = NULL;
 
@@ -111,6 +118,26 @@ bool module_files_allow_exact(const GPtrArray *files, GError **error)
                 "%s was built with --dbmbpf=notes, and has no code that counts; rebuild it with "
                 "--dbmbpf=count, or record with --mode sampled",
                 image_label(notes_only->image));
+}
+
+static bool allow_tracing(const GPtrArray *files, GError **error)
+{
+    const struct module_file *first = NULL;
+
+    for (guint i = 0; i < files->len; i++) {
+        const struct module_file *file = files->pdata[i];
+
+        if (file && file->has_third_body)
+            return true;
+        first = first ? first : file;
+    }
+    return !first || fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                          "%s has no code that traces; rebuild it with --dbmbpf=trace", image_label(first->image));
+}
+
+bool module_files_allow(const GPtrArray *files, const struct control_request *request, GError **error)
+{
+    return request->traces ? allow_tracing(files, error) : request->in_bursts || allow_exact(files, error);
 }
 
 const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, const struct proc *user,
@@ -147,7 +174,8 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
         .has_markers = read_flag(image, image_module(image)->has_markers),
         .uses_gs = read_flag(image, image_module(image)->uses_gs),
     };
-    file->is_notes_only = !file->has_twins && has_notes_only_function(file);
+    file->is_notes_only = !file->has_twins && has_function(file, is_notes_only);
+    file->has_third_body = catalogue->is_for_tracing && has_function(file, function_has_third_body);
     g_ptr_array_add(catalogue->files, file);
     g_hash_table_insert(catalogue->by_identity, g_steal_pointer(&identity), file);
     return file;

@@ -4,6 +4,7 @@
 
 #include "collect/proc.h"
 #include "elf/image.h"
+#include "layout/control.h"
 
 /* Never changes, and lasts as long as its catalogue, so every thread may read it. */
 struct module_file {
@@ -13,6 +14,7 @@ struct module_file {
     int debug_fd; /* of a separate debug file, or -1 */
     bool has_twins;
     bool is_notes_only; /* built with --dbmbpf=notes */
+    bool has_third_body; /* known only to a catalogue for tracing */
     bool has_markers;
     bool uses_gs;
 };
@@ -23,7 +25,7 @@ struct placement {
     uint64_t bias;
 };
 
-struct catalogue *catalogue_new(void);
+struct catalogue *catalogue_new(bool is_for_tracing);
 void catalogue_free(struct catalogue *catalogue);
 
 /* The module in the regular file `fd`, which stays the caller's and is a handle if the file is served. `user`
@@ -36,8 +38,13 @@ GPtrArray *catalogue_files(const struct catalogue *catalogue);
 /* The separate debug file of any ELF file, as `user` or else the collector would find it, or -1. */
 int module_file_find_debug(int fd, const char *name, const struct proc *user);
 
-/* Fails if these struct module_file, of which some may be NULL, have blocks but not one twin. */
-bool module_files_allow_exact(const GPtrArray *files, GError **error);
+static inline bool function_has_third_body(const struct function *function)
+{
+    return function->third_body.end > function->third_body.start;
+}
+
+/* Fails if none of these struct module_file, of which some may be NULL, was built for what is requested. */
+bool module_files_allow(const GPtrArray *files, const struct control_request *request, GError **error);
 
 /* Both fail if the file has been overwritten with another build. `hash` is an image_build_hash(), or 0. */
 bool module_file_check_build(const struct module_file *file, uint64_t hash, GError **error);

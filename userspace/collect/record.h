@@ -8,6 +8,7 @@
 #pragma once
 
 #include "collect/events.h"
+#include "layout/control.h"
 #include "recording/traces.h"
 
 #include <stdint.h>
@@ -20,6 +21,22 @@ struct record_progress {
     uint32_t processes;
     uint32_t threads;
     uint64_t entries;
+};
+
+/* When a thread traces: see control_request. All zeros for always. */
+struct trace_filter {
+    const char *description; /* for recording_info */
+    uint64_t window_on;
+    uint64_t window_off;
+    uint32_t point_count;
+    uint32_t points[CONTROL_MAX_POINTS];
+};
+
+/* What came of --trace. */
+struct trace_outcome {
+    uint64_t stored_bytes;
+    bool has_gaps;
+    bool has_untraceable; /* functions that count, but have no third body */
 };
 
 struct record_options {
@@ -39,6 +56,7 @@ struct record_options {
     uint64_t interval;      /* instructions; 0 unless --interval was given */
     bool keeps_targets;     /* --cti */
     bool traces;
+    struct trace_filter trace_filter;
     /* If not NULL, it takes the traces, on a thread of the collector's, and `output` gets all but the chunks.
      * Afterwards traces_set() on that recording tells what the sets were. */
     const struct trace_sink *sink;
@@ -58,6 +76,7 @@ struct record_result {
     bool is_full;     /* it ended at the size cap */
     bool counted;     /* some thread was armed */
     bool has_losses;  /* the counts are incomplete */
+    struct trace_outcome traces;
     int start_status; /* 126 or 127 if the command could not be run */
     int wait_status;  /* the command's, if it ran */
 };

@@ -88,21 +88,26 @@ bool session_announce(struct session *session, GError **error)
            (!options->ready_file || ready_file_create(options->ready_file, session->invoker, error));
 }
 
+static bool check_drain(const struct session *session, GError **error)
+{
+    return !session->drain || drain_check(session->drain, error);
+}
+
 bool session_store(struct session *session, GError **error)
 {
     struct store_totals totals;
     uint64_t now = now_ns();
 
     bool is_ready = has_something(session) && !store_is_busy(session->store);
-    bool is_well = store_check(session->store, &totals, error);
+    bool is_well = store_check(session->store, &totals, error) && check_drain(session, error);
     bool cuts = now >= session->next_cut_ns;
 
-    session->is_full = totals.is_full;
+    session->is_full = totals.is_full || (session->drain && drain_is_full(session->drain));
     is_ready &= !totals.is_full;
     if (cuts)
         session->next_cut_ns =
             now + (is_ready ? totals.cutting_spacing_ns : MIN(totals.cutting_spacing_ns, LONGEST_RETRY));
-    if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES)) {
+    if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES || (session->drain && drain_has_backlog(session->drain)))) {
         session->next_round_ns = now + ROUND_INTERVAL;
         submit_round(session, moment_now(), ROUND_USUAL);
     } else if (is_ready && cuts) {
@@ -134,10 +139,11 @@ bool session_finish(struct session *session, struct moment end, struct record_re
     submit_round(session, end, ROUND_LAST);
     store_wait(session->store);
 
-    bool stored = store_check(session->store, &totals, error);
+    bool stored = store_check(session->store, &totals, error) && check_drain(session, error);
     result->totals = progress_at(end.ns - session->start.ns, &totals);
     result->written = totals.written;
-    result->is_full = session->is_full;
+    result->is_full = session->is_full || (session->drain && drain_is_full(session->drain));
+    result->traces = totals.traces;
     result->rotations = totals.rotations;
     result->counted = totals.armed_processes > 0;
     result->has_losses = totals.has_losses;

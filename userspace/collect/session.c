@@ -12,6 +12,8 @@
  */
 #define POLL_SHARE 1000
 #define LONGEST_POLL_INTERVAL (500 * NS_PER_MS)
+/* How often the drain is asked whether it has enough for the store. */
+#define BACKLOG_INTERVAL (10 * NS_PER_MS)
 /* Odd, so that it does not keep step with periodic work. */
 #define TICK_HZ 99
 #define EVENTS_AT_ONCE 64
@@ -66,6 +68,17 @@ static bool take_over_signals(struct session *session, GError **error)
     return true;
 }
 
+static void describe_tracing(const struct record_options *options, struct control_request *request)
+{
+    const struct trace_filter *filter = &options->trace_filter;
+
+    request->traces = options->traces;
+    request->window_on = filter->window_on;
+    request->window_off = filter->window_off;
+    request->point_count = filter->point_count;
+    memcpy(request->points, filter->points, sizeof(request->points));
+}
+
 static void describe_request(struct session *session)
 {
     const struct record_options *options = session->options;
@@ -75,10 +88,10 @@ static void describe_request(struct session *session)
     request->session = (__u32)g_random_int_range(1, INT32_MAX);
     request->all_code = options->all_code;
     request->every = options->every;
-    request->traces = options->traces;
+    describe_tracing(options, request);
     request->transfers = options->keeps_targets;
-    /* Events are counted only once the BPF programs know of a process, and targets once it is switched on. */
-    request->answers = options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets;
+    /* Events are counted only once the BPF programs know of a process, targets once it is switched on, and a trace needs every load of a module. */
+    request->answers = options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets || options->traces;
     request->in_bursts = options->mode == MODE_SAMPLED;
     if (options->mode == MODE_EXACT)
         request->interval = options->interval ? options->interval : RECORD_DEFAULT_INTERVAL;
@@ -93,6 +106,8 @@ static void describe_request(struct session *session)
         .every = options->every,
         .interval = request->interval,
         .has_targets = options->keeps_targets,
+        .has_traces = options->traces,
+        .trace_filter = options->trace_filter.description,
         .budget = options->budget,
         .region_filter = filter ? session_format(session, "%s", filter) : NULL,
         .host = g_get_host_name(),
@@ -106,7 +121,7 @@ struct session *session_new(const struct record_options *options, GError **error
     *session = (struct session){
         .options = options,
         .strings = g_string_chunk_new(256),
-        .catalogue = catalogue_new(),
+        .catalogue = catalogue_new(options->traces),
         .tally = tally_new(),
         .sampled_events = g_ptr_array_new(),
         .targets = g_ptr_array_new(),
@@ -141,6 +156,7 @@ void session_free(struct session *session)
     g_clear_pointer(&session->pacer, pacer_free);
     session_retire_all(session);
     g_clear_pointer(&session->store, store_free);
+    g_clear_pointer(&session->drain, drain_free);
     for (guint i = 0; i < session->departures->len; i++)
         store_release_departure(&g_array_index(session->departures, struct sighting, i));
     session_stop_tracing(session);
@@ -228,8 +244,10 @@ void session_stop_bursts(struct session *session)
 
 void session_start(struct session *session, void (*switch_burst)(void *data, uint32_t burst), void *data)
 {
+    if (session->options->traces)
+        session->drain = drain_new(session->options, session->request.session, session->tally);
     session->store = store_new(session->destination, &session->request, session->options,
-                               session->sampled_events, session->tracer, session->tally,
+                               session->sampled_events, session->tracer, session->drain, session->tally,
                                cadence_start(session->request.interval, session->options->interval != 0));
     if (session->options->mode == MODE_SAMPLED)
         session->pacer = pacer_new(session->options->budget, switch_burst, data);
@@ -250,7 +268,7 @@ bool session_wait(struct session *session, uint64_t until_ns)
     struct epoll_event events[EVENTS_AT_ONCE];
     uint64_t now = now_ns();
     uint64_t next_ns = MIN(MIN(session->next_poll_ns, session->next_cut_ns), session->deadline_ns);
-    uint64_t left = MAX(now, MIN(until_ns, next_ns)) - now;
+    uint64_t left = MIN(MAX(now, MIN(until_ns, next_ns)) - now, session->drain ? BACKLOG_INTERVAL : UINT64_MAX);
     struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
     int count = epoll_pwait2(session->events, events, EVENTS_AT_ONCE, &timeout, NULL);
 

@@ -39,6 +39,7 @@ typedef struct session {
     struct mapping_feed *mapping_feed;
     GPtrArray *sampled_events; /* struct event, in the order of their numbers */
     struct pacer *pacer;       /* in sampled mode */
+    struct drain *drain; /* with --trace */
     struct store *store;
 
     GPtrArray *targets;
@@ -109,6 +110,8 @@ void session_add_code(struct session *session, struct target *target, const stru
                       int handle);
 /* Call before each answer, and then session_map_code(). */
 void session_note_loaded(struct session *session, struct target *target, const GArray *placements);
+/* Call before each answer. */
+void session_tell_drain(struct session *session, const struct target *target);
 /* Tells the BPF programs, unless they know. */
 void session_place(struct session *session, struct target *target, GArray *placements);
 /* Finds the threads and programs that have ended, since nothing announces that. */

@@ -95,6 +95,13 @@ bool history_was_armed(const struct history *history)
     return history->armed;
 }
 
+uint32_t history_thread(const struct history *history, uint32_t owner)
+{
+    const struct thread_history *known = g_hash_table_lookup(history->threads, GUINT_TO_POINTER(owner));
+
+    return known ? known->id : 0;
+}
+
 const char *history_trouble(const struct history *history)
 {
     return history->trouble;
@@ -217,6 +224,8 @@ static struct set_history *enrol_set(struct snapshot *snapshot, uint32_t slot)
         };
         g_hash_table_insert(snapshot->history->sets, link->data, set);
         recording_put_set(snapshot->ledger->writer, &set->row, NULL);
+        if (snapshot->ledger->request->traces)
+            recording_add_slot(snapshot->ledger->writer, set->row.id, GPOINTER_TO_UINT(link->data));
     }
     return set;
 }
@@ -403,6 +412,14 @@ static void put_losses(struct snapshot *snapshot)
     recording_put_loss(writer, process, LOSS_CUT, NULL, snapshot->history->ran_at_cut);
 }
 
+static bool is_traced(const struct snapshot *snapshot, uint32_t owner)
+{
+    const struct control_request *request = snapshot->ledger->request;
+    const struct arena_thread *thread = &snapshot->threads[owner - 1];
+
+    return request->traces && thread->trace && thread->session == request->session;
+}
+
 static void take_arena(struct snapshot *snapshot)
 {
     struct history *history = snapshot->history;
@@ -422,7 +439,7 @@ static void take_arena(struct snapshot *snapshot)
     if (now_ns() >= deadline)
         history->trouble = "its counters took too long to read";
     for (uint32_t owner = 1; owner <= header->thread_count; owner++) {
-        if (g_hash_table_contains(history->threads, GUINT_TO_POINTER(owner)))
+        if (g_hash_table_contains(history->threads, GUINT_TO_POINTER(owner)) || is_traced(snapshot, owner))
             snapshot_enrol_thread(snapshot, owner);
     }
     history->armed |= ours || snapshot->changed;

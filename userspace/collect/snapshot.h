@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/moment.h"
+#include "collect/record.h"
 #include "collect/roster.h"
 #include "collect/tracer.h"
 
@@ -37,6 +38,7 @@ struct ledger {
     uint32_t transfers;
     uint64_t entries;
     bool has_losses;
+    struct trace_outcome traces;
 };
 
 /* The recording's number for a module_file's, or 0. */
@@ -49,6 +51,8 @@ static inline uint32_t ledger_module(const struct ledger *ledger, uint32_t file_
 struct history *history_new(bool rotates);
 void history_free(struct history *history);
 bool history_was_armed(const struct history *history);
+/* The number in the recording of the arena's thread `owner` - 1, or 0. */
+uint32_t history_thread(const struct history *history, uint32_t owner);
 /* Why the last snapshot was incomplete, or NULL. */
 const char *history_trouble(const struct history *history);
 /* Before a file is finished that another is to follow, and then once that one is open. */

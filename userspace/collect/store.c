@@ -14,6 +14,7 @@ struct store {
     char *const *wanted_regions;
     const GPtrArray *events;
     struct tracer *tracer;
+    struct drain *drain;
     GThreadPool *thread;
 
     GMutex lock; /* guards `busy`, `totals` and `failure` */
@@ -160,10 +161,26 @@ static void take_snapshots(struct store *store, const struct round *round, const
     for (guint i = 0; i < processes->len; i++) {
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
         GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
+        bool hauls = store->drain && processes == round->sightings;
+        g_auto(Haul) haul = hauls ? drain_haul(store->drain, process->id, round->files->len) : (struct haul){0};
 
         if (counts)
             resolve(store, round, process, processes == round->sightings, counts);
         snapshot_take(&store->ledger, history_of(store, process), process, counts);
+        if (hauls)
+            haul_store(&haul, &store->ledger, history_of(store, process));
+    }
+}
+
+/* The drain must let go of each arena, even if nothing can be written. */
+static void take_last_hauls(struct store *store, const GArray *departures, bool stores)
+{
+    for (guint i = 0; store->drain && i < departures->len; i++) {
+        const struct sighting *process = &g_array_index(departures, struct sighting, i);
+        g_auto(Haul) haul = drain_last_haul(store->drain, process->id);
+
+        if (stores)
+            haul_store(&haul, &store->ledger, history_of(store, process));
     }
 }
 
@@ -263,6 +280,7 @@ static bool commit(struct store *store, const struct round *round, bool rotates,
     if (!(ends_file ? recording_finish(writer, error) : recording_commit(writer, error)))
         return false;
     store->progress.written = true;
+    store->progress.traces = store->ledger.traces;
     store->progress.threads = store->ledger.threads;
     store->progress.has_losses |= store->ledger.has_losses || tally_spoils_counts(store->ledger.tally);
     return !first || destination_keep(store->destination, error);
@@ -343,6 +361,7 @@ static bool write_round(struct store *store, const struct round *round, GError *
     take_snapshots(store, round, round->sightings, counts);
     take_snapshots(store, round, round->departures, counts);
     settle(store, round->departures);
+    take_last_hauls(store, round->departures, true);
     sum_up(store, round->departures);
     /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
     if (store->modules.count == 0)
@@ -383,6 +402,7 @@ static void run_round(void *round, void *data)
 
     if (!store->failure)
         write_round(store, round, &error);
+    take_last_hauls(store, ((const struct round *)round)->departures, false);
     release(store, round);
 
     g_mutex_lock(&store->lock);
@@ -394,7 +414,7 @@ static void run_round(void *round, void *data)
 }
 
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer,
+                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer, struct drain *drain,
                         struct tally *tally, struct cadence cadence)
 {
     struct store *store = g_new(struct store, 1);
@@ -405,6 +425,7 @@ struct store *store_new(struct destination *destination, const struct control_re
         .rotation = {.period_ns = options->rotation_ns, .max_size = options->max_size},
         .events = events,
         .tracer = tracer,
+        .drain = drain,
         .cadence = cadence,
         .totals.cutting_spacing_ns = cadence.spacing_ns,
         .progress.cutting_spacing_ns = cadence.spacing_ns,

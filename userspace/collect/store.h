@@ -6,6 +6,7 @@
 
 #include "collect/cadence.h"
 #include "collect/destination.h"
+#include "collect/drain.h"
 #include "collect/pacer.h"
 #include "collect/record.h"
 #include "collect/snapshot.h"
@@ -35,6 +36,7 @@ struct store_totals {
     uint32_t threads;
     struct usage usage;
     bool has_losses;
+    struct trace_outcome traces;
     unsigned rotations;
     bool is_full; /* only the last round should follow */
     uint64_t cutting_spacing_ns;
@@ -42,10 +44,10 @@ struct store_totals {
 
 /*
  * While no module has any of the regions that the options ask for, nothing can be counted and nothing is
- * written. `events` has a struct event for each number from 1. `tracer` may be NULL.
+ * written. `events` has a struct event for each number from 1. `tracer` and `drain` may be NULL.
  */
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer,
+                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer, struct drain *drain,
                         struct tally *tally, struct cadence cadence);
 void store_free(struct store *store);
 

@@ -22,10 +22,20 @@ static bool has_twin_without_clock(const struct notes *notes)
     return false;
 }
 
+static void tally_untraceable(struct ledger *ledger, const struct notes *notes, const char *label)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < notes->function_count; i++)
+        count += notes->functions[i].refusal == NOTE_COUNTED && !function_has_third_body(&notes->functions[i]);
+    tally_add(ledger->tally, LOSS_NO_THIRD_BODY, label, count);
+    ledger->traces.has_untraceable |= count != 0;
+}
+
 /* Returns its number in the recording, or 0. */
 static uint32_t store_module(struct stored_modules *stored, const struct module_file *file)
 {
-    const struct ledger *ledger = stored->ledger;
+    struct ledger *ledger = stored->ledger;
     g_autoptr(GError) error = NULL;
     g_autoptr(Image) image = module_file_open(file, &error);
     const char *build_id = image ? image_build_id(image, &error) : NULL;
@@ -36,6 +46,8 @@ static uint32_t store_module(struct stored_modules *stored, const struct module_
 
         if (has_twin_without_clock(image_notes(image, NULL)))
             g_hash_table_add(ledger->without_clock, GUINT_TO_POINTER(number));
+        if (ledger->request->traces)
+            tally_untraceable(ledger, image_notes(image, NULL), image_label(image));
         if (recording_store_module(ledger->writer, number, image, file->debug_fd, &error) &&
             module_file_is_unchanged(file, &error)) {
             stored->count++;

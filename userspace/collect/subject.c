@@ -68,7 +68,7 @@ static bool check_modules(const struct subject *subject, GError **error)
             return check_failure(CONTROL_USES_GS, error);
         g_ptr_array_add(files, (void *)placement_at(placements, i)->file);
     }
-    return subject->attachment->session->request.in_bursts || module_files_allow_exact(files, error);
+    return module_files_allow(files, &subject->attachment->session->request, error);
 }
 
 /* A new process is not locked yet by the collector that has its parent, but bears that one's signs. */
@@ -274,6 +274,7 @@ static bool update(struct subject *subject, uint32_t changes, bool is_last)
         g_array_set_size(unlisted, 0);
     }
     tell_tracer(subject, &gates);
+    session_tell_drain(subject->attachment->session, subject->target);
     keep_raised(subject, unlisted);
     unsigned lowered = keep_raised(subject, listed);
     if (!subject_switch_listed(subject, &gates, is_last) ||

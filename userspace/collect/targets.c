@@ -80,6 +80,12 @@ void session_place(struct session *session, struct target *target, GArray *place
     target->generation = process.generation;
 }
 
+void session_tell_drain(struct session *session, const struct target *target)
+{
+    if (session->drain)
+        drain_follow(session->drain, &target->seen);
+}
+
 /* One that has been reaped is taken to have been busy since it was last read. */
 static void read_cpu_time(struct session *session, struct target *target)
 {
@@ -132,6 +138,9 @@ void session_retire(struct session *session, struct target *target)
             tracer_forget(session->tracer, target->proc);
     }
     session_end_target(session, target);
+    session_tell_drain(session, target);
+    if (session->drain && !target->seen.still_running)
+        drain_note_end(session->drain, target->seen.id);
     g_array_append_val(session->departures, target->seen);
     g_ptr_array_remove_fast(session->targets, target);
     g_array_unref(target->loaded);

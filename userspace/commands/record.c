@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/metrics_server.h"
+#include "commands/record_trace.h"
 #include "commands/record_words.h"
 
 #include <signal.h>
@@ -28,12 +29,14 @@ typedef struct words {
     GStrv events;
     char *ready_file;
     gboolean cti;
+    struct trace_words trace;
     GStrv command;
 } Words;
 
 static void words_clear(struct words *words)
 {
     record_words_clear(&words->shared);
+    trace_words_clear(&words->trace);
     g_free(words->output);
     g_free(words->rotate);
     g_free(words->max_size);
@@ -56,6 +59,7 @@ static bool parse_words(struct words *words, char **argv, GError **error)
         RECORD_COUNTING_OPTIONS(&words->shared),
         {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti,
          "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
+        TRACE_OPTIONS(&words->trace),
         {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
          "PATH"},
         {"interval", 0, 0, G_OPTION_ARG_FILENAME, &words->interval,
@@ -66,7 +70,7 @@ static bool parse_words(struct words *words, char **argv, GError **error)
         {"rotate", 0, 0, G_OPTION_ARG_FILENAME, &words->rotate,
          "Go on in a new file this often, and keep the last as FILE.TIME", "SECONDS"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words->max_size,
-         "Stop at this many bytes, as in 500M; with --rotate, drop the oldest files instead", "SIZE"},
+         "Stop at this many bytes, as in 500M; with --rotate, drop the oldest files instead. With --trace the default is 2G", "SIZE"},
         {"listen", 0, 0, G_OPTION_ARG_FILENAME, &words->listen,
          "Serve OpenMetrics at /metrics on this PORT of loopback, or on IP:PORT", "ADDRESS"},
         G_OPTION_ENTRY_NULL,
@@ -81,6 +85,7 @@ static bool parse_words(struct words *words, char **argv, GError **error)
                     "  dbmbpf record -- ./service --once\n"
                     "  dbmbpf record --interval 10M -- ./solver\n"
                     "  dbmbpf record --region parse -o parse.data -- make check\n"
+                    "  dbmbpf record --trace --trace-window 1M:99M -- ./solver\n"
                     "  mpirun dbmbpf record -o rank.%h.%p.data -- ./solver\n"
                     "  sudo dbmbpf record -a --listen 9464 --rotate 3600 --max-size 1G\n",
         .options = entries,
@@ -248,9 +253,11 @@ static int conclude(const struct record_options *options, const struct record_re
     if (result->is_full && options->rotation_ns) {
         command_say("the recording ended early, since a single file needs more than --max-size; raise that");
         status = EXIT_FAILURE;
-    } else if (result->is_full) {
+    } else if (result->is_full && !options->traces) {
         command_say("the recording ended early, at its size cap; raise --max-size, or add --rotate to go on");
     }
+    if (options->traces && !error)
+        say_what_was_traced(options, result);
     if (result->rotations)
         command_say("%s is the last of %u files; those that are kept are %s.TIME", path,
                     result->rotations + 1, path);
@@ -274,7 +281,7 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
         !record_words_read(&words.shared, &options, &error) || !read_interval(&words, &options, &error) ||
         !read_cti(&words, &options, &error) || !read_events(&words, &options, &error) ||
-        !read_files(&words, &options, &error) ||
+        !read_files(&words, &options, &error) || !trace_words_read(&words.trace, &options, &error) ||
         (words.listen && !(server = metrics_server_start(words.listen, options.output, &error))))
         return command_fail(error);
     if (options.scope != SCOPE_COMMAND) {
@@ -288,7 +295,7 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     }
     g_clear_pointer(&server, metrics_server_stop);
     /* Views would take room that the cap has not allowed for. */
-    if (!error && !options.max_size)
+    if (!error && !result.is_full && !words.max_size)
         command_add_views(options.output);
     return conclude(&options, &result, error);
 }

@@ -5,7 +5,8 @@
 #include "recording/schema.h"
 
 #define TABLE_BIT(table) (1U << (table))
-#define ALL_TABLES (TABLE_BIT(TABLE_COUNT) - 1)
+/* Those that may be scanned. */
+#define ALL_TABLES (TABLE_BIT(TABLE_COUNT) - 1 - TABLE_BIT(TABLE_TRACE_DATA))
 
 /*
  * Read-only and in a transaction, with tables that are ours. Those in `scanned` are also sound, which takes

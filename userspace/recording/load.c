@@ -119,6 +119,8 @@ static void load_info(struct loader *loader)
     info->interval = next_integer(loader);
     info->has_targets = next_integer(loader);
     loader->recording->identity = next_text(loader);
+    info->has_traces = next_integer(loader);
+    info->trace_filter = next_text(loader);
     if (loader->known_start && info->started_us != loader->known_start)
         reject(loader, "it was replaced while it was being read");
     if (info->scope >= SCOPE_COUNT || info->mode >= MODE_COUNT)
@@ -421,15 +423,17 @@ static void load_table(struct loader *loader, sqlite3 *database, enum table_id t
         database_fail(database, &loader->failure);
 }
 
-static void find_last_piece(struct loader *loader, sqlite3 *database)
+static void find_last_rows(struct loader *loader, sqlite3 *database)
 {
     g_autoptr(sqlite3_stmt) row = NULL;
 
-    if (sqlite3_prepare_v2(database, "SELECT max(rowid) FROM pieces", -1, &row, NULL) == SQLITE_OK &&
-        sqlite3_step(row) == SQLITE_ROW)
-        loader->recording->last_piece = sqlite3_column_int64(row, 0);
-    else
+    if (sqlite3_prepare_v2(database, "SELECT (SELECT max(rowid) FROM pieces), (SELECT max(id) FROM trace_frames)", -1, &row, NULL) != SQLITE_OK ||
+        sqlite3_step(row) != SQLITE_ROW) {
         database_fail(database, &loader->failure);
+        return;
+    }
+    loader->recording->last_piece = sqlite3_column_int64(row, 0);
+    loader->recording->last_frame = sqlite3_column_int64(row, 1);
 }
 
 bool recording_load(struct recording *recording, unsigned tables, GError **error)
@@ -458,7 +462,7 @@ bool recording_load(struct recording *recording, unsigned tables, GError **error
     if (recording->sources->len == 0)
         add_own_source(recording);
     if (!loader.failure && (tables & TABLE_BIT(TABLE_PIECES)))
-        find_last_piece(&loader, database);
+        find_last_rows(&loader, database);
     for (int i = 0; i < TABLE_COUNT; i++)
         g_hash_table_unref(loader.by_id[i]);
     if (loader.failure)

@@ -250,10 +250,23 @@ static void remark_on_changes(struct merge_plan *plan)
         REMARK(plan, "intervals are left out, since not every input has them");
 }
 
+/* The clocks that order the threads of two recordings cannot be compared. */
+static bool check_untraced(const struct merge_plan *plan, GError **error)
+{
+    for (guint i = 0; i < plan->used->len; i++) {
+        const struct recording *input = plan->used->pdata[i];
+
+        if (input->info.has_traces)
+            return fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                        "%s holds traces, which cannot be merged; read it on its own, or record without --trace", input->path);
+    }
+    return true;
+}
+
 bool merge_plan_settle(struct merge_plan *plan, GError **error)
 {
     find_used(plan);
-    if (!check_methods(plan, error))
+    if (!check_untraced(plan, error) || !check_methods(plan, error))
         return false;
     plan->info = ((const struct recording *)plan->used->pdata[0])->info;
     for (guint i = 1; i < plan->used->len; i++)

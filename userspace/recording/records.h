@@ -47,6 +47,8 @@ struct recording_info {
     const char *region_filter; /* the names given to --region, joined by ", " */
     uint64_t interval;         /* the instructions that one should have; 0 if there are none */
     bool has_targets;          /* record --cti */
+    bool has_traces;           /* record --trace */
+    const char *trace_filter;  /* as in "--trace-window 1M:99M", if not all that was counted was traced */
     const char *ending;        /* as in "the command exited with status 0" */
 };
 
@@ -164,4 +166,22 @@ struct recording_transfer {
     uint64_t target_address;     /* in the file; in the process if there is no file */
     uint64_t count;
     uint64_t repeats; /* of those, the times that the site had last gone there too, in this thread */
+};
+
+/* Where a process that was traced loaded a module. See struct trace_load. */
+struct recording_load {
+    uint32_t process;
+    uint32_t index;
+    uint32_t module;
+    uint64_t bias;
+    uint64_t time;
+};
+
+/* See recording/trace_frame.h. A stream's frames are stored in order. */
+struct recording_frame {
+    uint32_t stream;
+    uint64_t time; /* of its first chunk */
+    uint32_t chunks;
+    uint32_t size;
+    uint32_t stored; /* its size when compressed */
 };

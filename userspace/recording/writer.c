@@ -234,7 +234,7 @@ void recording_put_info(struct recording_writer *writer, const struct recording_
         integer(info->mode), integer(info->every), real(info->budget), real(info->burst_share),
         real(info->overhead), text(info->host), integer(info->tsc_hz), integer(info->tick_hz),
         text(info->why_no_ticks), text(info->region_filter), text(info->ending), integer(info->interval),
-        integer(info->has_targets), text(writer->identity));
+        integer(info->has_targets), text(writer->identity), integer(info->has_traces), text(info->trace_filter));
 }
 
 void recording_put_source(struct recording_writer *writer, const struct recording_source *source)
@@ -330,6 +330,29 @@ void recording_add_piece(struct recording_writer *writer, const struct recording
     PUT(writer, TABLE_PIECES, integer(piece->thread), integer(piece->start), integer(piece->end),
         integer(piece->by_clock), integer(piece->module), integer(piece->first_slot), integer(piece->block),
         blob(changes->data, changes->len));
+}
+
+void recording_add_slot(struct recording_writer *writer, uint32_t set, uint32_t slot)
+{
+    PUT(writer, TABLE_TRACE_SETS, integer(set), integer(slot));
+}
+
+void recording_add_load(struct recording_writer *writer, const struct recording_load *load)
+{
+    PUT(writer, TABLE_TRACE_LOADS, integer(load->process), integer(load->index), integer(load->module),
+        integer(load->bias), integer(load->time));
+}
+
+void recording_put_stream(struct recording_writer *writer, uint32_t stream, uint32_t thread, uint64_t gaps)
+{
+    PUT(writer, TABLE_TRACE_STREAMS, integer(stream), integer(thread), integer(gaps));
+}
+
+void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame, const void *data)
+{
+    PUT(writer, TABLE_TRACE_FRAMES, integer(frame->stream), integer(frame->time), integer(frame->chunks),
+        integer(frame->size), integer(frame->stored));
+    PUT(writer, TABLE_TRACE_DATA, blob(data, frame->stored));
 }
 
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path)

@@ -1,0 +1,337 @@
+/*
+ * The drain works in passes. Each finds the chunks that are ready in all rings, and takes them in order of
+ * time. It holds the lock only for moments, so a slow sink or disk never keeps a process from its answer.
+ */
+#include "collect/drain_parts.h"
+#include "collect/trace_rings.h"
+
+#define FRAME_BYTES (2U << 20)
+/* A frame is ended early when it is this old, so that a recording is fresh, or when all take this much. */
+#define FRAME_AGE NS_PER_SECOND
+#define MAX_OPEN_BYTES (64U << 20)
+#define MAX_BATCH (8U << 20)
+/* The recording ends some batches short of its cap, so a batch is at most one part in so many of that. */
+#define BATCHES_IN_CAP 32
+#define BATCHES_KEPT 3
+/* A ring can fill in a millisecond. Pauses grow while nothing comes, and with the cost of a pass. */
+#define SHORTEST_PAUSE_US 100
+#define LONGEST_PAUSE_US 1000
+#define IDLE_SHARE 20
+
+struct stream {
+    struct tap *tap;
+    struct ring *ring;
+    uint32_t id;
+    uint32_t place; /* in the haul's `streams` */
+    uint64_t time;  /* of the last chunk that was taken */
+    struct frame *frame;
+    uint64_t frame_begun_ns;
+};
+
+struct turn {
+    struct stream *stream;
+    uint64_t time;
+};
+
+/* A tap, as it was when the pass began. */
+struct visit {
+    struct tap *tap;
+    int arena;
+    bool is_last;
+};
+
+static void stream_free(void *data)
+{
+    struct stream *stream = data;
+
+    if (stream)
+        g_clear_pointer(&stream->frame, frame_free);
+    g_free(stream);
+}
+
+struct tap *tap_new(uint32_t process)
+{
+    struct tap tap = {
+        .process = process,
+        .controls = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .haul = haul_start(process),
+        .rings = g_ptr_array_new_with_free_func(g_free),
+        .streams = g_ptr_array_new_with_free_func(stream_free),
+    };
+
+    return g_memdup2(&tap, sizeof(tap));
+}
+
+void tap_free(void *data)
+{
+    struct tap *tap = data;
+
+    g_array_unref(tap->controls);
+    haul_clear(&tap->haul);
+    g_ptr_array_unref(tap->rings);
+    g_ptr_array_unref(tap->streams);
+    g_free(tap);
+}
+
+static void stop(struct drain *drain, GError *failure)
+{
+    DRAIN_LOCKED(drain);
+    drain->has_stopped = true;
+    drain->failure = failure;
+}
+
+static void end_frame(struct drain *drain, struct stream *stream)
+{
+    struct frame *frame = g_steal_pointer(&stream->frame);
+
+    drain->open_bytes -= frame->record.size;
+    packer_submit(drain->packer, frame);
+    DRAIN_LOCKED(drain);
+    g_ptr_array_add(stream->tap->haul.frames, frame);
+}
+
+static void keep_chunk(struct drain *drain, struct stream *stream)
+{
+    if (!stream->frame) {
+        stream->frame = packer_begin_frame(drain->packer, stream->id, stream->time);
+        stream->frame_begun_ns = now_ns();
+    }
+    struct recording_frame *record = &stream->frame->record;
+    uint8_t *entry = stream->frame->chunks + record->size;
+    uint32_t size = ring_take_chunk(stream->ring, entry + TRACE_FRAME_PREFIX);
+    uint32_t length = size ? TRACE_FRAME_PREFIX + size + TRACE_CHUNK_PADDING : 0;
+
+    memcpy(entry, &size, TRACE_FRAME_PREFIX);
+    record->chunks += size != 0;
+    record->size += length;
+    drain->open_bytes += length;
+    if (record->size == 0)
+        frame_free(g_steal_pointer(&stream->frame));
+    else if (packer_frame_is_full(drain->packer, stream->frame) || drain->open_bytes > MAX_OPEN_BYTES)
+        end_frame(drain, stream);
+}
+
+static void send_chunk(struct drain *drain, struct stream *stream)
+{
+    struct trace_chunk chunk = {stream->id, stream->tap->process, stream->time, drain->chunk,
+                                ring_take_chunk(stream->ring, drain->chunk)};
+    GError *failure = NULL;
+
+    if (chunk.size && !drain->sink->take_chunk(drain->sink->data, &chunk, &failure))
+        stop(drain, failure);
+}
+
+static GArray *take_unsent(struct drain *drain)
+{
+    DRAIN_LOCKED(drain);
+    GArray *loads = drain->unsent;
+
+    drain->unsent = g_array_new(FALSE, FALSE, sizeof(struct hauled_load));
+    return loads;
+}
+
+static void send_loads(struct drain *drain)
+{
+    g_autoptr(GArray) loads = take_unsent(drain);
+
+    for (guint i = 0; i < loads->len && !drain->has_stopped; i++) {
+        const struct hauled_load *hauled = &g_array_index(loads, struct hauled_load, i);
+        const struct recording_load *record = &hauled->record;
+        GError *failure = NULL;
+        struct trace_load load = {record->process, record->index,
+                                  sink_modules_get(drain->modules, hauled->file, &failure), record->bias,
+                                  record->time};
+
+        if (!load.module || !drain->sink->take_load(drain->sink->data, &load, &failure))
+            stop(drain, failure);
+    }
+}
+
+static struct stream *find_stream(struct drain *drain, struct tap *tap, guint index)
+{
+    struct ring *ring = tap->rings->pdata[index];
+    struct stream *stream = tap->streams->pdata[index];
+
+    if (!ring || (!stream && !ring->ready && !ring->gaps && !ring->is_damaged))
+        return NULL;
+    DRAIN_LOCKED(drain);
+    if (!stream) {
+        stream = tap->streams->pdata[index] = g_new(struct stream, 1);
+        *stream = (struct stream){tap, ring, drain->stream_count++, .place = tap->haul.streams->len};
+        g_array_append_vals(tap->haul.streams, &(struct hauled_stream){stream->id, ring->owner, 0}, 1);
+    }
+    g_array_index(tap->haul.streams, struct hauled_stream, stream->place).gaps = ring->gaps;
+    return stream;
+}
+
+static void list_turns(struct drain *drain, const struct visit *visit, GArray *turns)
+{
+    struct tap *tap = visit->tap;
+
+    rings_survey(tap->rings, visit->arena, drain->session, visit->is_last);
+    g_ptr_array_set_size(tap->streams, (int)tap->rings->len);
+    for (guint i = 0; i < tap->rings->len; i++) {
+        struct stream *stream = find_stream(drain, tap, i);
+
+        if (!stream)
+            continue;
+        struct turn turn = {stream, stream->time};
+        for (uint64_t chunk = stream->ring->read; chunk < stream->ring->ready; chunk++) {
+            turn.time = ring_chunk_time(stream->ring, chunk, turn.time);
+            g_array_append_val(turns, turn);
+        }
+    }
+}
+
+static int compare_turns(const void *first, const void *second)
+{
+    uint64_t first_time = ((const struct turn *)first)->time;
+    uint64_t second_time = ((const struct turn *)second)->time;
+
+    return (first_time > second_time) - (first_time < second_time);
+}
+
+/* The store may be waiting for a tap that is ending, and so cannot make room. */
+static bool has_room(struct drain *drain, const struct tap *tap)
+{
+    DRAIN_LOCKED(drain);
+    uint64_t total = packer_total(drain->packer);
+
+    drain->has_stopped |= total >= drain->budget;
+    return !drain->has_stopped && !drain->is_closing &&
+           (tap->is_ending || total - drain->hauled < BATCHES_KEPT * drain->batch);
+}
+
+static bool take_turns(struct drain *drain, const GArray *turns)
+{
+    bool has_worked = false;
+
+    for (guint i = 0; i < turns->len; i++) {
+        const struct turn *turn = &g_array_index(turns, struct turn, i);
+        struct stream *stream = turn->stream;
+
+        if (!has_room(drain, stream->tap))
+            continue;
+        stream->time = ring_chunk_time(stream->ring, stream->ring->read, stream->time);
+        (drain->sink ? send_chunk : keep_chunk)(drain, stream);
+        has_worked = true;
+    }
+    return has_worked;
+}
+
+static void tally_stream(const struct drain *drain, const struct stream *stream)
+{
+    tally_add(drain->tally, LOSS_TRACE_DAMAGED, NULL, stream->ring->is_damaged);
+    tally_add(drain->tally, LOSS_TRACE_CUT, NULL, !drain->failure && stream->ring->read < stream->ring->ready);
+}
+
+static void end_visit(struct drain *drain, const struct visit *visit)
+{
+    uint64_t now = now_ns();
+
+    for (guint i = 0; i < visit->tap->streams->len; i++) {
+        struct stream *stream = visit->tap->streams->pdata[i];
+
+        if (stream && stream->frame && (visit->is_last || now > stream->frame_begun_ns + FRAME_AGE))
+            end_frame(drain, stream);
+        if (stream && visit->is_last)
+            tally_stream(drain, stream);
+    }
+    if (!visit->is_last)
+        return;
+    DRAIN_LOCKED(drain);
+    visit->tap->has_ended = true;
+    g_cond_broadcast(&drain->ended);
+}
+
+/* NULL once the drain is closing. */
+static GArray *plan_visits(struct drain *drain, int64_t pause_us)
+{
+    DRAIN_LOCKED(drain);
+    GHashTableIter iterator;
+    struct tap *tap;
+
+    if (pause_us && !drain->is_closing)
+        g_cond_wait_until(&drain->news, &drain->lock, g_get_monotonic_time() + pause_us);
+    if (drain->is_closing)
+        return NULL;
+    GArray *visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
+    for (g_hash_table_iter_init(&iterator, drain->taps);
+         g_hash_table_iter_next(&iterator, NULL, (void **)&tap);) {
+        if (!tap->has_ended)
+            g_array_append_vals(visits, &(struct visit){tap, tap->arena, tap->is_ending}, 1);
+    }
+    return visits;
+}
+
+/* Returns whether it took anything. */
+static bool make_pass(struct drain *drain, const GArray *visits)
+{
+    g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(struct turn));
+
+    for (guint i = 0; i < visits->len; i++)
+        list_turns(drain, &g_array_index(visits, struct visit, i), turns);
+    g_array_sort(turns, compare_turns);
+    if (drain->sink)
+        send_loads(drain);
+    bool has_worked = take_turns(drain, turns);
+    for (guint i = 0; i < visits->len; i++)
+        end_visit(drain, &g_array_index(visits, struct visit, i));
+    return has_worked;
+}
+
+static void *run(void *drain)
+{
+    int64_t pause_us = 0;
+
+    for (GArray *visits; (visits = plan_visits(drain, pause_us)); g_array_unref(visits)) {
+        uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+        if (make_pass(drain, visits)) {
+            pause_us = 0;
+            continue;
+        }
+        int64_t affordable = (int64_t)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * IDLE_SHARE / 1000;
+        pause_us = CLAMP(pause_us + SHORTEST_PAUSE_US, 0, MAX(affordable, LONGEST_PAUSE_US));
+    }
+    return NULL;
+}
+
+struct drain *drain_new(const struct record_options *options, uint32_t session, struct tally *tally)
+{
+    struct drain *drain = g_new0(struct drain, 1);
+    uint64_t cap = options->max_size ? options->max_size : UINT64_MAX;
+
+    drain->sink = options->sink;
+    drain->session = session;
+    drain->batch = MIN(cap / BATCHES_IN_CAP, MAX_BATCH);
+    drain->budget = cap - 2 * drain->batch * BATCHES_KEPT;
+    drain->tally = tally;
+    drain->packer = packer_new((uint32_t)MIN(drain->batch, FRAME_BYTES));
+    drain->taps = g_hash_table_new_full(NULL, NULL, NULL, tap_free);
+    drain->unsent = g_array_new(FALSE, FALSE, sizeof(struct hauled_load));
+    drain->modules = sink_modules_new();
+    g_mutex_init(&drain->lock);
+    g_cond_init(&drain->news);
+    g_cond_init(&drain->ended);
+    drain->thread = g_thread_new("drain", run, drain);
+    return drain;
+}
+
+void drain_free(struct drain *drain)
+{
+    g_mutex_lock(&drain->lock);
+    drain->is_closing = true;
+    g_cond_signal(&drain->news);
+    g_mutex_unlock(&drain->lock);
+    g_thread_join(drain->thread);
+    packer_free(drain->packer);
+    g_hash_table_unref(drain->taps);
+    g_array_unref(drain->unsent);
+    sink_modules_free(drain->modules);
+    g_clear_error(&drain->failure);
+    g_cond_clear(&drain->news);
+    g_cond_clear(&drain->ended);
+    g_mutex_clear(&drain->lock);
+    g_free(drain);
+}

@@ -1,0 +1,149 @@
+#include "collect/packer.h"
+
+#include <zstd.h>
+
+#define MAX_THREADS 16
+#define FRAMES_PER_THREAD 2
+#define LEVEL 1
+
+struct packer {
+    uint32_t capacity;
+    unsigned max_pending;
+    GThreadPool *threads;
+    /* What is kept for the next frame, since fresh memory costs page faults: */
+    GAsyncQueue *buffers;
+    GAsyncQueue *tools;
+
+    GMutex lock; /* guards the rest, and every frame's `is_packed` */
+    GCond packed;
+    unsigned pending;
+    uint64_t total;
+};
+
+struct tool {
+    ZSTD_CCtx *zstd;
+    uint8_t output[ZSTD_COMPRESSBOUND(TRACE_FRAME_MAX_BYTES)];
+};
+
+static struct tool *tool_new(void)
+{
+    struct tool *tool = g_new(struct tool, 1);
+
+    tool->zstd = ZSTD_createCCtx();
+    if (!tool->zstd)
+        g_error("out of memory");
+    ZSTD_CCtx_setParameter(tool->zstd, ZSTD_c_compressionLevel, LEVEL);
+    return tool;
+}
+
+static void tool_free(void *tool)
+{
+    ZSTD_freeCCtx(((struct tool *)tool)->zstd);
+    g_free(tool);
+}
+
+static void pack(void *job, void *data)
+{
+    struct packer *packer = data;
+    struct frame *frame = job;
+    struct tool *tool = g_async_queue_try_pop(packer->tools);
+
+    tool = tool ? tool : tool_new();
+    size_t size =
+        ZSTD_compress2(tool->zstd, tool->output, sizeof(tool->output), frame->chunks, frame->record.size);
+    /* With room for the worst case, only an allocation can fail. */
+    if (ZSTD_isError(size))
+        g_error("cannot compress: %s", ZSTD_getErrorName(size));
+    frame->data = g_memdup2(tool->output, size);
+    frame->record.stored = (uint32_t)size;
+    g_async_queue_push(packer->tools, tool);
+    g_async_queue_push_front(packer->buffers, g_steal_pointer(&frame->chunks));
+
+    g_mutex_lock(&packer->lock);
+    frame->is_packed = true;
+    packer->pending--;
+    packer->total += size;
+    g_cond_broadcast(&packer->packed);
+    g_mutex_unlock(&packer->lock);
+}
+
+struct packer *packer_new(uint32_t capacity)
+{
+    struct packer *packer = g_new(struct packer, 1);
+    unsigned threads = MIN(g_get_num_processors(), MAX_THREADS);
+
+    *packer = (struct packer){
+        .capacity = CLAMP(capacity, TRACE_FRAME_MAX_ENTRY, TRACE_FRAME_MAX_BYTES),
+        .max_pending = threads * FRAMES_PER_THREAD,
+        .buffers = g_async_queue_new_full(g_free),
+        .tools = g_async_queue_new_full(tool_free),
+    };
+    g_mutex_init(&packer->lock);
+    g_cond_init(&packer->packed);
+    packer->threads = g_thread_pool_new(pack, packer, (int)threads, FALSE, NULL);
+    return packer;
+}
+
+void packer_free(struct packer *packer)
+{
+    g_thread_pool_free(packer->threads, FALSE, TRUE);
+    g_async_queue_unref(packer->buffers);
+    g_async_queue_unref(packer->tools);
+    g_cond_clear(&packer->packed);
+    g_mutex_clear(&packer->lock);
+    g_free(packer);
+}
+
+struct frame *packer_begin_frame(struct packer *packer, uint32_t stream, uint64_t time)
+{
+    struct frame *frame = g_new(struct frame, 1);
+    uint8_t *buffer = g_async_queue_try_pop(packer->buffers);
+
+    *frame = (struct frame){.record = {.stream = stream, .time = time},
+                            .chunks = buffer ? buffer : g_malloc(packer->capacity)};
+    return frame;
+}
+
+bool packer_frame_is_full(const struct packer *packer, const struct frame *frame)
+{
+    return frame->record.size + TRACE_FRAME_MAX_ENTRY > packer->capacity;
+}
+
+void packer_submit(struct packer *packer, struct frame *frame)
+{
+    g_mutex_lock(&packer->lock);
+    while (packer->pending == packer->max_pending)
+        g_cond_wait(&packer->packed, &packer->lock);
+    packer->pending++;
+    g_mutex_unlock(&packer->lock);
+    g_thread_pool_push(packer->threads, frame, NULL);
+}
+
+bool packer_has_packed(struct packer *packer, const struct frame *frame)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&packer->lock);
+
+    return frame->is_packed;
+}
+
+void packer_wait(struct packer *packer, const struct frame *frame)
+{
+    g_mutex_lock(&packer->lock);
+    while (!frame->is_packed)
+        g_cond_wait(&packer->packed, &packer->lock);
+    g_mutex_unlock(&packer->lock);
+}
+
+void frame_free(void *frame)
+{
+    g_free(((struct frame *)frame)->chunks);
+    g_free(((struct frame *)frame)->data);
+    g_free(frame);
+}
+
+uint64_t packer_total(struct packer *packer)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&packer->lock);
+
+    return packer->total;
+}
