@@ -13,6 +13,7 @@ from benchmark.shell import BUILD, OWN, WORK, Command, run
 PLAIN = Compiler("plain", "clang-15", "clang++-15")
 ANNOTATED = Compiler("dbmbpf", str(BUILD / "bin/dbmbpf-cc"), str(BUILD / "bin/dbmbpf-c++"))
 CLOCKED = Compiler("dbmbpf-bbv", ANNOTATED.cc, ANNOTATED.cxx, f"{ANNOTATED.flags} --dbmbpf=bbv")
+TRACING = Compiler("dbmbpf-trace", ANNOTATED.cc, ANNOTATED.cxx, f"{ANNOTATED.flags} --dbmbpf=trace")
 PROFILING = Compiler("profile", PLAIN.cc, PLAIN.cxx, f"{PLAIN.flags} -fprofile-generate={WORK / 'profiles'}")
 
 

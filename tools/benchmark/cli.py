@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from benchmark import collector, exact, footprint, harmless, markers, merging, sampling, simpoint, speed
+from benchmark import collector, exact, footprint, harmless, markers, merging, sampling, simpoint, speed, tracing
 from benchmark.programs import HELD_OUT, PROGRAMS
 from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, OWN, BenchError
@@ -91,6 +91,10 @@ def make_parser() -> argparse.ArgumentParser:
     timing.add_argument(
         "--apart", action="store_true", help="run one program at a time: that needs a quiet machine"
     )
+    traces = add("trace", tracing.__doc__, tracing.main, PROGRAMS)
+    add_count(traces, "--turns", 3, "runs of each column")
+    traces.add_argument("--seconds", type=duration, default=1, help="of a plain run, roughly (default: 1)")
+    traces.add_argument("--no-cachegrind", action="store_true", help="leave out the slowest column")
     add("markers", markers.__doc__, markers.main)
     add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)
     add("collector", collector.__doc__, collector.main)
