@@ -222,7 +222,8 @@ static bool take_turns(struct drain *drain, const GArray *turns)
 static void tally_stream(const struct drain *drain, const struct stream *stream)
 {
     tally_add(drain->tally, LOSS_TRACE_DAMAGED, NULL, stream->ring->is_damaged);
-    tally_add(drain->tally, LOSS_TRACE_CUT, NULL, !drain->failure && stream->ring->read < stream->ring->ready);
+    tally_add(drain->tally, LOSS_TRACE_CUT, NULL,
+              !drain->failure && stream->ring->read < stream->ring->ready);
 }
 
 static void end_visit(struct drain *drain, const struct visit *visit)

@@ -1,6 +1,7 @@
 /*
  * Empties the threads' rings of traces, on a thread of its own, since a launched process waits for that and
- * an attached one leaves gaps. The chunks go to a sink, or are compressed and kept until the store takes them.
+ * an attached one leaves gaps. The chunks go to a sink, or are compressed and kept until the store takes
+ * them.
  */
 #pragma once
 

@@ -400,7 +400,8 @@ bool family_close(struct family *family, GError **error)
     for (guint i = 0; i < family->present->len; i++)
         tally_uncounted(family, family->present->pdata[i]);
     if (family->session->targets_ever > 0 && catalogue_files(family->session->catalogue)->len > 0)
-        return module_files_allow(catalogue_files(family->session->catalogue), &family->session->request, error);
+        return module_files_allow(catalogue_files(family->session->catalogue), &family->session->request,
+                                  error);
     if (family->first_refusal)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s", family->first_refusal);
     return fail(

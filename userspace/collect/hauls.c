@@ -27,8 +27,7 @@ static void note_load(struct drain *drain, struct tap *tap, uint32_t index, cons
     uint64_t *known = &g_array_index(tap->controls, uint64_t, index);
     uint64_t control = arena_read_module(tap->arena, index).control;
     struct hauled_load load = {
-        file,
-        {tap->process, index, 0, control - image_module(file->image)->control, *known ? __rdtsc() : 0}};
+        file, {tap->process, index, 0, control - image_module(file->image)->control, *known ? __rdtsc() : 0}};
 
     if (!control || control == *known)
         return;

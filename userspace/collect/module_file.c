@@ -131,8 +131,9 @@ static bool allow_tracing(const GPtrArray *files, GError **error)
             return true;
         first = first ? first : file;
     }
-    return !first || fail(error, DBMBPF_ERROR_UNSUPPORTED,
-                          "%s has no code that traces; rebuild it with --dbmbpf=trace", image_label(first->image));
+    return !first ||
+           fail(error, DBMBPF_ERROR_UNSUPPORTED, "%s has no code that traces; rebuild it with --dbmbpf=trace",
+                image_label(first->image));
 }
 
 bool module_files_allow(const GPtrArray *files, const struct control_request *request, GError **error)

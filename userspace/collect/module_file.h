@@ -13,7 +13,7 @@ struct module_file {
     int served;   /* the handle of the file of which `image` is a copy (collect/served.h), or -1 */
     int debug_fd; /* of a separate debug file, or -1 */
     bool has_twins;
-    bool is_notes_only; /* built with --dbmbpf=notes */
+    bool is_notes_only;  /* built with --dbmbpf=notes */
     bool has_third_body; /* known only to a catalogue for tracing */
     bool has_markers;
     bool uses_gs;

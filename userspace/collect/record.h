@@ -73,9 +73,9 @@ struct record_result {
     struct record_progress totals;
     bool written;
     unsigned rotations;
-    bool is_full;     /* it ended at the size cap */
-    bool counted;     /* some thread was armed */
-    bool has_losses;  /* the counts are incomplete */
+    bool is_full;    /* it ended at the size cap */
+    bool counted;    /* some thread was armed */
+    bool has_losses; /* the counts are incomplete */
     struct trace_outcome traces;
     int start_status; /* 126 or 127 if the command could not be run */
     int wait_status;  /* the command's, if it ran */

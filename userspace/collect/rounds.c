@@ -107,7 +107,8 @@ bool session_store(struct session *session, GError **error)
     if (cuts)
         session->next_cut_ns =
             now + (is_ready ? totals.cutting_spacing_ns : MIN(totals.cutting_spacing_ns, LONGEST_RETRY));
-    if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES || (session->drain && drain_has_backlog(session->drain)))) {
+    if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES ||
+                     (session->drain && drain_has_backlog(session->drain)))) {
         session->next_round_ns = now + ROUND_INTERVAL;
         submit_round(session, moment_now(), ROUND_USUAL);
     } else if (is_ready && cuts) {

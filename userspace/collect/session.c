@@ -90,8 +90,10 @@ static void describe_request(struct session *session)
     request->every = options->every;
     describe_tracing(options, request);
     request->transfers = options->keeps_targets;
-    /* Events are counted only once the BPF programs know of a process, targets once it is switched on, and a trace needs every load of a module. */
-    request->answers = options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets || options->traces;
+    /* Events are counted only once the BPF programs know of a process, targets once it is switched on, and a
+     * trace needs every load of a module. */
+    request->answers =
+        options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets || options->traces;
     request->in_bursts = options->mode == MODE_SAMPLED;
     if (options->mode == MODE_EXACT)
         request->interval = options->interval ? options->interval : RECORD_DEFAULT_INTERVAL;
@@ -268,7 +270,8 @@ bool session_wait(struct session *session, uint64_t until_ns)
     struct epoll_event events[EVENTS_AT_ONCE];
     uint64_t now = now_ns();
     uint64_t next_ns = MIN(MIN(session->next_poll_ns, session->next_cut_ns), session->deadline_ns);
-    uint64_t left = MIN(MAX(now, MIN(until_ns, next_ns)) - now, session->drain ? BACKLOG_INTERVAL : UINT64_MAX);
+    uint64_t left =
+        MIN(MAX(now, MIN(until_ns, next_ns)) - now, session->drain ? BACKLOG_INTERVAL : UINT64_MAX);
     struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
     int count = epoll_pwait2(session->events, events, EVENTS_AT_ONCE, &timeout, NULL);
 

@@ -39,7 +39,7 @@ typedef struct session {
     struct mapping_feed *mapping_feed;
     GPtrArray *sampled_events; /* struct event, in the order of their numbers */
     struct pacer *pacer;       /* in sampled mode */
-    struct drain *drain; /* with --trace */
+    struct drain *drain;       /* with --trace */
     struct store *store;
 
     GPtrArray *targets;

@@ -162,7 +162,8 @@ static void take_snapshots(struct store *store, const struct round *round, const
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
         GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
         bool hauls = store->drain && processes == round->sightings;
-        g_auto(Haul) haul = hauls ? drain_haul(store->drain, process->id, round->files->len) : (struct haul){0};
+        g_auto(Haul) haul =
+            hauls ? drain_haul(store->drain, process->id, round->files->len) : (struct haul){0};
 
         if (counts)
             resolve(store, round, process, processes == round->sightings, counts);
@@ -414,8 +415,8 @@ static void run_round(void *round, void *data)
 }
 
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer, struct drain *drain,
-                        struct tally *tally, struct cadence cadence)
+                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer,
+                        struct drain *drain, struct tally *tally, struct cadence cadence)
 {
     struct store *store = g_new(struct store, 1);
 

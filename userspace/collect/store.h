@@ -47,8 +47,8 @@ struct store_totals {
  * written. `events` has a struct event for each number from 1. `tracer` and `drain` may be NULL.
  */
 struct store *store_new(struct destination *destination, const struct control_request *request,
-                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer, struct drain *drain,
-                        struct tally *tally, struct cadence cadence);
+                        const struct record_options *options, const GPtrArray *events, struct tracer *tracer,
+                        struct drain *drain, struct tally *tally, struct cadence cadence);
 void store_free(struct store *store);
 
 /* What the store does with a departure once it is written, for one that never will be. */

@@ -27,7 +27,8 @@ static void tally_untraceable(struct ledger *ledger, const struct notes *notes, 
     uint32_t count = 0;
 
     for (uint32_t i = 0; i < notes->function_count; i++)
-        count += notes->functions[i].refusal == NOTE_COUNTED && !function_has_third_body(&notes->functions[i]);
+        count +=
+            notes->functions[i].refusal == NOTE_COUNTED && !function_has_third_body(&notes->functions[i]);
     tally_add(ledger->tally, LOSS_NO_THIRD_BODY, label, count);
     ledger->traces.has_untraceable |= count != 0;
 }

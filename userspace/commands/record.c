@@ -70,7 +70,9 @@ static bool parse_words(struct words *words, char **argv, GError **error)
         {"rotate", 0, 0, G_OPTION_ARG_FILENAME, &words->rotate,
          "Go on in a new file this often, and keep the last as FILE.TIME", "SECONDS"},
         {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words->max_size,
-         "Stop at this many bytes, as in 500M; with --rotate, drop the oldest files instead. With --trace the default is 2G", "SIZE"},
+         "Stop at this many bytes, as in 500M; with --rotate, drop the oldest files instead. With --trace "
+         "the default is 2G",
+         "SIZE"},
         {"listen", 0, 0, G_OPTION_ARG_FILENAME, &words->listen,
          "Serve OpenMetrics at /metrics on this PORT of loopback, or on IP:PORT", "ADDRESS"},
         G_OPTION_ENTRY_NULL,

@@ -51,7 +51,8 @@ static bool read_window(struct trace_words *words, struct trace_filter *filter, 
 
     if (g_strv_length(parts) != 2)
         return fail(error, DBMBPF_ERROR_USAGE,
-                    "--trace-window takes two numbers of instructions, as in 1M:99M, not '%s'", words->window);
+                    "--trace-window takes two numbers of instructions, as in 1M:99M, not '%s'",
+                    words->window);
     words->description = g_strconcat("--trace-window ", words->window, NULL);
     return number_parse_scaled("the ON of --trace-window", parts[0], MIN_WINDOW, MAX_WINDOW,
                                &filter->window_on, error) &&

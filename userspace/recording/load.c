@@ -427,7 +427,9 @@ static void find_last_rows(struct loader *loader, sqlite3 *database)
 {
     g_autoptr(sqlite3_stmt) row = NULL;
 
-    if (sqlite3_prepare_v2(database, "SELECT (SELECT max(rowid) FROM pieces), (SELECT max(id) FROM trace_frames)", -1, &row, NULL) != SQLITE_OK ||
+    if (sqlite3_prepare_v2(database,
+                           "SELECT (SELECT max(rowid) FROM pieces), (SELECT max(id) FROM trace_frames)", -1,
+                           &row, NULL) != SQLITE_OK ||
         sqlite3_step(row) != SQLITE_ROW) {
         database_fail(database, &loader->failure);
         return;

@@ -257,8 +257,10 @@ static bool check_untraced(const struct merge_plan *plan, GError **error)
         const struct recording *input = plan->used->pdata[i];
 
         if (input->info.has_traces)
-            return fail(error, DBMBPF_ERROR_UNSUPPORTED,
-                        "%s holds traces, which cannot be merged; read it on its own, or record without --trace", input->path);
+            return fail(
+                error, DBMBPF_ERROR_UNSUPPORTED,
+                "%s holds traces, which cannot be merged; read it on its own, or record without --trace",
+                input->path);
     }
     return true;
 }

@@ -84,7 +84,7 @@ typedef struct recording {
     bool finished;
     uint64_t counter_bytes;
     int64_t last_piece;                    /* the row up to which recording/pieces.h reads */
-    int64_t last_frame; /* likewise for recording/traces.h */
+    int64_t last_frame;                    /* likewise for recording/traces.h */
     bool lacks_twins;                      /* all its blocks are from --dbmbpf=notes */
     const struct recording_event *retired; /* the event of retired instructions, or NULL */
     GPtrArray *sources;                    /* struct recording_source: those merged into it, or else itself */

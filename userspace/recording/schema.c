@@ -6,13 +6,13 @@
     }
 
 const struct table_schema schema[TABLE_COUNT] = {
-    [TABLE_INFO] =
-        TABLE("info",
-              "id INTEGER PRIMARY KEY, finished INT, started_us INT, duration_ns INT, scope INT, "
-              "command TEXT, pid INT, cgroup TEXT, mode INT, every INT, budget REAL, burst_share REAL, "
-              "overhead REAL, host TEXT, tsc_hz INT, tick_hz INT, why_no_ticks TEXT, region_filter TEXT, "
-              "ending TEXT, interval INT, has_targets INT, identity TEXT, has_traces INT, trace_filter TEXT",
-              "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+    [TABLE_INFO] = TABLE(
+        "info",
+        "id INTEGER PRIMARY KEY, finished INT, started_us INT, duration_ns INT, scope INT, "
+        "command TEXT, pid INT, cgroup TEXT, mode INT, every INT, budget REAL, burst_share REAL, "
+        "overhead REAL, host TEXT, tsc_hz INT, tick_hz INT, why_no_ticks TEXT, region_filter TEXT, "
+        "ending TEXT, interval INT, has_targets INT, identity TEXT, has_traces INT, trace_filter TEXT",
+        "REPLACE INTO info VALUES (1, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [TABLE_SOURCES] = TABLE("sources",
                             "id INTEGER PRIMARY KEY, identity TEXT, path TEXT, host TEXT, finished INT, "
                             "started_us INT, duration_ns INT, tick_hz INT, burst_share REAL",
@@ -60,10 +60,16 @@ const struct table_schema schema[TABLE_COUNT] = {
         "pieces",
         "thread INT, start INT, end INT, by_clock INT, module INT, first_slot INT, block INT, changes BLOB",
         "INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?, ?, ?)"),
-    [TABLE_TRACE_SETS] = TABLE("trace_sets", "set_id INTEGER PRIMARY KEY, slot INT", "INSERT INTO trace_sets VALUES (?, ?)"),
-    [TABLE_TRACE_LOADS] = TABLE("trace_loads", "process INT, number INT, module INT, bias INT, time INT", "INSERT INTO trace_loads VALUES (?, ?, ?, ?, ?)"),
-    [TABLE_TRACE_STREAMS] = TABLE("trace_streams", "id INTEGER PRIMARY KEY, thread INT, gaps INT", "REPLACE INTO trace_streams VALUES (?, ?, ?)"),
-    [TABLE_TRACE_FRAMES] = TABLE("trace_frames", "id INTEGER PRIMARY KEY, stream INT, time INT, chunks INT, size INT, stored INT", "INSERT INTO trace_frames VALUES (NULL, ?, ?, ?, ?, ?)"),
+    [TABLE_TRACE_SETS] =
+        TABLE("trace_sets", "set_id INTEGER PRIMARY KEY, slot INT", "INSERT INTO trace_sets VALUES (?, ?)"),
+    [TABLE_TRACE_LOADS] = TABLE("trace_loads", "process INT, number INT, module INT, bias INT, time INT",
+                                "INSERT INTO trace_loads VALUES (?, ?, ?, ?, ?)"),
+    [TABLE_TRACE_STREAMS] = TABLE("trace_streams", "id INTEGER PRIMARY KEY, thread INT, gaps INT",
+                                  "REPLACE INTO trace_streams VALUES (?, ?, ?)"),
+    [TABLE_TRACE_FRAMES] = TABLE(
+        "trace_frames", "id INTEGER PRIMARY KEY, stream INT, time INT, chunks INT, size INT, stored INT",
+        "INSERT INTO trace_frames VALUES (NULL, ?, ?, ?, ?, ?)"),
     /* Apart, so that the frames can be listed and checked without reading them. */
-    [TABLE_TRACE_DATA] = TABLE("trace_data", "frame INTEGER PRIMARY KEY, data BLOB", "INSERT INTO trace_data VALUES (last_insert_rowid(), ?)"),
+    [TABLE_TRACE_DATA] = TABLE("trace_data", "frame INTEGER PRIMARY KEY, data BLOB",
+                               "INSERT INTO trace_data VALUES (last_insert_rowid(), ?)"),
 };

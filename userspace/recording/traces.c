@@ -9,7 +9,9 @@
 
 /* Each stream that is being read holds one frame. */
 #define MAX_HELD_GIB 4
-#define TRACE_TABLES (TABLE_BIT(TABLE_TRACE_SETS) | TABLE_BIT(TABLE_TRACE_LOADS) | TABLE_BIT(TABLE_TRACE_STREAMS) | TABLE_BIT(TABLE_TRACE_FRAMES))
+#define TRACE_TABLES                                                                                         \
+    (TABLE_BIT(TABLE_TRACE_SETS) | TABLE_BIT(TABLE_TRACE_LOADS) | TABLE_BIT(TABLE_TRACE_STREAMS) |           \
+     TABLE_BIT(TABLE_TRACE_FRAMES))
 
 struct frame {
     int64_t id;

@@ -234,7 +234,8 @@ void recording_put_info(struct recording_writer *writer, const struct recording_
         integer(info->mode), integer(info->every), real(info->budget), real(info->burst_share),
         real(info->overhead), text(info->host), integer(info->tsc_hz), integer(info->tick_hz),
         text(info->why_no_ticks), text(info->region_filter), text(info->ending), integer(info->interval),
-        integer(info->has_targets), text(writer->identity), integer(info->has_traces), text(info->trace_filter));
+        integer(info->has_targets), text(writer->identity), integer(info->has_traces),
+        text(info->trace_filter));
 }
 
 void recording_put_source(struct recording_writer *writer, const struct recording_source *source)
@@ -348,7 +349,8 @@ void recording_put_stream(struct recording_writer *writer, uint32_t stream, uint
     PUT(writer, TABLE_TRACE_STREAMS, integer(stream), integer(thread), integer(gaps));
 }
 
-void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame, const void *data)
+void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame,
+                         const void *data)
 {
     PUT(writer, TABLE_TRACE_FRAMES, integer(frame->stream), integer(frame->time), integer(frame->chunks),
         integer(frame->size), integer(frame->stored));

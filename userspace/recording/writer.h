@@ -78,7 +78,8 @@ void recording_add_piece(struct recording_writer *writer, const struct recording
 void recording_add_slot(struct recording_writer *writer, uint32_t set, uint32_t slot);
 void recording_add_load(struct recording_writer *writer, const struct recording_load *load);
 void recording_put_stream(struct recording_writer *writer, uint32_t stream, uint32_t thread, uint64_t gaps);
-void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame, const void *data);
+void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame,
+                         const void *data);
 
 /* Cheap. Returns the module's number, which is the same for the same build ID. */
 uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
