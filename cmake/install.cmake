@@ -25,6 +25,7 @@ install(FILES packaging/dbmbpf.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs DESTINATION share/doc/dbmbpf)
 install(FILES README.md DESTINATION share/doc/dbmbpf)
 install(FILES LICENSE DESTINATION share/doc/dbmbpf RENAME copyright)
+install(FILES ${DBMBPF_CHART_LICENCE} DESTINATION share/doc/dbmbpf RENAME copyright.chart.js)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The dbmbpf authors <maintainers@dbmbpf.example>" CACHE STRING "The package's maintainer")

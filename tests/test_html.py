@@ -241,6 +241,29 @@ def test_a_recording_without_counts_has_a_page(browser):
     assert "DBMBPF_BEGIN" in shown["latency"]
 
 
+def test_time_only_and_merged_recordings_have_pages(browser):
+    record(build("exported.c", "-O2", "-g", "-pthread", "--dbmbpf=notes"), options=["--mode", "sampled"])
+    assert "--dbmbpf=notes" in visit_all(browser)["mix"]
+
+    for name in ("one.data", "two.data"):
+        record_example(options=["-o", name])
+    run(DBMBPF, "merge", "one.data", "two.data")
+    assert "Bandwidth by region" in visit_all(browser)["bandwidth"]
+    assert "2 recordings from 1 host" in texts(browser, "h1")[0]
+
+
+def test_a_busy_line_leads_to_its_place_in_a_long_function(browser):
+    lines = [f"cells[{i}] = 1;" for i in range(400)]
+    lines[350] = "for (int i = 0; i < 400; i++) cells[i] = 2;"
+    source = write("long.c", "volatile long cells[400];\nint main(void) {\n" + "\n".join(lines) + "\n}\n")
+    record(build(source, "-O2", "-g"))
+    browser.open(export("html"))
+    browser.go("code/0/0")
+    assert texts(browser, "td a")[0] == "long.c:353"
+    browser.evaluate("document.querySelector('td a').click()")
+    assert texts(browser, "tr:focus .source") == [lines[350]]
+
+
 def test_large_recordings_are_cut_and_say_so(browser):
     record(build("exported.c", "-O2", "-g", "-pthread"), *(f"region {i}" for i in range(1, 601)))
     page = make_page()

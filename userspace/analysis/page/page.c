@@ -191,11 +191,8 @@ bool page_needs_intervals(const struct page *page, struct document *section)
 
     if (info->mode == MODE_EXACT && info->interval)
         return page_needs_counts(page, section);
-    document_add_notice(
-        section, PAGE_MISSING, "%s",
-        info->mode == MODE_EXACT
-            ? "This recording does not say when its code ran. If it was merged, those that it was made of do."
-            : "This recording holds a sample of what ran, and not when it ran. Record with --mode "
-              "exact, and without --every, to see counts over time.");
+    document_add_notice(section, PAGE_MISSING,
+                        "This recording holds a sample of what ran, and not when it ran. Record with --mode "
+                        "exact, and without --every, to see counts over time.");
     return false;
 }

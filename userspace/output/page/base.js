@@ -17,7 +17,7 @@ function tableOf(section, name) {
     if (column.unit === "error") column.key = before.errorKey = `${before.key} error`;
   });
   table.rows = table.rows.map((cells, number) => {
-    const row = { number };
+    const row = {number};
     table.columns.forEach((column, i) => (row[column.key] = cells[i]));
     return row;
   });
@@ -65,7 +65,8 @@ const formats = {
   flag: (value) => (value ? "yes" : "no"),
 };
 const format = (unit, value) => (value === null ? "–" : (formats[unit] || String)(value));
-const withError = (unit, row, key) => `${format(unit, row[key])} ${formats.error(row[`${key} error`])}`.trim();
+const withError = (unit, row, key) =>
+  `${format(unit, row[key])} ${formats.error(row[`${key} error`])}`.trim();
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -73,32 +74,35 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-const box = (className, ...children) => element("div", { className }, ...children);
-const link = (text, ...route) => element("a", { href: `#${route.join("/")}` }, text);
-const hint = (...text) => element("p", { className: "hint" }, ...text);
-const warning = (text) => element("p", { className: "notice warning" }, text);
+const box = (className, ...children) => element("div", {className}, ...children);
+const link = (text, ...route) => element("a", {href: `#${route.join("/")}`}, text);
+const hint = (...text) => element("p", {className: "hint"}, ...text);
+const warning = (text) => element("p", {className: "notice warning"}, text);
 
 function card(title, explanation, ...children) {
-  return element("section", { className: "card" }, element("h2", {}, title), hint(explanation), ...children);
+  return element("section", {className: "card"}, element("h2", {}, title), hint(explanation), ...children);
 }
 
 function tile(label, figure, remark) {
   return box("tile", element("span", {}, label), element("strong", {}, figure), element("small", {}, remark));
 }
 
-const PLAIN_NOTICES = ["exact", "uncounted_time", "largest_uncounted", "rows_left_out", "summary", "prediction", "thinned"];
+const PLAIN_NOTICES =
+  ["exact", "uncounted_time", "largest_uncounted", "rows_left_out", "summary", "prediction", "thinned"];
 const isWarning = (notice) => !PLAIN_NOTICES.includes(notice.kind);
 
 function noticeList(notices) {
   const warnings = notices.filter(isWarning).map((notice) => warning(notice.text));
-  const others = notices.filter((notice) => !isWarning(notice)).map((notice) => element("p", {}, notice.text));
+  const others =
+    notices.filter((notice) => !isWarning(notice)).map((notice) => element("p", {}, notice.text));
   return notices.length > 0 && box("notices", warnings, others.length > 0 && box("notice", others));
 }
 
 // `options`: pairs of a value and its text. The choice goes into the address, so that Back undoes it.
 function chooser(label, options, chosen, routeOf) {
-  const select = element("select", { id: `choose-${label.toLowerCase()}` });
-  for (const [value, text] of options) select.append(new Option(shortened(text, 80), value, false, value === chosen));
+  const select = element("select", {id: `choose-${label.toLowerCase()}`});
+  for (const [value, text] of options)
+    select.append(new Option(shortened(text, 80), value, false, value === chosen));
   select.onchange = () => (location.hash = routeOf(select.value).join("/"));
   return element("label", {}, label, select);
 }
@@ -106,5 +110,8 @@ function chooser(label, options, chosen, routeOf) {
 const regionOptions = (some) => some.map((region) => [String(region.number), region.region]);
 
 function regionChooser(section, some, chosen) {
-  return box("controls", chooser("Region", regionOptions(some), String(chosen.number), (value) => [section.name, value]));
+  return box(
+    "controls",
+    chooser("Region", regionOptions(some), String(chosen.number), (value) => [section.name, value])
+  );
 }

@@ -12,7 +12,8 @@ const VIEWS = {
 
 // For a section that has no view of its own.
 function plainView(section) {
-  const tables = section.tables.map(({ name }) => card(capitalised(name), "", showTable(tableOf(section, name))));
+  const tables =
+    section.tables.map(({name}) => card(capitalised(name), "", showTable(tableOf(section, name))));
   return [noticeList(section.notices), ...tables];
 }
 
@@ -30,7 +31,7 @@ function showView() {
   }
   // The keyboard carries on from the same chooser, or else from the top of the new view.
   const successor = document.getElementById(focused.id) || view;
-  if (hadFocus) successor.focus({ preventScroll: true });
+  if (hadFocus) successor.focus({preventScroll: true});
   if (hadFocus && successor === view) scrollTo(0, 0);
 }
 
@@ -43,7 +44,8 @@ function setTheme(isDark) {
 }
 
 function fillHeader() {
-  const subject = recording.command ? recording.command.replace(/^\S*\//, "") : report.title.replace(/, recorded for .*/, "");
+  const described = report.title.slice(0, report.title.lastIndexOf(", recorded for "));
+  const subject = recording.command ? described.replace(/^\S*\//, "") : described;
   const facts = [
     `Recorded for ${format("time", recording.duration_ns)}${recording.host ? ` on ${recording.host}` : ""}`,
     recording.started?.replace("T", " ").replace("Z", " UTC"),
@@ -51,10 +53,12 @@ function fillHeader() {
   ];
   const trust = recording.exact ? "Exact counts" : recording.mode === "exact" ? "Not exact" : "Estimated";
   document.title = `${shortened(subject, 60)} · dbmbpf`;
-  Object.assign(document.getElementById("title"), { textContent: subject, title: report.title });
+  Object.assign(document.getElementById("title"), {textContent: subject, title: report.title});
   document.getElementById("about").textContent = facts.filter(Boolean).join(" · ");
-  Object.assign(document.getElementById("trust"), { textContent: trust, hidden: false }).classList.toggle("exact", recording.exact);
-  document.getElementById("sections").append(...report.sections.map((section) => link(section.title, section.name)));
+  const badge = Object.assign(document.getElementById("trust"), {textContent: trust, hidden: false});
+  badge.classList.toggle("exact", recording.exact);
+  document.getElementById("sections"
+  ).append(...report.sections.map((section) => link(section.title, section.name)));
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
