@@ -43,10 +43,10 @@ static json_object *add_array(json_object *object, const char *name)
 
 static json_object *add_object(json_object *array)
 {
-    json_object *object = json_object_new_object();
+    json_object *element = json_object_new_object();
 
-    json_object_array_add(array, object);
-    return object;
+    json_object_array_add(array, element);
+    return element;
 }
 
 static json_object *make_row(const struct table *table, guint row)

@@ -12,7 +12,7 @@ function totalTiles() {
     (value === null || !recording.duration_ns ? null : (value * 1e9) / recording.duration_ns);
   const share = (value) => (bytes ? `${format("share", value / bytes)} of the bytes` : "");
   const ticks = recording.tick_hz ?
-    `of CPU time, from ${recording.ticks < TRUSTED_TICKS ? "only " : ""}${recording.ticks} ticks` :
+    `of CPU time; ${recording.ticks < TRUSTED_TICKS ? "only " : ""}${recording.ticks} ticks` :
     "no timer ticks were taken";
   return box(
     "tiles",
