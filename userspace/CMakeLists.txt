@@ -44,6 +44,9 @@ target_sources(dbmbpf_analysis PRIVATE
   analysis/prediction.c analysis/projection.c analysis/sketch.c analysis/sketch_bb.c analysis/sketch_recording.c)
 target_sources(dbmbpf_analysis PRIVATE analysis/diff.c analysis/diff_report.c analysis/diff_rows.c)
 target_sources(dbmbpf_analysis PRIVATE analysis/follower.c analysis/rates.c)
+target_sources(dbmbpf_analysis PRIVATE
+  analysis/atlas.c analysis/operations.c analysis/references.c analysis/script.c analysis/script_prune.c
+  analysis/trace_totals.c analysis/x86_effects.c)
 target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
@@ -52,6 +55,7 @@ add_library(dbmbpf_output STATIC output/bb.c output/csv.c output/json.c output/o
 target_sources(dbmbpf_output PRIVATE output/export.c)
 target_sources(dbmbpf_output PRIVATE output/callgrind.c output/perfetto.c output/pprof.c output/views.c
   output/zray.c)
+target_sources(dbmbpf_output PRIVATE output/drmemtrace.c output/trace_text.c)
 add_subdirectory(output/proto)
 target_sources(dbmbpf_output PRIVATE output/openmetrics.c)
 target_link_libraries(dbmbpf_output PRIVATE dbmbpf_proto PkgConfig::SQLITE ZLIB::ZLIB)
@@ -72,6 +76,7 @@ add_executable(dbmbpf
 target_sources(dbmbpf PRIVATE commands/cti.c commands/view.c)
 target_sources(dbmbpf PRIVATE commands/diff.c commands/merge.c)
 target_sources(dbmbpf PRIVATE commands/simpoint.c)
+target_sources(dbmbpf PRIVATE commands/trace.c)
 target_sources(dbmbpf PRIVATE commands/views.c)
 target_sources(dbmbpf PRIVATE
   commands/display.c commands/listener.c commands/metrics_server.c commands/record_trace.c commands/record_words.c commands/top.c

@@ -1,4 +1,4 @@
-/* What analysis needs to know of one machine instruction. x86.c is the only file that knows the target. */
+/* What analysis needs to know of one machine instruction. Only the files x86* know the target. */
 #pragma once
 
 #include "analysis/metric.h"

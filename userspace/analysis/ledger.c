@@ -1,11 +1,10 @@
 #include "analysis/ledger.h"
 
 #include "analysis/sums.h"
+#include "base/number.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* One piece of a plan, whose final count is not 0. */
 struct claim {

@@ -1,7 +1,5 @@
 #include "analysis/mix.h"
 
-#include "analysis/instruction.h"
-
 static const struct class_metrics {
     enum metric loads, stores, bytes;
 } class_metrics[] = {
@@ -111,8 +109,7 @@ bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *b
         if (!instruction_decode(bytes + function->code_offset + (address - function->code.start),
                                 block->code.end - address, function->has_frame_pointer, &instruction))
             return false;
-        /* A linker that turns a jump through the GOT into a direct one leaves a nop behind it. */
-        if (previous == METRIC_JUMP && instruction.kind == METRIC_NOP)
+        if (mix_leaves_out(previous, &instruction))
             continue;
 
         uint64_t end = address + instruction.length - block->code.start;

@@ -1,7 +1,7 @@
 /* The static mix of a block: its instructions as linked, with what the sites add. */
 #pragma once
 
-#include "analysis/metric.h"
+#include "analysis/instruction.h"
 #include "elf/notes.h"
 
 /* What one instruction adds each time that its block executes, or for each unit of a length site. */
@@ -14,6 +14,12 @@ struct share {
     bool ends_block;
     bool has_switch; /* record --cti sees where it goes */
 };
+
+/* A linker that turns a jump through the GOT into a direct one leaves a nop behind it. */
+static inline bool mix_leaves_out(enum metric previous, const struct instruction *instruction)
+{
+    return previous == METRIC_JUMP && instruction->kind == METRIC_NOP;
+}
 
 /*
  * Replaces the contents of `shares`. `code` is what image_read_code() gave. False if the block is inexact:

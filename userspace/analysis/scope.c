@@ -38,7 +38,7 @@ static void index_region_names(struct scopes *scopes)
     }
 }
 
-static const char *name_region(const struct scopes *scopes, uint64_t region)
+const char *scopes_region_name(const struct scopes *scopes, uint64_t region)
 {
     static const char *const known[] = {REGION_NAMED_AT_RUN_TIME, REGION_TOO_MANY_NAMES};
 
@@ -107,7 +107,7 @@ static struct scope *get_scope(struct scopes *scopes, uint64_t region, const str
         scope->sets = g_ptr_array_new();
         scope->events = g_new0(uint64_t, scopes->recording->events->len);
         scope->region = region;
-        scope->region_name = by[BY_REGION] ? name_region(scopes, region) : NULL;
+        scope->region_name = by[BY_REGION] ? scopes_region_name(scopes, region) : NULL;
         scope->outer = outer;
         scope->thread = thread;
         scope->process = process;

@@ -70,6 +70,8 @@ struct scopes *scopes_new(const struct recording *recording, const struct groupi
 void scopes_free(struct scopes *scopes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scopes, scopes_free)
 
+const char *scopes_region_name(const struct scopes *scopes, uint64_t region);
+
 /* NULL if no row takes them. */
 struct batch *scopes_batch_of_ticks(struct scopes *scopes, const struct ticks *ticks);
 

@@ -2,12 +2,12 @@
 
 #include "analysis/scope.h"
 #include "analysis/timeline.h"
+#include "base/number.h"
 
 #include <string.h>
 
 #define MAX_REGIONS_LISTED 20
 #define WORD_BITS 64
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct vectors {
     const struct recording *recording;

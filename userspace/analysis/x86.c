@@ -1,6 +1,6 @@
-#include "analysis/instruction.h"
+#include "analysis/x86.h"
 
-#include <Zydis/Zydis.h>
+#include "analysis/instruction.h"
 
 G_STATIC_ASSERT(INSTRUCTION_MAX_ACCESSES >= ZYDIS_MAX_OPERAND_COUNT);
 
@@ -15,11 +15,6 @@ static const struct prefix {
     {ZYDIS_ATTRIB_HAS_REPNE, "repne "},
 };
 #define REPEATS (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
-
-struct decoded {
-    ZydisDecodedInstruction info;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
 
 static uint32_t op_of(const ZydisDecodedInstruction *info)
 {
@@ -171,7 +166,7 @@ static void find_accesses(const struct decoded *decoded, bool has_frame_pointer,
     for (int i = 0; i < decoded->info.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
 
-        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+        if (!x86_is_access(operand))
             continue;
         result->accesses[result->access_count++] = (struct access){
             .memory = class_of(operand, has_frame_pointer),
@@ -200,17 +195,23 @@ static uint32_t find_stem_length(const struct decoded *decoded)
     return info->raw.imm[0].size ? info->raw.imm[0].offset : info->length;
 }
 
-bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame_pointer,
-                               struct instruction *result)
+bool x86_decode(const uint8_t *bytes, size_t size, struct decoded *decoded)
 {
     ZydisDecoder decoder;
     ZydisDecoderContext context;
-    struct decoded decoded;
 
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &decoded.info)) ||
-        ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder, &context, &decoded.info, decoded.operands,
-                                               decoded.info.operand_count)))
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &decoded->info)) &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &decoded->info, decoded->operands,
+                                                   decoded->info.operand_count));
+}
+
+bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame_pointer,
+                               struct instruction *result)
+{
+    struct decoded decoded;
+
+    if (!x86_decode(bytes, size, &decoded))
         return false;
     result->length = decoded.info.length;
     result->op = op_of(&decoded.info);

@@ -13,3 +13,6 @@ bool number_parse_scaled(const char *what, const char *text, uint64_t min, uint6
                          GError **error);
 /* Positive decimal seconds, such as "5" or "0.25", up to a year. */
 bool number_parse_seconds(const char *what, const char *text, uint64_t *nanoseconds, GError **error);
+
+/* For sorting. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -11,6 +11,7 @@ int command_report(int argc, char **argv);
 int command_cti(int argc, char **argv);
 int command_bbv(int argc, char **argv);
 int command_simpoint(int argc, char **argv);
+int command_trace(int argc, char **argv);
 int command_views(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_merge(int argc, char **argv);

@@ -17,6 +17,7 @@ static const struct command {
     {"cti", command_cti, "Show branches, calls and returns by kind, and where the indirect ones went"},
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},
     {"simpoint", command_simpoint, "Find a run's phases, and the intervals to simulate"},
+    {"trace", command_trace, "Expand a recorded trace to its fetches, loads and stores"},
     {"views", command_views, "Store SQL views of the counts in a recording that lacks them"},
     {"diff", command_diff, "Compare two recordings, and fail if one has grown too much"},
     {"merge", command_merge, "Combine the recordings of several hosts or ranks"},

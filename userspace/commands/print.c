@@ -55,14 +55,13 @@ bool print_text(const char *text, const char *output, const char *input, GError 
     return (fclose(file) == 0 && written) || fail_errno(error, errno, "cannot write to %s", output);
 }
 
-static FILE *open_output(const char *output, const char *input, GError **error)
+FILE *open_output(const char *output, const char *input, GError **error)
 {
     status_line_erase();
     return output && !g_str_equal(output, "-") ? create(output, input, error) : stdout;
 }
 
-/* `failure` is the errno value of the writing, or 0. */
-static bool close_output(FILE *file, const char *output, int failure, GError **error)
+bool close_output(FILE *file, const char *output, int failure, GError **error)
 {
     bool to_file = file != stdout;
 

@@ -26,6 +26,9 @@ bool print_export(const struct recording *recording, const struct export_format 
                   const char *output, GError **error);
 /* Fails if writing to `output` would harm `input`. */
 bool print_spares(const char *output, const char *input, GError **error);
+/* For a command that writes as it goes. `failure` is the errno value of the writing, or 0. */
+FILE *open_output(const char *output, const char *input, GError **error);
+bool close_output(FILE *file, const char *output, int failure, GError **error);
 /* To standard error. */
 void say_notices(const struct document *document);
 /* Writes to the file `output`, but never over `input`. */

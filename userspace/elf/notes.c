@@ -1,5 +1,6 @@
 #include "elf/notes.h"
 
+#include "base/number.h"
 #include "elf/segments.h"
 #include "layout/region.h"
 #include "layout/trace.h"
@@ -9,7 +10,6 @@
 #include <string.h>
 
 #define SLOT_SIZE sizeof(uint64_t)
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* A function's note with its fixed part read, which is enough to put the functions in order. */
 struct pending_note {

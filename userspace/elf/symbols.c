@@ -1,5 +1,6 @@
 #include "elf/symbols.h"
 
+#include "base/number.h"
 #include "elf/file.h"
 
 #include <stdbool.h>
@@ -8,7 +9,6 @@
 
 #define MAX_CODE_SEGMENTS 64
 #define MAX_STUBS 65536
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct symbols {
     GArray *segments;  /* the executable GElf_Phdr */

@@ -1,0 +1,50 @@
+/*
+ * The short programs that work out a record's addresses. They have one kind of operation, so running them
+ * takes no decisions. Their writer keeps each register as a formula, and writes an operation only for an
+ * address, or where a formula would grow too long.
+ */
+#pragma once
+
+#include "analysis/effects.h"
+
+/* target = (base + index * scale + offset) & mask */
+struct operation {
+    uint8_t target;
+    uint8_t base;
+    uint8_t index;
+    uint8_t emits; /* 1 if the result is also the next word of a batch */
+    uint64_t scale;
+    uint64_t offset;
+    uint64_t mask;
+};
+
+/* Returns the end of the words, and may write one beyond it. */
+static inline uint64_t *operations_run(const struct operation *operation, const struct operation *end,
+                                       uint64_t *restrict variables, uint64_t *restrict words)
+{
+    for (; operation < end; operation++) {
+        uint64_t value = variables[operation->base] + variables[operation->index] * operation->scale;
+
+        value = (value + operation->offset) & operation->mask;
+        variables[operation->target] = value;
+        *words = value;
+        words += operation->emits;
+    }
+    return words;
+}
+
+struct operation_writer {
+    GArray *operations;
+    /* In terms of what the variables hold after the operations so far. */
+    struct formula values[VARIABLE_ZERO];
+};
+
+void writer_start(struct operation_writer *writer, GArray *operations);
+/* The formulas given to these are in terms of what the thread's variables should hold by now. */
+void writer_assign(struct operation_writer *writer, unsigned variable, struct formula formula);
+void writer_emit(struct operation_writer *writer, struct formula formula);
+/* Leaves the address of an access in VARIABLE_SCRATCH. */
+void writer_find_address(struct operation_writer *writer, const struct effects *effects, uint32_t access);
+void writer_apply(struct operation_writer *writer, const struct effects *effects);
+/* Makes every variable hold what it should. */
+void writer_settle(struct operation_writer *writer);

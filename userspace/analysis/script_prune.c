@@ -1,0 +1,176 @@
+/*
+ * What is known here is found from the linked bytes alone, without trusting the pass. So if that leaves out a
+ * capture, the result is an unknown address and not a wrong one.
+ */
+#include "analysis/script.h"
+
+typedef __uint128_t variables;
+G_STATIC_ASSERT(VARIABLE_COUNT <= 8 * sizeof(variables));
+
+#define BIT(variable) ((variables)1 << (variable))
+#define REGISTERS (BIT(TRACE_REGISTERS) - 1)
+
+struct pruner {
+    struct script *script;
+    /* For each cue, the registers at its start: */
+    uint32_t *unknown;
+    uint32_t *needed;
+    GPtrArray *predecessors; /* for each cue, an array of their numbers */
+    GArray *pending;
+};
+
+static uint32_t index_of(const struct pruner *pruner, const struct cue *cue)
+{
+    return (uint32_t)(cue - pruner->script->cues);
+}
+
+/* A conditional call's cue counts as one more. NULL after the last. */
+static const struct cue *successor(const struct cue *cue, uint32_t index)
+{
+    return index < cue->successor_count    ? cue->successors[index]
+           : index == cue->successor_count ? cue->call
+                                           : NULL;
+}
+
+static variables inputs_of(const struct operation *operation)
+{
+    return BIT(operation->base) | BIT(operation->index);
+}
+
+static variables unknown_after(const struct operation *operation, variables unknown)
+{
+    bool is_unknown = (unknown | BIT(VARIABLE_UNKNOWN)) & inputs_of(operation);
+
+    return is_unknown ? unknown | BIT(operation->target) : unknown & ~BIT(operation->target);
+}
+
+static uint32_t take_pending(struct pruner *pruner)
+{
+    uint32_t index = g_array_index(pruner->pending, uint32_t, pruner->pending->len - 1);
+
+    g_array_set_size(pruner->pending, pruner->pending->len - 1);
+    return index;
+}
+
+static void find_unknown(struct pruner *pruner)
+{
+    for (uint32_t i = pruner->script->cue_count; i-- > 0;) {
+        pruner->unknown[i] = pruner->script->cues[i].tag == TRACE_TAG_ABSOLUTE ? REGISTERS : 0;
+        g_array_append_val(pruner->pending, i);
+    }
+    while (pruner->pending->len) {
+        const struct cue *cue = &pruner->script->cues[take_pending(pruner)], *next;
+        variables unknown = pruner->unknown[index_of(pruner, cue)];
+
+        for (uint32_t i = 0; i < cue->operation_count; i++)
+            unknown = unknown_after(&cue->operations[i], unknown);
+        for (uint32_t i = 0; (next = successor(cue, i)); i++) {
+            uint32_t index = index_of(pruner, next);
+
+            if (unknown & REGISTERS & ~pruner->unknown[index]) {
+                pruner->unknown[index] |= (uint32_t)(unknown & REGISTERS);
+                g_array_append_val(pruner->pending, index);
+            }
+        }
+    }
+}
+
+/* Marks the references, and makes their unknown words 0. */
+static void mark_unknown(struct script *script, struct cue *cue, variables unknown)
+{
+    struct reference *reference = &script->references[cue->stretch.references - script->references];
+    bool is_count = false;
+
+    cue->stretch.is_plain = !cue->rule_count;
+    for (uint32_t i = 0; i < cue->operation_count; i++) {
+        struct operation *operation = &cue->operations[i];
+
+        unknown = unknown_after(operation, unknown);
+        if (!operation->emits)
+            continue;
+        if (unknown & BIT(operation->target)) {
+            *operation = (struct operation){VARIABLE_DISCARD, VARIABLE_ZERO, VARIABLE_ZERO, .emits = 1};
+            reference->is_unknown = true;
+            cue->stretch.is_plain = false;
+        }
+        is_count = !is_count && reference->shape != SHAPE_SINGLE;
+        reference += !is_count;
+    }
+}
+
+/* What the reader keeps besides the registers is rarely written, so it is always taken to be needed. */
+static variables needed_at_end(const struct pruner *pruner, const struct cue *cue)
+{
+    variables needed = (BIT(VARIABLE_SCRATCH) - 1) & ~REGISTERS;
+    const struct cue *next;
+
+    for (uint32_t i = 0; (next = successor(cue, i)); i++)
+        needed |= pruner->needed[index_of(pruner, next)];
+    return needed;
+}
+
+/* False if the operation is not needed. */
+static bool pass_back(const struct operation *operation, variables *needed)
+{
+    if (!operation->emits && !(*needed & BIT(operation->target)))
+        return false;
+    *needed = (*needed & ~BIT(operation->target)) | inputs_of(operation);
+    return true;
+}
+
+static void find_needed(struct pruner *pruner)
+{
+    for (uint32_t i = 0; i < pruner->script->cue_count; i++) {
+        const struct cue *next;
+
+        for (uint32_t j = 0; (next = successor(&pruner->script->cues[i], j)); j++)
+            g_array_append_val(pruner->predecessors->pdata[index_of(pruner, next)], i);
+        g_array_append_val(pruner->pending, i);
+    }
+    while (pruner->pending->len) {
+        uint32_t index = take_pending(pruner);
+        const struct cue *cue = &pruner->script->cues[index];
+        const GArray *predecessors = pruner->predecessors->pdata[index];
+        variables needed = needed_at_end(pruner, cue);
+
+        for (uint32_t i = cue->operation_count; i-- > 0;)
+            pass_back(&cue->operations[i], &needed);
+        if ((needed & REGISTERS) != pruner->needed[index]) {
+            pruner->needed[index] = (uint32_t)(needed & REGISTERS);
+            g_array_append_vals(pruner->pending, predecessors->data, predecessors->len);
+        }
+    }
+}
+
+static void drop_unneeded(const struct pruner *pruner, struct cue *cue)
+{
+    variables needed = needed_at_end(pruner, cue);
+    uint32_t first = cue->operation_count;
+
+    for (uint32_t i = cue->operation_count; i-- > 0;) {
+        if (pass_back(&cue->operations[i], &needed))
+            cue->operations[--first] = cue->operations[i];
+    }
+    cue->operations += first;
+    cue->operation_count -= first;
+}
+
+void script_prune(struct script *script)
+{
+    g_autofree uint32_t *unknown = g_new0(uint32_t, script->cue_count);
+    g_autofree uint32_t *needed = g_new0(uint32_t, script->cue_count);
+    g_autoptr(GPtrArray) predecessors = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
+    struct pruner pruner = {script, unknown, needed, predecessors, pending};
+
+    find_unknown(&pruner);
+    for (uint32_t i = 0; i < script->cue_count; i++) {
+        mark_unknown(script, &script->cues[i], unknown[i]);
+        g_ptr_array_add(predecessors, g_array_new(false, false, sizeof(uint32_t)));
+    }
+    find_needed(&pruner);
+    for (uint32_t i = 0; i < script->cue_count; i++) {
+        drop_unneeded(&pruner, &script->cues[i]);
+        script->cues[i].checked = needed[i] & ~unknown[i];
+    }
+}

@@ -1,0 +1,43 @@
+/* Goes through a batch in the order of execution, for formats that spell out every reference. */
+#pragma once
+
+#include "analysis/references.h"
+
+struct trace_visitor {
+    void (*fetch)(void *data, const struct fetch *fetch, uint64_t address);
+    /* A read-modify-write comes twice. A range without elements does not come. */
+    void (*access)(void *data, const struct reference *reference, bool writes, uint64_t address,
+                   uint64_t count);
+};
+
+/* Returns the next word. */
+static inline const uint64_t *walk_reference(const struct reference *reference, const uint64_t *words,
+                                             struct trace_visitor visitor, void *data)
+{
+    uint64_t address = *words++;
+    uint64_t count = reference->shape == SHAPE_SINGLE ? 1 : *words++;
+
+    if (count && reference->reads)
+        visitor.access(data, reference, false, address, count);
+    if (count && reference->writes)
+        visitor.access(data, reference, true, address, count);
+    return words;
+}
+
+static inline void walk_batch(const struct reference_batch *batch, struct trace_visitor visitor, void *data)
+{
+    const uint64_t *words = batch->words;
+
+    for (const struct step *step = batch->steps; step < batch->steps + batch->step_count; step++) {
+        const struct stretch *stretch = step->stretch;
+        const struct fetch *fetch = stretch->fetches;
+
+        for (uint32_t i = 0; i < stretch->reference_count; i++) {
+            for (; fetch <= stretch->references[i].fetch; fetch++)
+                visitor.fetch(data, fetch, fetch->address + step->bias);
+            words = walk_reference(&stretch->references[i], words, visitor, data);
+        }
+        for (; fetch < stretch->fetches + stretch->fetch_count; fetch++)
+            visitor.fetch(data, fetch, fetch->address + step->bias);
+    }
+}
