@@ -217,9 +217,11 @@ static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, u
     g_hash_table_insert(cutter->totals, key, g_steal_pointer(&now));
 }
 
-static void take_tick(struct cutter *cutter, struct snapshot *snapshot)
+static void take_tick(struct cutter *cutter, struct snapshot *snapshot, bool is_last)
 {
-    uint64_t now = since_start(snapshot, snapshot->process->end.cycles);
+    /* The round may have begun long before, if it stored a module. */
+    uint64_t now = since_start(
+        snapshot, is_last || !snapshot->process->still_running ? snapshot->process->end.cycles : __rdtsc());
     uint64_t deadline = now_ns() + SNAPSHOT_TIME_LIMIT;
     GHashTableIter iterator;
     struct draft *draft;
@@ -266,7 +268,7 @@ void cutter_cut(struct cutter *cutter, struct snapshot *snapshot, bool is_tick, 
     for (uint32_t owner = 1; owner <= snapshot->header.thread_count; owner++)
         empty_ring(cutter, snapshot, owner, is_last);
     if (cutter->goes_by_ticks && (is_tick || is_last))
-        take_tick(cutter, snapshot);
+        take_tick(cutter, snapshot, is_last);
     g_array_sort(cutter->finished, compare_ends);
     for (guint i = 0; i < cutter->finished->len; i++) {
         const struct draft *draft = &g_array_index(cutter->finished, struct draft, i);
