@@ -24,7 +24,7 @@ add_library(dbmbpf_recording STATIC
 target_sources(dbmbpf_recording PRIVATE
   recording/merge.c recording/merge_copy.c recording/merge_modules.c recording/merge_plan.c)
 target_sources(dbmbpf_recording PRIVATE recording/series.c)
-target_sources(dbmbpf_recording PRIVATE recording/traces.c)
+target_sources(dbmbpf_recording PRIVATE recording/trace_frame.c recording/traces.c)
 target_link_libraries(dbmbpf_recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE PkgConfig::ZSTD)
 
 add_subdirectory(collect)

@@ -5,7 +5,7 @@
 #include "collect/drain_parts.h"
 #include "collect/trace_rings.h"
 
-#define FRAME_BYTES (2U << 20)
+#define FRAME_BYTES (1U << 20)
 /* A frame is ended early when it is this old, so that a recording is fresh, or when all take this much. */
 #define FRAME_AGE NS_PER_SECOND
 #define MAX_OPEN_BYTES (64U << 20)
@@ -30,6 +30,7 @@ struct stream {
 
 struct turn {
     struct stream *stream;
+    uint64_t chunk;
     uint64_t time;
 };
 
@@ -90,31 +91,36 @@ static void end_frame(struct drain *drain, struct stream *stream)
     g_ptr_array_add(stream->tap->haul.frames, frame);
 }
 
+static struct trace_chunk take_chunk(struct stream *stream, uint8_t *bytes)
+{
+    return (struct trace_chunk){stream->id, stream->tap->process, stream->time, bytes,
+                                ring_take_chunk(stream->ring, bytes)};
+}
+
 static void keep_chunk(struct drain *drain, struct stream *stream)
 {
     if (!stream->frame) {
         stream->frame = packer_begin_frame(drain->packer, stream->id, stream->time);
         stream->frame_begun_ns = now_ns();
     }
-    struct recording_frame *record = &stream->frame->record;
-    uint8_t *entry = stream->frame->chunks + record->size;
-    uint32_t size = ring_take_chunk(stream->ring, entry + TRACE_FRAME_PREFIX);
-    uint32_t length = size ? TRACE_FRAME_PREFIX + size + TRACE_CHUNK_PADDING : 0;
+    struct frame *frame = stream->frame;
+    uint8_t *entry = frame->chunks + frame->record.size;
+    struct trace_chunk chunk = take_chunk(stream, frame->squeezes ? drain->chunk : trace_frame_place(entry));
+    uint32_t size = chunk.size ? trace_frame_put(entry, &chunk) : 0;
 
-    memcpy(entry, &size, TRACE_FRAME_PREFIX);
-    record->chunks += size != 0;
-    record->size += length;
-    drain->open_bytes += length;
-    if (record->size == 0)
+    frame->raw_size += chunk.size;
+    frame->record.chunks += chunk.size != 0;
+    frame->record.size += size;
+    drain->open_bytes += size;
+    if (frame->record.chunks == 0)
         frame_free(g_steal_pointer(&stream->frame));
-    else if (packer_frame_is_full(drain->packer, stream->frame) || drain->open_bytes > MAX_OPEN_BYTES)
+    else if (packer_frame_is_full(drain->packer, frame) || drain->open_bytes > MAX_OPEN_BYTES)
         end_frame(drain, stream);
 }
 
 static void send_chunk(struct drain *drain, struct stream *stream)
 {
-    struct trace_chunk chunk = {stream->id, stream->tap->process, stream->time, drain->chunk,
-                                ring_take_chunk(stream->ring, drain->chunk)};
+    struct trace_chunk chunk = take_chunk(stream, drain->chunk);
     GError *failure = NULL;
 
     if (chunk.size && !drain->sink->take_chunk(drain->sink->data, &chunk, &failure))
@@ -175,9 +181,8 @@ static void list_turns(struct drain *drain, const struct visit *visit, GArray *t
 
         if (!stream)
             continue;
-        struct turn turn = {stream, stream->time};
-        for (uint64_t chunk = stream->ring->read; chunk < stream->ring->ready; chunk++) {
-            turn.time = ring_chunk_time(stream->ring, chunk, turn.time);
+        for (struct turn turn = {stream, stream->ring->read, stream->time}; turn.chunk < stream->ring->ready; turn.chunk++) {
+            turn.time = ring_chunk_time(stream->ring, turn.chunk, turn.time);
             g_array_append_val(turns, turn);
         }
     }
@@ -208,13 +213,13 @@ static bool take_turns(struct drain *drain, const GArray *turns)
 
     for (guint i = 0; i < turns->len; i++) {
         const struct turn *turn = &g_array_index(turns, struct turn, i);
-        struct stream *stream = turn->stream;
 
-        if (!has_room(drain, stream->tap))
-            continue;
-        stream->time = ring_chunk_time(stream->ring, stream->ring->read, stream->time);
-        (drain->sink ? send_chunk : keep_chunk)(drain, stream);
-        has_worked = true;
+        /* Room may have been made since one before it was passed over. */
+        if (turn->chunk == turn->stream->ring->read && has_room(drain, turn->stream->tap)) {
+            turn->stream->time = turn->time;
+            (drain->sink ? send_chunk : keep_chunk)(drain, turn->stream);
+            has_worked = true;
+        }
     }
     return has_worked;
 }

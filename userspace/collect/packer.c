@@ -4,7 +4,10 @@
 
 #define MAX_THREADS 16
 #define FRAMES_PER_THREAD 2
+/* Negative levels are at most twice as fast, and lose up to nine tenths of the ratio. */
 #define LEVEL 1
+/* A trace that shrinks by more than this repeats itself, and is compressed faster with its zeros. */
+#define REPETITIVE_RATIO 12
 
 struct packer {
     uint32_t capacity;
@@ -18,6 +21,7 @@ struct packer {
     GCond packed;
     unsigned pending;
     uint64_t total;
+    bool is_repetitive; /* the last frame was */
 };
 
 struct tool {
@@ -63,6 +67,7 @@ static void pack(void *job, void *data)
     frame->is_packed = true;
     packer->pending--;
     packer->total += size;
+    packer->is_repetitive = frame->raw_size > REPETITIVE_RATIO * size;
     g_cond_broadcast(&packer->packed);
     g_mutex_unlock(&packer->lock);
 }
@@ -98,8 +103,9 @@ struct frame *packer_begin_frame(struct packer *packer, uint32_t stream, uint64_
 {
     struct frame *frame = g_new(struct frame, 1);
     uint8_t *buffer = g_async_queue_try_pop(packer->buffers);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&packer->lock);
 
-    *frame = (struct frame){.record = {.stream = stream, .time = time},
+    *frame = (struct frame){.record = {.stream = stream, .time = time}, .squeezes = !packer->is_repetitive,
                             .chunks = buffer ? buffer : g_malloc(packer->capacity)};
     return frame;
 }

@@ -63,12 +63,13 @@ static uint64_t chunk_offset(const struct ring *ring, uint64_t chunk)
     return ring->offset + ring->first_chunk + chunk % TRACE_RING_CHUNKS * CHUNK_SPACING;
 }
 
+/* A thread that was killed may not have written the time of its last chunk. */
 uint64_t ring_chunk_time(const struct ring *ring, uint64_t chunk, uint64_t earlier)
 {
-    uint8_t start[sizeof(struct trace_sync)];
+    struct trace_sync sync;
 
-    arena_read(ring->arena, chunk_offset(ring, chunk), start, sizeof(start));
-    return trace_chunk_time(start, earlier);
+    arena_read(ring->arena, chunk_offset(ring, chunk), &sync, sizeof(sync));
+    return sync.tag == TRACE_TAG_SYNC ? MAX(sync.time, earlier) : earlier;
 }
 
 static uint32_t trim(const uint8_t *bytes)

@@ -1,7 +1,7 @@
 /* Reads the rings in which one process's threads leave their traces (layout/trace.h). None is trusted. */
 #pragma once
 
-#include "recording/trace_frame.h"
+#include "recording/traces.h"
 
 struct ring {
     int arena;
@@ -19,7 +19,7 @@ struct ring {
  * NULL for a thread that has none. `is_last` if its threads have stopped writing.
  */
 void rings_survey(GPtrArray *rings, int arena, uint32_t session, bool is_last);
-/* That of a chunk from `read` up to `ready`. */
+/* That of a chunk from `read` up to `ready`, or `earlier` if that is later. */
 uint64_t ring_chunk_time(const struct ring *ring, uint64_t chunk, uint64_t earlier);
 /* Copies out the next chunk, with TRACE_CHUNK_PADDING, and gives its room back. Returns its trimmed size. */
 uint32_t ring_take_chunk(struct ring *ring, uint8_t *bytes);

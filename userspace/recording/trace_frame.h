@@ -1,22 +1,38 @@
 /*
- * A frame is some chunks of one thread, compressed as one with zstd. Each chunk is its size, in 4 bytes with
- * the lowest first, then its bytes, then TRACE_CHUNK_PADDING zeros. So a reader can use it where it lies.
+ * A frame is some chunks of one thread, compressed as one with zstd. Each chunk is a frame_entry and then
+ * its bytes. A squeezed one has instead a bit for each byte that is not zero, from the lowest on and in whole
+ * pairs of bytes, and then those bytes.
+ *
+ * A third to a half of a trace is zeros. Where it does not repeat itself, they are in runs so short that zstd
+ * would spend most of its time on them.
  */
 #pragma once
 
 #include "recording/traces.h"
 
-#include <string.h>
+struct frame_entry {
+    uint64_t time;
+    uint32_t size;
+    uint8_t is_squeezed;
+} __attribute__((packed));
 
 #define TRACE_FRAME_MAX_BYTES (4U << 20)
-#define TRACE_FRAME_PREFIX sizeof(uint32_t)
-#define TRACE_FRAME_MAX_ENTRY (TRACE_FRAME_PREFIX + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING)
+/* Bytes are squeezed in groups of so many, and the functions may touch one group past an entry's end. */
+#define TRACE_FRAME_GROUP 16
+#define TRACE_FRAME_MAX_ENTRY                                                                                \
+    (sizeof(struct frame_entry) + TRACE_CHUNK_BYTES / 8 + TRACE_CHUNK_BYTES + TRACE_FRAME_GROUP)
 
-/* A thread that was killed may not have written the time of its last chunk. Times never go back. */
-static inline uint64_t trace_chunk_time(const uint8_t *bytes, uint64_t earlier)
+/* Where to lay a chunk that is not to be squeezed, with its padding. */
+static inline uint8_t *trace_frame_place(uint8_t *entry)
 {
-    struct trace_sync sync;
-
-    memcpy(&sync, bytes, offsetof(struct trace_sync, thread_pointer));
-    return sync.tag == TRACE_TAG_SYNC ? MAX(sync.time, earlier) : earlier;
+    return entry + sizeof(struct frame_entry);
 }
+
+/* Squeezes the chunk, unless it lies at that place. Returns the size of the entry. */
+uint32_t trace_frame_put(uint8_t *entry, const struct trace_chunk *chunk);
+/*
+ * Gives the chunk its time, size and bytes, which go into `room` with their padding. Returns the size of the
+ * entry, or 0 if it is not one that fits in `left`.
+ */
+uint32_t trace_frame_get(const uint8_t *entry, uint32_t left, struct trace_chunk *chunk,
+                         uint8_t room[TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING]);

@@ -22,7 +22,7 @@ struct frame {
 struct position {
     GArray *frames;
     guint next_frame;
-    uint8_t *bytes; /* of the frame before that, or NULL */
+    uint8_t *bytes; /* the frame before that, and then room for a chunk; or NULL */
     uint32_t size;
     uint32_t offset;
     struct trace_chunk chunk;
@@ -247,11 +247,16 @@ const struct set *traces_set(const struct traces *traces, uint32_t process, uint
     return slot < ARENA_MAX_SLOTS ? find(traces, TABLE_TRACE_SETS, slot_key(process, slot)) : NULL;
 }
 
+static size_t room_for(uint32_t size)
+{
+    return size ? size + TRACE_FRAME_GROUP + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING : 0;
+}
+
 static bool hold(struct traces *traces, struct position *position, uint32_t size, GError **error)
 {
-    traces->held = traces->held - position->size + size;
+    traces->held = traces->held - room_for(position->size) + room_for(size);
     g_free(position->bytes);
-    position->bytes = g_malloc(size);
+    position->bytes = g_malloc(room_for(size));
     position->size = size;
     position->offset = size;
     return traces->held <= (uint64_t)MAX_HELD_GIB << 30 ||
@@ -284,18 +289,11 @@ static bool read_frame(struct traces *traces, struct position *position, GError 
 
 static bool cut_chunk(struct position *position, GError **error)
 {
-    uint8_t *entry = position->bytes + position->offset;
-    uint32_t left = position->size - position->offset;
-    struct trace_chunk *chunk = &position->chunk;
+    uint32_t size = trace_frame_get(position->bytes + position->offset, position->size - position->offset,
+                                    &position->chunk, position->bytes + position->size + TRACE_FRAME_GROUP);
 
-    memcpy(&chunk->size, entry, MIN(left, TRACE_FRAME_PREFIX));
-    if (chunk->size > TRACE_CHUNK_BYTES || TRACE_FRAME_PREFIX + chunk->size + TRACE_CHUNK_PADDING > left)
-        return fail_damaged(error, "a chunk of a trace has an impossible size");
-    memset(entry + TRACE_FRAME_PREFIX + chunk->size, 0, TRACE_CHUNK_PADDING);
-    chunk->bytes = entry + TRACE_FRAME_PREFIX;
-    chunk->time = trace_chunk_time(chunk->bytes, chunk->time);
-    position->offset += TRACE_FRAME_PREFIX + chunk->size + TRACE_CHUNK_PADDING;
-    return true;
+    position->offset += size;
+    return size || fail_damaged(error, "a chunk of a trace has an impossible size");
 }
 
 const struct trace_chunk *traces_next(struct traces *traces, uint32_t stream, GError **error)
@@ -314,8 +312,8 @@ const struct trace_chunk *traces_next(struct traces *traces, uint32_t stream, GE
 /* It needs no frame in memory before that frame's time has come. False at the stream's end. */
 static bool peek_time(const struct position *position, uint64_t *time)
 {
-    if (position->size - position->offset >= TRACE_FRAME_PREFIX + TRACE_CHUNK_PADDING)
-        *time = trace_chunk_time(position->bytes + position->offset + TRACE_FRAME_PREFIX, *time);
+    if (position->size - position->offset >= sizeof(struct frame_entry))
+        *time = MAX(*time, ((const struct frame_entry *)(position->bytes + position->offset))->time);
     else if (position->next_frame < position->frames->len)
         *time = MAX(*time, g_array_index(position->frames, struct frame, position->next_frame).time);
     else

@@ -151,6 +151,9 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     note_result(writer, sqlite3_open_v2(literal, &writer->database,
                                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL));
     sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
+    /* Traces are written and copied a page at a time. */
+    if (info->has_traces)
+        execute(writer, "PRAGMA page_size = 16384");
     create_tables(writer);
     recording_put_info(writer, info);
     return recording_commit(writer, error) ? g_steal_pointer(&writer) : NULL;
