@@ -1,10 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-pkg_check_modules(UNIT_LIBRARIES REQUIRED IMPORTED_TARGET json-c sqlite3)
+pkg_check_modules(UNIT_LIBRARIES REQUIRED IMPORTED_TARGET json-c libzstd sqlite3)
 
 add_library(unit_fixture STATIC expect.c fixture.c sample.c)
 target_link_libraries(unit_fixture PUBLIC dbmbpf_output PkgConfig::CMOCKA PkgConfig::UNIT_LIBRARIES)
 
-foreach(name base coverage cti estimates flow formats lines mix notes phases recording report symbols vectors)
+foreach(name base coverage cti estimates flow formats lines mix notes phases recording report symbols traces vectors)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE unit_fixture)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <layout/arena.h>
 #include <layout/control.h>
+#include <layout/trace.h>
 #include <layout/transfers.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -82,6 +83,10 @@ static void damage_tables(const char *what, struct arena *arena)
         arena->modules[0].counters_size = 1UL << 40;
     } else if (is(what, "targets")) {
         damage_targets(arena);
+    } else if (is(what, "trace")) {
+        uint64_t offset = arena_slot_offset(header->stride, arena->threads[0].trace);
+
+        ((struct trace_ring *)((char *)arena + offset))->begun = HUGE;
     } else if (is(what, "names")) {
         memset(arena->names, 'x', sizeof arena->names);
     } else {

@@ -1,0 +1,164 @@
+/* Traces as they are stored and read back. */
+#include "expect.h"
+#include "recording/trace_frame.h"
+
+#include <sqlite3.h>
+#include <zstd.h>
+
+#define ROOM (TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING)
+
+static uint8_t original[ROOM], room[ROOM], entries[2 * TRACE_FRAME_MAX_ENTRY];
+
+static void chunks_come_back_as_they_were(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+    for (uint32_t round = 0; round < 120; round++) {
+        uint32_t size = round < 100 ? round : TRACE_CHUNK_BYTES - (round - 100);
+        struct trace_chunk chunk = {0};
+
+        memset(original, 0, ROOM);
+        for (uint32_t i = 0; i < size; i++)
+            original[i] = (uint32_t)g_rand_int_range(random, 0, 4) < round % 5 ? g_rand_int(random) | 1 : 0;
+        for (int squeezes = 0; squeezes <= 1; squeezes++) {
+            const uint8_t *bytes = squeezes ? original : memcpy(trace_frame_place(entries), original, ROOM);
+            uint32_t used =
+                trace_frame_put(entries, &(struct trace_chunk){.time = 7, .bytes = bytes, .size = size});
+
+            assert_true(used + TRACE_FRAME_GROUP <= TRACE_FRAME_MAX_ENTRY);
+            assert_int_equal(trace_frame_get(entries, used - 1, &chunk, room), 0);
+            memset(room, 0xff, ROOM);
+            assert_int_equal(trace_frame_get(entries, used, &chunk, room), used);
+            assert_int_equal(chunk.time, 7);
+            assert_int_equal(chunk.size, size);
+            assert_memory_equal(chunk.bytes, original, size + TRACE_CHUNK_PADDING);
+        }
+    }
+}
+
+/* Each chunk is one letter, which is also its time. */
+static void add_frame(struct recording_writer *writer, uint32_t stream, const char *letters)
+{
+    struct recording_frame frame = {stream, (uint8_t)letters[0], (uint32_t)strlen(letters), 0, 0};
+
+    memset(original, 0, ROOM);
+    for (; (original[0] = (uint8_t)*letters); letters++)
+        frame.size += trace_frame_put(entries + frame.size,
+                                      &(struct trace_chunk){.time = original[0], .bytes = original, .size = 1});
+    frame.stored = (uint32_t)ZSTD_compress(room, ROOM, entries, frame.size, 1);
+    recording_add_frame(writer, &frame, room);
+}
+
+static struct recording_writer *start(void)
+{
+    struct recording_writer *writer =
+        sample_start_empty((struct recording_info){.has_traces = true}, 2, true, false);
+
+    recording_add_slot(writer, 2, 9);
+    recording_add_load(writer, &(struct recording_load){1, 0, 1, 0x7000, 50});
+    recording_add_load(writer, &(struct recording_load){1, 0, 1, 0x5000, 0});
+    recording_put_stream(writer, 0, 1, 0);
+    recording_put_stream(writer, 1, 2, 3);
+    add_frame(writer, 1, "bc");
+    add_frame(writer, 1, "f");
+    add_frame(writer, 0, "ade");
+    add_frame(writer, 0, "g");
+    return writer;
+}
+
+static bool take_load(void *text, const struct trace_load *load, GError **error G_GNUC_UNUSED)
+{
+    g_string_append_printf(text, "%" G_GINT64_MODIFIER "x ", load->bias);
+    return true;
+}
+
+static bool take_chunk(void *text, const struct trace_chunk *chunk, GError **error G_GNUC_UNUSED)
+{
+    g_string_append_printf(text, "%s%u", (const char *)chunk->bytes, chunk->stream);
+    return true;
+}
+
+static char *feed(const struct recording *recording, GError **error)
+{
+    g_autoptr(Traces) traces = traces_open(recording, error);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    return traces && traces_feed(traces, &(struct trace_sink){take_load, take_chunk, text}, error)
+               ? g_strdup(text->str)
+               : NULL;
+}
+
+static void threads_are_fed_in_order_of_time(void **state G_GNUC_UNUSED)
+{
+    sample_finish(start());
+    g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
+    g_autofree char *text = feed(recording, NULL);
+    g_autoptr(Traces) traces = traces_open(recording, NULL);
+    const struct trace_stream *second = &g_array_index(traces_streams(traces), struct trace_stream, 1);
+
+    assert_string_equal(text, "5000 7000 a0b1c1d0e0f1g0");
+    assert_int_equal(second->thread->record.tid, 102);
+    assert_int_equal(second->chunks, 3);
+    assert_int_equal(second->gaps, 3);
+    assert_ptr_equal(traces_set(traces, 1, 9)->thread, second->thread);
+    assert_null(traces_set(traces, 1, 8));
+    assert_null(traces_set(traces, 2, 9));
+}
+
+static void growing_recording_is_read_as_far_as_it_went(void **state G_GNUC_UNUSED)
+{
+    struct recording_writer *writer = start();
+
+    assert_true(recording_commit(writer, NULL));
+    g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
+
+    recording_put_thread(writer, &(struct recording_thread){.id = 3, .process = 1});
+    recording_put_stream(writer, 2, 3, 0);
+    add_frame(writer, 2, "h");
+    add_frame(writer, 0, "i");
+    assert_true(recording_commit(writer, NULL));
+    g_autofree char *text = feed(recording, NULL);
+    assert_string_equal(text, "5000 7000 a0b1c1d0e0f1g0");
+    recording_writer_free(writer);
+}
+
+static void damage_is_refused(void **state G_GNUC_UNUSED)
+{
+    static const char *const damages[] = {
+        "DELETE FROM trace_data WHERE frame = 2",
+        "UPDATE trace_data SET data = substr(data, 1, length(data) - 1)",
+        "UPDATE trace_data SET data = NULL",
+        "UPDATE trace_frames SET size = size + 1",
+        "UPDATE trace_frames SET size = 2000000000",
+        "UPDATE trace_frames SET stream = 5",
+        "UPDATE trace_streams SET thread = 5",
+        "UPDATE trace_loads SET module = 5",
+        "UPDATE trace_loads SET number = 5000",
+        "UPDATE trace_sets SET set_id = 5",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(damages); i++) {
+        g_autoptr(GError) error = NULL;
+        sqlite3 *database;
+
+        sample_finish(start());
+        sqlite3_open(SAMPLE_PATH, &database);
+        assert_int_equal(sqlite3_exec(database, damages[i], NULL, NULL, NULL), SQLITE_OK);
+        sqlite3_close(database);
+        g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
+        assert_null(feed(recording, &error));
+        assert_true(g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_DAMAGED));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(chunks_come_back_as_they_were),
+        SCRATCH_TEST(threads_are_fed_in_order_of_time),
+        SCRATCH_TEST(growing_recording_is_read_as_far_as_it_went),
+        SCRATCH_TEST(damage_is_refused),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
