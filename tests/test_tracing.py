@@ -146,7 +146,8 @@ def test_size_cap_ends_the_recording_but_not_the_command():
     assert "at its size cap of 6.0" in done.stderr
     assert 2_000_000 < sum(path.stat().st_size for path in Path().glob("dbmbpf.data*")) <= 6_000_000
     assert query("SELECT finished, ending FROM info") == [(1, "the size cap was reached")]
-    assert "size cap" in notices()
+    assert "gaps" not in done.stderr + notices()
+    assert "the size cap was reached" in " ".join(run(DBMBPF, "report").stdout.split())
 
 
 def test_code_of_other_builds_is_said_to_be_untraced(recorded, program):

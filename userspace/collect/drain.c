@@ -24,6 +24,7 @@ struct stream {
     uint32_t id;
     uint32_t place; /* in the haul's `streams` */
     uint64_t time;  /* of the last chunk that was taken */
+    bool is_cut; /* its last gap is only the end of the recording */
     struct frame *frame;
     uint64_t frame_begun_ns;
 };
@@ -166,7 +167,10 @@ static struct stream *find_stream(struct drain *drain, struct tap *tap, guint in
         *stream = (struct stream){tap, ring, drain->stream_count++, .place = tap->haul.streams->len};
         g_array_append_vals(tap->haul.streams, &(struct hauled_stream){stream->id, ring->owner, 0}, 1);
     }
-    g_array_index(tap->haul.streams, struct hauled_stream, stream->place).gaps = ring->gaps;
+    uint64_t *gaps = &g_array_index(tap->haul.streams, struct hauled_stream, stream->place).gaps;
+
+    stream->is_cut |= ring->gaps > *gaps && (drain->has_stopped || drain->is_leaving);
+    *gaps = ring->gaps - MIN(ring->gaps, stream->is_cut);
     return stream;
 }
 
@@ -228,7 +232,7 @@ static void tally_stream(const struct drain *drain, const struct stream *stream)
 {
     tally_add(drain->tally, LOSS_TRACE_DAMAGED, NULL, stream->ring->is_damaged);
     tally_add(drain->tally, LOSS_TRACE_CUT, NULL,
-              !drain->failure && stream->ring->read < stream->ring->ready);
+              stream->is_cut || stream->ring->read < stream->ring->ready);
 }
 
 static void end_visit(struct drain *drain, const struct visit *visit)

@@ -35,6 +35,8 @@ void drain_free(struct drain *drain);
 void drain_follow(struct drain *drain, const struct sighting *process);
 /* The process has ended, so its last chunks need not wait for the store. */
 void drain_note_end(struct drain *drain, uint32_t process);
+/* A launched command is about to go on unrecorded, so a thread that is waiting for room gives up. */
+void drain_note_leaving(struct drain *drain);
 /* Whether so much is kept that the store should take it now. */
 bool drain_has_backlog(struct drain *drain);
 /* Whether it takes no more, because of the size cap. */

@@ -32,6 +32,7 @@ struct drain {
     GHashTable *taps; /* by process */
     GArray *unsent;   /* the struct hauled_load that the sink has yet to get */
     uint64_t hauled;  /* compressed bytes */
+    bool is_leaving;
     bool is_closing;
     bool has_stopped;
     GError *failure;

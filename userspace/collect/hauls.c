@@ -64,6 +64,12 @@ void drain_note_end(struct drain *drain, uint32_t process)
     g_cond_signal(&drain->news);
 }
 
+void drain_note_leaving(struct drain *drain)
+{
+    DRAIN_LOCKED(drain);
+    drain->is_leaving = true;
+}
+
 bool drain_has_backlog(struct drain *drain)
 {
     DRAIN_LOCKED(drain);

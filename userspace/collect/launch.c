@@ -147,6 +147,8 @@ static bool record(struct launch *launch, GError **error)
     session_stop_bursts(session);
     tally_add(session->tally, LOSS_GATE, NULL, !rendezvous_is_intact(launch->rendezvous));
     family_switch_off(launch->family);
+    if (session->drain && launch->child)
+        drain_note_leaving(session->drain);
     rendezvous_stay_present(launch->rendezvous, 0);
     rendezvous_lower_gate(launch->rendezvous);
     family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));

@@ -100,7 +100,7 @@ static const struct loss_kind collector_losses[] = {
      false},
     {LOSS_EARLIER, "losses in an earlier file of this recording, whose cause may last", false},
     {LOSS_TRACE_GAPS, "gaps in traces, where the collector had fallen behind", true},
-    {LOSS_TRACE_CUT, "threads whose traces end early, at the size cap", true},
+    {LOSS_TRACE_CUT, "threads whose traces end before their counts, as the recording was ended under them", true},
     {LOSS_TRACE_DAMAGED, "threads whose traces end early, because their buffers were overwritten", true},
     {LOSS_NO_THIRD_BODY,
      "functions that are counted but not traced, as they were not built with --dbmbpf=trace", true},
