@@ -62,7 +62,9 @@ def trace_spending(program, units, *options):
 def test_each_thread_and_child_has_a_trace(recorded, program):
     with recorded(program, "--trace") as puppet:
         puppet.ask("start-helper")
-        threads = [puppet.ask(f"work{where}", 3) for where in ("", "-in-helper", "-in-new-thread", "-in-child")]
+        threads = [
+            puppet.ask(f"work{where}", 3) for where in ("", "-in-helper", "-in-new-thread", "-in-child")
+        ]
     assert chunks_by_thread() == dict.fromkeys(threads, 1)
     assert query("SELECT id FROM sets ORDER BY 1") == query("SELECT set_id FROM trace_sets ORDER BY 1")
     assert query("SELECT count(DISTINCT process), count(DISTINCT bias) FROM trace_loads") == [(2, 1)]
@@ -77,7 +79,10 @@ def test_launched_command_waits_for_a_stopped_collector(processes, program):
     puppet.process.send_signal(signal.SIGSTOP)
     naps = naps_of(puppet.pid)
     print("spend", MANY_RINGS, file=puppet.process.stdin, flush=True)
-    wait_until(lambda: naps_of(puppet.pid) > naps + 50 or select([puppet.process.stdout], [], [], 0)[0], puppet.process)
+    wait_until(
+        lambda: naps_of(puppet.pid) > naps + 50 or select([puppet.process.stdout], [], [], 0)[0],
+        puppet.process,
+    )
     puppet.process.send_signal(signal.SIGCONT)
     puppet.finish()
     assert chunks_by_thread()[puppet.pid] in (whole, whole + 1)
@@ -87,12 +92,15 @@ def test_launched_command_waits_for_a_stopped_collector(processes, program):
 @pytest.mark.privileged
 def test_attached_process_leaves_a_gap_instead(processes, program):
     puppet = Puppet(processes, program)
-    with Path("messages").open("w") as log:
-        with Collector(processes, puppet.pid, "--trace", "--all-code", stderr=log) as collector:
-            puppet.ask("work", 1)
-            collector.process.send_signal(signal.SIGSTOP)
-            puppet.ask("spend", MANY_RINGS)
-            collector.process.send_signal(signal.SIGCONT)
+    options = ["--trace", "--all-code"]
+    with (
+        Path("messages").open("w") as log,
+        Collector(processes, puppet.pid, *options, stderr=log) as collector,
+    ):
+        puppet.ask("work", 1)
+        collector.process.send_signal(signal.SIGSTOP)
+        puppet.ask("spend", MANY_RINGS)
+        collector.process.send_signal(signal.SIGCONT)
     assert spent("function")["spend"] == MANY_RINGS + 10
     assert query("SELECT gaps > 0 FROM trace_streams") == [(1,)]
     assert "gaps in traces" in notices("loss")
@@ -106,7 +114,9 @@ def test_attached_process_leaves_a_gap_instead(processes, program):
 
 def test_needs_no_privileges(public_dbmbpf):
     program = puppet_with("loader.c", TRACING)
-    done = run(*machine.as_ordinary_user(), public_dbmbpf, "record", "--trace", "--", program, input="work 2\n")
+    done = run(
+        *machine.as_ordinary_user(), public_dbmbpf, "record", "--trace", "--", program, input="work 2\n"
+    )
     assert chunks_by_thread() == {int(done.stdout): 1}
 
 
@@ -126,7 +136,9 @@ def test_every_place_of_a_library_is_kept(recorded, program):
 
 def test_windows_and_points_trace_their_share(program):
     whole = trace_spending(program, MANY_RINGS)
-    assert trace_spending(program, MANY_RINGS, "--trace-window", "100k:900k") == pytest.approx(whole / 10, rel=0.15)
+    assert trace_spending(program, MANY_RINGS, "--trace-window", "100k:900k") == pytest.approx(
+        whole / 10, rel=0.15
+    )
     assert query("SELECT trace_filter FROM info") == [("--trace-window 100k:900k",)]
 
     points = write("run.simpoints", "\ufeff7\t1\r\n\r\n2 0 # first\r\n7 2\r\n")
@@ -162,7 +174,11 @@ def test_code_of_other_builds_is_said_to_be_untraced(recorded, program):
 
 def test_overwritten_ring_is_said():
     damage = object_of("parts/damage.c", compilers=CLANG)
-    record(build("puppet.c", damage, "-O2", INCLUDE, TRACING), options=["--trace"], input="work 1\ndamage trace\n")
+    record(
+        build("puppet.c", damage, "-O2", INCLUDE, TRACING),
+        options=["--trace"],
+        input="work 1\ndamage trace\n",
+    )
     assert "buffers were overwritten" in notices("loss")
     assert spent() == {"work": 10}
 

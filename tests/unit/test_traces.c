@@ -43,8 +43,8 @@ static void add_frame(struct recording_writer *writer, uint32_t stream, const ch
 
     memset(original, 0, ROOM);
     for (; (original[0] = (uint8_t)*letters); letters++)
-        frame.size += trace_frame_put(entries + frame.size,
-                                      &(struct trace_chunk){.time = original[0], .bytes = original, .size = 1});
+        frame.size += trace_frame_put(
+            entries + frame.size, &(struct trace_chunk){.time = original[0], .bytes = original, .size = 1});
     frame.stored = (uint32_t)ZSTD_compress(room, ROOM, entries, frame.size, 1);
     recording_add_frame(writer, &frame, room);
 }

@@ -10,7 +10,18 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from benchmark import collector, exact, footprint, harmless, markers, merging, sampling, simpoint, speed, tracing
+from benchmark import (
+    collector,
+    exact,
+    footprint,
+    harmless,
+    markers,
+    merging,
+    sampling,
+    simpoint,
+    speed,
+    tracing,
+)
 from benchmark.programs import HELD_OUT, PROGRAMS
 from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, OWN, BenchError

@@ -82,7 +82,9 @@ def bytes_per_reference(recording: Path) -> float:
         losses = database.execute("SELECT name FROM losses WHERE name LIKE '%trace%'").fetchall()
     if losses or "exited" not in ending:
         raise BenchError(f"the trace is incomplete: {ending}, with the losses {losses}")
-    references = sum(int(row["loads"] or 0) + int(row["stores"] or 0) for row in report(recording, "function"))
+    references = sum(
+        int(row["loads"] or 0) + int(row["stores"] or 0) for row in report(recording, "function")
+    )
     return recording.stat().st_size / references
 
 
@@ -118,7 +120,9 @@ def main(programs: list[Program], turns: int, seconds: float, no_cachegrind: boo
     builds.build_all(programs, [builds.PLAIN, builds.TRACING])
     tool("stopwatch")
     print(LEGEND.format(turns=turns))
-    names = [name for way in ways for name in ([way.name, "target", "collector"] if way.outer else [way.name])]
+    names = [
+        name for way in ways for name in ([way.name, "target", "collector"] if way.outer else [way.name])
+    ]
     print_row("", *names, "bytes", width=WIDTH)
     rows = []
     for program in programs:

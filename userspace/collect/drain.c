@@ -24,7 +24,7 @@ struct stream {
     uint32_t id;
     uint32_t place; /* in the haul's `streams` */
     uint64_t time;  /* of the last chunk that was taken */
-    bool is_cut; /* its last gap is only the end of the recording */
+    bool is_cut;    /* its last gap is only the end of the recording */
     struct frame *frame;
     uint64_t frame_begun_ns;
 };
@@ -185,7 +185,8 @@ static void list_turns(struct drain *drain, const struct visit *visit, GArray *t
 
         if (!stream)
             continue;
-        for (struct turn turn = {stream, stream->ring->read, stream->time}; turn.chunk < stream->ring->ready; turn.chunk++) {
+        for (struct turn turn = {stream, stream->ring->read, stream->time}; turn.chunk < stream->ring->ready;
+             turn.chunk++) {
             turn.time = ring_chunk_time(stream->ring, turn.chunk, turn.time);
             g_array_append_val(turns, turn);
         }
@@ -231,8 +232,7 @@ static bool take_turns(struct drain *drain, const GArray *turns)
 static void tally_stream(const struct drain *drain, const struct stream *stream)
 {
     tally_add(drain->tally, LOSS_TRACE_DAMAGED, NULL, stream->ring->is_damaged);
-    tally_add(drain->tally, LOSS_TRACE_CUT, NULL,
-              stream->is_cut || stream->ring->read < stream->ring->ready);
+    tally_add(drain->tally, LOSS_TRACE_CUT, NULL, stream->is_cut || stream->ring->read < stream->ring->ready);
 }
 
 static void end_visit(struct drain *drain, const struct visit *visit)

@@ -105,7 +105,8 @@ struct frame *packer_begin_frame(struct packer *packer, uint32_t stream, uint64_
     uint8_t *buffer = g_async_queue_try_pop(packer->buffers);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&packer->lock);
 
-    *frame = (struct frame){.record = {.stream = stream, .time = time}, .squeezes = !packer->is_repetitive,
+    *frame = (struct frame){.record = {.stream = stream, .time = time},
+                            .squeezes = !packer->is_repetitive,
                             .chunks = buffer ? buffer : g_malloc(packer->capacity)};
     return frame;
 }

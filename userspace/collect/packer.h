@@ -5,8 +5,8 @@
 
 struct frame {
     struct recording_frame record;
-    uint8_t *chunks; /* until it is packed, */
-    void *data;      /* and from then on */
+    uint8_t *chunks;   /* until it is packed, */
+    void *data;        /* and from then on */
     uint64_t raw_size; /* of its chunks */
     bool squeezes;
     bool is_packed;
