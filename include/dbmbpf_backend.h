@@ -112,6 +112,32 @@ struct dbmbpf_interval {
     size_t visit_count;
 };
 
+enum dbmbpf_access {
+    DBMBPF_FETCH,
+    DBMBPF_READ,
+    DBMBPF_WRITE,
+};
+
+/* These come in arrays, so unlike the other structs this one never grows. Addresses are the process's. */
+struct dbmbpf_reference {
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t instruction; /* its address in the dormant code */
+    uint64_t count;       /* the loads or stores that it stands for: more for rep, 0 for memcpy and its kin */
+    enum dbmbpf_access access;
+    bool has_address; /* false for a gather, say */
+};
+
+/* A piece of what one thread did in one region, from `dbmbpf record --trace`. Threads take turns. */
+struct dbmbpf_trace {
+    uint32_t pid;
+    uint32_t tid;
+    const char *region; /* the innermost; "" if the recording lacks it */
+    bool after_gap;     /* what the thread did before this was outside a window, or was lost */
+    const struct dbmbpf_reference *references;
+    size_t reference_count;
+};
+
 struct dbmbpf_backend {
     const char *argument;  /* of --backend-arg, or NULL */
     const char *recording; /* its path */
@@ -122,6 +148,8 @@ struct dbmbpf_backend {
     const char *(*block)(void *data, const struct dbmbpf_block *block);
     const char *(*interval)(void *data, const struct dbmbpf_interval *interval);
     const char *(*shutdown)(void *data); /* once all was delivered, so not after a failure */
+    const char *(*trace)(void *data, const struct dbmbpf_trace *trace); /* comes before shutdown */
+    bool wants_fetches;                                                 /* in a trace */
 };
 
 #ifdef __cplusplus

@@ -109,3 +109,45 @@ def test_library_that_does_not_fit_is_refused(text, cause):
 )
 def test_wrong_use_is_refused(options, cause):
     assert cause in error_of(DBMBPF, "report", *options)
+
+
+TRACER = r"""#include <stdio.h>
+static const char *print(void *failure, const struct dbmbpf_trace *trace) {
+    for (size_t i = 0; i < trace->reference_count; i++) {
+        const struct dbmbpf_reference *one = &trace->references[i];
+        printf("%s %c %lu %lu %lu %lu\n", trace->region, "IRW"[one->access], one->address, one->bytes,
+               one->instruction, one->count);
+    }
+    return failure;
+}
+DBMBPF_BACKEND(backend) {
+    backend->trace = print;
+    backend->wants_fetches = FETCHES;
+    backend->data = (void *)backend->argument;
+    return NULL;
+}
+"""
+
+
+@pytest.mark.parametrize("fetches", [0, 1])
+def test_backend_is_given_the_references_of_a_trace(fetches):
+    command = [DBMBPF, "report", "--backend", backend_from(TRACER.replace("FETCHES", str(fetches)))]
+    program = build(write("nested.c", NESTED), "-O1", "--dbmbpf=trace")
+    record(program, options=["--trace"])
+    lines = [line.split() for line in run(*command).stdout.splitlines()]
+    sums, fetched = Counter(), None
+    for region, access, address, size, instruction, count in lines:
+        fetched = address if access == "I" else fetched
+        assert instruction == fetched or not fetches
+        sums[region, access] += int(count)
+        sums[region, access, "bytes"] += int(size)
+    for row in report("region"):
+        region = row["region"]
+        assert bool(sums[region, "I"]) == fetches
+        assert [sums[region, "R"], sums[region, "W"]] == [int(row["self_loads"]), int(row["self_stores"])]
+        assert sums[region, "R", "bytes"] + sums[region, "W", "bytes"] == int(row["self_bytes"])
+    [(_, writes_to_sink)] = Counter(line[2] for line in lines if line[:2] == ["inner", "W"]).most_common(1)
+    assert writes_to_sink == 100 * 200
+    assert "failed: enough" in error_of(*command, "--backend-arg", "enough")
+    record(program)
+    assert "got no references" in run(*command).stderr

@@ -25,6 +25,7 @@ USES = {
     "simpoint": [(["--region", "\x1b[31mred\x07"], False), (["--region", "=1+1,<script>"], False)],
     "diff": [(["dbmbpf.data", "dbmbpf.data", "-n", "0"], True)],
     "merge": [(["-o", "merged.data", "dbmbpf.data"], False)],
+    "cachesim": [(["traced.data"], True), (["traced.data", "--by", "region,thread,function,line"], True)],
     "views": [([], False)],
     "inspect": [(["program", "--section", "regions"], True)],
     "doctor": [([], False)],
@@ -50,6 +51,8 @@ def _awkward():
     compile_to("echo.so", "g++", ROOT / "tests/programs/echo_backend.cpp", *flags)
     program = build(write("awkward.c", AWKWARD), "-O1", "-g", "--dbmbpf=bbv")
     record(program, options=["--cti", "--interval", "10k"])
+    traced = build(write("awkward.c", AWKWARD), "-O1", "-g", "--dbmbpf=trace", name="traced")
+    record(traced, options=["--trace", "-o", "traced.data"])
 
 
 def ways_to_run(command):

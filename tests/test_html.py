@@ -15,7 +15,7 @@ from harness.browser import CHROMIUM, Browser
 from harness.commands import BIN, DBMBPF, build, column, document, error_of, record, run, write
 from harness.exports import NAMES, export, record_example
 
-SECTIONS = ["overview", "code", "bandwidth", "mix", "latency", "phases", "transfers", "uncounted"]
+SECTIONS = ["overview", "code", "bandwidth", "mix", "latency", "phases", "transfers", "caches", "uncounted"]
 SMALL_PROGRAM = """#include <dbmbpf.h>
 volatile long cell;
 int main(void)
@@ -228,6 +228,7 @@ def test_estimates_have_errors_and_missing_data_has_a_remedy(browser):
     assert "without --every" in shown["bandwidth"]
     assert "without --every" in shown["phases"]
     assert "record --cti" in shown["transfers"]
+    assert "record --trace" in shown["caches"]
     assert "with -g" in shown["code"]
     assert "with -g" in shown["code/0/0"]
 
@@ -262,6 +263,15 @@ def test_a_busy_line_leads_to_its_place_in_a_long_function(browser):
     assert texts(browser, "td a")[0] == "long.c:353"
     browser.evaluate("document.querySelector('td a').click()")
     assert texts(browser, "tr:focus .source") == [lines[350]]
+
+
+def test_a_trace_gives_the_rows_of_cachesim(browser):
+    record(build("caches.c", "-O1", "-g", "-pthread", "--dbmbpf=trace"), options=["--trace"])
+    caches = make_page()["caches"]
+    for by in ("region", "function", "line"):
+        expected = [row["llc_misses"] for row in document("cachesim", "--by", by)["rows"]]
+        assert [row["llc_misses"] for row in caches[f"{by}s"]] == expected
+    assert "LLC 8 MiB" in visit_all(browser)["caches"]
 
 
 def test_large_recordings_are_cut_and_say_so(browser):

@@ -47,6 +47,9 @@ target_sources(dbmbpf_analysis PRIVATE analysis/follower.c analysis/rates.c)
 target_sources(dbmbpf_analysis PRIVATE
   analysis/atlas.c analysis/operations.c analysis/references.c analysis/script.c analysis/script_prune.c
   analysis/trace_totals.c analysis/x86_effects.c)
+target_sources(dbmbpf_analysis PRIVATE
+  analysis/cache.c analysis/cache_model.c analysis/cachesim.c analysis/cachesim_columns.c analysis/hierarchy.c
+  analysis/page/caches.c analysis/simulation.c analysis/working_set.c)
 target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)
@@ -59,7 +62,7 @@ target_sources(dbmbpf_output PRIVATE output/drmemtrace.c output/trace_text.c)
 add_subdirectory(output/proto)
 target_sources(dbmbpf_output PRIVATE output/openmetrics.c)
 target_link_libraries(dbmbpf_output PRIVATE dbmbpf_proto PkgConfig::SQLITE ZLIB::ZLIB)
-target_sources(dbmbpf_output PRIVATE output/backend.c output/backend_code.c)
+target_sources(dbmbpf_output PRIVATE output/backend.c output/backend_code.c output/backend_trace.c)
 target_link_libraries(dbmbpf_output PUBLIC dbmbpf_analysis PRIVATE PkgConfig::JSONC)
 
 add_subdirectory(output/page)
@@ -82,5 +85,6 @@ target_sources(dbmbpf PRIVATE
   commands/display.c commands/listener.c commands/metrics_server.c commands/record_trace.c commands/record_words.c commands/top.c
   commands/top_view.c)
 target_link_libraries(dbmbpf PRIVATE PkgConfig::MICROHTTPD PkgConfig::NCURSES)
+target_sources(dbmbpf PRIVATE commands/cachesim.c)
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output)

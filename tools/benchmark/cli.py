@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from benchmark import (
+    caches,
     collector,
     exact,
     footprint,
@@ -106,6 +107,10 @@ def make_parser() -> argparse.ArgumentParser:
     add_count(traces, "--turns", 3, "runs of each column")
     traces.add_argument("--seconds", type=duration, default=1, help="of a plain run, roughly (default: 1)")
     traces.add_argument("--no-cachegrind", action="store_true", help="leave out the slowest column")
+    simulation = add("cachesim", caches.__doc__, caches.main, PROGRAMS)
+    simulation.add_argument(
+        "--seconds", type=duration, default=0.25, help="of a plain run, roughly (default: %(default)s)"
+    )
     add("markers", markers.__doc__, markers.main)
     add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)
     add("collector", collector.__doc__, collector.main)

@@ -13,6 +13,8 @@ const char *dimension_name(enum dimension dimension)
 
 static bool allows(const struct grouping *grouping, enum dimension dimension)
 {
+    if (grouping->of_caches)
+        return dimension <= BY_PROCESS || dimension == BY_FUNCTION || dimension == BY_LINE;
     return dimension <= BY_FUNCTION || (dimension == BY_SITE) == grouping->of_transfers;
 }
 
@@ -56,5 +58,11 @@ bool grouping_parse(const char *list, struct grouping *grouping, GError **error)
 bool grouping_parse_transfers(const char *list, struct grouping *grouping, GError **error)
 {
     *grouping = (struct grouping){.of_transfers = true};
+    return parse(list, grouping, error);
+}
+
+bool grouping_parse_caches(const char *list, struct grouping *grouping, GError **error)
+{
+    *grouping = (struct grouping){.of_caches = true};
     return parse(list, grouping, error);
 }

@@ -24,12 +24,14 @@ struct grouping {
     size_t count;
     bool of_transfers;    /* rows also have the directions of branches, and targets */
     bool of_instructions; /* with function and line: a place is one instruction, whose address is its site */
+    bool of_caches;       /* places are no finer than lines */
     bool of_chains;       /* with region: a scope is a region within one chain of others */
 };
 
 const char *dimension_name(enum dimension dimension);
 bool grouping_parse(const char *list, struct grouping *grouping, GError **error);
 bool grouping_parse_transfers(const char *list, struct grouping *grouping, GError **error);
+bool grouping_parse_caches(const char *list, struct grouping *grouping, GError **error);
 
 /* Whether rows can hold parts of a block. */
 static inline bool grouping_splits_blocks(const struct grouping *grouping)

@@ -11,9 +11,10 @@ typedef struct join {
     struct planner *planner;
     struct sums *sums;
     struct pool rows;
-    struct targets *targets; /* in a grouping of transfers, if the recording has them */
-    uint64_t cut_off;        /* see flow_solve() */
-    double ticks;            /* of the clock, while their threads were to be counted */
+    struct targets *targets;         /* in a grouping of transfers, if the recording has them */
+    const struct cache_view *caches; /* if cachesim made it */
+    uint64_t cut_off;                /* see flow_solve() */
+    double ticks;                    /* of the clock, while their threads were to be counted */
 } Join;
 
 struct join *join_new(const struct recording *recording, const struct grouping *grouping, GError **error);

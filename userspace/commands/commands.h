@@ -12,6 +12,7 @@ int command_cti(int argc, char **argv);
 int command_bbv(int argc, char **argv);
 int command_simpoint(int argc, char **argv);
 int command_trace(int argc, char **argv);
+int command_cachesim(int argc, char **argv);
 int command_views(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_merge(int argc, char **argv);
@@ -35,6 +36,11 @@ GStrv command_parse(const struct command_syntax *syntax, char **argv, GError **e
 
 /* Prints the error and returns the exit status for it: EXIT_USAGE or EXIT_FAILURE. */
 int command_fail(const GError *error);
+
+struct record_result;
+
+/* The exit status of a recorded command, or `status` if that succeeded. */
+int command_pass_on_status(const struct record_result *result, int status);
 
 /* For a command that prints by itself. A reader that has closed its pipe is no failure. */
 bool command_flush(GError **error);

@@ -18,6 +18,8 @@ static const struct command {
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},
     {"simpoint", command_simpoint, "Find a run's phases, and the intervals to simulate"},
     {"trace", command_trace, "Expand a recorded trace to its fetches, loads and stores"},
+    {"cachesim", command_cachesim,
+     "Simulate caches on a trace or a command: misses, DRAM bytes, working sets"},
     {"views", command_views, "Store SQL views of the counts in a recording that lacks them"},
     {"diff", command_diff, "Compare two recordings, and fail if one has grown too much"},
     {"merge", command_merge, "Combine the recordings of several hosts or ranks"},

@@ -246,6 +246,13 @@ static int pass_on_status(int wait_status)
     return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }
 
+int command_pass_on_status(const struct record_result *result, int status)
+{
+    if (result->start_status)
+        return result->start_status;
+    return result->wait_status ? pass_on_status(result->wait_status) : status;
+}
+
 static int conclude(const struct record_options *options, const struct record_result *result,
                     const GError *error)
 {
@@ -267,9 +274,7 @@ static int conclude(const struct record_options *options, const struct record_re
         say_what_was_written(path, result);
     else if (result->written)
         command_say("%s holds what was recorded until then", path);
-    if (result->start_status)
-        return result->start_status;
-    return result->wait_status ? pass_on_status(result->wait_status) : status;
+    return command_pass_on_status(result, status);
 }
 
 int command_record(int argc G_GNUC_UNUSED, char **argv)

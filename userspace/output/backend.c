@@ -3,6 +3,7 @@
 #include "analysis/report.h"
 #include "analysis/vectors.h"
 #include "output/backend_code.h"
+#include "output/backend_trace.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -187,6 +188,11 @@ struct document *backend_run(const struct backend_library *library, const char *
                             "The backend got no intervals, since the recording holds only a sample of what "
                             "ran; record it again with --interval.");
     else if (backend->interval && !feed_intervals(&feed, error))
+        return NULL;
+
+    const char *complaint = NULL;
+    if (backend->trace && !(backend_feed_trace(backend, codes, regions, remarks, &complaint, error) &&
+                            check(&feed, complaint, error)))
         return NULL;
     if (backend->shutdown && !check(&feed, backend->shutdown(backend->data), error))
         return NULL;

@@ -16,6 +16,7 @@ static const struct {
     {"latency", "Latency", page_fill_latency},
     {"phases", "Phases", page_fill_phases},
     {"transfers", "Indirect sites", page_fill_transfers},
+    {"caches", "Caches", page_fill_caches},
     {"uncounted", "Not counted", page_fill_uncounted},
 };
 

@@ -44,7 +44,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Page, page_free)
 typedef bool section_filler(struct page *page, struct document *section, GError **error);
 
 section_filler page_fill_overview, page_fill_code, page_fill_bandwidth, page_fill_mix, page_fill_latency,
-    page_fill_phases, page_fill_transfers, page_fill_uncounted;
+    page_fill_phases, page_fill_transfers, page_fill_caches, page_fill_uncounted;
 
 /* `by` is a list as --by takes it, or NULL for one row of everything. */
 bool listing_make(struct listing *listing, const struct page *page, const char *by, GError **error);

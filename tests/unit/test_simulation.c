@@ -1,0 +1,186 @@
+/*
+ * The simulator on the files in tests/traces, which need neither a compiler nor a collector. They are as
+ * `dbmbpf trace` prints, with more remarks: options, before the first instruction, and "expect REGION
+ * NAME=NUMBER...", which is about all that came before.
+ */
+#include "analysis/simulation.h"
+#include "fixture.h"
+
+#define MAX_REFERENCES 4
+
+static const char *const count_names[CACHE_COUNTS + 1] = {
+    "instructions", "loads",      "stores",          "copied_lines",     "l1d_misses", "l2_misses",
+    "llc_misses",   "l1i_misses", "l2_fetch_misses", "llc_fetch_misses", "tlb_misses", "invalidations",
+    "dram_writes",  "lines"};
+
+/* Each is a stretch of its own. */
+struct instruction {
+    struct key key;
+    struct stretch stretch;
+    struct fetch fetch;
+    struct reference references[MAX_REFERENCES];
+};
+
+struct player {
+    struct cache_options options;
+    struct simulation *simulation;
+    struct pool instructions;
+    struct reference_batch batch;
+    struct instruction *current;
+    uint64_t words[2 * MAX_REFERENCES];
+    uint32_t word_count;
+};
+
+static uint64_t number(const char *text)
+{
+    return g_ascii_strtoull(text, NULL, 0);
+}
+
+static void play_current(struct player *player)
+{
+    if (!player->current)
+        return;
+    if (!player->simulation) {
+        struct cache_model model;
+
+        assert_true(cache_model_parse(&player->options, &model, NULL));
+        player->simulation = simulation_new(&model, &(struct grouping){0});
+    }
+
+    struct step step = {&player->current->stretch, 0};
+    player->batch.steps = &step;
+    player->batch.step_count = 1;
+    player->batch.words = player->words;
+    player->batch.stretch_count = player->instructions.items->len;
+    assert_true(simulation_take(player->simulation, &player->batch, NULL));
+    player->batch.gap = TRACE_UNBROKEN;
+    player->batch.steps = NULL;
+    player->current = NULL;
+}
+
+static void take_fetch(struct player *player, char **words)
+{
+    struct instruction *instruction = pool_get(&player->instructions, KEY(number(words[1])));
+    uint32_t index =
+        instruction->fetch.length ? instruction->stretch.index : player->instructions.items->len - 1;
+
+    instruction->fetch =
+        (struct fetch){number(words[1]), number(words[2]), *words[0] == 'N' ? METRIC_NOP : METRIC_NONE};
+    instruction->stretch = (struct stretch){.address = instruction->fetch.address,
+                                            .size = instruction->fetch.length,
+                                            .fetch_count = 1,
+                                            .is_plain = true,
+                                            .index = index,
+                                            .references = instruction->references,
+                                            .fetches = &instruction->fetch};
+    player->current = instruction;
+    player->word_count = 0;
+}
+
+static void take_access(struct player *player, char **words)
+{
+    struct instruction *instruction = player->current;
+    bool copies = strchr("RW", *words[0]), writes = strchr("SW", *words[0]);
+    struct reference reference = {
+        .fetch = &instruction->fetch,
+        .bytes = copies ? 1 : number(words[2]),
+        .shape = copies     ? SHAPE_COPIED
+                 : words[3] ? SHAPE_REPEATED
+                            : SHAPE_SINGLE,
+        .reads = !writes,
+        .writes = writes,
+        .is_unknown = *words[1] == '?',
+    };
+
+    instruction->references[instruction->stretch.reference_count++] = reference;
+    instruction->stretch.is_plain &= reference.shape == SHAPE_SINGLE && !reference.is_unknown;
+    player->words[player->word_count++] = number(words[1]);
+    if (reference.shape != SHAPE_SINGLE)
+        player->words[player->word_count++] = number(words[copies ? 2 : 3]);
+}
+
+static void expect_counts(struct player *player, const char *region, char **pairs)
+{
+    const GPtrArray *charges = player->simulation->charges.items;
+    const struct account *account = &player->simulation->warm_up;
+
+    simulation_finish(player->simulation);
+    for (guint i = 0; i < charges->len; i++) {
+        const struct charge *charge = charges->pdata[i];
+
+        account = charge->slot == g_quark_from_string(region) ? &charge->account : account;
+    }
+    for (; *pairs; pairs++) {
+        g_auto(GStrv) pair = g_strsplit(*pairs, "=", 2);
+        int count = 0;
+
+        while (count < CACHE_COUNTS && !g_str_equal(count_names[count], pair[0]))
+            count++;
+        assert_string_equal(count_names[count], pair[0]);
+
+        uint64_t found = count < CACHE_COUNTS ? account->counts[count] : account->data.lines;
+        if (found != number(pair[1]))
+            fail_msg("%s has %lu, not %s", region, found, *pairs);
+    }
+}
+
+static void take_remark(struct player *player, char **words)
+{
+    for (enum cache_level level = 0; level < LEVEL_COUNT; level++) {
+        if (g_str_equal(words[0], cache_level_name(level)))
+            player->options.levels[level] = g_strdup(words[1]);
+    }
+    if (g_str_equal(words[0], "warm-up"))
+        player->options.warm_up = g_strdup(words[1]);
+    if (g_str_equal(words[0], "thread")) {
+        player->batch.process = number(words[1]);
+        player->batch.stream = number(words[2]);
+    }
+    if (g_str_equal(words[0], "region"))
+        player->batch.slot = g_quark_from_string(words[1]);
+    if (g_str_equal(words[0], "gap"))
+        player->batch.gap = *words[1] == 'r'   ? TRACE_AFTER_REGION
+                            : *words[1] == 'w' ? TRACE_AFTER_WINDOW
+                                               : TRACE_AFTER_LOSS;
+    if (g_str_equal(words[0], "expect"))
+        expect_counts(player, words[1], words + 2);
+}
+
+static void play(void **state)
+{
+    g_autofree char *path = g_build_filename(TRACES, *state, NULL);
+    g_autofree char *text = NULL;
+    struct player player = {.instructions = pool_new(sizeof(struct instruction), g_free)};
+
+    assert_true(g_file_get_contents(path, &text, NULL, NULL));
+    g_auto(GStrv) lines = g_strsplit(g_strstrip(text), "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = g_strsplit(*line, " ", -1);
+
+        if (strchr("LSRW", **line) && player.current) {
+            take_access(&player, words);
+            continue;
+        }
+        play_current(&player);
+        if (**line == '#')
+            take_remark(&player, words + 1);
+        else
+            take_fetch(&player, words);
+    }
+    simulation_free(player.simulation);
+    pool_clear(&player.instructions);
+    cache_options_clear(&player.options);
+}
+
+#define TRACE(file)                                                                                          \
+    {                                                                                                        \
+        .name = (file), .test_func = play, .initial_state = (file)                                           \
+    }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {TRACE("conflicts.txt"), TRACE("ranges.txt"), TRACE("sharing.txt"),
+                                       TRACE("gaps.txt")};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

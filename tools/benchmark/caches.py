@@ -1,0 +1,104 @@
+"""dbmbpf cachesim beside cachegrind: how fast it simulates, and how close its data misses are."""
+
+import json
+import re
+import statistics
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from benchmark import builds
+from benchmark.recipe import CPUS, Program
+from benchmark.shell import DBMBPF, OWN, BenchError, Command, print_row
+from benchmark.tools import Usage, timed, tool
+
+CACHESIM: Command = [DBMBPF, "cachesim", "--format", "json", "-o", "result.json"]
+RECORD: Command = [DBMBPF, "record", "--trace", "--max-size", "20G", "--"]
+# Cachegrind has no L2, and one set of caches for all threads.
+ONLINE: Command = [*CACHESIM, "--l2", "none", "--cores", "1", "--"]
+CACHEGRIND: Command = [
+    *["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=cachegrind.out"],
+    *["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"],
+]
+WIDTH = 12
+COLUMNS = ["accesses", "M a second", "online", "cachegrind", "faster", "traced", "L1D", "LLC"]
+LEGEND = """\
+M a second  millions of data accesses simulated in a CPU second, from a recording, with the default caches
+online      wall time of cachesim -- COMMAND with cachegrind's geometry; wall times need a quiet machine
+cachegrind  wall time of valgrind --tool=cachegrind --cache-sim=yes, on the plain build
+traced      the share of cachegrind's instructions that is in annotated code
+L1D, LLC    data misses, over cachegrind's for the whole process
+"""
+
+
+def wall_time(what: builds.Run, outer: Command, folder: Path) -> tuple[float, Usage]:
+    start = time.monotonic()
+    usage = timed(what, CPUS, outer, folder)
+    return time.monotonic() - start, usage
+
+
+def result_in(folder: Path) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads((folder / "result.json").read_text())
+    return result
+
+
+def cachegrind_totals(folder: Path) -> dict[str, int]:
+    text = (folder / "cachegrind.out").read_text(errors="replace")
+    events, summary = re.findall(r"^(?:events|summary): (.*)", text, re.MULTILINE)
+    return dict(zip(events.split(), map(int, summary.split()), strict=True))
+
+
+def from_recording(traced: builds.Run, folder: Path) -> tuple[int, float]:
+    timed(traced, CPUS, RECORD, folder)
+    seconds = timed(builds.Run([], CACHESIM), folder=folder).seconds
+    accesses = result_in(folder)["recording"]["accesses"]
+    return accesses, accesses / seconds / 1e6
+
+
+def measure(program: Program, share: float, folder: Path) -> tuple[float, float]:
+    traced, plain = (
+        builds.run_of(program, builds.executable(program, compiler), share)
+        for compiler in (builds.TRACING, builds.PLAIN)
+    )
+    accesses, rate = from_recording(traced, folder)
+    online, usage = wall_time(traced, ONLINE, folder)
+    cachegrind, their_usage = wall_time(builds.Run(plain.launcher, [*CACHEGRIND, *plain.command]), [], folder)
+    if usage.output != their_usage.output:
+        raise BenchError(f"{program.name} does not print what the plain build does")
+    ours, theirs = Counter[str](), cachegrind_totals(folder)
+    for row in result_in(folder)["rows"]:
+        ours.update({name: row[f"self_{name}"] or 0 for name in ("instructions", "l1d_misses", "llc_misses")})
+    print_row(
+        program.name,
+        f"{accesses / 1e6:,.0f} M",
+        f"{rate:.0f}",
+        f"{online:.2f} s",
+        f"{cachegrind:.2f} s",
+        f"{cachegrind / online:.2f}",
+        f"{ours['instructions'] / theirs['Ir']:.1%}",
+        f"{ours['l1d_misses'] / (theirs['D1mr'] + theirs['D1mw']) - 1:+.2%}",
+        f"{ours['llc_misses'] / (theirs['DLmr'] + theirs['DLmw']) - 1:+.2%}",
+        width=WIDTH,
+    )
+    return rate, cachegrind / online
+
+
+def main(programs: list[Program], seconds: float) -> bool:
+    builds.build_all(programs, [builds.PLAIN, builds.TRACING])
+    tool("stopwatch")
+    print(LEGEND)
+    print_row("", *COLUMNS, width=WIDTH)
+    rows = []
+    for program in programs:
+        with tempfile.TemporaryDirectory(dir=OWN) as name:
+            Path(name).chmod(0o777)  # under sudo, dbmbpf runs its command as the invoking user
+            rows.append(measure(program, seconds, Path(name)))
+    rates, speedups = zip(*rows, strict=True)
+    for name, rate, speedup in (
+        ("geomean", statistics.geometric_mean(rates), statistics.geometric_mean(speedups)),
+        ("worst", min(rates), min(speedups)),
+    ):
+        print_row(name, "", f"{rate:.0f}", "", "", f"{speedup:.2f}", width=WIDTH)
+    return True

@@ -1,0 +1,68 @@
+/* The machine that `dbmbpf cachesim` simulates, and the options that describe it. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum cache_level {
+    LEVEL_L1I,
+    LEVEL_L1D,
+    LEVEL_L2,
+    LEVEL_LLC,
+    LEVEL_TLB,
+    LEVEL_COUNT,
+};
+
+enum cache_policy {
+    POLICY_LRU,
+    POLICY_FIFO,
+    POLICY_RANDOM,
+    POLICY_COUNT,
+};
+
+#define CACHE_MAX_WAYS 4096
+#define CACHE_MIN_LINE 16
+#define HOST_CACHES "/sys/devices/system/cpu/cpu0/cache"
+
+struct cache_shape {
+    uint64_t size; /* in bytes, or the TLB's in entries; 0 if there is no L2 */
+    uint32_t ways;
+    enum cache_policy policy;
+};
+
+struct cache_model {
+    struct cache_shape levels[LEVEL_COUNT];
+    uint32_t line;
+    uint64_t page;
+    uint32_t cores;
+    uint64_t warm_up; /* accesses of a thread after each gap */
+};
+
+/* As typed; NULL for the default. */
+typedef struct cache_options {
+    char *levels[LEVEL_COUNT];
+    char *line;
+    char *page;
+    char *policy;
+    char *cores;
+    char *warm_up;
+    const char *host; /* if not NULL, a folder like HOST_CACHES that gives the defaults */
+} CacheOptions;
+
+void cache_options_clear(struct cache_options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CacheOptions, cache_options_clear)
+
+/* Cannot fail if no option is given. */
+bool cache_model_parse(const struct cache_options *options, struct cache_model *model, GError **error);
+
+/* As in the options: "l1d", "lru". */
+const char *cache_level_name(enum cache_level level);
+const char *cache_policy_name(enum cache_policy policy);
+/* For people, and for g_free(). */
+char *cache_model_describe(const struct cache_model *model);
+
+static inline uint64_t cache_model_slots(const struct cache_model *model, enum cache_level level)
+{
+    return model->levels[level].size / (level == LEVEL_TLB ? 1 : model->line);
+}

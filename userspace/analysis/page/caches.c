@@ -1,0 +1,46 @@
+/* The section on caches, which has the default machine of `dbmbpf cachesim`. */
+#include "analysis/cachesim.h"
+#include "analysis/page/page.h"
+
+static bool add_rows(struct document *section, struct cachesim *cachesim, const char *by, const char *name,
+                     GError **error)
+{
+    struct grouping grouping;
+    struct table *rows = NULL;
+
+    grouping_parse_caches(by, &grouping, NULL);
+
+    g_autoptr(Document) document = cachesim_document(cachesim, &grouping, &rows, error);
+    g_autofree char *command = g_strconcat("cachesim --by ", by, NULL);
+    if (!document)
+        return false;
+    /* The report's own have their section. */
+    if (!section->tables->len) {
+        g_array_remove_range(document->notices, 0, cachesim->report_notices);
+        page_copy_notices(section, document, NULL);
+    }
+    table_sort(rows, table_find_column(rows, CACHESIM_ORDER, NULL));
+    page_note_limit(section, name, sheet_copy(section, name, rows, PAGE_MAX_ROWS), rows->rows->len, command);
+    return true;
+}
+
+bool page_fill_caches(struct page *page, struct document *section, GError **error)
+{
+    struct cache_model model;
+    struct grouping finest;
+
+    if (!page->recording->info.has_traces) {
+        document_add_notice(
+            section, PAGE_MISSING,
+            "For cache misses and DRAM bytes, build with --dbmbpf=trace and use dbmbpf record --trace.");
+        return true;
+    }
+    cache_model_parse(&(struct cache_options){0}, &model, NULL);
+    grouping_parse_caches("line", &finest, NULL);
+
+    g_autoptr(Cachesim) cachesim = cachesim_new(&model, &finest);
+    return cachesim_read(cachesim, page->recording, false, error) &&
+           add_rows(section, cachesim, "region", "regions", error) &&
+           add_rows(section, cachesim, "function", "functions", error) &&
+           add_rows(section, cachesim, "line", "lines", error);
+}

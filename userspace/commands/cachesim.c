@@ -1,0 +1,207 @@
+#include "analysis/cachesim.h"
+#include "collect/record.h"
+#include "commands/commands.h"
+#include "commands/view.h"
+#include "layout/control.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct request {
+    struct view view;
+    struct cache_options options;
+    gboolean like_host;
+    gboolean all_code;
+    GStrv regions;
+    /* Worked out from those: */
+    struct cache_model model;
+    struct grouping grouping;
+    char **command; /* or NULL; part of argv */
+} Request;
+
+static void request_clear(struct request *request)
+{
+    view_clear(&request->view);
+    cache_options_clear(&request->options);
+    g_strfreev(request->regions);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+#define TEXT_OPTION(name, variable, help, argument)                                                          \
+    {                                                                                                        \
+        name, 0, 0, G_OPTION_ARG_FILENAME, &(variable), help, argument                                       \
+    }
+
+static GStrv parse_words(struct request *request, char **argv, GError **error)
+{
+    struct cache_options *cache = &request->options;
+    const GOptionEntry options[] = {
+        VIEW_OPTIONS(request->view,
+                     "Any of region (the default), thread, process, function and line, joined by commas",
+                     "Sort by this column instead of " CACHESIM_ORDER),
+        TEXT_OPTION("l1i", cache->levels[LEVEL_L1I],
+                    "Each core's instruction cache, as SIZE[,WAYS[,POLICY]] (default: 32K,8)", "SHAPE"),
+        TEXT_OPTION("l1d", cache->levels[LEVEL_L1D], "Its data cache (default: 32K,8)", "SHAPE"),
+        TEXT_OPTION("l2", cache->levels[LEVEL_L2], "Its second level, or 'none' (default: 1M,16)", "SHAPE"),
+        TEXT_OPTION("llc", cache->levels[LEVEL_LLC], "The last level, which all cores share (default: 8M,16)",
+                    "SHAPE"),
+        TEXT_OPTION("tlb", cache->levels[LEVEL_TLB],
+                    "Each core's data TLB, with its size in entries (default: 1536,12)", "SHAPE"),
+        TEXT_OPTION("line", cache->line, "The size of a line (default: 64)", "BYTES"),
+        TEXT_OPTION("page", cache->page, "The size of a page (default: 4K)", "BYTES"),
+        TEXT_OPTION("policy", cache->policy, "What a full set replaces: lru (the default), fifo or random",
+                    "POLICY"),
+        {"like-host", 0, 0, G_OPTION_ARG_NONE, &request->like_host,
+         "Take the caches' defaults from this machine", NULL},
+        TEXT_OPTION("cores", cache->cores,
+                    "Threads beyond this many take over the caches of others (default: 64)", "N"),
+        TEXT_OPTION(
+            "warm-up", cache->warm_up,
+            "Leave out this many of a thread's accesses after each gap (default: the lines of the LLC)", "N"),
+        {"region", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->regions,
+         "With a command, trace only this region and those inside it; may be repeated", "NAME"},
+        {"all-code", 0, 0, G_OPTION_ARG_NONE, &request->all_code,
+         "With a command, also trace the code outside regions", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct command_syntax syntax = {
+        .arguments = "[FILE | -- COMMAND...]",
+        .summary = "Simulate the caches on a recording from dbmbpf record --trace, " RECORDING_DEFAULT_PATH
+                   " unless FILE is given,\nor on a command as it runs. The program must be built with "
+                   "--dbmbpf=trace.",
+        .examples = "Examples:\n"
+                    "  dbmbpf cachesim\n"
+                    "  dbmbpf cachesim --like-host --by function -- ./solver input.txt\n"
+                    "  dbmbpf cachesim run.data --l2 none --llc 32M,16,random --by line --sort llc_misses\n",
+        .options = options,
+    };
+
+    return command_parse(&syntax, argv, error);
+}
+
+static bool check_words(const struct request *request, char **files, GError **error)
+{
+    const char *problem = NULL;
+
+    if (request->command && !request->command[0])
+        problem = "give a command after --";
+    else if (request->command && files[0])
+        problem = "give a recording or a command, not both";
+    else if (files[0] && files[1])
+        problem = "cachesim takes one recording; to run a command, put -- before it";
+    else if (!request->command && (request->regions || request->all_code))
+        problem = "--region and --all-code choose what a command traces; for a recording, give them to "
+                  "dbmbpf record";
+    else if (request->regions && request->all_code)
+        problem = "--all-code traces everything and --region only some regions; give one of them";
+    else if (request->regions && g_strv_length(request->regions) > CONTROL_MAX_REGIONS)
+        problem = "--region may be given at most " G_STRINGIFY(CONTROL_MAX_REGIONS) " times";
+    return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
+}
+
+/* Now, rather than after a long simulation. */
+static bool check_output(const char *output, GError **error)
+{
+    if (!output || g_str_equal(output, "-"))
+        return true;
+
+    g_autofree char *folder = g_path_get_dirname(output);
+    return access(output, W_OK) == 0 || (errno == ENOENT && access(folder, W_OK) == 0) ||
+           fail_errno(error, errno, "cannot write to %s", output);
+}
+
+static bool parse(struct request *request, char **argv, GError **error)
+{
+    size_t count = 0;
+
+    while (argv[count] && !g_str_equal(argv[count], "--"))
+        count++;
+    request->command = argv[count] ? argv + count + 1 : NULL;
+
+    g_autofree char **own = g_memdup2(argv, (count + 1) * sizeof *own);
+    own[count] = NULL;
+    g_auto(GStrv) files = parse_words(request, own, error);
+    if (!files || !check_words(request, files, error))
+        return false;
+    request->view.path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
+    request->options.host = request->like_host ? HOST_CACHES : NULL;
+    return view_parse_options(&request->view, error) &&
+           grouping_parse_caches(request->view.by, &request->grouping, error) &&
+           cache_model_parse(&request->options, &request->model, error) &&
+           (!request->view.sort || cachesim_check_column(&request->grouping, request->view.sort, error)) &&
+           check_output(request->view.output, error);
+}
+
+static bool show(const struct request *request, struct cachesim *cachesim, const struct recording *recording,
+                 GError **error)
+{
+    if (!cachesim_read(cachesim, recording, request->command != NULL, error)) {
+        g_prefix_error(error, "%s: ", request->command ? request->command[0] : recording->path);
+        return false;
+    }
+
+    struct table *rows = NULL;
+    g_autoptr(Document) document = cachesim_document(cachesim, &request->grouping, &rows, error);
+    return document && view_print(&request->view, document, rows, CACHESIM_ORDER, error);
+}
+
+static bool simulate_recording(const struct request *request, GError **error)
+{
+    g_autoptr(Recording) recording = recording_read(request->view.path, error);
+    g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping);
+
+    return recording && show(request, cachesim, recording, error);
+}
+
+static void remove_folder(const char *folder)
+{
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+
+        g_unlink(path);
+    }
+    g_rmdir(folder);
+}
+
+/* The counts, names and lines pass through a recording without the traces, which is then removed. */
+static bool simulate_command(const struct request *request, struct record_result *result, GError **error)
+{
+    g_autofree char *folder = g_dir_make_tmp("dbmbpf-XXXXXX", error);
+
+    if (!folder)
+        return false;
+
+    g_autofree char *path = g_build_filename(folder, RECORDING_DEFAULT_PATH, NULL);
+    g_autoptr(Recording) recording = NULL;
+    g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping);
+    struct trace_sink sink = decoder_sink(cachesim->decoder);
+    struct record_options options = {
+        .scope = SCOPE_COMMAND,
+        .output = path,
+        .traces = true,
+        .sink = &sink,
+        .all_code = request->all_code,
+        .regions = request->regions,
+    };
+    bool shown = record_command(&options, request->command, result, error) &&
+                 (recording = recording_read(path, error)) && show(request, cachesim, recording, error);
+
+    remove_folder(folder);
+    return shown;
+}
+
+int command_cachesim(int argc G_GNUC_UNUSED, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(Request) request = {0};
+    struct record_result result = {0};
+    bool done =
+        parse(&request, argv, &error) && (request.command ? simulate_command(&request, &result, &error)
+                                                          : simulate_recording(&request, &error));
+
+    return command_pass_on_status(&result, done ? EXIT_SUCCESS : command_fail(error));
+}

@@ -1,0 +1,91 @@
+#include "output/backend_trace.h"
+
+#include "output/trace_walk.h"
+
+struct relay {
+    const struct dbmbpf_backend *backend;
+    struct backend_codes *codes;
+    const struct join *regions;
+    struct traces *traces;
+    GArray *references;
+    uint64_t instruction; /* the address of the last fetch */
+    const char *complaint;
+};
+
+static void add(struct relay *relay, struct dbmbpf_reference reference)
+{
+    g_array_append_val(relay->references, reference);
+}
+
+static void add_fetch(void *data, const struct fetch *fetch, uint64_t address)
+{
+    struct relay *relay = data;
+
+    relay->instruction = address;
+    if (relay->backend->wants_fetches)
+        add(relay, (struct dbmbpf_reference){address, fetch->length, address, 1, DBMBPF_FETCH, true});
+}
+
+static void add_access(void *data, const struct reference *reference, bool writes, uint64_t address,
+                       uint64_t count)
+{
+    struct relay *relay = data;
+
+    add(relay, (struct dbmbpf_reference){
+                   .address = reference->is_unknown ? 0 : address,
+                   .bytes = count * reference->bytes,
+                   .instruction = relay->instruction,
+                   .count = reference->shape == SHAPE_COPIED ? 0 : count,
+                   .access = writes ? DBMBPF_WRITE : DBMBPF_READ,
+                   .has_address = !reference->is_unknown,
+               });
+}
+
+static bool take_batch(void *data, const struct reference_batch *batch, GError **error)
+{
+    struct relay *relay = data;
+    const struct thread *thread =
+        g_array_index(traces_streams(relay->traces), struct trace_stream, batch->stream).thread;
+    const struct set *set = traces_set(relay->traces, batch->process, batch->slot);
+    const struct scope *scope = set ? relay->regions->scopes->batch_of_set[set->index]->scope : NULL;
+
+    g_array_set_size(relay->references, 0);
+    walk_batch(batch, (struct trace_visitor){add_fetch, add_access}, relay);
+
+    struct dbmbpf_trace trace = {
+        .pid = thread->process->pid,
+        .tid = thread->record.tid,
+        .region = scope ? backend_name(relay->codes, scope->region_name) : "",
+        .after_gap = batch->gap == TRACE_AFTER_WINDOW || batch->gap == TRACE_AFTER_LOSS,
+        .references = (const struct dbmbpf_reference *)relay->references->data,
+        .reference_count = relay->references->len,
+    };
+    relay->complaint = relay->backend->trace(relay->backend->data, &trace);
+    return !relay->complaint || fail(error, DBMBPF_ERROR_SYSTEM, "%s", relay->complaint);
+}
+
+bool backend_feed_trace(const struct dbmbpf_backend *backend, struct backend_codes *codes,
+                        const struct join *regions, struct document *remarks, const char **complaint,
+                        GError **error)
+{
+    if (!regions->recording->info.has_traces) {
+        document_add_notice(remarks, "no_trace",
+                            "The backend got no references; for those, build with --dbmbpf=trace and use "
+                            "dbmbpf record --trace.");
+        return true;
+    }
+
+    g_autoptr(Traces) traces = traces_open(regions->recording, error);
+    g_autoptr(GArray) references = g_array_new(FALSE, FALSE, sizeof(struct dbmbpf_reference));
+    struct relay relay = {backend, codes, regions, traces, references, 0, NULL};
+    g_autoptr(Decoder) decoder = decoder_new(take_batch, &relay);
+
+    if (!traces || !decoder_read(decoder, traces, error)) {
+        if ((*complaint = relay.complaint))
+            g_clear_error(error);
+        return relay.complaint != NULL;
+    }
+
+    struct trace_totals totals = decoder_totals(decoder);
+    return trace_add_notices(remarks, regions->recording, traces, &totals, error);
+}
