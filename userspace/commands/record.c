@@ -226,6 +226,11 @@ static void say_what_was_written(const char *path, const struct record_result *r
                     "built with dbmbpf-cc");
     if (result->has_losses)
         command_say("some counts are incomplete; the report says which, and why");
+    if (result->rotations) {
+        command_say("wrote %u files over %s; the last is %s, and earlier ones are %s.TIME",
+                    result->rotations + 1, duration, path, path);
+        return;
+    }
     command_say("wrote %s (%s, %s); read it with: dbmbpf report%s%s", path, duration, counts,
                 is_default ? "" : " ", is_default ? "" : word);
 }
@@ -267,9 +272,6 @@ static int conclude(const struct record_options *options, const struct record_re
     }
     if (options->traces && !error)
         say_what_was_traced(options, result);
-    if (result->rotations)
-        command_say("%s is the last of %u files; those that are kept are %s.TIME", path,
-                    result->rotations + 1, path);
     if (!error)
         say_what_was_written(path, result);
     else if (result->written)

@@ -196,8 +196,12 @@ struct top_view *top_view_start(const struct top_settings *settings)
 void top_view_wait(void)
 {
     sigset_t ending = set_of(ending_signals);
+    struct sigaction hangup;
     int number;
 
+    /* Under nohup. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+        sigdelset(&ending, SIGHUP);
     sigwait(&ending, &number);
 }
 
