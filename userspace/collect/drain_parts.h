@@ -48,4 +48,4 @@ struct drain {
 
 struct haul haul_start(uint32_t process);
 struct tap *tap_new(uint32_t process);
-void tap_free(void *tap);
+void tap_free(void *data);

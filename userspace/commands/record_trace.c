@@ -129,6 +129,8 @@ void say_what_was_traced(const struct record_options *options, const struct reco
                     "which");
     if (result->traces.stored_bytes)
         command_say("the trace takes %s; read it with 'dbmbpf trace' or 'dbmbpf cachesim'", size);
+    else if (result->has_losses)
+        command_say("nothing was traced");
     else if (result->counted)
         command_say("nothing was traced: no code built with --dbmbpf=trace ran%s",
                     options->trace_filter.point_count ? " in those intervals" : " in a region");
