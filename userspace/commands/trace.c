@@ -22,9 +22,7 @@ struct job {
 
 static const char *region_of(const struct scopes *scopes, const struct set *set)
 {
-    if (!set)
-        return "(unknown)";
-    return set->parent ? scopes_region_name(scopes, set->record.region) : WHOLE_PROCESS_REGION;
+    return set ? scopes_region_name(scopes, set->record.region) : "(unknown)";
 }
 
 /* A region has those inside it. */
@@ -183,7 +181,7 @@ static bool run(char **argv, GError **error)
 
     bool as_text = !format || g_str_equal(format, "text");
     if (!as_text && !g_str_equal(format, "drmemtrace"))
-        return fail(error, DBMBPF_ERROR_USAGE, "unknown format '%s'; choose text or drmemtrace", format);
+        return fail(error, DBMBPF_ERROR_USAGE, "--format takes text or drmemtrace, not '%s'", format);
     if (!as_text && (!output || g_str_equal(output, "-")))
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--format drmemtrace writes a file for each thread; give -o FOLDER");
