@@ -171,6 +171,7 @@ void process_add_library(struct process *process, struct module *library)
         admit_modules(process);
         if (!await_answer(process) && collector_is_attached(process))
             arena_count_loss(process, ARENA_LOST_WAITS);
+        tracing_note_load(process);
     }
     process_unlock(process, held);
     arm_if_attached(process);

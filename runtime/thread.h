@@ -124,6 +124,7 @@ void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
 /* With room to align its chunks. */
 #define TRACE_RING_BYTES (2UL * TRACE_CHUNK_BYTES * (TRACE_RING_CHUNKS + 2))
 
+void tracing_note_load(const struct process *process) RUNTIME_PRIVATE(tracing_note_load);
 void tracing_follow(const struct process *process, struct thread *thread, bool is_wanted)
     RUNTIME_PRIVATE(tracing_follow);
 /* Has a sync come before the next record, if there is to be one. */

@@ -8,6 +8,7 @@
 
 #include "thread.h"
 
+#include <immintrin.h>
 #include <signal.h>
 
 /* Not 0, and in no chunk. */
@@ -48,6 +49,15 @@ void tracing_pause(const struct process *process, struct thread *thread)
         paused = has_room_after(thread, seen | TRACE_CHUNK_BYTES) ? seen & ~(uint64_t)TRACE_CHUNK_BYTES
                                                                   : CURSOR_WAITING;
     } while (!replace_cursor(process, seen, thread->trace.in_window && !thread->trace.in_gap ? paused : 0));
+}
+
+/* A library that comes back has the same index elsewhere, and only a sync's time tells a reader so. */
+void tracing_note_load(const struct process *process)
+{
+    struct thread *thread = home_thread(false);
+
+    if (thread && thread->trace.is_wanted)
+        tracing_pause(process, thread);
 }
 
 void tracing_follow(const struct process *process, struct thread *thread, bool is_wanted)
@@ -161,12 +171,22 @@ static const uint64_t *take_pushed(struct trace_sync *sync, const uint64_t *stac
     return stack + (description & TRACE_SAVED_RED_ZONE ? RED_ZONE_WORDS : 0);
 }
 
+/* In a handler that interrupts a change of set, GS may be ahead of the thread's own note. */
+static uint32_t slot_in_use(const struct process *process, const struct thread *thread)
+{
+    uint64_t base = thread->busy ? _readgsbase_u64() : 0;
+    uint64_t distance = base + process->geometry.origin - (uintptr_t)arena_slot(process, 0);
+
+    return base && thread->trace.is_wanted ? (uint32_t)(distance / process->geometry.stride) : thread->slot;
+}
+
 bool tracing_sync(uintptr_t place, uint64_t descriptions, const uint64_t *registers)
 {
     struct process *process = this_process();
     struct thread *thread = home_thread(false);
+    uint32_t slot = thread ? slot_in_use(process, thread) : 0;
 
-    if (!thread || !thread->slot || !thread->trace.in_window || thread->trace.in_gap || !*process->unforked ||
+    if (!slot || !thread->trace.in_window || thread->trace.in_gap || !*process->unforked ||
         thread->session != process->request->session) {
         *cursor_of(process) = 0;
         return false;
@@ -177,7 +197,7 @@ bool tracing_sync(uintptr_t place, uint64_t descriptions, const uint64_t *regist
         return false;
     sync->tag = TRACE_TAG_SYNC;
     sync->trace_break = thread->trace.trace_break;
-    sync->set = (uint16_t)thread->slot;
+    sync->set = (uint16_t)slot;
     sync->place = place + this_module.control.trace_tag;
     sync->time = __builtin_ia32_rdtsc();
     sync->thread_pointer = (uintptr_t)thread_pointer();

@@ -81,6 +81,9 @@ MARKER_STEP void visit_select_counters(const struct process *process, struct thr
                                        bool at_marker)
 {
     if (slot && slot != thread->slot) {
+        /* A signal handler is counted there from the next instruction on, and its trace must follow. */
+        if (thread->trace.is_wanted)
+            tracing_pause(process, thread);
         _writegsbase_u64((uintptr_t)arena_slot(process, slot) + SET_COUNTERS_OFFSET -
                          process->geometry.origin);
         thread->has_set_gs = true;
