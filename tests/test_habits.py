@@ -25,6 +25,7 @@ USES = {
     "simpoint": [(["--region", "\x1b[31mred\x07"], False), (["--region", "=1+1,<script>"], False)],
     "diff": [(["dbmbpf.data", "dbmbpf.data", "-n", "0"], True)],
     "merge": [(["-o", "merged.data", "dbmbpf.data"], False)],
+    "trace": [(["traced.data"], True)],
     "cachesim": [(["traced.data"], True), (["traced.data", "--by", "region,thread,function,line"], True)],
     "views": [([], False)],
     "inspect": [(["program", "--section", "regions"], True)],
@@ -64,6 +65,8 @@ def ways_to_run(command):
             1
         ]
         for name in re.split(", | or ", listed):
+            if name == "drmemtrace":  # a folder, without names
+                continue
             if name in ("csv", "json") or (name != "table" and "--by" not in arguments):
                 yield ["--format", name, *arguments], name, shows_names and name != "callgrind"  # no regions
 

@@ -10,7 +10,19 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DBMBPF, DRIVERS, PROGRAMS, build, compile_to, error_of, record, report, run, write
+from harness.commands import (
+    CLANG,
+    DBMBPF,
+    DRIVERS,
+    PROGRAMS,
+    build,
+    compile_to,
+    error_of,
+    record,
+    report,
+    run,
+    write,
+)
 from harness.live import Collector, Puppet
 
 TRACE = "--dbmbpf=trace"
@@ -24,7 +36,15 @@ BUILDS = {
     "O3-shared": "-O3 -fPIC -shared",
 }
 EXACT = [f"exact/{path.name}" for path in sorted((PROGRAMS / "exact").iterdir())]
-COLUMNS = ["instructions", "loads", "stores", "read_bytes", "written_bytes", "copy_read_bytes", "copy_written_bytes"]
+COLUMNS = [
+    "instructions",
+    "loads",
+    "stores",
+    "read_bytes",
+    "written_bytes",
+    "copy_read_bytes",
+    "copy_written_bytes",
+]
 CELLS = 1000  # as in addresses.c
 ROUNDS = 200
 
@@ -32,7 +52,12 @@ ROUNDS = 200
 def traced(source, flags="-O2", *arguments, options=(), status=0):
     if "-shared" in flags:
         library = compile_to(
-            "library.so", DRIVERS[Path(source).suffix], PROGRAMS / source, TRACE, *flags.split(), "-Wl,-soname,library.so"
+            "library.so",
+            DRIVERS[Path(source).suffix],
+            PROGRAMS / source,
+            TRACE,
+            *flags.split(),
+            "-Wl,-soname,library.so",
         )
         program = build("host.c", library, "-Wl,-rpath,$ORIGIN", compilers=CLANG)
     else:
@@ -54,7 +79,9 @@ def trace(*options):
 
 def within(watched, lines):
     return [
-        line for line in lines if line[0] in "LSRW" and any(int(line.split()[1], 16) in span for span in watched)
+        line
+        for line in lines
+        if line[0] in "LSRW" and any(int(line.split()[1], 16) in span for span in watched)
     ]
 
 
@@ -154,7 +181,7 @@ def test_regions(recorded, chosen, counts):
 def test_signal_handlers_leave_addresses_right(flags):
     watched, _ = scenario("interrupted", flags)
     stores = within(watched, trace())
-    assert stores == sweep(watched[0], CELLS) * max(len(stores) // CELLS, 1)
+    assert stores == sweep(watched[0], CELLS) * 100
     assert_complete()
 
 
@@ -172,7 +199,9 @@ def test_threads_and_children_take_turns_in_order():
 
 
 def test_library_that_comes_back_elsewhere():
-    source = write("library.c", "static long cell; long *touch(void) { *(volatile long *)&cell = 1; return &cell; }")
+    source = write(
+        "library.c", "static long cell; long *touch(void) { *(volatile long *)&cell = 1; return &cell; }"
+    )
     compile_to("library.so", DRIVERS[".c"], source, TRACE, "-O2", "-fPIC", "-shared")
     watched, expected = scenario("reloaded")
     assert len(set(expected)) > 1

@@ -15,11 +15,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CELLS = 1000, SIGNALS = 300 };
+enum {
+    CELLS = 1000
+};
 
 static long global[CELLS], other[CELLS];
 static __thread long local[CELLS];
-static volatile sig_atomic_t signals;
 
 static void watch(const volatile long *cells)
 {
@@ -122,15 +123,14 @@ static void regions(void)
 static void on_timer(int number)
 {
     sweep(other, opaque(number == SIGALRM ? 10 : 0));
-    signals++;
 }
 
 static void interrupted(void)
 {
     watch(global);
     signal(SIGALRM, on_timer);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
-    for (int round = 0; round < 500 && signals < SIGNALS; round++)
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 20}, {0, 20}}, NULL);
+    for (int round = 0; round < 100; round++)
         sweep(global, opaque(CELLS));
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
@@ -195,9 +195,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"places", places},           {"ranges", ranges}, {"hidden", hidden},   {"regions", regions},
-        {"interrupted", interrupted}, {"turns", turns},   {"lengthy", lengthy}, {"killed", killed},
-        {"reloaded", reloaded},
+        {"places", places},   {"ranges", ranges},           {"hidden", hidden},
+        {"regions", regions}, {"interrupted", interrupted}, {"turns", turns},
+        {"lengthy", lengthy}, {"killed", killed},           {"reloaded", reloaded},
     };
 
     for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {

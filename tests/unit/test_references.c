@@ -55,7 +55,8 @@ static void skip_fetch(void *text G_GNUC_UNUSED, const struct fetch *fetch G_GNU
 static void describe_access(void *text, const struct reference *reference, bool writes, uint64_t address,
                             uint64_t count G_GNUC_UNUSED)
 {
-    g_string_append_printf(text, " %s%c%" PRIx64, reference->is_unknown ? "?" : "", writes ? 'S' : 'L', address);
+    g_string_append_printf(text, " %s%c%" PRIx64, reference->is_unknown ? "?" : "", writes ? 'S' : 'L',
+                           address);
 }
 
 static bool describe(void *text, const struct reference_batch *batch, GError **error G_GNUC_UNUSED)
@@ -136,8 +137,9 @@ static struct effects random_effects(GRand *random)
 
     return (struct effects){
         .result = (uint8_t)g_rand_int_range(random, 0, 4),
-        .value = {variables[g_rand_int_range(random, 0, 5)], variables[g_rand_int_range(random, 0, 5)], width < 2,
-                  scales[g_rand_int_range(random, 0, 4)], g_rand_boolean(random) ? g_rand_int(random) : 0},
+        .value = {variables[g_rand_int_range(random, 0, 5)], variables[g_rand_int_range(random, 0, 5)],
+                  width < 2, scales[g_rand_int_range(random, 0, 4)],
+                  g_rand_boolean(random) ? g_rand_int(random) : 0},
         .extends_sign = width == 0,
     };
 }
@@ -156,8 +158,8 @@ TEST(operations_give_what_the_instructions_would)
         writer_start(&writer, operations);
         for (int i = 0; i < trial % 12; i++) {
             struct effects effects = random_effects(random);
-            uint64_t sum = expected[effects.value.base] + expected[effects.value.index] * effects.value.scale +
-                           effects.value.offset;
+            uint64_t sum = expected[effects.value.base] +
+                           expected[effects.value.index] * effects.value.scale + effects.value.offset;
 
             sum = effects.value.is_narrow ? (uint32_t)sum : sum;
             expected[effects.result] = effects.extends_sign ? (uint64_t)(int64_t)(int32_t)sum : sum;

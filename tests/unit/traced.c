@@ -20,7 +20,8 @@ void traced_add_block(struct traced *traced, const void *code, uint8_t size)
 
 void traced_add_edge(struct traced *traced, enum note_edge_kind kind, uint32_t target)
 {
-    traced->edges[traced->edge_count++] = (struct edge){kind <= NOTE_EDGE_TAKEN ? target : NO_BLOCK, NO_SLOT, kind};
+    traced->edges[traced->edge_count++] =
+        (struct edge){kind <= NOTE_EDGE_TAKEN ? target : NO_BLOCK, NO_SLOT, kind};
     traced->blocks[traced->function.block_count - 1].edge_count++;
 }
 
@@ -52,10 +53,12 @@ struct trace_totals traced_decode(struct traced *traced, int times, reference_co
     g_autofree uint8_t *bytes = g_memdup2(traced->chunk, traced->size + TRACE_CHUNK_PADDING);
     g_autoptr(Decoder) decoder = decoder_new(consume, data);
     struct trace_sink sink = decoder_sink(decoder);
-    bool decoded = sink.take_load(sink.data, &(struct trace_load){.module = &module, .bias = TRACED_BIAS}, NULL);
+    bool decoded =
+        sink.take_load(sink.data, &(struct trace_load){.module = &module, .bias = TRACED_BIAS}, NULL);
 
     for (int i = 0; i < times; i++)
-        decoded &= sink.take_chunk(sink.data, &(struct trace_chunk){.bytes = bytes, .size = traced->size}, NULL);
+        decoded &=
+            sink.take_chunk(sink.data, &(struct trace_chunk){.bytes = bytes, .size = traced->size}, NULL);
     decoded &= decoder_finish(decoder, NULL);
     g_assert(decoded);
     return decoder_totals(decoder);

@@ -226,8 +226,8 @@ bool drmemtrace_write(struct drmemtrace *trace, const struct thread *thread,
         /* The trace does not say where a thread ran, so each gets a processor of its own. */
         put(&trace->spool, ENTRY_MARKER, MARKER_CPU, batch->stream);
     }
-    if (batch->gap && !is_new)
-        put(&trace->spool, ENTRY_MARKER, MARKER_WINDOW, ++file->windows);
+    if (is_new || batch->gap)
+        put(&trace->spool, ENTRY_MARKER, MARKER_WINDOW, file->windows++);
     file->time = batch->time;
     walk_batch(batch, (struct trace_visitor){put_fetch, put_access}, &trace->spool);
     return check(trace, error);
