@@ -1,13 +1,16 @@
 """The SQL views, through the sqlite3 shell."""
 
 import json
+import os
 import re
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, ROOT, build, document, error_of, record, run, spent, write
+from harness.commands import BIN, DBMBPF, ROOT, build, document, error_of, record, run, spent, write
 from harness.exports import record_example
 from harness.live import Puppet, wait_until
 
@@ -102,6 +105,23 @@ def test_views_that_do_not_fit_leave_the_recording_as_it_was():
     assert "cannot store" in error_of("bash", "-c", 'trap "" XFSZ; ulimit -f 40; exec "$0" views', DBMBPF)
     assert spent() == before
     assert_views_are_the_reports()
+
+
+def test_views_keep_their_recording_from_being_replaced_and_can_be_interrupted(processes):
+    program = build(write("empty.c", "int main(void) { return 0; }"))
+    run(BIN.parent / "tests/unit/large_recording", "large.data", 150000, 1, "exact")
+    merge = processes.start(DBMBPF, "merge", "large.data", stderr=subprocess.PIPE)
+    assert "wrote dbmbpf.data" in merge.stderr.readline()
+    claim = f":{Path('dbmbpf.data').stat().st_ino} 0 0\n"
+    wait_until(lambda: claim in Path("/proc/locks").read_text(), merge)
+    os.killpg(merge.pid, signal.SIGSTOP)
+    before = Path("dbmbpf.data").read_bytes()
+    assert "another dbmbpf" in error_of(DBMBPF, "record", "--", program)
+    os.killpg(merge.pid, signal.SIGINT)
+    os.killpg(merge.pid, signal.SIGCONT)
+    assert "no SQL views until dbmbpf views adds them (Interrupt)" in merge.communicate()[1]
+    assert Path("dbmbpf.data").read_bytes() == before
+    assert [path.name for path in Path().glob("dbmbpf.data*")] == ["dbmbpf.data"]
 
 
 @pytest.mark.privileged

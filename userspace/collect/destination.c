@@ -54,6 +54,14 @@ bool is_being_recorded(const char *path)
     return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+bool destination_claim(const char *path, int *file)
+{
+    g_autofree char *real = realpath(path, NULL);
+
+    *file = real ? open(real, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    return *file < 0 || fcntl(*file, F_OFD_SETLK, &in_use) == 0 || errno != EAGAIN;
+}
+
 /* Root must not rename /dev/null, say. */
 static bool check_replaceable(const struct destination *destination, GError **error)
 {

@@ -21,6 +21,11 @@ bool destination_keep(struct destination *destination, GError **error);
 
 /* Whether a collector has it open. */
 bool is_being_recorded(const char *path);
+/*
+ * Keeps collectors from replacing an existing recording until `file` is closed. False if one has it already.
+ * `file` is -1 if it cannot be opened for writing.
+ */
+bool destination_claim(const char *path, int *file);
 
 /* Makes the finished file one of the earlier ones (see recording/series.h), for destination_create(). */
 bool destination_rotate(struct destination *destination, int64_t started_us, GError **error);

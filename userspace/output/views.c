@@ -1,12 +1,15 @@
 /*
- * SQL cannot solve counters or decode instructions, so each view reads a table of a report's rows. They are
- * written through a write-ahead log, for the reasons that recording/writer.c gives.
+ * SQL cannot solve counters or decode instructions, so each view reads a table of a report's rows. Those are
+ * made in memory first, so that the recording is untouched whatever befalls the analysis. Then they are
+ * copied through a write-ahead log, for the reasons that recording/writer.c gives.
  */
 #include "output/views.h"
 
 #include "analysis/report.h"
 #include "base/text.h"
 #include "recording/database.h"
+
+#include <signal.h>
 
 #define PATIENCE_MS 2000
 
@@ -41,7 +44,7 @@ static const char *type_of(enum unit unit)
     return unit == UNIT_SHARE || unit == UNIT_BYTES_PER_SECOND ? "REAL" : "NUMERIC";
 }
 
-/* Makes the table and its view anew. Columns' names have only letters, digits and underscores. */
+/* Makes the table in memory. Columns' names have only letters, digits and underscores. */
 static sqlite3_stmt *prepare_insert(sqlite3 *database, const char *name, const struct table *table,
                                     GError **error)
 {
@@ -59,11 +62,8 @@ static sqlite3_stmt *prepare_insert(sqlite3 *database, const char *name, const s
         }
     }
 
-    g_autofree char *create = g_strdup_printf("DROP VIEW IF EXISTS %1$s; DROP TABLE IF EXISTS stored_%1$s;"
-                                              "CREATE TABLE stored_%1$s (%2$s);"
-                                              "CREATE VIEW %1$s AS SELECT * FROM stored_%1$s",
-                                              name, columns->str);
-    g_autofree char *insert = g_strdup_printf("INSERT INTO stored_%s VALUES (%s)", name, values->str);
+    g_autofree char *create = g_strdup_printf("CREATE TABLE temp.made_%s (%s)", name, columns->str);
+    g_autofree char *insert = g_strdup_printf("INSERT INTO temp.made_%s VALUES (%s)", name, values->str);
     if (execute(database, create, error))
         check(database, sqlite3_prepare_v2(database, insert, -1, &statement, NULL), error);
     return statement;
@@ -108,7 +108,7 @@ static int insert_row(sqlite3_stmt *statement, const struct table *table, guint 
     return result == SQLITE_OK ? sqlite3_step(statement) : result;
 }
 
-static bool store_table(sqlite3 *database, const char *name, const struct table *table, GError **error)
+static bool make_table(sqlite3 *database, const char *name, const struct table *table, GError **error)
 {
     g_autoptr(sqlite3_stmt) statement = prepare_insert(database, name, table, error);
 
@@ -122,7 +122,7 @@ static bool store_table(sqlite3 *database, const char *name, const struct table 
 CELL_GETTER(get_kind, notice, cell_text(notice->kind))
 CELL_GETTER(get_text, notice, cell_text(notice->text))
 
-static bool store_remarks(sqlite3 *database, struct document *document, GError **error)
+static bool make_remarks(sqlite3 *database, struct document *document, GError **error)
 {
     static const struct column columns[] = {{"kind", NULL, UNIT_TEXT, get_kind, 0},
                                             {"text", NULL, UNIT_TEXT, get_text, 0}};
@@ -131,11 +131,11 @@ static bool store_remarks(sqlite3 *database, struct document *document, GError *
     TABLE_ADD_COLUMNS(notices, columns);
     for (guint i = 0; i < document->notices->len; i++)
         g_ptr_array_add(notices->rows, &g_array_index(document->notices, struct notice, i));
-    return store_table(database, "recording", document->tables->pdata[REPORT_FACTS_INDEX], error) &&
-           store_table(database, "notices", notices, error);
+    return make_table(database, "recording", document->tables->pdata[REPORT_FACTS_INDEX], error) &&
+           make_table(database, "notices", notices, error);
 }
 
-static bool store_view(sqlite3 *database, const struct recording *recording, size_t index, GError **error)
+static bool make_view(sqlite3 *database, const struct recording *recording, size_t index, GError **error)
 {
     struct grouping grouping;
     g_autoptr(Join) join =
@@ -147,23 +147,56 @@ static bool store_view(sqlite3 *database, const struct recording *recording, siz
     struct table *rows = NULL;
     g_autoptr(Document) document = report_document(join, &rows);
     table_sort(rows, table_find_column(rows, "bytes", NULL));
-    return store_table(database, views[index].name, rows, error) &&
-           (index > 0 || store_remarks(database, document, error));
+    return make_table(database, views[index].name, rows, error) &&
+           (index > 0 || make_remarks(database, document, error));
 }
 
-static bool store_views(sqlite3 *database, const struct recording *recording, GError **error)
+static bool make_views(sqlite3 *database, const struct recording *recording, GError **error)
 {
     if (!execute(database,
                  "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; PRAGMA synchronous = OFF;"
-                 "PRAGMA temp_store = MEMORY; PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL;"
-                 "BEGIN IMMEDIATE",
+                 "PRAGMA temp_store = MEMORY; BEGIN",
                  error))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
-        if (!store_view(database, recording, i, error))
+        if (!make_view(database, recording, i, error))
             return false;
     }
     return execute(database, "COMMIT", error);
+}
+
+static bool copy_view(sqlite3 *database, const char *name, GError **error)
+{
+    g_autofree char *sql =
+        g_strdup_printf("DROP VIEW IF EXISTS main.%1$s; DROP TABLE IF EXISTS main.stored_%1$s;"
+                        "CREATE TABLE main.stored_%1$s AS SELECT * FROM temp.made_%1$s;"
+                        "CREATE VIEW main.%1$s AS SELECT * FROM stored_%1$s",
+                        name);
+
+    return execute(database, sql, error);
+}
+
+static bool copy_views(sqlite3 *database, GError **error)
+{
+    sigset_t all, before;
+
+    /* A signal would leave the log beside the recording. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+
+    bool copied =
+        execute(database,
+                "PRAGMA main.journal_mode = MEMORY; PRAGMA main.journal_mode = WAL; BEGIN IMMEDIATE",
+                error) &&
+        copy_view(database, "recording", error) && copy_view(database, "notices", error);
+    for (size_t i = 0; copied && i < G_N_ELEMENTS(views); i++)
+        copied = copy_view(database, views[i].name, error);
+    copied = copied && execute(database, "COMMIT", error);
+    /* If these fail, the recording is still whole, with its log beside it. */
+    execute(database, "ROLLBACK", NULL);
+    execute(database, "PRAGMA main.journal_mode = MEMORY", NULL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return copied;
 }
 
 bool views_store(const char *path, GError **error)
@@ -180,11 +213,8 @@ bool views_store(const char *path, GError **error)
     bool stored = check(database, opened, error) &&
                   check(database, sqlite3_busy_timeout(database, PATIENCE_MS), error) &&
                   check(database, sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL), error) &&
-                  store_views(database, recording, error);
+                  make_views(database, recording, error) && copy_views(database, error);
 
-    /* If these fail, the recording is still whole, with its log beside it. */
-    execute(database, "ROLLBACK", NULL);
-    execute(database, "PRAGMA journal_mode = MEMORY", NULL);
     if (!stored && error && !g_str_has_prefix((*error)->message, path))
         g_prefix_error(error, "%s: ", path);
     return stored;
