@@ -65,6 +65,30 @@ def test_callgrind_addresses_are_those_of_the_instructions():
     assert sum(found.values()) == 150015
 
 
+def test_callgrind_gives_each_copy_of_a_block_its_own_line():
+    source = """#include <string.h>
+        char a[999], b[999];
+        int main(int count, char **words) {
+            memcpy(a, b, count * 300);
+            memset(b, 1, count * 500);
+            char *to = a; long length = 700;
+            asm volatile("rep stosb" : "+D"(to), "+c"(length) : "a"(0) : "memory");
+        }"""
+    record(build(write("copies.c", source), "-O0", "-g"))
+    assert numbers(re.search(r"(.*)PROGRAM TOTALS", annotate("--auto=no"))[1]) == list(totals().values())
+    text = annotate("--auto=yes", "--show=copyWrittenBytes")
+    assert re.findall(r"^ *(\d+) +(mem\w+)", text, re.MULTILINE) == [("300", "memcpy"), ("500", "memset")]
+
+
+@pytest.mark.parametrize(
+    ("name", "blocks", "threads"), [("callgrind", 60000, 1), ("perfetto", 10000, 300), ("html", 10000, 300)]
+)
+def test_memory_does_not_grow_with_instructions_or_with_threads_times_blocks(name, blocks, threads):
+    run(BIN.parent / "tests/unit/large_recording", "dbmbpf.data", blocks, threads, "exact")
+    run("prlimit", f"--data={130 << 20}", DBMBPF, "report", "--format", name, "-o", "out")
+    assert Path("out").stat().st_size > 10000
+
+
 def test_callgrind_keeps_odd_names_on_their_lines():
     source = write("odd.c", '#line 1 "(7) a\\nfn=b\\033\\377.c"\nint main(void) { return 0; }\n')
     record(build(source, "-g").rename("(1) a\nb").resolve())

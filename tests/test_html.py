@@ -293,6 +293,15 @@ def test_large_recordings_are_cut_and_say_so(browser):
     assert texts(browser, "td:first-child") == [f"region {i}" for i in range(599, 589, -1)]
 
 
+def test_phases_of_a_huge_recording_are_left_to_simpoint():
+    run(BIN.parent / "tests/unit/large_recording", "dbmbpf.data", 10, 1, "exact")
+    # Counters outside regions, which nothing reads.
+    run("sqlite3", "dbmbpf.data", "INSERT INTO counters SELECT min(id), 1, zeroblob(17000000) FROM sets")
+    page = make_page()
+    assert "dbmbpf simpoint" in page["phases"]["notices"]["missing"]
+    assert page["bandwidth"]["slices"]
+
+
 def test_only_source_near_counted_lines_is_taken(browser):
     record_small()
     assert "lines of your source" in run(DBMBPF, "report", "--format", "html").stderr

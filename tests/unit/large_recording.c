@@ -112,6 +112,7 @@ static bool write_recording(const char *path, size_t functions, uint32_t threads
                                   .mode = sampled ? MODE_SAMPLED : MODE_EXACT,
                                   .duration_ns = 10000000000,
                                   .tsc_hz = 2000000000,
+                                  .interval = sampled ? 0 : 100000000,
                                   .budget = 0.01,
                                   .burst_share = 0.04};
     g_autoptr(RecordingWriter) writer =

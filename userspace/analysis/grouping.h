@@ -23,7 +23,7 @@ struct grouping {
     enum dimension order[DIMENSION_COUNT];
     size_t count;
     bool of_transfers;    /* rows also have the directions of branches, and targets */
-    bool of_instructions; /* with function and line: a place is one instruction, whose address is its site */
+    bool of_instructions; /* with block: what a copy or a rep moved is a place of its own, at its site */
     bool of_caches;       /* places are no finer than lines */
     bool of_chains;       /* with region: a scope is a region within one chain of others */
 };

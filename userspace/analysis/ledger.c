@@ -11,23 +11,27 @@ struct claim {
     int64_t paid;
     int64_t total;
     const struct term *terms;
-    uint32_t value; /* of the flow */
-    uint32_t block; /* in the function */
-    uint16_t term_count;
+    uint32_t value;      /* of the flow */
+    uint32_t block;      /* in the function */
+    uint16_t term_count; /* without TALLY_EXECUTIONS, which is the last and no metric */
+    bool has_executions;
     bool is_length;
 };
 
 struct book {
-    guint first_account;
+    struct account *accounts; /* by module and slot; none unless the book is open */
     guint account_count;
+    bool is_selected;
     guint gain; /* its place among the set gains, if that one is its own */
 };
 
 struct ledger {
     struct grouping grouping;
     struct planner *planner;
-    GArray *accounts;   /* by set, module and slot */
+    struct sums *sums;
+    GArray *accounts;   /* of the book that is being opened */
     struct book *books; /* by set */
+    guint book_count;
     GPtrArray *due;
     GArray *block_gains; /* has room for more than `block_gain_count` */
     guint block_gain_count;
@@ -56,16 +60,20 @@ static void add_claims(struct account *account, const uint64_t *totals)
 
         if (totals[piece.count] == 0 || piece.term_count == 0)
             continue;
+
+        bool has_executions = terms[piece.term_count - 1].tally == TALLY_EXECUTIONS;
         account->claims[account->claim_count++] = (struct claim){
             .total = (int64_t)totals[piece.count],
             .terms = terms,
             .value = piece.count,
             .block = block,
-            .term_count = piece.term_count,
+            .term_count = piece.term_count - has_executions,
+            .has_executions = has_executions,
             .is_length = piece.count != flow_value_of_block(plan->flow, block),
         };
     }
-    account->claims = g_renew(struct claim, account->claims, account->claim_count);
+    if (account->claim_count < plan->piece_count)
+        account->claims = g_renew(struct claim, account->claims, account->claim_count);
 }
 
 static bool open_account(struct ledger *ledger, const struct set *set, const struct summed *summed,
@@ -94,9 +102,9 @@ static bool open_account(struct ledger *ledger, const struct set *set, const str
     return true;
 }
 
-static struct account *account_at(const struct ledger *ledger, const struct book *book, guint index)
+static struct book *book_of(const struct ledger *ledger, const struct set *set)
 {
-    return &g_array_index(ledger->accounts, struct account, book->first_account + index);
+    return &ledger->books[set->index];
 }
 
 static int compare_accounts(const void *left, const void *right)
@@ -106,57 +114,72 @@ static int compare_accounts(const void *left, const void *right)
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->first_slot, b->first_slot);
 }
 
-static bool open_book(struct ledger *ledger, struct sums *sums, const struct set *set, GError **error)
+static bool open_book(struct ledger *ledger, const struct set *set, GError **error)
 {
-    struct book *book = &ledger->books[set->index];
+    struct book *book = book_of(ledger, set);
+    bool opened = sums_add(ledger->sums, set->counters, error);
 
-    book->first_account = ledger->accounts->len;
-    if (!sums_add(sums, set->counters, error))
-        return false;
-    for (struct summed summed; sums_take(sums, &summed); book->account_count++) {
-        if (!open_account(ledger, set, &summed, error))
+    for (struct summed summed; opened && sums_take(ledger->sums, &summed);)
+        opened = open_account(ledger, set, &summed, error);
+    g_array_sort(ledger->accounts, compare_accounts);
+    book->account_count = ledger->accounts->len;
+    book->accounts = g_memdup2(ledger->accounts->data, book->account_count * sizeof(struct account));
+    g_array_set_size(ledger->accounts, 0);
+    return opened;
+}
+
+static void close_book(struct book *book)
+{
+    for (guint i = 0; i < book->account_count; i++) {
+        g_free(book->accounts[i].slots);
+        g_free(book->accounts[i].claims);
+    }
+    g_clear_pointer(&book->accounts, g_free);
+    book->account_count = 0;
+}
+
+bool ledger_open(struct ledger *ledger, const GPtrArray *sets, GError **error)
+{
+    for (guint i = 0; i < sets->len; i++) {
+        if (book_of(ledger, sets->pdata[i])->is_selected && !open_book(ledger, sets->pdata[i], error))
             return false;
     }
-    if (book->account_count)
-        qsort(account_at(ledger, book, 0), book->account_count, sizeof(struct account), compare_accounts);
     return true;
 }
 
-static void clear_account(void *data)
+void ledger_close(struct ledger *ledger, const GPtrArray *sets)
 {
-    struct account *account = data;
-
-    g_free(account->slots);
-    g_free(account->claims);
+    for (guint i = 0; i < sets->len; i++)
+        close_book(book_of(ledger, sets->pdata[i]));
 }
 
-struct ledger *ledger_new(const struct recording *recording, const bool *selected, GError **error)
+struct ledger *ledger_new(const struct recording *recording, const bool *selected)
 {
-    g_autoptr(Ledger) ledger = g_new0(struct ledger, 1);
+    struct ledger *ledger = g_new0(struct ledger, 1);
 
     grouping_parse("block", &ledger->grouping, NULL);
     ledger->planner = planner_new(recording, &ledger->grouping);
+    ledger->sums = sums_new(recording, ledger->planner);
     ledger->accounts = g_array_new(FALSE, FALSE, sizeof(struct account));
-    g_array_set_clear_func(ledger->accounts, clear_account);
-    ledger->books = g_new0(struct book, recording->sets->len);
+    ledger->book_count = recording->sets->len;
+    ledger->books = g_new0(struct book, ledger->book_count);
     ledger->due = g_ptr_array_new();
     ledger->block_gains = g_array_new(FALSE, FALSE, sizeof(struct block_gain));
     ledger->set_gains = g_array_new(FALSE, TRUE, sizeof(struct set_gain));
     ledger->values = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     ledger->corrections = g_array_new(FALSE, FALSE, sizeof(int8_t));
-
-    struct sums *sums = sums_new(recording, ledger->planner);
-    bool opened = true;
-    for (guint i = 0; opened && i < recording->sets->len; i++)
-        opened = !selected[i] || open_book(ledger, sums, recording->sets->pdata[i], error);
-    sums_free(sums);
-    return opened ? g_steal_pointer(&ledger) : NULL;
+    for (guint i = 0; i < ledger->book_count; i++)
+        ledger->books[i].is_selected = selected ? selected[i] : set_is_counted(recording->sets->pdata[i]);
+    return ledger;
 }
 
 void ledger_free(struct ledger *ledger)
 {
     if (!ledger)
         return;
+    for (guint i = 0; i < ledger->book_count; i++)
+        close_book(&ledger->books[i]);
+    sums_free(ledger->sums);
     planner_free(ledger->planner);
     g_array_unref(ledger->accounts);
     g_free(ledger->books);
@@ -185,8 +208,7 @@ struct account *ledger_find(const struct ledger *ledger, const struct set *set, 
 
     if (book->account_count == 0)
         return NULL;
-    return bsearch(&wanted, account_at(ledger, book, 0), book->account_count, sizeof wanted,
-                   compare_slot_to_account);
+    return bsearch(&wanted, book->accounts, book->account_count, sizeof wanted, compare_slot_to_account);
 }
 
 void ledger_make_due(struct ledger *ledger, struct account *account)
@@ -201,7 +223,7 @@ void ledger_restart(struct ledger *ledger, const struct set *set)
     const struct book *book = &ledger->books[set->index];
 
     for (guint i = 0; i < book->account_count; i++) {
-        struct account *account = account_at(ledger, book, i);
+        struct account *account = &book->accounts[i];
 
         memset(account->slots, 0, account->slot_count * sizeof *account->slots);
     }
@@ -226,24 +248,18 @@ static inline void pay(struct ledger *ledger, const struct account *account, con
                        uint64_t count, uint64_t *metrics)
 {
     const struct plan *plan = account->plan;
-    uint64_t executions = 0;
+    const struct term *end = claim->terms + claim->term_count;
 
-    for (uint32_t i = 0; i < claim->term_count; i++) {
-        struct term term = claim->terms[i];
-
-        if (term.tally < METRIC_COUNT)
-            metrics[term.tally] += count * term.amount;
-        else if (term.tally == TALLY_EXECUTIONS)
-            executions = count;
-    }
+    for (const struct term *term = claim->terms; term < end; term++)
+        metrics[term->tally] += count * term->amount;
     /* Terms are in the order of their tallies. */
-    if (count == 0 || claim->terms[0].tally != METRIC_INSTRUCTIONS)
+    if (claim->terms[0].tally != METRIC_INSTRUCTIONS)
         return;
     g_array_index(ledger->block_gains, struct block_gain, ledger->block_gain_count++) = (struct block_gain){
         .set = account->set,
         .module = plan->module,
         .block = &plan->module->notes->blocks[plan->function->first_block + claim->block],
-        .executions = executions,
+        .executions = claim->has_executions ? count : 0,
         .instructions = count * claim->terms[0].amount,
     };
 }
@@ -304,7 +320,8 @@ static void pay_rest(struct ledger *ledger, const struct account *account)
     for (uint32_t i = 0; i < account->claim_count; i++) {
         const struct claim *claim = &account->claims[i];
 
-        pay(ledger, account, claim, (uint64_t)(claim->total - claim->paid), metrics);
+        if (claim->total != claim->paid)
+            pay(ledger, account, claim, (uint64_t)(claim->total - claim->paid), metrics);
     }
 }
 
@@ -312,10 +329,10 @@ struct gains ledger_balance(struct ledger *ledger, const GPtrArray *sets)
 {
     clear_gains(ledger);
     for (guint i = 0; i < sets->len; i++) {
-        const struct book *book = &ledger->books[((const struct set *)sets->pdata[i])->index];
+        const struct book *book = book_of(ledger, sets->pdata[i]);
 
         for (guint j = 0; j < book->account_count; j++)
-            pay_rest(ledger, account_at(ledger, book, j));
+            pay_rest(ledger, &book->accounts[j]);
     }
     return get_gains(ledger);
 }

@@ -43,10 +43,17 @@ struct account {
 
 typedef struct ledger Ledger;
 
-/* `selected`: for each set, whether it gets accounts. */
-struct ledger *ledger_new(const struct recording *recording, const bool *selected, GError **error);
+/* `selected`: for each set, whether it gets accounts; or NULL for all whose counters count. */
+struct ledger *ledger_new(const struct recording *recording, const bool *selected);
 void ledger_free(struct ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)
+
+/*
+ * Sets have accounts, which start with nothing paid, only from the one to the other: those of all threads at
+ * once may not fit in memory. After a failure the ledger is only fit to be freed.
+ */
+bool ledger_open(struct ledger *ledger, const GPtrArray *sets, GError **error);
+void ledger_close(struct ledger *ledger, const GPtrArray *sets);
 
 /* The account that has this slot of the module, or NULL. */
 struct account *ledger_find(const struct ledger *ledger, const struct set *set, const struct module *module,

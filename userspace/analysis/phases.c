@@ -1,6 +1,7 @@
 #include "analysis/phases.h"
 
 #include "analysis/kmeans.h"
+#include "base/number.h"
 
 #include <stdlib.h>
 
@@ -60,7 +61,7 @@ static int compare_points(const void *left, const void *right)
 {
     const struct phase *a = left, *b = right;
 
-    return (a->point > b->point) - (a->point < b->point);
+    return COMPARE(a->point, b->point);
 }
 
 static void number_phases(struct phases *phases, const struct election *elections,

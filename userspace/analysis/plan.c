@@ -36,9 +36,9 @@ static struct place describe_place(const struct grouping *grouping, const struct
         place.has_switch = share->has_switch;
         place.key = KEY((uintptr_t)place.function, place.site);
     }
-    if (grouping->of_instructions && share) {
+    if (grouping->of_instructions && share && share->slot != NO_SLOT) {
         place.site = share->address;
-        place.key = KEY((uintptr_t)place.function, place.site);
+        place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, place.site, true);
     }
     return place;
 }

@@ -73,7 +73,8 @@ static void report_functions(struct document *document, const struct join *join)
 
         if (plan->ran_inexact_block)
             name_list_add(&inexact, plan->function->name, true);
-        if (join->grouping.by[BY_LINE] && !lines_find(plan->module->lines, plan->function->code.start).file &&
+        if ((join->grouping.by[BY_LINE] || join->grouping.of_instructions) &&
+            !lines_find(plan->module->lines, plan->function->code.start).file &&
             g_hash_table_add(seen, (void *)plan->module))
             name_list_add(&without_lines, plan->module->path, false);
     }

@@ -166,14 +166,17 @@ static void count_threads(struct sketch *sketch, const GPtrArray *threads)
 /* A lone thread keeps its own intervals, which are those of its .bb file. */
 static struct vectors *open_vectors(struct sketch *sketch, GError **error)
 {
-    struct vector_selection selection = {.region = sketch->region};
+    struct vector_selection selection = {sketch->region, .global = sketch->recording->threads->len > 1};
     g_autoptr(Vectors) vectors = vectors_open(sketch->recording, &selection, error);
 
     if (!vectors)
         return NULL;
     count_threads(sketch, vectors_threads(vectors));
-    selection.global = vectors_threads(vectors)->len > 1;
-    return selection.global ? vectors_open(sketch->recording, &selection, error) : g_steal_pointer(&vectors);
+    if (!selection.global || vectors_threads(vectors)->len > 1)
+        return g_steal_pointer(&vectors);
+    g_clear_pointer(&vectors, vectors_free);
+    selection.global = false;
+    return vectors_open(sketch->recording, &selection, error);
 }
 
 static bool add_intervals(struct walk *walk, GError **error)

@@ -1,12 +1,14 @@
 #include "analysis/timeline.h"
 
 #include "analysis/scope.h"
+#include "base/number.h"
 
 #define NS_PER_SECOND 1000000000
 
 struct track {
     const struct thread *thread;
     GPtrArray *sets;
+    bool is_open; /* in the ledger */
     uint64_t pieces_left;
     uint64_t rank; /* of its last stretch, among the pieces */
     /* Of its last stretch, in cycles: */
@@ -65,7 +67,7 @@ static int compare_ranks(const void *left, const void *right)
 {
     uint64_t a = (*(struct track *const *)left)->rank, b = (*(struct track *const *)right)->rank;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void lay_tracks(struct timeline *timeline)
@@ -108,9 +110,9 @@ struct timeline *timeline_open(const struct recording *recording, const bool *se
     timeline->tracks = g_ptr_array_new_with_free_func(free_track);
     timeline->track_of_thread = g_hash_table_new(NULL, NULL);
     timeline->reader = pieces_open(recording, order, error);
-    timeline->ledger = timeline->reader ? ledger_new(recording, selected, error) : NULL;
-    if (!timeline->ledger)
+    if (!timeline->reader)
         return NULL;
+    timeline->ledger = ledger_new(recording, selected);
     lay_tracks(timeline);
     return g_steal_pointer(&timeline);
 }
@@ -126,9 +128,27 @@ void timeline_free(struct timeline *timeline)
     g_free(timeline);
 }
 
-struct gains timeline_rest(struct timeline *timeline, const struct thread *thread)
+static bool open_track(const struct timeline *timeline, struct track *track, GError **error)
 {
-    return ledger_balance(timeline->ledger, track_of(timeline, thread)->sets);
+    track->is_open = track->is_open || ledger_open(timeline->ledger, track->sets, error);
+    return track->is_open;
+}
+
+static bool close_track(const struct timeline *timeline, struct track *track, struct gains *rest,
+                        GError **error)
+{
+    if (!open_track(timeline, track, error))
+        return false;
+    *rest = ledger_balance(timeline->ledger, track->sets);
+    ledger_close(timeline->ledger, track->sets);
+    track->is_open = false;
+    return true;
+}
+
+bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
+                    GError **error)
+{
+    return close_track(timeline, track_of(timeline, thread), total, error);
 }
 
 /* Leaves in `set` that of the last change. */
@@ -177,6 +197,8 @@ static const struct stretch *solve(struct timeline *timeline, struct stored_piec
     struct track *track = track_of(timeline, piece->thread);
     const struct set *set = NULL;
 
+    if (!open_track(timeline, track, error))
+        return NULL;
     for (guint i = 0; track->by_clock && !record->by_clock && i < track->sets->len; i++)
         ledger_restart(timeline->ledger, track->sets->pdata[i]);
     /* The execution that was in mid-flight may have left without passing a counter. */
@@ -205,14 +227,13 @@ static const struct stretch *solve(struct timeline *timeline, struct stored_piec
     return stretch;
 }
 
-static const struct stretch *end_track(struct timeline *timeline, const struct track *track)
+static const struct stretch *end_track(struct timeline *timeline, struct track *track, GError **error)
 {
     struct stretch *stretch = begin_stretch(timeline, track, track->last_start, track->last_end);
 
     stretch->is_last = true;
-    stretch->gains = ledger_balance(timeline->ledger, track->sets);
     timeline->ended++;
-    return stretch;
+    return close_track(timeline, track, &stretch->gains, error) ? stretch : NULL;
 }
 
 static bool ends_before(const struct timeline *timeline, const struct track *track,
@@ -234,8 +255,20 @@ const struct stretch *timeline_next(struct timeline *timeline, GError **error)
         return NULL;
     }
 
-    const struct track *track = timeline->tracks->pdata[timeline->ended];
+    struct track *track = timeline->tracks->pdata[timeline->ended];
     if (!timeline->waiting || ends_before(timeline, track, timeline->waiting))
-        return end_track(timeline, track);
+        return end_track(timeline, track, error);
     return solve(timeline, g_steal_pointer(&timeline->waiting), error);
+}
+
+bool timeline_walk(const struct recording *recording, stretch_visitor *visit, void *context, GError **error)
+{
+    GError *failure = NULL;
+    g_autoptr(Timeline) timeline = timeline_open(recording, NULL, PIECES_BY_THREAD, &failure);
+
+    for (const struct stretch *stretch; timeline && (stretch = timeline_next(timeline, &failure));)
+        visit(context, stretch);
+    if (failure)
+        g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
+    return !failure;
 }

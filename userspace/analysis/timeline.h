@@ -18,13 +18,19 @@ struct stretch {
 
 typedef struct timeline Timeline;
 
-/* `selected`: for each set, whether it is wanted. No error here names the file. */
+/* `selected`: see ledger_new(). No error of these three names the file. */
 struct timeline *timeline_open(const struct recording *recording, const bool *selected,
                                enum piece_order order, GError **error);
 void timeline_free(struct timeline *timeline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 
-/* What a thread's stretches that are still to come add up to. It lasts until the next call of either. */
-struct gains timeline_rest(struct timeline *timeline, const struct thread *thread);
+/* Before the first stretch: what all of a thread's add up to. It lasts until the next call of either. */
+bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
+                    GError **error);
 /* NULL at the end, and with an error. */
 const struct stretch *timeline_next(struct timeline *timeline, GError **error);
+
+typedef void stretch_visitor(void *context, const struct stretch *stretch);
+
+/* All that was counted, thread by thread. */
+bool timeline_walk(const struct recording *recording, stretch_visitor *visit, void *context, GError **error);

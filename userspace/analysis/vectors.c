@@ -134,7 +134,7 @@ static int compare_threads(const void *left, const void *right, void *recording)
     return COMPARE(a->record.tid - pid, b->record.tid - pid);
 }
 
-static void number_blocks(struct vectors *vectors)
+static bool number_blocks(struct vectors *vectors, GError **error)
 {
     const struct recording *recording = vectors->recording;
 
@@ -144,8 +144,10 @@ static void number_blocks(struct vectors *vectors)
         g_ptr_array_add(vectors->ids, g_new0(uint32_t, module->notes ? module->notes->block_count : 0));
     }
     for (guint i = 0; i < recording->threads->len; i++) {
-        struct gains gains = timeline_rest(vectors->timeline, recording->threads->pdata[i]);
+        struct gains gains;
 
+        if (!timeline_total(vectors->timeline, recording->threads->pdata[i], &gains, error))
+            return false;
         list_blocks(vectors, gains);
         if (gains.block_count)
             g_ptr_array_add(vectors->threads, recording->threads->pdata[i]);
@@ -154,6 +156,7 @@ static void number_blocks(struct vectors *vectors)
     g_array_sort(vectors->blocks, compare_blocks);
     for (uint32_t id = 1; id <= vectors->blocks->len; id++)
         *id_of(vectors, vectors_block(vectors, id)->module, vectors_block(vectors, id)->block) = id;
+    return true;
 }
 
 static struct timeline *open_timeline(const struct recording *recording,
@@ -190,7 +193,11 @@ struct vectors *vectors_open(const struct recording *recording, const struct vec
     vectors->blocks = g_array_new(FALSE, FALSE, sizeof(struct vector_block));
     vectors->ids = g_ptr_array_new_with_free_func(g_free);
     vectors->contributors = g_hash_table_new(NULL, NULL);
-    number_blocks(vectors);
+    if (!number_blocks(vectors, error)) {
+        g_prefix_error(error, "%s: ", recording->path);
+        vectors_free(vectors);
+        return NULL;
+    }
     vectors->sums = g_new0(struct vector_entry, vectors->blocks->len + 1);
     vectors->present = g_new0(uint64_t, vectors->blocks->len / WORD_BITS + 1);
     vectors->entries = g_new(struct vector_entry, vectors->blocks->len + 1);

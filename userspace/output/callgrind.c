@@ -1,6 +1,9 @@
-/* A flat profile with a line for each instruction. It has no calls, since their inclusive costs are not
- * known. */
+/*
+ * A flat profile with a line for each instruction. It has no calls, since their inclusive costs are not
+ * known. A row for each instruction would take gigabytes, so rows are blocks, which are decoded again here.
+ */
 #include "analysis/demangle.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "output/export.h"
 #include "output/sink.h"
@@ -11,6 +14,8 @@
 
 struct writer {
     GString *text;
+    GArray *shares; /* of one block */
+    uint64_t totals[METRIC_COUNT];
     /* The numbers of the names given so far: */
     GHashTable *modules;
     GHashTable *files;
@@ -47,9 +52,9 @@ static void append_line(GString *text, const char *lead, const char *value)
     g_string_append_c(text, '\n');
 }
 
-static void append_header(const struct export_job *job, const uint64_t *totals)
+static void prepend_header(const struct export_job *job, const uint64_t *totals)
 {
-    GString *text = job->bytes;
+    g_autoptr(GString) text = g_string_new(NULL);
 
     g_string_append(text, "# callgrind format\nversion: 1\ncreator: dbmbpf\n");
     append_line(text, "cmd: ", job->remarks->title);
@@ -64,6 +69,7 @@ static void append_header(const struct export_job *job, const uint64_t *totals)
     for (int i = 0; i < METRIC_COUNT; i++)
         append_event(g_string_append_c(text, ' '), i);
     append_costs(g_string_append(text, "\nsummary:"), totals);
+    g_string_prepend_len(job->bytes, text->str, (gssize)text->len);
 }
 
 /* Every name has a number, or one that starts with a bracket would be taken for a number. */
@@ -100,55 +106,75 @@ static void switch_function(struct writer *writer, const struct place *place)
     writer->function = place->function;
 }
 
-static void append_row(struct writer *writer, const struct row *row)
+static void append_instruction(struct writer *writer, const struct place *place, uint64_t address,
+                               const uint64_t *costs)
 {
-    const struct place *place = row->place;
+    struct source_line source = lines_find(place->module->lines, address);
+    char position[sizeof "0xffffffffffffffff "];
 
+    if (!metrics_any(costs))
+        return;
     if (place->function != writer->function)
         switch_function(writer, place);
-    if (place->source.file != writer->file)
-        switch_file(writer, "fi", place->source.file);
-    g_string_append_printf(writer->text, "0x%" PRIx64 " %u", place->site, place->source.line);
-    append_costs(writer->text, row->total);
+    if (source.file != writer->file)
+        switch_file(writer, "fi", source.file);
+    g_string_append_len(writer->text, position,
+                        snprintf(position, sizeof position, "0x%" PRIx64 " ", address));
+    append_integer(writer->text, source.line);
+    append_costs(writer->text, costs);
+    metrics_add(writer->totals, costs);
 }
 
-static int compare_addresses(const void *left, const void *right)
+static void append_block(struct writer *writer, const struct place *place, uint64_t executions)
+{
+    mix_of_block(place->module->notes, place->module->code, place->block, writer->shares);
+    for (guint i = 0; i < writer->shares->len; i++) {
+        const struct share *share = &g_array_index(writer->shares, struct share, i);
+        uint64_t costs[METRIC_COUNT];
+
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            costs[metric] = executions * share->amounts[metric];
+        if (share->slot == NO_SLOT)
+            append_instruction(writer, place, share->address, costs);
+    }
+}
+
+static int compare_places(const void *left, const void *right)
 {
     const struct place *a = (*(struct row *const *)left)->place, *b = (*(struct row *const *)right)->place;
 
     if (a->module != b->module)
-        return a->module->index < b->module->index ? -1 : 1;
-    return (a->site > b->site) - (a->site < b->site);
+        return COMPARE(a->module->index, b->module->index);
+    return a->block != b->block ? COMPARE(a->block, b->block) : COMPARE(a->site, b->site);
 }
 
 bool export_callgrind(struct export_job *job, GError **error)
 {
-    const struct grouping grouping = {.by = {[BY_FUNCTION] = true, [BY_LINE] = true},
-                                      .of_instructions = true};
+    const struct grouping grouping = {.by[BY_BLOCK] = true, .of_instructions = true};
     g_autoptr(Join) join = join_new(job->recording, &grouping, error);
 
     if (!join)
         return false;
 
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
-    uint64_t totals[METRIC_COUNT] = {0};
-    for (guint i = 0; i < join->rows.items->len; i++) {
-        struct row *row = join->rows.items->pdata[i];
+    g_ptr_array_extend(rows, join->rows.items, NULL, NULL);
+    g_ptr_array_sort(rows, compare_places);
 
-        if (metrics_any(row->total)) {
-            g_ptr_array_add(rows, row);
-            metrics_add(totals, row->total);
-        }
-    }
-    g_ptr_array_sort(rows, compare_addresses);
-    export_add_notices(job, join);
-    append_header(job, totals);
-
+    g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(struct share));
     g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-    struct writer writer = {.text = job->bytes, .modules = modules, .files = files, .functions = functions};
-    for (guint i = 0; i < rows->len; i++)
-        append_row(&writer, rows->pdata[i]);
+    struct writer writer = {
+        .text = job->bytes, .shares = shares, .modules = modules, .files = files, .functions = functions};
+    for (guint i = 0; i < rows->len; i++) {
+        const struct row *row = rows->pdata[i];
+
+        if (row->place->site)
+            append_instruction(&writer, row->place, row->place->site, row->total);
+        else
+            append_block(&writer, row->place, row->total[TALLY_EXECUTIONS]);
+    }
+    export_add_notices(job, join);
+    prepend_header(job, writer.totals);
     return true;
 }

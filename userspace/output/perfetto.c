@@ -1,6 +1,7 @@
 /* Counter tracks under each thread. There are no slices: a recording does not hold when a region was entered.
  */
 #include "analysis/timeline.h"
+#include "analysis/vectors.h"
 #include "base/text.h"
 #include "output/export.h"
 #include "output/message.h"
@@ -196,31 +197,18 @@ static void add_gain(struct writer *writer, const struct set_gain *gain)
     }
 }
 
-static bool put_timeline(struct writer *writer, const struct recording *recording, GError **error)
+static void add_stretch(void *writer, const struct stretch *stretch)
 {
-    g_autofree bool *selected = g_new(bool, recording->sets->len);
-    GError *failure = NULL;
-
-    for (guint i = 0; i < recording->sets->len; i++)
-        selected[i] = set_is_counted(recording->sets->pdata[i]);
-
-    g_autoptr(Timeline) timeline = timeline_open(recording, selected, PIECES_BY_THREAD, &failure);
-    for (const struct stretch *stretch; timeline && (stretch = timeline_next(timeline, &failure));) {
-        make_step_hold(writer, stretch);
-        for (size_t i = 0; i < stretch->gains.set_count; i++)
-            add_gain(writer, &stretch->gains.sets[i]);
-    }
-    put_step_and_silence(writer);
-    if (failure)
-        g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
-    return !failure;
+    make_step_hold(writer, stretch);
+    for (size_t i = 0; i < stretch->gains.set_count; i++)
+        add_gain(writer, &stretch->gains.sets[i]);
 }
 
 bool export_perfetto(struct export_job *job, GError **error)
 {
     const struct recording *recording = job->recording;
 
-    if (!recording->info.interval || recording->lacks_twins)
+    if (!vectors_are_recorded(recording) || recording->lacks_twins)
         return fail(error, DBMBPF_ERROR_NOT_FOUND,
                     "%s has no counts over time; record a build with twins in exact mode, without --every",
                     recording->path);
@@ -240,7 +228,8 @@ bool export_perfetto(struct export_job *job, GError **error)
     for (guint i = 0; i < recording->threads->len; i++)
         track_of_thread(&writer, recording->threads->pdata[i]);
 
-    bool done = put_timeline(&writer, recording, error);
+    bool done = timeline_walk(recording, add_stretch, &writer, error);
+    put_step_and_silence(&writer);
     pool_clear(&writer.series);
     export_add_notices(job, join);
     return done;

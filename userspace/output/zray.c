@@ -1,4 +1,5 @@
 /* ZRay's CSV. docs/zray.md says what each column holds. */
+#include "base/number.h"
 #include "output/export.h"
 #include "output/sink.h"
 
@@ -154,7 +155,7 @@ static int compare_threads(const void *left, const void *right)
     uint32_t a = (*(struct row *const *)left)->scope->thread->record.id;
     uint32_t b = (*(struct row *const *)right)->scope->thread->record.id;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void append_table(GString *text, const struct join *regions, const struct join *blocks)

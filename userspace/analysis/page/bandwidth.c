@@ -43,8 +43,9 @@ static void spread(const struct chart *chart, const struct stretch *stretch, dou
         slices[i] += bytes * (fmin(i + 1, end) - fmax(i, start)) / (end - start);
 }
 
-static void add_stretch(struct chart *chart, const struct stretch *stretch)
+static void add_stretch(void *context, const struct stretch *stretch)
 {
+    struct chart *chart = context;
     int number = GPOINTER_TO_INT(g_hash_table_lookup(chart->thread_numbers, stretch->thread));
     int thread = number ? number - 1 : THREADS;
     double bytes[REGIONS + 1] = {0}, self_bytes[REGIONS + 1] = {0};
@@ -67,23 +68,6 @@ static void add_stretch(struct chart *chart, const struct stretch *stretch)
         chart->readings++;
         chart->reading_ns += (double)(stretch->end_ns - stretch->start_ns);
     }
-}
-
-static bool follow_timeline(struct chart *chart, GError **error)
-{
-    const struct recording *recording = chart->page->recording;
-    g_autofree bool *selected = g_new0(bool, recording->sets->len + 1);
-    GError *failure = NULL;
-
-    for (guint i = 0; i < recording->sets->len; i++)
-        selected[i] = set_is_counted(recording->sets->pdata[i]);
-
-    g_autoptr(Timeline) timeline = timeline_open(recording, selected, PIECES_BY_THREAD, &failure);
-    for (const struct stretch *stretch; timeline && (stretch = timeline_next(timeline, &failure));)
-        add_stretch(chart, stretch);
-    if (failure)
-        g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
-    return !failure;
 }
 
 static struct cell number_unless(int number, int others)
@@ -137,7 +121,7 @@ static bool add_chart(const struct page *page, struct document *section, const G
     for (guint i = 0; i < MIN(threads->len, THREADS); i++)
         g_hash_table_insert(thread_numbers, (void *)((const struct row *)threads->pdata[i])->scope->thread,
                             GUINT_TO_POINTER(i + 1));
-    if (!follow_timeline(chart, error))
+    if (!timeline_walk(page->recording, add_stretch, chart, error))
         return false;
     add_slices(section, chart);
     add_scale(section, chart);

@@ -1,6 +1,7 @@
 /* The way down from regions to functions and lines, with the text of those lines and their neighbours. */
 #include "analysis/page/page.h"
 #include "analysis/page/source.h"
+#include "base/number.h"
 
 #include <string.h>
 
@@ -125,7 +126,7 @@ static int compare_numbers(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void add_text_line(struct table *sheet, const struct file *file, uint64_t number, const char *text)

@@ -1,5 +1,6 @@
 #include "analysis/page/page.h"
 
+#include "analysis/vectors.h"
 #include "base/progress.h"
 
 #include <math.h>
@@ -188,9 +189,7 @@ bool page_needs_counts(const struct page *page, struct document *section)
 
 bool page_needs_intervals(const struct page *page, struct document *section)
 {
-    const struct recording_info *info = &page->recording->info;
-
-    if (info->mode == MODE_EXACT && info->interval)
+    if (vectors_are_recorded(page->recording))
         return page_needs_counts(page, section);
     document_add_notice(section, PAGE_MISSING,
                         "This recording holds a sample of what ran, and not when it ran. Record with --mode "

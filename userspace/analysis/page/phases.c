@@ -4,6 +4,7 @@
 
 #define MAX_STRIPES 600
 #define ENOUGH_INTERVALS 20
+#define MAX_COUNTER_BYTES (16 << 20) /* some seconds of work */
 
 /* Neighbouring spans, under the phase that has most of their instructions. */
 static void add_stripe(struct table *sheet, const struct phases *phases, uint32_t first, uint32_t end)
@@ -59,6 +60,12 @@ bool page_fill_phases(struct page *page, struct document *section, GError **erro
 
     if (!page_needs_intervals(page, section))
         return true;
+    if (page->recording->counter_bytes > MAX_COUNTER_BYTES) {
+        document_add_notice(
+            section, PAGE_MISSING,
+            "This page leaves out the phases of so large a recording; dbmbpf simpoint finds them.");
+        return true;
+    }
 
     g_autoptr(Sketch) sketch = sketch_of_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
     if (!sketch)
