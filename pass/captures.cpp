@@ -14,6 +14,12 @@ namespace
 using Captures = SmallVector<Capture, 2>;
 constexpr AddressRegisters allKnown = (1U << TRACE_REGISTERS) - 1;
 
+// What holds on every way to a place.
+struct Facts {
+    AddressRegisters known;
+    AddressRegisters narrow;
+};
+
 class Finder
 {
 public:
@@ -23,7 +29,7 @@ public:
 
 private:
     AddressRegisters worthHoisting(const MachineLoop &loop, ArrayRef<unsigned> blocks) const;
-    AddressRegisters passThrough(unsigned index, AddressRegisters known, Captures &captures) const;
+    Facts passThrough(unsigned index, Facts facts, Captures &captures) const;
 
     const Graph &graph;
     const InstructionSet &instructions;
@@ -89,43 +95,48 @@ void Finder::hoistOutOfLoops(const MachineLoopInfo &loops)
 }
 
 // A register is captured as soon as it has its value, so that most captures are at the block's start.
-AddressRegisters Finder::passThrough(unsigned index, AddressRegisters known, Captures &captures) const
+Facts Finder::passThrough(unsigned index, Facts facts, Captures &captures) const
 {
     std::array<unsigned, TRACE_REGISTERS> readyAt{};
     auto need = [&](AddressRegisters needed) {
-        for (AddressRegisters missing = needed & ~known; missing; missing &= missing - 1)
-            captures.push_back({readyAt[countTrailingZeros(missing)], countTrailingZeros(missing)});
-        known |= needed;
+        for (AddressRegisters missing = needed & ~facts.known; missing; missing &= missing - 1) {
+            unsigned reg = countTrailingZeros(missing);
+            captures.push_back({readyAt[reg], reg, nullptr, (facts.narrow >> reg & 1) != 0});
+        }
+        facts.known |= needed;
     };
     captures.clear();
     for (unsigned step = 0; step < flows[index].size(); step++) {
         const AddressFlow &flow = flows[index][step];
+        AddressRegisters changed = flow.destroys | flow.derives;
         need(flow.needs);
-        known = (known & ~flow.destroys & ~flow.derives) | (flow.sources & ~known ? 0 : flow.derives);
-        for (AddressRegisters changed = flow.destroys | flow.derives; changed; changed &= changed - 1)
+        facts.known = (facts.known & ~changed) | (flow.sources & ~facts.known ? 0 : flow.derives);
+        facts.narrow = (facts.narrow & ~changed) | flow.narrows;
+        for (; changed; changed &= changed - 1)
             readyAt[countTrailingZeros(changed)] = step + 1;
     }
     need(wantedAtEnd[index]);
-    return known;
+    return facts;
 }
 
 // Starts from the hope that all is known, and gives that up edge by edge.
 std::vector<Captures> Finder::run() const
 {
     std::vector<Captures> captures(graph.blocks.size());
-    std::vector<AddressRegisters> known;
+    std::vector<Facts> before;
     std::vector<unsigned> pending;
     for (const Block &block : graph.blocks) {
-        pending.push_back(graph.blocks.size() - 1 - known.size());
-        known.push_back(block.isAbsolute ? 0 : allKnown);
+        pending.push_back(graph.blocks.size() - 1 - before.size());
+        before.push_back(block.isAbsolute ? Facts{0, 0} : Facts{allKnown, allKnown});
     }
     while (!pending.empty()) {
         unsigned index = pending.back();
         pending.pop_back();
-        AddressRegisters after = passThrough(index, known[index], captures[index]);
+        Facts after = passThrough(index, before[index], captures[index]);
         for (const Edge &edge : graph.blocks[index].edges) {
-            if (edge.hasTarget() && (known[edge.target] & ~after)) {
-                known[edge.target] &= after;
+            Facts &next = before[edge.target];
+            if (edge.hasTarget() && ((next.known & ~after.known) || (next.narrow & ~after.narrow))) {
+                next = {next.known & after.known, next.narrow & after.narrow};
                 pending.push_back(edge.target);
             }
         }

@@ -27,6 +27,7 @@ struct AddressFlow {
     AddressRegisters sources = 0; // if a trace's reader knows these,
     AddressRegisters derives = 0; // it knows these afterwards
     AddressRegisters destroys = 0;
+    AddressRegisters narrows = 0; // of those two, the ones whose upper half is 0 afterwards
 };
 
 class InstructionSet
@@ -126,6 +127,9 @@ struct Capture {
     unsigned step; // before this one, or at the block's end
     unsigned reg;
     const llvm::MachineOperand *callee = nullptr;
+    bool isNarrow = false;
+
+    int size() const { return isNarrow ? sizeof(uint32_t) : sizeof(uint64_t); }
 };
 
 struct Record {

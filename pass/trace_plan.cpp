@@ -90,7 +90,7 @@ void addSites(Block &block)
             added.push_back({NOTE_SITE_RECORD, record.step});
         for (const Capture &capture : record.captures) {
             added.push_back({NOTE_SITE_CAPTURE, capture.step});
-            added.back().captured = capture.reg;
+            added.back().captured = capture.reg + (capture.isNarrow ? TRACE_NARROW : 0);
         }
     }
     for (const Site &site : block.sites) {

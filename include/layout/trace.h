@@ -6,7 +6,7 @@
  * be worked out. A reader follows the others through the block's instructions as linked: see TRACE_FOLLOWED.
  *
  * A block has a further record from each NOTE_SITE_RECORD on. A function's records are numbered from 0 in
- * that order. Each is a tag, and then 8 bytes for each of its NOTE_SITE_CAPTURE. Nothing is aligned, and
+ * that order. Each is a tag, and then 4 or 8 bytes for each of its NOTE_SITE_CAPTURE. Nothing is aligned, and
  * zeros may stand between records.
  *
  * A signal handler's records may come between any two, and the first of them is absolute. A thread that is
@@ -47,6 +47,8 @@
  * goes to the function that a length site there is about. Such a call has one for each length site, in their
  * order. */
 #define TRACE_OTHER_CALLEE 16
+/* Added to a register whose upper half is 0 there, and left out. */
+#define TRACE_NARROW 32
 #define TRACE_REGISTERS 16
 #define TRACE_MAX_CAPTURES 7
 #define TRACE_MAX_RECORD (9 + 8 * TRACE_MAX_CAPTURES)

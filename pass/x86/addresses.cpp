@@ -4,6 +4,7 @@
 #include "marker.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
 
 using namespace llvm;
 
@@ -59,6 +60,14 @@ static AddressRegisters neededBy(const Names &names, const MachineInstr &instruc
                : 0;
 }
 
+static AddressRegisters narrowedBy(const Names &names, const MachineInstr &instruction)
+{
+    if (instruction.isInlineAsm() || instruction.getNumExplicitDefs() != 1 ||
+        !names.integer32->contains(instruction.getOperand(0).getReg()))
+        return 0;
+    return names.addressBits[instruction.getOperand(0).getReg()];
+}
+
 AddressFlow addressFlow(const Names &names, const MachineInstr &instruction)
 {
     // KILL and IMPLICIT_DEF change nothing.
@@ -69,13 +78,15 @@ AddressFlow addressFlow(const Names &names, const MachineInstr &instruction)
     unsigned opcode = instruction.getOpcode();
     if (names.isFollowed[opcode]) {
         AddressRegisters result = names.addressBits[instruction.getOperand(0).getReg()];
-        return {0, readBy(names, instruction.explicit_operands()), result, written & ~result};
+        return {0, readBy(names, instruction.explicit_operands()), result, written & ~result,
+                narrowedBy(names, instruction)};
     }
     if (opcode == names.XOR32rr && instruction.getOperand(1).getReg() == instruction.getOperand(2).getReg())
-        return {0, 0, written, 0};
+        return {0, 0, written, 0, written};
 
     bool movesStack = instruction.hasRegisterImplicitUseOperand(names.RSP) && !instruction.isInlineAsm();
-    AddressFlow flow{neededBy(names, instruction, movesStack || instruction.isReturn()), 0, 0, written};
+    AddressFlow flow{neededBy(names, instruction, movesStack || instruction.isReturn()), 0, 0, written,
+                     narrowedBy(names, instruction)};
     if (movesStack) {
         flow.sources = flow.derives = stack;
         flow.destroys &= ~stack;

@@ -85,6 +85,8 @@ static void findAddressRegisters(Names &names, const TargetRegisterInfo &info)
                              "R12", "R13", "R14", "R15"})
         wanted.try_emplace(name, &names.integer64[wanted.size()]);
     findByName(std::move(wanted), info.getNumRegs(), [&](unsigned reg) { return info.getName(reg); });
+    names.integer32 = *find_if(
+        info.regclasses(), [&](const auto *kind) { return StringRef(info.getRegClassName(kind)) == "GR32"; });
     names.addressBits.resize(info.getNumRegs());
     for (unsigned number = 0; number < TRACE_REGISTERS; number++) {
         for (MCPhysReg part : info.subregs_inclusive(names.integer64[number]))

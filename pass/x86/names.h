@@ -15,7 +15,7 @@ namespace dbmbpf::x86
     X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(LEA64r) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
     X(MOV64rr) X(POP64r) X(POPF64) X(PUSH64r) X(PUSHF64) X(RETI64) X(SUB64mr) X(WRGSBASE) \
     X(WRGSBASE64) X(RET64) X(SUB64mi8) X(SUB64mi32) X(Int_MemBarrier) \
-    X(ADD64ri8) X(CMP64mi8) X(MOV8mi) X(SUB64rm) X(TEST64ri32) X(XOR32rr)
+    X(ADD64ri8) X(CMP64mi8) X(MOV8mi) X(SUB64rm) X(TEST64ri32) X(XOR32rr) X(MOV32mr)
 #define DBMBPF_X86_REGISTERS(X) X(RSP) X(RBP) X(RIP) X(FS) X(GS)
 // clang-format on
 
@@ -59,9 +59,10 @@ struct Names {
     std::vector<Registers> readBy; // by register number
     std::vector<Registers> replacedBy;
     std::array<unsigned, TRACE_REGISTERS> integer64{}; // in the processor's numbering
-    std::vector<AddressRegisters> addressBits;         // by register number
-    std::vector<bool> repeats;                         // by opcode, like the next
-    std::vector<bool> isFollowed;                      // see TRACE_FOLLOWED
+    const llvm::TargetRegisterClass *integer32 = nullptr;
+    std::vector<AddressRegisters> addressBits; // by register number
+    std::vector<bool> repeats;                 // by opcode, like the next
+    std::vector<bool> isFollowed;              // see TRACE_FOLLOWED
     unsigned threadPointerOffsetFlag = 0;
     unsigned gotEntryFlag = 0;
 

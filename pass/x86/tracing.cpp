@@ -10,6 +10,14 @@ static unsigned lastScratch(Registers registers)
     return Log2_32(registers & allScratch);
 }
 
+static int sizeOf(ArrayRef<Capture> captures)
+{
+    int size = 0;
+    for (const Capture &capture : captures)
+        size += capture.size();
+    return size;
+}
+
 Address X86Emitter::loadTraceCursor(Cursor &at, unsigned reg)
 {
     build(at, names.MOV64rm, reg) << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)),
@@ -103,8 +111,11 @@ void X86Emitter::storeCapture(Cursor &at, const Record &record, const Capture &c
         value = spare;
         build(at, names.LEA64r, spare) << offsetFrom(names.RSP, pushed);
     }
-    (build(at, names.MOV64mr) << offsetFrom(end, wordSize * (&capture - record.captures.end())))
-        .addReg(value);
+    if (capture.isNarrow)
+        value = *find_if(function.getSubtarget().getRegisterInfo()->subregs(value),
+                         [&](MCPhysReg part) { return names.integer32->contains(part); });
+    Address slot = offsetFrom(end, -sizeOf({&capture, record.captures.end()}));
+    (build(at, capture.isNarrow ? names.MOV32mr : names.MOV64mr) << slot).addReg(value);
 }
 
 Registers X86Emitter::startRecord(Cursor &at, TwinServices &twin, const RecordPlace &place)
@@ -127,7 +138,7 @@ Registers X86Emitter::startRecord(Cursor &at, TwinServices &twin, const RecordPl
     unsigned end = names.scratch64[holder];
     unsigned spare = names.scratch64[other];
     bool isAbsolute = record.tag == TRACE_TAG_ABSOLUTE;
-    int size = 1 + wordSize * static_cast<int>(record.captures.size() + (isAbsolute ? 1 : 0));
+    int size = 1 + (isAbsolute ? wordSize : 0) + sizeOf(record.captures);
 
     preserving(at, flagsBit | bit(holder) | bit(other), false, [&](int pushed) {
         reserveRecord(at, twin, place, size, end, spare);

@@ -17,8 +17,9 @@ enum variable {
     VARIABLE_UNKNOWN,
     /* These last for one record: */
     VARIABLE_DISCARD,
-    VARIABLE_CAPTURE = 40,
-    VARIABLE_TEMPORARY = 48,
+    VARIABLE_CAPTURE = 40,         /* the record, in words */
+    VARIABLE_SHIFTED_CAPTURE = 48, /* the same from its fifth byte on, for what follows a narrow capture */
+    VARIABLE_TEMPORARY = 56,
     VARIABLE_COUNT = 128,
 };
 

@@ -13,6 +13,7 @@
 /* Small enough to stay in the processor's cache. */
 #define BATCH_STEPS 512
 #define BATCH_WORDS 1024
+#define CAPTURES_SIZE ((VARIABLE_SHIFTED_CAPTURE - VARIABLE_CAPTURE) * sizeof(uint64_t))
 #define CACHE_BITS 13
 #define MAX_INTERRUPTED 16
 /* More elements than this are damage, or a call that will fail. */
@@ -161,8 +162,8 @@ static void run(struct decoder *decoder, struct stream *stream, struct cue *cue)
     const uint64_t *words_end = &decoder->words[BATCH_WORDS];
 
     for (;;) {
-        memcpy(&variables[VARIABLE_CAPTURE], next,
-               (VARIABLE_TEMPORARY - VARIABLE_CAPTURE) * sizeof(uint64_t));
+        memcpy(&variables[VARIABLE_CAPTURE], next, CAPTURES_SIZE);
+        memcpy(&variables[VARIABLE_SHIFTED_CAPTURE], next + sizeof(uint32_t), CAPTURES_SIZE);
         next += cue->size;
         words = perform(decoder, cue, variables, step++, words);
         if (step >= &decoder->steps[BATCH_STEPS] || words >= words_end)

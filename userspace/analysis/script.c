@@ -169,18 +169,22 @@ static void add_copies(struct compiler *compiler, const struct site *site, const
     compiler->callees = 0;
 }
 
-static void take_capture(struct compiler *compiler, unsigned captured)
+static void take_capture(struct compiler *compiler, const struct site *site)
 {
-    unsigned index = compiler->cue->size / sizeof(uint64_t);
+    unsigned offset = compiler->cue->size;
+    unsigned captured = site->captured;
+    struct formula value =
+        formula_of((offset % sizeof(uint64_t) ? VARIABLE_SHIFTED_CAPTURE : VARIABLE_CAPTURE) +
+                   offset / sizeof(uint64_t));
 
-    if (index == TRACE_MAX_CAPTURES)
+    if (offset > (TRACE_MAX_CAPTURES - 1) * sizeof(uint64_t))
         return;
-    compiler->cue->size += sizeof(uint64_t);
+    value.is_narrow = site->is_narrow;
+    compiler->cue->size += site->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
     if (captured != TRACE_OTHER_CALLEE)
-        writer_assign(&compiler->writer, captured, formula_of(VARIABLE_CAPTURE + index));
+        writer_assign(&compiler->writer, captured, value);
     else if (compiler->callees < MAX_CALLEES)
-        writer_assign(&compiler->writer, VARIABLE_CALLEE + compiler->callees++,
-                      formula_of(VARIABLE_CAPTURE + index));
+        writer_assign(&compiler->writer, VARIABLE_CALLEE + compiler->callees++, value);
     if (captured == register_roles.repeat_count)
         finish_repeating(compiler);
 }
@@ -193,7 +197,7 @@ static void take_sites(struct compiler *compiler, uint64_t address, uint64_t end
             finish_cue(compiler);
             start_cue(compiler, compiler->next_record++, address, TRACE_TAG_FURTHER);
         } else if (compiler->site->kind == NOTE_SITE_CAPTURE) {
-            take_capture(compiler, compiler->site->captured);
+            take_capture(compiler, compiler->site);
         }
     }
 }

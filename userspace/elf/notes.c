@@ -93,8 +93,14 @@ static void parse_sites(struct parser *parser, struct block *block)
             site.patch = (uint32_t)cursor_uleb_max(cursor, twin_left);
         if (site.kind == NOTE_SITE_SWITCH)
             site.caller = site.patch + (uint32_t)cursor_uleb_max(cursor, twin_left - site.patch);
-        if (site.kind == NOTE_SITE_CAPTURE)
-            site.captured = (uint8_t)cursor_uleb_max(cursor, TRACE_OTHER_CALLEE);
+        if (site.kind == NOTE_SITE_CAPTURE) {
+            uint64_t captured = cursor_uleb(cursor);
+
+            site.is_narrow = captured & TRACE_NARROW;
+            site.captured = (uint8_t)(captured & ~TRACE_NARROW);
+            if ((captured & ~TRACE_NARROW) > TRACE_OTHER_CALLEE)
+                cursor_fail(cursor, "a capture is of no known register");
+        }
         bool may_be_at_end = site.kind >= NOTE_SITE_CHARGE && site.kind <= NOTE_SITE_CAPTURE;
         if (site.offset >= block->code.end - block->code.start + may_be_at_end)
             cursor_fail(cursor, "a site lies outside its block");

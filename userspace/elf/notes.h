@@ -45,7 +45,8 @@ struct site {
     uint32_t offset;
     uint32_t slot;
     enum note_site_kind kind;
-    uint8_t captured; /* NOTE_SITE_CAPTURE */
+    uint8_t captured; /* NOTE_SITE_CAPTURE, like the next */
+    bool is_narrow;
     /* From the start of the block's twin: */
     uint32_t patch;  /* NOTE_SITE_SWITCH: the switch; NOTE_SITE_CHARGE: the end of the number */
     uint32_t caller; /* NOTE_SITE_SWITCH: where the runtime returns to */
