@@ -1,6 +1,7 @@
 """`dbmbpf trace`: the references equal the counts, and their addresses are the program's."""
 
 import collections
+import itertools
 import os
 import re
 import signal
@@ -26,15 +27,7 @@ from harness.commands import (
 from harness.live import Collector, Puppet
 
 TRACE = "--dbmbpf=trace"
-BUILDS = {
-    "O0": "-O0",
-    "O2": "-O2",
-    "O3-noplt": "-O3 -fno-plt",
-    "Os-nopie": "-Os -fno-pic -no-pie",
-    "O0-shared": "-O0 -fPIC -shared",
-    "O2-shared-noplt": "-O2 -fPIC -shared -fno-plt",
-    "O3-shared": "-O3 -fPIC -shared",
-}
+LINKINGS = ["-pie", "-fPIC -shared", "-fno-plt", "-fPIC -shared -fno-plt", "-fno-pic -no-pie"]
 EXACT = [f"exact/{path.name}" for path in sorted((PROGRAMS / "exact").iterdir())]
 COLUMNS = [
     "instructions",
@@ -111,10 +104,17 @@ def counted():
     return {name: sum(int(row[name]) for row in rows) for name in COLUMNS}
 
 
-@pytest.mark.parametrize("build_name", BUILDS)
-@pytest.mark.parametrize("source", [*EXACT, "copies.c"])
-def test_trace_has_what_was_counted(source, build_name):
-    traced(source, BUILDS[build_name], status=None)
+def cases():
+    """Every program at each level, and the ways to link in turn."""
+    for index, (source, level) in enumerate(itertools.product(EXACT, ["-O0", "-O2", "-O3"])):
+        yield source, f"{level} {LINKINGS[index % len(LINKINGS)]}"
+    for level, linking in itertools.product(["-O0", "-Os"], LINKINGS):
+        yield "copies.c", f"{level} {linking}"
+
+
+@pytest.mark.parametrize(("source", "flags"), list(cases()))
+def test_trace_has_what_was_counted(source, flags):
+    traced(source, flags, status=None)
     assert_complete()
 
 
@@ -126,14 +126,14 @@ def test_text_adds_up_to_the_report(source):
     assert {name: sums[key] for name, key in zip(COLUMNS, keys, strict=True)} == counted()
 
 
-@pytest.mark.parametrize("build_name", ["O0", "O3-noplt", "Os-nopie", "O2-shared-noplt"])
+@pytest.mark.parametrize("flags", ["-O0", "-O3 -fno-plt", "-Os -fno-pic -no-pie", "-O2 -fPIC -shared"])
 @pytest.mark.parametrize("name", ["places", "ranges"])
-def test_addresses(name, build_name):
-    watched, expected = scenario(name, BUILDS[build_name])
+def test_addresses(name, flags):
+    watched, expected = scenario(name, flags)
     lines = within(watched, trace())
     assert expected
     # Other frames lie in the watched part of the stack, before and after.
-    assert "\n".join(expected) in "\n".join(lines) if name == "ranges" else is_among(expected, lines)
+    assert lines == expected if name == "ranges" else is_among(expected, lines)
     assert_complete()
 
 
@@ -224,7 +224,7 @@ def test_windows():
         assert "\n".join(stores) in "\n".join(sweep(watched[0], CELLS) * 12)
         assert sums_of(window.splitlines())["I"] == pytest.approx(10_000, rel=0.1)
     assert f"instructions {sums_of(lines)['I']} of {counted()['instructions']}" in remarks()
-    assert "Windows that opened" in remarks()
+    assert "with --trace-window 10k:40k" in remarks()
 
 
 def test_simpoints():

@@ -1,6 +1,7 @@
 #include "analysis/trace_totals.h"
 
 #include "analysis/join.h"
+#include "recording/losses.h"
 
 #include <inttypes.h>
 
@@ -87,8 +88,6 @@ static void report_causes(struct document *document, const struct traces *traces
 
     for (guint i = 0; i < streams->len; i++)
         gaps += g_array_index(streams, struct trace_stream, i).gaps;
-    add_count(document, "trace_windows", "Windows that opened after untraced instructions",
-              totals->breaks[TRACE_AFTER_WINDOW]);
     add_count(document, "trace_gaps", "Gaps, where the collector did not keep up",
               MAX(gaps, totals->breaks[TRACE_AFTER_LOSS]));
     add_count(document, "trace_undecodable", "Gaps, where a chunk could not be decoded to its end",
@@ -99,6 +98,36 @@ static void report_causes(struct document *document, const struct traces *traces
     add_count(document, "trace_disagreements",
               "Some addresses may be wrong. Times that a register was not as it had been worked out",
               totals->disagreements);
+}
+
+static bool has_notice(const struct document *document, const char *kind)
+{
+    for (guint i = 0; i < document->notices->len; i++) {
+        if (g_str_equal(g_array_index(document->notices, struct notice, i).kind, kind))
+            return true;
+    }
+    return false;
+}
+
+/* Unless the document has the report's notices, which say the same. */
+static void report_ends(struct document *document, const struct recording *recording)
+{
+    const char *const names[] = {LOSS_TRACE_CUT, LOSS_TRACE_DAMAGED, LOSS_TRACES};
+
+    if (!recording->finished && !has_notice(document, "unfinished"))
+        document_add_notice(document, "trace_unfinished",
+                            "The recording is unfinished, so each running thread lacks its last records.");
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && !has_notice(document, "loss"); i++) {
+        g_autofree char *lead = g_strconcat("Lost: ", loss_explanation(names[i]), NULL);
+        uint64_t count = 0;
+
+        for (guint j = 0; j < recording->losses->len; j++) {
+            const struct loss *loss = recording->losses->pdata[j];
+
+            count += g_str_equal(loss->name, names[i]) ? loss->count : 0;
+        }
+        add_count(document, "trace_loss", lead, count);
+    }
 }
 
 bool trace_add_notices(struct document *document, const struct recording *recording,
@@ -115,6 +144,10 @@ bool trace_add_notices(struct document *document, const struct recording *record
     report_extent(document, totals->amounts, counted.amounts);
     add_count(document, "trace_other_builds", "Instructions in code that was not built with --dbmbpf=trace",
               counted.untraceable);
+    if (*recording->info.trace_filter)
+        document_add_notice(document, "trace_windows", "Only parts were traced, as it was recorded with %s.",
+                            recording->info.trace_filter);
+    report_ends(document, recording);
     report_causes(document, traces, totals);
     add_count(document, "trace_cut_off",
               "Executions cut off in mid-flight, where trace and counts may differ", join->cut_off);

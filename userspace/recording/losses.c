@@ -49,7 +49,7 @@ static const struct loss_kind arena_losses[] = {
     [ARENA_LOST_TARGETS] =
         {"targets", "indirect transfers whose targets were not kept, because a thread's table was full",
          true},
-    [ARENA_LOST_TRACES] = {"traces", "threads not traced, for lack of room", true},
+    [ARENA_LOST_TRACES] = {LOSS_TRACES, "threads not traced, for lack of room", true},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
