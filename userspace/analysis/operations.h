@@ -1,6 +1,6 @@
 /*
  * The short programs that work out a record's addresses. They have one kind of operation, so running them
- * takes no decisions. Their writer keeps each register as a formula, and writes an operation only for an
+ * needs no dispatch. Their writer keeps each register as a formula, and writes an operation only for an
  * address, or where a formula would grow too long.
  */
 #pragma once
@@ -12,13 +12,13 @@ struct operation {
     uint8_t target;
     uint8_t base;
     uint8_t index;
-    uint8_t emits; /* 1 if the result is also the next word of a batch */
+    bool emits; /* the result is the next word of a batch instead */
     uint64_t scale;
     uint64_t offset;
     uint64_t mask;
 };
 
-/* Returns the end of the words, and may write one beyond it. */
+/* Returns the end of the words. */
 static inline uint64_t *operations_run(const struct operation *operation, const struct operation *end,
                                        uint64_t *restrict variables, uint64_t *restrict words)
 {
@@ -26,9 +26,11 @@ static inline uint64_t *operations_run(const struct operation *operation, const 
         uint64_t value = variables[operation->base] + variables[operation->index] * operation->scale;
 
         value = (value + operation->offset) & operation->mask;
-        variables[operation->target] = value;
-        *words = value;
-        words += operation->emits;
+        /* Without this branch every operation has a store that later loads must wait for. */
+        if (G_LIKELY(operation->emits))
+            *words++ = value;
+        else
+            variables[operation->target] = value;
     }
     return words;
 }

@@ -199,7 +199,7 @@ static struct spot find(struct decoder *decoder, const struct stream *stream, ui
 
     struct spot spot = atlas_find(decoder->atlas, stream->batch.process, stream->batch.time, place);
     /* A full batch may still get a conditional call, and then a record. */
-    uint32_t room = BATCH_WORDS + 2 * decoder->atlas->most_words + 1;
+    uint32_t room = BATCH_WORDS + 2 * decoder->atlas->most_words;
     if (room > decoder->word_room) {
         decoder->words = g_renew(uint64_t, decoder->words, room);
         decoder->word_room = room;

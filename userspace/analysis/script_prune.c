@@ -89,7 +89,7 @@ static void mark_unknown(struct script *script, struct cue *cue, variables unkno
         if (!operation->emits)
             continue;
         if (unknown & BIT(operation->target)) {
-            *operation = (struct operation){VARIABLE_DISCARD, VARIABLE_ZERO, VARIABLE_ZERO, .emits = 1};
+            *operation = (struct operation){VARIABLE_DISCARD, VARIABLE_ZERO, VARIABLE_ZERO, .emits = true};
             reference->is_unknown = true;
             cue->stretch.is_plain = false;
         }

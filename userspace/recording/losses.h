@@ -27,7 +27,7 @@
 #define LOSS_DISPLACED "displaced"       /* detail: a plain library whose place other code took */
 #define LOSS_CUT "cut"                   /* the process was running as one file gave way to the next */
 #define LOSS_EARLIER "earlier"           /* detail: a loss in an earlier file, whose cause may last */
-#define LOSS_TRACES "traces" /* threads that got no ring */
+#define LOSS_TRACES "traces"             /* threads that got no ring */
 #define LOSS_TRACE_GAPS "trace_gaps"     /* a thread's ring was full */
 #define LOSS_TRACE_CUT "trace_cut"       /* threads whose traces lack their ends */
 #define LOSS_TRACE_DAMAGED "trace_damaged" /* threads whose ring was overwritten */
