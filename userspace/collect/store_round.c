@@ -1,0 +1,222 @@
+/* What the store does with one round. */
+#include "collect/resolver.h"
+#include "collect/store_parts.h"
+
+/* Threads leave the twin at their next check. Counters that stay the same over a pause are taken as still. */
+#define SETTLE_PAUSE_MS 20
+#define SETTLE_LIMIT (500 * NS_PER_MS)
+
+static void store_modules(struct store *store, const struct round *round)
+{
+    stored_modules_add(&store->modules, round->files);
+    stored_modules_need_all(&store->modules, round->files, round->sightings);
+    stored_modules_need_all(&store->modules, round->files, round->departures);
+    store->progress.usage.has_twins = store->modules.has_twins;
+}
+
+/* Returns a GArray of struct trace_count for each process. */
+static GHashTable *drain_counts(struct store *store, const struct round *round)
+{
+    GHashTable *by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GArray) counts = store->early_counts;
+
+    store->early_counts = g_array_new(FALSE, FALSE, sizeof(struct trace_count));
+    if (store->tracer)
+        tracer_drain(store->tracer, counts);
+    for (guint i = 0; i < counts->len; i++) {
+        const struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+        void *process = GUINT_TO_POINTER(count->key.process);
+        GArray *destination = g_hash_table_lookup(by_process, process);
+
+        if (count->key.process > store->progress.processes || count->key.table > round->files->len) {
+            destination = store->early_counts;
+        } else if (!destination) {
+            destination = g_array_new(FALSE, FALSE, sizeof(*count));
+            g_hash_table_insert(by_process, process, destination);
+        }
+        g_array_append_vals(destination, count, 1);
+    }
+    return by_process;
+}
+
+static struct history *history_of(const struct store *store, const struct sighting *process)
+{
+    return g_hash_table_lookup(store->histories, GUINT_TO_POINTER(process->id));
+}
+
+static void greet(struct store *store, const GArray *processes)
+{
+    for (guint i = 0; i < processes->len; i++) {
+        const struct sighting *process = &g_array_index(processes, struct sighting, i);
+
+        if (!history_of(store, process))
+            g_hash_table_insert(store->histories, GUINT_TO_POINTER(process->id),
+                                history_new(store->rotation.period_ns != 0));
+        store->progress.processes = MAX(store->progress.processes, process->id);
+    }
+}
+
+static void add_usage(struct store *store, const struct trace_count *count)
+{
+    const struct event *event = count->key.event ? store->events->pdata[count->key.event - 1] : NULL;
+    struct usage *usage = &store->progress.usage;
+
+    if (count->key.kind == TRACE_ENTRY)
+        usage->probes += count->count;
+    else if (count->key.kind < TRACE_ENTRY)
+        *(event && event->period == 1 ? &usage->occurrences : &usage->interrupts) += count->count;
+}
+
+/* A tick may be in code that was mapped so lately that this round lacks it. Such a one waits for the next. */
+static void resolve(struct store *store, const struct round *round, const struct sighting *process,
+                    bool may_wait, GArray *counts)
+{
+    for (guint i = counts->len; i-- > 0;) {
+        struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+
+        if (resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) || !may_wait ||
+            count->has_waited) {
+            stored_modules_need(&store->modules, round->files, count->key.table);
+            add_usage(store, count);
+            continue;
+        }
+        count->has_waited = true;
+        g_array_append_vals(store->early_counts, count, 1);
+        g_array_remove_index_fast(counts, i);
+    }
+}
+
+static void take_snapshots(struct store *store, const struct round *round, const GArray *processes,
+                           GHashTable *all_counts)
+{
+    for (guint i = 0; i < processes->len; i++) {
+        const struct sighting *process = &g_array_index(processes, struct sighting, i);
+        GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
+        bool hauls = store->drain && processes == round->sightings;
+        g_auto(Haul) haul =
+            hauls ? drain_haul(store->drain, process->id, round->files->len) : (struct haul){0};
+
+        if (counts)
+            resolve(store, round, process, processes == round->sightings, counts);
+        snapshot_take(&store->ledger, history_of(store, process), process, counts);
+        if (hauls)
+            haul_store(&haul, &store->ledger, history_of(store, process));
+    }
+}
+
+/* The drain must let go of each arena, even if nothing can be written. */
+void store_take_last_hauls(struct store *store, const GArray *departures, bool stores)
+{
+    for (guint i = 0; store->drain && i < departures->len; i++) {
+        const struct sighting *process = &g_array_index(departures, struct sighting, i);
+        g_auto(Haul) haul = drain_last_haul(store->drain, process->id);
+
+        if (stores)
+            haul_store(&haul, &store->ledger, history_of(store, process));
+    }
+}
+
+static void cut_pieces(struct store *store, const struct round *round)
+{
+    bool is_tick = cadence_is_tick(&store->cadence);
+    bool has_rings = false;
+
+    for (guint i = 0; i < round->departures->len; i++) {
+        const struct sighting *process = &g_array_index(round->departures, struct sighting, i);
+
+        snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, true);
+    }
+    uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (guint i = 0; i < round->sightings->len; i++) {
+        const struct sighting *process = &g_array_index(round->sightings, struct sighting, i);
+
+        has_rings |= snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, false);
+    }
+    cadence_adapt(&store->cadence, is_tick, has_rings, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before,
+                  round->info.duration_ns - store->rotation.start_ns);
+    store->progress.cutting_spacing_ns = store->cadence.spacing_ns;
+}
+
+static void settle(struct store *store, const GArray *processes)
+{
+    g_autoptr(GPtrArray) restless = g_ptr_array_new();
+    uint64_t deadline = now_ns() + SETTLE_LIMIT;
+
+    for (guint i = 0; i < processes->len; i++) {
+        struct sighting *process = &g_array_index(processes, struct sighting, i);
+
+        if (process->still_running && process->arena >= 0)
+            g_ptr_array_add(restless, process);
+    }
+    while (restless->len && now_ns() < deadline) {
+        sleep_ms(SETTLE_PAUSE_MS);
+        for (guint i = restless->len; i-- > 0;) {
+            const struct sighting *process = restless->pdata[i];
+
+            if (!snapshot_take(&store->ledger, history_of(store, process), process, NULL))
+                g_ptr_array_remove_index_fast(restless, i);
+        }
+    }
+    tally_add(store->ledger.tally, LOSS_UNSETTLED, NULL, restless->len);
+}
+
+static void note_trouble(struct store *store, const struct history *history)
+{
+    if (history_trouble(history))
+        tally_add(store->ledger.tally, LOSS_UNREADABLE_PROCESS, history_trouble(history), 1);
+}
+
+static void sum_up(struct store *store, const GArray *departures)
+{
+    for (guint i = 0; i < departures->len; i++) {
+        const struct history *history = history_of(store, &g_array_index(departures, struct sighting, i));
+
+        store->progress.armed_processes += history_was_armed(history);
+        note_trouble(store, history);
+    }
+}
+
+static void note_cuts(struct store *store, const struct round *round)
+{
+    for (guint i = 0; i < round->sightings->len; i++) {
+        const struct sighting *process = &g_array_index(round->sightings, struct sighting, i);
+
+        note_trouble(store, history_of(store, process));
+        history_note_cut(history_of(store, process), &store->ledger, process->id);
+    }
+}
+
+bool store_write_round(struct store *store, const struct round *round, GError **error)
+{
+    greet(store, round->sightings);
+    greet(store, round->departures);
+    /* Before the snapshots, which then know every set that the counts name. */
+    g_autoptr(GHashTable) counts = round->kind < ROUND_USUAL ? NULL : drain_counts(store, round);
+
+    if (!store_open_when_needed(store, round, error))
+        return false;
+    if (!store->ledger.writer)
+        return true;
+    if (round->kind == ROUND_OPENING)
+        return store_commit(store, round, false, error);
+    store_modules(store, round);
+    if (store->cadence.interval)
+        cut_pieces(store, round);
+    if (round->kind == ROUND_CUTTING)
+        return true;
+    take_snapshots(store, round, round->sightings, counts);
+    take_snapshots(store, round, round->departures, counts);
+    settle(store, round->departures);
+    store_take_last_hauls(store, round->departures, true);
+    sum_up(store, round->departures);
+    /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
+    if (store->modules.count == 0)
+        return round->kind != ROUND_LAST ||
+               fail(error, store->modules.first_unreadable->code, "nothing was recorded: %s",
+                    store->modules.first_unreadable->message);
+    if (round->kind == ROUND_USUAL && rotation_is_due(&store->rotation, &round->info)) {
+        note_cuts(store, round);
+        return store_rotate(store, round, error);
+    }
+    return store_commit(store, round, false, error) && store_check_size(store, error);
+}
