@@ -34,8 +34,9 @@ static void start(struct cache_options options)
 static void access_in(uint32_t process, uint32_t thread, uint64_t address, uint64_t size, bool writes)
 {
     struct turn turn = turn_begin(hierarchy_core(hierarchy, thread), process);
+    struct data_site access = turn_plan_access(&turn, size, writes, &account);
 
-    turn_access(&turn, address, size, writes, &account);
+    turn_access(&turn, &access, address);
     turn_end(&turn);
 }
 
@@ -191,11 +192,11 @@ static void policies_differ(void **state G_GNUC_UNUSED)
 static void a_working_set_stops_at_its_allowance(void **state G_GNUC_UNUSED)
 {
     START(0);
-    hierarchy->allowance.patches = 3;
+    hierarchy->patchwork.allowed = 3;
     sweep(1, 3, MIB, READ);
-    assert_false(hierarchy->allowance.ran_out);
+    assert_false(hierarchy->patchwork.ran_out);
     sweep(1, 5, MIB, READ);
-    assert_true(hierarchy->allowance.ran_out);
+    assert_true(hierarchy->patchwork.ran_out);
     assert_int_equal(account.data.lines, 3);
 }
 

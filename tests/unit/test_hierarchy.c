@@ -162,15 +162,18 @@ static void take_a_turn(struct hierarchy *hierarchy, struct account *accounts, i
 
         if (g_rand_int(random) % 4 == 0) {
             uint64_t line = turn_line(&turn, address) + DATA_LINES;
+            struct code_line code = turn_plan_fetch(&turn, line, &accounts[who]);
 
-            turn_fetch(&turn, line, &accounts[who]);
+            turn_fetch(&turn, &code);
             use(core, LEVEL_L1I, line, true);
             continue;
         }
-        turn_access(&turn, address, bytes, writes, &accounts[who]);
+
+        struct data_site access = turn_plan_access(&turn, bytes, writes, &accounts[who]);
+        turn_access(&turn, &access, address);
         for (uint64_t line = address / size; line <= (address + bytes - 1) / size; line++) {
             plain.touched[who][process][line] = true;
-            plain_access(core, line | turn.space, writes, turn.page_shift);
+            plain_access(core, turn_line(&turn, line * size), writes, hierarchy->page_shift);
         }
     }
     turn_end(&turn);

@@ -1,6 +1,28 @@
 #include "analysis/cache.h"
 
-#define RANDOM_SEED 0x2545f4914f6cdd1d
+#include <string.h>
+#include <sys/mman.h>
+
+/* Of the machine that simulates. Empty slots between the ways keep a set's slots in different sets there. */
+#define HOST_LINE 64
+#define HOST_HUGE_PAGE (2 << 20)
+#define STAGGER (HOST_LINE / sizeof(struct cache_slot))
+
+/* Misses land anywhere in a large cache, and would wait for the host's TLB. */
+static void *allocate(size_t bytes)
+{
+    size_t unit = bytes < HOST_HUGE_PAGE ? HOST_LINE : HOST_HUGE_PAGE, units = (bytes + unit - 1) / unit;
+    void *memory = g_aligned_alloc(units, unit, unit);
+
+    if (unit == HOST_HUGE_PAGE)
+        madvise(memory, units * unit, MADV_HUGEPAGE);
+    return memory;
+}
+
+static int8_t *rank_at(struct way_group *groups, uint32_t way)
+{
+    return (int8_t *)&groups[way / GROUP_WAYS].ranks + way % GROUP_WAYS;
+}
 
 struct cache cache_new(const struct cache_model *model, enum cache_level level)
 {
@@ -11,49 +33,42 @@ struct cache cache_new(const struct cache_model *model, enum cache_level level)
         return (struct cache){0};
 
     struct cache cache = {
-        .tags = g_new(uint64_t, slots + PRINTS_AT_ONCE),
-        .ages = g_new0(uint64_t, slots),
-        .prints = g_malloc0(slots + PRINTS_AT_ONCE),
         .sets = slots / shape->ways,
+        .stride = slots / shape->ways + STAGGER,
         .ways = shape->ways,
-        .random = shape->policy == POLICY_RANDOM ? RANDOM_SEED : 0,
+        .groups_per_set = (shape->ways + GROUP_WAYS - 1) / GROUP_WAYS,
+        .policy = shape->policy,
     };
-    cache.uses = shape->policy == POLICY_LRU ? cache.ages : g_new(uint64_t, slots);
-    for (uint64_t i = 0; i < slots + PRINTS_AT_ONCE; i++)
-        cache.tags[i] = TAG_EMPTY;
+    size_t group_bytes = cache.sets * cache.groups_per_set * sizeof *cache.groups;
+
+    cache.groups = memset(allocate(group_bytes + cache_slot_count(&cache) * sizeof *cache.slots), 0, group_bytes);
+    cache.slots = (struct cache_slot *)((char *)cache.groups + group_bytes);
+    for (uint64_t i = 0; i < cache_slot_count(&cache); i++)
+        cache.slots[i] = (struct cache_slot){TAG_EMPTY, 0};
+    for (uint64_t set = 0; set < cache.sets; set++) {
+        for (uint32_t way = 0; way < cache.groups_per_set * GROUP_WAYS; way++)
+            *rank_at(cache.groups + set * cache.groups_per_set, way) = (int8_t)(way < cache.ways ? way : INT8_MAX);
+    }
     return cache;
 }
 
 void cache_clear(struct cache *cache)
 {
-    if (cache->uses != cache->ages)
-        g_free(cache->uses);
-    g_free(cache->tags);
-    g_free(cache->ages);
-    g_free(cache->prints);
+    g_aligned_free(cache->groups);
 }
 
-/* Without a branch, since the answer cannot be predicted. */
-static inline uint64_t find_oldest(const uint64_t *ages, uint32_t ways)
+uint64_t cache_draw(struct cache *cache)
 {
-    uint64_t oldest = UINT64_MAX;
-
-    for (uint64_t way = 0; way < ways; way++)
-        oldest = __builtin_elementwise_min(oldest, ages[way] + way);
-    return oldest;
-}
-
-uint32_t cache_choose(struct cache *cache, uint64_t line)
-{
-    uint32_t first = cache_set_of(cache, line);
-    const uint64_t *ages = cache->ages + first;
-    /* The usual numbers are unrolled. */
-    uint64_t oldest = cache->ways == 8    ? find_oldest(ages, 8)
-                      : cache->ways == 16 ? find_oldest(ages, 16)
-                                          : find_oldest(ages, cache->ways);
-
-    if (G_LIKELY(!cache->random) || oldest < CLOCK_STEP)
-        return first + oldest % CLOCK_STEP;
     cache->random = cache->random * 6364136223846793005 + 1442695040888963407;
-    return first + (uint32_t)((cache->random >> 32) * cache->ways >> 32);
+    return (cache->random >> 32) * cache->ways >> 32;
+}
+
+void cache_drop(const struct cache *cache, struct lookup found)
+{
+    int8_t *own = rank_at(found.groups, found.way);
+
+    for (uint32_t way = 0; way < cache->ways; way++)
+        *rank_at(found.groups, way) -= *rank_at(found.groups, way) > *own;
+    *own = (int8_t)(cache->ways - 1);
+    *found.slot = (struct cache_slot){TAG_EMPTY, 0};
 }

@@ -10,7 +10,7 @@
 #define GIB (KIB * MIB)
 #define MAX_LINE 4096
 #define MAX_CORES 1024
-/* Of all caches together. Each takes 17 bytes. */
+/* Of all caches together. Each takes about 20 bytes. */
 #define MAX_SLOTS (128 * MIB)
 
 static const struct cache_model defaults = {

@@ -21,7 +21,7 @@ enum cache_policy {
     POLICY_COUNT,
 };
 
-#define CACHE_MAX_WAYS 4096
+#define CACHE_MAX_WAYS 128
 #define CACHE_MIN_LINE 16
 #define HOST_CACHES "/sys/devices/system/cpu/cpu0/cache"
 

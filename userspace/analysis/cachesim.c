@@ -79,20 +79,20 @@ static const struct place *find_place(struct join *join, const struct locus *loc
 }
 
 static void add_working_set(struct cache_figures *figures, const struct working_set *data,
-                            struct allowance *allowance)
+                            struct patchwork *patchwork)
 {
     if (!figures->data) {
         figures->data = data;
         return;
     }
     if (figures->data != &figures->merged)
-        working_set_merge(&figures->merged, figures->data, allowance);
-    working_set_merge(&figures->merged, data, allowance);
+        working_set_merge(&figures->merged, figures->data, patchwork);
+    working_set_merge(&figures->merged, data, patchwork);
     figures->data = &figures->merged;
 }
 
 static void add_to_rows(struct cache_view *view, const struct batch *innermost, const struct place *place,
-                        const struct account *account, struct allowance *allowance)
+                        const struct account *account, struct patchwork *patchwork)
 {
     static const uint64_t nothing[TALLY_COUNT];
 
@@ -105,7 +105,7 @@ static void add_to_rows(struct cache_view *view, const struct batch *innermost, 
         add_counts(figures->total, account->counts);
         if (batch == innermost)
             add_counts(figures->self, account->counts);
-        add_working_set(figures, &account->data, allowance);
+        add_working_set(figures, &account->data, patchwork);
     }
 }
 
@@ -129,7 +129,7 @@ static struct sums_of_charges add_charges(const struct cachesim *cachesim, struc
 
         add_counts(sums.counts, charge->account.counts);
         if (batch && batch->scope && place)
-            add_to_rows(view, batch, place, &charge->account, &cachesim->simulation->hierarchy->allowance);
+            add_to_rows(view, batch, place, &charge->account, &cachesim->simulation->hierarchy->patchwork);
         else
             sums.unplaced += cache_accesses(charge->account.counts);
     }
@@ -198,7 +198,7 @@ static void add_outcome(struct document *document, const struct simulation *simu
             "There were more threads than the %u --cores. Times that one took over another's caches: %" PRIu64
             ".",
             hierarchy->model.cores, hierarchy->handovers);
-    if (hierarchy->allowance.ran_out)
+    if (hierarchy->patchwork.ran_out)
         document_add_notice(document, "working_set_limit",
                             "Working sets are lower bounds, since they took more memory than is allowed; use "
                             "a coarser --by.");

@@ -23,7 +23,7 @@ struct hierarchy *hierarchy_new(const struct cache_model *model)
         .cores = g_ptr_array_new_with_free_func(free_core),
         .line_shift = __builtin_ctz(model->line),
         .page_shift = __builtin_ctzll(model->page / model->line),
-        .allowance = WORKING_SET_ALLOWANCE,
+        .patchwork.allowed = WORKING_SET_PATCHES,
     };
     return hierarchy;
 }
@@ -40,7 +40,7 @@ void hierarchy_free(struct hierarchy *hierarchy)
 
 struct account hierarchy_new_account(struct hierarchy *hierarchy)
 {
-    return (struct account){.salt = ++hierarchy->accounts * 0x9e3779b97f4a7c15};
+    return (struct account){.salt = ++hierarchy->accounts * 0xd1342543de82ef95};
 }
 
 /* Adjacent lines have adjacent counts, which suits the caches of the machine that simulates. */
@@ -51,14 +51,14 @@ static uint32_t *copies_of(const struct hierarchy *hierarchy, uint64_t line)
 
 static inline void count_copy(struct hierarchy *hierarchy, uint64_t tag, int change)
 {
-    if (hierarchy->copies && tag != TAG_EMPTY)
+    if (G_UNLIKELY(hierarchy->copies) && tag != TAG_EMPTY)
         *copies_of(hierarchy, line_of(tag)) += change;
 }
 
 static void count_copies(struct hierarchy *hierarchy, const struct cache *cache)
 {
-    for (uint64_t slot = 0; slot < cache->sets * cache->ways; slot++)
-        count_copy(hierarchy, cache->tags[slot], 1);
+    for (uint64_t slot = 0; slot < cache_slot_count(cache); slot++)
+        count_copy(hierarchy, cache->slots[slot].tag, 1);
 }
 
 static struct core *add_core(struct hierarchy *hierarchy)
@@ -77,6 +77,11 @@ static struct core *add_core(struct hierarchy *hierarchy)
     core->l1d = cache_new(&hierarchy->model, LEVEL_L1D);
     core->l2 = cache_new(&hierarchy->model, LEVEL_L2);
     core->tlb = cache_new(&hierarchy->model, LEVEL_TLB);
+    core->number = hierarchy->cores->len;
+    for (size_t i = 0; i < G_N_ELEMENTS(core->hints); i++)
+        core->hints[i] = (struct hint){.slot = core->l1d.slots, .page = core->tlb.slots};
+    for (size_t i = 0; i < G_N_ELEMENTS(core->page_hints); i++)
+        core->page_hints[i] = core->tlb.slots;
     g_ptr_array_add(hierarchy->cores, core);
     return core;
 }
@@ -108,72 +113,70 @@ struct core *hierarchy_core(struct hierarchy *hierarchy, uint32_t thread)
     return core;
 }
 
-static inline bool make_dirty(struct cache *cache, uint64_t line)
+CACHE_INLINE struct lookup find_if_there(const struct cache *cache, uint64_t line)
 {
-    uint32_t slot = cache->tags ? cache_find(cache, line) : NOT_CACHED;
-
-    if (slot != NOT_CACHED)
-        cache->tags[slot] |= TAG_DIRTY;
-    return slot != NOT_CACHED;
+    return cache->slots ? cache_find(cache, line) : (struct lookup){0};
 }
 
-static inline void write_to_llc(struct hierarchy *hierarchy, uint64_t line, struct account *account)
+CACHE_INLINE bool make_dirty(struct cache *cache, uint64_t line)
 {
-    account->counts[COUNT_DRAM_WRITES] += !make_dirty(&hierarchy->llc, line);
+    struct cache_slot *slot = find_if_there(cache, line).slot;
+
+    if (slot)
+        slot->tag |= TAG_DIRTY;
+    return slot;
 }
 
-static inline void use_llc(struct hierarchy *hierarchy, uint64_t line, bool fetches, struct account *account,
-                           uint64_t time)
+CACHE_INLINE void write_to_llc(struct hierarchy *hierarchy, uint64_t line, struct account *account)
 {
-    struct cache *llc = &hierarchy->llc;
-    uint32_t slot = cache_find(llc, line);
+    if (!make_dirty(&hierarchy->llc, line))
+        account->counts[COUNT_DRAM_WRITES]++;
+}
 
-    if (slot != NOT_CACHED) {
-        llc->uses[slot] = time;
+CACHE_INLINE void use_llc(struct cache *llc, uint64_t line, bool fetches, struct account *account)
+{
+    struct lookup found = cache_find(llc, line);
+
+    if (found.slot) {
+        cache_use(llc, found);
         return;
     }
     account->counts[fetches ? COUNT_LLC_FETCH_MISSES : COUNT_LLC_MISSES]++;
-    account->counts[COUNT_DRAM_WRITES] += cache_put(llc, cache_choose(llc, line), line, time) & TAG_DIRTY;
+    account->counts[COUNT_DRAM_WRITES] += cache_fill(llc, &found, false) & TAG_DIRTY;
 }
 
 /* Returns the tag that it had, or TAG_EMPTY. */
-static uint64_t surrender(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, uint64_t write)
+static uint64_t surrender(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool writes)
 {
-    uint32_t slot = cache->tags ? cache_find(cache, line) : NOT_CACHED;
+    struct lookup found = find_if_there(cache, line);
 
-    if (slot == NOT_CACHED)
+    if (!found.slot)
         return TAG_EMPTY;
 
-    uint64_t tag = cache->tags[slot];
-    cache->tags[slot] = tag_of(line);
-    if (write) {
-        cache_drop(cache, slot);
+    uint64_t tag = found.slot->tag;
+    found.slot->tag = tag_of(line);
+    if (writes) {
+        cache_drop(cache, found);
         count_copy(hierarchy, tag, -1);
     }
     return tag;
 }
 
-static uint32_t holds(const struct cache *cache, uint64_t line)
-{
-    return cache->tags && cache_find(cache, line) != NOT_CACHED;
-}
-
 /* Other cores give up the line to a writer. For a reader they keep it, but write it back. */
-static void snoop(struct core *core, uint64_t line, uint64_t write, struct account *account)
+static void snoop(struct core *core, uint64_t line, bool writes, struct account *account)
 {
     struct hierarchy *hierarchy = core->hierarchy;
+    uint32_t own = !!cache_find(&core->l1d, line).slot + !!find_if_there(&core->l2, line).slot;
 
-    if (*copies_of(hierarchy, line) == holds(&core->l1d, line) + holds(&core->l2, line))
-        return;
-    for (guint i = 0; i < hierarchy->cores->len; i++) {
+    for (guint i = 0; *copies_of(hierarchy, line) > own && i < hierarchy->cores->len; i++) {
         struct core *other = hierarchy->cores->pdata[i];
 
         if (other == core)
             continue;
 
-        uint64_t first = surrender(hierarchy, &other->l1d, line, write);
-        uint64_t second = surrender(hierarchy, &other->l2, line, write);
-        if (write)
+        uint64_t first = surrender(hierarchy, &other->l1d, line, writes);
+        uint64_t second = surrender(hierarchy, &other->l2, line, writes);
+        if (writes)
             account->counts[COUNT_INVALIDATIONS] += first != TAG_EMPTY || second != TAG_EMPTY;
         else if ((first | second) & TAG_DIRTY)
             write_to_llc(hierarchy, line, account);
@@ -181,21 +184,20 @@ static void snoop(struct core *core, uint64_t line, uint64_t write, struct accou
 }
 
 /* After a miss in a first level. Returns whether the core's L2 had the line. */
-static inline bool use_lower_levels(struct core *core, uint64_t line, bool fetches, struct account *account,
-                                    uint64_t time)
+CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetches, struct account *account)
 {
     struct cache *l2 = &core->l2;
-    uint32_t slot = l2->tags ? cache_find(l2, line) : NOT_CACHED;
+    struct lookup found = find_if_there(l2, line);
 
-    if (slot != NOT_CACHED) {
-        l2->uses[slot] = time;
+    if (found.slot) {
+        cache_use(l2, found);
         return true;
     }
-    use_llc(core->hierarchy, line, fetches, account, time);
-    if (!l2->tags)
+    use_llc(&core->hierarchy->llc, line, fetches, account);
+    if (!l2->slots)
         return false;
 
-    uint64_t evicted = cache_put(l2, cache_choose(l2, line), line, time);
+    uint64_t evicted = cache_fill(l2, &found, false);
     account->counts[fetches ? COUNT_L2_FETCH_MISSES : COUNT_L2_MISSES]++;
     count_copy(core->hierarchy, tag_of(line), 1);
     count_copy(core->hierarchy, evicted, -1);
@@ -204,78 +206,100 @@ static inline bool use_lower_levels(struct core *core, uint64_t line, bool fetch
     return false;
 }
 
-static inline uint32_t use_tlb(struct cache *tlb, uint64_t page, struct account *account, uint64_t time)
+G_GNUC_NO_INLINE static struct cache_slot *search_tlb(struct cache *tlb, uint64_t page, struct account *account)
 {
-    uint32_t slot = cache_find(tlb, page);
+    struct lookup found = cache_find(tlb, page);
 
-    if (slot == NOT_CACHED) {
+    if (!found.slot) {
         account->counts[COUNT_TLB_MISSES]++;
-        cache_put(tlb, slot = cache_choose(tlb, page), page, time);
+        cache_fill(tlb, &found, true);
     }
-    tlb->uses[slot] = time;
-    return slot;
+    return found.slot;
 }
 
-static inline uint32_t fill_l1d(struct core *core, uint64_t line, struct account *account, uint64_t time)
+CACHE_INLINE struct cache_slot *find_page(struct core *core, uint64_t page, struct account *account)
 {
-    uint32_t slot = cache_choose(&core->l1d, line);
-    uint64_t evicted = cache_put(&core->l1d, slot, line, time);
+    struct cache_slot **slot = &core->page_hints[page % PAGE_HINTS];
+
+    if (G_UNLIKELY((*slot)->tag != tag_of(page)))
+        *slot = search_tlb(&core->tlb, page, account);
+    return *slot;
+}
+
+CACHE_INLINE void fill_l1d(struct core *core, struct lookup *missed, struct account *account)
+{
+    uint64_t evicted = cache_fill(&core->l1d, missed, true);
 
     account->counts[COUNT_L1D_MISSES]++;
-    count_copy(core->hierarchy, tag_of(line), 1);
+    count_copy(core->hierarchy, tag_of(missed->line), 1);
     count_copy(core->hierarchy, evicted, -1);
     if (evicted & TAG_DIRTY && !make_dirty(&core->l2, line_of(evicted)))
         write_to_llc(core->hierarchy, line_of(evicted), account);
-    return slot;
 }
 
-void core_access(struct core *core, uint64_t line, uint64_t write, struct account *account, uint64_t time)
+G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_site *access, uint64_t line, uint64_t clock)
 {
     struct hierarchy *hierarchy = core->hierarchy;
-    uint64_t key = line ^ account->salt;
-    struct hint *hint = &core->data_hints[key % DATA_HINTS];
-    uint32_t slot = cache_find(&core->l1d, line);
+    struct account *account = access->account;
+    uint64_t write = access->clean ^ TAG_DIRTY;
+    struct lookup found = cache_find(&core->l1d, line);
     bool had = true;
 
-    if (hint->key != key)
-        working_set_add(&account->data, line, &hierarchy->allowance);
-    if (slot == NOT_CACHED) {
-        had = use_lower_levels(core, line, false, account, time);
-        slot = fill_l1d(core, line, account, time);
+    working_set_add(&account->data, line, &hierarchy->patchwork);
+    if (!found.slot) {
+        had = use_lower_levels(core, line, false, account);
+        fill_l1d(core, &found, account);
     }
-    if (hierarchy->copies && (!had || write & ~core->l1d.tags[slot]))
+    if (G_UNLIKELY(hierarchy->copies) && (!had || write & ~found.slot->tag))
         snoop(core, line, write, account);
-    core->l1d.tags[slot] |= write;
-    core->l1d.uses[slot] = time;
-    *hint = (struct hint){key, slot, use_tlb(&core->tlb, line >> hierarchy->page_shift, account, time)};
+
+    struct cache_slot *page = find_page(core, line >> hierarchy->page_shift, account);
+    *core_hint(core, line + access->salt) = (struct hint){line + access->salt, page->tag, found.slot, page};
+    found.slot->tag |= write;
+    return found.slot->time = page->time = clock + CLOCK_STEP;
 }
 
-void core_fetch(struct core *core, uint64_t line, struct account *account, uint64_t time)
+G_GNUC_NO_INLINE static uint64_t touch_all(struct core *core, const struct data_site *access, uint64_t line, uint64_t last, uint64_t clock)
 {
-    struct cache *l1i = &core->l1i;
-    uint32_t slot = cache_find(l1i, line);
-
-    if (slot == NOT_CACHED) {
-        account->counts[COUNT_L1I_MISSES]++;
-        if (!use_lower_levels(core, line, true, account, time) && core->hierarchy->copies)
-            snoop(core, line, 0, account);
-        cache_put(l1i, slot = cache_choose(l1i, line), line, time);
+    for (; line <= last; line++) {
+        if (!hint_hits(core_hint(core, line + access->salt), access, line, &clock))
+            clock = core_touch(core, access, line, clock);
     }
-    l1i->uses[slot] = time;
-    core->fetch_hints[line % FETCH_HINTS] = slot;
+    return clock;
 }
 
-static void add_dirty(struct working_set *lines, const struct cache *cache, struct allowance *allowance)
+uint64_t core_access(struct core *core, const struct data_site *access, uint64_t address, uint64_t clock)
 {
-    for (uint64_t slot = 0; slot < cache->sets * cache->ways; slot++) {
-        if (cache->tags[slot] & TAG_DIRTY)
-            working_set_add(lines, line_of(cache->tags[slot]), allowance);
+    uint64_t line = (address + (access->last & ~ADDRESS_MASK)) >> core->hierarchy->line_shift;
+    uint64_t last = (address + access->last) >> core->hierarchy->line_shift;
+
+    return G_LIKELY(line == last) ? core_touch(core, access, line, clock) : touch_all(core, access, line, last, clock);
+}
+
+void core_fetch(struct core *core, struct code_line *code)
+{
+    struct lookup found = cache_find(&core->l1i, line_of(code->tag));
+
+    if (!found.slot) {
+        code->account->counts[COUNT_L1I_MISSES]++;
+        if (!use_lower_levels(core, found.line, true, code->account) && core->hierarchy->copies)
+            snoop(core, found.line, false, code->account);
+        cache_fill(&core->l1i, &found, true);
+    }
+    code->slot = found.slot;
+}
+
+static void add_dirty(struct working_set *lines, const struct cache *cache, struct patchwork *patchwork)
+{
+    for (uint64_t slot = 0; slot < cache_slot_count(cache); slot++) {
+        if (cache->slots[slot].tag & TAG_DIRTY)
+            working_set_add(lines, line_of(cache->slots[slot].tag), patchwork);
     }
 }
 
 uint64_t hierarchy_dirty_lines(const struct hierarchy *hierarchy)
 {
-    struct allowance unlimited = {.patches = UINT64_MAX};
+    struct patchwork unlimited = {.allowed = UINT64_MAX};
     struct working_set dirty = {0};
 
     add_dirty(&dirty, &hierarchy->llc, &unlimited);

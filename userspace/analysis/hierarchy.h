@@ -42,20 +42,22 @@ struct account {
 /* Says that a line is in an account's working set already, and where it and its page last were. */
 struct hint {
     uint64_t key; /* the line, mixed with the account's salt */
-    uint32_t slot;
-    uint32_t page_slot;
+    uint64_t page_tag;
+    struct cache_slot *slot;
+    struct cache_slot *page;
 };
 
-#define DATA_HINTS 2048
-#define FETCH_HINTS 1024
+#define HINT_BITS 12
+#define PAGE_HINTS 2048
 
 struct core {
+    struct hint hints[1 << HINT_BITS];
+    struct cache_slot *page_hints[PAGE_HINTS];
     struct hierarchy *hierarchy;
     struct cache l1i, l1d, l2, tlb;
+    uint32_t number;
     uint32_t user;      /* a thread */
     uint64_t last_turn; /* when one was last given it */
-    struct hint data_hints[DATA_HINTS];
-    uint32_t fetch_hints[FETCH_HINTS]; /* slots */
 };
 
 typedef struct hierarchy {
@@ -70,7 +72,7 @@ typedef struct hierarchy {
     uint64_t handovers; /* of a core to another thread */
     unsigned line_shift;
     unsigned page_shift; /* from lines */
-    struct allowance allowance;
+    struct patchwork patchwork;
 } Hierarchy;
 
 struct hierarchy *hierarchy_new(const struct cache_model *model);
@@ -83,36 +85,43 @@ struct account hierarchy_new_account(struct hierarchy *hierarchy);
 /* Those that DRAM is still to get. */
 uint64_t hierarchy_dirty_lines(const struct hierarchy *hierarchy);
 
-/* The slow paths of a turn. `write` is 0 or TAG_DIRTY. */
-void core_access(struct core *core, uint64_t line, uint64_t write, struct account *account, uint64_t time);
-void core_fetch(struct core *core, uint64_t line, struct account *account, uint64_t time);
+/*
+ * An instruction's way of accessing data, in one process and for one account. All that is the same each time
+ * is worked out beforehand.
+ */
+struct data_site {
+    uint64_t salt;
+    uint64_t last;  /* the process's space, plus the size less 1 */
+    uint64_t clean; /* TAG_DIRTY if it only reads */
+    struct account *account;
+};
+
+/* Likewise for a line of code, and for one core. */
+struct code_line {
+    uint64_t tag;
+    struct cache_slot *slot; /* where it last was */
+    struct account *account;
+};
+
+/* The slow paths of a turn. They return the clock. */
+uint64_t core_access(struct core *core, const struct data_site *access, uint64_t address, uint64_t clock);
+uint64_t core_touch(struct core *core, const struct data_site *access, uint64_t line, uint64_t clock);
+void core_fetch(struct core *core, struct code_line *code);
 
 /* A stretch of one thread's work. It is meant to live in registers. */
 struct turn {
     struct core *core;
     uint64_t clock;
-    uint64_t space; /* sets a process's lines apart from those of others */
-    uint64_t offset_mask;
+    uint64_t space; /* is added to a process's addresses, to set them apart from those of others */
     unsigned line_shift;
-    unsigned page_shift;
 };
 
 #define ADDRESS_BITS 47
 #define ADDRESS_MASK ((UINT64_C(1) << ADDRESS_BITS) - 1)
-/* Above the address in a line's number. With the dirty bit, a tag then stays below TAG_EMPTY. */
-#define SPACE_SHIFT (ADDRESS_BITS - 3)
-#define SPACE_MASK ((UINT64_C(1) << (62 - SPACE_SHIFT)) - 1)
 
 static inline struct turn turn_begin(struct core *core, uint32_t process)
 {
-    const struct hierarchy *hierarchy = core->hierarchy;
-
-    return (struct turn){core,
-                         hierarchy->clock,
-                         (process & SPACE_MASK) << SPACE_SHIFT,
-                         hierarchy->model.line - 1,
-                         hierarchy->line_shift,
-                         hierarchy->page_shift};
+    return (struct turn){core, core->hierarchy->clock, (uint64_t)process << ADDRESS_BITS, core->hierarchy->line_shift};
 }
 
 static inline void turn_end(const struct turn *turn)
@@ -122,52 +131,47 @@ static inline void turn_end(const struct turn *turn)
 
 static inline uint64_t turn_line(const struct turn *turn, uint64_t address)
 {
-    return (address & ADDRESS_MASK) >> turn->line_shift | turn->space;
+    return (address + turn->space) >> turn->line_shift;
 }
 
-static inline void turn_touch(struct turn *turn, uint64_t line, uint64_t write, struct account *account)
+/* `size` is not 0. */
+static inline struct data_site turn_plan_access(const struct turn *turn, uint32_t size, bool writes, struct account *account)
 {
-    struct core *core = turn->core;
-    uint64_t key = line ^ account->salt;
-    struct hint hint = core->data_hints[key % DATA_HINTS];
-
-    turn->clock += CLOCK_STEP;
-    /* A dirty line is in no other core. */
-    if (G_LIKELY(hint.key == key &&
-                 (core->l1d.tags[hint.slot] | (write ^ TAG_DIRTY)) == (tag_of(line) | TAG_DIRTY) &&
-                 core->tlb.tags[hint.page_slot] == tag_of(line >> turn->page_shift))) {
-        core->l1d.uses[hint.slot] = turn->clock;
-        core->tlb.uses[hint.page_slot] = turn->clock;
-    } else {
-        core_access(core, line, write, account, turn->clock);
-    }
+    return (struct data_site){account->salt, turn->space + size - 1, writes ? 0 : TAG_DIRTY, account};
 }
 
-/* How many lines follow the first. Here and in the next, `size` is not 0. */
-static inline uint64_t turn_span(const struct turn *turn, uint64_t address, uint64_t size)
+static inline struct code_line turn_plan_fetch(const struct turn *turn, uint64_t line, struct account *account)
 {
-    return ((address & turn->offset_mask) + size - 1) >> turn->line_shift;
+    return (struct code_line){tag_of(line), turn->core->l1i.slots, account};
 }
 
-static inline void turn_access(struct turn *turn, uint64_t address, uint64_t size, bool writes,
-                               struct account *account)
+static inline struct hint *core_hint(struct core *core, uint64_t key)
 {
-    uint64_t line = turn_line(turn, address);
-    uint64_t more = turn_span(turn, address, size);
-
-    turn_touch(turn, line, writes, account);
-    for (; G_UNLIKELY(more); more--)
-        turn_touch(turn, ++line, writes, account);
+    return &core->hints[hash_of(key, HINT_BITS)];
 }
 
-static inline void turn_fetch(struct turn *turn, uint64_t line, struct account *account)
+/* If so, it notes the use. A write to a dirty line is a hit like any other, since no other core has that. */
+CACHE_INLINE bool hint_hits(const struct hint *hint, const struct data_site *access, uint64_t line, uint64_t *clock)
 {
-    struct core *core = turn->core;
-    uint32_t slot = core->fetch_hints[line % FETCH_HINTS];
+    if (G_UNLIKELY(hint->key != line + access->salt || (hint->slot->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
+                   hint->page->tag != hint->page_tag))
+        return false;
+    hint->slot->time = hint->page->time = *clock += CLOCK_STEP;
+    return true;
+}
 
-    turn->clock += CLOCK_STEP;
-    if (G_LIKELY(core->l1i.tags[slot] == tag_of(line)))
-        core->l1i.uses[slot] = turn->clock;
-    else
-        core_fetch(core, line, account, turn->clock);
+/* The first line's hint is never the next one's, so an access that spans lines takes the slow path. */
+CACHE_INLINE void turn_access(struct turn *turn, const struct data_site *access, uint64_t address)
+{
+    const struct hint *hint = core_hint(turn->core, turn_line(turn, address) + access->salt);
+
+    if (G_UNLIKELY(!hint_hits(hint, access, (address + access->last) >> turn->line_shift, &turn->clock)))
+        turn->clock = core_access(turn->core, access, address, turn->clock);
+}
+
+CACHE_INLINE void turn_fetch(struct turn *turn, struct code_line *code)
+{
+    if (G_UNLIKELY(code->slot->tag != code->tag))
+        core_fetch(turn->core, code);
+    code->slot->time = turn->clock += CLOCK_STEP;
 }

@@ -7,9 +7,10 @@
 
 #include <inttypes.h>
 
-/* A batch's process and slot, or one of these. */
-#define CONTEXT_NONE UINT64_MAX
-#define CONTEXT_WARM_UP (UINT64_MAX - 1)
+/* In place of a batch's slot, which has 16 bits. */
+#define SLOT_WARM_UP 0x10000
+/* So many lines are fetched without a loop. A shorter stretch repeats its last. */
+#define USUAL_LINES 2
 
 /* Adjacent instructions of a stretch that are in one locus. */
 struct part {
@@ -18,29 +19,40 @@ struct part {
     uint32_t counts[COUNT_STATIC]; /* for each execution */
 };
 
-/* A line of code, or a reference. */
-struct action {
-    struct account *account; /* its part's */
-    uint32_t part;
-    uint16_t bytes;
-    bool writes;
+struct agenda {
+    /* What it was last prepared for: */
+    uint64_t context;
+    uint64_t bias;
+    uint64_t executions; /* that are not yet in the accounts */
+    struct data_site *end;  /* of `accesses` */
+    bool is_usual;       /* the stretch is plain, and `lines` has all of its */
+    struct code_line lines[USUAL_LINES];
+    struct code_line *more_lines;
+    uint32_t line_count;
+    uint32_t part_count;
+    struct part *parts;
+    uint32_t *owners; /* the part of each reference, and then of each line */
+    struct data_site accesses[];
 };
 
-struct agenda {
-    uint64_t context;
-    uint64_t executions; /* that are not yet in the accounts */
-    struct part *parts;
-    uint32_t part_count;
-    uint32_t line_count;
-    struct action actions[]; /* the lines, then the references */
+/* Some steps of a batch. */
+struct run {
+    struct core *core;
+    uint32_t process;
+    uint32_t slot;
+    const struct step *steps;
+    const struct step *end;
 };
 
 static void free_agenda(void *data)
 {
     struct agenda *agenda = data;
 
-    if (agenda)
-        g_free(agenda->parts);
+    if (!agenda)
+        return;
+    g_free(agenda->more_lines);
+    g_free(agenda->parts);
+    g_free(agenda->owners);
     g_free(agenda);
 }
 
@@ -124,8 +136,7 @@ static void agenda_references(struct simulation *simulation, struct agenda *agen
             part->counts[COUNT_LOADS] += reference->reads;
             part->counts[COUNT_STORES] += reference->writes;
         }
-        agenda->actions[agenda->line_count + i] =
-            (struct action){NULL, parts->len - 1, MAX(reference->bytes, 1), reference->writes};
+        agenda->owners[i] = parts->len - 1;
     }
 }
 
@@ -133,21 +144,22 @@ static struct agenda *agenda_new(struct simulation *simulation, const struct str
 {
     unsigned shift = simulation->hierarchy->line_shift;
     uint64_t first = stretch->address >> shift;
-    uint32_t lines = stretch->size ? ((stretch->address + stretch->size - 1) >> shift) - first + 1 : 0;
-    struct agenda *agenda =
-        g_malloc0(sizeof *agenda + (lines + stretch->reference_count) * sizeof(struct action));
+    uint32_t lines = stretch->fetch_count ? ((stretch->address + stretch->size - 1) >> shift) - first + 1 : 0;
+    struct agenda *agenda = g_malloc0(sizeof *agenda + stretch->reference_count * sizeof(struct data_site));
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct part));
 
+    agenda->end = agenda->accesses + stretch->reference_count;
+    agenda->is_usual = stretch->is_plain && lines && lines <= USUAL_LINES;
+    agenda->more_lines = agenda->is_usual ? NULL : g_new(struct code_line, lines);
+    agenda->line_count = lines;
+    agenda->owners = g_new0(uint32_t, stretch->reference_count + lines);
     for (uint32_t i = 0, line = 0; i < stretch->fetch_count; i++) {
         const struct fetch *fetch = &stretch->fetches[i];
 
-        find_part(simulation, parts, stretch, fetch->address)->counts[COUNT_INSTRUCTIONS] +=
-            fetch->kind != METRIC_NOP;
+        find_part(simulation, parts, stretch, fetch->address)->counts[COUNT_INSTRUCTIONS] += fetch->kind != METRIC_NOP;
         for (; line < lines && first + line <= (fetch->address + fetch->length - 1) >> shift; line++)
-            agenda->actions[line].part = parts->len - 1;
+            agenda->owners[stretch->reference_count + line] = parts->len - 1;
     }
-    agenda->context = CONTEXT_NONE;
-    agenda->line_count = parts->len ? lines : 0;
     agenda_references(simulation, agenda, parts, stretch);
     agenda->part_count = parts->len;
     agenda->parts = (struct part *)g_array_free(parts, FALSE);
@@ -163,40 +175,55 @@ static void settle(struct agenda *agenda)
     agenda->executions = 0;
 }
 
-static struct account *find_account(struct simulation *simulation, uint64_t context,
-                                    const struct locus *locus)
+static struct account *find_account(struct simulation *simulation, const struct run *run, const struct locus *locus)
 {
-    if (context == CONTEXT_WARM_UP)
+    if (run->slot == SLOT_WARM_UP)
         return &simulation->warm_up;
 
-    struct charge *charge = pool_get(&simulation->charges, KEY(context, (uintptr_t)locus));
+    struct charge *charge = simulation->last_charge;
+    if (charge && charge->locus == locus && charge->process == run->process && charge->slot == run->slot)
+        return &charge->account;
+    charge = simulation->last_charge = pool_get(&simulation->charges, KEY(run->process, run->slot, (uintptr_t)locus));
     if (!charge->locus)
-        *charge = (struct charge){charge->key, context >> 32, (uint32_t)context, locus,
-                                  hierarchy_new_account(simulation->hierarchy)};
+        *charge = (struct charge){charge->key, run->process, run->slot, locus, hierarchy_new_account(simulation->hierarchy)};
     return &charge->account;
 }
 
-G_GNUC_NO_INLINE static struct agenda *prepare(struct simulation *simulation, const struct stretch *stretch,
-                                               uint64_t context)
+static uint64_t context_of(const struct run *run)
 {
-    struct agenda **agenda = (struct agenda **)&simulation->agendas->pdata[stretch->index];
+    return (uint64_t)run->process << 32 | run->core->number * 2 * SLOT_WARM_UP | run->slot;
+}
 
-    if (!*agenda)
-        *agenda = agenda_new(simulation, stretch);
-    settle(*agenda);
-    (*agenda)->context = context;
+G_GNUC_NO_INLINE static struct agenda *prepare(struct simulation *simulation, const struct run *run, const struct step *step)
+{
+    const struct stretch *stretch = step->stretch;
+    struct agenda *agenda = simulation->agendas->pdata[stretch->index];
+    struct turn turn = turn_begin(run->core, run->process);
 
-    struct part *parts = (*agenda)->parts;
-    for (uint32_t i = 0; i < (*agenda)->part_count; i++)
-        parts[i].account = find_account(simulation, context, parts[i].locus);
-    for (uint32_t i = 0; i < (*agenda)->line_count + stretch->reference_count; i++)
-        (*agenda)->actions[i].account = parts[(*agenda)->actions[i].part].account;
-    return *agenda;
+    if (!agenda)
+        agenda = simulation->agendas->pdata[stretch->index] = agenda_new(simulation, stretch);
+    settle(agenda);
+    agenda->context = context_of(run);
+    agenda->bias = step->bias;
+    for (struct part *part = agenda->parts; part < agenda->parts + agenda->part_count; part++)
+        part->account = find_account(simulation, run, part->locus);
+
+    const uint32_t *owner = agenda->owners;
+    for (uint32_t i = 0; i < stretch->reference_count; i++)
+        agenda->accesses[i] = turn_plan_access(&turn, MAX(stretch->references[i].bytes, 1), stretch->references[i].writes,
+                                               agenda->parts[*owner++].account);
+
+    struct code_line *lines = agenda->is_usual ? agenda->lines : agenda->more_lines;
+    for (uint32_t i = 0; i < agenda->line_count; i++)
+        lines[i] = turn_plan_fetch(&turn, turn_line(&turn, stretch->address + step->bias) + i, agenda->parts[*owner++].account);
+    if (agenda->line_count == 1)
+        agenda->lines[1] = agenda->lines[0];
+    return agenda;
 }
 
 /* The lines of a range that are still to be touched. */
 struct sweep {
-    const struct action *action;
+    const struct data_site *access;
     uint64_t line;
     uint64_t lines;
 };
@@ -204,14 +231,14 @@ struct sweep {
 static bool start_sweep(const struct turn *turn, const struct reference *reference, const uint64_t *words,
                         struct sweep *sweep)
 {
-    uint64_t *counts = sweep->action->account->counts;
-    uint64_t address = words[0] & ADDRESS_MASK, elements = words[1];
+    uint64_t *counts = sweep->access->account->counts;
+    uint64_t address = words[0] & ADDRESS_MASK, elements = words[1], bytes = MAX(reference->bytes, 1);
 
-    if (elements > SIMULATION_MAX_RANGE / sweep->action->bytes)
+    if (elements > SIMULATION_MAX_RANGE / bytes)
         return false;
     sweep->line = turn_line(turn, address);
     if (elements && !reference->is_unknown)
-        sweep->lines = turn_span(turn, address, elements * sweep->action->bytes) + 1;
+        sweep->lines = ((address + elements * bytes - 1) >> turn->line_shift) - (address >> turn->line_shift) + 1;
     if (reference->shape == SHAPE_COPIED) {
         counts[COUNT_COPIED_LINES] += sweep->lines;
     } else {
@@ -227,14 +254,14 @@ static void run_sweeps(struct turn *turn, struct sweep *sweeps)
     for (uint64_t done = 0; done < MAX(sweeps[0].lines, sweeps[1].lines); done++) {
         for (const struct sweep *sweep = sweeps; sweep < sweeps + 2; sweep++) {
             if (done < sweep->lines)
-                turn_touch(turn, sweep->line + done, sweep->action->writes, sweep->action->account);
+                turn->clock = core_touch(turn->core, sweep->access, sweep->line + done, turn->clock);
         }
     }
 }
 
 /* Returns the words that follow the stretch's, or NULL if a range is too long. */
 G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const struct stretch *stretch,
-                                                        const struct action *actions, const uint64_t *words)
+                                                        const struct data_site *accesses, const uint64_t *words)
 {
     const struct reference *references = stretch->references;
 
@@ -244,7 +271,7 @@ G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const
 
         if (references[i].shape == SHAPE_SINGLE) {
             if (!references[i].is_unknown)
-                turn_access(turn, *words, actions[i].bytes, actions[i].writes, actions[i].account);
+                turn_access(turn, &accesses[i], *words);
             words++;
             i++;
             continue;
@@ -252,7 +279,7 @@ G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const
         for (int j = 0; j < 2 && i < stretch->reference_count && references[i].fetch == fetch &&
                         references[i].shape != SHAPE_SINGLE;
              j++, i++, words += 2) {
-            sweeps[j].action = &actions[i];
+            sweeps[j].access = &accesses[i];
             if (!start_sweep(turn, &references[i], words, &sweeps[j]))
                 return NULL;
         }
@@ -261,41 +288,36 @@ G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const
     return words;
 }
 
-/* Some steps of a batch. */
-struct run {
-    struct core *core;
-    uint32_t process;
-    uint64_t context;
-    const struct step *steps;
-    const struct step *end;
-};
-
 /* Returns as run_with_ranges() does. */
-static const uint64_t *run_steps(struct simulation *simulation, struct run run, const uint64_t *words)
+static const uint64_t *run_steps(struct simulation *simulation, const struct run *run, const uint64_t *words)
 {
     struct agenda **agendas = (struct agenda **)simulation->agendas->pdata;
-    struct turn turn = turn_begin(run.core, run.process);
+    struct turn turn = turn_begin(run->core, run->process);
+    uint64_t context = context_of(run);
 
-    for (const struct step *step = run.steps; step < run.end && words; step++) {
-        const struct stretch *stretch = step->stretch;
-        struct agenda *agenda = agendas[stretch->index];
+    for (const struct step *step = run->steps; step < run->end; step++) {
+        struct agenda *agenda = agendas[step->stretch->index];
 
-        if (G_UNLIKELY(!agenda || agenda->context != run.context))
-            agenda = prepare(simulation, stretch, run.context);
+        if (G_UNLIKELY(!agenda || agenda->context != context || agenda->bias != step->bias))
+            agenda = prepare(simulation, run, step);
         agenda->executions++;
+        if (G_LIKELY(agenda->is_usual)) {
+            turn_fetch(&turn, &agenda->lines[0]);
+            turn_fetch(&turn, &agenda->lines[1]);
+        } else {
+            for (uint32_t i = 0; i < agenda->line_count; i++)
+                turn_fetch(&turn, &agenda->more_lines[i]);
+            if (!step->stretch->is_plain) {
+                struct turn spilled = turn;
 
-        const struct action *action = agenda->actions, *references = action + agenda->line_count;
-        for (uint64_t line = turn_line(&turn, stretch->address + step->bias); action < references; action++)
-            turn_fetch(&turn, line++, action->account);
-        if (G_UNLIKELY(!stretch->is_plain)) {
-            struct turn spilled = turn;
-
-            words = run_with_ranges(&spilled, stretch, references, words);
-            turn.clock = spilled.clock;
-            continue;
+                if (!(words = run_with_ranges(&spilled, step->stretch, agenda->accesses, words)))
+                    return NULL;
+                turn.clock = spilled.clock;
+                continue;
+            }
         }
-        for (const struct action *end = references + stretch->reference_count; action < end; action++)
-            turn_access(&turn, *words++, action->bytes, action->writes, action->account);
+        for (const struct data_site *access = agenda->accesses, *end = agenda->end; access < end; access++)
+            turn_access(&turn, access, *words++);
     }
     turn_end(&turn);
     return words;
@@ -328,13 +350,14 @@ bool simulation_take(void *data, const struct reference_batch *batch, GError **e
     struct simulation *simulation = data;
     struct core *core = hierarchy_core(simulation->hierarchy, batch->stream);
     const struct step *warm = spend_warm_up(simulation, batch);
-    struct run warm_up = {core, batch->process, CONTEXT_WARM_UP, batch->steps, warm};
-    struct run rest = {core, batch->process, (uint64_t)batch->process << 32 | batch->slot, warm,
-                       batch->steps + batch->step_count};
+    struct run warm_up = {core, batch->process, SLOT_WARM_UP, batch->steps, warm};
+    struct run rest = {core, batch->process, batch->slot, warm, batch->steps + batch->step_count};
 
     if (simulation->agendas->len < batch->stretch_count)
         g_ptr_array_set_size(simulation->agendas, (gint)batch->stretch_count);
-    return run_steps(simulation, rest, run_steps(simulation, warm_up, batch->words)) ||
+
+    const uint64_t *words = run_steps(simulation, &warm_up, batch->words);
+    return (words && run_steps(simulation, &rest, words)) ||
            fail(error, DBMBPF_ERROR_LIMIT,
                 "the trace has a copy of more than %" PRIu64 " GiB, which is the limit; if the program made "
                 "none, it has overwritten its trace",

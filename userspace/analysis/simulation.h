@@ -29,6 +29,7 @@ typedef struct simulation {
     struct grouping grouping;
     struct pool loci;
     struct pool charges;
+    struct charge *last_charge;
     struct account warm_up; /* has what is in no charge */
     uint64_t gaps;          /* after which a thread warmed up */
     GPtrArray *agendas;     /* by a stretch's index */
