@@ -49,7 +49,7 @@ target_sources(dbmbpf_analysis PRIVATE
   analysis/trace_totals.c analysis/x86_effects.c)
 target_sources(dbmbpf_analysis PRIVATE
   analysis/cache.c analysis/cache_model.c analysis/cachesim.c analysis/cachesim_columns.c analysis/hierarchy.c
-  analysis/page/caches.c analysis/simulation.c analysis/working_set.c)
+  analysis/conveyor.c analysis/page/caches.c analysis/simulation.c analysis/working_set.c)
 target_link_libraries(dbmbpf_analysis PRIVATE ZLIB::ZLIB)
 # supc++ is the part of libstdc++ that has the demangler.
 target_link_libraries(dbmbpf_analysis PUBLIC dbmbpf_recording PRIVATE ${ZYDIS_LIBRARY} supc++)

@@ -13,23 +13,43 @@ from benchmark import builds
 from benchmark.recipe import CPUS, Program
 from benchmark.shell import DBMBPF, OWN, BenchError, Command, print_row
 from benchmark.tools import Usage, timed, tool
+from benchmark.truth import report
 
 CACHESIM: Command = [DBMBPF, "cachesim", "--format", "json", "-o", "result.json"]
 RECORD: Command = [DBMBPF, "record", "--trace", "--max-size", "20G", "--"]
 # Cachegrind has no L2, and one set of caches for all threads.
 ONLINE: Command = [*CACHESIM, "--l2", "none", "--cores", "1", "--"]
 CACHEGRIND: Command = [
-    *["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=cachegrind.out"],
+    *[
+        "valgrind",
+        "--tool=cachegrind",
+        "--cache-sim=yes",
+        "--demangle=no",
+        "--cachegrind-out-file=cachegrind.out",
+    ],
     *["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"],
 ]
+COPIER = re.compile(r"__mem(cpy|move|set)_")
 WIDTH = 12
-COLUMNS = ["accesses", "M a second", "online", "cachegrind", "faster", "traced", "L1D", "LLC"]
+COLUMNS = [
+    "accesses",
+    "M a second",
+    "online",
+    "cachegrind",
+    "faster",
+    "traced",
+    "L1D",
+    "LLC",
+    "L1D, own",
+    "LLC, own",
+]
 LEGEND = """\
 M a second  millions of data accesses simulated in a CPU second, from a recording, with the default caches
 online      wall time of cachesim -- COMMAND with cachegrind's geometry; wall times need a quiet machine
 cachegrind  wall time of valgrind --tool=cachegrind --cache-sim=yes, on the plain build
 traced      the share of cachegrind's instructions that is in annotated code
 L1D, LLC    data misses, over cachegrind's for the whole process
+own         the same, over cachegrind's in the annotated functions and in memcpy and its kin
 """
 
 
@@ -44,10 +64,28 @@ def result_in(folder: Path) -> dict[str, Any]:
     return result
 
 
-def cachegrind_totals(folder: Path) -> dict[str, int]:
-    text = (folder / "cachegrind.out").read_text(errors="replace")
-    events, summary = re.findall(r"^(?:events|summary): (.*)", text, re.MULTILINE)
-    return dict(zip(events.split(), map(int, summary.split()), strict=True))
+def cachegrind_totals(folder: Path, functions: set[str]) -> tuple[Counter[str], Counter[str]]:
+    """Those of the whole process, and of these functions with the copiers."""
+    whole, own = Counter[str](), Counter[str]()
+    events: list[str] = []
+    is_own = False
+    for line in (folder / "cachegrind.out").read_text(errors="replace").splitlines():
+        if line.startswith("events:"):
+            events = line.split()[1:]
+        elif line.startswith("fn="):
+            is_own = line[3:] in functions or bool(COPIER.match(line[3:]))
+        elif line[:1].isdigit():
+            counts = dict(zip(events, map(int, line.split()[1:]), strict=True))
+            whole.update(counts)
+            own.update(counts if is_own else {})
+    return whole, own
+
+
+def differences(ours: Counter[str], theirs: Counter[str]) -> list[str]:
+    return [
+        f"{ours[name] / (theirs[f'D{level}mr'] + theirs[f'D{level}mw']) - 1:+.2%}"
+        for name, level in (("l1d_misses", "1"), ("llc_misses", "L"))
+    ]
 
 
 def from_recording(traced: builds.Run, folder: Path) -> tuple[int, float]:
@@ -67,7 +105,9 @@ def measure(program: Program, share: float, folder: Path) -> tuple[float, float]
     cachegrind, their_usage = wall_time(builds.Run(plain.launcher, [*CACHEGRIND, *plain.command]), [], folder)
     if usage.output != their_usage.output:
         raise BenchError(f"{program.name} does not print what the plain build does")
-    ours, theirs = Counter[str](), cachegrind_totals(folder)
+    functions = {row["function"] for row in report(folder / "dbmbpf.data", "function") if row["instructions"]}
+    theirs, their_own = cachegrind_totals(folder, functions)
+    ours = Counter[str]()
     for row in result_in(folder)["rows"]:
         ours.update({name: row[f"self_{name}"] or 0 for name in ("instructions", "l1d_misses", "llc_misses")})
     print_row(
@@ -78,8 +118,8 @@ def measure(program: Program, share: float, folder: Path) -> tuple[float, float]
         f"{cachegrind:.2f} s",
         f"{cachegrind / online:.2f}",
         f"{ours['instructions'] / theirs['Ir']:.1%}",
-        f"{ours['l1d_misses'] / (theirs['D1mr'] + theirs['D1mw']) - 1:+.2%}",
-        f"{ours['llc_misses'] / (theirs['DLmr'] + theirs['DLmw']) - 1:+.2%}",
+        *differences(ours, theirs),
+        *differences(ours, their_own),
         width=WIDTH,
     )
     return rate, cachegrind / online

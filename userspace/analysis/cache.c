@@ -41,13 +41,15 @@ struct cache cache_new(const struct cache_model *model, enum cache_level level)
     };
     size_t group_bytes = cache.sets * cache.groups_per_set * sizeof *cache.groups;
 
-    cache.groups = memset(allocate(group_bytes + cache_slot_count(&cache) * sizeof *cache.slots), 0, group_bytes);
+    cache.groups =
+        memset(allocate(group_bytes + cache_slot_count(&cache) * sizeof *cache.slots), 0, group_bytes);
     cache.slots = (struct cache_slot *)((char *)cache.groups + group_bytes);
     for (uint64_t i = 0; i < cache_slot_count(&cache); i++)
         cache.slots[i] = (struct cache_slot){TAG_EMPTY, 0};
     for (uint64_t set = 0; set < cache.sets; set++) {
         for (uint32_t way = 0; way < cache.groups_per_set * GROUP_WAYS; way++)
-            *rank_at(cache.groups + set * cache.groups_per_set, way) = (int8_t)(way < cache.ways ? way : INT8_MAX);
+            *rank_at(cache.groups + set * cache.groups_per_set, way) =
+                (int8_t)(way < cache.ways ? way : INT8_MAX);
     }
     return cache;
 }

@@ -94,7 +94,8 @@ CACHE_INLINE struct lookup cache_find(const struct cache *cache, uint64_t line)
     uint64_t group = 0;
 
     do {
-        for (unsigned alike = ways_equal_to(found.groups[group].prints, print_of(line)); alike; alike &= alike - 1) {
+        for (unsigned alike = ways_equal_to(found.groups[group].prints, print_of(line)); alike;
+             alike &= alike - 1) {
             found.way = group * GROUP_WAYS + __builtin_ctz(alike);
             found.slot = &found.set[found.way * cache->stride];
             if (G_LIKELY(line_of(found.slot->tag) == line))
@@ -153,7 +154,8 @@ CACHE_INLINE uint64_t choose_way(struct cache *cache, const struct lookup *misse
 {
     /* The usual number is unrolled. */
     if (is_timed && G_LIKELY(cache->policy == POLICY_LRU))
-        return cache->ways == 8 ? longest_unused(missed->set, 8, cache->stride) : longest_unused(missed->set, cache->ways, cache->stride);
+        return cache->ways == 8 ? longest_unused(missed->set, 8, cache->stride)
+                                : longest_unused(missed->set, cache->ways, cache->stride);
 
     uint64_t way = last_ranked(cache, missed->groups);
     int8_t rank = (int8_t)(cache->ways - 1);

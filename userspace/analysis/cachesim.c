@@ -19,12 +19,14 @@ static void free_view(void *data)
     g_free(view);
 }
 
-struct cachesim *cachesim_new(const struct cache_model *model, const struct grouping *finest)
+struct cachesim *cachesim_new(const struct cache_model *model, const struct grouping *finest, bool is_online)
 {
     struct cachesim *cachesim = g_new0(struct cachesim, 1);
 
     cachesim->simulation = simulation_new(model, finest);
-    cachesim->decoder = decoder_new(simulation_take, cachesim->simulation);
+    cachesim->conveyor = is_online ? conveyor_new(simulation_take, cachesim->simulation) : NULL;
+    cachesim->decoder = is_online ? decoder_new(conveyor_take, cachesim->conveyor)
+                                  : decoder_new(simulation_take, cachesim->simulation);
     cachesim->views = g_ptr_array_new_with_free_func(free_view);
     return cachesim;
 }
@@ -33,6 +35,7 @@ void cachesim_free(struct cachesim *cachesim)
 {
     if (!cachesim)
         return;
+    conveyor_free(cachesim->conveyor);
     g_ptr_array_unref(cachesim->views);
     simulation_free(cachesim->simulation);
     decoder_free(cachesim->decoder);
@@ -40,13 +43,13 @@ void cachesim_free(struct cachesim *cachesim)
     g_free(cachesim);
 }
 
-bool cachesim_read(struct cachesim *cachesim, const struct recording *recording, bool was_online,
-                   GError **error)
+bool cachesim_read(struct cachesim *cachesim, const struct recording *recording, GError **error)
 {
     cachesim->recording = recording;
     if (!(cachesim->traces = traces_open(recording, error)) ||
-        !(was_online ? decoder_finish(cachesim->decoder, error)
-                     : decoder_read(cachesim->decoder, cachesim->traces, error)))
+        !(cachesim->conveyor
+              ? decoder_finish(cachesim->decoder, error) && conveyor_finish(cachesim->conveyor, error)
+              : decoder_read(cachesim->decoder, cachesim->traces, error)))
         return false;
     simulation_finish(cachesim->simulation);
     return true;

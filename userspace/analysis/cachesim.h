@@ -1,6 +1,7 @@
 /* What `dbmbpf cachesim` shows, which docs/cachesim.md describes. */
 #pragma once
 
+#include "analysis/conveyor.h"
 #include "analysis/report.h"
 #include "analysis/simulation.h"
 
@@ -8,20 +9,20 @@
 typedef struct cachesim {
     struct simulation *simulation;
     struct decoder *decoder;
+    struct conveyor *conveyor; /* between those, if it is online */
     const struct recording *recording;
     struct traces *traces;
     GPtrArray *views;     /* what the documents refer to */
     guint report_notices; /* how many of the last document's first notices a report has too */
 } Cachesim;
 
-/* `finest` is as for simulation_new(). */
-struct cachesim *cachesim_new(const struct cache_model *model, const struct grouping *finest);
+/* `finest` is as for simulation_new(). `is_online`: the collector is to feed the decoder's sink. */
+struct cachesim *cachesim_new(const struct cache_model *model, const struct grouping *finest, bool is_online);
 void cachesim_free(struct cachesim *cachesim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cachesim, cachesim_free)
 
-/* Simulates the recording's traces, unless the decoder's sink got them. It must outlast `cachesim`. */
-bool cachesim_read(struct cachesim *cachesim, const struct recording *recording, bool was_online,
-                   GError **error);
+/* Simulates the recording's traces, or if it is online the last of them. It must outlast `cachesim`. */
+bool cachesim_read(struct cachesim *cachesim, const struct recording *recording, GError **error);
 
 /* After that: the facts, the notices and the rows. It must not outlive `cachesim`. */
 struct document *cachesim_document(struct cachesim *cachesim, const struct grouping *grouping,

@@ -206,7 +206,8 @@ CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetche
     return false;
 }
 
-G_GNUC_NO_INLINE static struct cache_slot *search_tlb(struct cache *tlb, uint64_t page, struct account *account)
+G_GNUC_NO_INLINE static struct cache_slot *search_tlb(struct cache *tlb, uint64_t page,
+                                                      struct account *account)
 {
     struct lookup found = cache_find(tlb, page);
 
@@ -237,7 +238,8 @@ CACHE_INLINE void fill_l1d(struct core *core, struct lookup *missed, struct acco
         write_to_llc(core->hierarchy, line_of(evicted), account);
 }
 
-G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_site *access, uint64_t line, uint64_t clock)
+G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_site *access, uint64_t line,
+                                     uint64_t clock)
 {
     struct hierarchy *hierarchy = core->hierarchy;
     struct account *account = access->account;
@@ -259,7 +261,8 @@ G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_site *
     return found.slot->time = page->time = clock + CLOCK_STEP;
 }
 
-G_GNUC_NO_INLINE static uint64_t touch_all(struct core *core, const struct data_site *access, uint64_t line, uint64_t last, uint64_t clock)
+G_GNUC_NO_INLINE static uint64_t touch_all(struct core *core, const struct data_site *access, uint64_t line,
+                                           uint64_t last, uint64_t clock)
 {
     for (; line <= last; line++) {
         if (!hint_hits(core_hint(core, line + access->salt), access, line, &clock))
@@ -273,7 +276,8 @@ uint64_t core_access(struct core *core, const struct data_site *access, uint64_t
     uint64_t line = (address + (access->last & ~ADDRESS_MASK)) >> core->hierarchy->line_shift;
     uint64_t last = (address + access->last) >> core->hierarchy->line_shift;
 
-    return G_LIKELY(line == last) ? core_touch(core, access, line, clock) : touch_all(core, access, line, last, clock);
+    return G_LIKELY(line == last) ? core_touch(core, access, line, clock)
+                                  : touch_all(core, access, line, last, clock);
 }
 
 void core_fetch(struct core *core, struct code_line *code)

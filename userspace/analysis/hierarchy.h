@@ -121,7 +121,8 @@ struct turn {
 
 static inline struct turn turn_begin(struct core *core, uint32_t process)
 {
-    return (struct turn){core, core->hierarchy->clock, (uint64_t)process << ADDRESS_BITS, core->hierarchy->line_shift};
+    return (struct turn){core, core->hierarchy->clock, (uint64_t)process << ADDRESS_BITS,
+                         core->hierarchy->line_shift};
 }
 
 static inline void turn_end(const struct turn *turn)
@@ -135,12 +136,14 @@ static inline uint64_t turn_line(const struct turn *turn, uint64_t address)
 }
 
 /* `size` is not 0. */
-static inline struct data_site turn_plan_access(const struct turn *turn, uint32_t size, bool writes, struct account *account)
+static inline struct data_site turn_plan_access(const struct turn *turn, uint32_t size, bool writes,
+                                                struct account *account)
 {
     return (struct data_site){account->salt, turn->space + size - 1, writes ? 0 : TAG_DIRTY, account};
 }
 
-static inline struct code_line turn_plan_fetch(const struct turn *turn, uint64_t line, struct account *account)
+static inline struct code_line turn_plan_fetch(const struct turn *turn, uint64_t line,
+                                               struct account *account)
 {
     return (struct code_line){tag_of(line), turn->core->l1i.slots, account};
 }
@@ -151,9 +154,11 @@ static inline struct hint *core_hint(struct core *core, uint64_t key)
 }
 
 /* If so, it notes the use. A write to a dirty line is a hit like any other, since no other core has that. */
-CACHE_INLINE bool hint_hits(const struct hint *hint, const struct data_site *access, uint64_t line, uint64_t *clock)
+CACHE_INLINE bool hint_hits(const struct hint *hint, const struct data_site *access, uint64_t line,
+                            uint64_t *clock)
 {
-    if (G_UNLIKELY(hint->key != line + access->salt || (hint->slot->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
+    if (G_UNLIKELY(hint->key != line + access->salt ||
+                   (hint->slot->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
                    hint->page->tag != hint->page_tag))
         return false;
     hint->slot->time = hint->page->time = *clock += CLOCK_STEP;

@@ -93,6 +93,7 @@ static bool flush(struct decoder *decoder, struct stream *stream, GError **error
     if (!decoder->step_count)
         return true;
     batch.step_count = decoder->step_count;
+    batch.word_count = decoder->word_count;
     batch.steps = decoder->steps;
     batch.words = decoder->words;
     batch.stretch_count = decoder->atlas->cues->len;

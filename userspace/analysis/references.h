@@ -64,6 +64,7 @@ struct reference_batch {
     uint64_t time;        /* the time stamp counter at the last sync */
     enum trace_break gap; /* what lies before it. What could not be decoded is TRACE_AFTER_LOSS */
     uint32_t step_count;
+    uint32_t word_count;
     const struct step *steps;
     const uint64_t *words; /* for each step, for each of its references: see enum reference_shape */
     /* No stretch so far has numbers as high as these. */

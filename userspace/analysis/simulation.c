@@ -23,9 +23,9 @@ struct agenda {
     /* What it was last prepared for: */
     uint64_t context;
     uint64_t bias;
-    uint64_t executions; /* that are not yet in the accounts */
-    struct data_site *end;  /* of `accesses` */
-    bool is_usual;       /* the stretch is plain, and `lines` has all of its */
+    uint64_t executions;   /* that are not yet in the accounts */
+    struct data_site *end; /* of `accesses` */
+    bool is_usual;         /* the stretch is plain, and `lines` has all of its */
     struct code_line lines[USUAL_LINES];
     struct code_line *more_lines;
     uint32_t line_count;
@@ -102,7 +102,7 @@ static const struct locus *find_locus(struct simulation *simulation, const struc
                                 stretch->function, address};
     if (simulation->grouping.by[BY_LINE]) {
         /* Online there are no lines yet, so each instruction is a locus. */
-        const struct lines *lines = stretch->module->lines;
+        const struct lines *lines = stretch->module ? stretch->module->lines : NULL;
         struct source_line source = lines ? lines_find(lines, address) : (struct source_line){0};
 
         wanted.key.words[2] = (uintptr_t)source.file;
@@ -156,7 +156,8 @@ static struct agenda *agenda_new(struct simulation *simulation, const struct str
     for (uint32_t i = 0, line = 0; i < stretch->fetch_count; i++) {
         const struct fetch *fetch = &stretch->fetches[i];
 
-        find_part(simulation, parts, stretch, fetch->address)->counts[COUNT_INSTRUCTIONS] += fetch->kind != METRIC_NOP;
+        find_part(simulation, parts, stretch, fetch->address)->counts[COUNT_INSTRUCTIONS] +=
+            fetch->kind != METRIC_NOP;
         for (; line < lines && first + line <= (fetch->address + fetch->length - 1) >> shift; line++)
             agenda->owners[stretch->reference_count + line] = parts->len - 1;
     }
@@ -175,7 +176,8 @@ static void settle(struct agenda *agenda)
     agenda->executions = 0;
 }
 
-static struct account *find_account(struct simulation *simulation, const struct run *run, const struct locus *locus)
+static struct account *find_account(struct simulation *simulation, const struct run *run,
+                                    const struct locus *locus)
 {
     if (run->slot == SLOT_WARM_UP)
         return &simulation->warm_up;
@@ -183,9 +185,11 @@ static struct account *find_account(struct simulation *simulation, const struct 
     struct charge *charge = simulation->last_charge;
     if (charge && charge->locus == locus && charge->process == run->process && charge->slot == run->slot)
         return &charge->account;
-    charge = simulation->last_charge = pool_get(&simulation->charges, KEY(run->process, run->slot, (uintptr_t)locus));
+    charge = simulation->last_charge =
+        pool_get(&simulation->charges, KEY(run->process, run->slot, (uintptr_t)locus));
     if (!charge->locus)
-        *charge = (struct charge){charge->key, run->process, run->slot, locus, hierarchy_new_account(simulation->hierarchy)};
+        *charge = (struct charge){charge->key, run->process, run->slot, locus,
+                                  hierarchy_new_account(simulation->hierarchy)};
     return &charge->account;
 }
 
@@ -194,7 +198,8 @@ static uint64_t context_of(const struct run *run)
     return (uint64_t)run->process << 32 | run->core->number * 2 * SLOT_WARM_UP | run->slot;
 }
 
-G_GNUC_NO_INLINE static struct agenda *prepare(struct simulation *simulation, const struct run *run, const struct step *step)
+G_GNUC_NO_INLINE static struct agenda *prepare(struct simulation *simulation, const struct run *run,
+                                               const struct step *step)
 {
     const struct stretch *stretch = step->stretch;
     struct agenda *agenda = simulation->agendas->pdata[stretch->index];
@@ -210,12 +215,14 @@ G_GNUC_NO_INLINE static struct agenda *prepare(struct simulation *simulation, co
 
     const uint32_t *owner = agenda->owners;
     for (uint32_t i = 0; i < stretch->reference_count; i++)
-        agenda->accesses[i] = turn_plan_access(&turn, MAX(stretch->references[i].bytes, 1), stretch->references[i].writes,
-                                               agenda->parts[*owner++].account);
+        agenda->accesses[i] =
+            turn_plan_access(&turn, MAX(stretch->references[i].bytes, 1), stretch->references[i].writes,
+                             agenda->parts[*owner++].account);
 
     struct code_line *lines = agenda->is_usual ? agenda->lines : agenda->more_lines;
     for (uint32_t i = 0; i < agenda->line_count; i++)
-        lines[i] = turn_plan_fetch(&turn, turn_line(&turn, stretch->address + step->bias) + i, agenda->parts[*owner++].account);
+        lines[i] = turn_plan_fetch(&turn, turn_line(&turn, stretch->address + step->bias) + i,
+                                   agenda->parts[*owner++].account);
     if (agenda->line_count == 1)
         agenda->lines[1] = agenda->lines[0];
     return agenda;
@@ -238,7 +245,8 @@ static bool start_sweep(const struct turn *turn, const struct reference *referen
         return false;
     sweep->line = turn_line(turn, address);
     if (elements && !reference->is_unknown)
-        sweep->lines = ((address + elements * bytes - 1) >> turn->line_shift) - (address >> turn->line_shift) + 1;
+        sweep->lines =
+            ((address + elements * bytes - 1) >> turn->line_shift) - (address >> turn->line_shift) + 1;
     if (reference->shape == SHAPE_COPIED) {
         counts[COUNT_COPIED_LINES] += sweep->lines;
     } else {
@@ -261,7 +269,8 @@ static void run_sweeps(struct turn *turn, struct sweep *sweeps)
 
 /* Returns the words that follow the stretch's, or NULL if a range is too long. */
 G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const struct stretch *stretch,
-                                                        const struct data_site *accesses, const uint64_t *words)
+                                                        const struct data_site *accesses,
+                                                        const uint64_t *words)
 {
     const struct reference *references = stretch->references;
 

@@ -137,7 +137,7 @@ static bool parse(struct request *request, char **argv, GError **error)
 static bool show(const struct request *request, struct cachesim *cachesim, const struct recording *recording,
                  GError **error)
 {
-    if (!cachesim_read(cachesim, recording, request->command != NULL, error)) {
+    if (!cachesim_read(cachesim, recording, error)) {
         g_prefix_error(error, "%s: ", request->command ? request->command[0] : recording->path);
         return false;
     }
@@ -150,7 +150,7 @@ static bool show(const struct request *request, struct cachesim *cachesim, const
 static bool simulate_recording(const struct request *request, GError **error)
 {
     g_autoptr(Recording) recording = recording_read(request->view.path, error);
-    g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping);
+    g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping, false);
 
     return recording && show(request, cachesim, recording, error);
 }
@@ -177,7 +177,7 @@ static bool simulate_command(const struct request *request, struct record_result
 
     g_autofree char *path = g_build_filename(folder, RECORDING_DEFAULT_PATH, NULL);
     g_autoptr(Recording) recording = NULL;
-    g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping);
+    g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping, true);
     struct trace_sink sink = decoder_sink(cachesim->decoder);
     struct record_options options = {
         .scope = SCOPE_COMMAND,

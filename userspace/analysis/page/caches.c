@@ -38,8 +38,8 @@ bool page_fill_caches(struct page *page, struct document *section, GError **erro
     cache_model_parse(&(struct cache_options){0}, &model, NULL);
     grouping_parse_caches("line", &finest, NULL);
 
-    g_autoptr(Cachesim) cachesim = cachesim_new(&model, &finest);
-    return cachesim_read(cachesim, page->recording, false, error) &&
+    g_autoptr(Cachesim) cachesim = cachesim_new(&model, &finest, false);
+    return cachesim_read(cachesim, page->recording, error) &&
            add_rows(section, cachesim, "region", "regions", error) &&
            add_rows(section, cachesim, "function", "functions", error) &&
            add_rows(section, cachesim, "line", "lines", error);
