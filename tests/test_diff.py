@@ -38,6 +38,17 @@ def alter(path, sql):
         database.executescript(sql)
 
 
+def test_code_that_loses_its_twin_does_not_pass_for_a_saving():
+    main = """#include <dbmbpf.h>
+        void work(void);
+        int main(void) { DBMBPF_BEGIN("a"); work(); DBMBPF_END("a"); }"""
+    work = write("work.c", "volatile long cell; void work(void) { while (++cell < 1000); }")
+    for name, mode in (("old", "count"), ("new", "notes")):
+        run(DRIVERS[".c"], "-O2", f"--dbmbpf={mode}", "-c", work, "-o", "work.o")
+        record(build(write("main.c", main), Path("work.o").resolve()), options=("-o", name))
+    assert "--dbmbpf=notes" in diff("--fail-above", "bytes=5%", status=2)["notices"][0]["text"]
+
+
 def test_builds_are_matched_by_name_and_per_entry():
     make("old", "a 10 100 b 3 100")
     make("new", "b 7 150 a 30 100", flags=("-O0",))

@@ -154,6 +154,16 @@ static bool has_whole_process(const struct recording *recording)
     return false;
 }
 
+/* Its entries are counted and its instructions are not, so figures per entry come out too low. */
+static bool has_code_without_counts(const struct recording *recording)
+{
+    for (guint i = 0; !recording->retired && i < recording->modules->len; i++) {
+        if (((const struct module *)recording->modules->pdata[i])->has_twinless_blocks)
+            return true;
+    }
+    return false;
+}
+
 static char *find_flaw(const struct join *join)
 {
     const char *path = join->recording->path;
@@ -174,6 +184,8 @@ static char *find_obstacle(const struct diff *diff)
 
     if (flaw || (flaw = find_flaw(new)))
         return flaw;
+    if (has_code_without_counts(old->recording) != has_code_without_counts(new->recording))
+        return g_strdup("only one has code that was built with --dbmbpf=notes, and so not counted");
     /* An entry of a region is the same thing whatever else was counted. */
     if (old->grouping.by[BY_REGION] && !diff->options->totals)
         return NULL;
