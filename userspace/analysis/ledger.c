@@ -77,7 +77,7 @@ static void add_claims(struct account *account, const uint64_t *totals)
 }
 
 static bool open_account(struct ledger *ledger, const struct set *set, const struct summed *summed,
-                         GError **error)
+                         struct account *account, GError **error)
 {
     const struct plan *plan = planner_get(ledger->planner, summed->module, summed->function, error);
 
@@ -87,7 +87,7 @@ static bool open_account(struct ledger *ledger, const struct set *set, const str
     make_room(ledger->corrections, plan->function->block_count);
 
     uint64_t *totals = (void *)ledger->values->data;
-    struct account account = {
+    *account = (struct account){
         .set = set,
         .plan = plan,
         .module = summed->module->index,
@@ -95,11 +95,16 @@ static bool open_account(struct ledger *ledger, const struct set *set, const str
         .slot_count = plan->function->slot_count,
         .slots = g_new0(uint64_t, plan->function->slot_count),
     };
-    memcpy(totals, summed->counts, account.slot_count * sizeof *totals);
+    memcpy(totals, summed->counts, account->slot_count * sizeof *totals);
     flow_solve(plan->flow, totals);
-    add_claims(&account, totals);
-    g_array_append_val(ledger->accounts, account);
+    add_claims(account, totals);
     return true;
+}
+
+static void close_account(struct account *account)
+{
+    g_free(account->slots);
+    g_free(account->claims);
 }
 
 static struct book *book_of(const struct ledger *ledger, const struct set *set)
@@ -119,8 +124,13 @@ static bool open_book(struct ledger *ledger, const struct set *set, GError **err
     struct book *book = book_of(ledger, set);
     bool opened = sums_add(ledger->sums, set->counters, error);
 
-    for (struct summed summed; opened && sums_take(ledger->sums, &summed);)
-        opened = open_account(ledger, set, &summed, error);
+    for (struct summed summed; opened && sums_take(ledger->sums, &summed);) {
+        struct account account;
+
+        opened = open_account(ledger, set, &summed, &account, error);
+        if (opened)
+            g_array_append_val(ledger->accounts, account);
+    }
     g_array_sort(ledger->accounts, compare_accounts);
     book->account_count = ledger->accounts->len;
     book->accounts = g_memdup2(ledger->accounts->data, book->account_count * sizeof(struct account));
@@ -130,10 +140,8 @@ static bool open_book(struct ledger *ledger, const struct set *set, GError **err
 
 static void close_book(struct book *book)
 {
-    for (guint i = 0; i < book->account_count; i++) {
-        g_free(book->accounts[i].slots);
-        g_free(book->accounts[i].claims);
-    }
+    for (guint i = 0; i < book->account_count; i++)
+        close_account(&book->accounts[i]);
     g_clear_pointer(&book->accounts, g_free);
     book->account_count = 0;
 }
@@ -335,4 +343,30 @@ struct gains ledger_balance(struct ledger *ledger, const GPtrArray *sets)
             pay_rest(ledger, &book->accounts[j]);
     }
     return get_gains(ledger);
+}
+
+static bool pay_whole_set(struct ledger *ledger, const struct set *set, GError **error)
+{
+    if (!sums_add(ledger->sums, set->counters, error))
+        return false;
+    for (struct summed summed; sums_take(ledger->sums, &summed);) {
+        struct account account;
+
+        if (!open_account(ledger, set, &summed, &account, error))
+            return false;
+        pay_rest(ledger, &account);
+        close_account(&account);
+    }
+    return true;
+}
+
+bool ledger_total(struct ledger *ledger, const GPtrArray *sets, struct gains *total, GError **error)
+{
+    clear_gains(ledger);
+    for (guint i = 0; i < sets->len; i++) {
+        if (book_of(ledger, sets->pdata[i])->is_selected && !pay_whole_set(ledger, sets->pdata[i], error))
+            return false;
+    }
+    *total = get_gains(ledger);
+    return true;
 }

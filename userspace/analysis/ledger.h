@@ -67,3 +67,6 @@ void ledger_restart(struct ledger *ledger, const struct set *set);
 struct gains ledger_settle(struct ledger *ledger, const struct account *running, uint32_t block);
 /* What these sets have not been paid yet. */
 struct gains ledger_balance(struct ledger *ledger, const GPtrArray *sets);
+/* All that they will have been paid in the end. They need not be open, and this is faster than opening them.
+ */
+bool ledger_total(struct ledger *ledger, const GPtrArray *sets, struct gains *total, GError **error);

@@ -128,27 +128,10 @@ void timeline_free(struct timeline *timeline)
     g_free(timeline);
 }
 
-static bool open_track(const struct timeline *timeline, struct track *track, GError **error)
-{
-    track->is_open = track->is_open || ledger_open(timeline->ledger, track->sets, error);
-    return track->is_open;
-}
-
-static bool close_track(const struct timeline *timeline, struct track *track, struct gains *rest,
-                        GError **error)
-{
-    if (!open_track(timeline, track, error))
-        return false;
-    *rest = ledger_balance(timeline->ledger, track->sets);
-    ledger_close(timeline->ledger, track->sets);
-    track->is_open = false;
-    return true;
-}
-
 bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
                     GError **error)
 {
-    return close_track(timeline, track_of(timeline, thread), total, error);
+    return ledger_total(timeline->ledger, track_of(timeline, thread)->sets, total, error);
 }
 
 /* Leaves in `set` that of the last change. */
@@ -197,8 +180,9 @@ static const struct stretch *solve(struct timeline *timeline, struct stored_piec
     struct track *track = track_of(timeline, piece->thread);
     const struct set *set = NULL;
 
-    if (!open_track(timeline, track, error))
+    if (!track->is_open && !ledger_open(timeline->ledger, track->sets, error))
         return NULL;
+    track->is_open = true;
     for (guint i = 0; track->by_clock && !record->by_clock && i < track->sets->len; i++)
         ledger_restart(timeline->ledger, track->sets->pdata[i]);
     /* The execution that was in mid-flight may have left without passing a counter. */
@@ -227,13 +211,17 @@ static const struct stretch *solve(struct timeline *timeline, struct stored_piec
     return stretch;
 }
 
-static const struct stretch *end_track(struct timeline *timeline, struct track *track, GError **error)
+static const struct stretch *end_track(struct timeline *timeline, const struct track *track, GError **error)
 {
     struct stretch *stretch = begin_stretch(timeline, track, track->last_start, track->last_end);
 
     stretch->is_last = true;
     timeline->ended++;
-    return close_track(timeline, track, &stretch->gains, error) ? stretch : NULL;
+    if (!track->is_open)
+        return ledger_total(timeline->ledger, track->sets, &stretch->gains, error) ? stretch : NULL;
+    stretch->gains = ledger_balance(timeline->ledger, track->sets);
+    ledger_close(timeline->ledger, track->sets);
+    return stretch;
 }
 
 static bool ends_before(const struct timeline *timeline, const struct track *track,
@@ -255,7 +243,7 @@ const struct stretch *timeline_next(struct timeline *timeline, GError **error)
         return NULL;
     }
 
-    struct track *track = timeline->tracks->pdata[timeline->ended];
+    const struct track *track = timeline->tracks->pdata[timeline->ended];
     if (!timeline->waiting || ends_before(timeline, track, timeline->waiting))
         return end_track(timeline, track, error);
     return solve(timeline, g_steal_pointer(&timeline->waiting), error);

@@ -24,7 +24,7 @@ struct timeline *timeline_open(const struct recording *recording, const bool *se
 void timeline_free(struct timeline *timeline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 
-/* Before the first stretch: what all of a thread's add up to. It lasts until the next call of either. */
+/* What all of a thread's stretches add up to. It lasts until the next call of either. */
 bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
                     GError **error);
 /* NULL at the end, and with an error. */
