@@ -132,13 +132,13 @@ TEST(a_missing_capture_gives_an_unknown_address)
 static struct effects random_effects(GRand *random)
 {
     static const uint8_t variables[] = {0, 1, 2, 3, VARIABLE_ZERO};
-    static const uint64_t scales[] = {1, 1, 8, UINT64_MAX};
+    static const uint64_t scales[] = {1, 1, 8, UINT64_MAX, 1U << 30, 1U << 31, 1ULL << 63};
     int width = g_rand_int_range(random, 0, 6);
 
     return (struct effects){
         .result = (uint8_t)g_rand_int_range(random, 0, 4),
         .value = {variables[g_rand_int_range(random, 0, 5)], variables[g_rand_int_range(random, 0, 5)],
-                  width < 2, scales[g_rand_int_range(random, 0, 4)],
+                  width < 2, scales[g_rand_int_range(random, 0, G_N_ELEMENTS(scales))],
                   g_rand_boolean(random) ? g_rand_int(random) : 0},
         .extends_sign = width == 0,
     };

@@ -1,6 +1,7 @@
 #include "analysis/operations.h"
 
 #define SIGN_BIT 0x80000000
+#define SHIFT_STEP 30
 
 /* Each of the writer's formulas may hold on to two. */
 G_STATIC_ASSERT(VARIABLE_COUNT - VARIABLE_TEMPORARY > 2 * VARIABLE_ZERO);
@@ -18,10 +19,9 @@ static void write_operation(struct operation_writer *writer, unsigned target, st
         .target = (uint8_t)target,
         .base = formula.base,
         .index = formula.index,
-        .emits = target == VARIABLE_DISCARD,
-        .scale = formula.scale,
+        .is_narrow = formula.is_narrow,
+        .scale = (int32_t)formula.scale,
         .offset = formula.offset,
-        .mask = formula.is_narrow ? UINT32_MAX : UINT64_MAX,
     };
 
     g_array_append_val(writer->operations, operation);
@@ -54,6 +54,11 @@ static struct formula value_of(const struct operation_writer *writer, unsigned v
     return variable < VARIABLE_ZERO ? writer->values[variable] : formula_of(variable);
 }
 
+static bool scale_fits(uint64_t scale)
+{
+    return scale == (uint64_t)(int32_t)scale;
+}
+
 /* False if the sum has no room for it. */
 static bool add_term(struct formula *sum, uint8_t variable, uint64_t factor)
 {
@@ -67,7 +72,7 @@ static bool add_term(struct formula *sum, uint8_t variable, uint64_t factor)
     } else {
         return false;
     }
-    return true;
+    return scale_fits(sum->scale);
 }
 
 static bool add_formula(struct formula *sum, struct formula part, uint64_t factor)
@@ -109,7 +114,10 @@ void writer_assign(struct operation_writer *writer, unsigned variable, struct fo
 
 void writer_emit(struct operation_writer *writer, struct formula formula)
 {
-    write_operation(writer, VARIABLE_DISCARD, substitute(writer, formula));
+    writer_assign(writer, VARIABLE_SCRATCH, formula);
+    if (writer->values[VARIABLE_SCRATCH].is_narrow)
+        work_out(writer, VARIABLE_SCRATCH);
+    write_operation(writer, VARIABLE_DISCARD, writer->values[VARIABLE_SCRATCH]);
 }
 
 void writer_find_address(struct operation_writer *writer, const struct effects *effects, uint32_t access)
@@ -126,6 +134,13 @@ void writer_apply(struct operation_writer *writer, const struct effects *effects
     if (effects->result != VARIABLE_DISCARD) {
         struct formula value = effects->value;
 
+        /* Only a shift has such a scale. */
+        for (; !scale_fits(value.scale); value.scale >>= SHIFT_STEP) {
+            writer_assign(
+                writer, VARIABLE_SCRATCH,
+                (struct formula){.base = VARIABLE_ZERO, .index = value.index, .scale = 1U << SHIFT_STEP});
+            value.index = VARIABLE_SCRATCH;
+        }
         /* Flipping the sign bit, cutting, and taking that bit away again extends it. */
         value.offset += effects->extends_sign ? SIGN_BIT : 0;
         writer_assign(writer, effects->result, value);

@@ -7,30 +7,35 @@
 
 #include "analysis/effects.h"
 
-/* target = (base + index * scale + offset) & mask */
+/* target = base + index * scale + offset. A target of VARIABLE_DISCARD stands for the next word of a batch.
+ */
 struct operation {
     uint8_t target;
     uint8_t base;
     uint8_t index;
-    bool emits; /* the result is the next word of a batch instead */
-    uint64_t scale;
+    bool is_narrow; /* never for a word */
+    int32_t scale;
     uint64_t offset;
-    uint64_t mask;
 };
+
+static inline bool operation_emits(const struct operation *operation)
+{
+    return operation->target == VARIABLE_DISCARD;
+}
 
 /* Returns the end of the words. */
 static inline uint64_t *operations_run(const struct operation *operation, const struct operation *end,
                                        uint64_t *restrict variables, uint64_t *restrict words)
 {
     for (; operation < end; operation++) {
-        uint64_t value = variables[operation->base] + variables[operation->index] * operation->scale;
+        uint64_t value = variables[operation->base] +
+                         variables[operation->index] * (uint64_t)operation->scale + operation->offset;
 
-        value = (value + operation->offset) & operation->mask;
         /* Without this branch every operation has a store that later loads must wait for. */
-        if (G_LIKELY(operation->emits))
+        if (G_LIKELY(operation_emits(operation)))
             *words++ = value;
         else
-            variables[operation->target] = value;
+            variables[operation->target] = operation->is_narrow ? (uint32_t)value : value;
     }
     return words;
 }

@@ -86,10 +86,11 @@ static void mark_unknown(struct script *script, struct cue *cue, variables unkno
         struct operation *operation = &cue->operations[i];
 
         unknown = unknown_after(operation, unknown);
-        if (!operation->emits)
+        if (!operation_emits(operation))
             continue;
         if (unknown & BIT(operation->target)) {
-            *operation = (struct operation){VARIABLE_DISCARD, VARIABLE_ZERO, VARIABLE_ZERO, .emits = true};
+            *operation =
+                (struct operation){.target = VARIABLE_DISCARD, .base = VARIABLE_ZERO, .index = VARIABLE_ZERO};
             reference->is_unknown = true;
             cue->stretch.is_plain = false;
         }
@@ -112,7 +113,7 @@ static variables needed_at_end(const struct pruner *pruner, const struct cue *cu
 /* False if the operation is not needed. */
 static bool pass_back(const struct operation *operation, variables *needed)
 {
-    if (!operation->emits && !(*needed & BIT(operation->target)))
+    if (!operation_emits(operation) && !(*needed & BIT(operation->target)))
         return false;
     *needed = (*needed & ~BIT(operation->target)) | inputs_of(operation);
     return true;
