@@ -46,7 +46,7 @@ target_sources(dbmbpf_analysis PRIVATE analysis/diff.c analysis/diff_report.c an
 target_sources(dbmbpf_analysis PRIVATE analysis/follower.c analysis/rates.c)
 target_sources(dbmbpf_analysis PRIVATE
   analysis/atlas.c analysis/operations.c analysis/references.c analysis/script.c analysis/script_prune.c
-  analysis/trace_totals.c analysis/x86_effects.c)
+  analysis/interleave.c analysis/trace_totals.c analysis/x86_effects.c)
 target_sources(dbmbpf_analysis PRIVATE
   analysis/cache.c analysis/cache_model.c analysis/cachesim.c analysis/cachesim_columns.c analysis/hierarchy.c
   analysis/conveyor.c analysis/page/caches.c analysis/simulation.c analysis/working_set.c)

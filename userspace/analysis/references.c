@@ -5,8 +5,8 @@
 #include "analysis/references.h"
 
 #include "analysis/atlas.h"
+#include "analysis/decoding.h"
 #include "analysis/trace_totals.h"
-#include "base/number.h"
 
 #include <string.h>
 
@@ -367,21 +367,25 @@ static bool take_records(struct decoder *decoder, struct stream *stream, GError 
            flush(decoder, stream, error);
 }
 
-static uint64_t time_of_sync(const struct stream *stream)
+bool stream_has_more(const struct stream *stream)
+{
+    return stream->next < stream->end;
+}
+
+uint64_t stream_next_time(const struct stream *stream)
 {
     return ((const struct trace_sync *)stream->next)->time;
 }
 
-/* Stops at the chunk's end, or before a sync that is later than `until`. */
-static bool decode(struct decoder *decoder, struct stream *stream, uint64_t until, GError **error)
+bool decoder_advance(struct decoder *decoder, struct stream *stream, uint64_t until, GError **error)
 {
-    while (stream->next < stream->end) {
+    while (stream_has_more(stream)) {
         if (!*stream->next) {
             stream->next++;
         } else if (*stream->next != TRACE_TAG_SYNC) {
             if (!take_records(decoder, stream, error))
                 return false;
-        } else if (time_of_sync(stream) > until) {
+        } else if (stream_next_time(stream) > until) {
             break;
         } else if (!take_sync(decoder, stream, error)) {
             return false;
@@ -390,7 +394,7 @@ static bool decode(struct decoder *decoder, struct stream *stream, uint64_t unti
     return flush(decoder, stream, error);
 }
 
-static struct stream *start_chunk(struct decoder *decoder, const struct trace_chunk *chunk)
+struct stream *decoder_start_chunk(struct decoder *decoder, const struct trace_chunk *chunk)
 {
     struct stream *stream = g_hash_table_lookup(decoder->streams, GUINT_TO_POINTER(chunk->stream));
 
@@ -415,7 +419,7 @@ static bool take_load(void *data, const struct trace_load *load, GError **error 
 
 static bool take_chunk(void *data, const struct trace_chunk *chunk, GError **error)
 {
-    return decode(data, start_chunk(data, chunk), UINT64_MAX, error);
+    return decoder_advance(data, decoder_start_chunk(data, chunk), UINT64_MAX, error);
 }
 
 struct trace_sink decoder_sink(struct decoder *decoder)
@@ -438,61 +442,6 @@ bool decoder_finish(struct decoder *decoder, GError **error)
             return false;
     }
     return true;
-}
-
-static int compare_streams(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    const struct stream *a = left, *b = right;
-    int order = COMPARE(time_of_sync(a), time_of_sync(b));
-
-    return order ? order : COMPARE(a->batch.stream, b->batch.stream);
-}
-
-/* Queues a stream at its next chunk, if it has one. */
-static bool queue_chunk(struct decoder *decoder, struct traces *traces, uint32_t number, GSequence *queue,
-                        GError **error)
-{
-    GError *failure = NULL;
-
-    for (const struct trace_chunk *chunk; (chunk = traces_next(traces, number, &failure));) {
-        struct stream *stream = start_chunk(decoder, chunk);
-
-        if (stream->next < stream->end) {
-            g_sequence_insert_sorted(queue, stream, compare_streams, NULL);
-            break;
-        }
-    }
-    if (failure)
-        g_propagate_error(error, failure);
-    return !failure;
-}
-
-bool decoder_read(struct decoder *decoder, struct traces *traces, GError **error)
-{
-    const GArray *loads = traces_loads(traces);
-    g_autoptr(GSequence) queue = g_sequence_new(NULL);
-
-    for (uint32_t i = 0; i < loads->len; i++)
-        atlas_add_load(decoder->atlas, &g_array_index(loads, struct trace_load, i));
-    for (uint32_t i = 0; i < traces_streams(traces)->len; i++) {
-        if (!queue_chunk(decoder, traces, i, queue, error))
-            return false;
-    }
-    while (!g_sequence_is_empty(queue)) {
-        struct stream *stream = g_sequence_get(g_sequence_get_begin_iter(queue));
-
-        g_sequence_remove(g_sequence_get_begin_iter(queue));
-        uint64_t until = g_sequence_is_empty(queue)
-                             ? UINT64_MAX
-                             : time_of_sync(g_sequence_get(g_sequence_get_begin_iter(queue)));
-        if (!decode(decoder, stream, until, error))
-            return false;
-        if (stream->next < stream->end)
-            g_sequence_insert_sorted(queue, stream, compare_streams, NULL);
-        else if (!queue_chunk(decoder, traces, stream->batch.stream, queue, error))
-            return false;
-    }
-    return decoder_finish(decoder, error);
 }
 
 const struct stretch *decoder_stretch(const struct decoder *decoder, uint32_t index)
