@@ -108,6 +108,18 @@ def test_a_busy_process_is_cut_without_loss_and_the_report_says_so(processes):
         run(DBMBPF, "bbv", file, "-o", f"vectors-{file.name}")
 
 
+def test_a_rotation_is_not_blamed_on_the_build(processes):
+    puppet = Puppet(processes, puppet_with("names.c", "--dbmbpf=bbv"), [DBMBPF, "record", *EVERY_ROUND, "--"])
+    await_rotation(puppet.process)
+    puppet.ask("work", 100)
+    puppet.finish()
+    later = max(all_files()[1:], key=lambda file: spent("region", file).get("work", 0))
+    vectors, points = (run(DBMBPF, command, later, "-o", "out").stdout for command in ["bbv", "simpoint"])
+    assert "record without --rotate" in " ".join(vectors.split())
+    assert "after a rotation" in " ".join(points.split())
+    assert "--dbmbpf=bbv" not in vectors + points
+
+
 def test_a_later_file_lacks_what_has_ended(processes):
     first, second = puppet_with("names.c"), build("puppet.c", "-O1", INCLUDE, name="second")
     script = f"echo work 5 | {second} >/dev/null; exec {first}"

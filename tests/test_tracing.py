@@ -9,7 +9,7 @@ from select import select
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DBMBPF, build, column, error_of, record, run, spent, write
+from harness.commands import CLANG, DBMBPF, build, column, document, error_of, record, run, spent, write
 from harness.live import Collector, Puppet, wait_until
 from harness.scenes import INCLUDE, notices, object_of, plugin, puppet_with
 
@@ -236,3 +236,11 @@ def test_options_that_make_no_sense(options, message):
 def test_bad_simpoints_file(text, message):
     options = ["--trace", "--interval", "1M", "--simpoints", write("run.simpoints", text)]
     assert message in error_of(DBMBPF, "record", *options, "--", "true")
+
+
+@pytest.mark.privileged
+def test_time_in_traced_code_is_not_put_down_to_the_runtime():
+    record(build(write("walker.c", WALKER), "-O2", TRACING), options=["--trace"])
+    assert document("report")["recording"]["uncounted_share"] is None
+    assert "record without --trace" in notices("uncounted_time")
+    assert "(traced code and dbmbpf's runtime)" in column("ticks", "function")

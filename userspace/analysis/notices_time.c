@@ -41,7 +41,15 @@ static void report_shares(struct document *document, struct table *facts, const 
     double program = sums[TICKS_UNCOUNTABLE] + sums[TICKS_MISSED];
     double uncounted = sums[TICKS_LIBRARY] + sums[TICKS_KERNEL] + program;
     table_add_fact(facts, "ticks", UNIT_COUNT, cell_integer(tally_round(join->ticks)));
-    table_add_fact(facts, "uncounted_share", UNIT_SHARE, cell_ratio(uncounted, join->ticks));
+    table_add_fact(facts, "uncounted_share", UNIT_SHARE,
+                   recording->info.has_traces ? cell_empty() : cell_ratio(uncounted, join->ticks));
+    if (recording->info.has_traces) {
+        document_add_notice(
+            document, "uncounted_time",
+            "%s: unknown, as tracing slows the rest. For that, and for true times, record without --trace.",
+            lead);
+        return;
+    }
     if (join->ticks == 0) {
         const char *why =
             recording->info.tick_hz ? "none fell while anything was counted" : recording->info.why_no_ticks;
@@ -70,13 +78,13 @@ static int compare_totals(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-static void append_foreign(GString *text, const struct foreign_total *total, double all)
+static void append_foreign(GString *text, const struct foreign_total *total, const struct join *join)
 {
     g_autofree char *file = g_path_get_basename(foreign_file(total->first));
 
     g_string_append(text, text->len ? ", " : "");
-    demangle_append(text, foreign_function(total->first));
-    g_string_append_printf(text, " in %s %.1f%%", file, 100 * total->count / all);
+    demangle_append(text, foreign_function(join->recording, total->first));
+    g_string_append_printf(text, " in %s %.1f%%", file, 100 * total->count / join->ticks);
 }
 
 static void report_largest(struct document *document, const struct join *join)
@@ -96,7 +104,7 @@ static void report_largest(struct document *document, const struct join *join)
     }
     g_ptr_array_sort(totals.items, compare_totals);
     for (guint i = 0; i < MIN(totals.items->len, MAX_FUNCTIONS_NAMED); i++)
-        append_foreign(text, totals.items->pdata[i], join->ticks);
+        append_foreign(text, totals.items->pdata[i], join);
     if (text->len)
         document_add_notice(
             document, "largest_uncounted",

@@ -204,7 +204,7 @@ static void add_notices(struct document *document, const struct sketch *sketch,
     if (sketch->spans->len == 1)
         document_add_notice(document, "one_interval",
                             "The whole run is one interval; %smake the intervals shorter.",
-                            sketch->by_ticks ? "build with --dbmbpf=bbv, and " : "");
+                            sketch->lacks_clock ? "build with --dbmbpf=bbv, and " : "");
     if (sketch->recording && !sketch->recording->finished)
         document_add_notice(document, "unfinished",
                             "The recording is unfinished: these are the phases so far.");

@@ -25,6 +25,9 @@ static struct user_ticks count_user_ticks(const struct recording *recording)
 {
     struct user_ticks sums = {0};
 
+    /* Ticks in traced code look like the runtime's, which would leave only the uncounted ones. */
+    if (recording->info.has_traces)
+        return sums;
     for (guint i = 0; i < recording->ticks->len; i++) {
         const struct ticks *ticks = recording->ticks->pdata[i];
         enum tick_use use = ticks_use(recording, ticks);
@@ -122,7 +125,9 @@ static void doubt_recording(GPtrArray *doubts, const struct sketch *sketch)
         g_ptr_array_add(doubts, g_strdup_printf("it has %u threads", sketch->threads));
     if (sketch->region || !is_counted_whole(recording))
         g_ptr_array_add(doubts, g_strdup("code outside regions is left out"));
-    if (sketch->by_ticks)
+    if (sketch->by_ticks && !sketch->lacks_clock)
+        g_ptr_array_add(doubts, g_strdup("ticks cut the intervals after a rotation"));
+    if (sketch->lacks_clock)
         g_ptr_array_add(
             doubts,
             g_strdup_printf("%s cut the intervals, where a --dbmbpf=bbv build would count instructions",

@@ -38,9 +38,10 @@ static struct cell op_cell(const struct query *query, uint32_t op)
     return cell_text(query->scratch->str);
 }
 
-static const char *symbol_of(const struct place *place)
+static const char *symbol_of(const struct query *query, const struct place *place)
 {
-    return place->foreign ? foreign_function(place->foreign) : place->function->name;
+    return place->foreign ? foreign_function(join_of(query)->recording, place->foreign)
+                          : place->function->name;
 }
 
 static const char *module_of(const struct place *place)
@@ -157,8 +158,8 @@ CELL_GETTER(get_process_name, row, cell_text(row->scope->process->name))
 CELL_GETTER(get_host, row, cell_text(row->scope->host))
 CELL_GETTER(get_parent, row, parent_cell(query, row->scope->process))
 CELL_GETTER(get_still_running, row, cell_flag(row->scope->process->still_running))
-CELL_GETTER(get_symbol, row, cell_text(symbol_of(row->place)))
-CELL_GETTER(get_demangled, row, cell_demangled(query, symbol_of(row->place)))
+CELL_GETTER(get_symbol, row, cell_text(symbol_of(query, row->place)))
+CELL_GETTER(get_demangled, row, cell_demangled(query, symbol_of(query, row->place)))
 CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->block, query->argument))
 CELL_GETTER(get_site, row, cell_site(query, row->place->function, row->place->site, query->argument))
 CELL_GETTER(get_module, row, cell_text(module_of(row->place)))

@@ -48,7 +48,8 @@ typedef struct sketch {
     uint64_t metrics[METRIC_COUNT];
     uint32_t threads; /* that counted something */
     uint32_t processes;
-    bool by_ticks; /* they cut some of its intervals */
+    bool by_ticks;    /* they cut some of its intervals */
+    bool lacks_clock; /* and that is for want of a --dbmbpf=bbv build, not for a rotation */
 
     /* Of a .bb file: */
     struct bb_reader *reader;

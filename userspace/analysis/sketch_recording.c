@@ -124,7 +124,10 @@ static bool add_interval(struct walk *walk, const struct interval *interval, GEr
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         sketch->metrics[metric] += detail.metrics[metric] = interval->metrics[metric];
     g_array_append_val(sketch->details, detail);
-    sketch->by_ticks |= !interval->by_clock;
+    if (!interval->by_clock && !sketch->by_ticks) {
+        sketch->by_ticks = true;
+        sketch->lacks_clock = vectors_lack_clock(sketch->recording);
+    }
     walk->next_id = interval->next_id;
     return true;
 }

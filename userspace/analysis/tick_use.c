@@ -23,8 +23,11 @@ enum tick_use ticks_use(const struct recording *recording, const struct ticks *t
     }
 }
 
-const char *foreign_function(const struct ticks *ticks)
+const char *foreign_function(const struct recording *recording, const struct ticks *ticks)
 {
+    /* The notes do not say where the blocks of a third body lie. */
+    if (ticks->record.place == TICK_OWN && recording->info.has_traces)
+        return "(traced code and dbmbpf's runtime)";
     if (ticks->record.place != TICK_OTHER)
         return ticks->record.place == TICK_KERNEL ? "(kernel)" : "(dbmbpf's runtime)";
     return *ticks->record.function ? ticks->record.function : "(no symbol)";

@@ -17,7 +17,7 @@ enum tick_use {
 enum tick_use ticks_use(const struct recording *recording, const struct ticks *ticks);
 
 /* For ticks outside every block: the names to show, and what tells one function from another. */
-const char *foreign_function(const struct ticks *ticks);
+const char *foreign_function(const struct recording *recording, const struct ticks *ticks);
 const char *foreign_file(const struct ticks *ticks);
 struct key foreign_key(const struct ticks *ticks);
 

@@ -360,3 +360,14 @@ const struct interval *vectors_next(struct vectors *vectors, GError **error)
     g_propagate_prefixed_error(error, failure, "%s: ", vectors->recording->path);
     return NULL;
 }
+
+bool vectors_lack_clock(const struct recording *recording)
+{
+    for (guint i = 0; i < recording->modules->len; i++) {
+        const struct module *module = recording->modules->pdata[i];
+
+        if (module->notes && notes_lack_clock(module->notes))
+            return true;
+    }
+    return false;
+}

@@ -9,6 +9,9 @@ struct vector_selection {
     bool global;        /* all threads together */
 };
 
+/* Whether a build with --dbmbpf=bbv would help. If not, only a rotation makes ticks cut the intervals. */
+bool vectors_lack_clock(const struct recording *recording);
+
 /* One that ran in the selection, and has instructions. */
 struct vector_block {
     const struct module *module;

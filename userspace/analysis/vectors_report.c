@@ -62,8 +62,10 @@ void vector_cuts_report(struct document *document, const struct vector_cuts *cut
         document_add_notice(document, "cut_by_ticks",
                             "Intervals cut by ticks, at the first after %" PRIu64 " instructions: %" PRIu64
                             ". Each holds its own count, and they differ from run to run; for even ones, "
-                            "build all the code with --dbmbpf=bbv.",
-                            recording->info.interval, cuts->by_ticks);
+                            "%s.",
+                            recording->info.interval, cuts->by_ticks,
+                            vectors_lack_clock(recording) ? "build all the code with --dbmbpf=bbv"
+                                                          : "record without --rotate");
 }
 
 static const struct function *function_of(const struct vector_block *block)

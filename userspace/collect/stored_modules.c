@@ -13,15 +13,6 @@ void stored_modules_clear(struct stored_modules *stored)
     g_clear_error(&stored->first_unreadable);
 }
 
-static bool has_twin_without_clock(const struct notes *notes)
-{
-    for (uint32_t i = 0; i < notes->function_count; i++) {
-        if (notes->functions[i].refusal == NOTE_COUNTED && !notes->functions[i].has_clock)
-            return true;
-    }
-    return false;
-}
-
 static void tally_untraceable(struct ledger *ledger, const struct notes *notes, const char *label)
 {
     uint32_t count = 0;
@@ -45,7 +36,7 @@ static uint32_t store_module(struct stored_modules *stored, const struct module_
     if (build_id && image_notes(image, &error)) {
         uint32_t number = recording_add_module(ledger->writer, build_id, image_label(image));
 
-        if (has_twin_without_clock(image_notes(image, NULL)))
+        if (notes_lack_clock(image_notes(image, NULL)))
             g_hash_table_add(ledger->without_clock, GUINT_TO_POINTER(number));
         if (ledger->request->traces)
             tally_untraceable(ledger, image_notes(image, NULL), image_label(image));

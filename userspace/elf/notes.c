@@ -335,3 +335,12 @@ const struct function *notes_find_function(const struct notes *notes, uint64_t a
     return bsearch(&address, notes->functions, notes->function_count, sizeof(struct function),
                    compare_address_to_function);
 }
+
+bool notes_lack_clock(const struct notes *notes)
+{
+    for (uint32_t i = 0; i < notes->function_count; i++) {
+        if (notes->functions[i].refusal == NOTE_COUNTED && !notes->functions[i].has_clock)
+            return true;
+    }
+    return false;
+}

@@ -122,6 +122,9 @@ const struct function *notes_find_function(const struct notes *notes, uint64_t a
 bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error);
 /* The GNU build ID in hexadecimal, for g_free(), or NULL. */
 char *notes_find_build_id(GBytes *segments);
+/* Whether some twin is not from --dbmbpf=bbv. */
+bool notes_lack_clock(const struct notes *notes);
+
 /* Its region_hash(), by which the runtime knows a build, or 0. */
 uint64_t notes_hash_build_id(GBytes *segments);
 

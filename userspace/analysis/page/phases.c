@@ -75,7 +75,7 @@ bool page_fill_phases(struct page *page, struct document *section, GError **erro
             section, sketch->spans->len == 1 ? PAGE_MISSING : "few_intervals",
             "This run has too few intervals to show its phases well: %u. Record for longer, or "
             "with a shorter --interval%s.",
-            sketch->spans->len, sketch->by_ticks ? " and a build with --dbmbpf=bbv" : "");
+            sketch->spans->len, sketch->lacks_clock ? " and a build with --dbmbpf=bbv" : "");
     if (sketch->spans->len == 1)
         return true;
 
