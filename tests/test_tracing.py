@@ -244,3 +244,5 @@ def test_time_in_traced_code_is_not_put_down_to_the_runtime():
     assert document("report")["recording"]["uncounted_share"] is None
     assert "record without --trace" in notices("uncounted_time")
     assert "(traced code and dbmbpf's runtime)" in column("ticks", "function")
+    points = run(DBMBPF, "simpoint", "--write", "indexes").stdout
+    assert "those of a traced run mislead" in " ".join(points.split())

@@ -151,6 +151,13 @@ char *placement_doubts(const struct phases *phases)
     return g_strjoinv("; ", (char **)doubts->pdata);
 }
 
+static const char *why_no_ticks(const struct recording_info *info)
+{
+    if (*info->why_no_ticks)
+        return info->why_no_ticks;
+    return info->has_traces ? "those of a traced run mislead" : "too few fell";
+}
+
 void placement_notices_on_indexes(struct document *document, const struct phases *phases)
 {
     const struct sketch *sketch = phases->sketch;
@@ -165,7 +172,7 @@ void placement_notices_on_indexes(struct document *document, const struct phases
             document, "uncounted_time",
             "The share of time in code that was not counted is unknown, for lack of ticks (%s). A "
             "simulator counts that code too, which moves each index; markers do not move.",
-            *recording->info.why_no_ticks ? recording->info.why_no_ticks : "too few fell");
+            why_no_ticks(&recording->info));
     if (sketch->empty_intervals)
         document_add_notice(document, "empty_intervals",
                             "Intervals without instructions: %" PRIu64 ". They have an index, but no phase.",
