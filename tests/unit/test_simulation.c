@@ -3,6 +3,7 @@
  * `dbmbpf trace` prints, with more remarks: options, before the first instruction, and "expect REGION
  * NAME=NUMBER...", which is about all that came before.
  */
+#include "analysis/conveyor.h"
 #include "analysis/simulation.h"
 #include "fixture.h"
 
@@ -172,6 +173,55 @@ static void play(void **state)
     cache_options_clear(&player.options);
 }
 
+#define BATCHES 2000
+#define BATCH_WORDS 1000
+
+static const struct fetch copy_call = {0x1000, 5, METRIC_CALL};
+static const struct stretch copy = {
+    .address = 0x1000,
+    .size = 5,
+    .fetch_count = 1,
+    .reference_count = 1,
+    .fetches = &copy_call,
+    .references =
+        &(const struct reference){.fetch = &copy_call, .bytes = 1, .shape = SHAPE_COPIED, .writes = true}};
+
+/* Far more than the conveyor holds. Each batch copies one line of its own, but for one that is too long. */
+static void convey(uint64_t too_long, uint64_t expected_lines)
+{
+    struct cache_model model;
+    g_autoptr(GError) error = NULL;
+    uint64_t words[BATCH_WORDS] = {0};
+    struct reference_batch batch = {.step_count = 1,
+                                    .word_count = BATCH_WORDS,
+                                    .steps = &(struct step){&copy, 0},
+                                    .words = words,
+                                    .stretch_count = 1};
+
+    cache_model_parse(&(struct cache_options){0}, &model, NULL);
+
+    g_autoptr(Simulation) simulation = simulation_new(&model, &(struct grouping){0});
+    struct conveyor *conveyor = conveyor_new(simulation_take, simulation);
+    for (uint64_t i = 0; i < BATCHES && !error; i++) {
+        words[0] = i * model.line;
+        words[1] = i == too_long ? SIMULATION_MAX_RANGE + 1 : model.line;
+        conveyor_take(conveyor, &batch, &error);
+    }
+    if (!error)
+        conveyor_finish(conveyor, &error);
+    conveyor_free(conveyor);
+    assert_int_equal(g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT), too_long < BATCHES);
+    assert_int_equal(((struct charge *)simulation->charges.items->pdata[0])->account.data.lines,
+                     expected_lines);
+}
+
+static void the_conveyor_delivers_all_until_a_failure(void **state G_GNUC_UNUSED)
+{
+    convey(BATCHES, BATCHES);
+    convey(100, 100);
+    convey(BATCHES - 1, BATCHES - 1);
+}
+
 #define TRACE(file)                                                                                          \
     {                                                                                                        \
         .name = (file), .test_func = play, .initial_state = (file)                                           \
@@ -180,7 +230,8 @@ static void play(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {TRACE("conflicts.txt"), TRACE("ranges.txt"), TRACE("sharing.txt"),
-                                       TRACE("gaps.txt")};
+                                       TRACE("gaps.txt"),
+                                       cmocka_unit_test(the_conveyor_delivers_all_until_a_failure)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 """dbmbpf cachesim beside cachegrind: how fast it simulates, and how close its data misses are."""
 
 import json
+import os
 import re
 import statistics
 import tempfile
@@ -29,27 +30,20 @@ CACHEGRIND: Command = [
     ],
     *["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"],
 ]
+# Valgrind places mappings unlike the kernel, which changes how many lines the heap ever touches.
+SAME_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 COPIER = re.compile(r"__mem(cpy|move|set)_")
 WIDTH = 12
-COLUMNS = [
-    "accesses",
-    "M a second",
-    "online",
-    "cachegrind",
-    "faster",
-    "traced",
-    "L1D",
-    "LLC",
-    "L1D, own",
-    "LLC, own",
-]
+COLUMNS = ["accesses", "M a second", "online", "cachegrind", "faster", "traced"]
+MISS_COLUMNS = ["L1D", "whole", "own", "LLC", "whole", "own"]
 LEGEND = """\
 M a second  millions of data accesses simulated in a CPU second, from a recording, with the default caches
 online      wall time of cachesim -- COMMAND with cachegrind's geometry; wall times need a quiet machine
 cachegrind  wall time of valgrind --tool=cachegrind --cache-sim=yes, on the plain build
 traced      the share of cachegrind's instructions that is in annotated code
-L1D, LLC    data misses, over cachegrind's for the whole process
-own         the same, over cachegrind's in the annotated functions and in memcpy and its kin
+L1D, LLC    data misses, and how far they are from cachegrind's
+whole       for the whole process, where the loader and libc add some thousands
+own         in the annotated functions, and in memcpy and its kin; - if valgrind cannot read the symbols
 """
 
 
@@ -81,11 +75,9 @@ def cachegrind_totals(folder: Path, functions: set[str]) -> tuple[Counter[str], 
     return whole, own
 
 
-def differences(ours: Counter[str], theirs: Counter[str]) -> list[str]:
-    return [
-        f"{ours[name] / (theirs[f'D{level}mr'] + theirs[f'D{level}mw']) - 1:+.2%}"
-        for name, level in (("l1d_misses", "1"), ("llc_misses", "L"))
-    ]
+def compare_misses(ours: int, level: str, *theirs: Counter[str]) -> list[str]:
+    misses = (counts[f"D{level}mr"] + counts[f"D{level}mw"] for counts in theirs)
+    return [f"{ours:,}", *(f"{ours / count - 1:+.2%}" if count else "-" for count in misses)]
 
 
 def from_recording(traced: builds.Run, folder: Path) -> tuple[int, float]:
@@ -118,8 +110,8 @@ def measure(program: Program, share: float, folder: Path) -> tuple[float, float]
         f"{cachegrind:.2f} s",
         f"{cachegrind / online:.2f}",
         f"{ours['instructions'] / theirs['Ir']:.1%}",
-        *differences(ours, theirs),
-        *differences(ours, their_own),
+        *compare_misses(ours["l1d_misses"], "1", theirs, their_own),
+        *compare_misses(ours["llc_misses"], "L", theirs, their_own),
         width=WIDTH,
     )
     return rate, cachegrind / online
@@ -128,8 +120,9 @@ def measure(program: Program, share: float, folder: Path) -> tuple[float, float]
 def main(programs: list[Program], seconds: float) -> bool:
     builds.build_all(programs, [builds.PLAIN, builds.TRACING])
     tool("stopwatch")
+    os.environ.update(SAME_HEAP)
     print(LEGEND)
-    print_row("", *COLUMNS, width=WIDTH)
+    print_row("", *COLUMNS, *MISS_COLUMNS, width=WIDTH)
     rows = []
     for program in programs:
         with tempfile.TemporaryDirectory(dir=OWN) as name:
