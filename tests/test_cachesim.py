@@ -168,6 +168,7 @@ def test_a_command_keeps_its_streams_and_status_and_leaves_no_file(program):
     assert re.findall(r"^(copy|stream) ", done.stdout, re.MULTILINE) == ["copy"]
     assert done.stderr == "--by\n"
     assert set(Path().rglob("*")) == before
+    assert "TMPDIR" in error_of(DBMBPF, "cachesim", "--", program, env=os.environ | {"TMPDIR": "nowhere"})
     assert "no-such-program" in run(DBMBPF, "cachesim", "--", "no-such-program", status=127).stderr
 
 

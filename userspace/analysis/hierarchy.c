@@ -187,15 +187,18 @@ static void snoop(struct core *core, uint64_t line, bool writes, struct account 
 CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetches, struct account *account)
 {
     struct cache *l2 = &core->l2;
-    struct lookup found = find_if_there(l2, line);
 
+    if (!l2->slots) {
+        use_llc(&core->hierarchy->llc, line, fetches, account);
+        return false;
+    }
+
+    struct lookup found = cache_find(l2, line);
     if (found.slot) {
         cache_use(l2, found);
         return true;
     }
     use_llc(&core->hierarchy->llc, line, fetches, account);
-    if (!l2->slots)
-        return false;
 
     uint64_t evicted = cache_fill(l2, &found, false);
     account->counts[fetches ? COUNT_L2_FETCH_MISSES : COUNT_L2_MISSES]++;

@@ -170,10 +170,11 @@ static void remove_folder(const char *folder)
 /* The counts, names and lines pass through a recording without the traces, which is then removed. */
 static bool simulate_command(const struct request *request, struct record_result *result, GError **error)
 {
-    g_autofree char *folder = g_dir_make_tmp("dbmbpf-XXXXXX", error);
+    g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "dbmbpf-cachesim-XXXXXX", NULL);
 
-    if (!folder)
-        return false;
+    if (!g_mkdtemp(folder))
+        return fail_errno(error, errno, "cannot make a folder in %s, for which TMPDIR can name another place",
+                          g_get_tmp_dir());
 
     g_autofree char *path = g_build_filename(folder, RECORDING_DEFAULT_PATH, NULL);
     g_autoptr(Recording) recording = NULL;
