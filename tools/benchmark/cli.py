@@ -109,7 +109,7 @@ def make_parser() -> argparse.ArgumentParser:
     traces.add_argument("--no-cachegrind", action="store_true", help="leave out the slowest column")
     simulation = add("cachesim", caches.__doc__, caches.main, PROGRAMS)
     simulation.add_argument(
-        "--seconds", type=duration, default=0.25, help="of a plain run, roughly (default: %(default)s)"
+        "--seconds", type=duration, default=0.1, help="of a plain run, roughly (default: %(default)s)"
     )
     add("markers", markers.__doc__, markers.main)
     add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)
