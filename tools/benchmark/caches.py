@@ -43,7 +43,7 @@ cachegrind  wall time of valgrind --tool=cachegrind --cache-sim=yes, on the plai
 traced      the share of cachegrind's instructions that is in annotated code
 L1D, LLC    data misses, and how far they are from cachegrind's
 whole       for the whole process, where the loader and libc add some thousands
-own         in the annotated functions, and in memcpy and its kin; - if valgrind cannot read the symbols
+own         in the annotated functions, and in memcpy and its kin, even where libc itself calls those
 """
 
 
