@@ -93,7 +93,9 @@ COLUMNS = [
         outer=[*RECORD, "--interval", "100M", "--"],
         check=check_counts,
     ),
-    Variant("cti", "record --cti", builds.ANNOTATED, PLAIN, outer=[*RECORD, "--cti", "--"], check=check_counts),
+    Variant(
+        "cti", "record --cti", builds.ANNOTATED, PLAIN, outer=[*RECORD, "--cti", "--"], check=check_counts
+    ),
     PROFILE,
     Variant(
         "perf",
