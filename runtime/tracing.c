@@ -125,7 +125,11 @@ static bool begin_chunk(struct process *process, struct thread *thread)
     uintptr_t next = thread->trace.chunk = first + ring->begun % TRACE_RING_CHUNKS * 2 * TRACE_CHUNK_BYTES;
     uint64_t words = TRACE_CHUNK_BYTES / sizeof(uint64_t);
 
-    __asm__ volatile("rep stosq" : "+D"(next), "+c"(words) : "a"(0UL) : "memory");
+    /* One without its first tag is new, or was freed by the collector. A short thread then takes only a page.
+     */
+    if (*(const uint8_t *)next)
+        __asm__ volatile("rep stosq" : "+D"(next), "+c"(words) : "a"(0UL) : "memory");
+    *(uint8_t *)thread->trace.chunk = TRACE_TAG_SYNC;
     ring->first_chunk = first - (uintptr_t)ring;
     __atomic_store_n(&ring->begun, ring->begun + 1, __ATOMIC_RELEASE);
     return true;

@@ -246,3 +246,27 @@ def test_time_in_traced_code_is_not_put_down_to_the_runtime():
     assert "(traced code and dbmbpf's runtime)" in column("ticks", "function")
     points = run(DBMBPF, "simpoint", "--write", "indexes").stdout
     assert "those of a traced run mislead" in " ".join(points.split())
+
+
+SHORT_THREADS = """
+#include <pthread.h>
+#include <stdio.h>
+static void *nothing(void *argument) { return argument; }
+int main(void)
+{
+    char line[200];
+    for (int i = 0; i < 500; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, nothing, NULL);
+        pthread_join(thread, NULL);
+    }
+    for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);)
+        fputs(line, stdout);
+}
+"""
+
+
+def test_a_short_thread_does_not_take_a_whole_chunk():
+    done = record(build(write("short.c", SHORT_THREADS), TRACING), options=["--trace"])
+    assert len(chunks_by_thread()) == 501
+    assert int(done.stdout.split("RssShmem:")[1].split()[0]) < 500 * 64

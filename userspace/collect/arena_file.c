@@ -124,10 +124,14 @@ void arena_write_generation(int arena, uint32_t generation)
     (void)!pwrite(arena, &generation, sizeof(generation), offsetof(struct arena, header.code_generation));
 }
 
+bool arena_clear(int arena, uint64_t offset, uint64_t size)
+{
+    return fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size) == 0;
+}
+
 bool arena_clear_slots(int arena, GError **error)
 {
-    if (fallocate(arena, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ARENA_SLOTS_OFFSET,
-                  MAX_STRIDE * ARENA_MAX_SLOTS) != 0)
+    if (!arena_clear(arena, ARENA_SLOTS_OFFSET, MAX_STRIDE * ARENA_MAX_SLOTS))
         return fail_errno(error, errno, "cannot clear its counters");
     return true;
 }

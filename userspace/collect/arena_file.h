@@ -32,5 +32,6 @@ uint32_t arena_read_changes(int arena);
 /* Lets a process go on that waits because of these `changes`. */
 void arena_acknowledge(int arena, uint32_t changes);
 void arena_write_generation(int arena, uint32_t generation);
-/* Zeroes all that was counted, and gives its memory back. */
+/* These zero a range, or all that was counted, and give its memory back. */
+bool arena_clear(int arena, uint64_t offset, uint64_t size);
 bool arena_clear_slots(int arena, GError **error);

@@ -87,9 +87,14 @@ static uint32_t trim(const uint8_t *bytes)
 uint32_t ring_take_chunk(struct ring *ring, uint8_t *bytes)
 {
     arena_read(ring->arena, chunk_offset(ring, ring->read), bytes, TRACE_CHUNK_BYTES);
+    memset(bytes + TRACE_CHUNK_BYTES, 0, TRACE_CHUNK_PADDING);
+
+    uint32_t size = trim(bytes);
+    /* Its thread may have ended. A busy thread's chunks are full, and soon used again. */
+    if (size < TRACE_CHUNK_BYTES / 2)
+        arena_clear(ring->arena, chunk_offset(ring, ring->read), TRACE_CHUNK_BYTES);
     ring->read++;
     arena_write(ring->arena, ring->offset + offsetof(struct trace_ring, read), &ring->read,
                 sizeof(ring->read));
-    memset(bytes + TRACE_CHUNK_BYTES, 0, TRACE_CHUNK_PADDING);
-    return trim(bytes);
+    return size;
 }
