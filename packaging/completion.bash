@@ -17,7 +17,7 @@ _dbmbpf() {
     elif [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
         [[ $previous != -- ]] || words=$(compgen -c -- "$current")
     elif [[ $current == -* ]]; then
-        words=$("$program" help "${COMP_WORDS[1]}" 2>/dev/null | sed -n 's/^  \(-., \)\?\(--[a-z-]*\).*/\2/p')
+        words=$("$program" help "${COMP_WORDS[1]}" 2>/dev/null | sed -n 's/^  \(-., \)\?\(--[a-z0-9-]*\).*/\2/p')
     elif [[ $previous == -p || $previous == --pid ]]; then
         words=$(cd /proc && echo [0-9]*)
     fi

@@ -88,7 +88,7 @@ def test_repeated_pids_keep_their_hosts():
     assert query("dbmbpf.data", "SELECT host FROM by_region_thread ORDER BY host") == [("x",), ("y",)]
     run(DBMBPF, "report", "--format", "perfetto", "-o", "trace")
     assert b"program (7 on y)" in Path("trace").read_bytes()
-    assert "2 recordings from 2 hosts" in run(DBMBPF, "report").stdout
+    assert "2 recordings from 2 hosts" in " ".join(run(DBMBPF, "report").stdout.split())
 
 
 def test_times_survive_different_clock_rates():

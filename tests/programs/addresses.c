@@ -86,6 +86,7 @@ static void ranges(void)
     watch(other);
     memset(global, 1, opaque(333));
     expect('W', global, 333);
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.bcopy): its order of arguments is the point
     bcopy(from, to, opaque(77));
     expect('R', from, 77);
     expect('W', to, 77);

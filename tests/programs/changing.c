@@ -6,7 +6,7 @@
 int main(int argc, char **argv)
 {
     for (int i = 1; i + 2 < argc; i += 3) {
-        long entries = atol(argv[i + 1]), units = atol(argv[i + 2]);
+        long entries = strtol(argv[i + 1], NULL, 10), units = strtol(argv[i + 2], NULL, 10);
 
         for (long entry = 0; entry < entries; entry++) {
             DBMBPF_BEGIN(argv[i]);

@@ -20,6 +20,7 @@ __attribute__((noinline)) static void thread_local_sum(long amount)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
+// NOLINTNEXTLINE(readability-function-size): it is meant to be one long block
 __attribute__((noinline)) static void straight(void)
 {
     TIMES_1024(value += 3;)

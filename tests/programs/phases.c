@@ -35,7 +35,7 @@ static void *both(void *repeats)
 int main(int argc, char **argv)
 {
     pthread_t threads[MAX_THREADS];
-    int count = argc > 1 ? atoi(argv[1]) : 0;
+    int count = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 
     for (long i = 0; i < count; i++)
         pthread_create(&threads[i], NULL, both, (void *)(i + 1));

@@ -20,7 +20,7 @@ struct atlas {
 struct atlas *atlas_new(void);
 void atlas_free(struct atlas *atlas);
 
-void atlas_add_load(struct atlas *atlas, const struct trace_load *load);
+void atlas_add_load(struct atlas *atlas, const struct trace_load *given);
 /* A place means the same wherever this number is the same. */
 uint32_t atlas_era(const struct atlas *atlas, uint32_t process, uint64_t time);
 struct spot atlas_find(struct atlas *atlas, uint32_t process, uint64_t time, uint64_t place);

@@ -55,7 +55,8 @@ void conveyor_free(struct conveyor *conveyor)
 
 static size_t size_of(const struct reference_batch *batch)
 {
-    return sizeof *batch + batch->step_count * sizeof *batch->steps + batch->word_count * sizeof *batch->words;
+    return sizeof *batch + batch->step_count * sizeof *batch->steps +
+           batch->word_count * sizeof *batch->words;
 }
 
 static void *consume_crates(void *data)
@@ -120,7 +121,8 @@ bool conveyor_take(void *data, const struct reference_batch *batch, GError **err
     struct conveyor *conveyor = data;
     size_t size = size_of(batch);
 
-    if (!conveyor->thread && !(conveyor->thread = g_thread_try_new("simulator", consume_crates, conveyor, error)))
+    if (!conveyor->thread &&
+        !(conveyor->thread = g_thread_try_new("simulator", consume_crates, conveyor, error)))
         return false;
     if (conveyor->filling->size + size > conveyor->filling->room)
         send_crate(conveyor);

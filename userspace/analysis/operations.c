@@ -28,11 +28,11 @@ static void write_operation(struct operation_writer *writer, unsigned target, st
 }
 
 /* By the formula of any variable but `except`. */
-static bool is_needed(const struct operation_writer *writer, unsigned variable, unsigned except)
+static bool is_needed(const struct operation_writer *writer, unsigned temporary, unsigned except)
 {
     for (unsigned other = 0; other < VARIABLE_ZERO; other++) {
         if (other != except &&
-            (writer->values[other].base == variable || writer->values[other].index == variable))
+            (writer->values[other].base == temporary || writer->values[other].index == temporary))
             return true;
     }
     return false;

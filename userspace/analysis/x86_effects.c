@@ -182,9 +182,10 @@ void effects_decode(const uint8_t *bytes, size_t size, uint64_t address, struct 
             effects->is_thread_local[accesses] = operand->mem.segment == ZYDIS_REGISTER_FS;
             effects->addresses[accesses++] = formula_of_access(&decoded, operand, address);
         } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                   operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-                   number_of(operand->reg.value) < TRACE_REGISTERS) {
-            effects->destroyed |= 1U << number_of(operand->reg.value);
+                   operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
+            unsigned number = number_of(operand->reg.value);
+
+            effects->destroyed |= number < TRACE_REGISTERS ? 1U << number : 0;
         }
     }
     effects->may_stop_early = decoded.info.attributes & ZYDIS_ATTRIB_ACCEPTS_REPE;

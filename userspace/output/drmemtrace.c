@@ -149,7 +149,7 @@ static void put_access(void *data, const struct reference *reference, bool write
 
 static bool check(const struct drmemtrace *trace, GError **error)
 {
-    return !trace->spool.failure ||
+    return !trace->open || !trace->spool.failure ||
            fail_errno(error, trace->spool.failure, "cannot write to %s", trace->open->path);
 }
 
