@@ -26,7 +26,6 @@ CACHEGRIND: Command = [
         "--tool=cachegrind",
         "--cache-sim=yes",
         "--demangle=no",
-        "--cachegrind-out-file=cachegrind.out",
     ],
     *["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"],
 ]
@@ -94,7 +93,9 @@ def measure(program: Program, share: float, folder: Path) -> tuple[float, float]
     )
     accesses, rate = from_recording(traced, folder)
     online, usage = wall_time(traced, ONLINE, folder)
-    cachegrind, their_usage = wall_time(builds.Run(plain.launcher, [*CACHEGRIND, *plain.command]), [], folder)
+    # Redis runs in a folder of its own.
+    peer = [*CACHEGRIND, f"--cachegrind-out-file={folder}/cachegrind.out", *plain.command]
+    cachegrind, their_usage = wall_time(builds.Run(plain.launcher, peer), [], folder)
     if usage.output != their_usage.output:
         raise BenchError(f"{program.name} does not print what the plain build does")
     functions = {row["function"] for row in report(folder / "dbmbpf.data", "function") if row["instructions"]}
