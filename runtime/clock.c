@@ -58,17 +58,22 @@ static struct clock_face *face_of(const struct process *process, const struct ac
     return (struct clock_face *)((char *)arena_slot(process, 0) + account->face);
 }
 
+static bool await_room(const struct process *process, struct clock *clock)
+{
+    uint64_t read = __atomic_load_n(&clock->ring.read, __ATOMIC_ACQUIRE);
+
+    return clock->ring.written - read < CLOCK_RING_RECORDS ||
+           collector_await_reading(process, &clock->ring.read, read, &clock->stalled);
+}
+
 static bool put_record(const struct process *process, struct clock *clock, struct clock_record record)
 {
     struct clock_ring *ring = &clock->ring;
-    uint64_t written = ring->written;
-    uint64_t read = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE);
 
-    if (written - read >= CLOCK_RING_RECORDS &&
-        !collector_await_reading(process, &ring->read, read, &clock->stalled))
+    if (!await_room(process, clock))
         return false;
-    ring->records[written % CLOCK_RING_RECORDS] = record;
-    __atomic_store_n(&ring->written, written + 1, __ATOMIC_RELEASE);
+    ring->records[ring->written % CLOCK_RING_RECORDS] = record;
+    __atomic_store_n(&ring->written, ring->written + 1, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -91,9 +96,14 @@ static bool put_changes(const struct process *process, struct clock *clock)
         for (uint32_t slot = 0; account.face && slot < account.slot_count; slot++) {
             uint64_t gain = counters[slot] - last[slot];
 
-            if (gain && !put_change(process, clock, &account, slot, gain))
+            if (!gain)
+                continue;
+            if (!await_room(process, clock))
                 return false;
+            /* A handler that jumps away in between leaves the gain to the last interval, and does not double
+             * it. */
             last[slot] += gain;
+            put_change(process, clock, &account, slot, gain);
         }
     }
     return true;
