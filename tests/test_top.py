@@ -149,3 +149,11 @@ def test_a_closed_pipe_ends_it_quietly(processes):
 )
 def test_bad_arguments_are_refused(arguments, message):
     assert message in error_of(DBMBPF, "top", *arguments)
+
+
+@pytest.mark.whole_system
+def test_the_whole_machine(processes):
+    """In a guest, the file stands empty for long enough to be read so."""
+    puppet = Puppet(processes, puppet_with("names.c"))
+    assert "1 process running" in run(DBMBPF, "top", "-a", "--batch", "-n", "1").stdout
+    puppet.finish()

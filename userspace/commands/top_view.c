@@ -85,9 +85,10 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
     view->times_unwritten =
         settings->is_own || is_being_recorded(settings->path) ? 0 : view->times_unwritten + 1;
     view->failed_reads = follower_update(view->follower, &error) ? 0 : view->failed_reads + 1;
-    /* An own recording has no file until its first process. */
-    if (error && view->failed_reads >= STRIKES &&
-        (view->shown || error->code != DBMBPF_ERROR_NOT_FOUND || !settings->is_own)) {
+    /* An own recording has no file until its first process, and that holds nothing until its first commit. */
+    bool is_awaited = error && settings->is_own && !view->shown &&
+                      (error->code == DBMBPF_ERROR_NOT_FOUND || (!view->follower->started_us && !is_last));
+    if (error && view->failed_reads >= STRIKES && !is_awaited) {
         view->failure = g_steal_pointer(&error);
         view->has_quit = true;
         return 0;
