@@ -1,12 +1,12 @@
 #include "analysis/follower.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "recording/losses.h"
 #include "recording/series.h"
 
 #include <string.h>
 
-#define NS_PER_US 1000
 #define UNKNOWN_LOSS "unknown"
 
 static const struct grouping by_region_and_process = {

@@ -1,11 +1,10 @@
 #include "analysis/rates.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "recording/losses.h"
 
 #include <inttypes.h>
-
-#define NS_PER_SECOND 1e9
 
 const char *const rate_column_names[RATE_COLUMN_COUNT + 1] = {
     [RATE_BYTES] = "bytes", [RATE_INSTRUCTIONS] = "instructions", [RATE_ENTRIES] = "entries",

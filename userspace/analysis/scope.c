@@ -1,12 +1,11 @@
 #include "analysis/scope.h"
 
+#include "base/units.h"
 #include "recording/losses.h"
 #include "recording/sparse.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#define NS_PER_SECOND 1000000000
 
 static void free_scope(void *data)
 {

@@ -2,8 +2,7 @@
 
 #include "analysis/scope.h"
 #include "base/number.h"
-
-#define NS_PER_SECOND 1000000000
+#include "base/units.h"
 
 struct track {
     const struct thread *thread;

@@ -1,5 +1,6 @@
 #include "collect/destination.h"
 
+#include "base/units.h"
 #include "collect/descriptor.h"
 #include "recording/series.h"
 #include "recording/writer.h"
@@ -10,7 +11,6 @@
 
 /* What an empty recording takes while it is open. */
 #define LEAST_SPACE (128 << 10)
-#define NS_PER_US 1000
 #define REMEDY "; choose another place with -o"
 
 struct destination {

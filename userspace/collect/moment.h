@@ -1,13 +1,12 @@
 /* A point in time, by the kernel's clock and by the time stamp counter that the runtime reads. */
 #pragma once
 
+#include "base/units.h"
+
 #include <glib.h>
 #include <stdint.h>
 #include <time.h>
 #include <x86intrin.h>
-
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND (1000 * NS_PER_MS)
 
 struct moment {
     uint64_t ns;

@@ -1,8 +1,9 @@
 #include "collect/rotation.h"
 
+#include "base/units.h"
+
 #include <glib.h>
 
-#define NS_PER_US 1000
 /* A file that has grown by one part in so many of the cap is ended, so that little is dropped at a time. */
 #define PARTS_OF_CAP 8
 /* One round may be under way when the recording is found full, and the last one follows it. */

@@ -1,6 +1,7 @@
 #include "commands/metrics_server.h"
 
 #include "base/progress.h"
+#include "base/units.h"
 #include "collect/moment.h"
 #include "commands/commands.h"
 #include "commands/listener.h"
@@ -17,7 +18,6 @@
 #define READING_SHARE 200
 #define SHORTEST_PAUSE NS_PER_SECOND
 #define LONGEST_PAUSE (10 * NS_PER_SECOND)
-#define NS_PER_US 1000
 
 struct metrics_server {
     struct MHD_Daemon *daemon;

@@ -1,8 +1,8 @@
 #include "output/openmetrics.h"
 
-#include <inttypes.h>
+#include "base/units.h"
 
-#define NS_PER_SECOND UINT64_C(1000000000)
+#include <inttypes.h>
 
 struct page {
     GString *text;
