@@ -4,7 +4,9 @@ pkg_check_modules(UNIT_LIBRARIES REQUIRED IMPORTED_TARGET json-c libzstd sqlite3
 add_library(unit_fixture STATIC expect.c fixture.c sample.c)
 target_link_libraries(unit_fixture PUBLIC dbmbpf_output PkgConfig::CMOCKA PkgConfig::UNIT_LIBRARIES)
 
-foreach(name base caches coverage cti estimates flow formats hierarchy lines mix notes phases recording references report simulation symbols traces vectors)
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(file ${tests})
+  string(REGEX REPLACE "^test_|[.]c$" "" name ${file})
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE unit_fixture)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
