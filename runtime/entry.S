@@ -1,4 +1,4 @@
-/* The runtime's entry points, its probes, and the note that describes the module. */
+/* The runtime's entry points and its probes. */
 #include "layout/note.h"
 #include "layout/symbols.h"
 #include "layout/transfers.h"
@@ -49,7 +49,9 @@ end_function \name
 .endm
 
     .section NOTE_TWIN_SECTION, "ax", @progbits
-.Lentries_start:
+    .globl __dbmbpf_entries_start, __dbmbpf_entries_end
+    .hidden __dbmbpf_entries_start, __dbmbpf_entries_end
+__dbmbpf_entries_start:
 entry_point SYMBOL_ROUTE, __dbmbpf_events_route
 entry_point SYMBOL_EVENT, __dbmbpf_events_handle
 entry_point __dbmbpf_begin_named_in_full, __dbmbpf_steady_begin_named
@@ -248,7 +250,7 @@ SYMBOL_TRANSFER:
     mov PAIR_NEXT(%r9, %r8), %r8d
     jmp 1b
 end_function SYMBOL_RETURN
-.Lentries_end:
+__dbmbpf_entries_end:
 
     .section .rodata.cst8, "aM", @progbits, 8
     .p2align 3
@@ -319,46 +321,5 @@ probe exit, 0, 0
     .hidden _.stapsdt.base
 _.stapsdt.base:
     .byte 0
-
-/* A launch maps another page over this one, so nothing else may be on it. */
-    .section .probes, "aw", @progbits
-    .p2align 12
-    .globl SYMBOL_GATE
-    .hidden SYMBOL_GATE
-SYMBOL_GATE:
-    .zero 4096
-
-    .irp flag, FLAG_HAS_MARKERS, FLAG_USES_GS
-    .section \flag, "aR", @progbits
-    .byte 0
-    .hidden __stop_\flag
-    .endr
-
-/* One counter of the runtime's own makes sure that the section is there. */
-    .section NOTE_COUNTER_SECTION, "awR", @nobits
-    .p2align 3
-    .zero 8
-    .hidden __start_dbmbpf_counters, __stop_dbmbpf_counters
-
-/* Linkers put this right after the counters. A stray twin whose GS base is a loan's number ends up here. */
-    .section dbmbpf_slack, "awR", @nobits
-    .globl __dbmbpf_slack
-    .hidden __dbmbpf_slack
-__dbmbpf_slack:
-    .zero 1024
-
-/* struct note_module */
-    .section NOTE_MODULE_SECTION, "a", @note
-    .p2align 2
-    .long 2f - 1f, 4f - 3f, NOTE_MODULE
-1:  .asciz NOTE_OWNER
-2:  .p2align 2
-3:  .long LAYOUT_VERSION
-    .irp target, SYMBOL_GATE, SYMBOL_MODULE, __start_dbmbpf_counters, __stop_dbmbpf_counters, \
-        __dbmbpf_probe_enter, __dbmbpf_probe_exit, FLAG_END(FLAG_HAS_MARKERS)-1, FLAG_END(FLAG_USES_GS)-1, \
-        .Lentries_start, .Lentries_end
-    .long \target - .
-    .endr
-4:  .p2align 2
 
     .section .note.GNU-stack, "", @progbits

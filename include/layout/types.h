@@ -12,4 +12,6 @@
 #endif
 
 /* Covers the note, the control block and the arena, which only make sense together. */
-#define LAYOUT_VERSION 3
+#define LAYOUT_VERSION 4
+/* Recordings hold notes, so those of every layout since the first release stay readable. */
+#define LAYOUT_OLDEST_NOTE_VERSION 3

@@ -1,5 +1,7 @@
 #include "elf/image.h"
 
+#include "elf/segments.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -123,7 +125,8 @@ static bool read_module_note(struct image *image, bool quickly, GError **error)
     g_autoptr(GBytes) segments = read_note_segments(image, quickly, error);
 
     image->build_hash = segments ? notes_hash_build_id(segments) : 0;
-    return segments && notes_parse_module(segments, &image->module, error);
+    return segments && notes_parse_module(segments, &image->module, error) &&
+           note_check_version(image->module.version, LAYOUT_VERSION, error);
 }
 
 bool image_has_notes(int fd)

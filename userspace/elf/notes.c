@@ -212,7 +212,7 @@ static int compare_pending(const void *left, const void *right)
     return COMPARE(a->code, b->code);
 }
 
-static GArray *find_function_notes(GBytes *segments, GError **error)
+static GArray *find_function_notes(GBytes *segments, uint32_t version, GError **error)
 {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct pending_note));
     struct note_walk walk = note_walk_start(segments);
@@ -220,7 +220,8 @@ static GArray *find_function_notes(GBytes *segments, GError **error)
 
     while (note_walk_next(&walk, NOTE_OWNER, NOTE_FUNCTION, &note.raw)) {
         cursor_copy(&note.raw.contents, &note.header, sizeof note.header);
-        if (!check_function_note(&note.raw, error) || !note_check_version(note.header.version, error))
+        if (!check_function_note(&note.raw, error) ||
+            !note_check_version(note.header.version, version, error))
             return NULL;
         note.code = NOTE_ADDRESS(&note.raw, note.header, code);
         g_array_append_val(found, note);
@@ -300,7 +301,7 @@ struct notes *notes_parse(GBytes *segments, GError **error)
     if (!notes_parse_module(segments, &notes->module, error))
         return NULL;
 
-    g_autoptr(GArray) pending = find_function_notes(segments, error);
+    g_autoptr(GArray) pending = find_function_notes(segments, notes->module.version, error);
     if (!pending || !parse_functions(notes, pending, error) || !order_by_slot(notes, error))
         return NULL;
     return g_steal_pointer(&notes);

@@ -24,6 +24,7 @@ static inline bool range_holds(struct address_range range, uint64_t address)
 
 /* struct note_module with its fields as addresses. */
 struct module_note {
+    uint32_t version;
     uint64_t gate;
     uint64_t control;
     struct address_range counters;

@@ -75,13 +75,13 @@ bool note_walk_check(const struct note_walk *walk, GError **error)
            cursor_check(&walk->segment, "a note segment", error);
 }
 
-bool note_check_version(uint32_t version, GError **error)
+bool note_check_version(uint32_t version, uint32_t oldest, GError **error)
 {
-    if (version == LAYOUT_VERSION)
+    if (version >= oldest && version <= LAYOUT_VERSION)
         return true;
     return fail(error, DBMBPF_ERROR_VERSION,
-                "it was built with %s dbmbpf-cc (note version %u, and this dbmbpf reads %d); use the dbmbpf "
-                "that came with that compiler, or rebuild it",
+                "it was built with %s dbmbpf-cc (note version %u, and this dbmbpf reads %d); rebuild it, "
+                "or use the dbmbpf that came with that compiler",
                 version > LAYOUT_VERSION ? "a newer" : "an older", version, LAYOUT_VERSION);
 }
 
@@ -99,11 +99,12 @@ bool notes_parse_module(GBytes *segments, struct module_note *module, GError **e
     /* Another version's note may have another size. */
     struct cursor start = note.contents;
     cursor_copy(&start, &header.version, sizeof header.version);
-    if (!start.fault && !note_check_version(header.version, error))
+    if (!start.fault && !note_check_version(header.version, LAYOUT_OLDEST_NOTE_VERSION, error))
         return false;
 
     cursor_copy(&note.contents, &header, sizeof header);
     *module = (struct module_note){
+        .version = header.version,
         .gate = NOTE_ADDRESS(&note, header, gate),
         .control = NOTE_ADDRESS(&note, header, control),
         .counters = {NOTE_ADDRESS(&note, header, counters_start), NOTE_ADDRESS(&note, header, counters_end)},

@@ -29,4 +29,5 @@ static inline uint64_t note_resolve(const struct raw_note *note, size_t field_of
 #define NOTE_ADDRESS(note, header, field)                                                                    \
     note_resolve(note, offsetof(__typeof__(header), field), (header).field)
 
-bool note_check_version(uint32_t version, GError **error);
+/* Fails unless `version` is from `oldest` to LAYOUT_VERSION. */
+bool note_check_version(uint32_t version, uint32_t oldest, GError **error);
