@@ -94,10 +94,14 @@ def test_the_error_of_too_few_points_is_told():
         "\ufeff" + THREE,
         "# Thread 1\n\n" + THREE.replace(" ", "   ") + "\n\n#   Total intervals: 10\n",
         "I: 0\nP: 12\n" + THREE + "Dynamic instruction count 1000\nEnd of bb\nBlock id: 1\n",
+        "G: solver LowAddress: 0x400000 LoadOffset: 0\nC: sum:dummy Command:./solver T:1:2\n"
+        + THREE.replace("\n", "\nGS: 0x4010 7 solver 0x4000 + 0x10 # s.c:3\nGM: 0x4010 7 no_image 0\n")
+        + "Dynamic unfiltered instruction count 1100\n# Filter knobs: \nSliceSize: 100\n",
+        THREE + "F:1:401000:main\n",
         THREE.replace(":1:", ":0:").replace(":3:", f":{2**64 - 1}:").replace(":4:", f":{2**32}:"),
         THREE.replace(":1:90 :2:10", ":2:10\t:1:45 :9:0 :1:45"),
     ],
-    ids=["crlf", "cr", "unended", "bom", "valgrind", "pin", "sparse", "unordered"],
+    ids=["crlf", "cr", "unended", "bom", "valgrind", "pin", "looppoint", "block-map", "sparse", "unordered"],
 )
 def test_other_spellings_give_the_same_points(text):
     Path("other.bb").write_bytes(text.encode())

@@ -23,10 +23,26 @@ struct bb_reader {
     struct bb_line line;
 };
 
-/* Comments, and what Pin's profiler puts among its vectors. */
+/*
+ * Comments, exp-bbv's block map (F:), and what the Pin profilers of PinPoints and LoopPoint put among their
+ * vectors. Other lines are refused, since one may be a vector that was damaged.
+ */
 static const char *const remarks[] = {
-    "#",         "C:",         "G:", "I:", "M:", "P:", "S:", "Block id:", "Dynamic instruction count",
-    "End of bb", "SliceSize:",
+    "#",
+    "C:",
+    "F:",
+    "G:",
+    "GM:",
+    "GS:",
+    "I:",
+    "M:",
+    "P:",
+    "S:",
+    "Block id:",
+    "Dynamic instruction count",
+    "Dynamic unfiltered instruction count",
+    "End of bb",
+    "SliceSize:",
 };
 
 /* Takes the descriptor, which may be -1 with errno set. */
