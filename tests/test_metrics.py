@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, ROOT, column, error_of, run, write
+from harness.commands import DBMBPF, ROOT, build, column, error_of, report, run, write
 from harness.live import Puppet, wait_until
 from harness.scenes import puppet_with
 
@@ -28,9 +28,9 @@ def get(url, **options):
 class Served:
     """A puppet under a collector that listens on a port of the kernel's choice."""
 
-    def __init__(self, processes, *options):
+    def __init__(self, processes, *options, program=None):
         launcher = [DBMBPF, "record", "--listen", "0", *options, "--"]
-        self.puppet = Puppet(processes, puppet_with("names.c"), launcher, stderr=subprocess.PIPE)
+        self.puppet = Puppet(processes, program or puppet_with("names.c"), launcher, stderr=subprocess.PIPE)
         self.process = self.puppet.process
         self.address = re.search(r"http://(\S+)/metrics", self.process.stderr.readline())[1]
         self.url = f"http://{self.address}/metrics"
@@ -69,6 +69,27 @@ def test_counters_hold_across_rotations_and_processes(processes):
             column(name, "region", file).get("work", 0) for file in files
         )
     assert not any(value for name, value in served.last.items() if name.startswith("dbmbpf_losses"))
+
+
+def test_read_and_written_bytes_include_copies_and_add_up(processes):
+    source = """#include <dbmbpf.h>
+        #include <stdio.h>
+        #include <string.h>
+        char from[3000], to[3000];
+        int main(int one) {
+            DBMBPF_BEGIN("copy");
+            memcpy(to, from, one * 3000), memset(from, 1, one * 2000);
+            DBMBPF_END("copy");
+            while (fgets(to, 99, stdin)) puts("0"), fflush(stdout);
+        }"""
+    served = Served(processes, program=build(write("copy.c", source), "-O2", "-w"))
+    served.await_entries("copy", 1)
+    (row,) = report("region")
+    read, written, both = (
+        served.last[series(name, "copy")] for name in ("read_bytes", "written_bytes", "bytes")
+    )
+    assert (read, written) == (int(row["read_bytes"]) + 3000, int(row["written_bytes"]) + 5000)
+    assert read + written == both == int(row["bytes"])
 
 
 def test_labels_are_bounded_and_losses_are_served(processes):

@@ -104,6 +104,14 @@ static void raise_value(struct total *total)
     total->value = MAX(total->value, total->earlier + total->current);
 }
 
+/* A sum of the parts, since either of them may be standing still after an estimate was revised. */
+static void add_up_bytes(struct meter *meter)
+{
+    struct total *totals = meter->totals;
+
+    totals[FIGURE_BYTES].value = totals[FIGURE_READ_BYTES].value + totals[FIGURE_WRITTEN_BYTES].value;
+}
+
 static char *name_for_meter(const char *name)
 {
     g_autofree char *printable = text_printable(name);
@@ -151,9 +159,8 @@ static void add_row(struct follower *follower, const struct row *row)
         [FIGURE_INSTRUCTIONS] = row->total[METRIC_INSTRUCTIONS],
         [FIGURE_LOADS] = row->total[METRIC_LOADS],
         [FIGURE_STORES] = row->total[METRIC_STORES],
-        [FIGURE_READ_BYTES] = row->total[METRIC_READ_BYTES],
-        [FIGURE_WRITTEN_BYTES] = row->total[METRIC_WRITTEN_BYTES],
-        [FIGURE_BYTES] = row->total[METRIC_BYTES],
+        [FIGURE_READ_BYTES] = row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES],
+        [FIGURE_WRITTEN_BYTES] = row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES],
         [FIGURE_SELF_INSTRUCTIONS] = row->self[METRIC_INSTRUCTIONS],
         [FIGURE_SELF_BYTES] = row->self[METRIC_BYTES],
     };
@@ -201,6 +208,8 @@ static void take_join(struct follower *follower)
     for (guint i = 0; i < recording->losses->len; i++)
         add_loss(follower, recording->losses->pdata[i]);
     for_each_total(follower, raise_value);
+    for (guint i = 0; i < follower->meters->len; i++)
+        add_up_bytes(follower->meters->pdata[i]);
 
     /* A file that has just been begun has no processes yet. */
     if (info->duration_ns)

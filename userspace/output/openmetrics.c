@@ -18,9 +18,9 @@ static const struct family {
     [FIGURE_INSTRUCTIONS] = {"instructions", "Instructions executed in the region and those inside it."},
     [FIGURE_LOADS] = {"loads", "Memory operands read."},
     [FIGURE_STORES] = {"stores", "Memory operands written."},
-    [FIGURE_READ_BYTES] = {"read_bytes", "Bytes that instructions read."},
-    [FIGURE_WRITTEN_BYTES] = {"written_bytes", "Bytes that instructions wrote."},
-    [FIGURE_BYTES] = {"bytes", "Bytes read and written, with those of memcpy, memmove and memset."},
+    [FIGURE_READ_BYTES] = {"read_bytes", "Bytes read, with those of memcpy and memmove."},
+    [FIGURE_WRITTEN_BYTES] = {"written_bytes", "Bytes written, with those of memcpy, memmove and memset."},
+    [FIGURE_BYTES] = {"bytes", "The sum of the bytes read and written."},
     [FIGURE_SELF_INSTRUCTIONS] = {"self_instructions", "Instructions, without nested regions."},
     [FIGURE_SELF_BYTES] = {"self_bytes", "Bytes, without nested regions."},
 };
