@@ -53,7 +53,7 @@ static bool read_flag(const struct image *image, uint64_t address)
 }
 
 /* The name of a file in a chroot starts with that of the root. */
-static int find_debug_as(const struct proc *user, int fd, const char *name)
+static int find_debug_as(const struct proc *user, const struct debug_link *link, const char *name)
 {
     g_auto(Descriptor) root = proc_open_file(user, "root", O_PATH);
     g_autofree char *root_name = descriptor_name(root);
@@ -61,19 +61,20 @@ static int find_debug_as(const struct proc *user, int fd, const char *name)
 
     return root < 0
                ? -1
-               : debug_file_find(fd, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name,
-                                 served_open_debug);
+               : debug_file_find(link, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name,
+                                 served_open_debug, debug_link_read);
 }
 
 int module_file_find_debug(int fd, const char *name, const struct proc *user)
 {
     g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
+    struct debug_link link = debug_link_read(fd);
 
     if (!user || proc_is_gone(user))
-        return debug_file_find(fd, our_root, name, served_open_debug);
+        return debug_file_find(&link, our_root, name, served_open_debug, debug_link_read);
     /* Outside its root, only the system's own folders are searched. */
-    int debug = find_debug_as(user, fd, name);
-    return debug >= 0 ? debug : debug_file_find(fd, our_root, "/", served_open_debug);
+    int debug = find_debug_as(user, &link, name);
+    return debug >= 0 ? debug : debug_file_find(&link, our_root, "/", served_open_debug, debug_link_read);
 }
 
 /* The runtime has one counter of its own. */

@@ -35,9 +35,8 @@ static char *read_link(Elf *elf)
     GElf_Shdr header;
     const Elf_Data *data =
         file_section_data(file_find_section(elf, ".gnu_debuglink", &header), MAX_SMALL_SECTION_BYTES);
-    g_autofree char *name = data ? g_strndup(data->d_buf, data->d_size) : NULL;
 
-    return name && !strchr(name, '/') ? g_steal_pointer(&name) : NULL;
+    return data ? g_strndup(data->d_buf, data->d_size) : NULL;
 }
 
 int debug_file_look_up(int root, const char *path, uint64_t resolve)
@@ -63,47 +62,56 @@ static int open_regular(int root, const char *path)
     return fd;
 }
 
-static bool has_build_id(int fd, const char *wanted)
+struct debug_link debug_link_read(int fd)
 {
     g_auto(ElfFile) file = file_begin(fd);
     g_autofree char *build_id = read_build_id(file.elf);
+    g_autofree char *name = read_link(file.elf);
+    struct debug_link link = {0};
 
-    return g_strcmp0(build_id, wanted) == 0;
+    g_strlcpy(link.build_id, build_id ? build_id : "", sizeof(link.build_id));
+    g_strlcpy(link.name, name ? name : "", sizeof(link.name));
+    return link;
 }
 
-static GPtrArray *list_candidates(Elf *elf, const char *build_id, const char *path)
+static GPtrArray *list_candidates(const struct debug_link *link, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *link = read_link(elf);
     g_autofree char *folder = g_path_get_dirname(path);
+    const char *build_id = link->build_id;
 
+    if (strlen(build_id) < 2 || strchr(build_id, '/'))
+        return paths;
     g_ptr_array_add(paths, g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2));
-    if (link) {
-        g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
-        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
-        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link, NULL));
+    if (link->name[0] && !strchr(link->name, '/')) {
+        g_ptr_array_add(paths, g_build_filename(folder, link->name, NULL));
+        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link->name, NULL));
+        g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link->name, NULL));
     }
     return paths;
 }
 
-int debug_file_find(int fd, int root, const char *path, debug_opener *open_candidate)
+int debug_file_find(const struct debug_link *link, int root, const char *path, debug_opener *open_candidate,
+                    debug_link_reader *read_candidate)
 {
-    g_auto(ElfFile) file = file_begin(fd);
-    g_autofree char *build_id = read_build_id(file.elf);
-    g_autoptr(GPtrArray) candidates = build_id ? list_candidates(file.elf, build_id, path) : NULL;
+    g_autoptr(GPtrArray) candidates = list_candidates(link, path);
 
-    for (guint i = 0; candidates && i < candidates->len; i++) {
+    for (guint i = 0; i < candidates->len; i++) {
         int debug = open_candidate(root, candidates->pdata[i]);
 
-        if (debug >= 0 && has_build_id(debug, build_id))
+        if (debug < 0)
+            continue;
+        struct debug_link own = read_candidate(debug);
+        if (g_str_equal(own.build_id, link->build_id))
             return debug;
-        if (debug >= 0)
-            close(debug);
+        close(debug);
     }
     return -1;
 }
 
 int debug_file_open(int fd, int root, const char *path)
 {
-    return debug_file_find(fd, root, path, open_regular);
+    struct debug_link link = debug_link_read(fd);
+
+    return debug_file_find(&link, root, path, open_regular, debug_link_read);
 }

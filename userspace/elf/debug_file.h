@@ -11,9 +11,18 @@
  */
 int debug_file_open(int fd, int root, const char *path);
 
-/* The same, for a caller that opens the candidates itself, by means of the next two. */
+/* What a file says about its debug file. Each string is empty if the file does not say. */
+struct debug_link {
+    char build_id[129]; /* in hexadecimal */
+    char name[256];
+};
+
+/* The same in steps, for a caller that opens and reads the candidates in its own way. */
+struct debug_link debug_link_read(int fd);
 typedef int debug_opener(int root, const char *path);
-int debug_file_find(int fd, int root, const char *path, debug_opener *open_candidate);
+typedef struct debug_link debug_link_reader(int fd);
+int debug_file_find(const struct debug_link *link, int root, const char *path, debug_opener *open_candidate,
+                    debug_link_reader *read_candidate);
 
 /* An O_PATH descriptor, or -1 with errno set. `resolve` has further flags of openat2(). */
 int debug_file_look_up(int root, const char *path, uint64_t resolve);

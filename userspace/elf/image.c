@@ -146,7 +146,7 @@ static void *blame(const struct image *image, GError **error)
     return NULL;
 }
 
-struct image *image_open(int fd, const char *label, GError **error)
+static struct image *image_new(int fd, const char *label, GError **error)
 {
     g_autoptr(Image) image = g_new0(struct image, 1);
 
@@ -156,11 +156,46 @@ struct image *image_open(int fd, const char *label, GError **error)
         fail_errno(error, errno, "cannot keep %s open", label);
         return NULL;
     }
+    return g_steal_pointer(&image);
+}
+
+struct image *image_open(int fd, const char *label, GError **error)
+{
+    g_autoptr(Image) image = image_new(fd, label, error);
+
+    if (!image)
+        return NULL;
     /* The quick look may cut a note short, so only the full one can say what is wrong. */
     if (!read_headers(image, error) ||
         !(read_module_note(image, true, NULL) || read_module_note(image, false, error)))
         return blame(image, error);
     return g_steal_pointer(&image);
+}
+
+void image_encode(const struct image *image, GByteArray *bytes)
+{
+    bytes_append_uleb(bytes, image->size);
+    bytes_append_uleb(bytes, image->build_hash);
+    g_byte_array_append(bytes, (const guint8 *)&image->module, sizeof(image->module));
+    bytes_append_uleb(bytes, image->segment_count);
+    g_byte_array_append(bytes, (const guint8 *)image->segments,
+                        (guint)(image->segment_count * sizeof(Elf64_Phdr)));
+}
+
+struct image *image_decode(struct cursor *cursor, int fd, const char *label, GError **error)
+{
+    g_autoptr(Image) image = image_new(fd, label, error);
+
+    if (!image)
+        return NULL;
+    image->size = cursor_uleb(cursor);
+    image->build_hash = cursor_uleb(cursor);
+    cursor_copy(cursor, &image->module, sizeof(image->module));
+    image->segment_count = cursor_uleb_max(cursor, IMAGE_MAX_SEGMENTS);
+    image->segments = g_new0(Elf64_Phdr, image->segment_count + 1);
+    cursor_copy(cursor, image->segments, image->segment_count * sizeof(Elf64_Phdr));
+    return cursor_check(cursor, "the summary of its headers", error) ? g_steal_pointer(&image)
+                                                                     : blame(image, error);
 }
 
 void image_free(struct image *image)
@@ -248,6 +283,19 @@ struct address_range image_executable_range(const struct image *image)
         range.end = MAX(range.end, segment->p_vaddr + segment->p_memsz);
     }
     return range;
+}
+
+uint64_t image_claimed_size(const struct image *image)
+{
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+
+        if (segment->p_type == PT_NOTE || (segment->p_type == PT_LOAD && segment->p_flags & PF_X))
+            size += MIN(segment->p_filesz, UINT32_MAX);
+    }
+    return size;
 }
 
 static bool read_function(const struct image *image, const struct function *function, uint8_t *code,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "elf/notes.h"
 
 #define IMAGE_MAX_SEGMENTS 1024
@@ -21,6 +22,10 @@ struct image *image_open(int fd, const char *label, GError **error);
 void image_free(struct image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_free)
 
+/* What image_open() has read, so that one process can read a file for another. The bytes are not trusted. */
+void image_encode(const struct image *image, GByteArray *bytes);
+struct image *image_decode(struct cursor *cursor, int fd, const char *label, GError **error);
+
 int image_fd(const struct image *image);
 const char *image_label(const struct image *image);
 const struct module_note *image_module(const struct image *image);
@@ -34,6 +39,8 @@ uint64_t image_build_hash(const struct image *image);
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);
 /* The smallest range that holds every executable segment. */
 struct address_range image_executable_range(const struct image *image);
+/* The size of its notes and its code, as its headers give them. */
+uint64_t image_claimed_size(const struct image *image);
 
 /* Read and parsed by the first call, and owned by the image. */
 const struct notes *image_notes(struct image *image, GError **error);

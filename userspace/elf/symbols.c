@@ -1,5 +1,6 @@
 #include "elf/symbols.h"
 
+#include "base/cursor.h"
 #include "base/number.h"
 #include "elf/file.h"
 
@@ -14,6 +15,7 @@ struct symbols {
     GArray *segments;  /* the executable GElf_Phdr */
     GArray *functions; /* of struct symbol, in order and without overlap */
     char *names;
+    size_t names_size;
     GHashTable *stubs; /* names by address */
 };
 
@@ -53,6 +55,7 @@ static bool read_table(struct symbols *symbols, Elf *elf, const char *name)
         return false;
     g_free(symbols->names);
     symbols->names = copy_names(strings);
+    symbols->names_size = strings->d_size;
     for (int i = 0; gelf_getsym(table, i, &entry); i++) {
         int type = GELF_ST_TYPE(entry.st_info);
 
@@ -109,20 +112,79 @@ static void drop_overlaps(GArray *functions)
     g_array_set_size(functions, kept);
 }
 
-struct symbols *symbols_read(int fd, int debug_fd)
+static struct symbols *symbols_new(void)
 {
     struct symbols *symbols = g_new0(struct symbols, 1);
-    g_auto(ElfFile) file = file_begin(fd);
-    g_auto(ElfFile) debug = file_begin(debug_fd);
 
     symbols->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
     symbols->functions = g_array_new(FALSE, FALSE, sizeof(struct symbol));
     symbols->stubs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return symbols;
+}
+
+struct symbols *symbols_read(int fd, int debug_fd)
+{
+    struct symbols *symbols = symbols_new();
+    g_auto(ElfFile) file = file_begin(fd);
+    g_auto(ElfFile) debug = file_begin(debug_fd);
+
     read_segments(symbols, file.elf);
     read_stubs(symbols, file.elf);
     if (read_table(symbols, file.elf, ".symtab") || read_table(symbols, debug.elf, ".symtab") ||
         read_table(symbols, file.elf, ".dynsym"))
         drop_overlaps(symbols->functions);
+    return symbols;
+}
+
+static void encode_stub(void *address, void *name, void *bytes)
+{
+    bytes_append_uleb(bytes, GPOINTER_TO_SIZE(address));
+    bytes_append_string(bytes, name);
+}
+
+void symbols_encode(const struct symbols *symbols, GByteArray *bytes)
+{
+    bytes_append_uleb(bytes, symbols->segments->len);
+    g_byte_array_append(bytes, (const guint8 *)symbols->segments->data,
+                        symbols->segments->len * sizeof(GElf_Phdr));
+    bytes_append_uleb(bytes, g_hash_table_size(symbols->stubs));
+    g_hash_table_foreach(symbols->stubs, encode_stub, bytes);
+    bytes_append_uleb(bytes, symbols->names_size);
+    g_byte_array_append(bytes, (const guint8 *)symbols->names, (guint)symbols->names_size);
+    for (guint i = 0; i < symbols->functions->len; i++) {
+        const struct symbol *function = &g_array_index(symbols->functions, struct symbol, i);
+        uint64_t words[] = {(uint64_t)(function->name - symbols->names), function->address, function->size};
+
+        g_byte_array_append(bytes, (const guint8 *)words, sizeof(words));
+    }
+}
+
+struct symbols *symbols_decode(GBytes *bytes)
+{
+    struct symbols *symbols = symbols_new();
+    struct cursor cursor = cursor_over_bytes(bytes);
+
+    for (uint64_t left = cursor_uleb_max(&cursor, MAX_CODE_SEGMENTS); left; left--) {
+        GElf_Phdr segment;
+
+        cursor_copy(&cursor, &segment, sizeof(segment));
+        g_array_append_val(symbols->segments, segment);
+    }
+    for (uint64_t left = cursor_uleb_max(&cursor, MAX_STUBS); left; left--) {
+        void *address = GSIZE_TO_POINTER(cursor_uleb(&cursor));
+
+        g_hash_table_insert(symbols->stubs, address, g_strdup(cursor_string(&cursor)));
+    }
+    symbols->names_size = cursor_count(&cursor);
+    symbols->names = g_malloc0(symbols->names_size + 1);
+    cursor_copy(&cursor, symbols->names, symbols->names_size);
+    while (cursor_left(&cursor)) {
+        uint64_t words[3];
+
+        cursor_copy(&cursor, words, sizeof(words));
+        struct symbol function = {symbols->names + MIN(words[0], symbols->names_size), words[1], words[2]};
+        g_array_append_val(symbols->functions, function);
+    }
     return symbols;
 }
 

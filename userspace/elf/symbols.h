@@ -23,6 +23,11 @@ struct symbols *symbols_read(int fd, int debug_fd);
 void symbols_free(struct symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
+/* So that one process can read a file for another. The bytes are not trusted: damaged ones give fewer
+ * symbols. */
+void symbols_encode(const struct symbols *symbols, GByteArray *bytes);
+struct symbols *symbols_decode(GBytes *bytes);
+
 /* The address in the file of the code at this offset, or the offset if the file does not tell. */
 uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset);
 /* NAME@plt, if an executable takes this address for that of another file's function; otherwise NULL. */

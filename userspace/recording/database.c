@@ -177,6 +177,22 @@ static bool check_table(sqlite3 *database, const struct table_schema *table, boo
     return verdict && (g_str_equal(verdict, "ok") || fail_damaged(error, "a table is malformed"));
 }
 
+static bool begin_reading(sqlite3 *database, unsigned scanned, GError **error)
+{
+    if (sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS) != SQLITE_OK ||
+        sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) != SQLITE_OK ||
+        sqlite3_exec(database, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; BEGIN", NULL, NULL,
+                     NULL) != SQLITE_OK)
+        return database_fail(database, error);
+    if (!check_identity(database, error))
+        return false;
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        if (!check_table(database, &schema[i], scanned & TABLE_BIT(i), error))
+            return false;
+    }
+    return true;
+}
+
 sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
 {
     g_autofree char *uri = check_file(path, error) ? make_uri(path, error) : NULL;
@@ -184,21 +200,26 @@ sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
 
     if (!uri)
         return NULL;
-    if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK ||
-        sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS) != SQLITE_OK ||
-        sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) != SQLITE_OK ||
-        sqlite3_exec(database, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; BEGIN", NULL, NULL,
-                     NULL) != SQLITE_OK) {
+    if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK) {
         database_fail(database, error);
         return NULL;
     }
-    if (!check_identity(database, error))
+    return begin_reading(database, scanned, error) ? g_steal_pointer(&database) : NULL;
+}
+
+sqlite3 *database_open_bytes(GBytes *bytes, unsigned scanned, GError **error)
+{
+    g_autoptr(sqlite3) database = NULL;
+    sqlite3_int64 size = (sqlite3_int64)g_bytes_get_size(bytes);
+
+    if (sqlite3_open(":memory:", &database) != SQLITE_OK ||
+        sqlite3_exec(database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL) != SQLITE_OK ||
+        sqlite3_deserialize(database, "main", (unsigned char *)g_bytes_get_data(bytes, NULL), size, size,
+                            SQLITE_DESERIALIZE_READONLY) != SQLITE_OK) {
+        database_fail(database, error);
         return NULL;
-    for (int i = 0; i < TABLE_COUNT; i++) {
-        if (!check_table(database, &schema[i], scanned & TABLE_BIT(i), error))
-            return NULL;
     }
-    return g_steal_pointer(&database);
+    return begin_reading(database, scanned, error) ? g_steal_pointer(&database) : NULL;
 }
 
 sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error)

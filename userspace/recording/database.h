@@ -13,6 +13,8 @@
  * as long as reading them; the others may only be looked up by key. Errors do not name the file.
  */
 sqlite3 *database_open(const char *path, unsigned scanned, GError **error);
+/* The same, for the contents of a file, which must outlast the database. */
+sqlite3 *database_open_bytes(GBytes *bytes, unsigned scanned, GError **error);
 /* The same, for a file whose recording has been read. Fails if it now holds another. */
 sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error);
 

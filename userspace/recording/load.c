@@ -440,7 +440,8 @@ static void find_last_rows(struct loader *loader, sqlite3 *database)
 
 bool recording_load(struct recording *recording, unsigned tables, GError **error)
 {
-    g_autoptr(sqlite3) database = database_open(recording->path, tables, error);
+    g_autoptr(sqlite3) database = recording->bytes ? database_open_bytes(recording->bytes, tables, error)
+                                                   : database_open(recording->path, tables, error);
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
     struct loader loader = {.recording = recording,
                             .samples = samples,

@@ -27,9 +27,13 @@
 #define LOSS_DISPLACED "displaced"       /* detail: a plain library whose place other code took */
 #define LOSS_CUT "cut"                   /* the process was running as one file gave way to the next */
 #define LOSS_EARLIER "earlier"           /* detail: a loss in an earlier file, whose cause may last */
-#define LOSS_TRACES "traces"             /* threads that got no ring */
-#define LOSS_TRACE_GAPS "trace_gaps"     /* a thread's ring was full */
-#define LOSS_TRACE_CUT "trace_cut"       /* threads whose traces lack their ends */
+#define LOSS_PROCESS_LIMIT "process_limit" /* detail: the limit after which the process was read no more */
+#define LOSS_PIECES "pieces"               /* detail: the limit after which its intervals were cut no more */
+#define LOSS_LINES "lines"           /* detail: a module whose source lines could not be read, and why */
+#define LOSS_SYMBOLS "symbols"       /* detail: a file whose symbols could not be read, and why */
+#define LOSS_TRACES "traces"         /* threads that got no ring */
+#define LOSS_TRACE_GAPS "trace_gaps" /* a thread's ring was full */
+#define LOSS_TRACE_CUT "trace_cut"   /* threads whose traces lack their ends */
 #define LOSS_TRACE_DAMAGED "trace_damaged" /* threads whose ring was overwritten */
 #define LOSS_NO_THIRD_BODY "not_traceable" /* functions. detail: their module */
 

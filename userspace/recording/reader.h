@@ -79,6 +79,7 @@ struct loss {
 /* No string is NULL, and equal strings are one pointer. */
 typedef struct recording {
     const char *path;
+    GBytes *bytes; /* not owned: what was read in place of the file, or NULL */
     const char *identity;
     struct recording_info info;
     bool finished;
@@ -101,6 +102,8 @@ typedef struct recording {
 } Recording;
 
 struct recording *recording_read(const char *path, GError **error);
+/* From the contents of a finished file, for reports that need neither pieces nor traces. */
+struct recording *recording_read_bytes(const char *path, GBytes *bytes, GError **error);
 /*
  * Reads what has been committed since, but for pieces, into the same object. Its modules stay, and are not
  * parsed again; all else is new. It fails if the path now leads to another recording. After a failure it is

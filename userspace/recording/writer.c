@@ -165,6 +165,19 @@ bool recording_commit(struct recording_writer *writer, GError **error)
     return check(writer, error);
 }
 
+static uint64_t ask_number(struct recording_writer *writer, const char *sql)
+{
+    g_autoptr(sqlite3_stmt) row = NULL;
+
+    sqlite3_prepare_v2(writer->database, sql, -1, &row, NULL);
+    return sqlite3_step(row) == SQLITE_ROW ? (uint64_t)sqlite3_column_int64(row, 0) : 0;
+}
+
+uint64_t recording_size(struct recording_writer *writer)
+{
+    return ask_number(writer, "PRAGMA page_count") * ask_number(writer, "PRAGMA page_size");
+}
+
 /* A reader that outstays our patience leaves the recording complete, but still in write-ahead mode. */
 static void leave_write_ahead_mode(struct recording_writer *writer)
 {

@@ -23,6 +23,8 @@ typedef struct recording_writer RecordingWriter;
 struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
                                                GError **error);
 bool recording_commit(struct recording_writer *writer, GError **error);
+/* In bytes, with what is not committed yet. */
+uint64_t recording_size(struct recording_writer *writer);
 /* Marks the recording finished, unless a source is not; commits; and leaves one file. Only
  * recording_writer_free() may follow. */
 bool recording_finish(struct recording_writer *writer, GError **error);
