@@ -85,9 +85,27 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_NEWS, "times that the collector fell behind the kernel's news, so short processes may be missing",
      false},
     {LOSS_GATE,
-     "times that the file behind " LAUNCH_VARIABLE
-     " was overwritten or removed, so later work may be missing",
+     "times that the files behind " LAUNCH_VARIABLE
+     " were overwritten or removed, so programs that started later may be missing",
      false},
+    {LOSS_OUTLIVED,
+     "descendants that were still running when the command ended, and the recording with it (-d follows "
+     "them)",
+     false},
+    {LOSS_OTHERS_OUTLIVED,
+     "descendants without annotated code that were still running when the command ended, so that what they "
+     "start is not recorded (-d follows them)",
+     true},
+    {LOSS_CPU_ONLINE,
+     "times that a processor came online or woke from sleep, so that its first ticks and events may be "
+     "missing",
+     true},
+    {LOSS_MULTIPLEXED,
+     "seconds in which an event shared a hardware counter, so that its figures are scaled up by its running "
+     "time",
+     true},
+    {LOSS_UNSCHEDULED,
+     "seconds in which an event got no hardware counter on some processor, so that it reads too low", true},
     {LOSS_UNREAD_FILE, "files of code that could not be read, so any annotated code in them was not counted",
      false},
     {LOSS_PROCESS_LIMIT, "processes counted only in part, because they passed a limit of the collector",

@@ -21,7 +21,7 @@
 #define LOSS_MISSED "missed"             /* annotated processes that ended before they were joined */
 #define LOSS_NEWS "news"                 /* times that the kernel's news of processes overflowed */
 #define LOSS_OVER_BUDGET "over_budget"   /* detail: what markers and ticks alone cost */
-#define LOSS_GATE "gate"                 /* the launch's page was overwritten or removed */
+#define LOSS_GATE "gate"                 /* the launch's files were replaced or removed */
 #define LOSS_UNREAD_FILE "unread_file"   /* detail: a mapped file that may or may not have notes, and why */
 #define LOSS_SOME_TARGETS "some_targets" /* detail: why a process did not keep them all */
 #define LOSS_DISPLACED "displaced"       /* detail: a plain library whose place other code took */
@@ -36,6 +36,12 @@
 #define LOSS_TRACE_CUT "trace_cut"   /* threads whose traces lack their ends */
 #define LOSS_TRACE_DAMAGED "trace_damaged" /* threads whose ring was overwritten */
 #define LOSS_NO_THIRD_BODY "not_traceable" /* functions. detail: their module */
+
+#define LOSS_OUTLIVED "outlived"               /* annotated processes that outlived the launched command */
+#define LOSS_OTHERS_OUTLIVED "others_outlived" /* other descendants that did */
+#define LOSS_CPU_ONLINE "cpu_online"           /* times that a processor's perf events were opened late */
+#define LOSS_MULTIPLEXED "multiplexed"         /* detail: an event whose figures were scaled up */
+#define LOSS_UNSCHEDULED "unscheduled"         /* detail: an event that some processor did not count */
 
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */

@@ -17,6 +17,9 @@
 
 #define READER_PATIENCE_MS 5000
 #define READER_POLL_MS 10
+/* The two bytes of SQLite's header that are 2 in write-ahead mode, and otherwise 1. */
+#define HEADER_JOURNAL_MODE 18
+#define TEMPORARY_NAME "the temporary copy of the recording (see TMPDIR)"
 
 static const char *const suffixes[] = {"-wal", "-shm"};
 
@@ -120,6 +123,19 @@ static void put(struct recording_writer *writer, enum table_id table, const stru
 
 #define PUT(writer, table, ...) put(writer, table, (const struct value[]){__VA_ARGS__})
 
+static void prepare_puts(struct recording_writer *writer)
+{
+    for (int i = 0; i < TABLE_COUNT && !writer->failure; i++)
+        note_result(writer, sqlite3_prepare_v2(writer->database, schema[i].put, -1, &writer->puts[i], NULL));
+}
+
+static void close_database(struct recording_writer *writer)
+{
+    for (int i = 0; i < TABLE_COUNT; i++)
+        sqlite3_finalize(g_steal_pointer(&writer->puts[i]));
+    sqlite3_close(writer->database);
+}
+
 static void create_tables(struct recording_writer *writer)
 {
     g_autofree char *identity = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
@@ -131,18 +147,17 @@ static void create_tables(struct recording_writer *writer)
     execute(writer, identity);
     for (int i = 0; i < TABLE_COUNT; i++)
         execute(writer, schema[i].definition);
-    for (int i = 0; i < TABLE_COUNT && !writer->failure; i++)
-        note_result(writer, sqlite3_prepare_v2(writer->database, schema[i].put, -1, &writer->puts[i], NULL));
+    prepare_puts(writer);
 }
 
 struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
                                                GError **error)
 {
     g_autoptr(RecordingWriter) writer = g_new0(struct recording_writer, 1);
-    /* SQLite gives names such as ":memory:" and "file:x" other meanings. */
-    g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+    /* SQLite gives names such as ":memory:" and "file:x" other meanings. For "" it makes a nameless file. */
+    g_autofree char *literal = g_strconcat(!path || g_path_is_absolute(path) ? "" : "./", path, NULL);
 
-    writer->path = g_strdup(path);
+    writer->path = g_strdup(path ? path : TEMPORARY_NAME);
     writer->identity = g_uuid_string_random();
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->listed = g_hash_table_new(NULL, NULL);
@@ -201,13 +216,78 @@ bool recording_finish(struct recording_writer *writer, GError **error)
     return check(writer, error);
 }
 
+/* Nobody else has the target yet, so it needs neither locks nor a journal. NULL if it fails. */
+static sqlite3 *copy_pages(struct recording_writer *writer, const char *path, GError **error)
+{
+    g_autoptr(sqlite3) copy = NULL;
+    int result = sqlite3_open_v2(path, &copy, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, "unix-none");
+
+    if (result == SQLITE_OK)
+        result = sqlite3_exec(copy, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF", NULL, NULL, NULL);
+    if (result == SQLITE_OK) {
+        sqlite3_backup *backup = sqlite3_backup_init(copy, "main", writer->database, "main");
+
+        result = backup ? sqlite3_backup_step(backup, -1) : SQLITE_NOMEM;
+        sqlite3_backup_finish(backup);
+    }
+    if (result == SQLITE_DONE)
+        return g_steal_pointer(&copy);
+    fail(error, DBMBPF_ERROR_SYSTEM, "cannot write %s: %s; choose another place with -o",
+         *path ? path : TEMPORARY_NAME, sqlite3_errstr(result));
+    return NULL;
+}
+
+bool recording_copy(struct recording_writer *writer, const char *path, GError **error)
+{
+    g_autoptr(sqlite3) copy = copy_pages(writer, path, error);
+    sqlite3_file *file = NULL;
+
+    if (!copy)
+        return false;
+    sqlite3_file_control(copy, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    return file->pMethods->xWrite(file, "\1\1", 2, HEADER_JOURNAL_MODE) == SQLITE_OK ||
+           fail(error, DBMBPF_ERROR_SYSTEM, "cannot write %s; choose another place with -o", path);
+}
+
+bool recording_leave_file(struct recording_writer *writer, GError **error)
+{
+    bool is_finished = sqlite3_get_autocommit(writer->database);
+    sqlite3 *copy = copy_pages(writer, "", error);
+
+    if (!copy)
+        return false;
+    /* Or SQLite would remove the log by its name, which may be another recording's by now. */
+    sqlite3_db_config(writer->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    close_database(writer);
+    writer->database = copy;
+    g_free(writer->path);
+    writer->path = g_strdup(TEMPORARY_NAME);
+    execute(writer, "PRAGMA temp_store = MEMORY");
+    prepare_puts(writer);
+    if (!is_finished)
+        execute(writer, "BEGIN");
+    return check(writer, error);
+}
+
+bool recording_is_sound(struct recording_writer *writer)
+{
+    g_autoptr(sqlite3_stmt) query = NULL;
+
+    /* So that the pages are read from the file. */
+    sqlite3_db_release_memory(writer->database);
+    return sqlite3_prepare_v2(
+               writer->database,
+               "SELECT 1 FROM pragma_quick_check, info WHERE quick_check = 'ok' AND identity = ?", -1, &query,
+               NULL) == SQLITE_OK &&
+           sqlite3_bind_text(query, 1, writer->identity, -1, SQLITE_STATIC) == SQLITE_OK &&
+           sqlite3_step(query) == SQLITE_ROW;
+}
+
 void recording_writer_free(struct recording_writer *writer)
 {
     if (!writer)
         return;
-    for (int i = 0; i < TABLE_COUNT; i++)
-        sqlite3_finalize(writer->puts[i]);
-    sqlite3_close(writer->database);
+    close_database(writer);
     g_clear_error(&writer->failure);
     g_byte_array_unref(writer->scratch);
     g_hash_table_unref(writer->stored);

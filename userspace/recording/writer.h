@@ -18,16 +18,23 @@ typedef struct recording_writer RecordingWriter;
 /*
  * `path` is an empty file that the caller made, with the owner and mode (0600) that it should have. Until
  * the writer is finished, PATH-wal and PATH-shm stand beside it, with the same owner and mode. A path
- * with a symbolic link anywhere in it is refused.
+ * with a symbolic link anywhere in it is refused. With NULL it writes a nameless file in the temporary
+ * folder, for recording_copy().
  */
 struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
                                                GError **error);
 bool recording_commit(struct recording_writer *writer, GError **error);
 /* In bytes, with what is not committed yet. */
 uint64_t recording_size(struct recording_writer *writer);
-/* Marks the recording finished, unless a source is not; commits; and leaves one file. Only
- * recording_writer_free() may follow. */
+/* Marks the recording finished, unless a source is not; commits; and leaves one file. Nothing can be put
+ * after that. */
 bool recording_finish(struct recording_writer *writer, GError **error);
+/* These two may follow a commit or the finish. `path` is absolute, and an empty file as above. */
+bool recording_copy(struct recording_writer *writer, const char *path, GError **error);
+/* Goes on in a nameless file, and leaves the old one and the files beside it as they are. */
+bool recording_leave_file(struct recording_writer *writer, GError **error);
+/* Reads the whole file, to find out whether someone else has written over it. */
+bool recording_is_sound(struct recording_writer *writer);
 /* Drops what was not committed. */
 void recording_writer_free(struct recording_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_free)
