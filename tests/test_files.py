@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, ROOT, build, error_of, record, report, run, spent
+from harness.commands import DBMBPF, ROOT, build, error_of, run, spent
 from harness.live import Collector, Puppet, wait_until
 from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
 
@@ -110,17 +110,6 @@ def test_code_file_under_a_lease(processes):
         puppet.ask("work", 2)
     assert spent() == {"work": 20}
     assert "inner.so: another process holds a lease" in notices("loss")
-
-
-@pytest.mark.parametrize("options", [[], ["--mode", "sampled"]], ids=["exact", "sampled"])
-@pytest.mark.parametrize(
-    "meddling", ['chmod u+w "$gate"; true >"$gate"', 'rm -f "$gate"'], ids=["emptied", "removed"]
-)
-def test_command_meddles_with_the_gate(meddling, options):
-    script = f'echo work 2 | "$0"; gate=$DBMBPF_LAUNCH.gate; {meddling}'
-    record("sh", "-c", script, build("puppet.c"), options=options)
-    assert [row["entries"] for row in report("region") if row["region"] == "work"] == ["2"]
-    assert "overwritten or removed" in notices("loss")
 
 
 def test_library_is_overwritten_before_the_collector_reads_it(processes):

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, build, column, record, run, spent
+from harness.commands import CLANG, DBMBPF, build, column, record, run, spent
 from harness.live import Puppet, twin_addresses, wait_until
+from harness.scenes import assert_whole, notices
 
 LAUNCHER = [DBMBPF, "record", "--"]
 
@@ -93,6 +94,89 @@ def test_duration_ends_the_counting_but_not_the_command(processes):
     assert puppet.ask("work", 1) == puppet.pid
     puppet.finish()
     assert Path("dbmbpf.data").exists()
+
+
+MEDDLING = {
+    "emptied": 'for f in "$folder"/*; do [ ! -f "$f" ] || true >"$f"; done',
+    "overwritten": 'for f in "$folder"/*; do [ ! -f "$f" ] || echo rubbish >"$f"; done',
+    "page": 'for f in /proc/$PPID/fd/*; do case $(readlink "$f") in "/memfd:${DBMBPF_LAUNCH##*/}"*) '
+    'truncate -s 0 "$f" && exit 1; echo rubbish | dd of="$f" conv=notrunc && exit 1; found=1;; esac; done; '
+    '[ "$found" ]',
+    "removed": 'rm -r "$folder"',
+    "replaced": 'for f in "$folder"/*; do rm "$f"; echo rubbish >"$f"; done',
+}
+
+
+@pytest.mark.parametrize("how", MEDDLING)
+def test_meddling_with_the_launchs_files_harms_no_process(processes, how):
+    """One puppet runs meanwhile, and another starts afterwards."""
+    script = (
+        f'folder=${{DBMBPF_LAUNCH%/*}}; (read -r _ <go; {MEDDLING[how]}; echo $? >done) & "$0"; '
+        'echo work 300 | "$0"'
+    )
+    os.mkfifo("go")
+    os.mkfifo("done")
+    puppet = Puppet(processes, build("puppet.c"), [*LAUNCHER, "sh", "-c", script])
+    puppet.ask("work", 1)
+    Path("go").write_text("\n")
+    assert Path("done").read_text() == "0\n"
+    puppet.ask("work", 20)
+    puppet.ask("work-in-child", 4000)
+    puppet.finish()
+    assert spent() == {"work": 43210}
+    if how in ("removed", "replaced"):
+        assert "overwritten or removed" in notices("loss")
+    else:
+        assert_whole()
+
+
+def test_launch_leaves_no_file_behind():
+    done = record("sh", "-c", 'echo "$DBMBPF_LAUNCH"; touch "$DBMBPF_LAUNCH.more"; "$0"', build("puppet.c"))
+    assert not Path(done.stdout.strip()).parent.exists()
+
+
+@pytest.mark.privileged
+@pytest.mark.usefixtures("public_dbmbpf")
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        machine.as_ordinary_user(),
+        [*machine.NEW_PIDS, "--net", "--ipc"],
+        [*machine.NEW_PIDS, "sh", "-c", 'mount -t tmpfs none "${DBMBPF_LAUNCH%/*}"; exec "$0"'],
+    ],
+    ids=["other-user", "other-namespaces", "folder-hidden"],
+)
+def test_program_that_cannot_see_the_collector_is_counted(wrapper):
+    record(*wrapper, build("puppet.c"), input="work 2\n")
+    assert spent() == {"work": 20}
+    assert_whole()
+
+
+@pytest.mark.parametrize("other_user", [False, pytest.param(True, marks=pytest.mark.privileged)])
+@pytest.mark.usefixtures("public_dbmbpf")
+def test_program_that_starts_while_the_collector_is_stopped(other_user):
+    prefix = " ".join(machine.as_ordinary_user()) if other_user else ""
+    script = f'echo work 1 | "$0"; kill -STOP $PPID; echo work 20 | {prefix} "$0"; kill -CONT $PPID'
+    record("sh", "-c", script, build("puppet.c"))
+    assert spent() == {"work": 10 if other_user else 210}
+    assert ("collector was stopped" in notices("loss")) == other_user
+
+
+def test_programs_under_a_filter_are_reported_without_privileges(public_dbmbpf):
+    script = 'echo work 1 | "$0"; for _ in 1 2 3; do echo work 20 | "$1" "$0"; done'
+    programs = [build("puppet.c"), build("without_bpf.c", compilers=CLANG, name="filtered")]
+    run(*machine.as_ordinary_user(), public_dbmbpf, "record", "--", "sh", "-c", script, *programs)
+    assert spent() == {"work": 10}
+    assert ": 3 (runs under a seccomp filter)" in notices("loss")
+
+
+def test_launch_needs_no_inotify_instance():
+    """Each user has only 128. A user namespace has a limit of its own."""
+    script = 'echo 0 >/proc/sys/user/max_inotify_instances; exec "$@"'
+    without = ["unshare", "--user", "--map-root-user", "sh", "-ec", script, "sh"]
+    machine.need("user namespaces", *without, "true")
+    run(*without, *LAUNCHER, build("regions.c"), "nesting")
+    assert spent() == {"outer": 663, "middle": 660, "inner": 700}
 
 
 def test_earlier_recording_is_kept_as_old():

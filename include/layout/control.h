@@ -11,9 +11,10 @@
  * that of a uprobe on the module's entry probe. It may be raised in other processes that use the file: with
  * no new epoch they never notice.
  *
- * Launch needs no privileges. LAUNCH_VARIABLE holds a path prefix. Each module maps the launch_page at that
- * path over its own gate, and the process sends its arena and module files to the socket there. The semaphore
- * is then part of a robust futex that the collector holds.
+ * Launch needs no privileges. Each module maps the collector's launch_page over its own gate, and the process
+ * sends its arena and module files to a socket. The semaphore is then part of a robust futex that the
+ * collector holds. The page is a sealed memfd, since a file that someone shrinks would kill every process
+ * that maps it.
  */
 #pragma once
 
@@ -128,18 +129,26 @@ static inline __u64 control_mark_expiry(__u64 limit)
     return limit >> 32 == CONTROL_MARK_MAGIC ? (__u64)(__u32)limit << CONTROL_MARK_SHIFT : 0;
 }
 
+/*
+ * Its value is FOLDER/PID-FD-FILTERS-RANDOM, a prefix for the paths below. The page is descriptor FD of
+ * process PID, and has the part after the folder as its name. The collector runs under FILTERS seccomp
+ * filters, which are therefore known to allow what the runtime does.
+ */
 #define LAUNCH_VARIABLE "DBMBPF_LAUNCH"
-#define LAUNCH_PAGE_SUFFIX ".gate"
-/* The last part of the socket's path is also an abstract name, for a process that has changed its root. */
+/* The last part of each socket's path is also an abstract name, for a process that cannot see the folder. */
 #define LAUNCH_SOCKET_SUFFIX ".socket"
-/* A process that dare not use the socket opens this file, which a seccomp filter must allow the loader. */
+/* Answers a connection with the page's descriptor, for a process that cannot open it through /proc. */
+#define LAUNCH_PAGE_SUFFIX ".page"
+/* A process that dare not use the sockets takes one byte from this FIFO, with calls that the loader makes
+ * too. */
 #define LAUNCH_REFUSED_SUFFIX ".refused"
+/* A regular file. Programs of layout 3 take it for the page, and then say that their version is another. */
+#define LAUNCH_OLD_PAGE_SUFFIX ".gate"
 
 struct launch_page {
     struct control_gate gate; /* its epoch starts at 1 */
     __u32 version;
-    /* How many seccomp filters the collector has. They are known to allow what the runtime does. */
-    __u32 trusted_filters;
+    __u32 reserved;
     struct control_request request;
 };
 LAYOUT_ASSERT_SIZE(struct launch_page, 1616);
@@ -148,6 +157,7 @@ enum launch_event {
     LAUNCH_PROCESS, /* with the arena's descriptor */
     LAUNCH_MODULE,  /* with the descriptor of the module's file, if that could be opened; again on a reload */
     LAUNCH_FAILURE,
+    LAUNCH_NO_PAGE, /* it was not sent in time, or could not be mapped */
 };
 
 /* One to a SOCK_SEQPACKET connection. The sender does not wait for an answer. */

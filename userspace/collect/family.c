@@ -2,6 +2,7 @@
 
 #include "collect/arena_file.h"
 #include "collect/capability.h"
+#include "collect/descendants.h"
 #include "collect/family_member.h"
 #include "collect/mailbox.h"
 #include "collect/probes.h"
@@ -23,8 +24,9 @@ struct family {
     struct strays *strays; /* NULL without privileges */
     bool has_uprobes;
     unsigned filtered;
-    GHashTable *members; /* by identity */
-    GPtrArray *present;  /* the members that have a target */
+    pid_t known_descendant; /* spares a search for others while it lives */
+    GHashTable *members;    /* by identity */
+    GPtrArray *present;     /* the members that have a target */
     char *first_refusal;
 };
 
@@ -320,6 +322,8 @@ static void read_letter(struct family *family, const struct letter *letter)
         member = admit_process(family, letter);
     else if (message->event == LAUNCH_MODULE)
         member = admit_module(family, letter);
+    else if (message->event == LAUNCH_NO_PAGE)
+        turn_away(family, "it started while the collector was stopped, or without a free descriptor or page");
     else
         refuse(family, loss_name_of_failure(message->failure), name, control_failure_text(message->failure));
     if (member)
@@ -387,6 +391,33 @@ bool family_update(struct family *family, bool polled)
     if (letters < LETTERS_AT_ONCE)
         family->answered_at = now;
     return letters < LETTERS_AT_ONCE;
+}
+
+unsigned family_count_annotated(const struct family *family)
+{
+    unsigned count = family->strays ? strays_count_starting(family->strays) : 0;
+
+    for (guint i = 0; i < family->present->len; i++) {
+        const struct target *target = ((struct member *)family->present->pdata[i])->target;
+
+        count += !target->ended && (!target->proc || !proc_is_gone(target->proc));
+    }
+    return count;
+}
+
+unsigned family_count_descendants(struct family *family)
+{
+    if (family->strays)
+        return strays_count_descendants(family->strays);
+    return descendants_count(rendezvous_prefix(family->answering.rendezvous), &family->known_descendant);
+}
+
+bool family_has_descendants(struct family *family)
+{
+    return family_count_annotated(family) ||
+           (family->known_descendant &&
+            descendants_include(rendezvous_prefix(family->answering.rendezvous), family->known_descendant)) ||
+           family_count_descendants(family);
 }
 
 bool family_close(struct family *family, GError **error)

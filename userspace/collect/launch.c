@@ -13,13 +13,19 @@
 #define LAST_LETTERS_LIMIT (10 * NS_PER_SECOND)
 /* A process that waits for answers does so when it unloads a library too, of which it sends no message. */
 #define ANSWER_INTERVAL (2 * NS_PER_MS)
+/* Descendants that end just after the command, as in a pipeline or after a kill, are recorded whole. */
+#define TIME_TO_END (250 * NS_PER_MS)
+#define CHECK_INTERVAL_WHILE_ENDING (10 * NS_PER_MS)
 
 typedef struct launch {
     struct session *session;
     struct rendezvous *rendezvous;
     struct family *family;
     struct record_result *result;
-    pid_t child; /* 0 unless it is running */
+    pid_t child;           /* 0 unless it is running */
+    bool was_told_to_stop; /* by a signal, which the command got too */
+    int late_signal;       /* one that came after the command's end */
+    bool has_descendants;  /* as far as is known, after the command's end */
 } Launch;
 
 static void stop_listening(struct launch *launch)
@@ -101,27 +107,72 @@ static void take_signals(struct launch *launch)
 {
     struct signalfd_siginfo signal;
 
-    while (launch->child && session_take_signal(launch->session, &signal)) {
+    while (session_take_signal(launch->session, &signal)) {
+        int number = (int)signal.ssi_signo;
+
+        if (!launch->child) {
+            launch->late_signal = number == SIGCHLD ? launch->late_signal : number;
+            continue;
+        }
+        launch->was_told_to_stop |=
+            number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
         child_forward(launch->child, &signal);
         if (waitpid(launch->child, &launch->result->wait_status, WNOHANG) != 0)
             launch->child = 0;
     }
 }
 
-static bool watch(struct launch *launch, GError **error)
+/* Waits for something to happen, and deals with it. True at each poll. */
+static bool update(struct launch *launch, uint64_t until_ns)
 {
     struct session *session = launch->session;
+    bool polled = session_wait(session, session->request.answers ? MIN(until_ns, now_ns() + ANSWER_INTERVAL)
+                                                                 : until_ns);
 
-    while (launch->child && !session_is_overdue(session)) {
-        bool polled =
-            session_wait(session, session->request.answers ? now_ns() + ANSWER_INTERVAL : UINT64_MAX);
+    rendezvous_stay_present(launch->rendezvous, presence());
+    take_signals(launch);
+    family_update(launch->family, polled);
+    if (polled)
+        family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));
+    return polled;
+}
 
-        rendezvous_stay_present(launch->rendezvous, presence());
-        take_signals(launch);
-        family_update(launch->family, polled);
-        if (polled)
-            family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));
-        if (launch->child && !session_store(session, error))
+static bool watch_command(struct launch *launch, GError **error)
+{
+    while (launch->child && !session_is_overdue(launch->session)) {
+        update(launch, UINT64_MAX);
+        if (launch->child && !session_store(launch->session, error))
+            return false;
+    }
+    return true;
+}
+
+static bool goes_on(const struct launch *launch)
+{
+    return launch->has_descendants && !launch->late_signal && !session_is_overdue(launch->session);
+}
+
+static bool watch_descendants(struct launch *launch, GError **error)
+{
+    const struct record_options *options = launch->session->options;
+
+    launch->has_descendants = family_has_descendants(launch->family);
+    for (uint64_t end_ns = now_ns() + TIME_TO_END; goes_on(launch) && now_ns() < end_ns;) {
+        update(launch, now_ns() + CHECK_INTERVAL_WHILE_ENDING);
+        launch->has_descendants = family_has_descendants(launch->family);
+        if (launch->has_descendants && !session_store(launch->session, error))
+            return false;
+    }
+    if (!options->duration_ns || launch->was_told_to_stop) {
+        launch->result->was_outlived = launch->has_descendants && !session_is_overdue(launch->session);
+        return true;
+    }
+    if (goes_on(launch) && options->show_following)
+        options->show_following();
+    while (goes_on(launch)) {
+        if (update(launch, UINT64_MAX))
+            launch->has_descendants = family_has_descendants(launch->family);
+        if (launch->has_descendants && !session_store(launch->session, error))
             return false;
     }
     return true;
@@ -129,25 +180,44 @@ static bool watch(struct launch *launch, GError **error)
 
 static const char *describe_ending(const struct launch *launch)
 {
+    struct session *session = launch->session;
     int status = launch->result->wait_status;
+    bool was_following = launch->has_descendants && !launch->result->was_outlived;
 
-    if (launch->child)
-        return session_why_overdue(launch->session);
+    if (was_following && launch->late_signal)
+        return session_format(session, "stopped by SIG%s", sigabbrev_np(launch->late_signal));
+    if (launch->child || was_following)
+        return session_why_overdue(session);
     if (WIFSIGNALED(status))
-        return session_format(launch->session, "the command was killed by signal %d (%s)", WTERMSIG(status),
+        return session_format(session, "the command was killed by signal %d (%s)", WTERMSIG(status),
                               g_strsignal(WTERMSIG(status)));
-    return session_format(launch->session, "the command exited with status %d", WEXITSTATUS(status));
+    return session_format(session, "the command exited with status %d", WEXITSTATUS(status));
+}
+
+/* Call before the gate is lowered, or a process could end unnoticed after some work that was not counted. */
+static void tally_survivors(struct launch *launch)
+{
+    unsigned all = family_count_descendants(launch->family);
+
+    family_update(launch->family, false);
+    unsigned annotated = family_count_annotated(launch->family);
+
+    tally_add(launch->session->tally, LOSS_OUTLIVED, NULL, annotated);
+    tally_add(launch->session->tally, LOSS_OTHERS_OUTLIVED, NULL, all - MIN(all, annotated));
 }
 
 static bool record(struct launch *launch, GError **error)
 {
     struct session *session = launch->session;
-    bool watched = session_announce(session, error) && watch(launch, error);
+    bool watched = session_announce(session, error) && watch_command(launch, error) &&
+                   (launch->child || watch_descendants(launch, error));
 
     session_stop_bursts(session);
+    if (launch->result->was_outlived)
+        tally_survivors(launch);
     tally_add(session->tally, LOSS_GATE, NULL, !rendezvous_is_intact(launch->rendezvous));
     family_switch_off(launch->family);
-    if (session->drain && launch->child)
+    if (session->drain && (launch->child || launch->has_descendants))
         drain_note_leaving(session->drain);
     rendezvous_stay_present(launch->rendezvous, 0);
     rendezvous_lower_gate(launch->rendezvous);

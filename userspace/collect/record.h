@@ -66,6 +66,8 @@ struct record_options {
     void (*show_progress)(const struct record_progress *progress);
     /* If not NULL, called when recording has failed but the command is still to be waited for. */
     void (*show_early_failure)(const GError *error);
+    /* If not NULL, called when the command has ended but its descendants are still being recorded. */
+    void (*show_following)(void);
 };
 
 /* Filled in after a failure too. */
@@ -73,9 +75,10 @@ struct record_result {
     struct record_progress totals;
     bool written;
     unsigned rotations;
-    bool is_full;    /* it ended at the size cap */
-    bool counted;    /* some thread was armed */
-    bool has_losses; /* the counts are incomplete */
+    bool is_full;      /* it ended at the size cap */
+    bool counted;      /* some thread was armed */
+    bool has_losses;   /* the counts are incomplete */
+    bool was_outlived; /* it ended with the command, whose descendants ran on */
     struct trace_outcome traces;
     int start_status; /* 126 or 127 if the command could not be run */
     int wait_status;  /* the command's, if it ran */

@@ -1,45 +1,41 @@
 #include "collect/rendezvous.h"
 
-#include "collect/proc.h"
+#include "collect/descriptor.h"
+#include "collect/moment.h"
 
 #include <fcntl.h>
-#include <linux/futex.h>
-#include <semaphore.h>
+#include <poll.h>
 #include <stdlib.h>
-#include <sys/inotify.h>
-#include <sys/mman.h>
-#include <sys/random.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
-/* Leaves room for the rest of the socket's path. */
+/* Leaves room for the rest of a socket's path. */
 #define MAX_TEMPORARY_PATH 48
-#define MAX_EVENTS_AT_ONCE 16384
+/* The bytes that the FIFO is filled with, and so the most refusals that are counted from one look to the
+ * next. */
+#define FIFO_BYTES PIPE_BUF
+#define PAUSE_WITHOUT_DESCRIPTORS_MS 10
 
-#define WRITE_PAGE(rendezvous, field, value)                                                                 \
-    (void)!pwrite((rendezvous)->page_file, value, sizeof(*(value)), offsetof(struct launch_page, field))
+enum launch_file {
+    MESSAGE_SOCKET,
+    PAGE_SOCKET,
+    REFUSAL_FIFO,
+    LAUNCH_FILE_COUNT
+};
 
 struct rendezvous {
+    struct gate_page *page;
     char *folder;
+    int folder_file;
     char *prefix;
-    char *page_path;
-    char *socket_path;
-    char *refused_path;
-    int page_file;
-    /* For the robust futex. The command may truncate the file, so only the kernel touches this later on. */
-    struct launch_page *page;
-    uint32_t epoch;
-    uint32_t session;
-    int listeners[RENDEZVOUS_LISTENERS];
-    int refusals; /* inotify */
-    struct robust_list_head robust_list;
-    struct robust_list robust_entry;
-    GThread *holder;
-    bool held;
-    sem_t answered;
-    sem_t released;
+    char *paths[LAUNCH_FILE_COUNT];
+    struct stat made[LAUNCH_FILE_COUNT];
+    int message_listeners[RENDEZVOUS_LISTENERS];
+    int page_listeners[RENDEZVOUS_LISTENERS];
+    int fifo;
+    GThread *page_server;
 };
 
 static bool anyone_can_reach(const char *folder)
@@ -53,58 +49,26 @@ static bool anyone_can_reach(const char *folder)
 
 static bool make_folder(struct rendezvous *rendezvous, GError **error)
 {
+    static const char *const suffixes[LAUNCH_FILE_COUNT] = {[MESSAGE_SOCKET] = LAUNCH_SOCKET_SUFFIX,
+                                                            [PAGE_SOCKET] = LAUNCH_PAGE_SUFFIX,
+                                                            [REFUSAL_FIFO] = LAUNCH_REFUSED_SUFFIX};
     g_autofree char *preferred = realpath(g_get_tmp_dir(), NULL);
     bool suitable = preferred && strlen(preferred) <= MAX_TEMPORARY_PATH && anyone_can_reach(preferred);
     const char *parent = suitable ? preferred : "/tmp";
     g_autofree char *folder = g_build_filename(parent, "dbmbpf-XXXXXX", NULL);
-    unsigned long secret[2];
 
-    if (getrandom(secret, sizeof(secret), 0) != sizeof(secret) || !mkdtemp(folder))
+    if (!mkdtemp(folder))
         return fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a folder in %s: %s; set TMPDIR to another place",
                     parent, g_strerror(errno));
     rendezvous->folder = g_steal_pointer(&folder);
-    rendezvous->prefix = g_strdup_printf("%s/%016lx%016lx", rendezvous->folder, secret[0], secret[1]);
-    rendezvous->page_path = g_strconcat(rendezvous->prefix, LAUNCH_PAGE_SUFFIX, NULL);
-    rendezvous->socket_path = g_strconcat(rendezvous->prefix, LAUNCH_SOCKET_SUFFIX, NULL);
-    rendezvous->refused_path = g_strconcat(rendezvous->prefix, LAUNCH_REFUSED_SUFFIX, NULL);
+    rendezvous->prefix = g_build_filename(rendezvous->folder, gate_page_name(rendezvous->page), NULL);
+    for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
+        rendezvous->paths[i] = g_strconcat(rendezvous->prefix, suffixes[i], NULL);
+    rendezvous->folder_file = open(rendezvous->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* systemd-tmpfiles leaves a locked folder alone, however old. */
+    flock(rendezvous->folder_file, LOCK_SH | LOCK_NB);
     return chmod(rendezvous->folder, 0711) == 0 ||
            fail_errno(error, errno, "cannot open up %s", rendezvous->folder);
-}
-
-static uint32_t own_filter_count(void)
-{
-    struct proc *self = proc_open(getpid(), NULL);
-    uint64_t count = 0;
-
-    if (self) {
-        proc_thread_status(self, self->pid, "Seccomp_filters", 10, &count);
-        proc_unref(self);
-    }
-    return (uint32_t)count;
-}
-
-static bool make_page(struct rendezvous *rendezvous, const struct control_request *request, GError **error)
-{
-    int file = rendezvous->page_file =
-        open(rendezvous->page_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    void *page = MAP_FAILED;
-
-    /* Space is reserved first, since a store to a mapping on a full disk is fatal. */
-    if (file >= 0 && fchmod(file, 0444) == 0 && (errno = posix_fallocate(file, 0, CONTROL_GATE_PAGE)) == 0)
-        page = mmap(NULL, CONTROL_GATE_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (page == MAP_FAILED)
-        return fail(error, DBMBPF_ERROR_SYSTEM, "cannot write in %s: %s; set TMPDIR to another place",
-                    rendezvous->folder, g_strerror(errno));
-    rendezvous->page = page;
-    rendezvous->epoch = 1;
-    rendezvous->session = request->session;
-    *rendezvous->page = (struct launch_page){
-        .gate.epoch = rendezvous->epoch,
-        .version = LAYOUT_VERSION,
-        .trusted_filters = own_filter_count(),
-        .request = *request,
-    };
-    return true;
 }
 
 static bool listen_at(const struct sockaddr_un *address, socklen_t size, int *fd)
@@ -114,121 +78,146 @@ static bool listen_at(const struct sockaddr_un *address, socklen_t size, int *fd
     return *fd >= 0 && bind(*fd, (const struct sockaddr *)address, size) == 0 && listen(*fd, INT_MAX) == 0;
 }
 
-static bool make_listeners(struct rendezvous *rendezvous, GError **error)
+static bool listen_by_name(const char *path, int *fd)
 {
-    struct sockaddr_un path = {.sun_family = AF_UNIX};
-    struct sockaddr_un abstract = {.sun_family = AF_UNIX};
-    size_t length = g_strlcpy(abstract.sun_path + 1, strrchr(rendezvous->socket_path, '/') + 1,
-                              sizeof(abstract.sun_path) - 1);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_autofree char *name = g_path_get_basename(path);
+    size_t length = g_strlcpy(address.sun_path + 1, name, sizeof(address.sun_path) - 1);
 
-    g_strlcpy(path.sun_path, rendezvous->socket_path, sizeof(path.sun_path));
-    /* The abstract name comes first, since every user can read the path in /proc/net/unix and take it. */
-    return (listen_at(&abstract, offsetof(struct sockaddr_un, sun_path) + 1 + length,
-                      &rendezvous->listeners[1]) &&
-            listen_at(&path, sizeof(path), &rendezvous->listeners[0]) &&
-            chmod(rendezvous->socket_path, 0666) == 0) ||
-           fail_errno(error, errno, "cannot listen on a socket in %s", rendezvous->folder);
+    return listen_at(&address, offsetof(struct sockaddr_un, sun_path) + 1 + length, fd);
 }
 
-/* The kernel merges like events that follow each other, so the closes are there to keep the opens apart. */
-static bool watch_refusals(struct rendezvous *rendezvous, GError **error)
+static bool make_listeners(const char *path, int listeners[RENDEZVOUS_LISTENERS], GError **error)
 {
-    g_auto(Descriptor) file = open(rendezvous->refused_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-    rendezvous->refusals = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    return (file >= 0 && fchmod(file, 0644) == 0 && rendezvous->refusals >= 0 &&
-            inotify_add_watch(rendezvous->refusals, rendezvous->refused_path, IN_OPEN | IN_CLOSE_NOWRITE) >=
-                0) ||
-           fail_errno(error, errno, "cannot watch a file in %s with inotify", rendezvous->folder);
+    g_strlcpy(address.sun_path, path, sizeof(address.sun_path));
+    return (listen_by_name(path, &listeners[0]) && listen_at(&address, sizeof(address), &listeners[1]) &&
+            chmod(path, 0666) == 0) ||
+           fail(error, DBMBPF_ERROR_SYSTEM, "cannot listen at %s: %s; set TMPDIR to another place", path,
+                g_strerror(errno));
 }
 
-static void wait_for(sem_t *semaphore)
+static bool fill_fifo(int fifo)
 {
-    while (sem_wait(semaphore) != 0)
-        continue;
+    static const char bytes[FIFO_BYTES];
+
+    return write(fifo, bytes, sizeof(bytes)) == sizeof(bytes);
 }
 
-/* The gate's semaphore is the low half of this thread's ID, which the kernel clears when the thread ends. */
-static void *hold_gate(void *data)
+static bool make_fifo(struct rendezvous *rendezvous, GError **error)
 {
-    struct rendezvous *rendezvous = data;
-    struct robust_list_head *list = &rendezvous->robust_list;
-    __u32 *futex = (__u32 *)&rendezvous->page->gate;
+    const char *path = rendezvous->paths[REFUSAL_FIFO];
 
-    rendezvous->robust_entry.next = &list->list;
-    list->list.next = &rendezvous->robust_entry;
-    list->futex_offset = (long)((uintptr_t)futex - (uintptr_t)&rendezvous->robust_entry);
-    bool held = (__u16)gettid() != 0 && syscall(SYS_set_robust_list, list, sizeof(*list)) == 0;
+    rendezvous->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+    return (rendezvous->fifo >= 0 && fchmod(rendezvous->fifo, 0444) == 0 && fill_fifo(rendezvous->fifo)) ||
+           fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a FIFO in %s: %s; set TMPDIR to another place",
+                rendezvous->folder, g_strerror(errno));
+}
 
-    if (held)
-        __atomic_store_n(futex, (__u32)gettid(), __ATOMIC_RELEASE);
-    rendezvous->held = held;
-    sem_post(&rendezvous->answered);
-    if (held)
-        wait_for(&rendezvous->released);
+/* A full disk does not stop a launch, since only the old programs need this. */
+static void write_old_page(const struct rendezvous *rendezvous)
+{
+    g_autofree char *path = g_strconcat(rendezvous->prefix, LAUNCH_OLD_PAGE_SUFFIX, NULL);
+    g_auto(Descriptor) file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct launch_page page = gate_page_for_old_programs();
+
+    if (write(file, &page, sizeof(page)) == sizeof(page))
+        fchmod(file, 0644);
+}
+
+static void send_page(int listener, int page)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof(control)};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    g_auto(Descriptor) connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &page, sizeof(page));
+    if (connection >= 0)
+        sendmsg(connection, &message, MSG_NOSIGNAL);
+    else if (errno != EAGAIN)
+        sleep_ms(PAUSE_WITHOUT_DESCRIPTORS_MS);
+}
+
+/* A thread of its own, so that a program that starts never waits for the collector's other work. */
+static void *serve_page(void *data)
+{
+    const struct rendezvous *rendezvous = data;
+    struct pollfd listeners[RENDEZVOUS_LISTENERS] = {{.fd = rendezvous->page_listeners[0], .events = POLLIN},
+                                                     {.fd = rendezvous->page_listeners[1], .events = POLLIN}};
+
+    while (!(listeners[0].revents & POLLHUP)) {
+        poll(listeners, RENDEZVOUS_LISTENERS, -1);
+        for (int i = 0; i < RENDEZVOUS_LISTENERS; i++) {
+            if (listeners[i].revents & POLLIN)
+                send_page(listeners[i].fd, gate_page_fd(rendezvous->page));
+        }
+    }
     return NULL;
 }
 
-static bool raise_gate(struct rendezvous *rendezvous, GError **error)
+static bool make_files(struct rendezvous *rendezvous, GError **error)
 {
-    for (int attempt = 0; attempt < 8; attempt++) {
-        rendezvous->holder = g_thread_try_new("gate", hold_gate, rendezvous, error);
-        if (!rendezvous->holder)
-            return false;
-        wait_for(&rendezvous->answered);
-        if (rendezvous->held)
-            return true;
-        g_thread_join(g_steal_pointer(&rendezvous->holder));
-    }
-    return fail(error, DBMBPF_ERROR_UNSUPPORTED,
-                "the kernel refuses set_robust_list; run outside this sandbox");
+    if (!make_folder(rendezvous, error) ||
+        !make_listeners(rendezvous->paths[MESSAGE_SOCKET], rendezvous->message_listeners, error) ||
+        !make_listeners(rendezvous->paths[PAGE_SOCKET], rendezvous->page_listeners, error) ||
+        !make_fifo(rendezvous, error))
+        return false;
+    write_old_page(rendezvous);
+    for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
+        lstat(rendezvous->paths[i], &rendezvous->made[i]);
+    return true;
 }
 
 struct rendezvous *rendezvous_new(const struct control_request *request, GError **error)
 {
-    struct rendezvous *rendezvous = g_new0(struct rendezvous, 1);
+    struct rendezvous *rendezvous = g_new(struct rendezvous, 1);
 
-    rendezvous->listeners[0] = rendezvous->listeners[1] = rendezvous->refusals = rendezvous->page_file = -1;
-    sem_init(&rendezvous->answered, 0, 0);
-    sem_init(&rendezvous->released, 0, 0);
-    if (make_folder(rendezvous, error) && make_page(rendezvous, request, error) &&
-        make_listeners(rendezvous, error) && watch_refusals(rendezvous, error) &&
-        raise_gate(rendezvous, error))
+    *rendezvous = (struct rendezvous){
+        .folder_file = -1, .message_listeners = {-1, -1}, .page_listeners = {-1, -1}, .fifo = -1};
+    if ((rendezvous->page = gate_page_new(request, error)) && make_files(rendezvous, error) &&
+        (rendezvous->page_server = g_thread_try_new("page", serve_page, rendezvous, error)))
         return rendezvous;
     rendezvous_free(rendezvous);
     return NULL;
 }
 
-void rendezvous_lower_gate(struct rendezvous *rendezvous)
+/* By descriptor, since another user may have made a folder under the name of one that was removed. */
+static void remove_folder(const struct rendezvous *rendezvous)
 {
-    if (!rendezvous->holder)
-        return;
-    sem_post(&rendezvous->released);
-    g_thread_join(g_steal_pointer(&rendezvous->holder));
+    g_autofree char *path = descriptor_path(rendezvous->folder_file);
+    g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
+
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        unlinkat(rendezvous->folder_file, name, 0);
+    rmdir(rendezvous->folder);
 }
 
 void rendezvous_free(struct rendezvous *rendezvous)
 {
-    rendezvous_lower_gate(rendezvous);
-    for (int i = 0; i < RENDEZVOUS_LISTENERS; i++)
-        descriptor_close(&rendezvous->listeners[i]);
-    descriptor_close(&rendezvous->refusals);
-    descriptor_close(&rendezvous->page_file);
-    if (rendezvous->page)
-        munmap(rendezvous->page, CONTROL_GATE_PAGE);
-    if (rendezvous->folder) {
-        unlink(rendezvous->page_path);
-        unlink(rendezvous->socket_path);
-        unlink(rendezvous->refused_path);
-        rmdir(rendezvous->folder);
+    if (rendezvous->page_server) {
+        shutdown(rendezvous->page_listeners[0], SHUT_RDWR);
+        g_thread_join(rendezvous->page_server);
     }
-    sem_destroy(&rendezvous->answered);
-    sem_destroy(&rendezvous->released);
+    g_clear_pointer(&rendezvous->page, gate_page_free);
+    for (int i = 0; i < RENDEZVOUS_LISTENERS; i++) {
+        descriptor_close(&rendezvous->message_listeners[i]);
+        descriptor_close(&rendezvous->page_listeners[i]);
+    }
+    descriptor_close(&rendezvous->fifo);
+    if (rendezvous->folder)
+        remove_folder(rendezvous);
+    descriptor_close(&rendezvous->folder_file);
+    for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
+        g_free(rendezvous->paths[i]);
     g_free(rendezvous->folder);
     g_free(rendezvous->prefix);
-    g_free(rendezvous->page_path);
-    g_free(rendezvous->socket_path);
-    g_free(rendezvous->refused_path);
     g_free(rendezvous);
 }
 
@@ -237,51 +226,55 @@ const char *rendezvous_prefix(const struct rendezvous *rendezvous)
     return rendezvous->prefix;
 }
 
-void rendezvous_switch_burst(void *data, uint32_t burst)
+const int *rendezvous_listeners(const struct rendezvous *rendezvous)
 {
-    struct rendezvous *rendezvous = data;
-
-    rendezvous->epoch++;
-    WRITE_PAGE(rendezvous, request.burst, &burst);
-    WRITE_PAGE(rendezvous, gate.epoch, &rendezvous->epoch);
+    return rendezvous->message_listeners;
 }
 
-void rendezvous_withdraw(struct rendezvous *rendezvous)
+/* New bytes go in before the old ones come out, so that no process finds the FIFO empty meanwhile. */
+unsigned rendezvous_take_refusals(struct rendezvous *rendezvous)
 {
-    rendezvous->epoch++;
-    WRITE_PAGE(rendezvous, request.session, &(__u32){0});
-    WRITE_PAGE(rendezvous, gate.epoch, &rendezvous->epoch);
-}
+    char bytes[FIFO_BYTES];
+    int left = FIFO_BYTES;
 
-void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)
-{
-    WRITE_PAGE(rendezvous, request.present_until, &until);
+    ioctl(rendezvous->fifo, FIONREAD, &left);
+    if (left < FIFO_BYTES && fill_fifo(rendezvous->fifo))
+        (void)!read(rendezvous->fifo, bytes, (size_t)left);
+    /* Root has written to it. */
+    if (left > FIFO_BYTES)
+        (void)!read(rendezvous->fifo, bytes, MIN((size_t)left - FIFO_BYTES, sizeof(bytes)));
+    return (unsigned)(FIFO_BYTES - MIN(left, FIFO_BYTES));
 }
 
 bool rendezvous_is_intact(const struct rendezvous *rendezvous)
 {
-    struct launch_page page;
-    struct stat ours;
-    struct stat named;
+    for (int i = 0; i < LAUNCH_FILE_COUNT; i++) {
+        const struct stat *made = &rendezvous->made[i];
+        struct stat named;
 
-    return pread(rendezvous->page_file, &page, sizeof(page), 0) == sizeof(page) && page.gate.semaphore != 0 &&
-           page.request.session == rendezvous->session && fstat(rendezvous->page_file, &ours) == 0 &&
-           lstat(rendezvous->page_path, &named) == 0 && named.st_dev == ours.st_dev &&
-           named.st_ino == ours.st_ino;
+        if (lstat(rendezvous->paths[i], &named) != 0 || named.st_dev != made->st_dev ||
+            named.st_ino != made->st_ino || (named.st_mode & made->st_mode) != made->st_mode)
+            return false;
+    }
+    return true;
 }
 
-unsigned rendezvous_take_refusals(struct rendezvous *rendezvous)
+void rendezvous_switch_burst(void *data, uint32_t burst)
 {
-    struct inotify_event event;
-    unsigned count = 0;
-
-    /* Events of a file have no name. The limit is against a process that never stops opening it. */
-    for (int i = 0; i < MAX_EVENTS_AT_ONCE && read(rendezvous->refusals, &event, sizeof(event)) > 0; i++)
-        count += (event.mask & IN_OPEN) != 0;
-    return count;
+    gate_page_switch_burst(((struct rendezvous *)data)->page, burst);
 }
 
-const int *rendezvous_listeners(const struct rendezvous *rendezvous)
+void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)
 {
-    return rendezvous->listeners;
+    gate_page_stay_present(rendezvous->page, until);
+}
+
+void rendezvous_withdraw(struct rendezvous *rendezvous)
+{
+    gate_page_withdraw(rendezvous->page);
+}
+
+void rendezvous_lower_gate(struct rendezvous *rendezvous)
+{
+    gate_page_lower(rendezvous->page);
 }

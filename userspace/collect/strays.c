@@ -21,6 +21,11 @@ struct strays *strays_new(struct session *session, GError **error)
     g_clear_pointer(&self, proc_unref);
     if (!members)
         return NULL;
+    /* A shell that has become the collector may have left it children. */
+    g_autoptr(GArray) earlier = members_list(members);
+    for (guint i = 0; i < earlier->len; i++)
+        members_forget(members, g_array_index(earlier, pid_t, i));
+
     struct strays *strays = g_new(struct strays, 1);
     *strays = (struct strays){
         .session = session,
@@ -93,10 +98,20 @@ void strays_settle(struct strays *strays)
 
 unsigned strays_count(struct strays *strays)
 {
+    return strays->count + g_hash_table_size(strays->silent) - strays_count_starting(strays);
+}
+
+unsigned strays_count_descendants(const struct strays *strays)
+{
+    return members_count(strays->members);
+}
+
+unsigned strays_count_starting(const struct strays *strays)
+{
     g_autoptr(GList) times = g_hash_table_get_values(strays->silent);
-    unsigned count = strays->count;
+    unsigned count = 0;
 
     for (const GList *time = times; time; time = time->next)
-        count += now_ns() - GPOINTER_TO_SIZE(time->data) >= TIME_TO_START;
+        count += now_ns() - GPOINTER_TO_SIZE(time->data) < TIME_TO_START;
     return count;
 }

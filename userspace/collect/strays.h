@@ -20,3 +20,7 @@ void strays_settle(struct strays *strays);
 
 /* How many there have been. */
 unsigned strays_count(struct strays *strays);
+/* Those that have only just mapped an annotated file, and so are not among them yet. */
+unsigned strays_count_starting(const struct strays *strays);
+/* The running descendants of any kind. */
+unsigned strays_count_descendants(const struct strays *strays);

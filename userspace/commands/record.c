@@ -213,6 +213,11 @@ static void show_early_failure(const GError *error G_GNUC_UNUSED)
     command_say("recording has failed; the command runs on, and the reason follows when it ends");
 }
 
+static void show_following(void)
+{
+    command_say("the command has ended; recording its descendants until the time is up (Ctrl-C stops)");
+}
+
 static void say_what_was_written(const char *path, const struct record_result *result)
 {
     bool plain = path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "./_-")] == '\0';
@@ -270,6 +275,9 @@ static int conclude(const struct record_options *options, const struct record_re
     } else if (result->is_full && !options->traces) {
         command_say("the recording ended early, at its size cap; raise --max-size, or add --rotate to go on");
     }
+    if (result->was_outlived)
+        command_say("the recording ended with the command, whose descendants were still running%s",
+                    options->duration_ns ? "" : "; give -d SECONDS to follow them");
     if (options->traces && !error)
         say_what_was_traced(options, result);
     if (!error)
@@ -300,6 +308,7 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     } else {
         /* The terminal is the command's, so there is no status line. */
         options.show_early_failure = show_early_failure;
+        options.show_following = show_following;
         record_command(&options, words.command, &result, &error);
     }
     g_clear_pointer(&server, metrics_server_stop);
