@@ -181,7 +181,6 @@ def test_the_output_may_be_an_input():
         ("PRAGMA application_id = 1", "y: it is not a dbmbpf recording"),
         ("DELETE FROM threads", "y: the recording is truncated or damaged"),
         ("UPDATE counters SET slots = x'ffff7f01'", "y: the recording is truncated or damaged"),
-        ("UPDATE contents SET code = x'90'", "same build ID"),
         ("INSERT INTO ticks VALUES (1, 0, 0, 0, 1, 99999, '', '', 0, 1)", "y: the recording is truncated"),
     ],
 )

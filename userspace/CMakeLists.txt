@@ -20,8 +20,8 @@ endfunction()
 
 add_stage(base PUBLIC PkgConfig::GLIB m)
 target_include_directories(dbmbpf_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-add_stage(elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW)
-add_stage(recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE PkgConfig::ZSTD)
+add_stage(elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD)
+add_stage(recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE PkgConfig::XXHASH PkgConfig::ZSTD)
 add_stage(collect PUBLIC dbmbpf_recording
   PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD ${ZYDIS_LIBRARY})
 # supc++ is the part of libstdc++ that has the demangler.

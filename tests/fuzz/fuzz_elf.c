@@ -25,7 +25,7 @@ static void read_lines(int fd, const struct notes *notes)
 {
     struct function everywhere = {.code = {1, UINT64_MAX}};
     struct notes any_code = {.functions = &everywhere, .function_count = 1};
-    g_autoptr(GBytes) bytes = lines_read(fd, notes ? notes : &any_code);
+    g_autoptr(GBytes) bytes = lines_read(fd, -1, notes ? notes : &any_code);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
     g_autoptr(Lines) lines = lines_parse(bytes, strings, NULL);
 

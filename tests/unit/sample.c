@@ -80,8 +80,8 @@ static struct recording_writer *start(struct recording_info info, bool whole, bo
     struct recording_writer *writer = recording_writer_open(SAMPLE_PATH, &info, NULL);
     assert_non_null(writer);
 
-    uint32_t module = recording_add_module(writer, image_build_id(image, NULL), "/bin/sample");
-    assert_int_equal(recording_add_module(writer, image_build_id(image, NULL), "/another/name"), module);
+    uint32_t module = recording_add_module(writer, image_identity(image, NULL), "/bin/sample");
+    assert_int_equal(recording_add_module(writer, image_identity(image, NULL), "/another/name"), module);
     for (int again = 0; store_module && again < 2; again++)
         assert_true(recording_store_module(writer, module, image, -1, NULL));
     recording_put_process(writer,

@@ -28,7 +28,7 @@ TEST(discarded_functions_leave_no_lines)
     struct function function = {.code = {start, start + 8}};
     struct notes notes = {.functions = &function, .function_count = 1};
     int self = open("/proc/self/exe", O_RDONLY);
-    g_autoptr(GBytes) bytes = lines_read(self, &notes);
+    g_autoptr(GBytes) bytes = lines_read(self, -1, &notes);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(256);
     g_autoptr(Lines) lines = lines_parse(bytes, strings, NULL);
 

@@ -69,7 +69,7 @@ TEST(an_image_gives_code_and_addresses)
     assert_int_equal(pread(image_fd(image), &byte, 1, (off_t)offset), 1);
     assert_int_equal(byte, 0xc3);
     assert_false(image_file_offset(image, FAKE_CODE_ADDRESS + 9, &offset));
-    assert_string_not_equal(image_build_id(image, NULL), image_build_id(other, NULL));
+    assert_string_not_equal(image_identity(image, NULL), image_identity(other, NULL));
 }
 
 static void expect_refusal(size_t offset, uint8_t byte, enum dbmbpf_error code, const char *words)

@@ -49,7 +49,7 @@ struct trace_totals traced_decode(struct traced *traced, int times, reference_co
         .block_count = traced->function.block_count,
     };
     g_autoptr(GBytes) code = g_bytes_new(traced->code, sizeof traced->code);
-    const struct module module = {.build_id = "traced", .notes = &notes, .code = code};
+    const struct module module = {.identity = "traced", .notes = &notes, .code = code};
     g_autofree uint8_t *bytes = g_memdup2(traced->chunk, traced->size + TRACE_CHUNK_PADDING);
     g_autoptr(Decoder) decoder = decoder_new(consume, data);
     struct trace_sink sink = decoder_sink(decoder);

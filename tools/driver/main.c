@@ -76,7 +76,9 @@ static void add_compile_options(GStrvBuilder *command, const char *pass)
 
     /* Markers take their frame's address from the unwind information, so that is always made. */
     g_strv_builder_add_many(command, "--start-no-unused-arguments", plugin, "-D__DBMBPF__=1", "-isystem",
-                            include, "-Xclang", "-funwind-tables=2", "--end-no-unused-arguments", NULL);
+                            include, "-Xclang", "-funwind-tables=2", NULL);
+    /* Reports by line need the inline chains, which -gsplit-dwarf would leave only in the .dwo files. */
+    g_strv_builder_add_many(command, "-fsplit-dwarf-inlining", "--end-no-unused-arguments", NULL);
 }
 
 static void add_linker_option(GStrvBuilder *command, const char *option, const char *value)

@@ -70,13 +70,13 @@ static int compare_twins(const void *left, const void *right, void *data)
 
 static struct build *get_build(struct atlas *atlas, const struct module *module)
 {
-    struct build *build = g_hash_table_lookup(atlas->builds, module->build_id);
+    struct build *build = g_hash_table_lookup(atlas->builds, module->identity);
     const struct notes *notes = module->notes;
 
     if (build)
         return build;
     build = g_new0(struct build, 1);
-    build->id = g_strdup(module->build_id);
+    build->id = g_strdup(module->identity);
     build->module = module;
     build->by_twin = g_array_new(false, false, sizeof(uint32_t));
     build->scripts = g_ptr_array_new_with_free_func((GDestroyNotify)script_free);
@@ -147,7 +147,7 @@ static struct script *get_script(struct atlas *atlas, struct build *build, uint3
     script = script_new(module->notes, module->code, &module->notes->functions[function]);
     for (struct cue *cue = script->cues; cue < script->cues + script->cue_count; cue++) {
         cue->stretch.module = module;
-        cue->stretch.build_id = build->id;
+        cue->stretch.identity = build->id;
         cue->stretch.index = atlas->cues->len;
         cue->stretch.first_site = atlas->site_count;
         atlas->site_count += cue->stretch.reference_count;

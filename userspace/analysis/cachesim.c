@@ -73,7 +73,7 @@ static const struct place *find_place(struct join *join, const struct locus *loc
     if (!grouping_has_place(&join->grouping))
         return planner_place(join->planner, NULL, NULL, NULL);
 
-    const struct module *module = g_hash_table_lookup(modules, locus->build_id);
+    const struct module *module = g_hash_table_lookup(modules, locus->identity);
     if (!module || locus->function >= module->notes->function_count)
         return NULL;
 
@@ -122,7 +122,7 @@ static struct sums_of_charges add_charges(const struct cachesim *cachesim, struc
         struct module *module = cachesim->recording->modules->pdata[i];
 
         if (module->notes)
-            g_hash_table_insert(modules, (void *)module->build_id, module);
+            g_hash_table_insert(modules, (void *)module->identity, module);
     }
     for (guint i = 0; i < charges->len; i++) {
         const struct charge *charge = charges->pdata[i];

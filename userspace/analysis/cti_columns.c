@@ -1,4 +1,5 @@
 /* The columns of `dbmbpf cti`, which docs/cti.md describes. */
+#include "analysis/brief_path.h"
 #include "analysis/cti.h"
 #include "analysis/cti_figures.h"
 
@@ -38,7 +39,7 @@ static struct source_line source_of(const struct row *row)
 static struct cell get_short_source(const struct query *query)
 {
     struct source_line source = source_of(query->row);
-    g_autofree char *name = source.file ? g_path_get_basename(source.file) : NULL;
+    const char *name = source.file ? brief_path(join_of(query)->recording, source.file) : NULL;
 
     return name ? cell_printf(query, "%s:%u", name, source.line) : cell_empty();
 }
@@ -80,7 +81,7 @@ static struct cell get_target(const struct query *query)
 
     if (!target)
         return cell_empty();
-    target_append_name(query->scratch, target, false);
+    target_append_name(query->scratch, join_of(query)->recording, target, false);
     return cell_text(query->scratch->str);
 }
 
@@ -112,7 +113,7 @@ static struct cell get_hottest(const struct query *query)
 
     for (int rank = 0; rank < query->argument && (target = target_at(query, rank)); rank++) {
         g_string_append(query->scratch, rank ? ", " : "");
-        target_append_name(query->scratch, target, true);
+        target_append_name(query->scratch, join_of(query)->recording, target, true);
         g_string_append_printf(query->scratch, " %.1f%%",
                                100 * (double)target->count / (double)sums_of(query).traced);
     }

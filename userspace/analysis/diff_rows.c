@@ -1,6 +1,7 @@
 #include "analysis/diff_rows.h"
 
 #include "analysis/demangle.h"
+#include "analysis/diff_files.h"
 #include "analysis/instruction.h"
 
 #include <string.h>
@@ -9,6 +10,7 @@ struct matcher {
     const struct grouping *grouping;
     const GPtrArray *metrics;
     GStringChunk *strings;
+    GHashTable *file_names;        /* see analysis/diff_files.h */
     GHashTable *files[SIDE_COUNT]; /* by the name of a function: the set of files that have one */
     struct pool scopes;
     struct pool matches;
@@ -32,12 +34,9 @@ static const char *keep(const struct matcher *matcher, const char *text)
     return g_string_chunk_insert_const(matcher->strings, text);
 }
 
-/* Builds are made in different folders. */
 static const char *file_name(const struct matcher *matcher, struct source_line source)
 {
-    g_autofree char *name = g_path_get_basename(source.file ? source.file : "(unknown)");
-
-    return keep(matcher, name);
+    return source.file ? g_hash_table_lookup(matcher->file_names, source.file) : keep(matcher, "(unknown)");
 }
 
 /* ThinLTO appends a hash of the source file to a static function that it exports. */
@@ -237,7 +236,10 @@ static void free_pair(void *data)
 GPtrArray *diff_pair_rows(const struct diff_input inputs[SIDE_COUNT], const GPtrArray *metrics,
                           GStringChunk *strings)
 {
+    g_autoptr(GHashTable) file_names =
+        diff_name_files(inputs[SIDE_OLD].join->recording, inputs[SIDE_NEW].join->recording, strings);
     struct matcher matcher = {
+        .file_names = file_names,
         .grouping = &inputs->join->grouping,
         .metrics = metrics,
         .strings = strings,

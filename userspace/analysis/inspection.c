@@ -325,7 +325,8 @@ struct inspection *inspection_new(struct image *image, const char *function, GEr
     inspection->notes = image_notes(image, NULL);
     if (!choose_functions(inspection, function, image_label(image), error))
         return NULL;
-    add_summary(inspection, image_label(image), image_build_id(image, NULL));
+    g_autofree char *build_id = notes_find_build_id(image_notes(image, NULL)->segments);
+    add_summary(inspection, image_label(image), build_id ? build_id : "");
     add_regions(inspection);
     add_functions(inspection);
     add_blocks(inspection);

@@ -1,3 +1,4 @@
+#include "analysis/brief_path.h"
 #include "analysis/demangle.h"
 #include "analysis/notices.h"
 
@@ -80,7 +81,7 @@ static int compare_totals(const void *left, const void *right)
 
 static void append_foreign(GString *text, const struct foreign_total *total, const struct join *join)
 {
-    g_autofree char *file = g_path_get_basename(foreign_file(total->first));
+    const char *file = brief_path(join->recording, foreign_file(total->first));
 
     g_string_append(text, text->len ? ", " : "");
     demangle_append(text, foreign_function(join->recording, total->first));

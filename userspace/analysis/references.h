@@ -47,7 +47,7 @@ struct stretch {
     const struct reference *references;
     const struct fetch *fetches;
     uint32_t function; /* in the module's notes */
-    const char *build_id;
+    const char *identity;
     const struct module *module; /* see struct trace_load for how long it lasts */
 };
 

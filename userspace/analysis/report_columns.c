@@ -1,4 +1,5 @@
 /* The columns of a report, which docs/report.md describes. */
+#include "analysis/brief_path.h"
 #include "analysis/code_cells.h"
 #include "analysis/instruction.h"
 #include "analysis/report.h"
@@ -27,9 +28,12 @@ static struct cell integer_if(bool known, uint64_t value)
     return known ? cell_integer(value) : cell_empty();
 }
 
-static struct cell line_cell(const struct query *query, struct source_line source)
+static struct cell line_cell(const struct query *query, struct source_line source, bool briefly)
 {
-    return source.file ? cell_printf(query, "%s:%u", source.file, source.line) : cell_text(UNKNOWN_LINE);
+    const char *file =
+        briefly && source.file ? brief_path(join_of(query)->recording, source.file) : source.file;
+
+    return file ? cell_printf(query, "%s:%u", file, source.line) : cell_text(UNKNOWN_LINE);
 }
 
 static struct cell op_cell(const struct query *query, uint32_t op)
@@ -51,9 +55,8 @@ static const char *module_of(const struct place *place)
 
 static struct cell get_module_name(const struct query *query)
 {
-    g_autofree char *name = g_path_get_basename(module_of(((const struct row *)query->row)->place));
-
-    return cell_printf(query, "%s", name);
+    return cell_text(
+        brief_path(join_of(query)->recording, module_of(((const struct row *)query->row)->place)));
 }
 
 static struct cell address_cell(const struct query *query, const struct place *place)
@@ -164,7 +167,7 @@ CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->
 CELL_GETTER(get_site, row, cell_site(query, row->place->function, row->place->site, query->argument))
 CELL_GETTER(get_module, row, cell_text(module_of(row->place)))
 CELL_GETTER(get_address, row, address_cell(query, row->place))
-CELL_GETTER(get_line, row, line_cell(query, row->place->source))
+CELL_GETTER(get_line, row, line_cell(query, row->place->source, query->argument))
 CELL_GETTER(get_op, row, op_cell(query, row->place->op))
 
 CELL_GETTER(get_total, row, count_cell(query, row->total[query->argument]))
@@ -199,7 +202,7 @@ static const struct column key_columns[DIMENSION_COUNT][2] = {
     [BY_FUNCTION] = {{"function", NULL, UNIT_TEXT, get_symbol, 0},
                      {NULL, "function", UNIT_TEXT, get_demangled, 0}},
     [BY_BLOCK] = {{"block", NULL, UNIT_TEXT, get_block, false}, {NULL, "block", UNIT_PATH, get_block, true}},
-    [BY_LINE] = {{"line", "line", UNIT_PATH, get_line, 0}},
+    [BY_LINE] = {{"line", NULL, UNIT_PATH, get_line, false}, {NULL, "line", UNIT_PATH, get_line, true}},
     [BY_OP] = {{"op", "op", UNIT_TEXT, get_op, 0}},
     [BY_SITE] = {{"site", NULL, UNIT_TEXT, get_site, false}, {NULL, "site", UNIT_PATH, get_site, true}},
 };

@@ -98,7 +98,7 @@ static const struct locus *find_locus(struct simulation *simulation, const struc
     struct locus wanted = {0};
 
     if (grouping_has_place(&simulation->grouping))
-        wanted = (struct locus){KEY((uintptr_t)stretch->build_id, stretch->function), stretch->build_id,
+        wanted = (struct locus){KEY((uintptr_t)stretch->identity, stretch->function), stretch->identity,
                                 stretch->function, address};
     if (simulation->grouping.by[BY_LINE]) {
         /* Online there are no lines yet, so each instruction is a locus. */

@@ -11,7 +11,7 @@
 /* Code, as finely as the grouping needs, in terms that outlast the collector's modules. */
 struct locus {
     struct key key;
-    const char *build_id; /* NULL if the grouping has no place */
+    const char *identity; /* NULL if the grouping has no place */
     uint32_t function;
     uint64_t address; /* of one of its instructions */
 };

@@ -1,5 +1,6 @@
 #include "analysis/targets.h"
 
+#include "analysis/brief_path.h"
 #include "analysis/demangle.h"
 #include "recording/losses.h"
 
@@ -212,7 +213,8 @@ const char *target_file(const struct target *target)
     return transfer->target_module ? transfer->target_module->path : transfer->record.target_file;
 }
 
-void target_append_name(GString *text, const struct target *target, bool demangled)
+void target_append_name(GString *text, const struct recording *recording, const struct target *target,
+                        bool demangled)
 {
     const struct recording_transfer *record = &target->transfer->record;
     const struct module *module = target->transfer->target_module;
@@ -222,7 +224,7 @@ void target_append_name(GString *text, const struct target *target, bool demangl
     uint64_t offset = function ? record->target_address - function->code.start : record->target_offset;
 
     if (!*symbol) {
-        g_autofree char *file = g_path_get_basename(target_file(target));
+        const char *file = brief_path(recording, target_file(target));
 
         g_string_append_printf(text, "%s+0x%" PRIx64, *target_file(target) ? file : "(no file)",
                                record->target_address);

@@ -32,4 +32,5 @@ void target_sums_add(struct target_sums *sums, struct target_sums more);
 
 const char *target_file(const struct target *target);
 /* As in "main", "main+0x1c" or "libc.so.6+0x2724a". */
-void target_append_name(GString *text, const struct target *target, bool demangled);
+void target_append_name(GString *text, const struct recording *recording, const struct target *target,
+                        bool demangled);

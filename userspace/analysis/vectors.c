@@ -1,5 +1,6 @@
 #include "analysis/vectors.h"
 
+#include "analysis/brief_path.h"
 #include "analysis/scope.h"
 #include "analysis/timeline.h"
 #include "base/number.h"
@@ -89,20 +90,14 @@ static void list_blocks(struct vectors *vectors, struct gains gains)
         uint32_t *id = id_of(vectors, gain->module, gain->block);
 
         if (*id == 0) {
-            struct vector_block block = {gain->module, gain->block,
-                                         count_instructions(gain->module, gain->block, shares), 0};
+            struct vector_block block = {gain->module, brief_path(vectors->recording, gain->module->path),
+                                         gain->block, count_instructions(gain->module, gain->block, shares),
+                                         0};
 
             *id = g_array_append_val(vectors->blocks, block)->len;
         }
         g_array_index(vectors->blocks, struct vector_block, *id - 1).executions += gain->executions;
     }
-}
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
 }
 
 /* By nothing that depends on where, or in which order, modules were loaded. */
@@ -113,8 +108,8 @@ static int compare_blocks(const void *left, const void *right)
     if (a->module == b->module)
         return COMPARE(a->block, b->block);
 
-    int order = strcmp(base_name(a->module->path), base_name(b->module->path));
-    order = order ? order : strcmp(a->module->build_id, b->module->build_id);
+    int order = strcmp(a->module_name, b->module_name);
+    order = order ? order : strcmp(a->module->identity, b->module->identity);
     return order ? order : COMPARE(a->module->index, b->module->index);
 }
 

@@ -15,6 +15,7 @@ bool vectors_lack_clock(const struct recording *recording);
 /* One that ran in the selection, and has instructions. */
 struct vector_block {
     const struct module *module;
+    const char *module_name; /* its brief_path(), since the folder differs from machine to machine */
     const struct block *block;
     uint32_t instructions; /* of one execution, without the elements of a rep */
     uint64_t executions;   /* in the whole selection */

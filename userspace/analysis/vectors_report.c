@@ -78,14 +78,7 @@ static struct source_line source_of(const struct vector_block *block)
     return lines_find(block->module->lines, block->block->code.start);
 }
 
-/* The folder would differ from machine to machine. */
-static struct cell get_module(const struct query *query)
-{
-    g_autofree char *name = g_path_get_basename(((const struct vector_block *)query->row)->module->path);
-
-    return cell_printf(query, "%s", name);
-}
-
+CELL_GETTER(get_module, vector_block, cell_text(vector_block->module_name))
 CELL_GETTER(get_id, vector_block,
             cell_integer((uint64_t)(vector_block - (const struct vector_block *)query->context) + 1))
 CELL_GETTER(get_offset, vector_block, cell_address(query, vector_block->block->code.start))

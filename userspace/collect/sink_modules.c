@@ -37,9 +37,9 @@ void sink_modules_free(struct sink_modules *modules)
 static struct entry *read_entry(struct sink_modules *modules, const struct module_file *file, GError **error)
 {
     g_autoptr(Image) image = module_file_open(file, error);
-    const char *build_id = image ? image_build_id(image, error) : NULL;
-    struct entry *entry = build_id ? g_hash_table_lookup(modules->by_build, build_id) : NULL;
-    GBytes *code = build_id && !entry ? image_read_code(image, error) : NULL;
+    const char *identity = image ? image_identity(image, error) : NULL;
+    struct entry *entry = identity ? g_hash_table_lookup(modules->by_build, identity) : NULL;
+    GBytes *code = identity && !entry ? image_read_code(image, error) : NULL;
 
     if (!code)
         return entry;
@@ -47,13 +47,13 @@ static struct entry *read_entry(struct sink_modules *modules, const struct modul
     entry->module = (struct module){
         .index = g_hash_table_size(modules->by_build),
         .id = g_hash_table_size(modules->by_build) + 1,
-        .build_id = build_id,
+        .identity = identity,
         .path = image_label(image),
         .notes = (struct notes *)image_notes(image, NULL),
         .code = code,
     };
     entry->image = g_steal_pointer(&image);
-    g_hash_table_insert(modules->by_build, (void *)build_id, entry);
+    g_hash_table_insert(modules->by_build, (void *)identity, entry);
     return entry;
 }
 

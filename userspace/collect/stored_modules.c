@@ -30,11 +30,11 @@ static uint32_t store_module(struct stored_modules *stored, const struct module_
     struct ledger *ledger = stored->ledger;
     g_autoptr(GError) error = NULL;
     g_autoptr(Image) image = module_file_open(file, &error);
-    const char *build_id = image ? image_build_id(image, &error) : NULL;
+    const char *identity = image ? image_identity(image, &error) : NULL;
 
     stored->has_twins |= file->has_twins;
-    if (build_id && image_notes(image, &error)) {
-        uint32_t number = recording_add_module(ledger->writer, build_id, image_label(image));
+    if (identity && image_notes(image, &error)) {
+        uint32_t number = recording_add_module(ledger->writer, identity, image_label(image));
 
         if (notes_lack_clock(image_notes(image, NULL)))
             g_hash_table_add(ledger->without_clock, GUINT_TO_POINTER(number));

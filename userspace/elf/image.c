@@ -9,9 +9,13 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 /* The module note comes before the function notes, so it lies this near the start of its segment. */
 #define MODULE_SEGMENT_BYTES 4096
+#define HASH_STEP_BYTES (256U << 10)
+/* Data does not change what the counts mean, so a program with very much of it is not read to its end. */
+#define MAX_HASHED_DATA_BYTES (64U << 20)
 
 struct image {
     int fd;
@@ -23,7 +27,7 @@ struct image {
     uint64_t build_hash;
     /* Read when first needed: */
     GBytes *note_segments;
-    char *build_id;
+    char *identity;
     struct notes *notes;
 };
 
@@ -206,7 +210,7 @@ void image_free(struct image *image)
         close(image->fd);
     notes_free(image->notes);
     g_bytes_unref(image->note_segments);
-    g_free(image->build_id);
+    g_free(image->identity);
     g_free(image->segments);
     g_free(image->label);
     g_free(image);
@@ -239,15 +243,53 @@ static GBytes *all_note_segments(struct image *image, GError **error)
     return image->note_segments;
 }
 
-const char *image_build_id(struct image *image, GError **error)
+/* Adds the segments of code, or the others. It leaves out the ELF header, which stripping changes. */
+static bool hash_segments(const struct image *image, bool of_code, uint64_t *hash, GError **error)
 {
-    if (!all_note_segments(image, error))
+    g_autofree uint8_t *buffer = g_malloc(HASH_STEP_BYTES);
+    uint64_t left = of_code ? 4ULL * IMAGE_MAX_CODE_BYTES : MAX_HASHED_DATA_BYTES;
+
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        uint64_t end = MIN(segment->p_offset + MIN(segment->p_filesz, left), image->size);
+
+        if (segment->p_type != PT_LOAD || (bool)(segment->p_flags & PF_X) != of_code)
+            continue;
+        for (uint64_t at = MAX(segment->p_offset, sizeof(Elf64_Ehdr)); at < end; at += HASH_STEP_BYTES) {
+            size_t size = MIN(end - at, HASH_STEP_BYTES);
+
+            if (!read_at(image, at, buffer, size, error))
+                return false;
+            *hash = XXH3_64bits_withSeed(buffer, size, *hash);
+            left -= size;
+        }
+    }
+    return true;
+}
+
+const char *image_identity(struct image *image, GError **error)
+{
+    if (image->identity)
+        return image->identity;
+
+    GBytes *notes = all_note_segments(image, error);
+    uint64_t hash = notes ? XXH3_64bits(g_bytes_get_data(notes, NULL), g_bytes_get_size(notes)) : 0;
+    if (!notes || !hash_segments(image, true, &hash, error) || !hash_segments(image, false, &hash, error))
         return blame(image, error);
-    if (!image->build_id)
-        image->build_id = notes_find_build_id(image->note_segments);
-    if (!image->build_id)
-        image->build_id = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, image->note_segments);
-    return image->build_id;
+
+    g_autofree char *build_id = notes_find_build_id(notes);
+    image->identity = identity_new(build_id ? build_id : "", hash);
+    return image->identity;
+}
+
+char *identity_new(const char *build_id, uint64_t hash)
+{
+    return g_strdup_printf("%s-%016" PRIx64, build_id, hash);
+}
+
+char *identity_build_id(const char *identity)
+{
+    return g_strndup(identity, strcspn(identity, "-"));
 }
 
 const struct notes *image_notes(struct image *image, GError **error)

@@ -30,8 +30,14 @@ int image_fd(const struct image *image);
 const char *image_label(const struct image *image);
 const struct module_note *image_module(const struct image *image);
 
-/* In hexadecimal. For a file without one, a hash of the notes, which the first call reads. */
-const char *image_build_id(struct image *image, GError **error);
+/*
+ * What tells modules apart: the build ID, a dash, and a hash of what is loaded, since build systems may fix
+ * the ID or leave it out. Stripping does not change it. The first call reads the file.
+ */
+const char *image_identity(struct image *image, GError **error);
+/* These two are for g_free(). */
+char *identity_new(const char *build_id, uint64_t hash);
+char *identity_build_id(const char *identity);
 /* The region_hash() of the build ID as it was at image_open(), or 0 if none lay beside the module note. */
 uint64_t image_build_hash(const struct image *image);
 

@@ -12,6 +12,7 @@ struct span {
 struct lines {
     struct span *spans;
     uint32_t count;
+    const char **files; /* ends in NULL */
 };
 
 struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error)
@@ -23,7 +24,7 @@ struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error)
         return g_steal_pointer(&lines);
 
     uint32_t file_count = cursor_count(&cursor);
-    g_autofree const char **files = g_new0(const char *, file_count + 1UL);
+    const char **files = lines->files = g_new0(const char *, file_count + 1UL);
     for (uint32_t i = 0; i < file_count; i++)
         files[i] = g_string_chunk_insert_const(strings, cursor_string(&cursor));
 
@@ -43,9 +44,17 @@ struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error)
 
 void lines_free(struct lines *lines)
 {
-    if (lines)
-        g_free(lines->spans);
+    if (!lines)
+        return;
+    g_free(lines->spans);
+    g_free(lines->files);
     g_free(lines);
+}
+
+void lines_list_files(const struct lines *lines, GHashTable *files)
+{
+    for (const char **file = lines->files; file && *file; file++)
+        g_hash_table_add(files, (void *)*file);
 }
 
 static int compare_address_to_span(const void *key, const void *element)

@@ -17,12 +17,17 @@ struct source_line {
     uint32_t line;
 };
 
-/* From the ELF file at `fd`, and no other. Empty if it has no usable DWARF, or more than the limit. */
-GBytes *lines_read(int fd, const struct notes *notes);
+/*
+ * From the ELF file at `fd`, the one that it shares with others after dwz (see elf/debug_file.h; may be -1),
+ * and no other. Empty if it has no usable DWARF, or more than the limit.
+ */
+GBytes *lines_read(int fd, int shared_fd, const struct notes *notes);
 
 /* The names of files go into `strings`, which must outlast the lines. */
 struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error);
 void lines_free(struct lines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_free)
 
+/* Adds the name of each file to a set of pointers. */
+void lines_list_files(const struct lines *lines, GHashTable *files);
 struct source_line lines_find(const struct lines *lines, uint64_t address);

@@ -1,6 +1,7 @@
 /* A sample for each source line in each chain of regions. The regions stand in for its callers. */
 #include "analysis/demangle.h"
 #include "base/text.h"
+#include "elf/image.h"
 #include "output/export.h"
 #include "output/message.h"
 
@@ -63,10 +64,11 @@ static void put_sample_type(struct writer *writer, enum metric metric)
 static void put_mapping(struct writer *writer, const struct module *module)
 {
     Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
+    g_autofree char *build_id = identity_build_id(module->identity);
 
     mapping.id = module->index + 1;
     mapping.path = put_string(writer, module->path);
-    mapping.build_id = put_string(writer, module->build_id);
+    mapping.build_id = put_string(writer, build_id);
     mapping.has_functions = mapping.has_files = mapping.has_lines = true;
     PUT(writer, .n_mappings = 1, .mappings = &list);
 }

@@ -207,7 +207,7 @@ static void load_module(struct loader *loader)
 
     module->index = loader->recording->modules->len - 1;
     module->id = next_id(loader, TABLE_MODULES, module);
-    module->build_id = next_text(loader);
+    module->identity = next_text(loader);
     module->path = next_text(loader);
 }
 

@@ -2,7 +2,7 @@
 
 #include "recording/database.h"
 
-#include <string.h>
+#include <xxhash.h>
 
 enum {
     NOTES,
@@ -53,28 +53,35 @@ static bool store(struct merged_module *merged, struct recording_writer *writer,
 static bool add_contents(struct merged_module *merged, struct recording_writer *writer, sqlite3 *database,
                          const struct module *module, GError **error)
 {
-    g_autoptr(sqlite3_stmt) lengths = NULL;
+    g_autoptr(sqlite3_stmt) length = NULL;
     g_autoptr(sqlite3_stmt) contents = NULL;
-    int64_t sizes[G_N_ELEMENTS(merged->sizes)];
 
     /* SQLite knows a blob's length without reading it. */
-    if (!look_up(database, "length(notes), length(code), length(lines)", module, &lengths, error))
+    if (!look_up(database, "length(lines)", module, &length, error))
         return false;
-    if (!lengths)
-        return true;
-    for (int i = NOTES; i <= LINES; i++)
-        sizes[i] = sqlite3_column_int64(lengths, i);
-    if (merged->is_stored && (sizes[NOTES] != merged->sizes[NOTES] || sizes[CODE] != merged->sizes[CODE]))
-        return fail(
-            error, DBMBPF_ERROR_DAMAGED,
-            "an earlier input has other code with the same build ID, %s; link without a fixed --build-id",
-            module->build_id);
     /* One host may have had the debug file that another lacked. */
-    if (merged->is_stored && sizes[LINES] <= merged->sizes[LINES])
+    if (!length || (merged->is_stored && sqlite3_column_int64(length, 0) <= merged->lines_size))
         return true;
-    memcpy(merged->sizes, sizes, sizeof sizes);
+    merged->lines_size = sqlite3_column_int64(length, 0);
     return look_up(database, "notes, code, lines", module, &contents, error) &&
            store(merged, writer, contents, error);
+}
+
+/* The first release knew a module only by its build ID, which two different files may share. */
+static char *find_identity(sqlite3 *database, const struct module *module, GError **error)
+{
+    g_autofree char *build_id = identity_build_id(module->identity);
+    g_autoptr(sqlite3_stmt) row = NULL;
+    uint64_t hash = 0;
+
+    if (g_str_equal(build_id, module->identity) && !look_up(database, "notes, code", module, &row, error))
+        return NULL;
+    for (int i = NOTES; row && i <= CODE; i++) {
+        const void *bytes = sqlite3_column_blob(row, i);
+
+        hash = XXH3_64bits_withSeed(bytes, bytes ? (size_t)sqlite3_column_bytes(row, i) : 0, hash);
+    }
+    return row ? identity_new(build_id, hash) : g_strdup(module->identity);
 }
 
 GPtrArray *merged_modules_add(GHashTable *modules, struct recording_writer *writer,
@@ -87,12 +94,16 @@ GPtrArray *merged_modules_add(GHashTable *modules, struct recording_writer *writ
         return NULL;
     for (guint i = 0; i < input->modules->len; i++) {
         const struct module *module = input->modules->pdata[i];
-        struct merged_module *merged = g_hash_table_lookup(modules, module->build_id);
+        g_autofree char *identity = find_identity(database, module, error);
 
+        if (!identity)
+            return NULL;
+
+        struct merged_module *merged = g_hash_table_lookup(modules, identity);
         if (!merged) {
             merged = g_new0(struct merged_module, 1);
-            merged->id = recording_add_module(writer, module->build_id, module->path);
-            g_hash_table_insert(modules, g_strdup(module->build_id), merged);
+            merged->id = recording_add_module(writer, identity, module->path);
+            g_hash_table_insert(modules, g_steal_pointer(&identity), merged);
         }
         if (!add_contents(merged, writer, database, module, error)) {
             g_prefix_error(error, "its copy of %s: ", module->path);

@@ -8,12 +8,12 @@ struct merged_module {
     uint32_t id;
     bool is_stored;
     /* If it is: */
-    int64_t sizes[3]; /* of its notes, code and lines */
+    int64_t lines_size;
     uint32_t block_count;
     uint64_t slot_count;
 };
 
-/* By build ID. */
+/* By identity. */
 GHashTable *merged_modules_new(void);
 
 /* `input` was read without contents. Gives a merged module for each of its own. Errors do not name it. */

@@ -63,6 +63,7 @@ static struct recording *read_from(const char *path, GBytes *bytes, unsigned tab
     recording->bytes = bytes;
     recording->sources = g_ptr_array_new_with_free_func(g_free);
     recording->events = g_ptr_array_new_with_free_func(g_free);
+    recording->brief_paths = g_hash_table_new(NULL, NULL);
     recording->names = g_hash_table_new(NULL, NULL);
     recording->modules = g_ptr_array_new_with_free_func(free_module);
     recording->processes = g_ptr_array_new_with_free_func(g_free);
@@ -104,6 +105,7 @@ bool recording_refresh(struct recording *recording, GError **error)
 
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_ptr_array_set_size(tables[i], 0);
+    g_hash_table_remove_all(recording->brief_paths);
     recording->retired = NULL;
     recording->counter_bytes = 0;
     if (!recording_load(recording, ALL_TABLES & ~TABLE_BIT(TABLE_PIECES), error))
@@ -119,6 +121,7 @@ void recording_free(struct recording *recording)
     g_ptr_array_unref(recording->sources);
     g_ptr_array_unref(recording->events);
     g_hash_table_unref(recording->names);
+    g_hash_table_unref(recording->brief_paths);
     g_ptr_array_unref(recording->modules);
     g_ptr_array_unref(recording->processes);
     g_ptr_array_unref(recording->threads);

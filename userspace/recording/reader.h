@@ -9,9 +9,9 @@
 #include "recording/records.h"
 
 struct module {
-    uint32_t index; /* in the recording's `modules` */
-    uint32_t id;    /* in the file */
-    const char *build_id;
+    uint32_t index;       /* in the recording's `modules` */
+    uint32_t id;          /* in the file */
+    const char *identity; /* see image_identity(); in a recording of format 1, only the build ID */
     const char *path;
     /* All NULL if the collector did not get to store them: */
     struct notes *notes;
@@ -99,6 +99,7 @@ typedef struct recording {
     GPtrArray *losses;
     GPtrArray *transfers;
     GStringChunk *strings;
+    GHashTable *brief_paths; /* empty until analysis/brief_path.h needs it */
 } Recording;
 
 struct recording *recording_read(const char *path, GError **error);

@@ -17,7 +17,7 @@ struct trace_load {
     uint32_t process; /* a recording_process's `id` */
     uint32_t index;   /* in the process's arena, as in a place */
     /* With notes and code. From the collector it has no lines, it is freed when the recording ends, and its
-     * `index` and `id` are not the recording's: match it by `build_id`. */
+     * `index` and `id` are not the recording's: match it by `identity`. */
     const struct module *module;
     uint64_t bias;
     uint64_t time; /* the time stamp counter before it ran there; 0 for the first load of an index */

@@ -28,7 +28,7 @@ struct recording_writer {
     char *identity;
     sqlite3 *database;
     sqlite3_stmt *puts[TABLE_COUNT];
-    GHashTable *modules; /* build ID to number */
+    GHashTable *modules; /* identity to number */
     GHashTable *listed;  /* numbers */
     GHashTable *stored;  /* numbers */
     GByteArray *scratch;
@@ -453,16 +453,16 @@ void recording_add_frame(struct recording_writer *writer, const struct recording
     PUT(writer, TABLE_TRACE_DATA, blob(data, frame->stored));
 }
 
-uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path)
+uint32_t recording_add_module(struct recording_writer *writer, const char *identity, const char *path)
 {
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->modules, build_id));
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->modules, identity));
 
     if (number == 0) {
         number = g_hash_table_size(writer->modules) + 1;
-        g_hash_table_insert(writer->modules, g_strdup(build_id), GUINT_TO_POINTER(number));
+        g_hash_table_insert(writer->modules, g_strdup(identity), GUINT_TO_POINTER(number));
     }
     if (g_hash_table_add(writer->listed, GUINT_TO_POINTER(number)))
-        PUT(writer, TABLE_MODULES, integer(number), text(build_id), text(path));
+        PUT(writer, TABLE_MODULES, integer(number), text(identity), text(path));
     return number;
 }
 
@@ -482,9 +482,9 @@ void recording_number_modules_as(struct recording_writer *writer, const struct r
 
 static GBytes *read_lines(const struct image *image, int debug_fd, const struct notes *notes)
 {
-    g_autoptr(GBytes) lines = lines_read(image_fd(image), notes);
+    g_autoptr(GBytes) lines = lines_read(image_fd(image), -1, notes);
 
-    return g_bytes_get_size(lines) ? g_steal_pointer(&lines) : lines_read(debug_fd, notes);
+    return g_bytes_get_size(lines) ? g_steal_pointer(&lines) : lines_read(debug_fd, -1, notes);
 }
 
 bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,

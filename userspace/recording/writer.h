@@ -90,11 +90,11 @@ void recording_put_stream(struct recording_writer *writer, uint32_t stream, uint
 void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame,
                          const void *data);
 
-/* Cheap. Returns the module's number, which is the same for the same build ID. */
-uint32_t recording_add_module(struct recording_writer *writer, const char *build_id, const char *path);
+/* Cheap. Returns the module's number, which is the same for the same image_identity(). */
+uint32_t recording_add_module(struct recording_writer *writer, const char *identity, const char *path);
 void recording_put_contents(struct recording_writer *writer, uint32_t module, GBytes *notes, GBytes *code,
                             GBytes *lines);
-/* Makes a new writer give each build ID the number that `earlier` did. Call it before any module is added. */
+/* Makes a new writer give each module the number that `earlier` did. Call it before any module is added. */
 void recording_number_modules_as(struct recording_writer *writer, const struct recording_writer *earlier);
 /*
  * Slow: stores the notes, code and line table, unless they are there already. An error is about the image

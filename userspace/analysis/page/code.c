@@ -1,4 +1,5 @@
 /* The way down from regions to functions and lines, with the text of those lines and their neighbours. */
+#include "analysis/brief_path.h"
 #include "analysis/page/page.h"
 #include "analysis/page/source.h"
 #include "base/number.h"
@@ -171,6 +172,7 @@ static struct source read_file(const struct page *page, const struct file *file,
 static void add_files(const struct code *code)
 {
     static const struct column file_columns[] = {
+        {"name", NULL, UNIT_PATH, NULL, 0},
         {"path", NULL, UNIT_PATH, NULL, 0},
         {"remark", NULL, UNIT_TEXT, NULL, 0},
     };
@@ -187,7 +189,8 @@ static void add_files(const struct code *code)
         const struct file *file = code->files.items->pdata[i];
         g_auto(Source) source = read_file(code->page, file, &budget);
 
-        sheet_add_row(files, (struct cell[]){cell_text(source.text ? source.path : file->name),
+        sheet_add_row(files, (struct cell[]){cell_text(brief_path(code->page->recording, file->name)),
+                                             cell_text(source.text ? source.path : file->name),
                                              source.remark ? cell_text(source.remark) : cell_empty()});
         if (source.text)
             add_text(text, file, source.text);

@@ -31,7 +31,6 @@ const regions = tableOf(overview, "regions").rows;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
-const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const shortened = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 

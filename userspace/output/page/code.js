@@ -62,7 +62,11 @@ function makeListing(table, rows) {
 
 function readFiles(section, lines) {
   const texts = groupBy(tableOf(section, "text").rows, (row) => row.in_file);
-  const unknown = {path: "(unknown)", remark: "This code has no line information. Build it with -g."};
+  const unknown = {
+    name: "(unknown)",
+    path: "(unknown)",
+    remark: "This code has no line information. Build it with -g."
+  };
   return [...groupBy(lines, (row) => row.in_file)].map(([number, counted]) => {
     const text = new Map((texts.get(number) || []).map((row) => [row.line, row.text]));
     const rows = number === null ? counted : listingRows(counted, text);
@@ -85,7 +89,7 @@ function goToLine(listing, line) {
 }
 
 function hottestLines(section, files) {
-  const placed = (file, row) => ({...row, file, place: `${baseName(file.path)}:${row.line}`});
+  const placed = (file, row) => ({...row, file, place: `${file.name}:${row.line}`});
   const all = files.flatMap((file) => file.rows.map((row) => placed(file, row)));
   const rows = all.filter((row) => !row.isContext);
   const jump = (row) => {
@@ -131,7 +135,7 @@ function linesView(section, region, chosen) {
       warning(`This page leaves out the smallest ${leftOut} of this function's ${chosen.lines} lines.`),
     lines.length > 2 * HOTTEST_LINES && hottestLines(section, files),
     ...files.map(
-      (file) => card(baseName(file.path), file.path, file.remark && warning(file.remark), file.listing.node)
+      (file) => card(file.name, file.path, file.remark && warning(file.remark), file.listing.node)
     ),
   ];
 }

@@ -1,0 +1,144 @@
+#include "elf/debug_sections.h"
+
+#include "elf/lines.h"
+
+#include <dwarf.h>
+#include <string.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+/* The older form of compression: "ZLIB", and then the full size with its highest byte first. */
+static uint64_t zdebug_size(Elf_Scn *section)
+{
+    const Elf_Data *data = elf_rawdata(section, NULL);
+    uint64_t size = 0;
+
+    if (data && data->d_buf && data->d_size >= strlen("ZLIB") + sizeof size)
+        memcpy(&size, (const char *)data->d_buf + strlen("ZLIB"), sizeof size);
+    return GUINT64_FROM_BE(size);
+}
+
+/* libdw reads, and expands, every debug section at once. */
+static bool is_within_limit(Elf *elf)
+{
+    uint64_t left = LINES_MAX_DWARF_BYTES;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header = {0};
+        GElf_Chdr compression;
+        const char *name = file_section_name(elf, section, &header);
+        bool is_zdebug = g_str_has_prefix(name, ".zdebug");
+
+        if (!strstr(name, "debug"))
+            continue;
+        /* A section in both forms would be expanded twice. */
+        if (header.sh_size > left || (is_zdebug && header.sh_flags & SHF_COMPRESSED))
+            return false;
+
+        uint64_t size = gelf_getchdr(section, &compression) ? compression.ch_size : header.sh_size;
+        size = is_zdebug ? MAX(size, zdebug_size(section)) : size;
+        if (size > left)
+            return false;
+        left -= size;
+    }
+    return true;
+}
+
+/* libelf before 0.189 knows only zlib. Afterwards the section looks as if it had never been compressed. */
+static void expand_zstd(Elf_Scn *section, GElf_Shdr *header, GPtrArray *buffers)
+{
+    GElf_Chdr compression;
+
+    if (!gelf_getchdr(section, &compression) || compression.ch_type != ELFCOMPRESS_ZSTD)
+        return;
+
+    Elf_Data *data = elf_getdata(section, NULL);
+    g_autofree void *buffer = g_try_malloc(compression.ch_size);
+    if (!buffer ||
+        ZSTD_decompress(buffer, compression.ch_size, (const char *)data->d_buf + sizeof compression,
+                        data->d_size - sizeof compression) != compression.ch_size)
+        return;
+    data->d_buf = buffer;
+    data->d_size = header->sh_size = compression.ch_size;
+    data->d_type = ELF_T_BYTE;
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    gelf_update_shdr(section, header);
+    g_ptr_array_add(buffers, g_steal_pointer(&buffer));
+}
+
+static void expand_sections(Elf *elf, GPtrArray *buffers)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header = {0};
+
+        if (g_str_has_prefix(file_section_name(elf, section, &header), ".debug") &&
+            header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+            expand_zstd(section, &header, buffers);
+    }
+}
+
+static void move_sequences(Elf_Data *program, uint64_t from)
+{
+    const uint64_t to = 1ULL << 62;
+    uint8_t set_address[3 + sizeof from] = {0, 1 + sizeof from, DW_LNE_set_address};
+    uint8_t *next = program->d_buf, *end = next + program->d_size;
+
+    memcpy(set_address + 3, &from, sizeof from);
+    for (; (next = memmem(next, (size_t)(end - next), set_address, sizeof set_address));
+         next += sizeof set_address)
+        memcpy(next + 3, &to, sizeof to);
+}
+
+/*
+ * Changes libelf's copy of the sections before libdw parses them. A function that the linker discarded keeps
+ * its lines, from address 0 or -1 up, and libdw would sort them in among those of real code without saying
+ * which is which. It would also read past the end of a string section whose last string does not end.
+ */
+static void mend_sections(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name = file_section_name(elf, section, &header);
+        bool is_lines = g_str_equal(name, ".debug_line") || g_str_equal(name, ".zdebug_line");
+        bool is_strings =
+            strstr(name, "debug") && (g_str_has_suffix(name, "_str") || g_str_has_suffix(name, "_str.dwo"));
+        Elf_Data *data = is_lines || is_strings ? elf_getdata(section, NULL) : NULL;
+
+        if (!data || !data->d_buf || data->d_size == 0)
+            continue;
+        if (is_strings) {
+            ((char *)data->d_buf)[data->d_size - 1] = '\0';
+        } else {
+            move_sequences(data, 0);
+            move_sequences(data, UINT64_MAX);
+        }
+    }
+}
+
+struct debug_sections debug_sections_open(int fd)
+{
+    struct debug_sections sections = {.file = file_begin(fd),
+                                      .buffers = g_ptr_array_new_with_free_func(g_free)};
+    Elf *elf = sections.file.elf;
+
+    if (!elf || !is_within_limit(elf))
+        return sections;
+    expand_sections(elf, sections.buffers);
+    sections.dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (sections.dwarf) {
+        /* Or libdw would open whatever path the file's .gnu_debugaltlink gives. */
+        dwarf_setalt(sections.dwarf, sections.dwarf);
+        mend_sections(elf);
+    }
+    return sections;
+}
+
+void debug_sections_close(struct debug_sections *sections)
+{
+    dwarf_end(sections->dwarf);
+    file_end(&sections->file);
+    g_ptr_array_unref(sections->buffers);
+}
