@@ -117,7 +117,7 @@ static bool check_regions(const struct session *session, GError **error)
     g_autoptr(GHashTable) names = region_names_new();
 
     for (guint i = 0; session->options->regions && i < files->len; i++)
-        region_names_add(names, files->pdata[i]);
+        region_names_add(names, files->pdata[i], MODULE_WAIT_FOR_GOOD);
     return region_names_check(names, session->options->regions, error);
 }
 

@@ -6,11 +6,12 @@
 struct baseline {
     GHashTable *earlier;
     GHashTable *booked;
+    uint64_t bytes; /* of all those arrays */
 };
 
 struct baseline *baseline_new(void)
 {
-    struct baseline *baseline = g_new(struct baseline, 1);
+    struct baseline *baseline = g_new0(struct baseline, 1);
 
     baseline->earlier = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     baseline->booked = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
@@ -49,17 +50,28 @@ void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_
     for (struct sparse_reader reader = read_earlier(baseline, key, count); sparse_next(&reader);)
         totals[reader.index] = MAX(totals[reader.index], reader.value);
     sparse_encode(encoded, totals, count);
+    GBytes *before = g_hash_table_lookup(baseline->booked, GSIZE_TO_POINTER(key));
+    baseline->bytes += encoded->len - (before ? g_bytes_get_size(before) : 0);
     g_hash_table_insert(baseline->booked, GSIZE_TO_POINTER(key), g_bytes_new(encoded->data, encoded->len));
     baseline_subtract(baseline, key, totals, count);
 }
 
-static gboolean move_to(void *key, void *totals, void *table)
+static gboolean move_to_earlier(void *key, void *totals, void *data)
 {
-    g_hash_table_insert(table, key, totals);
+    struct baseline *baseline = data;
+    GBytes *before = g_hash_table_lookup(baseline->earlier, key);
+
+    baseline->bytes -= before ? g_bytes_get_size(before) : 0;
+    g_hash_table_insert(baseline->earlier, key, totals);
     return TRUE;
 }
 
 void baseline_advance(struct baseline *baseline)
 {
-    g_hash_table_foreach_steal(baseline->booked, move_to, baseline->earlier);
+    g_hash_table_foreach_steal(baseline->booked, move_to_earlier, baseline);
+}
+
+uint64_t baseline_memory(const struct baseline *baseline)
+{
+    return baseline ? baseline->bytes : 0;
 }

@@ -18,3 +18,4 @@ void baseline_subtract(const struct baseline *baseline, uint64_t key, __u64 *tot
 void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_t count);
 /* The next file goes on from what was last booked. */
 void baseline_advance(struct baseline *baseline);
+uint64_t baseline_memory(const struct baseline *baseline);

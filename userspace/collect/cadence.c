@@ -29,12 +29,17 @@ bool cadence_is_tick(const struct cadence *cadence)
     return now_ns() + cadence->spacing_ns / 2 >= cadence->next_tick_ns;
 }
 
+uint64_t cadence_affordable(const struct cadence *cadence, uint64_t cost_ns)
+{
+    return cost_ns * (cadence->was_asked_for ? ASKED_SHARE : UNASKED_SHARE);
+}
+
 void cadence_adapt(struct cadence *cadence, bool was_tick, bool has_rings, uint64_t cost_ns,
                    uint64_t elapsed_ns)
 {
     uint64_t wanted = wanted_spacing(cadence);
-    uint64_t affordable = cadence->was_asked_for ? cost_ns * ASKED_SHARE
-                                                 : MAX(cost_ns * UNASKED_SHARE, elapsed_ns / UNASKED_TICKS);
+    uint64_t affordable =
+        MAX(cadence_affordable(cadence, cost_ns), cadence->was_asked_for ? 0 : elapsed_ns / UNASKED_TICKS);
 
     if (was_tick) {
         cadence->spacing_ns = MAX(wanted, affordable);

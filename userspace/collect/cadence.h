@@ -17,3 +17,5 @@ bool cadence_is_tick(const struct cadence *cadence);
 /* After each round that cut. `cost_ns` is its processor time. */
 void cadence_adapt(struct cadence *cadence, bool was_tick, bool has_rings, uint64_t cost_ns,
                    uint64_t elapsed_ns);
+/* The shortest spacing at which ticks of this cost keep to their share of a processor. */
+uint64_t cadence_affordable(const struct cadence *cadence, uint64_t cost_ns);

@@ -103,6 +103,10 @@ const struct code_file *code_files_keep(struct code_files *files, int handle, co
 
     if (file || !identity)
         return file;
+    /* A file that is past one process's budget may be within another's. */
+    g_autofree char *own_identity = g_strdup_printf("%s for %d", identity, user ? user->pid : 0);
+    if ((file = g_hash_table_lookup(files->kept, own_identity)))
+        return file;
     bool is_annotated = code_files_is_annotated(files, handle);
     if (!is_annotated && g_hash_table_size(files->kept) >= MAX_KEPT)
         return NULL;
@@ -123,6 +127,8 @@ const struct code_file *code_files_keep(struct code_files *files, int handle, co
         file->fd = g_steal_fd(&fd);
         files->descriptors += 1 + (file->debug_fd >= 0);
     }
-    g_hash_table_insert(files->kept, g_steal_pointer(&identity), file);
+    bool is_past_limit = g_error_matches(file->refusal, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT);
+    g_hash_table_insert(files->kept,
+                        is_past_limit ? g_steal_pointer(&own_identity) : g_steal_pointer(&identity), file);
     return file;
 }

@@ -3,6 +3,9 @@
 #include "collect/pieces.h"
 #include "collect/transfers.h"
 
+/* Of a hash table, with its spare room. */
+#define ENTRY_BYTES UINT64_C(48)
+
 static void set_history_free(void *set)
 {
     g_free(((struct set_history *)set)->probe_latencies);
@@ -34,6 +37,21 @@ void history_free(struct history *history)
     g_free(history);
 }
 
+uint64_t history_memory(const struct history *history)
+{
+    return g_hash_table_size(history->sets) * (ENTRY_BYTES + sizeof(struct set_history)) +
+           g_hash_table_size(history->digests) * ENTRY_BYTES + baseline_memory(history->baseline);
+}
+
+bool history_note_leaving(struct history *history)
+{
+    if (history->budget.is_leaving)
+        return false;
+    history->budget.is_leaving = true;
+    history->is_partial = false;
+    return true;
+}
+
 bool history_was_armed(const struct history *history)
 {
     return history->armed;
@@ -53,7 +71,8 @@ const char *history_trouble(const struct history *history)
 
 void history_note_cut(const struct history *history, struct ledger *ledger, uint32_t process)
 {
-    recording_put_loss(ledger->writer, process, LOSS_CUT, NULL, history->ran_at_cut + history->is_running);
+    recording_put_loss(ledger->writer, process, LOSS_CUT, NULL,
+                       history->ran_at_cut + (history->is_running || history->is_partial));
 }
 
 static void note_if_open(void *slot, void *set, void *open)
@@ -71,7 +90,8 @@ void history_restart(struct history *history)
     g_hash_table_remove_all(history->sets);
     g_hash_table_remove_all(history->threads);
     history->names = 0;
-    history->ran_at_cut = history->is_running;
+    history->ran_at_cut = history->is_running || history->is_partial;
+    history->budget.written_bytes = 0;
     baseline_advance(history->baseline);
     cutter_restart(history->cutter);
     transfers_restart(history->transfers);

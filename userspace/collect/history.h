@@ -1,6 +1,7 @@
 /* What has been written about one process. snapshot.h has its functions. */
 #pragma once
 
+#include "collect/budget.h"
 #include "collect/snapshot_parts.h"
 
 struct set_history {
@@ -30,4 +31,18 @@ struct history {
     bool armed;
     bool whole;
     const char *trouble;
+
+    struct process_budget budget;
+    const char *limit;       /* the one that it has passed, after which its counters are not read */
+    uint64_t next_tick_ns;   /* if its ticks are rarer than the others' */
+    bool is_partial;         /* its turn ended within a snapshot, */
+    uint32_t next_slot;      /* which goes on from here */
+    uint32_t next_table;     /* and from this thread's transfers */
+    bool has_changed;        /* some counter or statistic, in the latest snapshot */
+    unsigned last_snapshots; /* the whole ones since it left */
 };
+
+/* About how much of the collector's memory it takes, without its intervals and targets. */
+uint64_t history_memory(const struct history *history);
+/* Once nothing more will be learnt about the process. Snapshots begin anew. False if that was known. */
+bool history_note_leaving(struct history *history);

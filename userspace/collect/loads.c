@@ -36,7 +36,8 @@ bool loads_add(GArray *modules, uint32_t number, const struct module_file *file,
     if (load.unloaded && !load.counters_size)
         return true;
     struct loads *loads = find_or_add(modules, number, (noted.end - noted.start) / sizeof(__u64));
-    if (load.counters_size / sizeof(__u64) != loads->counters || load.counters_size > MAX_COUNTER_BYTES ||
+    if (load.counters_size / sizeof(__u64) != loads->counters ||
+        load.counters_size > MAX_COUNTER_BYTES / (loads->offsets->len + 1) ||
         load.counters_offset > INT64_MAX / 2)
         return false;
     g_array_append_val(loads->offsets, load.counters_offset);

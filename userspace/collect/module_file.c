@@ -1,13 +1,17 @@
 #include "collect/module_file.h"
 
+#include "base/units.h"
 #include "collect/served.h"
-#include "elf/debug_file.h"
 
 #include <fcntl.h>
+
+/* For a module's facts, on the thread that answers the processes. */
+#define PATIENCE NS_PER_SECOND
 
 struct catalogue {
     GPtrArray *files;
     GHashTable *by_identity;
+    struct module_reader *reader;
     bool is_for_tracing;
 };
 
@@ -26,6 +30,7 @@ struct catalogue *catalogue_new(bool is_for_tracing)
     struct catalogue *catalogue = g_new(struct catalogue, 1);
 
     catalogue->is_for_tracing = is_for_tracing;
+    catalogue->reader = module_reader_new();
     catalogue->files = g_ptr_array_new_with_free_func(module_file_free);
     catalogue->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return catalogue;
@@ -33,6 +38,7 @@ struct catalogue *catalogue_new(bool is_for_tracing)
 
 void catalogue_free(struct catalogue *catalogue)
 {
+    module_reader_free(catalogue->reader);
     g_hash_table_unref(catalogue->by_identity);
     g_ptr_array_unref(catalogue->files);
     g_free(catalogue);
@@ -62,19 +68,19 @@ static int find_debug_as(const struct proc *user, const struct debug_link *link,
     return root < 0
                ? -1
                : debug_file_find(link, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name,
-                                 served_open_debug, debug_link_read);
+                                 served_open_debug, job_read_debug_link);
 }
 
 int module_file_find_debug(int fd, const char *name, const struct proc *user)
 {
     g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
-    struct debug_link link = debug_link_read(fd);
+    struct debug_link link = job_read_debug_link(fd);
 
     if (!user || proc_is_gone(user))
-        return debug_file_find(&link, our_root, name, served_open_debug, debug_link_read);
+        return debug_file_find(&link, our_root, name, served_open_debug, job_read_debug_link);
     /* Outside its root, only the system's own folders are searched. */
     int debug = find_debug_as(user, &link, name);
-    return debug >= 0 ? debug : debug_file_find(&link, our_root, "/", served_open_debug, debug_link_read);
+    return debug >= 0 ? debug : debug_file_find(&link, our_root, "/", served_open_debug, job_read_debug_link);
 }
 
 /* The runtime has one counter of its own. */
@@ -85,50 +91,61 @@ static bool has_twins(const struct image *image)
     return counters.end - counters.start > sizeof(uint64_t);
 }
 
-static bool is_notes_only(const struct function *function)
+const struct module_facts *module_file_facts(const struct module_file *file, uint64_t patience_ns)
 {
-    return function->refusal == NOTE_REFUSED_NOTES_ONLY;
+    module_reading_await(file->reading, MODULE_FACTS, patience_ns);
+    return module_reading_facts(file->reading, NULL);
 }
 
-static bool has_function(const struct module_file *file, bool (*matches)(const struct function *function))
+/* All are begun before any is waited for. False if one is still being read. */
+static bool await_facts(const GPtrArray *files)
 {
-    g_autoptr(Image) image = module_file_open(file, NULL);
-    const struct notes *notes = image ? image_notes(image, NULL) : NULL;
+    bool has_all = true;
 
-    for (uint32_t i = 0; notes && i < notes->function_count; i++) {
-        if (matches(&notes->functions[i]))
-            return true;
+    for (uint64_t patience_ns = 0; patience_ns <= PATIENCE; patience_ns += PATIENCE) {
+        has_all = true;
+        for (guint i = 0; i < files->len; i++) {
+            const struct module_file *file = files->pdata[i];
+
+            has_all &= !file || module_reading_await(file->reading, MODULE_FACTS, patience_ns);
+        }
     }
-    return false;
+    return has_all;
 }
 
 static bool allow_exact(const GPtrArray *files, GError **error)
 {
-    const struct module_file *notes_only = NULL;
-
     for (guint i = 0; i < files->len; i++) {
         const struct module_file *file = files->pdata[i];
 
         if (file && file->has_twins)
             return true;
-        if (file && file->is_notes_only)
-            notes_only = file;
     }
-    return !notes_only ||
-           fail(error, DBMBPF_ERROR_UNSUPPORTED,
-                "%s was built with --dbmbpf=notes, and has no code that counts; rebuild it with "
-                "--dbmbpf=count, or record with --mode sampled",
-                image_label(notes_only->image));
+    await_facts(files);
+    for (guint i = files->len; i-- > 0;) {
+        const struct module_file *file = files->pdata[i];
+        const struct module_facts *facts = file ? module_reading_facts(file->reading, NULL) : NULL;
+
+        if (facts && facts->is_notes_only)
+            return fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                        "%s was built with --dbmbpf=notes, and has no code that counts; rebuild it with "
+                        "--dbmbpf=count, or record with --mode sampled",
+                        image_label(file->image));
+    }
+    return true;
 }
 
 static bool allow_tracing(const GPtrArray *files, GError **error)
 {
     const struct module_file *first = NULL;
 
+    if (!await_facts(files))
+        return true;
     for (guint i = 0; i < files->len; i++) {
         const struct module_file *file = files->pdata[i];
+        const struct module_facts *facts = file ? module_reading_facts(file->reading, NULL) : NULL;
 
-        if (file && file->has_third_body)
+        if (facts && facts->has_third_body)
             return true;
         first = first ? first : file;
     }
@@ -163,7 +180,7 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
         fail(error, DBMBPF_ERROR_SYSTEM, "%s: %s", name, served_strerror(errno));
         return NULL;
     }
-    struct image *image = image_open(copy >= 0 ? copy : fd, name, error);
+    struct image *image = job_open_image(copy >= 0 ? copy : fd, name, error);
     if (!image)
         return NULL;
     file = g_new(struct module_file, 1);
@@ -176,34 +193,15 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
         .has_markers = read_flag(image, image_module(image)->has_markers),
         .uses_gs = read_flag(image, image_module(image)->uses_gs),
     };
-    file->is_notes_only = !file->has_twins && has_function(file, is_notes_only);
-    file->has_third_body = catalogue->is_for_tracing && has_function(file, function_has_third_body);
+    file->reading = module_reader_add(catalogue->reader, image, file->debug_fd, user, error);
+    if (!file->reading) {
+        module_file_free(file);
+        return NULL;
+    }
+    /* module_files_allow() will want them. */
+    if (catalogue->is_for_tracing)
+        module_reading_await(file->reading, MODULE_FACTS, 0);
     g_ptr_array_add(catalogue->files, file);
     g_hash_table_insert(catalogue->by_identity, g_steal_pointer(&identity), file);
     return file;
-}
-
-bool module_file_check_build(const struct module_file *file, uint64_t hash, GError **error)
-{
-    uint64_t own = image_build_hash(file->image);
-
-    return !hash || !own || hash == own ||
-           fail(error, DBMBPF_ERROR_DAMAGED,
-                "%s was overwritten before the collector had read it; replace it by renaming instead",
-                image_label(file->image));
-}
-
-struct image *module_file_open(const struct module_file *file, GError **error)
-{
-    g_autoptr(Image) image = image_open(image_fd(file->image), image_label(file->image), error);
-
-    return image && module_file_check_build(file, image_build_hash(image), error) ? g_steal_pointer(&image)
-                                                                                  : NULL;
-}
-
-bool module_file_is_unchanged(const struct module_file *file, GError **error)
-{
-    g_autoptr(Image) image = module_file_open(file, error);
-
-    return image != NULL;
 }

@@ -1,14 +1,19 @@
 #include "collect/pieces.h"
 
 #include "collect/arena_file.h"
+#include "collect/history.h"
 #include "collect/loads.h"
 #include "layout/clock.h"
 #include "recording/changes.h"
 #include "recording/sparse.h"
 
 #define RECORDS_AT_ONCE 4096U
-/* Only a process that overwrites its ring gets here. Its changes are then in its last interval. */
+/* So that a piece fits into a row of the recording. Later changes are then in the thread's last interval. */
 #define MAX_PIECE_BYTES (256U << 20)
+/* Writing more would take longer than a turn. */
+#define PIECES_PER_TURN 100000
+/* With its empty array. */
+#define DRAFT_BYTES UINT64_C(160)
 
 /* One thread's. */
 struct draft {
@@ -24,6 +29,9 @@ struct cutter {
     GHashTable *drafts; /* by owner */
     GHashTable *totals; /* the sparse counters at the last tick, by slot and module */
     GArray *finished;   /* struct draft */
+    uint64_t bytes;     /* of the changes in all drafts, and of the totals */
+    uint32_t next_ring; /* where the last turn ended */
+    const char *limit;  /* the one that was passed, after which there are no more pieces in this file */
 };
 
 static void draft_clear(void *draft)
@@ -56,12 +64,34 @@ void cutter_free(struct cutter *cutter)
     g_free(cutter);
 }
 
+static void forget(struct cutter *cutter)
+{
+    g_hash_table_remove_all(cutter->drafts);
+    g_hash_table_remove_all(cutter->totals);
+    cutter->bytes = 0;
+}
+
 void cutter_restart(struct cutter *cutter)
 {
     cutter->goes_by_ticks = true;
     cutter->last_tick = 0;
-    g_hash_table_remove_all(cutter->drafts);
-    g_hash_table_remove_all(cutter->totals);
+    cutter->limit = NULL;
+    forget(cutter);
+}
+
+static bool is_within_budget(struct cutter *cutter, const struct snapshot *snapshot)
+{
+    const struct history *history = snapshot->history;
+    uint64_t entries = cutter->finished->len + g_hash_table_size(cutter->totals);
+
+    if (cutter->limit)
+        return false;
+    cutter->limit = history->limit
+                        ? history->limit
+                        : budget_check_intervals(&history->budget, cutter->bytes + entries * DRAFT_BYTES);
+    recording_put_loss(snapshot->ledger->writer, snapshot->process->id, LOSS_PIECES, cutter->limit,
+                       cutter->limit != NULL);
+    return !cutter->limit;
 }
 
 bool cutter_has_rings(const struct cutter *cutter)
@@ -87,10 +117,13 @@ static struct draft *draft_of(struct cutter *cutter, struct snapshot *snapshot, 
     return draft;
 }
 
-static void add_change(struct draft *draft, struct change change)
+static void add_change(struct cutter *cutter, struct draft *draft, struct change change)
 {
-    if (draft->changes->len < MAX_PIECE_BYTES)
+    guint before = draft->changes->len;
+
+    if (before < MAX_PIECE_BYTES)
         changes_append(draft->changes, &draft->last, change);
+    cutter->bytes += draft->changes->len - before;
 }
 
 static void finish_draft(struct cutter *cutter, struct draft *draft, uint64_t end)
@@ -127,8 +160,9 @@ static void take_record(struct cutter *cutter, struct snapshot *snapshot, uint32
     if (record->kind == CLOCK_CHANGE) {
         if (module && snapshot_counts_set(snapshot, record->detail) &&
             snapshot->sets[record->detail].owner == owner)
-            add_change(draft, (struct change){snapshot_enrol_set(snapshot, record->detail), module,
-                                              record->slot, record->value});
+            add_change(cutter, draft,
+                       (struct change){snapshot_enrol_set(snapshot, record->detail), module, record->slot,
+                                       record->value});
         return;
     }
     draft->piece.by_clock = true;
@@ -180,9 +214,27 @@ static void empty_ring(struct cutter *cutter, struct snapshot *snapshot, uint32_
     arena_read(arena, ring + offsetof(struct clock_ring, read), &read, sizeof(read));
     if (read == written)
         return;
-    bool is_wanted = !cutter->goes_by_ticks && written - read <= CLOCK_RING_RECORDS;
+    /* Even a ring that is not wanted is emptied, since a launched process waits for room. */
+    bool is_wanted =
+        !cutter->goes_by_ticks && written - read <= CLOCK_RING_RECORDS && is_within_budget(cutter, snapshot);
     read = is_wanted ? take_records(cutter, snapshot, owner, ring, read, written, is_last) : written;
     arena_write(arena, ring + offsetof(struct clock_ring, read), &read, sizeof(read));
+}
+
+static void empty_rings(struct cutter *cutter, struct snapshot *snapshot, bool is_last)
+{
+    uint32_t count = snapshot->header.thread_count;
+
+    for (uint32_t left = count; left; left--) {
+        guint before = cutter->finished->len;
+
+        cutter->next_ring %= count;
+        empty_ring(cutter, snapshot, ++cutter->next_ring, is_last);
+        if (!is_last && cutter->finished->len > before &&
+            (cutter->finished->len >= PIECES_PER_TURN || budget_turn_is_over(&snapshot->history->budget)))
+            return;
+    }
+    cutter->next_ring = 0;
 }
 
 /* ---- Ticks ---- */
@@ -212,8 +264,9 @@ static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, u
     uint32_t set = snapshot_enrol_set(snapshot, slot);
     for (uint32_t i = 0; i < loads->counters; i++) {
         if (gains[i])
-            add_change(draft, (struct change){set, loads->module, i, gains[i]});
+            add_change(cutter, draft, (struct change){set, loads->module, i, gains[i]});
     }
+    cutter->bytes += encoded->len - (before ? g_bytes_get_size(before) : 0);
     g_hash_table_insert(cutter->totals, key, g_steal_pointer(&now));
 }
 
@@ -222,13 +275,13 @@ static void take_tick(struct cutter *cutter, struct snapshot *snapshot, bool is_
     /* The round may have begun long before, if it stored a module. */
     uint64_t now = since_start(
         snapshot, is_last || !snapshot->process->still_running ? snapshot->process->end.cycles : __rdtsc());
-    uint64_t deadline = now_ns() + SNAPSHOT_TIME_LIMIT;
     GHashTableIter iterator;
     struct draft *draft;
 
     for (uint32_t slot = 1; slot < snapshot->header.slot_count; slot++) {
-        for (guint i = 0;
-             snapshot_counts_set(snapshot, slot) && i < snapshot->modules->len && now_ns() < deadline; i++)
+        for (guint i = 0; snapshot_counts_set(snapshot, slot) && i < snapshot->modules->len &&
+                          is_within_budget(cutter, snapshot);
+             i++)
             compare_counters(cutter, snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
     }
     g_hash_table_iter_init(&iterator, cutter->drafts);
@@ -263,10 +316,9 @@ void cutter_cut(struct cutter *cutter, struct snapshot *snapshot, bool is_tick, 
 {
     if (!cutter->goes_by_ticks && lacks_clock(snapshot)) {
         cutter->goes_by_ticks = true;
-        g_hash_table_remove_all(cutter->drafts);
+        forget(cutter);
     }
-    for (uint32_t owner = 1; owner <= snapshot->header.thread_count; owner++)
-        empty_ring(cutter, snapshot, owner, is_last);
+    empty_rings(cutter, snapshot, is_last);
     if (cutter->goes_by_ticks && (is_tick || is_last))
         take_tick(cutter, snapshot, is_last);
     g_array_sort(cutter->finished, compare_ends);
@@ -274,6 +326,9 @@ void cutter_cut(struct cutter *cutter, struct snapshot *snapshot, bool is_tick, 
         const struct draft *draft = &g_array_index(cutter->finished, struct draft, i);
 
         recording_add_piece(snapshot->ledger->writer, &draft->piece, draft->changes);
+        cutter->bytes -= draft->changes->len;
     }
     g_array_set_size(cutter->finished, 0);
+    if (cutter->limit)
+        forget(cutter);
 }

@@ -2,8 +2,8 @@
  * Collection: records running processes or a command into a recording.
  *
  * The caller's thread answers the targets, keeps time and takes signals. It does nothing slow: the store,
- * the tables of blocks and the bursts each have a thread. It may wait for a file server, within the limits of
- * collect/errand.h.
+ * the tables of blocks and the bursts each have a thread, and files are parsed by workers (collect/worker.h).
+ * It may wait for a file server, within the limits of collect/served.c.
  */
 #pragma once
 

@@ -9,13 +9,16 @@ GHashTable *region_names_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-void region_names_add(GHashTable *names, const struct module_file *file)
+bool region_names_add(GHashTable *names, const struct module_file *file, uint64_t patience_ns)
 {
-    g_autoptr(Image) image = file->has_markers ? module_file_open(file, NULL) : NULL;
-    const struct notes *notes = image ? image_notes(image, NULL) : NULL;
+    if (!file->has_markers)
+        return true;
+    bool is_over = module_reading_await(file->reading, MODULE_FACTS, patience_ns);
+    const struct module_facts *facts = module_reading_facts(file->reading, NULL);
 
-    for (uint32_t i = 0; notes && i < notes->marker_count; i++)
-        g_hash_table_add(names, g_strdup(notes->markers[i].region));
+    for (guint i = 0; facts && i < facts->regions->len; i++)
+        g_hash_table_add(names, g_strdup(facts->regions->pdata[i]));
+    return is_over;
 }
 
 static bool may_exist(GHashTable *names, const char *name)

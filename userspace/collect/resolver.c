@@ -1,7 +1,7 @@
 #include "collect/resolver.h"
 
+#include "collect/moment.h"
 #include "collect/tick_table.h"
-#include "collect/twin_map.h"
 #include "elf/symbols.h"
 
 #define LABEL_VDSO "[vdso]"
@@ -11,41 +11,40 @@
 #define LABEL_OWN "[dbmbpf]"
 
 struct resolver {
-    GHashTable *symbols; /* by code_file */
-    GHashTable *tables;  /* by module_file, like the next */
-    GHashTable *twins;
+    GHashTable *symbols;     /* by code_file */
+    GHashTable *passed_over; /* the code_files whose symbols were past some process's budget */
+    struct symbols *no_symbols;
+    struct process_budget *budget;
+    struct tally *tally;
     bool has_feed;
 };
 
-struct resolver *resolver_new(bool has_feed)
+struct resolver *resolver_new(bool has_feed, struct tally *tally)
 {
     struct resolver *resolver = g_new(struct resolver, 1);
+    g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
 
-    resolver->symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbols_free);
-    resolver->tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    resolver->twins = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)twin_map_free);
-    resolver->has_feed = has_feed;
+    *resolver = (struct resolver){
+        .symbols = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)symbols_free),
+        .passed_over = g_hash_table_new(NULL, NULL),
+        .no_symbols = symbols_decode(nothing),
+        .tally = tally,
+        .has_feed = has_feed,
+    };
     return resolver;
 }
 
 void resolver_free(struct resolver *resolver)
 {
     g_hash_table_unref(resolver->symbols);
-    g_hash_table_unref(resolver->tables);
-    g_hash_table_unref(resolver->twins);
+    g_hash_table_unref(resolver->passed_over);
+    symbols_free(resolver->no_symbols);
     g_free(resolver);
 }
 
-static const GArray *table_of(struct resolver *resolver, const struct module_file *file)
+void resolver_charge(struct resolver *resolver, struct process_budget *budget)
 {
-    GArray *table = g_hash_table_lookup(resolver->tables, file);
-
-    if (!table) {
-        table = tick_table_build(file, NULL);
-        table = table ? table : g_array_new(FALSE, FALSE, sizeof(struct trace_range));
-        g_hash_table_insert(resolver->tables, (void *)file, table);
-    }
-    return table;
+    resolver->budget = budget;
 }
 
 static bool find_address(const struct module_file *file, uint64_t file_offset, uint64_t *address)
@@ -60,37 +59,59 @@ static bool find_address(const struct module_file *file, uint64_t file_offset, u
     return image_file_offset(file->image, *address, &check) && check == file_offset;
 }
 
-static struct trace_range find_range(struct resolver *resolver, const struct module_file *file,
-                                     uint64_t address)
+static struct trace_range find_range(const struct module_file *file, uint64_t address)
 {
-    return tick_table_find(table_of(resolver, file),
-                           (uint32_t)(address - image_executable_range(file->image).start));
+    const struct module_facts *facts = module_reading_facts(file->reading, NULL);
+
+    return facts ? tick_table_find(facts->tick_table,
+                                   (uint32_t)(address - image_executable_range(file->image).start))
+                 : (struct trace_range){.kind = TRACE_TICK_OTHER};
 }
 
 /* For a tick that came before the BPF programs knew of its module. */
-static void find_block(struct resolver *resolver, const struct module_file *file, uint64_t file_offset,
-                       struct trace_key *key)
+static void find_block(const struct module_file *file, uint64_t file_offset, struct trace_key *key)
 {
     uint64_t address = 0;
 
     if (!find_address(file, file_offset, &address))
         return;
-    struct trace_range range = find_range(resolver, file, address);
+    struct trace_range range = find_range(file, address);
     key->table = (__u16)file->number;
     key->kind = range.kind;
     key->index = range.block;
 }
 
+static void tally_no_symbols(const struct resolver *resolver, const struct code_file *file, const char *cause)
+{
+    g_autofree char *detail = g_strdup_printf("%s: %s", file->name, cause);
+
+    tally_add(resolver->tally, LOSS_SYMBOLS, detail, 1);
+}
+
+static struct symbols *read_symbols(const struct resolver *resolver, const struct code_file *file)
+{
+    const struct module_file *module = file->module;
+    uint64_t start_ns = now_ns();
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = module ? job_read_symbols(image_fd(module->image), module->debug_fd, &error)
+                                     : job_read_symbols(file->fd, file->debug_fd, &error);
+
+    budget_charge_symbols(resolver->budget, now_ns() - start_ns, bytes ? g_bytes_get_size(bytes) : 0);
+    if (!bytes)
+        tally_no_symbols(resolver, file, error->message);
+    return bytes ? symbols_decode(bytes) : NULL;
+}
+
 static const struct symbols *symbols_of(struct resolver *resolver, const struct code_file *file)
 {
-    struct symbols *symbols = g_hash_table_lookup(resolver->symbols, file);
-
-    if (!symbols) {
-        symbols = file->module ? symbols_read(image_fd(file->module->image), file->module->debug_fd)
-                               : symbols_read(file->fd, file->debug_fd);
-        g_hash_table_insert(resolver->symbols, (void *)file, symbols);
+    if ((file->module || file->fd >= 0) && !g_hash_table_contains(resolver->symbols, file)) {
+        if (budget_allows_symbols(resolver->budget))
+            g_hash_table_insert(resolver->symbols, (void *)file, read_symbols(resolver, file));
+        else if (g_hash_table_add(resolver->passed_over, (void *)file))
+            tally_no_symbols(resolver, file, "the other files of its process took too much time or memory");
     }
-    return symbols;
+    const struct symbols *symbols = g_hash_table_lookup(resolver->symbols, file);
+    return symbols ? symbols : resolver->no_symbols;
 }
 
 static const char *label_of(const struct mapping *mapping)
@@ -117,7 +138,7 @@ bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct c
     uint64_t file_offset = key->address - span.mapping.start + span.mapping.offset;
     const struct module_file *module = span.file->module;
     if (module && !key->table && module->number <= MIN(module_count, UINT16_MAX))
-        find_block(resolver, module, file_offset, key);
+        find_block(module, file_offset, key);
     if (key->kind != TRACE_TICK_OTHER)
         return true;
 
@@ -128,28 +149,20 @@ bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct c
     return !module || module->number <= module_count;
 }
 
-/* NULL if its notes cannot be read, which the store has found too. */
-static struct twin_map *twins_of(struct resolver *resolver, const struct module_file *file)
+bool resolver_find_site(const struct module_file *file, uint64_t caller, struct recording_transfer *transfer,
+                        bool *is_return)
 {
-    if (!g_hash_table_contains(resolver->twins, file))
-        g_hash_table_insert(resolver->twins, (void *)file, twin_map_new(file, NULL));
-    return g_hash_table_lookup(resolver->twins, file);
-}
-
-bool resolver_find_site(struct resolver *resolver, const struct module_file *file, uint64_t caller,
-                        struct recording_transfer *transfer, bool *is_return)
-{
-    const struct twin_map *twins = twins_of(resolver, file);
+    const struct twin_map *twins = module_reading_twins(file->reading, NULL);
 
     transfer->site = twins ? twin_map_site(twins, caller, is_return) : 0;
     return transfer->site != 0;
 }
 
 /* False for code of the module that has no note. An address that is left out might be a twin's. */
-static bool find_in_module(struct resolver *resolver, const struct module_file *file, uint32_t number,
-                           uint64_t file_offset, bool is_return, struct recording_transfer *transfer)
+static bool find_in_module(const struct module_file *file, uint32_t number, uint64_t file_offset,
+                           bool is_return, struct recording_transfer *transfer)
 {
-    struct twin_map *twins = number ? twins_of(resolver, file) : NULL;
+    const struct twin_map *twins = number ? module_reading_twins(file->reading, NULL) : NULL;
     uint64_t address = 0;
 
     if (!twins || !find_address(file, file_offset, &address)) {
@@ -159,7 +172,7 @@ static bool find_in_module(struct resolver *resolver, const struct module_file *
     transfer->target_address = twin_map_target(twins, address, is_return);
     if (transfer->target_address)
         transfer->target_module = number;
-    else if (find_range(resolver, file, address).kind != TRACE_TICK_OTHER)
+    else if (find_range(file, address).kind != TRACE_TICK_OTHER)
         transfer->target_file = LABEL_OWN;
     return transfer->target_module || transfer->target_file;
 }
@@ -195,7 +208,7 @@ bool resolver_find_target(struct resolver *resolver, const GArray *numbers, stru
     bool is_stored = module && module->number <= numbers->len;
     uint32_t number = is_stored ? g_array_index(numbers, uint32_t, module->number - 1) : 0;
 
-    if (!module || !find_in_module(resolver, module, number, file_offset, is_return, transfer))
+    if (!module || !find_in_module(module, number, file_offset, is_return, transfer))
         find_in_plain_code(resolver, span.file, file_offset, transfer);
-    return !module || is_stored;
+    return !module || number != 0;
 }

@@ -124,8 +124,8 @@ void session_flush(struct session *session)
     if (!session->store)
         return;
     store_wait(session->store);
-    if (session->departures->len)
-        submit_round(session, moment_now(), ROUND_USUAL);
+    if (session->departures->len || store_count_waiting(session->store))
+        submit_round(session, moment_now(), ROUND_FLUSHING);
     store_wait(session->store);
     session->departures_being_stored = 0;
 }

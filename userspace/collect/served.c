@@ -1,17 +1,20 @@
 #include "collect/served.h"
 
-#include "collect/errand.h"
+#include "collect/module_jobs.h"
 #include "collect/moment.h"
-#include "elf/debug_file.h"
-#include "elf/image.h"
+#include "collect/worker.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 
 #define MAX_COPIED_BYTES (UINT64_C(1) << 30)
 #define COPY_STEP (64 << 10)
+#define SILENT_SECONDS 2
+#define LONGEST_SECONDS 20
 /* A file system that has not answered is not asked again for this long. */
 #define RETRY_AFTER (60 * NS_PER_SECOND)
 
@@ -27,45 +30,72 @@ bool served_is(int fd)
     return device && major(device) == 0 && access(path, F_OK) == 0;
 }
 
-static int ask(const struct errand *errand)
+/* In a worker: ends the job with a descriptor, or else with errno as its output. */
+static bool answer(int fd, GByteArray *output)
 {
-    void *device = GSIZE_TO_POINTER(descriptor_device(errand->fd));
+    if (fd >= 0)
+        worker_give_file(fd);
+    else
+        g_byte_array_append(output, (const guint8 *)&errno, sizeof(errno));
+    return true;
+}
+
+static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
+{
+    void *device = GSIZE_TO_POINTER(descriptor_device(job->files[0]));
+    g_autoptr(GError) error = NULL;
 
     if (!silent_until)
         silent_until = g_hash_table_new(NULL, NULL);
     errno = ETIMEDOUT;
     if (now_ns() < GPOINTER_TO_SIZE(g_hash_table_lookup(silent_until, device)))
-        return -1;
-    int result = errand_run(errand);
-    if (result < 0 && errno == ETIMEDOUT) {
+        return NULL;
+    GBytes *output = worker_run(job, -1, fd, &error);
+    if (!output && error->code == DBMBPF_ERROR_LIMIT)
         g_hash_table_insert(silent_until, device, GSIZE_TO_POINTER(now_ns() + RETRY_AFTER));
-        errno = ETIMEDOUT;
-    }
-    return result;
+    errno = !output && error->code == DBMBPF_ERROR_LIMIT ? ETIMEDOUT : ECHILD;
+    return output;
 }
 
-static int copy(const struct errand *errand)
+/* Runs a job that ends in answer(). */
+static int ask(struct worker_job *job)
 {
-    int file = descriptor_reopen(errand->fd, O_RDONLY);
+    int fd = -1;
+
+    job->file_count = 1;
+    job->keeps_privileges = true;
+    job->limits = (struct worker_limits){
+        .seconds = LONGEST_SECONDS, .silent_seconds = SILENT_SECONDS, .output = sizeof(errno)};
+    g_autoptr(GBytes) output = run_unless_silent(job, &fd);
+    if (output && g_bytes_get_size(output) == sizeof(errno))
+        errno = *(const int *)g_bytes_get_data(output, NULL);
+    return fd;
+}
+
+/* `number` is the room that is left. */
+static bool copy(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+{
+    int file = descriptor_reopen(job->files[0], O_RDONLY);
     int memory = file >= 0 ? memfd_create("copy", 0) : -1;
-    uint64_t total = copied_bytes;
+    uint64_t total = 0;
     char buffer[COPY_STEP];
 
     for (ssize_t size; memory >= 0 && (size = read(file, buffer, sizeof(buffer))) != 0;) {
         errno = size < 0 ? errno : EFBIG;
-        if (size < 0 || (total += (uint64_t)size) > MAX_COPIED_BYTES ||
+        if (size < 0 || (total += (uint64_t)size) > job->number ||
             write(memory, buffer, (size_t)size) != size)
-            return -1;
-        errand_progress();
+            return answer(-1, output);
+        worker_progress();
     }
-    return memory;
+    return answer(memory, output);
 }
 
 int served_reopen(int handle)
 {
     if (!served_is(handle))
         return descriptor_reopen(handle, O_RDONLY);
-    g_auto(Descriptor) memory = ask(&(struct errand){.job = copy, .fd = handle});
+    g_auto(Descriptor) memory =
+        ask(&(struct worker_job){.run = copy, .files = {handle}, .number = MAX_COPIED_BYTES - copied_bytes});
     int fd = memory >= 0 ? descriptor_reopen(memory, O_RDONLY) : -1;
 
     if (fd >= 0)
@@ -73,28 +103,32 @@ int served_reopen(int handle)
     return fd;
 }
 
-static int open_if_annotated(const struct errand *errand)
+/* The file is parsed only once the worker has opened it and given up its privileges. */
+static bool open_and_find_notes(const struct worker_job *job, GByteArray *output, GError **error)
 {
-    g_auto(Descriptor) file = descriptor_reopen(errand->fd, O_RDONLY);
+    int file = descriptor_reopen(job->files[0], O_RDONLY);
+    struct worker_limits limits = worker_limits_quick();
 
-    if (file < 0)
-        return -1;
-    bool has_notes = image_has_notes(file);
-    errno = ENOEXEC;
-    return has_notes ? g_steal_fd(&file) : -1;
+    if (file >= 0 && !worker_confine(&limits, error))
+        return false;
+    if (file >= 0)
+        errno = image_has_notes(file) ? 0 : ENOEXEC;
+    return answer(-1, output);
 }
 
 int served_has_notes(int handle)
 {
-    struct errand errand = {.job = open_if_annotated, .fd = handle};
-    g_auto(Descriptor) file = served_is(handle) ? ask(&errand) : open_if_annotated(&errand);
-
-    return file >= 0 ? 1 : errno == ENOEXEC ? 0 : -1;
+    if (served_is(handle)) {
+        ask(&(struct worker_job){.run = open_and_find_notes, .files = {handle}});
+        return errno == 0 ? 1 : errno == ENOEXEC ? 0 : -1;
+    }
+    g_auto(Descriptor) file = descriptor_reopen(handle, O_RDONLY);
+    return file >= 0 ? job_find_notes(file) : -1;
 }
 
-static int look_up(const struct errand *errand)
+static bool look_up(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
 {
-    return debug_file_look_up(errand->fd, errand->path, 0);
+    return answer(debug_file_look_up(job->files[0], job->text, 0), output);
 }
 
 /* No server is asked while the path is in the kernel's cache, or stays on a local root's own mount. */
@@ -107,7 +141,9 @@ static int look_up_safely(int root, const char *path)
     if (!served_is(root) &&
         ((handle = debug_file_look_up(root, path, RESOLVE_NO_XDEV)) >= 0 || errno != EXDEV))
         return handle;
-    return ask(&(struct errand){.job = look_up, .fd = root, .path = path});
+    struct worker_job job = {.run = look_up, .files = {root}};
+    g_strlcpy(job.text, path, sizeof(job.text));
+    return ask(&job);
 }
 
 int served_open_debug(int root, const char *path)
@@ -116,6 +152,41 @@ int served_open_debug(int root, const char *path)
     struct stat status;
 
     return descriptor_stat(handle, &status) && debug_file_is_plain(&status) ? served_reopen(handle) : -1;
+}
+
+/* Never waits: a child that is stuck in the kernel outlives even SIGKILL. */
+static void reap(pid_t child)
+{
+    static GArray *unreaped;
+
+    if (!unreaped)
+        unreaped = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_array_append_val(unreaped, child);
+    for (guint i = unreaped->len; i-- > 0;) {
+        if (waitpid(g_array_index(unreaped, pid_t, i), NULL, WNOHANG | __WALL) != 0)
+            g_array_remove_index_fast(unreaped, i);
+    }
+}
+
+/*
+ * No worker can do this. The child shares the table of descriptors, from which the kernel takes `fd` before
+ * it tells the file system. We wait just for that.
+ */
+static void close_in_child(int fd)
+{
+    dev_t device = descriptor_device(fd);
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES, NULL, NULL, NULL, 0);
+
+    if (child <= 0)
+        close(fd);
+    if (child == 0)
+        _exit(0);
+    if (child < 0)
+        return;
+    for (uint64_t deadline = now_ns() + SILENT_SECONDS * NS_PER_SECOND;
+         descriptor_device(fd) == device && now_ns() < deadline;)
+        g_usleep(100);
+    reap(child);
 }
 
 int served_receive(int fd)
@@ -127,7 +198,7 @@ int served_receive(int fd)
     int flags = fcntl(fd, F_GETFL);
     int handle = flags & O_PATH || (flags & O_ACCMODE) != O_RDONLY ? -1 : open(path, O_PATH | O_CLOEXEC);
 
-    errand_close(fd);
+    close_in_child(fd);
     return handle;
 }
 
@@ -138,6 +209,8 @@ const char *served_strerror(int number)
         return "its file system does not answer";
     case EWOULDBLOCK:
         return "another process holds a lease on it";
+    case ECHILD:
+        return "the process that was to read it failed";
     case EFBIG:
         return "there is no room to copy it from FUSE or NFS into memory";
     default:

@@ -36,8 +36,9 @@ void sink_modules_free(struct sink_modules *modules)
 
 static struct entry *read_entry(struct sink_modules *modules, const struct module_file *file, GError **error)
 {
-    g_autoptr(Image) image = module_file_open(file, error);
-    const char *identity = image ? image_identity(image, error) : NULL;
+    g_autoptr(Image) image = image_open(image_fd(file->image), image_label(file->image), error);
+    bool is_same = image && module_check_build(file->image, image_build_hash(image), error);
+    const char *identity = is_same ? image_identity(image, error) : NULL;
     struct entry *entry = identity ? g_hash_table_lookup(modules->by_build, identity) : NULL;
     GBytes *code = identity && !entry ? image_read_code(image, error) : NULL;
 

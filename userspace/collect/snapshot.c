@@ -224,7 +224,14 @@ static void read_modules(struct snapshot *snapshot)
     }
 }
 
-static void take_set(struct snapshot *snapshot, uint32_t slot, uint64_t deadline)
+static bool is_within_budget(struct history *history)
+{
+    if (!history->limit)
+        history->limit = budget_check_counts(&history->budget, history_memory(history));
+    return !history->limit;
+}
+
+static void take_set(struct snapshot *snapshot, uint32_t slot)
 {
     int arena = snapshot->process->arena;
     uint64_t start = arena_slot_offset(snapshot->header.stride, slot);
@@ -239,8 +246,25 @@ static void take_set(struct snapshot *snapshot, uint32_t slot, uint64_t deadline
         put_stats(snapshot, slot, &stats);
     if (!snapshot_counts_set(snapshot, slot))
         return;
-    for (guint i = 0; i < snapshot->modules->len && now_ns() < deadline; i++)
+    for (guint i = 0; i < snapshot->modules->len && is_within_budget(snapshot->history); i++)
         put_counters(snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
+}
+
+/* False if the turn ended first. */
+static bool take_sets(struct snapshot *snapshot)
+{
+    struct history *history = snapshot->history;
+
+    while (history->next_slot < snapshot->header.slot_count) {
+        uint32_t slot = history->next_slot++;
+
+        if (!snapshot_has_set(snapshot, slot))
+            continue;
+        take_set(snapshot, slot);
+        if (!is_within_budget(history) || budget_turn_is_over(&history->budget))
+            return false;
+    }
+    return true;
 }
 
 /* A thread that slept in a twin since the last recording may count without having taken up the request. */
@@ -322,20 +346,14 @@ static void take_arena(struct snapshot *snapshot)
 {
     struct history *history = snapshot->history;
     const struct arena_header *header = &snapshot->header;
-    uint64_t deadline = now_ns() + SNAPSHOT_TIME_LIMIT;
     bool ours = header->session == snapshot->ledger->request->session;
 
     find_presences(snapshot);
-    for (uint32_t slot = 1; slot < header->slot_count && now_ns() < deadline; slot++) {
-        if (snapshot_has_set(snapshot, slot))
-            take_set(snapshot, slot, deadline);
-    }
-    if (snapshot->ledger->request->transfers)
-        transfers_take(history->transfers, snapshot, deadline);
+    bool is_whole = take_sets(snapshot) &&
+                    (!snapshot->ledger->request->transfers || transfers_take(history->transfers, snapshot));
+    history->is_partial = !is_whole && !history->limit;
     if (history->names != header->name_count)
         history->names = tables_put_names(snapshot->process->arena, snapshot->ledger->writer);
-    if (now_ns() >= deadline)
-        history->trouble = "its counters took too long to read";
     for (uint32_t owner = 1; owner <= header->thread_count; owner++) {
         if (g_hash_table_contains(history->threads, GUINT_TO_POINTER(owner)) || is_traced(snapshot, owner))
             snapshot_enrol_thread(snapshot, owner);
@@ -388,16 +406,25 @@ bool snapshot_cut(struct ledger *ledger, struct history *history, const struct s
     return cutter_has_rings(history->cutter);
 }
 
-bool snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
+void snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
                    const GArray *counts)
 {
     struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
     uint64_t start_ns = MAX(process->start.ns, ledger->start.ns);
 
-    history->trouble = NULL;
-    history->is_running = false;
-    if (snapshot_open(&snapshot))
+    if (!history->is_partial) {
+        history->trouble = NULL;
+        history->is_running = history->has_changed = false;
+        history->next_slot = history->next_table = 0;
+    }
+    history->is_partial = false;
+    if (!history->limit && snapshot_open(&snapshot))
         take_arena(&snapshot);
+    history->has_changed |= snapshot.changed;
+    history->last_snapshots += history->budget.is_leaving && !history->is_partial;
+    recording_put_loss(ledger->writer, process->id, LOSS_PROCESS_LIMIT, history->limit,
+                       history->limit != NULL);
+    ledger->has_losses |= history->limit != NULL;
     /* Whatever sets its threads point to are left from an earlier recording. */
     if (!history->armed || !snapshot.sets)
         snapshot.header.slot_count = 0;
@@ -413,5 +440,4 @@ bool snapshot_take(struct ledger *ledger, struct history *history, const struct 
                                               .counted_ns = process->end.ns - MIN(process->end.ns, start_ns),
                                           });
     snapshot_close(&snapshot);
-    return snapshot.changed;
 }

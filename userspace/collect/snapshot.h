@@ -62,6 +62,6 @@ void history_restart(struct history *history);
 /* Adds the pieces since the last call; see collect/pieces.h. Returns whether the process has rings. */
 bool snapshot_cut(struct ledger *ledger, struct history *history, const struct sighting *process,
                   bool is_tick, bool is_last);
-/* `counts`: the process's new struct trace_count, or NULL. Returns whether any counter had changed. */
-bool snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
+/* `counts`: the process's new struct trace_count, or NULL. It goes as far as the process's turn allows. */
+void snapshot_take(struct ledger *ledger, struct history *history, const struct sighting *process,
                    const GArray *counts);

@@ -5,8 +5,6 @@
 #include "collect/snapshot.h"
 #include "layout/arena.h"
 
-#define SNAPSHOT_TIME_LIMIT (30 * NS_PER_SECOND)
-
 struct snapshot {
     struct ledger *ledger;
     struct history *history;

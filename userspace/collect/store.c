@@ -10,31 +10,46 @@ void store_release_departure(struct sighting *process)
     sighting_release(process);
 }
 
-static void release(struct store *store, struct round *round)
+static void release_departures(struct store *store, GArray *departures)
 {
-    for (guint i = 0; i < round->sightings->len; i++)
-        g_ptr_array_unref(g_array_index(round->sightings, struct sighting, i).files);
-    for (guint i = 0; i < round->departures->len; i++) {
-        struct sighting *process = &g_array_index(round->departures, struct sighting, i);
+    store_take_last_hauls(store, departures, false);
+    for (guint i = 0; i < departures->len; i++) {
+        struct sighting *process = &g_array_index(departures, struct sighting, i);
 
         store_release_departure(process);
         g_hash_table_remove(store->histories, GUINT_TO_POINTER(process->id));
     }
+    g_array_set_size(departures, 0);
+}
+
+static void round_free(struct round *round)
+{
+    for (guint i = 0; i < round->sightings->len; i++)
+        g_ptr_array_unref(g_array_index(round->sightings, struct sighting, i).files);
     g_ptr_array_unref(round->files);
     g_array_unref(round->sightings);
     g_array_unref(round->departures);
     g_free(round);
 }
 
-static void run_round(void *round, void *data)
+/* A round that must finish is repeated for those that wait. The others are committed by then. */
+static void run_round(void *work, void *data)
 {
+    struct round *round = work;
     struct store *store = data;
     GError *error = NULL;
 
-    if (!store->failure)
-        store_write_round(store, round, &error);
-    store_take_last_hauls(store, ((const struct round *)round)->departures, false);
-    release(store, round);
+    do {
+        if (round->kind >= ROUND_USUAL) {
+            g_array_prepend_vals(round->departures, store->waiting->data, store->waiting->len);
+            g_array_set_size(store->waiting, 0);
+        }
+        if (!store->failure && !error)
+            store_write_round(store, round, &error);
+        release_departures(store, round->departures);
+    } while (round->kind >= ROUND_FLUSHING && store->waiting->len);
+    round_free(round);
+    store->progress.waiting = store->waiting->len;
 
     g_mutex_lock(&store->lock);
     store->failure = error ? error : store->failure;
@@ -61,15 +76,17 @@ struct store *store_new(struct destination *destination, const struct control_re
         .totals.cutting_spacing_ns = cadence.spacing_ns,
         .progress.cutting_spacing_ns = cadence.spacing_ns,
         .ledger = {.tally = tally,
-                   .resolver = resolver_new(tracer != NULL),
+                   .resolver = resolver_new(tracer != NULL, tally),
                    .request = request,
                    .without_clock = g_hash_table_new(NULL, NULL),
                    .modules = g_array_new(FALSE, FALSE, sizeof(uint32_t))},
         .region_names = region_names_new(),
+        .files_named = g_hash_table_new(NULL, NULL),
+        .waiting = g_array_new(FALSE, FALSE, sizeof(struct sighting)),
         .histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)history_free),
         .early_counts = g_array_new(FALSE, FALSE, sizeof(struct trace_count)),
     };
-    store->modules = stored_modules_start(&store->ledger);
+    store->modules = stored_modules_start(&store->ledger, tracer != NULL);
     g_mutex_init(&store->lock);
     g_cond_init(&store->idle);
     store->thread = g_thread_pool_new(run_round, store, 1, FALSE, NULL);
@@ -79,6 +96,9 @@ struct store *store_new(struct destination *destination, const struct control_re
 void store_free(struct store *store)
 {
     g_thread_pool_free(store->thread, FALSE, TRUE);
+    release_departures(store, store->waiting);
+    g_array_unref(store->waiting);
+    g_hash_table_unref(store->files_named);
     recording_writer_free(store->ledger.writer);
     resolver_free(store->ledger.resolver);
     g_array_unref(store->ledger.modules);
@@ -114,6 +134,14 @@ bool store_is_busy(struct store *store)
     bool busy = store->busy;
     g_mutex_unlock(&store->lock);
     return busy;
+}
+
+unsigned store_count_waiting(struct store *store)
+{
+    struct store_totals totals;
+
+    store_check(store, &totals, NULL);
+    return totals.waiting;
 }
 
 bool store_check(struct store *store, struct store_totals *totals, GError **error)

@@ -15,6 +15,7 @@ enum round_kind {
     ROUND_OPENING, /* it is quick, and just brings the recording into being */
     ROUND_CUTTING, /* only pieces, and no commit */
     ROUND_USUAL,
+    ROUND_FLUSHING, /* it goes on until every departure is stored, like the next */
     ROUND_LAST
 };
 
@@ -34,6 +35,7 @@ struct store_totals {
     uint32_t processes;
     uint32_t armed_processes; /* among those that have departed */
     uint32_t threads;
+    unsigned waiting;
     struct usage usage;
     bool has_losses;
     struct trace_outcome traces;
@@ -57,6 +59,8 @@ void store_release_departure(struct sighting *process);
 /* Takes the round's arrays. Waits for the round before. */
 void store_submit(struct store *store, const struct round *round);
 bool store_is_busy(struct store *store);
+/* The departures of earlier rounds that it still holds. */
+unsigned store_count_waiting(struct store *store);
 void store_wait(struct store *store);
 
 /* As of the last round. False once writing has failed. */

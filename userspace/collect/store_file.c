@@ -2,10 +2,20 @@
 #include "collect/regions.h"
 #include "collect/store_parts.h"
 
-static void learn_region_names(struct store *store, const GPtrArray *files)
+/* Without a file, departures are dropped. So a round that has some waits to learn whether there will be one.
+ */
+static void learn_region_names(struct store *store, const struct round *round)
 {
-    for (; store->files_named < files->len; store->files_named++)
-        region_names_add(store->region_names, files->pdata[store->files_named]);
+    bool must_know = round->kind == ROUND_LAST || (!store->ledger.writer && round->departures->len);
+
+    for (guint i = 0; i < round->files->len; i++) {
+        void *file = round->files->pdata[i];
+
+        if (!g_hash_table_contains(store->files_named, file) &&
+            region_names_add(store->region_names, file,
+                             must_know ? MODULE_WAIT_FOR_GOOD : store_patience(round)))
+            g_hash_table_add(store->files_named, file);
+    }
 }
 
 static void put_events(struct store *store)
@@ -33,7 +43,7 @@ static bool open_file(struct store *store, const struct round *round, GError **e
 bool store_open_when_needed(struct store *store, const struct round *round, GError **error)
 {
     if (store->wanted_regions)
-        learn_region_names(store, round->files);
+        learn_region_names(store, round);
     if (store->ledger.writer || round->sightings->len + round->departures->len == 0 ||
         round->files->len == 0 ||
         (store->wanted_regions && !region_names_hold_any(store->region_names, store->wanted_regions)))
@@ -60,12 +70,13 @@ bool store_commit(struct store *store, const struct round *round, bool rotates, 
 {
     struct recording_writer *writer = store->ledger.writer;
     struct recording_info info = rotation_describe(&store->rotation, &round->info);
-    bool ends_file = rotates || round->kind == ROUND_LAST;
+    bool is_last = round->kind == ROUND_LAST && !store->waiting->len;
+    bool ends_file = rotates || is_last;
     bool first = !store->progress.written;
     g_autofree char *ending =
         g_strconcat(info.ending ? info.ending : "", "; no thread reached code that could be counted", NULL);
 
-    if (round->kind == ROUND_LAST && store->progress.armed_processes == 0)
+    if (is_last && store->progress.armed_processes == 0)
         info.ending = ending;
     if (rotates)
         info.ending = "it goes on in the next file";
@@ -127,7 +138,7 @@ bool store_rotate(struct store *store, const struct round *round, GError **error
     ledger->start = round->end;
     ledger->threads = ledger->sets = ledger->transfers = 0;
     g_hash_table_foreach(store->histories, restart_history, NULL);
-    stored_modules_leave_behind(&store->modules);
+    stored_modules_leave_behind(&store->modules, round->files);
     tally_restart(ledger->tally);
     store->progress.rotations++;
     return make_room(store, error);

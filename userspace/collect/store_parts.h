@@ -1,4 +1,4 @@
-/* The store's own state, and what its three files offer each other. All of it is for the store's thread. */
+/* The store's own state, and what its files offer each other. All of it is for the store's thread. */
 #pragma once
 
 #include "collect/rotation.h"
@@ -23,13 +23,37 @@ struct store {
     struct store_totals progress;
     struct cadence cadence;
     GHashTable *region_names;
-    unsigned files_named;
+    GHashTable *files_named; /* the module_files whose regions are among those */
     struct stored_modules modules;
     unsigned modules_measured; /* how many had been stored when the file was last measured */
     struct rotation rotation;
     GHashTable *histories; /* by process */
     GArray *early_counts;  /* about processes or modules that no round has brought yet */
+    GArray *waiting;       /* the struct sighting of departures that need further rounds */
+    uint64_t turn_ns;
+    uint64_t size_before_turn;
 };
+
+static inline struct history *store_history(const struct store *store, const struct sighting *process)
+{
+    return g_hash_table_lookup(store->histories, GUINT_TO_POINTER(process->id));
+}
+
+/* How long a round waits for a module, from when its reading began. Most take a few milliseconds. */
+static inline uint64_t store_patience(const struct round *round)
+{
+    return round->kind == ROUND_CUTTING ? 50 * NS_PER_MS : 500 * NS_PER_MS;
+}
+
+/* As snapshot_cut() and snapshot_take(), in a turn. `cost_ns` grows by the time that counts for the cadence.
+ */
+bool store_cut(struct store *store, const struct sighting *process, bool is_tick, bool is_last,
+               uint64_t *cost_ns);
+void store_snapshot(struct store *store, const struct sighting *process, const GArray *counts);
+/* Reads those that are still running until their counters are still. */
+void store_settle(struct store *store, const GArray *departures);
+/* Moves to `waiting` those whose modules are being read, or after their turns, those that need another. */
+void store_keep_waiting(struct store *store, GArray *departures, bool after_turns);
 
 bool store_write_round(struct store *store, const struct round *round, GError **error);
 void store_take_last_hauls(struct store *store, const GArray *departures, bool stores);

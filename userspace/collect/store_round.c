@@ -1,16 +1,20 @@
 /* What the store does with one round. */
+#include "collect/history.h"
 #include "collect/resolver.h"
 #include "collect/store_parts.h"
 
-/* Threads leave the twin at their next check. Counters that stay the same over a pause are taken as still. */
-#define SETTLE_PAUSE_MS 20
-#define SETTLE_LIMIT (500 * NS_PER_MS)
+/* The processes share this, but each gets at least the shortest turn. Most need far less. */
+#define ROUND_TIME (500 * NS_PER_MS)
+#define SHORTEST_TURN (100 * NS_PER_MS)
+/* Between the repeats of a round that must finish, while it waits for a module. */
+#define MODULE_PAUSE_MS 50
 
 static void store_modules(struct store *store, const struct round *round)
 {
     stored_modules_add(&store->modules, round->files);
-    stored_modules_need_all(&store->modules, round->files, round->sightings);
-    stored_modules_need_all(&store->modules, round->files, round->departures);
+    stored_modules_need_all(&store->modules, round->sightings);
+    stored_modules_need_all(&store->modules, round->departures);
+    stored_modules_collect(&store->modules, store_patience(round));
     store->progress.usage.has_twins = store->modules.has_twins;
 }
 
@@ -39,17 +43,12 @@ static GHashTable *drain_counts(struct store *store, const struct round *round)
     return by_process;
 }
 
-static struct history *history_of(const struct store *store, const struct sighting *process)
-{
-    return g_hash_table_lookup(store->histories, GUINT_TO_POINTER(process->id));
-}
-
 static void greet(struct store *store, const GArray *processes)
 {
     for (guint i = 0; i < processes->len; i++) {
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
 
-        if (!history_of(store, process))
+        if (!store_history(store, process))
             g_hash_table_insert(store->histories, GUINT_TO_POINTER(process->id),
                                 history_new(store->rotation.period_ns != 0));
         store->progress.processes = MAX(store->progress.processes, process->id);
@@ -71,12 +70,16 @@ static void add_usage(struct store *store, const struct trace_count *count)
 static void resolve(struct store *store, const struct round *round, const struct sighting *process,
                     bool may_wait, GArray *counts)
 {
+    resolver_charge(store->ledger.resolver, &store_history(store, process)->budget);
     for (guint i = counts->len; i-- > 0;) {
         struct trace_count *count = &g_array_index(counts, struct trace_count, i);
 
         if (resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) || !may_wait ||
             count->has_waited) {
-            stored_modules_need(&store->modules, round->files, count->key.table);
+            if (count->key.table && !ledger_module(&store->ledger, count->key.table)) {
+                stored_modules_need(&store->modules, round->files->pdata[count->key.table - 1]);
+                stored_modules_collect(&store->modules, store_patience(round));
+            }
             add_usage(store, count);
             continue;
         }
@@ -93,14 +96,29 @@ static void take_snapshots(struct store *store, const struct round *round, const
         const struct sighting *process = &g_array_index(processes, struct sighting, i);
         GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
         bool hauls = store->drain && processes == round->sightings;
+
+        if (stored_modules_hold_up(&store->modules, process))
+            continue;
         g_auto(Haul) haul =
             hauls ? drain_haul(store->drain, process->id, round->files->len) : (struct haul){0};
-
         if (counts)
             resolve(store, round, process, processes == round->sightings, counts);
-        snapshot_take(&store->ledger, history_of(store, process), process, counts);
+        store_snapshot(store, process, counts);
         if (hauls)
-            haul_store(&haul, &store->ledger, history_of(store, process));
+            haul_store(&haul, &store->ledger, store_history(store, process));
+        g_hash_table_remove(all_counts, GUINT_TO_POINTER(process->id));
+    }
+}
+
+/* For the processes that have had no turn. */
+static void keep_counts(struct store *store, GHashTable *all_counts, const GArray *processes)
+{
+    for (guint i = 0; i < processes->len; i++) {
+        const GArray *counts = g_hash_table_lookup(
+            all_counts, GUINT_TO_POINTER(g_array_index(processes, struct sighting, i).id));
+
+        if (counts)
+            g_array_append_vals(store->early_counts, counts->data, counts->len);
     }
 }
 
@@ -112,7 +130,20 @@ void store_take_last_hauls(struct store *store, const GArray *departures, bool s
         g_auto(Haul) haul = drain_last_haul(store->drain, process->id);
 
         if (stores)
-            haul_store(&haul, &store->ledger, history_of(store, process));
+            haul_store(&haul, &store->ledger, store_history(store, process));
+    }
+}
+
+/* Those that have just left get their last cut. */
+static void note_leaving(struct store *store, GArray *departures)
+{
+    uint64_t cost_ns = 0;
+
+    for (guint i = 0; i < departures->len; i++) {
+        const struct sighting *process = &g_array_index(departures, struct sighting, i);
+
+        if (history_note_leaving(store_history(store, process)) && store->cadence.interval)
+            store_cut(store, process, true, true, &cost_ns);
     }
 }
 
@@ -120,44 +151,17 @@ static void cut_pieces(struct store *store, const struct round *round)
 {
     bool is_tick = cadence_is_tick(&store->cadence);
     bool has_rings = false;
+    uint64_t cost_ns = 0;
 
-    for (guint i = 0; i < round->departures->len; i++) {
-        const struct sighting *process = &g_array_index(round->departures, struct sighting, i);
-
-        snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, true);
-    }
-    uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (guint i = 0; i < round->sightings->len; i++) {
         const struct sighting *process = &g_array_index(round->sightings, struct sighting, i);
 
-        has_rings |= snapshot_cut(&store->ledger, history_of(store, process), process, is_tick, false);
+        if (!stored_modules_hold_up(&store->modules, process))
+            has_rings |= store_cut(store, process, is_tick, false, &cost_ns);
     }
-    cadence_adapt(&store->cadence, is_tick, has_rings, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before,
+    cadence_adapt(&store->cadence, is_tick, has_rings, cost_ns,
                   round->info.duration_ns - store->rotation.start_ns);
     store->progress.cutting_spacing_ns = store->cadence.spacing_ns;
-}
-
-static void settle(struct store *store, const GArray *processes)
-{
-    g_autoptr(GPtrArray) restless = g_ptr_array_new();
-    uint64_t deadline = now_ns() + SETTLE_LIMIT;
-
-    for (guint i = 0; i < processes->len; i++) {
-        struct sighting *process = &g_array_index(processes, struct sighting, i);
-
-        if (process->still_running && process->arena >= 0)
-            g_ptr_array_add(restless, process);
-    }
-    while (restless->len && now_ns() < deadline) {
-        sleep_ms(SETTLE_PAUSE_MS);
-        for (guint i = restless->len; i-- > 0;) {
-            const struct sighting *process = restless->pdata[i];
-
-            if (!snapshot_take(&store->ledger, history_of(store, process), process, NULL))
-                g_ptr_array_remove_index_fast(restless, i);
-        }
-    }
-    tally_add(store->ledger.tally, LOSS_UNSETTLED, NULL, restless->len);
 }
 
 static void note_trouble(struct store *store, const struct history *history)
@@ -169,7 +173,7 @@ static void note_trouble(struct store *store, const struct history *history)
 static void sum_up(struct store *store, const GArray *departures)
 {
     for (guint i = 0; i < departures->len; i++) {
-        const struct history *history = history_of(store, &g_array_index(departures, struct sighting, i));
+        const struct history *history = store_history(store, &g_array_index(departures, struct sighting, i));
 
         store->progress.armed_processes += history_was_armed(history);
         note_trouble(store, history);
@@ -181,8 +185,8 @@ static void note_cuts(struct store *store, const struct round *round)
     for (guint i = 0; i < round->sightings->len; i++) {
         const struct sighting *process = &g_array_index(round->sightings, struct sighting, i);
 
-        note_trouble(store, history_of(store, process));
-        history_note_cut(history_of(store, process), &store->ledger, process->id);
+        note_trouble(store, store_history(store, process));
+        history_note_cut(store_history(store, process), &store->ledger, process->id);
     }
 }
 
@@ -200,18 +204,28 @@ bool store_write_round(struct store *store, const struct round *round, GError **
     if (round->kind == ROUND_OPENING)
         return store_commit(store, round, false, error);
     store_modules(store, round);
+    store->turn_ns = MAX(ROUND_TIME / MAX(round->sightings->len + round->departures->len, 1), SHORTEST_TURN);
+    store_keep_waiting(store, round->departures, false);
+    if (round->kind >= ROUND_FLUSHING && store->waiting->len && !round->departures->len)
+        sleep_ms(MODULE_PAUSE_MS);
+    note_leaving(store, round->departures);
     if (store->cadence.interval)
         cut_pieces(store, round);
     if (round->kind == ROUND_CUTTING)
         return true;
     take_snapshots(store, round, round->sightings, counts);
     take_snapshots(store, round, round->departures, counts);
-    settle(store, round->departures);
+    keep_counts(store, counts, round->sightings);
+    keep_counts(store, counts, store->waiting);
+    store_settle(store, round->departures);
+    store_keep_waiting(store, round->departures, true);
+    if (round->kind == ROUND_LAST && !store->waiting->len && store->modules.count == 0)
+        stored_modules_collect(&store->modules, MODULE_WAIT_FOR_GOOD);
     store_take_last_hauls(store, round->departures, true);
     sum_up(store, round->departures);
     /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
     if (store->modules.count == 0)
-        return round->kind != ROUND_LAST ||
+        return round->kind != ROUND_LAST || store->waiting->len ||
                fail(error, store->modules.first_unreadable->code, "nothing was recorded: %s",
                     store->modules.first_unreadable->message);
     if (round->kind == ROUND_USUAL && rotation_is_due(&store->rotation, &round->info)) {

@@ -11,37 +11,20 @@
 
 struct switches {
     struct tally *tally;
-    GHashTable *lists; /* by module_file */
     bool has_succeeded;
     char *first_failure;
 };
-
-struct list {
-    GArray *bytes; /* or NULL, */
-    GError *why_not;
-};
-
-static void list_free(void *data)
-{
-    struct list *list = data;
-
-    g_clear_pointer(&list->bytes, g_array_unref);
-    g_clear_error(&list->why_not);
-    g_free(list);
-}
 
 struct switches *switches_new(struct tally *tally)
 {
     struct switches *switches = g_new(struct switches, 1);
 
-    *switches =
-        (struct switches){.tally = tally, .lists = g_hash_table_new_full(NULL, NULL, NULL, list_free)};
+    *switches = (struct switches){.tally = tally};
     return switches;
 }
 
 void switches_free(struct switches *switches)
 {
-    g_hash_table_unref(switches->lists);
     g_free(switches->first_failure);
     g_free(switches);
 }
@@ -74,19 +57,6 @@ bool switches_check(const struct switches *switches, GError **error)
     return switches->has_succeeded || !switches->first_failure ||
            fail(error, DBMBPF_ERROR_UNSUPPORTED, "--cti could keep the targets of no process: %s",
                 switches->first_failure);
-}
-
-static const struct list *list_of(struct switches *switches, const struct module_file *file)
-{
-    struct list *list = g_hash_table_lookup(switches->lists, file);
-
-    if (!list) {
-        list = g_new0(struct list, 1);
-        g_autoptr(TwinMap) map = twin_map_new(file, &list->why_not);
-        list->bytes = map ? twin_map_switches(map, &list->why_not) : NULL;
-        g_hash_table_insert(switches->lists, (void *)file, list);
-    }
-    return list;
 }
 
 /* One module of one process. */
@@ -170,12 +140,17 @@ static void account_for(struct switches *switches, const struct job *job, const 
 enum switch_outcome switches_set(struct switches *switches, const struct switch_access *access,
                                  const struct placement *placement, bool on)
 {
-    const struct list *list = list_of(switches, placement->file);
-    struct job job = {.access = access, .bytes = list->bytes, .bias = placement->bias, .on = on};
+    g_autoptr(GError) why_not = NULL;
+    module_reading_await(placement->file->reading, MODULE_TWINS, MODULE_WAIT_FOR_GOOD);
+    const struct twin_map *map = module_reading_twins(placement->file->reading, &why_not);
+    struct job job = {.access = access,
+                      .bytes = map ? twin_map_switches(map, &why_not) : NULL,
+                      .bias = placement->bias,
+                      .on = on};
 
-    if (on && list->why_not)
-        note_failure(switches, list->why_not->message);
-    if (!list->bytes || !list->bytes->len)
+    if (on && why_not)
+        note_failure(switches, why_not->message);
+    if (!job.bytes || !job.bytes->len)
         return SWITCHES_LEFT;
     if (is_done(&job)) {
         switches->has_succeeded |= on;

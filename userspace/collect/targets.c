@@ -16,7 +16,8 @@ static bool has_room(const struct session *session, unsigned count)
 {
     /* An event and a link for the clock and for each -e, and the feed of mappings. */
     long per_processor = session->tracer ? 2 * (1 + session->sampled_events->len) + 1 : 0;
-    long departures = session->departures->len + session->departures_being_stored;
+    long departures = session->departures->len + session->departures_being_stored +
+                      (session->store ? store_count_waiting(session->store) : 0);
     long needed = RESERVED_DESCRIPTORS + per_processor * g_get_num_processors() +
                   DESCRIPTORS_PER_MODULE * catalogue_files(session->catalogue)->len +
                   code_files_descriptors(session->code_files) +

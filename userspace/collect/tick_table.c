@@ -113,13 +113,8 @@ struct trace_range tick_table_find(const GArray *ranges, uint32_t offset)
     return found;
 }
 
-GArray *tick_table_build(const struct module_file *file, GError **error)
+GArray *tick_table_build(const struct image *image, const struct notes *notes)
 {
-    g_autoptr(Image) image = module_file_open(file, error);
-    const struct notes *notes = image ? image_notes(image, error) : NULL;
-
-    if (!notes)
-        return NULL;
     g_autoptr(GArray) pieces = find_pieces(notes);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct trace_range));
     struct builder builder = {.ranges = ranges, .whole = image_executable_range(image)};
@@ -136,9 +131,22 @@ GArray *tick_table_build(const struct module_file *file, GError **error)
         builder.reached = piece->range.end;
     }
     fill_gap(&builder, builder.whole.end);
-    if (ranges->len >> TRACE_MAX_RANGE_BITS || builder.whole.end - builder.whole.start > UINT32_MAX) {
-        fail(error, DBMBPF_ERROR_LIMIT, "%s has too much code for a table of its blocks", image_label(image));
-        return NULL;
-    }
+    if (ranges->len >> TRACE_MAX_RANGE_BITS || builder.whole.end - builder.whole.start > UINT32_MAX)
+        g_array_set_size(ranges, 0);
     return g_steal_pointer(&ranges);
+}
+
+GArray *tick_table_decode(struct cursor *cursor)
+{
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct trace_range));
+
+    g_array_set_size(ranges, (guint)(cursor_left(cursor) / sizeof(struct trace_range)));
+    if (ranges->len)
+        cursor_copy(cursor, ranges->data, ranges->len * sizeof(struct trace_range));
+    /* The kind comes back in the keys of the BPF maps, and says how the rest of a key is used. */
+    for (guint i = 0; i < ranges->len; i++) {
+        if (g_array_index(ranges, struct trace_range, i).kind >= TRACE_ENTRY)
+            cursor_fail(cursor, "a range is of no known kind");
+    }
+    return ranges;
 }

@@ -1,7 +1,6 @@
 #include "collect/tracer.h"
 
 #include "collect/probes.h"
-#include "collect/tick_table.h"
 #include "collect/uprobe_link.h"
 #include "trace.skel.h"
 
@@ -42,9 +41,10 @@ static void load_table(void *module, void *data)
 {
     const struct module_file *file = module;
     const struct tracer *tracer = data;
-    g_autoptr(GArray) ranges = tick_table_build(file, NULL);
+    const struct module_facts *facts = module_file_facts(file, MODULE_WAIT_FOR_GOOD);
+    const GArray *ranges = facts ? facts->tick_table : NULL;
 
-    if (!ranges)
+    if (!ranges || !ranges->len)
         return;
     __u32 length = ranges->len;
     g_autofree __u32 *indices = g_new(__u32, length);

@@ -1,10 +1,11 @@
 #include "collect/transfers.h"
 
 #include "collect/arena_file.h"
+#include "collect/history.h"
 #include "collect/resolver.h"
 
-/* Sixty-four full tables. */
-#define MAX_PAIRS_PER_PROCESS (1 << 24)
+/* Between looks at the budget. */
+#define PAIRS_AT_ONCE 4096
 
 struct kept_pair {
     struct recording_transfer row; /* its `id` is 0 until it has been put */
@@ -66,7 +67,7 @@ static bool find_site(struct snapshot *snapshot, const struct transfer_pair *pai
     if (!row->module || !snapshot_counts_set(snapshot, pair->set))
         return false;
     uint64_t caller = image_module(file->image)->control + (uint64_t)(int64_t)pair->site;
-    if (!resolver_find_site(snapshot->ledger->resolver, file, caller, row, is_return)) {
+    if (!resolver_find_site(file, caller, row, is_return)) {
         complain(snapshot, "its table of targets was overwritten");
         return false;
     }
@@ -111,13 +112,12 @@ static GArray *kept_pairs(struct transfers *transfers, uint32_t slot, size_t cou
     }
     if (count <= kept->len)
         return kept;
-    if (transfers->pair_count + (count - kept->len) > MAX_PAIRS_PER_PROCESS)
-        return NULL;
     transfers->pair_count += count - kept->len;
     return g_array_set_size(kept, (guint)count);
 }
 
-static void take_table(struct transfers *transfers, struct snapshot *snapshot, uint32_t slot)
+/* Returns the limit that was passed, or NULL. */
+static const char *take_table(struct transfers *transfers, struct snapshot *snapshot, uint32_t slot)
 {
     int arena = snapshot->process->arena;
     uint64_t start = arena_slot_offset(snapshot->header.stride, slot);
@@ -125,23 +125,39 @@ static void take_table(struct transfers *transfers, struct snapshot *snapshot, u
 
     arena_read(arena, start + offsetof(struct transfer_table, pair_count), &count, sizeof(count));
     count = MIN(count, TRANSFER_MAX_PAIRS);
-    GArray *kept = kept_pairs(transfers, slot, count);
-    if (!kept) {
-        complain(snapshot, "its threads have too many targets between them");
-        return;
+    for (uint64_t first = 0; first < count; first += PAIRS_AT_ONCE) {
+        size_t some = MIN(count - first, PAIRS_AT_ONCE);
+        const char *limit = budget_check_targets(&snapshot->history->budget,
+                                                 transfers->pair_count * sizeof(struct kept_pair));
+
+        if (limit)
+            return limit;
+        GArray *kept = kept_pairs(transfers, slot, first + some);
+        g_autofree struct transfer_pair *pairs =
+            arena_read_table(arena, start + offsetof(struct transfer_table, pairs) + first * sizeof(*pairs),
+                             some, sizeof(*pairs));
+        for (size_t i = 0; i < some; i++)
+            take_pair(snapshot, &pairs[i], &g_array_index(kept, struct kept_pair, first + i));
     }
-    g_autofree struct transfer_pair *pairs =
-        arena_read_table(arena, start + offsetof(struct transfer_table, pairs), count, sizeof(*pairs));
-    for (size_t i = 0; i < count; i++)
-        take_pair(snapshot, &pairs[i], &g_array_index(kept, struct kept_pair, i));
+    return NULL;
 }
 
-void transfers_take(struct transfers *transfers, struct snapshot *snapshot, uint64_t deadline)
+bool transfers_take(struct transfers *transfers, struct snapshot *snapshot)
 {
-    for (uint32_t i = 0; i < snapshot->header.thread_count && now_ns() < deadline; i++) {
-        uint32_t slot = snapshot->threads[i].transfers;
+    struct history *history = snapshot->history;
 
-        if (slot && slot < ARENA_MAX_SLOTS)
-            take_table(transfers, snapshot, slot);
+    while (history->next_table < snapshot->header.thread_count) {
+        uint32_t slot = snapshot->threads[history->next_table++].transfers;
+
+        if (!slot || slot >= ARENA_MAX_SLOTS)
+            continue;
+        const char *limit = take_table(transfers, snapshot, slot);
+        if (limit) {
+            complain(snapshot, limit);
+            return true;
+        }
+        if (budget_turn_is_over(&history->budget))
+            return false;
     }
+    return true;
 }

@@ -9,4 +9,5 @@ void transfers_free(struct transfers *transfers);
 /* For the next file. */
 void transfers_restart(struct transfers *transfers);
 
-void transfers_take(struct transfers *transfers, struct snapshot *snapshot, uint64_t deadline);
+/* False if the process's turn ended first. */
+bool transfers_take(struct transfers *transfers, struct snapshot *snapshot);

@@ -1,4 +1,5 @@
 #include "base/suggestion.h"
+#include "collect/worker.h"
 #include "commands/commands.h"
 
 #include <locale.h>
@@ -26,6 +27,8 @@ static const struct command {
     {"inspect", command_inspect, "Show the regions, functions and blocks of a program"},
     {"doctor", command_doctor, "Say what this machine supports, and how to get the rest"},
 };
+
+static const char *const use_workers[] = {"record", "top", "cachesim", "merge", NULL};
 
 static void print_help(FILE *out)
 {
@@ -69,7 +72,11 @@ static int run_command(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     const struct command *command = find_command(argv[0], &error);
 
-    return command ? command->run(argc, argv) : command_fail(error);
+    if (!command)
+        return command_fail(error);
+    if (g_strv_contains(use_workers, command->name))
+        workers_start();
+    return command->run(argc, argv);
 }
 
 static bool asks_for_help(const char *word)

@@ -1,0 +1,43 @@
+/*
+ * What one process may cost the store. Every size in an arena is the process's own claim, and a few pages can
+ * be made to look like terabytes. So the limits go by the memory that the arena really takes, which the
+ * process pays for itself.
+ *
+ * Processes take turns. One whose counters take longer to read than a turn is read on in the next round, so
+ * the others' snapshots do not wait for it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* All zeros at first. Times are the processor time of the store's thread, which a busy machine does not
+ * stretch. */
+struct process_budget {
+    uint64_t arena_bytes; /* the most so far */
+    uint64_t turn_start_ns;
+    uint64_t turn_ns;
+    uint64_t leaving_ns; /* of the earlier turns since the process left */
+    bool is_leaving;
+    uint64_t written_bytes; /* to the current file */
+    uint64_t symbols_ns;    /* by the clock on the wall, since workers read those */
+    uint64_t symbols_bytes;
+};
+
+/* `turn_ns`: how long it should last. */
+void budget_begin_turn(struct process_budget *budget, int arena, uint64_t turn_ns);
+/* `written_bytes`: by how much the recording grew. Returns how long the turn took. */
+uint64_t budget_end_turn(struct process_budget *budget, uint64_t written_bytes);
+/* Whether to stop at the next place from which a later turn can go on. */
+bool budget_turn_is_over(const struct process_budget *budget);
+
+/*
+ * Each gives the limit that has been passed, or NULL. `memory` is what the collector keeps for that purpose.
+ * Intervals and targets run out before counts do.
+ */
+const char *budget_check_counts(const struct process_budget *budget, uint64_t memory);
+const char *budget_check_intervals(const struct process_budget *budget, uint64_t memory);
+const char *budget_check_targets(const struct process_budget *budget, uint64_t memory);
+
+bool budget_allows_symbols(const struct process_budget *budget);
+void budget_charge_symbols(struct process_budget *budget, uint64_t time_ns, uint64_t bytes);

@@ -1,0 +1,235 @@
+#include "collect/module_reader.h"
+
+#include "collect/moment.h"
+
+#include <sys/eventfd.h>
+
+#define WORKERS_PER_PROCESS 2
+#define MAX_WORKERS 6
+/* The notes and code of the modules that one process brings. Each also takes descriptors, so none is free. */
+#define MAX_MODULE_BYTES (UINT64_C(2) << 30)
+#define LEAST_MODULE_BYTES (1 << 20)
+/*
+ * Notes take time in proportion to their size, but DWARF need not. So once a process's modules have taken
+ * this long, not counting a moment for each, its further ones are read without their lines.
+ */
+#define BASE_TIME (10 * NS_PER_SECOND)
+#define TIME_PER_BYTE_NS 5000
+#define FREE_TIME (50 * NS_PER_MS)
+
+/* One process's. */
+struct module_account {
+    GThreadPool *queue;
+    uint64_t bytes;
+    int64_t time_left_ns;
+};
+
+struct module_task {
+    struct module_reading *reading;
+    enum module_part part;
+    uint64_t started_ns; /* 0 until it is asked for */
+    bool is_over;
+    void *result;
+    GError *failure;
+};
+
+struct module_reading {
+    struct module_reader *reader;
+    struct module_account *account;
+    const struct image *image;
+    int debug_fd;
+    struct module_task tasks[MODULE_PARTS];
+};
+
+struct module_reader {
+    GHashTable *accounts; /* by the identity of a process, or of a file whose process is not known */
+    GPtrArray *readings;
+    int stop;
+
+    GMutex lock; /* guards `workers`, the tasks and the accounts' time */
+    GCond changed;
+    unsigned workers;
+};
+
+#define LOCKED(reader) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(reader)->lock)
+
+static void account_free(void *account)
+{
+    g_thread_pool_free(((struct module_account *)account)->queue, TRUE, TRUE);
+    g_free(account);
+}
+
+static void reading_free(void *data)
+{
+    struct module_reading *reading = data;
+
+    g_clear_pointer(&reading->tasks[MODULE_FACTS].result, module_facts_free);
+    g_clear_pointer(&reading->tasks[MODULE_CONTENTS].result, module_contents_free);
+    g_clear_pointer(&reading->tasks[MODULE_TWINS].result, twin_map_free);
+    for (int i = 0; i < MODULE_PARTS; i++)
+        g_clear_error(&reading->tasks[i].failure);
+    g_free(reading);
+}
+
+struct module_reader *module_reader_new(void)
+{
+    struct module_reader *reader = g_new0(struct module_reader, 1);
+
+    reader->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free);
+    reader->readings = g_ptr_array_new_with_free_func(reading_free);
+    reader->stop = eventfd(0, EFD_CLOEXEC);
+    g_mutex_init(&reader->lock);
+    g_cond_init(&reader->changed);
+    return reader;
+}
+
+void module_reader_free(struct module_reader *reader)
+{
+    eventfd_write(reader->stop, 1);
+    g_hash_table_unref(reader->accounts);
+    g_ptr_array_unref(reader->readings);
+    descriptor_close(&reader->stop);
+    g_cond_clear(&reader->changed);
+    g_mutex_clear(&reader->lock);
+    g_free(reader);
+}
+
+/* DWARF that cannot be read must not cost the module its counts. */
+static struct module_contents *read_contents(const struct module_reading *reading, bool has_time,
+                                             GError **error)
+{
+    const struct image *image = reading->image;
+    int stop = reading->reader->stop;
+    g_autoptr(GError) why_not = NULL;
+    struct module_contents *contents =
+        has_time ? job_read_contents(image, reading->debug_fd, true, stop, &why_not) : NULL;
+
+    if (!contents && (contents = job_read_contents(image, -1, false, stop, error)))
+        contents->why_no_lines =
+            why_not
+                ? g_strdup(why_not->message)
+                : g_strdup_printf("%s: the other modules of its process took too long", image_label(image));
+    return contents;
+}
+
+/* Returns whether the account has time left. */
+static bool await_turn(struct module_reader *reader, const struct module_account *account)
+{
+    LOCKED(reader);
+    while (reader->workers == MAX_WORKERS)
+        g_cond_wait(&reader->changed, &reader->lock);
+    reader->workers++;
+    return account->time_left_ns > 0;
+}
+
+static void run_task(void *data, void *unused G_GNUC_UNUSED)
+{
+    struct module_task *task = data;
+    const struct module_reading *reading = task->reading;
+    struct module_reader *reader = reading->reader;
+    bool has_time = await_turn(reader, reading->account);
+    uint64_t free_until = now_ns() + FREE_TIME;
+    GError *failure = NULL;
+    void *result;
+
+    if (task->part == MODULE_FACTS)
+        result = job_read_facts(reading->image, reader->stop, &failure);
+    else if (task->part == MODULE_TWINS)
+        result = job_read_twins(reading->image, reader->stop, &failure);
+    else
+        result = read_contents(reading, has_time, &failure);
+
+    uint64_t now = now_ns();
+    LOCKED(reader);
+    task->result = result;
+    task->failure = failure;
+    task->is_over = true;
+    reading->account->time_left_ns -= (int64_t)(now - MIN(now, free_until));
+    reader->workers--;
+    g_cond_broadcast(&reader->changed);
+}
+
+/* A folder in /proc has an inode of its own for each process that comes to have the PID. */
+static struct module_account *account_of(struct module_reader *reader, const struct proc *user, int file)
+{
+    char *identity = user ? descriptor_identity(user->directory) : NULL;
+    g_autofree char *key = identity ? identity : descriptor_path(file);
+    struct module_account *account = g_hash_table_lookup(reader->accounts, key);
+
+    if (!account) {
+        account = g_new(struct module_account, 1);
+        *account = (struct module_account){
+            g_thread_pool_new(run_task, NULL, WORKERS_PER_PROCESS, FALSE, NULL), 0, BASE_TIME};
+        g_hash_table_insert(reader->accounts, g_steal_pointer(&key), account);
+    }
+    return account;
+}
+
+struct module_reading *module_reader_add(struct module_reader *reader, const struct image *image,
+                                         int debug_fd, const struct proc *user, GError **error)
+{
+    struct module_account *account = account_of(reader, user, image_fd(image));
+    uint64_t size = image_claimed_size(image);
+
+    if (MAX(size, LEAST_MODULE_BYTES) > MAX_MODULE_BYTES - account->bytes) {
+        fail(error, DBMBPF_ERROR_LIMIT, "%s: with it, its process has more than %u GiB of notes and code",
+             image_label(image), (unsigned)(MAX_MODULE_BYTES >> 30));
+        return NULL;
+    }
+    struct module_reading *reading = g_new(struct module_reading, 1);
+    *reading =
+        (struct module_reading){.reader = reader, .account = account, .image = image, .debug_fd = debug_fd};
+    for (int i = 0; i < MODULE_PARTS; i++)
+        reading->tasks[i] = (struct module_task){.reading = reading, .part = i};
+    g_ptr_array_add(reader->readings, reading);
+    account->bytes += MAX(size, LEAST_MODULE_BYTES);
+    LOCKED(reader);
+    account->time_left_ns += (int64_t)(size * TIME_PER_BYTE_NS);
+    return reading;
+}
+
+bool module_reading_await(struct module_reading *reading, enum module_part part, uint64_t patience_ns)
+{
+    struct module_reader *reader = reading->reader;
+    struct module_task *task = &reading->tasks[part];
+
+    LOCKED(reader);
+    if (!task->started_ns) {
+        task->started_ns = now_ns();
+        g_thread_pool_push(reading->account->queue, task, NULL);
+    }
+    int64_t until_us = (int64_t)(task->started_ns / NS_PER_US + patience_ns / NS_PER_US);
+    while (!task->is_over && g_cond_wait_until(&reader->changed, &reader->lock, until_us))
+        continue;
+    return task->is_over;
+}
+
+static void *result_of(const struct module_task *task, GError **error)
+{
+    if (task->failure)
+        g_propagate_error(error, g_error_copy(task->failure));
+    return task->result;
+}
+
+const struct module_facts *module_reading_facts(struct module_reading *reading, GError **error)
+{
+    LOCKED(reading->reader);
+    return result_of(&reading->tasks[MODULE_FACTS], error);
+}
+
+const struct twin_map *module_reading_twins(struct module_reading *reading, GError **error)
+{
+    LOCKED(reading->reader);
+    return result_of(&reading->tasks[MODULE_TWINS], error);
+}
+
+struct module_contents *module_reading_take_contents(struct module_reading *reading, GError **error)
+{
+    struct module_task *task = &reading->tasks[MODULE_CONTENTS];
+
+    LOCKED(reading->reader);
+    struct module_contents *contents = result_of(task, error);
+    if (contents)
+        *task = (struct module_task){.reading = reading, .part = MODULE_CONTENTS};
+    return contents;
+}

@@ -1,0 +1,40 @@
+/*
+ * Reads modules in the background, so that a large or damaged one holds up only the processes that use it.
+ * Each part of a module is read when it is first asked for.
+ *
+ * The work is charged to the process that brought the module. That has a queue of its own, and a budget.
+ */
+#pragma once
+
+#include "collect/module_jobs.h"
+#include "collect/proc.h"
+
+#define MODULE_WAIT_FOR_GOOD UINT64_MAX
+
+enum module_part {
+    MODULE_FACTS,
+    MODULE_CONTENTS,
+    MODULE_TWINS,
+    MODULE_PARTS
+};
+
+struct module_reader *module_reader_new(void);
+/* Stops what is still being read, and frees every reading. */
+void module_reader_free(struct module_reader *reader);
+
+/*
+ * For the main thread. `image` and `debug_fd` must outlast the reader. `user` may be NULL. Fails with
+ * DBMBPF_ERROR_LIMIT if the user's modules are too large together.
+ */
+struct module_reading *module_reader_add(struct module_reader *reader, const struct image *image,
+                                         int debug_fd, const struct proc *user, GError **error);
+
+/* Starts on the part if need be, and waits until `patience_ns` after that start. True if the reading is over.
+ */
+bool module_reading_await(struct module_reading *reading, enum module_part part, uint64_t patience_ns);
+
+/* These give NULL if the part is not read yet, and also an error if it cannot be. */
+const struct module_facts *module_reading_facts(struct module_reading *reading, GError **error);
+const struct twin_map *module_reading_twins(struct module_reading *reading, GError **error);
+/* They are large, so the caller frees them, and they are read anew if they are asked for again. */
+struct module_contents *module_reading_take_contents(struct module_reading *reading, GError **error);
