@@ -121,18 +121,6 @@ static bool check_regions(const struct session *session, GError **error)
     return region_names_check(names, session->options->regions, error);
 }
 
-static bool begin(struct recorder *recorder, GError **error)
-{
-    struct session *session = recorder->session;
-
-    if (recorder->root && (!await_first_process(recorder, error) || !check_regions(session, error)))
-        return false;
-    session_start(session, switchboard_switch_burst, recorder->attachment.switchboard);
-    finder_begin(recorder->finder);
-    return finder_check(recorder->finder, error) && switches_check(session->switches, error) &&
-           session_announce(session, error);
-}
-
 /* Returns why the recording is over, or NULL. */
 static const char *find_ending(struct recorder *recorder)
 {
@@ -146,6 +134,22 @@ static const char *find_ending(struct recorder *recorder)
             return session_format(session, "stopped by SIG%s", sigabbrev_np((int)signal.ssi_signo));
     }
     return session_is_overdue(session) ? session_why_overdue(session) : NULL;
+}
+
+static bool begin(struct recorder *recorder, GError **error)
+{
+    struct session *session = recorder->session;
+
+    if (recorder->root && (!await_first_process(recorder, error) || !check_regions(session, error)))
+        return false;
+    session_start(session, switchboard_switch_burst, recorder->attachment.switchboard);
+    finder_begin(recorder->finder);
+    for (uint64_t next_ns = 0; finder_is_beginning(recorder->finder) && !session->info.ending;) {
+        next_ns = finder_update(recorder->finder, session_wait(session, next_ns));
+        session->info.ending = find_ending(recorder);
+    }
+    return finder_check(recorder->finder, error) && switches_check(session->switches, error) &&
+           session_announce(session, error);
 }
 
 static bool watch(struct recorder *recorder, GError **error)

@@ -1,6 +1,9 @@
 #include "collect/code_files.h"
 
+#include "collect/debug_search.h"
 #include "collect/served.h"
+
+#include <fcntl.h>
 
 /* Past this, the answers are forgotten and found anew. */
 #define MAX_VERDICTS 65536
@@ -13,6 +16,7 @@ struct code_files {
     struct catalogue *catalogue;
     GHashTable *verdicts; /* by identity, like the next */
     GHashTable *kept;
+    GHashTable *roots; /* descriptors, by mount and inode */
     unsigned descriptors;
     struct tally *tally;
     GHashTable *unread; /* what the tally has been told */
@@ -25,9 +29,13 @@ static void code_file_free(void *data)
 
     g_free(file->name);
     descriptor_close(&file->fd);
-    descriptor_close(&file->debug_fd);
     g_clear_error(&file->refusal);
     g_free(file);
+}
+
+static void close_root(void *fd)
+{
+    close(GPOINTER_TO_INT(fd));
 }
 
 struct code_files *code_files_new(struct catalogue *catalogue, struct tally *tally)
@@ -39,6 +47,7 @@ struct code_files *code_files_new(struct catalogue *catalogue, struct tally *tal
         .tally = tally,
         .unread = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root),
         .kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, code_file_free),
     };
     return files;
@@ -48,6 +57,7 @@ void code_files_free(struct code_files *files)
 {
     g_hash_table_unref(files->verdicts);
     g_hash_table_unref(files->kept);
+    g_hash_table_unref(files->roots);
     g_hash_table_unref(files->unread);
     g_free(files->first_unread);
     g_free(files);
@@ -96,6 +106,23 @@ bool code_files_is_annotated(struct code_files *files, int handle)
     return is_annotated;
 }
 
+/* Most processes have the same. */
+static int keep_root(struct code_files *files, const struct proc *user)
+{
+    g_auto(Descriptor) root = debug_search_open_root(user);
+    struct statx status;
+
+    if (root < 0 ||
+        statx(root, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) != 0)
+        return -1;
+    g_autofree char *key = g_strdup_printf("%llu %llu", status.stx_mnt_id, status.stx_ino);
+    if (!g_hash_table_contains(files->roots, key)) {
+        g_hash_table_insert(files->roots, g_strdup(key), GINT_TO_POINTER(g_steal_fd(&root)));
+        files->descriptors++;
+    }
+    return GPOINTER_TO_INT(g_hash_table_lookup(files->roots, key));
+}
+
 const struct code_file *code_files_keep(struct code_files *files, int handle, const struct proc *user)
 {
     g_autofree char *identity = descriptor_identity(handle);
@@ -119,13 +146,14 @@ const struct code_file *code_files_keep(struct code_files *files, int handle, co
         return NULL;
 
     file = g_new(struct code_file, 1);
-    *file = (struct code_file){.name = descriptor_name(handle), .fd = -1, .debug_fd = -1};
+    *file = (struct code_file){.name = descriptor_name(handle), .fd = -1, .root = -1};
     if (is_annotated)
         file->module = catalogue_add(files->catalogue, needs_no_fd ? handle : fd, user, &file->refusal);
     if (!file->module && fd >= 0 && files->descriptors < sysconf(_SC_OPEN_MAX) / DESCRIPTOR_SHARE) {
-        file->debug_fd = module_file_find_debug(fd, file->name, user);
+        file->root = keep_root(files, user);
+        file->inner_name = debug_search_inner_name(file->root, file->name);
         file->fd = g_steal_fd(&fd);
-        files->descriptors += 1 + (file->debug_fd >= 0);
+        files->descriptors++;
     }
     bool is_past_limit = g_error_matches(file->refusal, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT);
     g_hash_table_insert(files->kept,

@@ -7,8 +7,10 @@
 /* Never changes, so every thread may read it. */
 struct code_file {
     char *name;
-    int fd; /* -1, like the next, for a module, and past the limit on files kept open */
-    int debug_fd;
+    int fd; /* -1 for a module, and past the limit on files kept open */
+    /* For debug_search(), which waits until the symbols are needed. */
+    int root;
+    const char *inner_name;
     const struct module_file *module; /* if it is annotated, */
     GError *refusal;                  /* or why its notes cannot be used */
 };

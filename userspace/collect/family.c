@@ -19,7 +19,6 @@
 struct family {
     struct session *session;
     struct answering answering;
-    uint64_t answered_at; /* the time stamp at which no process was last known to be waiting */
     struct mailbox *mailbox;
     struct strays *strays; /* NULL without privileges */
     bool has_uprobes;
@@ -47,7 +46,7 @@ struct family *family_new(struct session *session, struct rendezvous *rendezvous
         .answering.session = session,
         .answering.rendezvous = rendezvous,
         .answering.switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
-        .answered_at = __rdtsc(),
+        .answering.answered_at = __rdtsc(),
         .strays = session->tracer ? strays_new(session, NULL) : NULL,
         .has_uprobes = session->tracer && capability_require(CAPABILITY_UPROBES, NULL),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, member_free),
@@ -329,7 +328,7 @@ static void read_letter(struct family *family, const struct letter *letter)
     if (member)
         member_answer(&family->answering, member);
     if (member && message->event == LAUNCH_MODULE && family->session->request.transfers)
-        switches_note_answer(family->session->switches, family->answered_at);
+        switches_note_answer(family->session->switches, family->answering.answered_at);
 }
 
 static void take_mappings(struct family *family)
@@ -389,7 +388,7 @@ bool family_update(struct family *family, bool polled)
             member_answer(&family->answering, member);
     }
     if (letters < LETTERS_AT_ONCE)
-        family->answered_at = now;
+        family->answering.answered_at = now;
     return letters < LETTERS_AT_ONCE;
 }
 

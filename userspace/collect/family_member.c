@@ -62,34 +62,43 @@ static bool is_mapped(const struct placement *placement, const GArray *mappings)
     return false;
 }
 
-/* False if there have been more changes since. */
+/* False if there have been more changes since, or if there is more to do. */
 static bool set_switches(const struct answering *answering, struct member *member, const GArray *placements,
                          uint32_t changes)
 {
     struct session *session = answering->session;
-    struct switch_access access = {member->memory, member->target->seen.arena, changes, stay_present,
-                                   answering->rendezvous};
+    struct switch_access access = {member->memory,
+                                   member->target->seen.arena,
+                                   changes,
+                                   stay_present,
+                                   answering->rendezvous,
+                                   &member->switching,
+                                   answering->answered_at,
+                                   answering->switching == SWITCH_OFF};
+    g_autoptr(GArray) mapped = g_array_new(FALSE, FALSE, sizeof(struct placement));
 
     if (answering->switching == SWITCH_NOTHING || member->memory < 0 || !member->target->proc)
         return true;
+    uint64_t start = throttle_start();
     g_autoptr(GArray) mappings = proc_mappings(member->target->proc);
     session_note_loaded(session, member->target, placements);
     session_map_code(session, member->target, mappings);
     for (guint i = 0; i < placements->len; i++) {
         const struct placement *placement = &g_array_index(placements, struct placement, i);
 
-        if (is_mapped(placement, mappings) &&
-            switches_set(session->switches, &access, placement, answering->switching == SWITCH_ON) ==
-                SWITCHES_OVERTAKEN)
-            return false;
+        g_array_append_vals(mapped, placement, is_mapped(placement, mappings));
     }
-    return true;
+    throttle_charge(&member->target->throttle, start);
+    return switches_set(session->switches, &access, mapped, answering->switching == SWITCH_ON) <
+           SWITCHES_OVERTAKEN;
 }
 
 bool member_answer(const struct answering *answering, struct member *member)
 {
     if (!member->target || member->target->ended)
         return true;
+    if (answering->switching == SWITCH_ON && !throttle_allows(&member->target->throttle))
+        return false;
     uint32_t changes = arena_read_changes(member->target->seen.arena);
     g_autoptr(GArray) placements = list_loaded(member);
 

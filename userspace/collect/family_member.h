@@ -12,6 +12,7 @@ struct member {
     GPtrArray *files;
     struct target *target; /* NULL once it is retired, or if it was turned away */
     int memory;            /* with --cti, while it has a target; otherwise -1 */
+    struct switch_progress switching;
 };
 
 enum switching {
@@ -25,6 +26,7 @@ struct answering {
     struct session *session;
     struct rendezvous *rendezvous;
     enum switching switching;
+    uint64_t answered_at; /* the time stamp at which no process was last known to be waiting */
 };
 
 /* Those in its arena whose files have not come. */

@@ -207,6 +207,19 @@ void finder_begin(struct finder *finder)
     finder->has_begun = true;
 }
 
+bool finder_is_beginning(const struct finder *finder)
+{
+    g_autoptr(GList) subjects = g_hash_table_get_values(finder->subjects);
+
+    for (const GList *link = subjects; link; link = link->next) {
+        const struct subject *subject = link->data;
+
+        if (subject->is_unfinished && !subject->target && !subject->was_new)
+            return true;
+    }
+    return false;
+}
+
 static void drop_all(struct finder *finder)
 {
     g_autoptr(GList) subjects = g_hash_table_get_values(finder->subjects);

@@ -22,5 +22,7 @@ const GError *finder_first_refusal(const struct finder *finder);
 
 /* Arms the subjects, and from now on each as it is found. */
 void finder_begin(struct finder *finder);
+/* Whether one of the first subjects is still being armed, which finder_update() goes on with. */
+bool finder_is_beginning(const struct finder *finder);
 /* Leaves every process as it was. Calling it again catches the children that were just being forked. */
 void finder_close(struct finder *finder);

@@ -124,7 +124,10 @@ static void arm(struct finder *finder, struct subject *subject, bool is_new)
     remote_read_control(subject->remote, &before);
     bool has_request = before.request.session == finder->session->request.session;
     if (!subject_arm(subject, parent_id, &error)) {
-        refuse(finder, subject, error);
+        if (error)
+            refuse(finder, subject, error);
+        else
+            make_eager(finder, subject);
         return;
     }
     subject->must_have_arena |= !before.epoch && is_new && __rdtsc() < subject->waits_until;
@@ -163,7 +166,8 @@ void finder_start(struct finder *finder, struct subject *subject, bool is_new)
         refuse(finder, subject, error);
     } else if (finder->phase == ARMING) {
         subject->waits_until = MIN(subject->waits_until, patience);
-        arm(finder, subject, is_new);
+        subject->was_new = subject->is_unfinished ? subject->was_new : is_new;
+        arm(finder, subject, subject->was_new);
     }
 }
 
@@ -172,6 +176,8 @@ static void answer(struct finder *finder, struct subject *subject, bool has_news
     unsigned failure = subject_answer(subject, has_news);
     struct member *member = member_of(finder, pid_of(subject));
 
+    if (subject->is_unfinished && !subject->is_put_off)
+        make_eager(finder, subject);
     if (failure == CONTROL_OK)
         return;
     if (!subject_is_child_of_sandbox(subject))
@@ -256,7 +262,8 @@ uint64_t finder_look_eagerly(struct finder *finder)
         uint64_t now = now_ns();
         uint64_t age = now - subject->eager_since_ns;
 
-        if (age > EAGER_FOR || (subject->target && subject->target->seen.arena >= 0)) {
+        if (!subject->is_unfinished &&
+            (age > EAGER_FOR || (subject->target && subject->target->seen.arena >= 0))) {
             g_hash_table_remove(finder->eager, link->data);
             continue;
         }

@@ -1,6 +1,7 @@
 #include "collect/module_file.h"
 
-#include "base/units.h"
+#include "collect/debug_search.h"
+#include "collect/moment.h"
 #include "collect/served.h"
 
 #include <fcntl.h>
@@ -56,31 +57,6 @@ static bool read_flag(const struct image *image, uint64_t address)
 
     return image_file_offset(image, address, &offset) &&
            pread(image_fd(image), &flag, 1, (off_t)offset) == 1 && flag;
-}
-
-/* The name of a file in a chroot starts with that of the root. */
-static int find_debug_as(const struct proc *user, const struct debug_link *link, const char *name)
-{
-    g_auto(Descriptor) root = proc_open_file(user, "root", O_PATH);
-    g_autofree char *root_name = descriptor_name(root);
-    g_autofree char *prefix = g_strconcat(root_name, "/", NULL);
-
-    return root < 0
-               ? -1
-               : debug_file_find(link, root, g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name,
-                                 served_open_debug, job_read_debug_link);
-}
-
-int module_file_find_debug(int fd, const char *name, const struct proc *user)
-{
-    g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
-    struct debug_link link = job_read_debug_link(fd);
-
-    if (!user || proc_is_gone(user))
-        return debug_file_find(&link, our_root, name, served_open_debug, job_read_debug_link);
-    /* Outside its root, only the system's own folders are searched. */
-    int debug = find_debug_as(user, &link, name);
-    return debug >= 0 ? debug : debug_file_find(&link, our_root, "/", served_open_debug, job_read_debug_link);
 }
 
 /* The runtime has one counter of its own. */
@@ -159,6 +135,32 @@ bool module_files_allow(const GPtrArray *files, const struct control_request *re
     return request->traces ? allow_tracing(files, error) : request->in_bursts || allow_exact(files, error);
 }
 
+static struct module_file *open_file(int fd, const char *name, const struct proc *user, GError **error)
+{
+    bool is_served = served_is(fd);
+    g_auto(Descriptor) served = is_served ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    g_auto(Descriptor) copy = is_served ? served_reopen(served) : -1;
+
+    if (is_served && copy < 0) {
+        fail(error, DBMBPF_ERROR_SYSTEM, "%s: %s", name, served_strerror(errno));
+        return NULL;
+    }
+    g_auto(Descriptor) root = debug_search_open_root(user);
+    const char *inner_name = debug_search_inner_name(root, name);
+    struct image *image = job_open_image(copy >= 0 ? copy : fd, name, error);
+    if (!image)
+        return NULL;
+    struct module_file file = {
+        .image = image,
+        .served = g_steal_fd(&served),
+        .debug_fd = debug_search(image_fd(image), root, inner_name),
+        .has_twins = has_twins(image),
+        .has_markers = read_flag(image, image_module(image)->has_markers),
+        .uses_gs = read_flag(image, image_module(image)->uses_gs),
+    };
+    return g_memdup2(&file, sizeof(file));
+}
+
 const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, const struct proc *user,
                                         GError **error)
 {
@@ -173,27 +175,21 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
         return file;
 
     g_autofree char *name = descriptor_name(fd);
-    bool is_served = served_is(fd);
-    g_auto(Descriptor) served = is_served ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
-    g_auto(Descriptor) copy = is_served ? served_reopen(served) : -1;
-    if (is_served && copy < 0) {
-        fail(error, DBMBPF_ERROR_SYSTEM, "%s: %s", name, served_strerror(errno));
+    /* A folder in /proc has a new inode for each process that comes to have the PID. */
+    g_autofree char *payer = user ? descriptor_identity(user->directory) : NULL;
+    struct module_account *account =
+        module_reader_admit(catalogue->reader, payer ? payer : identity, name, error);
+    uint64_t start_ns = now_ns();
+    if (!account)
         return NULL;
-    }
-    struct image *image = job_open_image(copy >= 0 ? copy : fd, name, error);
-    if (!image)
+    file = open_file(fd, name, user, error);
+    /* Copying has limits of its own, and takes what time the server takes. */
+    if (!served_is(fd))
+        module_account_charge_opening(account, now_ns() - start_ns);
+    if (!file)
         return NULL;
-    file = g_new(struct module_file, 1);
-    *file = (struct module_file){
-        .number = catalogue->files->len + 1,
-        .image = image,
-        .served = g_steal_fd(&served),
-        .debug_fd = module_file_find_debug(image_fd(image), name, user),
-        .has_twins = has_twins(image),
-        .has_markers = read_flag(image, image_module(image)->has_markers),
-        .uses_gs = read_flag(image, image_module(image)->uses_gs),
-    };
-    file->reading = module_reader_add(catalogue->reader, image, file->debug_fd, user, error);
+    file->number = catalogue->files->len + 1;
+    file->reading = module_reader_add(catalogue->reader, account, file->image, file->debug_fd, error);
     if (!file->reading) {
         module_file_free(file);
         return NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/module_reader.h"
+#include "collect/proc.h"
 #include "layout/control.h"
 
 /* Never changes, and lasts as long as its catalogue, so every thread may read it. */
@@ -32,9 +33,6 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
                                         GError **error);
 /* Every struct module_file, in the order of their numbers. */
 GPtrArray *catalogue_files(const struct catalogue *catalogue);
-
-/* The separate debug file of any ELF file, as `user` or else the collector would find it, or -1. */
-int module_file_find_debug(int fd, const char *name, const struct proc *user);
 
 /* NULL if they cannot be read, or not within this time: see module_reading_await(). */
 const struct module_facts *module_file_facts(const struct module_file *file, uint64_t patience_ns);

@@ -75,22 +75,6 @@ static struct image *reopen_module(const struct worker_job *job, GError **error)
 
 /* ---- Headers ---- */
 
-static bool find_notes(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
-{
-    if (image_has_notes(job->files[0]))
-        bytes_append_uleb(output, 1);
-    return true;
-}
-
-int job_find_notes(int fd)
-{
-    struct worker_job job = quick_job(find_notes, fd);
-    g_autoptr(GBytes) output = worker_run(&job, -1, NULL, NULL);
-
-    errno = ECHILD;
-    return output ? g_bytes_get_size(output) != 0 : -1;
-}
-
 static bool open_image(const struct worker_job *job, GByteArray *output, GError **error)
 {
     g_autoptr(Image) image = image_open(job->files[0], job->text, error);
@@ -282,19 +266,30 @@ void module_contents_free(struct module_contents *contents)
 
 /* ---- Twins and symbols ---- */
 
-static bool read_twins(const struct worker_job *job, GByteArray *output, GError **error)
+static bool read_twins(const struct worker_job *job, bool with_targets, GByteArray *output, GError **error)
 {
     g_autoptr(Image) image = reopen_module(job, error);
     const struct notes *notes = image ? image_notes(image, error) : NULL;
 
     if (notes)
-        twin_search(image, notes, output);
+        twin_search(image, notes, with_targets, output);
     return notes != NULL;
 }
 
-struct twin_map *job_read_twins(const struct image *image, int stop, GError **error)
+static bool read_sites(const struct worker_job *job, GByteArray *output, GError **error)
 {
-    g_autoptr(GBytes) output = run_on_module(read_twins, image, -1, stop, error);
+    return read_twins(job, false, output, error);
+}
+
+static bool read_targets(const struct worker_job *job, GByteArray *output, GError **error)
+{
+    return read_twins(job, true, output, error);
+}
+
+struct twin_map *job_read_twins(const struct image *image, bool with_targets, int stop, GError **error)
+{
+    g_autoptr(GBytes) output =
+        run_on_module(with_targets ? read_targets : read_sites, image, -1, stop, error);
 
     return output ? twin_map_decode(output, image, error) : NULL;
 }

@@ -7,8 +7,7 @@
 #include "collect/twin_map.h"
 #include "elf/debug_file.h"
 
-/* These three are quick. The first is as image_has_notes(), but gives -1 with errno set if it cannot tell. */
-int job_find_notes(int fd);
+/* These two are quick. */
 struct image *job_open_image(int fd, const char *label, GError **error);
 struct debug_link job_read_debug_link(int fd);
 
@@ -39,7 +38,7 @@ struct module_contents *job_read_contents(const struct image *image, int debug_f
 void module_contents_free(struct module_contents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleContents, module_contents_free)
 
-struct twin_map *job_read_twins(const struct image *image, int stop, GError **error);
+struct twin_map *job_read_twins(const struct image *image, bool with_targets, int stop, GError **error);
 
 /* Of any file, for symbols_decode(). This error does not name the file. */
 GBytes *job_read_symbols(int fd, int debug_fd, GError **error);

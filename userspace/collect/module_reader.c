@@ -1,14 +1,18 @@
 #include "collect/module_reader.h"
 
+#include "collect/descriptor.h"
 #include "collect/moment.h"
 
 #include <sys/eventfd.h>
 
 #define WORKERS_PER_PROCESS 2
 #define MAX_WORKERS 6
-/* The notes and code of the modules that one process brings. Each also takes descriptors, so none is free. */
-#define MAX_MODULE_BYTES (UINT64_C(2) << 30)
-#define LEAST_MODULE_BYTES (1 << 20)
+#define MAX_URGENT_WORKERS 4 /* on top of those */
+/* Of the modules that one process brings. The bytes are those of their notes and code. */
+#define MAX_FILES 2048
+#define MAX_BYTES (UINT64_C(2) << 30)
+/* Other processes wait while a file is opened. This does not count a moment for each. */
+#define MAX_OPENING_TIME (5 * NS_PER_SECOND)
 /*
  * Notes take time in proportion to their size, but DWARF need not. So once a process's modules have taken
  * this long, not counting a moment for each, its further ones are read without their lines.
@@ -20,7 +24,10 @@
 /* One process's. */
 struct module_account {
     GThreadPool *queue;
+    GThreadPool *urgent; /* for sites, which must not wait behind DWARF */
+    unsigned files;
     uint64_t bytes;
+    uint64_t opening_ns;
     int64_t time_left_ns;
 };
 
@@ -56,6 +63,7 @@ struct module_reader {
 static void account_free(void *account)
 {
     g_thread_pool_free(((struct module_account *)account)->queue, TRUE, TRUE);
+    g_thread_pool_free(((struct module_account *)account)->urgent, TRUE, TRUE);
     g_free(account);
 }
 
@@ -65,6 +73,7 @@ static void reading_free(void *data)
 
     g_clear_pointer(&reading->tasks[MODULE_FACTS].result, module_facts_free);
     g_clear_pointer(&reading->tasks[MODULE_CONTENTS].result, module_contents_free);
+    g_clear_pointer(&reading->tasks[MODULE_SITES].result, twin_map_free);
     g_clear_pointer(&reading->tasks[MODULE_TWINS].result, twin_map_free);
     for (int i = 0; i < MODULE_PARTS; i++)
         g_clear_error(&reading->tasks[i].failure);
@@ -113,13 +122,13 @@ static struct module_contents *read_contents(const struct module_reading *readin
 }
 
 /* Returns whether the account has time left. */
-static bool await_turn(struct module_reader *reader, const struct module_account *account)
+static bool await_turn(struct module_reader *reader, const struct module_task *task)
 {
     LOCKED(reader);
-    while (reader->workers == MAX_WORKERS)
+    while (reader->workers >= MAX_WORKERS + (task->part == MODULE_SITES ? MAX_URGENT_WORKERS : 0))
         g_cond_wait(&reader->changed, &reader->lock);
     reader->workers++;
-    return account->time_left_ns > 0;
+    return task->reading->account->time_left_ns > 0;
 }
 
 static void run_task(void *data, void *unused G_GNUC_UNUSED)
@@ -127,17 +136,17 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
     struct module_task *task = data;
     const struct module_reading *reading = task->reading;
     struct module_reader *reader = reading->reader;
-    bool has_time = await_turn(reader, reading->account);
+    bool has_time = await_turn(reader, task);
     uint64_t free_until = now_ns() + FREE_TIME;
     GError *failure = NULL;
     void *result;
 
     if (task->part == MODULE_FACTS)
         result = job_read_facts(reading->image, reader->stop, &failure);
-    else if (task->part == MODULE_TWINS)
-        result = job_read_twins(reading->image, reader->stop, &failure);
-    else
+    else if (task->part == MODULE_CONTENTS)
         result = read_contents(reading, has_time, &failure);
+    else
+        result = job_read_twins(reading->image, task->part == MODULE_TWINS, reader->stop, &failure);
 
     uint64_t now = now_ns();
     LOCKED(reader);
@@ -149,31 +158,39 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
     g_cond_broadcast(&reader->changed);
 }
 
-/* A folder in /proc has an inode of its own for each process that comes to have the PID. */
-static struct module_account *account_of(struct module_reader *reader, const struct proc *user, int file)
+struct module_account *module_reader_admit(struct module_reader *reader, const char *payer, const char *label,
+                                           GError **error)
 {
-    char *identity = user ? descriptor_identity(user->directory) : NULL;
-    g_autofree char *key = identity ? identity : descriptor_path(file);
-    struct module_account *account = g_hash_table_lookup(reader->accounts, key);
+    struct module_account *account = g_hash_table_lookup(reader->accounts, payer);
 
     if (!account) {
         account = g_new(struct module_account, 1);
         *account = (struct module_account){
-            g_thread_pool_new(run_task, NULL, WORKERS_PER_PROCESS, FALSE, NULL), 0, BASE_TIME};
-        g_hash_table_insert(reader->accounts, g_steal_pointer(&key), account);
+            .urgent = g_thread_pool_new(run_task, NULL, 1, FALSE, NULL),
+            .queue = g_thread_pool_new(run_task, NULL, WORKERS_PER_PROCESS, FALSE, NULL),
+            .time_left_ns = BASE_TIME};
+        g_hash_table_insert(reader->accounts, g_strdup(payer), account);
     }
-    return account;
+    if (++account->files <= MAX_FILES && account->opening_ns <= MAX_OPENING_TIME)
+        return account;
+    fail(error, DBMBPF_ERROR_LIMIT,
+         "%s: its process has too many annotated files, or they take too long to open", label);
+    return NULL;
 }
 
-struct module_reading *module_reader_add(struct module_reader *reader, const struct image *image,
-                                         int debug_fd, const struct proc *user, GError **error)
+void module_account_charge_opening(struct module_account *account, uint64_t time_ns)
 {
-    struct module_account *account = account_of(reader, user, image_fd(image));
+    account->opening_ns += time_ns - MIN(time_ns, FREE_TIME);
+}
+
+struct module_reading *module_reader_add(struct module_reader *reader, struct module_account *account,
+                                         const struct image *image, int debug_fd, GError **error)
+{
     uint64_t size = image_claimed_size(image);
 
-    if (MAX(size, LEAST_MODULE_BYTES) > MAX_MODULE_BYTES - account->bytes) {
+    if (size > MAX_BYTES - account->bytes) {
         fail(error, DBMBPF_ERROR_LIMIT, "%s: with it, its process has more than %u GiB of notes and code",
-             image_label(image), (unsigned)(MAX_MODULE_BYTES >> 30));
+             image_label(image), (unsigned)(MAX_BYTES >> 30));
         return NULL;
     }
     struct module_reading *reading = g_new(struct module_reading, 1);
@@ -182,7 +199,7 @@ struct module_reading *module_reader_add(struct module_reader *reader, const str
     for (int i = 0; i < MODULE_PARTS; i++)
         reading->tasks[i] = (struct module_task){.reading = reading, .part = i};
     g_ptr_array_add(reader->readings, reading);
-    account->bytes += MAX(size, LEAST_MODULE_BYTES);
+    account->bytes += size;
     LOCKED(reader);
     account->time_left_ns += (int64_t)(size * TIME_PER_BYTE_NS);
     return reading;
@@ -196,7 +213,8 @@ bool module_reading_await(struct module_reading *reading, enum module_part part,
     LOCKED(reader);
     if (!task->started_ns) {
         task->started_ns = now_ns();
-        g_thread_pool_push(reading->account->queue, task, NULL);
+        g_thread_pool_push(part == MODULE_SITES ? reading->account->urgent : reading->account->queue, task,
+                           NULL);
     }
     int64_t until_us = (int64_t)(task->started_ns / NS_PER_US + patience_ns / NS_PER_US);
     while (!task->is_over && g_cond_wait_until(&reader->changed, &reader->lock, until_us))
@@ -217,10 +235,11 @@ const struct module_facts *module_reading_facts(struct module_reading *reading, 
     return result_of(&reading->tasks[MODULE_FACTS], error);
 }
 
-const struct twin_map *module_reading_twins(struct module_reading *reading, GError **error)
+const struct twin_map *module_reading_twins(struct module_reading *reading, enum module_part part,
+                                            GError **error)
 {
     LOCKED(reading->reader);
-    return result_of(&reading->tasks[MODULE_TWINS], error);
+    return result_of(&reading->tasks[part], error);
 }
 
 struct module_contents *module_reading_take_contents(struct module_reading *reading, GError **error)

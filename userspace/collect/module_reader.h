@@ -7,13 +7,13 @@
 #pragma once
 
 #include "collect/module_jobs.h"
-#include "collect/proc.h"
 
 #define MODULE_WAIT_FOR_GOOD UINT64_MAX
 
 enum module_part {
     MODULE_FACTS,
     MODULE_CONTENTS,
+    MODULE_SITES, /* a twin_map without targets, which a process is waiting for */
     MODULE_TWINS,
     MODULE_PARTS
 };
@@ -23,11 +23,15 @@ struct module_reader *module_reader_new(void);
 void module_reader_free(struct module_reader *reader);
 
 /*
- * For the main thread. `image` and `debug_fd` must outlast the reader. `user` may be NULL. Fails with
- * DBMBPF_ERROR_LIMIT if the user's modules are too large together.
+ * These three are for the main thread. The first comes before a file is opened, for the process that `payer`
+ * stands for. It and the last fail with DBMBPF_ERROR_LIMIT if that process is past its budget.
  */
-struct module_reading *module_reader_add(struct module_reader *reader, const struct image *image,
-                                         int debug_fd, const struct proc *user, GError **error);
+struct module_account *module_reader_admit(struct module_reader *reader, const char *payer, const char *label,
+                                           GError **error);
+void module_account_charge_opening(struct module_account *account, uint64_t time_ns);
+/* `image` and `debug_fd` must outlast the reader. */
+struct module_reading *module_reader_add(struct module_reader *reader, struct module_account *account,
+                                         const struct image *image, int debug_fd, GError **error);
 
 /* Starts on the part if need be, and waits until `patience_ns` after that start. True if the reading is over.
  */
@@ -35,6 +39,7 @@ bool module_reading_await(struct module_reading *reading, enum module_part part,
 
 /* These give NULL if the part is not read yet, and also an error if it cannot be. */
 const struct module_facts *module_reading_facts(struct module_reading *reading, GError **error);
-const struct twin_map *module_reading_twins(struct module_reading *reading, GError **error);
+const struct twin_map *module_reading_twins(struct module_reading *reading, enum module_part part,
+                                            GError **error);
 /* They are large, so the caller frees them, and they are read anew if they are asked for again. */
 struct module_contents *module_reading_take_contents(struct module_reading *reading, GError **error);

@@ -1,5 +1,6 @@
 #include "collect/resolver.h"
 
+#include "collect/debug_search.h"
 #include "collect/moment.h"
 #include "collect/tick_table.h"
 #include "elf/symbols.h"
@@ -93,8 +94,9 @@ static struct symbols *read_symbols(const struct resolver *resolver, const struc
     const struct module_file *module = file->module;
     uint64_t start_ns = now_ns();
     g_autoptr(GError) error = NULL;
+    g_auto(Descriptor) debug = module ? -1 : debug_search(file->fd, file->root, file->inner_name);
     g_autoptr(GBytes) bytes = module ? job_read_symbols(image_fd(module->image), module->debug_fd, &error)
-                                     : job_read_symbols(file->fd, file->debug_fd, &error);
+                                     : job_read_symbols(file->fd, debug, &error);
 
     budget_charge_symbols(resolver->budget, now_ns() - start_ns, bytes ? g_bytes_get_size(bytes) : 0);
     if (!bytes)
@@ -152,7 +154,7 @@ bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct c
 bool resolver_find_site(const struct module_file *file, uint64_t caller, struct recording_transfer *transfer,
                         bool *is_return)
 {
-    const struct twin_map *twins = module_reading_twins(file->reading, NULL);
+    const struct twin_map *twins = module_reading_twins(file->reading, MODULE_TWINS, NULL);
 
     transfer->site = twins ? twin_map_site(twins, caller, is_return) : 0;
     return transfer->site != 0;
@@ -162,7 +164,7 @@ bool resolver_find_site(const struct module_file *file, uint64_t caller, struct 
 static bool find_in_module(const struct module_file *file, uint32_t number, uint64_t file_offset,
                            bool is_return, struct recording_transfer *transfer)
 {
-    const struct twin_map *twins = number ? module_reading_twins(file->reading, NULL) : NULL;
+    const struct twin_map *twins = number ? module_reading_twins(file->reading, MODULE_TWINS, NULL) : NULL;
     uint64_t address = 0;
 
     if (!twins || !find_address(file, file_offset, &address)) {

@@ -28,8 +28,12 @@ static struct sighting sight(struct target *target, struct moment now, bool read
 {
     struct sighting sighting = target->seen;
 
-    if (target->proc && reads_names)
+    if (target->proc && reads_names && throttle_allows(&target->throttle)) {
+        uint64_t start = throttle_start();
+
         roster_rename(sighting.roster, target->proc);
+        throttle_charge(&target->throttle, start);
+    }
     sighting.files = g_ptr_array_copy(sighting.files, NULL, NULL);
     sighting.still_running = !target->ended;
     sighting.end = target->ended ? sighting.end : now;

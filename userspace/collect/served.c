@@ -1,8 +1,9 @@
 #include "collect/served.h"
 
-#include "collect/module_jobs.h"
 #include "collect/moment.h"
 #include "collect/worker.h"
+#include "elf/debug_file.h"
+#include "elf/image.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -18,6 +19,7 @@
 /* A file system that has not answered is not asked again for this long. */
 #define RETRY_AFTER (60 * NS_PER_SECOND)
 
+static GMutex lock;              /* guards the next two */
 static GHashTable *silent_until; /* by device */
 static uint64_t copied_bytes;
 
@@ -40,21 +42,35 @@ static bool answer(int fd, GByteArray *output)
     return true;
 }
 
-static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
+/* Leaves the device alone from now on, if `fell_silent`. Returns whether it is being left alone. */
+static bool is_silent(dev_t device, bool fell_silent)
 {
-    void *device = GSIZE_TO_POINTER(descriptor_device(job->files[0]));
-    g_autoptr(GError) error = NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
     if (!silent_until)
         silent_until = g_hash_table_new(NULL, NULL);
-    errno = ETIMEDOUT;
-    if (now_ns() < GPOINTER_TO_SIZE(g_hash_table_lookup(silent_until, device)))
-        return NULL;
-    GBytes *output = worker_run(job, -1, fd, &error);
-    if (!output && error->code == DBMBPF_ERROR_LIMIT)
-        g_hash_table_insert(silent_until, device, GSIZE_TO_POINTER(now_ns() + RETRY_AFTER));
-    errno = !output && error->code == DBMBPF_ERROR_LIMIT ? ETIMEDOUT : ECHILD;
+    if (fell_silent)
+        g_hash_table_insert(silent_until, GSIZE_TO_POINTER(device), GSIZE_TO_POINTER(now_ns() + RETRY_AFTER));
+    return now_ns() < GPOINTER_TO_SIZE(g_hash_table_lookup(silent_until, GSIZE_TO_POINTER(device)));
+}
+
+static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
+{
+    dev_t device = descriptor_device(job->files[0]);
+    g_autoptr(GError) error = NULL;
+    GBytes *output = is_silent(device, false) ? NULL : worker_run(job, -1, fd, &error);
+
+    errno = is_silent(device, g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT)) ? ETIMEDOUT : ECHILD;
     return output;
+}
+
+/* Returns the room that is left for copies. */
+static uint64_t take_room(uint64_t bytes)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    copied_bytes += bytes;
+    return MAX_COPIED_BYTES - MIN(copied_bytes, MAX_COPIED_BYTES);
 }
 
 /* Runs a job that ends in answer(). */
@@ -95,11 +111,11 @@ int served_reopen(int handle)
     if (!served_is(handle))
         return descriptor_reopen(handle, O_RDONLY);
     g_auto(Descriptor) memory =
-        ask(&(struct worker_job){.run = copy, .files = {handle}, .number = MAX_COPIED_BYTES - copied_bytes});
+        ask(&(struct worker_job){.run = copy, .files = {handle}, .number = take_room(0)});
     int fd = memory >= 0 ? descriptor_reopen(memory, O_RDONLY) : -1;
 
     if (fd >= 0)
-        copied_bytes += (uint64_t)lseek(fd, 0, SEEK_END);
+        take_room((uint64_t)lseek(fd, 0, SEEK_END));
     return fd;
 }
 
@@ -123,7 +139,11 @@ int served_has_notes(int handle)
         return errno == 0 ? 1 : errno == ENOEXEC ? 0 : -1;
     }
     g_auto(Descriptor) file = descriptor_reopen(handle, O_RDONLY);
-    return file >= 0 ? job_find_notes(file) : -1;
+    /*
+     * The only parsing that is left to the collector: the program headers, and a page of each note segment. A
+     * worker for each library of each process would make an attach take seconds.
+     */
+    return file >= 0 ? image_has_notes(file) : -1;
 }
 
 static bool look_up(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)

@@ -3,8 +3,8 @@
  * and no signal ends that wait or lets its process exit. So the collector holds them only by O_PATH. A
  * worker, which can be abandoned, does the rest, and the collector reads a copy in memory.
  *
- * All of this is for the main thread. A descriptor that is returned may be -1, with errno set: ETIMEDOUT if
- * the server does not answer.
+ * served_receive() is for the main thread. A descriptor that is returned may be -1, with errno set: ETIMEDOUT
+ * if the server does not answer.
  */
 #pragma once
 

@@ -6,6 +6,7 @@
 #include "collect/record.h"
 #include "collect/store.h"
 #include "collect/switches.h"
+#include "collect/throttle.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -21,6 +22,7 @@ struct target {
     GArray *loaded;  /* with --cti, the struct placement as of the last answer */
     uint64_t cpu_ns; /* when it was last read */
     uint64_t cpu_read_ns;
+    struct throttle throttle;
     bool ended;
 };
 

@@ -298,7 +298,8 @@ static uint32_t current_changes(const struct subject *subject)
 
 static bool catch_up(struct subject *subject, bool is_last)
 {
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    subject->is_unfinished = false;
+    for (int attempt = 0; attempt < ATTEMPTS && !subject->is_unfinished; attempt++) {
         uint32_t changes = current_changes(subject);
         struct control_process control;
 
@@ -357,13 +358,15 @@ bool subject_arm(struct subject *subject, uint32_t parent, GError **error)
     if (!attach_probes(subject, error) || !check_semaphores(subject, error) ||
         !read_control(subject, &control, error))
         return false;
+    /* The process may lie about an earlier request, but then only waits longer itself. */
+    subject->may_have_switches |= control.request.transfers || attachment->session->request.transfers;
+    if (!subject_switch_executable(subject, false))
+        return false;
     if (!is_our_session(subject, control.request.session)) {
         if (!clear_old_arena(subject, control.arena, &arena, error))
             return false;
         switchboard_clear_failure(subject->remote);
     }
-    subject->may_have_switches = control.request.transfers || attachment->session->request.transfers;
-    subject_switch_executable(subject, attachment->session->request.transfers);
     subject->answered_at = __rdtsc();
     subject->line = switchboard_connect(attachment->switchboard, subject->remote, control.epoch, error);
     if (!subject->line)
@@ -391,8 +394,17 @@ unsigned subject_answer(struct subject *subject, bool has_news)
 
     if (!remote_read_control(subject->remote, &control))
         return CONTROL_OK;
-    if (has_news || is_behind(subject, &control))
+    if (has_news || subject->is_unfinished || subject->is_put_off || is_behind(subject, &control)) {
+        uint64_t start = throttle_start();
+
+        subject->is_put_off = !throttle_allows(&subject->target->throttle);
+        if (subject->is_put_off)
+            return control.failure;
         catch_up(subject, false);
+        /* Switching has slices and a limit of its own. */
+        if (!subject->is_unfinished)
+            throttle_charge(&subject->target->throttle, start);
+    }
     subject->answered_at = now;
     return control.failure;
 }
@@ -417,12 +429,12 @@ void subject_leave(struct subject *subject)
     if (!subject->target) {
         if (!subject->is_anothers)
             switchboard_turn_away(attachment->switchboard, subject->remote);
-        subject_switch_executable(subject, false);
+        subject_switch_executable(subject, true);
         return;
     }
     if (!subject->target->ended) {
         disarm(subject);
-        subject_switch_executable(subject, false);
+        subject_switch_executable(subject, true);
     }
     switchboard_remove(attachment->switchboard, g_steal_pointer(&subject->line));
     if (subject->target->seen.arena < 0 && subject->must_have_arena)

@@ -26,13 +26,17 @@ struct subject {
     unsigned refusals_tallied;
     bool has_lowered_gates;
     bool may_have_switches; /* that are on, for this recording or from an earlier one */
-    uint64_t answered_at;   /* the time stamp at which it was last known not to be waiting */
+    struct switch_progress switching;
+    bool is_unfinished;   /* its arming, or an answer, is to go on as soon as the others have had theirs */
+    bool is_put_off;      /* it has news, but has had its share of time */
+    uint64_t answered_at; /* the time stamp at which it was last known not to be waiting */
     GError *why_no_arena;
 
     /* The finder's: */
     uint64_t waits_until; /* the time stamp before which it cannot have run without a request */
     uint64_t eager_since_ns;
     uint64_t next_look_ns;
+    bool was_new;         /* when its arming began */
     bool must_have_arena; /* it is known to have gone on to count */
 };
 
@@ -54,6 +58,7 @@ bool subject_check(struct subject *subject, bool is_new, GError **error);
 bool subject_has_request(const struct subject *subject);
 /* Whether it cannot count because of its recorded parent's filter. That parent's arena has the loss. */
 bool subject_is_child_of_sandbox(const struct subject *subject);
+/* False without an error if `is_unfinished`. */
 bool subject_arm(struct subject *subject, uint32_t parent, GError **error);
 
 /* Catches up with an armed process, which may be waiting for that. Returns its enum control_failure. */

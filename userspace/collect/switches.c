@@ -8,10 +8,18 @@
 #define SWITCHES_PER_CHECK 256
 /* A process waits for at least so long, unless the collector has been silent for longer. */
 #define SURE_WAIT_CYCLES UINT64_C(3000000000)
+#define SLICE (10 * NS_PER_MS)
+/* For a worker to find a module's sites. Most take less, and their processes then need no second call. */
+#define PATIENCE (5 * NS_PER_MS)
+/* Processor time, for some four million sites. */
+#define TIME_LIMIT (10 * NS_PER_SECOND)
+/* The process alone says that an earlier collector left sites on. They only slow it down. */
+#define LEFTOVER_TIME_LIMIT NS_PER_SECOND
 
 struct switches {
     struct tally *tally;
     bool has_succeeded;
+    bool was_asked; /* to switch anything on */
     char *first_failure;
 };
 
@@ -137,46 +145,153 @@ static void account_for(struct switches *switches, const struct job *job, const 
         note_failure(switches, cause);
 }
 
-enum switch_outcome switches_set(struct switches *switches, const struct switch_access *access,
-                                 const struct placement *placement, bool on)
-{
-    g_autoptr(GError) why_not = NULL;
-    module_reading_await(placement->file->reading, MODULE_TWINS, MODULE_WAIT_FOR_GOOD);
-    const struct twin_map *map = module_reading_twins(placement->file->reading, &why_not);
-    struct job job = {.access = access,
-                      .bytes = map ? twin_map_switches(map, &why_not) : NULL,
-                      .bias = placement->bias,
-                      .on = on};
+/* One call of switches_set(). */
+struct slice {
+    struct switches *switches;
+    const struct switch_access *access;
+    bool on;
+    uint64_t start_ns; /* of the thread's processor time */
+    uint64_t end_ns;   /* by the clock on the wall, since a write may wait for a page */
+};
 
-    if (on && why_not)
-        note_failure(switches, why_not->message);
-    if (!job.bytes || !job.bytes->len)
-        return SWITCHES_LEFT;
-    if (is_done(&job)) {
-        switches->has_succeeded |= on;
-        return SWITCHES_LEFT;
-    }
-    for (guint step = 0; step < job.bytes->len; step++) {
-        if (step % SWITCHES_PER_CHECK == 0 && !will_stay(access))
-            return SWITCHES_OVERTAKEN;
-        if (!write_byte(&job, byte_at(&job, step)))
-            break;
-    }
-    if (on)
-        account_for(switches, &job, placement->file);
-    return job.has_written ? SWITCHES_CHANGED : SWITCHES_LEFT;
+static bool is_past_limit(const struct slice *slice)
+{
+    return slice->access->progress->spent_ns[slice->on] +
+               (clock_ns(CLOCK_THREAD_CPUTIME_ID) - slice->start_ns) >
+           (slice->switches->was_asked ? TIME_LIMIT : LEFTOVER_TIME_LIMIT);
 }
 
-enum switch_outcome switches_set_all(struct switches *switches, const struct switch_access *access,
-                                     const GArray *placements, bool on)
+static enum switch_outcome pause_job(const struct job *job, const struct placement *placement, guint step)
 {
-    enum switch_outcome outcome = SWITCHES_LEFT;
+    struct switch_progress *progress = job->access->progress;
 
-    for (guint i = 0; i < placements->len && outcome != SWITCHES_OVERTAKEN; i++) {
-        enum switch_outcome next =
-            switches_set(switches, access, &g_array_index(placements, struct placement, i), on);
+    progress->unfinished = *placement;
+    progress->changes = job->access->changes;
+    progress->on = job->on;
+    progress->step = step;
+    progress->has_written = job->has_written;
+    progress->has_foreign_bytes = job->has_foreign_bytes;
+    return SWITCHES_UNFINISHED;
+}
 
-        outcome = next == SWITCHES_LEFT ? outcome : next;
+static enum switch_outcome write_bytes(const struct slice *slice, struct job *job,
+                                       const struct placement *placement, guint first)
+{
+    for (guint step = first; step < job->bytes->len; step++) {
+        bool checks = step % SWITCHES_PER_CHECK == 0;
+
+        if (checks && !will_stay(job->access))
+            return SWITCHES_OVERTAKEN;
+        if (checks && is_past_limit(slice)) {
+            if (job->on)
+                note_failure(slice->switches, "switching its sites on took too long");
+            break;
+        }
+        if (checks && step > first && now_ns() >= slice->end_ns)
+            return pause_job(job, placement, step);
+        if (!write_byte(job, byte_at(job, step)))
+            break;
     }
+    if (job->on)
+        account_for(slice->switches, job, placement->file);
+    return job->has_written ? SWITCHES_CHANGED : SWITCHES_LEFT;
+}
+
+/* `earlier` is how far the last slice got with this module, or NULL. */
+static enum switch_outcome set_module(const struct slice *slice, const struct placement *placement,
+                                      const struct switch_progress *earlier)
+{
+    struct module_reading *reading = placement->file->reading;
+    g_autoptr(GError) why_not = NULL;
+
+    /* We have switched nothing on in a module that is still being read, and do not wait long for leftovers.
+     */
+    if (!module_reading_await(reading, MODULE_SITES,
+                              slice->access->is_last && !slice->switches->was_asked ? LEFTOVER_TIME_LIMIT
+                                                                                    : PATIENCE))
+        return slice->access->is_last ? SWITCHES_LEFT : SWITCHES_UNFINISHED;
+    const struct twin_map *map = module_reading_twins(reading, MODULE_SITES, &why_not);
+    struct job job = {
+        .access = slice->access,
+        .bytes = map ? twin_map_switches(map, &why_not) : NULL,
+        .bias = placement->bias,
+        .on = slice->on,
+        .has_written = earlier && earlier->has_written,
+        .has_foreign_bytes = earlier && earlier->has_foreign_bytes,
+    };
+
+    if (job.on && why_not)
+        note_failure(slice->switches, why_not->message);
+    if (!job.bytes || !job.bytes->len)
+        return SWITCHES_LEFT;
+    if (!earlier && is_done(&job)) {
+        slice->switches->has_succeeded |= job.on;
+        return SWITCHES_LEFT;
+    }
+    return write_bytes(slice, &job, placement, earlier ? earlier->step : 0);
+}
+
+static bool is_same(const struct placement *a, const struct placement *b)
+{
+    return a->file == b->file && a->bias == b->bias;
+}
+
+/* The module that the last slice was in comes first, unless it may have been loaded anew since. */
+static enum switch_outcome set_modules(const struct slice *slice, const GArray *placements)
+{
+    struct switch_progress earlier = *slice->access->progress;
+    bool resumes = earlier.changes == slice->access->changes && earlier.on == slice->on;
+    const struct placement *all = (const void *)placements->data;
+    enum switch_outcome outcome = SWITCHES_LEFT;
+    guint resumed = placements->len;
+
+    slice->access->progress->unfinished.file = NULL;
+    for (guint i = 0; i < placements->len; i++) {
+        module_reading_await(all[i].file->reading, MODULE_SITES, 0);
+        resumed = resumes && is_same(&all[i], &earlier.unfinished) ? i : resumed;
+    }
+    if (resumed < placements->len)
+        outcome = set_module(slice, &all[resumed], &earlier);
+    for (guint i = 0; i < placements->len && outcome < SWITCHES_OVERTAKEN; i++) {
+        enum switch_outcome next = i == resumed ? SWITCHES_LEFT : set_module(slice, &all[i], NULL);
+
+        outcome = MAX(outcome, next);
+    }
+    return outcome;
+}
+
+/* The callers see to a wait that takes one slice. A process may end during a longer one, so it is told of
+ * early. */
+static void watch_wait(const struct slice *slice, bool is_over)
+{
+    struct switch_progress *progress = slice->access->progress;
+
+    if (!progress->waits_since && !is_over)
+        progress->waits_since = slice->access->answered_at;
+    if (progress->waits_since && progress->waits_since != UINT64_MAX &&
+        __rdtsc() - progress->waits_since > SURE_WAIT_CYCLES) {
+        switches_note_answer(slice->switches, progress->waits_since);
+        progress->waits_since = UINT64_MAX;
+    }
+    if (is_over)
+        progress->waits_since = 0;
+}
+
+enum switch_outcome switches_set(struct switches *switches, const struct switch_access *access,
+                                 const GArray *placements, bool on)
+{
+    struct slice slice = {switches, access, on, clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                          access->is_last ? UINT64_MAX : now_ns() + SLICE};
+
+    switches->was_asked |= on;
+    enum switch_outcome outcome = set_modules(&slice, placements);
+    uint64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - slice.start_ns;
+
+    /* Or a process that loads a library again and again would reach the limit in the end. */
+    access->progress->spent_ns[on] = outcome < SWITCHES_OVERTAKEN && !is_past_limit(&slice)
+                                         ? 0
+                                         : access->progress->spent_ns[on] + spent_ns;
+    if (on)
+        watch_wait(&slice, outcome < SWITCHES_OVERTAKEN);
     return outcome;
 }

@@ -3,11 +3,28 @@
  *
  * They go on from first to last, and off from last to first. So two bytes of the process tell whether a
  * module needs any work, whoever began it: a collector that was killed, or the parent of a fork.
+ *
+ * Each takes two system calls, on the thread that answers all processes. So the work is done in slices,
+ * between which the others get their answers, and it has a limit for each answer.
  */
 #pragma once
 
 #include "collect/module_file.h"
 #include "collect/tally.h"
+
+/* One process's. All zeros at first. */
+struct switch_progress {
+    uint64_t spent_ns[2]; /* on switching off, and on, since it last had its answer */
+    uint64_t waits_since; /* a time stamp, while it waits for several slices; UINT64_MAX once that is in the
+                             tally */
+    struct placement
+        unfinished; /* `file` is NULL unless a slice ended within a module. The rest is about that. */
+    uint32_t changes;
+    bool on;
+    guint step;
+    bool has_written;
+    bool has_foreign_bytes;
+};
 
 /* A library may be written to only while its process would wait to unload it: see collect/switchboard.h. */
 struct switch_access {
@@ -16,22 +33,26 @@ struct switch_access {
     uint32_t changes; /* the arena's, when the library was seen to be loaded */
     void (*stay_present)(void *data);
     void *data;
+    struct switch_progress *progress;
+    uint64_t
+        answered_at; /* the time stamp before which it was not waiting, or 0 if it does not wait for this */
+    bool is_last;    /* there is no later call, so this one is not sliced */
 };
 
+/* The first two are final. */
 enum switch_outcome {
     SWITCHES_LEFT, /* as they were: they were right, or that is in the tally */
     SWITCHES_CHANGED,
-    SWITCHES_OVERTAKEN, /* there have been more changes, so look again */
+    SWITCHES_OVERTAKEN,  /* there have been more changes, so look again */
+    SWITCHES_UNFINISHED, /* call again soon, and leave the process without its answer until then */
 };
 
 struct switches *switches_new(struct tally *tally);
 void switches_free(struct switches *switches);
 
+/* Of several struct placement. */
 enum switch_outcome switches_set(struct switches *switches, const struct switch_access *access,
-                                 const struct placement *placement, bool on);
-/* Likewise for several struct placement. */
-enum switch_outcome switches_set_all(struct switches *switches, const struct switch_access *access,
-                                     const GArray *placements, bool on);
+                                 const GArray *placements, bool on);
 
 /* For a process whose memory could not be opened. Goes by errno. */
 void switches_note_closed(struct switches *switches);

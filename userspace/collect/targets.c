@@ -103,8 +103,9 @@ void session_poll_targets(struct session *session)
     for (guint i = 0; i < session->targets->len; i++) {
         struct target *target = session->targets->pdata[i];
 
-        if (!target->proc)
+        if (!target->proc || (!throttle_allows(&target->throttle) && !proc_is_gone(target->proc)))
             continue;
+        uint64_t start = throttle_start();
         if (roster_update(target->seen.roster, target->proc))
             read_cpu_time(session, target);
         else
@@ -113,6 +114,7 @@ void session_poll_targets(struct session *session)
             target->proc && session->options->keeps_targets ? proc_mappings(target->proc) : NULL;
         if (mappings)
             session_map_code(session, target, mappings);
+        throttle_charge(&target->throttle, start);
     }
 }
 

@@ -15,6 +15,7 @@
 struct twin_search {
     const struct image *image;
     const struct notes *notes;
+    bool with_targets;
     ZydisDecoder decoder;
     GHashTable *blocks; /* from the start of a twin that is not empty to that of its dormant block */
     GArray *tables[TWIN_TABLES];
@@ -211,7 +212,8 @@ static void search_function(struct twin_search *search, const struct function *f
         const struct block *block = &search->notes->blocks[function->first_block + i];
 
         search_sites(search, block, &twin, &dormant);
-        search_targets(search, block, &twin, &dormant);
+        if (search->with_targets)
+            search_targets(search, block, &twin, &dormant);
     }
 }
 
@@ -228,11 +230,12 @@ static void append_array(GByteArray *output, GArray *array)
     g_array_unref(array);
 }
 
-void twin_search(const struct image *image, const struct notes *notes, GByteArray *output)
+void twin_search(const struct image *image, const struct notes *notes, bool with_targets, GByteArray *output)
 {
     g_autoptr(GHashTable) blocks = g_hash_table_new(NULL, NULL);
     struct twin_search search = {.image = image,
                                  .notes = notes,
+                                 .with_targets = with_targets,
                                  .blocks = blocks,
                                  .switches = g_array_new(FALSE, FALSE, sizeof(struct switch_byte))};
 
@@ -240,7 +243,7 @@ void twin_search(const struct image *image, const struct notes *notes, GByteArra
     for (int i = 0; i < TWIN_TABLES; i++)
         search.tables[i] = g_array_new(FALSE, FALSE, sizeof(struct twin_entry));
     for (const struct block *block = notes->blocks; block < notes->blocks + notes->block_count; block++) {
-        if (block->twin.start < block->twin.end)
+        if (with_targets && block->twin.start < block->twin.end)
             g_hash_table_insert(blocks, GSIZE_TO_POINTER(block->twin.start),
                                 GSIZE_TO_POINTER(block->code.start));
     }

@@ -3,5 +3,5 @@
 
 #include "elf/image.h"
 
-/* Appends what twin_map_decode() takes. */
-void twin_search(const struct image *image, const struct notes *notes, GByteArray *output);
+/* Appends what twin_map_decode() takes. Without targets it decodes only the sites, which is far quicker. */
+void twin_search(const struct image *image, const struct notes *notes, bool with_targets, GByteArray *output);
