@@ -1,13 +1,24 @@
 """`diff`: rows are matched by name, and a gate passes only what it has compared."""
 
 import json
-import sqlite3
-from contextlib import closing
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, DRIVERS, PROGRAMS, build, compile_to, parse_csv, record, run, write
+from harness.commands import (
+    DBMBPF,
+    DRIVERS,
+    PROGRAMS,
+    build,
+    compile_to,
+    document,
+    parse_csv,
+    record,
+    run,
+    write,
+)
+from harness.recordings import alter
 
 GATE = ("--fail-above", "indirect_call=5%")
 
@@ -31,11 +42,6 @@ def verdicts(*options, status, key="region"):
 
 def said(result):
     return " ".join(notice["text"] for notice in result["notices"])
-
-
-def alter(path, sql):
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(sql)
 
 
 def test_code_that_loses_its_twin_does_not_pass_for_a_saving():
@@ -175,6 +181,58 @@ def test_flawed_recordings(change, status, reason):
     both("a 2 9", "a 2 9")
     alter("new", change)
     assert reason in said(diff(*GATE, status=status))
+
+
+TIMED, STOPPED = "the time was up", "it was stopped"
+
+
+@pytest.mark.parametrize(
+    ("ending", "seconds", "units", "total", "verdict"),
+    [
+        (TIMED, 3, 3000, False, "pass"),
+        (TIMED, 0.5, 900, False, "regression"),
+        (TIMED, 0.5, 900, True, "unknown"),
+        (TIMED, 1, 1000, True, "pass"),
+        (STOPPED, 2, 2000, False, "unknown"),
+        (STOPPED, 0.5, 1000, False, "unknown"),
+        (STOPPED, 2, 1000, False, "pass"),
+        (STOPPED, 2, 3000, False, "regression"),
+        (STOPPED, 0.5, 1000, True, "pass"),
+    ],
+)
+def test_attaches_of_unequal_length(ending, seconds, units, total, verdict):
+    """The old one has 1,000 units in one second."""
+    both("a 1 1000", f"a 1 {units}", "--all-code")
+    for name, length in (("old", 1), ("new", seconds)):
+        alter(name, f"UPDATE info SET scope = 0, ending = '{ending}', duration_ns = {int(length * 1e9)}")
+    status = ["pass", "regression", "unknown"].index(verdict)
+    (row,) = diff(*GATE, "--only", "(all)", *["--total"] * total, status=status)["rows"]
+    assert (row["per"], row["verdict"]) == ("total" if total else "second", verdict)
+    assert (row["old"], row["new"]) == (1000, units if total else units / seconds)
+    assert row["doubt"] == ("unequal_length" if verdict == "unknown" else None)
+
+
+@pytest.mark.privileged
+def test_an_attach_with_a_time_limit_is_compared_per_second(processes):
+    source = write("busy.c", 'int main(void) { write(1, "\\n", 1); for (;;) usleep(1000); }')
+    target = processes.start(build(source, "-O1", "-include", "unistd.h"), stdout=subprocess.PIPE)
+    target.stdout.readline()
+    run(DBMBPF, "record", "-p", target.pid, "-d", "0.2", "-o", "old")
+    run(DBMBPF, "record", "-p", target.pid, "-d", "0.6", "-o", "new")
+    (row,) = diff("--metrics", "call", status=0)["rows"]
+    length = document("report", "new")["recording"]["duration_ns"] / 1e9
+    assert (row["per"], row["new"]) == ("second", pytest.approx(row["new_total"] / length))
+
+
+def test_totals_of_unequal_runs_do_not_pass():
+    both("a 1 100", "a 1 150", "--all-code")
+    make("again", "a 1 100", "--all-code")
+    run(DBMBPF, "merge", "-o", "old", "old", "again")
+    assert verdicts(*GATE, "--only", "(all)", status=2) == {"(all)": "unknown"}
+    assert verdicts(*GATE, "--only", "(all)", "--total", status=0) == {"(all)": "pass"}
+    make("old", "a 1 200", "--all-code")
+    alter("new", f"UPDATE info SET ending = '{TIMED}'")
+    assert diff(*GATE, "--only", "(all)", status=2)["rows"][0]["doubt"] == "unequal_runs"
 
 
 def test_different_extents_are_compared_only_per_entry():

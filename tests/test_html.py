@@ -14,6 +14,7 @@ import pytest
 from harness.browser import CHROMIUM, Browser
 from harness.commands import BIN, DBMBPF, build, column, document, error_of, record, run, write
 from harness.exports import NAMES, export, record_example
+from harness.recordings import alter
 
 SECTIONS = ["overview", "code", "bandwidth", "mix", "latency", "phases", "transfers", "caches", "uncounted"]
 SMALL_PROGRAM = """#include <dbmbpf.h>
@@ -296,7 +297,7 @@ def test_large_recordings_are_cut_and_say_so(browser):
 def test_phases_of_a_huge_recording_are_left_to_simpoint():
     run(BIN.parent / "tests/unit/large_recording", "dbmbpf.data", 10, 1, "exact")
     # Counters outside regions, which nothing reads.
-    run("sqlite3", "dbmbpf.data", "INSERT INTO counters SELECT min(id), 1, zeroblob(17000000) FROM sets")
+    alter("dbmbpf.data", "INSERT INTO counters SELECT min(id), 1, zeroblob(17000000) FROM sets")
     page = make_page()
     assert "dbmbpf simpoint" in page["phases"]["notices"]["missing"]
     assert page["bandwidth"]["slices"]

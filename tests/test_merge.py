@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.commands import DBMBPF, build, column, document, error_of, record, report, run, spent
+from harness.recordings import alter
 
 FIGURES = ("instructions", "bytes", "stores", "indirect_call", "self_bytes", "entries", "calls", "executions")
 
@@ -18,11 +19,6 @@ FIGURES = ("instructions", "bytes", "stores", "indirect_call", "self_bytes", "en
 def query(path, sql):
     with closing(sqlite3.connect(path)) as database:
         return database.execute(sql).fetchall()
-
-
-def alter(path, sql):
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(sql)
 
 
 def make(name, work="a 2 100", *options, flags=("-O2", "-g"), change=""):

@@ -84,6 +84,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 
     sqlite3_open(":memory:", &database);
     sqlite3_deserialize(database, "main", data, (sqlite3_int64)size, (sqlite3_int64)max_size, 0);
+    /* In format 1, without checksums, the changed row gets past the loader. */
+    if (g_rand_int_range(random, 0, 8) == 0)
+        sqlite3_exec(database, "DROP TABLE checksums; PRAGMA user_version = 1", NULL, NULL, NULL);
     if (g_rand_int_range(random, 0, 8) && mutate_row(database, random) &&
         sqlite3_serialize(database, "main", &new_size, SQLITE_SERIALIZE_NOCOPY))
         return (size_t)new_size;

@@ -1,5 +1,7 @@
 #include "sample.h"
 
+#include <sqlite3.h>
+
 #include <stdio.h>
 
 #define ONE_BLOCK                                                                                            \
@@ -125,4 +127,14 @@ void sample_finish(struct recording_writer *writer)
 {
     assert_true(recording_finish(writer, NULL));
     recording_writer_free(writer);
+}
+
+void sample_alter(const char *sql)
+{
+    g_autofree char *script = g_strconcat("DROP TABLE checksums; PRAGMA user_version = 1;", sql, NULL);
+    sqlite3 *database = NULL;
+
+    assert_int_equal(sqlite3_open(SAMPLE_PATH, &database), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(database, script, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(database);
 }

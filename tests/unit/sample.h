@@ -37,6 +37,8 @@ struct recording_writer *sample_start(bool whole, bool store_module);
 struct recording_writer *sample_start_empty(struct recording_info info, uint32_t threads, bool whole,
                                             bool notes_only);
 void sample_finish(struct recording_writer *writer);
+/* Turns the file into format 1, without checksums, so that the change passes for what was recorded. */
+void sample_alter(const char *sql);
 
 /* An executable like the module. */
 GByteArray *sample_elf(bool notes_only);

@@ -4,7 +4,6 @@
 #include "sample.h"
 
 #include <signal.h>
-#include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -125,13 +124,9 @@ static void expect_unreadable(const char *path, enum dbmbpf_error code, const ch
 
 static void expect_after(const char *sql, enum dbmbpf_error code, const char *words)
 {
-    sqlite3 *database = NULL;
-
     unlink(SAMPLE_PATH);
     write_sample();
-    sqlite3_open(SAMPLE_PATH, &database);
-    assert_int_equal(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(database);
+    sample_alter(sql);
     expect_unreadable(SAMPLE_PATH, code, words);
 }
 
@@ -145,7 +140,7 @@ TEST(other_files_get_their_own_errors)
     expect_unreadable("text", DBMBPF_ERROR_FOREIGN, "not a dbmbpf recording");
     expect_unreadable("pipe", DBMBPF_ERROR_FOREIGN, "not a regular file");
     expect_after("PRAGMA application_id = 0", DBMBPF_ERROR_FOREIGN, "not a dbmbpf recording");
-    expect_after("PRAGMA user_version = 2", DBMBPF_ERROR_VERSION, "newer");
+    expect_after("PRAGMA user_version = 3", DBMBPF_ERROR_VERSION, "newer");
 }
 
 TEST(a_recording_at_odds_with_itself_is_refused)
@@ -158,8 +153,6 @@ TEST(a_recording_at_odds_with_itself_is_refused)
         "UPDATE sets SET latencies = x'ff7f01'",
         "UPDATE ticks SET block = 1000",
         "UPDATE ticks SET place = -1",
-        "UPDATE contents SET code = x'90'",
-        "UPDATE contents SET notes = substr(notes, 1, 100)",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(edits); i++)

@@ -2,7 +2,6 @@
 #include "expect.h"
 #include "recording/trace_frame.h"
 
-#include <sqlite3.h>
 #include <zstd.h>
 
 #define ROOM (TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING)
@@ -139,12 +138,9 @@ static void damage_is_refused(void **state G_GNUC_UNUSED)
 
     for (size_t i = 0; i < G_N_ELEMENTS(damages); i++) {
         g_autoptr(GError) error = NULL;
-        sqlite3 *database;
 
         sample_finish(start());
-        sqlite3_open(SAMPLE_PATH, &database);
-        assert_int_equal(sqlite3_exec(database, damages[i], NULL, NULL, NULL), SQLITE_OK);
-        sqlite3_close(database);
+        sample_alter(damages[i]);
         g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
         assert_null(feed(recording, &error));
         assert_true(g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_DAMAGED));

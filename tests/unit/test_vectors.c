@@ -3,7 +3,6 @@
 #include "sample.h"
 
 #include <inttypes.h>
-#include <sqlite3.h>
 
 /* The blocks of `scale` have 1, 3 and 2 instructions. */
 enum {
@@ -215,14 +214,11 @@ TEST(damaged_pieces_are_refused)
     for (size_t i = 0; i < G_N_ELEMENTS(edits); i++) {
         struct recording_writer *writer = start(3, 2);
         g_autofree char *sql = g_strconcat("UPDATE pieces SET ", edits[i], NULL);
-        sqlite3 *database = NULL;
 
         ADD_CUTS(writer, {1, 10, true, BLOCK_LOOP, {1, 1}});
         PUT_TOTALS(writer, 1, 1, 5);
         sample_finish(writer);
-        assert_int_equal(sqlite3_open(SAMPLE_PATH, &database), SQLITE_OK);
-        assert_int_equal(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
-        sqlite3_close(database);
+        sample_alter(sql);
         expect_failure(NULL, DBMBPF_ERROR_DAMAGED, SAMPLE_PATH);
     }
 }

@@ -21,7 +21,8 @@ def copy_as_rank(original: Path, folder: Path, rank: int) -> Path:
     path = folder / f"rank-{rank}.data"
     shutil.copy(original, path)
     with closing(sqlite3.connect(path)) as database, database:
-        database.execute("PRAGMA synchronous = OFF")
+        # Format 1 has no checksums that the change would break.
+        database.executescript("PRAGMA synchronous = OFF; DROP TABLE checksums; PRAGMA user_version = 1")
         database.execute(
             "UPDATE info SET identity = ?, host = ?, tsc_hz = tsc_hz + ?",
             (f"rank {rank}", f"node{rank // RANKS_PER_HOST}", rank * 1000),

@@ -2,6 +2,7 @@
 
 #include "analysis/demangle.h"
 #include "analysis/report.h"
+#include "base/units.h"
 
 #include <float.h>
 #include <math.h>
@@ -9,16 +10,18 @@
 /* A limit that is met exactly must not be passed by the rounding of a few products. */
 #define ROUNDING (8 * LDBL_EPSILON)
 
-static uint64_t divisor_of(const struct pair *pair, enum side side)
+static long double divisor_of(const struct diff *diff, const struct pair *pair, enum side side)
 {
+    if (pair->per == PER_SECOND)
+        return (long double)diff->inputs[side].length_ns / NS_PER_SECOND;
     return pair->per == PER_TOTAL ? 1 : pair->halves[side].entries;
 }
 
-static struct amount amount_of(const struct pair *pair, enum side side, guint metric)
+static struct amount amount_of(const struct diff *diff, const struct pair *pair, enum side side, guint metric)
 {
     const struct half *half = &pair->halves[side];
     struct figure figure = half->figures[metric];
-    double divisor = (double)divisor_of(pair, side);
+    double divisor = (double)divisor_of(diff, pair, side);
 
     if (!half->present || half->lacks_counts || divisor == 0)
         return (struct amount){0};
@@ -28,18 +31,19 @@ static struct amount amount_of(const struct pair *pair, enum side side, guint me
     return (struct amount){true, value, figure.error < 0 ? -1 : (figure.error + cut) / divisor};
 }
 
-static bool exceeds_exactly(const struct difference *difference, long double limit)
+static bool exceeds_exactly(const struct diff *diff, const struct difference *difference, long double limit)
 {
     const struct pair *pair = difference->pair;
     long double old = pair->halves[SIDE_OLD].figures[difference->metric].total;
     long double new = pair->halves[SIDE_NEW].figures[difference->metric].total;
 
-    return new *divisor_of(pair, SIDE_OLD) * 100 >
-           old *divisor_of(pair, SIDE_NEW) * (100 + limit) * (1 + ROUNDING);
+    return new *divisor_of(diff, pair, SIDE_OLD) * 100 >
+           old *divisor_of(diff, pair, SIDE_NEW) * (100 + limit) * (1 + ROUNDING);
 }
 
 /* An estimate passes or fails only if its whole interval does. */
-static enum verdict judge_amounts(const struct difference *difference, long double limit)
+static enum verdict judge_amounts(const struct diff *diff, const struct difference *difference,
+                                  long double limit)
 {
     struct amount old = difference->amounts[SIDE_OLD], new = difference->amounts[SIDE_NEW];
     double factor = 1 + (double)limit / 100;
@@ -47,10 +51,45 @@ static enum verdict judge_amounts(const struct difference *difference, long doub
     double error = hypot(new.error, old.error * factor);
 
     if (error == 0)
-        return exceeds_exactly(difference, limit) ? VERDICT_REGRESSION : VERDICT_PASS;
+        return exceeds_exactly(diff, difference, limit) ? VERDICT_REGRESSION : VERDICT_PASS;
     if (excess > error)
         return VERDICT_REGRESSION;
     return excess <= -error ? VERDICT_PASS : VERDICT_UNKNOWN;
+}
+
+static int count_extents(const struct diff *diff, enum extent extent)
+{
+    return (diff->inputs[SIDE_OLD].extent == extent) + (diff->inputs[SIDE_NEW].extent == extent);
+}
+
+/* Neither totals nor rates say anything about a whole run beside a part of one, or two runs beside three. */
+static bool has_unequal_runs(const struct diff *diff)
+{
+    int whole = count_extents(diff, EXTENT_RUN);
+
+    return whole == 1 || (whole == SIDE_COUNT && diff->inputs[SIDE_OLD].join->recording->sources->len !=
+                                                     diff->inputs[SIDE_NEW].join->recording->sources->len);
+}
+
+/*
+ * A recording that was stopped once a job was done is longer if the job took more work, and then rates hide
+ * that. One that was stopped by the clock has a total that depends on its length. Where the figure that is
+ * shown may be the wrong one of the two, a verdict holds only if the other gives it too.
+ */
+static bool depends_on_length(const struct diff *diff, const struct difference *difference, long double limit)
+{
+    struct pair pair = *difference->pair;
+    struct difference other = {.pair = &pair, .metric = difference->metric};
+
+    if (pair.per == PER_SECOND && count_extents(diff, EXTENT_STOPPED))
+        pair.per = PER_TOTAL;
+    else if (pair.per == PER_TOTAL && count_extents(diff, EXTENT_TIMED))
+        pair.per = PER_SECOND;
+    else
+        return false;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        other.amounts[side] = amount_of(diff, &pair, side, other.metric);
+    return judge_amounts(diff, &other, limit) != difference->verdict;
 }
 
 static enum doubt find_doubt(const struct diff *diff, const struct difference *difference)
@@ -64,6 +103,8 @@ static enum doubt find_doubt(const struct diff *diff, const struct difference *d
         return DOUBT_NO_ENTRIES;
     if (diff->obstacle)
         return DOUBT_UNSOUND;
+    if (difference->pair->per == PER_TOTAL && !diff->options->totals && has_unequal_runs(diff))
+        return DOUBT_UNEQUAL_RUNS;
     return amounts[SIDE_OLD].error < 0 || amounts[SIDE_NEW].error < 0 ? DOUBT_NO_ERROR : DOUBT_NONE;
 }
 
@@ -81,8 +122,12 @@ static void judge(const struct diff *diff, struct difference *difference)
         difference->verdict = VERDICT_NONE;
     else if (difference->doubt)
         difference->verdict = VERDICT_UNKNOWN;
-    else if ((difference->verdict = judge_amounts(difference, limit)) == VERDICT_UNKNOWN)
+    else if ((difference->verdict = judge_amounts(diff, difference, limit)) == VERDICT_UNKNOWN)
         difference->doubt = DOUBT_TOO_LOOSE;
+    else if (depends_on_length(diff, difference, limit))
+        difference->doubt = DOUBT_UNEQUAL_LENGTH;
+    if (difference->doubt == DOUBT_UNEQUAL_LENGTH)
+        difference->verdict = VERDICT_UNKNOWN;
 }
 
 static bool has_name(const struct pair *pair, const char *pattern)
@@ -107,9 +152,9 @@ static bool is_chosen(const struct diff *diff, const struct pair *pair)
     return !diff->options->only;
 }
 
-static bool is_compared(const struct pair *pair)
+static bool is_compared(const struct diff *diff, const struct pair *pair)
 {
-    return amount_of(pair, SIDE_OLD, 0).known && amount_of(pair, SIDE_NEW, 0).known;
+    return amount_of(diff, pair, SIDE_OLD, 0).known && amount_of(diff, pair, SIDE_NEW, 0).known;
 }
 
 static void add_differences(struct diff *diff, guint metric)
@@ -124,13 +169,13 @@ static void add_differences(struct diff *diff, guint metric)
         if (!is_chosen(diff, pair))
             continue;
         for (int side = 0; side < SIDE_COUNT; side++) {
-            difference.amounts[side] = amount_of(pair, side, metric);
+            difference.amounts[side] = amount_of(diff, pair, side, metric);
             whole += (double)pair->halves[side].figures[metric].total;
         }
         difference.weight = fabs(difference.amounts[SIDE_NEW].value - difference.amounts[SIDE_OLD].value) *
-                            (double)MAX(divisor_of(pair, SIDE_OLD), divisor_of(pair, SIDE_NEW));
+                            (double)MAX(divisor_of(diff, pair, SIDE_OLD), divisor_of(diff, pair, SIDE_NEW));
         judge(diff, &difference);
-        diff->compared += metric == 0 && is_compared(pair);
+        diff->compared += metric == 0 && is_compared(diff, pair);
         g_ptr_array_add(diff->differences, g_memdup2(&difference, sizeof difference));
     }
     for (guint i = first; i < diff->differences->len; i++)
@@ -170,7 +215,7 @@ static char *find_flaw(const struct join *join)
 
     if (!join->recording->finished)
         return g_strdup_printf("%s is unfinished", path);
-    if (join->scopes->all_spoiled || g_hash_table_size(join->scopes->spoiled_processes))
+    if (scopes_lost_counts(join->scopes))
         return g_strdup_printf("some of the counts of %s were lost", path);
     if (join->planner->plans->len == 0 && !join->recording->retired)
         return g_strdup_printf("no instructions were counted in %s", path);
@@ -204,7 +249,7 @@ static char *find_gap(const struct diff *diff)
         bool found = false;
 
         for (guint i = 0; !found && i < diff->pairs->len; i++)
-            found = is_compared(diff->pairs->pdata[i]) && has_name(diff->pairs->pdata[i], *pattern);
+            found = is_compared(diff, diff->pairs->pdata[i]) && has_name(diff->pairs->pdata[i], *pattern);
         if (!found)
             return g_strdup_printf("no row named '%s' has figures in both recordings", *pattern);
     }
@@ -233,6 +278,30 @@ static bool lacks_calls(const struct pair *pair)
     return pair->per == PER_CALL && ((old->present && !old->entries) || (new->present && !new->entries));
 }
 
+/* Only the collector's words tell how a recording ended. Those merged from different endings have none. */
+static enum extent find_extent(const struct recording_info *info)
+{
+    static const char *const timed[] = {"the time was up", "the size cap was reached",
+                                        "it goes on in the next"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(timed); i++) {
+        if (g_str_has_prefix(info->ending, timed[i]))
+            return EXTENT_TIMED;
+    }
+    bool ran_out = !*info->ending || g_str_has_prefix(info->ending, "the command ");
+    return info->scope == SCOPE_COMMAND && ran_out ? EXTENT_RUN : EXTENT_STOPPED;
+}
+
+static void describe_input(struct diff_input *input)
+{
+    const struct recording *recording = input->join->recording;
+
+    input->report = report_document(input->join, &input->rows);
+    input->extent = find_extent(&recording->info);
+    for (guint i = 0; i < recording->sources->len; i++)
+        input->length_ns += recording_source(recording, i + 1)->duration_ns;
+}
+
 struct diff *diff_new(const struct join *old, const struct join *new, const struct diff_options *options)
 {
     struct diff *diff = g_new(struct diff, 1);
@@ -244,13 +313,15 @@ struct diff *diff_new(const struct join *old, const struct join *new, const stru
         .differences = g_ptr_array_new_with_free_func(g_free),
     };
     for (int side = 0; side < SIDE_COUNT; side++)
-        diff->inputs[side].report = report_document(diff->inputs[side].join, &diff->inputs[side].rows);
+        describe_input(&diff->inputs[side]);
     diff->pairs = diff_pair_rows(diff->inputs, options->metrics, diff->strings);
     for (guint i = 0; i < diff->pairs->len; i++) {
         struct pair *pair = diff->pairs->pdata[i];
 
         if (options->totals || lacks_calls(pair))
             pair->per = PER_TOTAL;
+        if (pair->per == PER_TOTAL && !options->totals && count_extents(diff, EXTENT_RUN) == 0)
+            pair->per = PER_SECOND;
     }
     diff->obstacle = find_obstacle(diff);
     for (guint i = 0; i < options->metrics->len; i++)

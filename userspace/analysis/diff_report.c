@@ -29,10 +29,15 @@ static const struct {
                         "Estimated with no known error, which takes enough samples, and one of the "
                         "metrics instructions, bytes, read_bytes and written_bytes"},
     [DOUBT_TOO_LOOSE] = {"too_loose", "The limit lies within the error, so record for longer or exactly"},
+    [DOUBT_UNEQUAL_RUNS] = {"unequal_runs", "Without entries to go by, in recordings that do not cover "
+                                            "equally many whole runs (--total compares them anyway)"},
+    [DOUBT_UNEQUAL_LENGTH] =
+        {"unequal_length", "The total and the figure per second disagree, as the recordings differ in length "
+                           "(record both with one -d, or give --total if each saw the same job through)"},
 };
 
 static const char *const divisor_names[] = {
-    [PER_TOTAL] = "total", [PER_ENTRY] = "entry", [PER_CALL] = "call"};
+    [PER_TOTAL] = "total", [PER_ENTRY] = "entry", [PER_CALL] = "call", [PER_SECOND] = "second"};
 
 static const char *metric_of(const struct diff *diff, const struct difference *difference)
 {
@@ -113,13 +118,17 @@ static struct cell get_total(const struct query *query)
                                                 : cell_empty();
 }
 
+static bool has_entries(const struct pair *pair)
+{
+    return pair->per == PER_ENTRY || pair->per == PER_CALL;
+}
+
 static struct cell get_entries(const struct query *query)
 {
     const struct pair *pair = ((const struct difference *)query->row)->pair;
     const struct half *half = &pair->halves[query->argument];
 
-    return half->present && (half->entries || pair->per != PER_TOTAL) ? cell_integer(half->entries)
-                                                                      : cell_empty();
+    return half->present && (half->entries || has_entries(pair)) ? cell_integer(half->entries) : cell_empty();
 }
 
 static struct cell get_limit(const struct query *query)
@@ -176,7 +185,7 @@ static void add_columns(struct table *table, const struct diff *diff)
 
         files |= difference->pair->file != NULL;
         errors |= difference->amounts[SIDE_OLD].error != 0 || difference->amounts[SIDE_NEW].error != 0;
-        entries |= difference->pair->per != PER_TOTAL;
+        entries |= has_entries(difference->pair);
     }
     for (size_t i = 0; i < grouping->count; i++) {
         enum dimension dimension = grouping->order[i];

@@ -127,10 +127,10 @@ static void name_place(const struct matcher *matcher, const struct place *place,
     }
 }
 
-static void count_entries(struct matcher *matcher, const struct join *join, enum side side)
+static void count_entries(struct matcher *matcher, const struct diff_input *input, enum side side)
 {
-    const GPtrArray *scopes = join->scopes->scopes.items;
-    bool attached = join->recording->info.scope != SCOPE_COMMAND;
+    const GPtrArray *scopes = input->join->scopes->scopes.items;
+    bool attached = input->extent != EXTENT_RUN;
 
     for (guint i = 0; i < scopes->len; i++) {
         const struct scope *scope = scopes->pdata[i];
@@ -250,7 +250,7 @@ GPtrArray *diff_pair_rows(const struct diff_input inputs[SIDE_COUNT], const GPtr
 
     for (int side = 0; side < SIDE_COUNT; side++) {
         matcher.files[side] = index_files(&matcher, inputs[side].join);
-        count_entries(&matcher, inputs[side].join, side);
+        count_entries(&matcher, &inputs[side], side);
     }
     for (int side = 0; side < SIDE_COUNT; side++)
         add_rows(&matcher, &inputs[side], side);

@@ -10,8 +10,17 @@ enum side {
     SIDE_COUNT
 };
 
+/* What decided a recording's length. */
+enum extent {
+    EXTENT_RUN,     /* it is of a command, from start to end */
+    EXTENT_TIMED,   /* the clock, or a cap on its size */
+    EXTENT_STOPPED, /* a signal, or the end of the process: so it may have waited for some job to be done */
+};
+
 struct diff_input {
     const struct join *join;
+    enum extent extent;
+    uint64_t length_ns; /* summed over its sources */
     struct document *report;
     struct table *rows; /* the report's */
 };
@@ -34,6 +43,7 @@ enum divisor {
     PER_TOTAL,
     PER_ENTRY,
     PER_CALL,
+    PER_SECOND,
 };
 
 struct pair {

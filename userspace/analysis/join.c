@@ -83,14 +83,10 @@ static void apply_plan(struct work *work, struct plan *plan, const uint64_t *val
     }
 }
 
-static bool join_function(struct work *work, const struct summed *summed, GError **error)
+static void join_function(struct work *work, const struct summed *summed)
 {
     struct join *join = work->join;
-    struct plan *plan = planner_get(join->planner, summed->module, summed->function, error);
-
-    if (!plan)
-        return false;
-
+    struct plan *plan = summed->plan;
     uint64_t *values = (void *)g_array_set_size(work->values, flow_value_count(plan->flow))->data;
     memcpy(values, summed->counts, plan->function->slot_count * sizeof *values);
 
@@ -99,7 +95,6 @@ static bool join_function(struct work *work, const struct summed *summed, GError
     if (join->recording->info.mode != MODE_SAMPLED)
         join->cut_off += cut_off;
     apply_plan(work, plan, values, cut_off != 0);
-    return true;
 }
 
 static bool sum_set(const struct join *join, const struct set *set, GError **error)
@@ -113,18 +108,10 @@ static bool sum_set(const struct join *join, const struct set *set, GError **err
     return join->recording->info.mode == MODE_SAMPLED || sums_add(join->sums, set->counters, error);
 }
 
-static bool join_sums(struct work *work, GError **error)
-{
-    for (struct summed summed; sums_take(work->join->sums, &summed);) {
-        if (!join_function(work, &summed, error))
-            return false;
-    }
-    return true;
-}
-
 static bool join_batch(struct work *work, const struct batch *batch, GError **error)
 {
     struct join *join = work->join;
+    uint64_t unexplained = sums_unexplained(join->sums);
 
     work->batch = batch;
     if (batch->active && !grouping_has_place(&join->grouping))
@@ -132,9 +119,14 @@ static bool join_batch(struct work *work, const struct batch *batch, GError **er
     for (guint i = 0; i < batch->sets->len; i++) {
         bool solves = work->solves_apart || i + 1 == batch->sets->len;
 
-        if (!sum_set(join, batch->sets->pdata[i], error) || (solves && !join_sums(work, error)))
+        if (!sum_set(join, batch->sets->pdata[i], error))
             return false;
+        for (struct summed summed; solves && sums_take(join->sums, &summed);)
+            join_function(work, &summed);
     }
+    if (sums_unexplained(join->sums) > unexplained && !grouping_has_place(&join->grouping))
+        ((uint64_t *)pending_sum(&work->pending,
+                                 planner_place(join->planner, NULL, NULL, NULL)))[TALLY_DOUBTS] = 1;
     pending_flush(&work->pending);
     return true;
 }
@@ -165,6 +157,22 @@ static void free_row(void *row)
     g_free(row);
 }
 
+/* Other functions are not affected, but the missing ones may have shared any line or opcode. */
+static void account_for_unexplained(struct join *join)
+{
+    /* Its markers' names and its ticks are missing, even if it counted nothing. */
+    for (guint i = 0; i < join->recording->modules->len; i++)
+        join->scopes->is_incomplete |=
+            ((const struct module *)join->recording->modules->pdata[i])->is_damaged;
+    if (sums_unexplained(join->sums) == 0)
+        return;
+    join->scopes->is_incomplete = true;
+    if (!grouping_has_place(&join->grouping) || grouping_has_function(&join->grouping))
+        return;
+    for (guint i = 0; i < join->rows.items->len; i++)
+        ((struct row *)join->rows.items->pdata[i])->total[TALLY_DOUBTS] = 1;
+}
+
 static bool make_rows(struct join *join, GError **error)
 {
     const struct recording *recording = join->recording;
@@ -178,6 +186,7 @@ static bool make_rows(struct join *join, GError **error)
         return false;
     }
     join_ticks(join);
+    account_for_unexplained(join);
     return true;
 }
 

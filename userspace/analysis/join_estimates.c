@@ -48,13 +48,9 @@ static void add_term(struct estimate *estimate, struct term term, const struct l
     }
 }
 
-static bool join_function(struct work *work, const struct summed *summed, GError **error)
+static void join_function(struct work *work, const struct summed *summed)
 {
-    const struct plan *plan = planner_get(work->join->planner, summed->module, summed->function, error);
-
-    if (!plan)
-        return false;
-
+    const struct plan *plan = summed->plan;
     struct lanes *values = (void *)g_array_set_size(work->values, flow_value_count(plan->flow))->data;
     const struct term *terms = plan->terms;
     memcpy(values, summed->lanes, plan->function->slot_count * sizeof *values);
@@ -69,7 +65,6 @@ static bool join_function(struct work *work, const struct summed *summed, GError
         for (uint32_t j = 0; j < plan->pieces[i].term_count; j++)
             add_term(estimate, terms[j], count);
     }
-    return true;
 }
 
 static bool join_projection(struct work *work, const struct projection *projection, GError **error)
@@ -84,10 +79,8 @@ static bool join_projection(struct work *work, const struct projection *projecti
         if (!sums_add_weighted(work->join->sums, source->list, &source->weight, error))
             return false;
     }
-    while (sums_take(work->join->sums, &summed)) {
-        if (!join_function(work, &summed, error))
-            return false;
-    }
+    while (sums_take(work->join->sums, &summed))
+        join_function(work, &summed);
     pending_flush(&work->pending);
     return true;
 }

@@ -76,13 +76,11 @@ static void add_claims(struct account *account, const uint64_t *totals)
         account->claims = g_renew(struct claim, account->claims, account->claim_count);
 }
 
-static bool open_account(struct ledger *ledger, const struct set *set, const struct summed *summed,
-                         struct account *account, GError **error)
+static void open_account(struct ledger *ledger, const struct set *set, const struct summed *summed,
+                         struct account *account)
 {
-    const struct plan *plan = planner_get(ledger->planner, summed->module, summed->function, error);
+    const struct plan *plan = summed->plan;
 
-    if (!plan)
-        return false;
     make_room(ledger->values, flow_value_count(plan->flow));
     make_room(ledger->corrections, plan->function->block_count);
 
@@ -90,7 +88,7 @@ static bool open_account(struct ledger *ledger, const struct set *set, const str
     *account = (struct account){
         .set = set,
         .plan = plan,
-        .module = summed->module->index,
+        .module = plan->module->index,
         .first_slot = plan->function->first_slot,
         .slot_count = plan->function->slot_count,
         .slots = g_new0(uint64_t, plan->function->slot_count),
@@ -98,7 +96,6 @@ static bool open_account(struct ledger *ledger, const struct set *set, const str
     memcpy(totals, summed->counts, account->slot_count * sizeof *totals);
     flow_solve(plan->flow, totals);
     add_claims(account, totals);
-    return true;
 }
 
 static void close_account(struct account *account)
@@ -127,9 +124,8 @@ static bool open_book(struct ledger *ledger, const struct set *set, GError **err
     for (struct summed summed; opened && sums_take(ledger->sums, &summed);) {
         struct account account;
 
-        opened = open_account(ledger, set, &summed, &account, error);
-        if (opened)
-            g_array_append_val(ledger->accounts, account);
+        open_account(ledger, set, &summed, &account);
+        g_array_append_val(ledger->accounts, account);
     }
     g_array_sort(ledger->accounts, compare_accounts);
     book->account_count = ledger->accounts->len;
@@ -352,8 +348,7 @@ static bool pay_whole_set(struct ledger *ledger, const struct set *set, GError *
     for (struct summed summed; sums_take(ledger->sums, &summed);) {
         struct account account;
 
-        if (!open_account(ledger, set, &summed, &account, error))
-            return false;
+        open_account(ledger, set, &summed, &account);
         pay_rest(ledger, &account);
         close_account(&account);
     }

@@ -32,7 +32,7 @@ void name_list_report(struct name_list *list, struct document *document, const c
 
 static bool is_sound(const struct join *join)
 {
-    if (join->cut_off || join->scopes->all_spoiled || g_hash_table_size(join->scopes->spoiled_processes))
+    if (join->cut_off || scopes_lost_counts(join->scopes))
         return false;
     for (guint i = 0; i < join->planner->plans->len; i++) {
         const struct plan *plan = join->planner->plans->pdata[i];
@@ -45,12 +45,14 @@ static bool is_sound(const struct join *join)
 
 static void report_modules(struct document *document, const struct join *join)
 {
-    struct name_list missing = {0}, refused = {0};
+    struct name_list missing = {0}, damaged = {0}, refused = {0};
 
     for (guint i = 0; i < join->recording->modules->len; i++) {
         const struct module *module = join->recording->modules->pdata[i];
 
-        if (!module->notes)
+        if (module->is_damaged || (module->notes && sums_has_unexplained(join->sums, module)))
+            name_list_add(&damaged, module->path, false);
+        else if (!module->notes)
             name_list_add(&missing, module->path, false);
         for (uint32_t j = 0; module->notes && j < module->notes->function_count; j++) {
             if (!function_has_blocks(&module->notes->functions[j]))
@@ -58,7 +60,11 @@ static void report_modules(struct document *document, const struct join *join)
         }
     }
     name_list_report(&missing, document, "missing_module",
-                     "Modules left out, because the collector did not get to store their notes");
+                     "Modules left out, because the collector did not get to store their notes, or merge "
+                     "found them damaged");
+    name_list_report(&damaged, document, "damaged_module",
+                     "Modules whose counts are missing, or partly so, because their notes or their copies in "
+                     "the recording are damaged");
     name_list_report(&refused, document, "uncountable_functions",
                      "Functions that cannot be counted (dbmbpf inspect says why)");
 }

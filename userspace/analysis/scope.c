@@ -56,16 +56,10 @@ const char *scopes_region_name(const struct scopes *scopes, uint64_t region)
     return g_string_chunk_insert_const(scopes->recording->strings, number);
 }
 
-static bool lacks_notes(const struct counters *list)
-{
-    while (list && (list->module->notes || !g_bytes_get_size(list->slots)))
-        list = list->next;
-    return list != NULL;
-}
-
 static void find_spoiled(struct scopes *scopes)
 {
     const struct recording *recording = scopes->recording;
+    const bool *by = scopes->grouping->by;
 
     scopes->all_spoiled = !recording->finished;
     for (guint i = 0; i < recording->losses->len; i++) {
@@ -73,19 +67,15 @@ static void find_spoiled(struct scopes *scopes)
 
         if (!loss_spoils_counts(loss->name))
             continue;
+        if (g_str_equal(loss->name, LOSS_DAMAGED)) {
+            /* Nobody knows which regions and functions the missing rows were about. */
+            scopes->all_spoiled |= !by[BY_PROCESS] && !by[BY_THREAD];
+            scopes->is_incomplete = true;
+        } else {
+            scopes->all_spoiled |= !loss->process;
+        }
         if (loss->process)
             g_hash_table_add(scopes->spoiled_processes, (void *)loss->process);
-        else
-            scopes->all_spoiled = true;
-    }
-    for (guint i = 0; i < recording->sets->len; i++) {
-        const struct set *set = recording->sets->pdata[i];
-        bool lacks = lacks_notes(set->counters);
-
-        for (int j = 0; set->samples && j < RECORDING_SAMPLES; j++)
-            lacks |= lacks_notes(set->samples[j].counters);
-        if (lacks)
-            g_hash_table_add(scopes->spoiled_processes, (void *)set->thread->process);
     }
 }
 

@@ -64,7 +64,13 @@ typedef struct scopes {
     GHashTable *region_names;
     GHashTable *spoiled_processes;
     bool all_spoiled;
+    bool is_incomplete; /* some counts are in no row */
 } Scopes;
+
+static inline bool scopes_lost_counts(const struct scopes *scopes)
+{
+    return scopes->all_spoiled || scopes->is_incomplete || g_hash_table_size(scopes->spoiled_processes);
+}
 
 struct scopes *scopes_new(const struct recording *recording, const struct grouping *grouping);
 void scopes_free(struct scopes *scopes);

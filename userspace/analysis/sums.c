@@ -1,5 +1,6 @@
 #include "analysis/sums.h"
 
+#include "layout/clock.h"
 #include "recording/sparse.h"
 
 #include <math.h>
@@ -9,7 +10,8 @@
 struct span {
     uint32_t first_slot;
     uint32_t slot_count;
-    uint32_t offset; /* in the sheet's arrays */
+    uint32_t clock_slots; /* follow those, and are no counts: see struct clock_face */
+    uint32_t offset;      /* in the sheet's arrays */
     bool summed;
     bool valued;
 };
@@ -27,6 +29,8 @@ struct sheet {
     struct span *spans; /* in the order of the notes' `by_slot` */
     uint32_t size;
     uint64_t *counts;
+    uint64_t *unexplained; /* the count for all sheets */
+    bool has_unexplained;
     /* Made when first needed: */
     struct lanes *lanes;
     struct worth *worths;
@@ -43,6 +47,7 @@ struct sums {
     GArray *marks;     /* of the spans that hold sums */
     guint taken;
     bool weighted;
+    uint64_t unexplained;
 };
 
 struct walk {
@@ -53,18 +58,27 @@ struct walk {
     uint32_t index; /* of the entry in hand, in the sheet's arrays */
 };
 
-static struct sheet *sheet_new(const struct module *module)
+static void leave_out(struct sheet *sheet)
+{
+    sheet->has_unexplained = true;
+    ++*sheet->unexplained;
+}
+
+static struct sheet *sheet_new(const struct module *module, struct sums *sums)
 {
     struct sheet *sheet = g_new0(struct sheet, 1);
     uint32_t count = module->notes ? module->notes->by_slot_count : 0;
 
     sheet->module = module;
+    sheet->unexplained = &sums->unexplained;
     sheet->spans = g_new0(struct span, count);
     for (uint32_t i = 0; i < count; i++) {
         const struct function *function = &module->notes->functions[module->notes->by_slot[i]];
 
         sheet->spans[i] = (struct span){
             .first_slot = function->first_slot, .slot_count = function->slot_count, .offset = sheet->size};
+        if (function->has_clock)
+            sheet->spans[i].clock_slots = sizeof(struct clock_face) / sizeof(uint64_t) + function->slot_count;
         sheet->size += function->slot_count;
     }
     sheet->counts = g_new0(uint64_t, sheet->size);
@@ -90,7 +104,7 @@ struct sums *sums_new(const struct recording *recording, struct planner *planner
     sums->sheets = g_ptr_array_new_with_free_func(sheet_free);
     sums->marks = g_array_new(FALSE, FALSE, sizeof(struct mark));
     for (guint i = 0; i < recording->modules->len; i++)
-        g_ptr_array_add(sums->sheets, sheet_new(recording->modules->pdata[i]));
+        g_ptr_array_add(sums->sheets, sheet_new(recording->modules->pdata[i], sums));
     return sums;
 }
 
@@ -112,6 +126,8 @@ static inline struct walk walk_start(const struct sums *sums, const struct count
         struct address_range section = sheet->module->notes->module.counters;
 
         walk.reader = sparse_start(counters->slots, (section.end - section.start) / sizeof(uint64_t));
+    } else if (g_bytes_get_size(counters->slots)) {
+        leave_out(sheet);
     }
     return walk;
 }
@@ -155,6 +171,8 @@ __attribute__((always_inline)) static inline bool walk_next(struct walk *walk)
             walk->index = walk->span->offset + (uint32_t)(walk->reader.index - walk->span->first_slot);
             return true;
         }
+        if (walk->reader.index - walk->span->first_slot - walk->span->slot_count >= walk->span->clock_slots)
+            leave_out(walk->sheet);
     }
     return false;
 }
@@ -217,24 +235,45 @@ static void clear_span(const struct sums *sums, struct mark mark)
         memset(mark.sheet->counts + span->offset, 0, span->slot_count * sizeof(uint64_t));
 }
 
+/* NULL if its counters do not determine its blocks, which only a damaged note can cause. */
+static struct plan *plan_of(const struct sums *sums, struct sheet *sheet, uint32_t rank)
+{
+    struct plan *plan = planner_get(sums->planner, sheet->module, sheet->module->notes->by_slot[rank], NULL);
+
+    if (!plan)
+        leave_out(sheet);
+    return plan;
+}
+
 bool sums_take(struct sums *sums, struct summed *summed)
 {
-    if (sums->taken)
-        clear_span(sums, g_array_index(sums->marks, struct mark, sums->taken - 1));
-    if (sums->taken == sums->marks->len) {
-        g_array_set_size(sums->marks, sums->taken = 0);
-        return false;
-    }
+    do {
+        if (sums->taken)
+            clear_span(sums, g_array_index(sums->marks, struct mark, sums->taken - 1));
+        if (sums->taken == sums->marks->len) {
+            g_array_set_size(sums->marks, sums->taken = 0);
+            return false;
+        }
 
-    struct mark mark = g_array_index(sums->marks, struct mark, sums->taken++);
-    uint32_t offset = mark.sheet->spans[mark.rank].offset;
-    *summed = (struct summed){
-        .module = mark.sheet->module,
-        .function = mark.sheet->module->notes->by_slot[mark.rank],
-        .counts = mark.sheet->counts + offset,
-        .lanes = sums->weighted ? mark.sheet->lanes + offset : NULL,
-    };
+        struct mark mark = g_array_index(sums->marks, struct mark, sums->taken++);
+        uint32_t offset = mark.sheet->spans[mark.rank].offset;
+        *summed = (struct summed){
+            .plan = plan_of(sums, mark.sheet, mark.rank),
+            .counts = mark.sheet->counts + offset,
+            .lanes = sums->weighted ? mark.sheet->lanes + offset : NULL,
+        };
+    } while (!summed->plan);
     return true;
+}
+
+uint64_t sums_unexplained(const struct sums *sums)
+{
+    return sums->unexplained;
+}
+
+bool sums_has_unexplained(const struct sums *sums, const struct module *module)
+{
+    return ((const struct sheet *)sums->sheets->pdata[module->index])->has_unexplained;
 }
 
 static void mark_kinds(const struct notes *notes, const struct function *function, struct worth *worths)
@@ -251,13 +290,13 @@ static void mark_kinds(const struct notes *notes, const struct function *functio
     }
 }
 
-static bool value_span(struct sums *sums, const struct walk *walk, GError **error)
+static void value_span(struct sums *sums, const struct walk *walk)
 {
-    const struct module *module = walk->sheet->module;
-    const struct plan *plan = planner_get(sums->planner, module, module->notes->by_slot[walk->rank], error);
+    const struct plan *plan = plan_of(sums, walk->sheet, walk->rank);
 
+    walk->span->valued = true;
     if (!plan)
-        return false;
+        return;
 
     g_autofree double *retired = g_new0(double, flow_value_count(plan->flow));
     g_autofree double *indirect_calls = g_new0(double, flow_value_count(plan->flow));
@@ -274,9 +313,7 @@ static bool value_span(struct sums *sums, const struct walk *walk, GError **erro
     flow_trace_back(plan->flow, indirect_calls);
     for (uint32_t i = 0; i < walk->span->slot_count; i++)
         worths[i] = (struct worth){.retired = retired[i], .indirect_calls = indirect_calls[i]};
-    mark_kinds(module->notes, plan->function, worths);
-    walk->span->valued = true;
-    return true;
+    mark_kinds(plan->module->notes, plan->function, worths);
 }
 
 bool sums_measure(struct sums *sums, const struct counters *list, struct twin_work *work, GError **error)
@@ -290,8 +327,8 @@ bool sums_measure(struct sums *sums, const struct counters *list, struct twin_wo
             const struct worth *worth = &walk.sheet->worths[walk.index];
             double value = (double)(int64_t)walk.reader.value;
 
-            if (!walk.span->valued && !value_span(sums, &walk, error))
-                return false;
+            if (!walk.span->valued)
+                value_span(sums, &walk);
             work->retired += worth->retired * value;
             work->indirect_calls += worth->indirect_calls * value;
             if (worth->is_unrolled) {

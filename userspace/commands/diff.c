@@ -111,8 +111,8 @@ static bool run(char **argv, enum outcome *outcome, GError **error)
     const GOptionEntry entries[] = {
         {"fail-above", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &limits,
          "Exit with 1 if a row's METRIC grew by more than N%; may be repeated", "METRIC=N%"},
-        {"total", 0, 0, G_OPTION_ARG_NONE, &totals, "Compare totals instead of figures per entry or call",
-         NULL},
+        {"total", 0, 0, G_OPTION_ARG_NONE, &totals,
+         "Compare totals instead of figures per entry, call or second", NULL},
         {"only", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &only,
          "Compare only rows with this name, in which * and ? are wildcards; may be repeated", "NAME"},
         {"same-rows", 0, 0, G_OPTION_ARG_NONE, &same_rows, "Exit with 2 if a row is new or gone", NULL},

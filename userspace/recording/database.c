@@ -142,7 +142,7 @@ static char *ask(sqlite3 *database, const char *sql, GError **error)
     return g_strdup(answer ? answer : "");
 }
 
-static bool check_identity(sqlite3 *database, GError **error)
+static bool check_identity(sqlite3 *database, bool *has_checksums, GError **error)
 {
     g_autofree char *application = ask(database, "PRAGMA application_id", error);
     g_autofree char *version = application ? ask(database, "PRAGMA user_version", error) : NULL;
@@ -156,7 +156,15 @@ static bool check_identity(sqlite3 *database, GError **error)
             error, DBMBPF_ERROR_VERSION,
             "the recording has a newer format (version %s, and this dbmbpf reads %d); use a newer dbmbpf",
             version, SCHEMA_VERSION);
-    return g_ascii_strtoll(version, NULL, 10) == SCHEMA_VERSION || fail_damaged(error, "it has no version");
+    *has_checksums = g_ascii_strtoll(version, NULL, 10) > SCHEMA_OLDEST_VERSION;
+    return g_ascii_strtoll(version, NULL, 10) >= SCHEMA_OLDEST_VERSION ||
+           fail_damaged(error, "it has no version");
+}
+
+bool database_has_checksums(sqlite3 *database)
+{
+    return sqlite3_table_column_metadata(database, "main", checksums_schema.name, NULL, NULL, NULL, NULL,
+                                         NULL, NULL) == SQLITE_OK;
 }
 
 /* A view, a generated column or a page that is linked twice could make a small file yield without end. */
@@ -179,12 +187,17 @@ static bool check_table(sqlite3 *database, const struct table_schema *table, boo
 
 static bool begin_reading(sqlite3 *database, unsigned scanned, GError **error)
 {
+    bool has_checksums = false;
+
     if (sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS) != SQLITE_OK ||
         sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL) != SQLITE_OK ||
         sqlite3_exec(database, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; BEGIN", NULL, NULL,
                      NULL) != SQLITE_OK)
         return database_fail(database, error);
-    if (!check_identity(database, error))
+    if (!check_identity(database, &has_checksums, error))
+        return false;
+    if ((has_checksums || database_has_checksums(database)) &&
+        !check_table(database, &checksums_schema, scanned != 0, error))
         return false;
     for (int i = 0; i < TABLE_COUNT; i++) {
         if (!check_table(database, &schema[i], scanned & TABLE_BIT(i), error))

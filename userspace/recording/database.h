@@ -18,6 +18,7 @@ sqlite3 *database_open_bytes(GBytes *bytes, unsigned scanned, GError **error);
 /* The same, for a file whose recording has been read. Fails if it now holds another. */
 sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error);
 
+bool database_has_checksums(sqlite3 *database);
 GBytes *database_blob(sqlite3_stmt *row, int column);
 
 /* The error for a call that has just failed. Returns false. */

@@ -1,8 +1,11 @@
 #include "recording/load.h"
 
 #include "base/progress.h"
+#include "elf/image.h"
 #include "layout/region.h"
+#include "recording/checksums.h"
 #include "recording/database.h"
+#include "recording/losses.h"
 #include "recording/sparse.h"
 
 #define MAX_FRACTION 1000
@@ -10,9 +13,11 @@
 struct loader {
     struct recording *recording;
     GHashTable *by_id[TABLE_COUNT];
-    GHashTable *samples; /* by their numbers as sets */
-    guint known_modules; /* from an earlier reading */
-    int64_t known_start; /* likewise, or 0 */
+    GHashTable *samples;        /* by their numbers as sets */
+    GHashTable *process_of_set; /* by number, also of samples */
+    GHashTable *damaged;        /* see recording/checksums.h */
+    guint known_modules;        /* from an earlier reading */
+    int64_t known_start;        /* likewise, or 0 */
     sqlite3_stmt *row;
     int column;
     GError *failure;
@@ -211,6 +216,20 @@ static void load_module(struct loader *loader)
     module->path = next_text(loader);
 }
 
+bool module_parse(struct module *module, GBytes *note_bytes, GBytes *code, GBytes *line_bytes,
+                  GStringChunk *strings)
+{
+    g_autoptr(Notes) notes = notes_parse(note_bytes, NULL);
+    g_autoptr(Lines) lines = lines_parse(line_bytes, strings, NULL);
+
+    if (!notes || !lines || g_bytes_get_size(code) != notes->code_size)
+        return false;
+    module->notes = g_steal_pointer(&notes);
+    module->code = g_bytes_ref(code);
+    module->lines = g_steal_pointer(&lines);
+    return true;
+}
+
 static void load_contents(struct loader *loader)
 {
     if (is_known_module(loader))
@@ -222,14 +241,9 @@ static void load_contents(struct loader *loader)
         return;
 
     g_autoptr(GBytes) notes = next_blob(loader);
-    module->code = next_blob(loader);
+    g_autoptr(GBytes) code = next_blob(loader);
     g_autoptr(GBytes) lines = next_blob(loader);
-    module->notes = notes_parse(notes, &loader->failure);
-    module->lines = module->notes ? lines_parse(lines, loader->recording->strings, &loader->failure) : NULL;
-    if (!module->lines)
-        g_prefix_error(&loader->failure, "its copy of %s: ", module->path);
-    else if (g_bytes_get_size(module->code) != module->notes->code_size)
-        reject(loader, "a module's code does not match its notes");
+    module->is_damaged = !module_parse(module, notes, code, lines, loader->recording->strings);
 }
 
 static void load_process(struct loader *loader)
@@ -272,6 +286,8 @@ static void add_sample(struct loader *loader, const struct recording_set *record
     struct sample *sample = &context->samples[record->sample - 1];
     sample->entries += record->entries;
     sample->cycles += record->cycles;
+    g_hash_table_insert(loader->process_of_set, GUINT_TO_POINTER(record->id),
+                        (void *)context->thread->process);
     g_hash_table_insert(loader->samples, GUINT_TO_POINTER(record->id), sample);
 }
 
@@ -288,6 +304,9 @@ static void add_context(struct loader *loader, const struct recording_set *recor
     if (set->depth > RECORDING_MAX_DEPTH || !set->parent != (record->region == REGION_NONE))
         reject(loader, "a chain of regions is malformed");
     register_id(loader, TABLE_SETS, record->id, set);
+    if (set->thread)
+        g_hash_table_insert(loader->process_of_set, GUINT_TO_POINTER(record->id),
+                            (void *)set->thread->process);
 }
 
 static void load_set(struct loader *loader)
@@ -406,6 +425,110 @@ static void (*const row_loaders[TABLE_COUNT])(struct loader *loader) = {
     [TABLE_TRANSFERS] = load_transfer, [TABLE_SOURCES] = load_source,
 };
 
+/* ---- Damage ---- */
+
+static void *find(const struct loader *loader, enum table_id table, uint32_t id)
+{
+    return g_hash_table_lookup(loader->by_id[table], GUINT_TO_POINTER(id));
+}
+
+/* NULL if the owner is no part of a process, or is missing. */
+static const struct recording_process *process_of_group(const struct loader *loader, const void *group)
+{
+    uint32_t owner = checksum_group_owner(group);
+    const struct thread *thread = NULL;
+
+    switch (checksum_group_table(group)) {
+    case TABLE_THREADS:
+    case TABLE_TICKS:
+    case TABLE_LOSSES:
+        return find(loader, TABLE_PROCESSES, owner);
+    case TABLE_SETS:
+        thread = find(loader, TABLE_THREADS, owner);
+        return thread ? thread->process : NULL;
+    case TABLE_PROBES:
+    case TABLE_COUNTERS:
+    case TABLE_TRANSFERS:
+        return g_hash_table_lookup(loader->process_of_set, GUINT_TO_POINTER(owner));
+    default:
+        return NULL;
+    }
+}
+
+/* The row in hand is damaged, or belongs to one that was left out. */
+static bool is_left_out(const struct loader *loader, enum table_id table)
+{
+    const int set_of_ticks = 1;
+    const void *group = checksum_group_of_row(table, loader->row);
+
+    if (g_hash_table_contains(loader->damaged, group))
+        return true;
+    if (table == TABLE_TICKS && sqlite3_column_int64(loader->row, set_of_ticks))
+        return !find(loader, TABLE_SETS, (uint32_t)sqlite3_column_int64(loader->row, set_of_ticks));
+    return table > TABLE_PROCESSES && checksum_group_owner(group) && !process_of_group(loader, group);
+}
+
+/* Its counts need only its contents. */
+static void add_nameless_module(struct loader *loader, uint32_t id)
+{
+    struct recording *recording = loader->recording;
+    struct module *module = add_to(recording->modules, sizeof *module);
+    g_autofree char *path = g_strdup_printf("(module %u)", id);
+    g_autofree char *identity = identity_new("", (uint64_t)g_str_hash(recording->identity) << 32 | id);
+
+    module->index = recording->modules->len - 1;
+    module->id = register_id(loader, TABLE_MODULES, id, module);
+    module->path = g_string_chunk_insert_const(recording->strings, path);
+    module->identity = g_string_chunk_insert_const(recording->strings, identity);
+}
+
+/* Without a process it is charged to every source, since a merge may take only some of them. */
+static void add_damage_loss(const struct loader *loader, const void *group)
+{
+    struct recording *recording = loader->recording;
+    const char *name = group == checksum_group(TABLE_LOSSES, 0) ? LOSS_DAMAGED_LOSSES : LOSS_DAMAGED;
+    struct loss loss = {
+        .process = process_of_group(loader, group),
+        .name = g_string_chunk_insert_const(recording->strings, name),
+        .detail = g_string_chunk_insert_const(recording->strings, schema[checksum_group_table(group)].name),
+        .count = 1,
+    };
+
+    loss.source = loss.process ? loss.process->source : recording->sources->len;
+    do
+        g_ptr_array_add(recording->losses, g_memdup2(&loss, sizeof loss));
+    while (!loss.process && loss.source-- > 1);
+    recording->lacks_rows = true;
+}
+
+/* After the table's other rows were loaded. */
+static void account_for_damage(struct loader *loader, enum table_id table)
+{
+    GHashTableIter groups;
+    void *group;
+
+    for (g_hash_table_iter_init(&groups, loader->damaged); g_hash_table_iter_next(&groups, &group, NULL);) {
+        uint32_t owner = checksum_group_owner(group);
+
+        if (checksum_group_table(group) != table)
+            continue;
+        if (table == TABLE_INFO || table == TABLE_SOURCES || table == TABLE_EVENTS)
+            reject(loader, "its description does not match its checksum");
+        if (loader->failure)
+            return;
+
+        struct module *module = table >= TABLE_MODULES ? find(loader, TABLE_MODULES, owner) : NULL;
+        if (table == TABLE_MODULES && owner && !module)
+            add_nameless_module(loader, owner);
+        if (table == TABLE_CONTENTS && module)
+            module->is_damaged = true;
+        else
+            add_damage_loss(loader, group);
+    }
+}
+
+/* ---- Tables ---- */
+
 static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
 {
     g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED ORDER BY rowid", schema[table].name);
@@ -416,11 +539,13 @@ static void load_table(struct loader *loader, sqlite3 *database, enum table_id t
     loader->row = row;
     while (row && !loader->failure && (result = sqlite3_step(row)) == SQLITE_ROW) {
         loader->column = 0;
-        row_loaders[table](loader);
+        if (g_hash_table_size(loader->damaged) == 0 || !is_left_out(loader, table))
+            row_loaders[table](loader);
         progress_step(&progress);
     }
     if (!loader->failure && result != SQLITE_DONE)
         database_fail(database, &loader->failure);
+    account_for_damage(loader, table);
 }
 
 static void find_last_rows(struct loader *loader, sqlite3 *database)
@@ -443,12 +568,18 @@ bool recording_load(struct recording *recording, unsigned tables, GError **error
     g_autoptr(sqlite3) database = recording->bytes ? database_open_bytes(recording->bytes, tables, error)
                                                    : database_open(recording->path, tables, error);
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) process_of_set = g_hash_table_new(NULL, NULL);
+    /* The tables from the pieces on are checked by their own readers. */
+    g_autoptr(GHashTable) damaged =
+        database ? checksums_find_damage(database, tables & (TABLE_BIT(TABLE_PIECES) - 1), error) : NULL;
     struct loader loader = {.recording = recording,
+                            .process_of_set = process_of_set,
+                            .damaged = damaged,
                             .samples = samples,
                             .known_modules = recording->modules->len,
                             .known_start = recording->info.started_us};
 
-    if (!database)
+    if (!damaged)
         return false;
     /* A table refers only to those before it. */
     for (int i = 0; i < TABLE_COUNT; i++) {

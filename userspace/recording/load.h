@@ -8,3 +8,7 @@
 bool recording_load(struct recording *recording, unsigned tables, GError **error);
 /* As recording_read(), but only of `tables`, which are TABLE_BIT()s. Errors do not name the file. */
 struct recording *recording_read_tables(const char *path, unsigned tables, GError **error);
+/* Gives a module the contents that a recording holds for it, if they are sound. */
+bool module_parse(struct module *module, GBytes *note_bytes, GBytes *code, GBytes *line_bytes,
+                  GStringChunk *strings);
+void module_clear(struct module *module);

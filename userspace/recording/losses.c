@@ -128,6 +128,10 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_TRACE_DAMAGED, "threads whose traces end early, because their buffers were overwritten", true},
     {LOSS_NO_THIRD_BODY,
      "functions that are counted but not traced, as they were not built with --dbmbpf=trace", true},
+    {LOSS_DAMAGED, "parts of the recording that were left out, because they do not match their checksums",
+     false},
+    {LOSS_DAMAGED_LOSSES, "lists of losses that were left out, because they do not match their checksums",
+     false},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };
 

@@ -43,6 +43,11 @@
 #define LOSS_MULTIPLEXED "multiplexed"         /* detail: an event whose figures were scaled up */
 #define LOSS_UNSCHEDULED "unscheduled"         /* detail: an event that some processor did not count */
 
+/* The reader adds these. detail: the table. Without a process, the first is about one that was left out
+ * whole. */
+#define LOSS_DAMAGED "damaged"
+#define LOSS_DAMAGED_LOSSES "damaged_losses" /* the losses of the whole recording */
+
 const char *loss_name_of_arena(enum arena_loss loss);
 /* Takes any number but CONTROL_OK, since it comes from the target. */
 const char *loss_name_of_failure(unsigned failure);

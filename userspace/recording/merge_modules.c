@@ -1,11 +1,13 @@
 #include "recording/merge_modules.h"
 
+#include "recording/checksums.h"
 #include "recording/database.h"
+#include "recording/load.h"
 
 #include <xxhash.h>
 
 enum {
-    NOTES,
+    NOTES = 1, /* the columns of `contents` */
     CODE,
     LINES
 };
@@ -29,25 +31,26 @@ static bool look_up(sqlite3 *database, const char *columns, const struct module 
     return result == SQLITE_ROW || result == SQLITE_DONE || database_fail(database, error);
 }
 
-static bool store(struct merged_module *merged, struct recording_writer *writer, sqlite3_stmt *row,
-                  GError **error)
+/* Damaged contents are left out, so another input's may serve. Otherwise reports say that they are missing.
+ */
+static void store(struct merged_module *merged, struct recording_writer *writer, sqlite3_stmt *row)
 {
-    g_autoptr(GBytes) note_bytes = database_blob(row, NOTES);
+    bool matches = checksums_match_row(TABLE_CONTENTS, row);
+    g_autoptr(GBytes) notes = database_blob(row, NOTES);
     g_autoptr(GBytes) code = database_blob(row, CODE);
-    g_autoptr(GBytes) line_bytes = database_blob(row, LINES);
+    g_autoptr(GBytes) lines = database_blob(row, LINES);
     g_autoptr(GStringChunk) strings = g_string_chunk_new(4096);
-    g_autoptr(Notes) notes = notes_parse(note_bytes, error);
-    g_autoptr(Lines) lines = notes ? lines_parse(line_bytes, strings, error) : NULL;
+    struct module module = {0};
 
-    if (!lines)
-        return false;
-    if (g_bytes_get_size(code) != notes->code_size)
-        return fail_damaged(error, "a module's code does not match its notes");
-    recording_put_contents(writer, merged->id, note_bytes, code, line_bytes);
+    if (!matches || !module_parse(&module, notes, code, lines, strings))
+        return;
+    recording_put_contents(writer, merged->id, notes, code, lines);
     merged->is_stored = true;
-    merged->block_count = notes->block_count;
-    merged->slot_count = (notes->module.counters.end - notes->module.counters.start) / sizeof(uint64_t);
-    return true;
+    merged->lines_size = (int64_t)g_bytes_get_size(lines);
+    merged->block_count = module.notes->block_count;
+    merged->slot_count =
+        (module.notes->module.counters.end - module.notes->module.counters.start) / sizeof(uint64_t);
+    module_clear(&module);
 }
 
 static bool add_contents(struct merged_module *merged, struct recording_writer *writer, sqlite3 *database,
@@ -62,9 +65,11 @@ static bool add_contents(struct merged_module *merged, struct recording_writer *
     /* One host may have had the debug file that another lacked. */
     if (!length || (merged->is_stored && sqlite3_column_int64(length, 0) <= merged->lines_size))
         return true;
-    merged->lines_size = sqlite3_column_int64(length, 0);
-    return look_up(database, "notes, code, lines", module, &contents, error) &&
-           store(merged, writer, contents, error);
+    if (!look_up(database, "*", module, &contents, error))
+        return false;
+    if (contents)
+        store(merged, writer, contents);
+    return true;
 }
 
 /* The first release knew a module only by its build ID, which two different files may share. */
@@ -74,7 +79,8 @@ static char *find_identity(sqlite3 *database, const struct module *module, GErro
     g_autoptr(sqlite3_stmt) row = NULL;
     uint64_t hash = 0;
 
-    if (g_str_equal(build_id, module->identity) && !look_up(database, "notes, code", module, &row, error))
+    if (g_str_equal(build_id, module->identity) &&
+        !look_up(database, "module, notes, code", module, &row, error))
         return NULL;
     for (int i = NOTES; row && i <= CODE; i++) {
         const void *bytes = sqlite3_column_blob(row, i);

@@ -1,6 +1,7 @@
 #include "recording/pieces.h"
 
 #include "base/progress.h"
+#include "recording/checksums.h"
 #include "recording/database.h"
 
 struct known_thread {
@@ -26,10 +27,11 @@ static void *find(GHashTable *table, int64_t id)
     return id > 0 && id <= UINT32_MAX ? g_hash_table_lookup(table, GUINT_TO_POINTER(id)) : NULL;
 }
 
-/* The collector stores pieces before what they refer to. */
+/* The collector stores pieces before what they refer to. Damaged rows are already among the losses. */
 static bool excuse_missing(const struct piece_reader *reader, GError **error)
 {
-    return !reader->recording->finished || fail_damaged(error, "a piece refers to a row that is missing");
+    return !reader->recording->finished || reader->recording->lacks_rows ||
+           fail_damaged(error, "a piece refers to a row that is missing");
 }
 
 static void index_rows(struct piece_reader *reader)
@@ -107,7 +109,8 @@ struct piece_reader *pieces_open(const struct recording *recording, enum piece_o
     reader->progress = progress_begin("reading intervals", (uint64_t)recording->last_piece);
     index_rows(reader);
     reader->database = database_reopen(recording, TABLE_BIT(TABLE_PIECES), error);
-    if (!reader->database || !survey(reader, error))
+    if (!reader->database || !checksums_check(reader->database, TABLE_BIT(TABLE_PIECES), error) ||
+        !survey(reader, error))
         return NULL;
     reader->numbers = prepare(reader, queries[order], recording->last_piece, error);
     reader->row = reader->numbers ? prepare(reader, "SELECT * FROM pieces WHERE rowid = ?", 0, error) : NULL;

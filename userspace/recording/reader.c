@@ -5,13 +5,16 @@
 
 #include <stdlib.h>
 
-static void free_module(void *data)
+void module_clear(struct module *module)
 {
-    struct module *module = data;
-
     notes_free(module->notes);
     g_bytes_unref(module->code);
     lines_free(module->lines);
+}
+
+static void free_module(void *module)
+{
+    module_clear(module);
     g_free(module);
 }
 

@@ -1,6 +1,7 @@
 /*
  * A recording, read whole into memory in one short transaction, so that a collector which is still writing
- * it is not held up. The file is not trusted: every reference in it is checked on the way in.
+ * it is not held up. The file is not trusted: every reference in it is checked on the way in. Rows that
+ * do not match their checksum are left out, with those that belong to them, and a LOSS_DAMAGED says so.
  */
 #pragma once
 
@@ -13,7 +14,8 @@ struct module {
     uint32_t id;          /* in the file */
     const char *identity; /* see image_identity(); in a recording of format 1, only the build ID */
     const char *path;
-    /* All NULL if the collector did not get to store them: */
+    bool is_damaged; /* what was stored of the next three */
+    /* All NULL in that case, and if the collector did not get to store them: */
     struct notes *notes;
     GBytes *code; /* see image_read_code() */
     struct lines *lines;
@@ -83,6 +85,7 @@ typedef struct recording {
     const char *identity;
     struct recording_info info;
     bool finished;
+    bool lacks_rows; /* some were damaged */
     uint64_t counter_bytes;
     int64_t last_piece;                    /* the row up to which recording/pieces.h reads */
     int64_t last_frame;                    /* likewise for recording/traces.h */

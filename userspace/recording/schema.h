@@ -1,12 +1,16 @@
-/* The tables of a recording, which docs/report.md describes. Private to this folder. */
+/* The tables of a recording, which docs/sql.md describes. Private to this folder. */
 #pragma once
 
 #include <glib.h>
 #include <sqlite3.h>
 
 #define SCHEMA_APPLICATION_ID 0x64626d62 /* "dbmb" */
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
+/* It lacks only the table of checksums. */
+#define SCHEMA_OLDEST_VERSION 1
+#define NO_OWNER (-1)
 
+/* Their numbers are part of the checksums. */
 enum table_id {
     TABLE_INFO,
     TABLE_SOURCES,
@@ -35,9 +39,11 @@ struct table_schema {
     const char *name;
     const char *definition; /* the reader insists on these very words, so any change is a new version */
     const char *put;
+    int owner_column; /* the module, process, thread, set or frame that a row belongs to; or NO_OWNER */
 };
 
 extern const struct table_schema schema[TABLE_COUNT];
+extern const struct table_schema checksums_schema;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3, sqlite3_close_v2)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)

@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "layout/arena.h"
+#include "recording/checksums.h"
 #include "recording/database.h"
 #include "recording/trace_frame.h"
 
@@ -85,10 +86,11 @@ static void index_rows(struct traces *traces)
     }
 }
 
-/* A collector may have added rows since the rest was read. */
+/* A collector may have added rows since the rest was read. Damaged rows are already among the losses. */
 static bool excuse_missing(const struct traces *traces, GError **error)
 {
-    return !traces->recording->finished || fail_damaged(error, "a trace refers to a row that is missing");
+    return !traces->recording->finished || traces->recording->lacks_rows ||
+           fail_damaged(error, "a trace refers to a row that is missing");
 }
 
 static bool take_set(struct traces *traces, sqlite3_stmt *row, GError **error)
@@ -149,7 +151,7 @@ static bool take_frame(struct traces *traces, sqlite3_stmt *row, GError **error)
     if (frame.id > traces->recording->last_frame)
         return true;
     if (!number)
-        return fail_damaged(error, "a trace belongs to no thread");
+        return traces->recording->lacks_rows || fail_damaged(error, "a trace belongs to no thread");
     if (frame.size == 0 || frame.size > TRACE_FRAME_MAX_BYTES)
         return fail_damaged(error, "a part of a trace has an impossible size");
     struct trace_stream *stream = &g_array_index(traces->streams, struct trace_stream, number - 1);
@@ -199,14 +201,15 @@ struct traces *traces_open(const struct recording *recording, GError **error)
         return NULL;
     }
     traces->database = database_reopen(recording, TRACE_TABLES, error);
-    if (!traces->database || !take_rows(traces, TABLE_TRACE_SETS, take_set, error) ||
+    if (!traces->database || !checksums_check(traces->database, TRACE_TABLES, error) ||
+        !take_rows(traces, TABLE_TRACE_SETS, take_set, error) ||
         !take_rows(traces, TABLE_TRACE_LOADS, take_load, error) ||
         !take_rows(traces, TABLE_TRACE_STREAMS, take_stream, error) ||
         !take_rows(traces, TABLE_TRACE_FRAMES, take_frame, error))
         return NULL;
     g_array_sort(traces->loads, compare_loads);
-    if (sqlite3_prepare_v2(traces->database, "SELECT data FROM trace_data WHERE frame = ?", -1, &traces->data,
-                           NULL) != SQLITE_OK) {
+    if (sqlite3_prepare_v2(traces->database, "SELECT frame, data FROM trace_data WHERE frame = ?", -1,
+                           &traces->data, NULL) != SQLITE_OK) {
         database_fail(traces->database, error);
         return NULL;
     }
@@ -274,14 +277,16 @@ static bool read_frame(struct traces *traces, struct position *position, GError 
     int result = sqlite3_step(traces->data);
     if (result == SQLITE_DONE)
         return fail_damaged(error, "a part of a trace is missing");
-    const void *data = result == SQLITE_ROW ? sqlite3_column_blob(traces->data, 0) : NULL;
+    const void *data = result == SQLITE_ROW ? sqlite3_column_blob(traces->data, 1) : NULL;
     if (!data && sqlite3_errcode(traces->database) != SQLITE_ROW)
         return database_fail(traces->database, error);
+    if (!checksums_match_row(TABLE_TRACE_DATA, traces->data))
+        return fail_damaged(error, "a part of a trace does not match its checksum");
 
     if (!hold(traces, position, frame->size, error))
         return false;
     if (!data || ZSTD_decompressDCtx(traces->zstd, position->bytes, frame->size, data,
-                                     (size_t)sqlite3_column_bytes(traces->data, 0)) != frame->size)
+                                     (size_t)sqlite3_column_bytes(traces->data, 1)) != frame->size)
         return fail_damaged(error, "a part of a trace cannot be decompressed");
     position->offset = 0;
     return true;

@@ -7,7 +7,7 @@
 #include "recording/writer.h"
 
 #include "elf/lines.h"
-#include "recording/schema.h"
+#include "recording/checksums.h"
 #include "recording/sparse.h"
 
 #include <errno.h>
@@ -28,9 +28,10 @@ struct recording_writer {
     char *identity;
     sqlite3 *database;
     sqlite3_stmt *puts[TABLE_COUNT];
-    GHashTable *modules; /* identity to number */
-    GHashTable *listed;  /* numbers */
-    GHashTable *stored;  /* numbers */
+    GHashTable *modules;          /* identity to number */
+    GHashTable *listed;           /* numbers */
+    GHashTable *stored;           /* numbers */
+    GHashTable *checksum_changes; /* since the last commit */
     GByteArray *scratch;
     GError *failure;
 };
@@ -117,7 +118,7 @@ static void put(struct recording_writer *writer, enum table_id table, const stru
     for (int i = 0; !writer->failure && i < sqlite3_bind_parameter_count(statement); i++)
         note_result(writer, bind_value(statement, i + 1, &values[i]));
     if (!writer->failure)
-        note_result(writer, sqlite3_step(statement));
+        note_result(writer, checksums_step(statement, table, writer->checksum_changes));
     sqlite3_reset(statement);
 }
 
@@ -147,6 +148,7 @@ static void create_tables(struct recording_writer *writer)
     execute(writer, identity);
     for (int i = 0; i < TABLE_COUNT; i++)
         execute(writer, schema[i].definition);
+    execute(writer, checksums_schema.definition);
     prepare_puts(writer);
 }
 
@@ -162,6 +164,7 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->listed = g_hash_table_new(NULL, NULL);
     writer->stored = g_hash_table_new(NULL, NULL);
+    writer->checksum_changes = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
     note_result(writer, sqlite3_open_v2(literal, &writer->database,
                                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL));
@@ -174,9 +177,17 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     return recording_commit(writer, error) ? g_steal_pointer(&writer) : NULL;
 }
 
+static void commit(struct recording_writer *writer)
+{
+    if (!writer->failure)
+        note_result(writer, checksums_store(writer->database, writer->checksum_changes));
+    execute(writer, "COMMIT");
+}
+
 bool recording_commit(struct recording_writer *writer, GError **error)
 {
-    execute(writer, "COMMIT; BEGIN");
+    commit(writer);
+    execute(writer, "BEGIN");
     return check(writer, error);
 }
 
@@ -209,8 +220,14 @@ static void leave_write_ahead_mode(struct recording_writer *writer)
 
 bool recording_finish(struct recording_writer *writer, GError **error)
 {
-    execute(writer,
-            "UPDATE info SET finished = NOT EXISTS (SELECT * FROM sources WHERE NOT finished); COMMIT");
+    static const char sql[] =
+        "UPDATE info SET finished = NOT EXISTS (SELECT * FROM sources WHERE NOT finished)";
+    g_autoptr(sqlite3_stmt) finish = NULL;
+
+    note_result(writer, sqlite3_prepare_v2(writer->database, sql, -1, &finish, NULL));
+    if (!writer->failure)
+        note_result(writer, checksums_step(finish, TABLE_INFO, writer->checksum_changes));
+    commit(writer);
     sqlite3_busy_timeout(writer->database, 0);
     leave_write_ahead_mode(writer);
     return check(writer, error);
@@ -290,6 +307,7 @@ void recording_writer_free(struct recording_writer *writer)
     close_database(writer);
     g_clear_error(&writer->failure);
     g_byte_array_unref(writer->scratch);
+    g_hash_table_unref(writer->checksum_changes);
     g_hash_table_unref(writer->stored);
     g_hash_table_unref(writer->listed);
     g_hash_table_unref(writer->modules);
