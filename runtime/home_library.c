@@ -119,7 +119,8 @@ static bool holds_process(const struct process *place)
 
 static struct process *find_or_create_process(void)
 {
-    uintptr_t loader = getauxval(AT_BASE);
+    /* A loader that is run as a command has no base, but lies beside the vDSO. */
+    uintptr_t loader = getauxval(AT_BASE) ? getauxval(AT_BASE) : getauxval(AT_SYSINFO_EHDR);
     uintptr_t place = loader > PROCESS_DISTANCE ? loader - PROCESS_DISTANCE : 0;
     struct process *process = system_map_private(place, sizeof *process);
 
@@ -148,11 +149,14 @@ static void start(int argument_count, char **arguments, char **environment)
 
     (void)argument_count;
     (void)arguments;
+    /* An executable that another compiler links has both homes; see cmake/runtime_archives.cmake. */
+    if (this_module.is_executable)
+        return;
     survey_modules(&survey);
     struct process *process = survey.process ? survey.process : find_or_create_process();
 
     /* Markers note their regions while dormant too, and must not make a system call for the room. */
-    if (process && has_markers_end[-1])
+    if (process && note_flag_is_raised(this_anchor.module.has_markers))
         process_map_thread_pool(process);
     if (process)
         module_start(process, environment, mark_limit);

@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -38,7 +37,7 @@ extern const char our_prctl[] RUNTIME_PRIVATE(prctl);
 /* The program or a sanitizer may have definitions of its own, and a version script may hide ours. */
 void interpose_start(struct process *process)
 {
-    if (!dlsym || !getauxval(AT_BASE)) {
+    if (!dlsym || !survey_program_is_dynamic()) {
         process->sees_filters =
             (uintptr_t)syscall == (uintptr_t)our_syscall && (uintptr_t)prctl == (uintptr_t)our_prctl;
         return;

@@ -262,8 +262,7 @@ bool launch_send_process(struct process *process, long arena_file)
 
 bool launch_send_module(struct process *process, const struct module *module)
 {
-    const char *path = module->is_executable ? "/proc/self/exe" : module->path;
-    long file = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    long file = survey_open_file(module);
     bool sent = send_message(process, LAUNCH_MODULE, 0, module->index, file);
 
     if (file >= 0)

@@ -54,12 +54,13 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
 
     this_module.counters = counters_start;
     this_module.counters_size = counters_end - counters_start;
+    this_module.anchor = &this_anchor;
     this_module.gate = &this_gate;
     this_module.probe_enter = probe_enter;
     if (!process->control.version)
         start_process(process, environment);
-    process->has_markers |= has_markers_end[-1];
-    process->uses_gs |= uses_gs_end[-1];
+    process->has_markers |= note_flag_is_raised(this_anchor.module.has_markers);
+    process->uses_gs |= note_flag_is_raised(this_anchor.module.uses_gs);
     if (register_fork_handlers(NULL, NULL, after_fork_in_child, &this_module) != 0)
         return;
     /* Nothing else can reach the process yet, so an executable needs no lock. */
@@ -83,6 +84,8 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
 
 void module_stop(void)
 {
+    if (this_module.is_executable)
+        return;
     if (this_process())
         process_remove_library(this_process(), &this_module);
     drop_handlers(&this_module);

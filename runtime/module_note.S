@@ -1,4 +1,4 @@
-/* The note that describes the module, and the sections that it points to. */
+/* The anchor and the notes that describe the module (layout/note.h), and the sections that they point to. */
 #include "layout/note.h"
 #include "layout/symbols.h"
 
@@ -13,7 +13,7 @@ SYMBOL_GATE:
     .irp flag, FLAG_HAS_MARKERS, FLAG_USES_GS
     .section \flag, "aR", @progbits
     .byte 0
-    .hidden __stop_\flag
+    .hidden __start_\flag, __stop_\flag
     .endr
 
 /* One counter of the runtime's own makes sure that the section is there. */
@@ -29,18 +29,60 @@ SYMBOL_GATE:
 __dbmbpf_slack:
     .zero 1024
 
-/* struct note_module */
-    .section NOTE_MODULE_SECTION, "a", @note
-    .p2align 2
-    .long 2f - 1f, 4f - 3f, NOTE_MODULE
-1:  .asciz NOTE_OWNER
-2:  .p2align 2
-3:  .long LAYOUT_VERSION
-    .irp target, SYMBOL_GATE, SYMBOL_MODULE, __start_dbmbpf_counters, __stop_dbmbpf_counters, \
-        __dbmbpf_probe_enter, __dbmbpf_probe_exit, FLAG_END(FLAG_HAS_MARKERS)-1, FLAG_END(FLAG_USES_GS)-1, \
-        __dbmbpf_entries_start, __dbmbpf_entries_end
+#ifdef RUNTIME_IN_EXECUTABLE
+/* If all thread-local data is zeros, mold gives its segment the offset 0, and patchelf then misplaces that. */
+    .section .tdata.dbmbpf, "awTR", @progbits
+    .byte 0
+#endif
+
+.macro addresses targets:vararg
+    .irp target, \targets
     .long \target - .
     .endr
-4:  .p2align 2
+.endm
+
+/* struct note_module */
+.macro describe_module
+    .long LAYOUT_VERSION
+    addresses SYMBOL_GATE, SYMBOL_MODULE, __start_dbmbpf_counters, __stop_dbmbpf_counters
+    addresses __dbmbpf_probe_enter, __dbmbpf_probe_exit, SYMBOL_ANCHOR
+    .long 0
+    addresses __dbmbpf_entries_start, __dbmbpf_entries_end
+    addresses FLAG_START(FLAG_HAS_MARKERS), FLAG_END(FLAG_HAS_MARKERS)
+    addresses FLAG_START(FLAG_USES_GS), FLAG_END(FLAG_USES_GS)
+.endm
+
+.macro note type, contents:vararg
+    .balign NOTE_ALIGNMENT
+    .long 2f - 1f, 4f - 3f, \type
+1:  .asciz NOTE_OWNER
+2:  .balign NOTE_ALIGNMENT
+3:  \contents
+4:  .balign NOTE_ALIGNMENT
+.endm
+
+/* struct module_anchor */
+    .section NOTE_TWIN_SECTION, "ax", @progbits
+    .p2align 4
+    .globl SYMBOL_ANCHOR
+    .hidden SYMBOL_ANCHOR
+SYMBOL_ANCHOR:
+    endbr64
+    ret
+    .p2align 3
+    .quad ANCHOR_MAGIC, 0, 0
+    describe_module
+    .long 0
+
+    .section .init_array.00000, "aw", @init_array
+    .p2align 3
+    .quad SYMBOL_ANCHOR
+
+    .section NOTE_MODULE_SECTION, "a", @note
+    note NOTE_MODULE, describe_module
+
+/* With the same flags as the function notes, so that every linker puts it in their section. */
+    .section NOTE_SECTION, "ao", @note, SYMBOL_ANCHOR
+    note NOTE_ANCHOR, addresses SYMBOL_ANCHOR
 
     .section .note.GNU-stack, "", @progbits

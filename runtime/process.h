@@ -22,7 +22,7 @@ struct module {
     struct module *next;
     char *counters;
     uint64_t counters_size;
-    const char *path;
+    const char *path; /* NULL for an executable that the loader was asked to run */
     const volatile uint64_t *gate;
     void (*probe_enter)(uint64_t region, uint64_t set, uint64_t depth);
     bool is_executable;
@@ -31,29 +31,32 @@ struct module {
     uint16_t last_semaphore;
     uint32_t index; /* in the arena's table */
     uint64_t counters_offset;
-    const char *notes; /* the segment that holds its module note, if it has been surveyed */
-    uint64_t notes_size;
+    const struct module_anchor *anchor;
+    uintptr_t code_start; /* of the mapping that holds the anchor */
+    uintptr_t code_end;
 };
 
 /* The module that this copy of the runtime is in. */
 extern struct module this_module __asm__(SYMBOL_NAME(SYMBOL_MODULE));
 extern volatile uint64_t this_gate __asm__(SYMBOL_NAME(SYMBOL_GATE));
-extern const char has_markers_end[] __asm__(SYMBOL_NAME(FLAG_END(FLAG_HAS_MARKERS)));
-extern const char uses_gs_end[] __asm__(SYMBOL_NAME(FLAG_END(FLAG_USES_GS)));
+extern const struct module_anchor this_anchor __asm__(SYMBOL_NAME(SYMBOL_ANCHOR));
 void probe_enter(uint64_t region, uint64_t set, uint64_t depth) RUNTIME_PRIVATE(probe_enter);
 void probe_exit(uint64_t region, uint64_t set, uint64_t depth) RUNTIME_PRIVATE(probe_exit);
 
-/* What the notes of all loaded modules say, whether or not their constructors have run. */
+/* What the anchors of all loaded modules say, whether or not their constructors have run. */
 struct survey {
     struct process *process;
     uint64_t library_counters_size;
     bool has_markers;
     bool uses_gs;
 };
-/* Also tells this module its path and its notes. */
+/* Also tells this module where its file is. */
 void survey_modules(struct survey *survey) RUNTIME_PRIVATE(survey_modules);
 
-/* From its build ID; 0 if it has none. */
+/* Returns a descriptor, or -errno. */
+long survey_open_file(const struct module *module) RUNTIME_PRIVATE(survey_open_file);
+bool survey_program_is_dynamic(void) RUNTIME_PRIVATE(survey_program_is_dynamic);
+/* The same only for the same build; 0 if no driver linked it. */
 uint64_t survey_identity(const struct module *module) RUNTIME_PRIVATE(survey_identity);
 
 static inline bool gate_is_raised(uint64_t gate)

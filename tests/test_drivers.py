@@ -140,3 +140,40 @@ def test_program_needs_no_library_of_ours():
 def test_a_newline_in_an_argument():
     run(CXX, "-xc", "part.c", "-xc++", "main.cpp", "-o", "two\nlines")
     assert_counted("./two\nlines")
+
+
+@pytest.mark.parametrize("umask", [0o222, 0o777])
+def test_umask_that_shuts_out_the_owner(umask):
+    """Root gets no way round the file's mode either, without these capabilities."""
+    ordinary = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
+    run(CC, "-O2", "-c", PROGRAMS / "echo.c")
+    run(CC, "echo.o", "-o", "usual")
+    run(*ordinary, CC, "echo.o", "-o", "locked", umask=umask)
+    assert Path("locked").stat().st_mode & 0o777 == 0o777 & ~umask
+    Path("locked").chmod(0o700)
+    assert Path("locked").read_bytes() == Path("usual").read_bytes()
+
+
+def test_failure_after_the_link_leaves_no_output():
+    """The object's first note claims to be of the layout before this one."""
+    run(CC, "-O2", "-c", PROGRAMS / "echo.c")
+    contents = bytearray(Path("echo.o").read_bytes())
+    contents[contents.index(b"F\0\0\0dbmbpf\0\0") + 12] -= 1
+    Path("echo.o").write_bytes(contents)
+    assert "rebuild it" in error_of(CC, "echo.o", "-o", "program")
+    assert not Path("program").exists()
+
+
+@pytest.mark.parametrize("option", ["-###", "-Wl,--version"])
+def test_link_that_writes_nothing_leaves_an_earlier_output_alone(option):
+    run(CC, "--dbmbpf=bbv", write("main.c", 'int main(void) { __asm__("cld; cld"); }'))
+    before = Path("a.out").read_bytes()
+    run(CC, option, "main.c")
+    assert Path("a.out").read_bytes() == before
+
+
+def test_output_that_is_named_to_the_linker_is_finished_too():
+    run(CC, "-O2", "-c", PROGRAMS / "echo.c")
+    run(CC, "echo.o", "-o", "usual")
+    run(CC, "echo.o", "-Wl,--output=other")
+    assert Path("other").read_bytes() == Path("usual").read_bytes()

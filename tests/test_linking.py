@@ -12,11 +12,13 @@ from harness.commands import (
     PROGRAMS,
     build,
     column,
+    compile_to,
     error_of,
     library_of,
     record,
     run,
     spent,
+    write,
 )
 from harness.scenes import (
     INCLUDE,
@@ -30,7 +32,8 @@ from harness.scenes import (
 )
 
 CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
-LINKERS = ["bfd", "gold", "lld"]
+LINKERS = ["bfd", "gold", "lld", "mold"]
+FOLDING_LINKERS = ["gold", "lld", "mold"]
 MAIN = "int main(void) { spend(opaque(12)); }"
 
 SHAPES = ["-fPIE -pie", "-fno-pic -no-pie", "-static", "-static-pie", "-fPIC -shared"]
@@ -42,8 +45,9 @@ LINKS = [
         if (shape, linker) != ("-static-pie", "gold")
     ),
     *(f"-ffunction-sections -fdata-sections -Wl,--gc-sections -fuse-ld={linker}" for linker in LINKERS),
-    *(f"-ffunction-sections -Wl,--icf=all -fuse-ld={linker}" for linker in ["gold", "lld"]),
+    *(f"-ffunction-sections -Wl,--icf=all -fuse-ld={linker}" for linker in FOLDING_LINKERS),
     "-static -ffunction-sections -Wl,--gc-sections",
+    "-static -ffunction-sections -Wl,--gc-sections,--icf=all -fuse-ld=mold",
     "-flto",
     "-flto=thin",
     "-flto -fPIC -shared",
@@ -175,7 +179,7 @@ def test_thinlto_cache_keeps_kinds_of_build_apart(modes):
     assert "main.dbmbpf" not in run("nm", "notes").stdout
 
 
-@pytest.mark.parametrize("linker", ["bfd", "gold"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "mold"])
 def test_lto_with_another_linker_is_refused(linker):
     message = error_of(CC, "-flto", f"-fuse-ld={linker}", PROGRAMS / "echo.c", "-o", "program")
     assert "-fuse-ld=lld" in message
@@ -189,6 +193,12 @@ def test_link_with_nothing_to_count_gets_a_warning():
     )
 
 
+def test_linker_script_may_discard_the_notes():
+    write("script", "SECTIONS { /DISCARD/ : { *(.note.dbmbpf*) } } INSERT AFTER .text;")
+    assert "can be counted" in run(CC, spending("main.c", MAIN), "-Wl,-T,script", "-o", "program").stderr
+    run("./program")
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang-15"])
 def test_annotated_objects_need_the_driver_to_link(compiler):
     assert "__dbmbpf_" in error_of(compiler, object_of("echo.c"), "-o", "program")
@@ -200,12 +210,12 @@ def test_collected_functions_take_their_notes_along(linker):
     program = build(source, "-O2", "-ffunction-sections", "-Wl,--gc-sections", f"-fuse-ld={linker}")
     record(program)
     assert spent() == {"(all)": 12}
-    if linker != "gold":  # it keeps whatever a note refers to
+    if linker not in ("gold", "mold"):  # these keep whatever a note refers to
         assert "unwanted" not in run("nm", program).stdout
 
 
 @pytest.mark.parametrize("folding", ["safe", "all"])
-@pytest.mark.parametrize("linker", ["gold", "lld"])
+@pytest.mark.parametrize("linker", FOLDING_LINKERS)
 def test_identical_functions_are_counted_once_each(linker, folding):
     source = spending(
         "main.c",
@@ -218,7 +228,34 @@ def test_identical_functions_are_counted_once_each(linker, folding):
     record(program)
     assert spent() == {"a": 321}
     calls = column("calls", "function")
-    assert calls.get("one", 0) + calls.get("two", 0) == 3
+    assert (calls["one"], calls["two"]) == (1, 2)
+
+
+@pytest.mark.parametrize("build_id", ["none", "0x12345678"])
+def test_libraries_with_one_build_id_are_told_apart(recorded, build_id):
+    """They differ in one opcode, so even their notes are the same."""
+    libraries = []
+    for name, operation in [("adds", "addsd %%xmm0, %%xmm0"), ("jumps", "movq (%%rsp), %%rax")]:
+        source = write(
+            "plugin.c", f'long plugin_spend(void) {{ __asm__("{operation}" ::: "rax", "xmm0"); return 0; }}'
+        )
+        libraries.append(
+            compile_to(f"{name}.so", CC, source, "-O2", "-fPIC", "-shared", f"-Wl,--build-id={build_id}")
+        )
+    with recorded(puppet_with("loader.c"), "--all-code") as puppet:
+        for library, times in zip(libraries * 2, [1, 20, 300, 4], strict=True):
+            puppet.ask("reload", f"{times} {library}")
+    assert column("calls", "function")["plugin_spend"] == 325
+    assert column("read_bytes", "function")["plugin_spend"] == 8 * (325 + 24)  # each return reads too
+    assert_whole()
+
+
+def test_library_without_a_build_id_takes_its_old_counters_again():
+    """More often than there is room for modules."""
+    library = plugin("inner", "-Wl,--build-id=none")
+    record(puppet_with("loader.c"), input=f"reload 1100 {library}\n")
+    assert spent()["inner"] == 11000
+    assert_whole()
 
 
 @pytest.mark.parametrize("gc", [[], ["-Wl,--gc-sections"]], ids=["whole", "gc"])
@@ -258,7 +295,7 @@ def wrapped():
     return ["-O2", real, main, "-Wl,--wrap=job", "-o", "program"]
 
 
-@pytest.mark.parametrize(("linker", "units"), [("bfd", 22), ("gold", 22), ("lld", 42)])
+@pytest.mark.parametrize(("linker", "units"), [("bfd", 22), ("gold", 22), ("lld", 42), ("mold", 22)])
 def test_wrap(wrapped, linker, units):
     run(CC, *wrapped, f"-fuse-ld={linker}")
     record("./program")

@@ -2,7 +2,9 @@
  * The ELF notes of an annotated module: one NOTE_MODULE from the runtime, and one NOTE_FUNCTION per
  * function from the pass, which the linker keeps or drops with that function.
  *
- * An address is stored as its distance from the field that holds it, so notes need no relocation.
+ * An address is stored as its distance from the field that holds it, so notes need no relocation. Tools
+ * such as patchelf move notes after the link, though. So both note sections point to the module's anchor, by
+ * which a reader puts them back (elf/moved_notes.c), and the runtime reads no note at all.
  */
 #pragma once
 
@@ -10,7 +12,7 @@
 
 #define NOTE_OWNER "dbmbpf"
 #define NOTE_SECTION ".note.dbmbpf"
-/* The runtime is linked first, so this comes before the function notes, and it need not read those. */
+/* Most linkers put this before the function notes, so that a reader can often do without those. */
 #define NOTE_MODULE_SECTION ".note.dbmbpf.module"
 #define NOTE_TWIN_SECTION ".dbmbpf.text"
 #define NOTE_COUNTER_SECTION "dbmbpf_counters"
@@ -18,6 +20,10 @@
 
 #define NOTE_MODULE 0x4d
 #define NOTE_FUNCTION 0x46
+#define NOTE_ANCHOR 0x41 /* one, among the function notes; it holds just the anchor's address */
+#define NOTE_ALIGNMENT 4
+
+#define ANCHOR_MAGIC 0xa9c4f06670626d64
 
 /*
  * The kernel counts a semaphore once for each address, however many tracers are there. So after the entry
@@ -29,6 +35,18 @@
 
 #ifndef __ASSEMBLER__
 
+/* The bounds of a section to which the runtime gives one byte, and each object that raises the flag another.
+ */
+struct note_flag {
+    __s32 start;
+    __s32 end;
+};
+
+static inline int note_flag_is_raised(struct note_flag flag)
+{
+    return (__s64)flag.end + (__s64)sizeof flag.start - flag.start > 1;
+}
+
 struct note_module {
     __u32 version;
     __s32 gate;    /* struct control_gate */
@@ -37,12 +55,28 @@ struct note_module {
     __s32 counters_end;
     __s32 probe_enter;
     __s32 probe_exit;
-    __s32 has_markers;   /* a byte that is 1 if some function of the module has a marker */
-    __s32 uses_gs;       /* a byte that is 1 if the module's own code uses the GS segment */
-    __s32 entries_start; /* the runtime's entry points: a twin's call of one is not the program's */
+    __s32 anchor;            /* struct module_anchor; from layout 4 on */
+    __u32 has_whole_charges; /* likewise; the driver sets it in the note: see NOTE_SITE_CHARGE */
+    __s32 entries_start;     /* the runtime's entry points: a twin's call of one is not the program's */
     __s32 entries_end;
+    /* Layout 3 ends here. */
+    struct note_flag has_markers; /* some function of the module has a marker */
+    struct note_flag uses_gs;     /* the module's own code uses the GS segment */
 };
-LAYOUT_ASSERT_SIZE(struct note_module, 44);
+LAYOUT_ASSERT_SIZE(struct note_module, 60);
+#define NOTE_MODULE_SIZE_IN_LAYOUT_3 44
+
+/* It lies among the module's code, and is one of its first constructors. */
+struct module_anchor {
+    __u8 code[8]; /* returns at once */
+    __u64 magic;
+    /* The driver writes these two after the link. They stay 0 if another compiler links. */
+    __u64 identity;       /* a hash of all that the file loads; users may choose any build ID, or none */
+    __u64 notes_checksum; /* of the module note and the function notes */
+    struct note_module module;
+    __u32 padding;
+};
+LAYOUT_ASSERT_SIZE(struct module_anchor, 96);
 
 /*
  * A function note is this header and then, with every number a ULEB128 and every string ending in NUL:

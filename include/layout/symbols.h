@@ -5,13 +5,16 @@
 #define SYMBOL_MODULE __dbmbpf_module             /* struct control_module */
 #define SYMBOL_THREAD_GATES __dbmbpf_thread_gates /* struct control_thread_gates; executables only */
 
+#define SYMBOL_ANCHOR __dbmbpf_anchor /* struct module_anchor */
+
 /*
- * A flag is the last byte of a section, to which the runtime, linked first, gives a 0 and any object a 1.
- * Symbols would not do: under ThinLTO two objects cannot both override a weak one.
+ * The sections of a struct note_flag. Symbols would not do: under ThinLTO two objects cannot both override a
+ * weak one.
  */
 #define FLAG_HAS_MARKERS dbmbpf_has_markers
 #define FLAG_USES_GS dbmbpf_uses_gs
 #define FLAG_PASTE(prefix, flag) prefix##flag
+#define FLAG_START(flag) FLAG_PASTE(__start_, flag)
 #define FLAG_END(flag) FLAG_PASTE(__stop_, flag)
 
 /*

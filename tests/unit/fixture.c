@@ -10,6 +10,7 @@
 
 #define MODULE_NOTE_ADDRESS 0x800
 #define FUNCTION_NOTES_ADDRESS 0x1000
+#define ANCHOR_ADDRESS 0x400
 
 struct position {
     uint64_t code;
@@ -128,20 +129,32 @@ static void add_module_note(GByteArray *segment, uint64_t counters_end)
     uint64_t note = MODULE_NOTE_ADDRESS + segment->len;
     struct note_module header = {
         .version = LAYOUT_VERSION,
+        DISTANCE(note_module, anchor, note, ANCHOR_ADDRESS),
         DISTANCE(note_module, counters_start, note, FAKE_COUNTERS_ADDRESS),
         DISTANCE(note_module, counters_end, note, counters_end),
     };
     append(segment, &header, sizeof header);
 }
 
+static void add_anchor_note(GByteArray *segment)
+{
+    start_note(segment, NOTE_ANCHOR, sizeof(int32_t));
+
+    int32_t distance = ANCHOR_ADDRESS - (FUNCTION_NOTES_ADDRESS + (int32_t)segment->len);
+    append(segment, &distance, sizeof distance);
+}
+
+/* As another compiler than the drivers would, so that tests may change the notes. */
 static GByteArray *link_elf(const GByteArray *module, const GByteArray *notes, const GByteArray *code)
 {
-    uint64_t start = sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr);
-    Elf64_Phdr segments[3] = {
+    const struct module_anchor anchor = {.magic = ANCHOR_MAGIC};
+    uint64_t start = sizeof(Elf64_Ehdr) + FAKE_SEGMENT_COUNT * sizeof(Elf64_Phdr);
+    uint64_t notes_end = start + module->len + notes->len;
+    Elf64_Phdr segments[FAKE_SEGMENT_COUNT] = {
         {PT_NOTE, PF_R, start, MODULE_NOTE_ADDRESS, 0, module->len, module->len, 4},
         {PT_NOTE, PF_R, start + module->len, FUNCTION_NOTES_ADDRESS, 0, notes->len, notes->len, 4},
-        {PT_LOAD, PF_R | PF_X, start + module->len + notes->len, FAKE_CODE_ADDRESS, 0, code->len, code->len,
-         1},
+        {PT_LOAD, PF_R | PF_X, notes_end + sizeof anchor, FAKE_CODE_ADDRESS, 0, code->len, code->len, 1},
+        {PT_LOAD, PF_R, notes_end, ANCHOR_ADDRESS, 0, sizeof anchor, sizeof anchor, 1},
     };
     Elf64_Ehdr header = {
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
@@ -157,6 +170,7 @@ static GByteArray *link_elf(const GByteArray *module, const GByteArray *notes, c
     append(file, segments, sizeof segments);
     append(file, module->data, module->len);
     append(file, notes->data, notes->len);
+    append(file, &anchor, sizeof anchor);
     append(file, code->data, code->len);
     return file;
 }
@@ -176,6 +190,7 @@ GByteArray *fake_elf(const struct fake_function *functions, size_t count)
     }
     for (size_t i = count; i--;)
         add_function_note(notes, &functions[i], starts[i], bodies->pdata[i]);
+    add_anchor_note(notes);
     add_module_note(module, at.counters);
     return link_elf(module, notes, code);
 }

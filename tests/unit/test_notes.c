@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MODULE_NOTE_OFFSET (sizeof(Elf64_Ehdr) + 3 * sizeof(Elf64_Phdr))
+#define MODULE_NOTE_OFFSET (sizeof(Elf64_Ehdr) + FAKE_SEGMENT_COUNT * sizeof(Elf64_Phdr))
 #define MODULE_VERSION_OFFSET (MODULE_NOTE_OFFSET + 20)
 
 static const struct fake_block loop[] = {

@@ -8,10 +8,15 @@
  *
  * The clock is told how many instructions inline assembly and thread-local accesses came to
  * (NOTE_SITE_CHARGE).
+ *
+ * Last, the anchor gets the hashes that tell this build from all others (struct module_anchor).
  */
 #pragma once
 
 #include "base/error.h"
 
-/* A file that is not an annotated module, such as /dev/null, is left alone. */
-bool finishing_write(const char *path, GError **error);
+/*
+ * Takes a regular file. One that has no notes, or is finished already, is left alone. `has_functions` is set
+ * to whether it has any that dbmbpf compiled.
+ */
+bool finishing_write(const char *path, bool *has_functions, GError **error);

@@ -1,18 +1,14 @@
 #include "link.h"
 
-#include "layout/note.h"
-
-#include <fcntl.h>
-#include <gelf.h>
 #include <string.h>
-#include <unistd.h>
 
+#define OUTPUT_OPTION "--output="
 #define THINLTO_CACHE_OPTION "--thinlto-cache-dir="
 
 /* Spares most compilations the question. */
 static bool surely_stops_early(char *const *arguments)
 {
-    static const char *const stops[] = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-###", NULL};
+    static const char *const stops[] = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", NULL};
 
     for (char *const *argument = arguments; *argument; argument++) {
         /* After -Xlinker and its kin, the option is another program's. */
@@ -30,20 +26,25 @@ static Link *parse_job(const char *line)
     if (!g_shell_parse_argv(line, NULL, &words, NULL) ||
         !g_strv_contains((const char *const *)words, "--eh-frame-hdr"))
         return NULL;
+    static const char *const shared[] = {"-shared", "--shared", "-Bshareable", NULL};
+    static const char *const relocatable[] = {"-r", "--relocatable", "-relocatable", "-i", "-Ur", NULL};
     Link *link = g_new0(Link, 1);
     g_autofree char *linker = g_path_get_basename(words[0]);
 
     link->by_lld = strstr(linker, "lld") != NULL;
     for (char **word = words + 1; *word; word++) {
-        if (g_str_equal(*word, "-o") && word[1]) {
+        if ((g_str_equal(*word, "-o") || g_str_equal(*word, "--output")) && word[1]) {
             g_free(link->output);
             link->output = g_strdup(*++word);
+        } else if (g_str_has_prefix(*word, OUTPUT_OPTION)) {
+            g_free(link->output);
+            link->output = g_strdup(*word + strlen(OUTPUT_OPTION));
         } else if (g_str_has_prefix(*word, THINLTO_CACHE_OPTION)) {
             g_free(link->thinlto_cache);
             link->thinlto_cache = g_strdup(*word + strlen(THINLTO_CACHE_OPTION));
         }
-        link->shared |= g_str_equal(*word, "-shared") || g_str_equal(*word, "--shared");
-        link->relocatable |= g_str_equal(*word, "-r") || g_str_equal(*word, "--relocatable");
+        link->shared |= g_strv_contains(shared, *word);
+        link->relocatable |= g_strv_contains(relocatable, *word);
         link->by_lto_plugin |= g_str_has_suffix(*word, "LLVMgold.so");
     }
     return link;
@@ -76,33 +77,4 @@ void link_free(Link *link)
     g_free(link->output);
     g_free(link->thinlto_cache);
     g_free(link);
-}
-
-static bool has_note_section(Elf *elf)
-{
-    size_t names = 0;
-    GElf_Shdr header;
-
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
-        if (gelf_getshdr(section, &header) &&
-            g_strcmp0(elf_strptr(elf, names, header.sh_name), NOTE_SECTION) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool link_lacks_notes(const Link *link)
-{
-    int file = link->output ? open(link->output, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-
-    if (file < 0)
-        return false;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(file, ELF_C_READ, NULL);
-    bool lacks = elf_kind(elf) == ELF_K_ELF && !has_note_section(elf);
-
-    elf_end(elf);
-    close(file);
-    return lacks;
 }

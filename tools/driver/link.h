@@ -18,6 +18,3 @@ typedef struct link {
 Link *link_plan(char *const *arguments);
 void link_free(Link *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
-
-/* True if the output is an ELF file with no function built by dbmbpf. */
-bool link_lacks_notes(const Link *link);

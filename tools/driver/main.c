@@ -4,9 +4,11 @@
 #include "link.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -109,13 +111,16 @@ static void add_link_options(GStrvBuilder *command, const Link *link, char **arg
         add_linker_option(command, "--load-pass-plugin=", pass);
     if (link->relocatable)
         return;
-    g_autofree char *runtime =
-        support_path(link->shared ? "libruntime_library.a" : "libruntime_executable.a");
+    g_autofree char *runtime = support_path(link->shared ? "runtime_library.ar" : "runtime_executable.ar");
+    g_autofree char *for_other_compilers = support_path("libdbmbpf_runtime.a");
 
     /* Link-time optimization makes the references to the runtime too late to pull it from an archive. */
     g_strv_builder_add(command, "-Wl,--build-id,--whole-archive");
     add_linker_option(command, "", runtime);
     g_strv_builder_add(command, "-Wl,--no-whole-archive");
+    /* Nothing is taken from this here. CMake copies it from the link line into the links of other compilers.
+     */
+    add_linker_option(command, "", for_other_compilers);
 }
 
 /* The cache's keys do not cover the pass, so it would hand back code without twins. */
@@ -135,31 +140,58 @@ static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, cons
     add_linker_option(command, "--thinlto-cache-dir=", folder);
 }
 
-static void finish_output(const Link *link)
+/* All zeros unless it is a regular file. */
+static struct stat status_of_output(const Link *link)
+{
+    struct stat status;
+
+    return link->output && stat(link->output, &status) == 0 && S_ISREG(status.st_mode) ? status
+                                                                                       : (struct stat){0};
+}
+
+/* Whatever goes wrong, make must not find a new file and take it for good. */
+static void finish_output(const char *path)
 {
     g_autoptr(GError) error = NULL;
+    bool has_functions = false;
+    sigset_t all, before;
 
-    if (link_lacks_notes(link))
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    if (!finishing_write(path, &has_functions, &error)) {
+        unlink(path);
+        die("%s", error->message);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (!has_functions)
         fprintf(stderr,
                 DRIVER_NAME
                 ": warning: nothing in %s can be counted: none of its functions was compiled with "
                 "dbmbpf-cc or dbmbpf-c++\n",
-                link->output);
-    else if (link->output && !link->relocatable && !finishing_write(link->output, &error))
-        fprintf(stderr, DRIVER_NAME ": warning: %s\n", error->message);
+                path);
+}
+
+/* With -### or -Wl,--version a link succeeds and writes nothing. A file of that name is then another's. */
+static bool was_written(const Link *link, const struct stat *before)
+{
+    struct stat now = status_of_output(link);
+
+    return now.st_mode && (now.st_ino != before->st_ino || now.st_ctim.tv_sec != before->st_ctim.tv_sec ||
+                           now.st_ctim.tv_nsec != before->st_ctim.tv_nsec);
 }
 
 static int run_link(char **command, const Link *link)
 {
     g_autoptr(GError) error = NULL;
+    struct stat before = status_of_output(link);
     int status = 0;
 
     if (!g_spawn_sync(NULL, command, NULL,
                       G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN,
                       NULL, NULL, NULL, NULL, &status, &error))
         die("%s; install clang-15", error->message);
-    if (status == 0)
-        finish_output(link);
+    if (status == 0 && !link->relocatable && was_written(link, &before))
+        finish_output(link->output);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 

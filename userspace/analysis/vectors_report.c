@@ -64,8 +64,9 @@ void vector_cuts_report(struct document *document, const struct vector_cuts *cut
                             ". Each holds its own count, and they differ from run to run; for even ones, "
                             "%s.",
                             recording->info.interval, cuts->by_ticks,
-                            vectors_lack_clock(recording) ? "build all the code with --dbmbpf=bbv"
-                                                          : "record without --rotate");
+                            vectors_lack_clock(recording)
+                                ? "build all the code with --dbmbpf=bbv, and link it with the drivers"
+                                : "record without --rotate");
 }
 
 static const struct function *function_of(const struct vector_block *block)

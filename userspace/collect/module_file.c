@@ -50,15 +50,6 @@ GPtrArray *catalogue_files(const struct catalogue *catalogue)
     return catalogue->files;
 }
 
-static bool read_flag(const struct image *image, uint64_t address)
-{
-    uint64_t offset = 0;
-    uint8_t flag = 0;
-
-    return image_file_offset(image, address, &offset) &&
-           pread(image_fd(image), &flag, 1, (off_t)offset) == 1 && flag;
-}
-
 /* The runtime has one counter of its own. */
 static bool has_twins(const struct image *image)
 {
@@ -155,8 +146,8 @@ static struct module_file *open_file(int fd, const char *name, const struct proc
         .served = g_steal_fd(&served),
         .debug_fd = debug_search(image_fd(image), root, inner_name),
         .has_twins = has_twins(image),
-        .has_markers = read_flag(image, image_module(image)->has_markers),
-        .uses_gs = read_flag(image, image_module(image)->uses_gs),
+        .has_markers = image_module(image)->has_markers,
+        .uses_gs = image_module(image)->uses_gs,
     };
     return g_memdup2(&file, sizeof(file));
 }

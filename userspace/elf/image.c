@@ -1,6 +1,7 @@
 #include "elf/image.h"
 
 #include "elf/segments.h"
+#include "layout/control.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -11,11 +12,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-/* The module note comes before the function notes, so it lies this near the start of its segment. */
+/* Our first note lies this near the start of its segment. Most linkers make that the module note. */
 #define MODULE_SEGMENT_BYTES 4096
 #define HASH_STEP_BYTES (256U << 10)
 /* Data does not change what the counts mean, so a program with very much of it is not read to its end. */
 #define MAX_HASHED_DATA_BYTES (64U << 20)
+/* Bounds the search for the gate, which linkers put near the end of the initialized data. */
+#define MAX_PAGES_SEARCHED 65536
 
 struct image {
     int fd;
@@ -105,7 +108,8 @@ static bool append_note_segment(const struct image *image, const Elf64_Phdr *seg
     g_autoptr(GBytes) contents = g_bytes_new_take(buffer, segment->p_filesz);
     if (!read_at(image, segment->p_offset, buffer, segment->p_filesz, error))
         return false;
-    notes_append_segment(segments, segment->p_vaddr, segment->p_align, contents);
+    /* Whatever the segment says: mold puts notes of all alignments into one. */
+    notes_append_segment(segments, segment->p_vaddr, NOTE_ALIGNMENT, contents);
     return true;
 }
 
@@ -124,23 +128,115 @@ static GBytes *read_note_segments(const struct image *image, bool module_only, G
     return g_byte_array_free_to_bytes(g_steal_pointer(&segments));
 }
 
+static bool read_anchor(const struct image *image, uint64_t address, struct module_anchor *anchor)
+{
+    uint64_t offset = 0;
+
+    return image_file_offset(image, address, &offset) &&
+           read_at(image, offset, anchor, sizeof *anchor, NULL) && anchor->magic == ANCHOR_MAGIC;
+}
+
+/*
+ * Returns the anchor's address, or 0. If the module note has moved, it still has the distance from the gate
+ * to the anchor right, and the gate starts some page of writable data.
+ */
+static uint64_t find_anchor(const struct image *image, struct module_anchor *anchor)
+{
+    uint64_t distance = image->module.anchor - image->module.gate;
+    uint32_t pages_left = MAX_PAGES_SEARCHED;
+
+    if (read_anchor(image, image->module.anchor, anchor))
+        return image->module.anchor;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        for (uint64_t gate = (segment->p_vaddr + segment->p_filesz - 1) & -(uint64_t)CONTROL_GATE_PAGE;
+             gate - segment->p_vaddr < segment->p_filesz && pages_left;
+             gate -= CONTROL_GATE_PAGE, pages_left--) {
+            if (read_anchor(image, gate + distance, anchor))
+                return gate + distance;
+        }
+    }
+    return 0;
+}
+
+static bool parse_module_note(struct image *image, GBytes *segments, uint64_t anchor, GError **error)
+{
+    g_autoptr(GBytes) note = notes_extract_module(segments, anchor);
+
+    return notes_parse_module(note, &image->module, error) &&
+           note_check_version(image->module.version, LAYOUT_VERSION, error);
+}
+
 static bool read_module_note(struct image *image, bool quickly, GError **error)
 {
     g_autoptr(GBytes) segments = read_note_segments(image, quickly, error);
+    struct module_anchor anchor = {0};
 
-    image->build_hash = segments ? notes_hash_build_id(segments) : 0;
-    return segments && notes_parse_module(segments, &image->module, error) &&
-           note_check_version(image->module.version, LAYOUT_VERSION, error);
+    if (!segments || !parse_module_note(image, segments, 0, error))
+        return false;
+    uint64_t address = find_anchor(image, &anchor);
+
+    if (!address)
+        return fail(
+            error, DBMBPF_ERROR_DAMAGED,
+            "it lacks the code that its notes describe: it is truncated, damaged or only a debug file");
+    image->build_hash = anchor.identity;
+    return parse_module_note(image, segments, address, error);
 }
 
 bool image_has_notes(int fd)
 {
     struct image image = {.fd = fd};
-    g_autoptr(GError) error = NULL;
-    bool found = read_headers(&image, &error) && read_module_note(&image, true, &error);
+    g_autoptr(GBytes) starts = read_headers(&image, NULL) ? read_note_segments(&image, true, NULL) : NULL;
+    size_t size = starts ? g_bytes_get_size(starts) : 0;
 
     g_free(image.segments);
-    return found || g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_VERSION);
+    /* The first note may be longer than what was read, so this looks only for its owner. */
+    return size && memmem(g_bytes_get_data(starts, NULL), size, NOTE_OWNER, sizeof NOTE_OWNER);
+}
+
+/* `checksum` gets that of the notes as they are. */
+static GBytes *read_restored_notes(const struct image *image, uint64_t *checksum, GError **error)
+{
+    g_autoptr(GBytes) segments = read_note_segments(image, false, error);
+    GByteArray *restored = segments ? notes_restore(segments, image->module.anchor, error) : NULL;
+
+    if (!restored)
+        return NULL;
+    *checksum = XXH3_64bits(restored->data, restored->len);
+    notes_append_build_id(restored, segments);
+    return g_byte_array_free_to_bytes(restored);
+}
+
+static GBytes *all_note_segments(struct image *image, GError **error)
+{
+    if (image->note_segments)
+        return image->note_segments;
+    uint64_t checksum = 0;
+    struct module_anchor anchor = {0};
+    g_autoptr(GBytes) notes = read_restored_notes(image, &checksum, error);
+
+    if (notes && (!read_anchor(image, image->module.anchor, &anchor) ||
+                  (anchor.identity && anchor.notes_checksum != checksum)))
+        fail(error, DBMBPF_ERROR_DAMAGED,
+             "its notes are damaged: they are not as they were linked; link it again");
+    else
+        image->note_segments = g_steal_pointer(&notes);
+    return image->note_segments;
+}
+
+static bool hash_notes_if_unfinished(struct image *image, GError **error)
+{
+    if (image->build_hash)
+        return true;
+    GBytes *notes = all_note_segments(image, error);
+
+    if (notes)
+        image->build_hash = XXH3_64bits(g_bytes_get_data(notes, NULL), g_bytes_get_size(notes));
+    return notes != NULL;
 }
 
 /* Names the file in the error. Returns NULL for the caller to pass on. */
@@ -171,7 +267,8 @@ struct image *image_open(int fd, const char *label, GError **error)
         return NULL;
     /* The quick look may cut a note short, so only the full one can say what is wrong. */
     if (!read_headers(image, error) ||
-        !(read_module_note(image, true, NULL) || read_module_note(image, false, error)))
+        !(read_module_note(image, true, NULL) || read_module_note(image, false, error)) ||
+        !hash_notes_if_unfinished(image, error))
         return blame(image, error);
     return g_steal_pointer(&image);
 }
@@ -236,11 +333,11 @@ uint64_t image_build_hash(const struct image *image)
     return image->build_hash;
 }
 
-static GBytes *all_note_segments(struct image *image, GError **error)
+bool image_is_finished(const struct image *image)
 {
-    if (!image->note_segments)
-        image->note_segments = read_note_segments(image, false, error);
-    return image->note_segments;
+    struct module_anchor anchor = {0};
+
+    return read_anchor(image, image->module.anchor, &anchor) && anchor.identity;
 }
 
 /* Adds the segments of code, or the others. It leaves out the ELF header, which stripping changes. */
@@ -267,14 +364,30 @@ static bool hash_segments(const struct image *image, bool of_code, uint64_t *has
     return true;
 }
 
+static bool hash_contents(const struct image *image, GBytes *notes, uint64_t *hash, GError **error)
+{
+    *hash = XXH3_64bits(g_bytes_get_data(notes, NULL), g_bytes_get_size(notes));
+    return hash_segments(image, true, hash, error) && hash_segments(image, false, hash, error);
+}
+
+bool image_compute_hashes(struct image *image, uint64_t *identity, uint64_t *notes_checksum, GError **error)
+{
+    g_autoptr(GBytes) notes = read_restored_notes(image, notes_checksum, error);
+
+    if (!notes || !hash_contents(image, notes, identity, error))
+        return blame(image, error);
+    *identity = MAX(*identity, 1);
+    return true;
+}
+
 const char *image_identity(struct image *image, GError **error)
 {
     if (image->identity)
         return image->identity;
 
     GBytes *notes = all_note_segments(image, error);
-    uint64_t hash = notes ? XXH3_64bits(g_bytes_get_data(notes, NULL), g_bytes_get_size(notes)) : 0;
-    if (!notes || !hash_segments(image, true, &hash, error) || !hash_segments(image, false, &hash, error))
+    uint64_t hash = image->build_hash;
+    if (!notes || (!image_is_finished(image) && !hash_contents(image, notes, &hash, error)))
         return blame(image, error);
 
     g_autofree char *build_id = notes_find_build_id(notes);

@@ -14,7 +14,7 @@
 
 typedef struct image Image;
 
-/* Whether the file has a module note, of any version. A few small reads; false for any other file. */
+/* Whether the file has dbmbpf notes, of any version. A few small reads; false for any other file. */
 bool image_has_notes(int fd);
 
 /* Reads the headers and the module note. Keeps a duplicate of `fd`. `label` names the file in errors. */
@@ -32,14 +32,19 @@ const struct module_note *image_module(const struct image *image);
 
 /*
  * What tells modules apart: the build ID, a dash, and a hash of what is loaded, since build systems may fix
- * the ID or leave it out. Stripping does not change it. The first call reads the file.
+ * the ID or leave it out. Stripping does not change it, nor does patchelf once a driver has put the hash in
+ * the anchor. The first call reads the file.
  */
 const char *image_identity(struct image *image, GError **error);
 /* These two are for g_free(). */
 char *identity_new(const char *build_id, uint64_t hash);
 char *identity_build_id(const char *identity);
-/* The region_hash() of the build ID as it was at image_open(), or 0 if none lay beside the module note. */
+/* Tells builds apart, as of image_open(): the anchor's identity, or without one a hash of the notes. */
 uint64_t image_build_hash(const struct image *image);
+/* Whether a driver has written the anchor's hashes, which is the last thing that it does to a file. */
+bool image_is_finished(const struct image *image);
+/* What the anchor is to hold, for the file as it is now. */
+bool image_compute_hashes(struct image *image, uint64_t *identity, uint64_t *notes_checksum, GError **error);
 
 /* False if no byte of the file is loaded at `address`. */
 bool image_file_offset(const struct image *image, uint64_t address, uint64_t *offset);

@@ -343,5 +343,13 @@ bool notes_lack_clock(const struct notes *notes)
         if (notes->functions[i].refusal == NOTE_COUNTED && !notes->functions[i].has_clock)
             return true;
     }
+    for (uint32_t i = 0; !notes->module.has_whole_charges && i < notes->block_count; i++) {
+        const struct block *block = &notes->blocks[i];
+
+        for (uint32_t site = block->first_site; site < block->first_site + block->site_count; site++) {
+            if (notes->sites[site].kind == NOTE_SITE_CHARGE)
+                return true;
+        }
+    }
     return false;
 }

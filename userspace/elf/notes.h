@@ -24,15 +24,19 @@ static inline bool range_holds(struct address_range range, uint64_t address)
 
 /* struct note_module with its fields as addresses. */
 struct module_note {
+    uint64_t address; /* its own */
     uint32_t version;
+    uint32_t has_whole_charges;
     uint64_t gate;
     uint64_t control;
     struct address_range counters;
     uint64_t probe_enter;
     uint64_t probe_exit;
-    uint64_t has_markers;
-    uint64_t uses_gs;
     struct address_range entries;
+    /* Only a collector needs these, so they are left 0 for layout 3. */
+    uint64_t anchor;
+    uint8_t has_markers;
+    uint8_t uses_gs;
 };
 
 /* Slots are numbered within their function. */
@@ -123,11 +127,8 @@ const struct function *notes_find_function(const struct notes *notes, uint64_t a
 bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error);
 /* The GNU build ID in hexadecimal, for g_free(), or NULL. */
 char *notes_find_build_id(GBytes *segments);
-/* Whether some twin is not from --dbmbpf=bbv. */
+/* Whether some twin is not from --dbmbpf=bbv, or would keep a wrong clock because no driver linked it. */
 bool notes_lack_clock(const struct notes *notes);
-
-/* Its region_hash(), by which the runtime knows a build, or 0. */
-uint64_t notes_hash_build_id(GBytes *segments);
 
 /* Why a function has no twin, and what to do about it. */
 const char *refusal_reason(enum note_refusal refusal);

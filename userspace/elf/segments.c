@@ -1,7 +1,6 @@
 #include "elf/segments.h"
 
 #include "elf/notes.h"
-#include "layout/region.h"
 
 #include <elf.h>
 #include <string.h>
@@ -29,10 +28,21 @@ static struct cursor take_cursor(struct cursor *cursor, uint64_t size)
     return cursor_over(data, data ? size : 0);
 }
 
+/* Zeros fill the place of a section that was removed, and of padding between sections of unlike alignment. */
+static bool segment_has_note(struct cursor *segment)
+{
+    static const uint8_t zeros[NOTE_ALIGNMENT];
+
+    while (cursor_left(segment) >= sizeof zeros &&
+           memcmp(segment->data + segment->position, zeros, sizeof zeros) == 0)
+        cursor_take(segment, sizeof zeros);
+    return cursor_left(segment) >= sizeof(Elf64_Nhdr);
+}
+
 static bool reach_next_note(struct note_walk *walk)
 {
-    while (cursor_left(&walk->segment) < sizeof(Elf64_Nhdr)) {
-        if (walk->segment.fault || !cursor_left(&walk->segments))
+    while (!segment_has_note(&walk->segment)) {
+        if ((walk->segment.fault && !walk->skips_damage) || !cursor_left(&walk->segments))
             return false;
         walk->segment_address = cursor_uleb(&walk->segments);
         walk->alignment = cursor_uleb(&walk->segments) == 8 ? 8 : 4;
@@ -54,6 +64,7 @@ bool note_walk_next(struct note_walk *walk, const char *owner, uint32_t type, st
     while (reach_next_note(walk)) {
         Elf64_Nhdr header;
 
+        note->start = walk->segment_address + walk->segment.position;
         cursor_copy(&walk->segment, &header, sizeof header);
 
         struct cursor name_bytes = take_cursor(&walk->segment, header.n_namesz);
@@ -89,7 +100,7 @@ bool notes_parse_module(GBytes *segments, struct module_note *module, GError **e
 {
     struct note_walk walk = note_walk_start(segments);
     struct raw_note note;
-    struct note_module header;
+    struct note_module header = {0};
 
     if (!note_walk_next(&walk, NOTE_OWNER, NOTE_MODULE, &note))
         return note_walk_check(&walk, error) &&
@@ -102,16 +113,21 @@ bool notes_parse_module(GBytes *segments, struct module_note *module, GError **e
     if (!start.fault && !note_check_version(header.version, LAYOUT_OLDEST_NOTE_VERSION, error))
         return false;
 
-    cursor_copy(&note.contents, &header, sizeof header);
+    bool has_anchor = header.version > 3;
+
+    cursor_copy(&note.contents, &header, has_anchor ? sizeof header : NOTE_MODULE_SIZE_IN_LAYOUT_3);
     *module = (struct module_note){
+        .address = note.address,
         .version = header.version,
+        .has_whole_charges = !has_anchor || header.has_whole_charges,
         .gate = NOTE_ADDRESS(&note, header, gate),
         .control = NOTE_ADDRESS(&note, header, control),
         .counters = {NOTE_ADDRESS(&note, header, counters_start), NOTE_ADDRESS(&note, header, counters_end)},
         .probe_enter = NOTE_ADDRESS(&note, header, probe_enter),
         .probe_exit = NOTE_ADDRESS(&note, header, probe_exit),
-        .has_markers = NOTE_ADDRESS(&note, header, has_markers),
-        .uses_gs = NOTE_ADDRESS(&note, header, uses_gs),
+        .anchor = has_anchor ? NOTE_ADDRESS(&note, header, anchor) : 0,
+        .has_markers = has_anchor && note_flag_is_raised(header.has_markers),
+        .uses_gs = has_anchor && note_flag_is_raised(header.uses_gs),
         .entries = {NOTE_ADDRESS(&note, header, entries_start), NOTE_ADDRESS(&note, header, entries_end)},
     };
     if (module->counters.end < module->counters.start)
@@ -134,14 +150,4 @@ char *notes_find_build_id(GBytes *segments)
     while (cursor_left(&note.contents))
         g_string_append_printf(text, "%02x", *cursor_take(&note.contents, 1));
     return g_string_free(text, FALSE);
-}
-
-uint64_t notes_hash_build_id(GBytes *segments)
-{
-    struct note_walk walk = note_walk_start(segments);
-    struct raw_note note;
-
-    return note_walk_next(&walk, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note)
-               ? region_hash((const char *)note.contents.data, note.contents.size)
-               : 0;
 }

@@ -8,9 +8,11 @@ struct note_walk {
     struct cursor segment;
     uint64_t segment_address;
     size_t alignment;
+    bool skips_damage; /* go on with the next segment after a fault */
 };
 
 struct raw_note {
+    uint64_t start;   /* the address of its header */
     uint64_t address; /* of the contents */
     struct cursor contents;
 };
@@ -31,3 +33,11 @@ static inline uint64_t note_resolve(const struct raw_note *note, size_t field_of
 
 /* Fails unless `version` is from `oldest` to LAYOUT_VERSION. */
 bool note_check_version(uint32_t version, uint32_t oldest, GError **error);
+
+/*
+ * These take a file's segments, and give our notes at the addresses that they were linked for. The result is
+ * the same wherever a tool has moved them. With 0 for `anchor` the module note is left where it lies.
+ */
+GBytes *notes_extract_module(GBytes *segments, uint64_t anchor);
+GByteArray *notes_restore(GBytes *segments, uint64_t anchor, GError **error);
+void notes_append_build_id(GByteArray *restored, GBytes *segments);
