@@ -21,6 +21,7 @@ from benchmark import (
     sampling,
     simpoint,
     speed,
+    suites,
     tracing,
 )
 from benchmark.programs import HELD_OUT, PROGRAMS
@@ -30,7 +31,7 @@ from benchmark.variants import COLUMNS, Variant
 
 LONGEST_SECONDS = 60
 
-Named = TypeVar("Named", Program, Variant)
+Named = TypeVar("Named", Program, Variant, suites.Suite)
 
 
 def names_of(choices: list[Named]) -> str:
@@ -117,6 +118,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("exact", exact.__doc__, exact.main, PROGRAMS)
     attaching = add("harmless", harmless.__doc__, harmless.main, harmless.CHOICES)
     add_count(attaching, "--cycles", 100, "of attach and detach, for each program")
+    add("suites", suites.__doc__, suites.main).add_argument(
+        "suites", nargs="*", type=one_of(suites.SUITES), help=names_of(suites.SUITES)
+    )
     estimates = add("sampling", sampling.__doc__, sampling.main, PROGRAMS)
     add_count(estimates, "--runs", 5, "in each mode")
     add_count(estimates, "--seconds", 10, "of each run")
