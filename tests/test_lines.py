@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.commands import DBMBPF, DRIVERS, column, document, record, report, run, spent, write
+from harness.recordings import alter
 from harness.scenes import spending
 
 CC = DRIVERS[".c"]
@@ -186,6 +187,10 @@ def test_files_with_one_build_id_are_different_modules(with_build_id):
     assert "narrow/program" in run(DBMBPF, "report", "--by", "function").stdout.split()
     for folder in ("narrow", "wide"):
         record(f"{folder}/program", options=("-o", f"{folder}.data"))
+    run(DBMBPF, "merge", "narrow.data", "wide.data")
+    assert global_bytes_by_folder() == {"narrow": 1, "wide": 4}
+    for path in ("narrow.data", "wide.data"):
+        alter(path, "UPDATE modules SET build_id = '01234567'")  # as the first release knew them
     run(DBMBPF, "merge", "narrow.data", "wide.data")
     assert global_bytes_by_folder() == {"narrow": 1, "wide": 4}
 

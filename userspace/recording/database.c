@@ -213,7 +213,9 @@ sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
 
     if (!uri)
         return NULL;
-    if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) != SQLITE_OK) {
+    /* One thread uses it, and a lock for every value would cost as much as checking the value. */
+    if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK) {
         database_fail(database, error);
         return NULL;
     }
