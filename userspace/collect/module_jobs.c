@@ -192,11 +192,21 @@ static GBytes *take_sized(struct cursor *cursor, GBytes *whole)
     return g_bytes_new_from_bytes(whole, start, cursor_take(cursor, size) ? size : 0);
 }
 
-static GBytes *read_lines(const struct worker_job *job, const struct notes *notes)
+/* libelf and libdw pass over what they have no memory for, and some lines would be missing without a word. */
+static GBytes *read_lines_of(const struct worker_job *job, int fd, const struct notes *notes, GError **error)
 {
-    g_autoptr(GBytes) lines = lines_read(job->files[0], -1, notes);
+    errno = 0;
+    g_autoptr(GBytes) lines = lines_read(fd, -1, notes);
 
-    return g_bytes_get_size(lines) ? g_steal_pointer(&lines) : lines_read(job->files[1], -1, notes);
+    return errno != ENOMEM || worker_fail_for_memory(&job->limits, error) ? g_steal_pointer(&lines) : NULL;
+}
+
+static GBytes *read_lines(const struct worker_job *job, const struct notes *notes, GError **error)
+{
+    g_autoptr(GBytes) lines = read_lines_of(job, job->files[0], notes, error);
+
+    return !lines || g_bytes_get_size(lines) ? g_steal_pointer(&lines)
+                                             : read_lines_of(job, job->files[1], notes, error);
 }
 
 static bool read_contents(const struct worker_job *job, bool with_lines, GByteArray *output, GError **error)
@@ -209,8 +219,10 @@ static bool read_contents(const struct worker_job *job, bool with_lines, GByteAr
     if (!code)
         return false;
     const struct notes *notes = image_notes(image, NULL);
-    g_autoptr(GBytes) lines = with_lines ? read_lines(job, notes) : g_bytes_new(NULL, 0);
+    g_autoptr(GBytes) lines = with_lines ? read_lines(job, notes, error) : g_bytes_new(NULL, 0);
 
+    if (!lines)
+        return false;
     for (uint32_t i = 0; i < notes->function_count; i++)
         untraceable += notes->functions[i].refusal == NOTE_COUNTED && !has_third_body(&notes->functions[i]);
     bytes_append_string(output, identity);
@@ -294,10 +306,13 @@ struct twin_map *job_read_twins(const struct image *image, bool with_targets, in
     return output ? twin_map_decode(output, image, error) : NULL;
 }
 
-static bool read_symbols(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+static bool read_symbols(const struct worker_job *job, GByteArray *output, GError **error)
 {
+    errno = 0;
     g_autoptr(Symbols) symbols = symbols_read(job->files[0], job->files[1]);
 
+    if (errno == ENOMEM)
+        return worker_fail_for_memory(&job->limits, error);
     symbols_encode(symbols, output);
     return true;
 }

@@ -96,6 +96,12 @@ static bool fail_slow(GError **error, unsigned seconds)
     return fail(error, DBMBPF_ERROR_LIMIT, "reading it took more than %u s", seconds);
 }
 
+bool worker_fail_for_memory(const struct worker_limits *limits, GError **error)
+{
+    return fail(error, DBMBPF_ERROR_LIMIT, "reading it took more than %u MiB of memory",
+                (unsigned)(limits->memory / MIB));
+}
+
 static bool await_reply(const struct running_job *running, GError **error)
 {
     struct pollfd events[] = {{running->replies, POLLIN, 0}, {running->stop, POLLIN, 0}};
@@ -147,8 +153,7 @@ static bool pass_on_error(const struct running_job *running, const struct worker
     if (reply->kind == WORKER_OUT_OF_TIME)
         return fail_slow(error, running->limits->cpu_seconds);
     if (reply->kind == WORKER_OUT_OF_MEMORY)
-        return fail(error, DBMBPF_ERROR_LIMIT, "reading it took more than %u MiB of memory",
-                    (unsigned)(running->limits->memory / MIB));
+        return worker_fail_for_memory(running->limits, error);
     return receive(running, message, MIN(reply->size, sizeof(message) - 1), NULL, error) &&
            fail(error, CLAMP(reply->code, DBMBPF_ERROR_SYSTEM, DBMBPF_ERROR_LIMIT), "%s", message);
 }

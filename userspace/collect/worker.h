@@ -52,6 +52,9 @@ struct worker_limits worker_limits_quick(void);
  */
 struct worker_limits worker_limits_for(int fd, int other_fd);
 
+/* For a job whose library goes on after an allocation has failed. Returns false. */
+bool worker_fail_for_memory(const struct worker_limits *limits, GError **error);
+
 /* These are for a job that keeps its privileges. The last gives them up after all. */
 void worker_progress(void);
 void worker_give_file(int fd);
