@@ -15,8 +15,8 @@ from harness.scenes import assert_whole, kilobytes, notices, object_of, plugin, 
 PT_NOTE = 4
 
 
-def greedy_puppet():
-    return build("puppet.c", "-O2", object_of("parts/greedy.c", compilers=CLANG))
+def greedy_puppet(*flags):
+    return build("puppet.c", "-O2", *flags, object_of("parts/greedy.c", compilers=CLANG))
 
 
 def end_child(puppet, child):
@@ -52,6 +52,18 @@ def test_tables_of_targets_that_would_take_gigabytes(recorded):
         assert kilobytes(recorded.collector.pid, "VmHWM") < 256 << 10
     assert spent("process")[str(puppet.pid)] == 3010
     assert "too much of the collector's memory" in str(document("cti")["notices"])
+
+
+def test_trace_rings_that_claim_more_chunks_than_there_are_pages(recorded):
+    with recorded(greedy_puppet("--dbmbpf=trace"), "--trace") as puppet:
+        child = puppet.ask("in-child")
+        puppet.ask("work", 1)
+        puppet.ask("claim-full-rings")
+        end_child(puppet, child)
+        puppet.ask("work", 300)
+    assert spent("process")[str(puppet.pid)] == 3000
+    query = "SELECT count FROM losses WHERE name = 'trace_damaged'"
+    assert int(run("sqlite3", "dbmbpf.data", query).stdout) > 16000
 
 
 def test_process_that_needs_several_turns_is_counted_whole():

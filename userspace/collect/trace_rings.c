@@ -2,6 +2,8 @@
 
 #include "collect/arena_file.h"
 
+#include <sys/user.h>
+
 /* The last that were begun may still change. */
 #define OPEN_CHUNKS 2
 #define CHUNK_SPACING (UINT64_C(2) * TRACE_CHUNK_BYTES)
@@ -34,6 +36,30 @@ static void survey_ring(struct ring *ring, bool seems_ended, bool is_last)
     ring->ready = MAX(ring->ready, header.begun - (is_still ? 0 : MIN(header.begun, OPEN_CHUNKS)));
 }
 
+/* Each chunk takes at least a page. Rings that overlap could claim a million, and keep the drain from all
+ * others. */
+static void check_claims(GPtrArray *rings, int arena)
+{
+    uint64_t chunks = 0;
+    struct stat status;
+
+    for (guint i = 0; i < rings->len; i++) {
+        const struct ring *ring = rings->pdata[i];
+
+        chunks += ring ? ring->ready - ring->read : 0;
+    }
+    if (!chunks || fstat(arena, &status) != 0 || chunks <= (uint64_t)status.st_blocks * S_BLKSIZE / PAGE_SIZE)
+        return;
+    for (guint i = 0; i < rings->len; i++) {
+        struct ring *ring = rings->pdata[i];
+
+        if (ring) {
+            ring->is_damaged = true;
+            ring->ready = ring->read;
+        }
+    }
+}
+
 void rings_survey(GPtrArray *rings, int arena, uint32_t session, bool is_last)
 {
     struct arena_header header;
@@ -56,6 +82,7 @@ void rings_survey(GPtrArray *rings, int arena, uint32_t session, bool is_last)
         if (rings->pdata[i])
             survey_ring(rings->pdata[i], !thread->current, is_last);
     }
+    check_claims(rings, arena);
 }
 
 static uint64_t chunk_offset(const struct ring *ring, uint64_t chunk)

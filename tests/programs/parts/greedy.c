@@ -6,9 +6,9 @@
 #include "../puppet.h"
 #include <fcntl.h>
 #include <layout/arena.h>
-#include <layout/clock.h>
 #include <layout/control.h>
 #include <layout/note.h>
+#include <layout/trace.h>
 #include <layout/transfers.h>
 #include <stddef.h>
 #include <sys/mman.h>
@@ -60,6 +60,18 @@ static void claim_full_tables(struct arena *arena)
     arena->header.thread_count = FALSE_THREADS;
 }
 
+/* All share one ring, of which only the header has a page. */
+static void claim_full_rings(struct arena *arena)
+{
+    const unsigned slot = 1000;
+
+    arena->header.stride = 2 * PAGE;
+    ((struct trace_ring *)slot_at(arena, slot))->begun = TRACE_RING_CHUNKS;
+    for (unsigned i = 1; i < ARENA_MAX_THREADS; i++)
+        arena->threads[i] = (struct arena_thread){.session = arena->header.session, .trace = slot};
+    arena->header.thread_count = ARENA_MAX_THREADS;
+}
+
 long perform_more(const char *command, __attribute__((unused)) const char *text,
                   __attribute__((unused)) long number)
 {
@@ -70,6 +82,8 @@ long perform_more(const char *command, __attribute__((unused)) const char *text,
     REQUIRE(process->arena);
     if (is(command, "overlap-sets"))
         overlap_sets(map_whole(process));
+    else if (is(command, "claim-full-rings"))
+        claim_full_rings(map_whole(process));
     else
         claim_full_tables(map_whole(process));
     REQUIRE(write(STDOUT_FILENO, "0\n", 2) == 2);
