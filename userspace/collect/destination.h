@@ -1,12 +1,14 @@
 /*
  * The files that `record` makes, perhaps as root in another user's folder. Each is made anew, so no link
  * is followed. The recording that was there before is only set aside until the new one holds something.
+ * Between destination_new() and destination_free(), call with destination_take_rights() in force.
  */
 #pragma once
 
-#include "collect/invoker.h"
+#include "collect/file_rights.h"
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 /* Checks that the recording can be written, and changes nothing. */
 struct destination *destination_new(const char *path, bool rotates, const struct invoker *owner,
@@ -14,8 +16,31 @@ struct destination *destination_new(const char *path, bool rotates, const struct
 /* Without destination_keep(), puts everything back as it was. Free the writer first. */
 void destination_free(struct destination *destination);
 
-/* Makes the empty file, and returns its path. */
-const char *destination_create(struct destination *destination, GError **error);
+/* Until the result is cleared, this thread has the rights with which the destination can be written. */
+FileRights destination_take_rights(const struct destination *destination);
+const struct invoker *destination_owner(const struct destination *destination);
+/* See recording/file_server.h. */
+bool destination_is_served(const struct destination *destination);
+
+/* False if its folder has gone, or if another file has taken the name since a rotation. */
+bool destination_is_free(const struct destination *destination);
+/* Makes the empty file. */
+bool destination_create(struct destination *destination, GError **error);
+const char *destination_path(const struct destination *destination);
+/* Of the file that was made, wherever it is now. */
+bool destination_stat(const struct destination *destination, struct stat *status);
+/* Whether the path still leads to it. */
+bool destination_is_in_place(const struct destination *destination);
+/*
+ * Has `fill` write a new file, and renames that into place. If another file has taken the name, the new one
+ * keeps its own. If it `is_last`, this makes the folder again if need be, and waits for a reader that is in
+ * the way.
+ */
+bool destination_replace(struct destination *destination, bool is_last,
+                         bool (*fill)(const char *path, void *data, GError **error), void *data,
+                         GError **error);
+/* Fails if the file had to keep its own name, and says which. */
+bool destination_check_name(const struct destination *destination, GError **error);
 /* The recording that was there before becomes PATH.old, or with rotation one of the earlier files. */
 bool destination_keep(struct destination *destination, GError **error);
 

@@ -67,6 +67,7 @@ struct store *store_new(struct destination *destination, const struct control_re
 
     *store = (struct store){
         .destination = destination,
+        .live.destination = destination,
         .wanted_regions = options->regions,
         .rotation = {.period_ns = options->rotation_ns, .max_size = options->max_size},
         .events = events,

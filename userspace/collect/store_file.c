@@ -31,17 +31,27 @@ static void put_events(struct store *store)
 static bool open_file(struct store *store, const struct round *round, GError **error)
 {
     struct recording_info info = rotation_describe(&store->rotation, &round->info);
-    const char *path = destination_create(store->destination, error);
+    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
 
-    store->ledger.writer = path ? recording_writer_open(path, &info, error) : NULL;
+    store->ledger.writer = live_file_open(&store->live, &info, error);
     if (store->ledger.writer)
         put_events(store);
     return store->ledger.writer != NULL;
 }
 
+static bool check_file(struct store *store, GError **error)
+{
+    bool is_well = live_file_check(&store->live, &store->ledger.writer, error);
+
+    store->progress.written &= is_well;
+    return is_well;
+}
+
 /* A round with no process or no module does not bring the recording into being. */
 bool store_open_when_needed(struct store *store, const struct round *round, GError **error)
 {
+    if (!check_file(store, error))
+        return false;
     if (store->wanted_regions)
         learn_region_names(store, round);
     if (store->ledger.writer || round->sightings->len + round->departures->len == 0 ||
@@ -84,10 +94,17 @@ bool store_commit(struct store *store, const struct round *round, bool rotates, 
     store->progress.usage.cpu_ns = round->cpu_ns;
     if (info.mode == MODE_SAMPLED)
         estimate_overhead(store, ends_file, &info);
+    if (!check_file(store, error))
+        return false;
     recording_put_info(writer, &info);
     tally_write(store->ledger.tally, writer);
-    if (!(ends_file ? recording_finish(writer, error) : recording_commit(writer, error)))
+
+    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
+    if (!(ends_file ? live_file_finish(&store->live, writer, rotates, error)
+                    : live_file_commit(&store->live, writer, error))) {
+        store->progress.written &= !store->live.is_lost;
         return false;
+    }
     store->progress.written = true;
     store->progress.traces = store->ledger.traces;
     store->progress.threads = store->ledger.threads;
@@ -99,6 +116,7 @@ bool store_commit(struct store *store, const struct round *round, bool rotates, 
 static bool make_room(struct store *store, GError **error)
 {
     const struct rotation *rotation = &store->rotation;
+    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
     uint64_t needed = MIN(rotation_room_needed(rotation), rotation->max_size);
 
     return !rotation->period_ns || !rotation->max_size ||
@@ -108,7 +126,7 @@ static bool make_room(struct store *store, GError **error)
 /* The one place where the cap is checked. Whatever a round has committed counts towards it. */
 bool store_check_size(struct store *store, GError **error)
 {
-    rotation_note_size(&store->rotation, destination_size(store->destination),
+    rotation_note_size(&store->rotation, live_file_size(&store->live, store->ledger.writer),
                        store->modules.count != store->modules_measured);
     store->modules_measured = store->modules.count;
     store->progress.is_full |= rotation_is_full(&store->rotation);
@@ -124,6 +142,7 @@ static void restart_history(void *process G_GNUC_UNUSED, void *history, void *da
 bool store_rotate(struct store *store, const struct round *round, GError **error)
 {
     struct ledger *ledger = &store->ledger;
+    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
     int64_t started_us = rotation_describe(&store->rotation, &round->info).started_us;
 
     if (!store_commit(store, round, true, error) ||

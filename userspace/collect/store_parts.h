@@ -1,6 +1,7 @@
 /* The store's own state, and what its files offer each other. All of it is for the store's thread. */
 #pragma once
 
+#include "collect/live_file.h"
 #include "collect/rotation.h"
 #include "collect/store.h"
 #include "collect/stored_modules.h"
@@ -19,6 +20,7 @@ struct store {
     struct store_totals totals;
     GError *failure;
 
+    struct live_file live;
     struct ledger ledger;
     struct store_totals progress;
     struct cadence cadence;

@@ -2,16 +2,12 @@
  */
 #include "recording/merge.h"
 #include "base/progress.h"
-#include "collect/descriptor.h"
 #include "collect/destination.h"
 #include "commands/commands.h"
-#include "recording/writer.h"
+#include "recording/records.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static volatile sig_atomic_t caught_signal;
 
@@ -58,33 +54,29 @@ static bool copy(struct merge *merge, char **files, GError **error)
     return true;
 }
 
-static char *make_draft(const char *output, const struct invoker *owner, GError **error)
-{
-    g_autofree char *name = g_strconcat(output, ".XXXXXX", NULL);
-    g_auto(Descriptor) file = mkostemp(name, O_CLOEXEC);
-    char *real = file >= 0 && invoker_give(owner, file) ? realpath(name, NULL) : NULL;
+struct merge_job {
+    struct merge *merge;
+    char **files;
+    struct destination *destination;
+};
 
-    if (!real)
-        fail_errno(error, errno, "cannot write beside %s", output);
-    if (!real && file >= 0)
-        unlink(name);
-    return real;
+/* What was at the destination is set aside only now, since it may be an input. */
+static bool fill(const char *draft, void *data, GError **error)
+{
+    const struct merge_job *job = data;
+
+    return merge_start(job->merge, draft, error) && copy(job->merge, job->files, error) &&
+           merge_finish(job->merge, error) && destination_create(job->destination, error);
 }
 
-static bool publish(const char *draft, struct destination *destination, GError **error)
+static bool merge_files(char **files, const char *output, struct destination *destination, GError **error)
 {
-    const char *path = destination_create(destination, error);
-
-    return path && recording_rename(draft, path, error) && destination_keep(destination, error);
-}
-
-static bool merge_files(char **files, const char *output, const char *draft, struct destination *destination,
-                        GError **error)
-{
+    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(destination);
     g_autoptr(Merge) merge = merge_new();
+    struct merge_job job = {merge, files, destination};
 
-    if (!survey(merge, files, error) || !merge_start(merge, draft, error) || !copy(merge, files, error) ||
-        !merge_finish(merge, error) || !publish(draft, destination, error))
+    if (!survey(merge, files, error) || !destination_replace(destination, true, fill, &job, error) ||
+        !destination_check_name(destination, error) || !destination_keep(destination, error))
         return false;
     for (guint i = 0; i < merge_remarks(merge)->len; i++)
         command_say("%s", (const char *)merge_remarks(merge)->pdata[i]);
@@ -102,10 +94,7 @@ static bool merge_to(char **files, const char *output, GError **error)
         return false;
     catch_signals();
 
-    g_autofree char *draft = make_draft(output, owner, error);
-    bool merged = draft && merge_files(files, output, draft, destination, error);
-    if (draft && !merged)
-        recording_remove(draft);
+    bool merged = merge_files(files, output, destination, error);
     destination_free(destination);
     if (merged)
         command_add_views(output);

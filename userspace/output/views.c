@@ -8,6 +8,7 @@
 #include "analysis/report.h"
 #include "base/text.h"
 #include "recording/database.h"
+#include "recording/file_server.h"
 
 #include <signal.h>
 
@@ -209,7 +210,7 @@ bool views_store(const char *path, GError **error)
     /* SQLite gives names such as ":memory:" other meanings. */
     g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     g_autoptr(sqlite3) database = NULL;
-    int opened = sqlite3_open_v2(literal, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    int opened = file_server_open(literal, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX);
     bool stored = check(database, opened, error) &&
                   check(database, sqlite3_busy_timeout(database, PATIENCE_MS), error) &&
                   check(database, sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL), error) &&

@@ -8,6 +8,7 @@
 
 #include "elf/lines.h"
 #include "recording/checksums.h"
+#include "recording/file_server.h"
 #include "recording/sparse.h"
 
 #include <errno.h>
@@ -166,8 +167,8 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     writer->stored = g_hash_table_new(NULL, NULL);
     writer->checksum_changes = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
-    note_result(writer, sqlite3_open_v2(literal, &writer->database,
-                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW, NULL));
+    note_result(writer,
+                file_server_open(literal, &writer->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW));
     sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
     /* Traces are written and copied a page at a time. */
     if (info->has_traces)

@@ -28,14 +28,18 @@ NO_REPORT = 125
 KERNEL_FAULT = 123
 
 CPUS = 2
-# With two, QEMU 7.2 can leave both looping in the kernel's exception entry, as when one keeps a stale
-# translation of code that the other has patched. Every attach makes the kernel patch itself.
-EMULATED_CPUS = 1
 MEMORY = "4G"
 POLL_SECONDS = 0.1
 LOG_LINES_SHOWN = 40
 LOG_LINES_BEFORE_FAULT = 5
-EMULATED = ["--disable-kvm", "--kopt", "mitigations=off", "--kopt", "no5lvl"]  # both are slow to emulate
+EMULATED = [
+    "--disable-kvm",
+    *("--kopt", "mitigations=off", "--kopt", "no5lvl"),  # both are slow to emulate
+    *("--kopt", "maxcpus=1"),  # the second processor is for the tests that bring it online
+]
+# With a thread for each processor, QEMU 7.2 can leave both looping in the kernel's exception entry, as when one
+# keeps a stale translation of code that the other has patched. Every attach makes the kernel patch itself.
+ONE_THREAD = ["-accel", "tcg,thread=single"]
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 # At the start of a message only: notices about processor flaws hold "WARNING:", and those about a crashed
@@ -59,6 +63,7 @@ def write_job(job: Job, folder: Path) -> None:
     variables = {name: value for name, value in os.environ.items() if name.startswith("DBMBPF_")} | {
         "DBMBPF_BUILD": str(BUILD),
         "DBMBPF_IN_VM": "1",
+        "DBMBPF_KSMBD": str(parts.smb_server()),
         "PATH": f"{BUILD / 'bin'}:{SYSTEM_PATH}",
         "LANG": "C.UTF-8",
     }
@@ -85,7 +90,7 @@ def boot_command(series: str, job: Job, folder: Path) -> Command:
     return [
         parts.virtme_run(),
         *("--kimg", image, "--mods", "auto", "--memory", MEMORY, "--force-9p"),
-        *("--cpus", str(CPUS if kvm else EMULATED_CPUS)),
+        *("--cpus", str(CPUS)),
         *([] if kvm else EMULATED),
         *("--busybox", parts.busybox()),
         *("--show-boot-console", "--kopt", "loglevel=7", "--kopt", "oops=panic"),
@@ -93,6 +98,7 @@ def boot_command(series: str, job: Job, folder: Path) -> Command:
         *("--overlay-rwdir", "/etc", "--overlay-rwdir", "/usr"),
         *("--script-sh", shlex.quote(str(ROOT / "vm/enter"))),
         "--qemu-opts",
+        *([] if kvm else ONE_THREAD),
         *export(Path("/"), "host", "readonly=on"),
         *export(folder, "job"),
         *(word for index, share in enumerate(job.shares) for word in export(share, f"share{index}")),

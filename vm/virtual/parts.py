@@ -65,6 +65,16 @@ def busybox() -> Path:
     return made_once("busybox", lambda folder: extract("busybox-static", folder)) / "bin/busybox"
 
 
+def smb_server() -> Path:
+    """Not installed, since that would start a server on the host."""
+
+    def unpack(folder: Path) -> None:
+        for package in ["ksmbd-tools", "libnl-3-200", "libnl-genl-3-200"]:
+            extract(package, folder)
+
+    return made_once("ksmbd", unpack)
+
+
 def kernel_image(series: str) -> Path:
     def unpack(folder: Path) -> None:
         needs = run(["apt-cache", *apt_options(), "depends", META_PACKAGES[series]]).decode()

@@ -1,0 +1,13 @@
+/*
+ * Recordings on NFS, SMB, FUSE and their like. SQLite's write-ahead log needs memory that all users of a file
+ * share, which two hosts cannot do, and locks, which such a file system may refuse or apply to plain reads.
+ */
+#pragma once
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+/* `path` is an existing file or folder. */
+bool file_server_holds(const char *path);
+/* sqlite3_open_v2() for writing. On a server it uses neither, so the caller must be the only writer. */
+int file_server_open(const char *path, sqlite3 **database, int flags);
