@@ -10,6 +10,12 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+/* The values are the running kernel's, through bpf_core_enum_value(). */
+enum cpuhp_state {
+    CPUHP_AP_PERF_ONLINE,
+    CPUHP_AP_ACTIVE,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct action_cache {

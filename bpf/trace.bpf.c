@@ -69,6 +69,12 @@ struct {
     __type(value, __u64);
 } entry_times SEC(".maps");
 
+/* Only there to wake the collector. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} cpu_changes SEC(".maps");
+
 static __always_inline void lose(enum trace_loss loss)
 {
     __sync_fetch_and_add(&losses[loss], 1);
@@ -261,5 +267,18 @@ int on_exec(void *context __attribute__((unused)))
 {
     if (bpf_task_storage_delete(&processes, bpf_get_current_task_btf()) == 0)
         members_tell_of_current(MEMBER_EXECED);
+    return 0;
+}
+
+/*
+ * Follows each step that takes a processor online or offline. Perf events can be opened from the first of
+ * these two, a little before the second lets tasks run there.
+ */
+SEC("raw_tp/cpuhp_exit")
+int BPF_PROG(on_cpu_step, unsigned cpu, int state __attribute__((unused)), int step)
+{
+    if (step == (int)bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_PERF_ONLINE) ||
+        step == (int)bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_ACTIVE))
+        bpf_ringbuf_output(&cpu_changes, &cpu, sizeof(cpu), 0);
     return 0;
 }

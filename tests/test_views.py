@@ -112,7 +112,7 @@ def test_views_keep_their_recording_from_being_replaced_and_can_be_interrupted(p
     run(BIN.parent / "tests/unit/large_recording", "large.data", 150000, 1, "exact")
     merge = processes.start(DBMBPF, "merge", "large.data", stderr=subprocess.PIPE)
     assert "wrote dbmbpf.data" in merge.stderr.readline()
-    claim = f":{Path('dbmbpf.data').stat().st_ino} 0 0\n"
+    claim = f":{Path('dbmbpf.data').stat().st_ino} {0x40000200} {0x40000200}\n"
     wait_until(lambda: claim in Path("/proc/locks").read_text(), merge)
     os.killpg(merge.pid, signal.SIGSTOP)
     before = Path("dbmbpf.data").read_bytes()

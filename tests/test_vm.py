@@ -53,6 +53,28 @@ def test_a_guest_that_goes_wrong_fails(script, status, message):
 
 
 @boots
+def test_doctor_and_record_agree_under_lockdown():
+    """It cannot be undone, so it takes a guest of its own."""
+    done = in_guest(
+        """mountpoint -q /run/dbmbpf-vm/job || exit
+        mountpoint -q /sys/kernel/security || mount -t securityfs none /sys/kernel/security
+        for level in integrity confidentiality; do
+            echo $level >/sys/kernel/security/lockdown
+            dbmbpf doctor; echo "doctor $?"
+            dbmbpf record -a -d 0.1; echo "record $?"
+        done"""
+    )
+    _, _, locked = done.stdout.partition("doctor 0\n")
+    lenient, _, locked = locked.partition("record 1\n")
+    doctor, _, record = locked.partition("doctor 1\n")
+    assert "no process with dbmbpf notes" in lenient, done.stdout + done.stderr
+    assert "missing  attaching" in doctor
+    assert "ok       launching" in doctor
+    assert "lockdown" in doctor
+    assert "lockdown" in record
+
+
+@boots
 def test_a_guest_that_takes_too_long_fails():
     done = in_guest("sleep 1000", "--timeout", "5")
     assert done.returncode == guest.TIMED_OUT, done.stderr

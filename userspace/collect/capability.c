@@ -48,6 +48,26 @@ static bool probe_bpf(GError **error)
            fail(error, DBMBPF_ERROR_UNSUPPORTED, "the kernel cannot load tracing programs that use bpf_loop");
 }
 
+/* Lockdown takes this helper away, and its own file in securityfs need not be mounted. */
+static bool probe_kernel_reads(GError **error)
+{
+    static const struct bpf_insn read_nothing[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -1},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 1},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    g_auto(Descriptor) program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", read_nothing,
+                                               G_N_ELEMENTS(read_nothing), NULL);
+
+    if (program < 0 && errno == EINVAL)
+        return fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                    "the kernel's lockdown is set to 'confidentiality', or a security module forbids it");
+    return program >= 0 || fail_errno(error, errno, "the kernel refuses to load a BPF program");
+}
+
 static bool probe_btf(GError **error)
 {
     return access(KERNEL_BTF, R_OK) == 0 || fail_errno(error, errno, "cannot read " KERNEL_BTF);
@@ -146,6 +166,15 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
                       "forbids bpf(); 'dbmbpf record -- COMMAND' counts exactly without",
             .probe_needs_privileges = true,
             .probe = probe_bpf,
+        },
+    [CAPABILITY_KERNEL_READS] =
+        {
+            .name = "kernel reads from BPF",
+            .enables = "attaching, ticks and -e",
+            .remedy =
+                "boot with lockdown=integrity or none; 'dbmbpf record -- COMMAND' counts exactly without",
+            .probe_needs_privileges = true,
+            .probe = probe_kernel_reads,
         },
     [CAPABILITY_BTF] =
         {

@@ -65,6 +65,7 @@ int event_open(const struct event *event, int cpu)
         .type = event->type,
         .config = event->config,
         .sample_period = event->period,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .disabled = 1,
         .exclude_idle = event->type == PERF_TYPE_SOFTWARE,
         .exclude_kernel = event_is_instructions(event),

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -33,6 +34,8 @@ struct mmap_record {
 struct mapping_feed {
     int map; /* libbpf wants one for the events */
     struct perf_buffer *buffer;
+    int events; /* an epoll descriptor that outlasts each buffer's own */
+    bool lacks_cpu;
     GArray *taken;
     bool overflowed;
 };
@@ -62,9 +65,9 @@ static enum bpf_perf_event_ret take_record(void *data, int cpu G_GNUC_UNUSED,
     return LIBBPF_PERF_EVENT_CONT;
 }
 
-struct mapping_feed *mapping_feed_new(GError **error)
+/* On the processors that are online now. NULL sets errno. */
+static struct perf_buffer *open_buffer(struct mapping_feed *feed)
 {
-    struct mapping_feed *feed = g_new0(struct mapping_feed, 1);
     struct perf_event_attr attributes = {
         .size = sizeof(attributes),
         .type = PERF_TYPE_SOFTWARE,
@@ -79,10 +82,25 @@ struct mapping_feed *mapping_feed_new(GError **error)
         .wakeup_watermark = 1,
     };
 
+    struct perf_buffer *buffer =
+        perf_buffer__new_raw(feed->map, BUFFER_PAGES, &attributes, take_record, feed, NULL);
+
+    /* If this fails, records are still taken at each poll. */
+    if (buffer)
+        epoll_ctl(feed->events, EPOLL_CTL_ADD, perf_buffer__epoll_fd(buffer),
+                  &(struct epoll_event){.events = EPOLLIN});
+    return buffer;
+}
+
+struct mapping_feed *mapping_feed_new(GError **error)
+{
+    struct mapping_feed *feed = g_new0(struct mapping_feed, 1);
+
+    feed->events = epoll_create1(EPOLL_CLOEXEC);
     feed->map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "mappings", sizeof(int), sizeof(int),
                                (__u32)libbpf_num_possible_cpus(), NULL);
-    if (feed->map >= 0)
-        feed->buffer = perf_buffer__new_raw(feed->map, BUFFER_PAGES, &attributes, take_record, feed, NULL);
+    if (feed->events >= 0 && feed->map >= 0)
+        feed->buffer = open_buffer(feed);
     if (feed->buffer)
         return feed;
     fail_errno(error, errno, "cannot ask the kernel for perf's mmap records");
@@ -94,12 +112,18 @@ void mapping_feed_free(struct mapping_feed *feed)
 {
     perf_buffer__free(feed->buffer);
     descriptor_close(&feed->map);
+    descriptor_close(&feed->events);
     g_free(feed);
 }
 
 int mapping_feed_fd(const struct mapping_feed *feed)
 {
-    return perf_buffer__epoll_fd(feed->buffer);
+    return feed->events;
+}
+
+void mapping_feed_note_new_cpu(struct mapping_feed *feed)
+{
+    feed->lacks_cpu = true;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -119,7 +143,16 @@ GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed)
 {
     feed->taken = g_array_new(FALSE, FALSE, sizeof(struct new_mapping));
     g_array_set_clear_func(feed->taken, new_mapping_clear);
+    /* It fails while another processor is on its way up or down, and the next call tries again. */
+    struct perf_buffer *renewed = feed->lacks_cpu ? open_buffer(feed) : NULL;
+
     perf_buffer__consume(feed->buffer);
+    feed->overflowed |= feed->lacks_cpu;
+    if (renewed) {
+        perf_buffer__free(feed->buffer);
+        feed->buffer = renewed;
+        feed->lacks_cpu = false;
+    }
     g_array_sort(feed->taken, compare_times);
     *overflowed |= feed->overflowed;
     feed->overflowed = false;

@@ -18,6 +18,8 @@ void mapping_feed_free(struct mapping_feed *feed);
 
 /* Readable when there is something to take. */
 int mapping_feed_fd(const struct mapping_feed *feed);
+/* For a processor that has come online: see collect/cpu_events.h. The next take counts as an overflow. */
+void mapping_feed_note_new_cpu(struct mapping_feed *feed);
 /* The struct new_mapping since the last call, oldest first. Sets `overflowed` if some are missing. */
 GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed);
 

@@ -140,8 +140,8 @@ struct session *session_new(const struct record_options *options, GError **error
     describe_request(session);
     if (!take_over_signals(session, error) || !capability_require(CAPABILITY_FSGSBASE, error) ||
         !(session->invoker = invoker_find(error)) ||
-        !(session->destination =
-              destination_new(options->output, options->rotation_ns != 0, session->invoker, error)) ||
+        (options->output && !(session->destination = destination_new(
+                                  options->output, options->rotation_ns != 0, session->invoker, error))) ||
         (options->ready_file && !ready_file_prepare(options->ready_file, error)))
         return NULL;
     return g_steal_pointer(&session);
@@ -191,7 +191,7 @@ static void start_clock(struct session *session)
     struct event clock = {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SECOND / hz};
     g_autoptr(GError) no_ticks = NULL;
 
-    if (tracer_start_ticks(session->tracer, &clock, 0, &no_ticks))
+    if (cpu_events_start(tracer_events(session->tracer), &clock, 0, &no_ticks))
         session->info.tick_hz = hz;
     else
         session_explain_no_ticks(session, no_ticks);
@@ -199,7 +199,7 @@ static void start_clock(struct session *session)
 
 static bool start_event(struct session *session, const struct event *event, GError **error)
 {
-    if (!tracer_start_ticks(session->tracer, event, session->sampled_events->len + 1, error))
+    if (!cpu_events_start(tracer_events(session->tracer), event, session->sampled_events->len + 1, error))
         return false;
     g_ptr_array_add(session->sampled_events, (void *)event);
     return true;
@@ -223,8 +223,8 @@ static bool start_events(struct session *session, GError **error)
 
 bool session_trace(struct session *session, enum member_scope scope, uint64_t cgroup_id, GError **error)
 {
-    if (!capability_require(CAPABILITY_BPF, error) || !capability_require(CAPABILITY_BTF, error) ||
-        !capability_require(CAPABILITY_PERF_EVENTS, error) ||
+    if (!capability_require(CAPABILITY_BPF, error) || !capability_require(CAPABILITY_KERNEL_READS, error) ||
+        !capability_require(CAPABILITY_BTF, error) || !capability_require(CAPABILITY_PERF_EVENTS, error) ||
         (session->options->scope != SCOPE_COMMAND && !capability_require(CAPABILITY_UPROBES, error)) ||
         !(session->tracer = tracer_new(scope, cgroup_id, session->tally, error)))
         return false;
@@ -234,6 +234,7 @@ bool session_trace(struct session *session, enum member_scope scope, uint64_t cg
         return false;
     }
     session_watch(session, mapping_feed_fd(session->mapping_feed));
+    session_watch(session, cpu_events_fd(tracer_events(session->tracer)));
     start_clock(session);
     return start_events(session, error);
 }
@@ -275,6 +276,8 @@ bool session_wait(struct session *session, uint64_t until_ns)
     struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
     int count = epoll_pwait2(session->events, events, EVENTS_AT_ONCE, &timeout, NULL);
 
+    if (session->tracer && cpu_events_reopen(tracer_events(session->tracer)))
+        mapping_feed_note_new_cpu(session->mapping_feed);
     for (int i = 0; i < count; i++) {
         if (events[i].data.ptr)
             session_end_target(session, events[i].data.ptr);

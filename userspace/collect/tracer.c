@@ -11,7 +11,7 @@ struct tracer {
     struct trace_bpf *programs;
     struct probes *probes;
     struct tally *tally;
-    GPtrArray *tick_links;
+    struct cpu_events *events;
     GHashTable *tabled; /* every module_file that has gone to the loader */
     GThreadPool *table_loader;
     GThreadPool *link_closers;
@@ -24,11 +24,6 @@ static int log_for_libbpf(enum libbpf_print_level level, const char *format, va_
     if (level == LIBBPF_WARN)
         g_logv("libbpf", G_LOG_LEVEL_DEBUG, format, arguments);
     return 0;
-}
-
-static void destroy_link(void *link)
-{
-    bpf_link__destroy(link);
 }
 
 static void close_link(void *link, void *unused G_GNUC_UNUSED)
@@ -74,7 +69,8 @@ static bool load(struct tracer *tracer, enum member_scope scope, uint64_t cgroup
     if (trace_bpf__load(programs) != 0 || trace_bpf__attach(programs) != 0)
         return false;
     tracer->probes = probes_new(programs);
-    return true;
+    tracer->events = cpu_events_new(programs, tracer->tally);
+    return tracer->events != NULL;
 }
 
 struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct tally *tally, GError **error)
@@ -83,7 +79,6 @@ struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct ta
 
     libbpf_set_print(log_for_libbpf);
     tracer->tally = tally;
-    tracer->tick_links = g_ptr_array_new_with_free_func(destroy_link);
     tracer->tabled = g_hash_table_new(NULL, NULL);
     tracer->table_loader = g_thread_pool_new(load_table, tracer, 1, FALSE, NULL);
     tracer->link_closers = g_thread_pool_new(close_link, NULL, -1, FALSE, NULL);
@@ -99,7 +94,7 @@ struct tracer *tracer_new(enum member_scope scope, uint64_t cgroup_id, struct ta
 
 void tracer_free(struct tracer *tracer)
 {
-    g_ptr_array_unref(tracer->tick_links);
+    g_clear_pointer(&tracer->events, cpu_events_free);
     g_clear_pointer(&tracer->probes, probes_free);
     g_thread_pool_free(tracer->table_loader, TRUE, TRUE);
     g_thread_pool_free(tracer->link_closers, FALSE, TRUE);
@@ -118,43 +113,9 @@ struct probes *tracer_probes(const struct tracer *tracer)
     return tracer->probes;
 }
 
-static bool start_ticks_on(struct tracer *tracer, const struct event *event, uint32_t id, int cpu)
+struct cpu_events *tracer_events(const struct tracer *tracer)
 {
-    LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = id);
-    int fd = event_open(event, cpu);
-
-    if (fd < 0)
-        return errno == ENODEV && cpu > 0; /* the processor is offline */
-    struct bpf_link *link =
-        bpf_program__attach_perf_event_opts(tracer->programs->progs.on_tick, fd, &options);
-    if (link)
-        g_ptr_array_add(tracer->tick_links, link);
-    else
-        descriptor_close(&fd);
-    return link != NULL;
-}
-
-bool tracer_start_ticks(struct tracer *tracer, const struct event *event, uint32_t id, GError **error)
-{
-    int cpus = libbpf_num_possible_cpus();
-    guint links_before = tracer->tick_links->len;
-
-    if (cpus < 0)
-        return fail_errno(error, -cpus, "cannot count the processors");
-    for (int cpu = 0; cpu < cpus; cpu++) {
-        if (start_ticks_on(tracer, event, id, cpu))
-            continue;
-        if (errno == ENOENT || errno == ENODEV || errno == EOPNOTSUPP)
-            fail(
-                error, DBMBPF_ERROR_UNSUPPORTED,
-                "this machine cannot sample the event '%s'; hardware events need a PMU (see 'dbmbpf doctor')",
-                event->name);
-        else
-            fail_errno(error, errno, "cannot open the event '%s' on processor %d", event->name, cpu);
-        g_ptr_array_set_size(tracer->tick_links, (int)links_before);
-        return false;
-    }
-    return true;
+    return tracer->events;
 }
 
 /* Each link may wait for a grace period of the kernel, so they wait side by side. */
@@ -162,7 +123,7 @@ void tracer_stop(struct tracer *tracer)
 {
     const struct bpf_object_skeleton *skeleton = tracer->programs->skeleton;
 
-    g_ptr_array_set_size(tracer->tick_links, 0);
+    cpu_events_stop(tracer->events);
     probes_detach_all(tracer->probes);
     for (int i = 0; i < skeleton->prog_cnt; i++) {
         if (*skeleton->progs[i].link)
@@ -251,6 +212,7 @@ void tracer_drain(struct tracer *tracer, GArray *counts)
     if (bpf_map_lookup_and_delete_batch(full, NULL, &position, keys, values, &length, NULL) != 0 &&
         errno != ENOENT)
         return;
+    cpu_events_scale(tracer->events, keys, values, length);
     for (__u32 i = 0; i < length; i++)
         g_array_append_vals(counts, &(struct trace_count){.key = keys[i], .count = values[i]}, 1);
     tally_losses(tracer);

@@ -1,7 +1,7 @@
 /* The BPF programs that count ticks and probes, and their maps. */
 #pragma once
 
-#include "collect/events.h"
+#include "collect/cpu_events.h"
 #include "collect/module_file.h"
 #include "collect/tally.h"
 #include "maps.h"
@@ -31,9 +31,8 @@ void tracer_free(struct tracer *tracer);
 
 struct trace_bpf *tracer_programs(const struct tracer *tracer);
 struct probes *tracer_probes(const struct tracer *tracer);
+struct cpu_events *tracer_events(const struct tracer *tracer);
 
-/* `id` is the event's in the recording. */
-bool tracer_start_ticks(struct tracer *tracer, const struct event *event, uint32_t id, GError **error);
 /* Stops the ticks. The probes and tracepoints go in the background, and tracer_free() waits for that. */
 void tracer_stop(struct tracer *tracer);
 

@@ -1,4 +1,5 @@
 #include "collect/capability.h"
+#include "collect/trial.h"
 #include "commands/commands.h"
 
 #include <stdio.h>
@@ -6,7 +7,7 @@
 
 static const struct command_syntax syntax = {
     .summary = "Say what this machine supports, what each part enables, and how to get the rest.\n"
-               "The status is 1 only if nothing can be counted here.",
+               "The status is 1 if record could not launch a command, or as root could not attach.",
     .examples = "Examples:\n"
                 "  dbmbpf doctor\n"
                 "  sudo dbmbpf doctor\n",
@@ -29,6 +30,19 @@ static void print_capability(const struct capability *capability, bool privilege
                unknown ? "run 'sudo dbmbpf doctor' to find out" : capability->remedy);
 }
 
+/* Keeps the first failure that `matters` in `error`. */
+static void print_trial(const char *name, const char *enables, bool (*trial)(GError **), bool matters,
+                        GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    printf("%-9s%-25sfor %s\n", trial(&cause) ? "ok" : "missing", name, enables);
+    if (cause)
+        printf("%9s  why: %s\n", "", cause->message);
+    if (cause && matters && !*error)
+        g_propagate_prefixed_error(error, g_steal_pointer(&cause), "%s does not work here: ", name);
+}
+
 int command_doctor(int argc G_GNUC_UNUSED, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -42,7 +56,8 @@ int command_doctor(int argc G_GNUC_UNUSED, char **argv)
     bool privileged = capability_require(CAPABILITY_PRIVILEGES, NULL);
     for (int id = 0; id < CAPABILITY_COUNT; id++)
         print_capability(&capabilities[id], privileged);
-    if (command_flush(&error))
-        capability_require(CAPABILITY_FSGSBASE, &error);
+    print_trial("launching", "record -- COMMAND", trial_of_launch, true, &error);
+    print_trial("attaching", "record -p, -a and --cgroup", trial_of_attach, privileged, &error);
+    command_flush(error ? NULL : &error);
     return error ? command_fail(error) : EXIT_SUCCESS;
 }

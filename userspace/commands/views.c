@@ -47,21 +47,17 @@ static void become_stoppable(void)
 static bool store_as_invoker(const char *path, GError **error)
 {
     g_autoptr(Invoker) invoker = invoker_find(error);
+    struct stat status;
 
     return invoker &&
            (invoker_become(invoker) || fail_errno(error, errno, "cannot act as the user of sudo")) &&
-           claim_and_store(path, error);
+           (stat(path, &status) != 0 || status.st_size > MAX_BYTES_UNASKED || claim_and_store(path, error));
 }
 
 /* The file may be a user's by now, so root does not read it; and nothing that befalls a child fails the
  * command. */
 void command_add_views(const char *path)
 {
-    struct stat status;
-
-    if (stat(path, &status) != 0 || status.st_size > MAX_BYTES_UNASKED)
-        return;
-
     pid_t child = fork();
     if (child == 0) {
         GError *error = NULL;

@@ -37,8 +37,8 @@ EMULATED = [
     *("--kopt", "mitigations=off", "--kopt", "no5lvl"),  # both are slow to emulate
     *("--kopt", "maxcpus=1"),  # the second processor is for the tests that bring it online
 ]
-# With a thread for each processor, QEMU 7.2 can leave both looping in the kernel's exception entry, as when one
-# keeps a stale translation of code that the other has patched. Every attach makes the kernel patch itself.
+# With a thread for each processor, QEMU 7.2 can leave both looping in the kernel's exception entry, as when
+# one keeps a stale translation of code that the other has patched. Every attach patches the kernel.
 ONE_THREAD = ["-accel", "tcg,thread=single"]
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -1,0 +1,65 @@
+#include "collect/trial.h"
+
+#include "collect/capability.h"
+#include "collect/members.h"
+#include "collect/rendezvous.h"
+#include "collect/session.h"
+#include "collect/uprobe_link.h"
+#include "trace.skel.h"
+
+#include <sys/mman.h>
+
+bool trial_of_launch(GError **error)
+{
+    struct rendezvous *rendezvous = capability_require(CAPABILITY_FSGSBASE, error)
+                                        ? rendezvous_new(&(struct control_request){0}, error)
+                                        : NULL;
+
+    if (rendezvous)
+        rendezvous_free(rendezvous);
+    return rendezvous != NULL;
+}
+
+static bool try_listing(struct tracer *tracer, GError **error)
+{
+    struct proc *self = proc_open(getpid(), error);
+    struct members *members = self ? members_new(tracer, self, error) : NULL;
+    bool listed = members != NULL;
+
+    g_clear_pointer(&members, members_free);
+    g_clear_pointer(&self, proc_unref);
+    return listed;
+}
+
+/* On a file that no process maps. */
+static bool try_uprobe(const struct tracer *tracer, GError **error)
+{
+    static const uint8_t nop_and_semaphore[] = {0x90, 0, 0, 0};
+    const struct uprobe_list list = {.count = 1, .semaphores = {2}};
+    g_auto(Descriptor) file = memfd_create("trial", MFD_CLOEXEC);
+    g_autofree char *path = descriptor_path(file);
+    struct uprobe_link *link = write(file, nop_and_semaphore, sizeof(nop_and_semaphore)) > 0
+                                   ? uprobe_link_new(tracer_programs(tracer)->progs.on_region, path, &list)
+                                   : NULL;
+
+    if (!link)
+        return fail_errno(error, errno, "cannot attach a uprobe");
+    uprobe_link_free(link);
+    return true;
+}
+
+bool trial_of_attach(GError **error)
+{
+    const struct record_options options = {.scope = SCOPE_PID, .mode = MODE_EXACT};
+    sigset_t mask;
+
+    sigprocmask(SIG_SETMASK, NULL, &mask);
+    struct session *session = session_new(&options, error);
+    bool works = session && capability_require(CAPABILITY_PRIVILEGES, error) &&
+                 session_trace(session, MEMBERS_TREE, 0, error) && try_listing(session->tracer, error) &&
+                 try_uprobe(session->tracer, error);
+
+    g_clear_pointer(&session, session_free);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return works;
+}

@@ -1,0 +1,8 @@
+/* For `doctor`: goes through the start of a recording with the code that `record` runs, and records nothing.
+ */
+#pragma once
+
+#include "base/error.h"
+
+bool trial_of_launch(GError **error);
+bool trial_of_attach(GError **error);
