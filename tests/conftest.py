@@ -37,7 +37,7 @@ def pytest_runtest_setup(item):
     if commands.settings.build_only:
         return
     if item.get_closest_marker("whole_system") and os.environ.get("DBMBPF_IN_VM") != "1":
-        pytest.skip("records the whole machine, so it runs only in the VM (DBMBPF_IN_VM=1)")
+        pytest.skip("records or changes the whole machine, so it runs only in the VM (DBMBPF_IN_VM=1)")
     if item.get_closest_marker("privileged") and machine.why_no_bpf():
         pytest.skip(machine.why_no_bpf())
 

@@ -180,6 +180,28 @@ def test_every_command_works_on_a_file_server(processes, server):
 
 
 @pytest.mark.whole_system
+@pytest.mark.parametrize("meddling", ["removed", "held-open"])
+def test_another_host_meddles_on_a_file_server(processes, server, meddling):
+    program = build("puppet.c")
+    with server("here") as here, server("there") as there:
+        puppet = Puppet(processes, program, [DBMBPF, "record", "-o", here / meddling, "--"])
+        puppet.ask("work", 1)
+        wait_until(lambda: holds(10, there / meddling), puppet.process)
+        if meddling == "removed":
+            wait_until(lambda: run("rm", there / meddling, status=None).returncode == 0, puppet.process)
+        else:
+            wait_until(
+                lambda: run("sh", "-c", 'sleep 2 <"$0"', there / meddling, status=None).returncode == 0,
+                puppet.process,
+            )
+        puppet.ask("work", 20)
+        puppet.finish()
+        assert_whole_with(210, here / meddling)
+        (here / meddling).unlink()
+        assert not list(here.glob(f"{meddling}*"))
+
+
+@pytest.mark.whole_system
 def test_rotation_under_sudo_on_a_file_server(processes, server, public_dbmbpf, request):
     """NFS takes root for nobody, and only the user may enter the folder."""
     program, user = build("puppet.c"), machine.as_ordinary_user() if "nfs" in request.node.name else []

@@ -57,9 +57,11 @@ static bool make_folder(struct rendezvous *rendezvous, GError **error)
     const char *parent = suitable ? preferred : "/tmp";
     g_autofree char *folder = g_build_filename(parent, "dbmbpf-XXXXXX", NULL);
 
-    if (!mkdtemp(folder))
-        return fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a folder in %s: %s; set TMPDIR to another place",
-                    parent, g_strerror(errno));
+    if (!mkdtemp(folder)) {
+        fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a folder in %s: %s; set TMPDIR to another place", parent,
+             g_strerror(errno));
+        return false;
+    }
     rendezvous->folder = g_steal_pointer(&folder);
     rendezvous->prefix = g_build_filename(rendezvous->folder, gate_page_name(rendezvous->page), NULL);
     for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
@@ -240,9 +242,9 @@ unsigned rendezvous_take_refusals(struct rendezvous *rendezvous)
     ioctl(rendezvous->fifo, FIONREAD, &left);
     if (left < FIFO_BYTES && fill_fifo(rendezvous->fifo))
         (void)!read(rendezvous->fifo, bytes, (size_t)left);
-    /* Root has written to it. */
-    if (left > FIFO_BYTES)
-        (void)!read(rendezvous->fifo, bytes, MIN((size_t)left - FIFO_BYTES, sizeof(bytes)));
+    /* Root may have written to it. */
+    for (int extra = left - FIFO_BYTES; extra > 0; extra -= FIFO_BYTES)
+        (void)!read(rendezvous->fifo, bytes, MIN((size_t)extra, sizeof(bytes)));
     return (unsigned)(FIFO_BYTES - MIN(left, FIFO_BYTES));
 }
 
