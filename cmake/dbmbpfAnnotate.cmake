@@ -14,6 +14,20 @@ function(_dbmbpf_launch target step mode)
   endif()
 endfunction()
 
+# CMake has link launchers only for C and C++, so another language's compiler is handed the runtime. That is a flag and
+# not a file, since with FetchContent it does not exist yet.
+function(_dbmbpf_offer_runtime target)
+  get_property(bin GLOBAL PROPERTY DBMBPF_BIN)
+  set(flag "-Wl$<COMMA>${bin}/../lib/dbmbpf/libdbmbpf_runtime.a")
+  set(runtime "$<BUILD_INTERFACE:$<$<NOT:$<LINK_LANGUAGE:C,CXX>>:${flag}>>")
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "STATIC|OBJECT")
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "${runtime}")
+  else()
+    set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES "${runtime}")
+  endif()
+endfunction()
+
 function(_dbmbpf_check_lto target)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
   get_target_property(always ${target} INTERPROCEDURAL_OPTIMIZATION)
@@ -100,6 +114,7 @@ function(dbmbpf_annotate target)
   set_target_properties(${target} PROPERTIES DBMBPF_MODE ${mode} CXX_SCAN_FOR_MODULES OFF)
   _dbmbpf_launch(${target} COMPILER ${mode})
   _dbmbpf_launch(${target} LINKER ${mode})
+  _dbmbpf_offer_runtime(${target})
   # Make compiles again when a definition changes, but not when a launcher does.
   target_compile_definitions(${target} PRIVATE DBMBPF_MODE_${mode})
 endfunction()

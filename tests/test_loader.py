@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.commands import CLANG, DRIVERS, run, spent, write
+from harness.commands import CLANG, DBMBPF, DRIVERS, run, spent, write
 from harness.scenes import assert_whole, plugin, puppet_with
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
@@ -18,6 +18,14 @@ def test_executable_and_library_are_counted(recorded, shape, options):
         puppet.ask("reload", f"3 {library}")
     assert (spent()["work"], spent()["inner"]) == (210, 30)
     assert_whole()
+
+
+def test_targets_are_kept(recorded):
+    with recorded(puppet_with("loader.c"), "--cti", wrapper=[LOADER]) as puppet:
+        puppet.ask("work", 30)
+    assert spent() == {"work": 300}
+    assert_whole()
+    assert "unit_of_work" in run(DBMBPF, "cti", "--by", "site").stdout
 
 
 def test_library_of_a_plain_executable_comes_and_goes(recorded):

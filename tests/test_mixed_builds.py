@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, DRIVERS, PROGRAMS, record, run, spent, write
+from harness.commands import DBMBPF, DRIVERS, PROGRAMS, ROOT, record, run, spent, write
 from harness.scenes import assert_whole, object_of, plugin, puppet_with, spending
 from test_vectors import BBV, INTERVAL
 
@@ -70,6 +70,29 @@ def test_cmake_links_with_another_language(language, suffix, others):
     )
     assert_counts("out/both", {"shared": 1, "fixed": 20, "movable": 300})
     assert_counts("out/pic", {"shared": 1, "movable": 300})
+
+
+@pytest.mark.usefixtures("_sources")
+def test_annotated_targets_in_a_fortran_program():
+    write(
+        "main.f90",
+        "interface\n"
+        + "".join(f"subroutine {name}() bind(c)\nend subroutine\n" for name in ["shared", "fixed"])
+        + "end interface\ncall shared\ncall fixed\nend\n",
+    )
+    cmake(
+        {"CC": "gcc", "FC": "gfortran"},
+        "project(app C Fortran)",
+        f"include({ROOT}/cmake/dbmbpfAnnotate.cmake)",
+        f"_dbmbpf_provide({CC.parents[1]} {ROOT}/include)",
+        "add_library(shared SHARED shared.c other.f90)",
+        "add_library(fixed STATIC fixed.c)",
+        "add_executable(app main.f90)",
+        "target_link_libraries(app shared fixed)",
+        "dbmbpf_annotate(shared)",
+        "dbmbpf_annotate(fixed)",
+    )
+    assert_counts("out/app", {"shared": 1, "fixed": 20})
 
 
 @pytest.mark.parametrize("code", ["-fPIE", "-fPIC"])
