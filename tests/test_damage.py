@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from harness.commands import DBMBPF, build, document, error_of, record, report, run, spent
 from harness.recordings import alter, damage
@@ -36,6 +37,10 @@ def rows(by, *keys):
     }
 
 
+def flip(data, offset, draw):
+    return data[:offset] + bytes([data[offset] ^ 1 << draw.randrange(8)]) + data[offset + 1 :]
+
+
 def notices():
     whole = document("report")
     assert not whole["recording"]["exact"]
@@ -59,6 +64,23 @@ def test_a_damaged_module_costs_only_its_own_rows(change, column, merged):
     for form in ("html", "callgrind", "pprof", "perfetto", "zray"):
         run(DBMBPF, "report", "--format", form, "-o", "out")
     run(DBMBPF, "diff", "dbmbpf.data", "dbmbpf.data", "--fail-above", "bytes=5%", status=2)
+
+
+@pytest.mark.parametrize("section", [".note.dbmbpf", ".note.dbmbpf.module"])
+def test_a_bit_flipped_in_a_library_before_recording_costs_only_its_rows(section):
+    record_two_processes()
+    library = Path("library.so")
+    sound = library.read_bytes()
+    with library.open("rb") as file:
+        header = ELFFile(file).get_section_by_name(section).header
+    draw = random.Random(1)
+    for offset in draw.sample(range(header.sh_offset, header.sh_offset + header.sh_size), 8):
+        library.write_bytes(flip(sound, offset, draw))
+        record("./program")
+        assert {module: units for module, (units, _) in rows("function", "module").items()} == {
+            "program": 100
+        }
+        assert "library.so" in notices()
 
 
 def test_merge_takes_a_sound_copy_of_a_damaged_module():
@@ -149,9 +171,7 @@ def test_no_flipped_bit_gives_other_figures_as_exact(flags, options, command):
     right = run(DBMBPF, *command.split()).stdout
     draw, outcomes = random.Random(1), set()
     for offset in draw.sample(offsets, 150):
-        flipped = bytearray(sound)
-        flipped[offset] ^= 1 << draw.randrange(8)
-        Path("dbmbpf.data").write_bytes(flipped)
+        Path("dbmbpf.data").write_bytes(flip(sound, offset, draw))
         done = run(DBMBPF, *command.split(), status=None, errors="replace")
         assert done.returncode in (0, 1), offset
         assert "CRITICAL" not in done.stderr, offset
