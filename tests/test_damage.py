@@ -25,7 +25,8 @@ LIBRARY = "(SELECT id FROM modules WHERE path LIKE '%.so')"
 
 def record_two_processes(*flags, options=()):
     """The first spends 100 in its own code, the second 200, and each 10 in the library."""
-    build(spending("main.c", MAIN), "-O2", "-g", *flags, plugin("library", "-g", *flags))
+    library = plugin("library", "-g", "-Wl,-soname,library.so", *flags)
+    build(spending("main.c", MAIN), "-O2", "-g", *flags, library, "-Wl,-rpath,$ORIGIN")
     record("sh", "-c", "./program; ./program more", options=options)
 
 

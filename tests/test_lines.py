@@ -62,6 +62,21 @@ def test_compressed_debug_sections(method, apart):
     assert_copies_are_on_their_lines()
 
 
+@pytest.mark.parametrize("apart", [False, True], ids=["inside", "apart"])
+@pytest.mark.parametrize("link", ["absolute", "relative"])
+def test_what_dwz_moved_to_a_shared_file(link, apart):
+    """That is the folder of the build, and the functions that were inlined."""
+    build_copies("-gdwarf-4")
+    Path("common").mkdir()
+    shared = Path("common/shared.debug")
+    run("cp", "program", "sibling")
+    run("dwz", "-m", shared.resolve() if link == "absolute" else shared, "program", "sibling")
+    if apart:
+        run("objcopy", "--only-keep-debug", "program", "program.debug")
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", "program")
+    assert_copies_are_on_their_lines()
+
+
 def test_the_standard_library_is_charged_to_its_user_and_callbacks_to_themselves():
     source = """#include <algorithm>
         char from[9000], to[9000];

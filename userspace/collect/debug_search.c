@@ -19,15 +19,25 @@ const char *debug_search_inner_name(int root, const char *name)
     return root >= 0 && g_str_has_prefix(name, prefix) ? name + strlen(root_name) : name;
 }
 
-int debug_search(int fd, int root, const char *inner_name)
+static int follow(struct debug_link link, int root, const char *inner_name)
 {
     g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
-    struct debug_link link = job_read_debug_link(fd);
     int debug = debug_file_find(&link, root >= 0 ? root : our_root, inner_name, served_open_debug,
                                 job_read_debug_link);
 
     /* Outside its root, only the system's own folders are searched. */
+    link.is_path = false;
     return debug >= 0 || root < 0
                ? debug
                : debug_file_find(&link, our_root, "/", served_open_debug, job_read_debug_link);
+}
+
+int debug_search(int fd, int root, const char *inner_name)
+{
+    return follow(job_read_debug_link(fd), root, inner_name);
+}
+
+int debug_search_shared(int fd, int root, const char *inner_name)
+{
+    return follow(job_read_shared_link(fd), root, inner_name);
 }

@@ -10,3 +10,5 @@ int debug_search_open_root(const struct proc *user);
 const char *debug_search_inner_name(int root, const char *name);
 /* With a `root` of -1, the search is where the collector would look. Returns a descriptor, or -1. */
 int debug_search(int fd, int root, const char *inner_name);
+/* The same for the file that dwz split off `fd`, which is the module or its debug file. */
+int debug_search_shared(int fd, int root, const char *inner_name);

@@ -22,7 +22,8 @@ static void module_file_free(void *data)
 
     image_free(file->image);
     descriptor_close(&file->served);
-    descriptor_close(&file->debug_fd);
+    descriptor_close(&file->debug.own);
+    descriptor_close(&file->debug.shared);
     g_free(file);
 }
 
@@ -144,11 +145,13 @@ static struct module_file *open_file(int fd, const char *name, const struct proc
     struct module_file file = {
         .image = image,
         .served = g_steal_fd(&served),
-        .debug_fd = debug_search(image_fd(image), root, inner_name),
+        .debug.own = debug_search(image_fd(image), root, inner_name),
         .has_twins = has_twins(image),
         .has_markers = image_module(image)->has_markers,
         .uses_gs = image_module(image)->uses_gs,
     };
+    file.debug.shared =
+        debug_search_shared(file.debug.own >= 0 ? file.debug.own : image_fd(image), root, inner_name);
     return g_memdup2(&file, sizeof(file));
 }
 
@@ -180,7 +183,7 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
     if (!file)
         return NULL;
     file->number = catalogue->files->len + 1;
-    file->reading = module_reader_add(catalogue->reader, account, file->image, file->debug_fd, error);
+    file->reading = module_reader_add(catalogue->reader, account, file->image, file->debug, error);
     if (!file->reading) {
         module_file_free(file);
         return NULL;

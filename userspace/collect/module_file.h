@@ -11,8 +11,8 @@ struct module_file {
     uint32_t number;     /* from 1 up */
     struct image *image; /* only its headers: the rest is for workers to parse */
     struct module_reading *reading;
-    int served;   /* the handle of the file of which `image` is a copy (collect/served.h), or -1 */
-    int debug_fd; /* of a separate debug file, or -1 */
+    int served; /* the handle of the file of which `image` is a copy (collect/served.h), or -1 */
+    struct debug_files debug;
     bool has_twins;
     bool has_markers;
     bool uses_gs;

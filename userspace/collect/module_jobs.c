@@ -44,11 +44,18 @@ static struct worker_job long_job(job_function *run, int fd, int debug_fd)
                                .limits = worker_limits_for(fd, debug_fd)};
 }
 
-static GBytes *run_on_module(job_function *run, const struct image *image, int debug_fd, int stop,
-                             GError **error)
+static GBytes *run_on_module(job_function *run, const struct image *image, const struct debug_files *debug,
+                             int stop, GError **error)
 {
-    struct worker_job job = long_job(run, image_fd(image), debug_fd);
+    struct worker_job job = long_job(run, image_fd(image), debug ? debug->own : -1);
 
+    /* Descriptors are sent without gaps, so the module stands in for a debug file that it lacks. */
+    if (debug && debug->shared >= 0) {
+        job.files[1] = job.files[job.file_count - 1];
+        job.files[2] = debug->shared;
+        job.file_count = 3;
+        job.limits = worker_limits_for(job.files[1], debug->shared);
+    }
     job.number = image_build_hash(image);
     job.limits.output =
         MIN(OUTPUT_SLACK + OUTPUT_FACTOR * image_claimed_size(image), RECORDING_MAX_MODULE_BYTES);
@@ -95,20 +102,24 @@ struct image *job_open_image(int fd, const char *label, GError **error)
     return image_decode(&cursor, fd, label, error);
 }
 
+/* The job's number says whether it is the link to what dwz split off. */
 static bool read_debug_link(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
 {
-    struct debug_link link = debug_link_read(job->files[0]);
+    struct debug_link link =
+        job->number ? debug_link_read_shared(job->files[0]) : debug_link_read(job->files[0]);
 
     bytes_append_string(output, link.build_id);
     bytes_append_string(output, link.name);
     return true;
 }
 
-struct debug_link job_read_debug_link(int fd)
+static struct debug_link run_for_link(int fd, bool is_shared)
 {
     struct worker_job job = quick_job(read_debug_link, fd);
+
+    job.number = is_shared;
     g_autoptr(GBytes) output = worker_run(&job, -1, NULL, NULL);
-    struct debug_link link = {0};
+    struct debug_link link = {.is_path = is_shared};
 
     if (!output)
         return link;
@@ -116,6 +127,16 @@ struct debug_link job_read_debug_link(int fd)
     g_strlcpy(link.build_id, cursor_string(&cursor), sizeof(link.build_id));
     g_strlcpy(link.name, cursor_string(&cursor), sizeof(link.name));
     return link;
+}
+
+struct debug_link job_read_debug_link(int fd)
+{
+    return run_for_link(fd, false);
+}
+
+struct debug_link job_read_shared_link(int fd)
+{
+    return run_for_link(fd, true);
 }
 
 /* ---- Facts ---- */
@@ -150,7 +171,7 @@ static bool read_facts(const struct worker_job *job, GByteArray *output, GError 
 
 struct module_facts *job_read_facts(const struct image *image, int stop, GError **error)
 {
-    g_autoptr(GBytes) output = run_on_module(read_facts, image, -1, stop, error);
+    g_autoptr(GBytes) output = run_on_module(read_facts, image, NULL, stop, error);
 
     if (!output)
         return NULL;
@@ -196,7 +217,7 @@ static GBytes *take_sized(struct cursor *cursor, GBytes *whole)
 static GBytes *read_lines_of(const struct worker_job *job, int fd, const struct notes *notes, GError **error)
 {
     errno = 0;
-    g_autoptr(GBytes) lines = lines_read(fd, -1, notes);
+    g_autoptr(GBytes) lines = lines_read(fd, job->files[2], notes);
 
     return errno != ENOMEM || worker_fail_for_memory(&job->limits, error) ? g_steal_pointer(&lines) : NULL;
 }
@@ -246,11 +267,11 @@ static bool read_without_lines(const struct worker_job *job, GByteArray *output,
     return read_contents(job, false, output, error);
 }
 
-struct module_contents *job_read_contents(const struct image *image, int debug_fd, bool with_lines, int stop,
-                                          GError **error)
+struct module_contents *job_read_contents(const struct image *image, const struct debug_files *debug,
+                                          int stop, GError **error)
 {
-    g_autoptr(GBytes) output = with_lines ? run_on_module(read_with_lines, image, debug_fd, stop, error)
-                                          : run_on_module(read_without_lines, image, -1, stop, error);
+    g_autoptr(GBytes) output =
+        run_on_module(debug ? read_with_lines : read_without_lines, image, debug, stop, error);
 
     if (!output)
         return NULL;
@@ -301,7 +322,7 @@ static bool read_targets(const struct worker_job *job, GByteArray *output, GErro
 struct twin_map *job_read_twins(const struct image *image, bool with_targets, int stop, GError **error)
 {
     g_autoptr(GBytes) output =
-        run_on_module(with_targets ? read_targets : read_sites, image, -1, stop, error);
+        run_on_module(with_targets ? read_targets : read_sites, image, NULL, stop, error);
 
     return output ? twin_map_decode(output, image, error) : NULL;
 }

@@ -7,9 +7,10 @@
 #include "collect/twin_map.h"
 #include "elf/debug_file.h"
 
-/* These two are quick. */
+/* These three are quick. */
 struct image *job_open_image(int fd, const char *label, GError **error);
 struct debug_link job_read_debug_link(int fd);
+struct debug_link job_read_shared_link(int fd);
 
 /* What the collector itself needs to know from a module's notes. */
 struct module_facts {
@@ -22,6 +23,12 @@ struct module_facts {
 struct module_facts *job_read_facts(const struct image *image, int stop, GError **error);
 void module_facts_free(struct module_facts *facts);
 
+/* Where a module's DWARF may be, besides its own file. Each is a descriptor, or -1. */
+struct debug_files {
+    int own;
+    int shared; /* with other modules, by dwz */
+};
+
 /* What a recording holds of a module. The collector passes the three arrays on unread. */
 typedef struct module_contents {
     char *identity; /* see image_identity() */
@@ -33,8 +40,9 @@ typedef struct module_contents {
     char *why_no_lines; /* NULL unless reading them failed */
 } ModuleContents;
 
-struct module_contents *job_read_contents(const struct image *image, int debug_fd, bool with_lines, int stop,
-                                          GError **error);
+/* Without lines if `debug` is NULL. */
+struct module_contents *job_read_contents(const struct image *image, const struct debug_files *debug,
+                                          int stop, GError **error);
 void module_contents_free(struct module_contents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleContents, module_contents_free)
 

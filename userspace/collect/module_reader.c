@@ -44,7 +44,7 @@ struct module_reading {
     struct module_reader *reader;
     struct module_account *account;
     const struct image *image;
-    int debug_fd;
+    struct debug_files debug;
     struct module_task tasks[MODULE_PARTS];
 };
 
@@ -111,9 +111,9 @@ static struct module_contents *read_contents(const struct module_reading *readin
     int stop = reading->reader->stop;
     g_autoptr(GError) why_not = NULL;
     struct module_contents *contents =
-        has_time ? job_read_contents(image, reading->debug_fd, true, stop, &why_not) : NULL;
+        has_time ? job_read_contents(image, &reading->debug, stop, &why_not) : NULL;
 
-    if (!contents && (contents = job_read_contents(image, -1, false, stop, error)))
+    if (!contents && (contents = job_read_contents(image, NULL, stop, error)))
         contents->why_no_lines =
             why_not
                 ? g_strdup(why_not->message)
@@ -184,7 +184,7 @@ void module_account_charge_opening(struct module_account *account, uint64_t time
 }
 
 struct module_reading *module_reader_add(struct module_reader *reader, struct module_account *account,
-                                         const struct image *image, int debug_fd, GError **error)
+                                         const struct image *image, struct debug_files debug, GError **error)
 {
     uint64_t size = image_claimed_size(image);
 
@@ -194,8 +194,7 @@ struct module_reading *module_reader_add(struct module_reader *reader, struct mo
         return NULL;
     }
     struct module_reading *reading = g_new(struct module_reading, 1);
-    *reading =
-        (struct module_reading){.reader = reader, .account = account, .image = image, .debug_fd = debug_fd};
+    *reading = (struct module_reading){.reader = reader, .account = account, .image = image, .debug = debug};
     for (int i = 0; i < MODULE_PARTS; i++)
         reading->tasks[i] = (struct module_task){.reading = reading, .part = i};
     g_ptr_array_add(reader->readings, reading);

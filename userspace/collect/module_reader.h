@@ -29,9 +29,9 @@ void module_reader_free(struct module_reader *reader);
 struct module_account *module_reader_admit(struct module_reader *reader, const char *payer, const char *label,
                                            GError **error);
 void module_account_charge_opening(struct module_account *account, uint64_t time_ns);
-/* `image` and `debug_fd` must outlast the reader. */
+/* `image` and `debug` must outlast the reader. */
 struct module_reading *module_reader_add(struct module_reader *reader, struct module_account *account,
-                                         const struct image *image, int debug_fd, GError **error);
+                                         const struct image *image, struct debug_files debug, GError **error);
 
 /* Starts on the part if need be, and waits until `patience_ns` after that start. True if the reading is over.
  */

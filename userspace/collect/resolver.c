@@ -95,7 +95,7 @@ static struct symbols *read_symbols(const struct resolver *resolver, const struc
     uint64_t start_ns = now_ns();
     g_autoptr(GError) error = NULL;
     g_auto(Descriptor) debug = module ? -1 : debug_search(file->fd, file->root, file->inner_name);
-    g_autoptr(GBytes) bytes = module ? job_read_symbols(image_fd(module->image), module->debug_fd, &error)
+    g_autoptr(GBytes) bytes = module ? job_read_symbols(image_fd(module->image), module->debug.own, &error)
                                      : job_read_symbols(file->fd, debug, &error);
 
     budget_charge_symbols(resolver->budget, now_ns() - start_ns, bytes ? g_bytes_get_size(bytes) : 0);

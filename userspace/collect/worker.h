@@ -13,7 +13,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#define WORKER_FILES 2
+#define WORKER_FILES 3
 
 struct worker_limits {
     unsigned cpu_seconds;

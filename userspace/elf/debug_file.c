@@ -74,6 +74,24 @@ struct debug_link debug_link_read(int fd)
     return link;
 }
 
+/* The section holds a path, a NUL, and the bytes of a build ID. */
+struct debug_link debug_link_read_shared(int fd)
+{
+    g_auto(ElfFile) file = file_begin(fd);
+    GElf_Shdr header;
+    const Elf_Data *data =
+        file_section_data(file_find_section(file.elf, ".gnu_debugaltlink", &header), MAX_SMALL_SECTION_BYTES);
+    g_autofree char *path = data ? g_strndup(data->d_buf, data->d_size) : g_strdup("");
+    g_autoptr(GString) build_id = g_string_new(NULL);
+    struct debug_link link = {.is_path = true};
+
+    for (size_t i = strlen(path) + 1; data && i < data->d_size; i++)
+        g_string_append_printf(build_id, "%02x", ((const uint8_t *)data->d_buf)[i]);
+    g_strlcpy(link.build_id, build_id->str, sizeof(link.build_id));
+    g_strlcpy(link.name, path, sizeof(link.name));
+    return link;
+}
+
 static GPtrArray *list_candidates(const struct debug_link *link, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
@@ -83,7 +101,9 @@ static GPtrArray *list_candidates(const struct debug_link *link, const char *pat
     if (strlen(build_id) < 2 || strchr(build_id, '/'))
         return paths;
     g_ptr_array_add(paths, g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2));
-    if (link->name[0] && !strchr(link->name, '/')) {
+    if (link->is_path && g_path_is_absolute(link->name)) {
+        g_ptr_array_add(paths, g_strdup(link->name));
+    } else if (link->name[0] && (link->is_path || !strchr(link->name, '/'))) {
         g_ptr_array_add(paths, g_build_filename(folder, link->name, NULL));
         g_ptr_array_add(paths, g_build_filename(folder, ".debug", link->name, NULL));
         g_ptr_array_add(paths, g_build_filename(DEBUG_FOLDER, folder, link->name, NULL));

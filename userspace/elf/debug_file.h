@@ -15,10 +15,13 @@ int debug_file_open(int fd, int root, const char *path);
 struct debug_link {
     char build_id[129]; /* in hexadecimal */
     char name[256];
+    bool is_path; /* otherwise `name` must not have a folder */
 };
 
 /* The same in steps, for a caller that opens and reads the candidates in its own way. */
 struct debug_link debug_link_read(int fd);
+/* To the file into which dwz moved what this one, a program or its debug file, has in common with others. */
+struct debug_link debug_link_read_shared(int fd);
 typedef int debug_opener(int root, const char *path);
 typedef struct debug_link debug_link_reader(int fd);
 int debug_file_find(const struct debug_link *link, int root, const char *path, debug_opener *open_candidate,
