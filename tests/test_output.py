@@ -146,6 +146,8 @@ def test_rotation_goes_on_after_a_removal(processes):
 @pytest.fixture(scope="module", params=["nfs", "smb"])
 def server(request):
     """Tests that take it must build their programs before they mount."""
+    if os.environ.get("DBMBPF_IN_VM") and os.uname().release.startswith("6.1."):
+        pytest.skip("in Linux 6.1 the SMB server crashes, and the NFS server takes 90 s to start")
     started = []
 
     def mount(folder):

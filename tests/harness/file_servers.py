@@ -13,6 +13,7 @@ FOREVER = 2**31 - 1
 INSECURE_PORT, ROOT_SQUASH, ASYNC, NO_SUBTREE_CHECK, FSID = 0x2, 0x4, 0x10, 0x400, 0x2000
 SQUASHED = 60000
 
+# Without oplocks every lock goes to the server.
 SMB_SETTINGS = """
 [global]
     map to guest = bad user
@@ -21,6 +22,7 @@ SMB_SETTINGS = """
     path = {folder}
     guest ok = yes
     read only = no
+    oplocks = no
 """
 
 
