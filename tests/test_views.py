@@ -13,6 +13,7 @@ from harness import machine
 from harness.commands import BIN, DBMBPF, ROOT, build, document, error_of, record, run, spent, write
 from harness.exports import record_example
 from harness.live import Puppet, wait_until
+from harness.scenes import so_far
 
 PAGE = (ROOT / "docs/sql.md").read_text()
 
@@ -131,3 +132,15 @@ def test_views_are_stored_under_sudo(monkeypatch):
     record_example()
     assert {path.stat().st_uid for path in Path().glob("dbmbpf.data*")} == {machine.NOBODY}
     assert query("SELECT indirect_call FROM by_region WHERE region = 'inner'") == [{"indirect_call": 50000}]
+
+
+def test_views_go_to_the_file_that_was_recorded_whatever_has_its_name(processes):
+    """With -d the recording is finished while the command goes on, and the views come when that ends."""
+    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-d", "0.5", "--"])
+    wait_until(lambda: so_far() and document("report")["recording"]["finished"], puppet.process)
+    Path("dbmbpf.data").rename("moved.data")
+    Path("dbmbpf.data").write_bytes(before := Path("moved.data").read_bytes())
+    puppet.finish()
+    assert Path("dbmbpf.data").read_bytes() == before
+    assert query("SELECT finished FROM recording", "moved.data") == [{"finished": 1}]
+    assert query("PRAGMA integrity_check", "moved.data") == [{"integrity_check": "ok"}]

@@ -180,6 +180,11 @@ const char *destination_path(const struct destination *destination)
     return destination->refuge ? destination->refuge : destination->path;
 }
 
+int destination_file(const struct destination *destination)
+{
+    return destination->file;
+}
+
 bool destination_stat(const struct destination *destination, struct stat *status)
 {
     return fstat(destination->file, status) == 0;
@@ -248,7 +253,7 @@ static bool set_aside(struct destination *destination, GError **error)
 
 static int create_anew(const char *path, mode_t mode)
 {
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 bool destination_create(struct destination *destination, GError **error)

@@ -44,6 +44,9 @@ bool destination_check_name(const struct destination *destination, GError **erro
 /* The recording that was there before becomes PATH.old, or with rotation one of the earlier files. */
 bool destination_keep(struct destination *destination, GError **error);
 
+/* The current file, open for reading and writing, or -1. */
+int destination_file(const struct destination *destination);
+
 /* Whether a collector has it open. */
 bool is_being_recorded(const char *path);
 /*

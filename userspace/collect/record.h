@@ -49,6 +49,7 @@ struct record_options {
     const struct event *events[RECORDING_MAX_EVENTS];
     unsigned event_count;
     const char *output;
+    int *finished_file;     /* if not NULL, it gets a descriptor of the last file, for the caller to close */
     const char *ready_file; /* or NULL */
     uint64_t duration_ns;   /* 0 for no limit */
     uint64_t rotation_ns;   /* how long each file lasts; 0 for one file */

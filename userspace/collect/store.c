@@ -4,6 +4,8 @@
 #include "collect/resolver.h"
 #include "collect/store_parts.h"
 
+#include <fcntl.h>
+
 void store_release_departure(struct sighting *process)
 {
     code_map_free(process->code);
@@ -48,6 +50,8 @@ static void run_round(void *work, void *data)
             store_write_round(store, round, &error);
         release_departures(store, round->departures);
     } while (round->kind >= ROUND_FLUSHING && store->waiting->len);
+    if (round->kind == ROUND_LAST && store->finished_file)
+        *store->finished_file = fcntl(destination_file(store->destination), F_DUPFD_CLOEXEC, 0);
     round_free(round);
     store->progress.waiting = store->waiting->len;
 
@@ -68,6 +72,7 @@ struct store *store_new(struct destination *destination, const struct control_re
     *store = (struct store){
         .destination = destination,
         .live.destination = destination,
+        .finished_file = options->finished_file,
         .wanted_regions = options->regions,
         .rotation = {.period_ns = options->rotation_ns, .max_size = options->max_size},
         .events = events,

@@ -8,6 +8,7 @@
 
 struct store {
     struct destination *destination;
+    int *finished_file;
     char *const *wanted_regions;
     const GPtrArray *events;
     struct tracer *tracer;

@@ -48,5 +48,10 @@ bool command_flush(GError **error);
 /* Prints "dbmbpf: " and a line to standard error. Names in it cannot drive the terminal. */
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Gives a recording that was just finished its SQL views, if it is small. A failure is only mentioned. */
-void command_add_views(const char *path);
+/* From now on, a signal that would end the command only stops the views. Returns `signals` for the next. */
+int command_prepare_views(void);
+/*
+ * Gives a recording that was just finished its SQL views, if it is small. `file` is open for reading and
+ * writing, or -1. SIGXFSZ must be blocked or ignored. A failure is only mentioned.
+ */
+void command_add_views(int signals, int file, const char *name);

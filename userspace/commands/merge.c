@@ -2,6 +2,7 @@
  */
 #include "recording/merge.h"
 #include "base/progress.h"
+#include "collect/descriptor.h"
 #include "collect/destination.h"
 #include "commands/commands.h"
 #include "recording/records.h"
@@ -78,10 +79,13 @@ static bool merge_files(char **files, const char *output, struct destination *de
     if (!survey(merge, files, error) || !destination_replace(destination, true, fill, &job, error) ||
         !destination_check_name(destination, error) || !destination_keep(destination, error))
         return false;
+    g_auto(Descriptor) signals = command_prepare_views();
     for (guint i = 0; i < merge_remarks(merge)->len; i++)
         command_say("%s", (const char *)merge_remarks(merge)->pdata[i]);
     command_say("wrote %s, which holds %u recording%s", output, merge_source_count(merge),
                 merge_source_count(merge) == 1 ? "" : "s");
+    g_clear_pointer(&merge, merge_free);
+    command_add_views(signals, destination_file(destination), output);
     return true;
 }
 
@@ -96,8 +100,6 @@ static bool merge_to(char **files, const char *output, GError **error)
 
     bool merged = merge_files(files, output, destination, error);
     destination_free(destination);
-    if (merged)
-        command_add_views(output);
     return merged;
 }
 

@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "collect/descriptor.h"
 #include "commands/commands.h"
 #include "commands/metrics_server.h"
 #include "commands/record_trace.h"
@@ -292,7 +293,8 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     g_autoptr(GError) error = NULL;
     g_auto(Words) words = {0};
     g_autoptr(MetricsServer) server = NULL;
-    struct record_options options = {0};
+    int file = -1;
+    struct record_options options = {.finished_file = &file};
     struct record_result result = {0};
 
     if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
@@ -313,7 +315,11 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     }
     g_clear_pointer(&server, metrics_server_stop);
     /* Views would take room that the cap has not allowed for. */
-    if (!error && !result.is_full && !words.max_size)
-        command_add_views(options.output);
+    if (!error && !result.is_full && !words.max_size) {
+        g_auto(Descriptor) signals = command_prepare_views();
+
+        command_add_views(signals, file, options.output);
+    }
+    descriptor_close(&file);
     return conclude(&options, &result, error);
 }

@@ -10,6 +10,7 @@
 #include "recording/database.h"
 #include "recording/file_server.h"
 
+#include <errno.h>
 #include <signal.h>
 
 #define PATIENCE_MS 2000
@@ -177,6 +178,16 @@ static bool copy_view(sqlite3 *database, const char *name, GError **error)
     return execute(database, sql, error);
 }
 
+static bool copy_all(sqlite3 *database, GError **error)
+{
+    bool copied = execute(database, "BEGIN IMMEDIATE", error) && copy_view(database, "recording", error) &&
+                  copy_view(database, "notices", error);
+
+    for (size_t i = 0; copied && i < G_N_ELEMENTS(views); i++)
+        copied = copy_view(database, views[i].name, error);
+    return copied && execute(database, "COMMIT", error);
+}
+
 static bool copy_views(sqlite3 *database, GError **error)
 {
     sigset_t all, before;
@@ -186,13 +197,8 @@ static bool copy_views(sqlite3 *database, GError **error)
     sigprocmask(SIG_BLOCK, &all, &before);
 
     bool copied =
-        execute(database,
-                "PRAGMA main.journal_mode = MEMORY; PRAGMA main.journal_mode = WAL; BEGIN IMMEDIATE",
-                error) &&
-        copy_view(database, "recording", error) && copy_view(database, "notices", error);
-    for (size_t i = 0; copied && i < G_N_ELEMENTS(views); i++)
-        copied = copy_view(database, views[i].name, error);
-    copied = copied && execute(database, "COMMIT", error);
+        execute(database, "PRAGMA main.journal_mode = MEMORY; PRAGMA main.journal_mode = WAL", error) &&
+        copy_all(database, error);
     /* If these fail, the recording is still whole, with its log beside it. */
     execute(database, "ROLLBACK", NULL);
     execute(database, "PRAGMA main.journal_mode = MEMORY", NULL);
@@ -219,4 +225,35 @@ bool views_store(const char *path, GError **error)
     if (!stored && error && !g_str_has_prefix((*error)->message, path))
         g_prefix_error(error, "%s: ", path);
     return stored;
+}
+
+static bool open_copy(GBytes *contents, sqlite3 **database, GError **error)
+{
+    sqlite3_int64 size = (sqlite3_int64)g_bytes_get_size(contents);
+
+    int opened = sqlite3_open(":memory:", database);
+    if (!check(*database, opened, error))
+        return false;
+    unsigned char *copy = sqlite3_malloc64((sqlite3_uint64)size);
+    if (!copy)
+        return fail_errno(error, ENOMEM, "cannot copy the recording");
+    memcpy(copy, g_bytes_get_data(contents, NULL), (size_t)size);
+    return check(*database,
+                 sqlite3_deserialize(*database, "main", copy, size, size,
+                                     SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE),
+                 error);
+}
+
+bool views_add_to_copy(const char *name, GBytes *contents, GByteArray *output, GError **error)
+{
+    g_autoptr(Recording) recording = recording_read_bytes(name, contents, error);
+    g_autoptr(sqlite3) database = NULL;
+    sqlite3_int64 size = 0;
+
+    if (!recording || !open_copy(contents, &database, error) || !make_views(database, recording, error) ||
+        !copy_all(database, error))
+        return false;
+    const unsigned char *bytes = sqlite3_serialize(database, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+    g_byte_array_append(output, bytes, bytes ? (guint)size : 0);
+    return true;
 }
