@@ -238,7 +238,7 @@ TEST(every_loss_is_reported)
 TEST(a_module_that_was_never_stored_is_reported)
 {
     sample_finish(sample_start(false, false));
-    expect_notice("region", "store their notes: /bin/sample.");
+    expect_notice("region", "found them damaged: /bin/sample.");
     expect_rows("region", "entries instructions exact", "1 0 no|100 0 no|");
 }
 
