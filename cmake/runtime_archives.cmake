@@ -9,3 +9,17 @@ add_library(dbmbpf_runtime STATIC $<TARGET_OBJECTS:dbmbpf_runtime_library>
 target_compile_options(dbmbpf_runtime PRIVATE $<TARGET_PROPERTY:dbmbpf_runtime_executable,COMPILE_OPTIONS>)
 target_compile_definitions(dbmbpf_runtime PRIVATE RUNTIME_IN_EXECUTABLE)
 set_target_properties(dbmbpf_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})
+
+target_sources(dbmbpf_runtime_executable PRIVATE ${PROJECT_SOURCE_DIR}/runtime/static_start.S)
+
+# For an executable without a C library: see runtime/no_libc.c.
+set(stand_ins ${PROJECT_SOURCE_DIR}/runtime/no_libc.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stand_ins})
+file(STRINGS ${stand_ins} renamings REGEX "^ABSENT")
+list(TRANSFORM renamings REPLACE "^ABSENT.([^,]*),.*" "--redefine-sym=\\1=__dbmbpf_absent_\\1")
+add_library(dbmbpf_runtime_no_libc STATIC $<TARGET_OBJECTS:dbmbpf_runtime_executable> ${stand_ins})
+target_compile_options(dbmbpf_runtime_no_libc PRIVATE $<TARGET_PROPERTY:dbmbpf_runtime_executable,COMPILE_OPTIONS>)
+set_target_properties(dbmbpf_runtime_no_libc PROPERTIES
+  PREFIX "" OUTPUT_NAME runtime_no_libc SUFFIX .ar ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})
+add_custom_command(TARGET dbmbpf_runtime_no_libc POST_BUILD
+  COMMAND ${CMAKE_OBJCOPY} ${renamings} $<TARGET_FILE:dbmbpf_runtime_no_libc>)

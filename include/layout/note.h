@@ -116,6 +116,7 @@ enum note_function_flag {
     NOTE_FUNCTION_FRAME_POINTER = 1, /* accesses through the frame pointer register are to the stack */
     NOTE_FUNCTION_CLOCK = 2,         /* its twin keeps the thread's clock: see layout/clock.h */
     NOTE_FUNCTION_TRACE = 4,         /* a third body follows its twin: see layout/trace.h */
+    NOTE_FUNCTION_EARLY = 8,         /* an ifunc resolver may call it; the driver sets this after the link */
 };
 
 enum note_refusal {
@@ -170,12 +171,26 @@ enum note_site_kind {
     NOTE_SITE_REP,          /* length site: the elements that this rep instruction went through */
     NOTE_SITE_COPY,         /* length site: the bytes that this call asked memcpy or memmove to copy */
     NOTE_SITE_FILL,         /* length site: the bytes that this call asked memset to write */
+    /* A gather, a scatter or a masked access. These add how many elements its memory operand has, and follow
+     * any site that says where it goes. */
+    NOTE_SITE_MASK,      /* length site: the elements that its mask selected */
+    NOTE_SITE_FULL_MASK, /* its mask always selects all */
+    /* At the start of a prologue that comes before the function's gate, and so runs in the dormant body even
+     * while it is counted. */
+    NOTE_SITE_BEFORE_GATE,
     NOTE_SITE_KIND_COUNT,
 };
 
 static inline int note_site_has_slot(enum note_site_kind kind)
 {
-    return kind >= NOTE_SITE_REP;
+    return kind >= NOTE_SITE_REP && kind <= NOTE_SITE_MASK;
+}
+
+#define NOTE_MAX_ELEMENTS 64
+
+static inline int note_site_has_mask(enum note_site_kind kind)
+{
+    return kind == NOTE_SITE_MASK || kind == NOTE_SITE_FULL_MASK;
 }
 
 #endif

@@ -1,7 +1,9 @@
 #include "finishing.h"
 
+#include "early_calls.h"
 #include "elf/image.h"
 #include "layout/clock.h"
+#include "static_start.h"
 
 #include <Zydis/Zydis.h>
 #include <errno.h>
@@ -144,6 +146,21 @@ static bool write_hashes(struct image *image, GError **error)
     return write_loaded(image, address, &anchor, sizeof anchor, error);
 }
 
+static bool flag_early_functions(const struct image *image, const struct notes *notes, GError **error)
+{
+    g_autoptr(GHashTable) early = early_calls_find(image, notes);
+
+    for (uint32_t i = 0; i < notes->function_count; i++) {
+        const struct function *function = &notes->functions[i];
+        uint8_t flags = function->flags | NOTE_FUNCTION_EARLY;
+
+        if (g_hash_table_contains(early, function) &&
+            !write_loaded(image, function->flags_address, &flags, sizeof flags, error))
+            return false;
+    }
+    return true;
+}
+
 static bool finish_file(int file, const char *path, bool *has_functions, GError **error)
 {
     g_autoptr(Image) image = image_open(file, path, error);
@@ -162,7 +179,8 @@ static bool finish_file(int file, const char *path, bool *has_functions, GError 
     }
     const uint32_t yes = 1;
 
-    return write_loaded(image, notes->module.address + offsetof(struct note_module, has_whole_charges), &yes,
+    return flag_early_functions(image, notes, error) && static_start_install(file, path, error) &&
+           write_loaded(image, notes->module.address + offsetof(struct note_module, has_whole_charges), &yes,
                         sizeof yes, error) &&
            write_hashes(image, error);
 }

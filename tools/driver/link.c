@@ -19,6 +19,20 @@ static bool surely_stops_early(char *const *arguments)
     return false;
 }
 
+static bool has_libc(char **words)
+{
+    bool names_library = false, names_start_file = false;
+
+    for (char **word = words; *word; word++) {
+        g_autofree char *name = g_path_get_basename(*word);
+
+        names_library |=
+            g_str_equal(name, "-lc") || g_str_has_prefix(name, "libc.") || g_str_has_prefix(name, "-l:libc.");
+        names_start_file |= g_str_has_suffix(name, "crt1.o") || g_str_equal(name, "crti.o");
+    }
+    return names_library && (names_start_file || !g_strv_contains((const char *const *)words, "-static"));
+}
+
 static Link *parse_job(const char *line)
 {
     g_auto(GStrv) words = NULL;
@@ -31,6 +45,7 @@ static Link *parse_job(const char *line)
     Link *link = g_new0(Link, 1);
     g_autofree char *linker = g_path_get_basename(words[0]);
 
+    link->has_libc = has_libc(words);
     link->by_lld = strstr(linker, "lld") != NULL;
     for (char **word = words + 1; *word; word++) {
         if ((g_str_equal(*word, "-o") || g_str_equal(*word, "--output")) && word[1]) {

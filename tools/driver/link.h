@@ -9,6 +9,7 @@ typedef struct link {
     char *thinlto_cache;
     bool shared;
     bool relocatable;
+    bool has_libc; /* and, in a static program, the start files that set it up */
     bool by_lld;
     bool by_lto_plugin; /* link-time optimization in bfd or gold, which cannot load the pass */
 } Link;

@@ -111,7 +111,9 @@ static void add_link_options(GStrvBuilder *command, const Link *link, char **arg
         add_linker_option(command, "--load-pass-plugin=", pass);
     if (link->relocatable)
         return;
-    g_autofree char *runtime = support_path(link->shared ? "runtime_library.ar" : "runtime_executable.ar");
+    g_autofree char *runtime = support_path(link->shared     ? "runtime_library.ar"
+                                            : link->has_libc ? "runtime_executable.ar"
+                                                             : "runtime_no_libc.ar");
     g_autofree char *for_other_compilers = support_path("libdbmbpf_runtime.a");
 
     /* Link-time optimization makes the references to the runtime too late to pull it from an archive. */

@@ -63,9 +63,20 @@ static void deliver(void *context, const struct place *place, const void *tallie
     join_add(work->join, work->batch, place, tallies, NULL);
 }
 
+/* What ran before the counting began belongs outside all regions. */
+static bool lacks_early_calls(const struct work *work, const struct plan *plan)
+{
+    for (guint i = 0; (plan->function->flags & NOTE_FUNCTION_EARLY) && i < work->batch->sets->len; i++) {
+        if (!((const struct set *)work->batch->sets->pdata[i])->parent)
+            return true;
+    }
+    return false;
+}
+
 static void apply_plan(struct work *work, struct plan *plan, const uint64_t *values, bool cut_off)
 {
     const struct term *terms = plan->terms;
+    bool falls_short = lacks_early_calls(work, plan);
 
     for (uint32_t i = 0; i < plan->piece_count; terms += plan->pieces[i++].term_count) {
         struct piece piece = plan->pieces[i];
@@ -73,6 +84,8 @@ static void apply_plan(struct work *work, struct plan *plan, const uint64_t *val
 
         if (count == 0)
             continue;
+
+        piece.inexact |= falls_short;
 
         uint64_t *tallies = pending_sum(&work->pending, piece.place);
         for (uint32_t j = 0; j < piece.term_count; j++)

@@ -84,8 +84,10 @@ static void report_functions(struct document *document, const struct join *join)
             g_hash_table_add(seen, (void *)plan->module))
             name_list_add(&without_lines, plan->module->path, false);
     }
-    name_list_report(&inexact, document, "inexact_functions",
-                     "Not exact, because their inline assembly branches, repeats or cannot be decoded");
+    name_list_report(
+        &inexact, document, "inexact_functions",
+        "Not exact, because an ifunc resolver calls them, their masks were not counted, or their "
+        "inline assembly branches, repeats or cannot be decoded");
     name_list_report(
         &without_lines, document, "no_lines",
         "Some code that ran has no line information; build with -g, and keep it or its debug file, in");

@@ -93,6 +93,8 @@ static void parse_sites(struct parser *parser, struct block *block)
             site.patch = (uint32_t)cursor_uleb_max(cursor, twin_left);
         if (site.kind == NOTE_SITE_SWITCH)
             site.caller = site.patch + (uint32_t)cursor_uleb_max(cursor, twin_left - site.patch);
+        if (note_site_has_mask(site.kind))
+            site.elements = (uint8_t)cursor_uleb_max(cursor, NOTE_MAX_ELEMENTS);
         if (site.kind == NOTE_SITE_CAPTURE) {
             uint64_t captured = cursor_uleb(cursor);
 
@@ -173,6 +175,8 @@ static void parse_function(struct parser *parser, struct pending_note *note, con
     bool counted = note->header.refusal == NOTE_COUNTED;
 
     function->refusal = note->header.refusal;
+    function->flags = note->header.flags;
+    function->flags_address = note->raw.address + offsetof(struct note_function, flags);
     function->has_frame_pointer = note->header.flags & NOTE_FUNCTION_FRAME_POINTER;
     function->has_clock = note->header.flags & NOTE_FUNCTION_CLOCK;
     function->code = parse_range(cursor, note->code);

@@ -52,6 +52,7 @@ struct site {
     enum note_site_kind kind;
     uint8_t captured; /* NOTE_SITE_CAPTURE, like the next */
     bool is_narrow;
+    uint8_t elements; /* of a masked access */
     /* From the start of the block's twin: */
     uint32_t patch;  /* NOTE_SITE_SWITCH: the switch; NOTE_SITE_CHARGE: the end of the number */
     uint32_t caller; /* NOTE_SITE_SWITCH: where the runtime returns to */
@@ -82,6 +83,8 @@ struct function {
     struct address_range twin;
     struct address_range third_body; /* the end of `twin`; empty unless it is from --dbmbpf=trace */
     uint64_t code_offset;            /* of its bytes in what image_read_code() returns */
+    uint64_t flags_address;          /* in its note */
+    uint8_t flags;
     enum note_refusal refusal;
     bool has_frame_pointer;
     bool has_clock;      /* from --dbmbpf=bbv */

@@ -1,0 +1,39 @@
+/*
+ * The first instructions of a static program.
+ *
+ * Gates and markers read thread-local words. But a static program starts with no thread pointer, and ifunc
+ * resolvers and whatever they call run before the C library sets one. So this points it at zeros, which say
+ * to stay in the dormant body, and which nothing writes to before the runtime has started.
+ */
+#include "layout/static_start.h"
+#include "layout/symbols.h"
+
+#include <asm/prctl.h>
+#include <asm/unistd.h>
+
+/* More than all of the runtime's own thread-local variables, which lie together. */
+#define REACH 4096
+
+    .section STATIC_START_SECTION, "axR", @progbits
+    .type __dbmbpf_static_start, @function
+__dbmbpf_static_start:
+    .cfi_startproc
+    .cfi_undefined %rip
+    endbr64
+    /* Code from -fPIC finds its word by this. The program's own variables may put it far from the pointer. */
+    mov $SYMBOL_THREAD_GATES@tpoff, %rax
+    mov %rax, SYMBOL_MODULE + STATIC_START_IDLE_OFFSET(%rip)
+    lea zeros + REACH(%rip), %rsi
+    sub %rax, %rsi
+    mov $(ARCH_SET_FS), %edi
+    mov $(__NR_arch_prctl), %eax
+    syscall
+    /* A jump, whose distance the driver fills in. */
+    .byte 0xe9
+    .long 0
+    .cfi_endproc
+    .size __dbmbpf_static_start, . - __dbmbpf_static_start
+
+    .lcomm zeros, 2 * REACH
+
+    .section .note.GNU-stack, "", @progbits
