@@ -137,9 +137,18 @@ const Function *namedFunction(const MachineOperand &operand)
     return operand.isGlobal() ? dyn_cast<Function>(operand.getGlobal()) : nullptr;
 }
 
+// With retpolines, a call through a pointer names one of these.
+static bool isIndirectThunk(const MachineOperand &operand)
+{
+    StringRef name = operand.isSymbol() ? operand.getSymbolName() : "";
+    return name.startswith("__llvm_retpoline_") || name.startswith("__x86_indirect_thunk_");
+}
+
 const MachineOperand *calleeOperand(const MachineInstr &call)
 {
     for (const MachineOperand &operand : call.explicit_operands()) {
+        if (isIndirectThunk(operand))
+            return nullptr;
         if (operand.isSymbol() || operand.isMCSymbol() || namedFunction(operand))
             return &operand;
     }

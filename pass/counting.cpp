@@ -91,6 +91,8 @@ void Counting::countLength(const Block &block, const Site &site)
     const MachineInstr &instruction = *block.steps[site.step].instruction;
     if (site.kind == NOTE_SITE_REP) {
         countRepeats(block, site, false);
+    } else if (site.kind == NOTE_SITE_MASK) {
+        emitter.countElements(body.at, counter(site.slot), instruction);
     } else if (note_site_has_slot(site.kind)) {
         MCSymbol *skip = instruction.getMF()->getContext().createTempSymbol();
         if (site.onlyIfCalling)

@@ -13,17 +13,20 @@ namespace
 class DormantEditor
 {
 public:
-    DormantEditor(const Twins &twins, bool needsGate, Emitter &emitter, Printer &printer)
-        : twins(twins), needsGate(needsGate), emitter(emitter), printer(printer)
+    DormantEditor(const Prologue &prologue, const Twins &twins, bool needsGate, Emitter &emitter,
+                  Printer &printer)
+        : prologue(prologue), twins(twins), needsGate(needsGate), emitter(emitter), printer(printer)
     {
     }
     void edit(Block &block, const Block *previous);
 
 private:
     void addHook(const Block &block);
+    void keepFromEndingPrologue(MachineInstr &mark);
     void labelSteps(Block &block);
     void addTwinDistance(const Block &block, const Block &previous);
 
+    const Prologue &prologue;
     const Twins &twins;
     bool needsGate;
     Emitter &emitter;
@@ -44,6 +47,8 @@ void DormantEditor::edit(Block &block, const Block *previous)
     std::advance(at.before, block.preamble.size());
     if (!block.isLandingMark)
         addHook(block);
+    else if (block.hook == Hook::Entry && needsGate)
+        keepFromEndingPrologue(*block.steps.front().instruction);
     labelSteps(block);
     if (block.isLandingMark)
         addHook(block);
@@ -57,17 +62,45 @@ void DormantEditor::addHook(const Block &block)
         return;
     at.live = block.live;
     at.frame = block.frame;
-    at.location = block.hook == Hook::Entry ? DebugLoc() : block.location();
-    at.flags = block.hook == Hook::Entry ? MachineInstr::FrameSetup : MachineInstr::NoFlags;
-    if (block.hook == Hook::Entry || block.hook == Hook::LoopCheck) {
-        if (!twins.empty() && (needsGate || block.hook == Hook::LoopCheck))
+    at.flags = MachineInstr::NoFlags;
+    at.location = block.location();
+    switch (block.hook) {
+    case Hook::Entry:
+        at.location = DebugLoc();
+        at.flags = MachineInstr::FrameSetup;
+        if (needsGate && !prologue.lateGate) {
+            if (prologue.isEmpty && !block.isLandingMark)
+                printer.printLineAt(at, prologue.entryLine, true);
             emitter.gate(at, block.unsure);
-    } else {
+        }
+        break;
+    case Hook::LateGate:
+        at.location = prologue.lateGate->getDebugLoc();
+        if (needsGate)
+            emitter.gate(at, block.unsure);
+        break;
+    case Hook::LoopCheck:
+        if (!twins.empty())
+            emitter.gate(at, block.unsure);
+        break;
+    default:
+        // The twin has no code for a landing pad's hook, so a breakpoint here would be met again there.
+        if (block.hook == Hook::Catch)
+            at.location = DebugLoc();
         emitter.callRuntime(at, block.call.entry, block.call.first, block.call.second);
         if (!twins.empty())
             emitter.jump(at, When::Counting, block.twinResume);
     }
     at.label(block.dormantResume);
+}
+
+// A breakpoint ahead of the gate would be met again in the twin. LLVM gives frame setup code no line, and so
+// does not take it for the end of the prologue.
+void DormantEditor::keepFromEndingPrologue(MachineInstr &mark)
+{
+    mark.setFlag(MachineInstr::FrameSetup);
+    if (prologue.isEmpty)
+        printer.printLineAt(at, prologue.entryLine, true);
 }
 
 void DormantEditor::labelSteps(Block &block)
@@ -95,8 +128,10 @@ void DormantEditor::addTwinDistance(const Block &block, const Block &previous)
         emitter.jump(at, When::Always, target.getSymbol());
     printer.printAt(at.label(target.getParent()->getContext().createTempSymbol()),
                     [&emitter = emitter, dormant = target.getSymbol(),
-                     twin = twins.lookup(&target)->getSymbol(), alignment = target.getAlignment()](
-                        MCStreamer &out) { emitter.printTwinDistance(out, dormant, twin, alignment); });
+                     twin = block.landing ? block.landing : twins.lookup(&target)->getSymbol(),
+                     alignment = target.getAlignment()](MCStreamer &out) {
+                        emitter.printTwinDistance(out, dormant, twin, alignment);
+                    });
     target.setAlignment(Align(1));
 }
 
@@ -104,7 +139,7 @@ void DormantEditor::addTwinDistance(const Block &block, const Block &previous)
 
 void editDormantBody(Graph &graph, const Twins &twins, bool needsGate, Emitter &emitter, Printer &printer)
 {
-    DormantEditor editor(twins, needsGate, emitter, printer);
+    DormantEditor editor(graph.prologue, twins, needsGate, emitter, printer);
     const Block *previous = nullptr;
     for (Block &block : graph.blocks) {
         editor.edit(block, previous);

@@ -108,6 +108,7 @@ Graph Builder::run()
     graph.frames = findFrames(function);
     graph.slots = function.getContext().createTempSymbol();
     graph.hasClock = inputs.hasClock;
+    graph.prologue = inputs.prologue;
     for (MachineBasicBlock &block : function)
         addMachineBlock(block);
     resolveTargets();
@@ -152,6 +153,15 @@ void Builder::addInstruction(MachineInstr &instruction)
         last().steps.push_back({&instruction, live});
         return;
     }
+    // Nothing may come between an indirect jump and its landing mark.
+    bool isLandingMark = inputs.instructions.isLandingMark(instruction);
+    if (isLandingMark)
+        addStep(instruction);
+    if (&instruction == graph.prologue.lateGate) {
+        for (Block &block : graph.blocks)
+            block.isBeforeGate = true;
+        startBlock(Hook::LateGate);
+    }
     if (inputs.checks.contains(&instruction)) {
         startBlock(Hook::LoopCheck);
         last().edges.push_back({NOTE_EDGE_CROSS});
@@ -166,6 +176,8 @@ void Builder::addInstruction(MachineInstr &instruction)
         last().preamble.push_back(&instruction);
         return;
     }
+    if (isLandingMark)
+        return;
     addStep(instruction);
     addControlFlow(instruction);
 }
@@ -305,10 +317,15 @@ void Builder::resolveTargets()
     for (const Unresolved &edge : unresolved)
         graph.blocks[edge.block].edges[edge.edge].target = firstBlocks.lookup(edge.target);
 
+    graph.jumpsSaveRegisters = any_of(graph.blocks, [&](const Block &block) {
+        return block.dispatch == Dispatch::Translated && inputs.instructions.gateCost(block.liveAfter) != 1;
+    });
     MCContext &context = function.getContext();
     for (Block &block : graph.blocks) {
         if (block.opensParent && gotoTargets.contains(block.parent)) {
             block.isTranslatedTarget = translatedTargets.contains(block.parent);
+            if (block.isTranslatedTarget && graph.jumpsSaveRegisters)
+                block.landing = context.createTempSymbol();
             block.edges.push_back({NOTE_EDGE_RESUME});
         }
         for (MCSymbol **symbol : {&block.start, &block.end, &block.twinStart, &block.afterHook})

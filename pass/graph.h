@@ -6,6 +6,7 @@
 #include "events.h"
 #include "layout/note.h"
 #include "marker.h"
+#include "prologue.h"
 
 namespace dbmbpf
 {
@@ -40,12 +41,14 @@ struct Site {
     llvm::MCSymbol *patch = nullptr;
     llvm::MCSymbol *caller = nullptr;
     unsigned captured = 0;
+    unsigned elements = 0; // of a masked access
 };
 
 // dbmbpf's own code before a block. At each of these, control may cross to the other body.
 enum class Hook {
     None,
     Entry,
+    LateGate, // the gate of Entry, moved past the prologue: see prologue.h
     LoopCheck,
     Marker,
     Event,
@@ -53,7 +56,7 @@ enum class Hook {
     Setjmp, // after a call that may return twice
 };
 
-// That of any hook but Entry and LoopCheck, which have gates.
+// That of any hook without a gate.
 struct RuntimeCall {
     llvm::StringRef entry;
     RuntimeArgument first;
@@ -82,7 +85,9 @@ struct Block {
     llvm::SmallVector<Step, 6> steps;
     Registers liveAfter = 0;
     bool isLandingMark = false; // its one instruction precedes the hook in the dormant body
+    bool isBeforeGate = false;  // it runs in the dormant body on the way to the twin
     bool isTranslatedTarget = false;
+    llvm::MCSymbol *landing = nullptr; // of such a target, if Graph::jumpsSaveRegisters
     Dispatch dispatch = Dispatch::None;
     unsigned table = 0;
     const llvm::GlobalVariable *labels = nullptr;
@@ -131,8 +136,10 @@ struct LabelTable {
 struct Graph {
     std::vector<Block> blocks;
     std::vector<Frame> frames; // at the start of each machine block
+    Prologue prologue;
     unsigned slotCount = 0;
     llvm::MCSymbol *slots = nullptr;
+    bool jumpsSaveRegisters = false; // see Emitter::translatedJump
     bool hasClock = false;
     bool writesRecords = false;          // it is for a third body
     llvm::MCSymbol *thirdBody = nullptr; // if there is one
@@ -146,6 +153,7 @@ struct GraphInputs {
     const Liveness &liveness;
     const LoopChecks &checks;
     const Events &events;
+    const Prologue &prologue;
     const llvm::MachineBlockFrequencyInfo &frequencies;
     bool hasClock;
 };

@@ -1,19 +1,31 @@
 #include "liveness.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
-#include <llvm/CodeGen/MachineRegisterInfo.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
 
 using namespace llvm;
 
 namespace dbmbpf
 {
 
-Liveness::Liveness(const MachineFunction &function, const InstructionSet &instructions)
-    : instructions(instructions), liveIn(function.getNumBlockIDs())
+// The convention's own list is used. The function's lacks the arguments of no_caller_saved_registers, which
+// callers in assembly may keep.
+static Registers keptForCallers(const MachineFunction &function, const InstructionSet &instructions,
+                                ArrayRef<uint32_t> usage)
 {
-    for (const MCPhysReg *reg = function.getRegInfo().getCalleeSavedRegs(); *reg; reg++)
-        calleeSaved |= instructions.readBy(*reg);
+    Registers kept = usage.empty() ? 0 : instructions.keptBy(usage.data());
+    const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
+    for (const MCPhysReg *reg = registers.getCalleeSavedRegs(&function); *reg; reg++)
+        kept |= instructions.readBy(*reg);
+    return kept;
+}
 
+Liveness::Liveness(const MachineFunction &function, const InstructionSet &instructions,
+                   ArrayRef<uint32_t> usage)
+    : instructions(instructions), calleeSaved(keptForCallers(function, instructions, usage)),
+      liveIn(function.getNumBlockIDs())
+{
     // A block's effect is `needed | (after & kept)`, which makes the iteration cheap.
     std::vector<Registers> kept(liveIn.size());
     for (const MachineBasicBlock &block : function) {
@@ -64,7 +76,7 @@ Registers Liveness::before(const MachineInstr &instruction, Registers after) con
     Registers replaced = 0;
     for (const MachineOperand &operand : instruction.operands()) {
         if (operand.isRegMask())
-            replaced |= instructions.clobberedBy(operand.getRegMask());
+            replaced |= ~instructions.keptBy(operand.getRegMask());
         else if (operand.isReg() && operand.isDef())
             replaced |= instructions.replacedBy(operand.getReg());
         else if (operand.isReg() && !operand.isUndef())

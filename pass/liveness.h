@@ -12,7 +12,9 @@ namespace dbmbpf
 class Liveness
 {
 public:
-    Liveness(const llvm::MachineFunction &function, const InstructionSet &instructions);
+    // With interprocedural register allocation, `usage` tells callers which registers the function changes.
+    Liveness(const llvm::MachineFunction &function, const InstructionSet &instructions,
+             llvm::ArrayRef<uint32_t> usage);
 
     Registers after(const llvm::MachineBasicBlock &block) const;
     // Before each instruction of the block, and last of all at its end.
@@ -22,7 +24,7 @@ private:
     Registers before(const llvm::MachineInstr &instruction, Registers after) const;
 
     const InstructionSet &instructions;
-    Registers calleeSaved = 0; // never taken, since the caller's values may be in them
+    Registers calleeSaved; // never taken, since the caller's values may be in them
     std::vector<Registers> liveIn;
 };
 

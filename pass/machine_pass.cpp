@@ -2,6 +2,8 @@
 
 #include "base.h"
 #include "clock.h"
+#include "debug_scopes.h"
+#include "debug_values.h"
 #include "dormant.h"
 #include "layout/symbols.h"
 #include "placement.h"
@@ -15,6 +17,7 @@
 #include <llvm/CodeGen/MachineDominators.h>
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
+#include <llvm/CodeGen/RegisterUsageInfo.h>
 #include <llvm/CodeGen/TargetFrameLowering.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/LegacyPassManagers.h>
@@ -60,6 +63,11 @@ public:
         usage.addRequired<MachineBlockFrequencyInfo>();
         MachineFunctionPass::getAnalysisUsage(usage);
     }
+    bool doInitialization(Module &module) override
+    {
+        scopes.copyDeclarations(module);
+        return MachineFunctionPass::doInitialization(module);
+    }
     bool runOnMachineFunction(MachineFunction &function) override;
 
 private:
@@ -69,6 +77,7 @@ private:
     void raiseFlags(const Graph &graph);
 
     Optional<CallFacts> calls;
+    TwinScopes scopes;
     Printer *printer = nullptr; // owned by LLVM's
     Target target;              // needed until the function is printed
 };
@@ -121,16 +130,20 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
 {
     target = createX86Target(function, goesInLibrary(function));
     const InstructionSet &instructions = *target.instructions;
-    Liveness liveness(function, instructions);
+    auto *usage = getAnalysisIfAvailable<PhysicalRegisterUsageInfo>();
+    Liveness liveness(function, instructions, usage ? usage->getRegUsageInfo(function.getFunction()) : None);
     const auto &frequencies = getAnalysis<MachineBlockFrequencyInfo>();
     LoopChecks checks =
         findLoopChecks(function, {instructions, *calls, liveness, getAnalysis<MachineLoopInfo>(),
                                   getAnalysis<MachineDominatorTree>(), frequencies});
     StringRef build = buildOf(function.getFunction());
     Events events = findEvents(function, liveness, instructions);
-    note.graph =
-        buildGraph(function, {instructions, *calls, liveness, checks, events, frequencies,
-                              (build == BUILD_BBV || build == BUILD_TRACE) && note.refusal == NOTE_COUNTED});
+    bool hasClock = (build == BUILD_BBV || build == BUILD_TRACE) && note.refusal == NOTE_COUNTED;
+    Prologue prologue = note.refusal == NOTE_COUNTED
+                            ? findPrologue(function, {instructions, liveness, checks, events, !hasClock})
+                            : Prologue();
+    note.graph = buildGraph(
+        function, {instructions, *calls, liveness, checks, events, prologue, frequencies, hasClock});
     raiseFlags(note.graph);
 
     Twins twins;
@@ -145,7 +158,13 @@ void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
             planRecords(note.graph, instructions, getAnalysis<MachineLoopInfo>());
         twins = writeTwin(function, note.graph, target, *calls, *printer, note.labelTables);
     }
-    editDormantBody(note.graph, twins, calls->needsGate(function.getFunction()), *target.emitter, *printer);
+    editDormantBody(note.graph, twins, !twins.empty() && calls->needsGate(function.getFunction()),
+                    *target.emitter, *printer);
+    if (!hasDebugInfo(function))
+        return;
+    hideOverwrittenValues(function, note.graph, twins, instructions);
+    if (!twins.empty())
+        printer->describeTwin(function, *scopes.moveTwin(function));
 }
 
 void MachinePass::raiseFlags(const Graph &graph)

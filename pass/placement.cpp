@@ -61,6 +61,12 @@ void placeCounters(Graph &graph, const InstructionSet &instructions)
     std::vector<Arc> arcs;
     for (unsigned index = 0; index < graph.blocks.size(); index++) {
         Block &block = graph.blocks[index];
+        if (block.isBeforeGate) {
+            tree.join(outsideVertex, wayIn(index));
+            tree.join(outsideVertex, wayOut(index));
+            tree.join(outsideVertex, wayIn(index + 1));
+            continue;
+        }
         arcs.push_back({wayIn(index), wayOut(index),
                         (block.frequency + leastFrequency) * chooseCounterStep(block, instructions),
                         &block.counted});

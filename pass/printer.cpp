@@ -5,6 +5,7 @@
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/CodeGen/AsmPrinter.h>
 #include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/MC/MCContext.h>
 #include <llvm/MC/MCSectionELF.h>
 #include <llvm/MC/MCStreamer.h>
@@ -26,6 +27,20 @@ void Printer::printAt(const MachineInstr &label, std::function<void(MCStreamer &
     insertions[&label] = std::move(print);
 }
 
+void Printer::printLineAt(const Cursor &at, const DILocation *location, bool isStatement)
+{
+    if (location && location->getLine())
+        printAt(at.label(printer.OutContext.createTempSymbol()), [location, isStatement](MCStreamer &out) {
+            printLine(out, *location->getScope(), location->getLine(), isStatement);
+        });
+}
+
+void Printer::describeTwin(MachineFunction &function, DISubprogram &subprogram)
+{
+    twinSubprogram = &subprogram;
+    debug.hideTwin(function);
+}
+
 void Printer::raiseFlag(StringRef flag)
 {
     if (!is_contained(flags, flag))
@@ -34,6 +49,7 @@ void Printer::raiseFlag(StringRef flag)
 
 void Printer::beginFunction(const MachineFunction *)
 {
+    debug.restoreSubprogram();
     if (!note)
         return;
     note->symbol = printer.CurrentFnSym;
@@ -42,6 +58,7 @@ void Printer::beginFunction(const MachineFunction *)
 
 void Printer::beginInstruction(const MachineInstr *instruction)
 {
+    debug.showTwin();
     if (!instruction->isGCLabel())
         return;
     if (auto insertion = insertions.find(instruction); insertion != insertions.end())
@@ -56,6 +73,8 @@ void Printer::endBasicBlock(const MachineBasicBlock &block)
     MCStreamer &out = *printer.OutStreamer;
     MCContext &context = out.getContext();
     if (block.sameSection(&printer.MF->front())) {
+        if (twinSubprogram)
+            debug.endDormant(block);
         // LLVM names the next section after the function's, which would mix twins into the hot text.
         dormantSection = printer.MF->getSection();
         printer.MF->setSection(
@@ -63,13 +82,15 @@ void Printer::endBasicBlock(const MachineBasicBlock &block)
         return;
     }
     note->twinEnd = printLabel(out);
+    if (twinSubprogram)
+        debug.endTwin(note->twinEnd);
     out.emitELFSize(twinSymbol,
                     MCBinaryExpr::createSub(MCSymbolRefExpr::create(note->twinEnd, context),
                                             MCSymbolRefExpr::create(note->twinStart, context), context));
 }
 
 // Called at the start of the twin.
-void Printer::beginBasicBlock(const MachineBasicBlock &)
+void Printer::beginBasicBlock(const MachineBasicBlock &block)
 {
     if (!hasTwin())
         return;
@@ -79,6 +100,8 @@ void Printer::beginBasicBlock(const MachineBasicBlock &)
     out.emitSymbolAttribute(twinSymbol, MCSA_ELF_TypeFunction);
     out.emitLabel(twinSymbol);
     note->twinStart = printLabel(out);
+    if (twinSubprogram)
+        debug.beginTwin(*twinSubprogram, block, note->twinStart);
 }
 
 void Printer::markFunctionEnd()
@@ -94,12 +117,14 @@ void Printer::endFunction(const MachineFunction *function)
         for (const LabelTable &table : note->labelTables)
             printLabelTable(printer, table);
     }
+    twinSubprogram = nullptr;
     note.reset();
     insertions.clear();
 }
 
 void Printer::endModule()
 {
+    debug.restoreSubprogram();
     MCStreamer &out = *printer.OutStreamer;
     for (StringRef name : flags) {
         out.pushSection();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "debug_printer.h"
 #include "note.h"
 
 #include <llvm/CodeGen/AsmPrinterHandler.h>
@@ -12,11 +13,15 @@ namespace dbmbpf
 class Printer : public llvm::AsmPrinterHandler
 {
 public:
-    explicit Printer(llvm::AsmPrinter &printer) : printer(printer) {}
+    explicit Printer(llvm::AsmPrinter &printer) : printer(printer), debug(printer) {}
 
     // About the function that is printed next.
     void setNote(FunctionNote next) { note = std::move(next); }
     void printAt(const llvm::MachineInstr &label, std::function<void(llvm::MCStreamer &)> print);
+    // Adds a row to the line table, if there is a location. Only frame setup code has none of LLVM's.
+    void printLineAt(const Cursor &at, const llvm::DILocation *location, bool isStatement);
+    // Gives the twin a subprogram of its own. It must be complete.
+    void describeTwin(llvm::MachineFunction &function, llvm::DISubprogram &subprogram);
     // One of those in layout/symbols.h.
     void raiseFlag(llvm::StringRef flag);
 
@@ -34,6 +39,8 @@ private:
     bool hasTwin() const { return note && note->refusal == NOTE_COUNTED; }
 
     llvm::AsmPrinter &printer;
+    DebugPrinter debug;
+    llvm::DISubprogram *twinSubprogram = nullptr;
     llvm::Optional<FunctionNote> note;
     llvm::DenseMap<const llvm::MachineInstr *, std::function<void(llvm::MCStreamer &)>> insertions;
     llvm::SmallVector<llvm::StringRef, 2> flags;

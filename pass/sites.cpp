@@ -84,7 +84,7 @@ static void addCallSites(Block &block, unsigned step, const LengthFunctions &inR
     if (const MachineOperand *callee = calleeOperand(call)) {
         if (auto kind = lengthKindOf(*callee, *call.getMF()->getFunction().getParent()))
             block.sites.push_back({*kind, step});
-    } else if (!call.getOperand(0).isGlobal()) {
+    } else if (call.getOperand(0).isReg()) {
         for (const auto &[name, function] : inRegisters)
             block.sites.push_back({function.first, step, 0, function.second});
     }
@@ -96,6 +96,8 @@ void findSites(Graph &graph, const InstructionSet &instructions, bool hasTwin)
     MCContext &context = function.getContext();
     LengthFunctions inRegisters = lengthFunctionsInRegisters(function);
     for (Block &block : graph.blocks) {
+        if (block.isBeforeGate && block.size > 0)
+            block.sites.push_back({NOTE_SITE_BEFORE_GATE, 0});
         for (unsigned step = 0; step < block.steps.size(); step++) {
             const MachineInstr &instruction = *block.steps[step].instruction;
             if (Optional<unsigned> skew = hasTwin ? instructions.repeatsAt(instruction) : None) {
@@ -107,10 +109,10 @@ void findSites(Graph &graph, const InstructionSet &instructions, bool hasTwin)
             if (hasTwin && instructions.transfersIndirectly(instruction))
                 block.sites.push_back({NOTE_SITE_SWITCH, step, 0, nullptr, 0, nullptr,
                                        context.createTempSymbol(), context.createTempSymbol()});
-            if (instruction.memoperands_empty() || instructions.addressShowsStorage(instruction))
-                continue;
-            if (auto storage = storageOf(*instruction.memoperands().front()))
-                block.sites.push_back({*storage, step});
+            if (!instruction.memoperands_empty() && !instructions.addressShowsStorage(instruction)) {
+                if (auto storage = storageOf(*instruction.memoperands().front()))
+                    block.sites.push_back({*storage, step});
+            }
         }
     }
 }

@@ -30,6 +30,12 @@ struct AddressFlow {
     AddressRegisters narrows = 0; // of those two, the ones whose upper half is 0 afterwards
 };
 
+// A gather, a scatter, or another access that touches only the elements that a mask selects.
+struct MaskedAccess {
+    unsigned elements; // in memory, at most
+    bool isFull;       // the mask always selects all
+};
+
 class InstructionSet
 {
 public:
@@ -38,7 +44,8 @@ public:
     // Which of the Registers a read of `reg` needs, and which a write to it wholly replaces.
     virtual Registers readBy(llvm::MCRegister reg) const = 0;
     virtual Registers replacedBy(llvm::MCRegister reg) const = 0;
-    virtual Registers clobberedBy(const uint32_t *registerMask) const = 0;
+    // Those of which some part survives a call.
+    virtual Registers keptBy(const uint32_t *registerMask) const = 0;
 
     // What a counter costs where these registers are live; 1 if nothing has to be saved.
     virtual unsigned counterCost(Registers live) const = 0;
@@ -54,6 +61,7 @@ public:
     virtual bool isLandingMark(const llvm::MachineInstr &instruction) const = 0;
     // For an instruction that repeats by a count in a register: how many bytes into it that part starts.
     virtual llvm::Optional<unsigned> repeatsAt(const llvm::MachineInstr &instruction) const = 0;
+    virtual llvm::Optional<MaskedAccess> maskedAccess(const llvm::MachineInstr &instruction) const = 0;
     // Whether its address alone tells the stack from globals and from the rest.
     virtual bool addressShowsStorage(const llvm::MachineInstr &instruction) const = 0;
     // How many instructions it will be, or None if that is known only after the link, or as it runs.
@@ -79,6 +87,9 @@ struct Saved {
     Registers registers = 0;
     int skipped = 0; // bytes, before those
 };
+
+// Among an instruction's flags for the printer, tells dbmbpf's own code from the program's.
+constexpr uint8_t ownCodeFlag = 0x80;
 
 // Where dbmbpf's own code goes, and what it must leave as it is.
 struct Cursor {
@@ -187,17 +198,22 @@ public:
 
     virtual void loadCounterBases(Cursor &at, Registers bases, llvm::MCSymbol *slots) = 0;
     virtual void count(Cursor &at, Counter counter, Change change) = 0;
+    // Adds the elements that a masked access is about to touch.
+    virtual void countElements(Cursor &at, Counter counter, const llvm::MachineInstr &access) = 0;
     virtual void add(Cursor &at, Counter counter, int amount) = 0;
     // The amount may be 0.
     virtual void addAndCharge(Cursor &at, TwinServices &twin, Counter counter, int amount,
                               const Charge &charge) = 0;
     // Goes on in the dormant body if that is surely right, and otherwise to `unsure`.
     virtual void gate(Cursor &at, llvm::MCSymbol *unsure) = 0;
-    // Goes on in the twin if that is surely right. It `followsGate` if it stands at a gate's `unsure`.
-    virtual void twinGate(Cursor &at, llvm::MCSymbol *unsure, bool followsGate) = 0;
+    // Goes on in the twin if that is surely right, and otherwise to `unsure`.
+    virtual void twinGate(Cursor &at, llvm::MCSymbol *unsure) = 0;
+    // At a gate's `unsure`: jumps to `twin` if that is surely right.
+    virtual void enterTwin(Cursor &at, llvm::MCSymbol *twin) = 0;
     // `entry` is one of those in layout/symbols.h.
     virtual void callRuntime(Cursor &at, llvm::StringRef entry, RuntimeArgument first = {},
                              RuntimeArgument second = {}) = 0;
+    virtual void nop(Cursor &at) = 0;
     virtual void jump(Cursor &at, When when, llvm::MCSymbol *target) = 0;
 
     // Jumps to `skip` unless a conditional branch or tail call is about to be taken.
@@ -210,8 +226,12 @@ public:
     virtual void switchedTransfer(Cursor &at, TwinServices &twin, llvm::MachineInstr *transfer,
                                   SwitchLabels labels) = 0;
     // An indirect jump in the twin gets a dormant address, and finds the way to its twin just before it.
+    // If any such jump of a function has no register to work in, all save registers on the stack, and the
+    // way leads to a landing that restores them.
     virtual void translatedJump(Cursor &at, TwinServices &twin, const llvm::MachineInstr &jump,
-                                SwitchLabels labels) = 0;
+                                bool savesRegisters, SwitchLabels labels) = 0;
+    // It `isMarked` if its target starts with a landing mark.
+    virtual void landing(Cursor &at, llvm::MCSymbol *start, bool isMarked, llvm::MCSymbol *target) = 0;
     virtual void printTwinDistance(llvm::MCStreamer &out, llvm::MCSymbol *dormant, llvm::MCSymbol *twin,
                                    llvm::Align alignment) = 0;
 

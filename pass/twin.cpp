@@ -12,6 +12,7 @@
 #include <llvm/CodeGen/TargetFrameLowering.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/MC/MCContext.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -48,8 +49,11 @@ public:
 
 private:
     void writeHeader();
+    void addGate(const Block &block);
     void writeBlock(const Block &block);
+    void writeLandingMark(const Block &block);
     void writeEarlyRound(const Block &block, unsigned round, MCSymbol *afterLoop);
+    void addLanding(const Block &block);
     void writeHook(const Block &block);
     void writeLoopCheck(const Block &block);
     void writeStep(const Block &block, unsigned step, bool counts);
@@ -87,8 +91,11 @@ Twins TwinWriter::run(Frame &frame, std::vector<LabelTable> &allLabelTables)
     at.frame = frame;
     if (!graph.writesRecords)
         writeHeader();
-    for (const Block &block : graph.blocks)
+    for (const Block &block : graph.blocks) {
         writeBlock(block);
+        if (block.landing && !graph.writesRecords)
+            addLanding(block);
+    }
     writeStubs();
     copyInvokeRanges();
     for (LabelTable &table : labelTables) {
@@ -116,19 +123,18 @@ void TwinWriter::writeHeader()
         forget(saved.getReg());
     if (function.getSubtarget().getFrameLowering()->hasFP(function))
         forget(registers.getFrameRegister(function));
+}
 
-    const Block &entry = graph.blocks.front();
-    if (!calls.needsGate(function.getFunction()))
-        return;
-    MCSymbol *stillUnsure = context.createTempSymbol();
-    at.live = entry.live;
-    at.label(entry.unsure);
-    emitter.twinGate(at, stillUnsure, true);
-    addStubLike(entry, nullptr, [this, &entry, stillUnsure] {
-        at.label(stillUnsure);
+// Where the dormant body's gate leads. It is out of line, since a debugger that steps into the twin by a
+// direct call waits for the thread at the twin's first byte.
+void TwinWriter::addGate(const Block &block)
+{
+    addStubLike(block, nullptr, [this, &block] {
+        at.label(block.unsure);
+        emitter.enterTwin(at, block.twinResume);
         emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
-        emitter.jump(at, When::Counting, entry.twinResume);
-        emitter.jump(at, When::Always, entry.dormantResume);
+        emitter.jump(at, When::Counting, block.twinResume);
+        emitter.jump(at, When::Always, block.dormantResume);
     });
 }
 
@@ -141,6 +147,7 @@ void TwinWriter::writeBlock(const Block &block)
             copy(*instruction);
     }
     at.label(block.twinStart);
+    writeLandingMark(block);
     setLive(block.live, block.basesAtStart);
     at.location = block.location();
     writeHook(block);
@@ -170,6 +177,14 @@ void TwinWriter::writeBlock(const Block &block)
     }
 }
 
+// It goes ahead of the hook and the counters. Calls through pointers and exceptions land in the dormant body.
+void TwinWriter::writeLandingMark(const Block &block)
+{
+    if (!block.steps.empty() && instructions.isLandingMark(*block.steps.front().instruction) &&
+        block.hook != Hook::Entry && block.hook != Hook::Catch)
+        copy(*block.steps.front().instruction);
+}
+
 void TwinWriter::writeEarlyRound(const Block &block, unsigned round, MCSymbol *afterLoop)
 {
     for (unsigned step = 0; step + 1 < block.steps.size(); step++)
@@ -185,14 +200,39 @@ void TwinWriter::writeEarlyRound(const Block &block, unsigned round, MCSymbol *a
     });
 }
 
+void TwinWriter::addLanding(const Block &block)
+{
+    addStubLike(block, nullptr, [this, &block] {
+        bool isMarked = !block.steps.empty() && instructions.isLandingMark(*block.steps.front().instruction);
+        emitter.landing(at, block.landing, isMarked, block.twinStart);
+    });
+}
+
 void TwinWriter::writeHook(const Block &block)
 {
+    bool hasGate = calls.needsGate(function.getFunction());
     switch (block.hook) {
     case Hook::None:
         return;
     case Hook::Entry:
-        if (!graph.writesRecords)
-            at.label(directEntry(function.getFunction()));
+        if (graph.writesRecords)
+            break;
+        at.label(directEntry(function.getFunction()));
+        if (graph.prologue.isEmpty && block.isLandingMark)
+            printer.printLineAt(at, graph.prologue.entryLine, true);
+        if (hasGate && !graph.prologue.lateGate) {
+            DebugLoc own = std::exchange(at.location, graph.prologue.entryLine);
+            addGate(block);
+            at.location = own;
+        }
+        break;
+    case Hook::LateGate:
+        if (!hasGate)
+            break;
+        // The place for breakpoints. A thread that comes by the gate has met them already.
+        at.location = graph.prologue.lateGate->getDebugLoc();
+        emitter.nop(at);
+        addGate(block);
         break;
     case Hook::LoopCheck:
         writeLoopCheck(block);
@@ -212,7 +252,7 @@ void TwinWriter::writeHook(const Block &block)
 void TwinWriter::writeLoopCheck(const Block &block)
 {
     MCSymbol *unsure = context.createTempSymbol();
-    emitter.twinGate(at, unsure, false);
+    emitter.twinGate(at, unsure);
     addStubLike(block, nullptr, [this, &block, unsure] {
         auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, int change, MCSymbol *other) {
             at.label(from);
@@ -257,10 +297,12 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
         return site == sites.end() ? nullptr : site;
     };
 
+    if (step == 0 && instructions.isLandingMark(original))
+        return;
     const Site *indirect = siteOf(NOTE_SITE_SWITCH);
     if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
         setLive(block.liveAfter, 0);
-        emitter.translatedJump(at, *this, original,
+        emitter.translatedJump(at, *this, original, graph.jumpsSaveRegisters,
                                indirect ? SwitchLabels{indirect->patch, indirect->caller} : SwitchLabels());
         return;
     }
@@ -286,10 +328,17 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
     at.flags = MachineInstr::NoFlags;
 }
 
-// Variable locations are left out: they would double the largest part of the debug information.
+const DIExpression *withoutOperations(const DIExpression &expression)
+{
+    SmallVector<uint64_t, 3> kept;
+    if (auto part = expression.getFragmentInfo())
+        kept = {dwarf::DW_OP_LLVM_fragment, part->OffsetInBits, part->SizeInBits};
+    return DIExpression::get(expression.getContext(), kept);
+}
+
 MachineInstr *TwinWriter::copy(MachineInstr &original)
 {
-    if (original.isDebugInstr())
+    if (original.isDebugRef() || original.isDebugPHI())
         return nullptr;
     if (original.isLabel()) {
         if (!original.isEHLabel())
@@ -304,6 +353,11 @@ MachineInstr *TwinWriter::copy(MachineInstr &original)
     twin->setPreInstrSymbol(function, nullptr);
     twin->setPostInstrSymbol(function, nullptr);
     at.block->push_back(twin);
+    // Such a value comes from the description of the call, and twins have none.
+    if (twin->isDebugEntryValue()) {
+        twin->setDebugValueUndef();
+        twin->getDebugExpressionOp().setMetadata(withoutOperations(*twin->getDebugExpression()));
+    }
     at.frame.pass(original);
     noteRestoredRegister(original);
     return twin;

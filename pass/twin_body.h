@@ -31,6 +31,7 @@ protected:
     void writeStubs();
 
     llvm::MachineFunction &function;
+    Printer &printer;
 
 private:
     struct Stub {
@@ -38,10 +39,12 @@ private:
         Frame frame;
         Registers live;
         Saved saved;
+        llvm::DebugLoc location;
         std::function<void(Cursor &)> write;
     };
 
-    Printer &printer;
+    llvm::DebugLoc lastLocation() const;
+
     std::deque<Stub> stubs;
 };
 

@@ -7,7 +7,9 @@ function(add_runtime home)
     module_note.S)
   target_compile_options(${target} PRIVATE
     -O2 -fno-unroll-loops -g0 -fPIC -fvisibility=hidden -fno-plt -fno-builtin -fno-stack-protector -fno-sanitize=all
-    -mgeneral-regs-only -mfsgsbase)
+    -mgeneral-regs-only -mfsgsbase -fcf-protection=full)
+  # A link keeps the marking for IBT and shadow stacks only if every object has it. This header adds it.
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:ASM>:-includecet.h>")
   # As one unit, so that a marker's many small steps can be inlined.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     OUTPUT_NAME runtime_${home} ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})

@@ -266,6 +266,7 @@ entry_point __dbmbpf_before_call, __dbmbpf_sandbox_before_call
     .type \name, @function
 function __dbmbpf_\name
 \name:
+    endbr64
 .endm
 
 .macro pass_on name, first, second, third

@@ -16,6 +16,12 @@ void drop_handlers(void *owner) __asm__("__cxa_finalize");
 
 struct module this_module;
 
+/* The probe itself must start with its nop, so it has no endbr64 and cannot be called through a pointer. */
+static void pass_probe(uint64_t region, uint64_t set, uint64_t depth)
+{
+    probe_enter(region, set, depth);
+}
+
 static void start_process(struct process *process, char **environment)
 {
     process->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
@@ -56,7 +62,7 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
     this_module.counters_size = counters_end - counters_start;
     this_module.anchor = &this_anchor;
     this_module.gate = &this_gate;
-    this_module.probe_enter = probe_enter;
+    this_module.probe_enter = pass_probe;
     if (!process->control.version)
         start_process(process, environment);
     process->has_markers |= note_flag_is_raised(this_anchor.module.has_markers);

@@ -24,6 +24,24 @@ X86Emitter::X86Emitter(MachineFunction &function, bool inLibrary)
 {
 }
 
+// Only debug information depends on the operands from here on: it drops a variable whose register is written.
+// So the stack pointer, and any other register that gets its value back, is not marked as written.
+MachineInstrBuilder X86Emitter::build(Cursor &at, unsigned opcode)
+{
+    MachineInstr *instruction = function.CreateMachineInstr(
+        function.getSubtarget().getInstrInfo()->get(opcode), at.location, /*NoImplicit=*/true);
+    at.block->insert(at.before, instruction);
+    instruction->setAsmPrinterFlag(ownCodeFlag);
+    return MachineInstrBuilder(function, instruction).setMIFlag(at.flags);
+}
+
+MachineInstrBuilder X86Emitter::build(Cursor &at, unsigned opcode, unsigned result)
+{
+    bool isRestored =
+        result == names.RSP || opcode == names.POP64r || (names.readBy[result] & at.saved.registers);
+    return build(at, opcode).addReg(result, getDefRegState(!isRestored));
+}
+
 Address X86Emitter::addressOf(MCSymbol *target, size_t offset)
 {
     MachineOperand displacement = MachineOperand::CreateMCSymbol(target);

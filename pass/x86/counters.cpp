@@ -22,7 +22,7 @@ void X86Emitter::loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots)
 void X86Emitter::changeCounter(Cursor &at, Counter counter, Registers operands,
                                function_ref<void(const Address &)> change)
 {
-    unsigned scratch = freeScratch(at.live | operands).value_or(R11);
+    unsigned scratch = freeScratch(at.live | operands).value_or(operands & bit(R11) ? R10 : R11);
 
     preserving(at, flagsBit | (inLibrary && !at.bases ? bit(scratch) : 0), false, [&](int) {
         size_t offset = counter.slot * sizeof(uint64_t);

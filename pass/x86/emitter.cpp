@@ -41,11 +41,18 @@ void X86Emitter::gate(Cursor &at, MCSymbol *unsure)
     branch(at, Above, unsure);
 }
 
-void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure, bool followsGate)
+void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure)
 {
     compareGate(at, offsetof(control_thread_gates, counting), offsetof(control_module, counting_offset),
-                followsGate);
+                false);
     branch(at, NotEqual, unsure);
+}
+
+void X86Emitter::enterTwin(Cursor &at, MCSymbol *twin)
+{
+    compareGate(at, offsetof(control_thread_gates, counting), offsetof(control_module, counting_offset),
+                true);
+    branch(at, Equal, twin);
 }
 
 void X86Emitter::loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument)
@@ -80,7 +87,9 @@ void X86Emitter::callRuntime(Cursor &at, StringRef entry, RuntimeArgument first,
     preserving(at, clobbered, true, [&](int) {
         loadArgument(at, names.scratch64[R11], first);
         loadArgument(at, names.scratch64[R10], second);
-        build(at, names.CALL64pcrel32).addSym(symbol(entry));
+        MachineInstrBuilder call = build(at, names.CALL64pcrel32).addSym(symbol(entry));
+        for (Registers lost = clobbered & ~at.live; lost; lost &= lost - 1)
+            call.addReg(names.scratch64[countTrailingZeros(lost)], RegState::ImplicitDefine);
     });
 }
 

@@ -47,10 +47,11 @@ inline Address offsetFrom(unsigned base, int64_t offset)
     return {base, MachineOperand::CreateImm(offset)};
 }
 
+// Those of arguments come last, since a debugger may still show what they hold.
 inline Optional<unsigned> freeScratch(Registers live)
 {
     Registers free = ~live & allScratch;
-    return free ? Optional(countTrailingZeros(free)) : None;
+    return free ? Optional(free & bit(RAX) ? RAX : Log2_32(free)) : None;
 }
 
 class X86Emitter : public Emitter
@@ -60,35 +61,32 @@ public:
 
     void loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots) override;
     void count(Cursor &at, Counter counter, Change change) override;
+    void countElements(Cursor &at, Counter counter, const MachineInstr &access) override;
     void add(Cursor &at, Counter counter, int amount) override;
     void addAndCharge(Cursor &at, TwinServices &twin, Counter counter, int amount,
                       const Charge &charge) override;
     void gate(Cursor &at, MCSymbol *unsure) override;
-    void twinGate(Cursor &at, MCSymbol *unsure, bool followsGate) override;
+    void twinGate(Cursor &at, MCSymbol *unsure) override;
+    void enterTwin(Cursor &at, MCSymbol *twin) override;
     void callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second) override;
+    void nop(Cursor &at) override { build(at, names.NOOP); }
     void jump(Cursor &at, When when, MCSymbol *target) override;
     void skipUnlessTaken(Cursor &at, const MachineInstr &transfer, MCSymbol *skip) override;
     void skipUnlessCalling(Cursor &at, const MachineInstr &call, const MachineOperand &callee,
                            MCSymbol *skip) override;
     void switchedTransfer(Cursor &at, TwinServices &twin, MachineInstr *transfer,
                           SwitchLabels labels) override;
-    void translatedJump(Cursor &at, TwinServices &twin, const MachineInstr &jump,
+    void translatedJump(Cursor &at, TwinServices &twin, const MachineInstr &jump, bool savesRegisters,
                         SwitchLabels labels) override;
+    void landing(Cursor &at, MCSymbol *start, bool isMarked, MCSymbol *target) override;
     void printTwinDistance(MCStreamer &out, MCSymbol *dormant, MCSymbol *twin, Align alignment) override;
     void crossIfTracing(Cursor &at, TwinServices &twin, MCSymbol *traced) override;
     Registers startRecord(Cursor &at, TwinServices &twin, const RecordPlace &place) override;
     void capture(Cursor &at, const Record &record, const Capture &capture, Registers holder) override;
 
 private:
-    MachineInstrBuilder build(Cursor &at, unsigned opcode)
-    {
-        return BuildMI(*at.block, at.before, at.location, function.getSubtarget().getInstrInfo()->get(opcode))
-            .setMIFlag(at.flags);
-    }
-    MachineInstrBuilder build(Cursor &at, unsigned opcode, unsigned result)
-    {
-        return build(at, opcode).addDef(result);
-    }
+    MachineInstrBuilder build(Cursor &at, unsigned opcode);
+    MachineInstrBuilder build(Cursor &at, unsigned opcode, unsigned result);
     void branch(Cursor &at, unsigned condition, MCSymbol *target)
     {
         build(at, names.JCC_1).addSym(target).addImm(condition);
@@ -106,13 +104,9 @@ private:
     void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
                    function_ref<MachineInstrBuilder(unsigned)> start, int pushed);
-    void translatedJumpThroughStack(Cursor &at, TwinServices &twin, const MachineInstr &jump,
-                                    SwitchLabels labels);
+    void writeSwitch(Cursor &at, TwinServices &twin, const MachineInstr &transfer, SwitchLabels labels);
+    MachineInstr *jumpLike(const Cursor &at, const MachineInstr &jump, unsigned target);
     void reportTarget(Cursor &at, const MachineInstr &transfer, int pushed, MCSymbol *caller);
-    MachineInstrBuilder buildLoose(const Cursor &at, unsigned opcode)
-    {
-        return BuildMI(function, at.location, function.getSubtarget().getInstrInfo()->get(opcode));
-    }
 
     Address loadTraceCursor(Cursor &at, unsigned reg);
     uint32_t describe(Saved saved) const;

@@ -1,6 +1,7 @@
 #include "calls.h"
 #include "marker.h"
 #include "x86/addresses.h"
+#include "x86/masks.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/TargetFrameLowering.h>
@@ -31,14 +32,15 @@ public:
     Registers readBy(MCRegister reg) const override { return names.readBy[reg]; }
     Registers replacedBy(MCRegister reg) const override { return names.replacedBy[reg]; }
 
-    Registers clobberedBy(const uint32_t *registerMask) const override
+    // LLVM never keeps the flags across a call, whatever the mask says.
+    Registers keptBy(const uint32_t *registerMask) const override
     {
-        Registers clobbered = flagsBit;
-        for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
-            if (MachineOperand::clobbersPhysReg(registerMask, names.scratch64[scratch]))
-                clobbered |= bit(scratch);
+        Registers kept = 0;
+        for (MCPhysReg part : names.scratchParts) {
+            if (!MachineOperand::clobbersPhysReg(registerMask, part))
+                kept |= names.readBy[part];
         }
-        return clobbered;
+        return kept;
     }
 
     unsigned counterCost(Registers live) const override
@@ -75,6 +77,13 @@ public:
         if (!alone.match(assemblyText(instruction), &parts))
             return None;
         return parts[1].empty() ? 0 : 1;
+    }
+
+    Optional<MaskedAccess> maskedAccess(const MachineInstr &instruction) const override
+    {
+        return findMask(instruction).map([&](const Mask &mask) {
+            return MaskedAccess{mask.elements, isFull(mask, instruction)};
+        });
     }
 
     bool addressShowsStorage(const MachineInstr &instruction) const override

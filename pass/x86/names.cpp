@@ -59,12 +59,11 @@ static void findRegisters(Names &names, const TargetRegisterInfo &info)
          {"R9", "R9D"},
          {"R10", "R10D"},
          {"R11", "R11D"}}};
-    std::array<unsigned, ScratchCount> scratch32{};
     unsigned flags = 0;
     StringMap<unsigned *> wanted{DBMBPF_X86_REGISTERS(DBMBPF_X86_WANTED){"EFLAGS", &flags}};
     for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
         wanted[scratchNames[scratch].first] = &names.scratch64[scratch];
-        wanted[scratchNames[scratch].second] = &scratch32[scratch];
+        wanted[scratchNames[scratch].second] = &names.scratch32[scratch];
     }
     findByName(std::move(wanted), info.getNumRegs(), [&](unsigned reg) { return info.getName(reg); });
 
@@ -72,9 +71,12 @@ static void findRegisters(Names &names, const TargetRegisterInfo &info)
     names.replacedBy.resize(info.getNumRegs());
     names.readBy[flags] = names.replacedBy[flags] = flagsBit;
     for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
-        for (MCPhysReg part : info.subregs_inclusive(names.scratch64[scratch]))
+        for (MCPhysReg part : info.subregs_inclusive(names.scratch64[scratch])) {
+            names.scratchParts.push_back(part);
             names.readBy[part] = bit(scratch);
-        names.replacedBy[names.scratch64[scratch]] = names.replacedBy[scratch32[scratch]] = bit(scratch);
+        }
+        names.replacedBy[names.scratch64[scratch]] = names.replacedBy[names.scratch32[scratch]] =
+            bit(scratch);
     }
 }
 

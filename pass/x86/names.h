@@ -12,14 +12,16 @@ namespace dbmbpf::x86
 // clang-format off
 #define DBMBPF_X86_OPCODES(X) \
     X(ADD64mi8) X(ADD64mr) X(ADD64rm) X(CALL64pcrel32) X(CMP64mr) X(CMP64rm) X(CMP64rr) X(ENDBR64) \
-    X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(LEA64r) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
+    X(INC64m) X(JCC_1) X(JMP_1) X(JMP64r) X(JMP64r_NT) X(JMP64m_NT) X(LEA64r) X(MOV64mr) X(MOV64ri) X(MOV64rm) \
     X(MOV64rr) X(POP64r) X(POPF64) X(PUSH64r) X(PUSHF64) X(RETI64) X(SUB64mr) X(WRGSBASE) \
     X(WRGSBASE64) X(RET64) X(SUB64mi8) X(SUB64mi32) X(Int_MemBarrier) \
-    X(ADD64ri8) X(CMP64mi8) X(MOV8mi) X(SUB64rm) X(TEST64ri32) X(XOR32rr) X(MOV32mr)
+    X(ADD64ri8) X(CMP64mi8) X(MOV8mi) X(SUB64rm) X(TEST64ri32) X(XOR32rr) X(MOV32mr) X(NOOP) \
+    X(AND64ri32) X(CMP64ri8) X(OR64rr) X(POPCNT64rr) X(SBB64mi8) X(SHR64ri) X(KMOVWrk) X(KMOVDrk) X(KMOVQrk) \
+    X(MMX_PMOVMSKBrr) X(PMOVMSKBrr) X(VPMOVMSKBrr) X(VMOVMSKPDrr) X(VMOVMSKPDYrr) X(VMOVMSKPSrr) X(VMOVMSKPSYrr)
 #define DBMBPF_X86_REGISTERS(X) X(RSP) X(RBP) X(RIP) X(FS) X(GS)
 // clang-format on
 
-// The bits of Registers. These are all the integer registers that a call may clobber, in order of preference.
+// The bits of Registers. These are all the integer registers that a call may clobber.
 enum Scratch : unsigned {
     RAX,
     RCX,
@@ -56,6 +58,8 @@ struct Names {
     DBMBPF_X86_REGISTERS(DBMBPF_X86_FIELD)
 #undef DBMBPF_X86_FIELD
     std::array<unsigned, ScratchCount> scratch64{};
+    std::array<unsigned, ScratchCount> scratch32{};
+    std::vector<llvm::MCPhysReg> scratchParts;
     std::vector<Registers> readBy; // by register number
     std::vector<Registers> replacedBy;
     std::array<unsigned, TRACE_REGISTERS> integer64{}; // in the processor's numbering

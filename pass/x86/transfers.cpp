@@ -59,20 +59,12 @@ void X86Emitter::reportTarget(Cursor &at, const MachineInstr &transfer, int push
     });
 }
 
-void X86Emitter::switchedTransfer(Cursor &at, TwinServices &twin, MachineInstr *transfer, SwitchLabels labels)
+// A switch that stands apart from its transfer.
+void X86Emitter::writeSwitch(Cursor &at, TwinServices &twin, const MachineInstr &transfer,
+                             SwitchLabels labels)
 {
-    if (!labels.patch) {
-        at.block->insert(at.before, transfer);
+    if (!labels.patch)
         return;
-    }
-    // A jump or return can be its own switch, which costs nothing while it is off.
-    if (transfer->isBarrier() && transfer->getOpcode() != names.RETI64 && !(at.live & flagsBit)) {
-        at.label(labels.patch);
-        at.block->insert(at.before, function.CloneMachineInstr(transfer));
-        reportTarget(at, *transfer, 0, labels.caller);
-        at.block->insert(at.before, transfer);
-        return;
-    }
     preserving(at, flagsBit, false, [&](int pushed) {
         MCContext &context = function.getContext();
         MCSymbol *on = context.createTempSymbol();
@@ -84,50 +76,80 @@ void X86Emitter::switchedTransfer(Cursor &at, TwinServices &twin, MachineInstr *
                                                   MCSymbolRefExpr::create(back, context), context),
                           sizeof(int32_t));
         });
-        twin.addStub([this, transfer, pushed, labels, on, back](Cursor &stub) {
+        twin.addStub([this, &transfer, pushed, labels, on, back](Cursor &stub) {
             stub.label(on);
-            reportTarget(stub, *transfer, pushed, labels.caller);
+            reportTarget(stub, transfer, pushed, labels.caller);
             jump(stub, When::Always, back);
         });
     });
+}
+
+void X86Emitter::switchedTransfer(Cursor &at, TwinServices &twin, MachineInstr *transfer, SwitchLabels labels)
+{
+    // A jump or return can be its own switch, which costs nothing while it is off.
+    if (labels.patch && transfer->isBarrier() && transfer->getOpcode() != names.RETI64 &&
+        !(at.live & flagsBit)) {
+        at.label(labels.patch);
+        at.block->insert(at.before, function.CloneMachineInstr(transfer));
+        reportTarget(at, *transfer, 0, labels.caller);
+    } else {
+        writeSwitch(at, twin, *transfer, labels);
+    }
     at.block->insert(at.before, transfer);
 }
 
-void X86Emitter::translatedJump(Cursor &at, TwinServices &twin, const MachineInstr &jump, SwitchLabels labels)
+// The targets of a notrack jump have no landing mark.
+MachineInstr *X86Emitter::jumpLike(const Cursor &at, const MachineInstr &jump, unsigned target)
 {
-    Optional<unsigned> scratch = freeScratch(at.live);
-    if (!scratch || (at.live & flagsBit)) {
-        translatedJumpThroughStack(at, twin, jump, labels);
-        return;
-    }
-    unsigned target = names.scratch64[*scratch];
-    if (jump.getDesc().getNumOperands() == AddressParts || jump.getOperand(0).getReg() != target)
-        useTarget(
-            jump, names.MOV64rr, names.MOV64rm, [&](unsigned opcode) { return build(at, opcode, target); },
-            0);
-    build(at, names.ADD64rm, target).addReg(target) << offsetFrom(target, -wordSize);
-    at.live |= bit(*scratch);
-    switchedTransfer(at, twin, buildLoose(at, names.JMP64r).addReg(target), labels);
+    bool isTracked = jump.getOpcode() != names.JMP64r_NT && jump.getOpcode() != names.JMP64m_NT;
+    const TargetInstrInfo &info = *function.getSubtarget().getInstrInfo();
+    return BuildMI(function, at.location, info.get(isTracked ? names.JMP64r : names.JMP64r_NT))
+        .addReg(target);
 }
 
-// With no register to spare, the target goes on the stack, and a return jumps there and pops it in one step.
-void X86Emitter::translatedJumpThroughStack(Cursor &at, TwinServices &twin, const MachineInstr &jump,
-                                            SwitchLabels labels)
+void X86Emitter::translatedJump(Cursor &at, TwinServices &twin, const MachineInstr &jump, bool savesRegisters,
+                                SwitchLabels labels)
 {
+    auto loadTarget = [&](unsigned reg, int pushed) {
+        useTarget(
+            jump, names.MOV64rr, names.MOV64rm, [&](unsigned opcode) { return build(at, opcode, reg); },
+            pushed);
+    };
+    if (!savesRegisters) {
+        unsigned scratch = *freeScratch(at.live);
+        unsigned target = names.scratch64[scratch];
+        if (jump.getDesc().getNumOperands() == AddressParts || jump.getOperand(0).getReg() != target)
+            loadTarget(target, 0);
+        build(at, names.ADD64rm, target).addReg(target) << offsetFrom(target, -wordSize);
+        at.live |= bit(scratch);
+        switchedTransfer(at, twin, jumpLike(at, jump, target), labels);
+        return;
+    }
+    for (const MachineOperand &operand : jump.explicit_operands())
+        at.live |= operand.isReg() ? names.readBy[operand.getReg()] : 0;
+    writeSwitch(at, twin, jump, labels);
+
+    // This leaves the flags as they are.
     unsigned target = names.scratch64[RAX];
     unsigned distance = names.scratch64[RCX];
-    Registers borrowed = bit(RAX) | bit(RCX);
-    moveStack(at, -redZone - wordSize);
-    push(at, borrowed);
-    useTarget(
-        jump, names.MOV64rr, names.MOV64rm, [&](unsigned opcode) { return build(at, opcode, target); },
-        redZone + 3 * wordSize);
+    moveStack(at, -redZone);
+    push(at, bit(RAX) | bit(RCX));
+    loadTarget(target, redZone + 2 * wordSize);
     build(at, names.MOV64rm, distance) << offsetFrom(target, -wordSize);
     build(at, names.LEA64r, target) << Address{target, MachineOperand::CreateImm(0), 0, distance};
-    (build(at, names.MOV64mr) << offsetFrom(names.RSP, int64_t{2} * wordSize)).addReg(target);
-    pop(at, borrowed);
-    switchedTransfer(at, twin, buildLoose(at, names.RETI64).addImm(redZone), labels);
+    pop(at, bit(RCX));
+    at.block->insert(at.before, jumpLike(at, jump, target));
     noteStackMove(at, redZone + wordSize);
+}
+
+void X86Emitter::landing(Cursor &at, MCSymbol *start, bool isMarked, MCSymbol *target)
+{
+    noteStackMove(at, -redZone - wordSize);
+    at.label(start);
+    if (isMarked)
+        build(at, names.ENDBR64);
+    at.saved = {bit(RAX), redZone};
+    leaveFor(at, target);
 }
 
 // The distance is dressed as the operand of a movabs, which keeps disassemblers in step.

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from checker import callgrind
@@ -45,6 +45,8 @@ class Truth:
     """Those of each function that ran, in the order of their addresses."""
     status: int
     output: bytes
+    masked: set[str] = field(default_factory=set)
+    """Functions that ran a gather or a masked access. Callgrind shows no masks, so traffic is unknown."""
 
     def tally(self, rows: Iterable[Mapping[str, str]]) -> Counts:
         """Puts the rows of `report --by function --format csv` into the shape of `functions`."""
@@ -59,7 +61,8 @@ class Truth:
         found = []
         for name in sorted(self.functions.keys() | reported.keys()):
             ours, theirs = self.functions.get(name, nothing), reported.get(name, nothing)
-            found += [Difference(name, c, ours[c], theirs[c]) for c in COLUMNS if ours[c] != theirs[c]]
+            known = ["instructions", *TRANSFERS] if name in self.masked else COLUMNS
+            found += [Difference(name, c, ours[c], theirs[c]) for c in known if ours[c] != theirs[c]]
         return found
 
 
@@ -92,12 +95,15 @@ def measure(
     }
     functions: Counts = defaultdict(Counter)
     transfers: dict[str, list[Transfer]] = {}
+    masked = set()
     for address, instruction in zip(owners, binary.instructions_at(list(owners)), strict=True):
         cost = profile.costs[address]
         functions[owners[address]].update(effect(instruction, cost))
+        if instruction.kind == "masked" and cost.executions:
+            masked.add(owners[address])
         if instruction.kind in TRANSFERS and cost.executions:
             taken = cost.departures if instruction.kind == "cond" else None
             transfers.setdefault(owners[address], []).append(
                 Transfer(instruction.kind, cost.executions, taken)
             )
-    return Truth(binary, dict(functions), transfers, profile.status, profile.output)
+    return Truth(binary, dict(functions), transfers, profile.status, profile.output, masked)

@@ -20,6 +20,7 @@ static const char *classify(const struct decoded *code)
 {
     const ZydisDecodedInstruction *instruction = &code->instruction;
     ZydisInstructionCategory category = instruction->meta.category;
+    const char *name = ZydisMnemonicGetString(instruction->mnemonic);
     ZyanBool relative = (instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE) &&
                         code->operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY;
 
@@ -27,6 +28,8 @@ static const char *classify(const struct decoded *code)
         return "nop";
     if (instruction->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
         return "rep";
+    if (strstr(name, "gather") || strstr(name, "maskmov"))
+        return "masked";
     if (category == ZYDIS_CATEGORY_CALL)
         return relative ? "call" : "indirect_call";
     if (category == ZYDIS_CATEGORY_UNCOND_BR)

@@ -13,10 +13,18 @@ enum memory_class {
 
 struct access {
     enum memory_class memory;
+    uint32_t count; /* of loads or stores: 1, until a site says otherwise */
     uint32_t bytes;
     bool reads;
     bool writes;
     bool is_explicit; /* the operand that a site speaks of */
+};
+
+/* How a mask chooses among the elements of an instruction's only access. */
+enum masking {
+    MASKING_NONE,
+    MASKING_CONTIGUOUS, /* the access has the bytes of all elements */
+    MASKING_SCATTERED,  /* a gather or a scatter: it has the bytes of one */
 };
 
 struct instruction {
@@ -27,6 +35,7 @@ struct instruction {
     enum metric kind;      /* a control transfer, METRIC_REP, METRIC_NOP or METRIC_NONE */
     enum metric operation; /* one of the _OPS, or METRIC_NONE */
     int64_t distance;      /* of a direct branch's target from the instruction's start */
+    enum masking masking;
     uint32_t access_count;
     struct access accesses[INSTRUCTION_MAX_ACCESSES]; /* of a rep instruction, for one element */
 };

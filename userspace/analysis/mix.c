@@ -8,6 +8,12 @@ static const struct class_metrics {
     [MEMORY_OTHER] = {METRIC_OTHER_LOADS, METRIC_OTHER_STORES, METRIC_OTHER_BYTES},
 };
 
+enum quality {
+    MIX_EXACT,
+    MIX_UNKNOWN_MASK,
+    MIX_UNKNOWN_PATH,
+};
+
 static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
 {
     g_array_set_size(shares, shares->len + 1);
@@ -26,22 +32,49 @@ static void add_execution(uint32_t *amounts, const struct instruction *instructi
         amounts[instruction->operation]++;
 }
 
+/* Adds so many loads or stores, which have so many bytes in all. */
+static void add_access(uint32_t *amounts, const struct access *access, uint32_t count, uint32_t bytes)
+{
+    const struct class_metrics *class = &class_metrics[access->memory];
+    uint32_t read = access->reads * bytes;
+    uint32_t written = access->writes * bytes;
+
+    amounts[METRIC_LOADS] += access->reads * count;
+    amounts[METRIC_STORES] += access->writes * count;
+    amounts[METRIC_READ_BYTES] += read;
+    amounts[METRIC_WRITTEN_BYTES] += written;
+    amounts[METRIC_BYTES] += read + written;
+    amounts[class->loads] += access->reads * count;
+    amounts[class->stores] += access->writes * count;
+    amounts[class->bytes] += read + written;
+}
+
 static void add_accesses(uint32_t *amounts, const struct instruction *instruction)
 {
-    for (uint32_t i = 0; i < instruction->access_count; i++) {
-        const struct access *access = &instruction->accesses[i];
-        const struct class_metrics *class = &class_metrics[access->memory];
-        uint32_t read = access->reads * access->bytes;
-        uint32_t written = access->writes * access->bytes;
+    for (uint32_t i = 0; i < instruction->access_count; i++)
+        add_access(amounts, &instruction->accesses[i], instruction->accesses[i].count,
+                   instruction->accesses[i].bytes);
+}
 
-        amounts[METRIC_LOADS] += access->reads;
-        amounts[METRIC_STORES] += access->writes;
-        amounts[METRIC_READ_BYTES] += read;
-        amounts[METRIC_WRITTEN_BYTES] += written;
-        amounts[METRIC_BYTES] += read + written;
-        amounts[class->loads] += access->reads;
-        amounts[class->stores] += access->writes;
-        amounts[class->bytes] += read + written;
+/* Each element of a gather or scatter is a load or store. Any other masked access is one, whatever its mask.
+ */
+static void apply_mask(GArray *shares, uint64_t address, struct instruction *instruction,
+                       const struct site *site)
+{
+    struct access *access = &instruction->accesses[0];
+    bool is_scattered = instruction->masking == MASKING_SCATTERED;
+
+    if (instruction->masking == MASKING_NONE || !site->elements)
+        return;
+    instruction->masking = MASKING_NONE;
+    if (site->kind == NOTE_SITE_MASK) {
+        add_access(add_share(shares, address, instruction->op, site->slot)->amounts, access, is_scattered,
+                   is_scattered ? access->bytes : access->bytes / site->elements);
+        access->count = !is_scattered;
+        access->bytes = 0;
+    } else if (is_scattered) {
+        access->count = site->elements;
+        access->bytes *= site->elements;
     }
 }
 
@@ -55,7 +88,9 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
                     site->kind == NOTE_SITE_STACK ? MEMORY_STACK : MEMORY_GLOBAL;
         }
     }
-    if (!note_site_has_slot(site->kind))
+    if (note_site_has_mask(site->kind))
+        apply_mask(shares, address, instruction, site);
+    if (!note_site_has_slot(site->kind) || note_site_has_mask(site->kind))
         return;
 
     uint32_t *amounts = add_share(shares, address, instruction->op, site->slot)->amounts;
@@ -95,20 +130,21 @@ static bool is_hidden_loop(const struct notes *notes, const struct block *block,
     return instruction->kind == METRIC_COND || target != notes->functions[block->function].code.start;
 }
 
-bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares)
+static enum quality find_shares(const struct notes *notes, GBytes *code, const struct block *block,
+                                GArray *shares)
 {
     const struct function *function = &notes->functions[block->function];
     const uint8_t *bytes = g_bytes_get_data(code, NULL);
     struct instruction instruction;
     enum metric previous = METRIC_NONE;
     uint32_t site = block->first_site;
-    bool exact = true;
+    enum quality quality = MIX_EXACT;
 
     g_array_set_size(shares, 0);
     for (uint64_t address = block->code.start; address < block->code.end; address += instruction.length) {
         if (!instruction_decode(bytes + function->code_offset + (address - function->code.start),
                                 block->code.end - address, function->has_frame_pointer, &instruction))
-            return false;
+            return MIX_UNKNOWN_PATH;
         if (mix_leaves_out(previous, &instruction))
             continue;
 
@@ -121,7 +157,9 @@ bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *b
 
         bool unknown_length = instruction.kind == METRIC_REP && instruction.access_count;
         if (unknown_length || is_branch(previous) || is_hidden_loop(notes, block, address, &instruction))
-            exact = false;
+            quality = MIX_UNKNOWN_PATH;
+        else if (instruction.masking != MASKING_NONE && quality == MIX_EXACT)
+            quality = MIX_UNKNOWN_MASK;
 
         struct share *share = add_share(shares, address, instruction.op, NO_SLOT);
         add_execution(share->amounts, &instruction);
@@ -134,5 +172,15 @@ bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *b
         }
         previous = instruction.kind;
     }
-    return exact;
+    return quality;
+}
+
+bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares)
+{
+    return find_shares(notes, code, block, shares) == MIX_EXACT;
+}
+
+bool mix_path_is_known(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares)
+{
+    return find_shares(notes, code, block, shares) != MIX_UNKNOWN_PATH;
 }

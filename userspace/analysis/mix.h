@@ -23,6 +23,9 @@ static inline bool mix_leaves_out(enum metric previous, const struct instruction
 
 /*
  * Replaces the contents of `shares`. `code` is what image_read_code() gave. False if the block is inexact:
- * inline assembly in it branches, repeats or cannot be decoded.
+ * inline assembly in it branches, repeats or cannot be decoded, or it has a mask that was not counted, in
+ * inline assembly or by the first release. Such an access has its operand's size.
  */
 bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares);
+/* The same, but true whatever the masks. */
+bool mix_path_is_known(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares);

@@ -392,7 +392,7 @@ struct script *script_new(const struct notes *notes, GBytes *code, const struct 
 
     writer_start(&compiler.writer, compiler.operations);
     for (uint32_t i = 0; i < function->block_count; i++) {
-        compiler.is_exact = mix_of_block(notes, code, &blocks[i], shares);
+        compiler.is_exact = mix_path_is_known(notes, code, &blocks[i], shares);
         add_block(&compiler, i);
     }
     keep_arrays(&compiler);

@@ -1,10 +1,16 @@
 #include "analysis/tick_use.h"
 
+static bool is_before_gate(const struct ticks *ticks)
+{
+    return ticks->block && ticks->block->site_count &&
+           ticks->module->notes->sites[ticks->block->first_site].kind == NOTE_SITE_BEFORE_GATE;
+}
+
 static enum tick_use use_of_dormant(const struct recording *recording, const struct ticks *ticks)
 {
     if (ticks_lack_twin(ticks))
         return recording->retired ? TICKS_COUNTED : TICKS_UNCOUNTABLE;
-    return recording->info.mode == MODE_EXACT ? TICKS_MISSED : TICKS_COUNTED;
+    return recording->info.mode == MODE_EXACT && !is_before_gate(ticks) ? TICKS_MISSED : TICKS_COUNTED;
 }
 
 enum tick_use ticks_use(const struct recording *recording, const struct ticks *ticks)

@@ -2,6 +2,8 @@
 
 #include "analysis/instruction.h"
 
+#include <string.h>
+
 G_STATIC_ASSERT(INSTRUCTION_MAX_ACCESSES >= ZYDIS_MAX_OPERAND_COUNT);
 
 static const struct prefix {
@@ -170,12 +172,50 @@ static void find_accesses(const struct decoded *decoded, bool has_frame_pointer,
             continue;
         result->accesses[result->access_count++] = (struct access){
             .memory = class_of(operand, has_frame_pointer),
+            .count = 1,
             .bytes = operand->size / 8,
             .reads = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
             .writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
             .is_explicit = operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN,
         };
     }
+}
+
+/* Shuffles and their like read all of their operand, and mask only the result. They fault accordingly. */
+static bool reads_despite_mask(const ZydisDecodedInstruction *info)
+{
+    switch (info->meta.exception_class) {
+    case ZYDIS_EXCEPTION_CLASS_E1NF:
+    case ZYDIS_EXCEPTION_CLASS_E2NF:
+    case ZYDIS_EXCEPTION_CLASS_E3NF:
+    case ZYDIS_EXCEPTION_CLASS_E4NF:
+    case ZYDIS_EXCEPTION_CLASS_E5NF:
+    case ZYDIS_EXCEPTION_CLASS_E6NF:
+    case ZYDIS_EXCEPTION_CLASS_E9NF:
+    case ZYDIS_EXCEPTION_CLASS_E10NF:
+    case ZYDIS_EXCEPTION_CLASS_E11NF:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static enum masking masking_of(const struct decoded *decoded, const struct instruction *instruction)
+{
+    const ZydisDecodedInstruction *info = &decoded->info;
+
+    if (instruction->access_count != 1)
+        return MASKING_NONE;
+    for (int i = 0; i < info->operand_count; i++) {
+        if (x86_is_access(&decoded->operands[i]) && decoded->operands[i].mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+            return MASKING_SCATTERED;
+    }
+    if (info->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX)
+        return strstr(ZydisMnemonicGetString(info->mnemonic), "maskmov") ? MASKING_CONTIGUOUS : MASKING_NONE;
+    if (info->avx.mask.reg == ZYDIS_REGISTER_K0 ||
+        (instruction->accesses[0].reads && reads_despite_mask(info)))
+        return MASKING_NONE;
+    return MASKING_CONTIGUOUS;
 }
 
 /* 3DNow! has its opcode last, and class_of() looks at the displacement of an address with no base. */
@@ -223,6 +263,7 @@ bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame
     if (result->is_relative)
         result->distance = decoded.info.length + decoded.operands[0].imm.value.s;
     find_accesses(&decoded, has_frame_pointer, result);
+    result->masking = masking_of(&decoded, result);
     return true;
 }
 
