@@ -123,7 +123,7 @@ static struct recording_writer *make_real(const GByteArray *program)
     g_autoptr(Image) image = open_bytes(program, NULL);
     uint32_t module = recording_add_module(writer, "real", "/bin/real");
 
-    assert_true(recording_store_module(writer, module, image, -1, NULL));
+    assert_true(sample_store_module(writer, module, image, NULL));
     recording_put_counters(writer, SET_OUTER, module, (__u64[]){1, 1, 1, 1}, 4);
     add_ticks(writer, SET_OUTER, module);
     add_targets(writer, module, image_notes(image, NULL));

@@ -118,8 +118,7 @@ static bool write_recording(const char *path, size_t functions, uint32_t threads
     g_autoptr(RecordingWriter) writer =
         g_file_set_contents(path, "", 0, error) ? recording_writer_open(path, &info, error) : NULL;
 
-    if (!writer ||
-        !recording_store_module(writer, recording_add_module(writer, "00", "large"), image, -1, error))
+    if (!writer || !sample_store_module(writer, recording_add_module(writer, "00", "large"), image, error))
         return false;
     recording_put_process(writer, &(struct recording_process){
                                       .id = 1, .pid = 100, .name = "large", .counted_ns = info.duration_ns});

@@ -85,7 +85,7 @@ static struct recording_writer *start(struct recording_info info, bool whole, bo
     uint32_t module = recording_add_module(writer, image_identity(image, NULL), "/bin/sample");
     assert_int_equal(recording_add_module(writer, image_identity(image, NULL), "/another/name"), module);
     for (int again = 0; store_module && again < 2; again++)
-        assert_true(recording_store_module(writer, module, image, -1, NULL));
+        assert_true(sample_store_module(writer, module, image, NULL));
     recording_put_process(writer,
                           &(struct recording_process){
                               .id = 1, .pid = 101, .name = "sample", .whole = whole, .counted_ns = 8000});
@@ -137,4 +137,15 @@ void sample_alter(const char *sql)
     assert_int_equal(sqlite3_open(SAMPLE_PATH, &database), SQLITE_OK);
     assert_int_equal(sqlite3_exec(database, script, NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(database);
+}
+
+bool sample_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
+                         GError **error)
+{
+    g_autoptr(GBytes) code = image_read_code(image, error);
+    g_autoptr(GBytes) lines = g_bytes_new(NULL, 0);
+
+    if (code)
+        recording_put_contents(writer, module, image_notes(image, NULL)->segments, code, lines);
+    return code != NULL;
 }

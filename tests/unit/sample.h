@@ -42,3 +42,7 @@ void sample_alter(const char *sql);
 
 /* An executable like the module. */
 GByteArray *sample_elf(bool notes_only);
+
+/* Its notes and code, without lines. */
+bool sample_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
+                         GError **error);

@@ -45,8 +45,7 @@ static void start(void)
 
     assert_true(g_file_set_contents(SAMPLE_PATH, "", 0, NULL));
     writer = recording_writer_open(SAMPLE_PATH, &(struct recording_info){.has_targets = true}, NULL);
-    assert_true(
-        recording_store_module(writer, recording_add_module(writer, "00", "/bin/sample"), image, -1, NULL));
+    assert_true(sample_store_module(writer, recording_add_module(writer, "00", "/bin/sample"), image, NULL));
     recording_put_process(writer, &(struct recording_process){.id = 1, .pid = 101});
     for (uint32_t id = 1; id <= 2; id++)
         recording_put_thread(writer, &(struct recording_thread){.id = id, .process = 1, .tid = 100 + id});

@@ -6,7 +6,6 @@
  */
 #include "recording/writer.h"
 
-#include "elf/lines.h"
 #include "recording/checksums.h"
 #include "recording/file_server.h"
 #include "recording/sparse.h"
@@ -31,7 +30,6 @@ struct recording_writer {
     sqlite3_stmt *puts[TABLE_COUNT];
     GHashTable *modules;          /* identity to number */
     GHashTable *listed;           /* numbers */
-    GHashTable *stored;           /* numbers */
     GHashTable *checksum_changes; /* since the last commit */
     GByteArray *scratch;
     GError *failure;
@@ -164,7 +162,6 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     writer->identity = g_uuid_string_random();
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->listed = g_hash_table_new(NULL, NULL);
-    writer->stored = g_hash_table_new(NULL, NULL);
     writer->checksum_changes = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
     note_result(writer,
@@ -309,7 +306,6 @@ void recording_writer_free(struct recording_writer *writer)
     g_clear_error(&writer->failure);
     g_byte_array_unref(writer->scratch);
     g_hash_table_unref(writer->checksum_changes);
-    g_hash_table_unref(writer->stored);
     g_hash_table_unref(writer->listed);
     g_hash_table_unref(writer->modules);
     g_free(writer->identity);
@@ -490,38 +486,10 @@ void recording_put_contents(struct recording_writer *writer, uint32_t module, GB
 {
     PUT(writer, TABLE_CONTENTS, integer(module), blob_of_bytes(notes), blob_of_bytes(code),
         blob_of_bytes(lines));
-    g_hash_table_add(writer->stored, GUINT_TO_POINTER(module));
 }
 
 void recording_number_modules_as(struct recording_writer *writer, const struct recording_writer *earlier)
 {
     g_hash_table_unref(writer->modules);
     writer->modules = g_hash_table_ref(earlier->modules);
-}
-
-static GBytes *read_lines(const struct image *image, int debug_fd, const struct notes *notes)
-{
-    g_autoptr(GBytes) lines = lines_read(image_fd(image), -1, notes);
-
-    return g_bytes_get_size(lines) ? g_steal_pointer(&lines) : lines_read(debug_fd, -1, notes);
-}
-
-bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
-                            int debug_fd, GError **error)
-{
-    if (g_hash_table_contains(writer->stored, GUINT_TO_POINTER(module)))
-        return true;
-
-    g_autoptr(GBytes) code = image_read_code(image, error);
-    if (!code)
-        return false;
-
-    const struct notes *notes = image_notes(image, NULL);
-    g_autoptr(GBytes) lines = read_lines(image, debug_fd, notes);
-    size_t size = g_bytes_get_size(notes->segments) + g_bytes_get_size(code) + g_bytes_get_size(lines);
-    if (size > RECORDING_MAX_MODULE_BYTES)
-        return fail(error, DBMBPF_ERROR_LIMIT, "%s: its notes, code and lines take more than %u MiB",
-                    image_label(image), RECORDING_MAX_MODULE_BYTES >> 20);
-    recording_put_contents(writer, module, notes->segments, code, lines);
-    return true;
 }

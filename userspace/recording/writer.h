@@ -96,10 +96,3 @@ void recording_put_contents(struct recording_writer *writer, uint32_t module, GB
                             GBytes *lines);
 /* Makes a new writer give each module the number that `earlier` did. Call it before any module is added. */
 void recording_number_modules_as(struct recording_writer *writer, const struct recording_writer *earlier);
-/*
- * Slow: stores the notes, code and line table, unless they are there already. An error is about the image
- * and does not stick. A report says so when a module that has counters was never stored. `debug_fd`: see
- * elf/debug_file.h; may be -1.
- */
-bool recording_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
-                            int debug_fd, GError **error);
