@@ -3,6 +3,8 @@
 #include "layout/clock.h"
 
 #include <llvm/BinaryFormat/ELF.h>
+#include <llvm/CodeGen/MachineFunction.h>
+#include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/Comdat.h>
 #include <llvm/IR/Function.h>
 #include <llvm/MC/MCContext.h>
@@ -26,6 +28,7 @@ public:
           counted(note.refusal == NOTE_COUNTED)
     {
     }
+    MCSymbol *printLabelAmongCounters();
     void printCounters();
     void printNote();
 
@@ -63,6 +66,14 @@ void NotePrinter::enterSection(StringRef name, unsigned type, unsigned flags, co
         name, type, flags | ELF::SHF_ALLOC | (comdat ? ELF::SHF_GROUP : 0), 0,
         comdat ? comdat->getName() : "", comdat && comdat->getSelectionKind() == Comdat::Any,
         MCSection::NonUniqueID, cast_or_null<MCSymbolELF>(linkedTo)));
+}
+
+MCSymbol *NotePrinter::printLabelAmongCounters()
+{
+    MCSymbol *label = context.createTempSymbol();
+    enterSection(NOTE_COUNTER_SECTION, ELF::SHT_NOBITS, ELF::SHF_WRITE, nullptr);
+    out.emitLabel(label);
+    return label;
 }
 
 void NotePrinter::printCounters()
@@ -180,6 +191,21 @@ void NotePrinter::printBlock(size_t index)
 }
 
 } // namespace
+
+// Linkers compare relocations too. This one changes no byte, and no other function has its target: writable
+// sections are never folded, and the number sets apart the functions of one object that have no counters.
+void preventFolding(MCStreamer &out, const MachineFunction &function, const FunctionNote &note)
+{
+    MCContext &context = out.getContext();
+    out.pushSection();
+    MCSymbol *label = NotePrinter(out, function.getFunction(), note).printLabelAmongCounters();
+    out.popSection();
+    const MCExpr *target =
+        MCBinaryExpr::createAdd(MCSymbolRefExpr::create(label, context),
+                                MCConstantExpr::create(function.getFunctionNumber(), context), context);
+    out.emitRelocDirective(*MCSymbolRefExpr::create(note.codeStart, context), "BFD_RELOC_NONE", target,
+                           SMLoc(), function.getSubtarget());
+}
 
 void printNote(MCStreamer &out, const Function &function, const FunctionNote &note)
 {

@@ -17,6 +17,10 @@ struct FunctionNote {
     llvm::MCSymbol *twinEnd = nullptr;
 };
 
+// Call this at the function's first byte. It keeps linkers from folding the function with an identical one,
+// whose calls would then be counted in the other's row, or in none.
+void preventFolding(llvm::MCStreamer &out, const llvm::MachineFunction &function, const FunctionNote &note);
+
 // Prints the function's note and its counters. The linker keeps or drops them with the function.
 void printNote(llvm::MCStreamer &out, const llvm::Function &function, const FunctionNote &note);
 

@@ -54,6 +54,7 @@ void Printer::beginFunction(const MachineFunction *)
         return;
     note->symbol = printer.CurrentFnSym;
     note->codeStart = printLabel(*printer.OutStreamer);
+    preventFolding(*printer.OutStreamer, *printer.MF, *note);
 }
 
 void Printer::beginInstruction(const MachineInstr *instruction)

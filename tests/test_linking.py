@@ -231,6 +231,33 @@ def test_identical_functions_are_counted_once_each(linker, folding):
     assert (calls["one"], calls["two"]) == (1, 2)
 
 
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -fPIC -shared", "-O2 -flto", "-Os --dbmbpf=notes"])
+@pytest.mark.parametrize("folding", ["safe", "all"])
+@pytest.mark.parametrize("linker", FOLDING_LINKERS)
+def test_identical_static_functions_keep_their_rows(linker, folding, flags):
+    """These have no gate, so nothing in their code tells them apart."""
+    if "-flto" in flags and linker != "lld":
+        pytest.skip("only lld can run the pass")
+    sources = [
+        spending(
+            f"{name}.c",
+            f"NOINLINE static void step_{name}(volatile long *sum) {{ *sum += 7; }}",
+            f"void {name}(void) {{ long x = 0; for (long i = opaque({calls}); i; i--) step_{name}(&x); }}",
+        )
+        for name, calls in [("one", 3), ("two", 40)]
+    ]
+    main = spending("main.c", "void one(void), two(void);", "int main(void) { one(); two(); }")
+    program = build(
+        main, *sources, *flags.split(), "-ffunction-sections", f"-Wl,--icf={folding}", f"-fuse-ld={linker}"
+    )
+    symbols = run("nm", library_of(program) if "-shared" in flags else program).stdout.splitlines()
+    assert len({line.split()[0] for line in symbols if line.endswith(("step_one", "step_two"))}) == 2
+    if "notes" not in flags:
+        record(program)
+        calls = column("calls", "function")
+        assert (calls["step_one"], calls["step_two"]) == (3, 40)
+
+
 @pytest.mark.parametrize("build_id", ["none", "0x12345678"])
 def test_libraries_with_one_build_id_are_told_apart(recorded, build_id):
     """They differ in one opcode, so even their notes are the same."""
