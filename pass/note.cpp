@@ -183,6 +183,8 @@ void NotePrinter::printBlock(size_t index)
                                                      MCConstantExpr::create(site.skew, context), context));
         if (site.kind == NOTE_SITE_CAPTURE)
             printNumber(site.captured);
+        if (note_site_has_mask(site.kind))
+            printNumber(site.elements);
         if (site.patch)
             printDistance(block.twinStart, site.patch);
         if (site.caller)

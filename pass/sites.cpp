@@ -113,6 +113,10 @@ void findSites(Graph &graph, const InstructionSet &instructions, bool hasTwin)
                 if (auto storage = storageOf(*instruction.memoperands().front()))
                     block.sites.push_back({*storage, step});
             }
+            if (auto masked = instructions.maskedAccess(instruction); masked && (hasTwin || masked->isFull)) {
+                block.sites.push_back({masked->isFull ? NOTE_SITE_FULL_MASK : NOTE_SITE_MASK, step});
+                block.sites.back().elements = masked->elements;
+            }
         }
     }
 }
