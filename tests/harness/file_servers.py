@@ -77,7 +77,13 @@ def start_smb():
 
 
 MOUNTS = {
-    "nfs": ["-t", "nfs4", "-o", "vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,nosharecache", "127.0.0.1:/"],
+    "nfs": [
+        "-t",
+        "nfs4",
+        "-o",
+        "vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1,actimeo=0",
+        "127.0.0.1:/",
+    ],
     "smb": [
         "-t",
         "cifs",
@@ -90,9 +96,13 @@ MOUNTS = {
 
 @contextlib.contextmanager
 def mounted(kind, folder):
-    """Each mount has caches of its own, as another host would."""
+    """A mount named "there" stands for another host.
+
+    Two NFS mounts are one client, whose delegations are not recalled, so there it is the server's own folder.
+    """
     folder.mkdir()
-    run("mount", "--internal-only", *MOUNTS[kind], folder)
+    how = ["--bind", "/run/nfs-export"] if (kind, folder.name) == ("nfs", "there") else MOUNTS[kind]
+    run("mount", "--internal-only", *how, folder)
     try:
         yield folder
     finally:

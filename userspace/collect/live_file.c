@@ -8,6 +8,8 @@
 
 /* Copying takes at most one part in so many of the time. */
 #define COPYING_SHARE 10
+/* But a server that stalls once must not leave a small file out of date for long. */
+#define LONGEST_PAUSE_NS_PER_BYTE 1000
 
 enum {
     WAL,
@@ -135,7 +137,8 @@ bool live_file_commit(struct live_file *live, struct recording_writer *writer, G
 
     if (live->is_copied && start >= live->next_copy_ns) {
         destination_replace(live->destination, false, write_copy, writer, NULL);
-        live->next_copy_ns = start + COPYING_SHARE * (now_ns() - start);
+        live->next_copy_ns = start + MIN(COPYING_SHARE * (now_ns() - start),
+                                         LONGEST_PAUSE_NS_PER_BYTE * recording_size(writer));
     }
     return true;
 }
