@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from harness.commands import CLANG, build, document, record, report, run, spent
+from harness.commands import CLANG, build, document, record, report, run, spent, write
 from harness.live import Collector, Puppet, wait_until
 from harness.scenes import assert_whole, kilobytes, notices, object_of, plugin, puppet_with, so_far, spending
 
@@ -173,3 +173,21 @@ def test_sites_are_switched_over_several_slices(recorded):
     query = "SELECT count(DISTINCT site) FROM transfers GROUP BY target_address ORDER BY 1 DESC LIMIT 1"
     assert int(run("sqlite3", "dbmbpf.data", query).stdout) == sites
     assert not [notice for notice in document("cti")["notices"] if notice["kind"] == "loss"]
+
+
+def test_sets_cost_what_ran_in_them_however_large_the_module_is():
+    """Read in full, these 500 sets of 64 MiB would be far past the budget."""
+    source = spending(
+        "large.c",
+        "#include <stdio.h>",
+        "int main(void) {",
+        "    for (int i = 0; i < 500; i++) {",
+        '        char name[16]; snprintf(name, sizeof name, "r%d", i);',
+        "        DBMBPF_BEGIN(name); spend(3); DBMBPF_END(name);",
+        "    }",
+        "}",
+    )
+    padding = write("padding.s", '.section dbmbpf_counters,"awR",@nobits\n.zero 64 << 20\n')
+    record(build(source, "-O2", padding, "-Wl,-z,noexecstack"))
+    assert spent() == {f"r{i}": 3 for i in range(500)}
+    assert_whole()

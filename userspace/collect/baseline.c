@@ -27,17 +27,29 @@ void baseline_free(struct baseline *baseline)
     g_free(baseline);
 }
 
-static struct sparse_reader read_earlier(const struct baseline *baseline, uint64_t key, size_t count)
+static GBytes *find_earlier(const struct baseline *baseline, uint64_t key)
 {
-    GBytes *earlier = baseline ? g_hash_table_lookup(baseline->earlier, GSIZE_TO_POINTER(key)) : NULL;
-
-    return earlier ? sparse_start(earlier, count) : (struct sparse_reader){0};
+    return baseline ? g_hash_table_lookup(baseline->earlier, GSIZE_TO_POINTER(key)) : NULL;
 }
 
-void baseline_subtract(const struct baseline *baseline, uint64_t key, __u64 *totals, size_t count)
+GBytes *baseline_subtract(const struct baseline *baseline, uint64_t key, GBytes *totals)
 {
-    for (struct sparse_reader reader = read_earlier(baseline, key, count); sparse_next(&reader);)
-        totals[reader.index] -= MIN(totals[reader.index], reader.value);
+    return sparse_combine(totals, SPARSE_EXCESS, find_earlier(baseline, key));
+}
+
+GBytes *baseline_book_sparse(struct baseline *baseline, uint64_t key, GBytes *totals)
+{
+    GBytes *gains = baseline_subtract(baseline, key, totals);
+
+    if (!baseline)
+        return gains;
+    /* A time can fall, once a thread is known to have ended. What it falls by must not be booked twice. */
+    GBytes *booked = sparse_combine(gains, SPARSE_ADD, find_earlier(baseline, key));
+    GBytes *before = g_hash_table_lookup(baseline->booked, GSIZE_TO_POINTER(key));
+
+    baseline->bytes += g_bytes_get_size(booked) - (before ? g_bytes_get_size(before) : 0);
+    g_hash_table_insert(baseline->booked, GSIZE_TO_POINTER(key), booked);
+    return gains;
 }
 
 void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_t count)
@@ -46,14 +58,13 @@ void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_
         return;
     g_autoptr(GByteArray) encoded = g_byte_array_new();
 
-    /* A time can fall, once a thread is known to have ended. What it falls by must not be booked twice. */
-    for (struct sparse_reader reader = read_earlier(baseline, key, count); sparse_next(&reader);)
-        totals[reader.index] = MAX(totals[reader.index], reader.value);
     sparse_encode(encoded, totals, count);
-    GBytes *before = g_hash_table_lookup(baseline->booked, GSIZE_TO_POINTER(key));
-    baseline->bytes += encoded->len - (before ? g_bytes_get_size(before) : 0);
-    g_hash_table_insert(baseline->booked, GSIZE_TO_POINTER(key), g_bytes_new(encoded->data, encoded->len));
-    baseline_subtract(baseline, key, totals, count);
+    g_autoptr(GBytes) sparse = g_bytes_new(encoded->data, encoded->len);
+    g_autoptr(GBytes) gains = baseline_book_sparse(baseline, key, sparse);
+
+    memset(totals, 0, count * sizeof(*totals));
+    for (struct sparse_reader reader = sparse_start(gains, count); sparse_next(&reader);)
+        totals[reader.index] = reader.value;
 }
 
 static gboolean move_to_earlier(void *key, void *totals, void *data)

@@ -12,9 +12,11 @@
 struct baseline *baseline_new(void);
 void baseline_free(struct baseline *baseline);
 
-/* Turns the totals under `key` into gains. A NULL baseline leaves them as they are. */
-void baseline_subtract(const struct baseline *baseline, uint64_t key, __u64 *totals, size_t count);
+/* The gains that the sparse totals under `key` come to. With a NULL baseline they are the totals. */
+GBytes *baseline_subtract(const struct baseline *baseline, uint64_t key, GBytes *totals);
 /* Likewise, for gains that the current file is to hold. */
+GBytes *baseline_book_sparse(struct baseline *baseline, uint64_t key, GBytes *totals);
+/* The same for a plain array, in place. */
 void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_t count);
 /* The next file goes on from what was last booked. */
 void baseline_advance(struct baseline *baseline);

@@ -1,8 +1,10 @@
 #include "collect/loads.h"
 
 #include "collect/arena_file.h"
+#include "recording/sparse.h"
 
 #define MAX_COUNTER_BYTES (256U << 20)
+#define COUNTERS_AT_ONCE 2048
 
 static void loads_clear(void *loads)
 {
@@ -44,20 +46,36 @@ bool loads_add(GArray *modules, uint32_t number, const struct module_file *file,
     return true;
 }
 
-__u64 *loads_read(const struct loads *loads, int arena, uint64_t slot_offset)
+static GBytes *read_load(int arena, uint64_t offset, size_t count)
 {
-    __u64 *sum = NULL;
+    struct sparse_writer writer = {g_byte_array_new(), 0};
+    __u64 counters[COUNTERS_AT_ONCE];
+
+    for (uint64_t first = 0; first < count; first += COUNTERS_AT_ONCE) {
+        off_t data = lseek(arena, (off_t)(offset + first * sizeof(*counters)), SEEK_DATA);
+
+        if (data < 0 || (first = ((uint64_t)data - offset) / sizeof(*counters)) >= count)
+            break;
+        size_t some = MIN(count - first, COUNTERS_AT_ONCE);
+        arena_read(arena, offset + first * sizeof(*counters), counters, some * sizeof(*counters));
+        for (size_t i = 0; i < some; i++)
+            sparse_put(&writer, first + i, counters[i]);
+    }
+    /* A copy has no spare room, and some are kept for long. */
+    g_autoptr(GByteArray) bytes = writer.bytes;
+    return g_bytes_new(bytes->data, bytes->len);
+}
+
+GBytes *loads_read(const struct loads *loads, int arena, uint64_t slot_offset)
+{
+    GBytes *sum = NULL;
 
     for (guint i = 0; i < loads->offsets->len; i++) {
-        uint64_t offset = slot_offset + g_array_index(loads->offsets, uint64_t, i);
+        g_autoptr(GBytes) earlier = sum;
+        g_autoptr(GBytes) load =
+            read_load(arena, slot_offset + g_array_index(loads->offsets, uint64_t, i), loads->counters);
 
-        if (!arena_has_data(arena, offset, loads->counters * sizeof(*sum)))
-            continue;
-        __u64 *counters = arena_read_table(arena, offset, loads->counters, sizeof(*sum));
-        for (size_t j = 0; sum && j < loads->counters; j++)
-            counters[j] += sum[j];
-        g_free(sum);
-        sum = counters;
+        sum = sparse_combine(load, SPARSE_ADD, earlier);
     }
-    return sum;
+    return sum ? sum : g_bytes_new(NULL, 0);
 }

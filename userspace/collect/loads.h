@@ -15,5 +15,8 @@ struct loads {
 GArray *loads_new(void);
 /* False if what the arena says about the load is at odds with the file. */
 bool loads_add(GArray *modules, uint32_t number, const struct module_file *file, struct arena_module load);
-/* One set's counters, for g_free(), or NULL if all lie in holes. */
-__u64 *loads_read(const struct loads *loads, int arena, uint64_t slot_offset);
+/*
+ * One set's counters, as recording/sparse.h encodes them. It skips the arena's holes, so a set costs in
+ * proportion to the code that ran in it, however large the module is.
+ */
+GBytes *loads_read(const struct loads *loads, int arena, uint64_t slot_offset);

@@ -86,9 +86,8 @@ static bool is_within_budget(struct cutter *cutter, const struct snapshot *snaps
 
     if (cutter->limit)
         return false;
-    cutter->limit = history->limit
-                        ? history->limit
-                        : budget_check_intervals(&history->budget, cutter->bytes + entries * DRAFT_BYTES);
+    cutter->limit = history->limit ? history->limit
+                                   : budget_check(&history->budget, cutter->bytes + entries * DRAFT_BYTES);
     recording_put_loss(snapshot->ledger->writer, snapshot->process->id, LOSS_PIECES, cutter->limit,
                        cutter->limit != NULL);
     return !cutter->limit;
@@ -242,31 +241,24 @@ static void empty_rings(struct cutter *cutter, struct snapshot *snapshot, bool i
 static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, uint32_t slot,
                              const struct loads *loads)
 {
-    g_autofree __u64 *gains =
+    g_autoptr(GBytes) totals =
         loads_read(loads, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
 
-    if (!gains)
+    if (g_bytes_get_size(totals) == 0)
         return;
     void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
     GBytes *before = g_hash_table_lookup(cutter->totals, key);
-    g_autoptr(GByteArray) encoded = g_byte_array_new();
+    g_autoptr(GBytes) now = baseline_subtract(snapshot->baseline, GPOINTER_TO_SIZE(key), totals);
 
-    baseline_subtract(snapshot->baseline, GPOINTER_TO_SIZE(key), gains, loads->counters);
-    sparse_encode(encoded, gains, loads->counters);
-    g_autoptr(GBytes) now = g_bytes_new(encoded->data, encoded->len);
-    if (before ? g_bytes_equal(before, now) : encoded->len == 0)
+    if (before ? g_bytes_equal(before, now) : g_bytes_get_size(now) == 0)
         return;
-    for (struct sparse_reader reader = sparse_start(before ? before : now, loads->counters);
-         before && sparse_next(&reader);)
-        gains[reader.index] -= reader.value;
-
+    g_autoptr(GBytes) gains = sparse_combine(now, SPARSE_SUBTRACT, before);
     struct draft *draft = draft_of(cutter, snapshot, snapshot->sets[slot].owner);
     uint32_t set = snapshot_enrol_set(snapshot, slot);
-    for (uint32_t i = 0; i < loads->counters; i++) {
-        if (gains[i])
-            add_change(cutter, draft, (struct change){set, loads->module, i, gains[i]});
-    }
-    cutter->bytes += encoded->len - (before ? g_bytes_get_size(before) : 0);
+
+    for (struct sparse_reader reader = sparse_start(gains, loads->counters); sparse_next(&reader);)
+        add_change(cutter, draft, (struct change){set, loads->module, (uint32_t)reader.index, reader.value});
+    cutter->bytes += g_bytes_get_size(now) - (before ? g_bytes_get_size(before) : 0);
     g_hash_table_insert(cutter->totals, key, g_steal_pointer(&now));
 }
 

@@ -41,11 +41,6 @@ static bool is_context(const struct snapshot *snapshot, uint32_t slot)
     return snapshot_has_set(snapshot, slot) && !snapshot->sets[slot].sample;
 }
 
-static bool is_zero(const __u64 *values, size_t count)
-{
-    return count == 0 || (values[0] == 0 && memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0);
-}
-
 static void find_presences(struct snapshot *snapshot)
 {
     snapshot->presences = g_new0(struct presence, snapshot->header.slot_count + 1);
@@ -192,21 +187,21 @@ static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct are
 
 static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads)
 {
-    g_autofree __u64 *counters =
+    g_autoptr(GBytes) counters =
         loads_read(loads, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
 
-    if (!counters)
+    if (g_bytes_get_size(counters) == 0)
         return;
     void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
-    void *digest = GSIZE_TO_POINTER(XXH3_64bits(counters, loads->counters * sizeof(*counters)));
-    void *before = g_hash_table_lookup(snapshot->history->digests, key);
-    if (digest == before || (!before && is_zero(counters, loads->counters)))
+    void *digest =
+        GSIZE_TO_POINTER(XXH3_64bits(g_bytes_get_data(counters, NULL), g_bytes_get_size(counters)));
+    if (digest == g_hash_table_lookup(snapshot->history->digests, key))
         return;
     g_hash_table_insert(snapshot->history->digests, key, digest);
     snapshot->changed = snapshot->history->is_running = true;
-    baseline_book(snapshot->baseline, GPOINTER_TO_SIZE(key), counters, loads->counters);
-    recording_put_counters(snapshot->ledger->writer, enrol_set(snapshot, slot)->row.id, loads->module,
-                           counters, loads->counters);
+    g_autoptr(GBytes) gains = baseline_book_sparse(snapshot->baseline, GPOINTER_TO_SIZE(key), counters);
+    recording_put_sparse_counters(snapshot->ledger->writer, enrol_set(snapshot, slot)->row.id, loads->module,
+                                  gains);
 }
 
 static void read_modules(struct snapshot *snapshot)
@@ -227,7 +222,7 @@ static void read_modules(struct snapshot *snapshot)
 static bool is_within_budget(struct history *history)
 {
     if (!history->limit)
-        history->limit = budget_check_counts(&history->budget, history_memory(history));
+        history->limit = budget_check(&history->budget, history_memory(history));
     return !history->limit;
 }
 

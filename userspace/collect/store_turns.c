@@ -14,13 +14,14 @@
  */
 #define SLOW_TICK (50 * NS_PER_MS)
 
-static struct history *begin_turn(struct store *store, const struct sighting *process)
+static struct history *begin_turn(struct store *store, const struct sighting *process,
+                                  enum budget_purpose purpose)
 {
     struct history *history = store_history(store, process);
 
     store->size_before_turn = recording_size(store->ledger.writer);
     resolver_charge(store->ledger.resolver, &history->budget);
-    budget_begin_turn(&history->budget, process->arena, store->turn_ns);
+    budget_begin_turn(&history->budget, purpose, process->arena, store->turn_ns);
     return history;
 }
 
@@ -34,7 +35,7 @@ static uint64_t end_turn(struct store *store, struct history *history)
 bool store_cut(struct store *store, const struct sighting *process, bool is_tick, bool is_last,
                uint64_t *cost_ns)
 {
-    struct history *history = begin_turn(store, process);
+    struct history *history = begin_turn(store, process, BUDGET_INTERVALS);
     bool is_own_tick = is_tick && now_ns() >= history->next_tick_ns;
     bool has_rings = snapshot_cut(&store->ledger, history, process, is_own_tick, is_last);
     uint64_t taken_ns = end_turn(store, history);
@@ -48,7 +49,7 @@ bool store_cut(struct store *store, const struct sighting *process, bool is_tick
 
 void store_snapshot(struct store *store, const struct sighting *process, const GArray *counts)
 {
-    struct history *history = begin_turn(store, process);
+    struct history *history = begin_turn(store, process, BUDGET_COUNTS);
 
     snapshot_take(&store->ledger, history, process, counts);
     end_turn(store, history);

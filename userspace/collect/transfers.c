@@ -127,8 +127,8 @@ static const char *take_table(struct transfers *transfers, struct snapshot *snap
     count = MIN(count, TRANSFER_MAX_PAIRS);
     for (uint64_t first = 0; first < count; first += PAIRS_AT_ONCE) {
         size_t some = MIN(count - first, PAIRS_AT_ONCE);
-        const char *limit = budget_check_targets(&snapshot->history->budget,
-                                                 transfers->pair_count * sizeof(struct kept_pair));
+        const char *limit =
+            budget_check(&snapshot->history->budget, transfers->pair_count * sizeof(struct kept_pair));
 
         if (limit)
             return limit;
@@ -146,6 +146,7 @@ bool transfers_take(struct transfers *transfers, struct snapshot *snapshot)
 {
     struct history *history = snapshot->history;
 
+    budget_change_purpose(&history->budget, BUDGET_TARGETS);
     while (history->next_table < snapshot->header.thread_count) {
         uint32_t slot = snapshot->threads[history->next_table++].transfers;
 

@@ -2,18 +2,46 @@
 
 void sparse_encode(GByteArray *bytes, const __u64 *values, size_t count)
 {
-    size_t next = 0;
+    struct sparse_writer writer = {bytes, 0};
 
-    for (size_t i = 0; i < count; i++) {
-        /* Read once: the array may be live. */
-        uint64_t value = __atomic_load_n(&values[i], __ATOMIC_RELAXED);
+    /* Read once: the array may be live. */
+    for (size_t i = 0; i < count; i++)
+        sparse_put(&writer, i, __atomic_load_n(&values[i], __ATOMIC_RELAXED));
+}
 
-        if (value == 0)
-            continue;
-        bytes_append_uleb(bytes, i - next);
-        bytes_append_uleb(bytes, value);
-        next = i + 1;
+static void advance(struct sparse_reader *reader)
+{
+    if (!sparse_next(reader))
+        reader->index = UINT64_MAX;
+}
+
+static uint64_t take_at(struct sparse_reader *reader, uint64_t index)
+{
+    uint64_t value = reader->index == index ? reader->value : 0;
+
+    if (reader->index == index)
+        advance(reader);
+    return value;
+}
+
+GBytes *sparse_combine(GBytes *left, enum sparse_operation operation, GBytes *right)
+{
+    if (!right)
+        return g_bytes_ref(left);
+    struct sparse_reader lefts = sparse_start(left, UINT64_MAX);
+    struct sparse_reader rights = sparse_start(right, UINT64_MAX);
+    struct sparse_writer writer = {g_byte_array_new(), 0};
+
+    advance(&lefts);
+    advance(&rights);
+    for (uint64_t index; (index = MIN(lefts.index, rights.index)) != UINT64_MAX;) {
+        uint64_t a = take_at(&lefts, index);
+        uint64_t b = take_at(&rights, index);
+
+        sparse_put(&writer, index,
+                   operation == SPARSE_ADD ? a + b : a - (operation == SPARSE_EXCESS ? MIN(a, b) : b));
     }
+    return g_byte_array_free_to_bytes(writer.bytes);
 }
 
 struct sparse_reader sparse_start(GBytes *bytes, uint64_t count)

@@ -6,6 +6,30 @@
 
 void sparse_encode(GByteArray *bytes, const __u64 *values, size_t count);
 
+/* For an array that is made entry by entry, in rising order. */
+struct sparse_writer {
+    GByteArray *bytes;
+    uint64_t next;
+};
+
+static inline void sparse_put(struct sparse_writer *writer, uint64_t index, uint64_t value)
+{
+    if (value == 0)
+        return;
+    bytes_append_uleb(writer->bytes, index - writer->next);
+    bytes_append_uleb(writer->bytes, value);
+    writer->next = index + 1;
+}
+
+enum sparse_operation {
+    SPARSE_ADD,
+    SPARSE_SUBTRACT, /* modulo 2^64 */
+    SPARSE_EXCESS,   /* the same, but never below 0 */
+};
+
+/* Entry by entry. `right` may be NULL, for all zeros. */
+GBytes *sparse_combine(GBytes *left, enum sparse_operation operation, GBytes *right);
+
 struct sparse_reader {
     struct cursor cursor;
     uint64_t count; /* of the whole array */

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define PAGE 4096
-#define COUNTER_BYTES (64 << 20)
+#define COUNTER_BYTES (32 << 20)
 #define FALSE_THREADS 1000
 #define TEXT(value) #value
 #define TEXT_OF(macro) TEXT(macro)
@@ -29,9 +29,9 @@ __asm__(".pushsection " NOTE_COUNTER_SECTION
 /* A mapping of a file can be copied, and the copy may be longer. */
 static struct arena *map_whole(const struct control_process *process)
 {
-    void *arena = mremap((void *)process->arena, 0, 16 * COUNTER_BYTES, MREMAP_MAYMOVE);
+    void *arena = mremap((void *)process->arena, 0, 32 * COUNTER_BYTES, MREMAP_MAYMOVE);
 
-    REQUIRE(arena != MAP_FAILED && mprotect(arena, 16 * COUNTER_BYTES, PROT_READ | PROT_WRITE) == 0);
+    REQUIRE(arena != MAP_FAILED && mprotect(arena, 32 * COUNTER_BYTES, PROT_READ | PROT_WRITE) == 0);
     return arena;
 }
 
