@@ -18,12 +18,18 @@ enum cpuhp_state {
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct action_cache {
-    unsigned long allow_native[1];
+struct sock_fprog_kern {
+    unsigned short len;
+    void *filter;
+};
+
+struct bpf_prog {
+    struct sock_fprog_kern *orig_prog;
 };
 
 struct seccomp_filter {
-    struct action_cache cache;
+    struct seccomp_filter *prev;
+    struct bpf_prog *prog;
 };
 
 struct seccomp {
@@ -33,6 +39,7 @@ struct seccomp {
 
 struct thread_struct {
     unsigned long fsbase;
+    unsigned long gsbase;
 };
 
 struct ns_common {

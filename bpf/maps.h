@@ -12,13 +12,16 @@
 /* In one process. Newer kernels allocate task storage only in small pieces. */
 #define TRACE_MAX_MODULES 240
 
-/* Enough for every x86-64 system call. */
-#define SECCOMP_BITMAP_WORDS 8
+/* The kernel's limits on the instructions of one seccomp filter, and of all that one thread has. */
+#define SECCOMP_FILTER_STEPS 4096
+#define SECCOMP_ALL_STEPS 32768
+#define SECCOMP_MAX_FILTERS 256
 
 enum trace_kind {
     TRACE_TICK_OTHER, /* user code outside every block */
     TRACE_TICK_TWIN,
     TRACE_TICK_DORMANT,
+    TRACE_TICK_NO_TWIN,  /* in a dormant block that a thread runs even while it counts */
     TRACE_TICK_OVERHEAD, /* dbmbpf's own code between the twin's blocks */
     TRACE_TICK_KERNEL,
     TRACE_ENTRY,
@@ -45,7 +48,17 @@ struct trace_process {
     __u32 module_count;
     __s64 thread_word_offset;
     __u32 generation; /* of its mappings; see collect/code_map.h */
+    /* In an attach: the first epoch that tells threads of the request, and where its struct control_process
+     * is. */
+    __u32 first_epoch;
+    __u64 control;
     struct trace_module modules[TRACE_MAX_MODULES];
+};
+
+enum dormant_tick {
+    DORMANT_UNASKED, /* an attach's request was not there yet, or no longer */
+    DORMANT_ASKED,
+    DORMANT_ASKED_IN_REGION, /* one that is open, or that the thread may have borrowed */
 };
 
 struct trace_key {
@@ -55,7 +68,7 @@ struct trace_key {
     __u8 event;    /* of a tick; 0 for the clock */
     __u16 table;   /* of the module in which a tick fell; 0 if none, or if its table is not there yet */
     __u32 index;   /* the block, a latency's bucket of nanoseconds, or for TRACE_TICK_OTHER the generation */
-    __u64 address; /* for TRACE_TICK_OTHER */
+    __u64 address; /* for TRACE_TICK_OTHER; for TRACE_TICK_DORMANT, its enum dormant_tick */
 };
 LAYOUT_ASSERT_SIZE(struct trace_key, 24);
 
@@ -98,6 +111,13 @@ struct member_thread {
     __u32 pid; /* of its process */
     __u32 parent;
     __u32 borrows_memory;
-    __u32 has_execed;                           /* since it was forked */
-    __u64 doubtful_calls[SECCOMP_BITMAP_WORDS]; /* those that its seccomp filters might not allow */
+    __u32 has_execed; /* since it was forked */
+    __u64 filter;     /* tells threads with the same seccomp filters from others; 0 for none */
+};
+
+/* The filters of a thread, innermost first. Strict mode has one of length 0, which allows nothing. */
+struct member_filters {
+    __u32 count; /* 0 if they could not be read */
+    __u16 lengths[SECCOMP_MAX_FILTERS];
+    __u64 steps[SECCOMP_ALL_STEPS + SECCOMP_FILTER_STEPS]; /* each a struct sock_filter */
 };

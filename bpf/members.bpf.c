@@ -21,6 +21,10 @@ const volatile __u32 pid_namespace; /* the inode of the collector's */
 __u64 lost_news;
 __u64 descendants_found;
 
+/* The collector names a member_thread.filter, and the next pass over the threads copies those filters. */
+__u64 wanted_filter;
+struct member_filters filters;
+
 /* With every thread, since any of them may take the leader's place by an exec. */
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -132,16 +136,43 @@ int BPF_PROG(on_move, void *cgroup __attribute__((unused)), const char *path __a
     return 0;
 }
 
-/* The kernel keeps, with each filter, the calls that it and all before it allow whatever their arguments. */
-static __always_inline void find_doubtful_calls(struct task_struct *task, __u64 *calls)
+static __always_inline __u64 filter_of(struct task_struct *task)
 {
     if (!bpf_core_field_exists(task->seccomp.mode) || task->seccomp.mode == SECCOMP_MODE_DISABLED)
-        return;
-    /* Strict mode has no filter, so the read fails and leaves nothing allowed. */
+        return 0;
+    return task->seccomp.mode == SECCOMP_MODE_FILTER ? (__u64)BPF_CORE_READ(task, seccomp.filter) : 1;
+}
+
+/* The kernel keeps each filter as it was given. Returns its length, or -1. */
+__noinline int copy_filter(__u64 address, __u32 at)
+{
+    struct sock_fprog_kern *program = BPF_CORE_READ((struct seccomp_filter *)address, prog, orig_prog);
+    __u64 length = BPF_CORE_READ(program, len);
+
+    if (!length || length > SECCOMP_FILTER_STEPS || at > SECCOMP_ALL_STEPS ||
+        bpf_probe_read_kernel(&filters.steps[at], length * sizeof(__u64), BPF_CORE_READ(program, filter)))
+        return -1;
+    return (int)length;
+}
+
+static __always_inline void copy_filters(struct task_struct *task)
+{
     struct seccomp_filter *filter = BPF_CORE_READ(task, seccomp.filter);
-    bpf_core_read(calls, SECCOMP_BITMAP_WORDS * sizeof(*calls), &filter->cache.allow_native);
-    for (int word = 0; word < SECCOMP_BITMAP_WORDS; word++)
-        calls[word] = ~calls[word];
+    __u32 at = 0;
+
+    wanted_filter = 0;
+    filters.lengths[0] = 0;
+    filters.count = !filter;
+    for (int count = 0; filter && count < SECCOMP_MAX_FILTERS; count++) {
+        int length = copy_filter((__u64)filter, at);
+
+        if (length < 0)
+            return;
+        filters.lengths[count] = (__u16)length;
+        at += (__u32)length;
+        filter = BPF_CORE_READ(filter, prev);
+        filters.count = filter ? 0 : count + 1;
+    }
 }
 
 /* Lists the members' threads. One pass may meet a child before its parent, so it takes several to find all.
@@ -164,8 +195,10 @@ int on_thread(struct bpf_iter__task *context)
         .parent = process_id(task->real_parent),
         .borrows_memory = borrows_memory(task),
         .has_execed = !(task->flags & PF_FORKNOEXEC),
+        .filter = filter_of(task),
     };
-    find_doubtful_calls(task, thread.doubtful_calls);
+    if (thread.filter && thread.filter == wanted_filter)
+        copy_filters(task);
     bpf_seq_write(context->meta->seq, &thread, sizeof(thread));
     return 0;
 }

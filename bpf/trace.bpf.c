@@ -190,21 +190,36 @@ int BPF_KPROBE(on_region, __u64 region, __u32 set, __u32 depth)
     return enter_region(ctx, region, set, depth);
 }
 
-static __always_inline __u32 current_set(const struct trace_process *process, int in_kernel)
+static __always_inline struct control_thread current_thread(const struct trace_process *process,
+                                                            int in_kernel)
 {
     __u64 address = bpf_get_current_task_btf()->thread.fsbase + process->thread_word_offset;
     __u64 word = 0;
     struct control_thread thread = {0};
 
     if (!process->thread_word_offset)
-        return 0;
+        return thread;
     long failed = bpf_probe_read_user(&word, sizeof(word), (void *)address);
     if (word)
         failed = bpf_probe_read_user(&thread, sizeof(thread), (void *)word);
     /* In the middle of an exit or exec the memory is gone, and the thread is in no set. */
     if (failed && !in_kernel)
         lose(TRACE_LOST_TICK_SETS);
-    return thread.set;
+    return thread;
+}
+
+static __always_inline enum dormant_tick judge_dormant(const struct trace_process *process,
+                                                       struct control_thread thread)
+{
+    const struct control_process *control = (void *)process->control;
+    __u32 epoch = 0, session = 0;
+
+    if (!control || bpf_probe_read_user(&epoch, sizeof(epoch), &control->epoch) ||
+        bpf_probe_read_user(&session, sizeof(session), &control->request.session) || !session ||
+        epoch < process->first_epoch)
+        return DORMANT_UNASKED;
+    return thread.depth || bpf_get_current_task_btf()->thread.gsbase ? DORMANT_ASKED_IN_REGION
+                                                                     : DORMANT_ASKED;
 }
 
 /* A binary search that settles one bit of the index at a time. Past the table's end the look-up fails. */
@@ -247,9 +262,10 @@ int on_tick(struct bpf_perf_event_data *event)
         return 0;
     __u64 address = PT_REGS_IP(&event->regs);
     int in_kernel = (__s64)address < 0;
+    struct control_thread thread = current_thread(process, in_kernel);
     struct trace_key key = {
         .process = process->id,
-        .set = current_set(process, in_kernel),
+        .set = thread.set,
         .kind = TRACE_TICK_OTHER,
         .event = (__u8)bpf_get_attach_cookie(event),
     };
@@ -257,6 +273,8 @@ int on_tick(struct bpf_perf_event_data *event)
         key.kind = TRACE_TICK_KERNEL;
     else
         locate(process, address, &key);
+    if (key.kind == TRACE_TICK_DORMANT)
+        key.address = judge_dormant(process, thread);
     count(&key, TRACE_LOST_TICKS);
     return 0;
 }

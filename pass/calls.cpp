@@ -3,10 +3,13 @@
 #include "marker.h"
 #include "refusal.h"
 
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/CallGraph.h>
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Regex.h>
 
@@ -46,14 +49,31 @@ static DenseSet<const Function *> withCallers(const Module &module, FunctionTest
     return found;
 }
 
-// Assembly may read a clock.
-static bool polls(const Function &function)
+static bool callsOrPolls(const Instruction &instruction)
 {
-    return any_of(instructions(function), [](const Instruction &instruction) {
-        if (const auto *call = dyn_cast<CallBase>(&instruction))
-            return call->isInlineAsm() && cast<InlineAsm>(call->getCalledOperand())->hasSideEffects();
-        return !isa<StoreInst>(instruction) && (instruction.isAtomic() || instruction.isVolatile());
-    });
+    if (isa<CallBase>(instruction))
+        return !isa<IntrinsicInst>(instruction) || isa<MemIntrinsic>(instruction);
+    return !isa<StoreInst>(instruction) && (instruction.isAtomic() || instruction.isVolatile());
+}
+
+// Foresees where checks.cpp will put one: in a cycle that calls or polls, has no exit, or holds another.
+static bool hasCheckedCycle(const Function &function)
+{
+    if (function.isDeclaration())
+        return false;
+    SmallVector<std::pair<const BasicBlock *, const BasicBlock *>, 8> backEdges;
+    FindFunctionBackedges(function, backEdges);
+    auto targets = make_second_range(backEdges);
+    SmallPtrSet<const BasicBlock *, 8> headers(targets.begin(), targets.end());
+
+    for (auto cycle = scc_begin(&function); !headers.empty() && !cycle.isAtEnd(); ++cycle) {
+        if (cycle.hasCycle() &&
+            (count_if(*cycle, [&](const auto *block) { return headers.contains(block); }) > 1 ||
+             all_of(*cycle, [](const auto *block) { return block->getUniqueSuccessor(); }) ||
+             any_of(*cycle, [](const auto *block) { return any_of(*block, callsOrPolls); })))
+            return true;
+    }
+    return false;
 }
 
 CallFacts::CallFacts(const Module &module, const TargetMachine &machine) : machine(machine)
@@ -70,8 +90,29 @@ CallFacts::CallFacts(const Module &module, const TargetMachine &machine) : machi
         if (hasDirectTwin(function) && all_of(function.uses(), fromTwin))
             gateless.insert(&function);
     }
+    findRecursions(module);
     findReturning(module);
-    polling = withCallers(module, polls, [](const Function &) { return false; });
+}
+
+void CallFacts::findRecursions(const Module &module)
+{
+    CallGraph graph(const_cast<Module &>(module));
+    unsigned count = 0;
+    for (auto cycle = scc_begin(&graph); !cycle.isAtEnd(); ++cycle, ++count) {
+        for (unsigned place = 0; cycle.hasCycle() && place < cycle->size(); place++)
+            recursions[(*cycle)[place]->getFunction()] = {count, place};
+    }
+}
+
+// The places along a cycle cannot all fall.
+bool CallFacts::closesRecursion(const MachineInstr &call) const
+{
+    const MachineOperand *operand = calleeOperand(call);
+    const Function *function = operand ? namedFunction(*operand) : nullptr;
+    auto caller = recursions.find(&call.getMF()->getFunction());
+    auto callee = function ? recursions.find(function) : recursions.end();
+    return caller != recursions.end() && callee != recursions.end() &&
+           caller->second.first == callee->second.first && caller->second.second <= callee->second.second;
 }
 
 note_refusal CallFacts::refusal(const Function &function) const
@@ -113,11 +154,12 @@ void CallFacts::findReturning(const Module &module)
     auto stays = [&](const Function &function) { return any_of(instructions(function), mayStay); };
     for (const Function *function : withCallers(module, stays, promisesToReturn))
         returning.erase(function);
-}
-
-bool CallFacts::onlyComputes(const MachineInstr &call) const
-{
-    return alwaysReturns(call) && !polling.contains(namedFunction(*calleeOperand(call)));
+    // So it may after a check.
+    auto hasCheck = [&](const Function &function) {
+        return recursions.count(&function) || hasCheckedCycle(function);
+    };
+    for (const Function *function : withCallers(module, hasCheck, [](const Function &) { return false; }))
+        returning.erase(function);
 }
 
 bool CallFacts::alwaysReturns(const MachineInstr &call) const

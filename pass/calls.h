@@ -30,19 +30,22 @@ public:
     bool hasDirectTwin(const llvm::Function &function) const;
     // False if whoever calls it while counting is a twin, and so calls its twin.
     bool needsGate(const llvm::Function &function) const { return !gateless.contains(&function); }
-    // False if the call may exit, throw, longjmp, or block for the rest of the recording.
+    // False if the call may exit, throw, longjmp, block for the rest of the recording, or come back with the
+    // thread in another set of counters.
     bool alwaysReturns(const llvm::MachineInstr &call) const;
-    // Whether it always returns, and looks at nothing that others change, such as a flag to stop.
-    bool onlyComputes(const llvm::MachineInstr &call) const;
+    // True for at least one call of every recursion within the module.
+    bool closesRecursion(const llvm::MachineInstr &call) const;
 
 private:
+    void findRecursions(const llvm::Module &module);
     void findReturning(const llvm::Module &module);
 
     const llvm::TargetMachine &machine;
     llvm::DenseMap<const llvm::Function *, note_refusal> refusals;
     llvm::DenseSet<const llvm::Function *> gateless;
     llvm::DenseSet<const llvm::Function *> returning;
-    llvm::DenseSet<const llvm::Function *> polling;
+    // For a function that is part of a recursion: which one, and its place in that.
+    llvm::DenseMap<const llvm::Function *, std::pair<unsigned, unsigned>> recursions;
 };
 
 // The function that an operand names, if any.

@@ -1,10 +1,18 @@
-// Checks are most of what a dormant program pays, and most run in short loops that never needed one. So they
-// go only in loops that may run for good, and there in the place that is passed least often.
+// A thread can start or stop counting only at a gate, a marker or a check. Checks are most of what a dormant
+// program pays, so they go only where a thread could otherwise run on for long in the wrong body:
+//
+// - in every cycle that calls or polls, and in every recursion, at the place that is passed least often;
+// - after a call that waits, since the thread may have slept through the start or end of a recording;
+// - between any other call that may take long and a loop.
+//
+// A loop that only computes has none: it is often too tight to bear one, and it ends by itself.
 #include "checks.h"
 
 #include "marker.h"
 #include "rounds.h"
+#include "waits.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
 #include <llvm/CodeGen/MachineDominators.h>
@@ -38,12 +46,43 @@ bool hasMarker(const MachineBasicBlock &block)
     return any_of(block, [](const MachineInstr &instruction) { return isMarker(assemblyText(instruction)); });
 }
 
+bool hasCall(const MachineBasicBlock &block)
+{
+    return any_of(block, [](const MachineInstr &instruction) { return instruction.isCall(); });
+}
+
+// The control flow graph without the blocks that have a check. A root leads to all others.
+struct UncheckedNode {
+    const MachineBasicBlock *block = nullptr;
+    std::vector<const UncheckedNode *> successors;
+};
+
+} // namespace
+} // namespace dbmbpf
+
+template <> struct llvm::GraphTraits<const dbmbpf::UncheckedNode *> {
+    using NodeRef = const dbmbpf::UncheckedNode *;
+    using ChildIteratorType = std::vector<NodeRef>::const_iterator;
+    static NodeRef getEntryNode(NodeRef root) { return root; }
+    // NOLINTBEGIN(readability-identifier-naming): LLVM's names
+    static ChildIteratorType child_begin(NodeRef node) { return node->successors.begin(); }
+    static ChildIteratorType child_end(NodeRef node) { return node->successors.end(); }
+    // NOLINTEND(readability-identifier-naming)
+};
+
+namespace dbmbpf
+{
+namespace
+{
+
 class Finder : CheckInputs
 {
 public:
     explicit Finder(const CheckInputs &inputs) : CheckInputs(inputs) {}
+    void checkCalls(const MachineBasicBlock &block);
     void checkLoop(const MachineLoop &loop);
-    void checkBeforeCall(const MachineBasicBlock &block);
+    void checkOtherCycles(const MachineFunction &function);
+    void checkBeforeLoops(const MachineFunction &function);
 
     LoopChecks checks;
 
@@ -52,33 +91,36 @@ private:
     {
         return frequencies.getBlockFreqRelativeToEntryBlock(block);
     }
-    bool waitsOnOthers(const MachineBasicBlock &block, bool byAnyCall) const;
+    bool isChecked(const MachineBasicBlock *block) const
+    {
+        return checkedBlocks.contains(block) || hasMarker(*block);
+    }
+    bool isStaleAfter(const MachineBasicBlock &block, bool isStale, const MachineInstr *&lastCall) const;
     bool mayRunForGood(const MachineLoop &loop) const;
     Blocks passedByEachRound(const MachineLoop &loop) const;
     Optional<Blocks> sideRoads(const MachineLoop &loop) const;
-    const MachineInstr *placeIn(const MachineBasicBlock &block) const;
-    bool checkIn(const MachineBasicBlock *block);
+    // Both look only past the instruction `after`, if there is one.
+    const MachineInstr *placeIn(const MachineBasicBlock &block, const MachineInstr *after = nullptr) const;
+    bool checkIn(const MachineBasicBlock *block, const MachineInstr *after = nullptr);
 
     DenseSet<const MachineBasicBlock *> checkedBlocks;
 };
 
-bool Finder::waitsOnOthers(const MachineBasicBlock &block, bool byAnyCall) const
+bool callsOrPolls(const MachineBasicBlock &block)
 {
-    return any_of(block, [&](const MachineInstr &instruction) {
-        return instruction.isInlineAsm() || pollsMemory(instruction) ||
-               (instruction.isCall() && (byAnyCall || !calls.onlyComputes(instruction)));
+    return any_of(block, [](const MachineInstr &instruction) {
+        return instruction.isCall() || instruction.isInlineAsm() || pollsMemory(instruction);
     });
 }
 
-// A loop that only computes ends by itself, and is often too tight to bear a check. One that calls out, polls
-// memory or has no exit may be what the program does for good. An inner loop, which is more likely to be hot,
-// must do so in most rounds, not in a loop of its own, and with a call that does more than compute.
+// One that calls out, polls memory or has no exit may be what the program does for good. An inner loop, which
+// is more likely to be hot, must do so in most rounds; checkOtherCycles() sees to its rarer calls.
 bool Finder::mayRunForGood(const MachineLoop &loop) const
 {
     auto waits = [&](const MachineBasicBlock *block) {
         bool counts = loop.isOutermost() || (loops.getLoopFor(block) == &loop &&
                                              frequencyOf(block) > frequencyOf(loop.getHeader()) / 2);
-        return counts && waitsOnOthers(*block, loop.isOutermost());
+        return counts && callsOrPolls(*block);
     };
     return (loop.isOutermost() && !loop.isInnermost()) || loop.hasNoExitBlocks() ||
            any_of(loop.blocks(), waits);
@@ -110,7 +152,7 @@ Optional<Blocks> Finder::sideRoads(const MachineLoop &loop) const
             return loop.contains(next) && loops.getLoopFor(next) != &loop;
         };
         if (loops.getLoopFor(block) != &loop ||
-            !(waitsOnOthers(*block, true) || any_of(block->successors(), entersInnerLoop)))
+            !(callsOrPolls(*block) || any_of(block->successors(), entersInnerLoop)))
             continue;
         if (blocks.size() == mostChecksInLoop || !placeIn(*block))
             return None;
@@ -120,7 +162,7 @@ Optional<Blocks> Finder::sideRoads(const MachineLoop &loop) const
 }
 
 // A block has a place unless it is empty or the flags are live all through it.
-const MachineInstr *Finder::placeIn(const MachineBasicBlock &block) const
+const MachineInstr *Finder::placeIn(const MachineBasicBlock &block, const MachineInstr *after) const
 {
     std::vector<Registers> live = liveness.through(block);
     const MachineInstr *best = nullptr;
@@ -128,7 +170,9 @@ const MachineInstr *Finder::placeIn(const MachineBasicBlock &block) const
     size_t index = 0;
     for (const MachineInstr &instruction : block) {
         unsigned cost = instructions.gateCost(live[index++]);
-        if (instruction.isMetaInstruction() || instructions.isLandingMark(instruction))
+        bool isTooEarly = after != nullptr;
+        after = after == &instruction ? nullptr : after;
+        if (isTooEarly || instruction.isMetaInstruction() || instructions.isLandingMark(instruction))
             continue;
         if (cost != 0 && cost < bestCost) {
             best = &instruction;
@@ -140,9 +184,9 @@ const MachineInstr *Finder::placeIn(const MachineBasicBlock &block) const
     return best;
 }
 
-bool Finder::checkIn(const MachineBasicBlock *block)
+bool Finder::checkIn(const MachineBasicBlock *block, const MachineInstr *after)
 {
-    const MachineInstr *place = placeIn(*block);
+    const MachineInstr *place = placeIn(*block, after);
     if (place) {
         checks.insert(place);
         checkedBlocks.insert(block);
@@ -156,9 +200,7 @@ void Finder::checkLoop(const MachineLoop &loop)
     if ((loop.getHeader()->hasAddressTaken() && !loop.isOutermost()) || !mayRunForGood(loop))
         return;
     Blocks always = passedByEachRound(loop);
-    if (any_of(always, [&](const MachineBasicBlock *block) {
-            return checkedBlocks.contains(block) || hasMarker(*block);
-        }))
+    if (any_of(always, [&](const MachineBasicBlock *block) { return isChecked(block); }))
         return;
     Optional<Blocks> sides =
         !loop.hasNoExitBlocks() && hasShortRounds(loop, loops, frequencies) ? sideRoads(loop) : None;
@@ -178,10 +220,76 @@ void Finder::checkLoop(const MachineLoop &loop)
     }
 }
 
-void Finder::checkBeforeCall(const MachineBasicBlock &block)
+void Finder::checkCalls(const MachineBasicBlock &block)
 {
-    if (any_of(block, [](const MachineInstr &instruction) { return instruction.isCall(); }))
-        checkIn(&block);
+    for (const MachineInstr &call : block) {
+        if (!call.isCall())
+            continue;
+        if (calls.closesRecursion(call) && !isChecked(&block))
+            checkIn(&block);
+        if (!isKnownToWait(call) || call.isReturn() || checkIn(&block, &call))
+            continue;
+        for (const MachineBasicBlock *next : block.successors()) {
+            if (!next->isEHPad())
+                checkIn(next);
+        }
+    }
+}
+
+// These are rare ways round a loop, and cycles made by goto, which have no header that every round passes. A
+// check at each target of a computed goto would slow an interpreter by several percent; one beside each call
+// is lost in the cost of the call.
+void Finder::checkOtherCycles(const MachineFunction &function)
+{
+    std::vector<UncheckedNode> nodes(function.getNumBlockIDs());
+    UncheckedNode root;
+    for (const MachineBasicBlock &block : function) {
+        if (isChecked(&block))
+            continue;
+        UncheckedNode &node = nodes[block.getNumber()];
+        node.block = &block;
+        root.successors.push_back(&node);
+        for (const MachineBasicBlock *next : block.successors())
+            node.successors.push_back(&nodes[next->getNumber()]);
+    }
+    for (auto cycle = scc_begin(static_cast<const UncheckedNode *>(&root)); !cycle.isAtEnd(); ++cycle) {
+        for (const UncheckedNode *node : cycle.hasCycle() ? makeArrayRef(*cycle) : None) {
+            if (hasCall(*node->block))
+                checkIn(node->block);
+        }
+    }
+}
+
+// Whether the thread may have been away since it last passed a check. `lastCall` is where, if in this block.
+bool Finder::isStaleAfter(const MachineBasicBlock &block, bool isStale, const MachineInstr *&lastCall) const
+{
+    for (const MachineInstr &instruction : block) {
+        if (checks.contains(&instruction) || isMarker(assemblyText(instruction)))
+            isStale = false;
+        if (instruction.isCall() && !calls.alwaysReturns(instruction)) {
+            isStale = true;
+            lastCall = &instruction;
+        }
+    }
+    return isStale;
+}
+
+// Only for a loop that is in no other. Within one, the thread passes a check soon enough.
+void Finder::checkBeforeLoops(const MachineFunction &function)
+{
+    DenseSet<const MachineBasicBlock *> stale;
+    for (const MachineBasicBlock *block : ReversePostOrderTraversal<const MachineFunction *>(&function)) {
+        const MachineInstr *lastCall = nullptr;
+        bool comesStale =
+            any_of(block->predecessors(), [&](const auto *before) { return stale.contains(before); });
+        auto entersLoop = [&](const MachineBasicBlock *next) {
+            const MachineLoop *loop = loops.getLoopFor(next);
+            return loop && !loops.getLoopFor(block) && (!loop->isInnermost() || !mayRunForGood(*loop));
+        };
+        if (isStaleAfter(*block, comesStale, lastCall) &&
+            !(any_of(block->successors(), entersLoop) && checkIn(block, lastCall)))
+            stale.insert(block);
+    }
 }
 
 } // namespace
@@ -189,20 +297,13 @@ void Finder::checkBeforeCall(const MachineBasicBlock &block)
 LoopChecks findLoopChecks(MachineFunction &function, const CheckInputs &inputs)
 {
     Finder finder(inputs);
+    for (const MachineBasicBlock &block : function)
+        finder.checkCalls(block);
     auto outerFirst = inputs.loops.getBase().getLoopsInPreorder();
     for (const MachineLoop *loop : reverse(outerFirst))
         finder.checkLoop(*loop);
-    // Cycles made by goto have no header that every round passes. A check at each target of a computed goto
-    // would slow an interpreter by several percent; one beside each call is lost in the cost of the call.
-    for (auto cycle = scc_begin(&function); !cycle.isAtEnd(); ++cycle) {
-        auto lacksHeader = [&](const MachineBasicBlock *block) {
-            return block->hasAddressTaken() || !inputs.loops.getLoopFor(block);
-        };
-        if (!cycle.hasCycle() || none_of(*cycle, lacksHeader))
-            continue;
-        for (const MachineBasicBlock *block : *cycle)
-            finder.checkBeforeCall(*block);
-    }
+    finder.checkOtherCycles(function);
+    finder.checkBeforeLoops(function);
     return std::move(finder.checks);
 }
 

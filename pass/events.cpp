@@ -48,18 +48,15 @@ static Optional<runtime_event> eventOfSystemCall(const CallBase &call)
     return None;
 }
 
-static bool startsTeam(const Value *callee)
-{
-    return callee->getName() == "__kmpc_fork_call" || callee->getName() == "__kmpc_fork_teams";
-}
-
 static Optional<runtime_event> eventOf(const CallBase &call)
 {
     StringRef name = call.getCalledOperand()->getName();
     if (name == "pthread_create" || name == "thrd_create" || name.startswith("_ZNSt6thread15_M_start_thread"))
         return EVENT_STARTS_THREAD;
-    if (startsTeam(call.getCalledOperand()))
+    if (name == "__kmpc_fork_call" || name == "__kmpc_fork_teams")
         return EVENT_STARTS_TEAM;
+    if (name == "__kmpc_omp_task_alloc" || name == "__kmpc_omp_target_task_alloc")
+        return EVENT_MAKES_TASK;
     if (name == "clone")
         return EVENT_CLONES;
     if (name == "_Fork")
@@ -71,12 +68,25 @@ static Optional<runtime_event> eventOf(const CallBase &call)
     return name == "syscall" ? eventOfSystemCall(call) : None;
 }
 
-static bool isRunByTeam(const Function &function)
+// The runtime puts a function of its own in one of the call's arguments.
+static bool changesArguments(runtime_event event)
 {
-    return any_of(function.users(), [](const User *user) {
-        const auto *call = dyn_cast<CallBase>(user);
-        return call && startsTeam(call->getCalledOperand());
-    });
+    return event == EVENT_STARTS_TEAM || event == EVENT_MAKES_TASK;
+}
+
+bool keepEventsOutOfTailCalls(Function &function)
+{
+    bool changed = false;
+    for (Instruction &instruction : instructions(function)) {
+        auto *call = dyn_cast<CallInst>(&instruction);
+        Optional<runtime_event> event = call && !call->isMustTailCall() ? eventOf(*call) : None;
+        // Only when it optimizes for size does LLVM make conditional tail calls.
+        if (event && (*event == EVENT_FORKED || (changesArguments(*event) && function.hasOptSize()))) {
+            call->setTailCallKind(CallInst::TCK_NoTail);
+            changed = true;
+        }
+    }
+    return changed;
 }
 
 static bool callsThroughGot(const Value &callee)
@@ -123,6 +133,20 @@ static void findSystemCallInstructions(const MachineFunction &function, Events &
     }
 }
 
+static void addEvents(runtime_event event, const MachineInstr &call, const MachineInstr *before,
+                      const InstructionSet &instructions, Events &events)
+{
+    const MachineInstr *after =
+        call.isReturn() ? nullptr : firstFrom(std::next(call.getIterator()), *call.getParent(), instructions);
+    // A tail call does not come back here, so the child notices at its next gate.
+    if (event == EVENT_FORKED)
+        events[after ? after : before].push_back(after ? EVENT_FORKED : EVENT_CLONES);
+    else if (before == &call || !changesArguments(event))
+        events[before].push_back(event);
+    if (event == EVENT_STARTS_THREAD && after)
+        events[after].insert(events[after].begin(), EVENT_STARTED_THREAD);
+}
+
 // Machine code no longer shows a call's arguments, so every call of a function is taken for any that the IR
 // has.
 Events findEvents(const MachineFunction &function, const Liveness &liveness,
@@ -135,25 +159,15 @@ Events findEvents(const MachineFunction &function, const Liveness &liveness,
             callees.insert({call->getCalledOperand(), *event});
     }
     Events events;
-    if (isRunByTeam(function.getFunction()))
-        events[firstFrom(function.front().begin(), function.front(), instructions)].push_back(
-            EVENT_JOINS_TEAM);
-
-    for (auto [callee, event] : callees) {
+    for (auto [callee, number] : callees) {
+        auto event = static_cast<runtime_event>(number);
         for (const MachineBasicBlock &block : function) {
             for (const MachineInstr &call : block) {
                 // With -fno-plt, the address may be in a register.
                 const MachineOperand *named = call.isCall() ? calleeOperand(call) : nullptr;
-                if (!call.isCall() || (named ? namedFunction(*named) != callee : !callsThroughGot(*callee)))
-                    continue;
-                const MachineInstr *place =
-                    event == EVENT_FORKED && !call.isReturn()
-                        ? firstFrom(std::next(call.getIterator()), block, instructions)
-                        : placeBefore(call, liveness, instructions);
-                // A tail call does not come back here, so the child notices at its next gate.
-                events[place].push_back(event == EVENT_FORKED && call.isReturn()
-                                            ? EVENT_CLONES
-                                            : static_cast<runtime_event>(event));
+                if (call.isCall() && (named ? namedFunction(*named) == callee
+                                            : callsThroughGot(*callee) && !changesArguments(event)))
+                    addEvents(event, call, placeBefore(call, liveness, instructions), instructions, events);
             }
         }
     }

@@ -35,17 +35,6 @@ RuntimeCall markerCall(const Marker &marker, const MachineInstr &statement)
             frame};
 }
 
-RuntimeCall eventCall(runtime_event event, const MachineFunction &function,
-                      const InstructionSet &instructions)
-{
-    RuntimeCall call{SYMBOL_NAME(SYMBOL_EVENT), {RuntimeArgument::Constant, event}, {}};
-    if (event == EVENT_STARTS_TEAM)
-        call.second = {RuntimeArgument::InRegister, instructions.thirdArgument().id()};
-    else if (event == EVENT_JOINS_TEAM)
-        call.second = {RuntimeArgument::Address, 0, &function.getFunction()};
-    return call;
-}
-
 // Cuts machine blocks into blocks, one instruction at a time.
 class Builder
 {
@@ -168,7 +157,7 @@ void Builder::addInstruction(MachineInstr &instruction)
     }
     if (auto events = inputs.events.find(&instruction); events != inputs.events.end()) {
         for (runtime_event event : events->second)
-            callRuntime(Hook::Event, eventCall(event, function, inputs.instructions));
+            callRuntime(Hook::Event, {SYMBOL_NAME(SYMBOL_EVENT), {RuntimeArgument::Constant, event}, {}});
     }
     if (Optional<Marker> marker = Marker::of(instruction)) {
         callRuntime(Hook::Marker, markerCall(*marker, instruction));

@@ -1,5 +1,6 @@
 #include "marker_lowering.h"
 
+#include "events.h"
 #include "layout/region.h"
 #include "layout/symbols.h"
 #include "marker.h"
@@ -234,6 +235,7 @@ PreservedAnalyses MarkerLowering::run(Module &module, ModuleAnalysisManager &)
         if (isSpecial && !function.isDeclaration())
             function.addFnAttr(buildAttribute, build);
         changed |= lower(function);
+        changed |= keepEventsOutOfTailCalls(function);
     }
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
 }

@@ -170,11 +170,9 @@ struct RuntimeArgument {
         Constant,
         InRegister,
         Frame,
-        Address,
         Slot
     } kind = Nothing;
     uint64_t value = 0; // the constant, the register, how much deeper than the frame, or the slot
-    const llvm::GlobalValue *global = nullptr;
     llvm::MCSymbol *slots = nullptr;
 };
 

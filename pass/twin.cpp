@@ -249,25 +249,28 @@ void TwinWriter::writeHook(const Block &block)
     at.label(block.twinResume);
 }
 
+// The runtime may change the set of counters, so the thread leaves one before the call and enters one after
+// it.
 void TwinWriter::writeLoopCheck(const Block &block)
 {
     MCSymbol *unsure = context.createTempSymbol();
     emitter.twinGate(at, unsure);
     addStubLike(block, nullptr, [this, &block, unsure] {
-        auto cross = [&](MCSymbol *from, When stay, MCSymbol *home, int change, MCSymbol *other) {
-            at.label(from);
-            emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
-            emitter.jump(at, stay, home);
+        auto cross = [&](int change) {
             setLive(block.live, block.basesAtStart);
             emitter.loadCounterBases(at, block.basesAtStart, graph.slots);
             counting.countCrossing(block, change);
-            if (change > 0)
-                tracing.afterCrossingIn(block);
-            emitter.jump(at, When::Always, other);
         };
+        at.label(unsure);
+        cross(-1);
+        setLive(block.live, 0);
         if (!graph.writesRecords)
-            cross(block.unsure, When::Dormant, block.dormantResume, 1, block.twinResume);
-        cross(unsure, When::Counting, block.twinResume, -1, block.dormantResume);
+            at.label(block.unsure);
+        emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
+        emitter.jump(at, When::Dormant, block.dormantResume);
+        cross(1);
+        tracing.afterCrossingIn(block);
+        emitter.jump(at, When::Always, block.twinResume);
     });
 }
 

@@ -9,79 +9,155 @@
 #include "layout/trace.h"
 #include "process.h"
 
-/* For libraries that are loaded later, and for a thread's deeply nested regions. */
+/* For libraries that are loaded later. */
 #define HEADROOM (4UL << 20)
 #define TIGHT_HEADROOM (256UL << 10)
-/* The most that the arena takes of an address space that has a limit. */
-#define ADDRESS_SPACE_SHARE 8
 #define MIN_SLOTS 4
-/* Slots are inaccessible until they are needed, or mlockall would fill them all. */
-#define FIRST_SLOTS_EXPOSED 8
+/* How far below the process's other mappings the arena lies, if there is room. They grow towards it. */
+#define GREATEST_DISTANCE (8UL << 40)
+/* Without an annotated executable, a set's check word comes before the libraries' counters. */
+#define CHECK_WORD_ROOM 64
 
-static uint64_t half_size(const struct geometry *geometry)
-{
-    return geometry->stride * geometry->slot_capacity;
-}
+struct arena_range {
+    uint64_t offset;
+    uint64_t size;
+};
+/* The header, each table after the first, and each half of the slots: slots.c grows all but the first from
+ * here. */
+#define FIRST_RANGES 5
 
 static uint64_t arena_size(const struct geometry *geometry)
 {
-    return ARENA_SLOTS_OFFSET + 2 * half_size(geometry);
+    return ARENA_SLOTS_OFFSET + 2 * geometry_half(geometry);
 }
 
-/* Growing a file past its limit would raise SIGXFSZ. */
-static uint64_t largest_arena(void)
+static struct arena_range first_range(const struct process *process, int index)
 {
-    uint64_t address_space = system_limit(RLIMIT_AS) / ADDRESS_SPACE_SHARE;
-    uint64_t file = system_limit(RLIMIT_FSIZE);
+    const struct arena_mappings *mapped = &process->mapped;
 
-    return address_space < file ? address_space : file;
-}
-
-static void choose_stride(const struct process *process, struct geometry *geometry, uint64_t largest)
-{
-    uint64_t own = process->executable ? process->executable->counters_size : 0;
-    /* With no request, it is being made just in case. */
-    bool is_roomy = process->request->session && largest / ARENA_MAX_SLOTS / 2 > HEADROOM;
-    uint64_t headroom = is_roomy ? HEADROOM : TIGHT_HEADROOM;
-
-    geometry->library_capacity = round_up(2 * process->library_counters_size + headroom, PAGE_BYTES);
-    geometry->stride = SET_COUNTERS_OFFSET + (own > geometry->library_capacity ? round_up(own, PAGE_BYTES)
-                                                                               : geometry->library_capacity);
-    geometry->origin = process->executable ? (uintptr_t)process->executable->counters : 0;
-}
-
-static struct arena *map_file(long file, const struct geometry *geometry, uint64_t largest)
-{
-    if (arena_size(geometry) > largest || SYSTEM_CALL(ftruncate, file, arena_size(geometry)) != 0)
-        return NULL;
-    struct arena *arena = system_map(0, arena_size(geometry), PROT_NONE, MAP_SHARED | MAP_NORESERVE, file);
-
-    if (arena && SYSTEM_CALL(mprotect, arena, sizeof *arena, PROT_READ | PROT_WRITE) != 0) {
-        SYSTEM_CALL(munmap, arena, arena_size(geometry));
-        return NULL;
+    switch (index) {
+    case 0:
+        return (struct arena_range){0, mapped->threads_end};
+    case 1:
+        return (struct arena_range){offsetof(struct arena, sets),
+                                    mapped->sets_end - offsetof(struct arena, sets)};
+    case 2:
+        return (struct arena_range){offsetof(struct arena, names),
+                                    mapped->names_end - offsetof(struct arena, names)};
+    case 3:
+        return (struct arena_range){ARENA_SLOTS_OFFSET, PAGE_BYTES};
+    default:
+        return (struct arena_range){
+            ARENA_SLOTS_OFFSET + geometry_half(&process->geometry) + SET_COUNTERS_OFFSET, PAGE_BYTES};
     }
-    if (arena)
-        SYSTEM_CALL(madvise, arena, arena_size(geometry), MADV_DONTDUMP);
-    return arena;
 }
 
-static struct arena *map_largest(struct process *process, long file)
+/* Leaves the header's page. */
+static void unmap_first_ranges(const struct process *process, uintptr_t base, int count)
+{
+    for (int index = 0; index < count; index++) {
+        struct arena_range range = first_range(process, index);
+        uint64_t kept = index ? 0 : PAGE_BYTES;
+
+        SYSTEM_CALL(munmap, base + geometry_place(&process->geometry, range.offset) + kept,
+                    range.size - kept);
+    }
+}
+
+static bool map_range(const struct process *process, long file, uintptr_t base, struct arena_range range,
+                      int placing)
+{
+    uintptr_t address = base + geometry_place(&process->geometry, range.offset);
+
+    if (SYSTEM_CALL(mmap, address, range.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE | placing,
+                    file, range.offset) < 0)
+        return false;
+    SYSTEM_CALL(madvise, address, range.size, MADV_DONTDUMP);
+    return true;
+}
+
+/* The header's page is the process's already. */
+static bool map_first_ranges(const struct process *process, long file, uintptr_t base)
+{
+    int count = 0;
+
+    for (; count < FIRST_RANGES; count++) {
+        struct arena_range range = first_range(process, count);
+        uint64_t held = count ? 0 : PAGE_BYTES;
+
+        if (!map_range(process, file, base, (struct arena_range){range.offset + held, range.size - held},
+                       MAP_FIXED_NOREPLACE))
+            break;
+    }
+    if (count == FIRST_RANGES &&
+        map_range(process, file, base, (struct arena_range){0, PAGE_BYTES}, MAP_FIXED))
+        return true;
+    unmap_first_ranges(process, base, count);
+    return false;
+}
+
+/* A sanitizer leaves only some addresses free. `spare` is how many more arenas must fit, for forked children.
+ */
+static bool map_somewhere(struct process *process, long file, uint64_t spare)
+{
+    uint64_t size = arena_size(&process->geometry);
+    uintptr_t others = (uintptr_t)process->unforked;
+
+    if (size > system_limit(RLIMIT_FSIZE) || SYSTEM_CALL(ftruncate, file, size) != 0)
+        return false;
+    if (process->arena_base && map_first_ranges(process, file, process->arena_base))
+        return true;
+    for (uint64_t distance = GREATEST_DISTANCE; distance >= (2 + spare) * size;
+         distance -= distance / 64 > size ? distance / 64 : size) {
+        uintptr_t base = (others - distance) & -PAGE_BYTES;
+
+        if (distance >= others || !system_map_private(base, PAGE_BYTES))
+            continue;
+        if (map_first_ranges(process, file, base)) {
+            process->arena_base = base;
+            return true;
+        }
+        SYSTEM_CALL(munmap, base, PAGE_BYTES);
+    }
+    return false;
+}
+
+static void choose_stride(const struct process *process, struct geometry *geometry)
+{
+    const struct module *executable = process->executable;
+    uint64_t own = executable ? round_up(executable->counters_size + sizeof(uint64_t), PAGE_BYTES) : 0;
+    /* The file is sparse, but growing it past its limit would raise SIGXFSZ. */
+    bool is_roomy = system_limit(RLIMIT_FSIZE) / ARENA_MAX_SLOTS / 2 > HEADROOM;
+
+    geometry->library_capacity =
+        round_up(2 * process->library_counters_size + (is_roomy ? HEADROOM : TIGHT_HEADROOM), PAGE_BYTES);
+    geometry->own_bytes = SET_COUNTERS_OFFSET + own;
+    geometry->stride =
+        SET_COUNTERS_OFFSET + (own > geometry->library_capacity ? own : geometry->library_capacity);
+    geometry->origin = executable ? (uintptr_t)executable->counters : 0;
+    /* An executable that the loader was asked to run lies just below the stack, with no room for a stray area
+     * above. */
+    geometry->maps_libraries_below = geometry->origin > (uintptr_t)process->unforked - GREATEST_DISTANCE;
+    geometry->library_used = executable ? 0 : CHECK_WORD_ROOM;
+}
+
+static bool map_arena(struct process *process, long file)
 {
     struct geometry *geometry = &process->geometry;
-    uint64_t largest = largest_arena();
 
     if (geometry->slot_capacity)
-        return map_file(file, geometry, largest);
-    choose_stride(process, geometry, largest);
-    for (uint32_t slots = ARENA_MAX_SLOTS; slots >= MIN_SLOTS; slots /= 2) {
-        geometry->slot_capacity = slots;
-        struct arena *arena = map_file(file, geometry, largest);
-
-        if (arena)
-            return arena;
+        return map_somewhere(process, file, 0);
+    choose_stride(process, geometry);
+    for (geometry->slot_capacity = ARENA_MAX_SLOTS; geometry->slot_capacity >= MIN_SLOTS;
+         geometry->slot_capacity /= 2) {
+        geometry->check_offset =
+            SET_COUNTERS_OFFSET +
+            (process->executable ? process->executable->counters_size : geometry_half(geometry));
+        if (map_somewhere(process, file, 2))
+            return true;
     }
     geometry->slot_capacity = 0;
-    return NULL;
+    return false;
 }
 
 static void list_module(struct arena *arena, const struct module *module)
@@ -95,28 +171,28 @@ static void list_module(struct arena *arena, const struct module *module)
     __atomic_store_n(&entry->unloaded, 0, __ATOMIC_RELEASE);
 }
 
-/* Takes the second half along once a library is in it. */
-static bool expose_slots(const struct process *process, uint32_t count)
-{
-    const struct geometry *geometry = &process->geometry;
-    char *first = arena_slot(process, 0);
-    uint64_t size = geometry->stride * count;
-
-    return SYSTEM_CALL(mprotect, first, size, PROT_READ | PROT_WRITE) == 0 &&
-           (!geometry->has_stray_area ||
-            SYSTEM_CALL(mprotect, first + half_size(geometry), size, PROT_READ | PROT_WRITE) == 0);
-}
-
 long arena_create(struct process *process)
 {
     long file = SYSTEM_CALL(memfd_create, ARENA_MEMFD_NAME, MFD_CLOEXEC);
-    struct arena *arena = file >= 0 ? map_largest(process, file) : NULL;
 
-    if (!arena) {
-        if (file >= 0)
-            SYSTEM_CALL(close, file);
+    if (file < 0)
+        return -1;
+    for (size_t i = 0; i < sizeof process->mapped; i++)
+        ((volatile char *)&process->mapped)[i] = 0;
+    process->mapped.threads_end = offsetof(struct arena, threads) + PAGE_BYTES;
+    process->mapped.sets_end = offsetof(struct arena, sets) + PAGE_BYTES;
+    process->mapped.names_end = offsetof(struct arena, names) + PAGE_BYTES;
+    if (!map_arena(process, file)) {
+        SYSTEM_CALL(close, file);
         return -1;
     }
+    struct arena *arena = (struct arena *)process->arena_base;
+
+    process->mapped.slot_count = 1;
+    process->mapped.first_half_end = first_range(process, 3).offset + PAGE_BYTES;
+    process->mapped.second_half_end = first_range(process, 4).offset + PAGE_BYTES;
+    process->mapped.library_bytes = round_up(process->geometry.library_used, PAGE_BYTES);
+    release_note_new_arena(process);
     arena->header.magic = ARENA_MAGIC;
     arena->header.version = LAYOUT_VERSION;
     arena->header.stride = process->geometry.stride;
@@ -124,7 +200,8 @@ long arena_create(struct process *process)
     arena->header.slot_count = 1;
     arena->header.changes = 1;
 
-    /* A forked child keeps its parent's modules in their places. */
+    /* Modules keep their places from one arena to the next, since a twin may hold the address of a counter.
+     */
     arena->header.module_count = process->modules_admitted;
     for (uint32_t index = 0; index < process->modules_admitted; index++)
         arena->modules[index].unloaded = 1;
@@ -132,36 +209,46 @@ long arena_create(struct process *process)
         if (module->admitted)
             list_module(arena, module);
     }
+    process->control.arenas_made++;
     __atomic_store_n(&process->control.arena, (uintptr_t)arena, __ATOMIC_RELEASE);
     return file;
 }
 
-void arena_forget(struct process *process, uint64_t kept)
+void arena_unmap(struct process *process)
 {
-    if (!process->control.makes_no_calls)
-        SYSTEM_CALL(munmap, process->control.arena + kept, arena_size(&process->geometry) - kept);
+    if (!process->control.makes_no_calls) {
+        slots_unmap(process);
+        unmap_first_ranges(process, process->arena_base, FIRST_RANGES);
+    }
     process->control.arena = 0;
-    process->slots_exposed = 0;
 }
 
-static bool map_stray_area(struct process *process)
+/* A thread that does not count may still be about to add a loss to the header. */
+void arena_drop(struct process *process)
+{
+    arena_unmap(process);
+    system_clear_page(process->arena_base);
+}
+
+/* With a page for its alignment, and room for a GS base that is a loan's number. */
+static bool grow_stray_area(struct process *process, uint64_t library_bytes)
 {
     struct geometry *geometry = &process->geometry;
-    /* A page for its alignment, and one for a GS base that is a loan. */
-    uint64_t size = geometry->library_capacity + 2 * PAGE_BYTES;
-    uintptr_t wanted = process->executable ? (geometry->origin + half_size(geometry)) & -PAGE_BYTES : 0;
-    char *area = process->control.makes_no_calls ? NULL : system_map_private(wanted, size);
+    uint64_t size = library_bytes + PAGE_BYTES + LOAN_NUMBERS;
 
-    if (!area)
+    if (size <= geometry->stray_bytes)
+        return true;
+    if (process->control.makes_no_calls)
         return false;
-    geometry->has_stray_area = true;
-    if (!expose_slots(process, process->slots_exposed)) {
-        geometry->has_stray_area = false;
-        SYSTEM_CALL(munmap, area, size);
+    /* A plain executable has no counters to go by. Below the arena there is room to grow. */
+    if (!geometry->stray_bytes && !process->executable)
+        geometry->origin =
+            process->arena_base - 2 * geometry->stride - LOAN_NUMBERS - geometry_half(geometry);
+    uintptr_t start = (geometry->origin + geometry_library_distance(geometry)) & -PAGE_BYTES;
+
+    if (!system_map_private(start + geometry->stray_bytes, size - geometry->stray_bytes))
         return false;
-    }
-    if (!process->executable)
-        geometry->origin = (uintptr_t)area - half_size(geometry);
+    geometry->stray_bytes = size;
     return true;
 }
 
@@ -190,10 +277,12 @@ static bool take_new_place(struct process *process, struct module *module)
         return false;
     module->counters_offset = SET_COUNTERS_OFFSET;
     if (!module->is_executable) {
-        if (module->counters_size > geometry->library_capacity - geometry->library_used ||
-            (!geometry->has_stray_area && !map_stray_area(process)))
+        uint64_t bytes = round_up(geometry->library_used + module->counters_size, PAGE_BYTES);
+
+        if (bytes > geometry->library_capacity || !grow_stray_area(process, bytes) ||
+            !slots_map_libraries(process, bytes))
             return false;
-        module->counters_offset += half_size(geometry) + geometry->library_used;
+        module->counters_offset += geometry_half(geometry) + geometry->library_used;
         geometry->library_used += module->counters_size;
     }
     module->index = process->modules_admitted++;
@@ -206,8 +295,12 @@ bool arena_admit(struct process *process, struct module *module)
 
     if (!take_old_place(process, module) && !take_new_place(process, module))
         return false;
-    module->control.counter_shift = (int64_t)(process->geometry.origin + module->counters_offset -
+    uint64_t place = geometry_place(&process->geometry, ARENA_SLOTS_OFFSET + module->counters_offset);
+
+    module->control.counter_shift = (int64_t)(process->geometry.origin + place - ARENA_SLOTS_OFFSET -
                                               SET_COUNTERS_OFFSET - (uintptr_t)module->counters);
+    module->control.check_offset =
+        (int64_t)(process->geometry.origin + process->geometry.check_offset - SET_COUNTERS_OFFSET);
     module->control.trace_offset = process->trace_offset;
     module->control.trace_tag = (uint64_t)module->index << TRACE_MODULE_SHIFT;
     list_module(arena, module);
@@ -218,44 +311,13 @@ bool arena_admit(struct process *process, struct module *module)
     return true;
 }
 
-void arena_expose_more(struct process *process, uint32_t count)
-{
-    uint32_t wanted = process->slots_exposed + count;
-
-    if (wanted > process->geometry.slot_capacity)
-        wanted = process->geometry.slot_capacity;
-    if (!process->control.makes_no_calls && expose_slots(process, wanted))
-        __atomic_store_n(&process->slots_exposed, wanted, __ATOMIC_RELEASE);
-}
-
-uint32_t arena_take_slots(struct process *process, uint64_t size)
-{
-    uint32_t *count = &arena_of(process)->header.slot_count;
-    uint32_t wanted = (uint32_t)(round_up(size, process->geometry.stride) / process->geometry.stride);
-    uint32_t limit =
-        process->control.makes_no_calls ? process->slots_exposed : process->geometry.slot_capacity;
-
-    if (__atomic_load_n(count, __ATOMIC_RELAXED) + wanted > limit)
-        return 0;
-    uint32_t first = __atomic_fetch_add(count, wanted, __ATOMIC_RELAXED);
-    uint32_t last = first + wanted - 1;
-
-    if (last >= __atomic_load_n(&process->slots_exposed, __ATOMIC_ACQUIRE)) {
-        struct held_signals held = process_lock(process);
-
-        if (last >= process->slots_exposed)
-            arena_expose_more(process, 2 * last - process->slots_exposed + FIRST_SLOTS_EXPOSED);
-        process_unlock(process, held);
-    }
-    return last < process->slots_exposed ? first : 0;
-}
-
 uint32_t arena_slot_of(const struct process *process, uintptr_t base)
 {
     const struct geometry *geometry = &process->geometry;
     uint64_t offset = base + geometry->origin - SET_COUNTERS_OFFSET - (uintptr_t)arena_slot(process, 0);
 
-    if (!arena_of(process) || offset >= half_size(geometry) || offset % geometry->stride != 0)
+    if (!arena_of(process) || offset >= geometry->stride * process->mapped.slot_count ||
+        offset % geometry->stride != 0)
         return 0;
     return (uint32_t)(offset / geometry->stride);
 }

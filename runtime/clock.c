@@ -256,8 +256,10 @@ static struct clock *find_clock(struct process *process, const struct thread *th
 {
     if (!thread->slot || !process->request->interval || thread->session != process->request->session)
         return NULL;
-    if (!thread->record->clock)
-        thread->record->clock = arena_take_slots(process, sizeof(struct clock));
+    if (!thread->record->clock) {
+        process->has_clock = true;
+        thread->record->clock = slots_take(process, sizeof(struct clock));
+    }
     if (!thread->record->clock)
         return NULL;
     struct clock *clock = arena_slot(process, thread->record->clock);

@@ -44,6 +44,14 @@ bool collector_is_attached(const struct process *process)
            !process->has_no_clock && (find_raised_module(process) || is_listening(process));
 }
 
+bool collector_has_ended(const struct process *process)
+{
+    if (process->request->session == arena_header(process)->allowance.stopped_session)
+        return true;
+    return process->launch_page ? !process->request->session || !can_be_heard(process)
+                                : !collector_is_attached(process);
+}
+
 /*
  * Other tracers may hold the semaphore up too. When it falls, but not to 0, the one that left may have been
  * this process's collector, killed. Every gate then asks, until the collector shows a sign of life or its
@@ -66,7 +74,8 @@ uint32_t collector_session(struct process *process, uint64_t gate)
 {
     uint32_t session = process->request->session;
 
-    if (!session || session == process->abandoned_session || process->has_no_clock)
+    if (!session || session == process->abandoned_session || process->has_no_clock ||
+        (process->armed && session == arena_header(process)->allowance.stopped_session))
         return 0;
     if (process->launch_page || !seems_killed(process, (uint16_t)gate))
         return gate_is_raised(gate) ? session : 0;
@@ -90,23 +99,60 @@ void collector_await_request(const struct process *process, uint64_t mark_limit)
         system_pause(false);
 }
 
+static void notify(const struct process *process)
+{
+    const struct module *raised = find_raised_module(process);
+
+    if (raised && !process->launch_page)
+        raised->probe_enter(PROBE_NOTIFY, 0, 0);
+}
+
+/* Until the collector has written `wanted` there, if `is_to_hold`, or else something other. */
+static void await_word(const struct process *process, const volatile __u32 *word, uint32_t wanted,
+                       bool is_to_hold)
+{
+    if (!is_listening(process))
+        return;
+    uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
+
+    while ((*word == wanted) != is_to_hold && is_listening(process) && is_ahead(end))
+        system_pause(!process->control.makes_no_calls);
+}
+
 bool collector_await_acknowledgement(const struct process *process)
 {
     const volatile struct arena_header *header = &arena_of(process)->header;
 
     if (header->acknowledged == header->changes || !process->request->answers)
         return true;
-    const struct module *raised = find_raised_module(process);
-
-    if (raised && !process->launch_page)
-        raised->probe_enter(PROBE_NOTIFY, 0, 0);
-    if (is_listening(process)) {
-        uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
-
-        while (header->acknowledged != header->changes && is_listening(process) && is_ahead(end))
-            system_pause(!process->control.makes_no_calls);
-    }
+    notify(process);
+    await_word(process, &header->acknowledged, header->changes, true);
     return header->acknowledged == header->changes;
+}
+
+/* Only the first is answered at once. A later one waits for a poll, when the new slots' pages show in the
+ * total. */
+void collector_await_allowance(struct process *process)
+{
+    volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
+    uint32_t asked = ++allowance->asked;
+
+    if (asked == 1 && process->launch_page)
+        launch_ask_for_allowance(process);
+    else if (asked == 1)
+        notify(process);
+    await_word(process, &allowance->answered, asked, true);
+}
+
+void collector_await_dismissal(const struct process *process, uint32_t session)
+{
+    notify(process);
+    await_word(process, &process->request->session, session, false);
+}
+
+void collector_await_departure(const struct process *process)
+{
+    await_word(process, &process->request->session, 0, false);
 }
 
 bool collector_await_reading(const struct process *process, const volatile __u64 *position, uint64_t read,

@@ -11,16 +11,31 @@ static bool is_selected(const volatile struct control_request *request, uint64_t
 }
 
 /* Returns 0 if the region is not to be counted, or cannot be. */
-static uint32_t set_for(const struct thread *thread, uint32_t enclosing, uint64_t region)
+static uint32_t set_for(const struct thread *thread, uint32_t enclosing, uint64_t region, bool is_borrowed)
 {
     struct process *process = this_process();
 
     if (enclosing == thread->record->root && !is_selected(process->request, region))
         return 0;
-    uint32_t set = set_enter(process, enclosing, region);
+    uint32_t set = set_enter(process, enclosing, region, is_borrowed);
 
     if (!set)
         arena_count_loss(process, ARENA_LOST_CONTEXTS);
+    return set;
+}
+
+static uint32_t borrowed_set(const struct thread *thread, uint32_t chain)
+{
+    const struct process *process = this_process();
+
+    if (!chain)
+        return thread->record->root;
+    uint32_t enclosing = borrowed_set(thread, process->chains[chain - 1].parent);
+    uint32_t set = set_for(thread, enclosing, process->chains[chain - 1].region, true);
+
+    if (!set)
+        return enclosing;
+    arena_stats(process, set)->borrowed = 1;
     return set;
 }
 
@@ -40,8 +55,13 @@ uint32_t context_slot_at(struct thread *thread, uint32_t depth)
 bool context_enter(struct thread *thread, uint32_t depth)
 {
     struct open_region *open = thread_open_at(thread, depth);
+
+    if (region_is_chain(open->region)) {
+        open->set = open->slot = (uint16_t)borrowed_set(thread, chain_of_region(open->region));
+        return false;
+    }
     uint32_t enclosing = context_at(thread, depth);
-    uint32_t set = set_for(thread, enclosing, open->region);
+    uint32_t set = set_for(thread, enclosing, open->region, false);
 
     open->set = (uint16_t)(set ? set : enclosing);
     open->slot = (uint16_t)(set ? set : context_slot_at(thread, depth));
@@ -50,28 +70,23 @@ bool context_enter(struct thread *thread, uint32_t depth)
 
 void context_find_from(struct thread *thread, uint32_t depth)
 {
-    for (; depth < thread->depth; depth++)
-        context_enter(thread, depth);
-}
+    for (; depth < thread->control.depth; depth++) {
+        struct open_region *open = thread_open_at(thread, depth);
+        uint32_t before = open->set;
 
-static uint32_t borrowed_set(const struct thread *thread, uint32_t loan)
-{
-    const struct process *process = this_process();
-
-    if (!loan)
-        return thread->record->root;
-    uint32_t enclosing = borrowed_set(thread, process->loans[loan - 1].parent);
-    uint32_t set = set_for(thread, enclosing, process->loans[loan - 1].region);
-
-    if (!set)
-        return enclosing;
-    arena_stats(process, set)->borrowed = 1;
-    return set;
+        if (!context_enter(thread, depth))
+            open->started = 0;
+        if (!open->started)
+            continue;
+        arena_stats(this_process(), before)->moved_in--;
+        arena_stats(this_process(), open->set)->moved_in++;
+    }
 }
 
 void context_find_all(struct thread *thread)
 {
-    thread->base_set = borrowed_set(thread, thread->loan);
+    thread->record->base_set = (uint16_t)(thread->base_set = borrowed_set(thread, thread->borrowed_chain));
+    thread->record->loan = (uint16_t)thread->loan;
     context_find_from(thread, 0);
-    thread->control.set = context_at(thread, thread->depth);
+    thread->control.set = context_at(thread, thread->control.depth);
 }

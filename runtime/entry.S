@@ -36,7 +36,7 @@ function \name
     mov %r11, %rdi
     mov %r10, %rsi
     mov 8(%rbp), %rdx
-    lea -40(%rbp), %rcx
+    lea -56(%rbp), %rcx
     call \handler
     test %al, %al
     lea -72(%rbp), %rsp
@@ -199,6 +199,8 @@ start_quietly SYMBOL_END
     jne 9f
     cmp %r11, TOP(OPEN_REGION, %r9)
     jne 9f
+    testb $(ORIGIN_LENT), TOP(OPEN_ORIGIN, %r9)
+    jnz 9f
     mov %r8d, THREAD(THREAD_DEPTH)
     cmpq $0, THREAD(THREAD_QUIET_BELOW)
     je 1f

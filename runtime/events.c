@@ -8,34 +8,40 @@ bool events_route(void)
     return visit_start(&visit, (uintptr_t)&visit) ? visit_finish(&visit) : visit_abandon(&visit);
 }
 
-static void handle_for_thread(struct visit *visit, enum runtime_event event, uintptr_t function)
+static void handle_for_thread(struct process *process, struct thread *thread, enum runtime_event event,
+                              struct saved_registers *registers)
 {
-    struct process *process = visit->process;
-    struct thread *thread = visit->thread;
-
     if (event == EVENT_STARTS_THREAD)
-        loan_offer_to_new_thread(process, thread);
-    else if (event == EVENT_STARTS_TEAM)
-        loan_offer_to_team(process, thread, function);
-    else if (event == EVENT_JOINS_TEAM && loan_take_from_team(process, thread, function) &&
-             thread_is_armed(thread))
-        context_find_all(thread);
+        loan_offer_to_new_thread(process, thread, (const uintptr_t *)registers->arguments[0]);
+    else if (event == EVENT_STARTED_THREAD)
+        loan_hand_to_new_thread(process, thread);
+    else if (event == EVENT_STARTS_TEAM && process->has_markers)
+        openmp_start_team(process, thread, registers);
+    else if (event == EVENT_MAKES_TASK)
+        openmp_make_task(process, thread, registers);
 }
 
-bool events_handle(enum runtime_event event, uintptr_t function, uintptr_t site,
-                   const struct saved_registers *registers)
+bool events_handle(enum runtime_event event, uintptr_t unused, uintptr_t site,
+                   struct saved_registers *registers)
 {
     struct process *process = this_process();
+    struct thread *thread = process ? home_thread(false) : NULL;
     struct visit visit;
 
+    (void)unused;
     (void)site;
+    /* Tasks can be very short, so a dormant program makes them without a visit. */
+    if (event == EVENT_MAKES_TASK && thread && this_gate < thread->quiet_below) {
+        openmp_make_task(process, thread, registers);
+        return false;
+    }
     if (event == EVENT_CALLS_KERNEL)
         sandbox_before_call(registers->accumulator, registers->arguments);
     if (process && !process->sees_filters && (event == EVENT_FILTERS_CALLS || event == EVENT_FORBIDS_CLOCK))
         sandbox_enter(process, event);
     if (!visit_start(&visit, (uintptr_t)&visit))
         return visit_abandon(&visit);
-    handle_for_thread(&visit, event, function);
+    handle_for_thread(process, visit.thread, event, registers);
     bool counting = visit_finish(&visit);
 
     /* The child starts with a copy of this word, and must ask at its first gate. */

@@ -13,8 +13,6 @@
 /* The part of glibc's thread control block that holds the values of the first keys. */
 #define KEY_SEARCH_WORDS 192
 
-#define POOL_PROBES 256
-
 /* The process outlives its last library, so it lies where the next one can find it: this far below the
  * loader. */
 #define PROCESS_DISTANCE (2UL << 40)
@@ -62,29 +60,6 @@ static void set_thread_word(const struct process *process, uintptr_t value)
     __asm__ volatile("fxrstor64 %0" : : "m"(vector_registers));
 }
 
-/* No two live threads have one thread pointer, so an entry with this thread's is that of one that has ended.
- */
-static struct thread *claim_from_pool(struct pooled_thread *pool)
-{
-    const uint64_t mixer = 0x9e3779b97f4a7c15;
-    const char *self = thread_pointer();
-    uint64_t first = (uintptr_t)self * mixer >> 32;
-
-    for (uint64_t step = 0; step < POOL_PROBES; step++) {
-        struct pooled_thread *entry = &pool[(first + step) % POOL_SIZE];
-        const char *owner = NULL;
-
-        if (__atomic_compare_exchange_n(&entry->owner, &owner, self, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_ACQUIRE) ||
-            owner == self) {
-            for (size_t i = 0; i < sizeof entry->thread; i++)
-                ((volatile char *)&entry->thread)[i] = 0;
-            return &entry->thread;
-        }
-    }
-    return NULL;
-}
-
 struct thread *home_thread(bool may_create)
 {
     struct process *process = this_process();
@@ -100,9 +75,10 @@ struct thread *home_thread(bool may_create)
     uint32_t session = collector_session(process, this_gate);
     bool armed = session && process_arm(process, session);
 
-    if (!process->thread_pool)
+    /* With no marker to note and no arena to leave, a thread needs no state. */
+    if (!armed && !process->has_markers && !arena_of(process))
         return NULL;
-    struct thread *thread = claim_from_pool(process->thread_pool);
+    struct thread *thread = thread_pool_claim(process);
 
     if (!thread && armed)
         arena_count_loss(process, ARENA_LOST_THREADS);
@@ -157,7 +133,7 @@ static void start(int argument_count, char **arguments, char **environment)
 
     /* Markers note their regions while dormant too, and must not make a system call for the room. */
     if (process && note_flag_is_raised(this_anchor.module.has_markers))
-        process_map_thread_pool(process);
+        thread_pool_reserve(process, 1);
     if (process)
         module_start(process, environment, mark_limit);
     errno = saved_errno;

@@ -276,3 +276,8 @@ void launch_send_failure(struct process *process)
     if (!send_message(process, LAUNCH_FAILURE, 0, 0, -1) && process->parents_header)
         __atomic_fetch_add(&process->parents_header->losses[ARENA_LOST_CHILDREN], 1, __ATOMIC_RELAXED);
 }
+
+void launch_ask_for_allowance(struct process *process)
+{
+    send_message(process, LAUNCH_ALLOWANCE, 0, 0, -1);
+}

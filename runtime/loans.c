@@ -1,74 +1,187 @@
 /*
- * A thread that is started inside a region, or given OpenMP work there, borrows that region.
+ * A thread that is started inside a region borrows that region, for as long as that execution of it lasts.
  *
- * A new thread inherits its starter's GS base. While that is counting, the base selects a set, which says
- * what is open. Otherwise the starter puts the number of a loan there, so that an attach can still tell
- * later.
+ * Each execution that has started a thread has a loan, whose parent is the loan of the region around it. The
+ * END closes the loan, and has the borrowers call the runtime at their next check.
+ *
+ * All that a new thread is sure to inherit is its starter's GS base:
+ * - If the starter was not counting, that is the number of the loan. So an attach can still tell later.
+ * - If it was, the base selects the starter's set, which does not tell one execution from the next. Annotated
+ * code then leaves the loan with its record, and once it knows the new thread, in a table.
+ * - If code built without dbmbpf started the thread, it borrows the executions that are open in that set.
  */
 #include "thread.h"
 
 #include <immintrin.h>
 
-#define MAX_LOAN_LENGTH 64
+/* In a loan's state, with its number in the bits below. */
+#define LOAN_OPEN (1U << 16)
+#define LOAN_BEING_WRITTEN (2U << 16)
+#define LOAN_NUMBER_BITS (LOAN_NUMBERS - 1U)
+#define MAX_LOAN_DEPTH 64
+/* A pthread_t this near above the stack pointer cannot have been freed by the new thread. */
+#define NEAR_ON_STACK (64UL << 10)
 
-enum {
-    LOAN_FREE,
-    LOAN_BEING_WRITTEN,
-    LOAN_READY
-};
-
-static bool holds(const struct process *process, uint32_t loan, uint64_t region)
+static struct loan *loan_entry(struct process *process, uint32_t number)
 {
-    for (int length = 0; loan; loan = process->loans[loan - 1].parent) {
-        if (process->loans[loan - 1].region == region || ++length == MAX_LOAN_LENGTH)
-            return true;
-    }
-    return false;
+    return &process->loans[number % MAX_LOANS];
 }
 
-static uint32_t extend(struct process *process, uint32_t parent, uint64_t region)
+/* The acquire pairs with the release in try_to_open(). */
+static bool loan_is_open(struct process *process, uint32_t number)
 {
-    if (holds(process, parent, region))
-        return parent;
-    for (uint64_t step = 0; step < MAX_LOANS; step++) {
+    return __atomic_load_n(&loan_entry(process, number)->state, __ATOMIC_ACQUIRE) == (number | LOAN_OPEN);
+}
+
+/* Each use of an entry gets another number, so that a closed loan stays closed. */
+static uint32_t try_to_open(struct loan *loan, uint32_t index, uint32_t parent, uint64_t region)
+{
+    uint32_t state = __atomic_load_n(&loan->state, __ATOMIC_RELAXED);
+
+    if (state > LOAN_NUMBER_BITS || !__atomic_compare_exchange_n(&loan->state, &state, LOAN_BEING_WRITTEN,
+                                                                 false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return 0;
+    uint32_t number = state ? (state + MAX_LOANS) & LOAN_NUMBER_BITS : index;
+
+    loan->region = region;
+    loan->parent = parent;
+    __atomic_store_n(&loan->state, number | LOAN_OPEN, __ATOMIC_RELEASE);
+    return number;
+}
+
+/*
+ * A closed loan still leads its borrowers to its parent, so another parent's entry is taken only when no
+ * other is left. Entry 0 is never used. Returns 0 if all are open.
+ */
+static uint32_t open_loan(struct process *process, uint32_t parent, uint64_t region)
+{
+    for (uint64_t step = 0; step < 2 * MAX_LOANS; step++) {
         uint32_t index = (uint32_t)((region + parent + step) % MAX_LOANS);
         struct loan *loan = &process->loans[index];
-        uint32_t state = LOAN_FREE;
+        uint32_t number = index && (!loan->state || loan->parent == parent || step >= MAX_LOANS)
+                              ? try_to_open(loan, index, parent, region)
+                              : 0;
 
-        if (__atomic_compare_exchange_n(&loan->state, &state, LOAN_BEING_WRITTEN, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_ACQUIRE)) {
-            loan->region = region;
-            loan->parent = parent;
-            __atomic_store_n(&loan->state, state = LOAN_READY, __ATOMIC_RELEASE);
-        }
-        if (state == LOAN_READY && loan->region == region && loan->parent == parent)
-            return index + 1;
+        if (number)
+            return number;
     }
     if (process->armed)
         arena_count_loss(process, ARENA_LOST_LOANS);
-    return parent;
+    return 0;
 }
 
-static uint32_t loan_of_set(struct process *process, uint32_t slot)
+/* Lists the open ones of a loan and its ancestors, innermost first. Returns how many there are. */
+static uint32_t list_open_loans(struct process *process, uint32_t number, uint16_t list[MAX_LOAN_DEPTH])
 {
-    const struct arena_set *set = &arena_of(process)->sets[slot];
+    uint32_t count = 0;
 
-    if (!set->parent)
-        return 0;
-    uint32_t outer = loan_of_set(process, set->parent);
-
-    return set->sample ? outer : extend(process, outer, set->region);
+    for (int depth = 0; number && depth < MAX_LOAN_DEPTH;
+         depth++, number = loan_entry(process, number)->parent) {
+        if (loan_is_open(process, number))
+            list[count++] = (uint16_t)number;
+    }
+    return count;
 }
 
-static uint32_t loan_of_thread(struct process *process, struct thread *thread)
+static uint32_t innermost_open_loan(struct process *process, uint32_t number)
 {
-    loan_take_inherited(process, thread);
-    uint32_t loan = thread->loan;
+    uint16_t list[MAX_LOAN_DEPTH];
 
-    for (uint32_t depth = 0; depth < thread->depth; depth++)
-        loan = extend(process, loan, thread_open_at(thread, depth)->region);
-    return loan;
+    return list_open_loans(process, number, list) ? list[0] : 0;
 }
+
+uint32_t loan_chain(struct process *process, uint32_t number)
+{
+    uint16_t list[MAX_LOAN_DEPTH];
+    uint32_t chain = 0;
+
+    for (uint32_t count = list_open_loans(process, number, list); count > 0; count--)
+        chain = chain_extend(process, chain, loan_entry(process, list[count - 1])->region);
+    return chain;
+}
+
+/* ---- The end of a loan ---- */
+
+static bool descends_from(struct process *process, uint32_t number, uint32_t ancestor)
+{
+    for (int depth = 0; number && number != ancestor && depth < MAX_LOAN_DEPTH; depth++)
+        number = loan_entry(process, number)->parent;
+    return number == ancestor;
+}
+
+static void close_loan(struct process *process, const struct thread *thread, uint32_t number)
+{
+    __atomic_store_n(&loan_entry(process, number)->state, number, __ATOMIC_RELAXED);
+    /* Pairs with the fence in loan_is_stale(): a borrower sees this, or its record is seen below. */
+    __atomic_fetch_add(&process->loans_closed, 1, __ATOMIC_SEQ_CST);
+    for (uint32_t index = 0; thread_is_armed(thread) && index < arena_of(process)->header.thread_count;
+         index++) {
+        const volatile struct arena_thread *borrower = &arena_of(process)->threads[index];
+        uint32_t slot = borrower->current;
+
+        if (slot && descends_from(process, borrower->loan, number))
+            *arena_check_word(process, slot) = 0;
+    }
+}
+
+/* The loan that another thread has opened for this execution, which becomes this thread's to close. */
+static uint32_t take_loan_of_set(struct process *process, struct thread *thread, uint32_t depth)
+{
+    uint32_t set = thread_is_armed(thread) ? thread_open_at(thread, depth)->set : 0;
+    __u16 *loan = set && set != context_at(thread, depth) ? &arena_of(process)->sets[set].loan : NULL;
+
+    /* The acquire pairs with the release in loan_of_open_set(). */
+    return loan && *loan ? __atomic_exchange_n(loan, 0, __ATOMIC_ACQUIRE) : 0;
+}
+
+void loan_end_region(struct process *process, struct thread *thread, uint32_t depth)
+{
+    uint32_t of_set = take_loan_of_set(process, thread, depth);
+
+    if (of_set)
+        close_loan(process, thread, of_set);
+    if (thread_open_at(thread, depth)->origin & ORIGIN_LENT)
+        close_loan(process, thread, thread->lent[depth]);
+    for (; depth + 1 < thread->control.depth && depth + 1 < THREAD_OWN_DEPTH; depth++)
+        thread->lent[depth] = thread->lent[depth + 1];
+}
+
+static void note_lent(struct thread *thread, uint32_t depth, uint32_t number)
+{
+    thread->lent[depth] = (uint16_t)number;
+    thread->open[depth].origin |= number ? ORIGIN_LENT : 0;
+}
+
+void loan_leave_sets(struct process *process, struct thread *thread)
+{
+    for (uint32_t depth = 0; depth < thread->control.depth; depth++) {
+        uint32_t number = take_loan_of_set(process, thread, depth);
+
+        if (number && depth < THREAD_OWN_DEPTH && !(thread->open[depth].origin & ORIGIN_LENT))
+            note_lent(thread, depth, number);
+        else if (number)
+            close_loan(process, thread, number);
+    }
+}
+
+bool loan_is_stale(const struct process *process, const struct thread *thread)
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    return thread->loans_closed != __atomic_load_n(&process->loans_closed, __ATOMIC_RELAXED);
+}
+
+bool loan_refresh(struct process *process, struct thread *thread)
+{
+    uint32_t before = thread->borrowed_chain;
+
+    /* Pairs with the addition in close_loan(). */
+    thread->loans_closed = __atomic_load_n(&process->loans_closed, __ATOMIC_ACQUIRE);
+    thread->loan = innermost_open_loan(process, thread->loan);
+    thread->borrowed_chain = loan_chain(process, thread->loan);
+    return thread->borrowed_chain != before;
+}
+
+/* ---- The new thread's side ---- */
 
 bool loan_owns_segment(const struct process *process)
 {
@@ -76,7 +189,66 @@ bool loan_owns_segment(const struct process *process)
         return false;
     uintptr_t base = _readgsbase_u64();
 
-    return base <= MAX_LOANS || arena_slot_of(process, base);
+    return base <= LOAN_NUMBER_BITS || arena_slot_of(process, base);
+}
+
+static uint64_t *handoff_of(struct process *process, uintptr_t pointer)
+{
+    return &process->handoffs[(pointer * 0x9e3779b97f4a7c15 >> 32) % MAX_HANDOFFS];
+}
+
+/* The sequentially consistent accesses pair with those in loan_hand_to_new_thread(). Returns 0 if there is
+ * none. */
+static uint32_t take_offered_loan(struct process *process, struct arena_thread *starter)
+{
+    uintptr_t self = (uintptr_t)thread_pointer();
+    uint64_t *handoff = handoff_of(process, self);
+
+    for (;;) {
+        uint32_t starting = __atomic_load_n(&starter->starting, __ATOMIC_SEQ_CST);
+        uint64_t handed = __atomic_load_n(handoff, __ATOMIC_SEQ_CST);
+
+        if (handed >> 16 == self) {
+            __atomic_store_n(handoff, 0, __ATOMIC_SEQ_CST);
+            return handed & LOAN_NUMBER_BITS;
+        }
+        if (!starting || __atomic_compare_exchange_n(&starter->starting, &starting, 0, false,
+                                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+            return starting & LOAN_NUMBER_BITS;
+    }
+}
+
+static bool set_is_open(const struct arena *arena, const volatile struct arena_thread *owner, uint32_t set)
+{
+    uint32_t open = owner->current;
+
+    while (open && open != set)
+        open = arena->sets[open].parent;
+    return open != 0;
+}
+
+static uint32_t loan_of_open_set(struct process *process, const struct thread *thread,
+                                 const struct arena_thread *starter, uint32_t slot)
+{
+    struct arena_set *set = &arena_of(process)->sets[slot];
+
+    if (slot == starter->base_set)
+        return starter->loan;
+    if (!set->parent)
+        return 0;
+    uint32_t parent = set->is_borrowed ? 0 : loan_of_open_set(process, thread, starter, set->parent);
+
+    if (set->sample || !set_is_open(arena_of(process), starter, slot))
+        return parent;
+    __u16 known = 0;
+    uint32_t number = open_loan(
+        process, parent, set->is_borrowed ? region_of_chain(chain_of_set(process, slot)) : set->region);
+
+    if (!number ||
+        __atomic_compare_exchange_n(&set->loan, &known, number, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return number ? number : parent;
+    close_loan(process, thread, number);
+    return known;
 }
 
 void loan_take_inherited(struct process *process, struct thread *thread)
@@ -84,66 +256,68 @@ void loan_take_inherited(struct process *process, struct thread *thread)
     if (thread->knows_loan || !loan_owns_segment(process))
         return;
     uintptr_t base = _readgsbase_u64();
+    uint32_t slot = arena_slot_of(process, base);
+    uint32_t owner = slot ? arena_of(process)->sets[slot].owner : 0;
+    struct arena_thread *starter = owner ? &arena_of(process)->threads[owner - 1] : NULL;
 
     thread->knows_loan = true;
-    thread->loan = base <= MAX_LOANS ? (uint32_t)base : loan_of_set(process, arena_slot_of(process, base));
+    thread->segment_is_slot = slot != 0;
+    thread->loan = starter ? take_offered_loan(process, starter) : slot ? 0 : (uint32_t)base;
+    if (starter && !thread->loan)
+        thread->loan = loan_of_open_set(process, thread, starter, slot);
+    thread->idle_segment = process->can_lend ? thread->loan : 0;
+    loan_refresh(process, thread);
 }
 
-void loan_offer_to_new_thread(struct process *process, struct thread *thread)
-{
-    if (thread->slot || !loan_owns_segment(process))
-        return;
-    uint32_t loan = loan_of_thread(process, thread);
+/* ---- The starter's side ---- */
 
-    if (loan && !process->can_lend) {
-        if (process->armed)
-            arena_count_loss(process, ARENA_LOST_LOANS);
-        loan = 0;
+static uint32_t lend_open_regions(struct process *process, struct thread *thread)
+{
+    uint32_t own_depth = thread->control.depth < THREAD_OWN_DEPTH ? thread->control.depth : THREAD_OWN_DEPTH;
+    uint32_t number = thread->loan;
+
+    for (uint32_t depth = 0; depth < own_depth; depth++) {
+        if (!(thread->open[depth].origin & ORIGIN_LENT))
+            note_lent(thread, depth, open_loan(process, number, thread->open[depth].region));
+        number = thread->lent[depth] ? thread->lent[depth] : number;
     }
-    _writegsbase_u64(loan);
-    thread->has_set_gs = loan != 0;
-}
-
-static struct team *find_team(struct process *process, uintptr_t function, bool may_add)
-{
-    for (uint64_t step = 0; step < MAX_TEAMS; step++) {
-        struct team *team = &process->teams[(function / 16 + step) % MAX_TEAMS];
-        uintptr_t held = __atomic_load_n(&team->function, __ATOMIC_RELAXED);
-
-        if (!held && !may_add)
-            return NULL;
-        if (!held && __atomic_compare_exchange_n(&team->function, &held, function, false, __ATOMIC_RELAXED,
-                                                 __ATOMIC_RELAXED))
-            return team;
-        if (held == function)
-            return team;
-    }
-    return NULL;
-}
-
-void loan_offer_to_team(struct process *process, struct thread *thread, uintptr_t function)
-{
-    uint32_t loan = loan_of_thread(process, thread);
-    /* A function that has only ever run outside regions needs no entry. */
-    struct team *team = find_team(process, function, loan != 0);
-
-    thread->leads_teams = !thread->follows_teams;
-    if (team)
-        __atomic_store_n(&team->loan, loan, __ATOMIC_RELAXED);
-    else if (loan && process->armed)
+    if (own_depth < thread->control.depth && chain_of_thread(process, thread, own_depth) !=
+                                                 chain_of_thread(process, thread, thread->control.depth))
         arena_count_loss(process, ARENA_LOST_LOANS);
+    return number;
 }
 
-/* A worker keeps the loan until its next team, since it runs that team's tasks while it waits for the rest.
- */
-bool loan_take_from_team(struct process *process, struct thread *thread, uintptr_t function)
+void loan_offer_to_new_thread(struct process *process, struct thread *thread, const uintptr_t *handle)
 {
-    if (thread->leads_teams || thread->depth > 0)
-        return false;
-    const struct team *team = find_team(process, function, false);
-    uint32_t before = thread->loan;
+    if (!loan_owns_segment(process))
+        return;
+    uint32_t number = lend_open_regions(process, thread);
 
-    thread->knows_loan = thread->follows_teams = true;
-    thread->loan = team ? __atomic_load_n(&team->loan, __ATOMIC_RELAXED) : 0;
-    return thread->loan != before;
+    if (number && !process->can_lend && !thread->slot && process->armed)
+        arena_count_loss(process, ARENA_LOST_LOANS);
+    thread->idle_segment = process->can_lend ? number : 0;
+    if (!thread->segment_is_slot)
+        _writegsbase_u64(thread->idle_segment);
+    thread->new_handle =
+        (uintptr_t)handle - (uintptr_t)__builtin_frame_address(0) < NEAR_ON_STACK ? handle : NULL;
+    /* With a serial number, so that the offer to one thread is not taken for that to the next. */
+    if (thread_is_armed(thread))
+        __atomic_store_n(&thread->record->starting, number ? ++thread->threads_started << 16 | number : 0,
+                         __ATOMIC_SEQ_CST);
+}
+
+/* glibc's pthread_t is the new thread's thread pointer. */
+void loan_hand_to_new_thread(struct process *process, struct thread *thread)
+{
+    const uintptr_t *handle = thread->new_handle;
+    uint32_t starting = handle && thread_is_armed(thread) ? thread->record->starting : 0;
+
+    thread->new_handle = NULL;
+    if (!starting)
+        return;
+    uint64_t *handoff = handoff_of(process, *handle);
+
+    __atomic_store_n(handoff, *handle << 16 | (starting & LOAN_NUMBER_BITS), __ATOMIC_SEQ_CST);
+    if (!__atomic_exchange_n(&thread->record->starting, 0, __ATOMIC_SEQ_CST))
+        __atomic_store_n(handoff, 0, __ATOMIC_SEQ_CST);
 }

@@ -25,24 +25,39 @@ uint64_t names_hash(const char *name)
     return region_hash(text, length);
 }
 
-uint64_t names_add(const struct process *process, const char *name)
+/* Returns its index plus 1, or 0. Two threads may add one name at once, and one entry then stays unused. */
+static uint16_t add_entry(struct process *process, uint64_t region, const char *text)
+{
+    struct arena *arena = arena_of(process);
+    uint32_t index = __atomic_load_n(&arena->header.name_count, __ATOMIC_RELAXED);
+
+    do {
+        if (index >= ARENA_MAX_NAMES ||
+            !slots_grow_table(process, &process->mapped.names_end, &arena->names[index]))
+            return 0;
+    } while (!__atomic_compare_exchange_n(&arena->header.name_count, &index, index + 1, false,
+                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    copy_text(&arena->names[index], text);
+    __atomic_store_n(&arena->names[index].region, region, __ATOMIC_RELEASE);
+    return (uint16_t)(index + 1);
+}
+
+uint64_t names_add(struct process *process, const char *name)
 {
     struct arena *arena = arena_of(process);
     uint64_t region = names_hash(name);
+    uint16_t added = 0;
 
     for (uint64_t step = 0; step < TABLE_SIZE; step++) {
-        struct arena_name *entry = &arena->names[(region + step) % TABLE_SIZE];
-        __u64 held = __atomic_load_n(&entry->region, __ATOMIC_RELAXED);
+        __u16 *bucket = &arena->name_index[(region + step) % TABLE_SIZE];
+        /* Pairs with the exchange below: an entry that is in the index is mapped, and has its region. */
+        __u16 held = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);
 
-        if (held == REGION_NONE && arena->header.name_count >= ARENA_MAX_NAMES)
+        if (!held && !added && !(added = add_entry(process, region, text_of(name))))
             break;
-        if (held == REGION_NONE && __atomic_compare_exchange_n(&entry->region, &held, region, false,
-                                                               __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-            __atomic_fetch_add(&arena->header.name_count, 1, __ATOMIC_RELAXED);
-            copy_text(entry, text_of(name));
-            return region;
-        }
-        if (held == region)
+        if ((!held &&
+             __atomic_compare_exchange_n(bucket, &held, added, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) ||
+            arena->names[held - 1].region == region)
             return region;
     }
     arena_count_loss(process, ARENA_LOST_NAMES);

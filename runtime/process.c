@@ -5,15 +5,20 @@
 #include <immintrin.h>
 #include <signal.h>
 
-/* A process that is not being recorded makes no calls. */
-struct held_signals process_hold_signals(const struct process *process)
+static struct held_signals hold_signals(bool may_call)
 {
     const uint64_t all = ~0UL;
-    struct held_signals held = {process->request->session && !process->control.makes_no_calls, 0};
+    struct held_signals held = {.are_blocked = may_call};
 
     if (held.are_blocked)
         SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &all, &held.before, sizeof all);
     return held;
+}
+
+/* A process that is not being recorded makes no calls. */
+struct held_signals process_hold_signals(const struct process *process)
+{
+    return hold_signals(process->request->session && !process->control.makes_no_calls);
 }
 
 void process_release_signals(struct held_signals held)
@@ -22,10 +27,12 @@ void process_release_signals(struct held_signals held)
         SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &held.before, NULL, sizeof held.before);
 }
 
-/* A handler that left by longjmp would keep the lock. */
-struct held_signals process_lock(struct process *process)
+/* Signals wait, since a handler that left by longjmp would keep the lock. A holder may take it again. */
+static struct held_signals lock(struct process *process, bool may_call)
 {
-    struct held_signals held = process_hold_signals(process);
+    if (process->lock == thread_pointer())
+        return (struct held_signals){.was_locked = true};
+    struct held_signals held = hold_signals(may_call && !process->control.makes_no_calls);
 
     for (const char *none = NULL; !__atomic_compare_exchange_n(&process->lock, &none, thread_pointer(), false,
                                                                __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
@@ -34,9 +41,20 @@ struct held_signals process_lock(struct process *process)
     return held;
 }
 
+struct held_signals process_lock(struct process *process)
+{
+    return lock(process, process->request->session);
+}
+
+struct held_signals process_lock_blocking_signals(struct process *process)
+{
+    return lock(process, true);
+}
+
 void process_unlock(struct process *process, struct held_signals held)
 {
-    __atomic_store_n(&process->lock, NULL, __ATOMIC_RELEASE);
+    if (!held.was_locked)
+        __atomic_store_n(&process->lock, NULL, __ATOMIC_RELEASE);
     process_release_signals(held);
 }
 
@@ -55,17 +73,8 @@ static void admit_modules(struct process *process)
     arena_of(process)->header.losses[ARENA_LOST_MODULES] = process->modules_turned_away;
 }
 
-bool process_map_thread_pool(struct process *process)
-{
-    if (!process->thread_offset && !process->thread_pool)
-        process->thread_pool = system_map_private(0, POOL_SIZE * sizeof(struct pooled_thread));
-    return process->thread_offset || process->thread_pool;
-}
-
 static bool map_private_state(struct process *process)
 {
-    if (!process_map_thread_pool(process))
-        return false;
     if (process->unforked)
         return true;
     uint32_t *page = system_map_private(0, PAGE_BYTES);
@@ -96,7 +105,7 @@ enum control_failure process_prepare(struct process *process)
 
         SYSTEM_CALL(close, file);
         if (is_unheard) {
-            arena_forget(process, 0);
+            arena_drop(process);
             return CONTROL_NO_MEMORY;
         }
     }
@@ -112,19 +121,38 @@ static bool await_answer(const struct process *process)
     return came;
 }
 
+/* A child may end at once, so it waits until an attached collector has seen why it does not count. */
+static void tell_of_failure(struct process *process, uint32_t session)
+{
+    if (process->control.makes_no_calls)
+        return;
+    if (process->launch_page) {
+        launch_send_failure(process);
+        return;
+    }
+    collector_await_dismissal(process, session);
+    if (process->parents_header && process->request->session == session)
+        __atomic_fetch_add(&process->parents_header->losses[ARENA_LOST_CHILDREN], 1, __ATOMIC_RELAXED);
+}
+
 static void take_up_request(struct process *process, uint32_t session)
 {
     process->control.failure = process_prepare(process);
     process->armed = process->control.failure == CONTROL_OK;
-    if (!process->armed && process->launch_page && !process->control.makes_no_calls)
-        launch_send_failure(process);
-    if (process->parents_header)
+    if (!process->armed)
+        tell_of_failure(process, session);
+    /* Or a later arena would go where the child has put memory in place of its parent's buffers. */
+    if (process->parents_header && (process->request->transfers || process->request->traces))
+        system_clear_page((uintptr_t)process->parents_header);
+    else if (process->parents_header)
         SYSTEM_CALL(munmap, process->parents_header, PAGE_BYTES);
     process->parents_header = NULL;
     if (!process->armed)
         return;
     struct arena_header *header = &arena_of(process)->header;
 
+    process->mapped.was_refused = false;
+    process->mapped.has_shared_buffers |= process->request->transfers || process->request->traces;
     process->whole = process->request->all_code || !process->has_markers;
     header->whole = process->whole;
     for (int loss = 0; loss < ARENA_LOSS_COUNT; loss++)
@@ -146,6 +174,17 @@ bool process_arm(struct process *process, uint32_t session)
         process_unlock(process, held);
     }
     return process->session == session && process->armed;
+}
+
+void process_disarm(struct process *process)
+{
+    process->abandoned_session = process->session;
+    process->armed = false;
+    arena_drop(process);
+    /* The next arena may have room for them. */
+    for (struct module *module = process->modules; module; module = module->next)
+        module->turned_away = false;
+    process->modules_turned_away = 0;
 }
 
 /* Even if no thread has seen the request yet, the collector must hear of a library that comes or goes. */
@@ -187,6 +226,8 @@ void process_remove_library(struct process *process, struct module *library)
         arena_of(process)->modules[library->index].unloaded = 1;
         __atomic_fetch_add(&arena_of(process)->header.changes, 1, __ATOMIC_RELEASE);
         await_answer(process);
+    } else if (library->admitted && !process->launch_page) {
+        collector_await_departure(process);
     }
     while (*link != library)
         link = &(*link)->next;
@@ -220,17 +261,21 @@ void process_leave_parent(struct process *process, struct thread *thread)
         thread->record = NULL;
         thread->control.set = 0;
         thread_follow(thread, 0);
+        thread->segment_is_slot = false;
     }
     if (arena_of(process)) {
         if (process->control.makes_no_calls && is_recorded(process))
             arena_count_loss(process, ARENA_LOST_CHILDREN);
         if (loan_owns_segment(process))
-            _writegsbase_u64(0);
-        /* A launched child that cannot reach the collector has only its parent's arena to say so in. */
-        bool may_be_lost = process->launch_page && !process->control.makes_no_calls && is_recorded(process);
-
-        process->parents_header = may_be_lost ? &arena_of(process)->header : NULL;
-        arena_forget(process, may_be_lost ? PAGE_BYTES : 0);
+            _writegsbase_u64(thread ? thread->idle_segment : 0);
+        /* A child that cannot reach the collector has only its parent's arena to say so in. */
+        if (process->control.makes_no_calls || is_recorded(process) || transfers || ring) {
+            process->parents_header = process->control.makes_no_calls ? NULL : arena_header(process);
+            arena_unmap(process);
+            process->arena_base = 0;
+        } else {
+            arena_drop(process);
+        }
     }
     /* The fork may have come from a signal handler that interrupted work on one of these. */
     if (transfers && !process->control.makes_no_calls)

@@ -4,6 +4,7 @@
 #include "common.h"
 #include "layout/arena.h"
 #include "layout/control.h"
+#include "layout/transfers.h"
 
 #include <linux/filter.h>
 #include <sys/un.h>
@@ -75,26 +76,85 @@ void module_stop(void) RUNTIME_PRIVATE(module_stop);
 struct geometry {
     uint64_t stride;
     uint32_t slot_capacity;
+    uint64_t own_bytes;    /* a set's statistics and the executable's counters, in whole pages */
+    uint64_t check_offset; /* from the start of a slot to its check word: see layout/control.h */
     uint64_t library_capacity;
     uint64_t library_used;
     uintptr_t origin; /* the address that GS moves to the start of a set's counters */
-    bool has_stray_area;
+    uint64_t stray_bytes;
+    bool maps_libraries_below; /* the second half of the slots lies before the arena, not after the first */
 };
 
-/* A chain of regions that a thread lends to those that it starts. Its number fits in their GS base. */
-#define MAX_LOANS 1024
+/* The size of each half of the arena's slots. */
+static inline uint64_t geometry_half(const struct geometry *geometry)
+{
+    return geometry->stride * geometry->slot_capacity;
+}
+
+/* From the arena's address to where this offset in its file is mapped. It may wrap round. */
+static inline uint64_t geometry_place(const struct geometry *geometry, uint64_t offset)
+{
+    uint64_t half = geometry_half(geometry);
+
+    return geometry->maps_libraries_below && offset > ARENA_SLOTS_OFFSET + half
+               ? offset - ARENA_SLOTS_OFFSET - 2 * half
+               : offset;
+}
+
+/* From a set's counters to its libraries', and so from the origin to the stray area. */
+static inline uint64_t geometry_library_distance(const struct geometry *geometry)
+{
+    uint64_t half = geometry_half(geometry);
+
+    return geometry->maps_libraries_below ? -(ARENA_SLOTS_OFFSET + half) : half;
+}
+
+/* Slots that were mapped before a seccomp filter forbade that. */
+struct slot_reserve {
+    uint32_t first;
+    uint32_t count;
+    uint32_t taken;
+};
+
+/* What the process has mapped of its present arena. Each `_end` is an offset in that. */
+struct arena_mappings {
+    uint64_t threads_end;
+    uint64_t sets_end;
+    uint64_t names_end;
+    uint64_t first_half_end;
+    uint64_t second_half_end;
+    uint64_t library_bytes; /* of each set */
+    uint32_t slot_count;
+    bool was_refused; /* a slot, in this recording, when the collector's allowance was `refused_at` */
+    uint64_t refused_at;
+    bool is_reserving;
+    struct slot_reserve reserved_sets;
+    struct slot_reserve reserved_buffers;
+    /* For release.c: */
+    bool has_shared_buffers; /* whose addresses twins hold, where a signal handler may interrupt them */
+    uint64_t made_at_tick;
+    uint32_t unknown_heir;
+    uint32_t late_threads;
+};
+
+/* See chains.c. */
+#define MAX_CHAINS 1024
+struct chain_link {
+    uint64_t region;
+    uint32_t parent;
+    uint32_t state;
+};
+
+/* See loans.c. A loan's number must fit in a GS base that does no harm: see arena.c. */
+#define MAX_LOANS 1024UL
+#define MAX_HANDOFFS 1024
 struct loan {
     uint64_t region;
     uint32_t parent;
     uint32_t state;
 };
 
-/* The loan for the OpenMP team that last ran a function. */
-#define MAX_TEAMS 256
-struct team {
-    uintptr_t function;
-    uint32_t loan;
-};
+#define THREAD_POOLS 7
 
 struct process {
     struct control_process control;
@@ -110,6 +170,8 @@ struct process {
     bool has_fsgsbase;
     bool can_lend;
     bool has_no_clock;
+    bool has_clock;    /* some twin counts instructions: see clock.c */
+    bool keeps_arena;  /* its own seccomp filter forbids what release.c needs */
     bool sees_filters; /* whoever installs them, so the pass's events about them are not needed */
     const char *lock;  /* the holder's thread pointer */
     /* Once there is an arena: 1, on a page that any kind of fork wipes. */
@@ -122,7 +184,8 @@ struct process {
     uint64_t library_counters_size;
 
     struct geometry geometry;
-    uint32_t slots_exposed;
+    uintptr_t arena_base; /* once set, a page stays mapped here */
+    struct arena_mappings mapped;
     uint32_t reuse_cursor;
 
     /* From FS to the thread's gate words, and with an annotated executable to its `struct thread`. */
@@ -131,7 +194,7 @@ struct process {
     int64_t trace_offset;
     int64_t thread_offset;
     /* Without one, threads come from a pool, and their words are the values of thread-specific keys. */
-    struct pooled_thread *thread_pool;
+    struct pooled_thread *thread_pools[THREAD_POOLS];
     unsigned thread_key;
 
     struct launch_page *launch_page;
@@ -139,8 +202,10 @@ struct process {
     uint64_t identity;
     struct arena_header *parents_header; /* of a forked child, until the collector has heard of it */
 
-    struct team teams[MAX_TEAMS];
+    uint32_t loans_closed;
+    struct chain_link chains[MAX_CHAINS];
     struct loan loans[MAX_LOANS];
+    uint64_t handoffs[MAX_HANDOFFS]; /* a new thread's pointer, and in the low 16 bits its loan */
 };
 
 static inline struct process *this_process(void)
@@ -153,19 +218,30 @@ static inline struct arena *arena_of(const struct process *process)
     return (struct arena *)process->control.arena;
 }
 
+/* Readable once there has been an arena, though then perhaps no longer shared. */
+static inline struct arena_header *arena_header(const struct process *process)
+{
+    return (struct arena_header *)process->arena_base;
+}
+
 struct held_signals {
+    bool was_locked;
     bool are_blocked;
     uint64_t before;
 };
 struct held_signals process_hold_signals(const struct process *process) RUNTIME_PRIVATE(process_hold_signals);
 void process_release_signals(struct held_signals held) RUNTIME_PRIVATE(process_release_signals);
 struct held_signals process_lock(struct process *process) RUNTIME_PRIVATE(process_lock);
+/* Also when there is no request. */
+struct held_signals process_lock_blocking_signals(struct process *process)
+    RUNTIME_PRIVATE(process_lock_blocking_signals);
 void process_unlock(struct process *process, struct held_signals held) RUNTIME_PRIVATE(process_unlock);
 /* With the lock held: makes the arena if there is none, and makes room in it for new modules. */
 enum control_failure process_prepare(struct process *process) RUNTIME_PRIVATE(process_prepare);
-bool process_map_thread_pool(struct process *process) RUNTIME_PRIVATE(process_map_thread_pool);
 /* Takes up a request, once for all threads. Returns whether the process can count. */
 bool process_arm(struct process *process, uint32_t session) RUNTIME_PRIVATE(process_arm);
+/* With the lock held, once no thread uses the arena. */
+void process_disarm(struct process *process) RUNTIME_PRIVATE(process_disarm);
 void process_add_library(struct process *process, struct module *library)
     RUNTIME_PRIVATE(process_add_library);
 void process_remove_library(struct process *process, struct module *library)
@@ -181,6 +257,14 @@ void process_leave_parent(struct process *process, struct thread *thread)
 /* The session that a module with this gate is to follow, or 0. */
 uint32_t collector_session(struct process *process, uint64_t gate) RUNTIME_PRIVATE(collector_session);
 bool collector_is_attached(const struct process *process) RUNTIME_PRIVATE(collector_is_attached);
+/* With the lock held, like the next three. Whether the request that the arena is for is over for good. */
+bool collector_has_ended(const struct process *process) RUNTIME_PRIVATE(collector_has_ended);
+void collector_await_allowance(struct process *process) RUNTIME_PRIVATE(collector_await_allowance);
+/* Until an attached collector has seen that the process cannot count, and has withdrawn the request. */
+void collector_await_dismissal(const struct process *process, uint32_t session)
+    RUNTIME_PRIVATE(collector_await_dismissal);
+/* Until one that has withdrawn its request is done with the gates. */
+void collector_await_departure(const struct process *process) RUNTIME_PRIVATE(collector_await_departure);
 void collector_await_request(const struct process *process, uint64_t mark_limit)
     RUNTIME_PRIVATE(collector_await_request);
 /* With the lock held. Returns whether it came. */
@@ -205,8 +289,9 @@ uint64_t sandbox_filter_count(void) RUNTIME_PRIVATE(sandbox_filter_count);
 void sandbox_enter(struct process *process, enum runtime_event event) RUNTIME_PRIVATE(sandbox_enter);
 /* Takes any system call, with its first three arguments. */
 void sandbox_before_call(long number, const long *arguments) RUNTIME_PRIVATE(sandbox_before_call);
-bool filter_allows_runtime(const struct process *process, const struct sock_fprog *filter)
-    RUNTIME_PRIVATE(filter_allows_runtime);
+bool filter_allows_counting(const struct process *process, const struct sock_fprog *filter)
+    RUNTIME_PRIVATE(filter_allows_counting);
+bool filter_allows_release(const struct sock_fprog *filter) RUNTIME_PRIVATE(filter_allows_release);
 
 /* In an executable; entry.S has the rest. */
 extern void *next_syscall RUNTIME_PRIVATE(next_syscall);
@@ -217,18 +302,34 @@ void interpose_start(struct process *process) RUNTIME_PRIVATE(interpose_start);
 
 /* Returns its descriptor, or -1. */
 long arena_create(struct process *process) RUNTIME_PRIVATE(arena_create);
-/* Unmaps all but the first `kept` bytes. */
-void arena_forget(struct process *process, uint64_t kept) RUNTIME_PRIVATE(arena_forget);
+/* The first leaves the header's page mapped, and the second puts zeros in its place. */
+void arena_unmap(struct process *process) RUNTIME_PRIVATE(arena_unmap);
+void arena_drop(struct process *process) RUNTIME_PRIVATE(arena_drop);
 bool arena_admit(struct process *process, struct module *module) RUNTIME_PRIVATE(arena_admit);
-/* Returns the first of enough slots for so many bytes, or 0. */
-uint32_t arena_take_slots(struct process *process, uint64_t size) RUNTIME_PRIVATE(arena_take_slots);
-/* With the lock held: takes now the system calls that this many more slots would need. */
-void arena_expose_more(struct process *process, uint32_t count) RUNTIME_PRIVATE(arena_expose_more);
+bool release_is_allowed(const struct process *process) RUNTIME_PRIVATE(release_is_allowed);
+void release_note_new_arena(struct process *process) RUNTIME_PRIVATE(release_note_new_arena);
+
+#define LARGEST_BUFFER_BYTES sizeof(struct transfer_table)
+
+/* Returns the first of enough slots for a buffer, or with 0 bytes a slot for a set. 0 if there is no room. */
+uint32_t slots_take(struct process *process, uint64_t buffer_bytes) RUNTIME_PRIVATE(slots_take);
+/* Whether new threads should take over the sets of those that have ended. */
+bool slots_are_scarce(const struct process *process) RUNTIME_PRIVATE(slots_are_scarce);
+/* Maps a table up to an entry. `mapped_end` is in struct arena_mappings. */
+bool slots_grow_table(struct process *process, uint64_t *mapped_end, const void *last_entry)
+    RUNTIME_PRIVATE(slots_grow_table);
+/* The rest need the lock. Maps sets of about so many bytes in all for later, and returns how many. */
+uint32_t slots_reserve(struct process *process, uint64_t bytes, uint32_t buffers)
+    RUNTIME_PRIVATE(slots_reserve);
+/* Gives every set so many bytes for the libraries' counters. */
+bool slots_map_libraries(struct process *process, uint64_t bytes) RUNTIME_PRIVATE(slots_map_libraries);
+void slots_unmap(const struct process *process) RUNTIME_PRIVATE(slots_unmap);
+
 /* The slot that a GS base selects, or 0. */
 uint32_t arena_slot_of(const struct process *process, uintptr_t base) RUNTIME_PRIVATE(arena_slot_of);
 uint64_t names_hash(const char *name) RUNTIME_PRIVATE(names_hash);
 /* Returns the region's hash, or that of REGION_TOO_MANY_NAMES. */
-uint64_t names_add(const struct process *process, const char *name) RUNTIME_PRIVATE(names_add);
+uint64_t names_add(struct process *process, const char *name) RUNTIME_PRIVATE(names_add);
 
 /* A set's counters follow its statistics. */
 #define SET_COUNTERS_OFFSET (2 * PAGE_BYTES)
@@ -243,15 +344,21 @@ static inline struct arena_set_stats *arena_stats(const struct process *process,
     return arena_slot(process, slot);
 }
 
+static inline volatile uint64_t *arena_check_word(const struct process *process, uint32_t slot)
+{
+    return (uint64_t *)((char *)arena_slot(process, slot) + process->geometry.check_offset);
+}
+
 static inline void arena_count_loss(const struct process *process, enum arena_loss loss)
 {
-    __atomic_fetch_add(&arena_of(process)->header.losses[loss], 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&arena_header(process)->losses[loss], 1, __ATOMIC_RELAXED);
 }
 
 /* These return 0 if there is no room. */
 uint32_t set_sample(struct process *process, uint32_t set, uint32_t number) RUNTIME_PRIVATE(set_sample);
 uint32_t set_create_root(struct process *process, uint32_t owner) RUNTIME_PRIVATE(set_create_root);
-uint32_t set_enter(struct process *process, uint32_t from, uint64_t region) RUNTIME_PRIVATE(set_enter);
+uint32_t set_enter(struct process *process, uint32_t from, uint64_t region, bool is_borrowed)
+    RUNTIME_PRIVATE(set_enter);
 
 /* Returns 0 unless that region has been entered from there before. */
 uint32_t set_find(const struct process *process, uint32_t from, uint64_t region) RUNTIME_PRIVATE(set_find);
@@ -264,6 +371,7 @@ void launch_join_gate(struct process *process) RUNTIME_PRIVATE(launch_join_gate)
 bool launch_send_process(struct process *process, long arena_file) RUNTIME_PRIVATE(launch_send_process);
 bool launch_send_module(struct process *process, const struct module *module)
     RUNTIME_PRIVATE(launch_send_module);
+void launch_ask_for_allowance(struct process *process) RUNTIME_PRIVATE(launch_ask_for_allowance);
 void launch_send_failure(struct process *process) RUNTIME_PRIVATE(launch_send_failure);
 
 #pragma GCC visibility pop

@@ -7,6 +7,8 @@
 /* A probe costs about a microsecond. A thread passes one about this often, which is a few milliseconds. */
 #define PROBE_SPACING_CYCLES 8000000UL
 #define MAX_PROBE_PERIOD (1U << 24)
+/* For the regions that a thread has open beyond THREAD_OWN_DEPTH. */
+#define OVERFLOW_BYTES (1UL << 20)
 
 /* SplitMix64. */
 static uint32_t random_below(struct thread *thread, uint32_t limit)
@@ -20,14 +22,17 @@ static uint32_t random_below(struct thread *thread, uint32_t limit)
 
 static bool has_room(struct process *process, struct thread *thread)
 {
-    if (thread->depth < THREAD_OWN_DEPTH)
+    if (thread->control.depth < THREAD_OWN_DEPTH)
         return true;
     if (!thread_is_armed(thread))
         return false;
-    if (!thread->record->overflow)
-        thread->record->overflow = arena_take_slots(process, process->geometry.stride);
-    return thread->record->overflow &&
-           thread->depth - THREAD_OWN_DEPTH < process->geometry.stride / sizeof(struct open_region);
+    if (!thread->record->overflow) {
+        uint64_t bytes = process->control.makes_no_calls ? process->geometry.own_bytes : OVERFLOW_BYTES;
+
+        thread->record->overflow = (uint16_t)slots_take(process, bytes);
+        thread->record->overflow_depth = thread->record->overflow ? bytes / sizeof(struct open_region) : 0;
+    }
+    return thread->control.depth - THREAD_OWN_DEPTH < thread->record->overflow_depth;
 }
 
 static void close_at(struct visit *visit, uint32_t depth)
@@ -35,7 +40,7 @@ static void close_at(struct visit *visit, uint32_t depth)
     struct thread *thread = visit->thread;
     const struct open_region *open = thread_open_at(thread, depth);
     /* Never below `depth`, even if a signal handler that caught an exception has closed regions meanwhile. */
-    uint32_t top = thread->depth > depth ? thread->depth - 1 : depth;
+    uint32_t top = thread->control.depth > depth ? thread->control.depth - 1 : depth;
 
     if (open->started && thread_is_armed(thread)) {
         arena_stats(visit->process, open->set)
@@ -43,10 +48,13 @@ static void close_at(struct visit *visit, uint32_t depth)
         if (open->origin & ORIGIN_PROBED)
             probe_exit(open->region, open->set, depth);
     }
+    if (depth < top)
+        loan_leave_sets(visit->process, thread);
+    loan_end_region(visit->process, thread, depth);
     /* Regions may overlap without nesting. */
     for (uint32_t above = depth; above < top; above++)
         *thread_open_at(thread, above) = *thread_open_at(thread, above + 1);
-    thread->depth = top;
+    thread->control.depth = top;
     if (depth < top && thread_is_armed(thread))
         context_find_from(thread, depth);
 }
@@ -54,16 +62,16 @@ static void close_at(struct visit *visit, uint32_t depth)
 /* `late` if the regions' frames have been gone for a while, because no code of ours saw them go. */
 static void close_down_to(struct visit *visit, uint32_t depth, bool late)
 {
-    while (visit->thread->depth > depth) {
+    while (visit->thread->control.depth > depth) {
         if (late && thread_is_armed(visit->thread))
             arena_count_loss(visit->process, ARENA_LOST_ENDS);
-        close_at(visit, visit->thread->depth - 1);
+        close_at(visit, visit->thread->control.depth - 1);
     }
 }
 
 static void close_deeper_frames(struct visit *visit, uintptr_t frame, bool late)
 {
-    uint32_t depth = visit->thread->depth;
+    uint32_t depth = visit->thread->control.depth;
 
     while (depth > 0 && thread_open_at(visit->thread, depth - 1)->frame < frame)
         depth--;
@@ -75,8 +83,9 @@ static void close_earlier_call(struct visit *visit, uintptr_t frame, uint32_t or
 {
     struct thread *thread = visit->thread;
 
-    for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
-        if ((thread_open_at(thread, depth)->origin & ~ORIGIN_PROBED) == origin)
+    for (uint32_t depth = thread->control.depth;
+         depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
+        if (open_began_at(thread_open_at(thread, depth), origin))
             close_down_to(visit, depth, true);
     }
 }
@@ -169,12 +178,12 @@ __attribute__((noinline)) bool regions_begin(uint64_t region, uintptr_t frame, u
     if ((origin & ORIGIN_NAMED_AT_RUN_TIME) && thread_is_armed(thread))
         region = names_add(visit.process, name);
     if (has_room(visit.process, thread)) {
-        struct open_region *open = thread_open_at(thread, thread->depth);
+        struct open_region *open = thread_open_at(thread, thread->control.depth);
 
         *open = (struct open_region){.region = region, .frame = frame, .origin = origin};
         if (thread_is_armed(thread))
-            count_entry(&visit, open, thread->depth);
-        thread->depth++;
+            count_entry(&visit, open, thread->control.depth);
+        thread->control.depth++;
     } else if (thread_is_armed(thread)) {
         count_too_deep(visit.process, thread, region);
     }
@@ -190,7 +199,8 @@ __attribute__((noinline)) bool regions_end(uint64_t region, uintptr_t frame)
     struct thread *thread = visit.thread;
 
     close_deeper_frames(&visit, frame, true);
-    for (uint32_t depth = thread->depth; depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
+    for (uint32_t depth = thread->control.depth;
+         depth-- > 0 && thread_open_at(thread, depth)->frame == frame;) {
         if (open_is_ended_by(thread_open_at(thread, depth), region)) {
             close_at(&visit, depth);
             break;

@@ -6,7 +6,12 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-#define SLOTS_IN_RESERVE 1024
+/* What a process maps for the sets that it may need later: a share of what it has mapped already, or at
+ * least: */
+#define RESERVE_SHARE 8
+#define LEAST_RESERVE_BYTES (2UL << 20)
+/* For the threads' clocks, targets and traces, if a recording under way uses those. */
+#define BUFFERS_IN_RESERVE 8
 
 uint64_t proc_number(const char *path, const char *key)
 {
@@ -47,10 +52,19 @@ static void before_filter(struct process *process)
     /* Under an earlier filter, only a collector can tell whether the calls are safe. */
     if (process->control.makes_no_calls || (!arena_of(process) && sandbox_filter_count() > 0))
         return;
+    /* An earlier filter may forbid reading files. */
+    uint64_t mapped_kilobytes =
+        !release_is_allowed(process) ? 0 : proc_number("/proc/self/status", "VmSize:");
     struct held_signals held = process_lock(process);
 
-    if (process_prepare(process) == CONTROL_OK)
-        arena_expose_more(process, SLOTS_IN_RESERVE);
+    if (process_prepare(process) == CONTROL_OK) {
+        uint64_t bytes = mapped_kilobytes * 1024 / RESERVE_SHARE;
+        bool needs_buffers = process->armed && (process->has_clock || process->mapped.has_shared_buffers);
+
+        thread_pool_reserve(process,
+                            slots_reserve(process, bytes > LEAST_RESERVE_BYTES ? bytes : LEAST_RESERVE_BYTES,
+                                          needs_buffers ? BUFFERS_IN_RESERVE : 0));
+    }
     process->control.makes_no_calls = 1;
     process_unlock(process, held);
 }
@@ -93,6 +107,9 @@ void sandbox_before_call(long number, const long *arguments)
         return;
     if (is_strict || (is_prctl && first == PR_SET_TSC && second == PR_TSC_SIGSEGV))
         sandbox_enter(process, EVENT_FORBIDS_CLOCK);
-    else if (is_filter && filter && filter->filter && !filter_allows_runtime(process, filter))
+    if (!is_filter || !filter || !filter->filter)
+        return;
+    if (!filter_allows_counting(process, filter))
         sandbox_enter(process, EVENT_FILTERS_CALLS);
+    process->keeps_arena |= !filter_allows_release(filter);
 }

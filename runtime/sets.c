@@ -1,6 +1,7 @@
 /*
  * A thread's sets form a tree, with a child for each region entered from a context. Only that thread reads or
  * changes it. A region that is entered again moves to the end of the chain, so recursion needs no new sets.
+ * A region that the thread has borrowed has other sets than one that it opens itself.
  */
 #include "layout/region.h"
 #include "process.h"
@@ -9,8 +10,7 @@
 
 static uint32_t create(struct process *process, struct arena_set like)
 {
-    uint32_t slot =
-        like.chain_length <= MAX_CHAIN_LENGTH ? arena_take_slots(process, process->geometry.stride) : 0;
+    uint32_t slot = like.chain_length <= MAX_CHAIN_LENGTH ? slots_take(process, 0) : 0;
     struct arena_set *set = &arena_of(process)->sets[slot];
 
     if (slot) {
@@ -18,6 +18,7 @@ static uint32_t create(struct process *process, struct arena_set like)
         set->parent = like.parent;
         set->sample = like.sample;
         set->chain_length = like.chain_length;
+        set->is_borrowed = like.is_borrowed;
         __atomic_store_n(&set->owner, like.owner, __ATOMIC_RELEASE);
     }
     return slot;
@@ -38,31 +39,34 @@ uint32_t set_sample(struct process *process, uint32_t set, uint32_t number)
                                                                                .parent = set,
                                                                                .owner = context->owner,
                                                                                .sample = index + 1});
+    if (!context->samples[index])
+        arena_count_loss(process, ARENA_LOST_SAMPLES);
     return context->samples[index];
 }
 
 /* Where the child is named, or would be. Children form a search tree, which their hashes keep in balance. */
-static uint16_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t region)
+static uint16_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t region, bool is_borrowed)
 {
-    uint16_t *link = &sets[parent].first_child;
+    uint16_t *link = &sets[parent].first_child[is_borrowed];
 
     while (*link && sets[*link].region != region)
         link = region < sets[*link].region ? &sets[*link].lesser_sibling : &sets[*link].greater_sibling;
     return link;
 }
 
-static uint32_t child_of(struct process *process, uint32_t parent, uint64_t region)
+static uint32_t child_of(struct process *process, uint32_t parent, uint64_t region, bool is_borrowed)
 {
     struct arena_set *sets = arena_of(process)->sets;
 
     if (!parent)
         return 0;
-    uint16_t *link = find_link(sets, parent, region);
+    uint16_t *link = find_link(sets, parent, region, is_borrowed);
 
     if (!*link)
         *link = (uint16_t)create(process, (struct arena_set){.region = region,
                                                              .parent = parent,
                                                              .owner = sets[parent].owner,
+                                                             .is_borrowed = is_borrowed,
                                                              .chain_length = sets[parent].chain_length + 1});
     return *link;
 }
@@ -78,21 +82,21 @@ static uint32_t without_region(struct process *process, uint32_t from, uint64_t 
         inner[count++] = set;
     if (sets[set].region != region)
         return from;
-    for (set = sets[set].parent; count > 0;)
-        set = child_of(process, set, sets[inner[--count]].region);
+    for (set = sets[set].parent; count-- > 0;)
+        set = child_of(process, set, sets[inner[count]].region, sets[inner[count]].is_borrowed);
     return set;
 }
 
 uint32_t set_find(const struct process *process, uint32_t from, uint64_t region)
 {
-    return *find_link(arena_of(process)->sets, from, region);
+    return *find_link(arena_of(process)->sets, from, region, false);
 }
 
-uint32_t set_enter(struct process *process, uint32_t from, uint64_t region)
+uint32_t set_enter(struct process *process, uint32_t from, uint64_t region, bool is_borrowed)
 {
     if (arena_of(process)->sets[from].region == region)
         return from;
-    uint32_t known = set_find(process, from, region);
+    uint32_t known = *find_link(arena_of(process)->sets, from, region, is_borrowed);
 
-    return known ? known : child_of(process, without_region(process, from, region), region);
+    return known ? known : child_of(process, without_region(process, from, region), region, is_borrowed);
 }

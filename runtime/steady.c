@@ -15,7 +15,8 @@ MARKER_STEP static struct thread *start_steadily(const struct process *process, 
     thread->busy = frame;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (thread->steady_gate && thread->steady_gate == this_gate && *process->unforked &&
-        thread->depth < THREAD_OWN_DEPTH)
+        thread->control.depth < THREAD_OWN_DEPTH &&
+        (!thread->loan || thread->loans_closed == process->loans_closed))
         return thread;
     thread->busy = 0;
     return NULL;
@@ -46,7 +47,7 @@ MARKER_STEP static bool finish_steadily(const struct process *process, struct th
     thread_spend_time_in(thread, slot ? slot : set, now);
     if (!slot != !thread->slot)
         visit_direct_gates(process, thread->steady_gate, slot != 0);
-    visit_select_counters(process, thread, slot, true);
+    visit_select_counters(process, thread, slot, thread->steady_gate);
     leave_steadily(thread);
     return slot && this_module.admitted;
 }
@@ -54,10 +55,11 @@ MARKER_STEP static bool finish_steadily(const struct process *process, struct th
 /* Whether no open region was left without its END. */
 static bool is_tidy(const struct thread *thread, uintptr_t frame, uint32_t origin)
 {
-    for (uint32_t depth = thread->depth; depth > 0 && thread->open[depth - 1].frame <= frame; depth--) {
+    for (uint32_t depth = thread->control.depth; depth > 0 && thread->open[depth - 1].frame <= frame;
+         depth--) {
         const struct open_region *open = &thread->open[depth - 1];
 
-        if (open->frame < frame || (open->origin & ~ORIGIN_PROBED) == origin)
+        if (open->frame < frame || open_began_at(open, origin))
             return false;
     }
     return true;
@@ -80,7 +82,7 @@ MARKER_STEP static bool begin_steadily(uint64_t region, uintptr_t frame, uint32_
         leave_steadily(thread);
         return regions_begin(region, frame, origin, name);
     }
-    struct open_region *open = &thread->open[thread->depth++];
+    struct open_region *open = &thread->open[thread->control.depth++];
 
     thread->until_probe--;
     arena_stats(process, set)->entries++;
@@ -107,13 +109,13 @@ bool steady_end(uint64_t region, uintptr_t frame)
 
     if (!thread)
         return regions_end(region, frame);
-    uint32_t depth = thread->depth ? thread->depth - 1 : 0;
+    uint32_t depth = thread->control.depth ? thread->control.depth - 1 : 0;
     const struct open_region *open = &thread->open[depth];
     uint32_t set = context_at(thread, depth);
     uint32_t slot = 0;
 
-    if (!thread->depth || open->frame != frame || !open_is_ended_by(open, region) || !open->started ||
-        (open->origin & ORIGIN_PROBED) ||
+    if (!thread->control.depth || open->frame != frame || !open_is_ended_by(open, region) || !open->started ||
+        (open->origin & (ORIGIN_PROBED | ORIGIN_LENT)) || arena_of(process)->sets[open->set].loan ||
         (context_is_counted(process, thread, set) &&
          !find_slot(process, thread, set, context_slot_at(thread, depth), &slot))) {
         leave_steadily(thread);
@@ -122,6 +124,6 @@ bool steady_end(uint64_t region, uintptr_t frame)
     uint64_t now = __builtin_ia32_rdtsc();
 
     arena_stats(process, open->set)->latencies[histogram_bucket(now - open->started)]++;
-    thread->depth = depth;
+    thread->control.depth = depth;
     return finish_steadily(process, thread, set, slot, now);
 }

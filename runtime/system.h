@@ -43,6 +43,12 @@ static inline void *system_map_private(uintptr_t address, uint64_t size)
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0), -1);
 }
 
+/* Puts a private page of zeros in the place of whatever is there. */
+static inline void system_clear_page(uintptr_t address)
+{
+    system_map(address, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+}
+
 static inline uint64_t system_limit(int resource)
 {
     struct rlimit limit = {0};
@@ -73,4 +79,13 @@ static inline const char *text_after(const char *text, const char *prefix)
     while (*prefix && *prefix == *text)
         prefix++, text++;
     return *prefix ? NULL : text;
+}
+
+static inline uint64_t text_to_number(const char *digits)
+{
+    uint64_t number = 0;
+
+    for (; *digits >= '0' && *digits <= '9'; digits++)
+        number = number * 10 + (uint64_t)(*digits - '0');
+    return number;
 }

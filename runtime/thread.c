@@ -4,16 +4,10 @@
 #include <errno.h>
 #include <pthread.h>
 
-/* Up to here every thread keeps a record to itself. Later ones take over those of threads that have ended. */
+/* Up to here, and while slots are plenty, every thread keeps a record to itself. Later ones take over those
+ * of threads that have ended, and their sets with them. */
 #define THREADS_KEPT_APART 1024
 #define REUSE_ATTEMPTS 64
-
-static struct arena_thread *make_own(struct arena_thread *record, uint32_t tid)
-{
-    record->pointer = (uintptr_t)thread_pointer();
-    __atomic_store_n(&record->tid, tid, __ATOMIC_RELEASE);
-    return record;
-}
 
 /* glibc builds a thread's clock from its ID, with no system call. */
 static uint32_t own_tid(const struct process *process)
@@ -27,56 +21,83 @@ static uint32_t own_tid(const struct process *process)
     return (uint32_t) ~(clock >> clock_type_bits);
 }
 
-/* Two live threads never have one thread pointer, and glibc mostly gives a new thread an old one's. */
-static bool has_ended(const struct process *process, const struct arena_thread *record, uint32_t tid,
-                      long pid)
+static struct arena_thread *make_own(const struct process *process, struct thread *thread,
+                                     struct arena_thread *record)
 {
-    return record->pointer == (uintptr_t)thread_pointer() ||
-           (!process->control.makes_no_calls && SYSTEM_CALL(tgkill, pid, tid, 0) == -ESRCH);
+    record->pointer = (uintptr_t)thread_pointer();
+    record->starting = 0;
+    /* Pairs with the acquire in take_over(). */
+    __atomic_store_n(&record->tid, own_tid(process), __ATOMIC_RELEASE);
+    thread->record_arena = process->control.arenas_made;
+    return thread->record = record;
 }
 
-static struct arena_thread *take_over_ended(struct process *process, uint32_t count, uint32_t tid)
+bool thread_is_alive(uint32_t tid)
 {
-    bool may_call = !process->control.makes_no_calls;
-    long pid = may_call ? SYSTEM_CALL(getpid) : 0;
+    return SYSTEM_CALL(tgkill, SYSTEM_CALL(getpid), tid, 0) != -ESRCH;
+}
 
-    for (uint32_t attempt = 0; attempt < (may_call ? REUSE_ATTEMPTS : count); attempt++) {
-        uint32_t index = __atomic_fetch_add(&process->reuse_cursor, 1, __ATOMIC_RELAXED) % count;
-        struct arena_thread *record = &arena_of(process)->threads[index];
-        uint32_t owner = __atomic_load_n(&record->tid, __ATOMIC_ACQUIRE);
+static bool take_over(struct arena_thread *record, uint32_t ended_tid)
+{
+    if (!ended_tid ||
+        !__atomic_compare_exchange_n(&record->tid, &ended_tid, 0, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return false;
+    record->sharers++;
+    return true;
+}
 
-        if (owner && has_ended(process, record, owner, pid) &&
-            __atomic_compare_exchange_n(&record->tid, &owner, 0, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-            record->sharers++;
-            return make_own(record, tid);
-        }
+static struct arena_thread *take_over_ended(struct process *process)
+{
+    struct arena_thread *records = arena_of(process)->threads;
+    uint32_t count = __atomic_load_n(&arena_of(process)->header.thread_count, __ATOMIC_RELAXED);
+
+    /* Two live threads never have one thread pointer, and glibc mostly gives a new thread an old one's. */
+    for (struct arena_thread *record = records + count; record-- > records;) {
+        uint32_t tid = __atomic_load_n(&record->tid, __ATOMIC_RELAXED);
+
+        if (record->pointer == (uintptr_t)thread_pointer() && take_over(record, tid))
+            return record;
+    }
+    for (uint32_t attempt = 0;
+         !process->control.makes_no_calls && attempt < REUSE_ATTEMPTS && attempt < count; attempt++) {
+        struct arena_thread *record = &records[process->reuse_cursor++ % count];
+
+        if (record->tid && !thread_is_alive(record->tid) && take_over(record, record->tid))
+            return record;
     }
     return NULL;
 }
 
-static struct arena_thread *claim_record(struct process *process)
+struct arena_thread *thread_add_record(struct process *process, struct thread *thread)
 {
     struct arena *arena = arena_of(process);
-    uint32_t tid = own_tid(process);
     uint32_t count = __atomic_load_n(&arena->header.thread_count, __ATOMIC_RELAXED);
-    /* Each thread needs a few slots, and a small arena has few. */
-    uint32_t slots =
-        process->control.makes_no_calls ? process->slots_exposed : process->geometry.slot_capacity;
 
-    if (count > slots / (ARENA_MAX_SLOTS / THREADS_KEPT_APART)) {
-        struct arena_thread *record =
-            take_over_ended(process, count < ARENA_MAX_THREADS ? count : ARENA_MAX_THREADS, tid);
+    /* The release pairs with the acquire in slots_grow_table(): whoever sees the count has the table mapped.
+     */
+    do {
+        if (count >= ARENA_MAX_THREADS ||
+            !slots_grow_table(process, &process->mapped.threads_end, &arena->threads[count]))
+            return NULL;
+    } while (!__atomic_compare_exchange_n(&arena->header.thread_count, &count, count + 1, false,
+                                          __ATOMIC_RELEASE, __ATOMIC_RELAXED));
+    return make_own(process, thread, &arena->threads[count]);
+}
 
-        if (record)
-            return record;
-    }
-    if (count < ARENA_MAX_THREADS)
-        count = __atomic_fetch_add(&arena->header.thread_count, 1, __ATOMIC_RELAXED);
-    if (count >= ARENA_MAX_THREADS) {
-        arena_count_loss(process, ARENA_LOST_THREADS);
-        return NULL;
-    }
-    return make_own(&arena->threads[count], tid);
+struct arena_thread *thread_record_in_arena(const struct process *process, const struct thread *thread)
+{
+    return thread->record_arena == process->control.arenas_made ? thread->record : NULL;
+}
+
+static struct arena_thread *claim_record(struct process *process, struct thread *thread)
+{
+    struct arena_thread *record = thread_record_in_arena(process, thread);
+
+    if (record)
+        return record;
+    if (arena_of(process)->header.thread_count >= THREADS_KEPT_APART || slots_are_scarce(process))
+        record = take_over_ended(process);
+    return record ? make_own(process, thread, record) : thread_add_record(process, thread);
 }
 
 void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
@@ -89,23 +110,17 @@ void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
     record->current = slot;
 }
 
-static bool start_following(struct process *process, struct thread *thread, uint32_t session)
+static bool join_arena(struct process *process, struct thread *thread, uint32_t session)
 {
-    if (!process_arm(process, session))
-        return false;
     if (!loan_owns_segment(process)) {
         arena_count_loss(process, ARENA_LOST_GS);
         return false;
     }
-    if (!thread->record)
-        thread->record = claim_record(process);
-    struct arena_thread *record = thread->record;
+    struct arena_thread *record = claim_record(process, thread);
 
-    if (!record)
-        return false;
-    if (!record->root)
+    if (record && !record->root)
         record->root = set_create_root(process, (uint32_t)(record - arena_of(process)->threads) + 1);
-    if (!record->root) {
+    if (!record || !record->root) {
         arena_count_loss(process, ARENA_LOST_THREADS);
         return false;
     }
@@ -113,24 +128,39 @@ static bool start_following(struct process *process, struct thread *thread, uint
         record->sharers = 0;
     /* Time from an earlier recording, or an earlier thread, must not get into this one. */
     record->current = 0;
+    record->uses_arena = true;
     __atomic_store_n(&record->session, session, __ATOMIC_RELEASE);
-    loan_take_inherited(process, thread);
+    thread->has_left_arena = 0;
     thread->until_probe = thread->probe_period = 1;
     thread->random = __builtin_ia32_rdtsc();
     return true;
 }
 
+/* The lock keeps the arena from being given back meanwhile, which a process that makes no calls never does.
+ */
+static bool start_following(struct process *process, struct thread *thread, uint32_t session)
+{
+    if (process->control.makes_no_calls)
+        return process_arm(process, session) && join_arena(process, thread, session);
+    struct held_signals held = process_lock_blocking_signals(process);
+    bool can_count = process_arm(process, session) && join_arena(process, thread, session);
+
+    process_unlock(process, held);
+    return can_count;
+}
+
 bool thread_follow(struct thread *thread, uint32_t session)
 {
+    loan_leave_sets(this_process(), thread);
     if (!session && thread_is_armed(thread))
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
     thread->control.set = thread->slot = 0;
     thread->steady_gate = 0;
     thread->transfers = NULL;
     tracing_follow(this_process(), thread, session && this_process()->request->traces);
-    if (thread->depth > THREAD_OWN_DEPTH)
-        thread->depth = THREAD_OWN_DEPTH;
-    for (uint32_t depth = 0; depth < thread->depth; depth++) {
+    if (thread->control.depth > THREAD_OWN_DEPTH)
+        thread->control.depth = THREAD_OWN_DEPTH;
+    for (uint32_t depth = 0; depth < thread->control.depth; depth++) {
         thread->open[depth].started = 0;
         thread->open[depth].origin &= ~ORIGIN_PROBED;
     }

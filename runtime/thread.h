@@ -2,6 +2,7 @@
 #pragma once
 
 #include "layout/clock.h"
+#include "layout/region.h"
 #include "layout/trace.h"
 #include "process.h"
 #include "quiet.h"
@@ -23,6 +24,11 @@ static inline bool open_is_ended_by(const struct open_region *open, uint64_t reg
     return region == (open->origin & ORIGIN_NAMED_AT_RUN_TIME ? RUN_TIME_REGION : open->region);
 }
 
+static inline bool open_began_at(const struct open_region *open, uint32_t origin)
+{
+    return (open->origin & ~(ORIGIN_PROBED | ORIGIN_LENT)) == origin;
+}
+
 /* So often in a row, the clock leaves a twin's lanes empty to get it into its third body. */
 #define TRACE_ATTEMPTS 64
 
@@ -38,24 +44,34 @@ struct thread_trace {
 struct thread {
     struct control_thread control;
     uint32_t session; /* the request that it follows, or 0 */
+    uint32_t slot;    /* the one that it counts in, or 0 */
     uintptr_t busy;   /* the frame of the marker that is at work on this struct, or 0 */
     /* While the gate is below this, a marker only has to note its region, which entry.S does by itself. It is
      * 0 during a visit. */
     uint64_t quiet_below;
-    uint32_t depth;
-    uint32_t slot;                    /* the one that it counts in, or 0 */
     struct transfer_table *transfers; /* NULL until it is needed for this request */
     struct open_region outside; /* in a frame above all others, so that entry.S needs no test for depth 0 */
     struct open_region open[THREAD_OWN_DEPTH];
     struct arena_thread *record;
-    uintptr_t
-        in_clock;  /* like `busy`, for clock.c, which leaves the markers of a signal handler free to work */
-    uint32_t loan; /* the regions that it has borrowed */
-    uint32_t base_set; /* the context that those make */
-    bool knows_loan;   /* it has looked at the GS base that it started with */
-    bool has_set_gs;
-    bool leads_teams;
-    bool follows_teams;
+    /* As in control_process.arenas_made: the arena that `record` is in, and the last that the thread has
+     * left. */
+    uint64_t record_arena;
+    uint64_t has_left_arena;
+    uint64_t gate_at_last_try; /* to leave it, plus 1 */
+    /* Like `busy`, for clock.c, which leaves the markers of a signal handler free to work. */
+    uintptr_t in_clock;
+
+    uint32_t loan;           /* the innermost open one that it has borrowed, or 0 */
+    uint32_t borrowed_chain; /* the regions of that loan, */
+    uint32_t base_set;       /* and the context that they make */
+    uint32_t loans_closed;   /* the process's count, when those were last worked out */
+    bool knows_loan;         /* it has looked at the GS base that it started with */
+    bool segment_is_slot;
+    uint32_t idle_segment; /* its GS base while it does not count: the loan for threads that it starts */
+    uint16_t lent[THREAD_OWN_DEPTH]; /* the loan of each open region that has ORIGIN_LENT */
+    uint32_t threads_started;
+    const uintptr_t *new_handle; /* where the call under way will put the new thread's pthread_t, or NULL */
+
     /* While the gate is this, steady.c may take markers, with the request as it was at the last visit. */
     uint64_t steady_gate;
     bool in_bursts;
@@ -69,7 +85,7 @@ struct thread {
 
 _Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD_OFFSET &&
                    offsetof(struct thread, quiet_below) == THREAD_QUIET_BELOW &&
-                   offsetof(struct thread, depth) == THREAD_DEPTH &&
+                   offsetof(struct thread, control.depth) == THREAD_DEPTH &&
                    offsetof(struct module, transfer_tag) == MODULE_TRANSFER_TAG &&
                    offsetof(struct thread, slot) == THREAD_SLOT &&
                    offsetof(struct thread, transfers) == THREAD_TRANSFERS &&
@@ -79,12 +95,6 @@ _Static_assert(offsetof(struct module, thread_word_offset) == MODULE_THREAD_WORD
                    offsetof(struct open_region, origin) == OPEN_ORIGIN &&
                    sizeof(struct open_region) == 1 << OPEN_SIZE_BITS,
                "quiet.h is out of date");
-
-#define POOL_SIZE ARENA_MAX_THREADS
-struct pooled_thread {
-    const char *owner; /* its thread pointer */
-    struct thread thread;
-};
 
 static inline bool thread_is_armed(const struct thread *thread)
 {
@@ -109,9 +119,25 @@ static inline struct thread *home_thread(bool may_create)
     return &executable_thread;
 }
 #else
-/* NULL if the executable is not annotated and there is no pool, or no room in it. */
+/* NULL if the executable is not annotated, and the thread has got no room in a pool. */
 struct thread *home_thread(bool may_create) RUNTIME_PRIVATE(home_thread);
 #endif
+
+/* For a process whose executable is not annotated. NULL if there is no room. */
+struct thread *thread_pool_claim(struct process *process) RUNTIME_PRIVATE(thread_pool_claim);
+/* Maps room for so many threads ahead of time. */
+void thread_pool_reserve(struct process *process, uint32_t threads) RUNTIME_PRIVATE(thread_pool_reserve);
+
+/* NULL if it has none in the arena that the process has now. */
+struct arena_thread *thread_record_in_arena(const struct process *process, const struct thread *thread)
+    RUNTIME_PRIVATE(thread_record_in_arena);
+/* NULL if there is no room. */
+struct arena_thread *thread_add_record(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(thread_add_record);
+bool thread_is_alive(uint32_t tid) RUNTIME_PRIVATE(thread_is_alive);
+/* For a thread that follows no request. The last to leave gives the arena back. */
+void release_leave_arena(struct process *process, struct thread *thread, uint64_t gate)
+    RUNTIME_PRIVATE(release_leave_arena);
 
 /* Starts or stops following a request. Returns whether the thread can count, and then has a record. */
 bool thread_follow(struct thread *thread, uint32_t session) RUNTIME_PRIVATE(thread_follow);
@@ -134,19 +160,69 @@ void tracing_set_window(const struct process *process, struct thread *thread, bo
 /* If the collector has caught up. */
 void tracing_end_gap(const struct process *process, struct thread *thread) RUNTIME_PRIVATE(tracing_end_gap);
 
-/* ---- Loans ---- */
+/* ---- Chains, loans and OpenMP ---- */
+
+/* An open region may stand for a whole chain, in place of all that is around it. No name has so small a hash.
+ */
+static inline uint64_t region_of_chain(uint32_t chain)
+{
+    return chain + 1;
+}
+
+static inline uint32_t chain_of_region(uint64_t region)
+{
+    return (uint32_t)region - 1;
+}
+
+static inline bool region_is_chain(uint64_t region)
+{
+    return region - 1 <= MAX_CHAINS;
+}
+
+/* Returns `parent` if there is no room. */
+uint32_t chain_extend(struct process *process, uint32_t parent, uint64_t region)
+    RUNTIME_PRIVATE(chain_extend);
+/* Of what it has borrowed, and its first `depth` open regions. */
+uint32_t chain_of_thread(struct process *process, struct thread *thread, uint32_t depth)
+    RUNTIME_PRIVATE(chain_of_thread);
+uint32_t chain_of_set(struct process *process, uint32_t slot) RUNTIME_PRIVATE(chain_of_set);
 
 /* Whether this thread's GS base is the runtime's to change. */
 bool loan_owns_segment(const struct process *process) RUNTIME_PRIVATE(loan_owns_segment);
 /* Call before the thread's GS base is first changed. */
 void loan_take_inherited(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_take_inherited);
-void loan_offer_to_new_thread(struct process *process, struct thread *thread)
+/* Before and after a call that starts a thread. */
+void loan_offer_to_new_thread(struct process *process, struct thread *thread, const uintptr_t *handle)
     RUNTIME_PRIVATE(loan_offer_to_new_thread);
-void loan_offer_to_team(struct process *process, struct thread *thread, uintptr_t function)
-    RUNTIME_PRIVATE(loan_offer_to_team);
-/* Returns whether the thread's loan has changed. */
-bool loan_take_from_team(struct process *process, struct thread *thread, uintptr_t function)
-    RUNTIME_PRIVATE(loan_take_from_team);
+void loan_hand_to_new_thread(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(loan_hand_to_new_thread);
+/* Call before the region at this depth is closed. */
+void loan_end_region(struct process *process, struct thread *thread, uint32_t depth)
+    RUNTIME_PRIVATE(loan_end_region);
+/* Call before the open regions get other sets, or none. */
+void loan_leave_sets(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_leave_sets);
+/* The regions of the open ones among a loan and its ancestors. */
+uint32_t loan_chain(struct process *process, uint32_t number) RUNTIME_PRIVATE(loan_chain);
+/* Whether some loan has closed since loan_refresh(), which returns whether the thread's borrowed regions
+ * changed. */
+bool loan_is_stale(const struct process *process, const struct thread *thread) RUNTIME_PRIVATE(loan_is_stale);
+bool loan_refresh(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_refresh);
+
+/* As an entry point leaves them on the stack, from where it loads them again. */
+struct saved_registers {
+    long sixth_argument;
+    long fifth_argument;
+    long arguments[4];
+    long accumulator;
+};
+
+void openmp_start_team(struct process *process, struct thread *thread, struct saved_registers *registers)
+    RUNTIME_PRIVATE(openmp_start_team);
+void openmp_make_task(struct process *process, struct thread *thread, struct saved_registers *registers)
+    RUNTIME_PRIVATE(openmp_make_task);
+struct openmp_work;
+/* What a stub is to open around its function, or REGION_NONE. */
+uint64_t openmp_region_for(const struct openmp_work *work) RUNTIME_PRIVATE(openmp_region_for);
 
 /* ---- Visits ---- */
 
@@ -156,7 +232,6 @@ struct visit {
     struct thread *thread;
     uint64_t gate;
     uint32_t burst;
-    uint32_t depth_before;
     uint64_t now; /* 0 until it is needed */
 };
 
@@ -168,8 +243,8 @@ bool visit_abandon(const struct visit *visit) RUNTIME_PRIVATE(visit_abandon);
 
 void visit_direct_gates(const struct process *process, uint64_t gate, bool counting)
     RUNTIME_PRIVATE(visit_direct_gates);
-void visit_select_counters(const struct process *process, struct thread *thread, uint32_t slot,
-                           bool at_marker) RUNTIME_PRIVATE(visit_select_counters);
+void visit_select_counters(const struct process *process, struct thread *thread, uint32_t slot, uint64_t gate)
+    RUNTIME_PRIVATE(visit_select_counters);
 
 static inline uint64_t visit_time(struct visit *visit)
 {
@@ -218,12 +293,7 @@ bool clock_check(struct clock_place place, uintptr_t linked) RUNTIME_PRIVATE(clo
 bool transfers_add(uint64_t target, uint64_t key, uintptr_t site) RUNTIME_PRIVATE(transfers_add);
 bool events_route(void) RUNTIME_PRIVATE(events_route);
 
-/* As an entry point leaves them on the stack. */
-struct saved_registers {
-    long arguments[4];
-    long accumulator;
-};
-bool events_handle(enum runtime_event event, uintptr_t function, uintptr_t site,
-                   const struct saved_registers *registers) RUNTIME_PRIVATE(events_handle);
+bool events_handle(enum runtime_event event, uintptr_t unused, uintptr_t site,
+                   struct saved_registers *registers) RUNTIME_PRIVATE(events_handle);
 
 #pragma GCC visibility pop

@@ -53,10 +53,16 @@ bool visit_start(struct visit *visit, uintptr_t frame)
     thread->quiet_below = 0;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
-    if (thread->session != session && thread_follow(thread, session))
+    loan_take_inherited(process, thread);
+    bool borrows_less =
+        thread->loan && thread->loans_closed != process->loans_closed && loan_refresh(process, thread);
+
+    if (thread->session != session ? thread_follow(thread, session)
+                                   : borrows_less && thread_is_armed(thread)) {
+        loan_leave_sets(process, thread);
         context_find_all(thread);
+    }
     visit->now = 0;
-    visit->depth_before = thread->depth;
     visit->burst = process->request->burst;
     return true;
 }
@@ -69,16 +75,13 @@ static uint32_t choose_slot(const struct visit *visit)
     if (!context_is_counted(process, thread, thread->control.set))
         return 0;
     if (!process->request->in_bursts)
-        return context_slot_at(thread, thread->depth);
+        return context_slot_at(thread, thread->control.depth);
     return visit->burst ? set_sample(process, thread->control.set, visit->burst) : 0;
 }
 
-/*
- * When the counting stops GS stays, so that twins still running finish their counts where they began them. It
- * goes at the next marker, since a new thread would take it to say which regions are open.
- */
+/* The twins that called this one leave no flow half counted, since their calls count as ways out. */
 MARKER_STEP void visit_select_counters(const struct process *process, struct thread *thread, uint32_t slot,
-                                       bool at_marker)
+                                       uint64_t gate)
 {
     if (slot && slot != thread->slot) {
         /* A signal handler is counted there from the next instruction on, and its trace must follow. */
@@ -86,12 +89,17 @@ MARKER_STEP void visit_select_counters(const struct process *process, struct thr
             tracing_pause(process, thread);
         _writegsbase_u64((uintptr_t)arena_slot(process, slot) + SET_COUNTERS_OFFSET -
                          process->geometry.origin);
-        thread->has_set_gs = true;
-    } else if (!slot && thread->has_set_gs && at_marker) {
-        _writegsbase_u64(0);
-        thread->has_set_gs = false;
+    } else if (!slot && thread->segment_is_slot) {
+        _writegsbase_u64(thread->idle_segment);
     }
+    thread->segment_is_slot = slot != 0;
     thread->slot = slot;
+    if (slot) {
+        *arena_check_word(process, slot) = gate;
+        /* A loan that closed a moment ago may have cleared the word before that store. */
+        if (thread->loan && loan_is_stale(process, thread))
+            *arena_check_word(process, slot) = 0;
+    }
     if (thread->trace.is_wanted)
         tracing_pause(process, thread);
 }
@@ -108,7 +116,7 @@ bool visit_finish(struct visit *visit)
     uint32_t slot = 0;
 
     if (thread_is_armed(thread)) {
-        thread->control.set = context_at(thread, thread->depth);
+        thread->control.set = context_at(thread, thread->control.depth);
         slot = choose_slot(visit);
         uint32_t timed = slot ? slot : thread->control.set;
 
@@ -116,11 +124,14 @@ bool visit_finish(struct visit *visit)
             thread_spend_time_in(thread, timed, visit_time(visit));
     }
     visit_direct_gates(visit->process, visit->gate, slot != 0);
-    visit_select_counters(visit->process, thread, slot, thread->depth != visit->depth_before);
+    visit_select_counters(visit->process, thread, slot,
+                          visit->process->doubted_presence ? NO_GATE : visit->gate);
     thread->in_bursts = visit->process->request->in_bursts;
     thread->burst = thread->in_bursts ? visit->burst : 0;
     thread->steady_gate = is_steady(visit) ? visit->gate : 0;
-    if (!thread->session && !thread->has_set_gs) {
+    if (!thread->session && arena_of(visit->process))
+        release_leave_arena(visit->process, thread, visit->gate);
+    if (!thread->session) {
         thread->outside.frame = UINTPTR_MAX;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         thread->quiet_below = visit->gate | GATE_SEMAPHORE_BITS;

@@ -28,6 +28,18 @@ def test_targets_are_kept(recorded):
     assert "unit_of_work" in run(DBMBPF, "cti", "--by", "site").stdout
 
 
+def test_library_is_counted_when_the_executable_lies_right_below_the_stack(recorded):
+    """Without randomization it always does."""
+    program, library = puppet_with("loader.c"), plugin("inner")
+    with recorded(program, wrapper=["setarch", "--addr-no-randomize", LOADER]) as puppet:
+        puppet.ask("load", library)
+        puppet.ask("call", 1)
+        puppet.ask("call-in-resident", 20)
+        puppet.ask("work-in-child", 300)
+    assert (spent()["inner"], spent()["work"]) == (21, 3000)
+    assert_whole()
+
+
 def test_library_of_a_plain_executable_comes_and_goes(recorded):
     program, library = puppet_with("loader.c", compilers=CLANG), plugin("inner")
     with recorded(program, wrapper=[LOADER], before=[("load", library)]) as puppet:

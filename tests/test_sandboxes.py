@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.commands import DRIVERS, GCC, build, spent
+from harness.commands import DBMBPF, DRIVERS, GCC, build, error_of, spent
 from harness.live import Collector, Puppet
 from harness.scenes import INCLUDE, assert_counted_or_explained, assert_whole, in_vm, object_of, puppet_with
 
@@ -174,3 +174,38 @@ def test_strict_mode(recorded, compilers, when):
         puppet.ask("new-regions", 20)
         puppet.ask("end")
     assert_counted_or_explained(new_regions(20), CAUSE, recorded.messages)
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("name", [in_vm("no-writable-code"), "no-listing"])
+@pytest.mark.parametrize("layers", [1, 40])
+def test_inherited_filters_that_allow_the_runtimes_calls_as_it_makes_them(processes, name, layers):
+    puppet = Puppet(processes, sandboxed(), wrapper_with(name) + wrapper_with("lenient") * (layers - 1))
+    for _ in range(2):
+        with Collector(processes, puppet.pid):
+            puppet.ask("work", 1)
+            puppet.ask("work-in-new-thread", 20)
+            puppet.ask("work-in-child", 300)
+        assert spent() == {"work": 3210}
+        assert_whole()
+        puppet.ask("work", 1)
+    puppet.finish()
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("layers", [1, 40])
+def test_inherited_filter_that_might_kill_for_an_argument(processes, layers):
+    wrapper = wrapper_with("small-files") + wrapper_with("lenient") * (layers - 1)
+    puppet = Puppet(processes, sandboxed(), wrapper)
+    assert "calls ftruncate;" in error_of(DBMBPF, "record", "-p", puppet.pid)
+    puppet.finish()
+
+
+@WHEN
+@pytest.mark.parametrize("name", ["no-writable-code", "no-listing"])
+def test_own_filter_that_allows_the_runtimes_calls_as_it_makes_them(recorded, name, when):
+    with confined(recorded, sandboxed(), name, when) as puppet:
+        puppet.ask("new-regions", 2000)
+        puppet.ask("work-in-child", 20)
+    assert spent() == {"work": 200} | new_regions(2000)
+    assert_whole()

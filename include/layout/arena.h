@@ -8,8 +8,9 @@
  * When only a sample is counted, that goes into further slots: the context's samples. Their differences
  * give the error of the estimate.
  *
- * The tables only grow, and last from one recording to the next. All that is counted lies in the
- * slots, which the collector zeroes, by punching a hole, before and after it records.
+ * The process maps only the parts of the file that it uses, and lets go of it once all its threads have seen
+ * the recording end. Until then the tables only grow, and the next recording takes them over. All that is
+ * counted lies in the slots, which the collector zeroes, by punching a hole, before and after it records.
  */
 #pragma once
 
@@ -24,7 +25,9 @@
 #define ARENA_MAX_SLOTS 65536
 #define ARENA_MAX_NAMES 4096
 #define ARENA_SAMPLES 8
-#define ARENA_SLOTS_OFFSET (8UL << 20)
+#define ARENA_SLOTS_OFFSET (6UL << 20)
+/* The slots that a process may map without asking; see struct arena_allowance. */
+#define ARENA_FIRST_ALLOWANCE (4UL << 20)
 
 enum arena_loss {
     ARENA_LOST_THREADS,   /* threads not counted: no room */
@@ -34,7 +37,7 @@ enum arena_loss {
     ARENA_LOST_IN_SIGNAL, /* region entries ignored: their signal handler interrupted another marker */
     ARENA_LOST_ENDS,      /* regions left through code not built with dbmbpf, and closed late */
     ARENA_LOST_MODULES,   /* libraries not counted: no room */
-    ARENA_LOST_CHILDREN,  /* not counted: forked under a seccomp filter, or out of reach of the collector */
+    ARENA_LOST_CHILDREN,  /* not counted: forked under a seccomp filter, or without room for an arena */
     ARENA_LOST_NAMES,     /* entries counted as REGION_TOO_MANY_NAMES */
     ARENA_LOST_LOANS,     /* times that a new thread or an OpenMP team was not given its starter's regions */
     ARENA_LOST_WAITS,     /* libraries that ran without the collector's answer, and so may be missed */
@@ -42,7 +45,24 @@ enum arena_loss {
     ARENA_LOST_CLOCK,     /* the process forbade itself the time stamp counter, which ended the counting */
     ARENA_LOST_TARGETS,   /* indirect transfers whose targets were not kept: no room */
     ARENA_LOST_TRACES,    /* times that a thread had no room for a trace */
+    ARENA_LOST_SAMPLES,   /* times that a thread was not counted in a sample: no room */
+    ARENA_LOST_MEMORY,    /* the collector's: it stopped the counting, as a memory limit was near */
     ARENA_LOSS_COUNT,
+};
+
+/*
+ * What a thread counts is charged to the process's memory, and only the collector can see how near that is to
+ * a limit. So the collector says how many bytes of slots the process may map. One that wants more raises
+ * `asked`, and waits until the collector has copied that to `answered`.
+ */
+struct arena_allowance {
+    __u64 mapped;
+    __u32 asked;
+    /* The rest is the collector's. */
+    __u32 answered;
+    __u64 bytes;
+    __u32 mappings;        /* the kernel also limits their number */
+    __u32 stopped_session; /* memory has run so short that the process is to stop following this request */
 };
 
 struct arena_header {
@@ -51,7 +71,7 @@ struct arena_header {
     __u32 session; /* the last request that the process took up; `whole` and `losses` are about it */
     __u32 whole;   /* whether code outside regions is counted; if not, ignore the root sets' counters */
     __u32 module_count;
-    __u32 thread_count; /* this and the next may pass the table's end, once that is full */
+    __u32 thread_count;
     __u32 slot_count;
     __u32 slot_capacity;
     __u32 name_count;
@@ -65,6 +85,7 @@ struct arena_header {
     __u32 padding;
     __u64 stride;
     __u64 losses[ARENA_LOSS_COUNT];
+    struct arena_allowance allowance;
 };
 
 struct arena_module {
@@ -76,20 +97,27 @@ struct arena_module {
 };
 
 struct arena_thread {
-    __u32 tid;      /* in the process's own PID namespace */
-    __u32 sharers;  /* ended threads whose counts this record also holds, in this session */
-    __u32 session;  /* `sharers`, `current` and `since` are about this session */
-    __u32 current;  /* the set or sample in use, or 0 once the thread has seen the recording end */
-    __u64 since;    /* time stamp counter at the switch to `current`; not yet in its `cycles` */
-    __u32 root;     /* the set for code outside every region */
-    __u32 overflow; /* the runtime's own */
-    __u64 pointer;  /* the runtime's own */
+    __u32 tid;     /* in the process's own PID namespace */
+    __u32 sharers; /* ended threads whose counts this record also holds, in this session */
+    __u32 session; /* `sharers`, `current` and `since` are about this session */
+    __u32 current; /* the set or sample in use, or 0 once the thread has seen the recording end */
+    __u64 since;   /* time stamp counter at the switch to `current`; not yet in its `cycles` */
+    __u32 root;    /* the set for code outside every region */
     /* The first of the slots that hold each, or 0. */
-    __u32 clock;      /* struct clock_ring */
-    __u32 transfers;  /* struct transfer_table */
-    __u32 trace;      /* struct trace_ring */
-    __u8 padding[12]; /* threads must not share a cache line */
+    __u32 clock;     /* struct clock_ring */
+    __u32 transfers; /* struct transfer_table */
+    __u32 trace;     /* struct trace_ring */
+    /* The rest is the runtime's own. */
+    __u64 pointer;  /* the thread's FS base */
+    __u16 overflow; /* the first slot for its deeply nested regions */
+    __u16 loan;     /* the regions that it has borrowed, */
+    __u16 base_set; /* and their set */
+    __u16 uses_arena;
+    __u32 starting; /* the loan for the thread that it is starting */
+    __u32 overflow_depth;
 };
+/* Threads must not share a cache line. */
+LAYOUT_ASSERT_SIZE(struct arena_thread, 64);
 
 struct arena_set {
     __u64 region; /* the innermost one; REGION_NONE in a root set and its samples */
@@ -99,29 +127,34 @@ struct arena_set {
     __u32 owner;  /* index of the thread + 1, written last; 0 if the slot is not, or not yet, a set */
     __u32 sample; /* 0, or from 1 to ARENA_SAMPLES */
     /* The runtime's own. */
-    __u16 first_child;
+    __u16 first_child[2]; /* by `is_borrowed` */
     __u16 lesser_sibling;
     __u16 greater_sibling;
     __u16 chain_length;
     __u16 samples[ARENA_SAMPLES];
-    __u32 padding;
+    __u16 is_borrowed;
+    __u16 loan;         /* a thread that code built without dbmbpf started in this set has borrowed it */
+    __u32 buffer_pages; /* not 0 if the slot starts a buffer instead of holding a set */
+    __u64 padding;
 };
 
 /* Of a region named at run time. A forked child's table lacks those that were open at the fork. */
 struct arena_name {
-    __u64 region;   /* REGION_NONE in a free entry; written before the text */
+    __u64 region;   /* REGION_NONE until the text is written */
     char text[120]; /* ends in NUL, and is cut short if need be */
 };
 
+/* Each table starts a page, so that it can be mapped as it grows. */
 struct arena {
     struct arena_header header;
     __u8 padding[4096 - sizeof(struct arena_header)];
     struct arena_module modules[ARENA_MAX_MODULES];
+    __u16 name_index[2 * ARENA_MAX_NAMES]; /* the runtime's hash table of `names` */
     struct arena_thread threads[ARENA_MAX_THREADS];
     struct arena_set sets[ARENA_MAX_SLOTS];
-    struct arena_name names[2 * ARENA_MAX_NAMES]; /* a hash table */
+    struct arena_name names[ARENA_MAX_NAMES];
 };
-LAYOUT_ASSERT_SIZE(struct arena, 5287936);
+LAYOUT_ASSERT_SIZE(struct arena, 1423 * 4096);
 
 /* The start of a set's slot. A sample has only the first two fields. */
 struct arena_set_stats {
@@ -134,9 +167,11 @@ struct arena_set_stats {
     /* The thread is here because another, in these regions, started it or gave it OpenMP work. Its time
      * runs beside that thread's and is not the regions' time. */
     __u64 borrowed;
+    /* Executions that went on here as a region around them ended, less those that went on elsewhere. */
+    __s64 moved_in;
     __u64 latencies[HISTOGRAM_BUCKETS]; /* cycles from those BEGINs to their ENDs */
 };
-LAYOUT_ASSERT_SIZE(struct arena_set_stats, 7840);
+LAYOUT_ASSERT_SIZE(struct arena_set_stats, 7848);
 
 static inline __u64 arena_slot_offset(__u64 stride, __u32 slot)
 {

@@ -45,7 +45,8 @@ struct control_request {
      * for it only until then, so a collector that is stopped does not hold it up for long. */
     __u64 present_until;
     __u64 regions[CONTROL_MAX_REGIONS];
-    __u32 traces; /* see layout/trace.h */
+    __u16 traces;      /* see layout/trace.h */
+    __u16 keeps_arena; /* a seccomp filter forbids what it takes to let go of the arena afterwards */
     /* If one of these is not 0, a thread traces only in these intervals, in rising order from 0, or for
      * so many instructions and then not for so many, over and over. */
     __u32 point_count;
@@ -68,19 +69,21 @@ enum control_failure {
 struct control_process {
     __u32 version;
     __u32 failure;
-    __u64 arena; /* address of the arena's first mapping; 0 until the process is first armed */
+    __u64 arena; /* address of the arena's first mapping, or 0 */
     /* From a thread's FS base to a word that is 0 or points to the thread's control_thread. */
     __s64 thread_word_offset;
     __u16 launched; /* the gates belong to a launch, so a uprobe cannot raise them */
     /* It got ready before it installed a seccomp filter, or gave up: arming makes no system call. */
     __u16 makes_no_calls;
     __u32 epoch; /* the collector's: the last that it wrote to any gate of the process */
+    __u64 arenas_made;
     struct control_request request;
 };
-LAYOUT_ASSERT_SIZE(struct control_process, 1632);
+LAYOUT_ASSERT_SIZE(struct control_process, 1640);
 
 struct control_thread {
-    __u32 set; /* the context that it is in, or 0; never a sample */
+    __u32 set;   /* the context that it is in, or 0; never a sample */
+    __u32 depth; /* how many regions it has open, also while dormant */
 };
 
 /* One per module. Code from the pass reads all but the first field. */
@@ -93,9 +96,13 @@ struct control_module {
     __s64 counter_shift; /* added to a counter's address */
     __s64 trace_offset;  /* from the FS base to the thread's cursor */
     __u64 trace_tag;     /* added to a place */
+    __s64 check_offset;  /* from the GS base to the set's check word */
 };
 
-/* What a thread compares with a control_gate. */
+/*
+ * What a thread compares with a control_gate. A check in a twin uses a copy of `counting` in the thread's set
+ * instead, the check word, which another thread can clear to have this one call the runtime.
+ */
 struct control_thread_gates {
     __u64 idle;     /* the gate is not above this: stay in the dormant body */
     __u64 counting; /* the gate equals this: go to the twin */
@@ -157,7 +164,8 @@ enum launch_event {
     LAUNCH_PROCESS, /* with the arena's descriptor */
     LAUNCH_MODULE,  /* with the descriptor of the module's file, if that could be opened; again on a reload */
     LAUNCH_FAILURE,
-    LAUNCH_NO_PAGE, /* it was not sent in time, or could not be mapped */
+    LAUNCH_NO_PAGE,   /* it was not sent in time, or could not be mapped */
+    LAUNCH_ALLOWANCE, /* it waits for its first: see struct arena_allowance */
 };
 
 /* One to a SOCK_SEQPACKET connection. The sender does not wait for an answer. */

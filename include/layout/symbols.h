@@ -35,14 +35,16 @@
 /* These two have no answer, and may change r8 to r11. */
 #define SYMBOL_TRANSFER __dbmbpf_transfer /* the target of an indirect transfer */
 #define SYMBOL_RETURN __dbmbpf_return     /* nothing: the target is above its own return address */
-#define SYMBOL_EVENT __dbmbpf_event       /* a runtime_event, and for a team the function that it runs */
+#define SYMBOL_EVENT                                                                                         \
+    __dbmbpf_event /* a runtime_event; it may change the arguments of the call that follows */
 
 #ifndef __ASSEMBLER__
 /* Things that a program does which the runtime must know of. */
 enum runtime_event {
     EVENT_STARTS_THREAD,
+    EVENT_STARTED_THREAD,
     EVENT_STARTS_TEAM, /* of OpenMP threads */
-    EVENT_JOINS_TEAM,
+    EVENT_MAKES_TASK,
     EVENT_CLONES,        /* the child will start in a function of its own */
     EVENT_FORKED,        /* without running fork handlers */
     EVENT_FILTERS_CALLS, /* with seccomp */
@@ -53,6 +55,9 @@ enum runtime_event {
 
 #define SYMBOL_QUOTE(symbol) #symbol
 #define SYMBOL_NAME(symbol) SYMBOL_QUOTE(symbol)
+
+/* A thread that does not count may have any GS base below this: see runtime/loans.c. */
+#define LOAN_NUMBERS 0x10000
 
 /* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */
 #define PASS_LIBRARY_VARIABLE "DBMBPF_PASS_LIBRARY"

@@ -68,7 +68,7 @@ void X86Emitter::chargeLane(Cursor &at, TwinServices &twin, MCSymbol *slots, con
         stub.live |= names.readBy[lane.base];
         stub.label(overdrawn);
         callRuntime(stub, SYMBOL_NAME(SYMBOL_CLOCK), {RuntimeArgument::Constant, *charge.place},
-                    {RuntimeArgument::Slot, charge.face, nullptr, slots});
+                    {RuntimeArgument::Slot, charge.face, slots});
         jump(stub, charge.traced ? When::Dormant : When::Always, back);
         if (!charge.traced)
             return;

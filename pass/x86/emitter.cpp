@@ -1,18 +1,32 @@
 // Gates, and calls of the runtime.
 #include "x86/emitter.h"
 
+#include "layout/note.h"
+
 namespace dbmbpf::x86
 {
 
-// Sets the flags as the gate less one of the thread's words. The gate stays in a register, if one is free.
-void X86Emitter::compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded)
+Address X86Emitter::threadWord(size_t field)
+{
+    Address word = addressOf(symbol(SYMBOL_NAME(SYMBOL_THREAD_GATES)), field);
+    word.base = 0;
+    word.segment = names.FS;
+    word.displacement.setTargetFlags(names.threadPointerOffsetFlag);
+    return word;
+}
+
+// Sets the flags as the gate less one of the thread's words. An executable knows that as `known`; a library
+// finds it in the same segment, at the offset in a field of its module. The gate stays in a register, if one
+// is free.
+void X86Emitter::compareGate(Cursor &at, function_ref<Address()> known, unsigned segment, size_t offsetField,
+                             bool isLoaded)
 {
     Optional<unsigned> free = freeScratch(at.live);
     unsigned scratch = names.scratch64[free.value_or(R11)];
     Address gate = addressOf(symbol(SYMBOL_NAME(SYMBOL_GATE)));
     preserving(at, bit(free.value_or(R11)), false, [&](int) {
         if (inLibrary) {
-            Address word{scratch, MachineOperand::CreateImm(0), names.FS};
+            Address word{scratch, MachineOperand::CreateImm(0), segment};
             build(at, names.MOV64rm, scratch) << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetField);
             // A comparison fuses with its branch unless it is relative to the instruction pointer.
             if (Optional<unsigned> second = freeScratch(at.live | bit(free.value_or(R11)))) {
@@ -25,33 +39,36 @@ void X86Emitter::compareGate(Cursor &at, size_t threadWord, size_t offsetField, 
             }
             return;
         }
-        Address word = addressOf(symbol(SYMBOL_NAME(SYMBOL_THREAD_GATES)), threadWord);
-        word.base = 0;
-        word.segment = names.FS;
-        word.displacement.setTargetFlags(names.threadPointerOffsetFlag);
         if (!isLoaded || !free)
             build(at, names.MOV64rm, scratch) << gate;
-        build(at, names.CMP64rm).addReg(scratch) << word;
+        build(at, names.CMP64rm).addReg(scratch) << known();
     });
 }
 
 void X86Emitter::gate(Cursor &at, MCSymbol *unsure)
 {
-    compareGate(at, offsetof(control_thread_gates, idle), offsetof(control_module, idle_offset), false);
+    compareGate(
+        at, [&] { return threadWord(offsetof(control_thread_gates, idle)); }, names.FS,
+        offsetof(control_module, idle_offset), false);
     branch(at, Above, unsure);
 }
 
 void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure)
 {
-    compareGate(at, offsetof(control_thread_gates, counting), offsetof(control_module, counting_offset),
-                false);
+    auto checkWord = [&] {
+        Address word = addressOf(symbol("__stop_" NOTE_COUNTER_SECTION));
+        word.segment = names.GS;
+        return word;
+    };
+    compareGate(at, checkWord, names.GS, offsetof(control_module, check_offset), false);
     branch(at, NotEqual, unsure);
 }
 
 void X86Emitter::enterTwin(Cursor &at, MCSymbol *twin)
 {
-    compareGate(at, offsetof(control_thread_gates, counting), offsetof(control_module, counting_offset),
-                true);
+    compareGate(
+        at, [&] { return threadWord(offsetof(control_thread_gates, counting)); }, names.FS,
+        offsetof(control_module, counting_offset), true);
     branch(at, Equal, twin);
 }
 
@@ -70,9 +87,6 @@ void X86Emitter::loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument
     case RuntimeArgument::Frame:
         build(at, names.LEA64r, reg) << offsetFrom(*registers.getLLVMRegNum(at.frame.baseRegister, true),
                                                    at.frame.offset - static_cast<int64_t>(argument.value));
-        break;
-    case RuntimeArgument::Address:
-        build(at, names.LEA64r, reg) << Address{names.RIP, MachineOperand::CreateGA(argument.global, 0)};
         break;
     case RuntimeArgument::Slot:
         build(at, names.LEA64r, reg) << addressOf(argument.slots, argument.value * wordSize);

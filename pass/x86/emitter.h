@@ -100,7 +100,9 @@ private:
     void addTo(Cursor &at, const Address &slot, int amount);
     void chargeLane(Cursor &at, TwinServices &twin, MCSymbol *slots, const Address &lane,
                     const Charge &charge);
-    void compareGate(Cursor &at, size_t threadWord, size_t offsetField, bool isLoaded);
+    Address threadWord(size_t field);
+    void compareGate(Cursor &at, function_ref<Address()> known, unsigned segment, size_t offsetField,
+                     bool isLoaded);
     void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
                    function_ref<MachineInstrBuilder(unsigned)> start, int pushed);

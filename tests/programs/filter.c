@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -32,12 +33,38 @@ static struct sock_filter programs[] = {LOAD_CALL, TO_TALK, TO_START_THREADS_AND
 static struct sock_filter lenient[] = {LOAD_CALL, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_acct, 0, 1), KILL,
                                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
 
+/* Kills for a mapping with these protections. With PROT_EXEC too, it is systemd's MemoryDenyWriteExecute=. */
+#define DENY_MAPPINGS(bits)                                                                                  \
+    LOAD_CALL, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 1, 0),                                          \
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 4),                                             \
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),                          \
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, bits), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, bits, 0, 1), KILL,    \
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+static struct sock_filter no_writable_code[] = {DENY_MAPPINGS(PROT_WRITE | PROT_EXEC)};
+/* It looks at an argument that varies: it kills for any file that is to grow past 4 GB. */
+static struct sock_filter small_files[] = {
+    LOAD_CALL,
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ftruncate, 0, 3),
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1]) + 4),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 1, 0),
+    KILL,
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+static struct sock_filter no_listing[] = {LOAD_CALL,
+                                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getdents64, 0, 1), KILL,
+                                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
 #define PROGRAM(rules) ((struct sock_fprog){sizeof(rules) / sizeof *(rules), rules})
 
 static struct sock_fprog filter_named(const char *name)
 {
     if (strstr(name, "tight"))
         return PROGRAM(tight);
+    if (strstr(name, "no-writable-code"))
+        return PROGRAM(no_writable_code);
+    if (strstr(name, "small-files"))
+        return PROGRAM(small_files);
+    if (strstr(name, "no-listing"))
+        return PROGRAM(no_listing);
     if (strstr(name, "threads"))
         return PROGRAM(threads);
     return strstr(name, "programs") ? PROGRAM(programs) : PROGRAM(lenient);

@@ -2,8 +2,7 @@
 
 static bool is_before_gate(const struct ticks *ticks)
 {
-    return ticks->block && ticks->block->site_count &&
-           ticks->module->notes->sites[ticks->block->first_site].kind == NOTE_SITE_BEFORE_GATE;
+    return ticks->block && block_is_before_gate(ticks->module->notes, ticks->block);
 }
 
 static enum tick_use use_of_dormant(const struct recording *recording, const struct ticks *ticks)

@@ -1,5 +1,6 @@
 #include "collect/family.h"
 
+#include "collect/allowance.h"
 #include "collect/arena_file.h"
 #include "collect/capability.h"
 #include "collect/descendants.h"
@@ -22,6 +23,7 @@ struct family {
     struct mailbox *mailbox;
     struct strays *strays; /* NULL without privileges */
     bool has_uprobes;
+    bool is_asked_for_memory;
     unsigned filtered;
     pid_t known_descendant; /* spares a search for others while it lives */
     GHashTable *members;    /* by identity */
@@ -88,6 +90,15 @@ static void tally_uncounted(struct family *family, const struct member *member)
         tally_add(session->tally, LOSS_REFUSED, error->message, 1);
 }
 
+static void retire(struct family *family, guint index)
+{
+    struct member *member = g_ptr_array_steal_index_fast(family->present, index);
+
+    tally_uncounted(family, member);
+    descriptor_close(&member->memory);
+    session_retire(family->session, g_steal_pointer(&member->target));
+}
+
 /* Messages from a process that has ended may still be waiting, unless `heard_all`. */
 static void retire_ended(struct family *family, bool heard_all)
 {
@@ -96,10 +107,21 @@ static void retire_ended(struct family *family, bool heard_all)
 
         if (!member->target->ended || (!heard_all && member_unheard_modules(member)))
             continue;
-        tally_uncounted(family, member);
-        descriptor_close(&member->memory);
-        session_retire(family->session, g_steal_pointer(&member->target));
-        g_ptr_array_remove_index_fast(family->present, i);
+        retire(family, i);
+    }
+}
+
+static void renew_allowances(struct family *family)
+{
+    family->is_asked_for_memory = false;
+    for (guint i = family->present->len; i-- > 0;) {
+        const struct target *target = ((struct member *)family->present->pdata[i])->target;
+
+        if (allowance_renew(target->proc, target->seen.arena, family->session->request.session))
+            continue;
+        rendezvous_alert_threads(family->answering.rendezvous);
+        retire(family, i);
+        session_hurry(family->session);
     }
 }
 
@@ -319,6 +341,8 @@ static void read_letter(struct family *family, const struct letter *letter)
         turn_away(family, "it was built with another version of dbmbpf-cc; rebuild it with this one");
     else if (message->event == LAUNCH_PROCESS)
         member = admit_process(family, letter);
+    else if (message->event == LAUNCH_ALLOWANCE)
+        family->is_asked_for_memory = true;
     else if (message->event == LAUNCH_MODULE)
         member = admit_module(family, letter);
     else if (message->event == LAUNCH_NO_PAGE)
@@ -379,6 +403,8 @@ bool family_update(struct family *family, bool polled)
         descriptor_close(&letter.fd);
     }
     retire_ended(family, letters < LETTERS_AT_ONCE);
+    if (polled || family->is_asked_for_memory)
+        renew_allowances(family);
     if (family->strays && letters < LETTERS_AT_ONCE)
         strays_settle(family->strays);
     for (guint i = 0; (polled || family->session->request.answers) && i < family->present->len; i++) {

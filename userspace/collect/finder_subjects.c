@@ -178,9 +178,9 @@ static void answer(struct finder *finder, struct subject *subject, bool has_news
 
     if (subject->is_unfinished && !subject->is_put_off)
         make_eager(finder, subject);
-    if (failure == CONTROL_OK)
+    if (failure == CONTROL_OK && !subject->is_short_of_memory)
         return;
-    if (!subject_is_child_of_sandbox(subject))
+    if (failure != CONTROL_OK && !subject_is_child_of_sandbox(subject))
         tally_add(finder->session->tally, loss_name_of_failure(failure), subject->target->seen.name, 1);
     if (pid_of(subject) == finder->root && finder->session->targets_ever == 1 &&
         subject->target->seen.arena < 0 && !finder->root_failure)
@@ -188,7 +188,11 @@ static void answer(struct finder *finder, struct subject *subject, bool has_news
     if (member)
         member->is_refused = true;
     subject->must_have_arena = false;
+    bool holds_memory = subject->is_short_of_memory;
+
     finder_drop(finder, subject);
+    if (holds_memory)
+        session_hurry(finder->session);
 }
 
 void finder_advance(struct finder *finder, struct subject *subject, bool has_news)

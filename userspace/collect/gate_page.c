@@ -155,7 +155,7 @@ struct launch_page gate_page_for_old_programs(void)
 }
 
 /* The release pairs with a thread's load of the gate, after which it reads the request. */
-static void advance_epoch(struct gate_page *page)
+void gate_page_advance_epoch(struct gate_page *page)
 {
     __atomic_fetch_add(&page->contents->gate.epoch, 1, __ATOMIC_RELEASE);
 }
@@ -163,13 +163,13 @@ static void advance_epoch(struct gate_page *page)
 void gate_page_switch_burst(struct gate_page *page, uint32_t burst)
 {
     page->contents->request.burst = burst;
-    advance_epoch(page);
+    gate_page_advance_epoch(page);
 }
 
 void gate_page_withdraw(struct gate_page *page)
 {
     page->contents->request.session = 0;
-    advance_epoch(page);
+    gate_page_advance_epoch(page);
 }
 
 /* Atomic only so that a waiting process reads it whole. */

@@ -21,5 +21,6 @@ struct launch_page gate_page_for_old_programs(void);
 
 void gate_page_switch_burst(struct gate_page *page, uint32_t burst);
 void gate_page_stay_present(struct gate_page *page, uint64_t until);
+void gate_page_advance_epoch(struct gate_page *page);
 void gate_page_withdraw(struct gate_page *page);
 void gate_page_lower(struct gate_page *page);

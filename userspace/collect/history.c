@@ -90,6 +90,7 @@ void history_restart(struct history *history)
     g_hash_table_remove_all(history->sets);
     g_hash_table_remove_all(history->threads);
     history->names = 0;
+    history->missed_ticks = 0;
     history->ran_at_cut = history->is_running || history->is_partial;
     history->budget.written_bytes = 0;
     baseline_advance(history->baseline);

@@ -27,7 +27,8 @@ struct history {
     GHashTable *open_at_cut; /* the slots whose regions were open as the last file ended; NULL in the first */
     bool is_running;         /* its counters changed between the last two snapshots */
     bool ran_at_cut;
-    uint32_t names; /* of the arena's, those that are in the recording */
+    uint64_t missed_ticks; /* in code that should have been counted */
+    uint32_t names;        /* of the arena's, those that are in the recording */
     bool armed;
     bool whole;
     const char *trouble;

@@ -8,6 +8,8 @@
 #define NEWS_AT_ONCE 65536
 #define MAX_PASSES 64
 #define MAX_DEPTH 256
+/* Threads of one process that have different seccomp filters. Each costs a pass over all. */
+#define MAX_FILTER_SETS 256
 
 struct members {
     struct trace_bpf *programs;
@@ -113,10 +115,39 @@ bool members_inspect(const struct members *members, const struct proc *proc, str
 
         whole->borrows_memory |= thread->borrows_memory;
         whole->has_execed |= thread->has_execed;
-        for (int word = 0; word < SECCOMP_BITMAP_WORDS; word++)
-            whole->doubtful_calls[word] |= thread->doubtful_calls[word];
     }
     return threads && threads->len > 0;
+}
+
+static bool add_filters(const struct members *members, const struct proc *proc, uint64_t which,
+                        GPtrArray *all)
+{
+    const struct member_filters *filters = &members->programs->bss->filters;
+
+    members->programs->bss->filters.count = 0;
+    members->programs->bss->wanted_filter = which;
+    g_autoptr(GArray) threads = list_threads(members, proc);
+
+    members->programs->bss->wanted_filter = 0;
+    for (uint32_t i = 0, at = 0; i < filters->count; at += filters->lengths[i++])
+        g_ptr_array_add(all, g_bytes_new(&filters->steps[at], filters->lengths[i] * sizeof(*filters->steps)));
+    return threads && filters->count > 0;
+}
+
+GPtrArray *members_read_filters(const struct members *members, const struct proc *proc)
+{
+    g_autoptr(GArray) threads = list_threads(members, proc);
+    g_autoptr(GPtrArray) filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; threads && i < threads->len; i++) {
+        uint64_t filter = g_array_index(threads, struct member_thread, i).filter;
+
+        if (filter && g_hash_table_add(seen, GSIZE_TO_POINTER(filter)) &&
+            (g_hash_table_size(seen) > MAX_FILTER_SETS || !add_filters(members, proc, filter, filters)))
+            return NULL;
+    }
+    return threads && threads->len > 0 ? g_steal_pointer(&filters) : NULL;
 }
 
 static GArray *list_all_threads(const struct members *members)

@@ -42,6 +42,10 @@ GArray *members_list(const struct members *members);
 /* False unless the process is a member now. `whole` is what holds for any of its threads. */
 bool members_inspect(const struct members *members, const struct proc *proc, struct member_thread *whole);
 
+/* The seccomp filters of all its threads, each as GBytes of struct sock_filter. NULL if they cannot be read.
+ */
+GPtrArray *members_read_filters(const struct members *members, const struct proc *proc);
+
 void members_mark(struct members *members, uint64_t until);
 /* Does nothing unless they were marked. */
 void members_unmark(struct members *members);

@@ -58,8 +58,8 @@ static bool make_folder(struct rendezvous *rendezvous, GError **error)
     g_autofree char *folder = g_build_filename(parent, "dbmbpf-XXXXXX", NULL);
 
     if (!mkdtemp(folder)) {
-        fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a folder in %s: %s; set TMPDIR to another place", parent,
-             g_strerror(errno));
+        fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a folder in %s: %s; set TMPDIR to another place",
+             parent, g_strerror(errno));
         return false;
     }
     rendezvous->folder = g_steal_pointer(&folder);
@@ -269,6 +269,11 @@ void rendezvous_switch_burst(void *data, uint32_t burst)
 void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until)
 {
     gate_page_stay_present(rendezvous->page, until);
+}
+
+void rendezvous_alert_threads(struct rendezvous *rendezvous)
+{
+    gate_page_advance_epoch(rendezvous->page);
 }
 
 void rendezvous_withdraw(struct rendezvous *rendezvous)

@@ -31,3 +31,5 @@ void rendezvous_stay_present(struct rendezvous *rendezvous, uint64_t until);
 void rendezvous_withdraw(struct rendezvous *rendezvous);
 /* Ends the counting in every process. */
 void rendezvous_lower_gate(struct rendezvous *rendezvous);
+/* Has every thread call the runtime at its next gate or check. */
+void rendezvous_alert_threads(struct rendezvous *rendezvous);

@@ -123,6 +123,11 @@ bool session_store(struct session *session, GError **error)
     return is_well;
 }
 
+void session_hurry(struct session *session)
+{
+    session->next_round_ns = 0;
+}
+
 void session_flush(struct session *session)
 {
     if (!session->store)

@@ -1,28 +1,42 @@
 #include "collect/seccomp.h"
 
-#include "layout/calls.h"
+#include "layout/seccomp.h"
 
-#include <sys/syscall.h>
+#define CALL_NAME(name, ...) #name,
 
-#define CALL(name) {SYS_##name, #name},
-static const struct {
-    unsigned number;
-    const char *name;
-} arming_calls[] = {CALLS_WHEN_ATTACHED(CALL)};
+static const struct runtime_system_call calls_to_count[] = {CALLS_TO_COUNT(CALL_DESCRIPTION)};
+static const char *const names_to_count[] = {CALLS_TO_COUNT(CALL_NAME)};
+static const struct runtime_system_call calls_to_release[] = {CALLS_TO_RELEASE(CALL_DESCRIPTION)};
 
-bool seccomp_allows_arming(const __u64 doubtful_calls[SECCOMP_BITMAP_WORDS], GError **error)
+static bool all_allow(const GPtrArray *filters, const struct runtime_system_call *call)
 {
-    g_autoptr(GString) doubtful = g_string_new(NULL);
+    for (guint i = 0; i < filters->len; i++) {
+        gsize size = 0;
+        const struct sock_filter *steps = g_bytes_get_data(filters->pdata[i], &size);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(arming_calls); i++) {
-        unsigned number = arming_calls[i].number;
-
-        if (doubtful_calls[number / 64] >> number % 64 & 1)
-            g_string_append_printf(doubtful, "%s%s", doubtful->len ? ", " : "", arming_calls[i].name);
+        if (!filter_allows(steps, (__u32)(size / sizeof(*steps)), call))
+            return false;
     }
-    return doubtful->len == 0 ||
+    return true;
+}
+
+bool seccomp_check(const struct members *members, const struct proc *proc, bool *keeps_arena, GError **error)
+{
+    g_autoptr(GPtrArray) filters = members_read_filters(members, proc);
+    g_autoptr(GString) forbidden = g_string_new(NULL);
+
+    if (!filters)
+        return fail(error, DBMBPF_ERROR_SYSTEM, "its threads' seccomp filters cannot be read; try again");
+    for (size_t i = 0; i < G_N_ELEMENTS(calls_to_count); i++) {
+        if (!all_allow(filters, &calls_to_count[i]) && !g_str_has_suffix(forbidden->str, names_to_count[i]))
+            g_string_append_printf(forbidden, "%s%s", forbidden->len ? ", " : "", names_to_count[i]);
+    }
+    *keeps_arena = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(calls_to_release); i++)
+        *keeps_arena |= !all_allow(filters, &calls_to_release[i]);
+    return forbidden->len == 0 ||
            fail(error, DBMBPF_ERROR_UNSUPPORTED,
-                "its seccomp filter might kill it, since arming calls %s; allow that whatever the arguments, "
-                "or let code built with dbmbpf-cc install the filter",
-                doubtful->str);
+                "its seccomp filter might kill it, since arming calls %s; allow that, or let code built with "
+                "dbmbpf-cc install the filter",
+                forbidden->str);
 }

@@ -1,7 +1,8 @@
+/* Whether a process survives the system calls that the runtime makes for a recording; see layout/seccomp.h.
+ */
 #pragma once
 
-#include "base/error.h"
-#include "maps.h"
+#include "collect/members.h"
 
-/* Whether a process is known to survive the system calls that the runtime makes when it is armed. */
-bool seccomp_allows_arming(const __u64 doubtful_calls[SECCOMP_BITMAP_WORDS], GError **error);
+/* Fails if it may not. `keeps_arena` is set if it can count, but not give the arena back. */
+bool seccomp_check(const struct members *members, const struct proc *proc, bool *keeps_arena, GError **error);

@@ -17,6 +17,8 @@ struct target {
     struct sighting seen;
     struct proc *proc; /* NULL once it has ended, or if it cannot be watched */
     int64_t thread_word_offset;
+    uint64_t control; /* in an attach, like the next: see struct trace_process */
+    uint32_t first_epoch;
     GArray *placements; /* what the tracer was last told, like the next, or NULL */
     uint32_t generation;
     GArray *loaded;  /* with --cti, the struct placement as of the last answer */
@@ -94,6 +96,8 @@ const char *session_why_overdue(const struct session *session);
 void session_show_progress(struct session *session);
 /* Starts a round if one is due. False once writing has failed. */
 bool session_store(struct session *session, GError **error);
+/* Has the next round, which frees the counters of retired targets, start as soon as the store is free. */
+void session_hurry(struct session *session);
 /* Stores the retired targets before it returns, which frees their descriptors. */
 void session_flush(struct session *session);
 

@@ -15,6 +15,9 @@
 
 #include <xxhash.h>
 
+/* One may fall in the moment that any thread takes to reach its next check. */
+#define FEWEST_MISSED_TICKS 2
+
 /* What a thread in a set adds to it, beyond what the slot holds. */
 struct presence {
     uint64_t cycles;
@@ -154,7 +157,8 @@ static bool is_open(const struct snapshot *snapshot, uint32_t slot, const struct
 
     for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
         ends += stats->latencies[i];
-    return (snapshot->presences[slot].open && !stats->borrowed) || stats->entries > ends;
+    return (snapshot->presences[slot].open && !stats->borrowed) ||
+           stats->entries + (uint64_t)stats->moved_in > ends;
 }
 
 static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
@@ -179,7 +183,7 @@ static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct are
     set->row.counted_entries = gains.counted_entries;
     set->row.cycles = gains.cycles;
     set->row.borrowed = stats->borrowed;
-    set->row.open_at_start = (is_region && stats->entries == 0 && !stats->borrowed) ||
+    set->row.open_at_start = (is_region && stats->entries == 0 && !stats->moved_in && !stats->borrowed) ||
                              (open_at_cut && g_hash_table_contains(open_at_cut, GUINT_TO_POINTER(slot)));
     set->row.open_at_end = open_at_end;
     recording_put_set(snapshot->ledger->writer, &set->row, gains.latencies);
@@ -368,6 +372,28 @@ static void add_probe_hits(struct set_history *set, const struct trace_count *co
         set->probe_latencies[count->key.index] += count->count;
 }
 
+/* A thread that was already in a loop without a check runs on in the dormant body, and only ticks show that.
+ */
+static bool was_missed(const struct snapshot *snapshot, const struct trace_key *key)
+{
+    const struct control_request *request = snapshot->ledger->request;
+
+    if (key->kind != TRACE_TICK_DORMANT || key->event || key->address == DORMANT_UNASKED)
+        return false;
+    if (is_context(snapshot, key->set))
+        return !request->in_bursts && request->every <= 1 && snapshot_counts_set(snapshot, key->set);
+    return key->address == DORMANT_ASKED_IN_REGION || would_count_whole(snapshot);
+}
+
+static void put_missed_ticks(const struct snapshot *snapshot)
+{
+    if (snapshot->history->missed_ticks < FEWEST_MISSED_TICKS)
+        return;
+    snapshot->ledger->has_losses = true;
+    recording_put_loss(snapshot->ledger->writer, snapshot->process->id, LOSS_UNREACHED, NULL,
+                       snapshot->history->missed_ticks);
+}
+
 static void take_counts(struct snapshot *snapshot, const GArray *counts)
 {
     g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);
@@ -379,6 +405,7 @@ static void take_counts(struct snapshot *snapshot, const GArray *counts)
 
         set = is_context(snapshot, count->key.set) ? enrol_set(snapshot, count->key.set) : NULL;
         if (count->key.kind < TRACE_ENTRY) {
+            snapshot->history->missed_ticks += was_missed(snapshot, &count->key) ? count->count : 0;
             ticks_add(snapshot->ledger, snapshot->process->id, set ? set->row.id : 0, count);
         } else if (set) {
             add_probe_hits(set, count);
@@ -388,6 +415,7 @@ static void take_counts(struct snapshot *snapshot, const GArray *counts)
     g_hash_table_iter_init(&iterator, probed);
     while (g_hash_table_iter_next(&iterator, (void **)&set, NULL))
         recording_put_probes(snapshot->ledger->writer, set->row.id, set->probe_entries, set->probe_latencies);
+    put_missed_ticks(snapshot);
 }
 
 bool snapshot_cut(struct ledger *ledger, struct history *history, const struct sighting *process,

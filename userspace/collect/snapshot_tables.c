@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#define NAME_ENTRIES (2 * ARENA_MAX_NAMES)
-
 G_STATIC_ASSERT(ARENA_SAMPLES == RECORDING_SAMPLES);
 
 static bool is_sound(const struct arena_set *sets, uint32_t slot, const struct arena_header *header)
@@ -60,10 +58,10 @@ static char *spell_name(const struct arena_name *entry)
 uint32_t tables_put_names(int arena, struct recording_writer *writer)
 {
     g_autofree struct arena_name *names =
-        arena_read_table(arena, offsetof(struct arena, names), NAME_ENTRIES, sizeof(*names));
+        arena_read_table(arena, offsetof(struct arena, names), ARENA_MAX_NAMES, sizeof(*names));
     uint32_t count = 0;
 
-    for (size_t i = 0; i < NAME_ENTRIES; i++) {
+    for (size_t i = 0; i < ARENA_MAX_NAMES; i++) {
         g_autofree char *name = names[i].region != REGION_NONE ? spell_name(&names[i]) : NULL;
 
         if (name)

@@ -1,5 +1,6 @@
 #include "collect/subject.h"
 
+#include "collect/allowance.h"
 #include "collect/arena_file.h"
 #include "collect/capability.h"
 #include "collect/probes.h"
@@ -91,16 +92,11 @@ static bool claim(struct subject *subject, const struct control_process *control
                 "another collector is already recording it; wait for that one to end, or stop it");
 }
 
-static bool check_sandbox(const struct subject *subject, const struct control_process *control,
-                          GError **error)
+static bool check_sandbox(struct subject *subject, const struct control_process *control, GError **error)
 {
-    struct member_thread threads;
-
     if (control->makes_no_calls)
         return check_failure(control->arena ? CONTROL_OK : CONTROL_SANDBOXED, error);
-    if (!members_inspect(subject->attachment->members, subject->remote->proc, &threads))
-        return fail(error, DBMBPF_ERROR_SYSTEM, "its threads cannot be inspected; try again");
-    return seccomp_allows_arming(threads.doubtful_calls, error);
+    return seccomp_check(subject->attachment->members, subject->remote->proc, &subject->keeps_arena, error);
 }
 
 static bool read_control(const struct subject *subject, struct control_process *control, GError **error)
@@ -307,6 +303,7 @@ static bool catch_up(struct subject *subject, bool is_last)
             return false;
         scan(subject);
         find_arena(subject, control.arena);
+        subject->arenas_made = control.arenas_made;
         if (update(subject, changes, is_last))
             return true;
     }
@@ -368,7 +365,8 @@ bool subject_arm(struct subject *subject, uint32_t parent, GError **error)
         switchboard_clear_failure(subject->remote);
     }
     subject->answered_at = __rdtsc();
-    subject->line = switchboard_connect(attachment->switchboard, subject->remote, control.epoch, error);
+    subject->line = switchboard_connect(attachment->switchboard, subject->remote, control.epoch,
+                                        subject->keeps_arena, error);
     if (!subject->line)
         return false;
 
@@ -376,6 +374,8 @@ bool subject_arm(struct subject *subject, uint32_t parent, GError **error)
     subject->target = session_add_target(attachment->session, proc->pid, proc_ref(proc), g_steal_fd(&arena));
     subject->target->seen.parent = parent;
     subject->target->thread_word_offset = control.thread_word_offset;
+    subject->target->control = subject->remote->control;
+    subject->target->first_epoch = control.epoch + 1;
     g_strlcpy(subject->target->seen.name, name ? name : "", sizeof(subject->target->seen.name));
     catch_up(subject, false);
     return true;
@@ -383,8 +383,9 @@ bool subject_arm(struct subject *subject, uint32_t parent, GError **error)
 
 static bool is_behind(const struct subject *subject, const struct control_process *control)
 {
-    return subject->target->seen.arena < 0 ? control->arena != 0
-                                           : current_changes(subject) != subject->changes;
+    if (subject->target->seen.arena < 0)
+        return control->arena != 0;
+    return current_changes(subject) != subject->changes || control->arenas_made != subject->arenas_made;
 }
 
 unsigned subject_answer(struct subject *subject, bool has_news)
@@ -394,6 +395,8 @@ unsigned subject_answer(struct subject *subject, bool has_news)
 
     if (!remote_read_control(subject->remote, &control))
         return CONTROL_OK;
+    subject->is_short_of_memory |= !allowance_renew(subject->remote->proc, subject->target->seen.arena,
+                                                    subject->attachment->session->request.session);
     if (has_news || subject->is_unfinished || subject->is_put_off || is_behind(subject, &control)) {
         uint64_t start = throttle_start();
 

@@ -24,6 +24,9 @@ struct subject {
     uint32_t changes;     /* the last that were answered */
     uint32_t old_modules; /* in the arena before this recording */
     unsigned refusals_tallied;
+    uint64_t arenas_made; /* by the process, when its arena was last looked for */
+    bool keeps_arena;     /* see control_request */
+    bool is_short_of_memory;
     bool has_lowered_gates;
     bool may_have_switches; /* that are on, for this recording or from an earlier one */
     struct switch_progress switching;

@@ -48,7 +48,7 @@ void switchboard_free(struct switchboard *board)
 }
 
 struct line *switchboard_connect(struct switchboard *board, const struct remote *remote, uint32_t epoch,
-                                 GError **error)
+                                 bool keeps_arena, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
     const size_t rest = offsetof(struct control_request, all_code);
@@ -56,6 +56,7 @@ struct line *switchboard_connect(struct switchboard *board, const struct remote 
 
     /* The session comes last, since a marker reads it with no new epoch. */
     request.present_until = presence();
+    request.keeps_arena = keeps_arena;
     if (!remote_write(remote, remote->control + offsetof(struct control_process, request) + rest,
                       (const char *)&request + rest, sizeof(request) - rest) ||
         !WRITE_CONTROL(remote, request.session, &request.session)) {

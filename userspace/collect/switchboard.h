@@ -25,7 +25,7 @@ void switchboard_free(struct switchboard *board);
 void switchboard_clear_failure(const struct remote *remote);
 /* Writes the request. `epoch` is that of the control_process. */
 struct line *switchboard_connect(struct switchboard *board, const struct remote *remote, uint32_t epoch,
-                                 GError **error);
+                                 bool keeps_arena, GError **error);
 /*
  * Writes a new epoch and acknowledges the changes. `is_last` withdraws the request first. False, with
  * nothing done, if there have been more changes since.

@@ -66,8 +66,9 @@ struct target *session_add_target(struct session *session, pid_t pid, struct pro
 void session_place(struct session *session, struct target *target, GArray *placements)
 {
     const GArray *before = target->placements;
-    struct traced process = {target->seen.id, target->proc, target->thread_word_offset,
-                             code_map_generation(target->seen.code), placements};
+    struct traced process = {
+        target->seen.id, target->proc,    target->thread_word_offset, code_map_generation(target->seen.code),
+        placements,      target->control, target->first_epoch};
 
     if (!session->tracer || !target->proc ||
         (before && process.generation == target->generation && before->len == placements->len &&

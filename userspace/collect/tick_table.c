@@ -58,6 +58,12 @@ static void add_piece(GArray *pieces, struct address_range range, enum trace_kin
         g_array_append_val(pieces, piece);
 }
 
+static bool gives_way_to_twin(const struct notes *notes, const struct function *function,
+                              const struct block *block)
+{
+    return function->refusal == NOTE_COUNTED && !block_is_before_gate(notes, block);
+}
+
 /* What lies between the blocks of one body is dbmbpf's own. */
 static void add_body(GArray *pieces, const struct notes *notes, const struct function *function,
                      enum trace_kind kind)
@@ -68,7 +74,11 @@ static void add_body(GArray *pieces, const struct notes *notes, const struct fun
         struct address_range block = kind == TRACE_TICK_TWIN ? notes->blocks[i].twin : notes->blocks[i].code;
 
         add_piece(pieces, (struct address_range){rest.start, block.start}, TRACE_TICK_OVERHEAD, 0);
-        add_piece(pieces, block, kind, i);
+        add_piece(pieces, block,
+                  kind == TRACE_TICK_DORMANT && !gives_way_to_twin(notes, function, &notes->blocks[i])
+                      ? TRACE_TICK_NO_TWIN
+                      : kind,
+                  i);
         rest.start = block.end;
     }
     add_piece(pieces, rest, TRACE_TICK_OVERHEAD, 0);

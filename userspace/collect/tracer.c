@@ -154,6 +154,8 @@ void tracer_follow(struct tracer *tracer, const struct traced *process)
         .id = process->id,
         .thread_word_offset = process->thread_word_offset,
         .generation = process->generation,
+        .first_epoch = process->first_epoch,
+        .control = process->control,
     };
     int processes = bpf_map__fd(tracer->programs->maps.processes);
     bool has_all = true;

@@ -22,6 +22,8 @@ struct traced {
     int64_t thread_word_offset;
     uint32_t generation;
     const GArray *placements;
+    uint64_t control; /* see struct trace_process */
+    uint32_t first_epoch;
 };
 
 /* `cgroup_id` is for MEMBERS_CGROUP. */

@@ -116,6 +116,12 @@ typedef struct notes {
     GBytes *segments;   /* what was parsed; the strings point into it */
 } Notes;
 
+/* Such a block runs in the dormant body even while its thread counts. */
+static inline bool block_is_before_gate(const struct notes *notes, const struct block *block)
+{
+    return block->site_count && notes->sites[block->first_site].kind == NOTE_SITE_BEFORE_GATE;
+}
+
 /* Adds a PT_NOTE segment to the bytes that the parsers take, which is also how a recording holds notes. */
 void notes_append_segment(GByteArray *segments, uint64_t address, uint64_t alignment, GBytes *contents);
 

@@ -25,16 +25,17 @@ static const struct loss_kind arena_losses[] = {
                          "regions closed late, because they were left through code not built with dbmbpf",
                          false},
     [ARENA_LOST_MODULES] = {"modules", "libraries not counted, for lack of room", false},
-    [ARENA_LOST_CHILDREN] =
-        {"children", "children not counted, forked under a seccomp filter or out of the collector's reach",
-         false},
+    [ARENA_LOST_CHILDREN] = {"children",
+                             "children not counted, forked under a seccomp filter, without memory for "
+                             "counters, or out of the collector's reach",
+                             false},
     [ARENA_LOST_NAMES] = {"names",
                           "region entries counted as " REGION_TOO_MANY_NAMES
                           ", since a process has room for only " G_STRINGIFY(ARENA_MAX_NAMES),
                           false},
-    [ARENA_LOST_LOANS] = {"loans",
-                          "new threads or OpenMP teams not counted towards the regions that started them",
-                          false},
+    [ARENA_LOST_LOANS] =
+        {"loans", "new threads, OpenMP teams or tasks not counted towards the regions that started them",
+         false},
     [ARENA_LOST_WAITS] =
         {"waits",
          "times that a process went on before the collector answered, so that a library may be missed",
@@ -50,6 +51,10 @@ static const struct loss_kind arena_losses[] = {
         {"targets", "indirect transfers whose targets were not kept, because a thread's table was full",
          true},
     [ARENA_LOST_TRACES] = {LOSS_TRACES, "threads not traced, for lack of room", true},
+    [ARENA_LOST_SAMPLES] = {"samples", "times that a thread was left out of a sample, for lack of room",
+                            false},
+    [ARENA_LOST_MEMORY] = {"memory",
+                           "times that counting ended early, as the process came near a memory limit", false},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
@@ -132,6 +137,8 @@ static const struct loss_kind collector_losses[] = {
      false},
     {LOSS_DAMAGED_LOSSES, "lists of losses that were left out, because they do not match their checksums",
      false},
+    {LOSS_UNREACHED,
+     "ticks in a loop that only computes, which a thread was already in, and so ran without counting", false},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };
 

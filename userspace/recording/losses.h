@@ -13,20 +13,21 @@
 #define LOSS_PROBES "probes"                         /* likewise */
 #define LOSS_UNREADABLE_MODULE "unreadable_module"   /* detail: the file, and why */
 #define LOSS_UNREADABLE_PROCESS "unreadable_process" /* detail: why its counters could not be read */
-#define LOSS_UNSETTLED "unsettled"       /* processes whose counters still changed when they were last read */
-#define LOSS_TICK_REGIONS "tick_regions" /* ticks whose thread's set could not be read */
-#define LOSS_UNTRACED "untraced"         /* detail: why a process or module lacks ticks or probes */
-#define LOSS_REFUSED "refused"           /* detail: an annotated process that could not be armed, and why */
-#define LOSS_LATE "late"                 /* detail: a process that may have run before it was joined */
-#define LOSS_MISSED "missed"             /* annotated processes that ended before they were joined */
-#define LOSS_NEWS "news"                 /* times that the kernel's news of processes overflowed */
-#define LOSS_OVER_BUDGET "over_budget"   /* detail: what markers and ticks alone cost */
-#define LOSS_GATE "gate"                 /* the launch's files were replaced or removed */
-#define LOSS_UNREAD_FILE "unread_file"   /* detail: a mapped file that may or may not have notes, and why */
-#define LOSS_SOME_TARGETS "some_targets" /* detail: why a process did not keep them all */
-#define LOSS_DISPLACED "displaced"       /* detail: a plain library whose place other code took */
-#define LOSS_CUT "cut"                   /* the process was running as one file gave way to the next */
-#define LOSS_EARLIER "earlier"           /* detail: a loss in an earlier file, whose cause may last */
+#define LOSS_UNSETTLED "unsettled" /* processes whose counters still changed when they were last read */
+#define LOSS_UNREACHED "unreached" /* ticks in dormant code, of threads that should have been counting */
+#define LOSS_TICK_REGIONS "tick_regions"   /* ticks whose thread's set could not be read */
+#define LOSS_UNTRACED "untraced"           /* detail: why a process or module lacks ticks or probes */
+#define LOSS_REFUSED "refused"             /* detail: an annotated process that could not be armed, and why */
+#define LOSS_LATE "late"                   /* detail: a process that may have run before it was joined */
+#define LOSS_MISSED "missed"               /* annotated processes that ended before they were joined */
+#define LOSS_NEWS "news"                   /* times that the kernel's news of processes overflowed */
+#define LOSS_OVER_BUDGET "over_budget"     /* detail: what markers and ticks alone cost */
+#define LOSS_GATE "gate"                   /* the launch's files were replaced or removed */
+#define LOSS_UNREAD_FILE "unread_file"     /* detail: a mapped file that may or may not have notes, and why */
+#define LOSS_SOME_TARGETS "some_targets"   /* detail: why a process did not keep them all */
+#define LOSS_DISPLACED "displaced"         /* detail: a plain library whose place other code took */
+#define LOSS_CUT "cut"                     /* the process was running as one file gave way to the next */
+#define LOSS_EARLIER "earlier"             /* detail: a loss in an earlier file, whose cause may last */
 #define LOSS_PROCESS_LIMIT "process_limit" /* detail: the limit after which the process was read no more */
 #define LOSS_PIECES "pieces"               /* detail: the limit after which its intervals were cut no more */
 #define LOSS_LINES "lines"           /* detail: a module whose source lines could not be read, and why */

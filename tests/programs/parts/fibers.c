@@ -52,6 +52,10 @@ static void *resume_in_region(void *steps)
     return resume(steps);
 }
 
+/* From heir.c. */
+__attribute__((weak)) int start_heir(ucontext_t *resumer, ucontext_t *fiber);
+__attribute__((weak)) int resume_in_heir(void);
+
 long perform_more(const char *command, const char *text, long number)
 {
     pthread_t thread;
@@ -61,6 +65,12 @@ long perform_more(const char *command, const char *text, long number)
         resume((void *)number);
     } else if (is(command, "resume-in-region")) {
         resume_in_region((void *)number);
+    } else if (is(command, "start-heir")) {
+        DBMBPF_SCOPE("host");
+        resume((void *)1);
+        start_heir(&resumer, &fiber);
+    } else if (is(command, "resume-in-heir")) {
+        resume_in_heir();
     } else {
         REQUIRE(is(command, "resume-in-thread") || is(command, "resume-in-thread-in-region"));
         pthread_create(&thread, NULL, is(command, "resume-in-thread") ? resume : resume_in_region,

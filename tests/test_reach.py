@@ -1,0 +1,84 @@
+"""An attach reaches a thread in any cycle that calls. One that it does not reach makes the counts inexact."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.commands import build, column, document, record, write
+from harness.live import Collector, Puppet, wait_until
+from harness.scenes import assert_whole, in_vm, notices, puppet_with
+
+pytestmark = pytest.mark.privileged
+
+
+def user_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
+
+
+def let_run(puppet, ticks):
+    start = user_ticks(puppet.pid)
+    wait_until(lambda: user_ticks(puppet.pid) >= start + ticks, puppet.process)
+
+
+@pytest.mark.parametrize("flags", [["-O2"], ["-O0"], ["-Os"], ["-O3", "-fPIC", "-shared"]], ids=str)
+@pytest.mark.parametrize("kind", ["rare", "interpreter", "recursion", "two-files"])
+def test_thread_joins_and_leaves_in_a_cycle_that_calls(processes, kind, flags):
+    other_half = "long descend_here(long); long descend_there(long n) { return descend_here(n - 1) * 3; }"
+    program = puppet_with("cycles.c", write("there.c", other_half), *flags)
+    puppet = Puppet(processes, program, module=program.with_suffix(".so") if "-shared" in flags else None)
+    puppet.ask("start", kind)
+    with Collector(processes, puppet.pid, "--all-code"):
+        wait_until(lambda: puppet.is_counting("place"), puppet.process)
+    wait_until(lambda: not puppet.is_counting("place"), puppet.process)
+    assert not notices("loss")
+
+
+@pytest.mark.parametrize("options", [in_vm([]), ["--mode", "sampled"], ["--every", "2"]], ids=str)
+def test_thread_that_is_not_reached_is_reported(processes, options):
+    puppet = Puppet(processes, puppet_with("cycles.c"))
+    puppet.ask("start", "compute")
+    with Collector(processes, puppet.pid, *options):
+        puppet.ask("work", 1)
+        let_run(puppet, 20)
+    assert "loop" in notices("loss")
+    assert not any(row["exact"] for row in document("report")["rows"])
+
+
+def test_thread_that_is_not_reached_outside_regions_costs_nothing(processes):
+    puppet = Puppet(processes, puppet_with("cycles.c", "-DUNMARKED_LOOP"))
+    puppet.ask("start", "compute")
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 1)
+        let_run(puppet, 20)
+    assert_whole()
+
+
+WAITS = {
+    "known": "read(0, &letter, 1)",
+    "unknown": "getc_unlocked(stdin)",
+}
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_loop_after_a_wait_is_counted(processes, wait):
+    """The attach comes while main() waits, and its loop only computes."""
+    source = f"""#include <stdio.h>
+        #include <unistd.h>
+        double cells[4096];
+        int main(void) {{
+            char letter;
+            write(1, "\\n", 1);
+            {WAITS[wait]};
+            for (int i = 0; i < 4096; i++) cells[i] = 1;
+        }}"""
+    program = build(write("waits.c", source))
+    record(program, input="x")
+    launched = column("written_bytes", "function")["main"]
+    process = processes.start(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith("0 "), process)
+    collector = Collector(processes, process.pid)
+    process.communicate("x")
+    assert collector.process.wait() == 0
+    assert 8 * 4096 <= column("written_bytes", "function")["main"] <= launched
