@@ -1,89 +1,41 @@
 #include "finishing.h"
 
+#include "code.h"
 #include "early_calls.h"
-#include "elf/image.h"
 #include "layout/clock.h"
+#include "recursions.h"
 #include "static_start.h"
 
-#include <Zydis/Zydis.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool read_loaded(const struct image *image, uint64_t address, void *bytes, size_t size, GError **error)
+/* Calls of the functions in `gated`, which may be NULL, stay as they are. Returns whether anything changed.
+ */
+static bool redirect_block(const struct notes *notes, GHashTable *gated, struct address_range twin,
+                           uint8_t *bytes)
 {
-    uint64_t offset = 0;
-
-    errno = ENODATA;
-    return (image_file_offset(image, address, &offset) &&
-            pread(image_fd(image), bytes, size, (off_t)offset) == (ssize_t)size) ||
-           fail_errno(error, errno, "cannot read the code of %s", image_label(image));
-}
-
-static bool write_loaded(const struct image *image, uint64_t address, const void *bytes, size_t size,
-                         GError **error)
-{
-    uint64_t offset = 0;
-
-    errno = ENOSPC; /* what a short write means */
-    return (image_file_offset(image, address, &offset) &&
-            pwrite(image_fd(image), bytes, size, (off_t)offset) == (ssize_t)size) ||
-           fail_errno(error, errno, "cannot write to %s", image_label(image));
-}
-
-/* Where a call from a twin is to go instead of `target`, or 0. */
-static uint64_t twin_entry(const struct notes *notes, uint64_t target)
-{
-    const struct function *callee = notes_find_function(notes, target);
-
-    if (!callee || callee->code.start != target || callee->refusal != NOTE_COUNTED || !callee->block_count)
-        return 0;
-    return notes->blocks[callee->first_block].twin.start;
-}
-
-/* Data in inline assembly ends the work on its block. Returns whether anything changed. */
-static bool redirect_block(const struct notes *notes, struct address_range twin, uint8_t *bytes)
-{
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction instruction;
+    g_autoptr(GArray) branches = code_find_branches(twin, bytes);
     bool changed = false;
 
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-    for (uint64_t at = twin.start;
-         ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, twin.end - at, &instruction));
-         bytes += instruction.length) {
-        const struct ZydisDecodedInstructionRawImm_ *operand = &instruction.raw.imm[0];
+    for (guint i = 0; i < branches->len; i++) {
+        const struct direct_branch *branch = &g_array_index(branches, struct direct_branch, i);
+        const struct function *callee = code_callee(notes, branch);
 
-        at += instruction.length;
-        if (!operand->is_relative || operand->size != 32)
+        if (!callee || callee->refusal != NOTE_COUNTED || !callee->block_count ||
+            (gated && g_hash_table_contains(gated, callee)))
             continue;
-        uint64_t entry = twin_entry(notes, at + operand->value.u);
-        int32_t distance = (int32_t)(entry - at);
+        int64_t distance = (int64_t)(notes->blocks[callee->first_block].twin.start - branch->end);
 
-        if (entry && at + (uint64_t)(int64_t)distance == entry) {
-            memcpy(bytes + operand->offset, &distance, sizeof distance);
+        if (branch->distance_size == sizeof(int32_t) && distance == (int32_t)distance) {
+            memcpy(bytes + (branch->end - twin.start) - sizeof(int32_t), &(int32_t){(int32_t)distance},
+                   sizeof(int32_t));
             changed = true;
         }
     }
     return changed;
-}
-
-/* Like a report, it leaves out nops, and what follows bytes that are no instruction. */
-static int32_t count_instructions(const uint8_t *bytes, size_t size)
-{
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction instruction;
-    int32_t count = 0;
-
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    for (size_t at = 0;
-         ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &instruction));
-         at += instruction.length)
-        count += instruction.mnemonic != ZYDIS_MNEMONIC_NOP;
-    return count;
 }
 
 /* `code` is the dormant body and `bytes` the twin, each from the block on. Returns whether anything changed.
@@ -100,7 +52,7 @@ static bool complete_charge(const struct notes *notes, const struct block *block
             continue;
         uint8_t *number = bytes + notes->sites[i].patch - sizeof charge;
         memcpy(&charge, number, sizeof charge);
-        charge += count_instructions(code, block->code.end - block->code.start) - CLOCK_UNFINISHED_BIAS;
+        charge += code_count_instructions(code, block->code.end - block->code.start) - CLOCK_UNFINISHED_BIAS;
         memcpy(number, &charge, sizeof charge);
         changed = true;
     }
@@ -108,29 +60,29 @@ static bool complete_charge(const struct notes *notes, const struct block *block
 }
 
 static bool finish_function(const struct image *image, const struct notes *notes,
-                            const struct function *function, GError **error)
+                            const struct function *function, GHashTable *recursions, GError **error)
 {
+    GHashTable *gated = g_hash_table_contains(recursions, function) ? recursions : NULL;
     size_t size = function->twin.end - function->twin.start;
     size_t code_size = function->code.end - function->code.start;
     g_autofree uint8_t *bytes = g_malloc(size + 1);
     g_autofree uint8_t *code = g_malloc(code_size + 1);
     bool changed = false;
 
-    if (!read_loaded(image, function->twin.start, bytes, size, error) ||
-        (function->has_clock && code_size &&
-         !read_loaded(image, function->code.start, code, code_size, error)))
+    if (!code_read(image, function->twin.start, bytes, size, error) ||
+        (function->has_clock && code_size && !code_read(image, function->code.start, code, code_size, error)))
         return false;
     for (uint32_t i = 0; i < function->block_count; i++) {
         const struct block *block = &notes->blocks[function->first_block + i];
         uint8_t *own = bytes + (block->twin.start - function->twin.start);
 
-        changed |= redirect_block(notes, block->twin, own);
+        changed |= redirect_block(notes, gated, block->twin, own);
         if (function->has_clock)
             changed |= complete_charge(notes, block, code + (block->code.start - function->code.start), own);
     }
-    changed |= redirect_block(notes, function->third_body,
+    changed |= redirect_block(notes, gated, function->third_body,
                               bytes + (function->third_body.start - function->twin.start));
-    return !changed || write_loaded(image, function->twin.start, bytes, size, error);
+    return !changed || code_write(image, function->twin.start, bytes, size, error);
 }
 
 static bool write_hashes(struct image *image, GError **error)
@@ -139,11 +91,11 @@ static bool write_hashes(struct image *image, GError **error)
     struct module_anchor anchor;
 
     if (!image_compute_hashes(image, &identity, &notes_checksum, error) ||
-        !read_loaded(image, address, &anchor, sizeof anchor, error))
+        !code_read(image, address, &anchor, sizeof anchor, error))
         return false;
     anchor.identity = identity;
     anchor.notes_checksum = notes_checksum;
-    return write_loaded(image, address, &anchor, sizeof anchor, error);
+    return code_write(image, address, &anchor, sizeof anchor, error);
 }
 
 static bool flag_early_functions(const struct image *image, const struct notes *notes, GError **error)
@@ -155,7 +107,7 @@ static bool flag_early_functions(const struct image *image, const struct notes *
         uint8_t flags = function->flags | NOTE_FUNCTION_EARLY;
 
         if (g_hash_table_contains(early, function) &&
-            !write_loaded(image, function->flags_address, &flags, sizeof flags, error))
+            !code_write(image, function->flags_address, &flags, sizeof flags, error))
             return false;
     }
     return true;
@@ -171,17 +123,21 @@ static bool finish_file(int file, const char *path, bool *has_functions, GError 
     *has_functions = notes->function_count != 0;
     if (image_is_finished(image))
         return true;
+    g_autoptr(GHashTable) recursions = recursions_find(image, notes, error);
+
+    if (!recursions)
+        return false;
     for (uint32_t i = 0; i < notes->function_count; i++) {
         const struct function *function = &notes->functions[i];
 
-        if (function->refusal == NOTE_COUNTED && !finish_function(image, notes, function, error))
+        if (function->refusal == NOTE_COUNTED && !finish_function(image, notes, function, recursions, error))
             return false;
     }
     const uint32_t yes = 1;
 
     return flag_early_functions(image, notes, error) && static_start_install(file, path, error) &&
-           write_loaded(image, notes->module.address + offsetof(struct note_module, has_whole_charges), &yes,
-                        sizeof yes, error) &&
+           code_write(image, notes->module.address + offsetof(struct note_module, has_whole_charges), &yes,
+                      sizeof yes, error) &&
            write_hashes(image, error);
 }
 

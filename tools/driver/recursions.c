@@ -1,0 +1,133 @@
+#include "recursions.h"
+
+#include "code.h"
+
+struct call_node {
+    GArray *neighbours[2]; /* the indexes of its callees, and of its callers */
+    uint32_t left[2];      /* how many of each are still in the graph */
+    bool is_removed;
+};
+
+static bool has_edge(const struct notes *notes, const struct block *block, enum note_edge_kind kind)
+{
+    for (uint32_t i = 0; i < block->edge_count; i++) {
+        if (notes->edges[block->first_edge + i].kind == kind)
+            return true;
+    }
+    return false;
+}
+
+static void reach(GPtrArray *reached, GHashTable *seen, const struct notes *notes, const struct block *block)
+{
+    if (!has_edge(notes, block, NOTE_EDGE_CROSS) && g_hash_table_add(seen, (void *)block))
+        g_ptr_array_add(reached, (void *)block);
+}
+
+/* The blocks that a thread can come to from the entry without passing a check. */
+static GPtrArray *find_unchecked_blocks(const struct notes *notes, const struct function *function)
+{
+    const struct block *first = &notes->blocks[function->first_block];
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GPtrArray *reached = g_ptr_array_new();
+
+    reach(reached, seen, notes, first);
+    for (guint next = 0; next < reached->len; next++) {
+        const struct block *block = reached->pdata[next];
+
+        for (uint32_t i = 0; i < block->edge_count; i++) {
+            if (notes->edges[block->first_edge + i].target != NO_BLOCK)
+                reach(reached, seen, notes, first + notes->edges[block->first_edge + i].target);
+        }
+        if (block + 1 < first + function->block_count && has_edge(notes, block, NOTE_EDGE_EXIT) &&
+            has_edge(notes, block + 1, NOTE_EDGE_RESUME))
+            reach(reached, seen, notes, block + 1);
+    }
+    return reached;
+}
+
+static void link_nodes(struct call_node *nodes, uint32_t caller, uint32_t callee)
+{
+    const uint32_t ends[2] = {caller, callee};
+
+    for (int side = 0; side < 2; side++) {
+        struct call_node *node = &nodes[ends[side]];
+
+        if (!node->neighbours[side])
+            node->neighbours[side] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        g_array_append_val(node->neighbours[side], ends[!side]);
+        node->left[side]++;
+    }
+}
+
+static bool add_calls(const struct image *image, const struct notes *notes, struct call_node *nodes,
+                      uint32_t caller, GError **error)
+{
+    const struct function *function = &notes->functions[caller];
+    size_t size = function->code.end - function->code.start;
+
+    if (function->refusal != NOTE_COUNTED || !function->block_count || !size)
+        return true;
+    g_autofree uint8_t *code = g_malloc(size);
+    g_autoptr(GPtrArray) blocks = find_unchecked_blocks(notes, function);
+
+    if (!code_read(image, function->code.start, code, size, error))
+        return false;
+    for (guint i = 0; i < blocks->len; i++) {
+        struct address_range range = ((const struct block *)blocks->pdata[i])->code;
+        g_autoptr(GArray) branches = code_find_branches(range, code + (range.start - function->code.start));
+
+        for (guint j = 0; j < branches->len; j++) {
+            const struct function *callee =
+                code_callee(notes, &g_array_index(branches, struct direct_branch, j));
+
+            if (callee)
+                link_nodes(nodes, caller, (uint32_t)(callee - notes->functions));
+        }
+    }
+    return true;
+}
+
+static void remove_if_outside_cycles(struct call_node *nodes, uint32_t index, GArray *removed)
+{
+    if (!nodes[index].is_removed && (!nodes[index].left[0] || !nodes[index].left[1])) {
+        nodes[index].is_removed = true;
+        g_array_append_val(removed, index);
+    }
+}
+
+/* A function that has no caller left, or no callee, is in no cycle. */
+static void keep_cycles(struct call_node *nodes, uint32_t count)
+{
+    g_autoptr(GArray) removed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+    for (uint32_t index = 0; index < count; index++)
+        remove_if_outside_cycles(nodes, index, removed);
+    for (guint next = 0; next < removed->len; next++) {
+        for (int side = 0; side < 2; side++) {
+            const GArray *neighbours = nodes[g_array_index(removed, uint32_t, next)].neighbours[side];
+
+            for (guint i = 0; neighbours && i < neighbours->len; i++) {
+                nodes[g_array_index(neighbours, uint32_t, i)].left[!side]--;
+                remove_if_outside_cycles(nodes, g_array_index(neighbours, uint32_t, i), removed);
+            }
+        }
+    }
+}
+
+GHashTable *recursions_find(const struct image *image, const struct notes *notes, GError **error)
+{
+    g_autofree struct call_node *nodes = g_new0(struct call_node, notes->function_count + 1);
+    g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
+    bool has_all = true;
+
+    for (uint32_t index = 0; has_all && index < notes->function_count; index++)
+        has_all = add_calls(image, notes, nodes, index, error);
+    keep_cycles(nodes, notes->function_count);
+    for (uint32_t index = 0; index < notes->function_count; index++) {
+        if (!nodes[index].is_removed)
+            g_hash_table_add(found, &notes->functions[index]);
+        for (int side = 0; side < 2; side++)
+            g_clear_pointer(&nodes[index].neighbours[side], g_array_unref);
+    }
+    return has_all ? g_steal_pointer(&found) : NULL;
+}
