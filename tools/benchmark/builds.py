@@ -21,7 +21,11 @@ def parts_of(compiler: Compiler, linking: bool) -> list[object]:
     if compiler.cc != ANNOTATED.cc:
         return [compiler]
     files = sorted(filter(Path.is_file, (BUILD / "lib/dbmbpf").rglob("*")))
-    return [compiler, Path(compiler.cc), *(path for path in files if linking or path.suffix != ".a")]
+    return [
+        compiler,
+        Path(compiler.cc),
+        *(path for path in files if linking or path.suffix not in (".a", ".ar")),
+    ]
 
 
 def folder_of(recipe: Recipe, compiler: Compiler, stage: str) -> Path:

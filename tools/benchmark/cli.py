@@ -18,6 +18,7 @@ from benchmark import (
     harmless,
     markers,
     merging,
+    mixes,
     sampling,
     simpoint,
     speed,
@@ -124,6 +125,7 @@ def make_parser() -> argparse.ArgumentParser:
     estimates = add("sampling", sampling.__doc__, sampling.main, PROGRAMS)
     add_count(estimates, "--runs", 5, "in each mode")
     add_count(estimates, "--seconds", 10, "of each run")
+    add_count(add("mix", mixes.__doc__, mixes.main, PROGRAMS), "--seconds", 10, "of each run")
     points = add("simpoint", simpoint.__doc__, simpoint.main, simpoint.USUAL)
     points.add_argument("--interval", default="10M", help="instructions in each (default: %(default)s)")
     add_count(points, "--seeds", 10, "to try")
