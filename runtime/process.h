@@ -124,6 +124,7 @@ struct arena_mappings {
     uint64_t first_half_end;
     uint64_t second_half_end;
     uint64_t library_bytes; /* of each set */
+    uint64_t buffer_bytes;  /* of all buffers */
     uint32_t slot_count;
     bool was_refused; /* a slot, in this recording, when the collector's allowance was `refused_at` */
     uint64_t refused_at;

@@ -16,7 +16,7 @@
 #define ADDRESS_SPACE_SHARE 8
 /* Under such a limit, the most of a gap that is mapped for a moment. */
 #define LIMITED_STEP (256UL << 10)
-/* Until slots take this much, a thread that has ended keeps its sets to itself. */
+/* Until sets take this much, a thread that has ended keeps its sets to itself. */
 #define PLENTY_BYTES (16UL << 20)
 /* Until the collector has said what the kernel allows. */
 #define FIRST_MAPPINGS 4096
@@ -139,6 +139,7 @@ static uint32_t map_next(struct process *process, uint64_t buffer_bytes)
     }
     arena->sets[slot].buffer_pages = (uint32_t)(buffer_bytes / PAGE_BYTES);
     arena->header.allowance.mapped += first_bytes + second_bytes;
+    mapped->buffer_bytes += buffer_bytes;
     arena->header.slot_count = mapped->slot_count = count;
     return slot;
 }
@@ -209,12 +210,15 @@ uint32_t slots_reserve(struct process *process, uint64_t bytes, uint32_t buffers
 bool slots_are_scarce(const struct process *process)
 {
     const struct arena_mappings *mapped = &process->mapped;
-    const struct arena_allowance *allowance = &arena_of(process)->header.allowance;
+    const struct arena_header *header = &arena_of(process)->header;
+    const struct arena_allowance *allowance = &header->allowance;
+    /* Most threads write little of their large buffers, so those are judged by the pages that they hold. */
+    uint64_t in_sets = allowance->mapped - mapped->buffer_bytes;
 
     if (process->control.makes_no_calls)
         return mapped->reserved_sets.taken > mapped->reserved_sets.count / 4;
-    return mapped->was_refused || allowance->mapped > PLENTY_BYTES ||
-           (allowance->bytes && allowance->mapped > allowance->bytes / 2) ||
+    return mapped->was_refused || header->holds_much || in_sets > PLENTY_BYTES ||
+           (allowance->bytes && in_sets > allowance->bytes / 2) ||
            allowance->mapped > system_limit(RLIMIT_AS) / ADDRESS_SPACE_SHARE / 2 ||
            mapped->slot_count > process->geometry.slot_capacity / 2;
 }

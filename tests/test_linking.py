@@ -352,8 +352,8 @@ def test_twins_in_different_files_call_each_other_directly(flags):
     program = build(caller, callee, *flags.split())
     module = library_of(program) if "-shared" in flags else program
     listing = run("objdump", "--disassemble=both.dbmbpf", module).stdout
-    assert "<job.dbmbpf+" in listing
-    assert "<last.dbmbpf+" in listing
+    assert "<job.dbmbpf>" in listing
+    assert "<last.dbmbpf>" in listing
     record(program)
     assert spent() == {"(all)": 21}
 

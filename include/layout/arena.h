@@ -82,7 +82,7 @@ struct arena_header {
     __u32 changes;
     __u32 acknowledged;
     __u32 code_generation; /* the collector's: that of its map of the process's code */
-    __u32 padding;
+    __u32 holds_much;      /* the collector's: new threads are to use the pages of those that have ended */
     __u64 stride;
     __u64 losses[ARENA_LOSS_COUNT];
     struct arena_allowance allowance;

@@ -8,6 +8,7 @@
 /* An arena that holds less, and has not asked for more, is not worth a look at each poll. */
 #define WATCHED_BYTES (1U << 20)
 #define SHARE_OF_FREE 3
+#define MUCH_BYTES (256U << 20)
 
 #define WRITE_HEADER(arena, field, value)                                                                    \
     arena_write(arena, offsetof(struct arena, header.field), value, sizeof(*(value)))
@@ -37,10 +38,11 @@ bool allowance_renew(const struct proc *proc, int arena, uint32_t session)
         WRITE_HEADER(arena, allowance.stopped_session, &session);
         return false;
     }
-    if (!allowance.asked)
-        return true;
     uint64_t share = (spare + held) / SHARE_OF_FREE;
 
+    WRITE_HEADER(arena, holds_much, &(__u32){held > MIN(share / 2, MUCH_BYTES)});
+    if (!allowance.asked)
+        return true;
     WRITE_HEADER(arena, allowance.bytes, &(__u64){allowance.mapped + share - MIN(share, held)});
     if (!allowance.mappings)
         WRITE_HEADER(arena, allowance.mappings, &(__u32){most_mappings()});

@@ -9,10 +9,12 @@
 #include <layout/control.h>
 #include <layout/trace.h>
 #include <layout/transfers.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <unistd.h>
 
 #define HUGE 0x7fffffff
+#define PAGE 4096     /* of each table only the first is mapped */
 #define SETS_IN_USE 3 /* from slot 1 on: the root, "work" and "look" */
 
 extern struct control_module __dbmbpf_module;
@@ -26,10 +28,10 @@ static void scribble(void *place, size_t size, unsigned *state)
 static void scribble_everywhere(struct arena *arena, unsigned seed)
 {
     for (int slot = 1; slot <= SETS_IN_USE; slot++)
-        scribble((char *)arena + arena_slot_offset(arena->header.stride, slot), 16384, &seed);
+        scribble((char *)arena + arena_slot_offset(arena->header.stride, slot), 3 * PAGE, &seed);
     scribble(arena->sets, (1 + SETS_IN_USE) * sizeof *arena->sets, &seed);
     scribble(arena->threads, 2 * sizeof *arena->threads, &seed);
-    scribble(arena->names, sizeof arena->names, &seed);
+    scribble(arena->names, PAGE, &seed);
     if (seed % 2)
         scribble(arena->modules, sizeof *arena->modules, &seed);
     if (seed % 4 == 0)
@@ -42,7 +44,7 @@ static void resize(const struct arena *arena, off_t size)
     char path[100];
 
     snprintf(path, sizeof path, "/proc/self/map_files/%lx-%lx", (uintptr_t)arena,
-             ((uintptr_t)(arena + 1) + 4095) & -4096UL);
+             (uintptr_t)arena->threads + PAGE);
     int file = open(path, O_RDWR);
 
     REQUIRE(file >= 0);
@@ -88,10 +90,12 @@ static void damage_tables(const char *what, struct arena *arena)
 
         ((struct trace_ring *)((char *)arena + offset))->begun = HUGE;
     } else if (is(what, "names")) {
-        memset(arena->names, 'x', sizeof arena->names);
+        memset(arena->names, 'x', PAGE);
     } else {
         REQUIRE(is(what, "everything"));
-        memset(arena, 0xff, sizeof *arena);
+        memset(arena, 0xff, offsetof(struct arena, threads) + PAGE);
+        memset(arena->sets, 0xff, PAGE);
+        memset(arena->names, 0xff, PAGE);
     }
 }
 
