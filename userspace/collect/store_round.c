@@ -66,16 +66,18 @@ static void add_usage(struct store *store, const struct trace_count *count)
         *(event && event->period == 1 ? &usage->occurrences : &usage->interrupts) += count->count;
 }
 
-/* A tick may be in code that was mapped so lately that this round lacks it. Such a one waits for the next. */
+/* A count may be of code or of an arena that is so new that this round lacks it. Such a one waits for the
+ * next. */
 static void resolve(struct store *store, const struct round *round, const struct sighting *process,
                     bool may_wait, GArray *counts)
 {
     resolver_charge(store->ledger.resolver, &store_history(store, process)->budget);
     for (guint i = counts->len; i-- > 0;) {
         struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+        bool is_known = resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) &&
+                        (process->arena >= 0 || !count->key.set);
 
-        if (resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) || !may_wait ||
-            count->has_waited) {
+        if (is_known || !may_wait || count->has_waited) {
             if (count->key.table && !ledger_module(&store->ledger, count->key.table)) {
                 stored_modules_need(&store->modules, round->files->pdata[count->key.table - 1]);
                 stored_modules_collect(&store->modules, store_patience(round));
