@@ -30,7 +30,7 @@ struct process_budget {
     uint64_t leaving_ns[BUDGET_PURPOSES]; /* in the earlier turns since the process left */
     bool is_leaving;
     uint64_t written_bytes; /* to the current file */
-    uint64_t symbols_ns;    /* by the clock on the wall, since workers read those */
+    uint64_t symbols_ns;    /* see worker_time_used() */
     uint64_t symbols_bytes;
 };
 

@@ -3,6 +3,7 @@
 #include "collect/debug_search.h"
 #include "collect/moment.h"
 #include "collect/served.h"
+#include "collect/worker.h"
 
 #include <fcntl.h>
 
@@ -173,13 +174,13 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
     g_autofree char *payer = user ? descriptor_identity(user->directory) : NULL;
     struct module_account *account =
         module_reader_admit(catalogue->reader, payer ? payer : identity, name, error);
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = worker_time_used();
     if (!account)
         return NULL;
     file = open_file(fd, name, user, error);
     /* Copying has limits of its own, and takes what time the server takes. */
     if (!served_is(fd))
-        module_account_charge_opening(account, now_ns() - start_ns);
+        module_account_charge_opening(account, worker_time_used() - start_ns);
     if (!file)
         return NULL;
     file->number = catalogue->files->len + 1;

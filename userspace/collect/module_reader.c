@@ -2,6 +2,7 @@
 
 #include "collect/descriptor.h"
 #include "collect/moment.h"
+#include "collect/worker.h"
 
 #include <sys/eventfd.h>
 
@@ -137,7 +138,7 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
     const struct module_reading *reading = task->reading;
     struct module_reader *reader = reading->reader;
     bool has_time = await_turn(reader, task);
-    uint64_t free_until = now_ns() + FREE_TIME;
+    uint64_t free_until = worker_time_used() + FREE_TIME;
     GError *failure = NULL;
     void *result;
 
@@ -148,12 +149,12 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
     else
         result = job_read_twins(reading->image, task->part == MODULE_TWINS, reader->stop, &failure);
 
-    uint64_t now = now_ns();
+    uint64_t used = worker_time_used();
     LOCKED(reader);
     task->result = result;
     task->failure = failure;
     task->is_over = true;
-    reading->account->time_left_ns -= (int64_t)(now - MIN(now, free_until));
+    reading->account->time_left_ns -= (int64_t)(used - MIN(used, free_until));
     reader->workers--;
     g_cond_broadcast(&reader->changed);
 }

@@ -1,8 +1,8 @@
 #include "collect/resolver.h"
 
 #include "collect/debug_search.h"
-#include "collect/moment.h"
 #include "collect/tick_table.h"
+#include "collect/worker.h"
 #include "elf/symbols.h"
 
 #define LABEL_VDSO "[vdso]"
@@ -92,13 +92,13 @@ static void tally_no_symbols(const struct resolver *resolver, const struct code_
 static struct symbols *read_symbols(const struct resolver *resolver, const struct code_file *file)
 {
     const struct module_file *module = file->module;
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = worker_time_used();
     g_autoptr(GError) error = NULL;
     g_auto(Descriptor) debug = module ? -1 : debug_search(file->fd, file->root, file->inner_name);
     g_autoptr(GBytes) bytes = module ? job_read_symbols(image_fd(module->image), module->debug.own, &error)
                                      : job_read_symbols(file->fd, debug, &error);
 
-    budget_charge_symbols(resolver->budget, now_ns() - start_ns, bytes ? g_bytes_get_size(bytes) : 0);
+    budget_charge_symbols(resolver->budget, worker_time_used() - start_ns, bytes ? g_bytes_get_size(bytes) : 0);
     if (!bytes)
         tally_no_symbols(resolver, file, error->message);
     return bytes ? symbols_decode(bytes) : NULL;

@@ -26,6 +26,7 @@
 
 static int requests = -1;
 static int why_no_server = ENOTCONN;
+static _Thread_local uint64_t time_used_ns;
 
 /* The server is no child of the collector, whose children are the commands that it waits for. */
 void workers_start(void)
@@ -166,8 +167,11 @@ GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **e
 
     if (file)
         *file = -1;
-    if (!submit(&running, job, error) || !receive_last_reply(&running, &reply, error) ||
-        (reply.kind != WORKER_OUTPUT && !pass_on_error(&running, &reply, error)))
+    uint64_t start_ns = now_ns();
+    bool has_reply = submit(&running, job, error) && receive_last_reply(&running, &reply, error);
+
+    time_used_ns += has_reply && !job->keeps_privileges ? MIN(reply.cpu_ns, now_ns() - start_ns) : now_ns() - start_ns;
+    if (!has_reply || (reply.kind != WORKER_OUTPUT && !pass_on_error(&running, &reply, error)))
         return NULL;
     g_autofree void *output = reply.size <= job->limits.output ? g_try_malloc(reply.size + 1) : NULL;
     if (!output) {
@@ -180,6 +184,11 @@ GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **e
     if (file)
         *file = g_steal_fd(&running.file);
     return g_bytes_new_take(g_steal_pointer(&output), reply.size);
+}
+
+uint64_t worker_time_used(void)
+{
+    return time_used_ns;
 }
 
 struct worker_limits worker_limits_quick(void)

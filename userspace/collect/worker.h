@@ -46,6 +46,11 @@ void workers_start(void);
  */
 GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **error);
 
+/*
+ * What this thread's jobs have cost so far, for budgets. It is their processor time, which a busy machine does not stretch. A job that gave no answer, or that keeps its privileges to wait for a server, counts by the clock on the wall.
+ */
+uint64_t worker_time_used(void);
+
 /* For a few small reads, while other processes wait for their answers. */
 struct worker_limits worker_limits_quick(void);
 /* For reading all of these files, of which any may be -1. They grow with the files, but not with their holes.

@@ -25,6 +25,7 @@ struct worker_reply {
     uint32_t kind;
     uint32_t code; /* of an error */
     uint64_t size; /* of the output, or of the error's message */
+    uint64_t cpu_ns;
 };
 
 /* As sendmsg() and recvmsg(). The second sets those of `fds` that did not come to -1. */

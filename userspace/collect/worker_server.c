@@ -6,6 +6,7 @@
  */
 #include "collect/confinement.h"
 #include "collect/descriptor.h"
+#include "collect/moment.h"
 #include "collect/worker_protocol.h"
 
 #include <fcntl.h>
@@ -34,6 +35,7 @@ static void mask_cpu_signal(int how)
 static _Noreturn void finish(struct worker_reply reply, const void *bytes)
 {
     mask_cpu_signal(SIG_BLOCK);
+    reply.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     write_all(&reply, sizeof(reply));
     write_all(bytes, reply.size);
     _exit(0);
@@ -96,8 +98,8 @@ static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESC
     mask_cpu_signal(SIG_UNBLOCK);
     end_with_server();
     if ((job->keeps_privileges || worker_confine(&job->limits, &error)) && job->run(job, output, &error))
-        finish((struct worker_reply){WORKER_OUTPUT, 0, output->len}, output->data);
-    finish((struct worker_reply){WORKER_ERROR, (uint32_t)error->code, strlen(error->message)},
+        finish((struct worker_reply){.kind = WORKER_OUTPUT, .size = output->len}, output->data);
+    finish((struct worker_reply){.kind = WORKER_ERROR, .code = (uint32_t)error->code, .size = strlen(error->message)},
            error->message);
 }
 
