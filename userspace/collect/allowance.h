@@ -13,3 +13,5 @@
 /* Call at each poll, and when the process asks for the first time. False once the process has been told to
  * stop. */
 bool allowance_renew(const struct proc *proc, int arena, uint32_t session);
+/* For when a poll is late. It only answers a process that is waiting, and stops none. */
+void allowance_answer(const struct proc *proc, int arena);

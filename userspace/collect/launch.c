@@ -96,6 +96,7 @@ static bool start(struct launch *launch, char **command, GError **error)
         invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
                                                                rendezvous_prefix(launch->rendezvous), TRUE));
     setup.environment = environment;
+    session->rendezvous = launch->rendezvous;
     rendezvous_stay_present(launch->rendezvous, presence());
     session_start(session, rendezvous_switch_burst, launch->rendezvous);
     pid_t child = child_start(&setup, &launch->result->start_status, error);
@@ -219,6 +220,7 @@ static bool record(struct launch *launch, GError **error)
     family_switch_off(launch->family);
     if (session->drain && (launch->child || launch->has_descendants))
         drain_note_leaving(session->drain);
+    session->rendezvous = NULL;
     rendezvous_stay_present(launch->rendezvous, 0);
     rendezvous_lower_gate(launch->rendezvous);
     family_refuse_filtered(launch->family, rendezvous_take_refusals(launch->rendezvous));

@@ -15,6 +15,8 @@ struct catalogue {
     GHashTable *by_identity;
     struct module_reader *reader;
     bool is_for_tracing;
+    void (*before_opening)(void *data);
+    void *data;
 };
 
 static void module_file_free(void *data)
@@ -30,7 +32,7 @@ static void module_file_free(void *data)
 
 struct catalogue *catalogue_new(bool is_for_tracing)
 {
-    struct catalogue *catalogue = g_new(struct catalogue, 1);
+    struct catalogue *catalogue = g_new0(struct catalogue, 1);
 
     catalogue->is_for_tracing = is_for_tracing;
     catalogue->reader = module_reader_new();
@@ -45,6 +47,12 @@ void catalogue_free(struct catalogue *catalogue)
     g_hash_table_unref(catalogue->by_identity);
     g_ptr_array_unref(catalogue->files);
     g_free(catalogue);
+}
+
+void catalogue_call_before_opening(struct catalogue *catalogue, void (*call)(void *data), void *data)
+{
+    catalogue->before_opening = call;
+    catalogue->data = data;
 }
 
 GPtrArray *catalogue_files(const struct catalogue *catalogue)
@@ -168,6 +176,8 @@ const struct module_file *catalogue_add(struct catalogue *catalogue, int fd, con
     struct module_file *file = g_hash_table_lookup(catalogue->by_identity, identity);
     if (file)
         return file;
+    if (catalogue->before_opening)
+        catalogue->before_opening(catalogue->data);
 
     g_autofree char *name = descriptor_name(fd);
     /* A folder in /proc has a new inode for each process that comes to have the PID. */

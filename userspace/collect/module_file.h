@@ -26,6 +26,9 @@ struct placement {
 
 struct catalogue *catalogue_new(bool is_for_tracing);
 void catalogue_free(struct catalogue *catalogue);
+/* Has `call` called before each new file is opened. A program may bring hundreds at once, which takes
+ * seconds. */
+void catalogue_call_before_opening(struct catalogue *catalogue, void (*call)(void *data), void *data);
 
 /* The module in the regular file `fd`, which stays the caller's and is a handle if the file is served. `user`
  * has loaded it, or is NULL. DBMBPF_ERROR_LIMIT may hold for that user only. */

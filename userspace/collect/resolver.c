@@ -98,7 +98,8 @@ static struct symbols *read_symbols(const struct resolver *resolver, const struc
     g_autoptr(GBytes) bytes = module ? job_read_symbols(image_fd(module->image), module->debug.own, &error)
                                      : job_read_symbols(file->fd, debug, &error);
 
-    budget_charge_symbols(resolver->budget, worker_time_used() - start_ns, bytes ? g_bytes_get_size(bytes) : 0);
+    budget_charge_symbols(resolver->budget, worker_time_used() - start_ns,
+                          bytes ? g_bytes_get_size(bytes) : 0);
     if (!bytes)
         tally_no_symbols(resolver, file, error->message);
     return bytes ? symbols_decode(bytes) : NULL;

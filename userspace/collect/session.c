@@ -1,7 +1,9 @@
 #include "collect/session.h"
 
+#include "collect/allowance.h"
 #include "collect/capability.h"
 #include "collect/probes.h"
+#include "collect/rendezvous.h"
 #include "layout/region.h"
 
 #include <fcntl.h>
@@ -116,6 +118,23 @@ static void describe_request(struct session *session)
     };
 }
 
+/* A process that needs more room waits for the next poll, but only for a second or two. */
+static void answer_if_poll_is_late(void *data)
+{
+    struct session *session = data;
+
+    if (now_ns() < MAX(session->next_poll_ns, session->next_late_answer_ns))
+        return;
+    if (session->rendezvous)
+        rendezvous_stay_present(session->rendezvous, presence());
+    for (guint i = 0; i < session->targets->len; i++) {
+        const struct target *target = session->targets->pdata[i];
+
+        allowance_answer(target->proc, target->seen.arena);
+    }
+    session->next_late_answer_ns = now_ns() + POLL_INTERVAL;
+}
+
 struct session *session_new(const struct record_options *options, GError **error)
 {
     g_autoptr(Session) session = g_new(struct session, 1);
@@ -133,6 +152,7 @@ struct session *session_new(const struct record_options *options, GError **error
         .deadline_ns = UINT64_MAX,
         .next_cut_ns = UINT64_MAX,
     };
+    catalogue_call_before_opening(session->catalogue, answer_if_poll_is_late, session);
     session->code_files = code_files_new(session->catalogue, session->tally);
     session->switches = switches_new(session->tally);
     occupy_standard_descriptors();

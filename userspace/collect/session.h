@@ -45,6 +45,7 @@ typedef struct session {
     struct pacer *pacer;       /* in sampled mode */
     struct drain *drain;       /* with --trace */
     struct store *store;
+    struct rendezvous *rendezvous; /* while the gate of a launch is raised */
 
     GPtrArray *targets;
     GArray *departures; /* the sightings of retired targets, for the next round */
@@ -60,6 +61,7 @@ typedef struct session {
     uint64_t deadline_ns;
     bool is_full;
     uint64_t next_poll_ns;
+    uint64_t next_late_answer_ns;
     uint64_t next_round_ns;
     uint64_t next_cut_ns;
 } Session;

@@ -170,7 +170,8 @@ GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **e
     uint64_t start_ns = now_ns();
     bool has_reply = submit(&running, job, error) && receive_last_reply(&running, &reply, error);
 
-    time_used_ns += has_reply && !job->keeps_privileges ? MIN(reply.cpu_ns, now_ns() - start_ns) : now_ns() - start_ns;
+    time_used_ns +=
+        has_reply && !job->keeps_privileges ? MIN(reply.cpu_ns, now_ns() - start_ns) : now_ns() - start_ns;
     if (!has_reply || (reply.kind != WORKER_OUTPUT && !pass_on_error(&running, &reply, error)))
         return NULL;
     g_autofree void *output = reply.size <= job->limits.output ? g_try_malloc(reply.size + 1) : NULL;

@@ -47,7 +47,9 @@ void workers_start(void);
 GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **error);
 
 /*
- * What this thread's jobs have cost so far, for budgets. It is their processor time, which a busy machine does not stretch. A job that gave no answer, or that keeps its privileges to wait for a server, counts by the clock on the wall.
+ * What this thread's jobs have cost so far, for budgets. It is their processor time, which a busy machine
+ * does not stretch. A job that gave no answer, or that keeps its privileges to wait for a server, counts by
+ * the clock on the wall.
  */
 uint64_t worker_time_used(void);
 

@@ -99,7 +99,9 @@ static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESC
     end_with_server();
     if ((job->keeps_privileges || worker_confine(&job->limits, &error)) && job->run(job, output, &error))
         finish((struct worker_reply){.kind = WORKER_OUTPUT, .size = output->len}, output->data);
-    finish((struct worker_reply){.kind = WORKER_ERROR, .code = (uint32_t)error->code, .size = strlen(error->message)},
+    finish((struct worker_reply){.kind = WORKER_ERROR,
+                                 .code = (uint32_t)error->code,
+                                 .size = strlen(error->message)},
            error->message);
 }
 
