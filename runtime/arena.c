@@ -216,11 +216,12 @@ long arena_create(struct process *process)
 
 void arena_unmap(struct process *process)
 {
-    if (!process->control.makes_no_calls) {
+    if (!process->control.makes_no_calls)
         slots_unmap(process);
-        unmap_first_ranges(process, process->arena_base, FIRST_RANGES);
-    }
+    /* Before the tables go: a child that another thread forks meanwhile reads them if it finds an arena. */
     process->control.arena = 0;
+    if (!process->control.makes_no_calls)
+        unmap_first_ranges(process, process->arena_base, FIRST_RANGES);
 }
 
 /* A thread that does not count may still be about to add a loss to the header. */
