@@ -59,12 +59,13 @@ void openmp_start_team(struct process *process, struct thread *thread, struct sa
                                              TEAM_PARAMETERS + (uint32_t)registers->arguments[1], chain);
 }
 
-/* __kmpc_omp_task_alloc(place, thread, flags, size, size of shared variables, function) */
+/* __kmpc_omp_task_alloc(place, thread, flags, size, size of shared variables, function). A task from outside
+ * all regions needs a stub too, since a thread may run it while it waits inside one. */
 void openmp_make_task(struct process *process, struct thread *thread, struct saved_registers *registers)
 {
     uint32_t chain = chain_of_thread(process, thread, thread->control.depth);
 
-    if (chain)
+    if (process->has_markers)
         registers->sixth_argument =
             (long)stub_for(process, (uintptr_t)registers->sixth_argument, TASK_PARAMETERS, chain);
 }
