@@ -7,7 +7,7 @@
  * All that a new thread is sure to inherit is its starter's GS base:
  * - If the starter was not counting, that is the number of the loan. So an attach can still tell later.
  * - If it was, the base selects the starter's set, which does not tell one execution from the next. Annotated
- * code then leaves the loan with its record, and once it knows the new thread, in a table.
+ * code then leaves the loan with that set, and once it knows the new thread, in a table.
  * - If code built without dbmbpf started the thread, it borrows the executions that are open in that set.
  */
 #include "thread.h"
@@ -192,28 +192,31 @@ bool loan_owns_segment(const struct process *process)
     return base <= LOAN_NUMBER_BITS || arena_slot_of(process, base);
 }
 
-static uint64_t *handoff_of(struct process *process, uintptr_t pointer)
+/* A thread that runs no annotated code never takes its entry. The slot keeps that from a later thread that
+ * gets the same pointer in other regions. */
+static uint64_t *handoff_of(struct process *process, uintptr_t pointer, uint32_t slot)
 {
-    return &process->handoffs[(pointer * 0x9e3779b97f4a7c15 >> 32) % MAX_HANDOFFS];
+    return &process->handoffs[((pointer * 0x9e3779b97f4a7c15 >> 32) + slot) % MAX_HANDOFFS];
 }
 
 /* The sequentially consistent accesses pair with those in loan_hand_to_new_thread(). Returns 0 if there is
  * none. */
-static uint32_t take_offered_loan(struct process *process, struct arena_thread *starter)
+static uint32_t take_offered_loan(struct process *process, uint32_t slot)
 {
+    __u32 *offer = &arena_of(process)->sets[slot].starting;
     uintptr_t self = (uintptr_t)thread_pointer();
-    uint64_t *handoff = handoff_of(process, self);
+    uint64_t *handoff = handoff_of(process, self, slot);
 
     for (;;) {
-        uint32_t starting = __atomic_load_n(&starter->starting, __ATOMIC_SEQ_CST);
+        uint32_t starting = __atomic_load_n(offer, __ATOMIC_SEQ_CST);
         uint64_t handed = __atomic_load_n(handoff, __ATOMIC_SEQ_CST);
 
         if (handed >> 16 == self) {
             __atomic_store_n(handoff, 0, __ATOMIC_SEQ_CST);
             return handed & LOAN_NUMBER_BITS;
         }
-        if (!starting || __atomic_compare_exchange_n(&starter->starting, &starting, 0, false,
-                                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        if (!starting ||
+            __atomic_compare_exchange_n(offer, &starting, 0, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
             return starting & LOAN_NUMBER_BITS;
     }
 }
@@ -262,7 +265,7 @@ void loan_take_inherited(struct process *process, struct thread *thread)
 
     thread->knows_loan = true;
     thread->segment_is_slot = slot != 0;
-    thread->loan = starter ? take_offered_loan(process, starter) : slot ? 0 : (uint32_t)base;
+    thread->loan = starter ? take_offered_loan(process, slot) : slot ? 0 : (uint32_t)base;
     if (starter && !thread->loan)
         thread->loan = loan_of_open_set(process, thread, starter, slot);
     thread->idle_segment = process->can_lend ? thread->loan : 0;
@@ -300,24 +303,26 @@ void loan_offer_to_new_thread(struct process *process, struct thread *thread, co
         _writegsbase_u64(thread->idle_segment);
     thread->new_handle =
         (uintptr_t)handle - (uintptr_t)__builtin_frame_address(0) < NEAR_ON_STACK ? handle : NULL;
+    thread->starts_in = thread->slot;
     /* With a serial number, so that the offer to one thread is not taken for that to the next. */
-    if (thread_is_armed(thread))
-        __atomic_store_n(&thread->record->starting, number ? ++thread->threads_started << 16 | number : 0,
-                         __ATOMIC_SEQ_CST);
+    if (thread->slot)
+        __atomic_store_n(&arena_of(process)->sets[thread->slot].starting,
+                         number ? ++thread->threads_started << 16 | number : 0, __ATOMIC_SEQ_CST);
 }
 
 /* glibc's pthread_t is the new thread's thread pointer. */
 void loan_hand_to_new_thread(struct process *process, struct thread *thread)
 {
     const uintptr_t *handle = thread->new_handle;
-    uint32_t starting = handle && thread_is_armed(thread) ? thread->record->starting : 0;
+    __u32 *offer = handle && thread->starts_in ? &arena_of(process)->sets[thread->starts_in].starting : NULL;
+    uint32_t starting = offer ? *offer : 0;
 
     thread->new_handle = NULL;
     if (!starting)
         return;
-    uint64_t *handoff = handoff_of(process, *handle);
+    uint64_t *handoff = handoff_of(process, *handle, thread->starts_in);
 
     __atomic_store_n(handoff, *handle << 16 | (starting & LOAN_NUMBER_BITS), __ATOMIC_SEQ_CST);
-    if (!__atomic_exchange_n(&thread->record->starting, 0, __ATOMIC_SEQ_CST))
+    if (!__atomic_exchange_n(offer, 0, __ATOMIC_SEQ_CST))
         __atomic_store_n(handoff, 0, __ATOMIC_SEQ_CST);
 }

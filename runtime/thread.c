@@ -25,7 +25,6 @@ static struct arena_thread *make_own(const struct process *process, struct threa
                                      struct arena_thread *record)
 {
     record->pointer = (uintptr_t)thread_pointer();
-    record->starting = 0;
     /* Pairs with the acquire in take_over(). */
     __atomic_store_n(&record->tid, own_tid(process), __ATOMIC_RELEASE);
     thread->record_arena = process->control.arenas_made;
@@ -154,7 +153,7 @@ bool thread_follow(struct thread *thread, uint32_t session)
     loan_leave_sets(this_process(), thread);
     if (!session && thread_is_armed(thread))
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
-    thread->control.set = thread->slot = 0;
+    thread->control.set = thread->slot = thread->starts_in = 0;
     thread->steady_gate = 0;
     thread->transfers = NULL;
     tracing_follow(this_process(), thread, session && this_process()->request->traces);

@@ -70,6 +70,7 @@ struct thread {
     uint32_t idle_segment; /* its GS base while it does not count: the loan for threads that it starts */
     uint16_t lent[THREAD_OWN_DEPTH]; /* the loan of each open region that has ORIGIN_LENT */
     uint32_t threads_started;
+    uint32_t starts_in;          /* the slot that the last of them has inherited, or 0 */
     const uintptr_t *new_handle; /* where the call under way will put the new thread's pthread_t, or NULL */
 
     /* While the gate is this, steady.c may take markers, with the request as it was at the last visit. */

@@ -113,8 +113,8 @@ struct arena_thread {
     __u16 loan;     /* the regions that it has borrowed, */
     __u16 base_set; /* and their set */
     __u16 uses_arena;
-    __u32 starting; /* the loan for the thread that it is starting */
     __u32 overflow_depth;
+    __u32 padding;
 };
 /* Threads must not share a cache line. */
 LAYOUT_ASSERT_SIZE(struct arena_thread, 64);
@@ -135,7 +135,8 @@ struct arena_set {
     __u16 is_borrowed;
     __u16 loan;         /* a thread that code built without dbmbpf started in this set has borrowed it */
     __u32 buffer_pages; /* not 0 if the slot starts a buffer instead of holding a set */
-    __u64 padding;
+    __u32 starting;     /* the loan for the thread that its owner is starting in this set */
+    __u32 padding;
 };
 
 /* Of a region named at run time. A forked child's table lacks those that were open at the fork. */
