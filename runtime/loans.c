@@ -33,9 +33,10 @@ static bool loan_is_open(struct process *process, uint32_t number)
     return __atomic_load_n(&loan_entry(process, number)->state, __ATOMIC_ACQUIRE) == (number | LOAN_OPEN);
 }
 
-/* Each use of an entry gets another number, so that a closed loan stays closed. */
-static uint32_t try_to_open(struct loan *loan, uint32_t index, uint32_t parent, uint64_t region)
+/* Each use of an entry gets the next of its 64 numbers, so that a closed loan stays closed. */
+static uint32_t try_to_open(struct process *process, uint32_t index, uint32_t parent, uint64_t region)
 {
+    struct loan *loan = &process->loans[index];
     uint32_t state = __atomic_load_n(&loan->state, __ATOMIC_RELAXED);
 
     if (state > LOAN_NUMBER_BITS || !__atomic_compare_exchange_n(&loan->state, &state, LOAN_BEING_WRITTEN,
@@ -45,6 +46,7 @@ static uint32_t try_to_open(struct loan *loan, uint32_t index, uint32_t parent, 
 
     loan->region = region;
     loan->parent = parent;
+    loan->closed_before = __atomic_load_n(&process->loans_closed, __ATOMIC_RELAXED);
     __atomic_store_n(&loan->state, number | LOAN_OPEN, __ATOMIC_RELEASE);
     return number;
 }
@@ -59,7 +61,7 @@ static uint32_t open_loan(struct process *process, uint32_t parent, uint64_t reg
         uint32_t index = (uint32_t)((region + parent + step) % MAX_LOANS);
         struct loan *loan = &process->loans[index];
         uint32_t number = index && (!loan->state || loan->parent == parent || step >= MAX_LOANS)
-                              ? try_to_open(loan, index, parent, region)
+                              ? try_to_open(process, index, parent, region)
                               : 0;
 
         if (number)
@@ -83,11 +85,17 @@ static uint32_t list_open_loans(struct process *process, uint32_t number, uint16
     return count;
 }
 
-static uint32_t innermost_open_loan(struct process *process, uint32_t number)
+/* Numbers come round again, so it passes over loans that were opened after `loans_closed` was `known_at`. */
+static uint32_t innermost_open_loan(struct process *process, uint32_t number, uint64_t known_at)
 {
     uint16_t list[MAX_LOAN_DEPTH];
+    uint32_t count = list_open_loans(process, number, list);
 
-    return list_open_loans(process, number, list) ? list[0] : 0;
+    for (uint32_t index = 0; index < count; index++) {
+        if (loan_entry(process, list[index])->closed_before <= known_at)
+            return list[index];
+    }
+    return 0;
 }
 
 uint32_t loan_chain(struct process *process, uint32_t number)
@@ -173,10 +181,11 @@ bool loan_is_stale(const struct process *process, const struct thread *thread)
 bool loan_refresh(struct process *process, struct thread *thread)
 {
     uint32_t before = thread->borrowed_chain;
+    uint64_t known_at = thread->loans_closed;
 
     /* Pairs with the addition in close_loan(). */
     thread->loans_closed = __atomic_load_n(&process->loans_closed, __ATOMIC_ACQUIRE);
-    thread->loan = innermost_open_loan(process, thread->loan);
+    thread->loan = innermost_open_loan(process, thread->loan, known_at);
     thread->borrowed_chain = loan_chain(process, thread->loan);
     return thread->borrowed_chain != before;
 }
@@ -269,6 +278,7 @@ void loan_take_inherited(struct process *process, struct thread *thread)
     if (starter && !thread->loan)
         thread->loan = loan_of_open_set(process, thread, starter, slot);
     thread->idle_segment = process->can_lend ? thread->loan : 0;
+    thread->loans_closed = process->loans_closed;
     loan_refresh(process, thread);
 }
 

@@ -151,6 +151,7 @@ struct chain_link {
 #define MAX_HANDOFFS 1024
 struct loan {
     uint64_t region;
+    uint64_t closed_before; /* the process's `loans_closed` when it was opened */
     uint32_t parent;
     uint32_t state;
 };
@@ -203,7 +204,7 @@ struct process {
     uint64_t identity;
     struct arena_header *parents_header; /* of a forked child, until the collector has heard of it */
 
-    uint32_t loans_closed;
+    uint64_t loans_closed;
     struct chain_link chains[MAX_CHAINS];
     struct loan loans[MAX_LOANS];
     uint64_t handoffs[MAX_HANDOFFS]; /* a new thread's pointer, and in the low 16 bits its loan */

@@ -64,7 +64,7 @@ struct thread {
     uint32_t loan;           /* the innermost open one that it has borrowed, or 0 */
     uint32_t borrowed_chain; /* the regions of that loan, */
     uint32_t base_set;       /* and the context that they make */
-    uint32_t loans_closed;   /* the process's count, when those were last worked out */
+    uint64_t loans_closed;   /* the process's count, when those were last worked out */
     bool knows_loan;         /* it has looked at the GS base that it started with */
     bool segment_is_slot;
     uint32_t idle_segment; /* its GS base while it does not count: the loan for threads that it starts */
