@@ -59,6 +59,8 @@ static Optional<runtime_event> eventOf(const CallBase &call)
         return EVENT_MAKES_TASK;
     if (name == "clone")
         return EVENT_CLONES;
+    if (name == "vfork")
+        return EVENT_VFORKS;
     if (name == "_Fork")
         return EVENT_FORKED;
     if (name == "seccomp_load")
@@ -74,6 +76,12 @@ static bool changesArguments(runtime_event event)
     return event == EVENT_STARTS_TEAM || event == EVENT_MAKES_TASK;
 }
 
+// It would do harm beside a call of another function.
+static bool needsTheVeryCall(runtime_event event)
+{
+    return changesArguments(event) || event == EVENT_VFORKS;
+}
+
 bool keepEventsOutOfTailCalls(Function &function)
 {
     bool changed = false;
@@ -81,7 +89,8 @@ bool keepEventsOutOfTailCalls(Function &function)
         auto *call = dyn_cast<CallInst>(&instruction);
         Optional<runtime_event> event = call && !call->isMustTailCall() ? eventOf(*call) : None;
         // Only when it optimizes for size does LLVM make conditional tail calls.
-        if (event && (*event == EVENT_FORKED || (changesArguments(*event) && function.hasOptSize()))) {
+        if (event && (*event == EVENT_FORKED || *event == EVENT_VFORKS ||
+                      (changesArguments(*event) && function.hasOptSize()))) {
             call->setTailCallKind(CallInst::TCK_NoTail);
             changed = true;
         }
@@ -143,8 +152,9 @@ static void addEvents(runtime_event event, const MachineInstr &call, const Machi
         events[after ? after : before].push_back(after ? EVENT_FORKED : EVENT_CLONES);
     else if (before == &call || !changesArguments(event))
         events[before].push_back(event);
-    if (event == EVENT_STARTS_THREAD && after)
-        events[after].insert(events[after].begin(), EVENT_STARTED_THREAD);
+    if ((event == EVENT_STARTS_THREAD || event == EVENT_VFORKS) && after)
+        events[after].insert(events[after].begin(),
+                             event == EVENT_VFORKS ? EVENT_VFORKED : EVENT_STARTED_THREAD);
 }
 
 // Machine code no longer shows a call's arguments, so every call of a function is taken for any that the IR
@@ -166,7 +176,7 @@ Events findEvents(const MachineFunction &function, const Liveness &liveness,
                 // With -fno-plt, the address may be in a register.
                 const MachineOperand *named = call.isCall() ? calleeOperand(call) : nullptr;
                 if (call.isCall() && (named ? namedFunction(*named) == callee
-                                            : callsThroughGot(*callee) && !changesArguments(event)))
+                                            : callsThroughGot(*callee) && !needsTheVeryCall(event)))
                     addEvents(event, call, placeBefore(call, liveness, instructions), instructions, events);
             }
         }

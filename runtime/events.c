@@ -8,6 +8,22 @@ bool events_route(void)
     return visit_start(&visit, (uintptr_t)&visit) ? visit_finish(&visit) : visit_abandon(&visit);
 }
 
+/* The child may have switched sets, which changed only its own GS base. The end of the visit sets it anew. */
+static void forget_segment(const struct process *process, struct thread *thread)
+{
+    thread->slot = 0;
+    thread->segment_is_slot = loan_owns_segment(process);
+}
+
+/* The count guards no other memory. */
+static void count_vforks(struct process *process, enum runtime_event event, long result)
+{
+    if (event == EVENT_VFORKS)
+        __atomic_fetch_add(&process->vforks, 1, __ATOMIC_RELAXED);
+    else if (event == EVENT_VFORKED && result != 0)
+        __atomic_fetch_sub(&process->vforks, 1, __ATOMIC_RELAXED);
+}
+
 static void handle_for_thread(struct process *process, struct thread *thread, enum runtime_event event,
                               struct saved_registers *registers)
 {
@@ -19,6 +35,8 @@ static void handle_for_thread(struct process *process, struct thread *thread, en
         openmp_start_team(process, thread, registers);
     else if (event == EVENT_MAKES_TASK)
         openmp_make_task(process, thread, registers);
+    else if (event == EVENT_VFORKED && thread_is_armed(thread))
+        forget_segment(process, thread);
 }
 
 bool events_handle(enum runtime_event event, uintptr_t unused, uintptr_t site,
@@ -35,6 +53,8 @@ bool events_handle(enum runtime_event event, uintptr_t unused, uintptr_t site,
         openmp_make_task(process, thread, registers);
         return false;
     }
+    if (process)
+        count_vforks(process, event, (int)registers->accumulator);
     if (event == EVENT_CALLS_KERNEL)
         sandbox_before_call(registers->accumulator, registers->arguments);
     if (process && !process->sees_filters && (event == EVENT_FILTERS_CALLS || event == EVENT_FORBIDS_CLOCK))

@@ -51,6 +51,7 @@ static void after_fork_in_child(void)
     if (!this_process())
         return;
     this_process()->lock = NULL;
+    this_process()->vforks = 0;
     events_route();
 }
 

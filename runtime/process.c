@@ -251,6 +251,7 @@ void process_before_exit(struct process *process)
 void process_leave_parent(struct process *process, struct thread *thread)
 {
     process->lock = NULL;
+    process->vforks = 0;
     struct held_signals held = process_lock(process);
     struct transfer_table *transfers = thread ? thread->transfers : NULL;
     uintptr_t ring =

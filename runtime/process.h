@@ -178,6 +178,7 @@ struct process {
     const char *lock;  /* the holder's thread pointer */
     /* Once there is an arena: 1, on a page that any kind of fork wipes. */
     volatile uint32_t *unforked;
+    uint32_t vforks; /* under way */
 
     struct module *modules;
     struct module *executable; /* NULL if that is not annotated */

@@ -10,15 +10,23 @@
 #define REUSE_ATTEMPTS 64
 
 /* glibc builds a thread's clock from its ID, with no system call. */
-static uint32_t own_tid(const struct process *process)
+static uint32_t tid_in_glibc(void)
 {
     const int clock_type_bits = 3;
     clockid_t clock = 0;
 
-    if (!process->control.makes_no_calls)
-        return (uint32_t)SYSTEM_CALL(gettid);
     pthread_getcpuclockid((pthread_t)thread_pointer(), &clock);
     return (uint32_t) ~(clock >> clock_type_bits);
+}
+
+static uint32_t own_tid(const struct process *process)
+{
+    return process->control.makes_no_calls ? tid_in_glibc() : (uint32_t)SYSTEM_CALL(gettid);
+}
+
+bool thread_is_vfork_child(const struct process *process)
+{
+    return process->vforks && own_tid(process) != tid_in_glibc();
 }
 
 static struct arena_thread *make_own(const struct process *process, struct thread *thread,

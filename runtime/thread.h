@@ -136,6 +136,9 @@ struct arena_thread *thread_record_in_arena(const struct process *process, const
 struct arena_thread *thread_add_record(struct process *process, struct thread *thread)
     RUNTIME_PRIVATE(thread_add_record);
 bool thread_is_alive(uint32_t tid) RUNTIME_PRIVATE(thread_is_alive);
+/* Such a child uses its parent thread's state, but has a GS base, an ID and a list of threads of its own. So
+ * it must neither join the arena nor leave it. This may make a system call. */
+bool thread_is_vfork_child(const struct process *process) RUNTIME_PRIVATE(thread_is_vfork_child);
 /* For a thread that follows no request. The last to leave gives the arena back. */
 void release_leave_arena(struct process *process, struct thread *thread, uint64_t gate)
     RUNTIME_PRIVATE(release_leave_arena);

@@ -29,6 +29,12 @@ static bool notice_fork(struct process *process)
     return false;
 }
 
+static bool must_leave_to_parent(struct visit *visit, uint32_t session)
+{
+    visit->thread = home_thread(false);
+    return session != (visit->thread ? visit->thread->session : 0) && thread_is_vfork_child(visit->process);
+}
+
 bool visit_start(struct visit *visit, uintptr_t frame)
 {
     struct process *process = visit->process = this_process();
@@ -39,6 +45,9 @@ bool visit_start(struct visit *visit, uintptr_t frame)
         return false;
     visit->gate = this_gate;
     uint32_t session = process->request->session ? collector_session(process, visit->gate) : 0;
+
+    if (process->vforks && must_leave_to_parent(visit, session))
+        return false;
     struct thread *thread = visit->thread = home_thread(true);
 
     if (!thread) {

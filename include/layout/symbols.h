@@ -50,6 +50,8 @@ enum runtime_event {
     EVENT_FILTERS_CALLS, /* with seccomp */
     EVENT_FORBIDS_CLOCK, /* the time stamp counter */
     EVENT_CALLS_KERNEL,  /* in inline assembly, with the number and arguments in their registers */
+    EVENT_VFORKS,
+    EVENT_VFORKED, /* in the child and then in the parent, with the result in its register */
 };
 #endif
 
