@@ -1,4 +1,4 @@
-"""A program with hundreds of libraries passes no limit of the collector, however busy it keeps the machine."""
+"""A program with hundreds of libraries passes no limit of the collector, however busy the machine is."""
 
 import os
 import shutil
