@@ -274,3 +274,12 @@ def test_names_stay_text():
         assert "\x1b" not in done.stdout + done.stderr
         assert "Regression" in done.stdout + done.stderr
         assert form != "csv" or parse_csv(done.stdout)[0]["region"].startswith("'=1+1")
+
+
+def test_merge_of_a_whole_run_and_a_part_is_no_whole_run():
+    both("a 1 100", "a 1 100", "--all-code")
+    alter("new", f"UPDATE info SET ending = '{TIMED}'")
+    for name in ("old", "new"):
+        make("again", "a 1 100", "--all-code")
+        run(DBMBPF, "merge", "-o", name, name, "again")
+    assert diff(*GATE, "--only", "(all)", status=2)["rows"][0]["doubt"] == "unequal_runs"

@@ -278,26 +278,12 @@ static bool lacks_calls(const struct pair *pair)
     return pair->per == PER_CALL && ((old->present && !old->entries) || (new->present && !new->entries));
 }
 
-/* Only the collector's words tell how a recording ended. Those merged from different endings have none. */
-static enum extent find_extent(const struct recording_info *info)
-{
-    static const char *const timed[] = {"the time was up", "the size cap was reached",
-                                        "it goes on in the next"};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(timed); i++) {
-        if (g_str_has_prefix(info->ending, timed[i]))
-            return EXTENT_TIMED;
-    }
-    bool ran_out = !*info->ending || g_str_has_prefix(info->ending, "the command ");
-    return info->scope == SCOPE_COMMAND && ran_out ? EXTENT_RUN : EXTENT_STOPPED;
-}
-
 static void describe_input(struct diff_input *input)
 {
     const struct recording *recording = input->join->recording;
 
     input->report = report_document(input->join, &input->rows);
-    input->extent = find_extent(&recording->info);
+    input->extent = ending_extent(&recording->info);
     for (guint i = 0; i < recording->sources->len; i++)
         input->length_ns += recording_source(recording, i + 1)->duration_ns;
 }

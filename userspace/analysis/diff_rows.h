@@ -3,18 +3,12 @@
 
 #include "analysis/join.h"
 #include "analysis/rows.h"
+#include "recording/ending.h"
 
 enum side {
     SIDE_OLD,
     SIDE_NEW,
     SIDE_COUNT
-};
-
-/* What decided a recording's length. */
-enum extent {
-    EXTENT_RUN,     /* it is of a command, from start to end */
-    EXTENT_TIMED,   /* the clock, or a cap on its size */
-    EXTENT_STOPPED, /* a signal, or the end of the process: so it may have waited for some job to be done */
 };
 
 struct diff_input {

@@ -4,6 +4,7 @@
 #include "collect/family.h"
 #include "collect/rendezvous.h"
 #include "collect/served.h"
+#include "recording/ending.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -190,9 +191,9 @@ static const char *describe_ending(const struct launch *launch)
     if (launch->child || was_following)
         return session_why_overdue(session);
     if (WIFSIGNALED(status))
-        return session_format(session, "the command was killed by signal %d (%s)", WTERMSIG(status),
+        return session_format(session, ENDING_COMMAND "was killed by signal %d (%s)", WTERMSIG(status),
                               g_strsignal(WTERMSIG(status)));
-    return session_format(session, "the command exited with status %d", WEXITSTATUS(status));
+    return session_format(session, ENDING_COMMAND "exited with status %d", WEXITSTATUS(status));
 }
 
 /* Call before the gate is lowered, or a process could end unnoticed after some work that was not counted. */

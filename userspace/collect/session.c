@@ -5,6 +5,7 @@
 #include "collect/probes.h"
 #include "collect/rendezvous.h"
 #include "layout/region.h"
+#include "recording/ending.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -355,5 +356,5 @@ bool session_is_overdue(const struct session *session)
 
 const char *session_why_overdue(const struct session *session)
 {
-    return session->is_full ? "the size cap was reached" : "the time was up";
+    return session->is_full ? ENDING_FULL : ENDING_TIME_UP;
 }

@@ -1,6 +1,7 @@
 /* The file that the store writes: its start, its commits, its size and its rotation. */
 #include "collect/regions.h"
 #include "collect/store_parts.h"
+#include "recording/ending.h"
 
 /* Without a file, departures are dropped. So a round that has some waits to learn whether there will be one.
  */
@@ -89,7 +90,7 @@ bool store_commit(struct store *store, const struct round *round, bool rotates, 
     if (is_last && store->progress.armed_processes == 0)
         info.ending = ending;
     if (rotates)
-        info.ending = "it goes on in the next file";
+        info.ending = ENDING_ROTATED;
     store->progress.usage.entries = store->ledger.entries;
     store->progress.usage.cpu_ns = round->cpu_ns;
     if (info.mode == MODE_SAMPLED)

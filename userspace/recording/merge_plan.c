@@ -1,6 +1,7 @@
 #include "recording/merge_plan.h"
 
 #include "recording/database.h"
+#include "recording/ending.h"
 #include "recording/load.h"
 
 #include <inttypes.h>
@@ -139,7 +140,7 @@ static void blend(struct recording_info *whole, const struct recording_info *par
     whole->command = if_same(whole->command, part->command);
     whole->cgroup = if_same(whole->cgroup, part->cgroup);
     whole->host = if_same(whole->host, part->host);
-    whole->ending = if_same(whole->ending, part->ending);
+    whole->ending = ending_blend(whole->ending, part->ending);
     whole->budget = MAX(whole->budget, part->budget);
     whole->overhead = MAX(whole->overhead, part->overhead);
     whole->has_targets &= part->has_targets;
