@@ -93,7 +93,9 @@ static bool write_changes(int file, GBytes *before, GBytes *after, GError **erro
     if (size < old_size || size % PAGE_BYTES || memcmp(old, bytes, HEADER_JOURNAL_MODE + 1) != 0)
         return fail(error, DBMBPF_ERROR_DAMAGED, "the worker did not give back a recording");
     errno = ENOSPC;
+    /* A kill may cut the write short, and the file must not end within a page. */
     bool is_written =
+        ftruncate(file, (off_t)size) == 0 &&
         pwrite(file, bytes + old_size, size - old_size, (off_t)old_size) == (ssize_t)(size - old_size);
     if (!is_written) {
         fail_errno(error, errno, "cannot write them");
