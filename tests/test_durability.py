@@ -62,6 +62,20 @@ def test_recording_opens_however_soon_the_collector_is_killed(start, delay):
     assert notices("unfinished")
 
 
+def test_file_is_a_recording_from_the_moment_that_it_has_its_name(processes):
+    program = build("puppet.c")
+    for attempt in range(5):
+        path = Path(f"{attempt}.data")
+        collector = processes.start(DBMBPF, "record", "-o", path, "--", program, stdin=subprocess.PIPE)
+        collector.stdin.write("work 1\n")
+        collector.stdin.flush()
+        while not path.exists():
+            assert collector.poll() is None
+        collector.kill()
+        collector.wait()
+        assert not document("report", path)["recording"]["finished"]
+
+
 @pytest.mark.privileged
 def test_full_disk_loses_at_most_two_seconds_and_spares_the_target(processes, start):
     program = puppet_with("names.c")

@@ -228,7 +228,7 @@ static void remove_journal(const char *path)
     unlink(index);
 }
 
-static bool set_aside(struct destination *destination, GError **error)
+bool destination_set_aside(struct destination *destination, GError **error)
 {
     g_autofree char *name = NULL;
 
@@ -249,20 +249,6 @@ static bool set_aside(struct destination *destination, GError **error)
     else
         unlink(name);
     return renamed;
-}
-
-static int create_anew(const char *path, mode_t mode)
-{
-    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-}
-
-bool destination_create(struct destination *destination, GError **error)
-{
-    if (!set_aside(destination, error))
-        return false;
-    destination->file = create_anew(destination->path, 0600);
-    return (destination->file >= 0 && take_ownership(destination, destination->file)) ||
-           fail_to_write(destination->path, errno, error);
 }
 
 /* Only at the end, or the command could fail to make or remove it. Root makes nothing on a user's path. */
@@ -448,7 +434,7 @@ bool ready_file_create(const char *path, const struct invoker *owner, GError **e
 {
     G_GNUC_UNUSED g_auto(FileRights) rights =
         file_rights_take(needs_owners_rights(path, owner) ? owner : NULL);
-    g_auto(Descriptor) file = create_anew(path, 0644);
+    g_auto(Descriptor) file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
     return (file >= 0 && invoker_give(owner, file)) || fail_errno(error, errno, "cannot create %s", path);
 }

@@ -24,8 +24,8 @@ bool destination_is_served(const struct destination *destination);
 
 /* False if its folder has gone, or if another file has taken the name since a rotation. */
 bool destination_is_free(const struct destination *destination);
-/* Makes the empty file. */
-bool destination_create(struct destination *destination, GError **error);
+/* Moves away the recording that is there. Call it last in the `fill` of the first destination_replace(). */
+bool destination_set_aside(struct destination *destination, GError **error);
 const char *destination_path(const struct destination *destination);
 /* Of the file that was made, wherever it is now. */
 bool destination_stat(const struct destination *destination, struct stat *status);
@@ -55,7 +55,7 @@ bool is_being_recorded(const char *path);
  */
 bool destination_claim(const char *path, int *file);
 
-/* Makes the finished file one of the earlier ones (see recording/series.h), for destination_create(). */
+/* Makes the finished file one of the earlier ones (see recording/series.h), which frees its name. */
 bool destination_rotate(struct destination *destination, int64_t started_us, GError **error);
 /* Of the current file, with its journal. */
 uint64_t destination_size(const struct destination *destination);

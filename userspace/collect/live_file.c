@@ -30,26 +30,44 @@ static bool stat_log(const struct live_file *live, int log, struct stat *status)
            status->st_ino == live->logs[log].st_ino;
 }
 
+static bool write_copy(const char *path, void *writer, GError **error)
+{
+    return recording_copy(writer, path, error);
+}
+
+struct first_copy {
+    struct destination *destination;
+    struct recording_writer *writer;
+};
+
+static bool write_first_copy(const char *path, void *data, GError **error)
+{
+    const struct first_copy *first = data;
+
+    return recording_copy(first->writer, path, error) && destination_set_aside(first->destination, error);
+}
+
+/* The name never leads to a file that is half made, which a reader or a kill could meet. */
 struct recording_writer *live_file_open(struct live_file *live, const struct recording_info *info,
                                         GError **error)
 {
     struct destination *destination = live->destination;
     bool is_free = destination_is_free(destination);
+    g_autoptr(RecordingWriter) writer = recording_writer_open(NULL, info, error);
+    struct first_copy first = {destination, writer};
 
     *live = (struct live_file){.destination = destination,
                                .is_copied = !is_free || destination_is_served(destination)};
-    if (is_free && !destination_create(destination, error))
+    if (!writer || (is_free && !destination_replace(destination, false, write_first_copy, &first, error)) ||
+        (!live->is_copied && !recording_enter_file(writer, destination_path(destination), error)))
         return NULL;
-    struct recording_writer *writer =
-        recording_writer_open(live->is_copied ? NULL : destination_path(destination), info, error);
-
     destination_stat(destination, &live->file);
     for (int log = 0; !live->is_copied && log < LIVE_FILE_LOGS; log++) {
         g_autofree char *path = log_path(live, log);
 
         lstat(path, &live->logs[log]);
     }
-    return writer;
+    return g_steal_pointer(&writer);
 }
 
 static void remove_own_logs(const struct live_file *live)
@@ -121,11 +139,6 @@ static bool commit_in_place(struct live_file *live, struct recording_writer *wri
             is_in_place = false;
     }
     return is_in_place || leave_file(live, writer, error);
-}
-
-static bool write_copy(const char *path, void *writer, GError **error)
-{
-    return recording_copy(writer, path, error);
 }
 
 /* A copy that fails loses nothing yet, and the folder may come back. */

@@ -67,7 +67,7 @@ static bool fill(const char *draft, void *data, GError **error)
     const struct merge_job *job = data;
 
     return merge_start(job->merge, draft, error) && copy(job->merge, job->files, error) &&
-           merge_finish(job->merge, error) && destination_create(job->destination, error);
+           merge_finish(job->merge, error) && destination_set_aside(job->destination, error);
 }
 
 static bool merge_files(char **files, const char *output, struct destination *destination, GError **error)

@@ -136,14 +136,32 @@ static void close_database(struct recording_writer *writer)
     sqlite3_close(writer->database);
 }
 
+static void open_database(struct recording_writer *writer, const char *path)
+{
+    /* SQLite gives names such as ":memory:" and "file:x" other meanings. For "" it makes a nameless file. */
+    g_autofree char *literal = g_strconcat(!path || g_path_is_absolute(path) ? "" : "./", path, NULL);
+
+    g_free(writer->path);
+    writer->path = g_strdup(path ? path : TEMPORARY_NAME);
+    note_result(writer,
+                file_server_open(literal, &writer->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW));
+    sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
+}
+
+/* The journal in memory is for the switch itself, which would otherwise make one more file. */
+static void enter_write_ahead_mode(struct recording_writer *writer)
+{
+    execute(writer, "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = MEMORY;"
+                    "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1");
+}
+
 static void create_tables(struct recording_writer *writer)
 {
     g_autofree char *identity = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                                 SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
 
-    /* The journal in memory is for the switch itself, which would otherwise make one more file. */
-    execute(writer, "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = MEMORY;"
-                    "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1; BEGIN");
+    enter_write_ahead_mode(writer);
+    execute(writer, "BEGIN");
     execute(writer, identity);
     for (int i = 0; i < TABLE_COUNT; i++)
         execute(writer, schema[i].definition);
@@ -155,18 +173,13 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
                                                GError **error)
 {
     g_autoptr(RecordingWriter) writer = g_new0(struct recording_writer, 1);
-    /* SQLite gives names such as ":memory:" and "file:x" other meanings. For "" it makes a nameless file. */
-    g_autofree char *literal = g_strconcat(!path || g_path_is_absolute(path) ? "" : "./", path, NULL);
 
-    writer->path = g_strdup(path ? path : TEMPORARY_NAME);
     writer->identity = g_uuid_string_random();
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->listed = g_hash_table_new(NULL, NULL);
     writer->checksum_changes = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
-    note_result(writer,
-                file_server_open(literal, &writer->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW));
-    sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
+    open_database(writer, path);
     /* Traces are written and copied a page at a time. */
     if (info->has_traces)
         execute(writer, "PRAGMA page_size = 16384");
@@ -262,6 +275,17 @@ bool recording_copy(struct recording_writer *writer, const char *path, GError **
     sqlite3_file_control(copy, "main", SQLITE_FCNTL_FILE_POINTER, &file);
     return file->pMethods->xWrite(file, "\1\1", 2, HEADER_JOURNAL_MODE) == SQLITE_OK ||
            fail(error, DBMBPF_ERROR_SYSTEM, "cannot write %s; choose another place with -o", path);
+}
+
+bool recording_enter_file(struct recording_writer *writer, const char *path, GError **error)
+{
+    close_database(writer);
+    open_database(writer, path);
+    enter_write_ahead_mode(writer);
+    prepare_puts(writer);
+    /* The first reading makes the -wal and -shm files. */
+    execute(writer, "SELECT * FROM info; BEGIN");
+    return check(writer, error);
 }
 
 bool recording_leave_file(struct recording_writer *writer, GError **error)

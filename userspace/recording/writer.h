@@ -31,6 +31,8 @@ uint64_t recording_size(struct recording_writer *writer);
 bool recording_finish(struct recording_writer *writer, GError **error);
 /* These two may follow a commit or the finish. `path` is absolute, and an empty file as above. */
 bool recording_copy(struct recording_writer *writer, const char *path, GError **error);
+/* Goes on in what recording_copy() has written, with nothing put since. */
+bool recording_enter_file(struct recording_writer *writer, const char *path, GError **error);
 /* Goes on in a nameless file, and leaves the old one and the files beside it as they are. */
 bool recording_leave_file(struct recording_writer *writer, GError **error);
 /* Reads the whole file, to find out whether someone else has written over it. */
