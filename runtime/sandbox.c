@@ -49,8 +49,10 @@ uint64_t sandbox_filter_count(void)
 
 static void before_filter(struct process *process)
 {
-    /* Under an earlier filter, only a collector can tell whether the calls are safe. */
-    if (process->control.makes_no_calls || (!arena_of(process) && sandbox_filter_count() > 0))
+    /* Under an earlier filter, only a collector can tell whether the calls are safe. One that keeps the arena
+     * may forbid the look at /proc too. */
+    if (process->control.makes_no_calls ||
+        (!arena_of(process) && (!release_is_allowed(process) || sandbox_filter_count() > 0)))
         return;
     /* An earlier filter may forbid reading files. */
     uint64_t mapped_kilobytes =

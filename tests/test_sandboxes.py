@@ -209,3 +209,11 @@ def test_own_filter_that_allows_the_runtimes_calls_as_it_makes_them(recorded, na
         puppet.ask("work-in-child", 20)
     assert spent() == {"work": 200} | new_regions(2000)
     assert_whole()
+
+
+def test_dormant_program_adds_a_filter_to_one_that_forbids_opening_files(processes):
+    puppet = Puppet(processes, puppet_with("sandbox.c", object_of("filter.c")))
+    assert puppet.ask("confine", "no-opening") == 0
+    assert puppet.ask("confine", "tight") == 0
+    puppet.ask("work", 1)
+    puppet.finish()

@@ -52,6 +52,8 @@ static struct sock_filter small_files[] = {
 static struct sock_filter no_listing[] = {LOAD_CALL,
                                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getdents64, 0, 1), KILL,
                                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+static struct sock_filter no_opening[] = {LOAD_CALL, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+                                          KILL, BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
 
 #define PROGRAM(rules) ((struct sock_fprog){sizeof(rules) / sizeof *(rules), rules})
 
@@ -65,6 +67,8 @@ static struct sock_fprog filter_named(const char *name)
         return PROGRAM(small_files);
     if (strstr(name, "no-listing"))
         return PROGRAM(no_listing);
+    if (strstr(name, "no-opening"))
+        return PROGRAM(no_opening);
     if (strstr(name, "threads"))
         return PROGRAM(threads);
     return strstr(name, "programs") ? PROGRAM(programs) : PROGRAM(lenient);
