@@ -61,7 +61,7 @@ bool events_handle(enum runtime_event event, uintptr_t unused, uintptr_t site,
         sandbox_enter(process, event);
     if (!visit_start(&visit, (uintptr_t)&visit))
         return visit_abandon(&visit);
-    handle_for_thread(process, visit.thread, event, registers);
+    handle_for_thread(visit.process, visit.thread, event, registers);
     bool counting = visit_finish(&visit);
 
     /* The child starts with a copy of this word, and must ask at its first gate. */

@@ -134,6 +134,7 @@ struct arena_mappings {
     /* For release.c: */
     bool has_shared_buffers; /* whose addresses twins hold, where a signal handler may interrupt them */
     uint64_t made_at_tick;
+    uint32_t last_user; /* the index of a thread's record */
     uint32_t unknown_heir;
     uint32_t late_threads;
 };

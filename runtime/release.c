@@ -39,11 +39,19 @@ void release_note_new_arena(struct process *process)
                                    (uint64_t)now.tv_nsec / (1000000000 / CLOCK_TICKS_PER_SECOND);
 }
 
-static bool is_in_use(const struct arena *arena)
+/* It goes on from the last user that it found, since each thread that has ended costs two system calls. */
+static bool is_in_use(struct process *process)
 {
-    for (uint32_t index = 0; index < arena->header.thread_count; index++) {
-        if (arena->threads[index].uses_arena && thread_is_alive(arena->threads[index].tid))
+    const struct arena *arena = arena_of(process);
+    uint32_t count = arena->header.thread_count;
+
+    for (uint32_t step = 0; step < count; step++) {
+        uint32_t index = (process->mapped.last_user + step) % count;
+
+        if (arena->threads[index].uses_arena && thread_is_alive(arena->threads[index].tid)) {
+            process->mapped.last_user = index;
             return true;
+        }
     }
     return false;
 }
@@ -114,8 +122,7 @@ static bool all_have_left(struct process *process)
 {
     uint32_t heir = process->mapped.unknown_heir;
 
-    return !is_in_use(arena_of(process)) &&
-           !(heir && !is_known(arena_of(process), heir) && thread_is_alive(heir)) &&
+    return !is_in_use(process) && !(heir && !is_known(arena_of(process), heir) && thread_is_alive(heir)) &&
            !may_have_unknown_heir(process);
 }
 

@@ -1,14 +1,21 @@
 """Recordings that start or end at an awkward moment: in a vfork child, or beside a fork."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness.commands import spent
+from harness.commands import build, spent
 from harness.live import Collector, Puppet
 from harness.scenes import puppet_with, spent_in_spend
 
 pytestmark = pytest.mark.privileged
+
+
+def strace(processes, thread, *options):
+    tracer = processes.start("strace", *options, "-p", thread, stderr=subprocess.PIPE)
+    assert "attached" in tracer.stderr.readline()
+    return tracer
 
 
 @pytest.mark.parametrize("flags", [[], ["-O0"], ["-fno-plt"], ["-fPIC", "-shared", "-DUNMARKED"]], ids=str)
@@ -46,9 +53,24 @@ def test_child_survives_a_fork_while_the_arena_is_given_back(processes):
     with Collector(processes, puppet.pid):
         helper = puppet.ask("work-in-helper", 1)
     puppet.ask("await-forks", 2)
-    slowly = ["--trace=munmap", "--inject=munmap:delay_exit=50000", "--output=/dev/null"]
-    tracer = processes.start("strace", *slowly, "-p", helper, stderr=subprocess.PIPE)
-    assert "attached" in tracer.stderr.readline()
+    strace(processes, helper, "--trace=munmap", "--inject=munmap:delay_exit=50000", "--output=calls")
     puppet.ask("work-in-helper", 1)
     puppet.ask("await-forks", 2)
     puppet.finish()
+
+
+def test_new_threads_after_a_detach_do_not_look_for_ended_ones_again(processes):
+    """The helper sleeps and keeps the arena, so each new thread asks whether it is the last to leave."""
+    puppet = Puppet(processes, build("puppet.c"))
+    with Collector(processes, puppet.pid):
+        for _ in range(100):
+            puppet.ask("work-in-new-thread", 1)
+        puppet.ask("start-helper")
+        puppet.ask("work-in-helper", 1)
+    puppet.ask("work", 1)
+    tracer = strace(processes, puppet.pid, "-f", "--trace=tgkill", "--output=calls")
+    for _ in range(10):
+        puppet.ask("work-in-new-thread", 1)
+    puppet.finish()
+    tracer.wait()
+    assert Path("calls").read_text().count("tgkill(") <= 10

@@ -10,4 +10,4 @@ struct held_thread {
     void (*function)(long);
     long units;
 };
-void *run_when_released(void *held);
+void *run_when_released(void *data);
