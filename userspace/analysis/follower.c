@@ -9,9 +9,6 @@
 
 #define UNKNOWN_LOSS "unknown"
 
-static const struct grouping by_region_and_process = {
-    .by = {[BY_REGION] = true, [BY_PROCESS] = true}, .order = {BY_REGION, BY_PROCESS}, .count = 2};
-
 static void meter_free(void *data)
 {
     struct meter *meter = data;
@@ -42,7 +39,7 @@ static struct total *total_of_loss(struct follower *follower, const char *kind)
     return &meter->total;
 }
 
-struct follower *follower_new(const char *path, int64_t since_us)
+struct follower *follower_new(const char *path, int64_t since_us, reading_getter *get_reading, void *data)
 {
     struct follower *follower = g_new(struct follower, 1);
 
@@ -51,6 +48,8 @@ struct follower *follower_new(const char *path, int64_t since_us)
         .losses = g_ptr_array_new_with_free_func(loss_meter_free),
         .path = g_strdup(path),
         .since_us = since_us,
+        .get_reading = get_reading,
+        .getter_data = data,
         .meter_of_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .program_of_process = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
@@ -58,15 +57,9 @@ struct follower *follower_new(const char *path, int64_t since_us)
     return follower;
 }
 
-static void forget_recording(struct follower *follower)
-{
-    g_clear_pointer(&follower->join, join_free);
-    g_clear_pointer(&follower->recording, recording_free);
-}
-
 void follower_free(struct follower *follower)
 {
-    forget_recording(follower);
+    g_clear_pointer(&follower->reading, reading_free);
     g_ptr_array_unref(follower->meters);
     g_ptr_array_unref(follower->losses);
     g_hash_table_unref(follower->meter_of_names);
@@ -136,43 +129,31 @@ static struct meter *find_meter(struct follower *follower, const char *program, 
     return meter;
 }
 
-static struct meter *meter_of_scope(struct follower *follower, const struct scope *scope)
+static struct meter *meter_of_row(struct follower *follower, const struct reading_row *row)
 {
-    void *process = GUINT_TO_POINTER(scope->process->id);
-    g_autofree char *region = name_for_meter(scope->region_name);
+    void *process = GUINT_TO_POINTER(row->process);
+    g_autofree char *region = name_for_meter(row->region);
 
     if (!g_hash_table_contains(follower->program_of_process, process))
-        g_hash_table_insert(follower->program_of_process, process, name_for_meter(scope->process->name));
+        g_hash_table_insert(follower->program_of_process, process, name_for_meter(row->program));
     const char *program = g_hash_table_lookup(follower->program_of_process, process);
     struct meter *meter = find_meter(follower, program, region, FOLLOWER_MAX_METERS);
 
     return meter ? meter : find_meter(follower, FOLLOWER_OVERFLOW, FOLLOWER_OVERFLOW, G_MAXUINT);
 }
 
-static void add_row(struct follower *follower, const struct row *row)
+static void add_row(struct follower *follower, const struct reading_row *row)
 {
-    struct meter *meter = meter_of_scope(follower, row->scope);
-    enum basis basis = row_basis(follower->recording, row);
-    const uint64_t figures[FIGURE_COUNT] = {
-        [FIGURE_ENTRIES] = row->scope->entries,
-        [FIGURE_TIME_NS] = row->scope->time_ns,
-        [FIGURE_INSTRUCTIONS] = row->total[METRIC_INSTRUCTIONS],
-        [FIGURE_LOADS] = row->total[METRIC_LOADS],
-        [FIGURE_STORES] = row->total[METRIC_STORES],
-        [FIGURE_READ_BYTES] = row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES],
-        [FIGURE_WRITTEN_BYTES] = row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES],
-        [FIGURE_SELF_INSTRUCTIONS] = row->self[METRIC_INSTRUCTIONS],
-        [FIGURE_SELF_BYTES] = row->self[METRIC_BYTES],
-    };
+    struct meter *meter = meter_of_row(follower, row);
 
     for (int i = 0; i < FIGURE_COUNT; i++)
-        meter->totals[i].current += figures[i];
-    meter->is_estimated |= basis != BASIS_COUNTED;
-    meter->lacks_counts &= !basis_has_counts(basis);
+        meter->totals[i].current += row->figures[i];
+    meter->is_estimated |= row->is_estimated;
+    meter->lacks_counts &= !row->has_counts;
 }
 
 /* What a rotation says about one file is no loss to all of them together. */
-static void add_loss(struct follower *follower, const struct loss *loss)
+static void add_loss(struct follower *follower, const struct reading_loss *loss)
 {
     if (!g_str_equal(loss->name, LOSS_CUT) && !g_str_equal(loss->name, LOSS_EARLIER))
         total_of_loss(follower, loss_explanation(loss->name) ? loss->name : UNKNOWN_LOSS)->current +=
@@ -189,52 +170,40 @@ static void begin_file(struct follower *follower, int64_t started_us)
     follower->started_us = started_us;
 }
 
-static void take_join(struct follower *follower)
+/* Takes `reading`. */
+static void take_reading(struct follower *follower, struct reading *reading)
 {
-    const struct recording *recording = follower->recording;
-    const struct recording_info *info = &recording->info;
-    const GPtrArray *rows = follower->join->rows.items;
+    const GArray *rows = reading->rows;
 
-    if (info->started_us != follower->started_us)
-        begin_file(follower, info->started_us);
+    if (reading->started_us < follower->since_us) {
+        reading_free(reading);
+        return;
+    }
+    g_clear_pointer(&follower->reading, reading_free);
+    follower->reading = reading;
+    if (reading->started_us != follower->started_us)
+        begin_file(follower, reading->started_us);
     follower->ended_us =
-        recording->finished ? (int64_t)((uint64_t)info->started_us + info->duration_ns / NS_PER_US) : 0;
+        reading->finished ? (int64_t)((uint64_t)reading->started_us + reading->duration_ns / NS_PER_US) : 0;
     for_each_total(follower, clear_current);
-    follower->recorded_ns.current = info->duration_ns;
+    follower->recorded_ns.current = reading->duration_ns;
     for (guint i = 0; i < rows->len; i++)
-        meter_of_scope(follower, ((const struct row *)rows->pdata[i])->scope)->lacks_counts = true;
+        meter_of_row(follower, &g_array_index(rows, struct reading_row, i))->lacks_counts = true;
     for (guint i = 0; i < rows->len; i++)
-        add_row(follower, rows->pdata[i]);
-    for (guint i = 0; i < recording->losses->len; i++)
-        add_loss(follower, recording->losses->pdata[i]);
+        add_row(follower, &g_array_index(rows, struct reading_row, i));
+    for (guint i = 0; i < reading->losses->len; i++)
+        add_loss(follower, &g_array_index(reading->losses, struct reading_loss, i));
     for_each_total(follower, raise_value);
     for (guint i = 0; i < follower->meters->len; i++)
         add_up_bytes(follower->meters->pdata[i]);
 
     /* A file that has just been begun has no processes yet. */
-    if (info->duration_ns)
+    if (reading->duration_ns)
         follower->running_processes = 0;
-    for (guint i = 0; i < recording->processes->len; i++)
-        follower->running_processes +=
-            ((const struct recording_process *)recording->processes->pdata[i])->still_running;
+    follower->running_processes += reading->running_processes;
 }
 
 /* ---- Files ---- */
-
-/* Takes `recording`. */
-static bool take_recording(struct follower *follower, struct recording *recording, GError **error)
-{
-    forget_recording(follower);
-    if (recording->info.started_us < follower->since_us) {
-        recording_free(recording);
-        return true;
-    }
-    follower->recording = recording;
-    follower->join = join_new(recording, &by_region_and_process, error);
-    if (follower->join)
-        take_join(follower);
-    return follower->join != NULL;
-}
 
 /* The end of the file that was being read, and any files between it and the one that began at `until_us`. */
 static void catch_up(struct follower *follower, int64_t until_us)
@@ -245,30 +214,26 @@ static void catch_up(struct follower *follower, int64_t until_us)
     g_autoptr(GPtrArray) paths = series_list(follower->path);
 
     for (guint i = 0; from_us && i < paths->len && strcmp(paths->pdata[i], end) < 0; i++) {
-        struct recording *earlier =
-            strcmp(paths->pdata[i], first) >= 0 ? recording_read(paths->pdata[i], NULL) : NULL;
+        g_autoptr(Reading) earlier =
+            strcmp(paths->pdata[i], first) >= 0
+                ? follower->get_reading(follower->getter_data, paths->pdata[i], false, NULL)
+                : NULL;
 
         /* One that cannot be read leaves a gap, which is counted. */
-        if (earlier && earlier->info.started_us >= follower->started_us)
-            take_recording(follower, earlier, NULL);
-        else
-            recording_free(earlier);
+        if (earlier && earlier->started_us >= follower->started_us)
+            take_reading(follower, g_steal_pointer(&earlier));
     }
 }
 
 bool follower_update(struct follower *follower, GError **error)
 {
-    if (follower->join && recording_refresh(follower->recording, NULL) &&
-        join_refresh(follower->join, NULL)) {
-        take_join(follower);
-        return true;
-    }
-    forget_recording(follower);
+    struct reading *latest = follower->get_reading(follower->getter_data, follower->path, true, error);
 
-    struct recording *latest = recording_read(follower->path, error);
+    g_clear_pointer(&follower->reading, reading_free);
     if (!latest)
         return false;
-    if (latest->info.started_us != follower->started_us)
-        catch_up(follower, latest->info.started_us);
-    return take_recording(follower, latest, error);
+    if (latest->started_us != follower->started_us)
+        catch_up(follower, latest->started_us);
+    take_reading(follower, latest);
+    return true;
 }

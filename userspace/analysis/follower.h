@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/join.h"
+#include "analysis/reading.h"
 
 /* Beyond so many, all further pairs of program and region share one meter. */
 #define FOLLOWER_MAX_METERS 1000
@@ -13,20 +13,6 @@
 #define FOLLOWER_OVERFLOW "(other)"
 /* A kind of loss: a file was dropped or replaced before its end could be read. */
 #define FOLLOWER_LOST_FILES "files"
-
-enum figure {
-    FIGURE_ENTRIES,
-    FIGURE_TIME_NS,
-    FIGURE_INSTRUCTIONS,
-    FIGURE_LOADS,
-    FIGURE_STORES,
-    FIGURE_READ_BYTES,
-    FIGURE_WRITTEN_BYTES,
-    FIGURE_BYTES,
-    FIGURE_SELF_INSTRUCTIONS,
-    FIGURE_SELF_BYTES,
-    FIGURE_COUNT,
-};
 
 struct total {
     uint64_t value;
@@ -48,17 +34,21 @@ struct loss_meter {
     struct total total;
 };
 
+/* Unless it `is_current`, the file is an earlier one of a series, and is read only once. */
+typedef struct reading *reading_getter(void *data, const char *path, bool is_current, GError **error);
+
 typedef struct follower {
     GPtrArray *meters; /* in the order in which they came */
     GPtrArray *losses; /* struct loss_meter, likewise */
     struct total recorded_ns;
     unsigned running_processes;
-    struct recording *recording; /* as last read; may be NULL */
+    struct reading *reading; /* the last, or NULL if that failed */
 
     /* Its own: */
     char *path;
     int64_t since_us;
-    struct join *join;
+    reading_getter *get_reading;
+    void *getter_data;
     GHashTable *meter_of_names;
     GHashTable *program_of_process; /* in the current file: a name that changed would take counts with it */
     int64_t started_us;             /* of the current file, or 0 */
@@ -66,7 +56,7 @@ typedef struct follower {
 } Follower;
 
 /* Recordings that began before `since_us` are ignored. With 0, it begins with the file that is there. */
-struct follower *follower_new(const char *path, int64_t since_us);
+struct follower *follower_new(const char *path, int64_t since_us, reading_getter *get_reading, void *data);
 void follower_free(struct follower *follower);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Follower, follower_free)
 

@@ -40,11 +40,11 @@ void rates_free(struct rates *rates)
 
 bool rates_update(struct rates *rates, const struct follower *follower, uint64_t least_ns)
 {
-    if (!follower->recording || follower->recorded_ns.value - rates->recorded_ns <= least_ns)
+    if (!follower->reading || follower->recorded_ns.value - rates->recorded_ns <= least_ns)
         return false;
     rates->span_ns = follower->recorded_ns.value - rates->recorded_ns;
     rates->recorded_ns = follower->recorded_ns.value;
-    rates->mode = follower->recording->info.mode;
+    rates->mode = follower->reading->mode;
     g_array_set_size(rates->rows, follower->meters->len);
     for (guint i = 0; i < rates->rows->len; i++) {
         struct rate *rate = &g_array_index(rates->rows, struct rate, i);

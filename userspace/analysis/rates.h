@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/follower.h"
+#include "analysis/rows.h"
 
 enum rate_column {
     RATE_BYTES,

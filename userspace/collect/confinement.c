@@ -91,6 +91,11 @@ bool confine_calls(GError **error)
         ALLOW(getrandom),
         ALLOW(rt_sigprocmask),
         ALLOW(exit_group),
+        /* To be handed a recording, and to take turns with its writer. */
+        ALLOW(recvmsg),
+        ALLOW(clock_nanosleep),
+        ALLOW_IF(fcntl, 1, F_GETLK),
+        ALLOW_IF(fcntl, 1, F_SETLK),
         ALLOW_IF(fcntl, 1, F_GETFD),
         ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),
         ALLOW_IF(prlimit64, 0, 0),

@@ -88,22 +88,27 @@ static int ask(struct worker_job *job)
     return fd;
 }
 
-/* `number` is the room that is left. */
-static bool copy(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+int served_copy(int file, uint64_t room)
 {
-    int file = descriptor_reopen(job->files[0], O_RDONLY);
-    int memory = file >= 0 ? memfd_create("copy", 0) : -1;
+    int memory = memfd_create("copy", 0);
     uint64_t total = 0;
     char buffer[COPY_STEP];
 
     for (ssize_t size; memory >= 0 && (size = read(file, buffer, sizeof(buffer))) != 0;) {
         errno = size < 0 ? errno : EFBIG;
-        if (size < 0 || (total += (uint64_t)size) > job->number ||
-            write(memory, buffer, (size_t)size) != size)
-            return answer(-1, output);
+        if (size < 0 || (total += (uint64_t)size) > room || write(memory, buffer, (size_t)size) != size)
+            return -1;
         worker_progress();
     }
-    return answer(memory, output);
+    return memory;
+}
+
+/* `number` is the room that is left. */
+static bool copy(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+{
+    int file = descriptor_reopen(job->files[0], O_RDONLY);
+
+    return answer(file >= 0 ? served_copy(file, job->number) : -1, output);
 }
 
 int served_reopen(int handle)

@@ -10,10 +10,14 @@
 
 #include "collect/descriptor.h"
 
+#include <stdint.h>
+
 bool served_is(int fd);
 
 /* As descriptor_reopen() for reading, but it gives a copy of a served file. */
 int served_reopen(int handle);
+/* For a worker that keeps its privileges: a copy in memory, of at most `room` bytes. */
+int served_copy(int file, uint64_t room);
 /* As image_has_notes() on a handle, with no copy. Returns 0, 1 or -1. */
 int served_has_notes(int handle);
 /* A debug_opener. */

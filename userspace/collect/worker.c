@@ -65,6 +65,8 @@ typedef struct running_job {
     int pidfd; /* -1, like the next, until it comes */
     int file;
     uint64_t deadline;
+    uint64_t cpu_ns;   /* as the last reply gave it; UINT64_MAX until then */
+    bool has_answered; /* the job's output or error has come whole */
 } RunningJob;
 
 static void running_job_clear(struct running_job *running)
@@ -110,7 +112,8 @@ static bool await_reply(const struct running_job *running, GError **error)
     uint64_t silent_ms = running->limits->silent_seconds * UINT64_C(1000);
 
     if (TEMP_FAILURE_RETRY(poll(events, 2, (int)MIN(left_ms, silent_ms ? silent_ms : INT_MAX))) <= 0)
-        return fail_slow(error, running->limits->seconds);
+        return fail_slow(error, silent_ms && silent_ms < left_ms ? running->limits->silent_seconds
+                                                                 : running->limits->seconds);
     return !events[1].revents || fail(error, DBMBPF_ERROR_SYSTEM, "the reading was stopped");
 }
 
@@ -136,7 +139,7 @@ static bool receive(const struct running_job *running, void *data, size_t size, 
 
 static bool receive_last_reply(struct running_job *running, struct worker_reply *reply, GError **error)
 {
-    if (!receive(running, reply, sizeof(*reply), &running->pidfd, error))
+    if (running->pidfd < 0 && !receive(running, reply, sizeof(*reply), &running->pidfd, error))
         return false;
     while (receive(running, reply, sizeof(*reply), &running->file, error)) {
         if (reply->kind >= WORKER_OUTPUT)
@@ -147,7 +150,7 @@ static bool receive_last_reply(struct running_job *running, struct worker_reply 
     return false;
 }
 
-static bool pass_on_error(const struct running_job *running, const struct worker_reply *reply, GError **error)
+static bool pass_on_error(struct running_job *running, const struct worker_reply *reply, GError **error)
 {
     char message[MAX_MESSAGE_BYTES] = {0};
 
@@ -155,36 +158,86 @@ static bool pass_on_error(const struct running_job *running, const struct worker
         return fail_slow(error, running->limits->cpu_seconds);
     if (reply->kind == WORKER_OUT_OF_MEMORY)
         return worker_fail_for_memory(running->limits, error);
-    return receive(running, message, MIN(reply->size, sizeof(message) - 1), NULL, error) &&
-           fail(error, CLAMP(reply->code, DBMBPF_ERROR_SYSTEM, DBMBPF_ERROR_LIMIT), "%s", message);
+    if (!receive(running, message, MIN(reply->size, sizeof(message) - 1), NULL, error))
+        return false;
+    running->has_answered = reply->size < sizeof(message);
+    return fail(error, CLAMP(reply->code, DBMBPF_ERROR_SYSTEM, DBMBPF_ERROR_LIMIT), "%s", message);
 }
 
-GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **error)
+static GBytes *receive_output(struct running_job *running, GError **error)
 {
-    g_auto(RunningJob)
-        running = {&job->limits, -1, stop, -1, -1, now_ns() + job->limits.seconds * NS_PER_SECOND};
     struct worker_reply reply = {0};
 
-    if (file)
-        *file = -1;
-    uint64_t start_ns = now_ns();
-    bool has_reply = submit(&running, job, error) && receive_last_reply(&running, &reply, error);
-
-    time_used_ns +=
-        has_reply && !job->keeps_privileges ? MIN(reply.cpu_ns, now_ns() - start_ns) : now_ns() - start_ns;
-    if (!has_reply || (reply.kind != WORKER_OUTPUT && !pass_on_error(&running, &reply, error)))
+    if (!receive_last_reply(running, &reply, error))
         return NULL;
-    g_autofree void *output = reply.size <= job->limits.output ? g_try_malloc(reply.size + 1) : NULL;
+    running->cpu_ns = reply.cpu_ns;
+    if (reply.kind != WORKER_OUTPUT && !pass_on_error(running, &reply, error))
+        return NULL;
+    g_autofree void *output = reply.size <= running->limits->output ? g_try_malloc(reply.size + 1) : NULL;
     if (!output) {
         fail(error, DBMBPF_ERROR_LIMIT, "what was read of it takes too much memory (%u MiB)",
              (unsigned)(reply.size / MIB));
         return NULL;
     }
-    if (!receive(&running, output, reply.size, NULL, error))
-        return NULL;
+    running->has_answered = receive(running, output, reply.size, NULL, error);
+    return running->has_answered ? g_bytes_new_take(g_steal_pointer(&output), reply.size) : NULL;
+}
+
+GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **error)
+{
+    uint64_t start_ns = now_ns();
+    g_auto(RunningJob) running = {
+        &job->limits, -1, stop, -1, -1, start_ns + job->limits.seconds * NS_PER_SECOND, UINT64_MAX, false};
+    GBytes *output = submit(&running, job, error) ? receive_output(&running, error) : NULL;
+    uint64_t wall_ns = now_ns() - start_ns;
+
+    time_used_ns += job->keeps_privileges ? wall_ns : MIN(running.cpu_ns, wall_ns);
     if (file)
-        *file = g_steal_fd(&running.file);
-    return g_bytes_new_take(g_steal_pointer(&output), reply.size);
+        *file = output ? g_steal_fd(&running.file) : -1;
+    return output;
+}
+
+struct worker {
+    struct worker_job job;
+    struct running_job running;
+};
+
+struct worker *worker_new(const struct worker_job *job)
+{
+    struct worker *worker = g_new(struct worker, 1);
+
+    worker->job = *job;
+    worker->job.repeats = true;
+    worker->job.limits.cpu_seconds = INT_MAX;
+    worker->running = (struct running_job){&worker->job.limits, -1, -1, -1, -1, 0, UINT64_MAX, true};
+    return worker;
+}
+
+void worker_free(struct worker *worker)
+{
+    running_job_clear(&worker->running);
+    g_free(worker);
+}
+
+GBytes *worker_ask(struct worker *worker, unsigned seconds, int stop, GError **error)
+{
+    struct running_job *running = &worker->running;
+
+    worker->job.limits.seconds = seconds;
+    running->deadline = now_ns() + seconds * NS_PER_SECOND;
+    running->stop = stop;
+    running->has_answered = false;
+    /* If the worker has gone, the wait for its reply says so. */
+    if (running->replies >= 0)
+        send(running->replies, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    else if (!submit(running, &worker->job, error))
+        return NULL;
+    return receive_output(running, error);
+}
+
+bool worker_is_ready(const struct worker *worker)
+{
+    return worker->running.has_answered;
 }
 
 uint64_t worker_time_used(void)

@@ -23,9 +23,12 @@ struct worker_limits {
     uint64_t output;
 };
 
+struct worker_job;
+typedef bool worker_function(const struct worker_job *job, GByteArray *output, GError **error);
+
 /* It is copied to the worker, so it holds no pointer to data. */
 struct worker_job {
-    bool (*run)(const struct worker_job *job, GByteArray *output, GError **error);
+    worker_function *run;
     int files[WORKER_FILES];
     unsigned file_count; /* in the worker, the rest are -1 */
     uint64_t number;
@@ -33,6 +36,7 @@ struct worker_job {
     struct worker_limits limits;
     /* For a job that parses nothing, but opens a file and so may wait for good. It is not confined. */
     bool keeps_privileges;
+    bool repeats; /* set by worker_new() */
 };
 
 /* Call once, before any thread is made and before anything is opened or mapped that a worker must not have.
@@ -52,6 +56,17 @@ GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **e
  * the clock on the wall.
  */
 uint64_t worker_time_used(void);
+
+/*
+ * A worker that runs its job each time that it is asked, and keeps its static variables in between. It has no
+ * limit of processor time, but each run has `seconds`. The job's files must stay open until the first run.
+ */
+struct worker *worker_new(const struct worker_job *job);
+void worker_free(struct worker *worker);
+/* As worker_run(). */
+GBytes *worker_ask(struct worker *worker, unsigned seconds, int stop, GError **error);
+/* False once a run has ended in anything but the job's own output or error. Then it can only be freed. */
+bool worker_is_ready(const struct worker *worker);
 
 /* For a few small reads, while other processes wait for their answers. */
 struct worker_limits worker_limits_quick(void);

@@ -1,6 +1,7 @@
 /*
  * The collector sends the server a struct worker_job, with a socket for the replies and then the job's files.
  * The worker sends its pidfd, perhaps some progress and a file, and one last reply that bytes follow.
+ * If its job repeats, a byte from the collector then asks for the next such reply.
  */
 #pragma once
 

@@ -32,12 +32,17 @@ static void mask_cpu_signal(int how)
     sigprocmask(how, &signals, NULL);
 }
 
-static _Noreturn void finish(struct worker_reply reply, const void *bytes)
+static void send_last(struct worker_reply reply, const void *bytes)
 {
     mask_cpu_signal(SIG_BLOCK);
     reply.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     write_all(&reply, sizeof(reply));
     write_all(bytes, reply.size);
+}
+
+static _Noreturn void finish(struct worker_reply reply, const void *bytes)
+{
+    send_last(reply, bytes);
     _exit(0);
 }
 
@@ -83,9 +88,34 @@ bool worker_confine(const struct worker_limits *limits, GError **error)
     return confine_calls(error);
 }
 
+static void send_error(const GError *error)
+{
+    send_last((struct worker_reply){.kind = WORKER_ERROR,
+                                    .code = (uint32_t)error->code,
+                                    .size = strlen(error->message)},
+              error->message);
+}
+
+static void run_once(const struct worker_job *job)
+{
+    g_autoptr(GByteArray) output = g_byte_array_new();
+    g_autoptr(GError) error = NULL;
+
+    if (job->run(job, output, &error))
+        send_last((struct worker_reply){.kind = WORKER_OUTPUT, .size = output->len}, output->data);
+    else
+        send_error(error);
+}
+
+static bool is_asked_again(void)
+{
+    int none[WORKER_MAX_DESCRIPTORS];
+
+    return worker_receive(replies, &(char){0}, 1, none) == 1;
+}
+
 static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESCRIPTORS])
 {
-    GByteArray *output = g_byte_array_new();
     GError *error = NULL;
     int self = pidfd_open(getpid(), 0);
 
@@ -97,12 +127,14 @@ static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESC
     signal(SIGXCPU, finish_out_of_time);
     mask_cpu_signal(SIG_UNBLOCK);
     end_with_server();
-    if ((job->keeps_privileges || worker_confine(&job->limits, &error)) && job->run(job, output, &error))
-        finish((struct worker_reply){.kind = WORKER_OUTPUT, .size = output->len}, output->data);
-    finish((struct worker_reply){.kind = WORKER_ERROR,
-                                 .code = (uint32_t)error->code,
-                                 .size = strlen(error->message)},
-           error->message);
+    if (!job->keeps_privileges && !worker_confine(&job->limits, &error)) {
+        send_error(error);
+        _exit(0);
+    }
+    do
+        run_once(job);
+    while (job->repeats && is_asked_again());
+    _exit(0);
 }
 
 _Noreturn void worker_serve(int requests)

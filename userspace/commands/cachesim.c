@@ -1,5 +1,7 @@
 #include "analysis/cachesim.h"
+#include "collect/invoker.h"
 #include "collect/record.h"
+#include "collect/worker.h"
 #include "commands/commands.h"
 #include "commands/view.h"
 #include "layout/control.h"
@@ -7,6 +9,7 @@
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 typedef struct request {
@@ -112,6 +115,19 @@ static bool check_output(const char *output, GError **error)
            fail_errno(error, errno, "cannot write to %s", output);
 }
 
+/* The command's code is decoded in this process as it runs, and a launch needs no privileges. */
+static bool leave_sudo(GError **error)
+{
+    g_autoptr(Invoker) invoker = invoker_find(error);
+
+    if (!invoker || !invoker->through_sudo)
+        return invoker != NULL;
+    environ = invoker_environment(invoker, g_get_environ());
+    /* A change of user hides this process's files in /proc from the command. */
+    return (invoker_become(invoker) && prctl(PR_SET_DUMPABLE, 1) == 0) ||
+           fail_errno(error, errno, "cannot become the user who ran sudo");
+}
+
 static bool parse(struct request *request, char **argv, GError **error)
 {
     size_t count = 0;
@@ -123,7 +139,7 @@ static bool parse(struct request *request, char **argv, GError **error)
     g_autofree char **own = g_memdup2(argv, (count + 1) * sizeof *own);
     own[count] = NULL;
     g_auto(GStrv) files = parse_words(request, own, error);
-    if (!files || !check_words(request, files, error))
+    if (!files || !check_words(request, files, error) || (request->command && !leave_sudo(error)))
         return false;
     request->view.path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
     request->options.host = request->like_host ? HOST_CACHES : NULL;
@@ -170,6 +186,8 @@ static void remove_folder(const char *folder)
 /* The counts, names and lines pass through a recording without the traces, which is then removed. */
 static bool simulate_command(const struct request *request, struct record_result *result, GError **error)
 {
+    workers_start();
+
     g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "dbmbpf-cachesim-XXXXXX", NULL);
 
     if (!g_mkdtemp(folder))

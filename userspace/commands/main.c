@@ -28,7 +28,7 @@ static const struct command {
     {"doctor", command_doctor, "Say what this machine supports, and how to get the rest"},
 };
 
-static const char *const use_workers[] = {"record", "top", "cachesim", "merge", NULL};
+static const char *const use_workers[] = {"record", "top", "merge", "views", NULL};
 
 static void print_help(FILE *out)
 {

@@ -2,8 +2,8 @@
 
 #include "base/progress.h"
 #include "base/units.h"
-#include "collect/moment.h"
 #include "commands/commands.h"
+#include "commands/confined_reader.h"
 #include "commands/listener.h"
 #include "output/openmetrics.h"
 
@@ -23,9 +23,11 @@ struct metrics_server {
     struct MHD_Daemon *daemon;
     GThread *reader;
     GAsyncQueue *stop;
-    struct follower *follower; /* the reader's, like the next */
+    struct confined_reader *decoder;
+    struct follower *follower; /* the reader's, like the next two */
     uint64_t failed_reads;
-    GMutex lock; /* guards the pages */
+    bool is_failing; /* and has said so */
+    GMutex lock;     /* guards the pages */
     GBytes *pages[DIALECT_COUNT];
 };
 
@@ -41,23 +43,41 @@ static void publish(struct metrics_server *server)
     }
 }
 
+/* Returns the pause before the next. */
+static uint64_t take_reading(struct metrics_server *server, uint64_t pause)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (follower_update(server->follower, &error)) {
+        const struct reading *reading = server->follower->reading;
+
+        if (server->is_failing)
+            command_say("the metrics are up to date again");
+        server->is_failing = false;
+        return reading && reading->cost_ns ? MIN(reading->cost_ns, LONGEST_PAUSE) * READING_SHARE : pause;
+    }
+    bool has_died = confined_reader_has_died(server->decoder);
+
+    /* There is no file until the first process. */
+    server->failed_reads += has_died || server->follower->recorded_ns.value;
+    /* A request to stop is no failure. */
+    if (!has_died || g_async_queue_length(server->stop) > 0)
+        return pause;
+    if (!server->is_failing)
+        command_say("recording goes on, but the metrics stand still until a reading succeeds: %s",
+                    error->message);
+    server->is_failing = true;
+    return 2 * pause;
+}
+
 static void *keep_reading(void *data)
 {
     struct metrics_server *server = data;
 
     for (uint64_t pause = SHORTEST_PAUSE; !g_async_queue_timeout_pop(server->stop, pause / NS_PER_US);) {
-        uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        const struct recording *known = server->follower->recording;
-        uint32_t modules = known ? known->modules->len : 0;
-
-        /* There is no file until the first process. */
-        if (!follower_update(server->follower, NULL) && server->follower->recorded_ns.value)
-            server->failed_reads++;
+        pause = take_reading(server, pause);
+        pause = CLAMP(pause, SHORTEST_PAUSE, LONGEST_PAUSE);
         publish(server);
-        /* The first reading of a file's modules says nothing about those that follow. */
-        if (modules)
-            pause = CLAMP((clock_ns(CLOCK_THREAD_CPUTIME_ID) - before) * READING_SHARE, SHORTEST_PAUSE,
-                          LONGEST_PAUSE);
     }
     return NULL;
 }
@@ -142,7 +162,7 @@ struct metrics_server *metrics_server_start(const char *address, const char *pat
     g_autoptr(MetricsServer) server = g_new0(struct metrics_server, 1);
 
     server->stop = g_async_queue_new();
-    server->follower = follower_new(path, g_get_real_time());
+    server->follower = confined_follower_new(path, g_get_real_time(), &server->decoder);
     g_mutex_init(&server->lock);
     publish(server);
     progress_mute();
@@ -161,11 +181,13 @@ void metrics_server_stop(struct metrics_server *server)
     if (server->daemon) {
         MHD_stop_daemon(server->daemon);
         g_async_queue_push(server->stop, server);
+        confined_reader_stop(server->decoder, 0);
         g_thread_join(server->reader);
     }
     for (int i = 0; i < DIALECT_COUNT; i++)
         g_bytes_unref(server->pages[i]);
     follower_free(server->follower);
+    confined_reader_free(server->decoder);
     g_async_queue_unref(server->stop);
     g_mutex_clear(&server->lock);
     g_free(server);

@@ -1,5 +1,5 @@
 /*
- * Serves the totals of a recording that is being written. One thread reads the file and prepares the page,
+ * Serves the totals of a recording that is being written. One thread has the file read and prepares the page,
  * and another hands that out, so a scrape waits for neither the file nor the collector, and they not for a
  * scrape.
  */

@@ -4,6 +4,7 @@
 #include "collect/destination.h"
 #include "collect/moment.h"
 #include "commands/commands.h"
+#include "commands/confined_reader.h"
 #include "commands/display.h"
 #include "output/output.h"
 #include "recording/series.h"
@@ -20,6 +21,8 @@
 #define RETRY (250 * NS_PER_MS)
 /* At a rotation, there is for a moment no file, or no writer. */
 #define STRIKES 3
+/* For the last reading of an own recording. */
+#define LAST_READING_SECONDS 10
 #define KEYS "sort: b)ytes i)nstr. e)ntries t)ime p)rogram r)egion; q)uit"
 
 struct top_view {
@@ -30,6 +33,7 @@ struct top_view {
     GError *failure;
     char *ending;
 
+    struct confined_reader *reader;
     struct follower *follower;
     struct rates *rates;
     struct display *display; /* NULL in a batch */
@@ -86,9 +90,14 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
         settings->is_own || is_being_recorded(settings->path) ? 0 : view->times_unwritten + 1;
     view->failed_reads = follower_update(view->follower, &error) ? 0 : view->failed_reads + 1;
     /* An own recording has no file until its first process, and that holds nothing until its first commit. */
-    bool is_awaited = error && settings->is_own && !view->shown &&
+    bool is_awaited = error && settings->is_own && !view->shown && !confined_reader_has_died(view->reader) &&
                       (error->code == DBMBPF_ERROR_NOT_FOUND || (!view->follower->started_us && !is_last));
-    if (error && view->failed_reads >= STRIKES && !is_awaited) {
+    /* A reading that has passed a limit would pass it again. */
+    bool is_hopeless = view->failed_reads >= STRIKES ||
+                       g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT) ||
+                       (is_last && confined_reader_has_died(view->reader));
+    bool was_stopped = !settings->is_own && g_atomic_int_get(&view->must_stop);
+    if (error && is_hopeless && !is_awaited && !was_stopped) {
         view->failure = g_steal_pointer(&error);
         view->has_quit = true;
         return 0;
@@ -135,8 +144,8 @@ static void watch(struct top_view *view)
     if (view->has_quit || !view->settings.is_own)
         return;
     take_reading(view, true);
-    if (view->follower->recording)
-        view->ending = g_strdup(view->follower->recording->info.ending);
+    if (view->follower->reading)
+        view->ending = g_strdup(view->follower->reading->ending);
 }
 
 static sigset_t set_of(const int *signals)
@@ -179,11 +188,9 @@ struct top_view *top_view_start(const struct top_settings *settings)
     sigset_t all;
     sigset_t own;
 
-    *view = (struct top_view){
-        .settings = *settings,
-        .follower = follower_new(settings->path, settings->is_own ? g_get_real_time() : 0),
-        .rates = rates_new(),
-    };
+    *view = (struct top_view){.settings = *settings, .rates = rates_new()};
+    view->follower =
+        confined_follower_new(settings->path, settings->is_own ? g_get_real_time() : 0, &view->reader);
     progress_mute();
     pthread_sigmask(SIG_BLOCK, &ending, NULL);
     pthread_sigmask(SIG_BLOCK, &terminal, NULL);
@@ -209,6 +216,7 @@ void top_view_wait(void)
 bool top_view_stop(struct top_view *view, GError **error)
 {
     g_atomic_int_set(&view->must_stop, true);
+    confined_reader_stop(view->reader, view->settings.is_own ? LAST_READING_SECONDS : 0);
     g_thread_join(view->thread);
     if (view->ending && *view->ending)
         command_say("%s", view->ending);
@@ -218,6 +226,7 @@ bool top_view_stop(struct top_view *view, GError **error)
         g_propagate_error(error, view->failure);
     rates_free(view->rates);
     follower_free(view->follower);
+    confined_reader_free(view->reader);
     g_free(view->ending);
     g_free(view);
     return is_well;

@@ -2,7 +2,28 @@
 #include "collect/descriptor.h"
 #include "collect/destination.h"
 #include "commands/commands.h"
+#include "commands/confined_reader.h"
 #include "recording/records.h"
+
+#include <stdlib.h>
+
+static bool make_rows(const struct worker_job *job, GByteArray *output, GError **error)
+{
+    g_auto(RecordingDescriptors) descriptors = {{-1, -1, -1}};
+
+    if (!confined_reader_receive(job, &descriptors, &(uint64_t){0}, error))
+        return false;
+    g_autoptr(Recording) recording = recording_read_descriptors(job->text, &descriptors, error);
+    return recording && views_make_rows(recording, output, error);
+}
+
+static GBytes *read_rows(const char *path, GError **error)
+{
+    g_autoptr(ConfinedReader) reader = confined_reader_new(make_rows, path);
+    g_autofree char *real = realpath(path, NULL);
+
+    return confined_reader_read(reader, real ? real : path, 0, error);
+}
 
 /* Without the claim a new recording could take the name, and SQLite would remove that one's log as its own.
  */
@@ -13,7 +34,12 @@ static bool claim_and_store(const char *path, GError **error)
     if (!destination_claim(path, &claim))
         return fail(error, DBMBPF_ERROR_SYSTEM,
                     "%s is still being recorded; wait for the end, or use dbmbpf report", path);
-    return views_store(path, error);
+
+    g_autoptr(GBytes) rows = read_rows(path, error);
+    if (rows && views_store(path, rows, error))
+        return true;
+    g_prefix_error(error, "%s: ", path);
+    return false;
 }
 
 static bool run(char **argv, GError **error)

@@ -23,6 +23,16 @@ bool fail_replaced(GError **error)
     return fail(error, DBMBPF_ERROR_SYSTEM, "it was replaced while it was being read; try again");
 }
 
+bool fail_to_open(GError **error, int number)
+{
+    if (number == ENOENT)
+        return fail(error, DBMBPF_ERROR_NOT_FOUND,
+                    "no such file; make a recording with dbmbpf record, or name one");
+    if (number == EACCES)
+        return fail(error, DBMBPF_ERROR_PERMISSION, "permission denied; a recording is private to its owner");
+    return fail_errno(error, number, "cannot open it");
+}
+
 static bool fail_foreign(GError **error)
 {
     return fail(error, DBMBPF_ERROR_FOREIGN,
@@ -68,7 +78,7 @@ static bool check_start(int fd, GError **error)
     if (!S_ISREG(status.st_mode))
         return fail(error, DBMBPF_ERROR_FOREIGN, "it is not a regular file, so it is not a dbmbpf recording");
 
-    ssize_t got = read(fd, magic, sizeof magic);
+    ssize_t got = pread(fd, magic, sizeof magic, 0);
     if (got < 0)
         return fail_errno(error, errno, "cannot read it");
     if (got == 0)
@@ -98,13 +108,8 @@ static bool check_file(const char *path, GError **error)
 
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-    if (fd < 0 && errno == ENOENT)
-        return fail(error, DBMBPF_ERROR_NOT_FOUND,
-                    "no such file; make a recording with dbmbpf record, or name one");
-    if (fd < 0 && errno == EACCES)
-        return fail(error, DBMBPF_ERROR_PERMISSION, "permission denied; a recording is private to its owner");
     if (fd < 0)
-        return fail_errno(error, errno, "cannot open it");
+        return fail_to_open(error, errno);
 
     bool sound = check_start(fd, error);
     close(fd);
@@ -206,13 +211,10 @@ static bool begin_reading(sqlite3 *database, unsigned scanned, GError **error)
     return true;
 }
 
-sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
+static sqlite3 *open_uri(const char *uri, unsigned scanned, GError **error)
 {
-    g_autofree char *uri = check_file(path, error) ? make_uri(path, error) : NULL;
     g_autoptr(sqlite3) database = NULL;
 
-    if (!uri)
-        return NULL;
     /* One thread uses it, and a lock for every value would cost as much as checking the value. */
     if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) !=
         SQLITE_OK) {
@@ -220,6 +222,29 @@ sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
         return NULL;
     }
     return begin_reading(database, scanned, error) ? g_steal_pointer(&database) : NULL;
+}
+
+sqlite3 *database_open(const char *path, unsigned scanned, GError **error)
+{
+    g_autofree char *uri = check_file(path, error) ? make_uri(path, error) : NULL;
+
+    return uri ? open_uri(uri, scanned, error) : NULL;
+}
+
+sqlite3 *database_open_descriptors(const struct recording_descriptors *descriptors, unsigned scanned,
+                                   GError **error)
+{
+    bool is_logged = descriptors->fds[PART_WAL] >= 0;
+    g_autofree char *uri =
+        g_strconcat("file:", recording_descriptors_offer(descriptors), is_logged ? "" : "?immutable=1", NULL);
+    struct stat status;
+    /* A checkpoint may be in the middle of a page. */
+    bool may_be_growing = is_logged && fstat(descriptors->fds[PART_DATABASE], &status) == 0 &&
+                          S_ISREG(status.st_mode) && status.st_size > 0;
+
+    return may_be_growing || check_start(descriptors->fds[PART_DATABASE], error)
+               ? open_uri(uri, scanned, error)
+               : NULL;
 }
 
 sqlite3 *database_open_bytes(GBytes *bytes, unsigned scanned, GError **error)

@@ -1,4 +1,4 @@
-/* Opens a file that claims to be a recording. Private to this folder, and to what stores its views. */
+/* Opens a file that claims to be a recording. Private to this folder, and to what opens one for it. */
 #pragma once
 
 #include "recording/reader.h"
@@ -15,6 +15,9 @@
 sqlite3 *database_open(const char *path, unsigned scanned, GError **error);
 /* The same, for the contents of a file, which must outlast the database. */
 sqlite3 *database_open_bytes(GBytes *bytes, unsigned scanned, GError **error);
+/* The same, for open files. See recording/descriptors.h for what that does to the process. */
+sqlite3 *database_open_descriptors(const struct recording_descriptors *descriptors, unsigned scanned,
+                                   GError **error);
 /* The same, for a file whose recording has been read. Fails if it now holds another. */
 sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error);
 
@@ -24,4 +27,6 @@ GBytes *database_blob(sqlite3_stmt *row, int column);
 /* The error for a call that has just failed. Returns false. */
 bool database_fail(sqlite3 *database, GError **error);
 bool fail_damaged(GError **error, const char *how);
+/* `number` is an errno value. */
+bool fail_to_open(GError **error, int number);
 bool fail_replaced(GError **error);

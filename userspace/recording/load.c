@@ -566,7 +566,9 @@ static void find_last_rows(struct loader *loader, sqlite3 *database)
 bool recording_load(struct recording *recording, unsigned tables, GError **error)
 {
     g_autoptr(sqlite3) database = recording->bytes ? database_open_bytes(recording->bytes, tables, error)
-                                                   : database_open(recording->path, tables, error);
+                                  : recording->descriptors
+                                      ? database_open_descriptors(recording->descriptors, tables, error)
+                                      : database_open(recording->path, tables, error);
     g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) process_of_set = g_hash_table_new(NULL, NULL);
     /* The tables from the pieces on are checked by their own readers. */

@@ -57,13 +57,16 @@ static void survey_twins(struct recording *recording)
     recording->lacks_twins = twinless && !twins;
 }
 
-static struct recording *read_from(const char *path, GBytes *bytes, unsigned tables, GError **error)
+static struct recording *read_from(const char *path, GBytes *bytes,
+                                   const struct recording_descriptors *descriptors, unsigned tables,
+                                   GError **error)
 {
     g_autoptr(Recording) recording = g_new0(struct recording, 1);
 
     recording->strings = g_string_chunk_new(4096);
     recording->path = g_string_chunk_insert(recording->strings, path);
     recording->bytes = bytes;
+    recording->descriptors = descriptors;
     recording->sources = g_ptr_array_new_with_free_func(g_free);
     recording->events = g_ptr_array_new_with_free_func(g_free);
     recording->brief_paths = g_hash_table_new(NULL, NULL);
@@ -83,12 +86,18 @@ static struct recording *read_from(const char *path, GBytes *bytes, unsigned tab
 
 struct recording *recording_read_tables(const char *path, unsigned tables, GError **error)
 {
-    return read_from(path, NULL, tables, error);
+    return read_from(path, NULL, NULL, tables, error);
 }
 
 struct recording *recording_read_bytes(const char *path, GBytes *bytes, GError **error)
 {
-    return read_from(path, bytes, ALL_TABLES, error);
+    return read_from(path, bytes, NULL, ALL_TABLES, error);
+}
+
+struct recording *recording_read_descriptors(const char *path,
+                                             const struct recording_descriptors *descriptors, GError **error)
+{
+    return read_from(path, NULL, descriptors, ALL_TABLES, error);
 }
 
 struct recording *recording_read(const char *path, GError **error)

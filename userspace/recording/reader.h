@@ -7,6 +7,7 @@
 
 #include "elf/lines.h"
 #include "elf/notes.h"
+#include "recording/descriptors.h"
 #include "recording/records.h"
 
 struct module {
@@ -82,6 +83,7 @@ struct loss {
 typedef struct recording {
     const char *path;
     GBytes *bytes; /* not owned: what was read in place of the file, or NULL */
+    const struct recording_descriptors *descriptors; /* likewise */
     const char *identity;
     struct recording_info info;
     bool finished;
@@ -108,6 +110,9 @@ typedef struct recording {
 struct recording *recording_read(const char *path, GError **error);
 /* From the contents of a finished file, for reports that need neither pieces nor traces. */
 struct recording *recording_read_bytes(const char *path, GBytes *bytes, GError **error);
+/* Likewise from open files, which may be being written. Errors do not name the file. */
+struct recording *recording_read_descriptors(const char *path,
+                                             const struct recording_descriptors *descriptors, GError **error);
 /*
  * Reads what has been committed since, but for pieces, into the same object. Its modules stay, and are not
  * parsed again; all else is new. It fails if the path now leads to another recording. After a failure it is
