@@ -5,6 +5,10 @@
  *
  * The build renames these throughout the archive, so that the program's own code never gets them.
  */
+#include "layout/no_libc.h"
+
+__asm__(".pushsection " NO_LIBC_SECTION ", \"\", @progbits; .byte 0; .popsection");
+
 #define ABSENT(name, result)                                                                                 \
     long absent_##name(void) __asm__(#name);                                                                 \
     long absent_##name(void)                                                                                 \

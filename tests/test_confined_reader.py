@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import BIN, DBMBPF, build, run, spent, write
+from harness.commands import BIN, DBMBPF, build, error_of, run, spent, write
 from harness.live import Puppet, wait_until
+from harness.metrics import Served
 from harness.scenes import assert_whole, puppet_with, so_far
-from test_metrics import Served
 
 WORKER_ID = 65533
 
@@ -28,7 +28,7 @@ def await_reader(process):
     found = []
 
     def look():
-        for pid in filter(str.isdigit, os.listdir("/proc")):
+        for pid in (path.name for path in Path("/proc").glob("[0-9]*")):
             with contextlib.suppress(OSError):
                 if (
                     os.getpgid(int(pid)) == process.pid
@@ -149,6 +149,13 @@ def test_views_says_that_its_reader_crashed_and_changes_nothing(processes):
     assert "large.data: the process that was reading it crashed" in views.communicate()[1]
     assert views.returncode == 1
     assert Path("large.data").read_bytes() == before
+
+
+def test_views_says_that_its_reader_ran_out_of_memory():
+    run(BIN.parent / "tests/unit/large_recording", "large.data", 500000, 1, "exact")
+    assert re.search(
+        "large.data: .* memory", error_of("prlimit", f"--as={100 << 20}", DBMBPF, "views", "large.data")
+    )
 
 
 @pytest.mark.privileged

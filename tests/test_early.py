@@ -30,6 +30,19 @@ def test_own_entry_point(without, link):
     run(build("own_start.c", "-O2", without, "-e", "start", *link.split()), status=42)
 
 
+@pytest.mark.parametrize(
+    "link",
+    [
+        "-nostdlib -pie",
+        "-nostdlib -static -Wl,--gc-sections -s",
+        "-nostartfiles -static -fuse-ld=lld -Wl,--gc-sections",
+    ],
+)
+def test_record_says_that_a_program_lacks_the_c_library(link):
+    program = build("own_start.c", "-O2", "-e", "start", *link.split())
+    assert f"{program} was linked with -nostdlib, or" in record(program, status=42).stderr
+
+
 def test_thread_that_shares_its_parents_storage():
     program = build("shared_tls.c")
     run(program, status=42)

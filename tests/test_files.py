@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, ROOT, build, error_of, run, spent
+from harness.commands import DBMBPF, ROOT, build, error_of, record, run, spent
 from harness.live import Collector, Puppet, wait_until
 from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
 
@@ -34,6 +34,13 @@ def serve(processes):
 
     yield move
     hang.unlink(missing_ok=True)
+
+
+@pytest.mark.privileged
+def test_top_reads_a_recording_on_fuse(serve):
+    record(build("puppet.c"), input="work 3\n")
+    [path] = serve("dbmbpf.data")
+    assert run(DBMBPF, "top", "-n", "1", path).stdout.endswith(" work\n")
 
 
 @pytest.mark.privileged

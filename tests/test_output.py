@@ -11,6 +11,7 @@ import pytest
 from harness import file_servers, machine
 from harness.commands import DBMBPF, build, document, record, run, spent
 from harness.live import Puppet, wait_until
+from harness.metrics import Served
 
 OUTPUT = Path("folder/out")
 
@@ -179,6 +180,19 @@ def test_every_command_works_on_a_file_server(processes, server):
         for name, units in [("out", 3210), ("out.old", 210)]:
             shutil.copyfile(here / name, "copy")
             assert run("sqlite3", "copy", "SELECT indirect_call FROM by_region").stdout == f"{units}\n"
+
+
+@pytest.mark.whole_system
+def test_metrics_follow_a_rotated_recording_on_a_file_server(processes, server):
+    program = build("puppet.c")
+    with server("here") as here:
+        served = Served(processes, "-o", here / "served", "--rotate", "0.1", program=program)
+        for entries in (2, 4, 6):
+            served.puppet.ask("work", 2)
+            served.await_entries("work", entries)
+        served.puppet.finish()
+        for path in here.glob("served*"):
+            path.unlink()
 
 
 @pytest.mark.whole_system

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, RELEASE, FLUSH, INIT = 1, 2, 3, 14, 15, 18, 25, 26
-INTERRUPT, BATCH_FORGET = 36, 42
+STATFS, INTERRUPT, BATCH_FORGET = 17, 36, 42
 ENOENT, ENOSYS = 2, 38
 KEEP_CACHE = 2
 
@@ -38,6 +38,8 @@ def answer(operation, node, body):
         return look_up(nodes[node] / body.rstrip(b"\0").decode())
     if operation == GETATTR:
         return bytes(16) + attributes(node)
+    if operation == STATFS:
+        return bytes(80)
     if operation == OPEN:
         return struct.pack("Q2I", 0, KEEP_CACHE, 0)
     if operation == READ:

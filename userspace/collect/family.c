@@ -450,9 +450,11 @@ bool family_close(struct family *family, GError **error)
     unsigned silent = family->strays ? strays_count(family->strays) : 0;
 
     for (unsigned i = family->filtered; i < silent; i++)
-        refuse(family, LOSS_REFUSED, "lacks " LAUNCH_VARIABLE ", or cannot reach the files that it names",
+        refuse(family, LOSS_REFUSED,
+               "lacks " LAUNCH_VARIABLE ", cannot reach the files that it names, or has no C library",
                "its programs did not get in touch; let them inherit " LAUNCH_VARIABLE
-               " and reach the files that it names, or attach with -p");
+               " and reach the files that it names, or attach with -p; one that was linked with -nostdlib, "
+               "or with -static -nostartfiles, cannot be counted");
     for (guint i = 0; i < family->present->len; i++)
         tally_uncounted(family, family->present->pdata[i]);
     if (family->session->targets_ever > 0 && catalogue_files(family->session->catalogue)->len > 0)

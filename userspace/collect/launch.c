@@ -2,6 +2,7 @@
 #include "collect/capability.h"
 #include "collect/child.h"
 #include "collect/family.h"
+#include "collect/module_jobs.h"
 #include "collect/rendezvous.h"
 #include "collect/served.h"
 #include "recording/ending.h"
@@ -23,6 +24,7 @@ typedef struct launch {
     struct rendezvous *rendezvous;
     struct family *family;
     struct record_result *result;
+    const char *program;
     pid_t child;           /* 0 unless it is running */
     bool was_told_to_stop; /* by a signal, which the command got too */
     int late_signal;       /* one that came after the command's end */
@@ -59,11 +61,33 @@ static bool trace_if_possible(struct session *session, GError **error)
     return false;
 }
 
+static int find_own_file(const char *name)
+{
+    g_autofree char *path = g_find_program_in_path(name);
+
+    return path ? open(path, O_PATH | O_CLOEXEC) : -1;
+}
+
+/* Such a program is not refused beforehand, since it may start others that can be counted. */
+static void blame_missing_libc(const char *name, GError **error)
+{
+    g_auto(Descriptor) handle = find_own_file(name);
+    g_auto(Descriptor) file = served_has_notes(handle) == 1 ? served_reopen(handle) : -1;
+
+    if (file < 0 || !job_lacks_libc(file))
+        return;
+    g_clear_error(error);
+    fail(error, DBMBPF_ERROR_UNSUPPORTED,
+         "nothing was recorded: %s was linked with -nostdlib, or with -static -nostartfiles, and counting "
+         "needs "
+         "the C library and its start files; link it with them",
+         name);
+}
+
 /* Whatever else is wrong with the file shows when it runs. */
 static bool check_own_file(const struct session *session, const char *name, GError **error)
 {
-    g_autofree char *path = g_find_program_in_path(name);
-    g_auto(Descriptor) handle = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    g_auto(Descriptor) handle = find_own_file(name);
 
     if (session->request.in_bursts || served_has_notes(handle) != 1)
         return true;
@@ -87,6 +111,7 @@ static bool start(struct launch *launch, char **command, GError **error)
 
     g_autofree char *line = g_strjoinv(" ", command);
 
+    launch->program = command[0];
     session->info.command = session_format(session, "%s", line);
     if (!check_own_file(session, command[0], error) || !trace_if_possible(session, error) ||
         !(launch->rendezvous = rendezvous_new(&session->request, error)))
@@ -229,6 +254,8 @@ static bool record(struct launch *launch, GError **error)
     while (!family_update(launch->family, false) && now_ns() < end.ns + LAST_LETTERS_LIMIT)
         session_store(session, NULL);
     bool found = watched && family_close(launch->family, error);
+    if (watched && !found && !session->targets_ever)
+        blame_missing_libc(launch->program, error);
     stop_listening(launch);
 
     session->info.ending = watched ? describe_ending(launch) : "the collector failed";

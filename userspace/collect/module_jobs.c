@@ -4,8 +4,10 @@
 #include "collect/tick_table.h"
 #include "collect/twin_search.h"
 #include "collect/worker.h"
+#include "elf/file.h"
 #include "elf/lines.h"
 #include "elf/symbols.h"
+#include "layout/no_libc.h"
 #include "recording/writer.h"
 
 #define MAX_IDENTITY_LENGTH 256
@@ -15,8 +17,6 @@
  * for. */
 #define OUTPUT_FACTOR 8
 #define OUTPUT_SLACK (4 << 20)
-
-typedef bool job_function(const struct worker_job *job, GByteArray *output, GError **error);
 
 static GBytes *run_on_file(struct worker_job *job, const char *label, int stop, GError **error)
 {
@@ -31,12 +31,12 @@ static GBytes *run_on_file(struct worker_job *job, const char *label, int stop, 
     return output;
 }
 
-static struct worker_job quick_job(job_function *run, int fd)
+static struct worker_job quick_job(worker_function *run, int fd)
 {
     return (struct worker_job){.run = run, .files = {fd}, .file_count = 1, .limits = worker_limits_quick()};
 }
 
-static struct worker_job long_job(job_function *run, int fd, int debug_fd)
+static struct worker_job long_job(worker_function *run, int fd, int debug_fd)
 {
     return (struct worker_job){.run = run,
                                .files = {fd, debug_fd},
@@ -44,7 +44,7 @@ static struct worker_job long_job(job_function *run, int fd, int debug_fd)
                                .limits = worker_limits_for(fd, debug_fd)};
 }
 
-static GBytes *run_on_module(job_function *run, const struct image *image, const struct debug_files *debug,
+static GBytes *run_on_module(worker_function *run, const struct image *image, const struct debug_files *debug,
                              int stop, GError **error)
 {
     struct worker_job job = long_job(run, image_fd(image), debug ? debug->own : -1);
@@ -100,6 +100,23 @@ struct image *job_open_image(int fd, const char *label, GError **error)
         return NULL;
     struct cursor cursor = cursor_over_bytes(output);
     return image_decode(&cursor, fd, label, error);
+}
+
+static bool find_no_libc(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+{
+    g_auto(ElfFile) file = file_begin(job->files[0]);
+
+    if (file.elf && file_find_section(file.elf, NO_LIBC_SECTION, &(GElf_Shdr){0}))
+        bytes_append_uleb(output, true);
+    return true;
+}
+
+bool job_lacks_libc(int fd)
+{
+    struct worker_job job = quick_job(find_no_libc, fd);
+    g_autoptr(GBytes) output = worker_run(&job, -1, NULL, NULL);
+
+    return output && g_bytes_get_size(output) > 0;
 }
 
 /* The job's number says whether it is the link to what dwz split off. */
