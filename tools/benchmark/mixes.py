@@ -56,7 +56,7 @@ def print_comparison(name: str, way: str, mix: Mix, truth: Mix) -> None:
         name,
         way,
         f"{mix.instructions.total() / truth.instructions.total():.1%}",
-        f"{sum(map(abs, errors.values())) / 2:.2%}",
+        f"{sum(abs(error) for error in errors.values()) / 2:.2%}",
         "yes" if mix.has_losses else "no",
         f"{errors[worst]:+.2%}",
         f"  {worst[:40]}",
