@@ -200,3 +200,16 @@ def test_short_child_without_room_for_an_arena_is_in_the_report(recorded, limit)
     assert spent() == {"work": 10}
     assert re.search("children not counted|could not map memory", notices("loss"))
     assert not document("report")["recording"]["exact"]
+
+
+@pytest.mark.privileged
+def test_lone_library_gives_the_arena_back_after_its_collector_was_killed(processes):
+    library = build("puppet.c", "-O2", "-fPIC", "-shared", name="lone").with_suffix(".so")
+    puppet = Puppet(processes, build("host.c", "-O2", library, "-Wl,-rpath,$ORIGIN", compilers=GCC))
+    for _ in range(2):
+        collector = Collector(processes, puppet.pid)
+        puppet.ask("work", 1)
+        assert arena_kilobytes(puppet.pid) > 0
+        collector.kill()
+        puppet.ask("work", 1)
+        assert arena_kilobytes(puppet.pid) == 0
