@@ -85,6 +85,7 @@ static inline uint64_t text_to_number(const char *digits)
 {
     uint64_t number = 0;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a system call may have set them */
     for (; *digits >= '0' && *digits <= '9'; digits++)
         number = number * 10 + (uint64_t)(*digits - '0');
     return number;
