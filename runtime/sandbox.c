@@ -10,7 +10,7 @@
  * least: */
 #define RESERVE_SHARE 8
 #define LEAST_RESERVE_BYTES (2UL << 20)
-/* For the threads' clocks, targets and traces, if a recording under way uses those. */
+/* The fewest for the threads' clocks, targets and traces, if a recording under way uses those. */
 #define BUFFERS_IN_RESERVE 8
 
 uint64_t proc_number(const char *path, const char *key)
@@ -47,27 +47,36 @@ uint64_t sandbox_filter_count(void)
     return proc_number("/proc/thread-self/status", "Seccomp_filters:");
 }
 
-static void before_filter(struct process *process)
+static void prepare_for_filter(struct process *process)
 {
-    /* Under an earlier filter, only a collector can tell whether the calls are safe. One that keeps the arena
-     * may forbid the look at /proc too. */
-    if (process->control.makes_no_calls ||
-        (!arena_of(process) && (!release_is_allowed(process) || sandbox_filter_count() > 0)))
-        return;
     /* An earlier filter may forbid reading files. */
     uint64_t mapped_kilobytes =
         !release_is_allowed(process) ? 0 : proc_number("/proc/self/status", "VmSize:");
+    uint64_t bytes = mapped_kilobytes * 1024 / RESERVE_SHARE;
+
+    if (process_prepare(process) != CONTROL_OK)
+        return;
+    bool needs_buffers = process->armed && (process->has_clock || process->mapped.has_shared_buffers);
+
+    thread_pool_reserve(process,
+                        slots_reserve(process, bytes > LEAST_RESERVE_BYTES ? bytes : LEAST_RESERVE_BYTES,
+                                      needs_buffers ? BUFFERS_IN_RESERVE : 0));
+}
+
+/* Several threads may install filters at once. The lock holds the others up until the first has prepared. */
+static void before_filter(struct process *process)
+{
+    if (process->control.makes_no_calls)
+        return;
     struct held_signals held = process_lock(process);
 
-    if (process_prepare(process) == CONTROL_OK) {
-        uint64_t bytes = mapped_kilobytes * 1024 / RESERVE_SHARE;
-        bool needs_buffers = process->armed && (process->has_clock || process->mapped.has_shared_buffers);
-
-        thread_pool_reserve(process,
-                            slots_reserve(process, bytes > LEAST_RESERVE_BYTES ? bytes : LEAST_RESERVE_BYTES,
-                                          needs_buffers ? BUFFERS_IN_RESERVE : 0));
+    /* Under an earlier filter, only a collector can tell whether the calls are safe. One that keeps the arena
+     * may forbid the look at /proc too. */
+    if (!process->control.makes_no_calls &&
+        (arena_of(process) || (release_is_allowed(process) && sandbox_filter_count() == 0))) {
+        prepare_for_filter(process);
+        process->control.makes_no_calls = 1;
     }
-    process->control.makes_no_calls = 1;
     process_unlock(process, held);
 }
 

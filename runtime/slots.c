@@ -189,13 +189,17 @@ static struct slot_reserve map_reserve(struct process *process, uint64_t count, 
 
 uint32_t slots_reserve(struct process *process, uint64_t bytes, uint32_t buffers)
 {
-    const uint64_t fewest = 8, most = 1024;
+    const uint64_t fewest = 8, most = 1024, most_buffers = 64;
     struct arena_mappings *mapped = &process->mapped;
     struct arena *arena = arena_of(process);
     uint64_t count = bytes / set_bytes(process);
+    uint64_t buffer_bytes = round_up(LARGEST_BUFFER_BYTES, PAGE_BYTES);
+    /* What the sets leave of `bytes` goes to buffers, for a later recording that needs them. */
+    uint64_t spare = count > most ? (count - most) * set_bytes(process) / buffer_bytes : 0;
 
+    spare = spare < most_buffers ? spare : most_buffers;
     mapped->is_reserving = true;
-    mapped->reserved_buffers = map_reserve(process, buffers, round_up(LARGEST_BUFFER_BYTES, PAGE_BYTES));
+    mapped->reserved_buffers = map_reserve(process, buffers > spare ? buffers : spare, buffer_bytes);
     mapped->reserved_sets = map_reserve(process, count < fewest ? fewest : count < most ? count : most, 0);
 
     uint32_t threads = arena->header.thread_count + mapped->reserved_sets.count;

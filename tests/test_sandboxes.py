@@ -70,6 +70,23 @@ def test_own_filter_for_all_threads_at_once(recorded):
     assert spent() == {"work": 20}
 
 
+def test_threads_that_each_install_a_filter_at_the_same_time(recorded):
+    with recorded(sandboxed()) as puppet:
+        puppet.ask("confine-threads", "threads")
+    assert spent() == {"work": 40}
+
+
+@pytest.mark.privileged
+def test_large_process_with_its_own_filter_has_room_for_targets(processes):
+    puppet = Puppet(processes, sandboxed())
+    assert puppet.ask("reserve-gigabyte") == 0
+    puppet.ask("confine", "tight")
+    with Collector(processes, puppet.pid, "--cti"):
+        puppet.ask("work", 2)
+    assert spent() == {"work": 20}
+    assert_whole()
+
+
 def test_own_filter_and_more_threads_than_were_provided_for(recorded):
     with confined(recorded, sandboxed(), "threads", "before") as puppet:
         for _ in range(1500):

@@ -47,9 +47,10 @@ static const struct loss_kind arena_losses[] = {
                           "times that counting ended early, as the process forbade itself the time stamp "
                           "counter (strict seccomp)",
                           false},
-    [ARENA_LOST_TARGETS] =
-        {"targets", "indirect transfers whose targets were not kept, because a thread's table was full",
-         true},
+    [ARENA_LOST_TARGETS] = {"targets",
+                            "indirect transfers whose targets were not kept, because a thread's table was "
+                            "full, or there was no room for one",
+                            true},
     [ARENA_LOST_TRACES] = {LOSS_TRACES, "threads not traced, for lack of room", true},
     [ARENA_LOST_SAMPLES] = {"samples", "times that a thread was left out of a sample, for lack of room",
                             false},

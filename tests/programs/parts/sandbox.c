@@ -1,5 +1,7 @@
 /* Confines the puppet. Link it with filter.c, built by any compiler. */
 #include "../puppet.h"
+#include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,10 +19,38 @@ static void visit_new_regions(long count)
     }
 }
 
+static pthread_barrier_t together;
+
+static void *confine_with_others(void *name)
+{
+    pthread_barrier_wait(&together);
+    REQUIRE(confine(name) == 0);
+    pthread_barrier_wait(&together);
+    DBMBPF_SCOPE("work");
+    spend(10);
+    return NULL;
+}
+
+static long confine_four_threads(const char *name)
+{
+    pthread_t threads[4];
+
+    REQUIRE(pthread_barrier_init(&together, NULL, 4) == 0);
+    for (int i = 0; i < 4; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, confine_with_others, (void *)name) == 0);
+    for (int i = 0; i < 4; i++)
+        REQUIRE(pthread_join(threads[i], NULL) == 0);
+    return 0;
+}
+
 long perform_more(const char *command, const char *text, long number)
 {
     if (is(command, "confine"))
         return confine(text);
+    if (is(command, "confine-threads"))
+        return confine_four_threads(text);
+    if (is(command, "reserve-gigabyte"))
+        return mmap(NULL, 1L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
     if (is(command, "new-regions")) {
         visit_new_regions(number);
         return 0;
