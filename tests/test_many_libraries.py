@@ -36,12 +36,12 @@ def loading(libraries, *lines):
     return build(source, "-O2")
 
 
-def test_threads_get_room_while_the_libraries_are_still_being_read():
+def test_threads_get_room_while_the_libraries_are_opened_and_all_their_sets_are_read():
     program = loading(
-        400,
+        900,
         "static pthread_barrier_t barrier;",
         "static void *enter_all(void *nothing) {",
-        "    for (int i = 0; i < 20; i++) {",
+        "    for (int i = 0; i < 220; i++) {",
         '        char name[16]; snprintf(name, sizeof name, "r%d", i);',
         "        DBMBPF_BEGIN(name); spend(3); DBMBPF_END(name);",
         "    }",
@@ -55,7 +55,7 @@ def test_threads_get_room_while_the_libraries_are_still_being_read():
     )
     record(program)
     assert_whole()
-    assert [spent()[f"r{i}"] for i in (0, 19)] == [3 * THREADS] * 2
+    assert {units for region, units in spent().items() if region.startswith("r")} == {3 * THREADS}
 
 
 def test_time_that_workers_wait_for_a_processor_costs_no_library(processes):

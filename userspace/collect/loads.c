@@ -4,7 +4,7 @@
 #include "recording/sparse.h"
 
 #define MAX_COUNTER_BYTES (256U << 20)
-#define COUNTERS_AT_ONCE 2048
+#define PAGE_BYTES 4096
 
 static void loads_clear(void *loads)
 {
@@ -46,36 +46,62 @@ bool loads_add(GArray *modules, uint32_t number, const struct module_file *file,
     return true;
 }
 
-static GBytes *read_load(int arena, uint64_t offset, size_t count)
+void counter_window_start(struct counter_window *window, int arena, uint64_t slot_offset)
 {
-    struct sparse_writer writer = {g_byte_array_new(), 0};
-    __u64 counters[COUNTERS_AT_ONCE];
+    window->arena = arena;
+    window->slot_offset = slot_offset;
+    window->start = window->data = window->end = 0;
+    window->has_moved = false;
+}
 
-    for (uint64_t first = 0; first < count; first += COUNTERS_AT_ONCE) {
-        off_t data = lseek(arena, (off_t)(offset + first * sizeof(*counters)), SEEK_DATA);
+static void move_window(struct counter_window *window, uint64_t start, uint64_t wanted_end)
+{
+    off_t data = lseek(window->arena, (off_t)start, SEEK_DATA);
 
-        if (data < 0 || (first = ((uint64_t)data - offset) / sizeof(*counters)) >= count)
-            break;
-        size_t some = MIN(count - first, COUNTERS_AT_ONCE);
-        arena_read(arena, offset + first * sizeof(*counters), counters, some * sizeof(*counters));
-        for (size_t i = 0; i < some; i++)
-            sparse_put(&writer, first + i, counters[i]);
+    window->has_moved = true;
+    window->start = start;
+    window->data = window->end = data < 0 ? UINT64_MAX : (uint64_t)data;
+    if (window->data >= wanted_end)
+        return;
+    window->end =
+        MIN((wanted_end + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES, window->data + sizeof(window->counters));
+    arena_read(window->arena, window->data, window->counters, window->end - window->data);
+}
+
+static GBytes *read_load(struct counter_window *window, uint64_t offset, size_t count)
+{
+    const uint64_t size = sizeof(*window->counters);
+    uint64_t start = (window->slot_offset + offset) / size * size;
+    uint64_t end = start + count * size;
+    struct sparse_writer writer = {0};
+
+    for (uint64_t at = start; at < end;) {
+        if (at < window->start || at >= window->end)
+            move_window(window, at, end);
+        for (at = MAX(at, window->data); at < MIN(end, window->end); at += size) {
+            __u64 value = window->counters[(at - window->data) / size];
+
+            if (value && !writer.bytes)
+                writer.bytes = g_byte_array_new();
+            sparse_put(&writer, (at - start) / size, value);
+        }
     }
     /* A copy has no spare room, and some are kept for long. */
     g_autoptr(GByteArray) bytes = writer.bytes;
-    return g_bytes_new(bytes->data, bytes->len);
+    return bytes ? g_bytes_new(bytes->data, bytes->len) : NULL;
 }
 
-GBytes *loads_read(const struct loads *loads, int arena, uint64_t slot_offset)
+GBytes *loads_read(const struct loads *loads, struct counter_window *window)
 {
     GBytes *sum = NULL;
 
+    window->has_moved = false;
     for (guint i = 0; i < loads->offsets->len; i++) {
-        g_autoptr(GBytes) earlier = sum;
         g_autoptr(GBytes) load =
-            read_load(arena, slot_offset + g_array_index(loads->offsets, uint64_t, i), loads->counters);
+            read_load(window, g_array_index(loads->offsets, uint64_t, i), loads->counters);
+        g_autoptr(GBytes) earlier = load ? sum : NULL;
 
-        sum = sparse_combine(load, SPARSE_ADD, earlier);
+        sum = load ? sparse_combine(load, SPARSE_ADD, earlier) : sum;
     }
-    return sum ? sum : g_bytes_new(NULL, 0);
+    return sum;
 }

@@ -239,12 +239,11 @@ static void empty_rings(struct cutter *cutter, struct snapshot *snapshot, bool i
 /* ---- Ticks ---- */
 
 static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, uint32_t slot,
-                             const struct loads *loads)
+                             const struct loads *loads, struct counter_window *window)
 {
-    g_autoptr(GBytes) totals =
-        loads_read(loads, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
+    g_autoptr(GBytes) totals = loads_read(loads, window);
 
-    if (g_bytes_get_size(totals) == 0)
+    if (!totals)
         return;
     void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
     GBytes *before = g_hash_table_lookup(cutter->totals, key);
@@ -262,6 +261,16 @@ static void compare_counters(struct cutter *cutter, struct snapshot *snapshot, u
     g_hash_table_insert(cutter->totals, key, g_steal_pointer(&now));
 }
 
+static void compare_set(struct cutter *cutter, struct snapshot *snapshot, uint32_t slot)
+{
+    struct counter_window window;
+
+    counter_window_start(&window, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
+    for (guint i = 0; i < snapshot->modules->len && (!window.has_moved || is_within_budget(cutter, snapshot));
+         i++)
+        compare_counters(cutter, snapshot, slot, &g_array_index(snapshot->modules, struct loads, i), &window);
+}
+
 static void take_tick(struct cutter *cutter, struct snapshot *snapshot, bool is_last)
 {
     /* The round may have begun long before, if it stored a module. */
@@ -271,10 +280,8 @@ static void take_tick(struct cutter *cutter, struct snapshot *snapshot, bool is_
     struct draft *draft;
 
     for (uint32_t slot = 1; slot < snapshot->header.slot_count; slot++) {
-        for (guint i = 0; snapshot_counts_set(snapshot, slot) && i < snapshot->modules->len &&
-                          is_within_budget(cutter, snapshot);
-             i++)
-            compare_counters(cutter, snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
+        if (snapshot_counts_set(snapshot, slot) && is_within_budget(cutter, snapshot))
+            compare_set(cutter, snapshot, slot);
     }
     g_hash_table_iter_init(&iterator, cutter->drafts);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&draft)) {

@@ -189,12 +189,12 @@ static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct are
     recording_put_set(snapshot->ledger->writer, &set->row, gains.latencies);
 }
 
-static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads)
+static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads,
+                         struct counter_window *window)
 {
-    g_autoptr(GBytes) counters =
-        loads_read(loads, snapshot->process->arena, arena_slot_offset(snapshot->header.stride, slot));
+    g_autoptr(GBytes) counters = loads_read(loads, window);
 
-    if (g_bytes_get_size(counters) == 0)
+    if (!counters)
         return;
     void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
     void *digest =
@@ -245,8 +245,12 @@ static void take_set(struct snapshot *snapshot, uint32_t slot)
         put_stats(snapshot, slot, &stats);
     if (!snapshot_counts_set(snapshot, slot))
         return;
-    for (guint i = 0; i < snapshot->modules->len && is_within_budget(snapshot->history); i++)
-        put_counters(snapshot, slot, &g_array_index(snapshot->modules, struct loads, i));
+    struct counter_window window;
+
+    counter_window_start(&window, arena, start);
+    for (guint i = 0;
+         i < snapshot->modules->len && (!window.has_moved || is_within_budget(snapshot->history)); i++)
+        put_counters(snapshot, slot, &g_array_index(snapshot->modules, struct loads, i), &window);
 }
 
 /* False if the turn ended first. */
