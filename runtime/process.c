@@ -5,6 +5,9 @@
 #include <immintrin.h>
 #include <signal.h>
 
+/* Where a filter may come unseen, and kill for the calls that map a set, this much is mapped at the start. */
+#define UNSEEN_FILTER_RESERVE_BYTES (1UL << 20)
+
 static struct held_signals hold_signals(bool may_call)
 {
     const uint64_t all = ~0UL;
@@ -151,6 +154,8 @@ static void take_up_request(struct process *process, uint32_t session)
         return;
     struct arena_header *header = &arena_of(process)->header;
 
+    if (!process->sees_filters && !process->mapped.reserved_sets.count)
+        slots_reserve(process, UNSEEN_FILTER_RESERVE_BYTES, 0);
     process->mapped.was_refused = false;
     process->mapped.has_shared_buffers |= process->request->transfers || process->request->traces;
     process->whole = process->request->all_code || !process->has_markers;

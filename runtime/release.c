@@ -136,12 +136,13 @@ static void leave_with_lock(struct process *process, struct thread *thread)
         process_disarm(process);
 }
 
+/* A process that does not see filters may have got one since it was asked to count. */
 void release_leave_arena(struct process *process, struct thread *thread, uint64_t gate)
 {
     if (thread->has_left_arena == process->control.arenas_made || thread->gate_at_last_try == gate + 1 ||
-        thread->in_clock || !release_is_allowed(process) || process->mapped.has_shared_buffers ||
-        !process->session || process->mapped.late_threads > MOST_LATE_THREADS ||
-        thread_is_vfork_child(process))
+        thread->in_clock || !release_is_allowed(process) || !process->sees_filters ||
+        process->mapped.has_shared_buffers || !process->session ||
+        process->mapped.late_threads > MOST_LATE_THREADS || thread_is_vfork_child(process))
         return;
     struct held_signals held = process_lock_blocking_signals(process);
 

@@ -158,9 +158,10 @@ uint32_t slots_take(struct process *process, uint64_t buffer_bytes)
 {
     struct arena_mappings *mapped = &process->mapped;
     const volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
-    uint32_t slot = 0;
+    bool fits_set = buffer_bytes <= process->geometry.own_bytes;
+    uint32_t slot = buffer_bytes ? 0 : take_from_reserve(&mapped->reserved_sets, 1);
 
-    if (!process->control.makes_no_calls &&
+    if (!slot && !process->control.makes_no_calls &&
         !(mapped->was_refused && allowance->bytes <= mapped->refused_at)) {
         struct held_signals held = process_lock(process);
 
@@ -173,9 +174,8 @@ uint32_t slots_take(struct process *process, uint64_t buffer_bytes)
     }
     if (slot || !process->control.makes_no_calls)
         return slot;
-    return buffer_bytes <= process->geometry.own_bytes
-               ? take_from_reserve(&mapped->reserved_sets, 1)
-               : take_from_reserve(&mapped->reserved_buffers, slots_for(process, LARGEST_BUFFER_BYTES));
+    return fits_set ? take_from_reserve(&mapped->reserved_sets, 1)
+                    : take_from_reserve(&mapped->reserved_buffers, slots_for(process, LARGEST_BUFFER_BYTES));
 }
 
 static struct slot_reserve map_reserve(struct process *process, uint64_t count, uint64_t buffer_bytes)
@@ -201,6 +201,7 @@ uint32_t slots_reserve(struct process *process, uint64_t bytes, uint32_t buffers
     mapped->is_reserving = true;
     mapped->reserved_buffers = map_reserve(process, buffers > spare ? buffers : spare, buffer_bytes);
     mapped->reserved_sets = map_reserve(process, count < fewest ? fewest : count < most ? count : most, 0);
+    mapped->is_reserving = false;
 
     uint32_t threads = arena->header.thread_count + mapped->reserved_sets.count;
     uint32_t names = arena->header.name_count + mapped->reserved_sets.count;

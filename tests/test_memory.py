@@ -203,13 +203,14 @@ def test_short_child_without_room_for_an_arena_is_in_the_report(recorded, limit)
 
 
 @pytest.mark.privileged
-def test_lone_library_gives_the_arena_back_after_its_collector_was_killed(processes):
+def test_plain_executable_keeps_one_small_arena_for_all_recordings(processes):
     library = build("puppet.c", "-O2", "-fPIC", "-shared", name="lone").with_suffix(".so")
     puppet = Puppet(processes, build("host.c", "-O2", library, "-Wl,-rpath,$ORIGIN", compilers=GCC))
-    for _ in range(2):
-        collector = Collector(processes, puppet.pid)
+    sizes = set()
+    for _ in range(3):
+        with Collector(processes, puppet.pid):
+            puppet.ask("work", 1)
         puppet.ask("work", 1)
-        assert arena_kilobytes(puppet.pid) > 0
-        collector.kill()
-        puppet.ask("work", 1)
-        assert arena_kilobytes(puppet.pid) == 0
+        sizes.add(arena_kilobytes(puppet.pid))
+    assert len(sizes) == 1
+    assert sizes.pop() < 1.5 * MEGABYTE

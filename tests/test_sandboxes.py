@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.commands import DBMBPF, DRIVERS, GCC, build, error_of, spent
+from harness.commands import DBMBPF, DRIVERS, GCC, build, error_of, library_of, spent
 from harness.live import Collector, Puppet
 from harness.scenes import INCLUDE, assert_counted_or_explained, assert_whole, in_vm, object_of, puppet_with
 
@@ -85,6 +85,37 @@ def test_large_process_with_its_own_filter_has_room_for_targets(processes):
         puppet.ask("work", 2)
     assert spent() == {"work": 20}
     assert_whole()
+
+
+def in_plain_executable():
+    """The runtime cannot see a filter that this installs."""
+    program = puppet_with("sandbox.c", object_of("filter.c", "-fPIC", compilers=GCC), "-fPIC", "-shared")
+    return build("host.c", "-O2", library_of(program), "-Wl,-rpath,$ORIGIN", compilers=GCC, name="host")
+
+
+def test_unseen_filter_and_new_regions(recorded):
+    with recorded(in_plain_executable()) as puppet:
+        puppet.ask("work", 1)
+        puppet.ask("confine", "threads")
+        puppet.ask("new-regions", 30)
+    assert spent() == {"work": 10} | new_regions(30)
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("when", ["during", "after"])
+def test_unseen_filter_and_the_end_of_a_recording(processes, when):
+    puppet = Puppet(processes, in_plain_executable())
+    puppet.ask("start-helper")
+    with Collector(processes, puppet.pid):
+        puppet.ask("work-in-helper", 1)
+        puppet.ask("work", 1)
+        if when == "during":
+            puppet.ask("confine", "threads")
+    if when == "after":
+        puppet.ask("confine", "threads")
+    for command in ["work-in-new-thread", "work-in-helper", "work"]:
+        puppet.ask(command, 1)
+    puppet.finish()
 
 
 def test_own_filter_and_more_threads_than_were_provided_for(recorded):
