@@ -208,6 +208,8 @@ public:
     virtual void twinGate(Cursor &at, llvm::MCSymbol *unsure) = 0;
     // At a gate's `unsure`: jumps to `twin` if that is surely right.
     virtual void enterTwin(Cursor &at, llvm::MCSymbol *twin) = 0;
+    // The same, where the twin follows: jumps to `stillUnsure` if not.
+    virtual void fallIntoTwin(Cursor &at, llvm::MCSymbol *stillUnsure) = 0;
     // `entry` is one of those in layout/symbols.h.
     virtual void callRuntime(Cursor &at, llvm::StringRef entry, RuntimeArgument first = {},
                              RuntimeArgument second = {}) = 0;

@@ -13,6 +13,7 @@
 #include <llvm/CodeGen/TargetRegisterInfo.h>
 #include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstrTypes.h>
 #include <llvm/MC/MCContext.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -49,7 +50,7 @@ public:
 
 private:
     void writeHeader();
-    void addGate(const Block &block);
+    void addGate(const Block &block, bool isInLine);
     void writeBlock(const Block &block);
     void writeLandingMark(const Block &block);
     void writeEarlyRound(const Block &block, unsigned round, MCSymbol *afterLoop);
@@ -125,13 +126,28 @@ void TwinWriter::writeHeader()
         forget(registers.getFrameRegister(function));
 }
 
-// Where the dormant body's gate leads. It is out of line, since a debugger that steps into the twin by a
-// direct call waits for the thread at the twin's first byte.
-void TwinWriter::addGate(const Block &block)
+bool isCalledOnlyThroughPointers(const Function &function)
 {
-    addStubLike(block, nullptr, [this, &block] {
+    return function.hasAddressTaken() && none_of(function.uses(), [](const Use &use) {
+               const auto *call = dyn_cast<CallBase>(use.getUser());
+               return call && call->isCallee(&use);
+           });
+}
+
+// Where the dormant body's gate leads. A debugger that steps into the twin by a direct call waits for the
+// thread at the twin's first byte, so this cannot be there. One of the two ways in takes a jump more.
+void TwinWriter::addGate(const Block &block, bool isInLine)
+{
+    MCSymbol *stillUnsure = isInLine ? context.createTempSymbol() : nullptr;
+    if (isInLine) {
+        emitter.jump(at, When::Always, block.twinResume);
         at.label(block.unsure);
-        emitter.enterTwin(at, block.twinResume);
+        emitter.fallIntoTwin(at, stillUnsure);
+    }
+    addStubLike(block, nullptr, [this, &block, stillUnsure] {
+        at.label(stillUnsure ? stillUnsure : block.unsure);
+        if (!stillUnsure)
+            emitter.enterTwin(at, block.twinResume);
         emitter.callRuntime(at, SYMBOL_NAME(SYMBOL_ROUTE));
         emitter.jump(at, When::Counting, block.twinResume);
         emitter.jump(at, When::Always, block.dormantResume);
@@ -222,7 +238,7 @@ void TwinWriter::writeHook(const Block &block)
             printer.printLineAt(at, graph.prologue.entryLine, true);
         if (hasGate && !graph.prologue.lateGate) {
             DebugLoc own = std::exchange(at.location, graph.prologue.entryLine);
-            addGate(block);
+            addGate(block, isCalledOnlyThroughPointers(function.getFunction()));
             at.location = own;
         }
         break;
@@ -232,7 +248,7 @@ void TwinWriter::writeHook(const Block &block)
         // The place for breakpoints. A thread that comes by the gate has met them already.
         at.location = graph.prologue.lateGate->getDebugLoc();
         emitter.nop(at);
-        addGate(block);
+        addGate(block, false);
         break;
     case Hook::LoopCheck:
         writeLoopCheck(block);

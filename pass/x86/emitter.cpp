@@ -64,12 +64,23 @@ void X86Emitter::twinGate(Cursor &at, MCSymbol *unsure)
     branch(at, NotEqual, unsure);
 }
 
-void X86Emitter::enterTwin(Cursor &at, MCSymbol *twin)
+void X86Emitter::compareCountingWord(Cursor &at)
 {
     compareGate(
         at, [&] { return threadWord(offsetof(control_thread_gates, counting)); }, names.FS,
         offsetof(control_module, counting_offset), true);
+}
+
+void X86Emitter::enterTwin(Cursor &at, MCSymbol *twin)
+{
+    compareCountingWord(at);
     branch(at, Equal, twin);
+}
+
+void X86Emitter::fallIntoTwin(Cursor &at, MCSymbol *stillUnsure)
+{
+    compareCountingWord(at);
+    branch(at, NotEqual, stillUnsure);
 }
 
 void X86Emitter::loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument)

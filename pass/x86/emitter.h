@@ -68,6 +68,7 @@ public:
     void gate(Cursor &at, MCSymbol *unsure) override;
     void twinGate(Cursor &at, MCSymbol *unsure) override;
     void enterTwin(Cursor &at, MCSymbol *twin) override;
+    void fallIntoTwin(Cursor &at, MCSymbol *stillUnsure) override;
     void callRuntime(Cursor &at, StringRef entry, RuntimeArgument first, RuntimeArgument second) override;
     void nop(Cursor &at) override { build(at, names.NOOP); }
     void jump(Cursor &at, When when, MCSymbol *target) override;
@@ -103,6 +104,7 @@ private:
     Address threadWord(size_t field);
     void compareGate(Cursor &at, function_ref<Address()> known, unsigned segment, size_t offsetField,
                      bool isLoaded);
+    void compareCountingWord(Cursor &at);
     void loadArgument(Cursor &at, unsigned reg, RuntimeArgument argument);
     void useTarget(const MachineInstr &transfer, unsigned fromRegister, unsigned fromMemory,
                    function_ref<MachineInstrBuilder(unsigned)> start, int pushed);
