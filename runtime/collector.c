@@ -48,9 +48,6 @@ bool collector_has_ended(const struct process *process)
 {
     if (process->request->session == arena_header(process)->allowance.stopped_session)
         return true;
-    /* A lone library would pass for attached a while longer, and no thread asks twice. */
-    if (process->doubted_presence && !find_raised_module(process))
-        return true;
     return process->launch_page ? !process->request->session || !can_be_heard(process)
                                 : !collector_is_attached(process);
 }
