@@ -7,7 +7,7 @@ struct memory_controller {
     const char *root;
     const char *limits[2];
     const char *usage;
-    const char *page_cache[2]; /* lines of memory.stat */
+    const char *reclaimable[3]; /* lines of memory.stat */
 };
 
 static const struct memory_controller version_1 = {
@@ -21,7 +21,7 @@ static const struct memory_controller version_2 = {
     "/sys/fs/cgroup",
     {"memory.max", "memory.high"},
     "memory.current",
-    {"\nactive_file ", "\ninactive_file "},
+    {"\nactive_file ", "\ninactive_file ", "\nslab_reclaimable "},
 };
 
 static char *read_text(const char *folder, const char *name)
@@ -61,8 +61,8 @@ static uint64_t free_in_cgroup(const struct memory_controller *controller, const
         return spare;
     g_autofree char *statistics = read_text(folder, "memory.stat");
 
-    for (size_t i = 0; i < G_N_ELEMENTS(controller->page_cache); i++)
-        usage -= MIN(usage, number_after(statistics, controller->page_cache[i], 0));
+    for (size_t i = 0; i < G_N_ELEMENTS(controller->reclaimable) && controller->reclaimable[i]; i++)
+        usage -= MIN(usage, number_after(statistics, controller->reclaimable[i], 0));
     return MIN(spare, limit - MIN(limit, usage));
 }
 
