@@ -140,9 +140,12 @@ void TwinWriter::addGate(const Block &block, bool isInLine)
 {
     MCSymbol *stillUnsure = isInLine ? context.createTempSymbol() : nullptr;
     if (isInLine) {
+        // Without a line, so that a breakpoint on the function goes where both ways in have met.
+        DebugLoc own = std::exchange(at.location, DebugLoc());
         emitter.jump(at, When::Always, block.twinResume);
         at.label(block.unsure);
         emitter.fallIntoTwin(at, stillUnsure);
+        at.location = own;
     }
     addStubLike(block, nullptr, [this, &block, stillUnsure] {
         at.label(stillUnsure ? stillUnsure : block.unsure);
@@ -234,13 +237,13 @@ void TwinWriter::writeHook(const Block &block)
         if (graph.writesRecords)
             break;
         at.label(directEntry(function.getFunction()));
-        if (graph.prologue.isEmpty && block.isLandingMark)
-            printer.printLineAt(at, graph.prologue.entryLine, true);
         if (hasGate && !graph.prologue.lateGate) {
             DebugLoc own = std::exchange(at.location, graph.prologue.entryLine);
             addGate(block, isCalledOnlyThroughPointers(function.getFunction()));
             at.location = own;
         }
+        if (graph.prologue.isEmpty && block.isLandingMark)
+            printer.printLineAt(at, graph.prologue.entryLine, true);
         break;
     case Hook::LateGate:
         if (!hasGate)

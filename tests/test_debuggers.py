@@ -128,11 +128,11 @@ def test_arguments_are_right_after_a_step_into_a_function(flags, launcher, word)
     )
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fcf-protection"])
 def test_methods_templates_and_handlers(flags, launcher):
     places = {"Shape::area": "side * 10 + scale", "fail<long>": "code", at("caught"): "code"}
     commands = [f'dprintf {place},"saw %d\\n",{value}' for place, value in places.items()]
-    output = gdb(launcher, build("debugged.cpp", flags, "-g"), [*commands, "run"])
+    output = gdb(launcher, build("debugged.cpp", *flags.split(), "-g"), [*commands, "run"])
     assert re.findall(r"^saw (\d+)", output, re.MULTILINE) == ["32", "5", "5"], output
 
 
