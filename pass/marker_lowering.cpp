@@ -6,6 +6,7 @@
 #include "marker.h"
 #include "marker_paths.h"
 #include "refusal.h"
+#include "resolvers.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -236,6 +237,7 @@ PreservedAnalyses MarkerLowering::run(Module &module, ModuleAnalysisManager &)
             function.addFnAttr(buildAttribute, build);
         changed |= lower(function);
         changed |= keepEventsOutOfTailCalls(function);
+        changed |= prepareResolver(function);
     }
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
 }

@@ -1,8 +1,8 @@
 #include "refusal.h"
 
 #include "layout/symbols.h"
+#include "resolvers.h"
 
-#include <llvm/IR/GlobalIFunc.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -84,7 +84,7 @@ note_refusal findRefusal(const Function &function, const TargetMachine &machine)
 {
     if (function.hasFnAttribute(Attribute::Naked))
         return NOTE_REFUSED_NAKED;
-    if (any_of(function.users(), [](const User *user) { return isa<GlobalIFunc>(user); }))
+    if (isResolver(function))
         return NOTE_REFUSED_RESOLVER;
     if (machine.getBBSectionsType() != BasicBlockSection::None ||
         machine.Options.EnableMachineFunctionSplitter)

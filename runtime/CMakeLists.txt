@@ -4,7 +4,7 @@ function(add_runtime home)
   add_library(${target} STATIC
     arena.c clock.c collector.c context.c entry.S events.c filter.c launch.c loans.c module.c names.c process.c
     regions.c sandbox.c sets.c steady.c survey.c thread.c tracing.c transfers.c visit.c home_${home}.c
-    chains.c openmp.c openmp_stubs.S release.c slots.c thread_pool.c module_note.S)
+    chains.c openmp.c openmp_stubs.S release.c reserve.c resolvers.c slots.c thread_pool.c module_note.S)
   target_compile_options(${target} PRIVATE
     -O2 -fno-unroll-loops -g0 -fPIC -fvisibility=hidden -fno-plt -fno-builtin -fno-stack-protector -fno-sanitize=all
     -mgeneral-regs-only -mfsgsbase -fcf-protection=full)

@@ -258,7 +258,7 @@ static struct clock *find_clock(struct process *process, const struct thread *th
         return NULL;
     if (!thread->record->clock) {
         process->has_clock = true;
-        thread->record->clock = slots_take(process, sizeof(struct clock));
+        thread->record->clock = reserve_take_slot(process, sizeof(struct clock));
     }
     if (!thread->record->clock)
         return NULL;

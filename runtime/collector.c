@@ -130,18 +130,45 @@ bool collector_await_acknowledgement(const struct process *process)
     return header->acknowledged == header->changes;
 }
 
+/* Several threads may ask at once, so the answer may be to a later question. */
+static bool ask_for_allowance(struct process *process, bool is_urgent, bool may_call)
+{
+    volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
+    /* Only the order of this thread's own filter and question matters, which a system call lies between. */
+    uint32_t asked = __atomic_add_fetch(&allowance->asked, 1, __ATOMIC_RELAXED);
+    uint64_t end = __builtin_ia32_rdtsc() + LONGEST_WAIT_CYCLES;
+
+    if (is_urgent && process->launch_page && may_call)
+        launch_ask_for_allowance(process);
+    else if (is_urgent)
+        notify(process);
+    while ((int32_t)(allowance->answered - asked) < 0) {
+        if (!is_listening(process) || !is_ahead(end))
+            return false;
+        system_pause(may_call);
+    }
+    return true;
+}
+
 /* Only the first is answered at once. A later one waits for a poll, when the new slots' pages show in the
  * total. */
 void collector_await_allowance(struct process *process)
 {
-    volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
-    uint32_t asked = ++allowance->asked;
+    ask_for_allowance(process, !arena_of(process)->header.allowance.asked, true);
+}
 
-    if (asked == 1 && process->launch_page)
-        launch_ask_for_allowance(process);
-    else if (asked == 1)
-        notify(process);
-    await_word(process, &allowance->answered, asked, true);
+void collector_watch_filters(struct process *process)
+{
+    arena_of(process)->header.allowance.filter_watch = FILTERS_TO_COUNT;
+    ask_for_allowance(process, true, true);
+}
+
+bool collector_confirms_filters(struct process *process)
+{
+    bool was_answered = ask_for_allowance(process, true, false);
+
+    arena_heed_new_filter(process);
+    return was_answered && !process->control.makes_no_calls;
 }
 
 void collector_await_dismissal(const struct process *process, uint32_t session)

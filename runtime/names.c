@@ -33,7 +33,7 @@ static uint16_t add_entry(struct process *process, uint64_t region, const char *
 
     do {
         if (index >= ARENA_MAX_NAMES ||
-            !slots_grow_table(process, &process->mapped.names_end, &arena->names[index]))
+            !reserve_take_entry(process, &process->mapped.names_end, &arena->names[index]))
             return 0;
     } while (!__atomic_compare_exchange_n(&arena->header.name_count, &index, index + 1, false,
                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED));

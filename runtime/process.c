@@ -5,9 +5,6 @@
 #include <immintrin.h>
 #include <signal.h>
 
-/* Where a filter may come unseen, and kill for the calls that map a set, this much is mapped at the start. */
-#define UNSEEN_FILTER_RESERVE_BYTES (1UL << 20)
-
 static struct held_signals hold_signals(bool may_call)
 {
     const uint64_t all = ~0UL;
@@ -154,8 +151,10 @@ static void take_up_request(struct process *process, uint32_t session)
         return;
     struct arena_header *header = &arena_of(process)->header;
 
-    if (!process->sees_filters && !process->mapped.reserved_sets.count)
-        slots_reserve(process, UNSEEN_FILTER_RESERVE_BYTES, 0);
+    bool must_be_watched = !process->sees_filters && !process->control.makes_no_calls;
+
+    if (must_be_watched)
+        reserve_for_unseen_filters(process);
     process->mapped.was_refused = false;
     process->mapped.has_shared_buffers |= process->request->transfers || process->request->traces;
     process->whole = process->request->all_code || !process->has_markers;
@@ -164,6 +163,8 @@ static void take_up_request(struct process *process, uint32_t session)
         header->losses[loss] = loss == ARENA_LOST_MODULES ? process->modules_turned_away : 0;
     __atomic_store_n(&header->session, session, __ATOMIC_RELEASE);
     await_answer(process);
+    if (must_be_watched)
+        collector_watch_filters(process);
 }
 
 bool process_arm(struct process *process, uint32_t session)
@@ -205,8 +206,20 @@ static bool is_recorded(const struct process *process)
                                                    : collector_is_attached(process));
 }
 
+/* The loader has just read a file, so the process may look for itself. */
+static void look_for_new_filter(struct process *process)
+{
+    if (process->sees_filters || process->control.makes_no_calls || !process->armed)
+        return;
+    const struct arena_allowance *allowance = &arena_header(process)->allowance;
+
+    if (allowance->filter_watch == FILTERS_COUNTED && sandbox_filter_count() > allowance->filters)
+        process->control.makes_no_calls = 1;
+}
+
 void process_add_library(struct process *process, struct module *library)
 {
+    look_for_new_filter(process);
     struct held_signals held = process_lock(process);
 
     library->next = process->modules;

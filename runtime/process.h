@@ -109,11 +109,10 @@ static inline uint64_t geometry_library_distance(const struct geometry *geometry
     return geometry->maps_libraries_below ? -(ARENA_SLOTS_OFFSET + half) : half;
 }
 
-/* Slots that were mapped before a seccomp filter forbade that. */
+/* Slots that are mapped and not yet in use. Threads change it as one word, without the lock. */
 struct slot_reserve {
-    uint32_t first;
-    uint32_t count;
-    uint32_t taken;
+    _Alignas(uint64_t) uint32_t next;
+    uint32_t end;
 };
 
 /* What the process has mapped of its present arena. Each `_end` is an offset in that. */
@@ -126,11 +125,14 @@ struct arena_mappings {
     uint64_t library_bytes; /* of each set */
     uint64_t buffer_bytes;  /* of all buffers */
     uint32_t slot_count;
+    uint32_t separate_mappings; /* in the first half */
+    uint32_t first_joined_slot; /* 0 if there is none */
     bool was_refused; /* a slot, in this recording, when the collector's allowance was `refused_at` */
     uint64_t refused_at;
     bool is_reserving;
     struct slot_reserve reserved_sets;
     struct slot_reserve reserved_buffers;
+    uint32_t reserved_set_count; /* when they were mapped */
     /* For release.c: */
     bool has_shared_buffers; /* whose addresses twins hold, where a signal handler may interrupt them */
     uint64_t made_at_tick;
@@ -264,6 +266,10 @@ bool collector_is_attached(const struct process *process) RUNTIME_PRIVATE(collec
 /* With the lock held, like the next three. Whether the request that the arena is for is over for good. */
 bool collector_has_ended(const struct process *process) RUNTIME_PRIVATE(collector_has_ended);
 void collector_await_allowance(struct process *process) RUNTIME_PRIVATE(collector_await_allowance);
+/* For a process that does not see filters. The first has the collector count those that it has now. */
+void collector_watch_filters(struct process *process) RUNTIME_PRIVATE(collector_watch_filters);
+/* Whether the collector has just looked, and found no more. It makes no system call, and needs no lock. */
+bool collector_confirms_filters(struct process *process) RUNTIME_PRIVATE(collector_confirms_filters);
 /* Until an attached collector has seen that the process cannot count, and has withdrawn the request. */
 void collector_await_dismissal(const struct process *process, uint32_t session)
     RUNTIME_PRIVATE(collector_await_dismissal);
@@ -316,15 +322,25 @@ void release_note_new_arena(struct process *process) RUNTIME_PRIVATE(release_not
 #define LARGEST_BUFFER_BYTES sizeof(struct transfer_table)
 
 /* Returns the first of enough slots for a buffer, or with 0 bytes a slot for a set. 0 if there is no room. */
-uint32_t slots_take(struct process *process, uint64_t buffer_bytes) RUNTIME_PRIVATE(slots_take);
+uint32_t reserve_take_slot(struct process *process, uint64_t buffer_bytes) RUNTIME_PRIVATE(reserve_take_slot);
+/* Sees to it that an entry of a table is mapped. `mapped_end` is in struct arena_mappings. */
+bool reserve_take_entry(struct process *process, uint64_t *mapped_end, const void *entry)
+    RUNTIME_PRIVATE(reserve_take_entry);
 /* Whether new threads should take over the sets of those that have ended. */
+bool reserve_is_low(const struct process *process) RUNTIME_PRIVATE(reserve_is_low);
+/* These two need the lock. */
+void reserve_for_unseen_filters(struct process *process) RUNTIME_PRIVATE(reserve_for_unseen_filters);
+void reserve_for_tight_filter(struct process *process, uint64_t address_space_bytes)
+    RUNTIME_PRIVATE(reserve_for_tight_filter);
+
 bool slots_are_scarce(const struct process *process) RUNTIME_PRIVATE(slots_are_scarce);
-/* Maps a table up to an entry. `mapped_end` is in struct arena_mappings. */
-bool slots_grow_table(struct process *process, uint64_t *mapped_end, const void *last_entry)
+uint32_t slots_for(const struct process *process, uint64_t bytes) RUNTIME_PRIVATE(slots_for);
+bool slots_table_holds(const struct process *process, const uint64_t *mapped_end, const void *entry)
+    RUNTIME_PRIVATE(slots_table_holds);
+/* The rest need the lock. This maps a buffer, or with 0 bytes a set, and returns its first slot or 0. */
+uint32_t slots_map_next(struct process *process, uint64_t buffer_bytes) RUNTIME_PRIVATE(slots_map_next);
+bool slots_grow_table(const struct process *process, uint64_t *mapped_end, const void *last_entry)
     RUNTIME_PRIVATE(slots_grow_table);
-/* The rest need the lock. Maps sets of about so many bytes in all for later, and returns how many. */
-uint32_t slots_reserve(struct process *process, uint64_t bytes, uint32_t buffers)
-    RUNTIME_PRIVATE(slots_reserve);
 /* Gives every set so many bytes for the libraries' counters. */
 bool slots_map_libraries(struct process *process, uint64_t bytes) RUNTIME_PRIVATE(slots_map_libraries);
 void slots_unmap(const struct process *process) RUNTIME_PRIVATE(slots_unmap);
@@ -351,6 +367,13 @@ static inline struct arena_set_stats *arena_stats(const struct process *process,
 static inline volatile uint64_t *arena_check_word(const struct process *process, uint32_t slot)
 {
     return (uint64_t *)((char *)arena_slot(process, slot) + process->geometry.check_offset);
+}
+
+/* Ends the runtime's system calls once the collector has found a filter that the process did not see. */
+static inline void arena_heed_new_filter(struct process *process)
+{
+    if (!process->sees_filters && process->armed && arena_header(process)->allowance.has_new_filter)
+        process->control.makes_no_calls = 1;
 }
 
 static inline void arena_count_loss(const struct process *process, enum arena_loss loss)

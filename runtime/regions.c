@@ -29,7 +29,7 @@ static bool has_room(struct process *process, struct thread *thread)
     if (!thread->record->overflow) {
         uint64_t bytes = process->control.makes_no_calls ? process->geometry.own_bytes : OVERFLOW_BYTES;
 
-        thread->record->overflow = (uint16_t)slots_take(process, bytes);
+        thread->record->overflow = (uint16_t)reserve_take_slot(process, bytes);
         thread->record->overflow_depth = thread->record->overflow ? bytes / sizeof(struct open_region) : 0;
     }
     return thread->control.depth - THREAD_OWN_DEPTH < thread->record->overflow_depth;

@@ -6,13 +6,6 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-/* What a process maps for the sets that it may need later: a share of what it has mapped already, or at
- * least: */
-#define RESERVE_SHARE 8
-#define LEAST_RESERVE_BYTES (2UL << 20)
-/* The fewest for the threads' clocks, targets and traces, if a recording under way uses those. */
-#define BUFFERS_IN_RESERVE 8
-
 uint64_t proc_number(const char *path, const char *key)
 {
     long file = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
@@ -52,15 +45,11 @@ static void prepare_for_filter(struct process *process)
     /* An earlier filter may forbid reading files. */
     uint64_t mapped_kilobytes =
         !release_is_allowed(process) ? 0 : proc_number("/proc/self/status", "VmSize:");
-    uint64_t bytes = mapped_kilobytes * 1024 / RESERVE_SHARE;
 
     if (process_prepare(process) != CONTROL_OK)
         return;
-    bool needs_buffers = process->armed && (process->has_clock || process->mapped.has_shared_buffers);
-
-    thread_pool_reserve(process,
-                        slots_reserve(process, bytes > LEAST_RESERVE_BYTES ? bytes : LEAST_RESERVE_BYTES,
-                                      needs_buffers ? BUFFERS_IN_RESERVE : 0));
+    reserve_for_tight_filter(process, mapped_kilobytes * 1024);
+    thread_pool_reserve(process, process->mapped.reserved_set_count);
 }
 
 /* Several threads may install filters at once. The lock holds the others up until the first has prepared. */

@@ -10,7 +10,7 @@
 
 static uint32_t create(struct process *process, struct arena_set like)
 {
-    uint32_t slot = like.chain_length <= MAX_CHAIN_LENGTH ? slots_take(process, 0) : 0;
+    uint32_t slot = like.chain_length <= MAX_CHAIN_LENGTH ? reserve_take_slot(process, 0) : 0;
     struct arena_set *set = &arena_of(process)->sets[slot];
 
     if (slot) {

@@ -9,6 +9,9 @@
  * The runtime keeps no descriptor, so it cannot map more of the file with mmap. It grows the last mapping
  * over the gap with mremap instead, and then unmaps the gap. All of that is done with the process's lock
  * held.
+ *
+ * The kernel limits the number of mappings. Near that limit the gaps stay mapped, so that all further slots
+ * are joined in one.
  */
 #include "process.h"
 
@@ -18,7 +21,7 @@
 #define LIMITED_STEP (256UL << 10)
 /* Until sets take this much, a thread that has ended keeps its sets to itself. */
 #define PLENTY_BYTES (16UL << 20)
-/* Until the collector has said what the kernel allows. */
+/* Until the collector has said what the kernel allows. ARENA_FIRST_ALLOWANCE is used up sooner. */
 #define FIRST_MAPPINGS 4096
 
 static char *address_of(const struct process *process, uint64_t offset)
@@ -62,29 +65,37 @@ static bool map_after(const struct process *process, uint64_t *last_end, uint64_
     return true;
 }
 
-bool slots_grow_table(struct process *process, uint64_t *mapped_end, const void *last_entry)
+static uint64_t end_of_page(const struct process *process, const void *entry)
 {
-    uint64_t wanted =
-        ((const char *)last_entry - address_of(process, 0)) / PAGE_BYTES * PAGE_BYTES + PAGE_BYTES;
-
-    /* Pairs with the release below: whoever sees the new end may use the pages. */
-    if (wanted <= __atomic_load_n(mapped_end, __ATOMIC_ACQUIRE))
-        return true;
-    if (process->control.makes_no_calls)
-        return false;
-    struct held_signals held = process_lock(process);
-    uint64_t end = *mapped_end;
-
-    if (end < wanted && !process->control.makes_no_calls &&
-        grow_mapping(address_of(process, end), wanted - end))
-        __atomic_store_n(mapped_end, end = wanted, __ATOMIC_RELEASE);
-    process_unlock(process, held);
-    return wanted <= end;
+    return ((const char *)entry - address_of(process, 0)) / PAGE_BYTES * PAGE_BYTES + PAGE_BYTES;
 }
 
-static uint64_t set_bytes(const struct process *process)
+bool slots_table_holds(const struct process *process, const uint64_t *mapped_end, const void *entry)
 {
-    return process->geometry.own_bytes + process->mapped.library_bytes;
+    /* Pairs with the release in slots_grow_table(): whoever sees the new end may use the pages. */
+    return end_of_page(process, entry) <= __atomic_load_n(mapped_end, __ATOMIC_ACQUIRE);
+}
+
+bool slots_grow_table(const struct process *process, uint64_t *mapped_end, const void *last_entry)
+{
+    uint64_t wanted = end_of_page(process, last_entry);
+
+    if (*mapped_end < wanted && grow_mapping(address_of(process, *mapped_end), wanted - *mapped_end))
+        __atomic_store_n(mapped_end, wanted, __ATOMIC_RELEASE);
+    return wanted <= *mapped_end;
+}
+
+/* The slots that have mappings of their own come first. */
+static uint32_t separate_slots(const struct arena_mappings *mapped)
+{
+    return mapped->first_joined_slot ? mapped->first_joined_slot : mapped->slot_count;
+}
+
+static bool are_too_many(const struct process *process, uint32_t mappings)
+{
+    uint32_t most = arena_of(process)->header.allowance.mappings;
+
+    return mappings >= (most ? most : FIRST_MAPPINGS);
 }
 
 /* After one refusal it no longer waits for the collector, or every marker would. */
@@ -92,16 +103,15 @@ static bool may_map(struct process *process, uint64_t more)
 {
     volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
     uint64_t wanted = allowance->mapped + more;
-    uint32_t mappings = process->mapped.slot_count * (process->mapped.library_bytes ? 2 : 1);
 
     if (wanted > system_limit(RLIMIT_AS) / ADDRESS_SPACE_SHARE)
         return false;
-    if (!process->armed || process->mapped.is_reserving ||
-        ((wanted <= ARENA_FIRST_ALLOWANCE || process->mapped.slot_count <= 2) && mappings < FIRST_MAPPINGS))
+    if (!process->armed || process->mapped.is_reserving || wanted <= ARENA_FIRST_ALLOWANCE ||
+        process->mapped.slot_count <= 2)
         return true;
-    if ((wanted > allowance->bytes || !allowance->mappings) && !process->mapped.was_refused)
+    if (wanted > allowance->bytes && !process->mapped.was_refused)
         collector_await_allowance(process);
-    return wanted <= allowance->bytes && mappings < allowance->mappings;
+    return wanted <= allowance->bytes;
 }
 
 static uint64_t library_offset(const struct process *process, uint32_t slot)
@@ -110,106 +120,62 @@ static uint64_t library_offset(const struct process *process, uint32_t slot)
            SET_COUNTERS_OFFSET;
 }
 
-static uint32_t slots_for(const struct process *process, uint64_t bytes)
+uint32_t slots_for(const struct process *process, uint64_t bytes)
 {
     return bytes ? (uint32_t)(round_up(bytes, process->geometry.stride) / process->geometry.stride) : 1;
 }
 
-/* A set with `buffer_bytes` of 0. */
-static uint32_t map_next(struct process *process, uint64_t buffer_bytes)
+/* Maps so many bytes for the next slot in each half of the arena. */
+static bool map_halves(struct process *process, uint64_t first_bytes, uint64_t second_bytes)
+{
+    struct arena_mappings *mapped = &process->mapped;
+    uint64_t start = arena_slot_offset(process->geometry.stride, mapped->slot_count);
+    uint64_t end_before = mapped->first_half_end;
+
+    if (!map_after(process, &mapped->first_half_end, start, first_bytes))
+        return false;
+    if (!second_bytes || map_after(process, &mapped->second_half_end,
+                                   library_offset(process, mapped->slot_count), second_bytes))
+        return true;
+    unmap_between(process, start, start + first_bytes);
+    mapped->first_half_end = end_before;
+    return false;
+}
+
+/* The gaps take no memory, but would count against a limit on the address space. */
+static bool map_joined(struct process *process, uint32_t slots)
+{
+    uint64_t bytes = slots * process->geometry.stride;
+
+    if (system_limit(RLIMIT_AS) != RLIM_INFINITY || !map_halves(process, bytes, bytes))
+        return false;
+    process->mapped.first_joined_slot = separate_slots(&process->mapped);
+    return true;
+}
+
+uint32_t slots_map_next(struct process *process, uint64_t buffer_bytes)
 {
     struct arena_mappings *mapped = &process->mapped;
     struct arena *arena = arena_of(process);
     uint32_t slot = mapped->slot_count;
     uint32_t count = slot + slots_for(process, buffer_bytes);
-    uint64_t start = arena_slot_offset(process->geometry.stride, slot);
     uint64_t first_bytes = buffer_bytes ? buffer_bytes : process->geometry.own_bytes;
     uint64_t second_bytes = buffer_bytes ? 0 : mapped->library_bytes;
-    uint64_t end_before = mapped->first_half_end;
 
     if (count > process->geometry.slot_capacity || !may_map(process, first_bytes + second_bytes) ||
-        !slots_grow_table(process, &mapped->sets_end, &arena->sets[count - 1]) ||
-        !map_after(process, &mapped->first_half_end, start, first_bytes))
+        !slots_grow_table(process, &mapped->sets_end, &arena->sets[count - 1]))
         return 0;
-    if (second_bytes &&
-        !map_after(process, &mapped->second_half_end, library_offset(process, slot), second_bytes)) {
-        unmap_between(process, start, start + first_bytes);
-        mapped->first_half_end = end_before;
+    bool joins = mapped->first_joined_slot ||
+                 are_too_many(process, mapped->separate_mappings * (mapped->library_bytes ? 2 : 1));
+
+    if (joins ? !map_joined(process, count - slot) : !map_halves(process, first_bytes, second_bytes))
         return 0;
-    }
+    mapped->separate_mappings += !joins;
     arena->sets[slot].buffer_pages = (uint32_t)(buffer_bytes / PAGE_BYTES);
     arena->header.allowance.mapped += first_bytes + second_bytes;
     mapped->buffer_bytes += buffer_bytes;
     arena->header.slot_count = mapped->slot_count = count;
     return slot;
-}
-
-static uint32_t take_from_reserve(struct slot_reserve *reserve, uint32_t slots_each)
-{
-    /* The counter guards no other memory. */
-    uint32_t taken = reserve->taken < reserve->count
-                         ? __atomic_fetch_add(&reserve->taken, 1, __ATOMIC_RELAXED)
-                         : reserve->count;
-
-    return taken < reserve->count ? reserve->first + taken * slots_each : 0;
-}
-
-uint32_t slots_take(struct process *process, uint64_t buffer_bytes)
-{
-    struct arena_mappings *mapped = &process->mapped;
-    const volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
-    bool fits_set = buffer_bytes <= process->geometry.own_bytes;
-    uint32_t slot = buffer_bytes ? 0 : take_from_reserve(&mapped->reserved_sets, 1);
-
-    if (!slot && !process->control.makes_no_calls &&
-        !(mapped->was_refused && allowance->bytes <= mapped->refused_at)) {
-        struct held_signals held = process_lock(process);
-
-        if (!process->control.makes_no_calls &&
-            !(slot = map_next(process, round_up(buffer_bytes, PAGE_BYTES)))) {
-            mapped->refused_at = allowance->bytes;
-            mapped->was_refused = true;
-        }
-        process_unlock(process, held);
-    }
-    if (slot || !process->control.makes_no_calls)
-        return slot;
-    return fits_set ? take_from_reserve(&mapped->reserved_sets, 1)
-                    : take_from_reserve(&mapped->reserved_buffers, slots_for(process, LARGEST_BUFFER_BYTES));
-}
-
-static struct slot_reserve map_reserve(struct process *process, uint64_t count, uint64_t buffer_bytes)
-{
-    struct slot_reserve reserve = {.first = process->mapped.slot_count};
-
-    while (reserve.count < count && map_next(process, buffer_bytes))
-        reserve.count++;
-    return reserve;
-}
-
-uint32_t slots_reserve(struct process *process, uint64_t bytes, uint32_t buffers)
-{
-    const uint64_t fewest = 8, most = 1024, most_buffers = 64;
-    struct arena_mappings *mapped = &process->mapped;
-    struct arena *arena = arena_of(process);
-    uint64_t count = bytes / set_bytes(process);
-    uint64_t buffer_bytes = round_up(LARGEST_BUFFER_BYTES, PAGE_BYTES);
-    /* What the sets leave of `bytes` goes to buffers, for a later recording that needs them. */
-    uint64_t spare = count > most ? (count - most) * set_bytes(process) / buffer_bytes : 0;
-
-    spare = spare < most_buffers ? spare : most_buffers;
-    mapped->is_reserving = true;
-    mapped->reserved_buffers = map_reserve(process, buffers > spare ? buffers : spare, buffer_bytes);
-    mapped->reserved_sets = map_reserve(process, count < fewest ? fewest : count < most ? count : most, 0);
-    mapped->is_reserving = false;
-
-    uint32_t threads = arena->header.thread_count + mapped->reserved_sets.count;
-    uint32_t names = arena->header.name_count + mapped->reserved_sets.count;
-    slots_grow_table(process, &mapped->threads_end,
-                     &arena->threads[threads < ARENA_MAX_THREADS ? threads : ARENA_MAX_THREADS - 1]);
-    slots_grow_table(process, &mapped->names_end,
-                     &arena->names[names < ARENA_MAX_NAMES ? names : ARENA_MAX_NAMES - 1]);
-    return mapped->reserved_sets.count;
 }
 
 bool slots_are_scarce(const struct process *process)
@@ -220,8 +186,6 @@ bool slots_are_scarce(const struct process *process)
     /* Most threads write little of their large buffers, so those are judged by the pages that they hold. */
     uint64_t in_sets = allowance->mapped - mapped->buffer_bytes;
 
-    if (process->control.makes_no_calls)
-        return mapped->reserved_sets.taken > mapped->reserved_sets.count / 4;
     return mapped->was_refused || header->holds_much || in_sets > PLENTY_BYTES ||
            (allowance->bytes && in_sets > allowance->bytes / 2) ||
            allowance->mapped > system_limit(RLIMIT_AS) / ADDRESS_SPACE_SHARE / 2 ||
@@ -257,9 +221,10 @@ bool slots_map_libraries(struct process *process, uint64_t bytes)
 
     if (bytes <= before)
         return true;
-    if (process->control.makes_no_calls || !may_map(process, (bytes - before) * (mapped->slot_count - 1)))
+    if (process->control.makes_no_calls || !may_map(process, (bytes - before) * (mapped->slot_count - 1)) ||
+        (!before && are_too_many(process, 2 * mapped->separate_mappings)))
         return false;
-    for (uint32_t slot = 1; slot < mapped->slot_count; slot = slot_after(process, slot)) {
+    for (uint32_t slot = 1; slot < separate_slots(mapped); slot = slot_after(process, slot)) {
         uint64_t start = library_offset(process, slot);
 
         if (buffer_bytes_at(process, slot))
@@ -272,7 +237,7 @@ bool slots_map_libraries(struct process *process, uint64_t bytes)
         added += bytes - before;
     }
     arena_of(process)->header.allowance.mapped += added;
-    mapped->second_half_end = end;
+    mapped->second_half_end = mapped->first_joined_slot ? mapped->second_half_end : end;
     mapped->library_bytes = bytes;
     return true;
 }
@@ -280,8 +245,13 @@ bool slots_map_libraries(struct process *process, uint64_t bytes)
 /* One by one, since the program may have mapped something of its own in a gap. */
 void slots_unmap(const struct process *process)
 {
-    shorten_sets(process, process->mapped.slot_count, process->mapped.library_bytes, 0);
-    for (uint32_t slot = 1; slot < process->mapped.slot_count; slot = slot_after(process, slot)) {
+    const struct arena_mappings *mapped = &process->mapped;
+    uint32_t separate = separate_slots(mapped);
+
+    unmap_between(process, arena_slot_offset(process->geometry.stride, separate), mapped->first_half_end);
+    unmap_between(process, library_offset(process, separate), mapped->second_half_end);
+    shorten_sets(process, separate, mapped->library_bytes, 0);
+    for (uint32_t slot = 1; slot < separate; slot = slot_after(process, slot)) {
         uint64_t start = arena_slot_offset(process->geometry.stride, slot);
         uint64_t buffer_bytes = buffer_bytes_at(process, slot);
 

@@ -11,9 +11,6 @@
 #include <asm/prctl.h>
 #include <asm/unistd.h>
 
-/* More than all of the runtime's own thread-local variables, which lie together. */
-#define REACH 4096
-
     .section STATIC_START_SECTION, "axR", @progbits
     .type __dbmbpf_static_start, @function
 __dbmbpf_static_start:
@@ -23,7 +20,7 @@ __dbmbpf_static_start:
     /* Code from -fPIC finds its word by this. The program's own variables may put it far from the pointer. */
     mov $SYMBOL_THREAD_GATES@tpoff, %rax
     mov %rax, SYMBOL_MODULE + STATIC_START_IDLE_OFFSET(%rip)
-    lea zeros + REACH(%rip), %rsi
+    lea zeros + STATIC_START_REACH(%rip), %rsi
     sub %rax, %rsi
     mov $(ARCH_SET_FS), %edi
     mov $(__NR_arch_prctl), %eax
@@ -34,6 +31,6 @@ __dbmbpf_static_start:
     .cfi_endproc
     .size __dbmbpf_static_start, . - __dbmbpf_static_start
 
-    .lcomm zeros, 2 * REACH
+    .lcomm zeros, 2 * STATIC_START_REACH
 
     .section .note.GNU-stack, "", @progbits

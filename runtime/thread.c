@@ -80,11 +80,11 @@ struct arena_thread *thread_add_record(struct process *process, struct thread *t
     struct arena *arena = arena_of(process);
     uint32_t count = __atomic_load_n(&arena->header.thread_count, __ATOMIC_RELAXED);
 
-    /* The release pairs with the acquire in slots_grow_table(): whoever sees the count has the table mapped.
+    /* The release pairs with the acquire in slots_table_holds(): whoever sees the count has the table mapped.
      */
     do {
         if (count >= ARENA_MAX_THREADS ||
-            !slots_grow_table(process, &process->mapped.threads_end, &arena->threads[count]))
+            !reserve_take_entry(process, &process->mapped.threads_end, &arena->threads[count]))
             return NULL;
     } while (!__atomic_compare_exchange_n(&arena->header.thread_count, &count, count + 1, false,
                                           __ATOMIC_RELEASE, __ATOMIC_RELAXED));
@@ -102,7 +102,7 @@ static struct arena_thread *claim_record(struct process *process, struct thread 
 
     if (record)
         return record;
-    if (arena_of(process)->header.thread_count >= THREADS_KEPT_APART || slots_are_scarce(process))
+    if (arena_of(process)->header.thread_count >= THREADS_KEPT_APART || reserve_is_low(process))
         record = take_over_ended(process);
     return record ? make_own(process, thread, record) : thread_add_record(process, thread);
 }

@@ -110,7 +110,7 @@ static bool await_chunk(const struct process *process, struct trace_ring *ring)
 static bool begin_chunk(struct process *process, struct thread *thread)
 {
     if (!thread->record->trace)
-        thread->record->trace = slots_take(process, TRACE_RING_BYTES);
+        thread->record->trace = reserve_take_slot(process, TRACE_RING_BYTES);
     if (!thread->record->trace) {
         arena_count_loss(process, ARENA_LOST_TRACES);
         return false;

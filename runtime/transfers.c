@@ -37,7 +37,7 @@ void transfers_tag_modules(const struct process *process)
 static struct transfer_table *find_table(struct process *process, struct thread *thread)
 {
     if (!thread->record->transfers)
-        thread->record->transfers = slots_take(process, sizeof(struct transfer_table));
+        thread->record->transfers = reserve_take_slot(process, sizeof(struct transfer_table));
     return thread->transfers =
                thread->record->transfers ? arena_slot(process, thread->record->transfers) : NULL;
 }

@@ -40,7 +40,10 @@ bool visit_start(struct visit *visit, uintptr_t frame)
     struct process *process = visit->process = this_process();
 
     visit->thread = NULL;
-    if (!process || (process->unforked && !*process->unforked && !notice_fork(process)) ||
+    if (!process)
+        return false;
+    arena_heed_new_filter(process);
+    if ((process->unforked && !*process->unforked && !notice_fork(process)) ||
         process->lock == thread_pointer())
         return false;
     visit->gate = this_gate;

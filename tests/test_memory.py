@@ -124,6 +124,34 @@ def test_arena_is_given_back_once_every_thread_has_left(processes, ending):
     puppet.finish()
 
 
+def test_more_sets_than_the_kernel_has_mappings_for(recorded):
+    """With a library, each set that is mapped by itself takes two mappings, of which sets may have half."""
+    limit = int(Path("/proc/sys/vm/max_map_count").read_text())
+    outer = limit // 4 // 1000 + 3
+    if outer > 60:
+        pytest.skip("needs the usual vm.max_map_count")
+    with recorded(puppet_with("loader.c")) as puppet:
+        for command in [("load", plugin("early")), ("call", 3), ("nest", outer), ("load", plugin("late"))]:
+            puppet.ask(*command)
+        puppet.ask("call", 4)
+        assert len(Path(f"/proc/{puppet.pid}/maps").read_text().splitlines()) < limit // 2 + 1000
+    found = spent()
+    assert (found["early"], found["late"]) == (3, 4)
+    assert {found[f"inner-{number}"] for number in range(1000)} == {outer}
+    assert_whole()
+
+
+@pytest.mark.privileged
+def test_joined_sets_are_given_back(processes):
+    puppet = Puppet(processes, puppet_with("loader.c"))
+    puppet.ask("load", plugin("early"))
+    with Collector(processes, puppet.pid):
+        puppet.ask("nest", 18)
+    puppet.ask("work", 1)
+    assert arena_kilobytes(puppet.pid) == 0
+    puppet.finish()
+
+
 @pytest.mark.privileged
 def test_libraries_count_in_one_arena_after_another(processes):
     program, libraries = puppet_with("loader.c"), [plugin("early"), plugin("late")]

@@ -110,6 +110,18 @@ def test_gcc_links_an_executable(recorded, link, code):
     assert_whole()
 
 
+@pytest.mark.parametrize("code", ["-fPIE", "-fPIC", "-O0"])
+@pytest.mark.parametrize(
+    "link", ["-static", "-static-pie", "-static -fuse-ld=gold", "-static-pie -fuse-ld=lld", "-pie -Wl,-z,now"]
+)
+def test_gcc_links_a_resolver_that_calls_annotated_code(link, code):
+    parts = [object_of(source, code) for source in ["early.c", "early_helper.c"]]
+    run("gcc", *link.split(), *parts, RUNTIME, "-o", "program")
+    assert run("./program").stdout == "6 1\n"
+    assert record("./program", options=["--all-code"]).stdout == "6 1\n"
+    assert sum(spent("function").values()) == 7
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_gcc_links_a_library(recorded, linker):
     run("gcc", "-shared", f"-fuse-ld={linker}", object_of("plugin.c", "-fPIC"), RUNTIME, "-o", "plugin.so")

@@ -7,7 +7,7 @@ import pytest
 
 from harness.commands import DBMBPF, DRIVERS, GCC, build, error_of, library_of, spent
 from harness.live import Collector, Puppet
-from harness.scenes import INCLUDE, assert_counted_or_explained, assert_whole, in_vm, object_of, puppet_with
+from harness.scenes import INCLUDE, assert_counted_or_explained, assert_whole, in_vm, notices, object_of, puppet_with
 
 CAUSE = "seccomp|sandbox|forbid"
 WHEN = pytest.mark.parametrize("when", ["before", "during"])
@@ -99,6 +99,26 @@ def test_unseen_filter_and_new_regions(recorded):
         puppet.ask("confine", "threads")
         puppet.ask("new-regions", 30)
     assert spent() == {"work": 10} | new_regions(30)
+
+
+@pytest.mark.parametrize("name", ["threads", "tight"])
+@pytest.mark.parametrize("earlier", [0, 500])
+def test_unseen_filter_and_more_regions_than_were_provided_for(recorded, name, earlier):
+    with recorded(in_plain_executable()) as puppet:
+        puppet.ask("work", 1)
+        puppet.ask("new-regions", earlier)
+        puppet.ask("confine", name)
+        puppet.ask("new-regions", 4000)
+    assert spent()["work"] == 10
+    assert "lack of room" in notices("loss")
+
+
+def test_plain_executable_has_room_for_many_regions(recorded):
+    earlier_filter = wrapper_with("lenient") if recorded.attaches else []
+    with recorded(in_plain_executable(), wrapper=earlier_filter) as puppet:
+        puppet.ask("new-regions", 4000)
+    assert spent() == new_regions(4000)
+    assert_whole()
 
 
 @pytest.mark.privileged

@@ -54,6 +54,9 @@ enum arena_loss {
  * What a thread counts is charged to the process's memory, and only the collector can see how near that is to
  * a limit. So the collector says how many bytes of slots the process may map. One that wants more raises
  * `asked`, and waits until the collector has copied that to `answered`.
+ *
+ * In a plain executable, other code may install a seccomp filter without the runtime's knowledge. Such a
+ * process has the collector watch the number of its filters, and asks before it maps anything.
  */
 struct arena_allowance {
     __u64 mapped;
@@ -63,6 +66,15 @@ struct arena_allowance {
     __u64 bytes;
     __u32 mappings;        /* the kernel also limits their number */
     __u32 stopped_session; /* memory has run so short that the process is to stop following this request */
+    __u32 filters;         /* the most that a thread had when the watch began */
+    __u16 filter_watch;    /* the process sets FILTERS_TO_COUNT */
+    __u16 has_new_filter;
+};
+
+enum filter_watch {
+    FILTERS_UNWATCHED,
+    FILTERS_TO_COUNT,
+    FILTERS_COUNTED
 };
 
 struct arena_header {

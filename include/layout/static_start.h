@@ -8,6 +8,8 @@
  */
 #define STATIC_START_SECTION ".dbmbpf.start"
 #define STATIC_START_IDLE_OFFSET 8
+/* More than all of the runtime's own thread-local variables, which lie together. */
+#define STATIC_START_REACH 4096
 
 #ifndef __ASSEMBLER__
 #include "layout/control.h"

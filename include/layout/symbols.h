@@ -6,6 +6,8 @@
 #define SYMBOL_THREAD_GATES __dbmbpf_thread_gates /* struct control_thread_gates; executables only */
 
 #define SYMBOL_ANCHOR __dbmbpf_anchor /* struct module_anchor */
+/* An ordinary function, which ifunc resolvers call first. */
+#define SYMBOL_BEFORE_RESOLVER __dbmbpf_before_resolver
 
 /*
  * The sections of a struct note_flag. Symbols would not do: under ThinLTO two objects cannot both override a

@@ -18,18 +18,21 @@ HEAD_START_SECONDS = 0.2
 class Mix:
     instructions: Counter[str]
     has_losses: bool
+    half_width: float | None  # of the total's 95% interval
 
     def share(self, function: str) -> float:
         return self.instructions[function] / self.instructions.total()
 
 
 def read_mix(program: Program) -> Mix:
-    recording = builds.recording_of(program)
-    report = json.loads(run([DBMBPF, "report", recording, "--by", "function", "--format", "json"]))
+    command: Command = [DBMBPF, "report", builds.recording_of(program), "--format", "json", "--by"]
+    report = json.loads(run([*command, "function"]))
+    (process,) = json.loads(run([*command, "process"]))["rows"]
     instructions: Counter[str] = Counter()
     for row in report["rows"]:
         instructions[row["function"]] += row["instructions"] or 0
-    return Mix(instructions, any(notice["kind"] == "loss" for notice in report["notices"]))
+    has_losses = any(notice["kind"] == "loss" for notice in report["notices"])
+    return Mix(instructions, has_losses, process.get("instructions_error"))
 
 
 def launched(program: Program, command: Command, options: list[str]) -> Mix:
@@ -56,6 +59,7 @@ def print_comparison(name: str, way: str, mix: Mix, truth: Mix) -> None:
         name,
         way,
         f"{mix.instructions.total() / truth.instructions.total():.1%}",
+        f"±{mix.half_width / truth.instructions.total():.1%}" if mix.half_width else "-",
         f"{sum(abs(error) for error in errors.values()) / 2:.2%}",
         "yes" if mix.has_losses else "no",
         f"{errors[worst]:+.2%}",
@@ -65,8 +69,9 @@ def print_comparison(name: str, way: str, mix: Mix, truth: Mix) -> None:
 
 
 def main(programs: list[Program], seconds: float) -> bool:
-    print("Of a launch's instructions, the total found, and the share that is in the wrong function.\n")
-    print_row("", "", "total", "misplaced", "losses", "worst function", width=16)
+    print("Of a launch's instructions, the total found, and the share that is in the wrong function.")
+    print(f"An attach misses the first {HEAD_START_SECONDS} s.\n")
+    print_row("", "", "total", "interval", "misplaced", "losses", "worst function", width=16)
     for program, command in builds.commands(programs, builds.ANNOTATED, seconds).items():
         truth = launched(program, command, [])
         print_comparison(program.name, "attach", attached(program, command, []), truth)

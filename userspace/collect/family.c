@@ -115,9 +115,10 @@ static void renew_allowances(struct family *family)
 {
     family->is_asked_for_memory = false;
     for (guint i = family->present->len; i-- > 0;) {
-        const struct target *target = ((struct member *)family->present->pdata[i])->target;
+        struct target *target = ((struct member *)family->present->pdata[i])->target;
 
-        if (allowance_renew(target->proc, target->seen.arena, family->session->request.session))
+        if (allowance_renew(target->proc, target->seen.arena, &target->throttle,
+                            family->session->request.session))
             continue;
         rendezvous_alert_threads(family->answering.rendezvous);
         retire(family, i);

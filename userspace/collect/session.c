@@ -129,9 +129,9 @@ static void answer_if_poll_is_late(void *data)
     if (session->rendezvous)
         rendezvous_stay_present(session->rendezvous, presence());
     for (guint i = 0; i < session->targets->len; i++) {
-        const struct target *target = session->targets->pdata[i];
+        struct target *target = session->targets->pdata[i];
 
-        allowance_answer(target->proc, target->seen.arena);
+        allowance_answer(target->proc, target->seen.arena, &target->throttle);
     }
     session->next_late_answer_ns = now_ns() + POLL_INTERVAL;
 }

@@ -395,8 +395,9 @@ unsigned subject_answer(struct subject *subject, bool has_news)
 
     if (!remote_read_control(subject->remote, &control))
         return CONTROL_OK;
-    subject->is_short_of_memory |= !allowance_renew(subject->remote->proc, subject->target->seen.arena,
-                                                    subject->attachment->session->request.session);
+    subject->is_short_of_memory |=
+        !allowance_renew(subject->remote->proc, subject->target->seen.arena, &subject->target->throttle,
+                         subject->attachment->session->request.session);
     if (has_news || subject->is_unfinished || subject->is_put_off || is_behind(subject, &control)) {
         uint64_t start = throttle_start();
 

@@ -31,7 +31,7 @@ static const struct loss_kind arena_losses[] = {
                              false},
     [ARENA_LOST_NAMES] = {"names",
                           "region entries counted as " REGION_TOO_MANY_NAMES
-                          ", since a process has room for only " G_STRINGIFY(ARENA_MAX_NAMES),
+                          ", since a process has room for at most " G_STRINGIFY(ARENA_MAX_NAMES),
                           false},
     [ARENA_LOST_LOANS] =
         {"loans", "new threads, OpenMP teams or tasks not counted towards the regions that started them",

@@ -63,10 +63,29 @@ static long call_in_resident(long units)
     return 0;
 }
 
+/* Needs a set for each of 1000 regions inside each of so many others. */
+static long nest(long outer_count)
+{
+    char name[32];
+
+    for (long outer = 0; outer < outer_count; outer++) {
+        snprintf(name, sizeof name, "outer-%ld", outer);
+        DBMBPF_SCOPE(name);
+        for (int inner = 0; inner < 1000; inner++) {
+            snprintf(name, sizeof name, "inner-%d", inner);
+            DBMBPF_SCOPE(name);
+            spend(1);
+        }
+    }
+    return 0;
+}
+
 long perform_more(const char *command, const char *text, long number)
 {
     if (is(command, "load"))
         return load(text);
+    if (is(command, "nest"))
+        return nest(number);
     if (is(command, "call"))
         return call(number);
     if (is(command, "call-in-resident"))
