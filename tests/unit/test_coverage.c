@@ -9,8 +9,10 @@
 #define EVERY 20
 #define BURST_CYCLES 60000
 #define BURST_SHARE 0.1
-/* Not the model's figure for this code, which is 4.5%. */
-#define TWIN_SLOWDOWN 1.065
+/* Each run stands for another program, whose twin takes from this to that of the original's time. The model's
+ * figure for this code is 1.045. */
+#define FASTEST_TWIN 0.9
+#define SLOWEST_TWIN 1.23
 
 struct scenario {
     enum recording_mode mode;
@@ -32,6 +34,7 @@ struct simulation {
     uint64_t now;
     uint64_t burst_start;
     uint32_t burst;
+    double twin_slowdown;
     double truth;
 };
 
@@ -88,7 +91,7 @@ static void execute(struct simulation *simulation, uint32_t thread, uint32_t exe
     struct slot *context = simulation->slots, *slot = choose_slot(simulation, execution);
     double instructions = 3 + 3 * (double)passes;
     uint64_t cycles = (uint64_t)(instructions * g_rand_double_range(simulation->random, 0.8, 1.2) *
-                                 (slot ? TWIN_SLOWDOWN : 1));
+                                 (slot ? simulation->twin_slowdown : 1));
     bool is_entry = !simulation->scenario->outside_regions;
 
     simulation->truth += instructions;
@@ -134,7 +137,10 @@ struct outcome {
 static struct outcome simulate(const struct scenario *scenario, uint32_t seed)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    struct simulation simulation = {.scenario = scenario, .random = random};
+    struct simulation simulation = {.scenario = scenario,
+                                    .random = random,
+                                    .twin_slowdown =
+                                        FASTEST_TWIN + (SLOWEST_TWIN - FASTEST_TWIN) * seed / RUNS};
     struct recording_info info = {.mode = scenario->mode, .every = EVERY, .burst_share = BURST_SHARE};
     struct recording_writer *writer =
         sample_start_empty(info, scenario->threads, scenario->outside_regions, false);

@@ -110,8 +110,9 @@ TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1, .cycles = 72000), long_run);
     sample_finish(writer);
-    /* 8016 counted, and 9 times that uncounted at a slowdown of 4.98%, which may be out by 4.98%. */
-    expect_rows("region", "instructions instructions_error", "83752 3781|");
+    /* 8016 counted, and 9 times that uncounted at a slowdown of 4.98%, which may be out by 4.98%, and
+     * since one loop does all the work, by 20.93% more in quadrature. */
+    expect_rows("region", "instructions instructions_error", "83752 16298|");
 }
 
 TEST(an_increment_costs_more_the_more_counters_are_busy)
@@ -126,6 +127,16 @@ TEST(an_increment_costs_more_the_more_counters_are_busy)
     assert_float_equal(slowdown_cycles(&million) / million.increments, 0.7, 1e-4);
     one.indirect_calls = each;
     assert_float_equal(slowdown_cycles(&one) / each, 0.142 + 0.75, 1e-4);
+}
+
+TEST(chance_cancels_over_many_loops)
+{
+    struct twin_work one = {.increments = 1000, .squared_increments = 1e6};
+    struct twin_work hundred = {.increments = 1e5, .squared_increments = 1e8};
+
+    assert_float_equal(slowdown_chance(&one), 0.2, 1e-4);
+    assert_float_equal(slowdown_chance(&hundred), 0.02, 1e-4);
+    assert_float_equal(slowdown_chance(&(struct twin_work){0}), 0, 1e-4);
 }
 
 TEST(an_unrolled_loop_only_widens_the_interval)
@@ -234,6 +245,7 @@ int main(void)
         SCRATCH_TEST(short_regions_in_bursts_are_scaled_by_entries),
         SCRATCH_TEST(long_regions_are_scaled_by_cycles_and_the_slowdown),
         SCRATCH_TEST(an_increment_costs_more_the_more_counters_are_busy),
+        SCRATCH_TEST(chance_cancels_over_many_loops),
         SCRATCH_TEST(an_unrolled_loop_only_widens_the_interval),
         SCRATCH_TEST(a_long_sleep_is_not_taken_for_work),
         SCRATCH_TEST(retired_instructions_take_the_place_of_cycles),

@@ -30,6 +30,7 @@ void evidence_add(struct evidence *sum, const struct evidence *evidence)
     }
     sum->twin_cycles += evidence->twin_cycles;
     sum->twin_doubt += evidence->twin_doubt;
+    sum->chance_cycles += evidence->chance_cycles;
     sum->retired_ticks += evidence->retired_ticks;
     sum->borrowed |= evidence->borrowed;
 }
@@ -135,7 +136,9 @@ static double slowdown(const struct evidence *evidence)
 static void allow_for_slowdown(struct estimator *estimator, const struct evidence *evidence)
 {
     estimator->correction = 1 + slowdown(evidence);
-    estimator->model_error = LEAST_SLOWDOWN_ERROR + share_of_dormant_time(evidence, evidence->twin_doubt);
+    estimator->model_error =
+        hypot(LEAST_SLOWDOWN_ERROR + share_of_dormant_time(evidence, evidence->twin_doubt),
+              share_of_dormant_time(evidence, evidence->chance_cycles));
 }
 
 /* How many times as long an uncounted execution took as a counted one, allowing cautiously for the twin. */

@@ -47,6 +47,7 @@ struct evidence {
     double uncounted[MEASURE_COUNT];
     double twin_cycles;   /* slowdown_cycles() of all groups */
     double twin_doubt;    /* and slowdown_doubt() */
+    double chance_cycles; /* see slowdown_chance() */
     double retired_ticks; /* those behind uncounted[MEASURE_RETIRED] */
     double unseen;        /* evidence_unseen() of the whole context; not summed */
     bool borrowed;

@@ -10,6 +10,9 @@
 /* It reaches the callee's twin by way of the dormant entry. */
 #define CYCLES_PER_INDIRECT_CALL 0.75
 #define DOUBTFUL_SHARE 0.4
+/* One more instruction, or another address, can change how the processor predicts a loop's loads and
+ * branches. The twin of par2's main loop is 16% faster than the original. */
+#define CHANCE_OF_ONE_LOOP 0.2
 
 double slowdown_cycles(const struct twin_work *work)
 {
@@ -27,4 +30,10 @@ double slowdown_cycles(const struct twin_work *work)
 double slowdown_doubt(const struct twin_work *work)
 {
     return DOUBTFUL_SHARE * slowdown_cycles(work) + CYCLES_PER_INCREMENT * work->unrolled_rounds;
+}
+
+/* The chances of different loops are independent, so they cancel when the work is spread over many. */
+double slowdown_chance(const struct twin_work *work)
+{
+    return work->increments > 0 ? CHANCE_OF_ONE_LOOP * sqrt(work->squared_increments) / work->increments : 0;
 }

@@ -85,6 +85,7 @@ static bool gather(const struct strata *strata, const struct set *set, struct ev
             return false;
         evidence->twin_cycles += slowdown_cycles(&work);
         evidence->twin_doubt += slowdown_doubt(&work);
+        evidence->chance_cycles += slowdown_chance(&work) * (double)set->samples[k].cycles;
         evidence->counted[MEASURE_ENTRIES][k] = (double)set->samples[k].entries;
         evidence->counted[MEASURE_CYCLES][k] = (double)set->samples[k].cycles;
         evidence->counted[MEASURE_RETIRED][k] = evidence->counted[MEASURE_SHARE][k] = fmax(work.retired, 0);
