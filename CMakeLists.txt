@@ -35,6 +35,8 @@ include_directories(include)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 
+add_custom_target(check_layers ALL ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake)
+
 include(CTest)
 foreach(part pass runtime bpf userspace tools/driver tests)
   add_subdirectory(${part})

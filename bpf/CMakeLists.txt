@@ -2,7 +2,7 @@ find_program(DBMBPF_BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.1)
 
 set(objects)
-foreach(name trace members)
+foreach(name trace process_watch)
   # The BPF target does not search the host's multiarch folder, which holds <asm/types.h>.
   add_custom_command(
     OUTPUT ${name}.bpf.o

@@ -47,7 +47,7 @@ struct trace_process {
     __u32 id;
     __u32 module_count;
     __s64 thread_word_offset;
-    __u32 generation; /* of its mappings; see collect/code_map.h */
+    __u32 generation; /* of its mappings; see collect/modules/code_map.h */
     /* In an attach: the first epoch that tells threads of the request, and where its struct control_process
      * is. */
     __u32 first_epoch;
@@ -84,39 +84,39 @@ enum trace_loss {
     TRACE_LOSS_COUNT,
 };
 
-enum member_scope {
-    MEMBERS_TREE,
-    MEMBERS_CGROUP,
-    MEMBERS_ALL,
+enum watch_scope {
+    WATCH_TREE,
+    WATCH_CGROUP,
+    WATCH_ALL,
 };
 
-enum member_change {
-    MEMBER_FORKED,
-    MEMBER_VFORKED,
-    MEMBER_MOVED_IN,
-    MEMBER_MOVED_OUT,
-    MEMBER_NOTIFIED, /* it has passed PROBE_NOTIFY */
-    MEMBER_EXECED,   /* only if it was being counted */
-    MEMBER_EXITED,
+enum watch_change {
+    WATCH_FORKED,
+    WATCH_VFORKED,
+    WATCH_MOVED_IN,
+    WATCH_MOVED_OUT,
+    WATCH_NOTIFIED, /* it has passed PROBE_NOTIFY */
+    WATCH_EXECED,   /* only if it was being counted */
+    WATCH_EXITED,
 };
 
 /* PIDs are those of the collector's namespace. */
-struct member_news {
+struct watch_news {
     __u32 change;
     __u32 pid;
     __u32 parent; /* of a new child */
 };
 
-struct member_thread {
+struct watch_thread {
     __u32 pid; /* of its process */
     __u32 parent;
-    __u32 borrows_memory;
+    __u32 shares_memory;
     __u32 has_execed; /* since it was forked */
     __u64 filter;     /* tells threads with the same seccomp filters from others; 0 for none */
 };
 
 /* The filters of a thread, innermost first. Strict mode has one of length 0, which allows nothing. */
-struct member_filters {
+struct watch_filters {
     __u32 count; /* 0 if they could not be read */
     __u16 lengths[SECCOMP_MAX_FILTERS];
     __u64 steps[SECCOMP_ALL_STEPS + SECCOMP_FILTER_STEPS]; /* each a struct sock_filter */

@@ -12,7 +12,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "layout/control.h"
-#include "members.bpf.h"
+#include "process_watch.bpf.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
@@ -145,7 +145,7 @@ static __always_inline const struct trace_process *probed_process(struct pt_regs
 static __always_inline int enter_region(struct pt_regs *context, __u64 region, __u32 set, __u32 depth)
 {
     if (region == PROBE_NOTIFY)
-        return members_tell_of_current(MEMBER_NOTIFIED);
+        return watch_tell_of_current(WATCH_NOTIFIED);
     const struct trace_process *process = probed_process(context);
 
     if (!process)
@@ -284,7 +284,7 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
     if (bpf_task_storage_delete(&processes, bpf_get_current_task_btf()) == 0)
-        members_tell_of_current(MEMBER_EXECED);
+        watch_tell_of_current(WATCH_EXECED);
     return 0;
 }
 

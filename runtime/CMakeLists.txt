@@ -2,7 +2,7 @@
 function(add_runtime home)
   set(target dbmbpf_runtime_${home})
   add_library(${target} STATIC
-    arena.c clock.c collector.c context.c entry.S events.c filter.c launch.c loans.c module.c names.c process.c
+    arena.c clock.c collector.c context.c entry.S events.c filter.c launch.c inheritance.c module.c names.c process.c
     regions.c sandbox.c sets.c steady.c survey.c thread.c tracing.c transfers.c visit.c home_${home}.c
     chains.c openmp.c openmp_stubs.S release.c reserve.c resolvers.c slots.c thread_pool.c module_note.S)
   target_compile_options(${target} PRIVATE

@@ -235,7 +235,7 @@ void arena_drop(struct process *process)
 static bool grow_stray_area(struct process *process, uint64_t library_bytes)
 {
     struct geometry *geometry = &process->geometry;
-    uint64_t size = library_bytes + PAGE_BYTES + LOAN_NUMBERS;
+    uint64_t size = library_bytes + PAGE_BYTES + INHERITANCE_NUMBERS;
 
     if (size <= geometry->stray_bytes)
         return true;
@@ -244,7 +244,7 @@ static bool grow_stray_area(struct process *process, uint64_t library_bytes)
     /* A plain executable has no counters to go by. Below the arena there is room to grow. */
     if (!geometry->stray_bytes && !process->executable)
         geometry->origin =
-            process->arena_base - 2 * geometry->stride - LOAN_NUMBERS - geometry_half(geometry);
+            process->arena_base - 2 * geometry->stride - INHERITANCE_NUMBERS - geometry_half(geometry);
     uintptr_t start = (geometry->origin + geometry_library_distance(geometry)) & -PAGE_BYTES;
 
     if (!system_map_private(start + geometry->stray_bytes, size - geometry->stray_bytes))

@@ -44,7 +44,7 @@ uint32_t chain_extend(struct process *process, uint32_t parent, uint64_t region)
             return index + 1;
     }
     if (process->armed)
-        arena_count_loss(process, ARENA_LOST_LOANS);
+        arena_count_loss(process, ARENA_LOST_INHERITANCES);
     return parent;
 }
 
@@ -55,7 +55,7 @@ uint32_t chain_of_thread(struct process *process, struct thread *thread, uint32_
     while (first > 0 && !region_is_chain(thread_open_at(thread, first - 1)->region))
         first--;
     uint32_t chain = first ? chain_of_region(thread_open_at(thread, first - 1)->region)
-                           : loan_chain(process, thread->loan);
+                           : inheritance_chain(process, thread->inheritance);
 
     for (; first < depth; first++)
         chain = chain_extend(process, chain, thread_open_at(thread, first)->region);

@@ -6,11 +6,11 @@
 /* A collector that shows signs of life may be storing a large module first. */
 #define LONGEST_READING_WAIT_CYCLES (1UL << 35)
 /* What a mark's expiry may be ahead, as it is rounded, before it must be from before a reboot or made up. */
-#define LONGEST_PRESENCE_CYCLES (1UL << 36)
+#define LONGEST_HEARTBEAT_CYCLES (1UL << 36)
 
 static bool is_ahead(uint64_t time)
 {
-    return time - __builtin_ia32_rdtsc() < LONGEST_PRESENCE_CYCLES;
+    return time - __builtin_ia32_rdtsc() < LONGEST_HEARTBEAT_CYCLES;
 }
 
 static const struct module *find_raised_module(const struct process *process)
@@ -33,7 +33,7 @@ static bool can_be_heard(const struct process *process)
 
 static bool is_listening(const struct process *process)
 {
-    return !process->has_no_clock && can_be_heard(process) && is_ahead(process->request->present_until);
+    return !process->has_no_clock && can_be_heard(process) && is_ahead(process->request->heartbeat_expiry);
 }
 
 bool collector_is_attached(const struct process *process)
@@ -59,15 +59,15 @@ bool collector_has_ended(const struct process *process)
  */
 static bool seems_killed(struct process *process, uint16_t semaphore)
 {
-    uint64_t present_until = process->request->present_until;
+    uint64_t heartbeat_expiry = process->request->heartbeat_expiry;
 
     if (semaphore < this_module.last_semaphore)
-        process->doubted_presence = present_until;
-    else if (process->doubted_presence && process->doubted_presence != present_until)
-        process->doubted_presence = 0;
+        process->doubted_heartbeat = heartbeat_expiry;
+    else if (process->doubted_heartbeat && process->doubted_heartbeat != heartbeat_expiry)
+        process->doubted_heartbeat = 0;
     if (semaphore != this_module.last_semaphore)
         this_module.last_semaphore = semaphore;
-    return (!semaphore || process->doubted_presence) && !is_ahead(present_until);
+    return (!semaphore || process->doubted_heartbeat) && !is_ahead(heartbeat_expiry);
 }
 
 uint32_t collector_session(struct process *process, uint64_t gate)

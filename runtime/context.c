@@ -11,31 +11,31 @@ static bool is_selected(const volatile struct control_request *request, uint64_t
 }
 
 /* Returns 0 if the region is not to be counted, or cannot be. */
-static uint32_t set_for(const struct thread *thread, uint32_t enclosing, uint64_t region, bool is_borrowed)
+static uint32_t set_for(const struct thread *thread, uint32_t enclosing, uint64_t region, bool is_inherited)
 {
     struct process *process = this_process();
 
     if (enclosing == thread->record->root && !is_selected(process->request, region))
         return 0;
-    uint32_t set = set_enter(process, enclosing, region, is_borrowed);
+    uint32_t set = set_enter(process, enclosing, region, is_inherited);
 
     if (!set)
         arena_count_loss(process, ARENA_LOST_CONTEXTS);
     return set;
 }
 
-static uint32_t borrowed_set(const struct thread *thread, uint32_t chain)
+static uint32_t inherited_set(const struct thread *thread, uint32_t chain)
 {
     const struct process *process = this_process();
 
     if (!chain)
         return thread->record->root;
-    uint32_t enclosing = borrowed_set(thread, process->chains[chain - 1].parent);
+    uint32_t enclosing = inherited_set(thread, process->chains[chain - 1].parent);
     uint32_t set = set_for(thread, enclosing, process->chains[chain - 1].region, true);
 
     if (!set)
         return enclosing;
-    arena_stats(process, set)->borrowed = 1;
+    arena_stats(process, set)->inherited = 1;
     return set;
 }
 
@@ -57,7 +57,7 @@ bool context_enter(struct thread *thread, uint32_t depth)
     struct open_region *open = thread_open_at(thread, depth);
 
     if (region_is_chain(open->region)) {
-        open->set = open->slot = (uint16_t)borrowed_set(thread, chain_of_region(open->region));
+        open->set = open->slot = (uint16_t)inherited_set(thread, chain_of_region(open->region));
         return false;
     }
     uint32_t enclosing = context_at(thread, depth);
@@ -85,8 +85,8 @@ void context_find_from(struct thread *thread, uint32_t depth)
 
 void context_find_all(struct thread *thread)
 {
-    thread->record->base_set = (uint16_t)(thread->base_set = borrowed_set(thread, thread->borrowed_chain));
-    thread->record->loan = (uint16_t)thread->loan;
+    thread->record->base_set = (uint16_t)(thread->base_set = inherited_set(thread, thread->inherited_chain));
+    thread->record->inheritance = (uint16_t)thread->inheritance;
     context_find_from(thread, 0);
     thread->control.set = context_at(thread, thread->control.depth);
 }

@@ -12,7 +12,7 @@ bool events_route(void)
 static void forget_segment(const struct process *process, struct thread *thread)
 {
     thread->slot = 0;
-    thread->segment_is_slot = loan_owns_segment(process);
+    thread->segment_is_slot = inheritance_owns_segment(process);
 }
 
 /* The count guards no other memory. */
@@ -28,9 +28,9 @@ static void handle_for_thread(struct process *process, struct thread *thread, en
                               struct saved_registers *registers)
 {
     if (event == EVENT_STARTS_THREAD)
-        loan_offer_to_new_thread(process, thread, (const uintptr_t *)registers->arguments[0]);
+        inheritance_offer_to_new_thread(process, thread, (const uintptr_t *)registers->arguments[0]);
     else if (event == EVENT_STARTED_THREAD)
-        loan_hand_to_new_thread(process, thread);
+        inheritance_hand_to_new_thread(process, thread);
     else if (event == EVENT_STARTS_TEAM && process->has_markers)
         openmp_start_team(process, thread, registers);
     else if (event == EVENT_MAKES_TASK)

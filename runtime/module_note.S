@@ -27,7 +27,7 @@ SYMBOL_GATE:
     .globl __dbmbpf_slack
     .hidden __dbmbpf_slack
 __dbmbpf_slack:
-    .zero LOAN_NUMBERS + 8
+    .zero INHERITANCE_NUMBERS + 8
 
 #ifdef RUNTIME_IN_EXECUTABLE
 /* If all thread-local data is zeros, mold gives its segment the offset 0, and patchelf then misplaces that. */

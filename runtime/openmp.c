@@ -45,7 +45,7 @@ static uintptr_t stub_for(const struct process *process, uintptr_t function, uin
             return (uintptr_t)openmp_stubs + index * OPENMP_STUB_BYTES;
     }
     if (chain && process->armed)
-        arena_count_loss(process, ARENA_LOST_LOANS);
+        arena_count_loss(process, ARENA_LOST_INHERITANCES);
     return function;
 }
 
@@ -77,7 +77,8 @@ uint64_t openmp_region_for(const struct openmp_work *work)
     struct thread *thread = home_thread(false);
     uint32_t chain = work->chain_plus_one - 1;
 
-    if (thread && thread->knows_loan && !thread->busy && (thread->control.depth || !thread->loan) &&
+    if (thread && thread->knows_inheritance && !thread->busy &&
+        (thread->control.depth || !thread->inheritance) &&
         chain_of_thread(process, thread, thread->control.depth) == chain)
         return REGION_NONE;
     return region_of_chain(chain);

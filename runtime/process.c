@@ -276,7 +276,7 @@ void process_leave_parent(struct process *process, struct thread *thread)
         thread && thread->trace.chunk ? (uintptr_t)arena_slot(process, thread->record->trace) : 0;
 
     if (thread && arena_of(process)) {
-        loan_take_inherited(process, thread);
+        inheritance_take(process, thread);
         thread->record = NULL;
         thread->control.set = 0;
         thread_follow(thread, 0);
@@ -285,7 +285,7 @@ void process_leave_parent(struct process *process, struct thread *thread)
     if (arena_of(process)) {
         if (process->control.makes_no_calls && is_recorded(process))
             arena_count_loss(process, ARENA_LOST_CHILDREN);
-        if (loan_owns_segment(process))
+        if (inheritance_owns_segment(process))
             _writegsbase_u64(thread ? thread->idle_segment : 0);
         /* A child that cannot reach the collector has only its parent's arena to say so in. */
         if (process->control.makes_no_calls || is_recorded(process) || transfers || ring) {

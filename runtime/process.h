@@ -149,12 +149,12 @@ struct chain_link {
     uint32_t state;
 };
 
-/* See loans.c. A loan's number must fit in a GS base that does no harm: see arena.c. */
-#define MAX_LOANS 1024UL
+/* See inheritance.c. A loan's number must fit in a GS base that does no harm: see arena.c. */
+#define MAX_INHERITANCES 1024UL
 #define MAX_HANDOFFS 1024
-struct loan {
+struct inheritance {
     uint64_t region;
-    uint64_t closed_before; /* the process's `loans_closed` when it was opened */
+    uint64_t closed_before; /* the process's `inheritances_closed` when it was opened */
     uint32_t parent;
     uint32_t state;
 };
@@ -168,7 +168,7 @@ struct process {
     const volatile struct control_request *request; /* in `control`, or in the launch page */
     bool armed;                                     /* for that request */
     uint32_t abandoned_session;
-    uint64_t doubted_presence; /* not 0 while the collector may have been killed */
+    uint64_t doubted_heartbeat; /* not 0 while the collector may have been killed */
     bool whole;
     bool has_markers;
     bool uses_gs;
@@ -208,9 +208,9 @@ struct process {
     uint64_t identity;
     struct arena_header *parents_header; /* of a forked child, until the collector has heard of it */
 
-    uint64_t loans_closed;
+    uint64_t inheritances_closed;
     struct chain_link chains[MAX_CHAINS];
-    struct loan loans[MAX_LOANS];
+    struct inheritance inheritances[MAX_INHERITANCES];
     uint64_t handoffs[MAX_HANDOFFS]; /* a new thread's pointer, and in the low 16 bits its loan */
 };
 
@@ -384,7 +384,7 @@ static inline void arena_count_loss(const struct process *process, enum arena_lo
 /* These return 0 if there is no room. */
 uint32_t set_sample(struct process *process, uint32_t set, uint32_t number) RUNTIME_PRIVATE(set_sample);
 uint32_t set_create_root(struct process *process, uint32_t owner) RUNTIME_PRIVATE(set_create_root);
-uint32_t set_enter(struct process *process, uint32_t from, uint64_t region, bool is_borrowed)
+uint32_t set_enter(struct process *process, uint32_t from, uint64_t region, bool is_inherited)
     RUNTIME_PRIVATE(set_enter);
 
 /* Returns 0 unless that region has been entered from there before. */

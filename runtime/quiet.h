@@ -22,7 +22,7 @@
 
 #define ORIGIN_PROBED 1
 #define ORIGIN_NAMED_AT_RUN_TIME 2
-#define ORIGIN_LENT 4 /* this execution has a loan: see loans.c */
+#define ORIGIN_LENT 4 /* this execution has a loan: see inheritance.c */
 #define ORIGIN_SITE_SHIFT 3
 
 /* region_hash() of REGION_NAMED_AT_RUN_TIME. */

@@ -49,8 +49,8 @@ static void close_at(struct visit *visit, uint32_t depth)
             probe_exit(open->region, open->set, depth);
     }
     if (depth < top)
-        loan_leave_sets(visit->process, thread);
-    loan_end_region(visit->process, thread, depth);
+        inheritance_leave_sets(visit->process, thread);
+    inheritance_end_region(visit->process, thread, depth);
     /* Regions may overlap without nesting. */
     for (uint32_t above = depth; above < top; above++)
         *thread_open_at(thread, above) = *thread_open_at(thread, above + 1);

@@ -18,7 +18,7 @@ static uint32_t create(struct process *process, struct arena_set like)
         set->parent = like.parent;
         set->sample = like.sample;
         set->chain_length = like.chain_length;
-        set->is_borrowed = like.is_borrowed;
+        set->is_inherited = like.is_inherited;
         __atomic_store_n(&set->owner, like.owner, __ATOMIC_RELEASE);
     }
     return slot;
@@ -45,28 +45,28 @@ uint32_t set_sample(struct process *process, uint32_t set, uint32_t number)
 }
 
 /* Where the child is named, or would be. Children form a search tree, which their hashes keep in balance. */
-static uint16_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t region, bool is_borrowed)
+static uint16_t *find_link(struct arena_set *sets, uint32_t parent, uint64_t region, bool is_inherited)
 {
-    uint16_t *link = &sets[parent].first_child[is_borrowed];
+    uint16_t *link = &sets[parent].first_child[is_inherited];
 
     while (*link && sets[*link].region != region)
         link = region < sets[*link].region ? &sets[*link].lesser_sibling : &sets[*link].greater_sibling;
     return link;
 }
 
-static uint32_t child_of(struct process *process, uint32_t parent, uint64_t region, bool is_borrowed)
+static uint32_t child_of(struct process *process, uint32_t parent, uint64_t region, bool is_inherited)
 {
     struct arena_set *sets = arena_of(process)->sets;
 
     if (!parent)
         return 0;
-    uint16_t *link = find_link(sets, parent, region, is_borrowed);
+    uint16_t *link = find_link(sets, parent, region, is_inherited);
 
     if (!*link)
         *link = (uint16_t)create(process, (struct arena_set){.region = region,
                                                              .parent = parent,
                                                              .owner = sets[parent].owner,
-                                                             .is_borrowed = is_borrowed,
+                                                             .is_inherited = is_inherited,
                                                              .chain_length = sets[parent].chain_length + 1});
     return *link;
 }
@@ -83,7 +83,7 @@ static uint32_t without_region(struct process *process, uint32_t from, uint64_t 
     if (sets[set].region != region)
         return from;
     for (set = sets[set].parent; count-- > 0;)
-        set = child_of(process, set, sets[inner[count]].region, sets[inner[count]].is_borrowed);
+        set = child_of(process, set, sets[inner[count]].region, sets[inner[count]].is_inherited);
     return set;
 }
 
@@ -92,11 +92,11 @@ uint32_t set_find(const struct process *process, uint32_t from, uint64_t region)
     return *find_link(arena_of(process)->sets, from, region, false);
 }
 
-uint32_t set_enter(struct process *process, uint32_t from, uint64_t region, bool is_borrowed)
+uint32_t set_enter(struct process *process, uint32_t from, uint64_t region, bool is_inherited)
 {
     if (arena_of(process)->sets[from].region == region)
         return from;
-    uint32_t known = *find_link(arena_of(process)->sets, from, region, is_borrowed);
+    uint32_t known = *find_link(arena_of(process)->sets, from, region, is_inherited);
 
-    return known ? known : child_of(process, without_region(process, from, region), region, is_borrowed);
+    return known ? known : child_of(process, without_region(process, from, region), region, is_inherited);
 }

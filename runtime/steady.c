@@ -16,7 +16,7 @@ MARKER_STEP static struct thread *start_steadily(const struct process *process, 
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (thread->steady_gate && thread->steady_gate == this_gate && *process->unforked &&
         thread->control.depth < THREAD_OWN_DEPTH &&
-        (!thread->loan || thread->loans_closed == process->loans_closed))
+        (!thread->inheritance || thread->inheritances_closed == process->inheritances_closed))
         return thread;
     thread->busy = 0;
     return NULL;
@@ -115,7 +115,7 @@ bool steady_end(uint64_t region, uintptr_t frame)
     uint32_t slot = 0;
 
     if (!thread->control.depth || open->frame != frame || !open_is_ended_by(open, region) || !open->started ||
-        (open->origin & (ORIGIN_PROBED | ORIGIN_LENT)) || arena_of(process)->sets[open->set].loan ||
+        (open->origin & (ORIGIN_PROBED | ORIGIN_LENT)) || arena_of(process)->sets[open->set].inheritance ||
         (context_is_counted(process, thread, set) &&
          !find_slot(process, thread, set, context_slot_at(thread, depth), &slot))) {
         leave_steadily(thread);

@@ -119,7 +119,7 @@ void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
 
 static bool join_arena(struct process *process, struct thread *thread, uint32_t session)
 {
-    if (!loan_owns_segment(process)) {
+    if (!inheritance_owns_segment(process)) {
         arena_count_loss(process, ARENA_LOST_GS);
         return false;
     }
@@ -158,7 +158,7 @@ static bool start_following(struct process *process, struct thread *thread, uint
 
 bool thread_follow(struct thread *thread, uint32_t session)
 {
-    loan_leave_sets(this_process(), thread);
+    inheritance_leave_sets(this_process(), thread);
     if (!session && thread_is_armed(thread))
         thread_spend_time_in(thread, 0, __builtin_ia32_rdtsc());
     thread->control.set = thread->slot = thread->starts_in = 0;

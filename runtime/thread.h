@@ -61,11 +61,11 @@ struct thread {
     /* Like `busy`, for clock.c, which leaves the markers of a signal handler free to work. */
     uintptr_t in_clock;
 
-    uint32_t loan;           /* the innermost open one that it has borrowed, or 0 */
-    uint32_t borrowed_chain; /* the regions of that loan, */
-    uint32_t base_set;       /* and the context that they make */
-    uint64_t loans_closed;   /* the process's count, when those were last worked out */
-    bool knows_loan;         /* it has looked at the GS base that it started with */
+    uint32_t inheritance;         /* the innermost open one that it has borrowed, or 0 */
+    uint32_t inherited_chain;     /* the regions of that loan, */
+    uint32_t base_set;            /* and the context that they make */
+    uint64_t inheritances_closed; /* the process's count, when those were last worked out */
+    bool knows_inheritance;       /* it has looked at the GS base that it started with */
     bool segment_is_slot;
     uint32_t idle_segment; /* its GS base while it does not count: the loan for threads that it starts */
     uint16_t lent[THREAD_OWN_DEPTH]; /* the loan of each open region that has ORIGIN_LENT */
@@ -192,25 +192,27 @@ uint32_t chain_of_thread(struct process *process, struct thread *thread, uint32_
 uint32_t chain_of_set(struct process *process, uint32_t slot) RUNTIME_PRIVATE(chain_of_set);
 
 /* Whether this thread's GS base is the runtime's to change. */
-bool loan_owns_segment(const struct process *process) RUNTIME_PRIVATE(loan_owns_segment);
+bool inheritance_owns_segment(const struct process *process) RUNTIME_PRIVATE(inheritance_owns_segment);
 /* Call before the thread's GS base is first changed. */
-void loan_take_inherited(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_take_inherited);
+void inheritance_take(struct process *process, struct thread *thread) RUNTIME_PRIVATE(inheritance_take);
 /* Before and after a call that starts a thread. */
-void loan_offer_to_new_thread(struct process *process, struct thread *thread, const uintptr_t *handle)
-    RUNTIME_PRIVATE(loan_offer_to_new_thread);
-void loan_hand_to_new_thread(struct process *process, struct thread *thread)
-    RUNTIME_PRIVATE(loan_hand_to_new_thread);
+void inheritance_offer_to_new_thread(struct process *process, struct thread *thread, const uintptr_t *handle)
+    RUNTIME_PRIVATE(inheritance_offer_to_new_thread);
+void inheritance_hand_to_new_thread(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(inheritance_hand_to_new_thread);
 /* Call before the region at this depth is closed. */
-void loan_end_region(struct process *process, struct thread *thread, uint32_t depth)
-    RUNTIME_PRIVATE(loan_end_region);
+void inheritance_end_region(struct process *process, struct thread *thread, uint32_t depth)
+    RUNTIME_PRIVATE(inheritance_end_region);
 /* Call before the open regions get other sets, or none. */
-void loan_leave_sets(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_leave_sets);
+void inheritance_leave_sets(struct process *process, struct thread *thread)
+    RUNTIME_PRIVATE(inheritance_leave_sets);
 /* The regions of the open ones among a loan and its ancestors. */
-uint32_t loan_chain(struct process *process, uint32_t number) RUNTIME_PRIVATE(loan_chain);
-/* Whether some loan has closed since loan_refresh(), which returns whether the thread's borrowed regions
- * changed. */
-bool loan_is_stale(const struct process *process, const struct thread *thread) RUNTIME_PRIVATE(loan_is_stale);
-bool loan_refresh(struct process *process, struct thread *thread) RUNTIME_PRIVATE(loan_refresh);
+uint32_t inheritance_chain(struct process *process, uint32_t number) RUNTIME_PRIVATE(inheritance_chain);
+/* Whether some loan has closed since inheritance_refresh(), which returns whether the thread's borrowed
+ * regions changed. */
+bool inheritance_is_stale(const struct process *process, const struct thread *thread)
+    RUNTIME_PRIVATE(inheritance_is_stale);
+bool inheritance_refresh(struct process *process, struct thread *thread) RUNTIME_PRIVATE(inheritance_refresh);
 
 /* As an entry point leaves them on the stack, from where it loads them again. */
 struct saved_registers {

@@ -11,7 +11,7 @@ MARKER_STEP void visit_direct_gates(const struct process *process, uint64_t gate
 {
     if (!process->counting_offset)
         return;
-    *thread_local_word(process->counting_offset) = counting && !process->doubted_presence ? gate : NO_GATE;
+    *thread_local_word(process->counting_offset) = counting && !process->doubted_heartbeat ? gate : NO_GATE;
     *thread_local_word(process->idle_offset) = counting ? 0 : gate | GATE_SEMAPHORE_BITS;
 }
 
@@ -24,7 +24,7 @@ static bool notice_fork(struct process *process)
         process_leave_parent(process, thread);
         return true;
     }
-    if (loan_owns_segment(process))
+    if (inheritance_owns_segment(process))
         _writegsbase_u64(0);
     return false;
 }
@@ -65,13 +65,13 @@ bool visit_start(struct visit *visit, uintptr_t frame)
     thread->quiet_below = 0;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     *thread_local_word(process->control.thread_word_offset) = (uintptr_t)thread;
-    loan_take_inherited(process, thread);
-    bool borrows_less =
-        thread->loan && thread->loans_closed != process->loans_closed && loan_refresh(process, thread);
+    inheritance_take(process, thread);
+    bool inherits_less = thread->inheritance && thread->inheritances_closed != process->inheritances_closed &&
+                         inheritance_refresh(process, thread);
 
     if (thread->session != session ? thread_follow(thread, session)
-                                   : borrows_less && thread_is_armed(thread)) {
-        loan_leave_sets(process, thread);
+                                   : inherits_less && thread_is_armed(thread)) {
+        inheritance_leave_sets(process, thread);
         context_find_all(thread);
     }
     visit->now = 0;
@@ -109,7 +109,7 @@ MARKER_STEP void visit_select_counters(const struct process *process, struct thr
     if (slot) {
         *arena_check_word(process, slot) = gate;
         /* A loan that closed a moment ago may have cleared the word before that store. */
-        if (thread->loan && loan_is_stale(process, thread))
+        if (thread->inheritance && inheritance_is_stale(process, thread))
             *arena_check_word(process, slot) = 0;
     }
     if (thread->trace.is_wanted)
@@ -118,7 +118,7 @@ MARKER_STEP void visit_select_counters(const struct process *process, struct thr
 
 static bool is_steady(const struct visit *visit)
 {
-    return thread_is_armed(visit->thread) && !visit->process->doubted_presence &&
+    return thread_is_armed(visit->thread) && !visit->process->doubted_heartbeat &&
            visit->process->request->every <= 1;
 }
 
@@ -137,7 +137,7 @@ bool visit_finish(struct visit *visit)
     }
     visit_direct_gates(visit->process, visit->gate, slot != 0);
     visit_select_counters(visit->process, thread, slot,
-                          visit->process->doubted_presence ? NO_GATE : visit->gate);
+                          visit->process->doubted_heartbeat ? NO_GATE : visit->gate);
     thread->in_bursts = visit->process->request->in_bursts;
     thread->burst = thread->in_bursts ? visit->burst : 0;
     thread->steady_gate = is_steady(visit) ? visit->gate : 0;

@@ -30,17 +30,18 @@
 #define ARENA_FIRST_ALLOWANCE (4UL << 20)
 
 enum arena_loss {
-    ARENA_LOST_THREADS,   /* threads not counted: no room */
-    ARENA_LOST_GS,        /* threads not counted: they use the GS segment themselves */
-    ARENA_LOST_CONTEXTS,  /* region entries counted towards the enclosing region: no room for a set */
-    ARENA_LOST_DEPTH,     /* region entries, nested too deeply, counted towards the enclosing region */
-    ARENA_LOST_IN_SIGNAL, /* region entries ignored: their signal handler interrupted another marker */
-    ARENA_LOST_ENDS,      /* regions left through code not built with dbmbpf, and closed late */
-    ARENA_LOST_MODULES,   /* libraries not counted: no room */
-    ARENA_LOST_CHILDREN,  /* not counted: forked under a seccomp filter, or without room for an arena */
-    ARENA_LOST_NAMES,     /* entries counted as REGION_TOO_MANY_NAMES */
-    ARENA_LOST_LOANS,     /* times that a new thread or an OpenMP team was not given its starter's regions */
-    ARENA_LOST_WAITS,     /* libraries that ran without the collector's answer, and so may be missed */
+    ARENA_LOST_THREADS,      /* threads not counted: no room */
+    ARENA_LOST_GS,           /* threads not counted: they use the GS segment themselves */
+    ARENA_LOST_CONTEXTS,     /* region entries counted towards the enclosing region: no room for a set */
+    ARENA_LOST_DEPTH,        /* region entries, nested too deeply, counted towards the enclosing region */
+    ARENA_LOST_IN_SIGNAL,    /* region entries ignored: their signal handler interrupted another marker */
+    ARENA_LOST_ENDS,         /* regions left through code not built with dbmbpf, and closed late */
+    ARENA_LOST_MODULES,      /* libraries not counted: no room */
+    ARENA_LOST_CHILDREN,     /* not counted: forked under a seccomp filter, or without room for an arena */
+    ARENA_LOST_NAMES,        /* entries counted as REGION_TOO_MANY_NAMES */
+    ARENA_LOST_INHERITANCES, /* times that a new thread or an OpenMP team was not given its starter's regions
+                              */
+    ARENA_LOST_WAITS,        /* libraries that ran without the collector's answer, and so may be missed */
     ARENA_LOST_COLLECTOR, /* it was silent for so long, as another tracer left, that it was taken for dead */
     ARENA_LOST_CLOCK,     /* the process forbade itself the time stamp counter, which ended the counting */
     ARENA_LOST_TARGETS,   /* indirect transfers whose targets were not kept: no room */
@@ -120,10 +121,10 @@ struct arena_thread {
     __u32 transfers; /* struct transfer_table */
     __u32 trace;     /* struct trace_ring */
     /* The rest is the runtime's own. */
-    __u64 pointer;  /* the thread's FS base */
-    __u16 overflow; /* the first slot for its deeply nested regions */
-    __u16 loan;     /* the regions that it has borrowed, */
-    __u16 base_set; /* and their set */
+    __u64 pointer;     /* the thread's FS base */
+    __u16 overflow;    /* the first slot for its deeply nested regions */
+    __u16 inheritance; /* the regions that it has borrowed, */
+    __u16 base_set;    /* and their set */
     __u16 uses_arena;
     __u32 overflow_depth;
     __u32 padding;
@@ -139,13 +140,13 @@ struct arena_set {
     __u32 owner;  /* index of the thread + 1, written last; 0 if the slot is not, or not yet, a set */
     __u32 sample; /* 0, or from 1 to ARENA_SAMPLES */
     /* The runtime's own. */
-    __u16 first_child[2]; /* by `is_borrowed` */
+    __u16 first_child[2]; /* by `is_inherited` */
     __u16 lesser_sibling;
     __u16 greater_sibling;
     __u16 chain_length;
     __u16 samples[ARENA_SAMPLES];
-    __u16 is_borrowed;
-    __u16 loan;         /* a thread that code built without dbmbpf started in this set has borrowed it */
+    __u16 is_inherited;
+    __u16 inheritance;  /* a thread that code built without dbmbpf started in this set has borrowed it */
     __u32 buffer_pages; /* not 0 if the slot starts a buffer instead of holding a set */
     __u32 starting;     /* the loan for the thread that its owner is starting in this set */
     __u32 padding;
@@ -179,7 +180,7 @@ struct arena_set_stats {
     __u64 counted_entries;
     /* The thread is here because another, in these regions, started it or gave it OpenMP work. Its time
      * runs beside that thread's and is not the regions' time. */
-    __u64 borrowed;
+    __u64 inherited;
     /* Executions that went on here as a region around them ended, less those that went on elsewhere. */
     __s64 moved_in;
     __u64 latencies[HISTOGRAM_BUCKETS]; /* cycles from those BEGINs to their ENDs */

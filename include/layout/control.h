@@ -43,7 +43,7 @@ struct control_request {
     __u64 interval;     /* instructions, or 0 for no intervals: see layout/clock.h */
     /* A time stamp counter value, about 2 s ahead, that the collector keeps moving on. The process waits
      * for it only until then, so a collector that is stopped does not hold it up for long. */
-    __u64 present_until;
+    __u64 heartbeat_expiry;
     __u64 regions[CONTROL_MAX_REGIONS];
     __u16 traces;      /* see layout/trace.h */
     __u16 keeps_arena; /* a seccomp filter forbids what it takes to let go of the arena afterwards */
@@ -125,9 +125,9 @@ struct control_thread_gates {
 #define CONTROL_MARK_MAGIC 0x64626d62ULL
 #define CONTROL_MARK_SHIFT 28
 
-static inline __u64 control_mark(__u64 present_until)
+static inline __u64 control_mark(__u64 heartbeat_expiry)
 {
-    return CONTROL_MARK_MAGIC << 32 | (__u32)(present_until >> CONTROL_MARK_SHIFT);
+    return CONTROL_MARK_MAGIC << 32 | (__u32)(heartbeat_expiry >> CONTROL_MARK_SHIFT);
 }
 
 /* Returns 0 for any other limit. */

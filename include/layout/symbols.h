@@ -60,8 +60,8 @@ enum runtime_event {
 #define SYMBOL_QUOTE(symbol) #symbol
 #define SYMBOL_NAME(symbol) SYMBOL_QUOTE(symbol)
 
-/* A thread that does not count may have any GS base below this: see runtime/loans.c. */
-#define LOAN_NUMBERS 0x10000
+/* A thread that does not count may have any GS base below this: see runtime/inheritance.c. */
+#define INHERITANCE_NUMBERS 0x10000
 
 /* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */
 #define PASS_LIBRARY_VARIABLE "DBMBPF_PASS_LIBRARY"

@@ -1,6 +1,6 @@
 /* A .bb file, plain or gzipped, through to its points. */
-#include "analysis/phase_report.h"
-#include "analysis/placement.h"
+#include "analysis/simpoint/phase_report.h"
+#include "analysis/simpoint/point_placement.h"
 #include "harness.h"
 #include "output/points.h"
 
@@ -12,12 +12,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     harness_file(data, size);
 
-    g_autoptr(Sketch) sketch = sketch_of_bb(harness_path(), 1, &error);
-    g_assert(!sketch != !error);
-    if (!sketch)
+    g_autoptr(ProjectedBbvs) projected_bbvs = project_bb_file(harness_path(), 1, &error);
+    g_assert(!projected_bbvs != !error);
+    if (!projected_bbvs)
         return 0;
 
-    g_autoptr(Phases) phases = phases_find(sketch, MAX_PHASES, size % 3 * 100);
+    g_autoptr(Phases) phases = phases_find(projected_bbvs, MAX_PHASES, size % 3 * 100);
     struct prediction prediction;
     g_assert(predict(phases, &prediction, NULL));
     g_assert(prediction.profile_error >= 0 && prediction.profile_error <= 1);
@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert(phases->of_span[phases->items[i].point] == i);
         instructions += phases->items[i].instructions;
     }
-    g_assert(instructions == sketch->instructions);
+    g_assert(instructions == projected_bbvs->instructions);
 
     g_autoptr(Document) document = phase_report(phases, &prediction, true);
     g_free(placement_doubts(phases));

@@ -1,5 +1,5 @@
 /* A whole ELF file, through all that the collector and `inspect` read from one. */
-#include "analysis/inspection.h"
+#include "analysis/report/inspection.h"
 #include "elf/debug_file.h"
 #include "elf/lines.h"
 #include "elf/symbols.h"

@@ -1,5 +1,5 @@
 /* Note segments, as a recording holds them, through to each function's flow. */
-#include "analysis/flow.h"
+#include "analysis/counts/flow.h"
 #include "harness.h"
 
 static void solve(const struct notes *notes, const struct function *function)

@@ -1,6 +1,6 @@
 /* A recording, through to reports in several groupings and every format, and to vectors. */
-#include "analysis/cti.h"
-#include "analysis/vectors_report.h"
+#include "analysis/bbv/vectors_report.h"
+#include "analysis/cti/cti.h"
 #include "harness.h"
 #include "output/bb.h"
 #include "output/export.h"

@@ -83,7 +83,7 @@ static struct recording_writer *make_sampled(enum recording_mode mode, bool note
         struct recording_set context = {10 * thread,    thread,
                                         thread,         REGION("GET"),
                                         .entries = 400, .counted_entries = mode == MODE_EVERY,
-                                        .cycles = 9000, .borrowed = thread == 3};
+                                        .cycles = 9000, .inherited = thread == 3};
 
         recording_put_set(writer, &context, NULL);
         for (uint32_t k = 1; thread < 3 && k <= (thread == 1 ? RECORDING_SAMPLES : 2); k++) {

@@ -1,6 +1,6 @@
 #include "expect.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "fixture.h"
 
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 
 TEST(numbers_survive_encoding)
 {

@@ -1,5 +1,5 @@
 /* The caches, on accesses whose answer is known. */
-#include "analysis/hierarchy.h"
+#include "analysis/cachesim/hierarchy.h"
 #include "fixture.h"
 
 #include <glib/gstdio.h>

@@ -1,6 +1,6 @@
 /* Seeded simulations of the runtime, through a recording to a report: how often do intervals hold the truth?
  */
-#include "analysis/join.h"
+#include "analysis/join/join.h"
 #include "sample.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Targets of indirect transfers, in recordings made by hand. */
-#include "analysis/cti.h"
+#include "analysis/cti/cti.h"
 #include "expect.h"
 #include "recording/losses.h"
 

@@ -1,5 +1,5 @@
 /* Estimates that can be worked out by hand. `scale` with P passes is 3 + 3P instructions. */
-#include "analysis/slowdown.h"
+#include "analysis/counts/slowdown.h"
 #include "expect.h"
 
 static const struct recording_info every = {.mode = MODE_EVERY, .every = 10};

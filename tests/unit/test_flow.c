@@ -1,4 +1,4 @@
-#include "analysis/flow.h"
+#include "analysis/counts/flow.h"
 #include "fixture.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The hierarchy against a plain model of the same machine, on random geometries and accesses. */
-#include "analysis/hierarchy.h"
+#include "analysis/cachesim/hierarchy.h"
 #include "fixture.h"
 
 #define CORES 3

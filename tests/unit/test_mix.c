@@ -1,5 +1,5 @@
-#include "analysis/instruction.h"
-#include "analysis/mix.h"
+#include "analysis/mix/instruction.h"
+#include "analysis/mix/mix.h"
 #include "fixture.h"
 
 /* The sums that follow from the others. */

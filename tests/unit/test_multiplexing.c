@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "collect/multiplexing.h"
+#include "collect/kernel/multiplexing.h"
 #include "fixture.h"
 
 static void add_second(struct multiplexing *event, uint64_t value, uint64_t running_ms)

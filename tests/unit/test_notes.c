@@ -1,5 +1,5 @@
-#include "analysis/flow.h"
-#include "analysis/mix.h"
+#include "analysis/counts/flow.h"
+#include "analysis/mix/mix.h"
 #include "base/cursor.h"
 #include "elf/lines.h"
 #include "fixture.h"

@@ -1,5 +1,5 @@
 /* The projection and the clustering, on points whose answer is known. */
-#include "analysis/kmeans.h"
+#include "analysis/simpoint/kmeans.h"
 #include "fixture.h"
 
 #include <math.h>

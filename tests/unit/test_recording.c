@@ -1,4 +1,4 @@
-#include "analysis/join.h"
+#include "analysis/join/join.h"
 #include "recording/losses.h"
 #include "recording/sparse.h"
 #include "sample.h"

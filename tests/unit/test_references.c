@@ -1,4 +1,4 @@
-#include "analysis/operations.h"
+#include "analysis/trace/operations.h"
 #include "fixture.h"
 #include "output/trace_walk.h"
 #include "traced.h"

@@ -1,4 +1,4 @@
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "expect.h"
 #include "recording/losses.h"
 
@@ -127,19 +127,19 @@ TEST(events_are_columns_and_not_time)
     expect_rows("process", "event_page_faults", "80|");
 }
 
-TEST(a_borrowed_region_has_the_counts_and_not_the_time)
+TEST(a_inherited_region_has_the_counts_and_not_the_time)
 {
     struct recording_writer *writer = sample_start(false, true);
-    struct recording_set borrowed = {.id = 6,
-                                     .thread = 2,
-                                     .parent = SET_WORKER,
-                                     .region = REGION("outer"),
-                                     .cycles = 4000,
-                                     .borrowed = true};
+    struct recording_set inherited = {.id = 6,
+                                      .thread = 2,
+                                      .parent = SET_WORKER,
+                                      .region = REGION("outer"),
+                                      .cycles = 4000,
+                                      .inherited = true};
     struct recording_set inside = {
         .id = 7, .thread = 2, .parent = 6, .region = REGION("idle"), .entries = 1, .cycles = 600};
 
-    recording_put_set(writer, &borrowed, NULL);
+    recording_put_set(writer, &inherited, NULL);
     recording_put_set(writer, &inside, NULL);
     recording_put_counters(writer, 6, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 20}, SAMPLE_SLOTS);
     recording_put_counters(writer, 7, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 3}, SAMPLE_SLOTS);
@@ -149,8 +149,8 @@ TEST(a_borrowed_region_has_the_counts_and_not_the_time)
 
     g_autofree char *notices = report_text("region,thread", NULL);
     assert_null(strstr(notices, "Already open"));
-    borrowed.entries = 1;
-    recording_put_set(writer, &borrowed, NULL);
+    inherited.entries = 1;
+    recording_put_set(writer, &inherited, NULL);
     sample_finish(writer);
     expect_rows("region", "time_ns", "6400|3590|300|");
 }
@@ -265,7 +265,7 @@ int main(void)
         SCRATCH_TEST(uncounted_time_comes_from_ticks_in_counted_contexts),
         SCRATCH_TEST(code_without_notes_has_time_and_no_counts),
         SCRATCH_TEST(events_are_columns_and_not_time),
-        SCRATCH_TEST(a_borrowed_region_has_the_counts_and_not_the_time),
+        SCRATCH_TEST(a_inherited_region_has_the_counts_and_not_the_time),
         SCRATCH_TEST(regions_named_at_run_time_have_their_names),
         SCRATCH_TEST(many_processes_share_one_notice_of_a_loss),
         SCRATCH_TEST(inexact_code_marks_only_its_rows),

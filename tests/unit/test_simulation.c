@@ -3,8 +3,8 @@
  * `dbmbpf trace` prints, with more remarks: options, before the first instruction, and "expect REGION
  * NAME=NUMBER...", which is about all that came before.
  */
-#include "analysis/conveyor.h"
-#include "analysis/simulation.h"
+#include "analysis/cachesim/simulation.h"
+#include "analysis/trace/batch_queue.h"
 #include "fixture.h"
 
 #define MAX_REFERENCES 4
@@ -25,7 +25,7 @@ struct instruction {
 struct player {
     struct cache_options options;
     struct simulation *simulation;
-    struct pool instructions;
+    struct keyed_list instructions;
     struct reference_batch batch;
     struct instruction *current;
     uint64_t words[2 * MAX_REFERENCES];
@@ -61,7 +61,7 @@ static void play_current(struct player *player)
 
 static void take_fetch(struct player *player, char **words)
 {
-    struct instruction *instruction = pool_get(&player->instructions, KEY(number(words[1])));
+    struct instruction *instruction = keyed_list_get(&player->instructions, KEY(number(words[1])));
     uint32_t index =
         instruction->fetch.length ? instruction->stretch.index : player->instructions.items->len - 1;
 
@@ -151,7 +151,7 @@ static void play(void **state)
 {
     g_autofree char *path = g_build_filename(TRACES, *state, NULL);
     g_autofree char *text = NULL;
-    struct player player = {.instructions = pool_new(sizeof(struct instruction), g_free)};
+    struct player player = {.instructions = keyed_list_new(sizeof(struct instruction), g_free)};
 
     assert_true(g_file_get_contents(path, &text, NULL, NULL));
     g_auto(GStrv) lines = g_strsplit(g_strstrip(text), "\n", -1);
@@ -169,7 +169,7 @@ static void play(void **state)
             take_fetch(&player, words);
     }
     simulation_free(player.simulation);
-    pool_clear(&player.instructions);
+    keyed_list_clear(&player.instructions);
     cache_options_clear(&player.options);
 }
 
@@ -201,21 +201,21 @@ static void convey(uint64_t too_long, uint64_t expected_lines)
     cache_model_parse(&(struct cache_options){0}, &model, NULL);
 
     g_autoptr(Simulation) simulation = simulation_new(&model, &(struct grouping){0});
-    struct conveyor *conveyor = conveyor_new(simulation_take, simulation);
+    struct batch_queue *batch_queue = batch_queue_new(simulation_take, simulation);
     for (uint64_t i = 0; i < BATCHES && !error; i++) {
         words[0] = i * model.line;
         words[1] = i == too_long ? SIMULATION_MAX_RANGE + 1 : model.line;
-        conveyor_take(conveyor, &batch, &error);
+        batch_queue_take(batch_queue, &batch, &error);
     }
     if (!error)
-        conveyor_finish(conveyor, &error);
-    conveyor_free(conveyor);
+        batch_queue_finish(batch_queue, &error);
+    batch_queue_free(batch_queue);
     assert_int_equal(g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT), too_long < BATCHES);
     assert_int_equal(((struct charge *)simulation->charges.items->pdata[0])->account.data.lines,
                      expected_lines);
 }
 
-static void the_conveyor_delivers_all_until_a_failure(void **state G_GNUC_UNUSED)
+static void the_batch_queue_delivers_all_until_a_failure(void **state G_GNUC_UNUSED)
 {
     convey(BATCHES, BATCHES);
     convey(100, 100);
@@ -231,7 +231,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {TRACE("conflicts.txt"), TRACE("ranges.txt"), TRACE("sharing.txt"),
                                        TRACE("gaps.txt"),
-                                       cmocka_unit_test(the_conveyor_delivers_all_until_a_failure)};
+                                       cmocka_unit_test(the_batch_queue_delivers_all_until_a_failure)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

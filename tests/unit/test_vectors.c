@@ -1,4 +1,4 @@
-#include "analysis/vectors.h"
+#include "analysis/bbv/vectors.h"
 #include "recording/changes.h"
 #include "sample.h"
 

@@ -1,5 +1,5 @@
 /* Jobs that go wrong in each way, and what a job cannot do. */
-#include "collect/worker.h"
+#include "collect/workers/worker.h"
 #include "fixture.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A module of one function with a third body, and its trace, both made by hand. The fuzzer uses it too. */
 #pragma once
 
-#include "analysis/references.h"
+#include "analysis/trace/decoder.h"
 
 #define TRACED_CODE 0x1000
 #define TRACED_TWIN 0x8000

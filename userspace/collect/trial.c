@@ -1,45 +1,45 @@
 #include "collect/trial.h"
 
-#include "collect/capability.h"
-#include "collect/members.h"
-#include "collect/rendezvous.h"
-#include "collect/session.h"
-#include "collect/uprobe_link.h"
+#include "collect/kernel/capability.h"
+#include "collect/kernel/process_watch.h"
+#include "collect/kernel/uprobe_link.h"
+#include "collect/launch/launch_channel.h"
+#include "collect/session/session.h"
 #include "trace.skel.h"
 
 #include <sys/mman.h>
 
 bool trial_of_launch(GError **error)
 {
-    struct rendezvous *rendezvous = capability_require(CAPABILITY_FSGSBASE, error)
-                                        ? rendezvous_new(&(struct control_request){0}, error)
-                                        : NULL;
+    struct launch_channel *launch_channel = capability_require(CAPABILITY_FSGSBASE, error)
+                                                ? launch_channel_new(&(struct control_request){0}, error)
+                                                : NULL;
 
-    if (rendezvous)
-        rendezvous_free(rendezvous);
-    return rendezvous != NULL;
+    if (launch_channel)
+        launch_channel_free(launch_channel);
+    return launch_channel != NULL;
 }
 
-static bool try_listing(struct tracer *tracer, GError **error)
+static bool try_listing(struct ebpf *ebpf, GError **error)
 {
     struct proc *self = proc_open(getpid(), error);
-    struct members *members = self ? members_new(tracer, self, error) : NULL;
-    bool listed = members != NULL;
+    struct process_watch *process_watch = self ? watch_new(ebpf, self, error) : NULL;
+    bool listed = process_watch != NULL;
 
-    g_clear_pointer(&members, members_free);
+    g_clear_pointer(&process_watch, watch_free);
     g_clear_pointer(&self, proc_unref);
     return listed;
 }
 
 /* On a file that no process maps. */
-static bool try_uprobe(const struct tracer *tracer, GError **error)
+static bool try_uprobe(const struct ebpf *ebpf, GError **error)
 {
     static const uint8_t nop_and_semaphore[] = {0x90, 0, 0, 0};
     const struct uprobe_list list = {.count = 1, .semaphores = {2}};
     g_auto(Descriptor) file = memfd_create("trial", MFD_CLOEXEC);
     g_autofree char *path = descriptor_path(file);
     struct uprobe_link *link = write(file, nop_and_semaphore, sizeof(nop_and_semaphore)) > 0
-                                   ? uprobe_link_new(tracer_programs(tracer)->progs.on_region, path, &list)
+                                   ? uprobe_link_new(ebpf_programs(ebpf)->progs.on_region, path, &list)
                                    : NULL;
 
     if (!link)
@@ -56,8 +56,8 @@ bool trial_of_attach(GError **error)
     sigprocmask(SIG_SETMASK, NULL, &mask);
     struct session *session = session_new(&options, error);
     bool works = session && capability_require(CAPABILITY_PRIVILEGES, error) &&
-                 session_trace(session, MEMBERS_TREE, 0, error) && try_listing(session->tracer, error) &&
-                 try_uprobe(session->tracer, error);
+                 session_trace(session, WATCH_TREE, 0, error) && try_listing(session->ebpf, error) &&
+                 try_uprobe(session->ebpf, error);
 
     g_clear_pointer(&session, session_free);
     sigprocmask(SIG_SETMASK, &mask, NULL);

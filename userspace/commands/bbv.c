@@ -1,4 +1,4 @@
-#include "analysis/vectors_report.h"
+#include "analysis/bbv/vectors_report.h"
 #include "base/progress.h"
 #include "commands/bbv_folder.h"
 #include "commands/commands.h"

@@ -1,6 +1,6 @@
 #include "commands/bbv_folder.h"
 
-#include "analysis/vectors_report.h"
+#include "analysis/bbv/vectors_report.h"
 
 #include <errno.h>
 #include <fcntl.h>

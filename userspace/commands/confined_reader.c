@@ -1,8 +1,8 @@
 #include "commands/confined_reader.h"
 
-#include "collect/file_rights.h"
-#include "collect/served.h"
-#include "collect/worker_protocol.h"
+#include "collect/system/file_rights.h"
+#include "collect/workers/remote_fs.h"
+#include "collect/workers/worker_protocol.h"
 #include "recording/database.h"
 #include "recording/file_server.h"
 
@@ -64,9 +64,9 @@ static bool copy_parts(int fds[PART_COUNT], GError **error)
     for (int i = 0; i < PART_COUNT && fds[i] >= 0; i++) {
         g_auto(Descriptor) original = fds[i];
 
-        fds[i] = served_copy(original, MAX_COPIED_BYTES);
+        fds[i] = remote_fs_copy(original, MAX_COPIED_BYTES);
         if (fds[i] < 0)
-            return fail(error, DBMBPF_ERROR_SYSTEM, "cannot read it: %s", served_strerror(errno));
+            return fail(error, DBMBPF_ERROR_SYSTEM, "cannot read it: %s", remote_fs_strerror(errno));
     }
     return true;
 }

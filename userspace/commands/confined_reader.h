@@ -1,6 +1,7 @@
 /*
  * A recording holds its targets' notes and code, so root must not decode it. A confined reader does that in a
- * worker (collect/worker.h) that stays for further readings, and is replaced if it crashes or passes a limit.
+ * worker (collect/workers/worker.h) that stays for further readings, and is replaced if it crashes or passes
+ * a limit.
  *
  * The worker can open nothing. Nor may the caller open the file for it: it may be the writer, and closing any
  * descriptor of a file drops all of a process's locks on it. So for each reading a second, brief worker opens
@@ -8,8 +9,8 @@
  */
 #pragma once
 
-#include "analysis/follower.h"
-#include "collect/worker.h"
+#include "analysis/live/follower.h"
+#include "collect/workers/worker.h"
 
 typedef struct confined_reader ConfinedReader;
 

@@ -1,4 +1,4 @@
-#include "analysis/cti.h"
+#include "analysis/cti/cti.h"
 #include "base/number.h"
 #include "commands/commands.h"
 #include "commands/view.h"

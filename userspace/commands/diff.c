@@ -1,4 +1,4 @@
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "commands/commands.h"
 #include "commands/view.h"
 

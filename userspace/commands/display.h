@@ -1,7 +1,7 @@
 /* The whole terminal, for `dbmbpf top`. One thread does everything with it. */
 #pragma once
 
-#include "analysis/rows.h"
+#include "analysis/table/rows.h"
 
 typedef struct display Display;
 

@@ -1,4 +1,4 @@
-#include "collect/capability.h"
+#include "collect/kernel/capability.h"
 #include "collect/trial.h"
 #include "commands/commands.h"
 

@@ -4,9 +4,9 @@
  * SQLite cannot work on a descriptor: the worker adds the views to a copy in memory, and what changed is
  * written back.
  */
-#include "collect/descriptor.h"
-#include "collect/moment.h"
-#include "collect/worker.h"
+#include "collect/system/descriptor.h"
+#include "collect/system/moment.h"
+#include "collect/workers/worker.h"
 #include "commands/commands.h"
 #include "output/views.h"
 

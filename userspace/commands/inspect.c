@@ -1,4 +1,4 @@
-#include "analysis/inspection.h"
+#include "analysis/report/inspection.h"
 #include "commands/commands.h"
 #include "commands/print.h"
 

@@ -1,6 +1,6 @@
 #include "commands/listener.h"
 
-#include "collect/descriptor.h"
+#include "collect/system/descriptor.h"
 
 #include <netdb.h>
 #include <string.h>

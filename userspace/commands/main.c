@@ -1,5 +1,5 @@
 #include "base/suggestion.h"
-#include "collect/worker.h"
+#include "collect/workers/worker.h"
 #include "commands/commands.h"
 
 #include <locale.h>

@@ -2,8 +2,8 @@
  */
 #include "recording/merge.h"
 #include "base/progress.h"
-#include "collect/descriptor.h"
-#include "collect/destination.h"
+#include "collect/store/destination.h"
+#include "collect/system/descriptor.h"
 #include "commands/commands.h"
 #include "recording/records.h"
 

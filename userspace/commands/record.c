@@ -1,7 +1,7 @@
 #include "base/number.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "collect/descriptor.h"
+#include "collect/system/descriptor.h"
 #include "commands/commands.h"
 #include "commands/metrics_server.h"
 #include "commands/record_trace.h"

@@ -1,6 +1,6 @@
 #include "commands/record_trace.h"
 
-#include "analysis/simpoints_file.h"
+#include "analysis/simpoint/simpoints_file.h"
 #include "base/number.h"
 #include "commands/commands.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "base/progress.h"
 #include "commands/commands.h"
 #include "commands/view.h"

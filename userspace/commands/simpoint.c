@@ -1,5 +1,5 @@
-#include "analysis/phase_report.h"
-#include "analysis/placement.h"
+#include "analysis/simpoint/phase_report.h"
+#include "analysis/simpoint/point_placement.h"
 #include "base/number.h"
 #include "commands/commands.h"
 #include "commands/print.h"
@@ -84,14 +84,14 @@ static bool try_recording(const char *path, struct recording **recording, GError
     return false;
 }
 
-static struct sketch *read_bb(const struct request *request, GError **error)
+static struct projected_bbvs *read_bb(const struct request *request, GError **error)
 {
     if (request->region || (request->writing & WRITE_MARKERS)) {
         fail(error, DBMBPF_ERROR_USAGE, "%s is not a recording, and a .bb file has no %s", request->path,
              request->region ? "regions for --region" : "addresses for markers");
         return NULL;
     }
-    return sketch_of_bb(request->path, (uint32_t)request->seed, error);
+    return project_bb_file(request->path, (uint32_t)request->seed, error);
 }
 
 static bool write_files(const struct request *request, const struct phases *phases, enum writing writing,
@@ -121,7 +121,7 @@ static enum writing choose_writing(const struct request *request, const struct p
                                    struct document *document)
 {
     g_autofree char *doubts = placement_doubts(phases);
-    bool recorded = phases->sketch->recording, automatic = request->writing == WRITE_AUTO;
+    bool recorded = phases->projected_bbvs->recording, automatic = request->writing == WRITE_AUTO;
 
     if (doubts)
         document_add_notice(
@@ -143,13 +143,13 @@ static bool simpoint(const struct request *request, GError **error)
     if (!try_recording(request->path, &recording, error))
         return false;
 
-    g_autoptr(Sketch) sketch =
-        recording ? sketch_of_recording(recording, request->region, (uint32_t)request->seed, error)
+    g_autoptr(ProjectedBbvs) projected_bbvs =
+        recording ? project_recording(recording, request->region, (uint32_t)request->seed, error)
                   : read_bb(request, error);
-    if (!sketch)
+    if (!projected_bbvs)
         return false;
 
-    g_autoptr(Phases) phases = phases_find(sketch, (uint32_t)request->max_k, request->warmup);
+    g_autoptr(Phases) phases = phases_find(projected_bbvs, (uint32_t)request->max_k, request->warmup);
     struct prediction prediction;
     if (!predict(phases, &prediction, error))
         return false;

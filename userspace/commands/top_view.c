@@ -1,8 +1,8 @@
 #include "commands/top_view.h"
 
 #include "base/progress.h"
-#include "collect/destination.h"
-#include "collect/moment.h"
+#include "collect/store/destination.h"
+#include "collect/system/moment.h"
 #include "commands/commands.h"
 #include "commands/confined_reader.h"
 #include "commands/display.h"

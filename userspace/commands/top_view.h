@@ -1,7 +1,7 @@
 /* The thread of `dbmbpf top` that follows the recording and shows its rates. */
 #pragma once
 
-#include "analysis/rates.h"
+#include "analysis/live/rates.h"
 
 struct top_settings {
     const char *path;

@@ -1,4 +1,4 @@
-#include "analysis/scope.h"
+#include "analysis/counts/scope.h"
 #include "base/progress.h"
 #include "commands/commands.h"
 #include "commands/print.h"

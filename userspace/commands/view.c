@@ -1,6 +1,6 @@
 #include "commands/view.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "base/number.h"
 #include "commands/commands.h"
 

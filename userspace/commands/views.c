@@ -1,6 +1,6 @@
 #include "output/views.h"
-#include "collect/descriptor.h"
-#include "collect/destination.h"
+#include "collect/store/destination.h"
+#include "collect/system/descriptor.h"
 #include "commands/commands.h"
 #include "commands/confined_reader.h"
 #include "recording/records.h"

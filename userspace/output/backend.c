@@ -1,7 +1,7 @@
 #include "output/backend.h"
 
-#include "analysis/report.h"
-#include "analysis/vectors.h"
+#include "analysis/bbv/vectors.h"
+#include "analysis/report/report.h"
 #include "output/backend_code.h"
 #include "output/backend_trace.h"
 

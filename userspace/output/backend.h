@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/rows.h"
+#include "analysis/table/rows.h"
 #include "dbmbpf_backend.h"
 #include "recording/reader.h"
 

@@ -1,8 +1,8 @@
 #include "output/backend_code.h"
 
-#include "analysis/demangle.h"
-#include "analysis/instruction.h"
-#include "analysis/mix.h"
+#include "analysis/mix/instruction.h"
+#include "analysis/mix/mix.h"
+#include "analysis/names/demangle.h"
 #include "base/text.h"
 
 struct backend_codes {

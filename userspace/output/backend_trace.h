@@ -1,8 +1,8 @@
 /* Gives a backend the references of a recording's traces. */
 #pragma once
 
-#include "analysis/join.h"
-#include "analysis/rows.h"
+#include "analysis/join/join.h"
+#include "analysis/table/rows.h"
 #include "output/backend_code.h"
 
 /* `regions` is by region. What is missing goes to `remarks`, and the backend's message, if any, to

@@ -1,7 +1,7 @@
 /* SimPoint's format of basic block vectors. */
 #pragma once
 
-#include "analysis/vectors.h"
+#include "analysis/bbv/vectors.h"
 
 /* SimPoint cannot read a longer one. */
 #define BB_MAX_LINE_BYTES ((1U << 20) - 1)

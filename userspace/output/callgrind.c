@@ -2,7 +2,7 @@
  * A flat profile with a line for each instruction. It has no calls, since their inclusive costs are not
  * known. A row for each instruction would take gigabytes, so rows are blocks, which are decoded again here.
  */
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "output/export.h"

@@ -1,6 +1,6 @@
 #include "output/drmemtrace.h"
 
-#include "analysis/scope.h"
+#include "analysis/counts/scope.h"
 #include "output/spool.h"
 #include "output/trace_walk.h"
 

@@ -1,7 +1,7 @@
 /* A trace as DynamoRIO's drcachesim reads it: a folder with a file for each thread. */
 #pragma once
 
-#include "analysis/references.h"
+#include "analysis/trace/decoder.h"
 
 typedef struct drmemtrace Drmemtrace;
 

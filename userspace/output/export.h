@@ -1,7 +1,7 @@
 /* The formats of `dbmbpf report` that take a whole recording, and choose their own rows. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 
 /* Nothing is written until all of it is made, so a failure leaves an earlier file as it was. */
 struct export_job {

@@ -1,7 +1,7 @@
 /* A follower's totals, as Prometheus scrapes them. */
 #pragma once
 
-#include "analysis/follower.h"
+#include "analysis/live/follower.h"
 
 enum metrics_dialect {
     DIALECT_OPENMETRICS,

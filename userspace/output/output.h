@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/rows.h"
+#include "analysis/table/rows.h"
 
 #include <stdio.h>
 

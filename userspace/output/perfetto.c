@@ -1,7 +1,7 @@
 /* Counter tracks under each thread. There are no slices: a recording does not hold when a region was entered.
  */
-#include "analysis/timeline.h"
-#include "analysis/vectors.h"
+#include "analysis/bbv/timeline.h"
+#include "analysis/bbv/vectors.h"
 #include "base/text.h"
 #include "output/export.h"
 #include "output/message.h"
@@ -28,7 +28,7 @@ struct writer {
     const struct scopes *scopes;
     uint64_t track_count;
     GHashTable *tracks; /* of processes and threads */
-    struct pool series;
+    struct keyed_list series;
     /* The step that is not written yet, which is one stretch and those of no length beside it: */
     const struct thread *thread;
     uint64_t start_ns;
@@ -185,7 +185,7 @@ static void add_gain(struct writer *writer, const struct set_gain *gain)
     const struct batch *batch = writer->scopes->batch_of_set[gain->set->index];
 
     for (; batch && batch->scope; batch = batch->outer) {
-        struct series *series = pool_get(&writer->series, KEY((uintptr_t)batch->scope));
+        struct series *series = keyed_list_get(&writer->series, KEY((uintptr_t)batch->scope));
 
         if (!series->first_track)
             series->first_track = put_counter_tracks(writer, batch->scope);
@@ -222,7 +222,7 @@ bool export_perfetto(struct export_job *job, GError **error)
     struct writer writer = {.bytes = job->bytes,
                             .scopes = join->scopes,
                             .tracks = tracks,
-                            .series = pool_new(sizeof(struct series), g_free),
+                            .series = keyed_list_new(sizeof(struct series), g_free),
                             .listed = listed};
 
     for (guint i = 0; i < recording->threads->len; i++)
@@ -230,7 +230,7 @@ bool export_perfetto(struct export_job *job, GError **error)
 
     bool done = timeline_walk(recording, add_stretch, &writer, error);
     put_step_and_silence(&writer);
-    pool_clear(&writer.series);
+    keyed_list_clear(&writer.series);
     export_add_notices(job, join);
     return done;
 }

@@ -1,7 +1,7 @@
 /* Simulation points as simulators read them. The results are for g_free(). */
 #pragma once
 
-#include "analysis/phases.h"
+#include "analysis/simpoint/phases.h"
 
 /* The SimPoint toolkit's two files, which gem5 pairs line by line. */
 char *points_as_indexes(const struct phases *phases);

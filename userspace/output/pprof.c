@@ -1,5 +1,5 @@
 /* A sample for each source line in each chain of regions. The regions stand in for its callers. */
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 #include "base/text.h"
 #include "elf/image.h"
 #include "output/export.h"
@@ -21,8 +21,8 @@ struct numbered {
 struct writer {
     GString *bytes;
     GHashTable *strings; /* to their indexes */
-    struct pool functions;
-    struct pool locations;
+    struct keyed_list functions;
+    struct keyed_list locations;
     GArray *stack;
 };
 
@@ -99,13 +99,13 @@ static void put_header(struct writer *writer, const struct export_job *job)
 }
 
 /* Whether the key is new. */
-static bool number(struct pool *pool, struct key key, uint64_t *id)
+static bool number(struct keyed_list *keyed_list, struct key key, uint64_t *id)
 {
-    struct numbered *item = pool_get(pool, key);
+    struct numbered *item = keyed_list_get(keyed_list, key);
     bool is_new = item->id == 0;
 
     if (is_new)
-        item->id = pool->items->len;
+        item->id = keyed_list->items->len;
     *id = item->id;
     return is_new;
 }
@@ -229,8 +229,8 @@ bool export_pprof(struct export_job *job, GError **error)
     g_autoptr(GString) plain = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    struct writer writer = {plain, strings, pool_new(sizeof(struct numbered), g_free),
-                            pool_new(sizeof(struct numbered), g_free), stack};
+    struct writer writer = {plain, strings, keyed_list_new(sizeof(struct numbered), g_free),
+                            keyed_list_new(sizeof(struct numbered), g_free), stack};
 
     export_add_notices(job, join);
     put_header(&writer, job);
@@ -240,7 +240,7 @@ bool export_pprof(struct export_job *job, GError **error)
         if (metrics_any(row->self))
             put_sample(&writer, row);
     }
-    pool_clear(&writer.functions);
-    pool_clear(&writer.locations);
+    keyed_list_clear(&writer.functions);
+    keyed_list_clear(&writer.locations);
     return append_gzipped(job->bytes, plain, error);
 }

@@ -1,7 +1,7 @@
 /* A trace as text, with a line for each reference: see docs/trace.md. */
 #pragma once
 
-#include "analysis/references.h"
+#include "analysis/trace/decoder.h"
 #include "output/spool.h"
 
 /* Starts as zeros, but for the spool's file. Flush the spool at the end. */

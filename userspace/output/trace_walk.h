@@ -1,7 +1,7 @@
 /* Goes through a batch in the order of execution, for formats that spell out every reference. */
 #pragma once
 
-#include "analysis/references.h"
+#include "analysis/trace/decoder.h"
 
 struct trace_visitor {
     void (*fetch)(void *data, const struct fetch *fetch, uint64_t address);

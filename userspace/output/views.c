@@ -6,7 +6,7 @@
  */
 #include "output/views.h"
 
-#include "analysis/report.h"
+#include "analysis/report/report.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "recording/database.h"

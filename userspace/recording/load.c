@@ -321,7 +321,7 @@ static void load_set(struct loader *loader)
     record.entries = next_integer(loader);
     record.counted_entries = next_integer(loader);
     record.cycles = next_integer(loader);
-    record.borrowed = next_integer(loader);
+    record.inherited = next_integer(loader);
     record.open_at_start = next_integer(loader);
     record.open_at_end = next_integer(loader);
     if (record.sample)

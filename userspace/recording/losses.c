@@ -33,7 +33,7 @@ static const struct loss_kind arena_losses[] = {
                           "region entries counted as " REGION_TOO_MANY_NAMES
                           ", since a process has room for at most " G_STRINGIFY(ARENA_MAX_NAMES),
                           false},
-    [ARENA_LOST_LOANS] =
+    [ARENA_LOST_INHERITANCES] =
         {"loans", "new threads, OpenMP teams or tasks not counted towards the regions that started them",
          false},
     [ARENA_LOST_WAITS] =

@@ -104,7 +104,7 @@ typedef struct recording {
     GPtrArray *losses;
     GPtrArray *transfers;
     GStringChunk *strings;
-    GHashTable *brief_paths; /* empty until analysis/brief_path.h needs it */
+    GHashTable *brief_paths; /* empty until analysis/names/brief_path.h needs it */
 } Recording;
 
 struct recording *recording_read(const char *path, GError **error);

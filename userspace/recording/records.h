@@ -105,7 +105,7 @@ struct recording_set {
     uint64_t entries;         /* a context's include those of its samples */
     uint64_t counted_entries; /* those whose executions are in its own counters */
     uint64_t cycles;          /* while this set, and neither one inside it nor a sample, was in use */
-    bool borrowed;            /* another thread, in these regions, started this one or gave it work */
+    bool inherited;           /* another thread, in these regions, started this one or gave it work */
     bool open_at_start;
     bool open_at_end;
 };

@@ -409,7 +409,7 @@ void recording_put_set(struct recording_writer *writer, const struct recording_s
 {
     PUT(writer, TABLE_SETS, integer(set->id), integer(set->thread), integer(set->parent),
         integer(set->region), integer(set->sample), integer(set->entries), integer(set->counted_entries),
-        integer(set->cycles), integer(set->borrowed), integer(set->open_at_start), integer(set->open_at_end),
+        integer(set->cycles), integer(set->inherited), integer(set->open_at_start), integer(set->open_at_end),
         sparse(writer, latencies, HISTOGRAM_BUCKETS));
 }
 

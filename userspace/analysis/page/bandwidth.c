@@ -1,6 +1,6 @@
 /* Bytes by region and thread in equal slices of time. A stretch's bytes are spread evenly over its slices. */
+#include "analysis/bbv/timeline.h"
 #include "analysis/page/page.h"
-#include "analysis/timeline.h"
 
 #include <math.h>
 

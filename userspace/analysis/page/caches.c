@@ -1,5 +1,5 @@
 /* The section on caches, which has the default machine of `dbmbpf cachesim`. */
-#include "analysis/cachesim.h"
+#include "analysis/cachesim/cachesim.h"
 #include "analysis/page/page.h"
 
 static bool add_rows(struct document *section, struct cachesim *cachesim, const char *by, const char *name,

@@ -1,5 +1,5 @@
 /* The way down from regions to functions and lines, with the text of those lines and their neighbours. */
-#include "analysis/brief_path.h"
+#include "analysis/names/brief_path.h"
 #include "analysis/page/page.h"
 #include "analysis/page/source.h"
 #include "base/number.h"
@@ -31,8 +31,8 @@ struct file {
 struct code {
     struct page *page;
     struct document *section;
-    struct pool functions;
-    struct pool files;
+    struct keyed_list functions;
+    struct keyed_list files;
 };
 
 static struct key key_of_function(const struct row *row)
@@ -46,7 +46,7 @@ static void number_functions(struct code *code, const struct table *functions)
         const struct row *row = functions->rows->pdata[i];
 
         if (row->place->function)
-            ((struct listed *)pool_get(&code->functions, key_of_function(row)))->number = i;
+            ((struct listed *)keyed_list_get(&code->functions, key_of_function(row)))->number = i;
     }
 }
 
@@ -61,7 +61,7 @@ static void add_functions(const struct code *code, const struct table *functions
 
     for (guint i = 0; i < functions->rows->len; i++) {
         const struct row *row = functions->rows->pdata[i];
-        const struct listed *listed = pool_find(&code->functions, key_of_function(row));
+        const struct listed *listed = keyed_list_find(&code->functions, key_of_function(row));
 
         excerpt_add_row(&excerpt, i,
                         (struct cell[]){cell_integer(page_region_number(code->page, row->scope->region)),
@@ -74,7 +74,7 @@ static void drop_lines_of_unlisted(struct code *code, GPtrArray *lines)
     guint kept = 0;
 
     for (guint i = 0; i < lines->len; i++) {
-        struct listed *listed = pool_find(&code->functions, key_of_function(lines->pdata[i]));
+        struct listed *listed = keyed_list_find(&code->functions, key_of_function(lines->pdata[i]));
 
         if (listed) {
             listed->lines++;
@@ -90,7 +90,7 @@ static struct cell want_text(struct code *code, const struct place *place)
     if (!place->source.file)
         return cell_empty();
 
-    struct file *file = pool_get(&code->files, KEY((uintptr_t)place->source.file));
+    struct file *file = keyed_list_get(&code->files, KEY((uintptr_t)place->source.file));
     if (!file->lines) {
         file->number = code->files.items->len - 1;
         file->name = place->source.file;
@@ -115,7 +115,7 @@ static void add_lines(struct code *code, const struct table *lines)
 
     for (guint i = 0; i < lines->rows->len; i++) {
         const struct row *row = lines->rows->pdata[i];
-        const struct listed *listed = pool_find(&code->functions, key_of_function(row));
+        const struct listed *listed = keyed_list_find(&code->functions, key_of_function(row));
 
         excerpt_add_row(&excerpt, i,
                         (struct cell[]){cell_integer(listed->number), want_text(code, row->place),
@@ -213,8 +213,8 @@ bool page_fill_code(struct page *page, struct document *section, GError **error)
         !listing_make(&lines, page, "region,function,line", error))
         return false;
 
-    struct code code = {page, section, pool_new(sizeof(struct listed), g_free),
-                        pool_new(sizeof(struct file), free_file)};
+    struct code code = {page, section, keyed_list_new(sizeof(struct listed), g_free),
+                        keyed_list_new(sizeof(struct file), free_file)};
     page_keep_weightiest(page, functions.rows, MAX_FUNCTIONS);
     number_functions(&code, functions.rows);
     drop_lines_of_unlisted(&code, lines.rows->rows);
@@ -222,8 +222,8 @@ bool page_fill_code(struct page *page, struct document *section, GError **error)
     add_functions(&code, functions.rows);
     add_lines(&code, lines.rows);
     add_files(&code);
-    pool_clear(&code.functions);
-    pool_clear(&code.files);
+    keyed_list_clear(&code.functions);
+    keyed_list_clear(&code.files);
 
     page_copy_notices(section, lines.document, "no_lines");
     page_copy_notices(section, functions.document, "not_reached");

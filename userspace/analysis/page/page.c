@@ -1,6 +1,6 @@
 #include "analysis/page/page.h"
 
-#include "analysis/vectors.h"
+#include "analysis/bbv/vectors.h"
 #include "base/progress.h"
 
 #include <math.h>

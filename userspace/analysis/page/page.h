@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "analysis/report.h"
-#include "analysis/sheet.h"
+#include "analysis/report/report.h"
+#include "analysis/table/sheet.h"
 
 #define PAGE_MAX_REGIONS 500
 #define PAGE_MAX_ROWS 1000 /* of a table that has no limit of its own */

@@ -1,6 +1,6 @@
 /* What `dbmbpf simpoint` finds, and when each phase ran. */
 #include "analysis/page/page.h"
-#include "analysis/phase_report.h"
+#include "analysis/simpoint/phase_report.h"
 
 #define MAX_STRIPES 600
 #define ENOUGH_INTERVALS 20
@@ -15,12 +15,13 @@ static void add_stripe(struct table *sheet, const struct phases *phases, uint32_
     for (uint32_t i = first; i < end; i++) {
         uint32_t phase = phases->of_span[i];
 
-        instructions[phase] += sketch_span(phases->sketch, i)->instructions;
+        instructions[phase] += projected_bbvs_span(phases->projected_bbvs, i)->instructions;
         best = instructions[phase] > instructions[best] ? phase : best;
     }
-    sheet_add_row(sheet, (struct cell[]){cell_integer(best),
-                                         cell_integer(sketch_detail(phases->sketch, first)->start_ns),
-                                         cell_integer(sketch_detail(phases->sketch, end - 1)->end_ns)});
+    sheet_add_row(
+        sheet, (struct cell[]){cell_integer(best),
+                               cell_integer(projected_bbvs_detail(phases->projected_bbvs, first)->start_ns),
+                               cell_integer(projected_bbvs_detail(phases->projected_bbvs, end - 1)->end_ns)});
 }
 
 static void add_stripes(struct document *section, const struct phases *phases)
@@ -31,7 +32,7 @@ static void add_stripes(struct document *section, const struct phases *phases)
         {"end_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
     };
     struct table *sheet = SHEET_NEW(section, "stripes", columns);
-    uint32_t count = phases->sketch->spans->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
+    uint32_t count = phases->projected_bbvs->spans->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
 
     for (uint32_t i = 0; i < count; i += step)
         add_stripe(sheet, phases, i, MIN(i + step, count));
@@ -67,19 +68,20 @@ bool page_fill_phases(struct page *page, struct document *section, GError **erro
         return true;
     }
 
-    g_autoptr(Sketch) sketch = sketch_of_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
-    if (!sketch)
+    g_autoptr(ProjectedBbvs) projected_bbvs =
+        project_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
+    if (!projected_bbvs)
         return excuse(section, failure, error);
-    if (sketch->spans->len < ENOUGH_INTERVALS)
+    if (projected_bbvs->spans->len < ENOUGH_INTERVALS)
         document_add_notice(
-            section, sketch->spans->len == 1 ? PAGE_MISSING : "few_intervals",
+            section, projected_bbvs->spans->len == 1 ? PAGE_MISSING : "few_intervals",
             "This run has too few intervals to show its phases well: %u. Record for longer, or "
             "with a shorter --interval%s.",
-            sketch->spans->len, sketch->lacks_clock ? " and a build with --dbmbpf=bbv" : "");
-    if (sketch->spans->len == 1)
+            projected_bbvs->spans->len, projected_bbvs->lacks_clock ? " and a build with --dbmbpf=bbv" : "");
+    if (projected_bbvs->spans->len == 1)
         return true;
 
-    g_autoptr(Phases) phases = phases_find(sketch, PHASES_DEFAULT_MAX, 0);
+    g_autoptr(Phases) phases = phases_find(projected_bbvs, PHASES_DEFAULT_MAX, 0);
     if (!predict(phases, &prediction, error))
         return false;
 

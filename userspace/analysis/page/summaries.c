@@ -1,5 +1,5 @@
 /* The sections that are excerpts of what other commands print. */
-#include "analysis/cti.h"
+#include "analysis/cti/cti.h"
 #include "analysis/page/page.h"
 
 #define MAX_OP_ROWS 4000

@@ -1,0 +1,44 @@
+# The source folders, each with its one subject, and who may use whom.
+#
+# A folder may include headers of the folders after ON, and of all that those may use. A folder can only name
+# ones that are listed above it, so there are no circles. check_layers.cmake enforces this in every build.
+
+layer(userspace/base)                                   # Errors, text, numbers and logging
+layer(userspace/elf ON base)                            # ELF files: notes, symbols and source lines
+layer(userspace/recording ON elf)                       # The recording's file format: writing, reading, merging
+
+# Collection writes a recording, and knows no report.
+layer(userspace/collect/system ON recording)            # Descriptors, clocks, /proc and the user behind sudo
+layer(userspace/collect/options ON collect/system)      # What `record` was asked to do
+layer(userspace/collect/limits ON collect/options)      # What a process may cost, and the count of what was lost
+layer(userspace/collect/workers ON collect/limits)      # Unprivileged processes that parse untrusted files
+layer(userspace/collect/modules ON collect/workers)     # The executables and libraries that processes map
+layer(userspace/collect/arena ON collect/modules)       # Reading the shared memory that a process counts in
+layer(userspace/collect/control ON collect/arena)       # Reading and changing a running process
+layer(userspace/collect/kernel ON collect/control)      # BPF programs, uprobes and perf events
+layer(userspace/collect/snapshot ON collect/kernel)     # Copying one process's counts into the recording
+layer(userspace/collect/trace ON collect/snapshot)      # Emptying and compressing the rings of `--trace`
+layer(userspace/collect/store ON collect/trace)         # The thread that writes the recording, and its files
+layer(userspace/collect/session ON collect/store)       # The main loop that an attach and a launch share
+layer(userspace/collect/attach ON collect/session)      # `record -p`, `-a` and `--cgroup`
+layer(userspace/collect/launch ON collect/session)      # `record -- COMMAND`
+layer(userspace/collect ON collect/attach collect/launch) # What the commands call
+
+# Analysis reads a recording, and knows no kernel.
+layer(userspace/analysis/table ON recording)            # Tables and notices, in no particular format
+layer(userspace/analysis/names ON analysis/table)       # Names of functions and files, as people read them
+layer(userspace/analysis/mix ON analysis/names)         # What one execution of a block does
+layer(userspace/analysis/counts ON analysis/mix)        # How often each block ran: exact, or estimated
+layer(userspace/analysis/join ON analysis/counts)       # Mixes times counts, summed into rows
+layer(userspace/analysis/report ON analysis/join)       # `report` and `inspect`
+layer(userspace/analysis/live ON analysis/join)         # `top` and `record --listen`
+layer(userspace/analysis/trace ON analysis/join)        # Decoding address traces
+layer(userspace/analysis/cti ON analysis/report)        # `cti`: branches, calls and their targets
+layer(userspace/analysis/diff ON analysis/report)       # `diff`
+layer(userspace/analysis/bbv ON analysis/report)        # `bbv`: basic block vectors
+layer(userspace/analysis/simpoint ON analysis/bbv)      # `simpoint`: phases and simulation points
+layer(userspace/analysis/cachesim ON analysis/trace analysis/report) # `cachesim`
+layer(userspace/analysis/page ON analysis/cti analysis/simpoint analysis/cachesim) # The HTML report's data
+
+layer(userspace/output ON analysis/page analysis/live analysis/diff) # Every output format, and backends
+layer(userspace/commands ON output collect)             # The command line

@@ -1,0 +1,265 @@
+#include "analysis/bbv/timeline.h"
+
+#include "analysis/counts/scope.h"
+#include "base/number.h"
+#include "base/units.h"
+
+struct track {
+    const struct thread *thread;
+    GPtrArray *sets;
+    bool is_open; /* in the ledger */
+    uint64_t pieces_left;
+    uint64_t rank; /* of its last stretch, among the pieces */
+    /* Of its last stretch, in cycles: */
+    uint64_t last_start;
+    uint64_t last_end;
+    /* Of its latest piece: */
+    bool by_clock;
+    struct account *running;
+};
+
+struct timeline {
+    const struct recording *recording;
+    enum piece_order order;
+    struct piece_reader *reader;
+    struct partial_counts *partial_counts;
+    GPtrArray *tracks; /* by rank */
+    GHashTable *track_of_thread;
+    guint ended;
+    struct stored_piece *waiting;
+    struct stretch stretch;
+};
+
+static struct track *track_of(const struct timeline *timeline, const struct thread *thread)
+{
+    return g_hash_table_lookup(timeline->track_of_thread, thread);
+}
+
+static uint64_t rank_of(const struct timeline *timeline, const struct thread *thread, uint64_t end)
+{
+    return timeline->order == PIECES_BY_THREAD ? thread->record.id : end;
+}
+
+/* A recording does not say when a thread ended, but its sets say for how long it was seen. */
+static void place_last_stretch(const struct timeline *timeline, struct track *track)
+{
+    const struct recording_info *info = &timeline->recording->info;
+    const struct recording_source *source =
+        recording_source(timeline->recording, track->thread->process->source);
+    uint64_t end_ns = source_delay_ns(info, source) + source->duration_ns;
+    uint64_t duration = (uint64_t)((unsigned __int128)end_ns * info->tsc_hz / NS_PER_SECOND);
+    struct piece_span span = pieces_span(timeline->reader, track->thread);
+    uint64_t cycles = 0;
+
+    for (guint i = 0; i < track->sets->len; i++)
+        cycles += set_cycles(track->sets->pdata[i]);
+    /* A thread without pieces began after the last tick. */
+    if (span.count == 0)
+        span.start = span.end = duration - MIN(cycles, duration);
+    track->pieces_left = span.count;
+    track->last_start = span.end;
+    track->last_end = MAX(span.end, MIN(span.start + cycles, duration));
+    track->rank = rank_of(timeline, track->thread, track->last_end);
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    uint64_t a = (*(struct track *const *)left)->rank, b = (*(struct track *const *)right)->rank;
+
+    return COMPARE(a, b);
+}
+
+static void lay_tracks(struct timeline *timeline)
+{
+    const struct recording *recording = timeline->recording;
+
+    for (guint i = 0; i < recording->threads->len; i++) {
+        struct track *track = g_new0(struct track, 1);
+
+        track->thread = recording->threads->pdata[i];
+        track->sets = g_ptr_array_new();
+        g_ptr_array_add(timeline->tracks, track);
+        g_hash_table_insert(timeline->track_of_thread, recording->threads->pdata[i], track);
+    }
+    for (guint i = 0; i < recording->sets->len; i++) {
+        struct set *set = recording->sets->pdata[i];
+
+        g_ptr_array_add(track_of(timeline, set->thread)->sets, set);
+    }
+    for (guint i = 0; i < timeline->tracks->len; i++)
+        place_last_stretch(timeline, timeline->tracks->pdata[i]);
+    g_ptr_array_sort(timeline->tracks, compare_ranks);
+}
+
+static void free_track(void *data)
+{
+    struct track *track = data;
+
+    g_ptr_array_unref(track->sets);
+    g_free(track);
+}
+
+struct timeline *timeline_open(const struct recording *recording, const bool *selected,
+                               enum piece_order order, GError **error)
+{
+    g_autoptr(Timeline) timeline = g_new0(struct timeline, 1);
+
+    timeline->recording = recording;
+    timeline->order = order;
+    timeline->tracks = g_ptr_array_new_with_free_func(free_track);
+    timeline->track_of_thread = g_hash_table_new(NULL, NULL);
+    timeline->reader = pieces_open(recording, order, error);
+    if (!timeline->reader)
+        return NULL;
+    timeline->partial_counts = partial_counts_new(recording, selected);
+    lay_tracks(timeline);
+    return g_steal_pointer(&timeline);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    if (!timeline)
+        return;
+    pieces_close(timeline->reader);
+    partial_counts_free(timeline->partial_counts);
+    g_ptr_array_unref(timeline->tracks);
+    g_hash_table_unref(timeline->track_of_thread);
+    g_free(timeline);
+}
+
+bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
+                    GError **error)
+{
+    return partial_counts_total(timeline->partial_counts, track_of(timeline, thread)->sets, total, error);
+}
+
+/* Leaves in `set` that of the last change. */
+static bool book_changes(const struct timeline *timeline, struct stored_piece *piece, const struct set **set,
+                         GError **error)
+{
+    struct change change = {0}, resolved = {0};
+    const struct module *module = NULL;
+    struct account *account = NULL;
+
+    while (changes_next(&piece->changes, &change)) {
+        if (!module || change.set != resolved.set || change.module != resolved.module) {
+            if (!pieces_resolve(timeline->reader, &change, set, &module, error))
+                return false;
+            resolved = change;
+            account = NULL;
+        }
+        if (!account || change.slot - account->first_slot >= account->slot_count) {
+            account = *set && module
+                          ? partial_counts_find(timeline->partial_counts, *set, module, change.slot)
+                          : NULL;
+            if (!account)
+                continue;
+            partial_counts_make_due(timeline->partial_counts, account);
+        }
+        account->slots[change.slot - account->first_slot] += change.gain;
+    }
+    return cursor_check(&piece->changes, "a piece of its intervals", error);
+}
+
+static struct stretch *begin_stretch(struct timeline *timeline, const struct track *track, uint64_t start,
+                                     uint64_t end)
+{
+    uint64_t hz = timeline->recording->info.tsc_hz;
+
+    timeline->stretch = (struct stretch){
+        .thread = track->thread,
+        .start_ns = to_nanoseconds(MIN(start, end), hz),
+        .end_ns = to_nanoseconds(end, hz),
+        .by_clock = track->by_clock,
+    };
+    return &timeline->stretch;
+}
+
+static const struct stretch *solve(struct timeline *timeline, struct stored_piece *piece, GError **error)
+{
+    const struct recording_piece *record = &piece->record;
+    struct track *track = track_of(timeline, piece->thread);
+    const struct set *set = NULL;
+
+    if (!track->is_open && !partial_counts_open(timeline->partial_counts, track->sets, error))
+        return NULL;
+    track->is_open = true;
+    for (guint i = 0; track->by_clock && !record->by_clock && i < track->sets->len; i++)
+        partial_counts_restart(timeline->partial_counts, track->sets->pdata[i]);
+    /* The execution that was in mid-flight may have left without passing a counter. */
+    if (track->running)
+        partial_counts_make_due(timeline->partial_counts, track->running);
+    if (!book_changes(timeline, piece, &set, error))
+        return NULL;
+    track->pieces_left--;
+    track->by_clock = record->by_clock;
+    track->running = set && piece->module ? partial_counts_find(timeline->partial_counts, set, piece->module,
+                                                                record->first_slot)
+                                          : NULL;
+
+    struct stretch *stretch = begin_stretch(timeline, track, record->start, record->end);
+    if (track->running) {
+        const struct function *function = track->running->plan->function;
+
+        if (record->block >= function->block_count) {
+            fail(error, DBMBPF_ERROR_DAMAGED,
+                 "the recording is damaged (an interval ends in no known block); copy or record it again");
+            return NULL;
+        }
+        stretch->next_module = piece->module;
+        stretch->next_block = &piece->module->notes->blocks[function->first_block + record->block];
+    }
+    stretch->gains = partial_counts_settle(timeline->partial_counts, track->running, record->block);
+    return stretch;
+}
+
+static const struct stretch *end_track(struct timeline *timeline, const struct track *track, GError **error)
+{
+    struct stretch *stretch = begin_stretch(timeline, track, track->last_start, track->last_end);
+
+    stretch->is_last = true;
+    timeline->ended++;
+    if (!track->is_open)
+        return partial_counts_total(timeline->partial_counts, track->sets, &stretch->gains, error) ? stretch
+                                                                                                   : NULL;
+    stretch->gains = partial_counts_balance(timeline->partial_counts, track->sets);
+    partial_counts_close(timeline->partial_counts, track->sets);
+    return stretch;
+}
+
+static bool ends_before(const struct timeline *timeline, const struct track *track,
+                        const struct stored_piece *piece)
+{
+    return track->pieces_left == 0 && track->rank < rank_of(timeline, piece->thread, piece->record.end);
+}
+
+const struct stretch *timeline_next(struct timeline *timeline, GError **error)
+{
+    GError *failure = NULL;
+
+    if (timeline->ended == timeline->tracks->len)
+        return NULL;
+    if (!timeline->waiting)
+        timeline->waiting = pieces_next(timeline->reader, &failure);
+    if (failure) {
+        g_propagate_error(error, failure);
+        return NULL;
+    }
+
+    const struct track *track = timeline->tracks->pdata[timeline->ended];
+    if (!timeline->waiting || ends_before(timeline, track, timeline->waiting))
+        return end_track(timeline, track, error);
+    return solve(timeline, g_steal_pointer(&timeline->waiting), error);
+}
+
+bool timeline_walk(const struct recording *recording, stretch_visitor *visit, void *context, GError **error)
+{
+    GError *failure = NULL;
+    g_autoptr(Timeline) timeline = timeline_open(recording, NULL, PIECES_BY_THREAD, &failure);
+
+    for (const struct stretch *stretch; timeline && (stretch = timeline_next(timeline, &failure));)
+        visit(context, stretch);
+    if (failure)
+        g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
+    return !failure;
+}

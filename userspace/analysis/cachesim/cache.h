@@ -1,0 +1,180 @@
+/*
+ * One set-associative cache. A line stays in its slot until it is replaced, so whoever remembers the slot
+ * can tell a hit with one comparison.
+ *
+ * The lower levels keep each set's order in ranks, which give a victim at once. The first levels and the TLB
+ * nearly always hit, so under LRU a use only stores the time in the slot, and a miss looks for the oldest.
+ */
+#pragma once
+
+#include "analysis/cachesim/cache_model.h"
+
+#include <emmintrin.h>
+
+#define TAG_DIRTY UINT64_C(1)
+#define TAG_EMPTY (~TAG_DIRTY)
+/* The clock goes in such steps that a way's number fits below a time. */
+#define CLOCK_STEP CACHE_MAX_WAYS
+#define GROUP_WAYS 16
+#define CACHE_INLINE static inline __attribute__((always_inline))
+
+struct cache_slot {
+    uint64_t tag;  /* see tag_of() */
+    uint64_t time; /* 0 if it is empty */
+};
+
+typedef int8_t way_bytes __attribute__((vector_size(GROUP_WAYS)));
+
+/* A byte for each of some ways of a set, so that all are dealt with at once. */
+struct way_group {
+    way_bytes prints; /* of the lines' hashes; 0 only where there has been none */
+    way_bytes ranks;  /* the highest goes first; INT8_MAX beyond the set's ways */
+};
+
+struct cache {
+    struct cache_slot *slots; /* way by way, so that a stream of lines is one of slots too */
+    struct way_group *groups;
+    uint64_t sets;
+    uint64_t stride; /* from one way's slots to the next's */
+    uint32_t ways;
+    uint32_t groups_per_set;
+    enum cache_policy policy;
+    uint64_t random;
+};
+
+/* Where a line is, or would go. */
+struct lookup {
+    struct cache_slot *slot; /* NULL if it is not there */
+    uint64_t way;
+    struct cache_slot *set; /* its first slot */
+    struct way_group *groups;
+    uint64_t line;
+};
+
+/* With no slots it is not to be used. */
+struct cache cache_new(const struct cache_model *model, enum cache_level level);
+void cache_clear(struct cache *cache);
+
+/* Some are always empty. */
+static inline uint64_t cache_slot_count(const struct cache *cache)
+{
+    return cache->stride * cache->ways;
+}
+
+static inline uint64_t tag_of(uint64_t line)
+{
+    return line << 1;
+}
+
+static inline uint64_t line_of(uint64_t tag)
+{
+    return tag >> 1;
+}
+
+static inline uint64_t hash_of(uint64_t number, unsigned bits)
+{
+    return number * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+static inline int8_t print_of(uint64_t line)
+{
+    return (int8_t)MAX(hash_of(line, 8), 1);
+}
+
+static inline unsigned ways_equal_to(way_bytes bytes, int8_t wanted)
+{
+    return _mm_movemask_epi8((__m128i)(bytes == wanted));
+}
+
+CACHE_INLINE struct lookup cache_find(const struct cache *cache, uint64_t line)
+{
+    uint64_t mask = cache->sets - 1;
+    uint64_t set = G_LIKELY((cache->sets & mask) == 0) ? line & mask : line % cache->sets;
+    struct lookup found = {NULL, 0, cache->slots + set, cache->groups + set * cache->groups_per_set, line};
+    uint64_t group = 0;
+
+    do {
+        for (unsigned alike = ways_equal_to(found.groups[group].prints, print_of(line)); alike;
+             alike &= alike - 1) {
+            found.way = group * GROUP_WAYS + __builtin_ctz(alike);
+            found.slot = &found.set[found.way * cache->stride];
+            if (G_LIKELY(line_of(found.slot->tag) == line))
+                return found;
+        }
+    } while (G_UNLIKELY(++group < cache->groups_per_set));
+    found.slot = NULL;
+    return found;
+}
+
+/* Makes the way with that rank the last to go. */
+CACHE_INLINE void rank_first(const struct cache *cache, struct way_group *group, int8_t rank)
+{
+    const struct way_group *end = group + cache->groups_per_set;
+
+    do
+        group->ranks = (group->ranks - (group->ranks < rank)) & (group->ranks != rank);
+    while (G_UNLIKELY(++group < end));
+}
+
+static inline int8_t rank_of(const struct way_group *groups, uint64_t way)
+{
+    return ((const int8_t *)&groups[way / GROUP_WAYS].ranks)[way % GROUP_WAYS];
+}
+
+/* For a hit in a lower level. */
+CACHE_INLINE void cache_use(const struct cache *cache, struct lookup found)
+{
+    if (G_LIKELY(cache->policy == POLICY_LRU))
+        rank_first(cache, found.groups, rank_of(found.groups, found.way));
+}
+
+CACHE_INLINE uint64_t last_ranked(const struct cache *cache, const struct way_group *groups)
+{
+    unsigned last = 0;
+    uint64_t group = 0;
+
+    while (G_UNLIKELY(!(last = ways_equal_to(groups[group].ranks, (int8_t)(cache->ways - 1)))))
+        group++;
+    return group * GROUP_WAYS + __builtin_ctz(last);
+}
+
+/* Without a branch, since the answer cannot be predicted. */
+CACHE_INLINE uint64_t longest_unused(const struct cache_slot *set, uint32_t ways, uint64_t stride)
+{
+    uint64_t oldest = UINT64_MAX;
+
+    for (uint64_t way = 0; way < ways; way++)
+        oldest = __builtin_elementwise_min(oldest, set[way * stride].time + way);
+    return oldest % CLOCK_STEP;
+}
+
+uint64_t cache_draw(struct cache *cache);
+
+CACHE_INLINE uint64_t choose_way(struct cache *cache, const struct lookup *missed, bool is_timed)
+{
+    /* The usual number is unrolled. */
+    if (is_timed && G_LIKELY(cache->policy == POLICY_LRU))
+        return cache->ways == 8 ? longest_unused(missed->set, 8, cache->stride)
+                                : longest_unused(missed->set, cache->ways, cache->stride);
+
+    uint64_t way = last_ranked(cache, missed->groups);
+    int8_t rank = (int8_t)(cache->ways - 1);
+    if (G_UNLIKELY(cache->policy == POLICY_RANDOM) && missed->set[way * cache->stride].tag != TAG_EMPTY)
+        rank = rank_of(missed->groups, way = cache_draw(cache));
+    rank_first(cache, missed->groups, rank);
+    return way;
+}
+
+/* Gives the line a slot, and returns the tag that was there. `is_timed`: its uses store the time. */
+CACHE_INLINE uint64_t cache_fill(struct cache *cache, struct lookup *missed, bool is_timed)
+{
+    uint64_t way = choose_way(cache, missed, is_timed), evicted = missed->set[way * cache->stride].tag;
+
+    missed->slot = &missed->set[way * cache->stride];
+    missed->slot->tag = tag_of(missed->line);
+    ((int8_t *)&missed->groups[way / GROUP_WAYS].prints)[way % GROUP_WAYS] = print_of(missed->line);
+    return evicted;
+}
+
+/* Its slot is the next to be filled. */
+void cache_drop(const struct cache *cache, struct lookup found);

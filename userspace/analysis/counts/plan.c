@@ -1,0 +1,263 @@
+#include "analysis/counts/plan.h"
+
+#include <string.h>
+
+struct builder {
+    struct planner *planner;
+    struct plan *plan;
+    GArray *pieces;
+    GArray *terms;
+    GArray *shares;
+    /* The piece that is still growing: */
+    struct piece piece;
+    uint64_t amounts[TALLY_COUNT];
+};
+
+static struct place describe_place(const struct grouping *grouping, const struct module *module,
+                                   const struct block *block, const struct share *share)
+{
+    struct place place = {.is_code = grouping_has_place(grouping)};
+
+    if (grouping_has_function(grouping)) {
+        place.module = module;
+        place.function = &module->notes->functions[block->function];
+    }
+    if (grouping->by[BY_BLOCK])
+        place.block = block;
+    if (grouping->by[BY_LINE] && share)
+        place.source = lines_find(module->lines, share->address);
+    if (grouping->by[BY_OP] && share)
+        place.op = share->op;
+    place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, (uintptr_t)place.source.file,
+                    (uint64_t)place.source.line << 32 | place.op);
+    if (grouping->by[BY_SITE] && share && share->transfer) {
+        place.site = share->address;
+        place.transfer = share->transfer;
+        place.has_switch = share->has_switch;
+        place.key = KEY((uintptr_t)place.function, place.site);
+    }
+    if (grouping->of_instructions && share && share->slot != NO_SLOT) {
+        place.site = share->address;
+        place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, place.site, true);
+    }
+    return place;
+}
+
+static struct place *get_place(struct planner *planner, struct place wanted)
+{
+    struct place *place = keyed_list_get(&planner->places, wanted.key);
+
+    wanted.pending = place->pending;
+    *place = wanted;
+    return place;
+}
+
+struct place *planner_place(struct planner *planner, const struct module *module, const struct block *block,
+                            const struct share *share)
+{
+    return get_place(planner, describe_place(planner->grouping, module, block, share));
+}
+
+struct place *planner_place_of_foreign(struct planner *planner, const struct ticks *ticks)
+{
+    return get_place(planner, (struct place){.key = foreign_key(ticks), .foreign = ticks, .is_code = true});
+}
+
+static void close_piece(struct builder *builder)
+{
+    struct term terms[TALLY_COUNT];
+    uint16_t count = 0;
+
+    if (!builder->piece.place)
+        return;
+    for (unsigned i = 0; i < TALLY_COUNT; i++) {
+        terms[count] = (struct term){i, builder->amounts[i]};
+        count += builder->amounts[i] != 0;
+    }
+    builder->piece.term_count = count;
+    g_array_append_vals(builder->terms, terms, count);
+    g_array_append_val(builder->pieces, builder->piece);
+    memset(builder->amounts, 0, sizeof builder->amounts);
+}
+
+/* Makes the growing piece one for this place and count. */
+static void switch_piece(struct builder *builder, const struct block *block, const struct share *share,
+                         uint32_t count)
+{
+    struct place wanted = describe_place(builder->planner->grouping, builder->plan->module, block, share);
+    struct place *place = builder->piece.place;
+    bool same_place = place && memcmp(&place->key, &wanted.key, sizeof wanted.key) == 0;
+
+    if (same_place && builder->piece.count == count)
+        return;
+    close_piece(builder);
+    builder->piece = (struct piece){
+        .place = same_place ? place : get_place(builder->planner, wanted),
+        .count = count,
+    };
+}
+
+/*
+ * The edge by which the conditional branch that ends a block is taken: to a block, or out of the function if
+ * it is a tail call. A branch in inline assembly has none, and then the block has only one way out.
+ */
+static bool find_taken_edge(const struct notes *notes, const struct block *block, uint32_t *taken)
+{
+    bool falls = false, exits = false;
+
+    for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
+        enum note_edge_kind kind = notes->edges[i].kind;
+
+        if (kind == NOTE_EDGE_TAKEN || kind == NOTE_EDGE_EXIT)
+            *taken = i;
+        if (kind == NOTE_EDGE_TAKEN)
+            return true;
+        falls |= kind == NOTE_EDGE_FALL;
+        exits |= kind == NOTE_EDGE_EXIT;
+    }
+    return falls && exits;
+}
+
+/* The growing piece is that of the branch. */
+static void add_direction(struct builder *builder, const struct block *block, const struct share *branch)
+{
+    uint32_t edge = 0;
+
+    if (!find_taken_edge(builder->plan->module->notes, block, &edge))
+        return;
+    builder->amounts[TALLY_DECIDED]++;
+    switch_piece(builder, block, branch, flow_value_of_edge(builder->plan->flow, edge));
+    builder->amounts[TALLY_TAKEN]++;
+}
+
+static void add_block(struct builder *builder, uint32_t index)
+{
+    const struct module *module = builder->plan->module;
+    const struct block *block = &module->notes->blocks[builder->plan->function->first_block + index];
+    bool exact = mix_of_block(module->notes, module->code, block, builder->shares);
+    bool splits_blocks = grouping_splits_blocks(builder->planner->grouping);
+    uint32_t executions = flow_value_of_block(builder->plan->flow, index);
+    bool has_directions = builder->planner->grouping->of_transfers;
+    bool first = true;
+
+    /* Even a block that cannot be decoded at all must show in a row. */
+    if (!exact && builder->shares->len == 0) {
+        struct share nothing = {.address = block->code.start, .slot = NO_SLOT};
+
+        g_array_append_val(builder->shares, nothing);
+    }
+    for (guint i = 0; i < builder->shares->len; i++) {
+        const struct share *share = &g_array_index(builder->shares, struct share, i);
+        bool per_execution = share->slot == NO_SLOT;
+        uint32_t count = per_execution ? executions : share->slot;
+
+        if (i == 0 || splits_blocks || count != builder->piece.count)
+            switch_piece(builder, block, share, count);
+        builder->piece.inexact |= !exact;
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            builder->amounts[metric] += share->amounts[metric];
+        if (per_execution && first && builder->planner->grouping->by[BY_BLOCK]) {
+            builder->amounts[TALLY_EXECUTIONS] = 1;
+            first = false;
+        }
+        if (has_directions && share->transfer == METRIC_COND && share->ends_block)
+            add_direction(builder, block, share);
+    }
+}
+
+static void decode(struct planner *planner, struct plan *plan)
+{
+    struct builder builder = {
+        .planner = planner,
+        .plan = plan,
+        .pieces = g_array_set_size(planner->pieces, 0),
+        .terms = g_array_set_size(planner->terms, 0),
+        .shares = planner->shares,
+    };
+
+    for (uint32_t i = 0; i < plan->function->block_count; i++)
+        add_block(&builder, i);
+    if (grouping_has_whole_functions(planner->grouping)) {
+        switch_piece(&builder, &plan->module->notes->blocks[plan->function->first_block], NULL,
+                     flow_value_of_calls(plan->flow));
+        builder.amounts[TALLY_CALLS] = 1;
+    }
+    close_piece(&builder);
+    plan->piece_count = builder.pieces->len;
+    plan->pieces = g_memdup2(builder.pieces->data, builder.pieces->len * sizeof(struct piece));
+    /* One more, so that pieces without terms still have somewhere to point. */
+    g_array_append_vals(builder.terms, &(struct term){0}, 1);
+    plan->terms = g_memdup2(builder.terms->data, builder.terms->len * sizeof(struct term));
+}
+
+struct plan *planner_get(struct planner *planner, const struct module *module, uint32_t function,
+                         GError **error)
+{
+    struct plan **plans = planner->of_modules->pdata[module->index];
+
+    if (plans[function])
+        return plans[function];
+
+    const struct function *note = &module->notes->functions[function];
+    struct flow *flow = flow_new(module->notes, note, error);
+    if (!flow)
+        return NULL;
+
+    struct plan *plan = g_new0(struct plan, 1);
+    plan->module = module;
+    plan->function = note;
+    plan->flow = flow;
+    decode(planner, plan);
+    flow_forget_edges(flow);
+    g_ptr_array_add(planner->plans, plan);
+    plans[function] = plan;
+    return plan;
+}
+
+static void free_plan(void *data)
+{
+    struct plan *plan = data;
+
+    flow_free(plan->flow);
+    g_free(plan->pieces);
+    g_free(plan->terms);
+    g_free(plan);
+}
+
+struct planner *planner_new(const struct recording *recording, const struct grouping *grouping)
+{
+    struct planner *planner = g_new(struct planner, 1);
+
+    planner->grouping = grouping;
+    planner->pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
+    planner->terms = g_array_new(FALSE, FALSE, sizeof(struct term));
+    planner->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
+    planner->places = keyed_list_new(sizeof(struct place), g_free);
+    planner->plans = g_ptr_array_new_with_free_func(free_plan);
+    planner->of_modules = g_ptr_array_new_with_free_func(g_free);
+    planner_extend(planner, recording);
+    return planner;
+}
+
+void planner_extend(struct planner *planner, const struct recording *recording)
+{
+    for (guint i = planner->of_modules->len; i < recording->modules->len; i++) {
+        const struct module *module = recording->modules->pdata[i];
+        size_t count = module->notes ? module->notes->function_count : 0;
+
+        g_ptr_array_add(planner->of_modules, g_new0(struct plan *, count));
+    }
+}
+
+void planner_free(struct planner *planner)
+{
+    if (!planner)
+        return;
+    g_ptr_array_unref(planner->of_modules);
+    g_ptr_array_unref(planner->plans);
+    keyed_list_clear(&planner->places);
+    g_array_unref(planner->pieces);
+    g_array_unref(planner->terms);
+    g_array_unref(planner->shares);
+    g_free(planner);
+}

@@ -1,0 +1,334 @@
+#include "analysis/diff/diff.h"
+
+#include "analysis/names/demangle.h"
+#include "analysis/report/report.h"
+#include "base/units.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A limit that is met exactly must not be passed by the rounding of a few products. */
+#define ROUNDING (8 * LDBL_EPSILON)
+
+static long double divisor_of(const struct diff *diff, const struct pair *pair, enum side side)
+{
+    if (pair->per == PER_SECOND)
+        return (long double)diff->inputs[side].length_ns / NS_PER_SECOND;
+    return pair->per == PER_TOTAL ? 1 : pair->halves[side].entries;
+}
+
+static struct amount amount_of(const struct diff *diff, const struct pair *pair, enum side side, guint metric)
+{
+    const struct half *half = &pair->halves[side];
+    struct figure figure = half->figures[metric];
+    double divisor = (double)divisor_of(diff, pair, side);
+
+    if (!half->present || half->lacks_counts || divisor == 0)
+        return (struct amount){0};
+
+    double value = (double)figure.total / divisor;
+    double cut = pair->per == PER_ENTRY ? value * (double)half->partial_entries : 0;
+    return (struct amount){true, value, figure.error < 0 ? -1 : (figure.error + cut) / divisor};
+}
+
+static bool exceeds_exactly(const struct diff *diff, const struct difference *difference, long double limit)
+{
+    const struct pair *pair = difference->pair;
+    long double old = pair->halves[SIDE_OLD].figures[difference->metric].total;
+    long double new = pair->halves[SIDE_NEW].figures[difference->metric].total;
+
+    return new *divisor_of(diff, pair, SIDE_OLD) * 100 >
+           old *divisor_of(diff, pair, SIDE_NEW) * (100 + limit) * (1 + ROUNDING);
+}
+
+/* An estimate passes or fails only if its whole interval does. */
+static enum verdict judge_amounts(const struct diff *diff, const struct difference *difference,
+                                  long double limit)
+{
+    struct amount old = difference->amounts[SIDE_OLD], new = difference->amounts[SIDE_NEW];
+    double factor = 1 + (double)limit / 100;
+    double excess = new.value - old.value *factor;
+    double error = hypot(new.error, old.error * factor);
+
+    if (error == 0)
+        return exceeds_exactly(diff, difference, limit) ? VERDICT_REGRESSION : VERDICT_PASS;
+    if (excess > error)
+        return VERDICT_REGRESSION;
+    return excess <= -error ? VERDICT_PASS : VERDICT_UNKNOWN;
+}
+
+static int count_extents(const struct diff *diff, enum extent extent)
+{
+    return (diff->inputs[SIDE_OLD].extent == extent) + (diff->inputs[SIDE_NEW].extent == extent);
+}
+
+/* Neither totals nor rates say anything about a whole run beside a part of one, or two runs beside three. */
+static bool has_unequal_runs(const struct diff *diff)
+{
+    int whole = count_extents(diff, EXTENT_RUN);
+
+    return whole == 1 || (whole == SIDE_COUNT && diff->inputs[SIDE_OLD].join->recording->sources->len !=
+                                                     diff->inputs[SIDE_NEW].join->recording->sources->len);
+}
+
+/*
+ * A recording that was stopped once a job was done is longer if the job took more work, and then rates hide
+ * that. One that was stopped by the clock has a total that depends on its length. Where the figure that is
+ * shown may be the wrong one of the two, a verdict holds only if the other gives it too.
+ */
+static bool depends_on_length(const struct diff *diff, const struct difference *difference, long double limit)
+{
+    struct pair pair = *difference->pair;
+    struct difference other = {.pair = &pair, .metric = difference->metric};
+
+    if (pair.per == PER_SECOND && count_extents(diff, EXTENT_STOPPED))
+        pair.per = PER_TOTAL;
+    else if (pair.per == PER_TOTAL && count_extents(diff, EXTENT_TIMED))
+        pair.per = PER_SECOND;
+    else
+        return false;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        other.amounts[side] = amount_of(diff, &pair, side, other.metric);
+    return judge_amounts(diff, &other, limit) != difference->verdict;
+}
+
+static enum doubt find_doubt(const struct diff *diff, const struct difference *difference)
+{
+    const struct half *halves = difference->pair->halves;
+    const struct amount *amounts = difference->amounts;
+
+    if (halves[SIDE_OLD].lacks_counts || halves[SIDE_NEW].lacks_counts)
+        return DOUBT_NO_COUNTS;
+    if (!amounts[SIDE_OLD].known || !amounts[SIDE_NEW].known)
+        return DOUBT_NO_ENTRIES;
+    if (diff->obstacle)
+        return DOUBT_UNSOUND;
+    if (difference->pair->per == PER_TOTAL && !diff->options->totals && has_unequal_runs(diff))
+        return DOUBT_UNEQUAL_RUNS;
+    return amounts[SIDE_OLD].error < 0 || amounts[SIDE_NEW].error < 0 ? DOUBT_NO_ERROR : DOUBT_NONE;
+}
+
+static void judge(const struct diff *diff, struct difference *difference)
+{
+    const struct half *halves = difference->pair->halves;
+    long double limit = diff_limit(diff, difference->metric);
+
+    if (!halves[SIDE_OLD].present || !halves[SIDE_NEW].present) {
+        difference->verdict = halves[SIDE_NEW].present ? VERDICT_NEW : VERDICT_GONE;
+        return;
+    }
+    difference->doubt = find_doubt(diff, difference);
+    if (limit == DIFF_NO_LIMIT)
+        difference->verdict = VERDICT_NONE;
+    else if (difference->doubt)
+        difference->verdict = VERDICT_UNKNOWN;
+    else if ((difference->verdict = judge_amounts(diff, difference, limit)) == VERDICT_UNKNOWN)
+        difference->doubt = DOUBT_TOO_LOOSE;
+    else if (depends_on_length(diff, difference, limit))
+        difference->doubt = DOUBT_UNEQUAL_LENGTH;
+    if (difference->doubt == DOUBT_UNEQUAL_LENGTH)
+        difference->verdict = VERDICT_UNKNOWN;
+}
+
+static bool has_name(const struct pair *pair, const char *pattern)
+{
+    g_autoptr(GString) demangled = g_string_new(NULL);
+
+    for (int i = 0; i < DIMENSION_COUNT; i++) {
+        if (pair->names[i] && g_pattern_match_simple(pattern, pair->names[i]))
+            return true;
+    }
+    if (pair->names[BY_FUNCTION])
+        demangle_append(demangled, pair->names[BY_FUNCTION]);
+    return demangled->len && g_pattern_match_simple(pattern, demangled->str);
+}
+
+static bool is_chosen(const struct diff *diff, const struct pair *pair)
+{
+    for (char **pattern = diff->options->only; pattern && *pattern; pattern++) {
+        if (has_name(pair, *pattern))
+            return true;
+    }
+    return !diff->options->only;
+}
+
+static bool is_compared(const struct diff *diff, const struct pair *pair)
+{
+    return amount_of(diff, pair, SIDE_OLD, 0).known && amount_of(diff, pair, SIDE_NEW, 0).known;
+}
+
+static void add_differences(struct diff *diff, guint metric)
+{
+    guint first = diff->differences->len;
+    double whole = 1;
+
+    for (guint i = 0; i < diff->pairs->len; i++) {
+        const struct pair *pair = diff->pairs->pdata[i];
+        struct difference difference = {.pair = pair, .metric = metric};
+
+        if (!is_chosen(diff, pair))
+            continue;
+        for (int side = 0; side < SIDE_COUNT; side++) {
+            difference.amounts[side] = amount_of(diff, pair, side, metric);
+            whole += (double)pair->halves[side].figures[metric].total;
+        }
+        difference.weight = fabs(difference.amounts[SIDE_NEW].value - difference.amounts[SIDE_OLD].value) *
+                            (double)MAX(divisor_of(diff, pair, SIDE_OLD), divisor_of(diff, pair, SIDE_NEW));
+        judge(diff, &difference);
+        diff->compared += metric == 0 && is_compared(diff, pair);
+        g_ptr_array_add(diff->differences, g_memdup2(&difference, sizeof difference));
+    }
+    for (guint i = first; i < diff->differences->len; i++)
+        ((struct difference *)diff->differences->pdata[i])->weight /= whole;
+}
+
+static int compare_differences(const void *left, const void *right)
+{
+    const struct difference *a = *(struct difference *const *)left, *b = *(struct difference *const *)right;
+    int order = (int)MIN(a->verdict, VERDICT_NEW) - (int)MIN(b->verdict, VERDICT_NEW);
+
+    return order ? order : (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+static bool has_whole_process(const struct recording *recording)
+{
+    for (guint i = 0; i < recording->processes->len; i++) {
+        if (((const struct recording_process *)recording->processes->pdata[i])->whole)
+            return true;
+    }
+    return false;
+}
+
+/* Its entries are counted and its instructions are not, so figures per entry come out too low. */
+static bool has_code_without_counts(const struct recording *recording)
+{
+    for (guint i = 0; !recording->retired && i < recording->modules->len; i++) {
+        if (((const struct module *)recording->modules->pdata[i])->has_twinless_blocks)
+            return true;
+    }
+    return false;
+}
+
+static char *find_flaw(const struct join *join)
+{
+    const char *path = join->recording->path;
+
+    if (!join->recording->finished)
+        return g_strdup_printf("%s is unfinished", path);
+    if (scopes_lost_counts(join->scopes))
+        return g_strdup_printf("some of the counts of %s were lost", path);
+    if (join->planner->plans->len == 0 && !join->recording->retired)
+        return g_strdup_printf("no instructions were counted in %s", path);
+    return NULL;
+}
+
+static char *find_obstacle(const struct diff *diff)
+{
+    const struct join *old = diff->inputs[SIDE_OLD].join, *new = diff->inputs[SIDE_NEW].join;
+    char *flaw = find_flaw(old);
+
+    if (flaw || (flaw = find_flaw(new)))
+        return flaw;
+    if (has_code_without_counts(old->recording) != has_code_without_counts(new->recording))
+        return g_strdup("only one has code that was built with --dbmbpf=notes, and so not counted");
+    /* An entry of a region is the same thing whatever else was counted. */
+    if (old->grouping.by[BY_REGION] && !diff->options->totals)
+        return NULL;
+    if (!g_str_equal(old->recording->info.region_filter, new->recording->info.region_filter))
+        return g_strdup("they were recorded with different --region; compare by region and per entry");
+    if (!old->grouping.by[BY_REGION] &&
+        has_whole_process(old->recording) != has_whole_process(new->recording))
+        return g_strdup("only one counted the code outside regions; compare by region");
+    return NULL;
+}
+
+/* A gate that compared nothing, or not what it was told to, must not pass. */
+static char *find_gap(const struct diff *diff)
+{
+    for (char **pattern = diff->options->only; pattern && *pattern; pattern++) {
+        bool found = false;
+
+        for (guint i = 0; !found && i < diff->pairs->len; i++)
+            found = is_compared(diff, diff->pairs->pdata[i]) && has_name(diff->pairs->pdata[i], *pattern);
+        if (!found)
+            return g_strdup_printf("no row named '%s' has figures in both recordings", *pattern);
+    }
+    return diff->compared ? NULL : g_strdup("no row has figures in both recordings");
+}
+
+static enum outcome find_outcome(const struct diff *diff)
+{
+    bool has[VERDICT_COUNT] = {0};
+
+    for (guint i = 0; i < diff->differences->len; i++)
+        has[((const struct difference *)diff->differences->pdata[i])->verdict] = true;
+    if (has[VERDICT_REGRESSION])
+        return OUTCOME_REGRESSION;
+    if (diff->obstacle || has[VERDICT_UNKNOWN] ||
+        (diff->options->same_rows && (has[VERDICT_NEW] || has[VERDICT_GONE])))
+        return OUTCOME_INCOMPARABLE;
+    return OUTCOME_PASS;
+}
+
+/* As does the function that holds the markers, which was called before the counting began. */
+static bool lacks_calls(const struct pair *pair)
+{
+    const struct half *old = &pair->halves[SIDE_OLD], *new = &pair->halves[SIDE_NEW];
+
+    return pair->per == PER_CALL && ((old->present && !old->entries) || (new->present && !new->entries));
+}
+
+static void describe_input(struct diff_input *input)
+{
+    const struct recording *recording = input->join->recording;
+
+    input->report = report_document(input->join, &input->rows);
+    input->extent = ending_extent(&recording->info);
+    for (guint i = 0; i < recording->sources->len; i++)
+        input->length_ns += recording_source(recording, i + 1)->duration_ns;
+}
+
+struct diff *diff_new(const struct join *old, const struct join *new, const struct diff_options *options)
+{
+    struct diff *diff = g_new(struct diff, 1);
+
+    *diff = (struct diff){
+        .options = options,
+        .inputs = {{.join = old}, {.join = new}},
+        .strings = g_string_chunk_new(4096),
+        .differences = g_ptr_array_new_with_free_func(g_free),
+    };
+    for (int side = 0; side < SIDE_COUNT; side++)
+        describe_input(&diff->inputs[side]);
+    diff->pairs = diff_pair_rows(diff->inputs, options->metrics, diff->strings);
+    for (guint i = 0; i < diff->pairs->len; i++) {
+        struct pair *pair = diff->pairs->pdata[i];
+
+        if (options->totals || lacks_calls(pair))
+            pair->per = PER_TOTAL;
+        if (pair->per == PER_TOTAL && !options->totals && count_extents(diff, EXTENT_RUN) == 0)
+            pair->per = PER_SECOND;
+    }
+    diff->obstacle = find_obstacle(diff);
+    for (guint i = 0; i < options->metrics->len; i++)
+        add_differences(diff, i);
+    g_ptr_array_sort(diff->differences, compare_differences);
+    for (guint i = 0; i < diff->differences->len; i++)
+        ((struct difference *)diff->differences->pdata[i])->rank = i + 1;
+    diff->obstacle = diff->obstacle ? diff->obstacle : find_gap(diff);
+    diff->outcome = find_outcome(diff);
+    return diff;
+}
+
+void diff_free(struct diff *diff)
+{
+    if (!diff)
+        return;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        document_free(diff->inputs[side].report);
+    g_ptr_array_unref(diff->differences);
+    g_ptr_array_unref(diff->pairs);
+    g_string_chunk_free(diff->strings);
+    g_free(diff->obstacle);
+    g_free(diff);
+}

@@ -1,0 +1,242 @@
+#include "analysis/join/branch_targets.h"
+
+#include "analysis/names/brief_path.h"
+#include "analysis/names/demangle.h"
+#include "recording/losses.h"
+
+#include <inttypes.h>
+
+/* An instruction that can have targets. */
+struct indirect_site {
+    struct key key;
+    const struct place *place;
+};
+
+/* What one site did in one scope. */
+struct fan {
+    struct key key;
+    const struct scope *scope;
+    const struct place *place;
+    struct target_sums sums;
+    GPtrArray *targets;
+};
+
+struct row_targets {
+    struct key key;
+    struct target_sums sums;
+    const GPtrArray *ranked; /* those of its last site */
+};
+
+struct targets {
+    struct planner *planner;
+    GHashTable *decoded; /* the functions whose sites are in `sites` */
+    struct keyed_list sites;
+    struct keyed_list fans;
+    struct keyed_list pairs; /* struct target */
+    struct keyed_list rows;
+    bool overflowed;
+};
+
+static uint64_t saturating_sum(uint64_t a, uint64_t b)
+{
+    return a + MIN(b, UINT64_MAX - a);
+}
+
+void target_sums_add(struct target_sums *sums, struct target_sums more)
+{
+    sums->traced = saturating_sum(sums->traced, more.traced);
+    sums->repeats = saturating_sum(sums->repeats, more.repeats);
+    sums->sites += more.sites;
+    sums->targets += more.targets;
+    sums->most_targets = MAX(sums->most_targets, more.most_targets);
+}
+
+static void add_sites_of_block(struct targets *targets, const struct module *module,
+                               const struct block *block)
+{
+    GArray *shares = targets->planner->shares;
+
+    mix_of_block(module->notes, module->code, block, shares);
+    for (guint i = 0; i < shares->len; i++) {
+        const struct share *share = &g_array_index(shares, struct share, i);
+
+        if (!share->has_switch)
+            continue;
+
+        struct indirect_site *site = keyed_list_get(&targets->sites, KEY((uintptr_t)module, share->address));
+        site->place = planner_place(targets->planner, module, block, share);
+    }
+}
+
+/* NULL if the linker left no indirect transfer there. */
+static const struct indirect_site *find_site(struct targets *targets, const struct transfer *transfer)
+{
+    const struct module *module = transfer->module;
+    const struct function *function =
+        module->notes ? notes_find_function(module->notes, transfer->record.site) : NULL;
+
+    if (function && g_hash_table_add(targets->decoded, (void *)function)) {
+        for (uint32_t i = 0; i < function->block_count; i++)
+            add_sites_of_block(targets, module, &module->notes->blocks[function->first_block + i]);
+    }
+    return keyed_list_find(&targets->sites, KEY((uintptr_t)module, transfer->record.site));
+}
+
+static void add_transfer(struct targets *targets, const struct scope *scope, const struct indirect_site *site,
+                         const struct transfer *transfer)
+{
+    const struct recording_transfer *record = &transfer->record;
+    uintptr_t file =
+        transfer->target_module ? (uintptr_t)transfer->target_module : (uintptr_t)record->target_file;
+    struct fan *fan = keyed_list_get(&targets->fans, KEY((uintptr_t)scope, (uintptr_t)site));
+    struct target *target =
+        keyed_list_get(&targets->pairs, KEY((uintptr_t)fan, file, record->target_address));
+
+    if (!fan->targets) {
+        fan->scope = scope;
+        fan->place = site->place;
+        fan->targets = g_ptr_array_new();
+    }
+    if (!target->transfer) {
+        target->transfer = transfer;
+        g_ptr_array_add(fan->targets, target);
+    }
+    target->count = saturating_sum(target->count, record->count);
+    target_sums_add(&fan->sums, (struct target_sums){.traced = record->count,
+                                                     .repeats = MIN(record->repeats, record->count)});
+}
+
+/* Ties are in an order that is the same from run to run. */
+static int compare_targets(const void *left, const void *right)
+{
+    const struct target *a = *(const struct target *const *)left;
+    const struct target *b = *(const struct target *const *)right;
+    uint64_t first = a->transfer->record.target_address;
+    uint64_t second = b->transfer->record.target_address;
+
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return first != second ? (first > second) - (first < second) : g_strcmp0(target_file(a), target_file(b));
+}
+
+static void finish_fan(struct targets *targets, struct fan *fan)
+{
+    struct row_targets *row =
+        keyed_list_get(&targets->rows, KEY((uintptr_t)fan->scope, (uintptr_t)fan->place));
+
+    fan->sums.sites = 1;
+    fan->sums.targets = fan->sums.most_targets = fan->targets->len;
+    target_sums_add(&row->sums, fan->sums);
+    if (fan->place->site) {
+        g_ptr_array_sort(fan->targets, compare_targets);
+        row->ranked = fan->targets;
+    }
+}
+
+static void free_fan(void *fan)
+{
+    g_ptr_array_unref(((struct fan *)fan)->targets);
+    g_free(fan);
+}
+
+static bool has_overflow(const struct recording *recording)
+{
+    for (guint i = 0; i < recording->losses->len; i++) {
+        const struct loss *loss = recording->losses->pdata[i];
+
+        if (loss->count && g_str_equal(loss->name, loss_name_of_arena(ARENA_LOST_TARGETS)))
+            return true;
+    }
+    return false;
+}
+
+struct targets *targets_new(const struct scopes *scopes, struct planner *planner)
+{
+    const GPtrArray *transfers = scopes->recording->transfers;
+    struct targets *targets = g_new(struct targets, 1);
+
+    *targets = (struct targets){
+        .planner = planner,
+        .decoded = g_hash_table_new(NULL, NULL),
+        .sites = keyed_list_new(sizeof(struct indirect_site), g_free),
+        .fans = keyed_list_new(sizeof(struct fan), free_fan),
+        .pairs = keyed_list_new(sizeof(struct target), g_free),
+        .rows = keyed_list_new(sizeof(struct row_targets), g_free),
+        .overflowed = has_overflow(scopes->recording),
+    };
+    for (guint i = 0; i < transfers->len; i++) {
+        const struct transfer *transfer = transfers->pdata[i];
+        const struct indirect_site *site = transfer->record.count ? find_site(targets, transfer) : NULL;
+        const struct batch *batch = scopes->batch_of_set[transfer->set->index];
+
+        for (; site && batch && batch->scope; batch = batch->outer)
+            add_transfer(targets, batch->scope, site, transfer);
+    }
+    for (guint i = 0; i < targets->fans.items->len; i++)
+        finish_fan(targets, targets->fans.items->pdata[i]);
+    return targets;
+}
+
+void targets_free(struct targets *targets)
+{
+    if (!targets)
+        return;
+    g_hash_table_unref(targets->decoded);
+    keyed_list_clear(&targets->sites);
+    keyed_list_clear(&targets->fans);
+    keyed_list_clear(&targets->pairs);
+    keyed_list_clear(&targets->rows);
+    g_free(targets);
+}
+
+struct target_sums targets_of_row(const struct targets *targets, const struct row *row)
+{
+    const struct row_targets *found = keyed_list_find(&targets->rows, row->key);
+
+    return found ? found->sums : (struct target_sums){0};
+}
+
+const struct target *targets_ranked(const struct targets *targets, const struct row *row, guint rank)
+{
+    const struct row_targets *found =
+        row->place->has_switch ? keyed_list_find(&targets->rows, row->key) : NULL;
+
+    return found && rank < found->ranked->len ? found->ranked->pdata[rank] : NULL;
+}
+
+bool targets_overflowed(const struct targets *targets)
+{
+    return targets->overflowed;
+}
+
+const char *target_file(const struct target *target)
+{
+    const struct transfer *transfer = target->transfer;
+
+    return transfer->target_module ? transfer->target_module->path : transfer->record.target_file;
+}
+
+void target_append_name(GString *text, const struct recording *recording, const struct target *target,
+                        bool demangled)
+{
+    const struct recording_transfer *record = &target->transfer->record;
+    const struct module *module = target->transfer->target_module;
+    const struct function *function =
+        module && module->notes ? notes_find_function(module->notes, record->target_address) : NULL;
+    const char *symbol = function ? function->name : record->target_function;
+    uint64_t offset = function ? record->target_address - function->code.start : record->target_offset;
+
+    if (!*symbol) {
+        const char *file = brief_path(recording, target_file(target));
+
+        g_string_append_printf(text, "%s+0x%" PRIx64, *target_file(target) ? file : "(no file)",
+                               record->target_address);
+        return;
+    }
+    if (demangled)
+        demangle_append(text, symbol);
+    else
+        g_string_append(text, symbol);
+    if (offset)
+        g_string_append_printf(text, "+0x%" PRIx64, offset);
+}

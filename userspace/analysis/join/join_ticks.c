@@ -1,0 +1,150 @@
+/* Ticks give rows their time, their events, and counts for code that has blocks but no twin. */
+#include "analysis/join/join.h"
+#include "analysis/mix/mix.h"
+
+#include <math.h>
+
+static bool is_uncounted(const struct recording *recording, const struct ticks *ticks)
+{
+    enum tick_use use = ticks_use(recording, ticks);
+
+    return use != TICKS_COUNTED && use != TICKS_OWN;
+}
+
+static void add_time(struct join *join, const struct batch *batch, const struct place *place,
+                     const struct ticks *ticks, double part)
+{
+    uint64_t amount = tally_round((double)ticks->record.count * TICK_PARTS * part);
+    uint64_t tallies[TALLY_COUNT] = {
+        [TALLY_TICKS] = amount,
+        [TALLY_UNCOUNTED_TICKS] = is_uncounted(join->recording, ticks) ? amount : 0,
+        [TALLY_TWINLESS_TICKS] = ticks_lack_twin(ticks) ? amount : 0,
+    };
+
+    join_add(join, batch, place, tallies, NULL);
+}
+
+/* Leaves the block's shares in the planner's working space. */
+static const GArray *decode(struct join *join, const struct ticks *ticks)
+{
+    mix_of_block(ticks->module->notes, ticks->module->code, ticks->block, join->planner->shares);
+    return join->planner->shares;
+}
+
+static double count_instructions(const GArray *shares)
+{
+    double count = 0;
+
+    for (guint i = 0; i < shares->len; i++)
+        count += g_array_index(shares, struct share, i).slot == NO_SLOT;
+    return count;
+}
+
+/* A tick says which block was running, but not which of its instructions, so each gets an equal part. */
+static void add_time_by_line(struct join *join, const struct batch *batch, const struct ticks *ticks)
+{
+    const GArray *shares = decode(join, ticks);
+    double part = 1 / MAX(count_instructions(shares), 1);
+
+    for (guint i = 0; i < shares->len; i++) {
+        const struct share *share = &g_array_index(shares, struct share, i);
+
+        if (share->slot == NO_SLOT)
+            add_time(join, batch, planner_place(join->planner, ticks->module, ticks->block, share), ticks,
+                     part);
+    }
+}
+
+static bool block_has_row(const struct join *join, const struct ticks *ticks)
+{
+    if (!ticks->block || ticks_use(join->recording, ticks) == TICKS_MISSED)
+        return false;
+    return !join->grouping.by[BY_BLOCK] || ticks->block->code.start != ticks->block->code.end;
+}
+
+static void add_clock_ticks(struct join *join, const struct batch *batch, const struct ticks *ticks)
+{
+    const struct grouping *grouping = &join->grouping;
+
+    if (!grouping_has_place(grouping))
+        add_time(join, batch, planner_place(join->planner, NULL, NULL, NULL), ticks, 1);
+    else if (ticks->record.place >= TICK_OWN && grouping_has_whole_functions(grouping))
+        add_time(join, batch, planner_place_of_foreign(join->planner, ticks), ticks, 1);
+    else if (!block_has_row(join, ticks) || grouping->by[BY_OP] || grouping->by[BY_SITE])
+        return;
+    else if (grouping->by[BY_LINE])
+        add_time_by_line(join, batch, ticks);
+    else
+        add_time(join, batch, planner_place(join->planner, ticks->module, ticks->block, NULL), ticks, 1);
+}
+
+/* What some of a block's instructions add to one place. */
+struct portion {
+    const struct place *place;
+    double amounts[TALLY_COUNT];
+};
+
+/* The ticks in a block are a Poisson count. */
+static void add_portion(struct join *join, const struct batch *batch, const struct portion *portion,
+                        const struct ticks *ticks)
+{
+    uint64_t tallies[TALLY_COUNT];
+    struct spread spreads[SPREAD_COUNT] = {0};
+
+    for (int i = 0; i < TALLY_COUNT; i++)
+        tallies[i] = tally_round(portion->amounts[i]);
+    tallies[TALLY_COUNTS] = 1;
+    for (int i = 0; i < SPREAD_COUNT; i++)
+        spreads[i].squares =
+            pow(portion->amounts[spread_metrics[i]] * poisson_error((double)ticks->record.count), 2);
+    join_add(join, batch, portion->place, tallies, spreads);
+}
+
+static void add_executions(struct join *join, const struct batch *batch, const struct ticks *ticks)
+{
+    const GArray *shares = decode(join, ticks);
+    double executions =
+        (double)ticks->record.count * (double)ticks->event->period / MAX(count_instructions(shares), 1);
+    struct portion portion = {0};
+
+    for (guint i = 0; i < shares->len; i++) {
+        const struct share *share = &g_array_index(shares, struct share, i);
+        const struct place *place = planner_place(join->planner, ticks->module, ticks->block, share);
+
+        if (portion.place && portion.place != place)
+            add_portion(join, batch, &portion, ticks);
+        if (portion.place != place)
+            portion = (struct portion){.place = place, .amounts[TALLY_EXECUTIONS] = executions};
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            portion.amounts[metric] += executions * share->amounts[metric];
+    }
+    if (portion.place)
+        add_portion(join, batch, &portion, ticks);
+}
+
+static void add_event_ticks(struct join *join, const struct batch *innermost, const struct ticks *ticks)
+{
+    const uint64_t nothing[TALLY_COUNT] = {0};
+
+    for (const struct batch *batch = innermost; batch; batch = batch->outer)
+        batch->scope->events[ticks->event->id - 1] += ticks->record.count * ticks->event->period;
+    if (!grouping_has_place(&join->grouping))
+        join_add(join, innermost, planner_place(join->planner, NULL, NULL, NULL), nothing, NULL);
+    if (ticks_are_retired(join->recording, ticks) && ticks_lack_twin(ticks) && ticks->record.count)
+        add_executions(join, innermost, ticks);
+}
+
+void join_ticks(struct join *join)
+{
+    for (guint i = 0; i < join->recording->ticks->len; i++) {
+        const struct ticks *ticks = join->recording->ticks->pdata[i];
+        const struct batch *batch = scopes_batch_of_ticks(join->scopes, ticks);
+
+        if (!ticks->event && ticks_are_in_scope(ticks))
+            join->ticks += (double)ticks->record.count;
+        if (batch && ticks->event)
+            add_event_ticks(join, batch, ticks);
+        else if (batch)
+            add_clock_ticks(join, batch, ticks);
+    }
+}

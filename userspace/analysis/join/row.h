@@ -1,0 +1,55 @@
+/* A row of a report, and how far its counts can be trusted. */
+#pragma once
+
+#include "analysis/counts/estimate.h"
+#include "analysis/counts/plan.h"
+#include "analysis/counts/scope.h"
+
+/* The metrics that are given with an error. */
+enum {
+    SPREAD_INSTRUCTIONS,
+    SPREAD_READ_BYTES,
+    SPREAD_WRITTEN_BYTES,
+    SPREAD_BYTES,
+    SPREAD_COUNT
+};
+static const enum metric spread_metrics[SPREAD_COUNT] = {METRIC_INSTRUCTIONS, METRIC_READ_BYTES,
+                                                         METRIC_WRITTEN_BYTES, METRIC_BYTES};
+
+struct row {
+    struct key key;
+    const struct scope *scope;
+    const struct place *place;
+    struct spread *spreads; /* NULL if nothing in it was estimated */
+    uint64_t total[TALLY_COUNT];
+    uint64_t self[]; /* only when grouped by region: the same without nested regions */
+};
+
+enum basis {
+    BASIS_COUNTED,
+    BASIS_ESTIMATED,
+    /* These have no counts: */
+    BASIS_NOT_REACHED, /* by any sample */
+    BASIS_NOT_COUNTED, /* the code has no twin */
+};
+
+enum basis row_basis(const struct recording *recording, const struct row *row);
+
+static inline bool basis_has_counts(enum basis basis)
+{
+    return basis <= BASIS_ESTIMATED;
+}
+
+static inline bool row_is_exact(const struct recording *recording, const struct row *row)
+{
+    return row->total[TALLY_DOUBTS] == 0 && row_basis(recording, row) == BASIS_COUNTED;
+}
+
+/* The half-width of the 95% interval of spread_metrics[index]. Negative if it is not known. */
+double row_error(const struct recording *recording, const struct row *row, int index);
+
+/* The nearest count that a row can hold. */
+static inline uint64_t tally_round(double value)
+{
+    return value > 0 ? (uint64_t)MIN(value + 0.5, 0x1p63) : 0;
+}

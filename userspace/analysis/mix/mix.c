@@ -1,0 +1,186 @@
+#include "analysis/mix/mix.h"
+
+static const struct class_metrics {
+    enum metric loads, stores, bytes;
+} class_metrics[] = {
+    [MEMORY_STACK] = {METRIC_STACK_LOADS, METRIC_STACK_STORES, METRIC_STACK_BYTES},
+    [MEMORY_GLOBAL] = {METRIC_GLOBAL_LOADS, METRIC_GLOBAL_STORES, METRIC_GLOBAL_BYTES},
+    [MEMORY_OTHER] = {METRIC_OTHER_LOADS, METRIC_OTHER_STORES, METRIC_OTHER_BYTES},
+};
+
+enum quality {
+    MIX_EXACT,
+    MIX_UNKNOWN_MASK,
+    MIX_UNKNOWN_PATH,
+};
+
+static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
+{
+    g_array_set_size(shares, shares->len + 1);
+
+    struct share *share = &g_array_index(shares, struct share, shares->len - 1);
+    *share = (struct share){.address = address, .op = op, .slot = slot};
+    return share;
+}
+
+static void add_execution(uint32_t *amounts, const struct instruction *instruction)
+{
+    amounts[METRIC_INSTRUCTIONS] += instruction->kind != METRIC_NOP;
+    if (instruction->kind != METRIC_NONE)
+        amounts[instruction->kind]++;
+    if (instruction->operation != METRIC_NONE)
+        amounts[instruction->operation]++;
+}
+
+/* Adds so many loads or stores, which have so many bytes in all. */
+static void add_access(uint32_t *amounts, const struct access *access, uint32_t count, uint32_t bytes)
+{
+    const struct class_metrics *class = &class_metrics[access->memory];
+    uint32_t read = access->reads * bytes;
+    uint32_t written = access->writes * bytes;
+
+    amounts[METRIC_LOADS] += access->reads * count;
+    amounts[METRIC_STORES] += access->writes * count;
+    amounts[METRIC_READ_BYTES] += read;
+    amounts[METRIC_WRITTEN_BYTES] += written;
+    amounts[METRIC_BYTES] += read + written;
+    amounts[class->loads] += access->reads * count;
+    amounts[class->stores] += access->writes * count;
+    amounts[class->bytes] += read + written;
+}
+
+static void add_accesses(uint32_t *amounts, const struct instruction *instruction)
+{
+    for (uint32_t i = 0; i < instruction->access_count; i++)
+        add_access(amounts, &instruction->accesses[i], instruction->accesses[i].count,
+                   instruction->accesses[i].bytes);
+}
+
+/* Each element of a gather or scatter is a load or store. Any other masked access is one, whatever its mask.
+ */
+static void apply_mask(GArray *shares, uint64_t address, struct instruction *instruction,
+                       const struct site *site)
+{
+    struct access *access = &instruction->accesses[0];
+    bool is_scattered = instruction->masking == MASKING_SCATTERED;
+
+    if (instruction->masking == MASKING_NONE || !site->elements)
+        return;
+    instruction->masking = MASKING_NONE;
+    if (site->kind == NOTE_SITE_MASK) {
+        add_access(add_share(shares, address, instruction->op, site->slot)->amounts, access, is_scattered,
+                   is_scattered ? access->bytes : access->bytes / site->elements);
+        access->count = !is_scattered;
+        access->bytes = 0;
+    } else if (is_scattered) {
+        access->count = site->elements;
+        access->bytes *= site->elements;
+    }
+}
+
+static void apply_site(GArray *shares, uint64_t address, struct instruction *instruction,
+                       const struct site *site)
+{
+    if (site->kind == NOTE_SITE_STACK || site->kind == NOTE_SITE_GLOBAL) {
+        for (uint32_t i = 0; i < instruction->access_count; i++) {
+            if (instruction->accesses[i].is_explicit)
+                instruction->accesses[i].memory =
+                    site->kind == NOTE_SITE_STACK ? MEMORY_STACK : MEMORY_GLOBAL;
+        }
+    }
+    if (note_site_has_mask(site->kind))
+        apply_mask(shares, address, instruction, site);
+    if (!note_site_has_slot(site->kind) || note_site_has_mask(site->kind))
+        return;
+
+    uint32_t *amounts = add_share(shares, address, instruction->op, site->slot)->amounts;
+    if (site->kind == NOTE_SITE_REP) {
+        add_execution(amounts, instruction);
+        add_accesses(amounts, instruction);
+        instruction->access_count = 0;
+    } else {
+        amounts[METRIC_COPY_READ_BYTES] = site->kind == NOTE_SITE_COPY;
+        amounts[METRIC_COPY_WRITTEN_BYTES] = 1;
+        amounts[METRIC_BYTES] = amounts[METRIC_COPY_READ_BYTES] + 1;
+    }
+}
+
+static bool is_branch(enum metric kind)
+{
+    return kind == METRIC_COND || kind == METRIC_JUMP || kind == METRIC_INDIRECT_JUMP ||
+           kind == METRIC_RETURN;
+}
+
+/* Whether a branch goes back into its own block where the compiler saw no such edge. */
+static bool is_hidden_loop(const struct notes *notes, const struct block *block, uint64_t address,
+                           const struct instruction *instruction)
+{
+    uint64_t target = address + (uint64_t)instruction->distance;
+
+    if ((instruction->kind != METRIC_COND && instruction->kind != METRIC_JUMP) ||
+        !range_holds(block->code, target))
+        return false;
+    if (target != block->code.start)
+        return true;
+    for (uint32_t i = 0; i < block->edge_count; i++) {
+        if (notes->edges[block->first_edge + i].kind == NOTE_EDGE_TAKEN)
+            return false;
+    }
+    /* At the function's start it may be a tail call of the function itself. */
+    return instruction->kind == METRIC_COND || target != notes->functions[block->function].code.start;
+}
+
+static enum quality find_shares(const struct notes *notes, GBytes *code, const struct block *block,
+                                GArray *shares)
+{
+    const struct function *function = &notes->functions[block->function];
+    const uint8_t *bytes = g_bytes_get_data(code, NULL);
+    struct instruction instruction;
+    enum metric previous = METRIC_NONE;
+    uint32_t site = block->first_site;
+    enum quality quality = MIX_EXACT;
+
+    g_array_set_size(shares, 0);
+    for (uint64_t address = block->code.start; address < block->code.end; address += instruction.length) {
+        if (!instruction_decode(bytes + function->code_offset + (address - function->code.start),
+                                block->code.end - address, function->has_frame_pointer, &instruction))
+            return MIX_UNKNOWN_PATH;
+        if (mix_leaves_out(previous, &instruction))
+            continue;
+
+        uint64_t end = address + instruction.length - block->code.start;
+        bool has_switch = false;
+        for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++) {
+            apply_site(shares, address, &instruction, &notes->sites[site]);
+            has_switch |= notes->sites[site].kind == NOTE_SITE_SWITCH;
+        }
+
+        bool unknown_length = instruction.kind == METRIC_REP && instruction.access_count;
+        if (unknown_length || is_branch(previous) || is_hidden_loop(notes, block, address, &instruction))
+            quality = MIX_UNKNOWN_PATH;
+        else if (instruction.masking != MASKING_NONE && quality == MIX_EXACT)
+            quality = MIX_UNKNOWN_MASK;
+
+        struct share *share = add_share(shares, address, instruction.op, NO_SLOT);
+        add_execution(share->amounts, &instruction);
+        add_accesses(share->amounts, &instruction);
+        if (metric_is_transfer(instruction.kind)) {
+            share->transfer = instruction.kind;
+            share->ends_block = address + instruction.length == block->code.end;
+            /* The linker may have made the transfer a direct one. */
+            share->has_switch = has_switch && metric_is_indirect(instruction.kind);
+        }
+        previous = instruction.kind;
+    }
+    return quality;
+}
+
+bool mix_of_block(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares)
+{
+    return find_shares(notes, code, block, shares) == MIX_EXACT;
+}
+
+bool mix_path_is_known(const struct notes *notes, GBytes *code, const struct block *block, GArray *shares)
+{
+    return find_shares(notes, code, block, shares) != MIX_UNKNOWN_PATH;
+}

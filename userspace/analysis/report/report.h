@@ -1,0 +1,25 @@
+/* What `dbmbpf report` shows. */
+#pragma once
+
+#include "analysis/join/join.h"
+#include "analysis/table/rows.h"
+
+#define REPORT_ROWS "rows"
+
+/* A table of facts about the recording, and then the rows, in the order of their CPU time, which a later sort
+ * keeps for ties and for rows without counts. It must not outlive the join. */
+struct document *report_document(const struct join *join, struct table **rows);
+
+/* Its parts. */
+void report_add_columns(struct table *table, const struct join *join);
+void report_add_notices(struct document *document, struct table *facts, const struct join *join);
+
+/* For other documents about a join, whose tables have it as their context. */
+#define REPORT_FACTS_INDEX 0 /* among the tables */
+/* The title, the facts and the notices. */
+struct document *report_start(const struct join *join);
+/* The --by columns, and those that describe them. */
+void report_add_key_columns(struct table *table, const struct join *join);
+/* A row's instructions under some name, and their error. */
+void report_add_instructions(struct table *table, const struct join *join, const char *name);
+void report_add_trust_columns(struct table *table, const struct join *join);

@@ -1,0 +1,250 @@
+/* All that a report must say besides its rows: what is not exact, what was not counted, and what was lost. */
+#include "analysis/names/demangle.h"
+#include "analysis/report/notices.h"
+#include "analysis/report/report.h"
+#include "recording/losses.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MAX_NAMES_LISTED 8
+
+void name_list_add(struct name_list *list, const char *name, bool is_symbol)
+{
+    if (list->count++ >= MAX_NAMES_LISTED)
+        return;
+    list->text = list->text ? g_string_append(list->text, ", ") : g_string_new(NULL);
+    if (is_symbol)
+        demangle_append(list->text, name);
+    else
+        g_string_append(list->text, name);
+}
+
+void name_list_report(struct name_list *list, struct document *document, const char *kind, const char *lead)
+{
+    if (!list->text)
+        return;
+    if (list->count > MAX_NAMES_LISTED)
+        g_string_append_printf(list->text, " and %zu more", list->count - MAX_NAMES_LISTED);
+    document_add_notice(document, kind, "%s: %s.", lead, list->text->str);
+    g_string_free(list->text, TRUE);
+}
+
+static bool is_sound(const struct join *join)
+{
+    if (join->cut_off || scopes_lost_counts(join->scopes))
+        return false;
+    for (guint i = 0; i < join->planner->plans->len; i++) {
+        const struct plan *plan = join->planner->plans->pdata[i];
+
+        if (plan->ran_inexact_block)
+            return false;
+    }
+    return true;
+}
+
+static void report_modules(struct document *document, const struct join *join)
+{
+    struct name_list missing = {0}, damaged = {0}, refused = {0};
+
+    for (guint i = 0; i < join->recording->modules->len; i++) {
+        const struct module *module = join->recording->modules->pdata[i];
+
+        if (module->is_damaged || (module->notes && sums_has_unexplained(join->sums, module)))
+            name_list_add(&damaged, module->path, false);
+        else if (!module->notes)
+            name_list_add(&missing, module->path, false);
+        for (uint32_t j = 0; module->notes && j < module->notes->function_count; j++) {
+            if (!function_has_blocks(&module->notes->functions[j]))
+                name_list_add(&refused, module->notes->functions[j].name, true);
+        }
+    }
+    name_list_report(&missing, document, "missing_module",
+                     "Modules left out, because the collector did not get to store their notes, or merge "
+                     "found them damaged");
+    name_list_report(&damaged, document, "damaged_module",
+                     "Modules whose counts are missing, or partly so, because their notes or their copies in "
+                     "the recording are damaged");
+    name_list_report(&refused, document, "uncountable_functions",
+                     "Functions that cannot be counted (dbmbpf inspect says why)");
+}
+
+static void report_functions(struct document *document, const struct join *join)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    struct name_list inexact = {0}, without_lines = {0};
+
+    for (guint i = 0; i < join->planner->plans->len; i++) {
+        const struct plan *plan = join->planner->plans->pdata[i];
+
+        if (plan->ran_inexact_block)
+            name_list_add(&inexact, plan->function->name, true);
+        if ((join->grouping.by[BY_LINE] || join->grouping.of_instructions) &&
+            !lines_find(plan->module->lines, plan->function->code.start).file &&
+            g_hash_table_add(seen, (void *)plan->module))
+            name_list_add(&without_lines, plan->module->path, false);
+    }
+    name_list_report(
+        &inexact, document, "inexact_functions",
+        "Not exact, because an ifunc resolver calls them, their masks were not counted, or their "
+        "inline assembly branches, repeats or cannot be decoded");
+    name_list_report(
+        &without_lines, document, "no_lines",
+        "Some code that ran has no line information; build with -g, and keep it or its debug file, in");
+    if (join->cut_off)
+        document_add_notice(document, "cut_off",
+                            "Executions cut off in mid-flight when the counters were read: at least %" PRIu64
+                            ".",
+                            join->cut_off);
+}
+
+/* One kind of loss, in any number of processes. */
+struct loss_total {
+    struct key key;
+    const struct loss *first;
+    uint64_t count;
+    unsigned processes;
+};
+
+static void report_loss(struct document *document, const struct recording *recording,
+                        const struct loss_total *total)
+{
+    const struct loss *loss = total->first;
+    const char *explanation = loss_explanation(loss->name);
+    g_autoptr(GString) text = g_string_new("Lost");
+
+    if (loss->process)
+        g_string_append_printf(text, " in %s (PID %u)", loss->process->name, loss->process->pid);
+    if (recording->sources->len > 1)
+        g_string_append_printf(text, " on %s", recording_source(recording, loss->source)->host);
+    if (total->processes > 1)
+        g_string_append_printf(text, " and %u more", total->processes - 1);
+    g_string_append_printf(text, ": %s: %" PRIu64, explanation ? explanation : loss->name, total->count);
+    if (*loss->detail)
+        g_string_append_printf(text, " (%s)", loss->detail);
+    if (total->count)
+        document_add_notice(document, "loss", "%s.", text->str);
+}
+
+static void report_losses(struct document *document, const struct recording *recording)
+{
+    struct keyed_list totals = keyed_list_new(sizeof(struct loss_total), g_free);
+
+    for (guint i = 0; i < recording->losses->len; i++) {
+        const struct loss *loss = recording->losses->pdata[i];
+        struct loss_total *total = keyed_list_get(
+            &totals, KEY((uintptr_t)loss->name, (uintptr_t)loss->detail, loss->process != NULL));
+
+        total->first = total->first ? total->first : loss;
+        total->count += loss->count;
+        total->processes++;
+    }
+    for (guint i = 0; i < totals.items->len; i++)
+        report_loss(document, recording, totals.items->pdata[i]);
+    keyed_list_clear(&totals);
+}
+
+static void report_open_regions(struct document *document, const struct join *join)
+{
+    g_autoptr(GHashTable) listed_early = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) listed_late = g_hash_table_new(NULL, NULL);
+    struct name_list early = {0}, late = {0};
+    bool has_unnamed = false;
+
+    for (guint i = 0; join->grouping.by[BY_REGION] && i < join->rows.items->len; i++) {
+        const struct scope *scope = ((const struct row *)join->rows.items->pdata[i])->scope;
+        void *name = (void *)scope->region_name;
+
+        if (scope->region == REGION_NONE)
+            continue;
+        has_unnamed |= strcmp(name, REGION_NAMED_AT_RUN_TIME) == 0;
+        if ((scope->open_at_start || (scope->entries == 0 && !scope->inherited)) &&
+            g_hash_table_add(listed_early, name))
+            name_list_add(&early, name, false);
+        if (scope->open_at_end && g_hash_table_add(listed_late, name))
+            name_list_add(&late, name, false);
+    }
+    if (has_unnamed)
+        document_add_notice(document, "named_at_run_time",
+                            REGION_NAMED_AT_RUN_TIME
+                            " stands for regions that were already open when the recording began: "
+                            "a marker reads its name only while it is being recorded.");
+    name_list_report(&early, document, "open_at_start",
+                     "Already open when the recording began, or when a child was forked, so that execution "
+                     "has counts but is not in entries");
+    name_list_report(&late, document, "open_at_end",
+                     "Still open when the recording ended, so that execution is not in p50 and p99");
+}
+
+static void report_sources(struct document *document, const struct recording *recording)
+{
+    struct name_list unfinished = {0}, untimed = {0}, thinned = {0};
+
+    for (guint i = 0; recording->sources->len > 1 && i < recording->sources->len; i++) {
+        const struct recording_source *source = recording->sources->pdata[i];
+
+        if (!source->finished)
+            name_list_add(&unfinished, source->path, false);
+        if (source->tick_hz != recording->info.tick_hz)
+            name_list_add(source->tick_hz ? &thinned : &untimed, source->path, false);
+    }
+    name_list_report(&unfinished, document, "unfinished_sources", "Unfinished when they were merged");
+    name_list_report(&untimed, document, "sources_without_ticks",
+                     "Shares of time leave out what was recorded without ticks");
+    name_list_report(&thinned, document, "thinned_ticks", "Ticks were scaled down to the lowest rate in");
+}
+
+static void report_extent(struct document *document, const struct join *join)
+{
+    const struct recording *recording = join->recording;
+    uint64_t sharers = 0;
+
+    if (!recording->finished)
+        document_add_notice(document, "unfinished",
+                            "The recording is unfinished: its collector is still running, or was killed. "
+                            "These are the counts at its last commit.");
+    if (*recording->info.region_filter)
+        document_add_notice(document, "region_filter",
+                            "Only these regions, and those inside them, were counted: %s.",
+                            recording->info.region_filter);
+    for (guint i = 0; join->grouping.by[BY_THREAD] && i < recording->threads->len; i++)
+        sharers += ((const struct thread *)recording->threads->pdata[i])->record.sharers;
+    if (sharers)
+        document_add_notice(document, "shared_threads",
+                            "Ended threads whose counts are in a later thread's row: %" PRIu64 ".", sharers);
+    if (join->planner->plans->len == 0 && !recording->lacks_twins)
+        document_add_notice(document, "nothing_counted", "No instructions were counted.%s",
+                            is_sound(join)
+                                ? " If the program entered no region, record for longer, or with --all-code."
+                                : "");
+}
+
+static void report_soundness(struct document *document, struct table *facts, const struct join *join)
+{
+    bool sound = is_sound(join);
+    bool sampled = join->recording->info.mode != MODE_EXACT;
+    bool exact = sound && !sampled && !join->recording->lacks_twins;
+
+    table_add_fact(facts, "exact", UNIT_FLAG, cell_flag(exact));
+    table_add_fact(facts, "cut_off", UNIT_COUNT, cell_integer(join->cut_off));
+    if (exact)
+        document_add_notice(document, "exact", "Counts are exact.");
+    else if (!sampled)
+        document_add_notice(document, "not_exact", "Counts are not all exact, for the reasons below.");
+    else if (!sound)
+        document_add_notice(document, "not_exact",
+                            "Some counts are off by more than sampling explains, for the reasons below.");
+}
+
+void report_add_notices(struct document *document, struct table *facts, const struct join *join)
+{
+    report_soundness(document, facts, join);
+    notices_on_estimates(document, join);
+    notices_on_time(document, facts, join);
+    report_extent(document, join);
+    report_sources(document, join->recording);
+    report_modules(document, join);
+    report_functions(document, join);
+    report_losses(document, join->recording);
+    report_open_regions(document, join);
+}

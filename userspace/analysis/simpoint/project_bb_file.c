@@ -1,0 +1,74 @@
+#include "analysis/simpoint/projected_bbvs.h"
+#include "base/progress.h"
+
+#include <inttypes.h>
+
+static bool add_line(struct projected_bbvs *projected_bbvs, const struct bb_line *line, GError **error)
+{
+    if (line->instructions == 0) {
+        projected_bbvs->empty_intervals++;
+        return true;
+    }
+
+    struct projection *projection =
+        projected_bbvs_add(projected_bbvs, line->instructions, line->offset, error);
+    float scale = 1 / (float)line->instructions;
+    if (!projection)
+        return false;
+    for (size_t i = 0; i < line->pair_count; i++) {
+        const struct bb_pair *pair = &line->pairs[i];
+        uint64_t *total = g_hash_table_lookup(projected_bbvs->profile, GSIZE_TO_POINTER(pair->id));
+
+        if (!total) {
+            total = g_new0(uint64_t, 1);
+            g_hash_table_insert(projected_bbvs->profile, GSIZE_TO_POINTER(pair->id), total);
+        }
+        *total += pair->instructions;
+        projection_add(projection, projected_bbvs->seed, pair->id, scale * (float)pair->instructions);
+    }
+    return g_hash_table_size(projected_bbvs->profile) <= PROJECTED_BBVS_MAX_BLOCKS ||
+           fail(error, DBMBPF_ERROR_LIMIT, "there are more block ids than the limit of %d",
+                PROJECTED_BBVS_MAX_BLOCKS);
+}
+
+/* GLib's own hash of a pointer drops the upper half, where alone some ids differ. */
+static guint hash_id(const void *key)
+{
+    uint64_t id = GPOINTER_TO_SIZE(key);
+
+    return (guint)id + (guint)(id >> 32) * 2654435761U;
+}
+
+static bool add_lines(struct projected_bbvs *projected_bbvs, GError **error)
+{
+    GError *failure = NULL;
+    const struct bb_line *line;
+    g_auto(Progress) progress = progress_begin("reading intervals", 0);
+
+    projected_bbvs->profile = g_hash_table_new_full(hash_id, NULL, NULL, g_free);
+    while ((line = bb_reader_next(projected_bbvs->reader, &failure))) {
+        if (!add_line(projected_bbvs, line, error)) {
+            g_prefix_error(error, "line %" PRIu64 ": ", line->number);
+            return false;
+        }
+        progress_step(&progress);
+    }
+    if (failure) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    return projected_bbvs->spans->len ||
+           fail(error, DBMBPF_ERROR_FOREIGN,
+                "it has no vectors (T:ID:COUNT :ID:COUNT ...); if the run was short, use a shorter interval");
+}
+
+struct projected_bbvs *project_bb_file(const char *path, uint32_t seed, GError **error)
+{
+    g_autoptr(ProjectedBbvs) projected_bbvs = projected_bbvs_new(seed);
+
+    projected_bbvs->reader = bb_reader_open(path, error);
+    if (projected_bbvs->reader && add_lines(projected_bbvs, error))
+        return g_steal_pointer(&projected_bbvs);
+    g_prefix_error(error, "%s: ", g_str_equal(path, "-") ? "standard input" : path);
+    return NULL;
+}

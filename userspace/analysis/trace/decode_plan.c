@@ -1,0 +1,421 @@
+#include "analysis/trace/decode_plan.h"
+
+#include "analysis/mix/mix.h"
+
+#define MAX_CALLEES (VARIABLE_SCRATCH - VARIABLE_CALLEE)
+
+/* The arrays may move while they grow, so cues point into them only at the end. */
+struct extent {
+    uint32_t operations, rules, references, fetches;
+};
+
+struct compiler {
+    const struct notes *notes;
+    const struct function *function;
+    const uint8_t *code; /* the function's */
+    struct decode_plan *decode_plan;
+    GArray *operations, *rules, *references, *fetches;
+    GArray *owners;          /* for each reference, the index of its fetch */
+    GArray *rule_references; /* for each rule, the index of its reference */
+    struct extent *starts;   /* for each cue */
+    struct operation_writer writer;
+    struct record_plan *record_plan;
+    uint32_t next_record;
+    /* In the block: */
+    const struct site *site, *sites_end;
+    const struct site *conditional_sites; /* those of a conditional call of memcpy */
+    bool is_exact;
+    uint32_t callees;             /* captured for the coming call */
+    struct instruction repeating; /* its accesses wait for the count that it leaves */
+    uint32_t repeating_fetch;
+};
+
+static bool has_site(const struct notes *notes, const struct block *block, enum note_site_kind kind)
+{
+    for (uint32_t i = 0; i < block->site_count; i++) {
+        if (notes->sites[block->first_site + i].kind == kind)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t count_records(const struct notes *notes, const struct block *block)
+{
+    uint32_t count = 1;
+
+    for (uint32_t i = 0; i < block->site_count; i++)
+        count += notes->sites[block->first_site + i].kind == NOTE_SITE_RECORD;
+    return count;
+}
+
+static void start_record_plan(struct compiler *compiler, uint32_t index, uint64_t address, uint8_t tag)
+{
+    compiler->record_plan = &compiler->decode_plan->record_plans[index];
+    compiler->record_plan->tag = tag;
+    compiler->record_plan->stretch.address = address;
+    compiler->starts[index] = (struct extent){compiler->operations->len, compiler->rules->len,
+                                              compiler->references->len, compiler->fetches->len};
+}
+
+static void finish_record_plan(struct compiler *compiler)
+{
+    struct record_plan *record_plan = compiler->record_plan;
+
+    writer_settle(&compiler->writer);
+    record_plan->operation_count =
+        compiler->operations->len -
+        compiler->starts[record_plan - compiler->decode_plan->record_plans].operations;
+}
+
+static void add_reference(struct compiler *compiler, struct reference reference, uint32_t fetch,
+                          struct formula address)
+{
+    g_array_append_val(compiler->references, reference);
+    g_array_append_val(compiler->owners, fetch);
+    compiler->record_plan->stretch.reference_count++;
+    compiler->record_plan->word_count++;
+    writer_emit(&compiler->writer, address);
+}
+
+/* Makes the last reference a range. */
+static void add_count(struct compiler *compiler, struct formula count, unsigned unless, bool is_executions)
+{
+    struct range_rule rule = {NULL, compiler->record_plan->word_count++, (uint8_t)unless, is_executions};
+    uint32_t reference = compiler->references->len - 1;
+
+    g_array_append_val(compiler->rules, rule);
+    g_array_append_val(compiler->rule_references, reference);
+    compiler->record_plan->rule_count++;
+    writer_emit(&compiler->writer, count);
+}
+
+static struct reference reference_of(const struct access *access, enum reference_shape shape)
+{
+    return (struct reference){
+        .bytes = (uint16_t)access->bytes, .shape = shape, .reads = access->reads, .writes = access->writes};
+}
+
+static void add_accesses(struct compiler *compiler, const struct instruction *instruction,
+                         const struct effects *effects, enum reference_shape shape)
+{
+    /* Loads come before stores. */
+    for (int pass = 0, added = 0; pass < 2; pass++) {
+        for (uint32_t i = 0; i < instruction->access_count; i++) {
+            const struct access *access = &instruction->accesses[i];
+
+            if (pass ? access->reads || !access->writes : !access->reads)
+                continue;
+            writer_find_address(&compiler->writer, effects, i);
+            add_reference(compiler, reference_of(access, shape), compiler->fetches->len - 1,
+                          formula_of(compiler->is_exact ? VARIABLE_SCRATCH : VARIABLE_UNKNOWN));
+            if (shape == SHAPE_REPEATED)
+                add_count(compiler, formula_of(register_roles.repeat_count), VARIABLE_ZERO, !added++);
+        }
+    }
+}
+
+static void start_repeating(struct compiler *compiler, const struct instruction *instruction,
+                            const struct effects *effects)
+{
+    compiler->repeating = *instruction;
+    compiler->repeating.access_count = MIN(instruction->access_count, VARIABLE_CALLEE - VARIABLE_REPEAT - 1);
+    compiler->repeating_fetch = compiler->fetches->len - 1;
+    writer_assign(&compiler->writer, VARIABLE_REPEAT, formula_of(register_roles.repeat_count));
+    for (uint32_t i = 0; i < compiler->repeating.access_count; i++)
+        writer_assign(&compiler->writer, VARIABLE_REPEAT + 1 + i, effects->addresses[i]);
+}
+
+static void finish_repeating(struct compiler *compiler)
+{
+    struct formula count = {
+        .base = VARIABLE_REPEAT, .index = register_roles.repeat_count, .scale = UINT64_MAX};
+
+    for (uint32_t i = 0; i < compiler->repeating.access_count; i++) {
+        add_reference(compiler, reference_of(&compiler->repeating.accesses[i], SHAPE_REPEATED),
+                      compiler->repeating_fetch, formula_of(VARIABLE_REPEAT + 1 + i));
+        add_count(compiler, count, VARIABLE_ZERO, i == 0);
+    }
+    compiler->repeating.access_count = 0;
+}
+
+static void add_copied(struct compiler *compiler, bool writes, unsigned argument, unsigned unless)
+{
+    struct reference reference = {.bytes = 1, .shape = SHAPE_COPIED, .reads = !writes, .writes = writes};
+
+    add_reference(compiler, reference, compiler->fetches->len - 1,
+                  formula_of(register_roles.arguments[argument]));
+    add_count(compiler, formula_of(register_roles.arguments[2]), unless, false);
+}
+
+static bool is_copy(const struct site *site)
+{
+    return site->kind == NOTE_SITE_COPY || site->kind == NOTE_SITE_FILL;
+}
+
+static void add_copies(struct compiler *compiler, const struct site *site, const struct site *end)
+{
+    bool source_first = false;
+
+    for (uint32_t callee = 0; site < end; site++) {
+        source_first |= site->kind == NOTE_SITE_SOURCE_FIRST;
+        if (!is_copy(site))
+            continue;
+
+        unsigned unless = callee < compiler->callees ? VARIABLE_CALLEE + callee++ : VARIABLE_ZERO;
+        if (site->kind == NOTE_SITE_COPY)
+            add_copied(compiler, false, !source_first, unless);
+        add_copied(compiler, true, source_first, unless);
+        source_first = false;
+    }
+    compiler->callees = 0;
+}
+
+static void take_capture(struct compiler *compiler, const struct site *site)
+{
+    unsigned offset = compiler->record_plan->size;
+    unsigned captured = site->captured;
+    struct formula value =
+        formula_of((offset % sizeof(uint64_t) ? VARIABLE_SHIFTED_CAPTURE : VARIABLE_CAPTURE) +
+                   offset / sizeof(uint64_t));
+
+    if (offset > (TRACE_MAX_CAPTURES - 1) * sizeof(uint64_t))
+        return;
+    value.is_narrow = site->is_narrow;
+    compiler->record_plan->size += site->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
+    if (captured != TRACE_OTHER_CALLEE)
+        writer_assign(&compiler->writer, captured, value);
+    else if (compiler->callees < MAX_CALLEES)
+        writer_assign(&compiler->writer, VARIABLE_CALLEE + compiler->callees++, value);
+    if (captured == register_roles.repeat_count)
+        finish_repeating(compiler);
+}
+
+/* Takes the sites before offset `end`, all of which are about the instruction at `address`. */
+static void take_sites(struct compiler *compiler, uint64_t address, uint64_t end)
+{
+    for (; compiler->site < compiler->sites_end && compiler->site->offset < end; compiler->site++) {
+        if (compiler->site->kind == NOTE_SITE_RECORD) {
+            finish_record_plan(compiler);
+            start_record_plan(compiler, compiler->next_record++, address, TRACE_TAG_FURTHER);
+        } else if (compiler->site->kind == NOTE_SITE_CAPTURE) {
+            take_capture(compiler, compiler->site);
+        }
+    }
+}
+
+static void add_instruction(struct compiler *compiler, const struct instruction *instruction,
+                            struct effects *effects, const struct site *sites)
+{
+    bool repeats = false, copies = false;
+
+    for (const struct site *site = sites; site < compiler->site; site++) {
+        repeats |= site->kind == NOTE_SITE_REP;
+        copies |= is_copy(site);
+    }
+    if (repeats && effects->may_stop_early)
+        start_repeating(compiler, instruction, effects);
+    else
+        add_accesses(compiler, instruction, effects, repeats ? SHAPE_REPEATED : SHAPE_SINGLE);
+    if (copies && instruction->kind == METRIC_COND) {
+        compiler->conditional_sites = sites;
+        return;
+    }
+    if (copies)
+        add_copies(compiler, sites, compiler->site);
+    /* Where inline assembly branches, it is not known which of its instructions ran. */
+    if (!compiler->is_exact && effects->result != register_roles.stack_pointer)
+        effects->result = VARIABLE_DISCARD;
+    writer_apply(&compiler->writer, effects);
+}
+
+static void add_instructions(struct compiler *compiler, const struct block *block)
+{
+    struct instruction instruction;
+    enum metric previous = METRIC_NONE;
+
+    for (uint64_t address = block->code.start; address < block->code.end; address += instruction.length) {
+        const uint8_t *bytes = compiler->code + (address - compiler->function->code.start);
+        const struct site *sites = compiler->site;
+        struct effects effects = {.destroyed = UINT32_MAX, .result = VARIABLE_DISCARD};
+
+        if (!instruction_decode(bytes, block->code.end - address, false, &instruction)) {
+            writer_apply(&compiler->writer, &effects);
+            return;
+        }
+        if (mix_leaves_out(previous, &instruction))
+            continue;
+        previous = instruction.kind;
+        take_sites(compiler, address, address + instruction.length - block->code.start);
+
+        struct fetch fetch = {address, (uint8_t)instruction.length, instruction.kind};
+        g_array_append_val(compiler->fetches, fetch);
+        compiler->record_plan->stretch.fetch_count++;
+        compiler->record_plan->stretch.size =
+            (uint32_t)(address + fetch.length - compiler->record_plan->stretch.address);
+        effects_decode(bytes, instruction.length, address, &effects);
+        add_instruction(compiler, &instruction, &effects, sites);
+    }
+}
+
+static void add_block(struct compiler *compiler, uint32_t index)
+{
+    const struct block *block = &compiler->notes->blocks[compiler->function->first_block + index];
+    bool is_absolute = has_site(compiler->notes, block, NOTE_SITE_ABSOLUTE);
+
+    compiler->site = &compiler->notes->sites[block->first_site];
+    compiler->sites_end = compiler->site + block->site_count;
+    compiler->conditional_sites = NULL;
+    compiler->callees = compiler->repeating.access_count = 0;
+    start_record_plan(compiler, compiler->next_record++, block->code.start,
+                      is_absolute ? TRACE_TAG_ABSOLUTE : TRACE_TAG_OF_BLOCK(index));
+    add_instructions(compiler, block);
+    take_sites(compiler, block->code.end, UINT64_MAX);
+    finish_record_plan(compiler);
+    if (!compiler->conditional_sites)
+        return;
+    compiler->record_plan->call =
+        &compiler->decode_plan->record_plans[compiler->decode_plan->record_plan_count];
+    start_record_plan(compiler, compiler->decode_plan->record_plan_count++, block->code.end, 0);
+    add_copies(compiler, compiler->conditional_sites, compiler->sites_end);
+    finish_record_plan(compiler);
+}
+
+static void add_successor(struct record_plan *record_plan, struct record_plan *next)
+{
+    int free = record_plan->next[0] && record_plan->next[0] != next;
+
+    record_plan->successors[record_plan->successor_count++] = next;
+    if (next->tag == TRACE_TAG_ABSOLUTE)
+        return;
+    if (!record_plan->next[free] || record_plan->next[free] == next) {
+        record_plan->next[free] = next;
+        record_plan->next_tags[free] = next->tag;
+        return;
+    }
+    if (!record_plan->by_tag)
+        record_plan->by_tag = g_new0(struct record_plan *, NO_TAG);
+    record_plan->by_tag[next->tag] = next;
+}
+
+/* `firsts` has the number of each block's first record, and then that of all records. */
+static void link_record_plans(struct decode_plan *decode_plan, const struct notes *notes,
+                              const struct function *function, const uint32_t *firsts)
+{
+    const struct block *blocks = &notes->blocks[function->first_block];
+    size_t room = decode_plan->record_count;
+
+    for (uint32_t i = 0; i < function->block_count; i++)
+        room += blocks[i].edge_count;
+
+    struct record_plan **successors = decode_plan->successors = g_new(struct record_plan *, room);
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        struct record_plan *record_plan = &decode_plan->record_plans[firsts[i]];
+
+        for (; record_plan + 1 < &decode_plan->record_plans[firsts[i + 1]]; record_plan++) {
+            record_plan->successors = successors++;
+            add_successor(record_plan, record_plan + 1);
+        }
+        record_plan->successors = successors;
+        for (uint32_t j = 0; j < blocks[i].edge_count; j++) {
+            const struct edge *edge = &notes->edges[blocks[i].first_edge + j];
+
+            record_plan->leaves |= edge->kind == NOTE_EDGE_EXIT;
+            if (edge->target != NO_BLOCK)
+                add_successor(record_plan, &decode_plan->record_plans[firsts[edge->target]]);
+        }
+        record_plan->only_leaves = record_plan->leaves && !record_plan->successor_count && !record_plan->call;
+        successors += record_plan->successor_count;
+    }
+}
+
+/* Never NULL, so that a cue may point at the end of an empty one. */
+static void *keep_array(GArray *array)
+{
+    g_array_set_size(array, array->len + 1);
+    return g_array_free(array, false);
+}
+
+static void keep_arrays(struct compiler *compiler)
+{
+    struct decode_plan *decode_plan = compiler->decode_plan;
+
+    decode_plan->operations = keep_array(compiler->operations);
+    decode_plan->rules = keep_array(compiler->rules);
+    decode_plan->references = keep_array(compiler->references);
+    decode_plan->fetches = keep_array(compiler->fetches);
+    for (uint32_t i = 0; i < compiler->owners->len; i++)
+        decode_plan->references[i].fetch =
+            &decode_plan->fetches[g_array_index(compiler->owners, uint32_t, i)];
+    for (uint32_t i = 0; i < compiler->rule_references->len; i++)
+        decode_plan->rules[i].reference =
+            &decode_plan->references[g_array_index(compiler->rule_references, uint32_t, i)];
+    for (uint32_t i = 0; i < decode_plan->record_plan_count; i++) {
+        struct record_plan *record_plan = &decode_plan->record_plans[i];
+
+        record_plan->next_tags[0] = record_plan->next_tags[1] = NO_TAG;
+        record_plan->operations = &decode_plan->operations[compiler->starts[i].operations];
+        record_plan->rules = &decode_plan->rules[compiler->starts[i].rules];
+        record_plan->stretch.references = &decode_plan->references[compiler->starts[i].references];
+        record_plan->stretch.fetches = &decode_plan->fetches[compiler->starts[i].fetches];
+        record_plan->stretch.function = (uint32_t)(compiler->function - compiler->notes->functions);
+    }
+}
+
+struct decode_plan *decode_plan_new(const struct notes *notes, GBytes *code, const struct function *function)
+{
+    const struct block *blocks = &notes->blocks[function->first_block];
+    g_autofree uint32_t *firsts = g_new0(uint32_t, function->block_count + 1);
+    size_t room = 1;
+
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        firsts[i + 1] = firsts[i] + count_records(notes, &blocks[i]);
+        room += has_site(notes, &blocks[i], NOTE_SITE_COPY) || has_site(notes, &blocks[i], NOTE_SITE_FILL);
+    }
+    struct decode_plan *decode_plan = g_new0(struct decode_plan, 1);
+    decode_plan->record_plan_count = decode_plan->record_count = firsts[function->block_count];
+    room += decode_plan->record_count;
+    decode_plan->record_plans = g_new0(struct record_plan, room);
+
+    g_autofree struct extent *starts = g_new0(struct extent, room);
+    g_autoptr(GArray) owners = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) rule_references = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct share));
+    struct compiler compiler = {
+        .notes = notes,
+        .function = function,
+        .code = (const uint8_t *)g_bytes_get_data(code, NULL) + function->code_offset,
+        .decode_plan = decode_plan,
+        .operations = g_array_new(false, false, sizeof(struct operation)),
+        .rules = g_array_new(false, false, sizeof(struct range_rule)),
+        .references = g_array_new(false, false, sizeof(struct reference)),
+        .fetches = g_array_new(false, false, sizeof(struct fetch)),
+        .owners = owners,
+        .rule_references = rule_references,
+        .starts = starts,
+    };
+
+    writer_start(&compiler.writer, compiler.operations);
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        compiler.is_exact = mix_path_is_known(notes, code, &blocks[i], shares);
+        add_block(&compiler, i);
+    }
+    keep_arrays(&compiler);
+    link_record_plans(decode_plan, notes, function, firsts);
+    decode_plan_prune(decode_plan);
+    return decode_plan;
+}
+
+void decode_plan_free(struct decode_plan *decode_plan)
+{
+    if (!decode_plan)
+        return;
+    for (uint32_t i = 0; i < decode_plan->record_plan_count; i++)
+        g_free(decode_plan->record_plans[i].by_tag);
+    g_free(decode_plan->record_plans);
+    g_free(decode_plan->operations);
+    g_free(decode_plan->rules);
+    g_free(decode_plan->references);
+    g_free(decode_plan->fetches);
+    g_free(decode_plan->successors);
+    g_free(decode_plan);
+}

@@ -1,0 +1,113 @@
+#include "collect/arena/allowance.h"
+
+#include "collect/arena/arena_file.h"
+#include "collect/limits/memory_limits.h"
+
+#include <sys/stat.h>
+
+/* An arena that holds less, and has not asked for more, is not worth a look at each poll. */
+#define WATCHED_BYTES (1U << 20)
+#define SHARE_OF_FREE 3
+#define MUCH_BYTES (256U << 20)
+
+#define WRITE_HEADER(arena, field, value)                                                                    \
+    arena_write(arena, offsetof(struct arena, header.field), value, sizeof(*(value)))
+
+/* The other half is the program's. */
+static uint32_t most_mappings(void)
+{
+    return (uint32_t)MIN(memory_max_mappings() / 2, UINT32_MAX);
+}
+
+/* False if there is no arena to look at. */
+static bool read_use(const struct proc *proc, int arena, struct arena_allowance *allowance, uint64_t *held)
+{
+    struct stat status;
+
+    if (!proc || arena < 0 || fstat(arena, &status) != 0)
+        return false;
+    arena_read(arena, offsetof(struct arena, header.allowance), allowance, sizeof(*allowance));
+    *held = (uint64_t)status.st_blocks * S_BLKSIZE;
+    return true;
+}
+
+/* Of the main thread, or of the thread that has most. */
+static uint32_t count_filters(const struct proc *proc, bool in_all_threads)
+{
+    g_autoptr(GArray) threads = in_all_threads ? proc_threads(proc) : NULL;
+    uint64_t most = 0;
+
+    for (guint i = 0; i < (threads ? threads->len : 1); i++) {
+        pid_t tid = threads ? g_array_index(threads, pid_t, i) : proc->pid;
+        uint64_t count = 0;
+
+        if (proc_thread_status(proc, tid, "Seccomp_filters", 10, &count))
+            most = MAX(most, count);
+    }
+    return (uint32_t)most;
+}
+
+/* False if the process has asked, but has used up its share of the collector's time. */
+static bool watch_filters(const struct proc *proc, int arena, const struct arena_allowance *allowance,
+                          struct throttle *throttle)
+{
+    bool is_asked = allowance->asked != allowance->answered;
+    uint64_t start = throttle_start();
+
+    if (allowance->filter_watch == FILTERS_UNWATCHED || allowance->has_new_filter)
+        return true;
+    if (!throttle_allows(throttle))
+        return false;
+    uint32_t filters = count_filters(proc, is_asked || allowance->filter_watch == FILTERS_TO_COUNT);
+
+    if (allowance->filter_watch == FILTERS_TO_COUNT) {
+        WRITE_HEADER(arena, allowance.filters, &filters);
+        WRITE_HEADER(arena, allowance.filter_watch, &(__u16){FILTERS_COUNTED});
+    } else if (filters > allowance->filters) {
+        WRITE_HEADER(arena, allowance.has_new_filter, &(__u16){1});
+    }
+    throttle_charge(throttle, start);
+    return true;
+}
+
+static void grant(int arena, const struct arena_allowance *allowance, uint64_t held, uint64_t spare)
+{
+    uint64_t share = (spare + held) / SHARE_OF_FREE;
+
+    WRITE_HEADER(arena, holds_much, &(__u32){held > MIN(share / 2, MUCH_BYTES)});
+    if (!allowance->asked)
+        return;
+    WRITE_HEADER(arena, allowance.bytes, &(__u64){allowance->mapped + share - MIN(share, held)});
+    if (!allowance->mappings)
+        WRITE_HEADER(arena, allowance.mappings, &(__u32){most_mappings()});
+    WRITE_HEADER(arena, allowance.answered, &allowance->asked);
+}
+
+bool allowance_renew(const struct proc *proc, int arena, struct throttle *throttle, uint32_t session)
+{
+    struct arena_allowance allowance;
+    uint64_t held;
+
+    if (!read_use(proc, arena, &allowance, &held) || (!allowance.asked && held < WATCHED_BYTES))
+        return true;
+    uint64_t spare = memory_free_for(proc);
+
+    if (held >= WATCHED_BYTES && held > spare) {
+        WRITE_HEADER(arena, losses[ARENA_LOST_MEMORY], &(__u64){1});
+        WRITE_HEADER(arena, allowance.stopped_session, &session);
+        return false;
+    }
+    if (watch_filters(proc, arena, &allowance, throttle))
+        grant(arena, &allowance, held, spare);
+    return true;
+}
+
+void allowance_answer(const struct proc *proc, int arena, struct throttle *throttle)
+{
+    struct arena_allowance allowance;
+    uint64_t held;
+
+    if (read_use(proc, arena, &allowance, &held) && allowance.asked != allowance.answered &&
+        watch_filters(proc, arena, &allowance, throttle))
+        grant(arena, &allowance, held, memory_free_for(proc));
+}

@@ -1,0 +1,70 @@
+/*
+ * An owner cannot be forgotten when it ends, since its children may still have its arena. But such a child
+ * claims it again at every poll. So an arena is forgotten once nobody has had or claimed it for a while.
+ */
+#include "collect/attach/arena_owners.h"
+
+#include "collect/session/session.h"
+
+#define MEMORY_SPAN (60 * NS_PER_SECOND)
+
+/* Both lead from an arena's inode to a PID. */
+struct arena_owners {
+    GHashTable *recent;
+    GHashTable *older;
+    uint64_t next_turn_ns;
+};
+
+struct arena_owners *arena_owners_new(void)
+{
+    struct arena_owners *owners = g_new(struct arena_owners, 1);
+
+    *owners = (struct arena_owners){g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+                                    now_ns() + MEMORY_SPAN};
+    return owners;
+}
+
+void arena_owners_free(struct arena_owners *owners)
+{
+    g_hash_table_unref(owners->recent);
+    g_hash_table_unref(owners->older);
+    g_free(owners);
+}
+
+static bool claim(struct arena_owners *owners, int arena, pid_t pid)
+{
+    struct stat status;
+
+    if (fstat(arena, &status) != 0)
+        return false;
+    void *inode = GSIZE_TO_POINTER(status.st_ino);
+    void *owner = g_hash_table_lookup(owners->recent, inode);
+
+    owner = owner ? owner : g_hash_table_lookup(owners->older, inode);
+    owner = owner ? owner : GINT_TO_POINTER(pid);
+    g_hash_table_insert(owners->recent, inode, owner);
+    return owner == GINT_TO_POINTER(pid);
+}
+
+static void turn_over(struct arena_owners *owners, const GPtrArray *recorded_processes)
+{
+    for (guint i = 0; i < recorded_processes->len; i++) {
+        const struct recorded_process *recorded = recorded_processes->pdata[i];
+
+        claim(owners, recorded->seen.arena, recorded->seen.pid);
+    }
+    g_hash_table_unref(owners->older);
+    owners->older = owners->recent;
+    owners->recent = g_hash_table_new(NULL, NULL);
+    owners->next_turn_ns = now_ns() + MEMORY_SPAN;
+}
+
+bool arena_owners_claim(struct arena_owners *owners, int arena, pid_t pid,
+                        const GPtrArray *recorded_processes)
+{
+    bool is_own = claim(owners, arena, pid);
+
+    if (now_ns() >= owners->next_turn_ns)
+        turn_over(owners, recorded_processes);
+    return is_own;
+}

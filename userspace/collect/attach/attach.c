@@ -1,0 +1,201 @@
+/* Records running processes. The uprobes are the switch, so the kernel turns it off if the collector dies. */
+#include "collect/attach/discovery.h"
+#include "collect/kernel/capability.h"
+#include "collect/modules/region_names.h"
+
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+/* `./service & dbmbpf record -p $!` may find the shell's fork, and then the dynamic loader at work. */
+#define WAIT_FOR_EXEC NS_PER_SECOND
+#define WAIT_FOR_CONSTRUCTORS (3 * NS_PER_SECOND)
+
+typedef struct recorder {
+    struct attachment attachment;
+    struct session *session;
+    struct discovery *discovery;
+    struct proc *root; /* NULL without -p */
+} Recorder;
+
+static void recorder_clear(struct recorder *recorder)
+{
+    if (recorder->session)
+        session_stop_bursts(recorder->session);
+    if (recorder->discovery)
+        discovery_close(recorder->discovery);
+    g_clear_pointer(&recorder->attachment.process_watch, watch_free);
+    /* The locks on the processes last until their counters are cleared. */
+    g_clear_pointer(&recorder->session, session_free);
+    g_clear_pointer(&recorder->discovery, discovery_free);
+    g_clear_pointer(&recorder->attachment.control_writer, control_writer_free);
+    g_clear_pointer(&recorder->attachment.arena_owners, arena_owners_free);
+    g_clear_pointer(&recorder->root, proc_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_clear)
+
+/* The kernel's ID of a cgroup is its folder's inode. */
+static bool find_cgroup(const char *path, uint64_t *id, GError **error)
+{
+    struct statfs system;
+    struct stat status;
+
+    if (stat(path, &status) != 0 || statfs(path, &system) != 0)
+        return fail_errno(error, errno, "--cgroup takes a folder such as /sys/fs/cgroup/system.slice, not %s",
+                          path);
+    if (system.f_type != CGROUP2_SUPER_MAGIC || !S_ISDIR(status.st_mode))
+        return fail(error, DBMBPF_ERROR_FOREIGN,
+                    "%s is not a cgroup of version 2; 'findmnt -t cgroup2' shows where those are", path);
+    *id = status.st_ino;
+    return true;
+}
+
+static bool prepare(struct recorder *recorder, uint64_t cgroup_id, GError **error)
+{
+    static const enum watch_scope scopes[SCOPE_COUNT] = {
+        [SCOPE_PID] = WATCH_TREE, [SCOPE_MACHINE] = WATCH_ALL, [SCOPE_CGROUP] = WATCH_CGROUP};
+    struct session *session = recorder->session;
+    struct attachment *attachment = &recorder->attachment;
+
+    if (!capability_require(CAPABILITY_PRIVILEGES, error) ||
+        !session_trace(session, scopes[session->options->scope], cgroup_id, error) ||
+        !(attachment->process_watch = watch_new(session->ebpf, recorder->root, error)))
+        return false;
+    attachment->session = session;
+    attachment->control_writer = control_writer_new(&session->request);
+    attachment->arena_owners = arena_owners_new();
+    recorder->discovery = discovery_new(attachment, recorder->root ? recorder->root->pid : 0);
+    session_watch(session, watch_fd(attachment->process_watch));
+    return discovery_survey(recorder->discovery, error);
+}
+
+static bool fail_with_refusal(const struct recorder *recorder, GError **error)
+{
+    const GError *refusal = discovery_first_refusal(recorder->discovery);
+    const char *unread = code_files_first_unread(recorder->session->code_files);
+
+    if (refusal)
+        return fail(error, refusal->code, "no process could be recorded. Of the first: %s", refusal->message);
+    if (unread)
+        return fail(error, DBMBPF_ERROR_SYSTEM,
+                    "no dbmbpf notes were found, but not every file could be read; try again once it can. %s",
+                    unread);
+    if (recorder->root)
+        return fail(error, DBMBPF_ERROR_NO_NOTES,
+                    "neither its executable nor its libraries have dbmbpf notes, nor have those of any "
+                    "descendant; rebuild it with dbmbpf-cc or dbmbpf-c++, and start it again");
+    return fail(error, DBMBPF_ERROR_NO_NOTES,
+                "no process with dbmbpf notes was found; build the programs with dbmbpf-cc or dbmbpf-c++");
+}
+
+static bool await_first_process(struct recorder *recorder, GError **error)
+{
+    uint64_t start = now_ns();
+
+    for (bool polled = false;;) {
+        uint64_t next_ns = discovery_update(recorder->discovery, polled);
+        unsigned checked;
+        unsigned starting;
+
+        discovery_count(recorder->discovery, &checked, &starting);
+        if (!discovery_check(recorder->discovery, error))
+            return false;
+        if (checked)
+            return true;
+        if (starting && now_ns() - start >= WAIT_FOR_CONSTRUCTORS)
+            return fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                        "it has not finished starting, or is stopped; try again once it runs");
+        if (!starting && now_ns() - start >= WAIT_FOR_EXEC)
+            return fail_with_refusal(recorder, error);
+        polled = session_wait(recorder->session, next_ns);
+    }
+}
+
+static bool check_regions(const struct session *session, GError **error)
+{
+    const GPtrArray *files = module_files_files(session->module_files);
+    g_autoptr(GHashTable) names = region_names_new();
+
+    for (guint i = 0; session->options->regions && i < files->len; i++)
+        region_names_add(names, files->pdata[i], MODULE_WAIT_FOR_GOOD);
+    return region_names_check(names, session->options->regions, error);
+}
+
+/* Returns why the recording is over, or NULL. */
+static const char *find_ending(struct recorder *recorder)
+{
+    struct session *session = recorder->session;
+    struct signalfd_siginfo signal;
+
+    if (recorder->root && watch_count(recorder->attachment.process_watch) == 0)
+        return "the process exited, and left no descendant";
+    while (session_take_signal(session, &signal)) {
+        if (signal.ssi_signo != SIGCHLD)
+            return session_format(session, "stopped by SIG%s", sigabbrev_np((int)signal.ssi_signo));
+    }
+    return session_is_overdue(session) ? session_why_overdue(session) : NULL;
+}
+
+static bool begin(struct recorder *recorder, GError **error)
+{
+    struct session *session = recorder->session;
+
+    if (recorder->root && (!await_first_process(recorder, error) || !check_regions(session, error)))
+        return false;
+    session_start(session, control_writer_switch_burst, recorder->attachment.control_writer);
+    discovery_begin(recorder->discovery);
+    for (uint64_t next_ns = 0; discovery_is_beginning(recorder->discovery) && !session->info.ending;) {
+        next_ns = discovery_update(recorder->discovery, session_wait(session, next_ns));
+        session->info.ending = find_ending(recorder);
+    }
+    return discovery_check(recorder->discovery, error) && cti_patches_check(session->cti_patches, error) &&
+           session_announce(session, error);
+}
+
+static bool watch(struct recorder *recorder, GError **error)
+{
+    struct session *session = recorder->session;
+
+    for (uint64_t next_ns = 0; !session->info.ending;) {
+        next_ns = discovery_update(recorder->discovery, session_wait(session, next_ns));
+        if (!discovery_check(recorder->discovery, error) || !session_store(session, error))
+            return false;
+        session->info.ending = find_ending(recorder);
+    }
+    return true;
+}
+
+static bool record(struct recorder *recorder, struct record_result *result, GError **error)
+{
+    struct session *session = recorder->session;
+    struct store_totals totals;
+    bool watched = watch(recorder, error);
+
+    session_stop_bursts(session);
+    discovery_close(recorder->discovery);
+    if (watched)
+        return session_finish(session, moment_now(), result, error) &&
+               (session->processes_ever > 0 || fail_with_refusal(recorder, error)) &&
+               cti_patches_check(session->cti_patches, error) && store_check_regions(session->store, error);
+    store_wait(session->store);
+    store_check(session->store, &totals, NULL);
+    result->written = totals.written;
+    return false;
+}
+
+bool record_running(const struct record_options *options, struct record_result *result, GError **error)
+{
+    g_auto(Recorder) recorder = {.session = session_new(options, error)};
+    uint64_t cgroup_id = 0;
+
+    /* A wrong PID or path is said first, since no privilege would help with that. */
+    if (!recorder.session ||
+        (options->scope == SCOPE_PID && !(recorder.root = proc_open(options->pid, error))) ||
+        (options->scope == SCOPE_CGROUP && !find_cgroup(options->cgroup, &cgroup_id, error)))
+        return false;
+    if (prepare(&recorder, cgroup_id, error) && begin(&recorder, error) && record(&recorder, result, error))
+        return true;
+    if (recorder.root)
+        g_prefix_error(error, "cannot record process %d: ", options->pid);
+    return false;
+}

@@ -1,0 +1,9 @@
+/* Whether a process survives the system calls that the runtime makes for a recording; see layout/seccomp.h.
+ */
+#pragma once
+
+#include "collect/kernel/process_watch.h"
+
+/* Fails if it may not. `keeps_arena` is set if it can count, but not give the arena back. */
+bool seccomp_check(const struct process_watch *process_watch, const struct proc *proc, bool *keeps_arena,
+                   GError **error);

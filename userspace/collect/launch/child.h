@@ -1,0 +1,21 @@
+/* The launched command. It finds its streams, signals and limits as if the shell had started it. */
+#pragma once
+
+#include "collect/system/invoker.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+struct child_setup {
+    char **arguments;
+    char **environment;
+    const struct invoker *invoker;
+    sigset_t mask;
+    struct rlimit open_files;
+};
+
+/* Returns its PID, or -1 with the status that a shell would give in `status`. */
+pid_t child_start(const struct child_setup *setup, int *status, GError **error);
+/* Passes on a signal that the collector got, unless the child had it too. */
+void child_forward(pid_t child, const struct signalfd_siginfo *signal);

@@ -1,0 +1,82 @@
+#include "collect/launch/descendants.h"
+
+#include "collect/system/moment.h"
+#include "layout/control.h"
+
+#include <unistd.h>
+
+/* Fields of /proc/PID/stat, counted from the one after the name. */
+#define FIELD_START_TIME 19
+#define FIELD_VIRTUAL_SIZE 20
+#define FIELD_START_CODE 23
+
+struct process_state {
+    uint64_t start_time;
+    bool is_in_exec; /* it has a new address space, but not yet its environment */
+};
+
+static char *read_file(pid_t pid, const char *name, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *contents = NULL;
+
+    g_file_get_contents(path, &contents, size, NULL);
+    return contents;
+}
+
+/* All zero for a process that has gone. */
+static struct process_state read_state(pid_t pid)
+{
+    g_autofree char *line = read_file(pid, "stat", NULL);
+    const char *name_end = line ? strrchr(line, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", 0);
+
+    if (g_strv_length(fields) <= FIELD_START_CODE)
+        return (struct process_state){0};
+    return (struct process_state){
+        .start_time = g_ascii_strtoull(fields[FIELD_START_TIME], NULL, 10),
+        .is_in_exec =
+            !g_str_equal(fields[FIELD_VIRTUAL_SIZE], "0") && g_str_equal(fields[FIELD_START_CODE], "0"),
+    };
+}
+
+static bool has_variable(const char *prefix, pid_t pid)
+{
+    g_autofree char *setting = g_strconcat(LAUNCH_VARIABLE "=", prefix, NULL);
+    size_t size = 0;
+    g_autofree char *environment = read_file(pid, "environ", &size);
+
+    return environment && memmem(environment, size, setting, strlen(setting) + 1);
+}
+
+/* An exec empties or cuts short one reading. One that goes on gets the benefit of the doubt for now. */
+bool descendants_include(const char *prefix, pid_t pid)
+{
+    return has_variable(prefix, pid) || read_state(pid).is_in_exec || has_variable(prefix, pid);
+}
+
+static unsigned scan(const char *prefix, pid_t *example)
+{
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+    uint64_t own_start = read_state(getpid()).start_time;
+    unsigned count = 0;
+
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+
+        if (pid > 0 && read_state(pid).start_time >= own_start && descendants_include(prefix, pid)) {
+            *example = pid;
+            count++;
+        }
+    }
+    return count;
+}
+
+/* A process may fork and end during a scan. Its child comes later in the list, unless the PIDs have wrapped.
+ */
+unsigned descendants_count(const char *prefix, pid_t *example)
+{
+    unsigned count = scan(prefix, example);
+
+    return count ? count : scan(prefix, example);
+}

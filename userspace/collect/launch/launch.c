@@ -1,0 +1,294 @@
+/* Records a command. Counting needs no privileges; with them there are ticks and probes too. */
+#include "collect/kernel/capability.h"
+#include "collect/launch/child.h"
+#include "collect/launch/launch_channel.h"
+#include "collect/launch/process_tree.h"
+#include "collect/modules/module_jobs.h"
+#include "collect/workers/remote_fs.h"
+#include "recording/ending.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+
+/* Once the gate is down only a hostile process keeps sending. */
+#define LAST_MESSAGES_LIMIT (10 * NS_PER_SECOND)
+/* A process that waits for answers does so when it unloads a library too, of which it sends no message. */
+#define ANSWER_INTERVAL (2 * NS_PER_MS)
+/* Descendants that end just after the command, as in a pipeline or after a kill, are recorded whole. */
+#define TIME_TO_END (250 * NS_PER_MS)
+#define CHECK_INTERVAL_WHILE_ENDING (10 * NS_PER_MS)
+
+typedef struct launch {
+    struct session *session;
+    struct launch_channel *launch_channel;
+    struct process_tree *process_tree;
+    struct record_result *result;
+    const char *program;
+    pid_t child;           /* 0 unless it is running */
+    bool was_told_to_stop; /* by a signal, which the command got too */
+    int late_signal;       /* one that came after the command's end */
+    bool has_descendants;  /* as far as is known, after the command's end */
+} Launch;
+
+static void stop_listening(struct launch *launch)
+{
+    if (launch->session)
+        session_stop_bursts(launch->session);
+    g_clear_pointer(&launch->process_tree, process_tree_free);
+    g_clear_pointer(&launch->launch_channel, launch_channel_free);
+}
+
+static void launch_clear(struct launch *launch)
+{
+    stop_listening(launch);
+    g_clear_pointer(&launch->session, session_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
+
+/* Only -e cannot do without. */
+static bool trace_if_possible(struct session *session, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+
+    if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
+        session->info.why_no_ticks = "recorded without privileges";
+    else if (!session_trace(session, WATCH_TREE, 0, &failure))
+        session_explain_no_ticks(session, failure);
+    if (!failure || !session->options->event_count)
+        return true;
+    g_propagate_prefixed_error(error, g_steal_pointer(&failure), "cannot use -e: ");
+    return false;
+}
+
+static int find_own_file(const char *name)
+{
+    g_autofree char *path = g_find_program_in_path(name);
+
+    return path ? open(path, O_PATH | O_CLOEXEC) : -1;
+}
+
+/* Such a program is not refused beforehand, since it may start others that can be counted. */
+static void blame_missing_libc(const char *name, GError **error)
+{
+    g_auto(Descriptor) handle = find_own_file(name);
+    g_auto(Descriptor) file = remote_fs_has_notes(handle) == 1 ? remote_fs_reopen(handle) : -1;
+
+    if (file < 0 || !job_lacks_libc(file))
+        return;
+    g_clear_error(error);
+    fail(error, DBMBPF_ERROR_UNSUPPORTED,
+         "nothing was recorded: %s was linked with -nostdlib, or with -static -nostartfiles, and counting "
+         "needs "
+         "the C library and its start files; link it with them",
+         name);
+}
+
+/* Whatever else is wrong with the file shows when it runs. */
+static bool check_own_file(const struct session *session, const char *name, GError **error)
+{
+    g_auto(Descriptor) handle = find_own_file(name);
+
+    if (session->request.in_bursts || remote_fs_has_notes(handle) != 1)
+        return true;
+    g_auto(Descriptor) file =
+        remote_fs_holds(handle) ? g_steal_fd(&handle) : descriptor_reopen(handle, O_RDONLY);
+    struct module_files *own = module_files_new(session->request.traces);
+    module_files_add(own, file, NULL, NULL);
+    bool allowed = module_files_allow(module_files_files(own), &session->request, error);
+    module_files_free(own);
+    return allowed;
+}
+
+static void renew_heartbeat(void *channel)
+{
+    launch_channel_renew_heartbeat(channel, heartbeat());
+}
+
+static bool start(struct launch *launch, char **command, GError **error)
+{
+    struct session *session = launch->session;
+    struct child_setup setup = {
+        .arguments = command,
+        .invoker = session->invoker,
+        .mask = session->inherited_mask,
+        .open_files = session->inherited_open_files,
+    };
+
+    g_autofree char *line = g_strjoinv(" ", command);
+
+    launch->program = command[0];
+    session->info.command = session_format(session, "%s", line);
+    if (!check_own_file(session, command[0], error) || !trace_if_possible(session, error) ||
+        !(launch->launch_channel = launch_channel_new(&session->request, error)))
+        return false;
+    launch->process_tree = process_tree_new(session, launch->launch_channel);
+
+    g_auto(GStrv) environment = setup.environment = invoker_environment(
+        session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
+                                           launch_channel_prefix(launch->launch_channel), TRUE));
+    setup.environment = environment;
+    session->renew_heartbeat = renew_heartbeat;
+    session->heartbeat_data = launch->launch_channel;
+    launch_channel_renew_heartbeat(launch->launch_channel, heartbeat());
+    session_start(session, launch_channel_switch_burst, launch->launch_channel);
+    pid_t child = child_start(&setup, &launch->result->start_status, error);
+    launch->child = MAX(child, 0);
+    return child > 0;
+}
+
+static void take_signals(struct launch *launch)
+{
+    struct signalfd_siginfo signal;
+
+    while (session_take_signal(launch->session, &signal)) {
+        int number = (int)signal.ssi_signo;
+
+        if (!launch->child) {
+            launch->late_signal = number == SIGCHLD ? launch->late_signal : number;
+            continue;
+        }
+        launch->was_told_to_stop |=
+            number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        child_forward(launch->child, &signal);
+        if (waitpid(launch->child, &launch->result->wait_status, WNOHANG) != 0)
+            launch->child = 0;
+    }
+}
+
+/* Waits for something to happen, and deals with it. True at each poll. */
+static bool update(struct launch *launch, uint64_t until_ns)
+{
+    struct session *session = launch->session;
+    bool polled = session_wait(session, session->request.answers ? MIN(until_ns, now_ns() + ANSWER_INTERVAL)
+                                                                 : until_ns);
+
+    launch_channel_renew_heartbeat(launch->launch_channel, heartbeat());
+    take_signals(launch);
+    process_tree_update(launch->process_tree, polled);
+    if (polled)
+        process_tree_refuse_filtered(launch->process_tree,
+                                     launch_channel_take_refusals(launch->launch_channel));
+    return polled;
+}
+
+static bool watch_command(struct launch *launch, GError **error)
+{
+    while (launch->child && !session_is_overdue(launch->session)) {
+        update(launch, UINT64_MAX);
+        if (launch->child && !session_store(launch->session, error))
+            return false;
+    }
+    return true;
+}
+
+static bool goes_on(const struct launch *launch)
+{
+    return launch->has_descendants && !launch->late_signal && !session_is_overdue(launch->session);
+}
+
+static bool watch_descendants(struct launch *launch, GError **error)
+{
+    const struct record_options *options = launch->session->options;
+
+    launch->has_descendants = process_tree_has_descendants(launch->process_tree);
+    for (uint64_t end_ns = now_ns() + TIME_TO_END; goes_on(launch) && now_ns() < end_ns;) {
+        update(launch, now_ns() + CHECK_INTERVAL_WHILE_ENDING);
+        launch->has_descendants = process_tree_has_descendants(launch->process_tree);
+        if (launch->has_descendants && !session_store(launch->session, error))
+            return false;
+    }
+    if (!options->duration_ns || launch->was_told_to_stop) {
+        launch->result->was_outlived = launch->has_descendants && !session_is_overdue(launch->session);
+        return true;
+    }
+    if (goes_on(launch) && options->show_following)
+        options->show_following();
+    while (goes_on(launch)) {
+        if (update(launch, UINT64_MAX))
+            launch->has_descendants = process_tree_has_descendants(launch->process_tree);
+        if (launch->has_descendants && !session_store(launch->session, error))
+            return false;
+    }
+    return true;
+}
+
+static const char *describe_ending(const struct launch *launch)
+{
+    struct session *session = launch->session;
+    int status = launch->result->wait_status;
+    bool was_following = launch->has_descendants && !launch->result->was_outlived;
+
+    if (was_following && launch->late_signal)
+        return session_format(session, "stopped by SIG%s", sigabbrev_np(launch->late_signal));
+    if (launch->child || was_following)
+        return session_why_overdue(session);
+    if (WIFSIGNALED(status))
+        return session_format(session, ENDING_COMMAND "was killed by signal %d (%s)", WTERMSIG(status),
+                              g_strsignal(WTERMSIG(status)));
+    return session_format(session, ENDING_COMMAND "exited with status %d", WEXITSTATUS(status));
+}
+
+/* Call before the gate is lowered, or a process could end unnoticed after some work that was not counted. */
+static void loss_counts_survivors(struct launch *launch)
+{
+    unsigned all = process_tree_count_descendants(launch->process_tree);
+
+    process_tree_update(launch->process_tree, false);
+    unsigned annotated = process_tree_count_annotated(launch->process_tree);
+
+    loss_counts_add(launch->session->loss_counts, LOSS_OUTLIVED, NULL, annotated);
+    loss_counts_add(launch->session->loss_counts, LOSS_OTHERS_OUTLIVED, NULL, all - MIN(all, annotated));
+}
+
+static bool record(struct launch *launch, GError **error)
+{
+    struct session *session = launch->session;
+    bool watched = session_announce(session, error) && watch_command(launch, error) &&
+                   (launch->child || watch_descendants(launch, error));
+
+    session_stop_bursts(session);
+    if (launch->result->was_outlived)
+        loss_counts_survivors(launch);
+    loss_counts_add(session->loss_counts, LOSS_GATE, NULL, !launch_channel_is_intact(launch->launch_channel));
+    process_tree_switch_off(launch->process_tree);
+    if (session->drain && (launch->child || launch->has_descendants))
+        drain_note_leaving(session->drain);
+    session->renew_heartbeat = NULL;
+    launch_channel_renew_heartbeat(launch->launch_channel, 0);
+    launch_channel_lower_gate(launch->launch_channel);
+    process_tree_refuse_filtered(launch->process_tree, launch_channel_take_refusals(launch->launch_channel));
+    struct moment end = moment_now();
+    while (!process_tree_update(launch->process_tree, false) && now_ns() < end.ns + LAST_MESSAGES_LIMIT)
+        session_store(session, NULL);
+    bool found = watched && process_tree_close(launch->process_tree, error);
+    if (watched && !found && !session->processes_ever)
+        blame_missing_libc(launch->program, error);
+    stop_listening(launch);
+
+    session->info.ending = watched ? describe_ending(launch) : "the collector failed";
+    return session_finish(session, end, launch->result, found ? error : NULL) && found &&
+           cti_patches_check(session->cti_patches, error) && store_check_regions(session->store, error);
+}
+
+bool record_command(const struct record_options *options, char **command, struct record_result *result,
+                    GError **error)
+{
+    g_auto(Launch) launch = {.session = session_new(options, error), .result = result};
+
+    if (!launch.session || !start(&launch, command, error))
+        return false;
+    g_autoptr(GError) failure = NULL;
+    bool recorded = record(&launch, &failure);
+
+    session_stop_tracing(launch.session);
+    if (failure && launch.child && options->show_early_failure)
+        options->show_early_failure(failure);
+    while (launch.child) {
+        poll(&(struct pollfd){.fd = launch.session->signals, .events = POLLIN}, 1, -1);
+        take_signals(&launch);
+    }
+    if (failure)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return recorded;
+}

@@ -1,0 +1,262 @@
+#include "collect/modules/twin_search.h"
+
+#include "base/number.h"
+#include "collect/modules/twin_map.h"
+#include "layout/transfers.h"
+
+#include <Zydis/Zydis.h>
+#include <unistd.h>
+
+/* A detour only counts, so it is short. */
+#define MAX_DETOUR_BYTES 256
+/* A site saves a few registers first. */
+#define MAX_STEPS_TO_CALL 32
+
+struct twin_search {
+    const struct image *image;
+    const struct notes *notes;
+    bool with_targets;
+    ZydisDecoder decoder;
+    GHashTable *blocks; /* from the start of a twin that is not empty to that of its dormant block */
+    GArray *tables[TWIN_TABLES];
+    GArray *cti_patches;
+    const struct function *mismatch; /* the first whose code is not what its note says */
+};
+
+/* Goes through a range of the file, up to any data. */
+typedef struct walk {
+    const ZydisDecoder *decoder;
+    struct address_range range;
+    uint8_t *bytes; /* NULL if they cannot be read */
+    uint64_t next;
+    ZydisDecodedInstruction instruction; /* it ends at `next` */
+} Walk;
+
+static struct walk walk_start(const struct twin_search *search, struct address_range range)
+{
+    struct walk walk = {.decoder = &search->decoder, .range = range, .next = range.start};
+    size_t size = range.end - range.start;
+    uint64_t offset = 0;
+    uint64_t last = 0;
+
+    if (!size || size > IMAGE_MAX_CODE_BYTES || !image_file_offset(search->image, range.start, &offset) ||
+        !image_file_offset(search->image, range.end - 1, &last))
+        return walk;
+    walk.bytes = g_malloc(size);
+    if (pread(image_fd(search->image), walk.bytes, size, (off_t)offset) != (ssize_t)size)
+        g_clear_pointer(&walk.bytes, g_free);
+    return walk;
+}
+
+static void walk_clear(struct walk *walk)
+{
+    g_free(walk->bytes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
+
+static bool walk_step(struct walk *walk)
+{
+    if (!walk->bytes || !range_holds(walk->range, walk->next) ||
+        ZYAN_FAILED(ZydisDecoderDecodeInstruction(walk->decoder, NULL,
+                                                  walk->bytes + (walk->next - walk->range.start),
+                                                  walk->range.end - walk->next, &walk->instruction)))
+        return false;
+    walk->next += walk->instruction.length;
+    return true;
+}
+
+/* 0 unless the instruction is a direct call or jump. */
+static uint64_t walk_destination(const struct walk *walk)
+{
+    return walk->instruction.raw.imm[0].is_relative ? walk->next + walk->instruction.raw.imm[0].value.u : 0;
+}
+
+static bool calls_runtime(const struct twin_search *search, const struct walk *walk)
+{
+    return walk->instruction.mnemonic == ZYDIS_MNEMONIC_CALL &&
+           range_holds(search->notes->module.entries, walk_destination(walk));
+}
+
+/* 0 if the instruction is of no kind that can be a switch. */
+static uint8_t opcode_when_on(const ZydisDecodedInstruction *instruction)
+{
+    if (instruction->mnemonic == ZYDIS_MNEMONIC_RET && instruction->opcode == SWITCH_RETURN)
+        return SWITCH_RETURN_ON;
+    if (instruction->mnemonic == ZYDIS_MNEMONIC_JMP && instruction->opcode == SWITCH_JUMP)
+        return SWITCH_JUMP_ON;
+    return instruction->mnemonic == ZYDIS_MNEMONIC_TEST && instruction->opcode == SWITCH_TEST ? SWITCH_TEST_ON
+                                                                                              : 0;
+}
+
+/* Whether the code from here runs straight into a call of the runtime that returns to `caller`. */
+static bool runs_into_runtime(const struct twin_search *search, struct walk *twin, uint64_t caller)
+{
+    for (int step = 0; step < MAX_STEPS_TO_CALL && walk_step(twin); step++) {
+        if (twin->instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+            return twin->next == caller && calls_runtime(search, twin);
+    }
+    return false;
+}
+
+/* A damaged note must not get one of the program's own instructions changed. */
+static bool read_switch(const struct twin_search *search, struct walk *twin, const struct block *block,
+                        const struct site *site, struct switch_byte *found)
+{
+    const ZydisDecodedInstruction *instruction = &twin->instruction;
+    uint64_t start = block->twin.start + site->patch;
+
+    twin->next = start;
+    if (!walk_step(twin))
+        return false;
+    *found = (struct switch_byte){start + instruction->raw.prefix_count, instruction->opcode,
+                                  opcode_when_on(instruction)};
+    if (found->off == SWITCH_TEST)
+        twin->next += instruction->raw.imm[0].value.u;
+    return found->on && runs_into_runtime(search, twin, block->twin.start + site->caller);
+}
+
+/* The linker makes a call or jump through the GOT direct if it can. */
+static bool is_indirect(struct walk *dormant, uint64_t site)
+{
+    dormant->next = site;
+    if (!walk_step(dormant) || walk_destination(dormant))
+        return false;
+    ZydisMnemonic mnemonic = dormant->instruction.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_CALL ||
+           mnemonic == ZYDIS_MNEMONIC_JMP;
+}
+
+static void add_entry(struct twin_search *search, enum twin_table table, struct twin_entry entry)
+{
+    if (entry.size)
+        g_array_append_val(search->tables[table], entry);
+}
+
+static void search_sites(struct twin_search *search, const struct block *block, struct walk *twin,
+                         struct walk *dormant)
+{
+    for (uint32_t i = 0; i < block->site_count; i++) {
+        const struct site *site = &search->notes->sites[block->first_site + i];
+        uint64_t address = block->code.start + site->offset;
+        struct switch_byte found;
+
+        if (site->kind != NOTE_SITE_SWITCH || !is_indirect(dormant, address))
+            continue;
+        add_entry(search, TWIN_SITES,
+                  (struct twin_entry){block->twin.start + site->caller, 1,
+                                      dormant->instruction.mnemonic == ZYDIS_MNEMONIC_RET, address});
+        if (read_switch(search, twin, block, site, &found))
+            g_array_append_val(search->cti_patches, found);
+        else if (!search->mismatch)
+            search->mismatch = &search->notes->functions[block->function];
+    }
+}
+
+static bool is_programs_call(const struct twin_search *search, const struct walk *walk)
+{
+    return walk->instruction.mnemonic == ZYDIS_MNEMONIC_CALL && !calls_runtime(search, walk);
+}
+
+static bool pass_next_call(const struct twin_search *search, struct walk *walk, uint64_t end)
+{
+    while (walk->next < end && walk_step(walk)) {
+        if (is_programs_call(search, walk))
+            return true;
+    }
+    return false;
+}
+
+/* A jump into the midst of a block's twin is to a detour, which counts and then jumps to another block. */
+static void add_detour(struct twin_search *search, uint64_t earliest, const struct walk *jump)
+{
+    uint64_t start = MAX(earliest, jump->next - MIN(jump->next, MAX_DETOUR_BYTES));
+    void *dormant = g_hash_table_lookup(search->blocks, GSIZE_TO_POINTER(walk_destination(jump)));
+
+    if (dormant)
+        add_entry(search, TWIN_JUMPS,
+                  (struct twin_entry){start, (uint32_t)(jump->next - start), 0, GPOINTER_TO_SIZE(dormant)});
+}
+
+/* Both bodies of a block make the program's calls in the same order. */
+static void search_targets(struct twin_search *search, const struct block *block, struct walk *twin,
+                           struct walk *dormant)
+{
+    uint64_t after_last_jump = block->twin.start + 1;
+
+    add_entry(
+        search, TWIN_JUMPS,
+        (struct twin_entry){block->twin.start, block->twin.end > block->twin.start, 0, block->code.start});
+    twin->next = block->twin.start;
+    dormant->next = block->code.start;
+    while (twin->next < block->twin.end && walk_step(twin)) {
+        if (is_programs_call(search, twin) && pass_next_call(search, dormant, block->code.end))
+            add_entry(search, TWIN_RETURNS, (struct twin_entry){twin->next, 1, 0, dormant->next});
+        if (twin->instruction.mnemonic == ZYDIS_MNEMONIC_JMP && twin->next <= block->twin.end) {
+            add_detour(search, after_last_jump, twin);
+            after_last_jump = twin->next;
+        }
+    }
+}
+
+static void search_function(struct twin_search *search, const struct function *function)
+{
+    add_entry(search, TWIN_FUNCTIONS,
+              (struct twin_entry){function->code.start, (uint32_t)(function->code.end - function->code.start),
+                                  0, 0});
+    if (function->refusal != NOTE_COUNTED)
+        return;
+    g_auto(Walk) twin = walk_start(search, function->twin);
+    g_auto(Walk) dormant = walk_start(search, function->code);
+
+    for (uint32_t i = 0; i < function->block_count; i++) {
+        const struct block *block = &search->notes->blocks[function->first_block + i];
+
+        search_sites(search, block, &twin, &dormant);
+        if (search->with_targets)
+            search_targets(search, block, &twin, &dormant);
+    }
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return COMPARE(((const struct twin_entry *)left)->start, ((const struct twin_entry *)right)->start);
+}
+
+/* Frees the array. */
+static void append_array(GByteArray *output, GArray *array)
+{
+    bytes_append_uleb(output, array->len);
+    g_byte_array_append(output, (const guint8 *)array->data, array->len * g_array_get_element_size(array));
+    g_array_unref(array);
+}
+
+void twin_search(const struct image *image, const struct notes *notes, bool with_targets, GByteArray *output)
+{
+    g_autoptr(GHashTable) blocks = g_hash_table_new(NULL, NULL);
+    struct twin_search search = {.image = image,
+                                 .notes = notes,
+                                 .with_targets = with_targets,
+                                 .blocks = blocks,
+                                 .cti_patches = g_array_new(FALSE, FALSE, sizeof(struct switch_byte))};
+
+    ZydisDecoderInit(&search.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    for (int i = 0; i < TWIN_TABLES; i++)
+        search.tables[i] = g_array_new(FALSE, FALSE, sizeof(struct twin_entry));
+    for (const struct block *block = notes->blocks; block < notes->blocks + notes->block_count; block++) {
+        if (with_targets && block->twin.start < block->twin.end)
+            g_hash_table_insert(blocks, GSIZE_TO_POINTER(block->twin.start),
+                                GSIZE_TO_POINTER(block->code.start));
+    }
+    for (uint32_t i = 0; i < notes->function_count; i++)
+        search_function(&search, &notes->functions[i]);
+    for (int i = 0; i < TWIN_TABLES; i++) {
+        g_array_sort(search.tables[i], compare_entries);
+        append_array(output, search.tables[i]);
+    }
+    append_array(output, search.cti_patches);
+    g_autofree char *mismatch =
+        search.mismatch ? g_strdup_printf("%s: the code of %s is not what its note says; rebuild it",
+                                          image_label(image), search.mismatch->name)
+                        : NULL;
+    bytes_append_string(output, mismatch ? mismatch : "");
+}

@@ -1,0 +1,69 @@
+#include "collect/trace/sink_modules.h"
+
+struct sink_modules {
+    GHashTable *by_file;
+    GHashTable *by_build;
+};
+
+struct entry {
+    struct module module;
+    struct image *image; /* owns the notes and the strings */
+};
+
+static void entry_free(void *data)
+{
+    struct entry *entry = data;
+
+    g_bytes_unref(entry->module.code);
+    image_free(entry->image);
+    g_free(entry);
+}
+
+struct sink_modules *sink_modules_new(void)
+{
+    struct sink_modules modules = {g_hash_table_new(NULL, NULL),
+                                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free)};
+
+    return g_memdup2(&modules, sizeof(modules));
+}
+
+void sink_modules_free(struct sink_modules *modules)
+{
+    g_hash_table_unref(modules->by_file);
+    g_hash_table_unref(modules->by_build);
+    g_free(modules);
+}
+
+static struct entry *read_entry(struct sink_modules *modules, const struct module_file *file, GError **error)
+{
+    g_autoptr(Image) image = image_open(image_fd(file->image), image_label(file->image), error);
+    bool is_same = image && module_check_build(file->image, image_build_hash(image), error);
+    const char *identity = is_same ? image_identity(image, error) : NULL;
+    struct entry *entry = identity ? g_hash_table_lookup(modules->by_build, identity) : NULL;
+    GBytes *code = identity && !entry ? image_read_code(image, error) : NULL;
+
+    if (!code)
+        return entry;
+    entry = g_new(struct entry, 1);
+    entry->module = (struct module){
+        .index = g_hash_table_size(modules->by_build),
+        .id = g_hash_table_size(modules->by_build) + 1,
+        .identity = identity,
+        .path = image_label(image),
+        .notes = (struct notes *)image_notes(image, NULL),
+        .code = code,
+    };
+    entry->image = g_steal_pointer(&image);
+    g_hash_table_insert(modules->by_build, (void *)identity, entry);
+    return entry;
+}
+
+const struct module *sink_modules_get(struct sink_modules *modules, const struct module_file *file,
+                                      GError **error)
+{
+    struct entry *entry = g_hash_table_lookup(modules->by_file, file);
+
+    if (!entry && (entry = read_entry(modules, file, error)))
+        g_hash_table_insert(modules->by_file, (void *)file, entry);
+    return entry ? &entry->module : NULL;
+}

@@ -1,0 +1,127 @@
+#include "collect/trace/trace_rings.h"
+
+#include "collect/arena/arena_file.h"
+
+#include <sys/user.h>
+
+/* The last that were begun may still change. */
+#define OPEN_CHUNKS 2
+#define CHUNK_SPACING (UINT64_C(2) * TRACE_CHUNK_BYTES)
+
+static struct arena_thread read_thread(const struct ring *ring)
+{
+    struct arena_thread thread;
+
+    arena_read(ring->arena, offsetof(struct arena, threads) + (ring->owner - 1) * sizeof(thread), &thread,
+               sizeof(thread));
+    return thread;
+}
+
+/* Another thread may take the record of one that has ended, but it begins a chunk of its own. */
+static void survey_ring(struct ring *ring, bool seems_ended, bool is_last)
+{
+    struct trace_ring header;
+
+    arena_read(ring->arena, ring->offset, &header, sizeof(header));
+    ring->is_damaged |= header.begun < ring->ready || header.begun - ring->read > TRACE_RING_CHUNKS ||
+                        header.first_chunk > 2 * CHUNK_SPACING;
+    if (ring->is_damaged) {
+        ring->ready = ring->read;
+        return;
+    }
+    bool is_still = is_last || (seems_ended && header.begun > ring->ready && !read_thread(ring).current);
+
+    ring->first_chunk = header.first_chunk;
+    ring->gaps = header.gaps;
+    ring->ready = MAX(ring->ready, header.begun - (is_still ? 0 : MIN(header.begun, OPEN_CHUNKS)));
+}
+
+/* Each chunk takes at least a page. Rings that overlap could claim a million, and keep the drain from all
+ * others. */
+static void check_claims(GPtrArray *rings, int arena)
+{
+    uint64_t chunks = 0;
+    struct stat status;
+
+    for (guint i = 0; i < rings->len; i++) {
+        const struct ring *ring = rings->pdata[i];
+
+        chunks += ring ? ring->ready - ring->read : 0;
+    }
+    if (!chunks || fstat(arena, &status) != 0 || chunks <= (uint64_t)status.st_blocks * S_BLKSIZE / PAGE_SIZE)
+        return;
+    for (guint i = 0; i < rings->len; i++) {
+        struct ring *ring = rings->pdata[i];
+
+        if (ring) {
+            ring->is_damaged = true;
+            ring->ready = ring->read;
+        }
+    }
+}
+
+void rings_survey(GPtrArray *rings, int arena, uint32_t session, bool is_last)
+{
+    struct arena_header header;
+
+    if (arena < 0 || !arena_read_header(arena, &header, NULL) || header.session != session)
+        return;
+    g_autofree struct arena_thread *threads =
+        arena_read_table(arena, offsetof(struct arena, threads), header.thread_count, sizeof(*threads));
+
+    g_ptr_array_set_size(rings, (int)MAX(rings->len, header.thread_count));
+    for (uint32_t i = 0; i < header.thread_count; i++) {
+        const struct arena_thread *thread = &threads[i];
+
+        if (!rings->pdata[i] && thread->session == session && thread->trace &&
+            thread->trace < ARENA_MAX_SLOTS) {
+            struct ring ring = {arena, i + 1, .offset = arena_slot_offset(header.stride, thread->trace)};
+
+            rings->pdata[i] = g_memdup2(&ring, sizeof(ring));
+        }
+        if (rings->pdata[i])
+            survey_ring(rings->pdata[i], !thread->current, is_last);
+    }
+    check_claims(rings, arena);
+}
+
+static uint64_t chunk_offset(const struct ring *ring, uint64_t chunk)
+{
+    return ring->offset + ring->first_chunk + chunk % TRACE_RING_CHUNKS * CHUNK_SPACING;
+}
+
+/* A thread that was killed may not have written the time of its last chunk. */
+uint64_t ring_chunk_time(const struct ring *ring, uint64_t chunk, uint64_t earlier)
+{
+    struct trace_sync sync;
+
+    arena_read(ring->arena, chunk_offset(ring, chunk), &sync, sizeof(sync));
+    return sync.tag == TRACE_TAG_SYNC ? MAX(sync.time, earlier) : earlier;
+}
+
+static uint32_t trim(const uint8_t *bytes)
+{
+    static const uint8_t zeros[256];
+    uint32_t size = TRACE_CHUNK_BYTES;
+
+    while (size && memcmp(bytes + size - sizeof(zeros), zeros, sizeof(zeros)) == 0)
+        size -= sizeof(zeros);
+    while (size && !bytes[size - 1])
+        size--;
+    return size;
+}
+
+uint32_t ring_take_chunk(struct ring *ring, uint8_t *bytes)
+{
+    arena_read(ring->arena, chunk_offset(ring, ring->read), bytes, TRACE_CHUNK_BYTES);
+    memset(bytes + TRACE_CHUNK_BYTES, 0, TRACE_CHUNK_PADDING);
+
+    uint32_t size = trim(bytes);
+    /* Its thread may have ended. A busy thread's chunks are full, and soon used again. */
+    if (size < TRACE_CHUNK_BYTES / 2)
+        arena_clear(ring->arena, chunk_offset(ring, ring->read), TRACE_CHUNK_BYTES);
+    ring->read++;
+    arena_write(ring->arena, ring->offset + offsetof(struct trace_ring, read), &ring->read,
+                sizeof(ring->read));
+    return size;
+}

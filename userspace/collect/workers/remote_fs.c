@@ -1,0 +1,244 @@
+#include "collect/workers/remote_fs.h"
+
+#include "collect/system/moment.h"
+#include "collect/workers/worker.h"
+#include "elf/debug_file.h"
+#include "elf/image.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/wait.h>
+
+#define MAX_COPIED_BYTES (UINT64_C(1) << 30)
+#define COPY_STEP (64 << 10)
+#define SILENT_SECONDS 2
+#define LONGEST_SECONDS 20
+/* A file system that has not answered is not asked again for this long. */
+#define RETRY_AFTER (60 * NS_PER_SECOND)
+
+static GMutex lock;              /* guards the next two */
+static GHashTable *silent_until; /* by device */
+static uint64_t copied_bytes;
+
+/* fstatfs() would ask the server. Of the file systems without a disk, these two are in sysfs by number. */
+bool remote_fs_holds(int fd)
+{
+    dev_t device = descriptor_device(fd);
+    g_autofree char *path = g_strdup_printf("/sys/class/bdi/0:%u", minor(device));
+
+    return device && major(device) == 0 && access(path, F_OK) == 0;
+}
+
+/* In a worker: ends the job with a descriptor, or else with errno as its output. */
+static bool answer(int fd, GByteArray *output)
+{
+    if (fd >= 0)
+        worker_give_file(fd);
+    else
+        g_byte_array_append(output, (const guint8 *)&errno, sizeof(errno));
+    return true;
+}
+
+/* Leaves the device alone from now on, if `fell_silent`. Returns whether it is being left alone. */
+static bool is_silent(dev_t device, bool fell_silent)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    if (!silent_until)
+        silent_until = g_hash_table_new(NULL, NULL);
+    if (fell_silent)
+        g_hash_table_insert(silent_until, GSIZE_TO_POINTER(device), GSIZE_TO_POINTER(now_ns() + RETRY_AFTER));
+    return now_ns() < GPOINTER_TO_SIZE(g_hash_table_lookup(silent_until, GSIZE_TO_POINTER(device)));
+}
+
+static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
+{
+    dev_t device = descriptor_device(job->files[0]);
+    g_autoptr(GError) error = NULL;
+    GBytes *output = is_silent(device, false) ? NULL : worker_run(job, -1, fd, &error);
+
+    errno = is_silent(device, g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT)) ? ETIMEDOUT : ECHILD;
+    return output;
+}
+
+/* Returns the room that is left for copies. */
+static uint64_t take_room(uint64_t bytes)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    copied_bytes += bytes;
+    return MAX_COPIED_BYTES - MIN(copied_bytes, MAX_COPIED_BYTES);
+}
+
+/* Runs a job that ends in answer(). */
+static int ask(struct worker_job *job)
+{
+    int fd = -1;
+
+    job->file_count = 1;
+    job->keeps_privileges = true;
+    job->limits = (struct worker_limits){
+        .seconds = LONGEST_SECONDS, .silent_seconds = SILENT_SECONDS, .output = sizeof(errno)};
+    g_autoptr(GBytes) output = run_unless_silent(job, &fd);
+    if (output && g_bytes_get_size(output) == sizeof(errno))
+        errno = *(const int *)g_bytes_get_data(output, NULL);
+    return fd;
+}
+
+int remote_fs_copy(int file, uint64_t room)
+{
+    int memory = memfd_create("copy", 0);
+    uint64_t total = 0;
+    char buffer[COPY_STEP];
+
+    for (ssize_t size; memory >= 0 && (size = read(file, buffer, sizeof(buffer))) != 0;) {
+        errno = size < 0 ? errno : EFBIG;
+        if (size < 0 || (total += (uint64_t)size) > room || write(memory, buffer, (size_t)size) != size)
+            return -1;
+        worker_progress();
+    }
+    return memory;
+}
+
+/* `number` is the room that is left. */
+static bool copy(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+{
+    int file = descriptor_reopen(job->files[0], O_RDONLY);
+
+    return answer(file >= 0 ? remote_fs_copy(file, job->number) : -1, output);
+}
+
+int remote_fs_reopen(int handle)
+{
+    if (!remote_fs_holds(handle))
+        return descriptor_reopen(handle, O_RDONLY);
+    g_auto(Descriptor) memory =
+        ask(&(struct worker_job){.run = copy, .files = {handle}, .number = take_room(0)});
+    int fd = memory >= 0 ? descriptor_reopen(memory, O_RDONLY) : -1;
+
+    if (fd >= 0)
+        take_room((uint64_t)lseek(fd, 0, SEEK_END));
+    return fd;
+}
+
+/* The file is parsed only once the worker has opened it and given up its privileges. */
+static bool open_and_find_notes(const struct worker_job *job, GByteArray *output, GError **error)
+{
+    int file = descriptor_reopen(job->files[0], O_RDONLY);
+    struct worker_limits limits = worker_limits_quick();
+
+    if (file >= 0 && !worker_confine(&limits, error))
+        return false;
+    if (file >= 0)
+        errno = image_has_notes(file) ? 0 : ENOEXEC;
+    return answer(-1, output);
+}
+
+int remote_fs_has_notes(int handle)
+{
+    if (remote_fs_holds(handle)) {
+        ask(&(struct worker_job){.run = open_and_find_notes, .files = {handle}});
+        return errno == 0 ? 1 : errno == ENOEXEC ? 0 : -1;
+    }
+    g_auto(Descriptor) file = descriptor_reopen(handle, O_RDONLY);
+    /*
+     * The only parsing that is left to the collector: the program headers, and a page of each note segment. A
+     * worker for each library of each process would make an attach take seconds.
+     */
+    return file >= 0 ? image_has_notes(file) : -1;
+}
+
+static bool look_up(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+{
+    return answer(debug_file_look_up(job->files[0], job->text, 0), output);
+}
+
+/* No server is asked while the path is in the kernel's cache, or stays on a local root's own mount. */
+static int look_up_safely(int root, const char *path)
+{
+    int handle = debug_file_look_up(root, path, RESOLVE_CACHED);
+
+    if (handle >= 0 || errno != EAGAIN)
+        return handle;
+    if (!remote_fs_holds(root) &&
+        ((handle = debug_file_look_up(root, path, RESOLVE_NO_XDEV)) >= 0 || errno != EXDEV))
+        return handle;
+    struct worker_job job = {.run = look_up, .files = {root}};
+    g_strlcpy(job.text, path, sizeof(job.text));
+    return ask(&job);
+}
+
+int remote_fs_open_debug(int root, const char *path)
+{
+    g_auto(Descriptor) handle = look_up_safely(root, path);
+    struct stat status;
+
+    return descriptor_stat(handle, &status) && debug_file_is_plain(&status) ? remote_fs_reopen(handle) : -1;
+}
+
+/* Never waits: a child that is stuck in the kernel outlives even SIGKILL. */
+static void reap(pid_t child)
+{
+    static GArray *unreaped;
+
+    if (!unreaped)
+        unreaped = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_array_append_val(unreaped, child);
+    for (guint i = unreaped->len; i-- > 0;) {
+        if (waitpid(g_array_index(unreaped, pid_t, i), NULL, WNOHANG | __WALL) != 0)
+            g_array_remove_index_fast(unreaped, i);
+    }
+}
+
+/*
+ * No worker can do this. The child shares the table of descriptors, from which the kernel takes `fd` before
+ * it tells the file system. We wait just for that.
+ */
+static void close_in_child(int fd)
+{
+    dev_t device = descriptor_device(fd);
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES, NULL, NULL, NULL, 0);
+
+    if (child <= 0)
+        close(fd);
+    if (child == 0)
+        _exit(0);
+    if (child < 0)
+        return;
+    for (uint64_t deadline = now_ns() + SILENT_SECONDS * NS_PER_SECOND;
+         descriptor_device(fd) == device && now_ns() < deadline;)
+        g_usleep(100);
+    reap(child);
+}
+
+int remote_fs_receive(int fd)
+{
+    if (!remote_fs_holds(fd))
+        return fd;
+    g_autofree char *path = descriptor_path(fd);
+    /* The sender must have been able to read the file itself. */
+    int flags = fcntl(fd, F_GETFL);
+    int handle = flags & O_PATH || (flags & O_ACCMODE) != O_RDONLY ? -1 : open(path, O_PATH | O_CLOEXEC);
+
+    close_in_child(fd);
+    return handle;
+}
+
+const char *remote_fs_strerror(int number)
+{
+    switch (number) {
+    case ETIMEDOUT:
+        return "its file system does not answer";
+    case EWOULDBLOCK:
+        return "another process holds a lease on it";
+    case ECHILD:
+        return "the process that was to read it failed";
+    case EFBIG:
+        return "there is no room to copy it from FUSE or NFS into memory";
+    default:
+        return g_strerror(number);
+    }
+}
