@@ -2,7 +2,7 @@ find_program(DBMBPF_BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.1)
 
 set(objects)
-foreach(name trace process_watch)
+foreach(name counting process_watch)
   # The BPF target does not search the host's multiarch folder, which holds <asm/types.h>.
   add_custom_command(
     OUTPUT ${name}.bpf.o
@@ -17,13 +17,13 @@ foreach(name trace process_watch)
 endforeach()
 # Linking also drops the DWARF, which the kernel has no use for.
 add_custom_command(
-  OUTPUT trace.skel.h
-  COMMAND ${DBMBPF_BPFTOOL} gen object trace.linked.o ${objects}
-  COMMAND ${DBMBPF_BPFTOOL} gen skeleton trace.linked.o name trace_bpf > trace.skel.h
-  BYPRODUCTS trace.linked.o
+  OUTPUT collector.skel.h
+  COMMAND ${DBMBPF_BPFTOOL} gen object collector.linked.o ${objects}
+  COMMAND ${DBMBPF_BPFTOOL} gen skeleton collector.linked.o name collector_bpf > collector.skel.h
+  BYPRODUCTS collector.linked.o
   DEPENDS ${objects}
   VERBATIM)
-add_custom_target(dbmbpf_skeletons DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/trace.skel.h)
+add_custom_target(dbmbpf_skeletons DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/collector.skel.h)
 
 add_library(dbmbpf_bpf INTERFACE)
 add_dependencies(dbmbpf_bpf dbmbpf_skeletons)

@@ -6,44 +6,44 @@
 #include "layout/types.h"
 
 /* One for each module file, numbered from 1. */
-#define TRACE_MAX_TABLES 4096
-#define TRACE_MAX_RANGE_BITS 26
+#define EBPF_MAX_TABLES 4096
+#define EBPF_MAX_RANGE_BITS 26
 
 /* In one process. Newer kernels allocate task storage only in small pieces. */
-#define TRACE_MAX_MODULES 240
+#define EBPF_MAX_MODULES 240
 
 /* The kernel's limits on the instructions of one seccomp filter, and of all that one thread has. */
 #define SECCOMP_FILTER_STEPS 4096
 #define SECCOMP_ALL_STEPS 32768
 #define SECCOMP_MAX_FILTERS 256
 
-enum trace_kind {
-    TRACE_TICK_OTHER, /* user code outside every block */
-    TRACE_TICK_TWIN,
-    TRACE_TICK_DORMANT,
-    TRACE_TICK_NO_TWIN,  /* in a dormant block that a thread runs even while it counts */
-    TRACE_TICK_OVERHEAD, /* dbmbpf's own code between the twin's blocks */
-    TRACE_TICK_KERNEL,
-    TRACE_ENTRY,
-    TRACE_LATENCY,
+enum ebpf_kind {
+    EBPF_TICK_OTHER, /* user code outside every block */
+    EBPF_TICK_TWIN,
+    EBPF_TICK_DORMANT,
+    EBPF_TICK_NO_TWIN,  /* in a dormant block that a thread runs even while it counts */
+    EBPF_TICK_OVERHEAD, /* dbmbpf's own code between the twin's blocks */
+    EBPF_TICK_KERNEL,
+    EBPF_ENTRY,
+    EBPF_LATENCY,
 };
 
 /* An entry of a module's table, which is sorted. It reaches to the start of the next. */
-struct trace_range {
-    __u32 start; /* from the start of the trace_module */
+struct tick_range {
+    __u32 start; /* from the start of the ebpf_module */
     __u32 kind : 4;
     __u32 block : 28;
 };
-LAYOUT_ASSERT_SIZE(struct trace_range, 8);
+LAYOUT_ASSERT_SIZE(struct tick_range, 8);
 
-struct trace_module {
+struct ebpf_module {
     __u64 start;
     __u32 size;
     __u32 table;
 };
 
 /* Kept with the process's leading task, so that it needs no PID and ends with the process. */
-struct trace_process {
+struct ebpf_process {
     __u32 id;
     __u32 module_count;
     __s64 thread_word_offset;
@@ -52,7 +52,7 @@ struct trace_process {
      * is. */
     __u32 first_epoch;
     __u64 control;
-    struct trace_module modules[TRACE_MAX_MODULES];
+    struct ebpf_module modules[EBPF_MAX_MODULES];
 };
 
 enum dormant_tick {
@@ -61,27 +61,27 @@ enum dormant_tick {
     DORMANT_ASKED_IN_REGION, /* one that is open, or that the thread may have borrowed */
 };
 
-struct trace_key {
+struct ebpf_key {
     __u32 process;
     __u32 set;
     __u8 kind;
     __u8 event;    /* of a tick; 0 for the clock */
     __u16 table;   /* of the module in which a tick fell; 0 if none, or if its table is not there yet */
-    __u32 index;   /* the block, a latency's bucket of nanoseconds, or for TRACE_TICK_OTHER the generation */
-    __u64 address; /* for TRACE_TICK_OTHER; for TRACE_TICK_DORMANT, its enum dormant_tick */
+    __u32 index;   /* the block, a latency's bucket of nanoseconds, or for EBPF_TICK_OTHER the generation */
+    __u64 address; /* for EBPF_TICK_OTHER; for EBPF_TICK_DORMANT, its enum dormant_tick */
 };
-LAYOUT_ASSERT_SIZE(struct trace_key, 24);
+LAYOUT_ASSERT_SIZE(struct ebpf_key, 24);
 
-#define TRACE_MAX_KEYS 32768
+#define EBPF_MAX_KEYS 32768
 
 /* A uprobe's cookie is the number of its module's table, and for an exit this too. */
-#define TRACE_EXIT_COOKIE (1ULL << 32)
+#define EBPF_EXIT_COOKIE (1ULL << 32)
 
-enum trace_loss {
-    TRACE_LOST_TICKS,     /* the map of counts was full */
-    TRACE_LOST_TICK_SETS, /* the thread's set could not be read, so the tick has none */
-    TRACE_LOST_PROBES,    /* the map of counts was full, or a time could not be kept */
-    TRACE_LOSS_COUNT,
+enum ebpf_loss {
+    EBPF_LOST_TICKS,     /* the map of counts was full */
+    EBPF_LOST_TICK_SETS, /* the thread's set could not be read, so the tick has none */
+    EBPF_LOST_PROBES,    /* the map of counts was full, or a time could not be kept */
+    EBPF_LOSS_COUNT,
 };
 
 enum watch_scope {

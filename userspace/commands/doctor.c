@@ -1,5 +1,5 @@
+#include "collect/dry_run.h"
 #include "collect/kernel/capability.h"
-#include "collect/trial.h"
 #include "commands/commands.h"
 
 #include <stdio.h>
@@ -31,12 +31,12 @@ static void print_capability(const struct capability *capability, bool privilege
 }
 
 /* Keeps the first failure that `matters` in `error`. */
-static void print_trial(const char *name, const char *enables, bool (*trial)(GError **), bool matters,
-                        GError **error)
+static void print_dry_run(const char *name, const char *enables, bool (*dry_run)(GError **), bool matters,
+                          GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    printf("%-9s%-25sfor %s\n", trial(&cause) ? "ok" : "missing", name, enables);
+    printf("%-9s%-25sfor %s\n", dry_run(&cause) ? "ok" : "missing", name, enables);
     if (cause)
         printf("%9s  why: %s\n", "", cause->message);
     if (cause && matters && !*error)
@@ -56,8 +56,8 @@ int command_doctor(int argc G_GNUC_UNUSED, char **argv)
     bool privileged = capability_require(CAPABILITY_PRIVILEGES, NULL);
     for (int id = 0; id < CAPABILITY_COUNT; id++)
         print_capability(&capabilities[id], privileged);
-    print_trial("launching", "record -- COMMAND", trial_of_launch, true, &error);
-    print_trial("attaching", "record -p, -a and --cgroup", trial_of_attach, privileged, &error);
+    print_dry_run("launching", "record -- COMMAND", dry_run_of_launch, true, &error);
+    print_dry_run("attaching", "record -p, -a and --cgroup", dry_run_of_attach, privileged, &error);
     command_flush(error ? NULL : &error);
     return error ? command_fail(error) : EXIT_SUCCESS;
 }

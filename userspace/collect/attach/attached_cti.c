@@ -3,7 +3,7 @@
 bool attached_switch_executable(struct attached_process *attached, bool is_last)
 {
     struct session *session = attached->attachment->session;
-    const struct placement *executable =
+    const struct mapped_module *executable =
         attached->may_have_switches ? process_memory_executable(attached->process_memory) : NULL;
     struct switch_access access = {.memory = attached->process_memory->memory,
                                    .arena = -1,

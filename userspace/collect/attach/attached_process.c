@@ -27,9 +27,9 @@ void attached_free(struct attached_process *attached)
     g_free(attached);
 }
 
-static const struct placement *placement_at(const GArray *placements, guint index)
+static const struct mapped_module *placement_at(const GArray *placements, guint index)
 {
-    return &g_array_index(placements, struct placement, index);
+    return &g_array_index(placements, struct mapped_module, index);
 }
 
 static bool is_our_session(const struct attached_process *attached, uint32_t session)
@@ -175,7 +175,7 @@ static bool attach_probes(const struct attached_process *attached, GError **erro
     return has_all;
 }
 
-static const struct placement *find_placement(const GArray *placements, uint64_t control, guint *index)
+static const struct mapped_module *find_placement(const GArray *placements, uint64_t control, guint *index)
 {
     for (*index = 0; *index < placements->len; ++*index) {
         if (placement_control(placement_at(placements, *index)) == control)
@@ -185,7 +185,7 @@ static const struct placement *find_placement(const GArray *placements, uint64_t
 }
 
 static void learn_file(struct attached_process *attached, uint32_t index, const struct arena_module *entry,
-                       const struct placement *placement)
+                       const struct mapped_module *placement)
 {
     GPtrArray *files = attached->recorded->seen.files;
 
@@ -212,7 +212,7 @@ static void read_table(struct attached_process *attached, const struct arena_hea
     guint index;
 
     for (uint32_t i = 0; i < header->module_count; i++) {
-        const struct placement *placement = find_placement(placements, table[i].control, &index);
+        const struct mapped_module *placement = find_placement(placements, table[i].control, &index);
         bool is_doubtful =
             table[i].unloaded && (i < attached->old_modules || header->losses[ARENA_LOST_WAITS]);
 
@@ -266,7 +266,7 @@ static void scan(struct attached_process *attached)
 /* The last scan must have begun after `changes` was read. False if there have been more since. */
 static bool update(struct attached_process *attached, uint32_t changes, bool is_last)
 {
-    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
     g_autoptr(GArray) unlisted = g_array_copy(attached->process_memory->placements);
     struct gate_list gates = {attached->recorded->seen.arena, changes, listed, unlisted};
     struct arena_header header;
@@ -426,7 +426,7 @@ unsigned attached_answer(struct attached_process *attached, bool has_news)
 static void disarm(struct attached_process *attached)
 {
     struct control_process control;
-    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
 
     if (!process_memory_read_control(attached->process_memory, &control) ||
         (!is_behind(attached, &control) && update(attached, attached->changes, true)) ||

@@ -94,7 +94,7 @@ static bool gates_will_stay(const struct line *line, int arena, uint32_t changes
     return arena < 0 || arena_read_changes(arena) == changes;
 }
 
-static void write_gate(const struct line *line, const struct placement *placement)
+static void write_gate(const struct line *line, const struct mapped_module *placement)
 {
     process_memory_write(line->process_memory,
                          placement_gate(placement) + offsetof(struct control_gate, epoch), &line->epoch,
@@ -105,9 +105,9 @@ static void write_epoch(struct line *line, const GArray *unlisted)
 {
     line->epoch++;
     for (guint i = 0; i < line->listed->len; i++)
-        write_gate(line, &g_array_index(line->listed, struct placement, i));
+        write_gate(line, &g_array_index(line->listed, struct mapped_module, i));
     for (guint i = 0; unlisted && i < unlisted->len; i++) {
-        const struct placement *placement = &g_array_index(unlisted, struct placement, i);
+        const struct mapped_module *placement = &g_array_index(unlisted, struct mapped_module, i);
 
         if (process_memory_has_started(line->process_memory, placement))
             write_gate(line, placement);

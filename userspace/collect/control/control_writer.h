@@ -14,7 +14,7 @@
 struct gate_list {
     int arena; /* -1 if there is none yet. It must stay open until the line is removed. */
     uint32_t changes;
-    GArray *listed;   /* the struct placement that the arena's table shows as loaded */
+    GArray *listed;   /* the struct mapped_module that the arena's table shows as loaded */
     GArray *unlisted; /* those that it will show once the request is taken up; they are written just once */
 };
 

@@ -163,7 +163,7 @@ static bool is_past_limit(const struct slice *slice)
            (slice->cti_patches->was_asked ? TIME_LIMIT : LEFTOVER_TIME_LIMIT);
 }
 
-static enum switch_outcome pause_job(const struct job *job, const struct placement *placement, guint step)
+static enum switch_outcome pause_job(const struct job *job, const struct mapped_module *placement, guint step)
 {
     struct switch_progress *progress = job->access->progress;
 
@@ -177,7 +177,7 @@ static enum switch_outcome pause_job(const struct job *job, const struct placeme
 }
 
 static enum switch_outcome write_bytes(const struct slice *slice, struct job *job,
-                                       const struct placement *placement, guint first)
+                                       const struct mapped_module *placement, guint first)
 {
     for (guint step = first; step < job->bytes->len; step++) {
         bool checks = step % SWITCHES_PER_CHECK == 0;
@@ -200,7 +200,7 @@ static enum switch_outcome write_bytes(const struct slice *slice, struct job *jo
 }
 
 /* `earlier` is how far the last slice got with this module, or NULL. */
-static enum switch_outcome set_module(const struct slice *slice, const struct placement *placement,
+static enum switch_outcome set_module(const struct slice *slice, const struct mapped_module *placement,
                                       const struct switch_progress *earlier)
 {
     struct module_reading *reading = placement->file->reading;
@@ -233,7 +233,7 @@ static enum switch_outcome set_module(const struct slice *slice, const struct pl
     return write_bytes(slice, &job, placement, earlier ? earlier->step : 0);
 }
 
-static bool is_same(const struct placement *a, const struct placement *b)
+static bool is_same(const struct mapped_module *a, const struct mapped_module *b)
 {
     return a->file == b->file && a->bias == b->bias;
 }
@@ -243,7 +243,7 @@ static enum switch_outcome set_modules(const struct slice *slice, const GArray *
 {
     struct switch_progress earlier = *slice->access->progress;
     bool resumes = earlier.changes == slice->access->changes && earlier.on == slice->on;
-    const struct placement *all = (const void *)placements->data;
+    const struct mapped_module *all = (const void *)placements->data;
     enum switch_outcome outcome = SWITCHES_LEFT;
     guint resumed = placements->len;
 

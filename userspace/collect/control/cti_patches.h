@@ -17,7 +17,7 @@ struct switch_progress {
     uint64_t spent_ns[2]; /* on switching off, and on, since it last had its answer */
     uint64_t waits_since; /* a time stamp, while it waits for several slices; UINT64_MAX once that is in the
                              tally */
-    struct placement
+    struct mapped_module
         unfinished; /* `file` is NULL unless a slice ended within a module. The rest is about that. */
     uint32_t changes;
     bool on;
@@ -51,7 +51,7 @@ enum switch_outcome {
 struct cti_patches *cti_patches_new(struct loss_counts *loss_counts);
 void cti_patches_free(struct cti_patches *cti_patches);
 
-/* Of several struct placement. */
+/* Of several struct mapped_module. */
 enum switch_outcome cti_patches_set(struct cti_patches *cti_patches, const struct switch_access *access,
                                     const GArray *placements, bool on);
 

@@ -18,18 +18,18 @@ bool process_memory_write(const struct process_memory *process_memory, uint64_t 
     return pwrite(process_memory->memory, source, size, (off_t)address) == (ssize_t)size;
 }
 
-uint64_t placement_control(const struct placement *placement)
+uint64_t placement_control(const struct mapped_module *placement)
 {
     return placement->bias + image_module(placement->file->image)->control;
 }
 
-uint64_t placement_gate(const struct placement *placement)
+uint64_t placement_gate(const struct mapped_module *placement)
 {
     return placement->bias + image_module(placement->file->image)->gate;
 }
 
 /* 0 until the module's constructor has run. */
-static uint64_t process_of(const struct process_memory *process_memory, const struct placement *placement)
+static uint64_t process_of(const struct process_memory *process_memory, const struct mapped_module *placement)
 {
     struct control_module module;
 
@@ -38,13 +38,13 @@ static uint64_t process_of(const struct process_memory *process_memory, const st
 }
 
 bool process_memory_has_started(const struct process_memory *process_memory,
-                                const struct placement *placement)
+                                const struct mapped_module *placement)
 {
     return process_of(process_memory, placement) == process_memory->control;
 }
 
 bool process_memory_gate_is_raised(const struct process_memory *process_memory,
-                                   const struct placement *placement)
+                                   const struct mapped_module *placement)
 {
     struct control_gate gate;
 
@@ -70,7 +70,7 @@ static const struct module_file *module_of(struct process_memory *process_memory
 }
 
 /* Of each load of a file, just one executable mapping holds the first byte of code. */
-static bool place(const struct mapping *mapping, struct placement *placement)
+static bool place(const struct mapping *mapping, struct mapped_module *placement)
 {
     uint64_t address = image_executable_range(placement->file->image).start;
     uint64_t offset = 0;
@@ -82,20 +82,21 @@ static bool place(const struct mapping *mapping, struct placement *placement)
     return true;
 }
 
-bool placement_is_at(const struct placement *placement, const struct mapping *mapping)
+bool placement_is_at(const struct mapped_module *placement, const struct mapping *mapping)
 {
-    struct placement found = {.file = placement->file};
+    struct mapped_module found = {.file = placement->file};
 
     return mapping->executable && mapping->inode && place(mapping, &found) && found.bias == placement->bias;
 }
 
-const struct placement *process_memory_executable(const struct process_memory *process_memory)
+const struct mapped_module *process_memory_executable(const struct process_memory *process_memory)
 {
     g_auto(Descriptor) handle = proc_open_file(process_memory->proc, "exe", O_PATH);
     const struct code_file *file = keep_if_annotated(process_memory, handle);
 
     for (guint i = 0; file && i < process_memory->placements->len; i++) {
-        const struct placement *placement = &g_array_index(process_memory->placements, struct placement, i);
+        const struct mapped_module *placement =
+            &g_array_index(process_memory->placements, struct mapped_module, i);
 
         if (placement->file == file->module && process_memory_has_started(process_memory, placement))
             return placement;
@@ -107,11 +108,11 @@ void process_memory_scan(struct process_memory *process_memory)
 {
     uint64_t started_ns = now_ns();
     g_autoptr(GArray) mappings = proc_mappings(process_memory->proc);
-    g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
 
     for (guint i = 0; i < mappings->len && placements->len < ARENA_MAX_MODULES; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        struct placement placement = {
+        struct mapped_module placement = {
             .file = mapping->executable && mapping->inode ? module_of(process_memory, mapping) : NULL};
 
         if (placement.file && place(mapping, &placement))
@@ -137,8 +138,8 @@ static bool is_writable(const struct process_memory *process_memory, uint64_t ad
     return false;
 }
 
-static bool leads_to_control(const struct process_memory *process_memory, const struct placement *placement,
-                             uint64_t address)
+static bool leads_to_control(const struct process_memory *process_memory,
+                             const struct mapped_module *placement, uint64_t address)
 {
     struct control_process control;
 
@@ -155,7 +156,7 @@ bool process_memory_find_control(struct process_memory *process_memory)
     bool is_fresh = false;
 
     for (guint i = 0; !process_memory->control && i < placements->len; i++) {
-        const struct placement *placement = &g_array_index(placements, struct placement, i);
+        const struct mapped_module *placement = &g_array_index(placements, struct mapped_module, i);
         uint64_t address = process_of(process_memory, placement);
 
         if (address && !is_fresh)
@@ -193,7 +194,7 @@ struct process_memory *process_memory_open(pid_t pid, struct code_files *files, 
         .proc = proc,
         .files = files,
         .mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping)),
-        .placements = g_array_new(FALSE, FALSE, sizeof(struct placement)),
+        .placements = g_array_new(FALSE, FALSE, sizeof(struct mapped_module)),
         .refusals = g_ptr_array_new(),
     };
     return open_memory(process_memory, error) ? g_steal_pointer(&process_memory) : NULL;

@@ -33,17 +33,17 @@ bool process_memory_write(const struct process_memory *process_memory, uint64_t 
                           size_t size);
 
 /* The addresses of a module's control_module and control_gate. */
-uint64_t placement_control(const struct placement *placement);
-uint64_t placement_gate(const struct placement *placement);
+uint64_t placement_control(const struct mapped_module *placement);
+uint64_t placement_gate(const struct mapped_module *placement);
 /* Whether the mapping lies where the module's code begins. */
-bool placement_is_at(const struct placement *placement, const struct mapping *mapping);
+bool placement_is_at(const struct mapped_module *placement, const struct mapping *mapping);
 /* Among those of the last scan; NULL if it is a plain one. */
-const struct placement *process_memory_executable(const struct process_memory *process_memory);
+const struct mapped_module *process_memory_executable(const struct process_memory *process_memory);
 /* Whether the module is still there, and its constructor has run. */
 bool process_memory_has_started(const struct process_memory *process_memory,
-                                const struct placement *placement);
+                                const struct mapped_module *placement);
 bool process_memory_gate_is_raised(const struct process_memory *process_memory,
-                                   const struct placement *placement);
+                                   const struct mapped_module *placement);
 
 /* Among the mappings of the last scan. Returns a descriptor, or -1. */
 int process_memory_open_arena(const struct process_memory *process_memory, uint64_t address, GError **error);

@@ -2,7 +2,7 @@
 
 #include "collect/kernel/multiplexing.h"
 #include "collect/system/descriptor.h"
-#include "trace.skel.h"
+#include "skeleton.h"
 
 struct cpu_event {
     struct bpf_link *link; /* NULL while the processor is offline */
@@ -31,7 +31,7 @@ static int ignore_contents(void *context G_GNUC_UNUSED, void *data G_GNUC_UNUSED
     return 0;
 }
 
-struct cpu_events *cpu_events_new(struct trace_bpf *programs, struct loss_counts *loss_counts)
+struct cpu_events *cpu_events_new(struct collector_bpf *programs, struct loss_counts *loss_counts)
 {
     int cpu_count = libbpf_num_possible_cpus();
     struct ring_buffer *changes =
@@ -192,8 +192,7 @@ static bool needs_counter(const struct started_event *started)
     return started->on_cpu && started->event.type != PERF_TYPE_SOFTWARE;
 }
 
-void cpu_events_scale(struct cpu_events *events, const struct trace_key *keys, uint64_t *counts,
-                      size_t length)
+void cpu_events_scale(struct cpu_events *events, const struct ebpf_key *keys, uint64_t *counts, size_t length)
 {
     g_mutex_lock(&events->lock);
     for (size_t id = 0; id < G_N_ELEMENTS(events->started); id++) {

@@ -11,10 +11,10 @@
 #include "collect/options/event_names.h"
 #include "maps.h"
 
-struct trace_bpf;
+struct collector_bpf;
 
 /* NULL sets errno. */
-struct cpu_events *cpu_events_new(struct trace_bpf *programs, struct loss_counts *loss_counts);
+struct cpu_events *cpu_events_new(struct collector_bpf *programs, struct loss_counts *loss_counts);
 void cpu_events_free(struct cpu_events *events);
 
 /* `id` is the event's in the recording, or 0 for the clock. */
@@ -27,5 +27,5 @@ int cpu_events_fd(const struct cpu_events *events);
 bool cpu_events_reopen(struct cpu_events *events);
 
 /* Makes up for multiplexing in the ticks since the last call. It may be called from another thread. */
-void cpu_events_scale(struct cpu_events *events, const struct trace_key *keys, uint64_t *counts,
+void cpu_events_scale(struct cpu_events *events, const struct ebpf_key *keys, uint64_t *counts,
                       size_t length);

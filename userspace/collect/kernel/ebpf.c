@@ -2,13 +2,13 @@
 
 #include "collect/kernel/probes.h"
 #include "collect/kernel/uprobe_link.h"
-#include "trace.skel.h"
+#include "skeleton.h"
 
 #include <bpf/bpf.h>
 #include <sys/stat.h>
 
 struct ebpf {
-    struct trace_bpf *programs;
+    struct collector_bpf *programs;
     struct probes *probes;
     struct loss_counts *loss_counts;
     struct cpu_events *events;
@@ -16,7 +16,7 @@ struct ebpf {
     GThreadPool *table_loader;
     GThreadPool *link_closers;
     bool odd; /* which map is being counted in */
-    uint64_t tallied[TRACE_LOSS_COUNT];
+    uint64_t tallied[EBPF_LOSS_COUNT];
 };
 
 static int log_for_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -45,7 +45,7 @@ static void load_table(void *module, void *data)
     g_autofree __u32 *indices = g_new(__u32, length);
     LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_INNER_MAP);
     g_auto(Descriptor) table = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ranges", sizeof(__u32),
-                                              sizeof(struct trace_range), length, &options);
+                                              sizeof(struct tick_range), length, &options);
 
     for (__u32 i = 0; i < length; i++)
         indices[i] = i;
@@ -55,7 +55,7 @@ static void load_table(void *module, void *data)
 
 static bool load(struct ebpf *ebpf, enum watch_scope scope, uint64_t cgroup_id)
 {
-    struct trace_bpf *programs = ebpf->programs = trace_bpf__open();
+    struct collector_bpf *programs = ebpf->programs = collector_bpf__open();
     struct stat pid_namespace;
 
     if (!programs || stat("/proc/self/ns/pid", &pid_namespace) != 0)
@@ -66,7 +66,7 @@ static bool load(struct ebpf *ebpf, enum watch_scope scope, uint64_t cgroup_id)
     bpf_program__set_autoload(programs->progs.on_move, scope == WATCH_CGROUP);
     bpf_program__set_autoattach(programs->progs.on_thread, false);
     uprobe_link_prepare(programs->progs.on_region);
-    if (trace_bpf__load(programs) != 0 || trace_bpf__attach(programs) != 0)
+    if (collector_bpf__load(programs) != 0 || collector_bpf__attach(programs) != 0)
         return false;
     ebpf->probes = probes_new(programs);
     ebpf->events = cpu_events_new(programs, ebpf->loss_counts);
@@ -100,11 +100,11 @@ void ebpf_free(struct ebpf *ebpf)
     g_thread_pool_free(ebpf->table_loader, TRUE, TRUE);
     g_thread_pool_free(ebpf->link_closers, FALSE, TRUE);
     g_hash_table_unref(ebpf->tabled);
-    trace_bpf__destroy(ebpf->programs);
+    collector_bpf__destroy(ebpf->programs);
     g_free(ebpf);
 }
 
-struct trace_bpf *ebpf_programs(const struct ebpf *ebpf)
+struct collector_bpf *ebpf_programs(const struct ebpf *ebpf)
 {
     return ebpf->programs;
 }
@@ -132,16 +132,16 @@ void ebpf_stop(struct ebpf *ebpf)
     }
 }
 
-static bool add_module(struct ebpf *ebpf, struct trace_process *traced, const struct placement *placement)
+static bool add_module(struct ebpf *ebpf, struct ebpf_process *traced, const struct mapped_module *placement)
 {
     const struct module_file *file = placement->file;
     struct address_range code = image_executable_range(file->image);
 
-    if (traced->module_count == TRACE_MAX_MODULES || file->number >= TRACE_MAX_TABLES)
+    if (traced->module_count == EBPF_MAX_MODULES || file->number >= EBPF_MAX_TABLES)
         return false;
     if (g_hash_table_add(ebpf->tabled, (void *)file))
         g_thread_pool_push(ebpf->table_loader, (void *)file, NULL);
-    traced->modules[traced->module_count++] = (struct trace_module){
+    traced->modules[traced->module_count++] = (struct ebpf_module){
         .start = placement->bias + code.start,
         .size = (__u32)(code.end - code.start),
         .table = file->number,
@@ -151,7 +151,7 @@ static bool add_module(struct ebpf *ebpf, struct trace_process *traced, const st
 
 void ebpf_follow(struct ebpf *ebpf, const struct traced *process)
 {
-    struct trace_process traced = {
+    struct ebpf_process traced = {
         .id = process->id,
         .thread_word_offset = process->thread_word_offset,
         .generation = process->generation,
@@ -162,7 +162,7 @@ void ebpf_follow(struct ebpf *ebpf, const struct traced *process)
     bool has_all = true;
 
     for (guint i = 0; i < process->placements->len; i++)
-        has_all &= add_module(ebpf, &traced, &g_array_index(process->placements, struct placement, i));
+        has_all &= add_module(ebpf, &traced, &g_array_index(process->placements, struct mapped_module, i));
     if (!has_all)
         loss_counts_add(ebpf->loss_counts, LOSS_UNTRACED, "too many modules for each to have its probes", 1);
     if (bpf_map_update_elem(processes, &process->proc->pidfd, &traced, BPF_ANY) != 0 && errno != ENOENT)
@@ -179,13 +179,13 @@ void ebpf_forget(struct ebpf *ebpf, const struct proc *proc)
 
 static void loss_counts_losses(struct ebpf *ebpf)
 {
-    static const char *const names[TRACE_LOSS_COUNT] = {
-        [TRACE_LOST_TICKS] = LOSS_TICKS,
-        [TRACE_LOST_TICK_SETS] = LOSS_TICK_REGIONS,
-        [TRACE_LOST_PROBES] = LOSS_PROBES,
+    static const char *const names[EBPF_LOSS_COUNT] = {
+        [EBPF_LOST_TICKS] = LOSS_TICKS,
+        [EBPF_LOST_TICK_SETS] = LOSS_TICK_REGIONS,
+        [EBPF_LOST_PROBES] = LOSS_PROBES,
     };
 
-    for (int i = 0; i < TRACE_LOSS_COUNT; i++) {
+    for (int i = 0; i < EBPF_LOSS_COUNT; i++) {
         uint64_t total = __atomic_load_n(&ebpf->programs->bss->losses[i], __ATOMIC_RELAXED);
 
         loss_counts_add(ebpf->loss_counts, names[i], NULL, total - ebpf->tallied[i]);
@@ -198,15 +198,15 @@ static int counts_map(const struct ebpf *ebpf, bool odd)
     return bpf_map__fd(odd ? ebpf->programs->maps.odd_counts : ebpf->programs->maps.even_counts);
 }
 
-void ebpf_drain(struct ebpf *ebpf, GArray *counts)
+void ebpf_take_counts(struct ebpf *ebpf, GArray *counts)
 {
-    g_autofree struct trace_key *keys = g_new(struct trace_key, TRACE_MAX_KEYS);
-    g_autofree uint64_t *values = g_new(uint64_t, TRACE_MAX_KEYS);
+    g_autofree struct ebpf_key *keys = g_new(struct ebpf_key, EBPF_MAX_KEYS);
+    g_autofree uint64_t *values = g_new(uint64_t, EBPF_MAX_KEYS);
     int full = counts_map(ebpf, ebpf->odd);
     int spare = counts_map(ebpf, !ebpf->odd);
     __u32 first = 0;
     __u32 position = 0;
-    __u32 length = TRACE_MAX_KEYS;
+    __u32 length = EBPF_MAX_KEYS;
 
     /* After a failure of either call the counts are still in a map, and a later call takes them. */
     if (bpf_map_update_elem(bpf_map__fd(ebpf->programs->maps.current_counts), &first, &spare, BPF_ANY) != 0)
@@ -217,6 +217,6 @@ void ebpf_drain(struct ebpf *ebpf, GArray *counts)
         return;
     cpu_events_scale(ebpf->events, keys, values, length);
     for (__u32 i = 0; i < length; i++)
-        g_array_append_vals(counts, &(struct trace_count){.key = keys[i], .count = values[i]}, 1);
+        g_array_append_vals(counts, &(struct ebpf_count){.key = keys[i], .count = values[i]}, 1);
     loss_counts_losses(ebpf);
 }

@@ -6,10 +6,10 @@
 #include "collect/modules/module_file.h"
 #include "maps.h"
 
-struct trace_count {
-    struct trace_key key;
+struct ebpf_count {
+    struct ebpf_key key;
     uint64_t count;
-    /* For TRACE_TICK_OTHER, once it is resolved. Either string may be NULL. */
+    /* For EBPF_TICK_OTHER, once it is resolved. Either string may be NULL. */
     const char *file;
     const char *function;
     uint64_t function_address;
@@ -22,7 +22,7 @@ struct traced {
     int64_t thread_word_offset;
     uint32_t generation;
     const GArray *placements;
-    uint64_t control; /* see struct trace_process */
+    uint64_t control; /* see struct ebpf_process */
     uint32_t first_epoch;
 };
 
@@ -32,7 +32,7 @@ struct ebpf *ebpf_new(enum watch_scope scope, uint64_t cgroup_id, struct loss_co
 /* Waits for the probes to close. */
 void ebpf_free(struct ebpf *ebpf);
 
-struct trace_bpf *ebpf_programs(const struct ebpf *ebpf);
+struct collector_bpf *ebpf_programs(const struct ebpf *ebpf);
 struct probes *ebpf_probes(const struct ebpf *ebpf);
 struct cpu_events *ebpf_events(const struct ebpf *ebpf);
 
@@ -43,5 +43,5 @@ void ebpf_stop(struct ebpf *ebpf);
 void ebpf_follow(struct ebpf *ebpf, const struct traced *process);
 void ebpf_forget(struct ebpf *ebpf, const struct proc *proc);
 
-/* Appends the struct trace_count since the last call, and tallies the losses. Takes a grace period. */
-void ebpf_drain(struct ebpf *ebpf, GArray *counts);
+/* Appends the struct ebpf_count since the last call, and tallies the losses. Takes a grace period. */
+void ebpf_take_counts(struct ebpf *ebpf, GArray *counts);

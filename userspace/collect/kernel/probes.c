@@ -4,7 +4,7 @@
 #include "collect/system/descriptor.h"
 #include "layout/note.h"
 #include "maps.h"
-#include "trace.skel.h"
+#include "skeleton.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -32,7 +32,7 @@ enum probe_kind {
 G_STATIC_ASSERT(PROBE_KINDS <= UPROBE_LINK_MAX);
 
 struct probes {
-    struct trace_bpf *programs;
+    struct collector_bpf *programs;
     GHashTable *by_file;
     GThreadPool *closers;
 };
@@ -45,7 +45,7 @@ static void close_probes(void *data, void *unused G_GNUC_UNUSED)
     descriptor_close(&own->lease);
 }
 
-struct probes *probes_new(struct trace_bpf *programs)
+struct probes *probes_new(struct collector_bpf *programs)
 {
     struct probes *probes = g_new(struct probes, 1);
 
@@ -106,7 +106,7 @@ static bool list_probe(const struct module_file *file, enum probe_kind kind, str
                     image_label(image));
     list->offsets[list->count] = site;
     list->semaphores[list->count] = kind == PROBE_EXIT ? 0 : gate;
-    list->cookies[list->count++] = file->number | (kind == PROBE_EXIT ? TRACE_EXIT_COOKIE : 0);
+    list->cookies[list->count++] = file->number | (kind == PROBE_EXIT ? EBPF_EXIT_COOKIE : 0);
     return true;
 }
 

@@ -6,9 +6,9 @@
 
 #include "collect/modules/module_file.h"
 
-struct trace_bpf;
+struct collector_bpf;
 
-struct probes *probes_new(struct trace_bpf *programs);
+struct probes *probes_new(struct collector_bpf *programs);
 /* Waits for the links to close, after which the kernel has lowered the semaphores. */
 void probes_free(struct probes *probes);
 

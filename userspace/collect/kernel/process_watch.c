@@ -1,6 +1,6 @@
 #include "collect/kernel/process_watch.h"
 
-#include "trace.skel.h"
+#include "skeleton.h"
 
 #include <bpf/bpf.h>
 
@@ -12,7 +12,7 @@
 #define MAX_FILTER_SETS 256
 
 struct process_watch {
-    struct trace_bpf *programs;
+    struct collector_bpf *programs;
     struct ring_buffer *ring;
     GHashTable *by_pid;
     GArray *news;

@@ -34,7 +34,7 @@ int launched_open_memory(const struct answering *answering, const struct recorde
 
 static GArray *list_loaded(const struct launched_process *launched)
 {
-    GArray *placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    GArray *placements = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
 
     for (guint i = 0; i < launched->files->len; i++) {
         const struct module_file *file = launched->files->pdata[i];
@@ -42,8 +42,8 @@ static GArray *list_loaded(const struct launched_process *launched)
 
         if (file && !module.unloaded)
             g_array_append_vals(
-                placements, &(struct placement){file, module.control - image_module(file->image)->control},
-                1);
+                placements,
+                &(struct mapped_module){file, module.control - image_module(file->image)->control}, 1);
     }
     return placements;
 }
@@ -53,7 +53,7 @@ static void renew_heartbeat(void *launch_channel)
     launch_channel_renew_heartbeat(launch_channel, heartbeat());
 }
 
-static bool is_mapped(const struct placement *placement, const GArray *mappings)
+static bool is_mapped(const struct mapped_module *placement, const GArray *mappings)
 {
     for (guint i = 0; i < mappings->len; i++) {
         if (placement_is_at(placement, &g_array_index(mappings, struct mapping, i)))
@@ -71,7 +71,7 @@ static bool set_switches(const struct answering *answering, struct launched_proc
         launched->memory,       launched->recorded->seen.arena,    changes,
         renew_heartbeat,        answering->launch_channel,         &launched->switching,
         answering->answered_at, answering->switching == SWITCH_OFF};
-    g_autoptr(GArray) mapped = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    g_autoptr(GArray) mapped = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
 
     if (answering->switching == SWITCH_NOTHING || launched->memory < 0 || !launched->recorded->proc)
         return true;
@@ -80,7 +80,7 @@ static bool set_switches(const struct answering *answering, struct launched_proc
     session_note_loaded(session, launched->recorded, placements);
     session_map_code(session, launched->recorded, mappings);
     for (guint i = 0; i < placements->len; i++) {
-        const struct placement *placement = &g_array_index(placements, struct placement, i);
+        const struct mapped_module *placement = &g_array_index(placements, struct mapped_module, i);
 
         g_array_append_vals(mapped, placement, is_mapped(placement, mappings));
     }

@@ -20,7 +20,7 @@ struct module_file {
 };
 
 /* Where a process has loaded one. */
-struct placement {
+struct mapped_module {
     const struct module_file *file;
     uint64_t bias;
 };

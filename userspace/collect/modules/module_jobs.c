@@ -182,7 +182,7 @@ static bool read_facts(const struct worker_job *job, GByteArray *output, GError 
     for (uint32_t i = 0; i < notes->marker_count; i++)
         bytes_append_string(output, notes->markers[i].region);
     g_autoptr(GArray) ranges = tick_table_build(image, notes);
-    g_byte_array_append(output, (const guint8 *)ranges->data, ranges->len * sizeof(struct trace_range));
+    g_byte_array_append(output, (const guint8 *)ranges->data, ranges->len * sizeof(struct tick_range));
     return true;
 }
 

@@ -48,7 +48,7 @@ static int open_code(const struct session *session, const struct recorded_proces
     if (handle >= 0 || !keeps_targets(session))
         return handle;
     for (guint i = 0; i < recorded->loaded->len; i++) {
-        const struct placement *placement = &g_array_index(recorded->loaded, struct placement, i);
+        const struct mapped_module *placement = &g_array_index(recorded->loaded, struct mapped_module, i);
         const struct module_file *file = placement->file;
 
         if (placement_is_at(placement, mapping))
@@ -82,10 +82,10 @@ void session_map_code(struct session *session, struct recorded_process *recorded
     publish_generation(session, recorded);
 }
 
-static bool holds_placement(const GArray *placements, const struct placement *placement)
+static bool holds_placement(const GArray *placements, const struct mapped_module *placement)
 {
     for (guint i = 0; i < placements->len; i++) {
-        const struct placement *other = &g_array_index(placements, struct placement, i);
+        const struct mapped_module *other = &g_array_index(placements, struct mapped_module, i);
 
         if (other->file == placement->file && other->bias == placement->bias)
             return true;
@@ -98,7 +98,7 @@ void session_note_loaded(struct session *session, struct recorded_process *recor
     if (!keeps_targets(session))
         return;
     for (guint i = 0; i < recorded->loaded->len; i++) {
-        const struct placement *old = &g_array_index(recorded->loaded, struct placement, i);
+        const struct mapped_module *old = &g_array_index(recorded->loaded, struct mapped_module, i);
 
         if (!holds_placement(placements, old))
             code_map_close(recorded->seen.code, old->bias + image_executable_range(old->file->image).start);

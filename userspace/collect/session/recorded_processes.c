@@ -41,7 +41,7 @@ struct recorded_process *session_add_process(struct session *session, pid_t pid,
     struct recorded_process *recorded = g_new0(struct recorded_process, 1);
 
     recorded->proc = proc;
-    recorded->loaded = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    recorded->loaded = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
     recorded->seen = (struct process_state){
         .id = ++session->processes_ever,
         .pid = pid,
@@ -77,7 +77,7 @@ void session_place(struct session *session, struct recorded_process *recorded, G
     if (!session->ebpf || !recorded->proc ||
         (before && process.generation == recorded->generation && before->len == placements->len &&
          (!before->len ||
-          memcmp(before->data, placements->data, before->len * sizeof(struct placement)) == 0)))
+          memcmp(before->data, placements->data, before->len * sizeof(struct mapped_module)) == 0)))
         return;
     ebpf_follow(session->ebpf, &process);
     g_array_ref(placements);

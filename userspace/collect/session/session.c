@@ -315,7 +315,7 @@ bool session_wait(struct session *session, uint64_t until_ns)
 static bool has_loaded(const struct recorded_process *recorded, const struct module_file *file)
 {
     for (guint i = 0; recorded->placements && i < recorded->placements->len; i++) {
-        if (g_array_index(recorded->placements, struct placement, i).file == file)
+        if (g_array_index(recorded->placements, struct mapped_module, i).file == file)
             return true;
     }
     return false;

@@ -17,11 +17,11 @@ struct recorded_process {
     struct process_state seen;
     struct proc *proc; /* NULL once it has ended, or if it cannot be watched */
     int64_t thread_word_offset;
-    uint64_t control; /* in an attach, like the next: see struct trace_process */
+    uint64_t control; /* in an attach, like the next: see struct ebpf_process */
     uint32_t first_epoch;
     GArray *placements; /* what the tracer was last told, like the next, or NULL */
     uint32_t generation;
-    GArray *loaded;  /* with --cti, the struct placement as of the last answer */
+    GArray *loaded;  /* with --cti, the struct mapped_module as of the last answer */
     uint64_t cpu_ns; /* when it was last read */
     uint64_t cpu_read_ns;
     struct throttle throttle;

@@ -60,23 +60,23 @@ static bool find_address(const struct module_file *file, uint64_t file_offset, u
     return image_file_offset(file->image, *address, &check) && check == file_offset;
 }
 
-static struct trace_range find_range(const struct module_file *file, uint64_t address)
+static struct tick_range find_range(const struct module_file *file, uint64_t address)
 {
     const struct module_facts *facts = module_reading_facts(file->reading, NULL);
 
     return facts ? tick_table_find(facts->tick_table,
                                    (uint32_t)(address - image_executable_range(file->image).start))
-                 : (struct trace_range){.kind = TRACE_TICK_OTHER};
+                 : (struct tick_range){.kind = EBPF_TICK_OTHER};
 }
 
 /* For a tick that came before the BPF programs knew of its module. */
-static void find_block(const struct module_file *file, uint64_t file_offset, struct trace_key *key)
+static void find_block(const struct module_file *file, uint64_t file_offset, struct ebpf_key *key)
 {
     uint64_t address = 0;
 
     if (!find_address(file, file_offset, &address))
         return;
-    struct trace_range range = find_range(file, address);
+    struct tick_range range = find_range(file, address);
     key->table = (__u16)file->number;
     key->kind = range.kind;
     key->index = range.block;
@@ -125,12 +125,12 @@ static const char *label_of(const struct mapping *mapping)
 }
 
 bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
-                      struct trace_count *count)
+                      struct ebpf_count *count)
 {
-    struct trace_key *key = &count->key;
+    struct ebpf_key *key = &count->key;
     struct span span;
 
-    if (key->kind != TRACE_TICK_OTHER)
+    if (key->kind != EBPF_TICK_OTHER)
         return true;
     count->file = count->function = NULL;
     count->function_address = 0;
@@ -144,7 +144,7 @@ bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct c
     const struct module_file *module = span.file->module;
     if (module && !key->table && module->number <= MIN(module_count, UINT16_MAX))
         find_block(module, file_offset, key);
-    if (key->kind != TRACE_TICK_OTHER)
+    if (key->kind != EBPF_TICK_OTHER)
         return true;
 
     const struct symbol *symbol = symbols_find(symbols_of(resolver, span.file), file_offset);
@@ -177,7 +177,7 @@ static bool find_in_module(const struct module_file *file, uint32_t number, uint
     transfer->target_address = twin_map_target(twins, address, is_return);
     if (transfer->target_address)
         transfer->target_module = number;
-    else if (find_range(file, address).kind != TRACE_TICK_OTHER)
+    else if (find_range(file, address).kind != EBPF_TICK_OTHER)
         transfer->target_file = LABEL_OWN;
     return transfer->target_module || transfer->target_file;
 }

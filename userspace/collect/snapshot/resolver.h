@@ -16,7 +16,7 @@ void resolver_charge(struct resolver *resolver, struct process_budget *budget);
 /* `module_count`: those that are in the recording so far. The strings that `count` gets last as long as the
  * resolver. False if it knows no mapping there, or if the module is past `module_count`. */
 bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct code_map *map,
-                      struct trace_count *count);
+                      struct ebpf_count *count);
 
 /* Fills in `site` from where its call of the runtime returns to in the file. False if there is none such. */
 bool resolver_find_site(const struct module_file *file, uint64_t caller, struct recording_transfer *transfer,

@@ -366,11 +366,11 @@ static void take_arena(struct snapshot *snapshot)
         put_losses(snapshot);
 }
 
-static void add_probe_hits(struct set_history *set, const struct trace_count *count)
+static void add_probe_hits(struct set_history *set, const struct ebpf_count *count)
 {
     if (!set->probe_latencies)
         set->probe_latencies = g_new0(__u64, HISTOGRAM_BUCKETS);
-    if (count->key.kind == TRACE_ENTRY)
+    if (count->key.kind == EBPF_ENTRY)
         set->probe_entries += count->count;
     else
         set->probe_latencies[count->key.index] += count->count;
@@ -378,11 +378,11 @@ static void add_probe_hits(struct set_history *set, const struct trace_count *co
 
 /* A thread that was already in a loop without a check runs on in the dormant body, and only ticks show that.
  */
-static bool was_missed(const struct snapshot *snapshot, const struct trace_key *key)
+static bool was_missed(const struct snapshot *snapshot, const struct ebpf_key *key)
 {
     const struct control_request *request = snapshot->ledger->request;
 
-    if (key->kind != TRACE_TICK_DORMANT || key->event || key->address == DORMANT_UNASKED)
+    if (key->kind != EBPF_TICK_DORMANT || key->event || key->address == DORMANT_UNASKED)
         return false;
     if (is_context(snapshot, key->set))
         return !request->in_bursts && request->every <= 1 && snapshot_counts_set(snapshot, key->set);
@@ -405,10 +405,10 @@ static void take_counts(struct snapshot *snapshot, const GArray *counts)
     struct set_history *set;
 
     for (guint i = 0; i < counts->len; i++) {
-        const struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+        const struct ebpf_count *count = &g_array_index(counts, struct ebpf_count, i);
 
         set = is_context(snapshot, count->key.set) ? register_set(snapshot, count->key.set) : NULL;
-        if (count->key.kind < TRACE_ENTRY) {
+        if (count->key.kind < EBPF_ENTRY) {
             snapshot->history->missed_ticks += was_missed(snapshot, &count->key) ? count->count : 0;
             ticks_add(snapshot->ledger, snapshot->process->id, set ? set->row.id : 0, count);
         } else if (set) {

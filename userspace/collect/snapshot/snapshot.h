@@ -63,6 +63,6 @@ void history_restart(struct history *history);
  */
 bool snapshot_cut(struct ledger *ledger, struct history *history, const struct process_state *process,
                   bool is_tick, bool is_last);
-/* `counts`: the process's new struct trace_count, or NULL. It goes as far as the process's turn allows. */
+/* `counts`: the process's new struct ebpf_count, or NULL. It goes as far as the process's turn allows. */
 void snapshot_take(struct ledger *ledger, struct history *history, const struct process_state *process,
                    const GArray *counts);

@@ -1,11 +1,10 @@
 #include "collect/snapshot/ticks.h"
 
-void ticks_add(struct ledger *ledger, uint32_t process, uint32_t set, const struct trace_count *count)
+void ticks_add(struct ledger *ledger, uint32_t process, uint32_t set, const struct ebpf_count *count)
 {
     static const enum tick_place places[] = {
-        [TRACE_TICK_OTHER] = TICK_OTHER,     [TRACE_TICK_TWIN] = TICK_TWIN,
-        [TRACE_TICK_DORMANT] = TICK_DORMANT, [TRACE_TICK_OVERHEAD] = TICK_OWN,
-        [TRACE_TICK_KERNEL] = TICK_KERNEL,   [TRACE_TICK_NO_TWIN] = TICK_DORMANT,
+        [EBPF_TICK_OTHER] = TICK_OTHER,  [EBPF_TICK_TWIN] = TICK_TWIN,     [EBPF_TICK_DORMANT] = TICK_DORMANT,
+        [EBPF_TICK_OVERHEAD] = TICK_OWN, [EBPF_TICK_KERNEL] = TICK_KERNEL, [EBPF_TICK_NO_TWIN] = TICK_DORMANT,
     };
     struct recording_ticks ticks = {
         .process = process,

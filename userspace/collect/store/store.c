@@ -90,7 +90,7 @@ struct store *store_new(struct destination *destination, const struct control_re
         .files_named = g_hash_table_new(NULL, NULL),
         .waiting = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
         .histories = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)history_free),
-        .early_counts = g_array_new(FALSE, FALSE, sizeof(struct trace_count)),
+        .early_counts = g_array_new(FALSE, FALSE, sizeof(struct ebpf_count)),
     };
     store->modules = stored_modules_start(&store->ledger, ebpf != NULL);
     g_mutex_init(&store->lock);

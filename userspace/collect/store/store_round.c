@@ -18,17 +18,17 @@ static void store_modules(struct store *store, const struct round *round)
     store->progress.usage.has_twins = store->modules.has_twins;
 }
 
-/* Returns a GArray of struct trace_count for each process. */
+/* Returns a GArray of struct ebpf_count for each process. */
 static GHashTable *drain_counts(struct store *store, const struct round *round)
 {
     GHashTable *by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) counts = store->early_counts;
 
-    store->early_counts = g_array_new(FALSE, FALSE, sizeof(struct trace_count));
+    store->early_counts = g_array_new(FALSE, FALSE, sizeof(struct ebpf_count));
     if (store->ebpf)
-        ebpf_drain(store->ebpf, counts);
+        ebpf_take_counts(store->ebpf, counts);
     for (guint i = 0; i < counts->len; i++) {
-        const struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+        const struct ebpf_count *count = &g_array_index(counts, struct ebpf_count, i);
         void *process = GUINT_TO_POINTER(count->key.process);
         GArray *destination = g_hash_table_lookup(by_process, process);
 
@@ -55,14 +55,14 @@ static void greet(struct store *store, const GArray *processes)
     }
 }
 
-static void add_usage(struct store *store, const struct trace_count *count)
+static void add_usage(struct store *store, const struct ebpf_count *count)
 {
     const struct event *event = count->key.event ? store->events->pdata[count->key.event - 1] : NULL;
     struct usage *usage = &store->progress.usage;
 
-    if (count->key.kind == TRACE_ENTRY)
+    if (count->key.kind == EBPF_ENTRY)
         usage->probes += count->count;
-    else if (count->key.kind < TRACE_ENTRY)
+    else if (count->key.kind < EBPF_ENTRY)
         *(event && event->period == 1 ? &usage->occurrences : &usage->interrupts) += count->count;
 }
 
@@ -73,7 +73,7 @@ static void resolve(struct store *store, const struct round *round, const struct
 {
     resolver_charge(store->ledger.resolver, &store_history(store, process)->budget);
     for (guint i = counts->len; i-- > 0;) {
-        struct trace_count *count = &g_array_index(counts, struct trace_count, i);
+        struct ebpf_count *count = &g_array_index(counts, struct ebpf_count, i);
         bool is_known = resolver_resolve(store->ledger.resolver, round->files->len, process->code, count) &&
                         (process->arena >= 0 || !count->key.set);
 

@@ -1,15 +1,15 @@
-#include "collect/trial.h"
+#include "collect/dry_run.h"
 
 #include "collect/kernel/capability.h"
 #include "collect/kernel/process_watch.h"
 #include "collect/kernel/uprobe_link.h"
 #include "collect/launch/launch_channel.h"
 #include "collect/session/session.h"
-#include "trace.skel.h"
+#include "skeleton.h"
 
 #include <sys/mman.h>
 
-bool trial_of_launch(GError **error)
+bool dry_run_of_launch(GError **error)
 {
     struct launch_channel *launch_channel = capability_require(CAPABILITY_FSGSBASE, error)
                                                 ? launch_channel_new(&(struct control_request){0}, error)
@@ -48,7 +48,7 @@ static bool try_uprobe(const struct ebpf *ebpf, GError **error)
     return true;
 }
 
-bool trial_of_attach(GError **error)
+bool dry_run_of_attach(GError **error)
 {
     const struct record_options options = {.scope = SCOPE_PID, .mode = MODE_EXACT};
     sigset_t mask;

@@ -16,19 +16,19 @@
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
-__u64 losses[TRACE_LOSS_COUNT];
+__u64 losses[EBPF_LOSS_COUNT];
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
-    __type(value, struct trace_process);
+    __type(value, struct ebpf_process);
 } processes SEC(".maps");
 
 struct counts {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, TRACE_MAX_KEYS);
-    __uint(key_size, sizeof(struct trace_key));
+    __uint(max_entries, EBPF_MAX_KEYS);
+    __uint(key_size, sizeof(struct ebpf_key));
     __uint(value_size, sizeof(__u64));
 } even_counts SEC(".maps"), odd_counts SEC(".maps");
 
@@ -44,12 +44,12 @@ struct ranges {
     __uint(map_flags, BPF_F_INNER_MAP);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct trace_range));
+    __uint(value_size, sizeof(struct tick_range));
 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, TRACE_MAX_TABLES);
+    __uint(max_entries, EBPF_MAX_TABLES);
     __type(key, __u32);
     __array(values, struct ranges);
 } tables SEC(".maps");
@@ -64,7 +64,7 @@ struct visit {
 /* A process that dies inside a region leaves its entry behind. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, TRACE_MAX_KEYS);
+    __uint(max_entries, EBPF_MAX_KEYS);
     __type(key, struct visit);
     __type(value, __u64);
 } entry_times SEC(".maps");
@@ -75,17 +75,17 @@ struct {
     __uint(max_entries, 4096);
 } cpu_changes SEC(".maps");
 
-static __always_inline void lose(enum trace_loss loss)
+static __always_inline void lose(enum ebpf_loss loss)
 {
     __sync_fetch_and_add(&losses[loss], 1);
 }
 
-static __always_inline struct trace_process *current_process(void)
+static __always_inline struct ebpf_process *current_process(void)
 {
     return bpf_task_storage_get(&processes, bpf_get_current_task_btf()->group_leader, NULL, 0);
 }
 
-static __always_inline void count(const struct trace_key *key, enum trace_loss loss)
+static __always_inline void count(const struct ebpf_key *key, enum ebpf_loss loss)
 {
     const __u32 first = 0;
     const __u64 zero = 0;
@@ -103,20 +103,20 @@ static __always_inline void count(const struct trace_key *key, enum trace_loss l
 }
 
 struct search {
-    const struct trace_process *process;
+    const struct ebpf_process *process;
     __u64 address;
     void *ranges;
     __u32 offset;
     __u32 table;
     __u32 found;
-    struct trace_range range;
+    struct tick_range range;
 };
 
 static long try_module(__u64 step, struct search *search)
 {
-    if (step >= TRACE_MAX_MODULES)
+    if (step >= EBPF_MAX_MODULES)
         return 1;
-    const struct trace_module *module = &search->process->modules[step];
+    const struct ebpf_module *module = &search->process->modules[step];
     if (search->address - module->start >= module->size)
         return 0;
     search->offset = (__u32)(search->address - module->start);
@@ -124,7 +124,7 @@ static long try_module(__u64 step, struct search *search)
     return 1;
 }
 
-static __always_inline struct search find_module(const struct trace_process *process, __u64 address)
+static __always_inline struct search find_module(const struct ebpf_process *process, __u64 address)
 {
     struct search search = {.process = process, .address = address};
 
@@ -133,9 +133,9 @@ static __always_inline struct search find_module(const struct trace_process *pro
 }
 
 /* One inode that is seen through two overlays has two links, of which only one may count. */
-static __always_inline const struct trace_process *probed_process(struct pt_regs *context)
+static __always_inline const struct ebpf_process *probed_process(struct pt_regs *context)
 {
-    const struct trace_process *process = current_process();
+    const struct ebpf_process *process = current_process();
 
     if (!process || find_module(process, PT_REGS_IP(context)).table != (__u32)bpf_get_attach_cookie(context))
         return NULL;
@@ -146,22 +146,22 @@ static __always_inline int enter_region(struct pt_regs *context, __u64 region, _
 {
     if (region == PROBE_NOTIFY)
         return watch_tell_of_current(WATCH_NOTIFIED);
-    const struct trace_process *process = probed_process(context);
+    const struct ebpf_process *process = probed_process(context);
 
     if (!process)
         return 0;
     struct visit visit = {.process = process->id, .set = set, .depth = depth};
-    count(&(struct trace_key){.process = process->id, .set = set, .kind = TRACE_ENTRY}, TRACE_LOST_PROBES);
+    count(&(struct ebpf_key){.process = process->id, .set = set, .kind = EBPF_ENTRY}, EBPF_LOST_PROBES);
     __u64 now = bpf_ktime_get_ns();
     if (bpf_map_update_elem(&entry_times, &visit, &now, BPF_ANY))
-        lose(TRACE_LOST_PROBES);
+        lose(EBPF_LOST_PROBES);
     return 0;
 }
 
 static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32 depth)
 {
     __u64 now = bpf_ktime_get_ns();
-    const struct trace_process *process = probed_process(context);
+    const struct ebpf_process *process = probed_process(context);
 
     if (!process)
         return 0;
@@ -170,14 +170,14 @@ static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32
     /* The region was entered before its probe was attached. */
     if (!entered)
         return 0;
-    struct trace_key key = {
+    struct ebpf_key key = {
         .process = process->id,
         .set = set,
-        .kind = TRACE_LATENCY,
+        .kind = EBPF_LATENCY,
         .index = histogram_bucket(now - *entered),
     };
     bpf_map_delete_elem(&entry_times, &visit);
-    count(&key, TRACE_LOST_PROBES);
+    count(&key, EBPF_LOST_PROBES);
     return 0;
 }
 
@@ -185,13 +185,12 @@ static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32
 SEC("uprobe")
 int BPF_KPROBE(on_region, __u64 region, __u32 set, __u32 depth)
 {
-    if (bpf_get_attach_cookie(ctx) & TRACE_EXIT_COOKIE)
+    if (bpf_get_attach_cookie(ctx) & EBPF_EXIT_COOKIE)
         return exit_region(ctx, set, depth);
     return enter_region(ctx, region, set, depth);
 }
 
-static __always_inline struct control_thread current_thread(const struct trace_process *process,
-                                                            int in_kernel)
+static __always_inline struct control_thread current_thread(const struct ebpf_process *process, int in_kernel)
 {
     __u64 address = bpf_get_current_task_btf()->thread.fsbase + process->thread_word_offset;
     __u64 word = 0;
@@ -204,11 +203,11 @@ static __always_inline struct control_thread current_thread(const struct trace_p
         failed = bpf_probe_read_user(&thread, sizeof(thread), (void *)word);
     /* In the middle of an exit or exec the memory is gone, and the thread is in no set. */
     if (failed && !in_kernel)
-        lose(TRACE_LOST_TICK_SETS);
+        lose(EBPF_LOST_TICK_SETS);
     return thread;
 }
 
-static __always_inline enum dormant_tick judge_dormant(const struct trace_process *process,
+static __always_inline enum dormant_tick judge_dormant(const struct ebpf_process *process,
                                                        struct control_thread thread)
 {
     const struct control_process *control = (void *)process->control;
@@ -225,8 +224,8 @@ static __always_inline enum dormant_tick judge_dormant(const struct trace_proces
 /* A binary search that settles one bit of the index at a time. Past the table's end the look-up fails. */
 static long try_bit(__u64 step, struct search *search)
 {
-    __u32 index = search->found | (1U << (TRACE_MAX_RANGE_BITS - 1)) >> step;
-    const struct trace_range *range = bpf_map_lookup_elem(search->ranges, &index);
+    __u32 index = search->found | (1U << (EBPF_MAX_RANGE_BITS - 1)) >> step;
+    const struct tick_range *range = bpf_map_lookup_elem(search->ranges, &index);
 
     if (range && range->start <= search->offset) {
         search->found = index;
@@ -235,18 +234,18 @@ static long try_bit(__u64 step, struct search *search)
     return 0;
 }
 
-static __always_inline void locate(const struct trace_process *process, __u64 address, struct trace_key *key)
+static __always_inline void locate(const struct ebpf_process *process, __u64 address, struct ebpf_key *key)
 {
     struct search search = find_module(process, address);
 
     search.ranges = bpf_map_lookup_elem(&tables, &search.table);
     if (search.ranges) {
-        bpf_loop(TRACE_MAX_RANGE_BITS, try_bit, &search, 0);
+        bpf_loop(EBPF_MAX_RANGE_BITS, try_bit, &search, 0);
         key->kind = search.range.kind;
         key->index = search.range.block;
         key->table = (__u16)search.table;
     }
-    if (key->kind == TRACE_TICK_OTHER) {
+    if (key->kind == EBPF_TICK_OTHER) {
         key->index = process->generation;
         key->address = address;
     }
@@ -256,26 +255,26 @@ static __always_inline void locate(const struct trace_process *process, __u64 ad
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *event)
 {
-    const struct trace_process *process = current_process();
+    const struct ebpf_process *process = current_process();
 
     if (!process)
         return 0;
     __u64 address = PT_REGS_IP(&event->regs);
     int in_kernel = (__s64)address < 0;
     struct control_thread thread = current_thread(process, in_kernel);
-    struct trace_key key = {
+    struct ebpf_key key = {
         .process = process->id,
         .set = thread.set,
-        .kind = TRACE_TICK_OTHER,
+        .kind = EBPF_TICK_OTHER,
         .event = (__u8)bpf_get_attach_cookie(event),
     };
     if (in_kernel)
-        key.kind = TRACE_TICK_KERNEL;
+        key.kind = EBPF_TICK_KERNEL;
     else
         locate(process, address, &key);
-    if (key.kind == TRACE_TICK_DORMANT)
+    if (key.kind == EBPF_TICK_DORMANT)
         key.address = judge_dormant(process, thread);
-    count(&key, TRACE_LOST_TICKS);
+    count(&key, EBPF_LOST_TICKS);
     return 0;
 }
 

@@ -4,5 +4,5 @@
 
 #include "base/error.h"
 
-bool trial_of_launch(GError **error);
-bool trial_of_attach(GError **error);
+bool dry_run_of_launch(GError **error);
+bool dry_run_of_attach(GError **error);
