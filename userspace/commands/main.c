@@ -1,3 +1,4 @@
+#include "base/logging.h"
 #include "base/suggestion.h"
 #include "collect/workers/worker.h"
 #include "commands/commands.h"
@@ -6,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const struct command {
     const char *name;
@@ -74,6 +76,7 @@ static int run_command(int argc, char **argv)
 
     if (!command)
         return command_fail(error);
+    g_debug("version " DBMBPF_VERSION " runs '%s' as user %u", command->name, geteuid());
     if (g_strv_contains(use_workers, command->name))
         workers_start();
     return command->run(argc, argv);
@@ -123,7 +126,7 @@ int main(int argc, char **argv)
     /* Only the character set: numbers in CSV and JSON must not follow the locale. */
     setlocale(LC_CTYPE, "");
     g_set_print_handler(print_unconverted);
-    g_log_writer_default_set_use_stderr(TRUE);
+    logging_start();
     g_set_prgname("dbmbpf");
     survive_closed_pipes();
     if (argc < 2) {
