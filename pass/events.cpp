@@ -28,9 +28,10 @@ static bool argumentIs(const CallBase &call, unsigned index, uint64_t value)
 static Optional<runtime_event> eventOfPrctl(const CallBase &call, unsigned first)
 {
     if (argumentIs(call, first, PR_SET_SECCOMP))
-        return argumentIs(call, first + 1, SECCOMP_MODE_STRICT) ? EVENT_FORBIDS_CLOCK : EVENT_FILTERS_CALLS;
+        return argumentIs(call, first + 1, SECCOMP_MODE_STRICT) ? EVENT_FORBIDS_CYCLE_COUNTER
+                                                                : EVENT_FILTERS_CALLS;
     if (argumentIs(call, first, PR_SET_TSC) && !argumentIs(call, first + 1, PR_TSC_ENABLE))
-        return EVENT_FORBIDS_CLOCK;
+        return EVENT_FORBIDS_CYCLE_COUNTER;
     return None;
 }
 
@@ -40,7 +41,7 @@ static Optional<runtime_event> eventOfSystemCall(const CallBase &call)
         return eventOfPrctl(call, 1);
     if (argumentIs(call, 0, SYS_seccomp) && argumentIs(call, 1, SECCOMP_SET_MODE_STRICT) &&
         argumentIs(call, 2, 0))
-        return EVENT_FORBIDS_CLOCK;
+        return EVENT_FORBIDS_CYCLE_COUNTER;
     if (argumentIs(call, 0, SYS_seccomp))
         return EVENT_FILTERS_CALLS;
     if (argumentIs(call, 0, SYS_fork) || argumentIs(call, 0, SYS_clone) || argumentIs(call, 0, SYS_clone3))

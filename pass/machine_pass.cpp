@@ -174,7 +174,7 @@ void MachinePass::raiseFlags(const Graph &graph)
             printer->raiseFlag(SYMBOL_NAME(FLAG_HAS_MARKERS));
         for (const Step &step : block.steps) {
             if (target.instructions->usesCounterSegment(*step.instruction))
-                printer->raiseFlag(SYMBOL_NAME(FLAG_USES_GS));
+                printer->raiseFlag(SYMBOL_NAME(FLAG_USES_COUNTER_BASE));
         }
     }
 }

@@ -107,7 +107,7 @@ void findSites(Graph &graph, const InstructionSet &instructions, bool hasTwin)
             if (hasTwin && instruction.isCall())
                 addCallSites(block, step, inRegisters);
             if (hasTwin && instructions.transfersIndirectly(instruction))
-                block.sites.push_back({NOTE_SITE_SWITCH, step, 0, nullptr, 0, nullptr,
+                block.sites.push_back({NOTE_SITE_PATCH, step, 0, nullptr, 0, nullptr,
                                        context.createTempSymbol(), context.createTempSymbol()});
             if (!instruction.memoperands_empty() && !instructions.addressShowsStorage(instruction)) {
                 if (auto storage = storageOf(*instruction.memoperands().front()))

@@ -18,7 +18,7 @@ Graph copyForTracing(Graph &graph)
         block.rounds = 1;
         for (MCSymbol **symbol : {&block.twinStart, &block.twinResume, &block.afterHook, &block.chargeEnd})
             *symbol = *symbol ? context.createTempSymbol() : nullptr;
-        erase_if(block.sites, [](const Site &site) { return site.kind == NOTE_SITE_SWITCH; });
+        erase_if(block.sites, [](const Site &site) { return site.kind == NOTE_SITE_PATCH; });
         if (block.chargeEnd) {
             auto &sites = graph.blocks[index - 1].sites;
             Site *own = find_if(sites, [](const Site &site) { return site.kind == NOTE_SITE_CHARGE; });

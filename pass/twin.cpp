@@ -321,7 +321,7 @@ void TwinWriter::writeStep(const Block &block, unsigned step, bool counts)
 
     if (step == 0 && instructions.isLandingMark(original))
         return;
-    const Site *indirect = siteOf(NOTE_SITE_SWITCH);
+    const Site *indirect = siteOf(NOTE_SITE_PATCH);
     if (original.isIndirectBranch() && block.dispatch == Dispatch::Translated) {
         setLive(block.liveAfter, 0);
         emitter.translatedJump(at, *this, original, graph.jumpsSaveRegisters,

@@ -90,7 +90,7 @@ uint32_t collector_session(struct process *process, uint64_t gate)
 void collector_await_request(const struct process *process, uint64_t mark_limit)
 {
     const volatile uint32_t *epoch = &process->control.epoch;
-    uint64_t expiry = control_mark_expiry(mark_limit);
+    uint64_t expiry = control_exec_mark_expiry(mark_limit);
 
     if (!expiry)
         return;

@@ -1,4 +1,5 @@
 /* The runtime's entry points and its probes. */
+#include "layout/arch.h"
 #include "layout/note.h"
 #include "layout/symbols.h"
 #include "layout/transfers.h"

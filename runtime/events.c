@@ -57,7 +57,8 @@ bool events_handle(enum runtime_event event, uintptr_t unused, uintptr_t site,
         count_vforks(process, event, (int)registers->accumulator);
     if (event == EVENT_CALLS_KERNEL)
         sandbox_before_call(registers->accumulator, registers->arguments);
-    if (process && !process->sees_filters && (event == EVENT_FILTERS_CALLS || event == EVENT_FORBIDS_CLOCK))
+    if (process && !process->sees_filters &&
+        (event == EVENT_FILTERS_CALLS || event == EVENT_FORBIDS_CYCLE_COUNTER))
         sandbox_enter(process, event);
     if (!visit_start(&visit, (uintptr_t)&visit))
         return visit_abandon(&visit);

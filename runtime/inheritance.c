@@ -200,7 +200,7 @@ bool inheritance_refresh(struct process *process, struct thread *thread)
 
 bool inheritance_owns_segment(const struct process *process)
 {
-    if (!process->has_fsgsbase || process->uses_gs)
+    if (!process->has_fsgsbase || process->uses_counter_base)
         return false;
     uintptr_t base = _readgsbase_u64();
 

@@ -41,7 +41,7 @@ static void look_around(struct process *process)
 
     survey_modules(&survey);
     process->has_markers |= survey.has_markers;
-    process->uses_gs |= survey.uses_gs;
+    process->uses_counter_base |= survey.uses_counter_base;
     process->library_counters_size = survey.library_counters_size;
 }
 
@@ -67,7 +67,7 @@ void module_start(struct process *process, char **environment, uint64_t (*mark_l
     if (!process->control.version)
         start_process(process, environment);
     process->has_markers |= note_flag_is_raised(this_anchor.module.has_markers);
-    process->uses_gs |= note_flag_is_raised(this_anchor.module.uses_gs);
+    process->uses_counter_base |= note_flag_is_raised(this_anchor.module.uses_counter_base);
     if (register_fork_handlers(NULL, NULL, after_fork_in_child, &this_module) != 0)
         return;
     /* Nothing else can reach the process yet, so an executable needs no lock. */

@@ -10,7 +10,7 @@
 SYMBOL_GATE:
     .zero 4096
 
-    .irp flag, FLAG_HAS_MARKERS, FLAG_USES_GS
+    .irp flag, FLAG_HAS_MARKERS, FLAG_USES_COUNTER_BASE
     .section \flag, "aR", @progbits
     .byte 0
     .hidden __start_\flag, __stop_\flag
@@ -49,7 +49,7 @@ __dbmbpf_slack:
     .long 0
     addresses __dbmbpf_entries_start, __dbmbpf_entries_end
     addresses FLAG_START(FLAG_HAS_MARKERS), FLAG_END(FLAG_HAS_MARKERS)
-    addresses FLAG_START(FLAG_USES_GS), FLAG_END(FLAG_USES_GS)
+    addresses FLAG_START(FLAG_USES_COUNTER_BASE), FLAG_END(FLAG_USES_COUNTER_BASE)
 .endm
 
 .macro note type, contents:vararg

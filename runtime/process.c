@@ -91,9 +91,9 @@ enum control_failure process_prepare(struct process *process)
     if (!process->control.thread_word_offset)
         return CONTROL_NO_THREAD_WORD;
     if (!process->has_fsgsbase)
-        return CONTROL_NO_FSGSBASE;
-    if (process->uses_gs)
-        return CONTROL_USES_GS;
+        return CONTROL_NO_COUNTER_BASE;
+    if (process->uses_counter_base)
+        return CONTROL_USES_COUNTER_BASE;
     if (!arena_of(process)) {
         if (process->control.makes_no_calls)
             return CONTROL_SANDBOXED;

@@ -49,7 +49,7 @@ struct survey {
     struct process *process;
     uint64_t library_counters_size;
     bool has_markers;
-    bool uses_gs;
+    bool uses_counter_base;
 };
 /* Also tells this module where its file is. */
 void survey_modules(struct survey *survey) RUNTIME_PRIVATE(survey_modules);
@@ -171,7 +171,7 @@ struct process {
     uint64_t doubted_heartbeat; /* not 0 while the collector may have been killed */
     bool whole;
     bool has_markers;
-    bool uses_gs;
+    bool uses_counter_base;
     bool has_fsgsbase;
     bool can_lend;
     bool has_no_clock;
@@ -295,7 +295,7 @@ void transfers_tag_modules(const struct process *process) RUNTIME_PRIVATE(transf
 /* The number after `key` in a short file under /proc, or 0. It takes only the calls that the loader makes. */
 uint64_t proc_number(const char *path, const char *key) RUNTIME_PRIVATE(proc_number);
 uint64_t sandbox_filter_count(void) RUNTIME_PRIVATE(sandbox_filter_count);
-/* Takes EVENT_FILTERS_CALLS or EVENT_FORBIDS_CLOCK. */
+/* Takes EVENT_FILTERS_CALLS or EVENT_FORBIDS_CYCLE_COUNTER. */
 void sandbox_enter(struct process *process, enum runtime_event event) RUNTIME_PRIVATE(sandbox_enter);
 /* Takes any system call, with its first three arguments. */
 void sandbox_before_call(long number, const long *arguments) RUNTIME_PRIVATE(sandbox_before_call);

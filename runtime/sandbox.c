@@ -73,7 +73,7 @@ static void before_losing_clock(struct process *process)
 {
     process->control.failure = CONTROL_SANDBOXED;
     if (process->armed)
-        arena_count_loss(process, ARENA_LOST_CLOCK);
+        arena_count_loss(process, ARENA_LOST_CYCLE_COUNTER);
     process->has_no_clock = true;
     process->armed = false;
     process->control.makes_no_calls = 1;
@@ -83,7 +83,7 @@ void sandbox_enter(struct process *process, enum runtime_event event)
 {
     /* A request that is waiting is taken up first, while that is still allowed. */
     events_route();
-    if (event == EVENT_FORBIDS_CLOCK)
+    if (event == EVENT_FORBIDS_CYCLE_COUNTER)
         before_losing_clock(process);
     else if (process->lock != thread_pointer())
         before_filter(process);
@@ -106,7 +106,7 @@ void sandbox_before_call(long number, const long *arguments)
     if (!process || (!is_prctl && number != SYS_seccomp))
         return;
     if (is_strict || (is_prctl && first == PR_SET_TSC && second == PR_TSC_SIGSEGV))
-        sandbox_enter(process, EVENT_FORBIDS_CLOCK);
+        sandbox_enter(process, EVENT_FORBIDS_CYCLE_COUNTER);
     if (!is_filter || !filter || !filter->filter)
         return;
     if (!filter_allows_counting(process, filter))

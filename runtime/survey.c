@@ -80,7 +80,7 @@ static void add_module(struct survey *survey, const struct note_module *note)
         survey->library_counters_size +=
             (const char *)target_of(&note->counters_end) - (const char *)target_of(&note->counters_start);
     survey->has_markers |= note_flag_is_raised(note->has_markers);
-    survey->uses_gs |= note_flag_is_raised(note->uses_gs);
+    survey->uses_counter_base |= note_flag_is_raised(note->uses_counter_base);
 }
 
 bool survey_program_is_dynamic(void)

@@ -120,7 +120,7 @@ void thread_spend_time_in(struct thread *thread, uint32_t slot, uint64_t now)
 static bool join_arena(struct process *process, struct thread *thread, uint32_t session)
 {
     if (!inheritance_owns_segment(process)) {
-        arena_count_loss(process, ARENA_LOST_GS);
+        arena_count_loss(process, ARENA_LOST_COUNTER_BASE);
         return false;
     }
     struct arena_thread *record = claim_record(process, thread);

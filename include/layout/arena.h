@@ -31,7 +31,7 @@
 
 enum arena_loss {
     ARENA_LOST_THREADS,      /* threads not counted: no room */
-    ARENA_LOST_GS,           /* threads not counted: they use the GS segment themselves */
+    ARENA_LOST_COUNTER_BASE, /* threads not counted: they use the GS segment themselves */
     ARENA_LOST_CONTEXTS,     /* region entries counted towards the enclosing region: no room for a set */
     ARENA_LOST_DEPTH,        /* region entries, nested too deeply, counted towards the enclosing region */
     ARENA_LOST_IN_SIGNAL,    /* region entries ignored: their signal handler interrupted another marker */
@@ -43,11 +43,12 @@ enum arena_loss {
                               */
     ARENA_LOST_WAITS,        /* libraries that ran without the collector's answer, and so may be missed */
     ARENA_LOST_COLLECTOR, /* it was silent for so long, as another tracer left, that it was taken for dead */
-    ARENA_LOST_CLOCK,     /* the process forbade itself the time stamp counter, which ended the counting */
-    ARENA_LOST_TARGETS,   /* indirect transfers whose targets were not kept: no room */
-    ARENA_LOST_TRACES,    /* times that a thread had no room for a trace */
-    ARENA_LOST_SAMPLES,   /* times that a thread was not counted in a sample: no room */
-    ARENA_LOST_MEMORY,    /* the collector's: it stopped the counting, as a memory limit was near */
+    ARENA_LOST_CYCLE_COUNTER, /* the process forbade itself the time stamp counter, which ended the counting
+                               */
+    ARENA_LOST_TARGETS,       /* indirect transfers whose targets were not kept: no room */
+    ARENA_LOST_TRACES,        /* times that a thread had no room for a trace */
+    ARENA_LOST_SAMPLES,       /* times that a thread was not counted in a sample: no room */
+    ARENA_LOST_MEMORY,        /* the collector's: it stopped the counting, as a memory limit was near */
     ARENA_LOSS_COUNT,
 };
 

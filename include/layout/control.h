@@ -57,8 +57,8 @@ struct control_request {
 
 enum control_failure {
     CONTROL_OK,
-    CONTROL_NO_FSGSBASE, /* the processor or the kernel lacks the instruction that switches sets */
-    CONTROL_USES_GS,
+    CONTROL_NO_COUNTER_BASE, /* the processor or the kernel lacks the instruction that switches sets */
+    CONTROL_USES_COUNTER_BASE,
     CONTROL_NO_MEMORY,      /* the arena could not be made */
     CONTROL_NO_THREAD_WORD, /* annotated libraries in a plain executable found no thread-specific keys */
     CONTROL_SANDBOXED,      /* it forbids itself the time stamp counter, or the calls that make an arena */
@@ -122,18 +122,18 @@ struct control_thread_gates {
  * expired waits, in its first annotated module's constructor, until `control_process.epoch` is not 0. The
  * collector writes that last, and also to turn the process away.
  */
-#define CONTROL_MARK_MAGIC 0x64626d62ULL
-#define CONTROL_MARK_SHIFT 28
+#define CONTROL_EXEC_MARK_MAGIC 0x64626d62ULL
+#define CONTROL_EXEC_MARK_SHIFT 28
 
-static inline __u64 control_mark(__u64 heartbeat_expiry)
+static inline __u64 control_exec_mark(__u64 heartbeat_expiry)
 {
-    return CONTROL_MARK_MAGIC << 32 | (__u32)(heartbeat_expiry >> CONTROL_MARK_SHIFT);
+    return CONTROL_EXEC_MARK_MAGIC << 32 | (__u32)(heartbeat_expiry >> CONTROL_EXEC_MARK_SHIFT);
 }
 
 /* Returns 0 for any other limit. */
-static inline __u64 control_mark_expiry(__u64 limit)
+static inline __u64 control_exec_mark_expiry(__u64 limit)
 {
-    return limit >> 32 == CONTROL_MARK_MAGIC ? (__u64)(__u32)limit << CONTROL_MARK_SHIFT : 0;
+    return limit >> 32 == CONTROL_EXEC_MARK_MAGIC ? (__u64)(__u32)limit << CONTROL_EXEC_MARK_SHIFT : 0;
 }
 
 /*

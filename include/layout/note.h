@@ -25,14 +25,6 @@
 
 #define ANCHOR_MAGIC 0xa9c4f06670626d64
 
-/*
- * The kernel counts a semaphore once for each address, however many tracers are there. So after the entry
- * probe's nop and ret come spare nops, which never run. A collector takes one for a uprobe of its own, and
- * the semaphore then falls when that collector ends, even if others stay.
- */
-#define NOTE_SPARE_PROBES_OFFSET 2
-#define NOTE_SPARE_PROBES 251
-
 #ifndef __ASSEMBLER__
 
 /* The bounds of a section to which the runtime gives one byte, and each object that raises the flag another.
@@ -60,8 +52,8 @@ struct note_module {
     __s32 entries_start;     /* the runtime's entry points: a twin's call of one is not the program's */
     __s32 entries_end;
     /* Layout 3 ends here. */
-    struct note_flag has_markers; /* some function of the module has a marker */
-    struct note_flag uses_gs;     /* the module's own code uses the GS segment */
+    struct note_flag has_markers;       /* some function of the module has a marker */
+    struct note_flag uses_counter_base; /* the module's own code uses the GS segment */
 };
 LAYOUT_ASSERT_SIZE(struct note_module, 60);
 #define NOTE_MODULE_SIZE_IN_LAYOUT_3 44
@@ -158,7 +150,7 @@ enum note_site_kind {
     NOTE_SITE_UNROLLED, /* at the start of a block whose twin counts several executions at once */
     /* An indirect transfer or a return. Adds the distance from the block's twin to the site's switch, and
      * from there to the address that its call of the runtime returns to: see layout/transfers.h. */
-    NOTE_SITE_SWITCH,
+    NOTE_SITE_PATCH,
     /* The compiler cannot tell how many instructions this block has. Adds the distance from the block's twin
      * to the end of a 32-bit number, to which the driver adds them after the link, less
      * CLOCK_UNFINISHED_BIAS. */

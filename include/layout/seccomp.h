@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "layout/arch.h"
 #include "layout/types.h"
 
 #include <linux/audit.h>
@@ -64,7 +65,7 @@ static inline bool filter_load(const struct runtime_system_call *call, __u32 off
     if (offset == offsetof(struct seccomp_data, nr))
         *value = call->number;
     else if (offset == offsetof(struct seccomp_data, arch))
-        *value = AUDIT_ARCH_X86_64;
+        *value = SECCOMP_AUDIT_ARCH;
     else if (word / 2 < call->argument_count && call->arguments[word / 2] != CALL_ANY)
         *value = word % 2 ? 0 : (__u32)call->arguments[word / 2];
     else

@@ -14,7 +14,7 @@
  * weak one.
  */
 #define FLAG_HAS_MARKERS dbmbpf_has_markers
-#define FLAG_USES_GS dbmbpf_uses_gs
+#define FLAG_USES_COUNTER_BASE dbmbpf_uses_gs
 #define FLAG_PASTE(prefix, flag) prefix##flag
 #define FLAG_START(flag) FLAG_PASTE(__start_, flag)
 #define FLAG_END(flag) FLAG_PASTE(__stop_, flag)
@@ -47,11 +47,11 @@ enum runtime_event {
     EVENT_STARTED_THREAD,
     EVENT_STARTS_TEAM, /* of OpenMP threads */
     EVENT_MAKES_TASK,
-    EVENT_CLONES,        /* the child will start in a function of its own */
-    EVENT_FORKED,        /* without running fork handlers */
-    EVENT_FILTERS_CALLS, /* with seccomp */
-    EVENT_FORBIDS_CLOCK, /* the time stamp counter */
-    EVENT_CALLS_KERNEL,  /* in inline assembly, with the number and arguments in their registers */
+    EVENT_CLONES,                /* the child will start in a function of its own */
+    EVENT_FORKED,                /* without running fork handlers */
+    EVENT_FILTERS_CALLS,         /* with seccomp */
+    EVENT_FORBIDS_CYCLE_COUNTER, /* the time stamp counter */
+    EVENT_CALLS_KERNEL,          /* in inline assembly, with the number and arguments in their registers */
     EVENT_VFORKS,
     EVENT_VFORKED, /* in the child and then in the parent, with the result in its register */
 };

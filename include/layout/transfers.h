@@ -12,15 +12,6 @@
 
 #include "layout/types.h"
 
-/* A switch's opcode may follow prefixes. A jump that the linker has made direct has none of these. Off: */
-#define SWITCH_RETURN 0xc3
-#define SWITCH_JUMP 0xff
-#define SWITCH_TEST 0xa9
-/* On. The first two let the thread run on into the call, and the last jumps to it. */
-#define SWITCH_RETURN_ON 0x90
-#define SWITCH_JUMP_ON 0x85
-#define SWITCH_TEST_ON 0xe9
-
 #define TRANSFER_BUCKET_BITS 14
 #define TRANSFER_SITE_BUCKET_BITS 12
 #define TRANSFER_MAX_PAIRS 262144

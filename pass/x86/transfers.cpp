@@ -1,5 +1,6 @@
 // Indirect jumps, calls and returns in the twin.
 #include "layout/transfers.h"
+#include "layout/x86/cti_patches.h"
 
 #include "x86/emitter.h"
 
@@ -71,7 +72,7 @@ void X86Emitter::writeSwitch(Cursor &at, TwinServices &twin, const MachineInstr 
         MCSymbol *back = context.createTempSymbol();
         at.label(labels.patch);
         twin.printBefore(back, [on, back, &context](MCStreamer &out) {
-            out.emitInt8(SWITCH_TEST);
+            out.emitInt8(PATCH_TEST);
             out.emitValue(MCBinaryExpr::createSub(MCSymbolRefExpr::create(on, context),
                                                   MCSymbolRefExpr::create(back, context), context),
                           sizeof(int32_t));

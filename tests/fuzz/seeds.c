@@ -108,7 +108,7 @@ static void add_targets(struct recording_writer *writer, uint32_t module, const 
         for (uint32_t i = block->first_site; i < block->first_site + block->site_count; i++) {
             transfer.site = block->code.start + notes->sites[i].offset;
             transfer.target_address = block->code.start;
-            for (uint32_t inside = 0; notes->sites[i].kind == NOTE_SITE_SWITCH && inside <= 1; inside++) {
+            for (uint32_t inside = 0; notes->sites[i].kind == NOTE_SITE_PATCH && inside <= 1; inside++) {
                 transfer.id++;
                 transfer.target_module = inside ? module : 0;
                 recording_put_transfer(writer, &transfer);

@@ -62,7 +62,7 @@ static size_t encode_block(GByteArray *bytes, const struct fake_block *block, si
     for (size_t i = 0; i < block->site_count; i++) {
         bytes_append_uleb(bytes, block->sites[i].kind);
         bytes_append_uleb(bytes, block->sites[i].offset);
-        for (int j = 0; block->sites[i].kind == NOTE_SITE_SWITCH && j < 2; j++)
+        for (int j = 0; block->sites[i].kind == NOTE_SITE_PATCH && j < 2; j++)
             bytes_append_uleb(bytes, 1);
         slots += (size_t)note_site_has_slot(block->sites[i].kind);
     }

@@ -5,7 +5,7 @@
 
 #define CALLED_AND_LEFT                                                                                      \
     .counted = true, .edge_count = 2, .edges = {{NOTE_EDGE_CALLED, false, 0}, {NOTE_EDGE_EXIT, false, 0}}
-#define SWITCH_AT(offset) .site_count = 1, .sites = {{NOTE_SITE_SWITCH, offset}}
+#define SWITCH_AT(offset) .site_count = 1, .sites = {{NOTE_SITE_PATCH, offset}}
 
 /* Each function is one block with one counter. */
 enum {

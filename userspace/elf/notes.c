@@ -89,9 +89,9 @@ static void parse_sites(struct parser *parser, struct block *block)
         site.kind = cursor_uleb_max(cursor, NOTE_SITE_KIND_COUNT - 1);
         site.offset = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
         site.slot = take_slot(parser, note_site_has_slot(site.kind));
-        if (site.kind == NOTE_SITE_SWITCH || site.kind == NOTE_SITE_CHARGE)
+        if (site.kind == NOTE_SITE_PATCH || site.kind == NOTE_SITE_CHARGE)
             site.patch = (uint32_t)cursor_uleb_max(cursor, twin_left);
-        if (site.kind == NOTE_SITE_SWITCH)
+        if (site.kind == NOTE_SITE_PATCH)
             site.caller = site.patch + (uint32_t)cursor_uleb_max(cursor, twin_left - site.patch);
         if (note_site_has_mask(site.kind))
             site.elements = (uint8_t)cursor_uleb_max(cursor, NOTE_MAX_ELEMENTS);

@@ -36,7 +36,7 @@ struct module_note {
     /* Only a collector needs these, so they are left 0 for layout 3. */
     uint64_t anchor;
     uint8_t has_markers;
-    uint8_t uses_gs;
+    uint8_t uses_counter_base;
 };
 
 /* Slots are numbered within their function. */
@@ -54,8 +54,8 @@ struct site {
     bool is_narrow;
     uint8_t elements; /* of a masked access */
     /* From the start of the block's twin: */
-    uint32_t patch;  /* NOTE_SITE_SWITCH: the switch; NOTE_SITE_CHARGE: the end of the number */
-    uint32_t caller; /* NOTE_SITE_SWITCH: where the runtime returns to */
+    uint32_t patch;  /* NOTE_SITE_PATCH: the switch; NOTE_SITE_CHARGE: the end of the number */
+    uint32_t caller; /* NOTE_SITE_PATCH: where the runtime returns to */
 };
 
 struct block {

@@ -127,7 +127,7 @@ bool notes_parse_module(GBytes *segments, struct module_note *module, GError **e
         .probe_exit = NOTE_ADDRESS(&note, header, probe_exit),
         .anchor = has_anchor ? NOTE_ADDRESS(&note, header, anchor) : 0,
         .has_markers = has_anchor && note_flag_is_raised(header.has_markers),
-        .uses_gs = has_anchor && note_flag_is_raised(header.uses_gs),
+        .uses_counter_base = has_anchor && note_flag_is_raised(header.uses_counter_base),
         .entries = {NOTE_ADDRESS(&note, header, entries_start), NOTE_ADDRESS(&note, header, entries_end)},
     };
     if (module->counters.end < module->counters.start)

@@ -12,7 +12,7 @@ struct loss_kind {
 
 static const struct loss_kind arena_losses[] = {
     [ARENA_LOST_THREADS] = {"threads", "threads not counted, for lack of room", false},
-    [ARENA_LOST_GS] = {"gs_threads", "threads not counted, because they use the GS segment", false},
+    [ARENA_LOST_COUNTER_BASE] = {"gs_threads", "threads not counted, because they use the GS segment", false},
     [ARENA_LOST_CONTEXTS] = {"contexts",
                              "region entries counted towards the enclosing region, for lack of room", false},
     [ARENA_LOST_DEPTH] = {"depth",
@@ -43,10 +43,11 @@ static const struct loss_kind arena_losses[] = {
     [ARENA_LOST_COLLECTOR] =
         {"collector", "times that counting ended early, as the process took a stopped collector for dead",
          false},
-    [ARENA_LOST_CLOCK] = {"clock",
-                          "times that counting ended early, as the process forbade itself the time stamp "
-                          "counter (strict seccomp)",
-                          false},
+    [ARENA_LOST_CYCLE_COUNTER] =
+        {"clock",
+         "times that counting ended early, as the process forbade itself the time stamp "
+         "counter (strict seccomp)",
+         false},
     [ARENA_LOST_TARGETS] = {"targets",
                             "indirect transfers whose targets were not kept, because a thread's table was "
                             "full, or there was no room for one",
@@ -61,10 +62,11 @@ G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
 static const struct loss_kind failures[] = {
     [CONTROL_OK] = {"failure", "processes not counted, for a reason that the collector did not know", false},
-    [CONTROL_NO_FSGSBASE] = {"no_fsgsbase",
-                             "processes not counted, because the machine lacks FSGSBASE (see dbmbpf doctor)",
-                             false},
-    [CONTROL_USES_GS] = {"uses_gs", "processes not counted, because they use the GS segment", false},
+    [CONTROL_NO_COUNTER_BASE] =
+        {"no_fsgsbase", "processes not counted, because the machine lacks FSGSBASE (see dbmbpf doctor)",
+         false},
+    [CONTROL_USES_COUNTER_BASE] = {"uses_gs", "processes not counted, because they use the GS segment",
+                                   false},
     [CONTROL_NO_MEMORY] = {"no_memory",
                            "processes not counted, because they could not map memory for counters", false},
     [CONTROL_NO_THREAD_WORD] = {"no_thread_word",

@@ -152,7 +152,7 @@ static enum quality find_shares(const struct notes *notes, GBytes *code, const s
         bool has_switch = false;
         for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++) {
             apply_site(shares, address, &instruction, &notes->sites[site]);
-            has_switch |= notes->sites[site].kind == NOTE_SITE_SWITCH;
+            has_switch |= notes->sites[site].kind == NOTE_SITE_PATCH;
         }
 
         bool unknown_length = instruction.kind == METRIC_REP && instruction.access_count;

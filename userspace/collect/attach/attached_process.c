@@ -66,8 +66,8 @@ static bool check_modules(const struct attached_process *attached, GError **erro
     g_autoptr(GPtrArray) files = g_ptr_array_new();
 
     for (guint i = 0; i < placements->len; i++) {
-        if (placement_at(placements, i)->file->uses_gs)
-            return check_failure(CONTROL_USES_GS, error);
+        if (placement_at(placements, i)->file->uses_counter_base)
+            return check_failure(CONTROL_USES_COUNTER_BASE, error);
         g_ptr_array_add(files, (void *)placement_at(placements, i)->file);
     }
     return module_files_allow(files, &attached->attachment->session->request, error);

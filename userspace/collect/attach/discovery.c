@@ -110,7 +110,7 @@ static void take_all_news(struct discovery *discovery)
 {
     struct process_watch *process_watch = discovery->attachment->process_watch;
     uint64_t next_patience =
-        patience_from_now(control_mark_expiry(control_mark(discovery->heartbeat_expiry)));
+        patience_from_now(control_exec_mark_expiry(control_exec_mark(discovery->heartbeat_expiry)));
     g_autoptr(GArray) news = watch_take_news(process_watch, &discovery->overflowed);
     g_autoptr(GArray) mappings = mapping_feed_take(discovery->session->mapping_feed, &discovery->overflowed);
 

@@ -12,9 +12,9 @@ void exec_mark_renew(pid_t pid, rlim_t *original, uint64_t until)
 
     if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) != 0)
         return;
-    if (!control_mark_expiry(limit.rlim_cur))
+    if (!control_exec_mark_expiry(limit.rlim_cur))
         *original = limit.rlim_cur;
-    limit.rlim_cur = control_mark(until);
+    limit.rlim_cur = control_exec_mark(until);
     prlimit(pid, RLIMIT_LOCKS, &limit, NULL);
 }
 
@@ -22,7 +22,7 @@ void exec_mark_remove(pid_t pid, rlim_t original)
 {
     struct rlimit limit;
 
-    if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) != 0 || !control_mark_expiry(limit.rlim_cur))
+    if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) != 0 || !control_exec_mark_expiry(limit.rlim_cur))
         return;
     limit.rlim_cur = MIN(original, limit.rlim_max);
     prlimit(pid, RLIMIT_LOCKS, &limit, NULL);
@@ -47,7 +47,7 @@ uint64_t exec_mark_expiry(const struct proc *proc)
     g_autofree char *limits = proc_read_file(proc, "limits", NULL);
     const char *line = limits ? strstr(limits, LIMIT_HEADING) : NULL;
     uint64_t expiry =
-        line ? control_mark_expiry(g_ascii_strtoull(line + strlen(LIMIT_HEADING), NULL, 10)) : 0;
+        line ? control_exec_mark_expiry(g_ascii_strtoull(line + strlen(LIMIT_HEADING), NULL, 10)) : 0;
 
     return expiry && !is_secure(proc) ? expiry : 0;
 }

@@ -253,8 +253,9 @@ const char *control_failure_text(unsigned failure)
 {
     static const char *const texts[CONTROL_FAILURE_COUNT] = {
         [CONTROL_OK] = "its runtime gave an unknown reason; rebuild it with this version of dbmbpf-cc",
-        [CONTROL_NO_FSGSBASE] = "it cannot use the FSGSBASE instructions; see 'dbmbpf doctor'",
-        [CONTROL_USES_GS] = "it uses the GS segment, which counting needs for itself; build it without that",
+        [CONTROL_NO_COUNTER_BASE] = "it cannot use the FSGSBASE instructions; see 'dbmbpf doctor'",
+        [CONTROL_USES_COUNTER_BASE] =
+            "it uses the GS segment, which counting needs for itself; build it without that",
         [CONTROL_NO_MEMORY] = "it could not map memory for counters; raise its limits on address space, file "
                               "size and open files (ulimit -v, -f and -n)",
         [CONTROL_NO_THREAD_WORD] =

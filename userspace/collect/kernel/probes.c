@@ -2,6 +2,7 @@
 
 #include "collect/kernel/uprobe_link.h"
 #include "collect/system/descriptor.h"
+#include "layout/arch.h"
 #include "layout/note.h"
 #include "maps.h"
 #include "skeleton.h"

@@ -157,7 +157,7 @@ static struct module_file *open_file(int fd, const char *name, const struct proc
         .debug.own = debug_search(image_fd(image), root, inner_name),
         .has_twins = has_twins(image),
         .has_markers = image_module(image)->has_markers,
-        .uses_gs = image_module(image)->uses_gs,
+        .uses_counter_base = image_module(image)->uses_counter_base,
     };
     file.debug.shared =
         debug_search_shared(file.debug.own >= 0 ? file.debug.own : image_fd(image), root, inner_name);

@@ -16,7 +16,7 @@ struct module_file {
     struct debug_files debug;
     bool has_twins;
     bool has_markers;
-    bool uses_gs;
+    bool uses_counter_base;
 };
 
 /* Where a process has loaded one. */

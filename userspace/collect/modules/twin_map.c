@@ -1,6 +1,7 @@
 #include "collect/modules/twin_map.h"
 
 #include "layout/transfers.h"
+#include "layout/x86/cti_patches.h"
 
 struct twin_map {
     GArray *tables[TWIN_TABLES];
@@ -18,10 +19,9 @@ static GArray *decode_array(struct cursor *cursor, guint element_size)
 
 static bool is_switch(const struct switch_byte *byte, struct address_range code)
 {
-    return range_holds(code, byte->address) &&
-           ((byte->off == SWITCH_RETURN && byte->on == SWITCH_RETURN_ON) ||
-            (byte->off == SWITCH_JUMP && byte->on == SWITCH_JUMP_ON) ||
-            (byte->off == SWITCH_TEST && byte->on == SWITCH_TEST_ON));
+    return range_holds(code, byte->address) && ((byte->off == PATCH_RETURN && byte->on == PATCH_RETURN_ON) ||
+                                                (byte->off == PATCH_JUMP && byte->on == PATCH_JUMP_ON) ||
+                                                (byte->off == PATCH_TEST && byte->on == PATCH_TEST_ON));
 }
 
 struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GError **error)

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "collect/modules/twin_map.h"
 #include "layout/transfers.h"
+#include "layout/x86/cti_patches.h"
 
 #include <Zydis/Zydis.h>
 #include <unistd.h>
@@ -80,12 +81,12 @@ static bool calls_runtime(const struct twin_search *search, const struct walk *w
 /* 0 if the instruction is of no kind that can be a switch. */
 static uint8_t opcode_when_on(const ZydisDecodedInstruction *instruction)
 {
-    if (instruction->mnemonic == ZYDIS_MNEMONIC_RET && instruction->opcode == SWITCH_RETURN)
-        return SWITCH_RETURN_ON;
-    if (instruction->mnemonic == ZYDIS_MNEMONIC_JMP && instruction->opcode == SWITCH_JUMP)
-        return SWITCH_JUMP_ON;
-    return instruction->mnemonic == ZYDIS_MNEMONIC_TEST && instruction->opcode == SWITCH_TEST ? SWITCH_TEST_ON
-                                                                                              : 0;
+    if (instruction->mnemonic == ZYDIS_MNEMONIC_RET && instruction->opcode == PATCH_RETURN)
+        return PATCH_RETURN_ON;
+    if (instruction->mnemonic == ZYDIS_MNEMONIC_JMP && instruction->opcode == PATCH_JUMP)
+        return PATCH_JUMP_ON;
+    return instruction->mnemonic == ZYDIS_MNEMONIC_TEST && instruction->opcode == PATCH_TEST ? PATCH_TEST_ON
+                                                                                             : 0;
 }
 
 /* Whether the code from here runs straight into a call of the runtime that returns to `caller`. */
@@ -110,7 +111,7 @@ static bool read_switch(const struct twin_search *search, struct walk *twin, con
         return false;
     *found = (struct switch_byte){start + instruction->raw.prefix_count, instruction->opcode,
                                   opcode_when_on(instruction)};
-    if (found->off == SWITCH_TEST)
+    if (found->off == PATCH_TEST)
         twin->next += instruction->raw.imm[0].value.u;
     return found->on && runs_into_runtime(search, twin, block->twin.start + site->caller);
 }
@@ -140,7 +141,7 @@ static void search_sites(struct twin_search *search, const struct block *block, 
         uint64_t address = block->code.start + site->offset;
         struct switch_byte found;
 
-        if (site->kind != NOTE_SITE_SWITCH || !is_indirect(dormant, address))
+        if (site->kind != NOTE_SITE_PATCH || !is_indirect(dormant, address))
             continue;
         add_entry(search, TWIN_SITES,
                   (struct twin_entry){block->twin.start + site->caller, 1,

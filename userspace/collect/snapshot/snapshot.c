@@ -314,9 +314,9 @@ void snapshot_close(struct snapshot *snapshot)
 /* After these, some of the process stays uncounted without any further loss. */
 static bool may_last(enum arena_loss loss)
 {
-    return loss == ARENA_LOST_THREADS || loss == ARENA_LOST_GS || loss == ARENA_LOST_MODULES ||
+    return loss == ARENA_LOST_THREADS || loss == ARENA_LOST_COUNTER_BASE || loss == ARENA_LOST_MODULES ||
            loss == ARENA_LOST_CHILDREN || loss == ARENA_LOST_INHERITANCES || loss == ARENA_LOST_WAITS ||
-           loss == ARENA_LOST_COLLECTOR || loss == ARENA_LOST_CLOCK;
+           loss == ARENA_LOST_COLLECTOR || loss == ARENA_LOST_CYCLE_COUNTER;
 }
 
 static void put_losses(struct snapshot *snapshot)
