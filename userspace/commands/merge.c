@@ -2,7 +2,7 @@
  */
 #include "recording/merge.h"
 #include "base/progress.h"
-#include "collect/store/destination.h"
+#include "collect/store/output_file.h"
 #include "collect/system/descriptor.h"
 #include "commands/commands.h"
 #include "recording/records.h"
@@ -58,7 +58,7 @@ static bool copy(struct merge *merge, char **files, GError **error)
 struct merge_job {
     struct merge *merge;
     char **files;
-    struct destination *destination;
+    struct output_file *output_file;
 };
 
 /* What was at the destination is set aside only now, since it may be an input. */
@@ -67,17 +67,17 @@ static bool fill(const char *draft, void *data, GError **error)
     const struct merge_job *job = data;
 
     return merge_start(job->merge, draft, error) && copy(job->merge, job->files, error) &&
-           merge_finish(job->merge, error) && destination_set_aside(job->destination, error);
+           merge_finish(job->merge, error) && output_file_set_aside(job->output_file, error);
 }
 
-static bool merge_files(char **files, const char *output, struct destination *destination, GError **error)
+static bool merge_files(char **files, const char *output, struct output_file *output_file, GError **error)
 {
-    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(destination);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(output_file);
     g_autoptr(Merge) merge = merge_new();
-    struct merge_job job = {merge, files, destination};
+    struct merge_job job = {merge, files, output_file};
 
-    if (!survey(merge, files, error) || !destination_replace(destination, true, fill, &job, error) ||
-        !destination_check_name(destination, error) || !destination_keep(destination, error))
+    if (!survey(merge, files, error) || !output_file_replace(output_file, true, fill, &job, error) ||
+        !output_file_check_name(output_file, error) || !output_file_keep(output_file, error))
         return false;
     g_auto(Descriptor) signals = command_prepare_views();
     for (guint i = 0; i < merge_remarks(merge)->len; i++)
@@ -85,21 +85,21 @@ static bool merge_files(char **files, const char *output, struct destination *de
     command_say("wrote %s, which holds %u recording%s", output, merge_source_count(merge),
                 merge_source_count(merge) == 1 ? "" : "s");
     g_clear_pointer(&merge, merge_free);
-    command_add_views(signals, destination_file(destination), output);
+    command_add_views(signals, output_file_descriptor(output_file), output);
     return true;
 }
 
 static bool merge_to(char **files, const char *output, GError **error)
 {
     g_autoptr(Invoker) owner = invoker_find(error);
-    struct destination *destination = owner ? destination_new(output, false, owner, error) : NULL;
+    struct output_file *output_file = owner ? output_file_new(output, false, owner, error) : NULL;
 
-    if (!destination)
+    if (!output_file)
         return false;
     catch_signals();
 
-    bool merged = merge_files(files, output, destination, error);
-    destination_free(destination);
+    bool merged = merge_files(files, output, output_file, error);
+    output_file_free(output_file);
     return merged;
 }
 

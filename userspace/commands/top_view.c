@@ -1,7 +1,7 @@
 #include "commands/top_view.h"
 
 #include "base/progress.h"
-#include "collect/store/destination.h"
+#include "collect/store/recording_lock.h"
 #include "collect/system/moment.h"
 #include "commands/commands.h"
 #include "commands/confined_reader.h"
@@ -87,7 +87,7 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
     g_autoptr(GError) error = NULL;
 
     view->times_unwritten =
-        settings->is_own || is_being_recorded(settings->path) ? 0 : view->times_unwritten + 1;
+        settings->is_own || recording_lock_is_held(settings->path) ? 0 : view->times_unwritten + 1;
     view->failed_reads = follower_update(view->follower, &error) ? 0 : view->failed_reads + 1;
     /* An own recording has no file until its first process, and that holds nothing until its first commit. */
     bool is_awaited = error && settings->is_own && !view->shown && !confined_reader_has_died(view->reader) &&

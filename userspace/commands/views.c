@@ -1,5 +1,5 @@
 #include "output/views.h"
-#include "collect/store/destination.h"
+#include "collect/store/recording_lock.h"
 #include "collect/system/descriptor.h"
 #include "commands/commands.h"
 #include "commands/confined_reader.h"
@@ -31,7 +31,7 @@ static bool claim_and_store(const char *path, GError **error)
 {
     g_auto(Descriptor) claim = -1;
 
-    if (!destination_claim(path, &claim))
+    if (!recording_lock_claim(path, &claim))
         return fail(error, DBMBPF_ERROR_SYSTEM,
                     "%s is still being recorded; wait for the end, or use dbmbpf report", path);
 

@@ -113,7 +113,7 @@ static bool await_first_process(struct recorder *recorder, GError **error)
 
 static bool check_regions(const struct session *session, GError **error)
 {
-    const GPtrArray *files = module_files_files(session->module_files);
+    const GPtrArray *files = module_files_all(session->module_files);
     g_autoptr(GHashTable) names = region_names_new();
 
     for (guint i = 0; session->options->regions && i < files->len; i++)

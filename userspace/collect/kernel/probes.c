@@ -117,12 +117,13 @@ bool probes_attach(struct probes *probes, const struct module_file *file, GError
 
     if (g_hash_table_contains(probes->by_file, file))
         return true;
-    g_auto(Descriptor) lease = file->remote_fs >= 0 ? -1 : take_lease(image_fd(file->image));
+    g_auto(Descriptor) lease = file->remote_handle >= 0 ? -1 : take_lease(image_fd(file->image));
     for (int kind = file->has_markers ? PROBE_EXIT : PROBE_SPARE; kind < PROBE_KINDS; kind++) {
         if (!list_probe(file, kind, &list, error))
             return false;
     }
-    g_autofree char *path = descriptor_path(file->remote_fs >= 0 ? file->remote_fs : image_fd(file->image));
+    g_autofree char *path =
+        descriptor_path(file->remote_handle >= 0 ? file->remote_handle : image_fd(file->image));
     struct file_probes own = {uprobe_link_new(probes->programs->progs.on_region, path, &list), -1};
     if (!own.link)
         return fail_errno(error, errno, "cannot attach a uprobe to %s", image_label(file->image));

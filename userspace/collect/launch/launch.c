@@ -74,7 +74,7 @@ static void blame_missing_libc(const char *name, GError **error)
     g_auto(Descriptor) handle = find_own_file(name);
     g_auto(Descriptor) file = remote_fs_has_notes(handle) == 1 ? remote_fs_reopen(handle) : -1;
 
-    if (file < 0 || !job_lacks_libc(file))
+    if (file < 0 || !module_job_lacks_libc(file))
         return;
     g_clear_error(error);
     fail(error, DBMBPF_ERROR_UNSUPPORTED,
@@ -95,7 +95,7 @@ static bool check_own_file(const struct session *session, const char *name, GErr
         remote_fs_holds(handle) ? g_steal_fd(&handle) : descriptor_reopen(handle, O_RDONLY);
     struct module_files *own = module_files_new(session->request.traces);
     module_files_add(own, file, NULL, NULL);
-    bool allowed = module_files_allow(module_files_files(own), &session->request, error);
+    bool allowed = module_files_allow(module_files_all(own), &session->request, error);
     module_files_free(own);
     return allowed;
 }
@@ -252,8 +252,8 @@ static bool record(struct launch *launch, GError **error)
         loss_counts_survivors(launch);
     loss_counts_add(session->loss_counts, LOSS_GATE, NULL, !launch_channel_is_intact(launch->launch_channel));
     process_tree_switch_off(launch->process_tree);
-    if (session->drain && (launch->child || launch->has_descendants))
-        drain_note_leaving(session->drain);
+    if (session->trace_queue && (launch->child || launch->has_descendants))
+        trace_queue_note_leaving(session->trace_queue);
     session->renew_heartbeat = NULL;
     launch_channel_renew_heartbeat(launch->launch_channel, 0);
     launch_channel_lower_gate(launch->launch_channel);

@@ -480,8 +480,8 @@ bool process_tree_close(struct process_tree *process_tree, GError **error)
     for (guint i = 0; i < process_tree->present->len; i++)
         loss_counts_uncounted(process_tree, process_tree->present->pdata[i]);
     if (process_tree->session->processes_ever > 0 &&
-        module_files_files(process_tree->session->module_files)->len > 0)
-        return module_files_allow(module_files_files(process_tree->session->module_files),
+        module_files_all(process_tree->session->module_files)->len > 0)
+        return module_files_allow(module_files_all(process_tree->session->module_files),
                                   &process_tree->session->request, error);
     if (process_tree->first_refusal)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s",

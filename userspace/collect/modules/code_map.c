@@ -4,7 +4,7 @@
 #define MAX_REPLACED 1024
 
 struct replaced {
-    struct span span;
+    struct code_mapping span;
     uint32_t last_generation;
 };
 
@@ -20,7 +20,7 @@ struct code_map *code_map_new(void)
     struct code_map *map = g_new0(struct code_map, 1);
 
     g_mutex_init(&map->lock);
-    map->current = g_array_new(FALSE, FALSE, sizeof(struct span));
+    map->current = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
     map->replaced = g_array_new(FALSE, FALSE, sizeof(struct replaced));
     return map;
 }
@@ -33,17 +33,17 @@ void code_map_free(struct code_map *map)
     g_free(map);
 }
 
-static bool holds(const struct span *span, uint64_t address)
+static bool holds(const struct code_mapping *span, uint64_t address)
 {
     return span->mapping.start <= address && address < span->mapping.end;
 }
 
-static bool agree(const struct span *a, const struct span *b)
+static bool agree(const struct code_mapping *a, const struct code_mapping *b)
 {
     return a->file == b->file && a->mapping.start - a->mapping.offset == b->mapping.start - b->mapping.offset;
 }
 
-static void end_generation(struct code_map *map, const struct span *span)
+static void end_generation(struct code_map *map, const struct code_mapping *span)
 {
     struct replaced replaced = {*span, map->generation++};
 
@@ -54,7 +54,7 @@ static void end_generation(struct code_map *map, const struct span *span)
 
 static const struct code_file *retire(struct code_map *map, guint index)
 {
-    struct span old = g_array_index(map->current, struct span, index);
+    struct code_mapping old = g_array_index(map->current, struct code_mapping, index);
 
     g_array_remove_index_fast(map->current, index);
     if (old.is_closed)
@@ -63,13 +63,13 @@ static const struct code_file *retire(struct code_map *map, guint index)
     return old.file;
 }
 
-const struct code_file *code_map_add(struct code_map *map, const struct span *span)
+const struct code_file *code_map_add(struct code_map *map, const struct code_mapping *span)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
     const struct code_file *displaced = NULL;
 
     for (guint i = map->current->len; i-- > 0;) {
-        const struct span *old = &g_array_index(map->current, struct span, i);
+        const struct code_mapping *old = &g_array_index(map->current, struct code_mapping, i);
 
         if (agree(old, span) && holds(old, span->mapping.start) && holds(old, span->mapping.end - 1))
             return displaced;
@@ -90,7 +90,7 @@ void code_map_close(struct code_map *map, uint64_t address)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
 
     for (guint i = 0; i < map->current->len; i++) {
-        struct span *span = &g_array_index(map->current, struct span, i);
+        struct code_mapping *span = &g_array_index(map->current, struct code_mapping, i);
 
         if (holds(span, address)) {
             span->is_closed = true;
@@ -106,7 +106,7 @@ uint32_t code_map_generation(struct code_map *map)
     return map->generation;
 }
 
-bool code_map_find(struct code_map *map, uint64_t address, uint32_t generation, struct span *span)
+bool code_map_find(struct code_map *map, uint64_t address, uint32_t generation, struct code_mapping *span)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
 
@@ -118,7 +118,7 @@ bool code_map_find(struct code_map *map, uint64_t address, uint32_t generation, 
             return true;
     }
     for (guint i = 0; i < map->current->len; i++) {
-        *span = g_array_index(map->current, struct span, i);
+        *span = g_array_index(map->current, struct code_mapping, i);
         if (holds(span, address))
             return true;
     }

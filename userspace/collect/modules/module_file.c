@@ -24,7 +24,7 @@ static void module_file_free(void *data)
     struct module_file *file = data;
 
     image_free(file->image);
-    descriptor_close(&file->remote_fs);
+    descriptor_close(&file->remote_handle);
     descriptor_close(&file->debug.own);
     descriptor_close(&file->debug.shared);
     g_free(file);
@@ -55,7 +55,7 @@ void module_files_call_before_opening(struct module_files *module_files, void (*
     module_files->data = data;
 }
 
-GPtrArray *module_files_files(const struct module_files *module_files)
+GPtrArray *module_files_all(const struct module_files *module_files)
 {
     return module_files->files;
 }
@@ -153,7 +153,7 @@ static struct module_file *open_file(int fd, const char *name, const struct proc
         return NULL;
     struct module_file file = {
         .image = image,
-        .remote_fs = g_steal_fd(&remote_fs),
+        .remote_handle = g_steal_fd(&remote_fs),
         .debug.own = debug_search(image_fd(image), root, inner_name),
         .has_twins = has_twins(image),
         .has_markers = image_module(image)->has_markers,

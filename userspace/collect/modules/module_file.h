@@ -11,8 +11,9 @@ struct module_file {
     uint32_t number;     /* from 1 up */
     struct image *image; /* only its headers: the rest is for workers to parse */
     struct module_reading *reading;
-    int remote_fs; /* the handle of the file of which `image` is a copy (collect/workers/remote_fs.h), or -1
-                    */
+    int remote_handle; /* the handle of the file of which `image` is a copy (collect/workers/remote_fs.h), or
+                        * -1
+                        */
     struct debug_files debug;
     bool has_twins;
     bool has_markers;
@@ -37,7 +38,7 @@ void module_files_call_before_opening(struct module_files *module_files, void (*
 const struct module_file *module_files_add(struct module_files *module_files, int fd, const struct proc *user,
                                            GError **error);
 /* Every struct module_file, in the order of their numbers. */
-GPtrArray *module_files_files(const struct module_files *module_files);
+GPtrArray *module_files_all(const struct module_files *module_files);
 
 /* NULL if they cannot be read, or not within this time: see module_reading_await(). */
 const struct module_facts *module_file_facts(const struct module_file *file, uint64_t patience_ns);

@@ -111,7 +111,7 @@ static bool find_no_libc(const struct worker_job *job, GByteArray *output, GErro
     return true;
 }
 
-bool job_lacks_libc(int fd)
+bool module_job_lacks_libc(int fd)
 {
     struct worker_job job = quick_job(find_no_libc, fd);
     g_autoptr(GBytes) output = worker_run(&job, -1, NULL, NULL);

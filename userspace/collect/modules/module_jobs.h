@@ -10,7 +10,7 @@
 /* These four are quick. */
 struct image *job_open_image(int fd, const char *label, GError **error);
 /* Whether it is an executable that was linked without a C library. False if that cannot be told. */
-bool job_lacks_libc(int fd);
+bool module_job_lacks_libc(int fd);
 struct debug_link job_read_debug_link(int fd);
 struct debug_link job_read_shared_link(int fd);
 

@@ -13,10 +13,10 @@ static bool keeps_targets(const struct session *session)
 static void add_span(struct session *session, struct recorded_process *recorded,
                      const struct mapping *mapping, int handle)
 {
-    const struct code_file *displaced =
-        code_map_add(recorded->seen.code,
-                     &(struct span){.mapping = *mapping,
-                                    .file = code_files_keep(session->code_files, handle, recorded->proc)});
+    const struct code_file *displaced = code_map_add(
+        recorded->seen.code,
+        &(struct code_mapping){.mapping = *mapping,
+                               .file = code_files_keep(session->code_files, handle, recorded->proc)});
 
     if (displaced && keeps_targets(session) && recorded->proc && !proc_is_gone(recorded->proc))
         loss_counts_add(session->loss_counts, LOSS_DISPLACED, displaced->name, 1);
@@ -52,7 +52,8 @@ static int open_code(const struct session *session, const struct recorded_proces
         const struct module_file *file = placement->file;
 
         if (placement_is_at(placement, mapping))
-            return fcntl(file->remote_fs >= 0 ? file->remote_fs : image_fd(file->image), F_DUPFD_CLOEXEC, 0);
+            return fcntl(file->remote_handle >= 0 ? file->remote_handle : image_fd(file->image),
+                         F_DUPFD_CLOEXEC, 0);
     }
     g_autofree char *path = proc_mapping_path(recorded->proc, mapping);
     return path ? new_mapping_open(
@@ -62,7 +63,7 @@ static int open_code(const struct session *session, const struct recorded_proces
 
 static bool is_known(const struct recorded_process *recorded, const struct mapping *mapping)
 {
-    struct span span;
+    struct code_mapping span;
 
     return code_map_find(recorded->seen.code, mapping->start, UINT32_MAX, &span) &&
            span.mapping.inode == mapping->inode && mapping->end <= span.mapping.end;

@@ -19,7 +19,7 @@ static bool has_room(const struct session *session, unsigned count)
     long departures = session->departures->len + session->departures_being_stored +
                       (session->store ? store_count_waiting(session->store) : 0);
     long needed = RESERVED_DESCRIPTORS + per_processor * g_get_num_processors() +
-                  DESCRIPTORS_PER_MODULE * module_files_files(session->module_files)->len +
+                  DESCRIPTORS_PER_MODULE * module_files_all(session->module_files)->len +
                   code_files_descriptors(session->code_files) +
                   DESCRIPTORS_PER_PROCESS * (session->recorded_processes->len + count) + departures;
 
@@ -88,8 +88,8 @@ void session_place(struct session *session, struct recorded_process *recorded, G
 
 void session_tell_drain(struct session *session, const struct recorded_process *recorded)
 {
-    if (session->drain)
-        drain_follow(session->drain, &recorded->seen);
+    if (session->trace_queue)
+        trace_queue_follow(session->trace_queue, &recorded->seen);
 }
 
 /* One that has been reaped is taken to have been busy since it was last read. */
@@ -148,8 +148,8 @@ void session_retire(struct session *session, struct recorded_process *recorded)
     }
     session_end_process(session, recorded);
     session_tell_drain(session, recorded);
-    if (session->drain && !recorded->seen.still_running)
-        drain_note_end(session->drain, recorded->seen.id);
+    if (session->trace_queue && !recorded->seen.still_running)
+        trace_queue_note_end(session->trace_queue, recorded->seen.id);
     g_array_append_val(session->departures, recorded->seen);
     g_ptr_array_remove_fast(session->recorded_processes, recorded);
     g_array_unref(recorded->loaded);

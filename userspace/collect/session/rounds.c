@@ -42,13 +42,13 @@ static struct process_state sight(struct recorded_process *recorded, struct mome
 
 static void submit_round(struct session *session, struct moment end, enum round_kind kind)
 {
-    const GPtrArray *files = module_files_files(session->module_files);
-    struct round round = {
+    const GPtrArray *files = module_files_all(session->module_files);
+    struct store_round round = {
         .kind = kind,
         .info = session->info,
         .files = g_ptr_array_new(),
-        .process_states = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
-        .departures = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
+        .active = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
+        .retired = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
         .cpu_ns = session->cpu_ns,
         .start = session->start,
         .end = end,
@@ -62,19 +62,19 @@ static void submit_round(struct session *session, struct moment end, enum round_
         struct process_state process_state =
             sight(session->recorded_processes->pdata[i], end, kind != ROUND_CUTTING);
 
-        g_array_append_val(round.process_states, process_state);
+        g_array_append_val(round.active, process_state);
     }
     if (kind >= ROUND_USUAL) {
-        g_array_append_vals(round.departures, session->departures->data, session->departures->len);
+        g_array_append_vals(round.retired, session->departures->data, session->departures->len);
         g_array_set_size(session->departures, 0);
     }
-    session->departures_being_stored = round.departures->len;
+    session->departures_being_stored = round.retired->len;
     store_submit(session->store, &round);
 }
 
 static bool has_something(const struct session *session)
 {
-    return session->processes_ever > 0 && module_files_files(session->module_files)->len > 0;
+    return session->processes_ever > 0 && module_files_all(session->module_files)->len > 0;
 }
 
 /* Or a collector that is killed at once would leave an earlier recording to be taken for this one. */
@@ -95,7 +95,7 @@ bool session_announce(struct session *session, GError **error)
 
 static bool check_drain(const struct session *session, GError **error)
 {
-    return !session->drain || drain_check(session->drain, error);
+    return !session->trace_queue || trace_queue_check(session->trace_queue, error);
 }
 
 bool session_store(struct session *session, GError **error)
@@ -107,13 +107,13 @@ bool session_store(struct session *session, GError **error)
     bool is_well = store_check(session->store, &totals, error) && check_drain(session, error);
     bool cuts = now >= session->next_cut_ns;
 
-    session->is_full = totals.is_full || (session->drain && drain_is_full(session->drain));
+    session->is_full = totals.is_full || (session->trace_queue && trace_queue_is_full(session->trace_queue));
     is_ready &= !totals.is_full;
     if (cuts)
         session->next_cut_ns =
             now + (is_ready ? totals.cutting_spacing_ns : MIN(totals.cutting_spacing_ns, LONGEST_RETRY));
     if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES ||
-                     (session->drain && drain_has_backlog(session->drain)))) {
+                     (session->trace_queue && trace_queue_has_backlog(session->trace_queue)))) {
         session->next_round_ns = now + ROUND_INTERVAL;
         submit_round(session, moment_now(), ROUND_USUAL);
     } else if (is_ready && cuts) {
@@ -153,7 +153,7 @@ bool session_finish(struct session *session, struct moment end, struct record_re
     bool stored = store_check(session->store, &totals, error) && check_drain(session, error);
     result->totals = progress_at(end.ns - session->start.ns, &totals);
     result->written = totals.written;
-    result->is_full = session->is_full || (session->drain && drain_is_full(session->drain));
+    result->is_full = session->is_full || (session->trace_queue && trace_queue_is_full(session->trace_queue));
     result->traces = totals.traces;
     result->rotations = totals.rotations;
     result->counted = totals.armed_processes > 0;

@@ -160,7 +160,7 @@ struct session *session_new(const struct record_options *options, GError **error
     describe_request(session);
     if (!take_over_signals(session, error) || !capability_require(CAPABILITY_FSGSBASE, error) ||
         !(session->invoker = invoker_find(error)) ||
-        (options->output && !(session->destination = destination_new(
+        (options->output && !(session->output_file = output_file_new(
                                   options->output, options->rotation_ns != 0, session->invoker, error))) ||
         (options->ready_file && !ready_file_prepare(options->ready_file, error)))
         return NULL;
@@ -178,11 +178,11 @@ void session_free(struct session *session)
     g_clear_pointer(&session->burst_timer, burst_timer_free);
     session_retire_all(session);
     g_clear_pointer(&session->store, store_free);
-    g_clear_pointer(&session->drain, drain_free);
+    g_clear_pointer(&session->trace_queue, trace_queue_free);
     for (guint i = 0; i < session->departures->len; i++)
-        store_release_departure(&g_array_index(session->departures, struct process_state, i));
+        process_state_release(&g_array_index(session->departures, struct process_state, i));
     session_stop_tracing(session);
-    g_clear_pointer(&session->destination, destination_free);
+    g_clear_pointer(&session->output_file, output_file_free);
     g_clear_pointer(&session->invoker, invoker_free);
     g_array_unref(session->departures);
     g_ptr_array_unref(session->recorded_processes);
@@ -268,10 +268,12 @@ void session_stop_bursts(struct session *session)
 void session_start(struct session *session, void (*switch_burst)(void *data, uint32_t burst), void *data)
 {
     if (session->options->traces)
-        session->drain = drain_new(session->options, session->request.session, session->loss_counts);
-    session->store = store_new(session->destination, &session->request, session->options,
-                               session->sampled_events, session->ebpf, session->drain, session->loss_counts,
-                               cut_rate_start(session->request.interval, session->options->interval != 0));
+        session->trace_queue =
+            trace_queue_new(session->options, session->request.session, session->loss_counts);
+    session->store =
+        store_new(session->output_file, &session->request, session->options, session->sampled_events,
+                  session->ebpf, session->trace_queue, session->loss_counts,
+                  cut_rate_start(session->request.interval, session->options->interval != 0));
     if (session->options->mode == MODE_SAMPLED)
         session->burst_timer = burst_timer_new(session->options->budget, switch_burst, data);
     session->info.started_us = g_get_real_time();
@@ -292,7 +294,7 @@ bool session_wait(struct session *session, uint64_t until_ns)
     uint64_t now = now_ns();
     uint64_t next_ns = MIN(MIN(session->next_poll_ns, session->next_cut_ns), session->deadline_ns);
     uint64_t left =
-        MIN(MAX(now, MIN(until_ns, next_ns)) - now, session->drain ? BACKLOG_INTERVAL : UINT64_MAX);
+        MIN(MAX(now, MIN(until_ns, next_ns)) - now, session->trace_queue ? BACKLOG_INTERVAL : UINT64_MAX);
     struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
     int count = epoll_pwait2(session->events, events, EVENTS_AT_ONCE, &timeout, NULL);
 

@@ -34,7 +34,7 @@ typedef struct session {
     struct recording_info info;
     GStringChunk *strings;
     struct invoker *invoker;
-    struct destination *destination;
+    struct output_file *output_file;
     struct module_files *module_files;
     struct code_files *code_files;
     struct loss_counts *loss_counts;
@@ -43,7 +43,7 @@ typedef struct session {
     struct mapping_feed *mapping_feed;
     GPtrArray *sampled_events;       /* struct event, in the order of their numbers */
     struct burst_timer *burst_timer; /* in sampled mode */
-    struct drain *drain;             /* with --trace */
+    struct trace_queue *trace_queue; /* with --trace */
     struct store *store;
     void (*renew_heartbeat)(void *data); /* while the gate of a launch is raised; otherwise NULL */
     void *heartbeat_data;

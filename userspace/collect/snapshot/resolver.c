@@ -128,14 +128,14 @@ bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct c
                       struct ebpf_count *count)
 {
     struct ebpf_key *key = &count->key;
-    struct span span;
+    struct code_mapping span;
 
     if (key->kind != EBPF_TICK_OTHER)
         return true;
     count->file = count->function = NULL;
     count->function_address = 0;
     if (!code_map_find(map, key->address, key->index, &span))
-        span = (struct span){0};
+        span = (struct code_mapping){0};
     if (!span.file) {
         count->file = label_of(&span.mapping);
         return span.mapping.end != 0;
@@ -198,7 +198,7 @@ bool resolver_find_target(struct resolver *resolver, const GArray *numbers, stru
                           const struct transfer_pair *pair, bool is_return,
                           struct recording_transfer *transfer)
 {
-    struct span span;
+    struct code_mapping span;
     bool is_mapped = code_map_find(map, pair->target, pair->generation, &span);
 
     if (!is_mapped || !span.file) {

@@ -7,6 +7,7 @@
 #include "collect/arena/arena_file.h"
 #include "collect/arena/arena_tables.h"
 #include "collect/arena/module_loads.h"
+#include "collect/modules/code_map.h"
 #include "collect/snapshot/history.h"
 #include "collect/snapshot/pieces.h"
 #include "collect/snapshot/ticks.h"
@@ -26,6 +27,7 @@ struct heartbeat {
 
 void process_state_release(struct process_state *process)
 {
+    code_map_free(process->code);
     /* If this fails, the next recording says so when it clears them again. */
     if (process->arena >= 0 && process->still_running)
         arena_clear_slots(process->arena, NULL);

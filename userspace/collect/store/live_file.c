@@ -18,7 +18,7 @@ enum {
 
 static char *log_path(const struct live_file *live, int log)
 {
-    return g_strconcat(destination_path(live->destination), log == WAL ? "-wal" : "-shm", NULL);
+    return g_strconcat(output_file_path(live->output_file), log == WAL ? "-wal" : "-shm", NULL);
 }
 
 /* False if the name no longer leads to the file that it did at the last commit. */
@@ -36,7 +36,7 @@ static bool write_copy(const char *path, void *writer, GError **error)
 }
 
 struct first_copy {
-    struct destination *destination;
+    struct output_file *output_file;
     struct recording_writer *writer;
 };
 
@@ -44,24 +44,24 @@ static bool write_first_copy(const char *path, void *data, GError **error)
 {
     const struct first_copy *first = data;
 
-    return recording_copy(first->writer, path, error) && destination_set_aside(first->destination, error);
+    return recording_copy(first->writer, path, error) && output_file_set_aside(first->output_file, error);
 }
 
 /* The name never leads to a file that is half made, which a reader or a kill could meet. */
 struct recording_writer *live_file_open(struct live_file *live, const struct recording_info *info,
                                         GError **error)
 {
-    struct destination *destination = live->destination;
-    bool is_free = destination_is_free(destination);
+    struct output_file *output_file = live->output_file;
+    bool is_free = output_file_is_free(output_file);
     g_autoptr(RecordingWriter) writer = recording_writer_open(NULL, info, error);
-    struct first_copy first = {destination, writer};
+    struct first_copy first = {output_file, writer};
 
-    *live = (struct live_file){.destination = destination,
-                               .is_copied = !is_free || destination_is_on_remote_fs(destination)};
-    if (!writer || (is_free && !destination_replace(destination, false, write_first_copy, &first, error)) ||
-        (!live->is_copied && !recording_enter_file(writer, destination_path(destination), error)))
+    *live = (struct live_file){.output_file = output_file,
+                               .is_copied = !is_free || output_file_is_on_remote_fs(output_file)};
+    if (!writer || (is_free && !output_file_replace(output_file, false, write_first_copy, &first, error)) ||
+        (!live->is_copied && !recording_enter_file(writer, output_file_path(output_file), error)))
         return NULL;
-    destination_stat(destination, &live->file);
+    output_file_stat(output_file, &live->file);
     for (int log = 0; !live->is_copied && log < LIVE_FILE_LOGS; log++) {
         g_autofree char *path = log_path(live, log);
 
@@ -92,7 +92,7 @@ static bool was_written_over(struct live_file *live, struct recording_writer *wr
 {
     struct stat before = live->file;
 
-    destination_stat(live->destination, &live->file);
+    output_file_stat(live->output_file, &live->file);
     if (live->file.st_size < before.st_size || has_shrunk(live, SHM))
         return true;
     return (memcmp(&live->file.st_mtim, &before.st_mtim, sizeof(before.st_mtim)) != 0 ||
@@ -112,7 +112,7 @@ bool live_file_check(struct live_file *live, struct recording_writer **writer, G
     return fail(error, DBMBPF_ERROR_DAMAGED,
                 "%s was written over while it was being recorded, so the recording is lost; choose another "
                 "place with -o",
-                destination_path(live->destination));
+                output_file_path(live->output_file));
 }
 
 static bool leave_file(struct live_file *live, struct recording_writer *writer, GError **error)
@@ -125,11 +125,11 @@ static bool leave_file(struct live_file *live, struct recording_writer *writer, 
 
 static bool commit_in_place(struct live_file *live, struct recording_writer *writer, GError **error)
 {
-    bool is_in_place = destination_is_in_place(live->destination);
+    bool is_in_place = output_file_is_in_place(live->output_file);
 
     if (!recording_commit(writer, error))
         return false;
-    destination_stat(live->destination, &live->file);
+    output_file_stat(live->output_file, &live->file);
     for (int log = 0; log < LIVE_FILE_LOGS; log++) {
         struct stat status;
 
@@ -149,7 +149,7 @@ bool live_file_commit(struct live_file *live, struct recording_writer *writer, G
     uint64_t start = now_ns();
 
     if (live->is_copied && start >= live->next_copy_ns) {
-        destination_replace(live->destination, false, write_copy, writer, NULL);
+        output_file_replace(live->output_file, false, write_copy, writer, NULL);
         live->next_copy_ns = start + MIN(COPYING_SHARE * (now_ns() - start),
                                          LONGEST_PAUSE_NS_PER_BYTE * recording_size(writer));
     }
@@ -163,7 +163,7 @@ static void rescue(const struct live_file *live, struct recording_writer *writer
     g_auto(Descriptor) file = mkostemp(name, O_CLOEXEC);
     g_autofree char *path = file >= 0 ? realpath(name, NULL) : NULL;
 
-    if (path && invoker_give(destination_owner(live->destination), file) &&
+    if (path && invoker_give(output_file_owner(live->output_file), file) &&
         recording_copy(writer, path, NULL))
         g_prefix_error(error, "the recording is in %s instead: ", path);
     else if (file >= 0)
@@ -172,22 +172,22 @@ static void rescue(const struct live_file *live, struct recording_writer *writer
 
 bool live_file_finish(struct live_file *live, struct recording_writer *writer, bool rotates, GError **error)
 {
-    struct destination *destination = live->destination;
+    struct output_file *output_file = live->output_file;
 
     /* SQLite removes the logs by name as it finishes, so they must be known to be its own. */
     if ((!live->is_copied && !commit_in_place(live, writer, error)) || !recording_finish(writer, error) ||
-        (!live->is_copied && !destination_is_in_place(destination) && !leave_file(live, writer, error)))
+        (!live->is_copied && !output_file_is_in_place(output_file) && !leave_file(live, writer, error)))
         return false;
-    if (live->is_copied && !destination_replace(destination, true, write_copy, writer, error)) {
+    if (live->is_copied && !output_file_replace(output_file, true, write_copy, writer, error)) {
         live->is_lost = true;
         rescue(live, writer, error);
         return false;
     }
-    live->is_lost = !rotates && !destination_check_name(destination, error);
+    live->is_lost = !rotates && !output_file_check_name(output_file, error);
     return !live->is_lost;
 }
 
 uint64_t live_file_size(const struct live_file *live, struct recording_writer *writer)
 {
-    return live->is_copied ? recording_size(writer) : destination_size(live->destination);
+    return live->is_copied ? recording_size(writer) : output_file_size(live->output_file);
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "collect/store/destination.h"
+#include "collect/store/output_file.h"
 #include "recording/writer.h"
 
 #include <sys/stat.h>
@@ -15,7 +15,7 @@
 #define LIVE_FILE_LOGS 2
 
 struct live_file {
-    struct destination *destination;
+    struct output_file *output_file;
     bool is_copied;
     uint64_t next_copy_ns;
     bool is_lost; /* the destination does not hold the recording, and an error has said so */

@@ -6,52 +6,46 @@
 
 #include <fcntl.h>
 
-void store_release_departure(struct process_state *process)
-{
-    code_map_free(process->code);
-    process_state_release(process);
-}
-
 static void release_departures(struct store *store, GArray *departures)
 {
     store_take_last_batches(store, departures, false);
     for (guint i = 0; i < departures->len; i++) {
         struct process_state *process = &g_array_index(departures, struct process_state, i);
 
-        store_release_departure(process);
+        process_state_release(process);
         g_hash_table_remove(store->histories, GUINT_TO_POINTER(process->id));
     }
     g_array_set_size(departures, 0);
 }
 
-static void round_free(struct round *round)
+static void round_free(struct store_round *round)
 {
-    for (guint i = 0; i < round->process_states->len; i++)
-        g_ptr_array_unref(g_array_index(round->process_states, struct process_state, i).files);
+    for (guint i = 0; i < round->active->len; i++)
+        g_ptr_array_unref(g_array_index(round->active, struct process_state, i).files);
     g_ptr_array_unref(round->files);
-    g_array_unref(round->process_states);
-    g_array_unref(round->departures);
+    g_array_unref(round->active);
+    g_array_unref(round->retired);
     g_free(round);
 }
 
 /* A round that must finish is repeated for those that wait. The others are committed by then. */
 static void run_round(void *work, void *data)
 {
-    struct round *round = work;
+    struct store_round *round = work;
     struct store *store = data;
     GError *error = NULL;
 
     do {
         if (round->kind >= ROUND_USUAL) {
-            g_array_prepend_vals(round->departures, store->waiting->data, store->waiting->len);
+            g_array_prepend_vals(round->retired, store->waiting->data, store->waiting->len);
             g_array_set_size(store->waiting, 0);
         }
         if (!store->failure && !error)
             store_write_round(store, round, &error);
-        release_departures(store, round->departures);
+        release_departures(store, round->retired);
     } while (round->kind >= ROUND_FLUSHING && store->waiting->len);
     if (round->kind == ROUND_LAST && store->finished_file)
-        *store->finished_file = fcntl(destination_file(store->destination), F_DUPFD_CLOEXEC, 0);
+        *store->finished_file = fcntl(output_file_descriptor(store->output_file), F_DUPFD_CLOEXEC, 0);
     round_free(round);
     store->progress.waiting = store->waiting->len;
 
@@ -63,21 +57,22 @@ static void run_round(void *work, void *data)
     g_mutex_unlock(&store->lock);
 }
 
-struct store *store_new(struct destination *destination, const struct control_request *request,
+struct store *store_new(struct output_file *output_file, const struct control_request *request,
                         const struct record_options *options, const GPtrArray *events, struct ebpf *ebpf,
-                        struct drain *drain, struct loss_counts *loss_counts, struct cut_rate cut_rate)
+                        struct trace_queue *trace_queue, struct loss_counts *loss_counts,
+                        struct cut_rate cut_rate)
 {
     struct store *store = g_new(struct store, 1);
 
     *store = (struct store){
-        .destination = destination,
-        .live.destination = destination,
+        .output_file = output_file,
+        .live.output_file = output_file,
         .finished_file = options->finished_file,
         .wanted_regions = options->regions,
         .rotation = {.period_ns = options->rotation_ns, .max_size = options->max_size},
         .events = events,
         .ebpf = ebpf,
-        .drain = drain,
+        .trace_queue = trace_queue,
         .cut_rate = cut_rate,
         .totals.cutting_spacing_ns = cut_rate.spacing_ns,
         .progress.cutting_spacing_ns = cut_rate.spacing_ns,
@@ -127,7 +122,7 @@ void store_wait(struct store *store)
     g_mutex_unlock(&store->lock);
 }
 
-void store_submit(struct store *store, const struct round *round)
+void store_submit(struct store *store, const struct store_round *round)
 {
     store_wait(store);
     store->busy = true;

@@ -8,8 +8,9 @@
 #include "collect/options/record_options.h"
 #include "collect/snapshot/snapshot.h"
 #include "collect/store/cut_rate.h"
-#include "collect/store/destination.h"
-#include "collect/trace/drain.h"
+#include "collect/store/output_file.h"
+#include "collect/store/ready_file.h"
+#include "collect/trace/trace_queue.h"
 
 enum round_kind {
     ROUND_OPENING, /* it is quick, and just brings the recording into being */
@@ -19,12 +20,12 @@ enum round_kind {
     ROUND_LAST
 };
 
-struct round {
+struct store_round {
     enum round_kind kind;
     struct recording_info info; /* its strings must outlast the store */
     GPtrArray *files;           /* every module_file so far */
-    GArray *process_states;     /* of the processes that stay for the next round, */
-    GArray *departures;         /* and of those that do not: the store closes their arenas and rosters */
+    GArray *active;             /* of the processes that stay for the next round, */
+    GArray *retired;            /* and of those that do not: the store closes their arenas and rosters */
     uint64_t cpu_ns;
     struct moment start; /* of the whole recording */
     struct moment end;
@@ -46,18 +47,16 @@ struct store_totals {
 
 /*
  * While no module has any of the regions that the options ask for, nothing can be counted and nothing is
- * written. `events` has a struct event for each number from 1. `ebpf` and `drain` may be NULL.
+ * written. `events` has a struct event for each number from 1. `ebpf` and `trace_queue` may be NULL.
  */
-struct store *store_new(struct destination *destination, const struct control_request *request,
+struct store *store_new(struct output_file *output_file, const struct control_request *request,
                         const struct record_options *options, const GPtrArray *events, struct ebpf *ebpf,
-                        struct drain *drain, struct loss_counts *loss_counts, struct cut_rate cut_rate);
+                        struct trace_queue *trace_queue, struct loss_counts *loss_counts,
+                        struct cut_rate cut_rate);
 void store_free(struct store *store);
 
-/* What the store does with a departure once it is written, for one that never will be. */
-void store_release_departure(struct process_state *process);
-
 /* Takes the round's arrays. Waits for the round before. */
-void store_submit(struct store *store, const struct round *round);
+void store_submit(struct store *store, const struct store_round *round);
 bool store_is_busy(struct store *store);
 /* The departures of earlier rounds that it still holds. */
 unsigned store_count_waiting(struct store *store);

@@ -5,9 +5,9 @@
 
 /* Without a file, departures are dropped. So a round that has some waits to learn whether there will be one.
  */
-static void learn_region_names(struct store *store, const struct round *round)
+static void learn_region_names(struct store *store, const struct store_round *round)
 {
-    bool must_know = round->kind == ROUND_LAST || (!store->ledger.writer && round->departures->len);
+    bool must_know = round->kind == ROUND_LAST || (!store->ledger.writer && round->retired->len);
 
     for (guint i = 0; i < round->files->len; i++) {
         void *file = round->files->pdata[i];
@@ -29,10 +29,10 @@ static void put_events(struct store *store)
     }
 }
 
-static bool open_file(struct store *store, const struct round *round, GError **error)
+static bool open_file(struct store *store, const struct store_round *round, GError **error)
 {
     struct recording_info info = rotation_describe(&store->rotation, &round->info);
-    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(store->output_file);
 
     store->ledger.writer = live_file_open(&store->live, &info, error);
     if (store->ledger.writer)
@@ -49,14 +49,13 @@ static bool check_file(struct store *store, GError **error)
 }
 
 /* A round with no process or no module does not bring the recording into being. */
-bool store_open_when_needed(struct store *store, const struct round *round, GError **error)
+bool store_open_when_needed(struct store *store, const struct store_round *round, GError **error)
 {
     if (!check_file(store, error))
         return false;
     if (store->wanted_regions)
         learn_region_names(store, round);
-    if (store->ledger.writer || round->process_states->len + round->departures->len == 0 ||
-        round->files->len == 0 ||
+    if (store->ledger.writer || round->active->len + round->retired->len == 0 || round->files->len == 0 ||
         (store->wanted_regions && !region_names_hold_any(store->region_names, store->wanted_regions)))
         return true;
     store->ledger.start = round->start;
@@ -77,7 +76,7 @@ static void estimate_overhead(struct store *store, bool ends_file, struct record
     loss_counts_add(store->ledger.loss_counts, LOSS_OVER_BUDGET, detail, 1);
 }
 
-bool store_commit(struct store *store, const struct round *round, bool rotates, GError **error)
+bool store_commit(struct store *store, const struct store_round *round, bool rotates, GError **error)
 {
     struct recording_writer *writer = store->ledger.writer;
     struct recording_info info = rotation_describe(&store->rotation, &round->info);
@@ -100,7 +99,7 @@ bool store_commit(struct store *store, const struct round *round, bool rotates, 
     recording_put_info(writer, &info);
     loss_counts_write(store->ledger.loss_counts, writer);
 
-    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(store->output_file);
     if (!(ends_file ? live_file_finish(&store->live, writer, rotates, error)
                     : live_file_commit(&store->live, writer, error))) {
         store->progress.written &= !store->live.is_lost;
@@ -111,18 +110,18 @@ bool store_commit(struct store *store, const struct round *round, bool rotates, 
     store->progress.threads = store->ledger.threads;
     store->progress.has_losses |=
         store->ledger.has_losses || loss_counts_spoils_counts(store->ledger.loss_counts);
-    return !first || destination_keep(store->destination, error);
+    return !first || output_file_keep(store->output_file, error);
 }
 
 /* Drops earlier files until the current one has room. */
 static bool make_room(struct store *store, GError **error)
 {
     const struct rotation *rotation = &store->rotation;
-    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(store->output_file);
     uint64_t needed = MIN(rotation_room_needed(rotation), rotation->max_size);
 
     return !rotation->period_ns || !rotation->max_size ||
-           destination_prune(store->destination, rotation->max_size - needed, error);
+           output_file_prune(store->output_file, rotation->max_size - needed, error);
 }
 
 /* The one place where the cap is checked. Whatever a round has committed counts towards it. */
@@ -141,14 +140,14 @@ static void restart_history(void *process G_GNUC_UNUSED, void *history, void *da
 }
 
 /* The snapshots of this round are both the end of one file and the start of the next. */
-bool store_rotate(struct store *store, const struct round *round, GError **error)
+bool store_rotate(struct store *store, const struct store_round *round, GError **error)
 {
     struct ledger *ledger = &store->ledger;
-    G_GNUC_UNUSED g_auto(FileRights) rights = destination_take_rights(store->destination);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(store->output_file);
     int64_t started_us = rotation_describe(&store->rotation, &round->info).started_us;
 
     if (!store_commit(store, round, true, error) ||
-        !destination_rotate(store->destination, started_us, error))
+        !output_file_rotate(store->output_file, started_us, error))
         return false;
     g_autoptr(RecordingWriter) earlier = g_steal_pointer(&ledger->writer);
 

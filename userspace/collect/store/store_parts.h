@@ -7,12 +7,12 @@
 #include "collect/store/stored_modules.h"
 
 struct store {
-    struct destination *destination;
+    struct output_file *output_file;
     int *finished_file;
     char *const *wanted_regions;
     const GPtrArray *events;
     struct ebpf *ebpf;
-    struct drain *drain;
+    struct trace_queue *trace_queue;
     GThreadPool *thread;
 
     GMutex lock; /* guards `busy`, `totals` and `failure` */
@@ -43,7 +43,7 @@ static inline struct history *store_history(const struct store *store, const str
 }
 
 /* How long a round waits for a module, from when its reading began. Most take a few milliseconds. */
-static inline uint64_t store_patience(const struct round *round)
+static inline uint64_t store_patience(const struct store_round *round)
 {
     return round->kind == ROUND_CUTTING ? 50 * NS_PER_MS : 500 * NS_PER_MS;
 }
@@ -58,10 +58,10 @@ void store_settle(struct store *store, const GArray *departures);
 /* Moves to `waiting` those whose modules are being read, or after their turns, those that need another. */
 void store_keep_waiting(struct store *store, GArray *departures, bool after_turns);
 
-bool store_write_round(struct store *store, const struct round *round, GError **error);
+bool store_write_round(struct store *store, const struct store_round *round, GError **error);
 void store_take_last_batches(struct store *store, const GArray *departures, bool stores);
 
-bool store_open_when_needed(struct store *store, const struct round *round, GError **error);
-bool store_commit(struct store *store, const struct round *round, bool rotates, GError **error);
+bool store_open_when_needed(struct store *store, const struct store_round *round, GError **error);
+bool store_commit(struct store *store, const struct store_round *round, bool rotates, GError **error);
 bool store_check_size(struct store *store, GError **error);
-bool store_rotate(struct store *store, const struct round *round, GError **error);
+bool store_rotate(struct store *store, const struct store_round *round, GError **error);

@@ -9,17 +9,17 @@
 /* Between the repeats of a round that must finish, while it waits for a module. */
 #define MODULE_PAUSE_MS 50
 
-static void store_modules(struct store *store, const struct round *round)
+static void store_modules(struct store *store, const struct store_round *round)
 {
     stored_modules_add(&store->modules, round->files);
-    stored_modules_need_all(&store->modules, round->process_states);
-    stored_modules_need_all(&store->modules, round->departures);
+    stored_modules_need_all(&store->modules, round->active);
+    stored_modules_need_all(&store->modules, round->retired);
     stored_modules_collect(&store->modules, store_patience(round));
     store->progress.usage.has_twins = store->modules.has_twins;
 }
 
 /* Returns a GArray of struct ebpf_count for each process. */
-static GHashTable *drain_counts(struct store *store, const struct round *round)
+static GHashTable *drain_counts(struct store *store, const struct store_round *round)
 {
     GHashTable *by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) counts = store->early_counts;
@@ -30,15 +30,15 @@ static GHashTable *drain_counts(struct store *store, const struct round *round)
     for (guint i = 0; i < counts->len; i++) {
         const struct ebpf_count *count = &g_array_index(counts, struct ebpf_count, i);
         void *process = GUINT_TO_POINTER(count->key.process);
-        GArray *destination = g_hash_table_lookup(by_process, process);
+        GArray *output_file = g_hash_table_lookup(by_process, process);
 
         if (count->key.process > store->progress.processes || count->key.table > round->files->len) {
-            destination = store->early_counts;
-        } else if (!destination) {
-            destination = g_array_new(FALSE, FALSE, sizeof(*count));
-            g_hash_table_insert(by_process, process, destination);
+            output_file = store->early_counts;
+        } else if (!output_file) {
+            output_file = g_array_new(FALSE, FALSE, sizeof(*count));
+            g_hash_table_insert(by_process, process, output_file);
         }
-        g_array_append_vals(destination, count, 1);
+        g_array_append_vals(output_file, count, 1);
     }
     return by_process;
 }
@@ -68,7 +68,7 @@ static void add_usage(struct store *store, const struct ebpf_count *count)
 
 /* A count may be of code or of an arena that is so new that this round lacks it. Such a one waits for the
  * next. */
-static void resolve(struct store *store, const struct round *round, const struct process_state *process,
+static void resolve(struct store *store, const struct store_round *round, const struct process_state *process,
                     bool may_wait, GArray *counts)
 {
     resolver_charge(store->ledger.resolver, &store_history(store, process)->budget);
@@ -91,21 +91,21 @@ static void resolve(struct store *store, const struct round *round, const struct
     }
 }
 
-static void take_snapshots(struct store *store, const struct round *round, const GArray *processes,
+static void take_snapshots(struct store *store, const struct store_round *round, const GArray *processes,
                            GHashTable *all_counts)
 {
     for (guint i = 0; i < processes->len; i++) {
         const struct process_state *process = &g_array_index(processes, struct process_state, i);
         GArray *counts = g_hash_table_lookup(all_counts, GUINT_TO_POINTER(process->id));
-        bool batches = store->drain && processes == round->process_states;
+        bool batches = store->trace_queue && processes == round->active;
 
         if (stored_modules_hold_up(&store->modules, process))
             continue;
-        g_auto(TraceBatch) trace_batch = batches
-                                             ? drain_trace_batch(store->drain, process->id, round->files->len)
-                                             : (struct trace_batch){0};
+        g_auto(TraceBatch) trace_batch =
+            batches ? trace_queue_take(store->trace_queue, process->id, round->files->len)
+                    : (struct trace_batch){0};
         if (counts)
-            resolve(store, round, process, processes == round->process_states, counts);
+            resolve(store, round, process, processes == round->active, counts);
         store_snapshot(store, process, counts);
         if (batches)
             trace_batch_store(&trace_batch, &store->ledger, store_history(store, process));
@@ -128,9 +128,9 @@ static void keep_counts(struct store *store, GHashTable *all_counts, const GArra
 /* The drain must let go of each arena, even if nothing can be written. */
 void store_take_last_batches(struct store *store, const GArray *departures, bool stores)
 {
-    for (guint i = 0; store->drain && i < departures->len; i++) {
+    for (guint i = 0; store->trace_queue && i < departures->len; i++) {
         const struct process_state *process = &g_array_index(departures, struct process_state, i);
-        g_auto(TraceBatch) trace_batch = drain_last_trace_batch(store->drain, process->id);
+        g_auto(TraceBatch) trace_batch = trace_queue_take_last(store->trace_queue, process->id);
 
         if (stores)
             trace_batch_store(&trace_batch, &store->ledger, store_history(store, process));
@@ -150,14 +150,14 @@ static void note_leaving(struct store *store, GArray *departures)
     }
 }
 
-static void cut_pieces(struct store *store, const struct round *round)
+static void cut_pieces(struct store *store, const struct store_round *round)
 {
     bool is_tick = cut_rate_is_tick(&store->cut_rate);
     bool has_rings = false;
     uint64_t cost_ns = 0;
 
-    for (guint i = 0; i < round->process_states->len; i++) {
-        const struct process_state *process = &g_array_index(round->process_states, struct process_state, i);
+    for (guint i = 0; i < round->active->len; i++) {
+        const struct process_state *process = &g_array_index(round->active, struct process_state, i);
 
         if (!stored_modules_hold_up(&store->modules, process))
             has_rings |= store_cut(store, process, is_tick, false, &cost_ns);
@@ -184,20 +184,20 @@ static void sum_up(struct store *store, const GArray *departures)
     }
 }
 
-static void note_cuts(struct store *store, const struct round *round)
+static void note_cuts(struct store *store, const struct store_round *round)
 {
-    for (guint i = 0; i < round->process_states->len; i++) {
-        const struct process_state *process = &g_array_index(round->process_states, struct process_state, i);
+    for (guint i = 0; i < round->active->len; i++) {
+        const struct process_state *process = &g_array_index(round->active, struct process_state, i);
 
         note_trouble(store, store_history(store, process));
         history_note_cut(store_history(store, process), &store->ledger, process->id);
     }
 }
 
-bool store_write_round(struct store *store, const struct round *round, GError **error)
+bool store_write_round(struct store *store, const struct store_round *round, GError **error)
 {
-    greet(store, round->process_states);
-    greet(store, round->departures);
+    greet(store, round->active);
+    greet(store, round->retired);
     /* Before the snapshots, which then know every set that the counts name. */
     g_autoptr(GHashTable) counts = round->kind < ROUND_USUAL ? NULL : drain_counts(store, round);
 
@@ -208,26 +208,25 @@ bool store_write_round(struct store *store, const struct round *round, GError **
     if (round->kind == ROUND_OPENING)
         return store_commit(store, round, false, error);
     store_modules(store, round);
-    store->turn_ns =
-        MAX(ROUND_TIME / MAX(round->process_states->len + round->departures->len, 1), SHORTEST_TURN);
-    store_keep_waiting(store, round->departures, false);
-    if (round->kind >= ROUND_FLUSHING && store->waiting->len && !round->departures->len)
+    store->turn_ns = MAX(ROUND_TIME / MAX(round->active->len + round->retired->len, 1), SHORTEST_TURN);
+    store_keep_waiting(store, round->retired, false);
+    if (round->kind >= ROUND_FLUSHING && store->waiting->len && !round->retired->len)
         sleep_ms(MODULE_PAUSE_MS);
-    note_leaving(store, round->departures);
+    note_leaving(store, round->retired);
     if (store->cut_rate.interval)
         cut_pieces(store, round);
     if (round->kind == ROUND_CUTTING)
         return true;
-    take_snapshots(store, round, round->process_states, counts);
-    take_snapshots(store, round, round->departures, counts);
-    keep_counts(store, counts, round->process_states);
+    take_snapshots(store, round, round->active, counts);
+    take_snapshots(store, round, round->retired, counts);
+    keep_counts(store, counts, round->active);
     keep_counts(store, counts, store->waiting);
-    store_settle(store, round->departures);
-    store_keep_waiting(store, round->departures, true);
+    store_settle(store, round->retired);
+    store_keep_waiting(store, round->retired, true);
     if (round->kind == ROUND_LAST && !store->waiting->len && store->modules.count == 0)
         stored_modules_collect(&store->modules, MODULE_WAIT_FOR_GOOD);
-    store_take_last_batches(store, round->departures, true);
-    sum_up(store, round->departures);
+    store_take_last_batches(store, round->retired, true);
+    sum_up(store, round->retired);
     /* Counts without a module's notes mean nothing, and must not take the place of the last recording. */
     if (store->modules.count == 0)
         return round->kind != ROUND_LAST || store->waiting->len ||

@@ -75,20 +75,20 @@ void traced_process_free(void *data)
     g_free(traced_process);
 }
 
-static void stop(struct drain *drain, GError *failure)
+static void stop(struct trace_queue *trace_queue, GError *failure)
 {
-    DRAIN_LOCKED(drain);
-    drain->has_stopped = true;
-    drain->failure = failure;
+    TRACE_QUEUE_LOCKED(trace_queue);
+    trace_queue->has_stopped = true;
+    trace_queue->failure = failure;
 }
 
-static void end_frame(struct drain *drain, struct stream *stream)
+static void end_frame(struct trace_queue *trace_queue, struct stream *stream)
 {
     struct frame *frame = g_steal_pointer(&stream->frame);
 
-    drain->open_bytes -= frame->record.size;
-    compressor_submit(drain->compressor, frame);
-    DRAIN_LOCKED(drain);
+    trace_queue->open_bytes -= frame->record.size;
+    compressor_submit(trace_queue->compressor, frame);
+    TRACE_QUEUE_LOCKED(trace_queue);
     g_ptr_array_add(stream->traced_process->trace_batch.frames, frame);
 }
 
@@ -98,73 +98,76 @@ static struct trace_chunk take_chunk(struct stream *stream, uint8_t *bytes)
                                 ring_take_chunk(stream->ring, bytes)};
 }
 
-static void keep_chunk(struct drain *drain, struct stream *stream)
+static void keep_chunk(struct trace_queue *trace_queue, struct stream *stream)
 {
     if (!stream->frame) {
-        stream->frame = compressor_begin_frame(drain->compressor, stream->id, stream->time);
+        stream->frame = compressor_begin_frame(trace_queue->compressor, stream->id, stream->time);
         stream->frame_begun_ns = now_ns();
     }
     struct frame *frame = stream->frame;
     uint8_t *entry = frame->chunks + frame->record.size;
-    struct trace_chunk chunk = take_chunk(stream, frame->squeezes ? drain->chunk : trace_frame_place(entry));
+    struct trace_chunk chunk =
+        take_chunk(stream, frame->squeezes ? trace_queue->chunk : trace_frame_place(entry));
     uint32_t size = chunk.size ? trace_frame_put(entry, &chunk) : 0;
 
     frame->raw_size += chunk.size;
     frame->record.chunks += chunk.size != 0;
     frame->record.size += size;
-    drain->open_bytes += size;
+    trace_queue->open_bytes += size;
     if (frame->record.chunks == 0)
         frame_free(g_steal_pointer(&stream->frame));
-    else if (compressor_frame_is_full(drain->compressor, frame) || drain->open_bytes > MAX_OPEN_BYTES)
-        end_frame(drain, stream);
+    else if (compressor_frame_is_full(trace_queue->compressor, frame) ||
+             trace_queue->open_bytes > MAX_OPEN_BYTES)
+        end_frame(trace_queue, stream);
 }
 
-static void send_chunk(struct drain *drain, struct stream *stream)
+static void send_chunk(struct trace_queue *trace_queue, struct stream *stream)
 {
-    struct trace_chunk chunk = take_chunk(stream, drain->chunk);
+    struct trace_chunk chunk = take_chunk(stream, trace_queue->chunk);
     GError *failure = NULL;
 
-    if (chunk.size && !drain->sink->take_chunk(drain->sink->data, &chunk, &failure))
-        stop(drain, failure);
+    if (chunk.size && !trace_queue->sink->take_chunk(trace_queue->sink->data, &chunk, &failure))
+        stop(trace_queue, failure);
 }
 
-static GArray *take_unsent(struct drain *drain)
+static GArray *take_unsent(struct trace_queue *trace_queue)
 {
-    DRAIN_LOCKED(drain);
-    GArray *loads = drain->unsent;
+    TRACE_QUEUE_LOCKED(trace_queue);
+    GArray *loads = trace_queue->unsent;
 
-    drain->unsent = g_array_new(FALSE, FALSE, sizeof(struct batched_load));
+    trace_queue->unsent = g_array_new(FALSE, FALSE, sizeof(struct batched_load));
     return loads;
 }
 
-static void send_loads(struct drain *drain)
+static void send_loads(struct trace_queue *trace_queue)
 {
-    g_autoptr(GArray) loads = take_unsent(drain);
+    g_autoptr(GArray) loads = take_unsent(trace_queue);
 
-    for (guint i = 0; i < loads->len && !drain->has_stopped; i++) {
+    for (guint i = 0; i < loads->len && !trace_queue->has_stopped; i++) {
         const struct batched_load *batched = &g_array_index(loads, struct batched_load, i);
         const struct recording_load *record = &batched->record;
         GError *failure = NULL;
         struct trace_load load = {record->process, record->index,
-                                  sink_modules_get(drain->modules, batched->file, &failure), record->bias,
-                                  record->time};
+                                  sink_modules_get(trace_queue->modules, batched->file, &failure),
+                                  record->bias, record->time};
 
-        if (!load.module || !drain->sink->take_load(drain->sink->data, &load, &failure))
-            stop(drain, failure);
+        if (!load.module || !trace_queue->sink->take_load(trace_queue->sink->data, &load, &failure))
+            stop(trace_queue, failure);
     }
 }
 
-static struct stream *find_stream(struct drain *drain, struct traced_process *traced_process, guint index)
+static struct stream *find_stream(struct trace_queue *trace_queue, struct traced_process *traced_process,
+                                  guint index)
 {
     struct ring *ring = traced_process->rings->pdata[index];
     struct stream *stream = traced_process->streams->pdata[index];
 
     if (!ring || (!stream && !ring->ready && !ring->gaps && !ring->is_damaged))
         return NULL;
-    DRAIN_LOCKED(drain);
+    TRACE_QUEUE_LOCKED(trace_queue);
     if (!stream) {
         stream = traced_process->streams->pdata[index] = g_new(struct stream, 1);
-        *stream = (struct stream){traced_process, ring, drain->stream_count++,
+        *stream = (struct stream){traced_process, ring, trace_queue->stream_count++,
                                   .place = traced_process->trace_batch.streams->len};
         g_array_append_vals(traced_process->trace_batch.streams,
                             &(struct batched_stream){stream->id, ring->owner, 0}, 1);
@@ -172,19 +175,19 @@ static struct stream *find_stream(struct drain *drain, struct traced_process *tr
     uint64_t *gaps =
         &g_array_index(traced_process->trace_batch.streams, struct batched_stream, stream->place).gaps;
 
-    stream->is_cut |= ring->gaps > *gaps && (drain->has_stopped || drain->is_leaving);
+    stream->is_cut |= ring->gaps > *gaps && (trace_queue->has_stopped || trace_queue->is_leaving);
     *gaps = ring->gaps - MIN(ring->gaps, stream->is_cut);
     return stream;
 }
 
-static void list_turns(struct drain *drain, const struct visit *visit, GArray *turns)
+static void list_turns(struct trace_queue *trace_queue, const struct visit *visit, GArray *turns)
 {
     struct traced_process *traced_process = visit->traced_process;
 
-    rings_survey(traced_process->rings, visit->arena, drain->session, visit->is_last);
+    rings_survey(traced_process->rings, visit->arena, trace_queue->session, visit->is_last);
     g_ptr_array_set_size(traced_process->streams, (int)traced_process->rings->len);
     for (guint i = 0; i < traced_process->rings->len; i++) {
-        struct stream *stream = find_stream(drain, traced_process, i);
+        struct stream *stream = find_stream(trace_queue, traced_process, i);
 
         if (!stream)
             continue;
@@ -205,17 +208,17 @@ static int compare_turns(const void *first, const void *second)
 }
 
 /* The store may be waiting for a tap that is ending, and so cannot make room. */
-static bool has_room(struct drain *drain, const struct traced_process *traced_process)
+static bool has_room(struct trace_queue *trace_queue, const struct traced_process *traced_process)
 {
-    DRAIN_LOCKED(drain);
-    uint64_t total = compressor_total(drain->compressor);
+    TRACE_QUEUE_LOCKED(trace_queue);
+    uint64_t total = compressor_total(trace_queue->compressor);
 
-    drain->has_stopped |= total >= drain->budget;
-    return !drain->has_stopped && !drain->is_closing &&
-           (traced_process->is_ending || total - drain->batched < BATCHES_KEPT * drain->batch);
+    trace_queue->has_stopped |= total >= trace_queue->budget;
+    return !trace_queue->has_stopped && !trace_queue->is_closing &&
+           (traced_process->is_ending || total - trace_queue->batched < BATCHES_KEPT * trace_queue->batch);
 }
 
-static bool take_turns(struct drain *drain, const GArray *turns)
+static bool take_turns(struct trace_queue *trace_queue, const GArray *turns)
 {
     bool has_worked = false;
 
@@ -223,23 +226,23 @@ static bool take_turns(struct drain *drain, const GArray *turns)
         const struct turn *turn = &g_array_index(turns, struct turn, i);
 
         /* Room may have been made since one before it was passed over. */
-        if (turn->chunk == turn->stream->ring->read && has_room(drain, turn->stream->traced_process)) {
+        if (turn->chunk == turn->stream->ring->read && has_room(trace_queue, turn->stream->traced_process)) {
             turn->stream->time = turn->time;
-            (drain->sink ? send_chunk : keep_chunk)(drain, turn->stream);
+            (trace_queue->sink ? send_chunk : keep_chunk)(trace_queue, turn->stream);
             has_worked = true;
         }
     }
     return has_worked;
 }
 
-static void loss_counts_stream(const struct drain *drain, const struct stream *stream)
+static void loss_counts_stream(const struct trace_queue *trace_queue, const struct stream *stream)
 {
-    loss_counts_add(drain->loss_counts, LOSS_TRACE_DAMAGED, NULL, stream->ring->is_damaged);
-    loss_counts_add(drain->loss_counts, LOSS_TRACE_CUT, NULL,
+    loss_counts_add(trace_queue->loss_counts, LOSS_TRACE_DAMAGED, NULL, stream->ring->is_damaged);
+    loss_counts_add(trace_queue->loss_counts, LOSS_TRACE_CUT, NULL,
                     stream->is_cut || stream->ring->read < stream->ring->ready);
 }
 
-static void end_visit(struct drain *drain, const struct visit *visit)
+static void end_visit(struct trace_queue *trace_queue, const struct visit *visit)
 {
     uint64_t now = now_ns();
 
@@ -247,30 +250,30 @@ static void end_visit(struct drain *drain, const struct visit *visit)
         struct stream *stream = visit->traced_process->streams->pdata[i];
 
         if (stream && stream->frame && (visit->is_last || now > stream->frame_begun_ns + FRAME_AGE))
-            end_frame(drain, stream);
+            end_frame(trace_queue, stream);
         if (stream && visit->is_last)
-            loss_counts_stream(drain, stream);
+            loss_counts_stream(trace_queue, stream);
     }
     if (!visit->is_last)
         return;
-    DRAIN_LOCKED(drain);
+    TRACE_QUEUE_LOCKED(trace_queue);
     visit->traced_process->has_ended = true;
-    g_cond_broadcast(&drain->ended);
+    g_cond_broadcast(&trace_queue->ended);
 }
 
 /* NULL once the drain is closing. */
-static GArray *plan_visits(struct drain *drain, int64_t pause_us)
+static GArray *plan_visits(struct trace_queue *trace_queue, int64_t pause_us)
 {
-    DRAIN_LOCKED(drain);
+    TRACE_QUEUE_LOCKED(trace_queue);
     GHashTableIter iterator;
     struct traced_process *traced_process;
 
-    if (pause_us && !drain->is_closing)
-        g_cond_wait_until(&drain->news, &drain->lock, g_get_monotonic_time() + pause_us);
-    if (drain->is_closing)
+    if (pause_us && !trace_queue->is_closing)
+        g_cond_wait_until(&trace_queue->news, &trace_queue->lock, g_get_monotonic_time() + pause_us);
+    if (trace_queue->is_closing)
         return NULL;
     GArray *visits = g_array_new(FALSE, FALSE, sizeof(struct visit));
-    for (g_hash_table_iter_init(&iterator, drain->traced_processes);
+    for (g_hash_table_iter_init(&iterator, trace_queue->traced_processes);
          g_hash_table_iter_next(&iterator, NULL, (void **)&traced_process);) {
         if (!traced_process->has_ended)
             g_array_append_vals(
@@ -280,29 +283,29 @@ static GArray *plan_visits(struct drain *drain, int64_t pause_us)
 }
 
 /* Returns whether it took anything. */
-static bool make_pass(struct drain *drain, const GArray *visits)
+static bool make_pass(struct trace_queue *trace_queue, const GArray *visits)
 {
     g_autoptr(GArray) turns = g_array_new(FALSE, FALSE, sizeof(struct turn));
 
     for (guint i = 0; i < visits->len; i++)
-        list_turns(drain, &g_array_index(visits, struct visit, i), turns);
+        list_turns(trace_queue, &g_array_index(visits, struct visit, i), turns);
     g_array_sort(turns, compare_turns);
-    if (drain->sink)
-        send_loads(drain);
-    bool has_worked = take_turns(drain, turns);
+    if (trace_queue->sink)
+        send_loads(trace_queue);
+    bool has_worked = take_turns(trace_queue, turns);
     for (guint i = 0; i < visits->len; i++)
-        end_visit(drain, &g_array_index(visits, struct visit, i));
+        end_visit(trace_queue, &g_array_index(visits, struct visit, i));
     return has_worked;
 }
 
-static void *run(void *drain)
+static void *run(void *trace_queue)
 {
     int64_t pause_us = 0;
 
-    for (GArray *visits; (visits = plan_visits(drain, pause_us)); g_array_unref(visits)) {
+    for (GArray *visits; (visits = plan_visits(trace_queue, pause_us)); g_array_unref(visits)) {
         uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-        if (make_pass(drain, visits)) {
+        if (make_pass(trace_queue, visits)) {
             pause_us = 0;
             continue;
         }
@@ -312,42 +315,42 @@ static void *run(void *drain)
     return NULL;
 }
 
-struct drain *drain_new(const struct record_options *options, uint32_t session,
-                        struct loss_counts *loss_counts)
+struct trace_queue *trace_queue_new(const struct record_options *options, uint32_t session,
+                                    struct loss_counts *loss_counts)
 {
-    struct drain *drain = g_new0(struct drain, 1);
+    struct trace_queue *trace_queue = g_new0(struct trace_queue, 1);
     uint64_t cap = options->max_size ? options->max_size : UINT64_MAX;
 
-    drain->sink = options->sink;
-    drain->session = session;
-    drain->batch = MIN(cap / BATCHES_IN_CAP, MAX_BATCH);
-    drain->budget = cap - 2 * drain->batch * BATCHES_KEPT;
-    drain->loss_counts = loss_counts;
-    drain->compressor = compressor_new((uint32_t)MIN(drain->batch, FRAME_BYTES));
-    drain->traced_processes = g_hash_table_new_full(NULL, NULL, NULL, traced_process_free);
-    drain->unsent = g_array_new(FALSE, FALSE, sizeof(struct batched_load));
-    drain->modules = sink_modules_new();
-    g_mutex_init(&drain->lock);
-    g_cond_init(&drain->news);
-    g_cond_init(&drain->ended);
-    drain->thread = g_thread_new("drain", run, drain);
-    return drain;
+    trace_queue->sink = options->sink;
+    trace_queue->session = session;
+    trace_queue->batch = MIN(cap / BATCHES_IN_CAP, MAX_BATCH);
+    trace_queue->budget = cap - 2 * trace_queue->batch * BATCHES_KEPT;
+    trace_queue->loss_counts = loss_counts;
+    trace_queue->compressor = compressor_new((uint32_t)MIN(trace_queue->batch, FRAME_BYTES));
+    trace_queue->traced_processes = g_hash_table_new_full(NULL, NULL, NULL, traced_process_free);
+    trace_queue->unsent = g_array_new(FALSE, FALSE, sizeof(struct batched_load));
+    trace_queue->modules = sink_modules_new();
+    g_mutex_init(&trace_queue->lock);
+    g_cond_init(&trace_queue->news);
+    g_cond_init(&trace_queue->ended);
+    trace_queue->thread = g_thread_new("drain", run, trace_queue);
+    return trace_queue;
 }
 
-void drain_free(struct drain *drain)
+void trace_queue_free(struct trace_queue *trace_queue)
 {
-    g_mutex_lock(&drain->lock);
-    drain->is_closing = true;
-    g_cond_signal(&drain->news);
-    g_mutex_unlock(&drain->lock);
-    g_thread_join(drain->thread);
-    compressor_free(drain->compressor);
-    g_hash_table_unref(drain->traced_processes);
-    g_array_unref(drain->unsent);
-    sink_modules_free(drain->modules);
-    g_clear_error(&drain->failure);
-    g_cond_clear(&drain->news);
-    g_cond_clear(&drain->ended);
-    g_mutex_clear(&drain->lock);
-    g_free(drain);
+    g_mutex_lock(&trace_queue->lock);
+    trace_queue->is_closing = true;
+    g_cond_signal(&trace_queue->news);
+    g_mutex_unlock(&trace_queue->lock);
+    g_thread_join(trace_queue->thread);
+    compressor_free(trace_queue->compressor);
+    g_hash_table_unref(trace_queue->traced_processes);
+    g_array_unref(trace_queue->unsent);
+    sink_modules_free(trace_queue->modules);
+    g_clear_error(&trace_queue->failure);
+    g_cond_clear(&trace_queue->news);
+    g_cond_clear(&trace_queue->ended);
+    g_mutex_clear(&trace_queue->lock);
+    g_free(trace_queue);
 }

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "collect/trace/drain.h"
 #include "collect/trace/sink_modules.h"
+#include "collect/trace/trace_queue.h"
 
 /* A process. The lock guards all but the last two fields, which are the drain's own. */
 struct traced_process {
@@ -18,7 +18,7 @@ struct traced_process {
     GPtrArray *streams; /* struct stream or NULL, likewise by thread index */
 };
 
-struct drain {
+struct trace_queue {
     const struct trace_sink *sink;
     uint32_t session;
     uint64_t budget; /* of compressed bytes */
@@ -45,7 +45,8 @@ struct drain {
     uint8_t chunk[TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING];
 };
 
-#define DRAIN_LOCKED(drain) g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&(drain)->lock)
+#define TRACE_QUEUE_LOCKED(trace_queue)                                                                      \
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&(trace_queue)->lock)
 
 struct trace_batch trace_batch_start(uint32_t process);
 struct traced_process *traced_process_new(uint32_t process);

@@ -16,13 +16,13 @@ void trace_batch_clear(struct trace_batch *trace_batch)
     g_clear_pointer(&trace_batch->frames, g_ptr_array_unref);
 }
 
-static struct traced_process *find_traced_process(const struct drain *drain, uint32_t process)
+static struct traced_process *find_traced_process(const struct trace_queue *trace_queue, uint32_t process)
 {
-    return g_hash_table_lookup(drain->traced_processes, GUINT_TO_POINTER(process));
+    return g_hash_table_lookup(trace_queue->traced_processes, GUINT_TO_POINTER(process));
 }
 
 /* The process is waiting for its answer, so the module has not run at its new place yet. */
-static void note_load(struct drain *drain, struct traced_process *traced_process, uint32_t index,
+static void note_load(struct trace_queue *trace_queue, struct traced_process *traced_process, uint32_t index,
                       const struct module_file *file)
 {
     uint64_t *known = &g_array_index(traced_process->controls, uint64_t, index);
@@ -35,62 +35,62 @@ static void note_load(struct drain *drain, struct traced_process *traced_process
         return;
     *known = control;
     g_array_append_val(traced_process->trace_batch.loads, load);
-    if (drain->sink)
-        g_array_append_val(drain->unsent, load);
+    if (trace_queue->sink)
+        g_array_append_val(trace_queue->unsent, load);
 }
 
-void drain_follow(struct drain *drain, const struct process_state *process)
+void trace_queue_follow(struct trace_queue *trace_queue, const struct process_state *process)
 {
-    DRAIN_LOCKED(drain);
-    struct traced_process *traced_process = find_traced_process(drain, process->id);
+    TRACE_QUEUE_LOCKED(trace_queue);
+    struct traced_process *traced_process = find_traced_process(trace_queue, process->id);
 
     if (process->arena < 0)
         return;
     if (!traced_process)
-        g_hash_table_insert(drain->traced_processes, GUINT_TO_POINTER(process->id),
+        g_hash_table_insert(trace_queue->traced_processes, GUINT_TO_POINTER(process->id),
                             traced_process = traced_process_new(process->id));
     traced_process->arena = process->arena;
     g_array_set_size(traced_process->controls, process->files->len);
     for (guint i = 0; i < process->files->len; i++) {
         if (process->files->pdata[i])
-            note_load(drain, traced_process, i, process->files->pdata[i]);
+            note_load(trace_queue, traced_process, i, process->files->pdata[i]);
     }
 }
 
-void drain_note_end(struct drain *drain, uint32_t process)
+void trace_queue_note_end(struct trace_queue *trace_queue, uint32_t process)
 {
-    DRAIN_LOCKED(drain);
-    struct traced_process *traced_process = find_traced_process(drain, process);
+    TRACE_QUEUE_LOCKED(trace_queue);
+    struct traced_process *traced_process = find_traced_process(trace_queue, process);
 
     if (traced_process)
         traced_process->is_ending = true;
-    g_cond_signal(&drain->news);
+    g_cond_signal(&trace_queue->news);
 }
 
-void drain_note_leaving(struct drain *drain)
+void trace_queue_note_leaving(struct trace_queue *trace_queue)
 {
-    DRAIN_LOCKED(drain);
-    drain->is_leaving = true;
+    TRACE_QUEUE_LOCKED(trace_queue);
+    trace_queue->is_leaving = true;
 }
 
-bool drain_has_backlog(struct drain *drain)
+bool trace_queue_has_backlog(struct trace_queue *trace_queue)
 {
-    DRAIN_LOCKED(drain);
-    return compressor_total(drain->compressor) - drain->batched >= drain->batch;
+    TRACE_QUEUE_LOCKED(trace_queue);
+    return compressor_total(trace_queue->compressor) - trace_queue->batched >= trace_queue->batch;
 }
 
-bool drain_is_full(struct drain *drain)
+bool trace_queue_is_full(struct trace_queue *trace_queue)
 {
-    DRAIN_LOCKED(drain);
-    return drain->has_stopped && !drain->failure;
+    TRACE_QUEUE_LOCKED(trace_queue);
+    return trace_queue->has_stopped && !trace_queue->failure;
 }
 
-bool drain_check(struct drain *drain, GError **error)
+bool trace_queue_check(struct trace_queue *trace_queue, GError **error)
 {
-    DRAIN_LOCKED(drain);
-    if (drain->failure)
-        g_propagate_error(error, g_error_copy(drain->failure));
-    return !drain->failure;
+    TRACE_QUEUE_LOCKED(trace_queue);
+    if (trace_queue->failure)
+        g_propagate_error(error, g_error_copy(trace_queue->failure));
+    return !trace_queue->failure;
 }
 
 static bool has_later_file(const GArray *loads, uint32_t file_count)
@@ -102,11 +102,11 @@ static bool has_later_file(const GArray *loads, uint32_t file_count)
     return false;
 }
 
-struct trace_batch drain_trace_batch(struct drain *drain, uint32_t process, uint32_t file_count)
+struct trace_batch trace_queue_take(struct trace_queue *trace_queue, uint32_t process, uint32_t file_count)
 {
-    DRAIN_LOCKED(drain);
+    TRACE_QUEUE_LOCKED(trace_queue);
     struct trace_batch trace_batch = trace_batch_start(process);
-    struct traced_process *traced_process = find_traced_process(drain, process);
+    struct traced_process *traced_process = find_traced_process(trace_queue, process);
 
     if (!traced_process || has_later_file(traced_process->trace_batch.loads, file_count))
         return trace_batch;
@@ -116,37 +116,37 @@ struct trace_batch drain_trace_batch(struct drain *drain, uint32_t process, uint
     g_array_append_vals(trace_batch.streams, traced_process->trace_batch.streams->data,
                         traced_process->trace_batch.streams->len);
     for (GPtrArray *kept = traced_process->trace_batch.frames;
-         kept->len && compressor_has_packed(drain->compressor, kept->pdata[0]);) {
+         kept->len && compressor_has_packed(trace_queue->compressor, kept->pdata[0]);) {
         struct frame *frame = g_ptr_array_steal_index(kept, 0);
 
-        drain->batched += frame->record.stored;
+        trace_queue->batched += frame->record.stored;
         g_ptr_array_add(trace_batch.frames, frame);
     }
     return trace_batch;
 }
 
 /* Only the store touches a tap that has ended. */
-static struct traced_process *await_end(struct drain *drain, uint32_t process)
+static struct traced_process *await_end(struct trace_queue *trace_queue, uint32_t process)
 {
-    DRAIN_LOCKED(drain);
-    struct traced_process *traced_process = find_traced_process(drain, process);
+    TRACE_QUEUE_LOCKED(trace_queue);
+    struct traced_process *traced_process = find_traced_process(trace_queue, process);
 
     while (traced_process && !traced_process->has_ended)
-        g_cond_wait(&drain->ended, &drain->lock);
+        g_cond_wait(&trace_queue->ended, &trace_queue->lock);
     return traced_process;
 }
 
-struct trace_batch drain_last_trace_batch(struct drain *drain, uint32_t process)
+struct trace_batch trace_queue_take_last(struct trace_queue *trace_queue, uint32_t process)
 {
-    drain_note_end(drain, process);
-    const struct traced_process *traced_process = await_end(drain, process);
+    trace_queue_note_end(trace_queue, process);
+    const struct traced_process *traced_process = await_end(trace_queue, process);
 
     for (guint i = 0; traced_process && i < traced_process->trace_batch.frames->len; i++)
-        compressor_wait(drain->compressor, traced_process->trace_batch.frames->pdata[i]);
-    struct trace_batch trace_batch = drain_trace_batch(drain, process, UINT32_MAX);
+        compressor_wait(trace_queue->compressor, traced_process->trace_batch.frames->pdata[i]);
+    struct trace_batch trace_batch = trace_queue_take(trace_queue, process, UINT32_MAX);
 
-    DRAIN_LOCKED(drain);
-    g_hash_table_remove(drain->traced_processes, GUINT_TO_POINTER(process));
+    TRACE_QUEUE_LOCKED(trace_queue);
+    g_hash_table_remove(trace_queue->traced_processes, GUINT_TO_POINTER(process));
     return trace_batch;
 }
 

@@ -28,27 +28,27 @@ typedef struct trace_batch {
     GPtrArray *frames;
 } TraceBatch;
 
-struct drain *drain_new(const struct record_options *options, uint32_t session,
-                        struct loss_counts *loss_counts);
-void drain_free(struct drain *drain);
+struct trace_queue *trace_queue_new(const struct record_options *options, uint32_t session,
+                                    struct loss_counts *loss_counts);
+void trace_queue_free(struct trace_queue *trace_queue);
 
 /* For the main thread, before each answer to a process and before it departs. It never waits long. */
-void drain_follow(struct drain *drain, const struct process_state *process);
+void trace_queue_follow(struct trace_queue *trace_queue, const struct process_state *process);
 /* The process has ended, so its last chunks need not wait for the store. */
-void drain_note_end(struct drain *drain, uint32_t process);
+void trace_queue_note_end(struct trace_queue *trace_queue, uint32_t process);
 /* A launched command is about to go on unrecorded, so a thread that is waiting for room gives up. */
-void drain_note_leaving(struct drain *drain);
+void trace_queue_note_leaving(struct trace_queue *trace_queue);
 /* Whether so much is kept that the store should take it now. */
-bool drain_has_backlog(struct drain *drain);
+bool trace_queue_has_backlog(struct trace_queue *trace_queue);
 /* Whether it takes no more, because of the size cap. */
-bool drain_is_full(struct drain *drain);
+bool trace_queue_is_full(struct trace_queue *trace_queue);
 /* False if the sink has failed. */
-bool drain_check(struct drain *drain, GError **error);
+bool trace_queue_check(struct trace_queue *trace_queue, GError **error);
 
 /* For the store. It is empty while the process has a module whose number is above `file_count`. */
-struct trace_batch drain_trace_batch(struct drain *drain, uint32_t process, uint32_t file_count);
+struct trace_batch trace_queue_take(struct trace_queue *trace_queue, uint32_t process, uint32_t file_count);
 /* For a departure whose threads have stopped writing. After this its arena may be closed. */
-struct trace_batch drain_last_trace_batch(struct drain *drain, uint32_t process);
+struct trace_batch trace_queue_take_last(struct trace_queue *trace_queue, uint32_t process);
 void trace_batch_clear(struct trace_batch *trace_batch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TraceBatch, trace_batch_clear)
 /* After a snapshot that was taken after the haul, and so has its threads and sets. */
