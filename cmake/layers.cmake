@@ -41,4 +41,12 @@ layer(userspace/analysis/cachesim ON analysis/trace analysis/report) # `cachesim
 layer(userspace/analysis/page ON analysis/cti analysis/simpoint analysis/cachesim) # The HTML report's data
 
 layer(userspace/output ON analysis/page analysis/live analysis/diff) # Every output format, and backends
-layer(userspace/commands ON output collect)             # The command line
+
+# The commands join collection and analysis to the command line.
+layer(userspace/commands/cli ON recording)              # Parsing arguments, and messages to the user
+layer(userspace/commands/printing ON commands/cli output) # Where a command's output goes, and which rows it has
+layer(userspace/commands/counting ON commands/cli collect analysis/simpoint) # Options and exit status of recording
+layer(userspace/commands/confined ON commands/cli collect output) # Reading a recording in an unprivileged worker
+layer(userspace/commands/terminal ON commands/confined) # The screen of `top`
+layer(userspace/commands/metrics ON commands/confined)  # The HTTP server of `record --listen`
+layer(userspace/commands ON commands/printing commands/counting commands/terminal commands/metrics) # One file a command

@@ -29,7 +29,7 @@ add_stage(analysis PUBLIC dbmbpf_recording PRIVATE ZLIB::ZLIB ${ZYDIS_LIBRARY} s
 add_stage(output PUBLIC dbmbpf_analysis
   PRIVATE dbmbpf_page dbmbpf_proto PkgConfig::JSONC PkgConfig::SQLITE ZLIB::ZLIB)
 
-file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+file(GLOB_RECURSE commands CONFIGURE_DEPENDS commands/*.c)
 add_executable(dbmbpf ${commands})
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output PkgConfig::MICROHTTPD PkgConfig::NCURSES)

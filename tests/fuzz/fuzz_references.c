@@ -1,9 +1,9 @@
 /* Any function that the parser of notes would let through, and any trace of it. */
-#include "../unit/traced.h"
+#include "../unit/handmade_trace.h"
 #include "harness.h"
 #include "output/trace_walk.h"
 
-#define MAX_PER_BLOCK (TRACED_MAX_PARTS / TRACED_MAX_BLOCKS)
+#define MAX_PER_BLOCK (HANDMADE_MAX_PARTS / HANDMADE_MAX_BLOCKS)
 
 struct input {
     const uint8_t *next, *end;
@@ -14,47 +14,47 @@ static uint8_t take(struct input *input, unsigned limit)
     return input->next < input->end ? *input->next++ % limit : 0;
 }
 
-static void add_block(struct traced *traced, struct input *input, unsigned block_count)
+static void add_block(struct handmade_trace *handmade, struct input *input, unsigned block_count)
 {
     uint8_t size = take(input, 32);
 
     size = (uint8_t)MIN(size, input->end - input->next);
-    traced_add_block(traced, input->next, size);
+    handmade_add_block(handmade, input->next, size);
     input->next += size;
     for (unsigned left = take(input, MAX_PER_BLOCK); left; left--) {
         enum note_edge_kind kind = take(input, NOTE_EDGE_KIND_COUNT);
 
-        traced_add_edge(traced, kind, take(input, block_count));
+        handmade_add_edge(handmade, kind, take(input, block_count));
     }
     for (unsigned left = take(input, MAX_PER_BLOCK + 1), offset = 0; left; left--) {
         enum note_site_kind kind = take(input, NOTE_SITE_KIND_COUNT);
 
         offset += take(input, 4);
         if (offset < size + (kind >= NOTE_SITE_CHARGE && kind <= NOTE_SITE_CAPTURE ? 1U : 0U))
-            traced_add_site(traced, kind, offset, take(input, TRACE_OTHER_CALLEE + 1));
+            handmade_add_site(handmade, kind, offset, take(input, TRACE_OTHER_CALLEE + 1));
     }
 }
 
 /* Places that exist would be too hard to hit on. */
-static void add_records(struct traced *traced, struct input *input)
+static void add_records(struct handmade_trace *handmade, struct input *input)
 {
     for (uint8_t byte = TRACE_TAG_SYNC; input->next < input->end; byte = take(input, 256)) {
-        uint64_t place = byte >= TRACE_TAG_ABSOLUTE ? TRACED_PLACE(take(input, 16)) : 0;
+        uint64_t place = byte >= TRACE_TAG_ABSOLUTE ? HANDMADE_PLACE(take(input, 16)) : 0;
 
         if (byte == TRACE_TAG_SYNC) {
             struct trace_sync sync = {.tag = byte, .trace_break = take(input, 5), .place = place};
 
-            traced_append(traced, &sync, sizeof sync);
+            handmade_append(handmade, &sync, sizeof sync);
             continue;
         }
-        traced_append(traced, &byte, 1);
-        traced_append(traced, &place, byte == TRACE_TAG_ABSOLUTE ? sizeof place : 0);
+        handmade_append(handmade, &byte, 1);
+        handmade_append(handmade, &place, byte == TRACE_TAG_ABSOLUTE ? sizeof place : 0);
     }
 }
 
 static void count_fetch(void *totals, const struct fetch *fetch, uint64_t address)
 {
-    g_assert(address == fetch->address + TRACED_BIAS);
+    g_assert(address == fetch->address + HANDMADE_BIAS);
     ((struct trace_totals *)totals)->amounts[METRIC_INSTRUCTIONS] += fetch->kind != METRIC_NOP;
 }
 
@@ -67,9 +67,8 @@ static void count_access(void *totals, const struct reference *reference, bool w
 static bool count_batch(void *totals, const struct reference_batch *batch, GError **error G_GNUC_UNUSED)
 {
     g_assert(batch->step_count);
-    for (const struct step *step = batch->steps; step < batch->steps + batch->step_count; step++) {
-        g_assert(step->stretch->index < batch->stretch_count);
-        g_assert(step->stretch->first_site + step->stretch->reference_count <= batch->site_count);
+    for (const struct trace_step *step = batch->steps; step < batch->steps + batch->step_count; step++) {
+        g_assert(step->subblock->index < batch->subblock_count);
     }
     walk_batch(batch, (struct trace_visitor){count_fetch, count_access}, totals);
     return true;
@@ -78,15 +77,15 @@ static bool count_batch(void *totals, const struct reference_batch *batch, GErro
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, data + size};
-    struct traced traced = {0};
+    struct handmade_trace handmade = {0};
     struct trace_totals seen = {0};
-    unsigned block_count = 1 + take(&input, TRACED_MAX_BLOCKS);
+    unsigned block_count = 1 + take(&input, HANDMADE_MAX_BLOCKS);
 
     for (unsigned i = 0; i < block_count; i++)
-        add_block(&traced, &input, block_count);
-    add_records(&traced, &input);
+        add_block(&handmade, &input, block_count);
+    add_records(&handmade, &input);
 
-    struct trace_totals totals = traced_decode(&traced, 2, count_batch, &seen);
+    struct trace_totals totals = handmade_decode(&handmade, 2, count_batch, &seen);
     g_assert(totals.amounts[METRIC_BYTES] == seen.amounts[METRIC_BYTES]);
     g_assert(totals.amounts[METRIC_INSTRUCTIONS] >= seen.amounts[METRIC_INSTRUCTIONS]);
     return 0;

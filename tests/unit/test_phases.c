@@ -6,7 +6,7 @@
 
 #define POINTS 600
 
-static struct projection points[POINTS];
+static struct projected_vector points[POINTS];
 static double weights[POINTS];
 static const struct cloud cloud = {points, weights, POINTS};
 
@@ -14,7 +14,7 @@ static const struct cloud cloud = {points, weights, POINTS};
 static void scatter(uint32_t groups, float noise, GRand *random)
 {
     for (uint32_t i = 0; i < POINTS; i++) {
-        points[i] = (struct projection){0};
+        points[i] = (struct projected_vector){0};
         weights[i] = 1.0 / POINTS;
         projection_add(&points[i], 1, i % groups, 1);
         for (int j = 0; j < 20; j++)
@@ -27,7 +27,7 @@ static void projections_keep_distances(void **state G_GNUC_UNUSED)
     double sum = 0;
 
     for (uint64_t id = 0; id < 1000; id++) {
-        struct projection a = {0}, b = {0};
+        struct projected_vector a = {0}, b = {0};
 
         projection_add(&a, 7, id, 1);
         projection_add(&b, 7, id + (UINT64_C(1) << 32), 1);
@@ -68,7 +68,7 @@ static void no_cluster_is_empty(void **state G_GNUC_UNUSED)
 static void centres_follow_weights(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    const struct projection two[] = {{{0}}, {{4}}};
+    const struct projected_vector two[] = {{{0}}, {{4}}};
     g_autoptr(Clusters) clusters = kmeans(&(struct cloud){two, (double[]){0.75, 0.25}, 2}, 1, random);
 
     assert_true(clusters->centres[0].at[0] == 1);

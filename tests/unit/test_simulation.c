@@ -17,14 +17,14 @@ static const char *const count_names[CACHE_COUNTS + 1] = {
 /* Each is a stretch of its own. */
 struct instruction {
     struct key key;
-    struct stretch stretch;
+    struct subblock subblock;
     struct fetch fetch;
     struct reference references[MAX_REFERENCES];
 };
 
 struct player {
     struct cache_options options;
-    struct simulation *simulation;
+    struct cache_simulation *simulation;
     struct keyed_list instructions;
     struct reference_batch batch;
     struct instruction *current;
@@ -48,11 +48,11 @@ static void play_current(struct player *player)
         player->simulation = simulation_new(&model, &(struct grouping){0});
     }
 
-    struct step step = {&player->current->stretch, 0};
+    struct trace_step step = {&player->current->subblock, 0};
     player->batch.steps = &step;
     player->batch.step_count = 1;
     player->batch.words = player->words;
-    player->batch.stretch_count = player->instructions.items->len;
+    player->batch.subblock_count = player->instructions.items->len;
     assert_true(simulation_take(player->simulation, &player->batch, NULL));
     player->batch.gap = TRACE_UNBROKEN;
     player->batch.steps = NULL;
@@ -63,17 +63,17 @@ static void take_fetch(struct player *player, char **words)
 {
     struct instruction *instruction = keyed_list_get(&player->instructions, KEY(number(words[1])));
     uint32_t index =
-        instruction->fetch.length ? instruction->stretch.index : player->instructions.items->len - 1;
+        instruction->fetch.length ? instruction->subblock.index : player->instructions.items->len - 1;
 
     instruction->fetch =
         (struct fetch){number(words[1]), number(words[2]), *words[0] == 'N' ? METRIC_NOP : METRIC_NONE};
-    instruction->stretch = (struct stretch){.address = instruction->fetch.address,
-                                            .size = instruction->fetch.length,
-                                            .fetch_count = 1,
-                                            .is_plain = true,
-                                            .index = index,
-                                            .references = instruction->references,
-                                            .fetches = &instruction->fetch};
+    instruction->subblock = (struct subblock){.address = instruction->fetch.address,
+                                              .size = instruction->fetch.length,
+                                              .fetch_count = 1,
+                                              .is_plain = true,
+                                              .index = index,
+                                              .references = instruction->references,
+                                              .fetches = &instruction->fetch};
     player->current = instruction;
     player->word_count = 0;
 }
@@ -93,8 +93,8 @@ static void take_access(struct player *player, char **words)
         .is_unknown = *words[1] == '?',
     };
 
-    instruction->references[instruction->stretch.reference_count++] = reference;
-    instruction->stretch.is_plain &= reference.shape == SHAPE_SINGLE && !reference.is_unknown;
+    instruction->references[instruction->subblock.reference_count++] = reference;
+    instruction->subblock.is_plain &= reference.shape == SHAPE_SINGLE && !reference.is_unknown;
     player->words[player->word_count++] = number(words[1]);
     if (reference.shape != SHAPE_SINGLE)
         player->words[player->word_count++] = number(words[copies ? 2 : 3]);
@@ -177,7 +177,7 @@ static void play(void **state)
 #define BATCH_WORDS 1000
 
 static const struct fetch copy_call = {0x1000, 5, METRIC_CALL};
-static const struct stretch copy = {
+static const struct subblock copy = {
     .address = 0x1000,
     .size = 5,
     .fetch_count = 1,
@@ -194,13 +194,13 @@ static void convey(uint64_t too_long, uint64_t expected_lines)
     uint64_t words[BATCH_WORDS] = {0};
     struct reference_batch batch = {.step_count = 1,
                                     .word_count = BATCH_WORDS,
-                                    .steps = &(struct step){&copy, 0},
+                                    .steps = &(struct trace_step){&copy, 0},
                                     .words = words,
-                                    .stretch_count = 1};
+                                    .subblock_count = 1};
 
     cache_model_parse(&(struct cache_options){0}, &model, NULL);
 
-    g_autoptr(Simulation) simulation = simulation_new(&model, &(struct grouping){0});
+    g_autoptr(CacheSimulation) simulation = simulation_new(&model, &(struct grouping){0});
     struct batch_queue *batch_queue = batch_queue_new(simulation_take, simulation);
     for (uint64_t i = 0; i < BATCHES && !error; i++) {
         words[0] = i * model.line;

@@ -1,8 +1,11 @@
+#include "commands/bbv.h"
+
 #include "analysis/bbv/vectors_report.h"
 #include "base/progress.h"
-#include "commands/bbv_folder.h"
-#include "commands/commands.h"
-#include "commands/print.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/bbv_folder.h"
+#include "commands/printing/print.h"
 #include "output/bb.h"
 
 #include <errno.h>
@@ -187,18 +190,15 @@ static bool run(char **argv, GError **error)
                     "  dbmbpf bbv --global | gzip > program.bb.gz\n",
         .options = options,
     };
-    g_auto(GStrv) files = command_parse(&syntax, argv, error);
+    g_autofree char *path = command_parse_recording(&syntax, argv, error);
 
-    if (!files)
+    if (!path)
         return false;
-    if (g_strv_length(files) > 1)
-        return fail(error, DBMBPF_ERROR_USAGE, "bbv takes one recording, but '%s' is a second", files[1]);
-    return export_vectors(files[0] ? files[0] : RECORDING_DEFAULT_PATH,
-                          &(struct vector_selection){region, global},
+    return export_vectors(path, &(struct vector_selection){region, global},
                           g_strcmp0(output, "-") == 0 ? NULL : output, error);
 }
 
-int command_bbv(int argc G_GNUC_UNUSED, char **argv)
+int command_bbv(char **argv)
 {
     g_autoptr(GError) error = NULL;
 

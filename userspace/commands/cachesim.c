@@ -1,13 +1,18 @@
+#include "commands/cachesim.h"
+
 #include "analysis/cachesim/cachesim.h"
+#include "analysis/cachesim/cachesim_columns.h"
 #include "collect/record.h"
 #include "collect/system/invoker.h"
 #include "collect/workers/worker.h"
-#include "commands/commands.h"
-#include "commands/view.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/counting/exit_status.h"
+#include "commands/printing/folder.h"
+#include "commands/printing/row_options.h"
 #include "layout/control.h"
 
 #include <errno.h>
-#include <glib/gstdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -171,18 +176,6 @@ static bool simulate_recording(const struct request *request, GError **error)
     return recording && show(request, cachesim, recording, error);
 }
 
-static void remove_folder(const char *folder)
-{
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-
-        g_unlink(path);
-    }
-    g_rmdir(folder);
-}
-
 /* The counts, names and lines pass through a recording without the traces, which is then removed. */
 static bool simulate_command(const struct request *request, struct record_result *result, GError **error)
 {
@@ -213,7 +206,7 @@ static bool simulate_command(const struct request *request, struct record_result
     return shown;
 }
 
-int command_cachesim(int argc G_GNUC_UNUSED, char **argv)
+int command_cachesim(char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Request) request = {0};
@@ -222,5 +215,5 @@ int command_cachesim(int argc G_GNUC_UNUSED, char **argv)
         parse(&request, argv, &error) && (request.command ? simulate_command(&request, &result, &error)
                                                           : simulate_recording(&request, &error));
 
-    return command_pass_on_status(&result, done ? EXIT_SUCCESS : command_fail(error));
+    return recorded_exit_status(&result, done ? EXIT_SUCCESS : command_fail(error));
 }

@@ -1,7 +1,10 @@
+#include "commands/cti.h"
+
 #include "analysis/cti/cti.h"
 #include "base/number.h"
-#include "commands/commands.h"
-#include "commands/view.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/row_options.h"
 
 #include <stdlib.h>
 
@@ -57,7 +60,7 @@ static bool run(char **argv, GError **error)
     return show(&view, &grouping, (unsigned)hottest, error);
 }
 
-int command_cti(int argc G_GNUC_UNUSED, char **argv)
+int command_cti(char **argv)
 {
     g_autoptr(GError) error = NULL;
 

@@ -1,6 +1,9 @@
+#include "commands/diff.h"
+
 #include "analysis/diff/diff.h"
-#include "commands/commands.h"
-#include "commands/view.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/row_options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -144,7 +147,7 @@ static bool run(char **argv, enum outcome *outcome, GError **error)
            choose_metrics(&options, limits, shown, error) && compare(&view, files, &options, outcome, error);
 }
 
-int command_diff(int argc G_GNUC_UNUSED, char **argv)
+int command_diff(char **argv)
 {
     g_autoptr(GError) error = NULL;
     enum outcome outcome = OUTCOME_INCOMPARABLE;

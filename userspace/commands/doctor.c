@@ -1,6 +1,9 @@
+#include "commands/doctor.h"
+
 #include "collect/dry_run.h"
 #include "collect/kernel/capability.h"
-#include "commands/commands.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +46,7 @@ static void print_dry_run(const char *name, const char *enables, bool (*dry_run)
         g_propagate_prefixed_error(error, g_steal_pointer(&cause), "%s does not work here: ", name);
 }
 
-int command_doctor(int argc G_GNUC_UNUSED, char **argv)
+int command_doctor(char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) arguments = command_parse(&syntax, argv, &error);

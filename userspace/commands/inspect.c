@@ -1,6 +1,9 @@
+#include "commands/inspect.h"
+
 #include "analysis/report/inspection.h"
-#include "commands/commands.h"
-#include "commands/print.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/print.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,7 +86,7 @@ static bool run(char **argv, GError **error)
     return inspect(&request, error);
 }
 
-int command_inspect(int argc G_GNUC_UNUSED, char **argv)
+int command_inspect(char **argv)
 {
     g_autoptr(GError) error = NULL;
 

@@ -1,7 +1,20 @@
 #include "base/logging.h"
 #include "base/suggestion.h"
 #include "collect/workers/worker.h"
-#include "commands/commands.h"
+#include "commands/bbv.h"
+#include "commands/cachesim.h"
+#include "commands/cli/messages.h"
+#include "commands/cti.h"
+#include "commands/diff.h"
+#include "commands/doctor.h"
+#include "commands/inspect.h"
+#include "commands/merge.h"
+#include "commands/record.h"
+#include "commands/report.h"
+#include "commands/simpoint.h"
+#include "commands/top.h"
+#include "commands/trace.h"
+#include "commands/views.h"
 
 #include <locale.h>
 #include <signal.h>
@@ -11,7 +24,7 @@
 
 static const struct command {
     const char *name;
-    int (*run)(int argc, char **argv);
+    int (*run)(char **argv);
     const char *summary;
 } commands[] = {
     {"record", command_record, "Count what a running process or a command executes"},
@@ -69,7 +82,7 @@ static const struct command *find_command(const char *name, GError **error)
     return NULL;
 }
 
-static int run_command(int argc, char **argv)
+static int run_command(char **argv)
 {
     g_autoptr(GError) error = NULL;
     const struct command *command = find_command(argv[0], &error);
@@ -79,7 +92,7 @@ static int run_command(int argc, char **argv)
     g_debug("version " DBMBPF_VERSION " runs '%s' as user %u", command->name, geteuid());
     if (g_strv_contains(use_workers, command->name))
         workers_start();
-    return command->run(argc, argv);
+    return command->run(argv);
 }
 
 static bool asks_for_help(const char *word)
@@ -87,18 +100,18 @@ static bool asks_for_help(const char *word)
     return g_strv_contains((const char *const[]){"help", "--help", "-h", NULL}, word);
 }
 
-static int run(int argc, char **argv)
+static int run(char **argv)
 {
     g_autoptr(GError) error = NULL;
 
     if (asks_for_help(argv[0]) && argv[1] && !asks_for_help(argv[1]))
-        return run_command(2, (char *[]){argv[1], "--help", NULL});
+        return run_command((char *[]){argv[1], "--help", NULL});
     if (asks_for_help(argv[0]))
         print_help(stdout);
     else if (g_str_equal(argv[0], "--version"))
         puts("dbmbpf " DBMBPF_VERSION);
     else
-        return run_command(argc, argv);
+        return run_command(argv);
     return command_flush(&error) ? EXIT_SUCCESS : command_fail(error);
 }
 
@@ -133,5 +146,5 @@ int main(int argc, char **argv)
         print_help(stderr);
         return EXIT_USAGE;
     }
-    return run(argc - 1, argv + 1);
+    return run(argv + 1);
 }

@@ -1,10 +1,12 @@
-/* The result is built under another name, since OUT may be an input, and replaces OUT only when it is whole.
- */
-#include "recording/merge.h"
+#include "commands/merge.h"
+
 #include "base/progress.h"
 #include "collect/store/output_file.h"
 #include "collect/system/descriptor.h"
-#include "commands/commands.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/confined/automatic_views.h"
+#include "recording/merge.h"
 #include "recording/records.h"
 
 #include <signal.h>
@@ -79,13 +81,13 @@ static bool merge_files(char **files, const char *output, struct output_file *ou
     if (!survey(merge, files, error) || !output_file_replace(output_file, true, fill, &job, error) ||
         !output_file_check_name(output_file, error) || !output_file_keep(output_file, error))
         return false;
-    g_auto(Descriptor) signals = command_prepare_views();
+    g_auto(Descriptor) signals = automatic_views_block_signals();
     for (guint i = 0; i < merge_remarks(merge)->len; i++)
         command_say("%s", (const char *)merge_remarks(merge)->pdata[i]);
     command_say("wrote %s, which holds %u recording%s", output, merge_source_count(merge),
                 merge_source_count(merge) == 1 ? "" : "s");
     g_clear_pointer(&merge, merge_free);
-    command_add_views(signals, output_file_descriptor(output_file), output);
+    automatic_views_add(signals, output_file_descriptor(output_file), output);
     return true;
 }
 
@@ -131,7 +133,7 @@ static bool run(char **argv, GError **error)
     return files && merge_to(files, output ? output : RECORDING_DEFAULT_PATH, error);
 }
 
-int command_merge(int argc G_GNUC_UNUSED, char **argv)
+int command_merge(char **argv)
 {
     g_autoptr(GError) error = NULL;
     int status = run(argv, &error) ? EXIT_SUCCESS : command_fail(error);

@@ -1,19 +1,21 @@
+#include "commands/record.h"
+
 #include "base/number.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "collect/system/descriptor.h"
-#include "commands/commands.h"
-#include "commands/metrics_server.h"
-#include "commands/record_trace.h"
-#include "commands/record_words.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/confined/automatic_views.h"
+#include "commands/counting/counting_options.h"
+#include "commands/counting/exit_status.h"
+#include "commands/counting/trace_options.h"
+#include "commands/metrics/metrics_server.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#define EXIT_SIGNAL_BASE 128
 #define MIN_INTERVAL 100
 #define MAX_INTERVAL 1000000000000000
 #define LEAST_CAP 250000
@@ -241,29 +243,6 @@ static void say_what_was_written(const char *path, const struct record_result *r
                 is_default ? "" : " ", is_default ? "" : word);
 }
 
-/* A shell only leaves a loop at Ctrl-C if the command died of it. */
-static int pass_on_status(int wait_status)
-{
-    if (!WIFSIGNALED(wait_status))
-        return WEXITSTATUS(wait_status);
-    if (WTERMSIG(wait_status) == SIGINT) {
-        sigset_t interrupt;
-
-        sigemptyset(&interrupt);
-        sigaddset(&interrupt, SIGINT);
-        raise(SIGINT);
-        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
-    }
-    return EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
-}
-
-int command_pass_on_status(const struct record_result *result, int status)
-{
-    if (result->start_status)
-        return result->start_status;
-    return result->wait_status ? pass_on_status(result->wait_status) : status;
-}
-
 static int conclude(const struct record_options *options, const struct record_result *result,
                     const GError *error)
 {
@@ -285,10 +264,10 @@ static int conclude(const struct record_options *options, const struct record_re
         say_what_was_written(path, result);
     else if (result->written)
         command_say("%s holds what was recorded until then", path);
-    return command_pass_on_status(result, status);
+    return recorded_exit_status(result, status);
 }
 
-int command_record(int argc G_GNUC_UNUSED, char **argv)
+int command_record(char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Words) words = {0};
@@ -316,9 +295,9 @@ int command_record(int argc G_GNUC_UNUSED, char **argv)
     g_clear_pointer(&server, metrics_server_stop);
     /* Views would take room that the cap has not allowed for. */
     if (!error && !result.is_full && !words.max_size) {
-        g_auto(Descriptor) signals = command_prepare_views();
+        g_auto(Descriptor) signals = automatic_views_block_signals();
 
-        command_add_views(signals, file, options.output);
+        automatic_views_add(signals, file, options.output);
     }
     descriptor_close(&file);
     return conclude(&options, &result, error);

@@ -1,7 +1,10 @@
+#include "commands/report.h"
+
 #include "analysis/report/report.h"
 #include "base/progress.h"
-#include "commands/commands.h"
-#include "commands/view.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/row_options.h"
 #include "output/backend.h"
 
 #include <stdlib.h>
@@ -98,7 +101,7 @@ static bool run(char **argv, GError **error)
     return grouping_parse(view.by, &grouping, error) && report(&view, &grouping, error);
 }
 
-int command_report(int argc G_GNUC_UNUSED, char **argv)
+int command_report(char **argv)
 {
     g_autoptr(GError) error = NULL;
 

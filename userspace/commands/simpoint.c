@@ -1,8 +1,13 @@
+#include "commands/simpoint.h"
+
 #include "analysis/simpoint/phase_report.h"
-#include "analysis/simpoint/point_placement.h"
+#include "analysis/simpoint/point_notices.h"
+#include "analysis/simpoint/project_bb_file.h"
+#include "analysis/simpoint/project_recording.h"
 #include "base/number.h"
-#include "commands/commands.h"
-#include "commands/print.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/print.h"
 #include "output/points.h"
 
 #include <stdlib.h>
@@ -84,7 +89,7 @@ static bool try_recording(const char *path, struct recording **recording, GError
     return false;
 }
 
-static struct projected_bbvs *read_bb(const struct request *request, GError **error)
+static struct projected_run *read_bb(const struct request *request, GError **error)
 {
     if (request->region || (request->writing & WRITE_MARKERS)) {
         fail(error, DBMBPF_ERROR_USAGE, "%s is not a recording, and a .bb file has no %s", request->path,
@@ -120,8 +125,8 @@ static bool write_files(const struct request *request, const struct phases *phas
 static enum writing choose_writing(const struct request *request, const struct phases *phases,
                                    struct document *document)
 {
-    g_autofree char *doubts = placement_doubts(phases);
-    bool recorded = phases->projected_bbvs->recording, automatic = request->writing == WRITE_AUTO;
+    g_autofree char *doubts = why_indexes_mislead(phases);
+    bool recorded = phases->run->recording, automatic = request->writing == WRITE_AUTO;
 
     if (doubts)
         document_add_notice(
@@ -143,13 +148,13 @@ static bool simpoint(const struct request *request, GError **error)
     if (!try_recording(request->path, &recording, error))
         return false;
 
-    g_autoptr(ProjectedBbvs) projected_bbvs =
+    g_autoptr(ProjectedRun) run =
         recording ? project_recording(recording, request->region, (uint32_t)request->seed, error)
                   : read_bb(request, error);
-    if (!projected_bbvs)
+    if (!run)
         return false;
 
-    g_autoptr(Phases) phases = phases_find(projected_bbvs, (uint32_t)request->max_k, request->warmup);
+    g_autoptr(Phases) phases = phases_find(run, (uint32_t)request->max_k, request->warmup);
     struct prediction prediction;
     if (!predict(phases, &prediction, error))
         return false;
@@ -157,9 +162,9 @@ static bool simpoint(const struct request *request, GError **error)
     g_autoptr(Document) document = phase_report(phases, &prediction, request->format == FORMAT_JSON);
     enum writing writing = choose_writing(request, phases, document);
     if (writing & WRITE_INDEXES)
-        placement_notices_on_indexes(document, phases);
+        add_index_notices(document, phases);
     if (writing & WRITE_MARKERS)
-        placement_notices_on_markers(document, phases);
+        add_marker_notices(document, phases);
     return (writing == WRITE_NONE || write_files(request, phases, writing, document, error)) &&
            print_document(document, request->format, NULL, request->path, error);
 }
@@ -175,7 +180,7 @@ static bool check_prefix(const char *prefix, enum writing writing, GError **erro
     return true;
 }
 
-static bool run(char **argv, GError **error)
+static bool run_command(char **argv, GError **error)
 {
     g_autofree char *max_k = NULL;
     g_autofree char *seed = NULL;
@@ -233,9 +238,9 @@ static bool run(char **argv, GError **error)
     return simpoint(&request, error);
 }
 
-int command_simpoint(int argc G_GNUC_UNUSED, char **argv)
+int command_simpoint(char **argv)
 {
     g_autoptr(GError) error = NULL;
 
-    return run(argv, &error) ? EXIT_SUCCESS : command_fail(error);
+    return run_command(argv, &error) ? EXIT_SUCCESS : command_fail(error);
 }

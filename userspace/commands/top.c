@@ -1,11 +1,14 @@
+#include "commands/top.h"
+
 #include "base/number.h"
-#include "commands/commands.h"
-#include "commands/display.h"
-#include "commands/record_words.h"
-#include "commands/top_view.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/counting/counting_options.h"
+#include "commands/printing/folder.h"
+#include "commands/terminal/display.h"
+#include "commands/terminal/top_thread.h"
 
 #include <errno.h>
-#include <glib/gstdio.h>
 #include <stdlib.h>
 
 #define DEFAULT_REFRESH "1"
@@ -108,18 +111,6 @@ static bool follow_file(struct top_settings *settings, const char *path, GError 
     return top_view_stop(view, error);
 }
 
-static void remove_folder(const char *folder)
-{
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-
-        g_unlink(path);
-    }
-    g_rmdir(folder);
-}
-
 static bool record_and_follow(struct top_settings *settings, struct record_options *options, GError **error)
 {
     g_autofree char *folder = g_build_filename(g_get_tmp_dir(), "dbmbpf-top-XXXXXX", NULL);
@@ -144,7 +135,7 @@ static bool record_and_follow(struct top_settings *settings, struct record_optio
     return viewed && recorded;
 }
 
-int command_top(int argc G_GNUC_UNUSED, char **argv)
+int command_top(char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_auto(TopWords) words = {0};

@@ -1,7 +1,12 @@
+#include "commands/trace.h"
+
 #include "analysis/counts/scope.h"
+#include "analysis/trace/interleave.h"
+#include "analysis/trace/trace_notices.h"
 #include "base/progress.h"
-#include "commands/commands.h"
-#include "commands/print.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/printing/print.h"
 #include "output/drmemtrace.h"
 #include "output/trace_text.h"
 
@@ -172,12 +177,10 @@ static bool run(char **argv, GError **error)
                     "  dbmbpf trace --format drmemtrace -o traces\n",
         .options = options,
     };
-    g_auto(GStrv) files = command_parse(&syntax, argv, error);
+    g_autofree char *path = command_parse_recording(&syntax, argv, error);
 
-    if (!files)
+    if (!path)
         return false;
-    if (g_strv_length(files) > 1)
-        return fail(error, DBMBPF_ERROR_USAGE, "trace takes one recording, but '%s' is a second", files[1]);
 
     bool as_text = !format || g_str_equal(format, "text");
     if (!as_text && !g_str_equal(format, "drmemtrace"))
@@ -185,11 +188,10 @@ static bool run(char **argv, GError **error)
     if (!as_text && (!output || g_str_equal(output, "-")))
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--format drmemtrace writes a file for each thread; give -o FOLDER");
-    return write_trace(files[0] ? files[0] : RECORDING_DEFAULT_PATH, (const char *const *)regions, as_text,
-                       output, error);
+    return write_trace(path, (const char *const *)regions, as_text, output, error);
 }
 
-int command_trace(int argc G_GNUC_UNUSED, char **argv)
+int command_trace(char **argv)
 {
     g_autoptr(GError) error = NULL;
 

@@ -1,8 +1,11 @@
-#include "output/views.h"
+#include "commands/views.h"
+
 #include "collect/store/recording_lock.h"
 #include "collect/system/descriptor.h"
-#include "commands/commands.h"
-#include "commands/confined_reader.h"
+#include "commands/cli/command_line.h"
+#include "commands/cli/messages.h"
+#include "commands/confined/confined_reader.h"
+#include "output/views.h"
 #include "recording/records.h"
 
 #include <stdlib.h>
@@ -54,16 +57,14 @@ static bool run(char **argv, GError **error)
                     "  sqlite3 run.data 'SELECT region, bytes FROM by_region'\n",
         .options = (const GOptionEntry[]){G_OPTION_ENTRY_NULL},
     };
-    g_auto(GStrv) files = command_parse(&syntax, argv, error);
+    g_autofree char *path = command_parse_recording(&syntax, argv, error);
 
-    if (!files)
+    if (!path)
         return false;
-    if (g_strv_length(files) > 1)
-        return fail(error, DBMBPF_ERROR_USAGE, "views takes one recording, but '%s' is a second", files[1]);
-    return claim_and_store(files[0] ? files[0] : RECORDING_DEFAULT_PATH, error);
+    return claim_and_store(path, error);
 }
 
-int command_views(int argc G_GNUC_UNUSED, char **argv)
+int command_views(char **argv)
 {
     g_autoptr(GError) error = NULL;
 

@@ -1,5 +1,7 @@
 #include "output/backend_trace.h"
 
+#include "analysis/trace/interleave.h"
+#include "analysis/trace/trace_notices.h"
 #include "output/trace_walk.h"
 
 struct relay {

@@ -1,7 +1,7 @@
 /* A trace as DynamoRIO's drcachesim reads it: a folder with a file for each thread. */
 #pragma once
 
-#include "analysis/trace/decoder.h"
+#include "analysis/trace/reference_batch.h"
 
 typedef struct drmemtrace Drmemtrace;
 

@@ -78,7 +78,7 @@ static void describe_table(json_object *object, const struct table *table)
         json_object_array_add(rows, make_row(table, i));
 }
 
-static void describe_section(json_object *object, const struct section *section)
+static void describe_section(json_object *object, const struct page_section *section)
 {
     const struct document *document = section->document;
 
@@ -97,7 +97,7 @@ static void describe_section(json_object *object, const struct section *section)
         describe_table(add_object(tables), document->tables->pdata[i]);
 }
 
-static void append_data(GString *html, const struct page *page)
+static void append_data(GString *html, const struct report_page *page)
 {
     json_object *data = json_object_new_object();
 
@@ -105,7 +105,7 @@ static void append_data(GString *html, const struct page *page)
 
     json_object *sections = add_array(data, "sections");
     for (guint i = 0; i < page->sections->len; i++)
-        describe_section(add_object(sections), &g_array_index(page->sections, struct section, i));
+        describe_section(add_object(sections), &g_array_index(page->sections, struct page_section, i));
     for (const char *text = json_object_to_json_string_ext(data, JSON_C_TO_STRING_NOSLASHESCAPE); *text;
          text++) {
         if (*text == '<')
@@ -138,7 +138,7 @@ static void append_policy(GString *html)
     append_hash(html, page_script);
 }
 
-static void append_part(GString *html, const char *name, const struct page *page)
+static void append_part(GString *html, const char *name, const struct report_page *page)
 {
     if (g_str_equal(name, "policy")) {
         append_policy(html);

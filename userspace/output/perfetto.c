@@ -163,21 +163,21 @@ static void put_step_and_silence(struct writer *writer)
     put_step(writer);
 }
 
-static void make_step_hold(struct writer *writer, const struct stretch *stretch)
+static void make_step_hold(struct writer *writer, const struct thread_period *period)
 {
-    if (stretch->thread != writer->thread) {
+    if (period->thread != writer->thread) {
         put_step_and_silence(writer);
-        writer->thread = stretch->thread;
-        writer->start_ns = writer->end_ns = stretch->start_ns;
+        writer->thread = period->thread;
+        writer->start_ns = writer->end_ns = period->start_ns;
     }
-    if (stretch->end_ns <= MAX(stretch->start_ns, writer->end_ns))
+    if (period->end_ns <= MAX(period->start_ns, writer->end_ns))
         return;
-    if (writer->end_ns > writer->start_ns && stretch->start_ns > writer->end_ns)
+    if (writer->end_ns > writer->start_ns && period->start_ns > writer->end_ns)
         put_step_and_silence(writer);
     else if (writer->end_ns > writer->start_ns)
         put_step(writer);
-    writer->start_ns = MAX(stretch->start_ns, writer->start_ns);
-    writer->end_ns = stretch->end_ns;
+    writer->start_ns = MAX(period->start_ns, writer->start_ns);
+    writer->end_ns = period->end_ns;
 }
 
 static void add_gain(struct writer *writer, const struct set_gain *gain)
@@ -197,11 +197,11 @@ static void add_gain(struct writer *writer, const struct set_gain *gain)
     }
 }
 
-static void add_stretch(void *writer, const struct stretch *stretch)
+static void add_period(void *writer, const struct thread_period *period)
 {
-    make_step_hold(writer, stretch);
-    for (size_t i = 0; i < stretch->gains.set_count; i++)
-        add_gain(writer, &stretch->gains.sets[i]);
+    make_step_hold(writer, period);
+    for (size_t i = 0; i < period->gains.set_count; i++)
+        add_gain(writer, &period->gains.sets[i]);
 }
 
 bool export_perfetto(struct export_job *job, GError **error)
@@ -228,7 +228,7 @@ bool export_perfetto(struct export_job *job, GError **error)
     for (guint i = 0; i < recording->threads->len; i++)
         track_of_thread(&writer, recording->threads->pdata[i]);
 
-    bool done = timeline_walk(recording, add_stretch, &writer, error);
+    bool done = timeline_for_each(recording, add_period, &writer, error);
     put_step_and_silence(&writer);
     keyed_list_clear(&writer.series);
     export_add_notices(job, join);

@@ -11,7 +11,7 @@ char *points_as_indexes(const struct phases *phases)
 
     for (uint32_t i = 0; i < phases->count; i++)
         g_string_append_printf(text, "%" PRIu64 " %u\n",
-                               projected_bbvs_span(phases->projected_bbvs, phases->items[i].point)->index, i);
+                               run_interval_at(phases->run, phases->items[i].point)->index, i);
     return g_string_free(text, FALSE);
 }
 
@@ -37,14 +37,13 @@ static json_object *make_marker(const struct address_marker *marker, const char 
     return object;
 }
 
-static json_object *make_range(const struct projected_bbvs *projected_bbvs, uint32_t start, uint32_t end,
+static json_object *make_range(const struct projected_run *run, uint32_t start, uint32_t end,
                                const char *count_key)
 {
     json_object *object = json_object_new_object();
 
-    json_object_object_add(object, "start",
-                           make_marker(projected_bbvs_marker(projected_bbvs, start), count_key));
-    json_object_object_add(object, "end", make_marker(projected_bbvs_marker(projected_bbvs, end), count_key));
+    json_object_object_add(object, "start", make_marker(run_marker_at(run, start), count_key));
+    json_object_object_add(object, "end", make_marker(run_marker_at(run, end), count_key));
     return object;
 }
 
@@ -53,11 +52,11 @@ static json_object *make_region(const struct phases *phases, const struct phase 
     json_object *object = json_object_new_object();
 
     json_object_object_add(object, "simulation",
-                           make_range(phases->projected_bbvs, phase->point, phase->point + 1, "global"));
+                           make_range(phases->run, phase->point, phase->point + 1, "global"));
     json_object_object_add(object, "multiplier", json_object_new_double(phase_multiplier(phases, phase)));
     if (phase->warmup != phase->point)
         json_object_object_add(object, "warmup",
-                               make_range(phases->projected_bbvs, phase->warmup, phase->point, "count"));
+                               make_range(phases->run, phase->warmup, phase->point, "count"));
     return object;
 }
 

@@ -1,7 +1,7 @@
 /* A trace as text, with a line for each reference: see docs/trace.md. */
 #pragma once
 
-#include "analysis/trace/decoder.h"
+#include "analysis/trace/reference_batch.h"
 #include "output/spool.h"
 
 /* Starts as zeros, but for the spool's file. Flush the spool at the end. */

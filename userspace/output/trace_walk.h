@@ -1,7 +1,7 @@
 /* Goes through a batch in the order of execution, for formats that spell out every reference. */
 #pragma once
 
-#include "analysis/trace/decoder.h"
+#include "analysis/trace/reference_batch.h"
 
 struct trace_visitor {
     void (*fetch)(void *data, const struct fetch *fetch, uint64_t address);
@@ -28,16 +28,16 @@ static inline void walk_batch(const struct reference_batch *batch, struct trace_
 {
     const uint64_t *words = batch->words;
 
-    for (const struct step *step = batch->steps; step < batch->steps + batch->step_count; step++) {
-        const struct stretch *stretch = step->stretch;
-        const struct fetch *fetch = stretch->fetches;
+    for (const struct trace_step *step = batch->steps; step < batch->steps + batch->step_count; step++) {
+        const struct subblock *subblock = step->subblock;
+        const struct fetch *fetch = subblock->fetches;
 
-        for (uint32_t i = 0; i < stretch->reference_count; i++) {
-            for (; fetch <= stretch->references[i].fetch; fetch++)
+        for (uint32_t i = 0; i < subblock->reference_count; i++) {
+            for (; fetch <= subblock->references[i].fetch; fetch++)
                 visitor.fetch(data, fetch, fetch->address + step->bias);
-            words = walk_reference(&stretch->references[i], words, visitor, data);
+            words = walk_reference(&subblock->references[i], words, visitor, data);
         }
-        for (; fetch < stretch->fetches + stretch->fetch_count; fetch++)
+        for (; fetch < subblock->fetches + subblock->fetch_count; fetch++)
             visitor.fetch(data, fetch, fetch->address + step->bias);
     }
 }

@@ -27,7 +27,7 @@ struct timeline {
     GHashTable *track_of_thread;
     guint ended;
     struct stored_piece *waiting;
-    struct stretch stretch;
+    struct thread_period period;
 };
 
 static struct track *track_of(const struct timeline *timeline, const struct thread *thread)
@@ -41,7 +41,7 @@ static uint64_t rank_of(const struct timeline *timeline, const struct thread *th
 }
 
 /* A recording does not say when a thread ended, but its sets say for how long it was seen. */
-static void place_last_stretch(const struct timeline *timeline, struct track *track)
+static void place_last_period(const struct timeline *timeline, struct track *track)
 {
     const struct recording_info *info = &timeline->recording->info;
     const struct recording_source *source =
@@ -87,7 +87,7 @@ static void lay_tracks(struct timeline *timeline)
         g_ptr_array_add(track_of(timeline, set->thread)->sets, set);
     }
     for (guint i = 0; i < timeline->tracks->len; i++)
-        place_last_stretch(timeline, timeline->tracks->pdata[i]);
+        place_last_period(timeline, timeline->tracks->pdata[i]);
     g_ptr_array_sort(timeline->tracks, compare_ranks);
 }
 
@@ -161,21 +161,22 @@ static bool book_changes(const struct timeline *timeline, struct stored_piece *p
     return cursor_check(&piece->changes, "a piece of its intervals", error);
 }
 
-static struct stretch *begin_stretch(struct timeline *timeline, const struct track *track, uint64_t start,
-                                     uint64_t end)
+static struct thread_period *begin_period(struct timeline *timeline, const struct track *track,
+                                          uint64_t start, uint64_t end)
 {
     uint64_t hz = timeline->recording->info.tsc_hz;
 
-    timeline->stretch = (struct stretch){
+    timeline->period = (struct thread_period){
         .thread = track->thread,
         .start_ns = to_nanoseconds(MIN(start, end), hz),
         .end_ns = to_nanoseconds(end, hz),
         .by_clock = track->by_clock,
     };
-    return &timeline->stretch;
+    return &timeline->period;
 }
 
-static const struct stretch *solve(struct timeline *timeline, struct stored_piece *piece, GError **error)
+static const struct thread_period *solve(struct timeline *timeline, struct stored_piece *piece,
+                                         GError **error)
 {
     const struct recording_piece *record = &piece->record;
     struct track *track = track_of(timeline, piece->thread);
@@ -197,7 +198,7 @@ static const struct stretch *solve(struct timeline *timeline, struct stored_piec
                                                                 record->first_slot)
                                           : NULL;
 
-    struct stretch *stretch = begin_stretch(timeline, track, record->start, record->end);
+    struct thread_period *period = begin_period(timeline, track, record->start, record->end);
     if (track->running) {
         const struct function *function = track->running->plan->function;
 
@@ -206,25 +207,26 @@ static const struct stretch *solve(struct timeline *timeline, struct stored_piec
                  "the recording is damaged (an interval ends in no known block); copy or record it again");
             return NULL;
         }
-        stretch->next_module = piece->module;
-        stretch->next_block = &piece->module->notes->blocks[function->first_block + record->block];
+        period->next_module = piece->module;
+        period->next_block = &piece->module->notes->blocks[function->first_block + record->block];
     }
-    stretch->gains = partial_counts_settle(timeline->partial_counts, track->running, record->block);
-    return stretch;
+    period->gains = partial_counts_settle(timeline->partial_counts, track->running, record->block);
+    return period;
 }
 
-static const struct stretch *end_track(struct timeline *timeline, const struct track *track, GError **error)
+static const struct thread_period *end_track(struct timeline *timeline, const struct track *track,
+                                             GError **error)
 {
-    struct stretch *stretch = begin_stretch(timeline, track, track->last_start, track->last_end);
+    struct thread_period *period = begin_period(timeline, track, track->last_start, track->last_end);
 
-    stretch->is_last = true;
+    period->is_last = true;
     timeline->ended++;
     if (!track->is_open)
-        return partial_counts_total(timeline->partial_counts, track->sets, &stretch->gains, error) ? stretch
-                                                                                                   : NULL;
-    stretch->gains = partial_counts_balance(timeline->partial_counts, track->sets);
+        return partial_counts_total(timeline->partial_counts, track->sets, &period->gains, error) ? period
+                                                                                                  : NULL;
+    period->gains = partial_counts_balance(timeline->partial_counts, track->sets);
     partial_counts_close(timeline->partial_counts, track->sets);
-    return stretch;
+    return period;
 }
 
 static bool ends_before(const struct timeline *timeline, const struct track *track,
@@ -233,7 +235,7 @@ static bool ends_before(const struct timeline *timeline, const struct track *tra
     return track->pieces_left == 0 && track->rank < rank_of(timeline, piece->thread, piece->record.end);
 }
 
-const struct stretch *timeline_next(struct timeline *timeline, GError **error)
+const struct thread_period *timeline_next(struct timeline *timeline, GError **error)
 {
     GError *failure = NULL;
 
@@ -252,13 +254,14 @@ const struct stretch *timeline_next(struct timeline *timeline, GError **error)
     return solve(timeline, g_steal_pointer(&timeline->waiting), error);
 }
 
-bool timeline_walk(const struct recording *recording, stretch_visitor *visit, void *context, GError **error)
+bool timeline_for_each(const struct recording *recording, period_callback *visit, void *context,
+                       GError **error)
 {
     GError *failure = NULL;
     g_autoptr(Timeline) timeline = timeline_open(recording, NULL, PIECES_BY_THREAD, &failure);
 
-    for (const struct stretch *stretch; timeline && (stretch = timeline_next(timeline, &failure));)
-        visit(context, stretch);
+    for (const struct thread_period *period; timeline && (period = timeline_next(timeline, &failure));)
+        visit(context, period);
     if (failure)
         g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
     return !failure;

@@ -4,7 +4,7 @@
 #include "analysis/bbv/partial_counts.h"
 #include "recording/pieces.h"
 
-struct stretch {
+struct thread_period {
     const struct thread *thread;
     uint64_t start_ns; /* since the recording began */
     uint64_t end_ns;
@@ -28,9 +28,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
                     GError **error);
 /* NULL at the end, and with an error. */
-const struct stretch *timeline_next(struct timeline *timeline, GError **error);
+const struct thread_period *timeline_next(struct timeline *timeline, GError **error);
 
-typedef void stretch_visitor(void *context, const struct stretch *stretch);
+typedef void period_callback(void *context, const struct thread_period *period);
 
 /* All that was counted, thread by thread. */
-bool timeline_walk(const struct recording *recording, stretch_visitor *visit, void *context, GError **error);
+bool timeline_for_each(const struct recording *recording, period_callback *visit, void *context,
+                       GError **error);

@@ -245,10 +245,10 @@ static const struct block *fall_through(const struct notes *notes, const struct 
     return next && next > block ? next : NULL;
 }
 
-static uint32_t find_next_id(const struct vectors *vectors, const struct stretch *stretch)
+static uint32_t find_next_id(const struct vectors *vectors, const struct thread_period *period)
 {
-    const struct module *module = stretch->next_module;
-    const struct block *block = stretch->next_block;
+    const struct module *module = period->next_module;
+    const struct block *block = period->next_block;
 
     while (block && *id_of(vectors, module, block) == 0)
         block = fall_through(module->notes, block);
@@ -271,21 +271,21 @@ static void add_gains(struct vectors *vectors, struct gains gains)
     }
 }
 
-static void add_stretch(struct vectors *vectors, const struct stretch *stretch)
+static void add_period(struct vectors *vectors, const struct thread_period *period)
 {
     struct interval *open = &vectors->open;
     bool first = g_hash_table_size(vectors->contributors) == 0;
 
-    add_gains(vectors, stretch->gains);
-    if (stretch->gains.block_count == 0)
+    add_gains(vectors, period->gains);
+    if (period->gains.block_count == 0)
         return;
-    g_hash_table_add(vectors->contributors, (void *)stretch->thread);
-    open->thread = vectors->global ? NULL : stretch->thread;
-    open->start_ns = first ? stretch->start_ns : MIN(open->start_ns, stretch->start_ns);
-    vectors->first_end_ns = first ? stretch->end_ns : vectors->first_end_ns;
-    open->end_ns = MAX(open->end_ns, stretch->end_ns);
-    open->by_clock = stretch->by_clock && (first || open->by_clock);
-    open->next_id = g_hash_table_size(vectors->contributors) == 1 ? find_next_id(vectors, stretch) : 0;
+    g_hash_table_add(vectors->contributors, (void *)period->thread);
+    open->thread = vectors->global ? NULL : period->thread;
+    open->start_ns = first ? period->start_ns : MIN(open->start_ns, period->start_ns);
+    vectors->first_end_ns = first ? period->end_ns : vectors->first_end_ns;
+    open->end_ns = MAX(open->end_ns, period->end_ns);
+    open->by_clock = period->by_clock && (first || open->by_clock);
+    open->next_id = g_hash_table_size(vectors->contributors) == 1 ? find_next_id(vectors, period) : 0;
 }
 
 /* NULL if it is empty. */
@@ -318,24 +318,24 @@ static bool is_full(const struct vectors *vectors)
     return vectors->open.metrics[METRIC_INSTRUCTIONS] >= vectors->recording->info.interval;
 }
 
-static const struct interval *add_to_thread(struct vectors *vectors, const struct stretch *stretch)
+static const struct interval *add_to_thread(struct vectors *vectors, const struct thread_period *period)
 {
-    add_stretch(vectors, stretch);
-    if (stretch->is_last || is_full(vectors) || (stretch->by_clock && stretch->gains.block_count))
-        return close_interval(vectors, stretch->is_last);
+    add_period(vectors, period);
+    if (period->is_last || is_full(vectors) || (period->by_clock && period->gains.block_count))
+        return close_interval(vectors, period->is_last);
     return NULL;
 }
 
 /* An interval takes in every thread that runs meanwhile, and all that one tick cut. */
-static const struct interval *add_to_all(struct vectors *vectors, const struct stretch *stretch)
+static const struct interval *add_to_all(struct vectors *vectors, const struct thread_period *period)
 {
-    bool is_later = stretch->start_ns >= vectors->first_end_ns ||
-                    g_hash_table_contains(vectors->contributors, stretch->thread);
-    bool closes = stretch->gains.block_count && is_full(vectors) && is_later &&
-                  (stretch->by_clock || stretch->end_ns != vectors->open.end_ns);
+    bool is_later = period->start_ns >= vectors->first_end_ns ||
+                    g_hash_table_contains(vectors->contributors, period->thread);
+    bool closes = period->gains.block_count && is_full(vectors) && is_later &&
+                  (period->by_clock || period->end_ns != vectors->open.end_ns);
     const struct interval *closed = closes ? close_interval(vectors, false) : NULL;
 
-    add_stretch(vectors, stretch);
+    add_period(vectors, period);
     return closed;
 }
 
@@ -343,9 +343,9 @@ const struct interval *vectors_next(struct vectors *vectors, GError **error)
 {
     GError *failure = NULL;
 
-    for (const struct stretch *stretch; (stretch = timeline_next(vectors->timeline, &failure));) {
+    for (const struct thread_period *period; (period = timeline_next(vectors->timeline, &failure));) {
         const struct interval *closed =
-            vectors->global ? add_to_all(vectors, stretch) : add_to_thread(vectors, stretch);
+            vectors->global ? add_to_all(vectors, period) : add_to_thread(vectors, period);
 
         if (closed)
             return closed;

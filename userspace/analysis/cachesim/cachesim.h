@@ -4,16 +4,17 @@
 #include "analysis/cachesim/simulation.h"
 #include "analysis/report/report.h"
 #include "analysis/trace/batch_queue.h"
+#include "analysis/trace/decoder.h"
 
 /* A simulation, and the decoder that feeds it. */
 typedef struct cachesim {
-    struct simulation *simulation;
+    struct cache_simulation *simulation;
     struct decoder *decoder;
     struct batch_queue *batch_queue; /* between those, if it is online */
     const struct recording *recording;
     struct traces *traces;
-    GPtrArray *views;     /* what the documents refer to */
-    guint report_notices; /* how many of the last document's first notices a report has too */
+    GPtrArray *cache_rows; /* what the documents refer to */
+    guint report_notices;  /* how many of the last document's first notices a report has too */
 } Cachesim;
 
 /* `finest` is as for simulation_new(). `is_online`: the collector is to feed the decoder's sink. */
@@ -28,25 +29,3 @@ bool cachesim_read(struct cachesim *cachesim, const struct recording *recording,
 struct document *cachesim_document(struct cachesim *cachesim, const struct grouping *grouping,
                                    struct table **rows, GError **error);
 #define CACHESIM_ORDER "dram_bytes"
-/* Whether rows will have that column, so that no long run ends in this error. */
-bool cachesim_check_column(const struct grouping *grouping, const char *name, GError **error);
-
-/* Its parts. */
-
-/* What goes with a row of the join. */
-struct cache_figures {
-    struct key key;
-    uint64_t total[CACHE_COUNTS];
-    uint64_t self[CACHE_COUNTS];
-    const struct working_set *data; /* its only charge's, or else `merged` */
-    struct working_set merged;
-};
-
-struct cache_view {
-    const struct cache_model *model;
-    struct join *join;
-    struct keyed_list figures; /* by row */
-};
-
-/* The table's context is the view's join. */
-void cachesim_add_columns(struct table *table, const struct cache_view *view);

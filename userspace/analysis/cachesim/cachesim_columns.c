@@ -1,5 +1,6 @@
-/* The columns of `dbmbpf cachesim`, which docs/cachesim.md describes. */
-#include "analysis/cachesim/cachesim.h"
+#include "analysis/cachesim/cachesim_columns.h"
+
+#include "analysis/report/report.h"
 
 /* A column's argument is an enum cache_count or one of these, perhaps with SELF. */
 enum {
@@ -10,15 +11,9 @@ enum {
     SELF = 1 << 8,
 };
 
-static const struct cache_view *view_of(const struct query *query)
+static const struct cache_rows *rows_of(const struct query *query)
 {
     return ((const struct join *)query->context)->caches;
-}
-
-/* NULL if nothing of it was simulated. */
-static const struct cache_figures *find_figures(const struct cache_view *view, const void *row)
-{
-    return keyed_list_find(&view->figures, KEY((uintptr_t)row));
 }
 
 static uint64_t figure_of(const uint64_t *counts, int figure, uint64_t line)
@@ -47,19 +42,19 @@ static bool is_of_l2(int figure)
 
 static struct cell get_figure(const struct query *query)
 {
-    const struct cache_view *view = view_of(query);
-    const struct cache_figures *figures = find_figures(view, query->row);
+    const struct cache_rows *cache_rows = rows_of(query);
+    const struct cache_figures *figures = cache_rows_find(cache_rows, query->row);
     int figure = query->argument & ~SELF;
 
-    if (!figures || (is_of_l2(figure) && !view->model->levels[LEVEL_L2].size))
+    if (!figures || (is_of_l2(figure) && !cache_rows->model->levels[LEVEL_L2].size))
         return cell_empty();
     return cell_integer(
-        figure_of(query->argument & SELF ? figures->self : figures->total, figure, view->model->line));
+        figure_of(query->argument & SELF ? figures->self : figures->total, figure, cache_rows->model->line));
 }
 
 static struct cell get_miss_rate(const struct query *query)
 {
-    const struct cache_figures *figures = find_figures(view_of(query), query->row);
+    const struct cache_figures *figures = cache_rows_find(rows_of(query), query->row);
 
     return figures
                ? cell_ratio((double)figures->total[query->argument], (double)cache_accesses(figures->total))
@@ -68,20 +63,20 @@ static struct cell get_miss_rate(const struct query *query)
 
 static struct cell get_working_set(const struct query *query)
 {
-    const struct cache_figures *figures = find_figures(view_of(query), query->row);
+    const struct cache_figures *figures = cache_rows_find(rows_of(query), query->row);
 
-    return figures ? cell_integer(figures->data->lines * view_of(query)->model->line) : cell_empty();
+    return figures ? cell_integer(figures->data->lines * rows_of(query)->model->line) : cell_empty();
 }
 
-static uint64_t simulated_instructions(const struct cache_view *view, const struct row *row)
+static uint64_t simulated_instructions(const struct cache_rows *cache_rows, const struct row *row)
 {
-    const struct cache_figures *figures = find_figures(view, row);
+    const struct cache_figures *figures = cache_rows_find(cache_rows, row);
 
     return figures ? figures->total[COUNT_INSTRUCTIONS] : 0;
 }
 
 CELL_GETTER(get_simulated_share, row,
-            cell_ratio((double)simulated_instructions(view_of(query), row),
+            cell_ratio((double)simulated_instructions(rows_of(query), row),
                        (double)row->total[METRIC_INSTRUCTIONS]))
 
 static const struct column figure_columns[] = {
@@ -104,18 +99,18 @@ static const struct column figure_columns[] = {
 };
 
 /* People are not shown columns that have nothing to say. */
-static void hide_idle_columns(struct table *table, const struct cache_view *view)
+static void hide_idle_columns(struct table *table, const struct cache_rows *cache_rows)
 {
     bool invalidates = false, is_partial = false;
 
     for (guint i = 0; i < table->rows->len; i++) {
         const struct row *row = table->rows->pdata[i];
-        const struct cache_figures *figures = find_figures(view, row);
+        const struct cache_figures *figures = cache_rows_find(cache_rows, row);
 
         invalidates |= figures && figures->total[COUNT_INVALIDATIONS];
-        is_partial |= simulated_instructions(view, row) < row->total[METRIC_INSTRUCTIONS];
+        is_partial |= simulated_instructions(cache_rows, row) < row->total[METRIC_INSTRUCTIONS];
     }
-    if (!view->model->levels[LEVEL_L2].size)
+    if (!cache_rows->model->levels[LEVEL_L2].size)
         table_find_column(table, "l2_misses", NULL)->heading = NULL;
     if (!invalidates)
         table_find_column(table, "invalidations", NULL)->heading = NULL;
@@ -144,10 +139,10 @@ static void add_all_columns(struct table *table, const struct join *join)
     }
 }
 
-void cachesim_add_columns(struct table *table, const struct cache_view *view)
+void cachesim_add_columns(struct table *table, const struct cache_rows *cache_rows)
 {
-    add_all_columns(table, view->join);
-    hide_idle_columns(table, view);
+    add_all_columns(table, cache_rows->join);
+    hide_idle_columns(table, cache_rows);
 }
 
 bool cachesim_check_column(const struct grouping *grouping, const char *name, GError **error)

@@ -40,8 +40,8 @@ struct run {
     struct core *core;
     uint32_t process;
     uint32_t slot;
-    const struct step *steps;
-    const struct step *end;
+    const struct trace_step *steps;
+    const struct trace_step *end;
 };
 
 static void free_block_plan(void *data)
@@ -62,12 +62,12 @@ static void free_charge(void *data)
     g_free(data);
 }
 
-struct simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping)
+struct cache_simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping)
 {
-    struct simulation *simulation = g_new(struct simulation, 1);
+    struct cache_simulation *simulation = g_new(struct cache_simulation, 1);
     struct hierarchy *hierarchy = hierarchy_new(model);
 
-    *simulation = (struct simulation){
+    *simulation = (struct cache_simulation){
         .hierarchy = hierarchy,
         .grouping = *grouping,
         .loci = keyed_list_new(sizeof(struct locus), g_free),
@@ -79,7 +79,7 @@ struct simulation *simulation_new(const struct cache_model *model, const struct 
     return simulation;
 }
 
-void simulation_free(struct simulation *simulation)
+void simulation_free(struct cache_simulation *simulation)
 {
     if (!simulation)
         return;
@@ -92,17 +92,17 @@ void simulation_free(struct simulation *simulation)
     g_free(simulation);
 }
 
-static const struct locus *find_locus(struct simulation *simulation, const struct stretch *stretch,
+static const struct locus *find_locus(struct cache_simulation *simulation, const struct subblock *subblock,
                                       uint64_t address)
 {
     struct locus wanted = {0};
 
     if (grouping_has_place(&simulation->grouping))
-        wanted = (struct locus){KEY((uintptr_t)stretch->identity, stretch->function), stretch->identity,
-                                stretch->function, address};
+        wanted = (struct locus){KEY((uintptr_t)subblock->identity, subblock->function), subblock->identity,
+                                subblock->function, address};
     if (simulation->grouping.by[BY_LINE]) {
         /* Online there are no lines yet, so each instruction is a locus. */
-        const struct lines *lines = stretch->module ? stretch->module->lines : NULL;
+        const struct lines *lines = subblock->module ? subblock->module->lines : NULL;
         struct source_line source = lines ? lines_find(lines, address) : (struct source_line){0};
 
         wanted.key.words[2] = (uintptr_t)source.file;
@@ -115,22 +115,22 @@ static const struct locus *find_locus(struct simulation *simulation, const struc
 }
 
 /* Makes it the last. */
-static struct part *find_part(struct simulation *simulation, GArray *parts, const struct stretch *stretch,
-                              uint64_t address)
+static struct part *find_part(struct cache_simulation *simulation, GArray *parts,
+                              const struct subblock *subblock, uint64_t address)
 {
-    struct part part = {.locus = find_locus(simulation, stretch, address)};
+    struct part part = {.locus = find_locus(simulation, subblock, address)};
 
     if (!parts->len || g_array_index(parts, struct part, parts->len - 1).locus != part.locus)
         g_array_append_val(parts, part);
     return &g_array_index(parts, struct part, parts->len - 1);
 }
 
-static void block_plan_references(struct simulation *simulation, struct block_plan *block_plan, GArray *parts,
-                                  const struct stretch *stretch)
+static void block_plan_references(struct cache_simulation *simulation, struct block_plan *block_plan,
+                                  GArray *parts, const struct subblock *subblock)
 {
-    for (uint32_t i = 0; i < stretch->reference_count; i++) {
-        const struct reference *reference = &stretch->references[i];
-        struct part *part = find_part(simulation, parts, stretch, reference->fetch->address);
+    for (uint32_t i = 0; i < subblock->reference_count; i++) {
+        const struct reference *reference = &subblock->references[i];
+        struct part *part = find_part(simulation, parts, subblock, reference->fetch->address);
 
         if (reference->shape == SHAPE_SINGLE) {
             part->counts[COUNT_LOADS] += reference->reads;
@@ -140,29 +140,30 @@ static void block_plan_references(struct simulation *simulation, struct block_pl
     }
 }
 
-static struct block_plan *block_plan_new(struct simulation *simulation, const struct stretch *stretch)
+static struct block_plan *block_plan_new(struct cache_simulation *simulation, const struct subblock *subblock)
 {
     unsigned shift = simulation->hierarchy->line_shift;
-    uint64_t first = stretch->address >> shift;
-    uint32_t lines = stretch->fetch_count ? ((stretch->address + stretch->size - 1) >> shift) - first + 1 : 0;
+    uint64_t first = subblock->address >> shift;
+    uint32_t lines =
+        subblock->fetch_count ? ((subblock->address + subblock->size - 1) >> shift) - first + 1 : 0;
     struct block_plan *block_plan =
-        g_malloc0(sizeof *block_plan + stretch->reference_count * sizeof(struct data_site));
+        g_malloc0(sizeof *block_plan + subblock->reference_count * sizeof(struct data_site));
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct part));
 
-    block_plan->end = block_plan->accesses + stretch->reference_count;
-    block_plan->is_usual = stretch->is_plain && lines && lines <= USUAL_LINES;
+    block_plan->end = block_plan->accesses + subblock->reference_count;
+    block_plan->is_usual = subblock->is_plain && lines && lines <= USUAL_LINES;
     block_plan->more_lines = block_plan->is_usual ? NULL : g_new(struct code_line, lines);
     block_plan->line_count = lines;
-    block_plan->owners = g_new0(uint32_t, stretch->reference_count + lines);
-    for (uint32_t i = 0, line = 0; i < stretch->fetch_count; i++) {
-        const struct fetch *fetch = &stretch->fetches[i];
+    block_plan->owners = g_new0(uint32_t, subblock->reference_count + lines);
+    for (uint32_t i = 0, line = 0; i < subblock->fetch_count; i++) {
+        const struct fetch *fetch = &subblock->fetches[i];
 
-        find_part(simulation, parts, stretch, fetch->address)->counts[COUNT_INSTRUCTIONS] +=
+        find_part(simulation, parts, subblock, fetch->address)->counts[COUNT_INSTRUCTIONS] +=
             fetch->kind != METRIC_NOP;
         for (; line < lines && first + line <= (fetch->address + fetch->length - 1) >> shift; line++)
-            block_plan->owners[stretch->reference_count + line] = parts->len - 1;
+            block_plan->owners[subblock->reference_count + line] = parts->len - 1;
     }
-    block_plan_references(simulation, block_plan, parts, stretch);
+    block_plan_references(simulation, block_plan, parts, subblock);
     block_plan->part_count = parts->len;
     block_plan->parts = (struct part *)g_array_free(parts, FALSE);
     return block_plan;
@@ -178,7 +179,7 @@ static void settle(struct block_plan *block_plan)
     block_plan->executions = 0;
 }
 
-static struct account *find_account(struct simulation *simulation, const struct run *run,
+static struct account *find_account(struct cache_simulation *simulation, const struct run *run,
                                     const struct locus *locus)
 {
     if (run->slot == SLOT_WARM_UP)
@@ -200,15 +201,15 @@ static uint64_t context_of(const struct run *run)
     return (uint64_t)run->process << 32 | run->core->number * 2 * SLOT_WARM_UP | run->slot;
 }
 
-G_GNUC_NO_INLINE static struct block_plan *prepare(struct simulation *simulation, const struct run *run,
-                                                   const struct step *step)
+G_GNUC_NO_INLINE static struct block_plan *prepare(struct cache_simulation *simulation, const struct run *run,
+                                                   const struct trace_step *step)
 {
-    const struct stretch *stretch = step->stretch;
-    struct block_plan *block_plan = simulation->block_plans->pdata[stretch->index];
+    const struct subblock *subblock = step->subblock;
+    struct block_plan *block_plan = simulation->block_plans->pdata[subblock->index];
     struct turn turn = turn_begin(run->core, run->process);
 
     if (!block_plan)
-        block_plan = simulation->block_plans->pdata[stretch->index] = block_plan_new(simulation, stretch);
+        block_plan = simulation->block_plans->pdata[subblock->index] = block_plan_new(simulation, subblock);
     settle(block_plan);
     block_plan->context = context_of(run);
     block_plan->bias = step->bias;
@@ -216,14 +217,14 @@ G_GNUC_NO_INLINE static struct block_plan *prepare(struct simulation *simulation
         part->account = find_account(simulation, run, part->locus);
 
     const uint32_t *owner = block_plan->owners;
-    for (uint32_t i = 0; i < stretch->reference_count; i++)
+    for (uint32_t i = 0; i < subblock->reference_count; i++)
         block_plan->accesses[i] =
-            turn_plan_access(&turn, MAX(stretch->references[i].bytes, 1), stretch->references[i].writes,
+            turn_plan_access(&turn, MAX(subblock->references[i].bytes, 1), subblock->references[i].writes,
                              block_plan->parts[*owner++].account);
 
     struct code_line *lines = block_plan->is_usual ? block_plan->lines : block_plan->more_lines;
     for (uint32_t i = 0; i < block_plan->line_count; i++)
-        lines[i] = turn_plan_fetch(&turn, turn_line(&turn, stretch->address + step->bias) + i,
+        lines[i] = turn_plan_fetch(&turn, turn_line(&turn, subblock->address + step->bias) + i,
                                    block_plan->parts[*owner++].account);
     if (block_plan->line_count == 1)
         block_plan->lines[1] = block_plan->lines[0];
@@ -270,13 +271,13 @@ static void run_sweeps(struct turn *turn, struct sweep *sweeps)
 }
 
 /* Returns the words that follow the stretch's, or NULL if a range is too long. */
-G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const struct stretch *stretch,
+G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const struct subblock *subblock,
                                                         const struct data_site *accesses,
                                                         const uint64_t *words)
 {
-    const struct reference *references = stretch->references;
+    const struct reference *references = subblock->references;
 
-    for (uint32_t i = 0; i < stretch->reference_count;) {
+    for (uint32_t i = 0; i < subblock->reference_count;) {
         const struct fetch *fetch = references[i].fetch;
         struct sweep sweeps[2] = {0};
 
@@ -287,7 +288,7 @@ G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const
             i++;
             continue;
         }
-        for (int j = 0; j < 2 && i < stretch->reference_count && references[i].fetch == fetch &&
+        for (int j = 0; j < 2 && i < subblock->reference_count && references[i].fetch == fetch &&
                         references[i].shape != SHAPE_SINGLE;
              j++, i++, words += 2) {
             sweeps[j].access = &accesses[i];
@@ -300,14 +301,15 @@ G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const
 }
 
 /* Returns as run_with_ranges() does. */
-static const uint64_t *run_steps(struct simulation *simulation, const struct run *run, const uint64_t *words)
+static const uint64_t *run_steps(struct cache_simulation *simulation, const struct run *run,
+                                 const uint64_t *words)
 {
     struct block_plan **block_plans = (struct block_plan **)simulation->block_plans->pdata;
     struct turn turn = turn_begin(run->core, run->process);
     uint64_t context = context_of(run);
 
-    for (const struct step *step = run->steps; step < run->end; step++) {
-        struct block_plan *block_plan = block_plans[step->stretch->index];
+    for (const struct trace_step *step = run->steps; step < run->end; step++) {
+        struct block_plan *block_plan = block_plans[step->subblock->index];
 
         if (G_UNLIKELY(!block_plan || block_plan->context != context || block_plan->bias != step->bias))
             block_plan = prepare(simulation, run, step);
@@ -318,10 +320,10 @@ static const uint64_t *run_steps(struct simulation *simulation, const struct run
         } else {
             for (uint32_t i = 0; i < block_plan->line_count; i++)
                 turn_fetch(&turn, &block_plan->more_lines[i]);
-            if (!step->stretch->is_plain) {
+            if (!step->subblock->is_plain) {
                 struct turn spilled = turn;
 
-                if (!(words = run_with_ranges(&spilled, step->stretch, block_plan->accesses, words)))
+                if (!(words = run_with_ranges(&spilled, step->subblock, block_plan->accesses, words)))
                     return NULL;
                 turn.clock = spilled.clock;
                 continue;
@@ -336,20 +338,21 @@ static const uint64_t *run_steps(struct simulation *simulation, const struct run
 }
 
 /* Returns the first step that counts. A range is taken for one access. */
-static const struct step *spend_warm_up(struct simulation *simulation, const struct reference_batch *batch)
+static const struct trace_step *spend_warm_up(struct cache_simulation *simulation,
+                                              const struct reference_batch *batch)
 {
     if (batch->stream >= simulation->warming->len)
         g_array_set_size(simulation->warming, batch->stream + 1);
 
     uint64_t *left = &g_array_index(simulation->warming, uint64_t, batch->stream);
-    const struct step *step = batch->steps;
+    const struct trace_step *step = batch->steps;
     if (batch->gap == TRACE_AFTER_WINDOW || batch->gap == TRACE_AFTER_LOSS) {
         *left = simulation->hierarchy->model.warm_up;
         simulation->gaps++;
     }
     for (; *left && step < batch->steps + batch->step_count; step++) {
-        for (uint32_t i = 0; i < step->stretch->reference_count; i++) {
-            const struct reference *reference = &step->stretch->references[i];
+        for (uint32_t i = 0; i < step->subblock->reference_count; i++) {
+            const struct reference *reference = &step->subblock->references[i];
 
             *left -= MIN(*left, (uint64_t)reference->reads + reference->writes);
         }
@@ -359,14 +362,14 @@ static const struct step *spend_warm_up(struct simulation *simulation, const str
 
 bool simulation_take(void *data, const struct reference_batch *batch, GError **error)
 {
-    struct simulation *simulation = data;
+    struct cache_simulation *simulation = data;
     struct core *core = hierarchy_core(simulation->hierarchy, batch->stream);
-    const struct step *warm = spend_warm_up(simulation, batch);
+    const struct trace_step *warm = spend_warm_up(simulation, batch);
     struct run warm_up = {core, batch->process, SLOT_WARM_UP, batch->steps, warm};
     struct run rest = {core, batch->process, batch->slot, warm, batch->steps + batch->step_count};
 
-    if (simulation->block_plans->len < batch->stretch_count)
-        g_ptr_array_set_size(simulation->block_plans, (gint)batch->stretch_count);
+    if (simulation->block_plans->len < batch->subblock_count)
+        g_ptr_array_set_size(simulation->block_plans, (gint)batch->subblock_count);
 
     const uint64_t *words = run_steps(simulation, &warm_up, batch->words);
     return (words && run_steps(simulation, &rest, words)) ||
@@ -376,7 +379,7 @@ bool simulation_take(void *data, const struct reference_batch *batch, GError **e
                 SIMULATION_MAX_RANGE >> 30);
 }
 
-void simulation_finish(struct simulation *simulation)
+void simulation_finish(struct cache_simulation *simulation)
 {
     for (guint i = 0; i < simulation->block_plans->len; i++) {
         if (simulation->block_plans->pdata[i])

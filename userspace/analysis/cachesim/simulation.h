@@ -4,7 +4,7 @@
 #include "analysis/cachesim/hierarchy.h"
 #include "analysis/counts/grouping.h"
 #include "analysis/table/keyed_list.h"
-#include "analysis/trace/decoder.h"
+#include "analysis/trace/reference_batch.h"
 
 #define SIMULATION_MAX_RANGE (UINT64_C(1) << 38)
 
@@ -24,7 +24,7 @@ struct charge {
     struct account account;
 };
 
-typedef struct simulation {
+typedef struct cache_simulation {
     struct hierarchy *hierarchy;
     struct grouping grouping;
     struct keyed_list loci;
@@ -34,14 +34,14 @@ typedef struct simulation {
     uint64_t gaps;          /* after which a thread warmed up */
     GPtrArray *block_plans; /* by a stretch's index */
     GArray *warming;        /* by stream: the accesses that are still to be left out */
-} Simulation;
+} CacheSimulation;
 
 /* Its rows can later have `grouping`, or any with coarser places. */
-struct simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping);
-void simulation_free(struct simulation *simulation);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulation, simulation_free)
+struct cache_simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping);
+void simulation_free(struct cache_simulation *simulation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CacheSimulation, simulation_free)
 
 /* `data` is the simulation. */
 reference_consumer simulation_take;
 /* Completes the charges. */
-void simulation_finish(struct simulation *simulation);
+void simulation_finish(struct cache_simulation *simulation);

@@ -12,7 +12,7 @@ typedef struct join {
     struct sums *sums;
     struct keyed_list rows;
     struct targets *targets;         /* in a grouping of transfers, if the recording has them */
-    const struct cache_view *caches; /* if cachesim made it */
+    const struct cache_rows *caches; /* if cachesim made it */
     uint64_t cut_off;                /* see flow_solve() */
     double ticks;                    /* of the clock, while their threads were to be counted */
 } Join;

@@ -1,6 +1,6 @@
-/* Bytes by region and thread in equal slices of time. A stretch's bytes are spread evenly over its slices. */
+#include "analysis/page/bandwidth.h"
+
 #include "analysis/bbv/timeline.h"
-#include "analysis/page/page.h"
 
 #include <math.h>
 
@@ -15,7 +15,7 @@ struct traffic {
 };
 
 struct chart {
-    const struct page *page;
+    const struct report_page *page;
     double slice_ns;
     GHashTable *thread_numbers; /* plus 1 */
     uint64_t readings;          /* stretches that have counts */
@@ -30,10 +30,11 @@ static int region_place(const struct chart *chart, const struct set *set)
     return number >= 0 && number < REGIONS ? number : REGIONS;
 }
 
-static void spread(const struct chart *chart, const struct stretch *stretch, double bytes, double *slices)
+static void spread(const struct chart *chart, const struct thread_period *period, double bytes,
+                   double *slices)
 {
-    double end = fmin((double)stretch->end_ns / chart->slice_ns, SLICES);
-    double start = fmin((double)stretch->start_ns / chart->slice_ns, end);
+    double end = fmin((double)period->end_ns / chart->slice_ns, SLICES);
+    double start = fmin((double)period->start_ns / chart->slice_ns, end);
 
     if (end <= start) {
         slices[MIN((int)start, SLICES - 1)] += bytes;
@@ -43,15 +44,15 @@ static void spread(const struct chart *chart, const struct stretch *stretch, dou
         slices[i] += bytes * (fmin(i + 1, end) - fmax(i, start)) / (end - start);
 }
 
-static void add_stretch(void *context, const struct stretch *stretch)
+static void add_period(void *context, const struct thread_period *period)
 {
     struct chart *chart = context;
-    int number = GPOINTER_TO_INT(g_hash_table_lookup(chart->thread_numbers, stretch->thread));
+    int number = GPOINTER_TO_INT(g_hash_table_lookup(chart->thread_numbers, period->thread));
     int thread = number ? number - 1 : THREADS;
     double bytes[REGIONS + 1] = {0}, self_bytes[REGIONS + 1] = {0};
 
-    for (size_t i = 0; i < stretch->gains.set_count; i++) {
-        const struct set_gain *gain = &stretch->gains.sets[i];
+    for (size_t i = 0; i < period->gains.set_count; i++) {
+        const struct set_gain *gain = &period->gains.sets[i];
 
         self_bytes[region_place(chart, gain->set)] += (double)gain->metrics[METRIC_BYTES];
         for (const struct set *set = gain->set; set && set_is_counted(set); set = set->parent)
@@ -61,12 +62,12 @@ static void add_stretch(void *context, const struct stretch *stretch)
     for (int region = 0; region <= REGIONS; region++) {
         if (bytes[region] == 0)
             continue;
-        spread(chart, stretch, bytes[region], chart->traffic[region][thread].bytes);
-        spread(chart, stretch, self_bytes[region], chart->traffic[region][thread].self_bytes);
+        spread(chart, period, bytes[region], chart->traffic[region][thread].bytes);
+        spread(chart, period, self_bytes[region], chart->traffic[region][thread].self_bytes);
     }
-    if (stretch->gains.set_count) {
+    if (period->gains.set_count) {
         chart->readings++;
-        chart->reading_ns += (double)(stretch->end_ns - stretch->start_ns);
+        chart->reading_ns += (double)(period->end_ns - period->start_ns);
     }
 }
 
@@ -109,7 +110,7 @@ static void add_scale(struct document *section, const struct chart *chart)
                    cell_ratio(chart->reading_ns, (double)chart->readings));
 }
 
-static bool add_chart(const struct page *page, struct document *section, const GPtrArray *threads,
+static bool add_chart(const struct report_page *page, struct document *section, const GPtrArray *threads,
                       GError **error)
 {
     g_autoptr(GHashTable) thread_numbers = g_hash_table_new(NULL, NULL);
@@ -121,14 +122,14 @@ static bool add_chart(const struct page *page, struct document *section, const G
     for (guint i = 0; i < MIN(threads->len, THREADS); i++)
         g_hash_table_insert(thread_numbers, (void *)((const struct row *)threads->pdata[i])->scope->thread,
                             GUINT_TO_POINTER(i + 1));
-    if (!timeline_walk(page->recording, add_stretch, chart, error))
+    if (!timeline_for_each(page->recording, add_period, chart, error))
         return false;
     add_slices(section, chart);
     add_scale(section, chart);
     return true;
 }
 
-bool page_fill_bandwidth(struct page *page, struct document *section, GError **error)
+bool page_fill_bandwidth(struct report_page *page, struct document *section, GError **error)
 {
     g_auto(Listing) threads = {0};
     g_auto(Listing) pairs = {0};

@@ -1,6 +1,6 @@
-/* The section on caches, which has the default machine of `dbmbpf cachesim`. */
+#include "analysis/page/caches.h"
+
 #include "analysis/cachesim/cachesim.h"
-#include "analysis/page/page.h"
 
 static bool add_rows(struct document *section, struct cachesim *cachesim, const char *by, const char *name,
                      GError **error)
@@ -24,7 +24,7 @@ static bool add_rows(struct document *section, struct cachesim *cachesim, const 
     return true;
 }
 
-bool page_fill_caches(struct page *page, struct document *section, GError **error)
+bool page_fill_caches(struct report_page *page, struct document *section, GError **error)
 {
     struct cache_model model;
     struct grouping finest;

@@ -1,6 +1,6 @@
-/* The way down from regions to functions and lines, with the text of those lines and their neighbours. */
+#include "analysis/page/code.h"
+
 #include "analysis/names/brief_path.h"
-#include "analysis/page/page.h"
 #include "analysis/page/source.h"
 #include "base/number.h"
 
@@ -29,7 +29,7 @@ struct file {
 };
 
 struct code {
-    struct page *page;
+    struct report_page *page;
     struct document *section;
     struct keyed_list functions;
     struct keyed_list files;
@@ -158,7 +158,7 @@ static void add_text(struct table *sheet, const struct file *file, const char *t
     }
 }
 
-static struct source read_file(const struct page *page, const struct file *file, size_t *budget)
+static struct source read_file(const struct report_page *page, const struct file *file, size_t *budget)
 {
     if (!page->with_source)
         return (struct source){.remark = "The report was made with --no-source."};
@@ -204,7 +204,7 @@ static void free_file(void *data)
     g_free(data);
 }
 
-bool page_fill_code(struct page *page, struct document *section, GError **error)
+bool page_fill_code(struct report_page *page, struct document *section, GError **error)
 {
     g_auto(Listing) functions = {0};
     g_auto(Listing) lines = {0};

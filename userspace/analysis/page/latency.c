@@ -1,5 +1,4 @@
-/* A histogram for each region, of the executions that finished. */
-#include "analysis/page/page.h"
+#include "analysis/page/latency.h"
 
 #include <math.h>
 
@@ -39,7 +38,7 @@ static void add_histogram(struct table *sheet, guint number, const struct scope 
     }
 }
 
-bool page_fill_latency(struct page *page, struct document *section, GError **error G_GNUC_UNUSED)
+bool page_fill_latency(struct report_page *page, struct document *section, GError **error G_GNUC_UNUSED)
 {
     static const struct column columns[] = {
         {"in_region", NULL, UNIT_ID, NULL, 0},

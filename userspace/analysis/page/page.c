@@ -1,14 +1,17 @@
 #include "analysis/page/page.h"
 
-#include "analysis/bbv/vectors.h"
+#include "analysis/page/bandwidth.h"
+#include "analysis/page/caches.h"
+#include "analysis/page/code.h"
+#include "analysis/page/latency.h"
+#include "analysis/page/phases.h"
+#include "analysis/page/summaries.h"
 #include "base/progress.h"
-
-#include <math.h>
 
 static const struct {
     const char *name;
     const char *title;
-    section_filler *fill;
+    bool (*fill)(struct report_page *page, struct document *section, GError **error);
 } sections[] = {
     {"overview", "Overview", page_fill_overview},
     {"code", "Functions and lines", page_fill_code},
@@ -21,61 +24,25 @@ static const struct {
     {"uncounted", "Not counted", page_fill_uncounted},
 };
 
-bool listing_make(struct listing *listing, const struct page *page, const char *by, GError **error)
-{
-    struct grouping grouping = {0};
-
-    if ((by && !grouping_parse(by, &grouping, error)) ||
-        !(listing->join = join_new(page->recording, &grouping, error)))
-        return false;
-    listing->document = report_document(listing->join, &listing->rows);
-    table_sort(listing->rows, table_find_column(listing->rows, "bytes", NULL));
-    return true;
-}
-
-void listing_clear(struct listing *listing)
-{
-    document_free(listing->document);
-    join_free(listing->join);
-}
-
-static const struct row *region_row(const struct page *page, int number)
-{
-    return page->regions.rows->rows->pdata[number];
-}
-
-static bool list_regions(struct page *page, GError **error)
-{
-    if (!listing_make(&page->regions, page, "region", error))
-        return false;
-
-    GPtrArray *rows = page->regions.rows->rows;
-    g_ptr_array_set_size(rows, (gint)MIN(rows->len, PAGE_MAX_REGIONS));
-    for (int i = 0; i < (int)rows->len; i++)
-        g_hash_table_insert(page->region_numbers, GSIZE_TO_POINTER(region_row(page, i)->scope->region),
-                            GINT_TO_POINTER(i + 1));
-    return true;
-}
-
 static void clear_section(void *data)
 {
-    document_free(((struct section *)data)->document);
+    document_free(((struct page_section *)data)->document);
 }
 
-struct page *page_new(const struct recording *recording, bool with_source, GError **error)
+struct report_page *page_new(const struct recording *recording, bool with_source, GError **error)
 {
-    g_autoptr(Page) page = g_new0(struct page, 1);
+    g_autoptr(Page) page = g_new0(struct report_page, 1);
     g_auto(Progress) progress = progress_begin("making the page", G_N_ELEMENTS(sections));
 
     page->recording = recording;
     page->with_source = with_source;
-    page->sections = g_array_new(FALSE, FALSE, sizeof(struct section));
+    page->sections = g_array_new(FALSE, FALSE, sizeof(struct page_section));
     g_array_set_clear_func(page->sections, clear_section);
     page->region_numbers = g_hash_table_new(NULL, NULL);
-    if (!list_regions(page, error))
+    if (!page_list_regions(page, error))
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
-        struct section section = {sections[i].name, document_new()};
+        struct page_section section = {sections[i].name, document_new()};
 
         section.document->title = g_strdup(sections[i].title);
         g_array_append_val(page->sections, section);
@@ -86,7 +53,7 @@ struct page *page_new(const struct recording *recording, bool with_source, GErro
     return g_steal_pointer(&page);
 }
 
-void page_free(struct page *page)
+void page_free(struct report_page *page)
 {
     if (!page)
         return;
@@ -94,105 +61,4 @@ void page_free(struct page *page)
     g_hash_table_unref(page->region_numbers);
     listing_clear(&page->regions);
     g_free(page);
-}
-
-int page_region_number(const struct page *page, uint64_t region)
-{
-    return GPOINTER_TO_INT(g_hash_table_lookup(page->region_numbers, GSIZE_TO_POINTER(region))) - 1;
-}
-
-struct candidate {
-    struct row *row;
-    int region;
-    guint rank; /* in its region */
-    double weight;
-};
-
-/* A row matters if it has much of its region's bytes, instructions or time. */
-static double weight_of(const struct row *row, const struct row *region)
-{
-    static const int tallies[] = {METRIC_BYTES, METRIC_INSTRUCTIONS, TALLY_TICKS};
-    double weight = 0;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(tallies); i++)
-        weight = fmax(weight, (double)row->total[tallies[i]] / (double)MAX(region->total[tallies[i]], 1));
-    return weight;
-}
-
-static int compare_candidates(const void *left, const void *right)
-{
-    const struct candidate *a = left, *b = right;
-
-    if (a->rank != b->rank)
-        return a->rank < b->rank ? -1 : 1;
-    return (a->weight < b->weight) - (a->weight > b->weight);
-}
-
-void page_keep_weightiest(const struct page *page, struct table *rows, guint limit)
-{
-    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
-    guint ranks[PAGE_MAX_REGIONS] = {0};
-
-    for (guint i = 0; i < rows->rows->len; i++) {
-        struct candidate candidate = {.row = rows->rows->pdata[i]};
-
-        candidate.region = page_region_number(page, candidate.row->scope->region);
-        if (candidate.region < 0)
-            continue;
-        candidate.weight = weight_of(candidate.row, region_row(page, candidate.region));
-        g_array_append_val(candidates, candidate);
-    }
-    g_array_sort(candidates, compare_candidates);
-    for (guint i = 0; i < candidates->len; i++) {
-        struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
-
-        candidate->rank = ranks[candidate->region]++;
-    }
-    g_array_sort(candidates, compare_candidates);
-    g_ptr_array_set_size(rows->rows, 0);
-    for (guint i = 0; i < MIN(candidates->len, limit); i++)
-        g_ptr_array_add(rows->rows, g_array_index(candidates, struct candidate, i).row);
-}
-
-void page_note_limit(struct document *section, const char *things, guint kept, guint all, const char *command)
-{
-    if (kept < all)
-        document_add_notice(section, "rows_left_out",
-                            "This page leaves out the smallest %u of %u %s; dbmbpf %s -n 0 shows them all.",
-                            all - kept, all, things, command);
-}
-
-void page_copy_notices(struct document *section, const struct document *from, const char *kind)
-{
-    for (guint i = 0; i < from->notices->len; i++) {
-        const struct notice *notice = &g_array_index(from->notices, struct notice, i);
-
-        if (!kind || g_str_equal(notice->kind, kind))
-            document_add_notice(section, notice->kind, "%s", notice->text);
-    }
-}
-
-bool page_needs_counts(const struct page *page, struct document *section)
-{
-    const GPtrArray *rows = page->regions.rows->rows;
-
-    for (guint i = 0; i < rows->len; i++) {
-        if (region_row(page, (int)i)->total[METRIC_INSTRUCTIONS])
-            return true;
-    }
-    document_add_notice(section, PAGE_MISSING, "%s",
-                        page->recording->lacks_twins
-                            ? "Code built with --dbmbpf=notes has time, but no counts. Build it without that."
-                            : "Nothing was counted. Record while the marked code runs, or with --all-code.");
-    return false;
-}
-
-bool page_needs_intervals(const struct page *page, struct document *section)
-{
-    if (vectors_are_recorded(page->recording))
-        return page_needs_counts(page, section);
-    document_add_notice(section, PAGE_MISSING,
-                        "This recording holds a sample of what ran, and not when it ran. Record with --mode "
-                        "exact, and without --every, to see counts over time.");
-    return false;
 }

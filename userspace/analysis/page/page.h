@@ -1,65 +1,20 @@
 /*
- * What the HTML report holds: a document for each of its sections, of bounded size whatever the recording.
+ * The data of the HTML report: a document for each of its sections, of bounded size whatever the recording.
  *
- * To add a section, write a section_filler and give it a line in page.c. The page shows its notices and
- * every table, sortable, unless output/page/main.js has a view of that name.
+ * To add a section, write a function that fills its document, and give it a line in page.c. The page shows
+ * its notices and every table, sortable, unless output/page/main.js has a view of that name. A table that a
+ * section adds must be a sheet, which owns its cells, unless its rows last as long as the page.
  */
 #pragma once
 
-#include "analysis/report/report.h"
-#include "analysis/table/sheet.h"
+#include "analysis/page/section.h"
 
-#define PAGE_MAX_REGIONS 500
-#define PAGE_MAX_ROWS 1000 /* of a table that has no limit of its own */
-
-/* The kind of notice that says why a section is empty, and how to get its data. */
-#define PAGE_MISSING "missing"
-
-struct section {
+struct page_section {
     const char *name;
     struct document *document; /* with the section's title */
 };
 
-/* A report's rows, most bytes first. */
-typedef struct listing {
-    struct join *join;
-    struct document *document;
-    struct table *rows;
-} Listing;
-
-typedef struct page {
-    const struct recording *recording;
-    bool with_source;
-    GArray *sections;
-    struct listing regions; /* with only the rows that the page has */
-    GHashTable *region_numbers;
-    guint source_lines; /* of text, that the page holds */
-} Page;
-
-struct page *page_new(const struct recording *recording, bool with_source, GError **error);
-void page_free(struct page *page);
+/* `with_source`: whether the page may hold the text of source lines. */
+struct report_page *page_new(const struct recording *recording, bool with_source, GError **error);
+void page_free(struct report_page *page);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Page, page_free)
-
-/* The tables that it adds must be sheets, unless their rows last as long as the page. */
-typedef bool section_filler(struct page *page, struct document *section, GError **error);
-
-section_filler page_fill_overview, page_fill_code, page_fill_bandwidth, page_fill_mix, page_fill_latency,
-    page_fill_phases, page_fill_transfers, page_fill_caches, page_fill_uncounted;
-
-/* `by` is a list as --by takes it, or NULL for one row of everything. */
-bool listing_make(struct listing *listing, const struct page *page, const char *by, GError **error);
-void listing_clear(struct listing *listing);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
-
-/* A region's place in `regions`, by which other tables refer to it; -1 if it was left out. */
-int page_region_number(const struct page *page, uint64_t region);
-/* Keeps `limit` rows by region. Each region gets its weightiest row before any gets a second. */
-void page_keep_weightiest(const struct page *page, struct table *rows, guint limit);
-/* If some `things` were left out, says how many, and that this dbmbpf `command` shows them. */
-void page_note_limit(struct document *section, const char *things, guint kept, guint all,
-                     const char *command);
-/* Repeats the notices of one kind, or all with NULL. */
-void page_copy_notices(struct document *section, const struct document *from, const char *kind);
-/* False, with a notice, if the recording has none. */
-bool page_needs_counts(const struct page *page, struct document *section);
-bool page_needs_intervals(const struct page *page, struct document *section);

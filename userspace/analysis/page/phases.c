@@ -1,6 +1,7 @@
-/* What `dbmbpf simpoint` finds, and when each phase ran. */
-#include "analysis/page/page.h"
+#include "analysis/page/phases.h"
+
 #include "analysis/simpoint/phase_report.h"
+#include "analysis/simpoint/project_recording.h"
 
 #define MAX_STRIPES 600
 #define ENOUGH_INTERVALS 20
@@ -10,18 +11,17 @@
 static void add_stripe(struct table *sheet, const struct phases *phases, uint32_t first, uint32_t end)
 {
     uint64_t instructions[PHASES_LIMIT] = {0};
-    uint32_t best = phases->of_span[first];
+    uint32_t best = phases->of_interval[first];
 
     for (uint32_t i = first; i < end; i++) {
-        uint32_t phase = phases->of_span[i];
+        uint32_t phase = phases->of_interval[i];
 
-        instructions[phase] += projected_bbvs_span(phases->projected_bbvs, i)->instructions;
+        instructions[phase] += run_interval_at(phases->run, i)->instructions;
         best = instructions[phase] > instructions[best] ? phase : best;
     }
-    sheet_add_row(
-        sheet, (struct cell[]){cell_integer(best),
-                               cell_integer(projected_bbvs_detail(phases->projected_bbvs, first)->start_ns),
-                               cell_integer(projected_bbvs_detail(phases->projected_bbvs, end - 1)->end_ns)});
+    sheet_add_row(sheet, (struct cell[]){cell_integer(best),
+                                         cell_integer(run_detail_at(phases->run, first)->start_ns),
+                                         cell_integer(run_detail_at(phases->run, end - 1)->end_ns)});
 }
 
 static void add_stripes(struct document *section, const struct phases *phases)
@@ -32,7 +32,7 @@ static void add_stripes(struct document *section, const struct phases *phases)
         {"end_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
     };
     struct table *sheet = SHEET_NEW(section, "stripes", columns);
-    uint32_t count = phases->projected_bbvs->spans->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
+    uint32_t count = phases->run->intervals->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
 
     for (uint32_t i = 0; i < count; i += step)
         add_stripe(sheet, phases, i, MIN(i + step, count));
@@ -54,7 +54,7 @@ static bool excuse(struct document *section, GError *failure, GError **error)
     return true;
 }
 
-bool page_fill_phases(struct page *page, struct document *section, GError **error)
+bool page_fill_phases(struct report_page *page, struct document *section, GError **error)
 {
     struct prediction prediction = {0};
     GError *failure = NULL;
@@ -68,20 +68,19 @@ bool page_fill_phases(struct page *page, struct document *section, GError **erro
         return true;
     }
 
-    g_autoptr(ProjectedBbvs) projected_bbvs =
-        project_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
-    if (!projected_bbvs)
+    g_autoptr(ProjectedRun) run = project_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
+    if (!run)
         return excuse(section, failure, error);
-    if (projected_bbvs->spans->len < ENOUGH_INTERVALS)
+    if (run->intervals->len < ENOUGH_INTERVALS)
         document_add_notice(
-            section, projected_bbvs->spans->len == 1 ? PAGE_MISSING : "few_intervals",
+            section, run->intervals->len == 1 ? PAGE_MISSING : "few_intervals",
             "This run has too few intervals to show its phases well: %u. Record for longer, or "
             "with a shorter --interval%s.",
-            projected_bbvs->spans->len, projected_bbvs->lacks_clock ? " and a build with --dbmbpf=bbv" : "");
-    if (projected_bbvs->spans->len == 1)
+            run->intervals->len, run->lacks_clock ? " and a build with --dbmbpf=bbv" : "");
+    if (run->intervals->len == 1)
         return true;
 
-    g_autoptr(Phases) phases = phases_find(projected_bbvs, PHASES_DEFAULT_MAX, 0);
+    g_autoptr(Phases) phases = phases_find(run, PHASES_DEFAULT_MAX, 0);
     if (!predict(phases, &prediction, error))
         return false;
 

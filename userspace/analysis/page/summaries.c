@@ -1,6 +1,6 @@
-/* The sections that are excerpts of what other commands print. */
+#include "analysis/page/summaries.h"
+
 #include "analysis/cti/cti.h"
-#include "analysis/page/page.h"
 
 #define MAX_OP_ROWS 4000
 
@@ -19,7 +19,7 @@ static void add_with_metrics(struct document *section, const char *name, const s
         excerpt_add_row(&excerpt, i, NULL);
 }
 
-bool page_fill_overview(struct page *page, struct document *section, GError **error)
+bool page_fill_overview(struct report_page *page, struct document *section, GError **error)
 {
     const struct listing *regions = &page->regions;
     g_auto(Listing) total = {0};
@@ -33,7 +33,7 @@ bool page_fill_overview(struct page *page, struct document *section, GError **er
     return true;
 }
 
-bool page_fill_mix(struct page *page, struct document *section, GError **error)
+bool page_fill_mix(struct report_page *page, struct document *section, GError **error)
 {
     g_auto(Listing) ops = {0};
 
@@ -71,7 +71,7 @@ static void add_sites(struct document *section, const char *name, const struct t
     page_note_limit(section, name, excerpt.sheet->rows->len, count, "cti --by site");
 }
 
-bool page_fill_transfers(struct page *page, struct document *section, GError **error)
+bool page_fill_transfers(struct report_page *page, struct document *section, GError **error)
 {
     struct grouping grouping;
     struct table *sites = NULL;
@@ -96,7 +96,7 @@ bool page_fill_transfers(struct page *page, struct document *section, GError **e
     return true;
 }
 
-bool page_fill_uncounted(struct page *page, struct document *section, GError **error)
+bool page_fill_uncounted(struct report_page *page, struct document *section, GError **error)
 {
     static const char *const counts[] = {"calls",   "instructions", "loads", "stores", "read",
                                          "written", "bytes",        "exact", "",       NULL};

@@ -99,7 +99,7 @@ static struct clusters *clusters_new(const struct cloud *cloud, uint32_t k)
 
     *clusters = (struct clusters){
         .count = 1,
-        .centres = g_new0(struct projection, k),
+        .centres = g_new0(struct projected_vector, k),
         .weights = g_new0(double, k),
         .labels = g_new0(uint32_t, cloud->count),
         .distances = g_new0(float, cloud->count),
@@ -109,8 +109,8 @@ static struct clusters *clusters_new(const struct cloud *cloud, uint32_t k)
 }
 
 /* A point, with a chance that follows its part in the distortion. */
-static const struct projection *draw(const struct clusters *clusters, const struct cloud *cloud,
-                                     GRand *random)
+static const struct projected_vector *draw(const struct clusters *clusters, const struct cloud *cloud,
+                                           GRand *random)
 {
     double left = g_rand_double(random) * clusters->distortion;
     uint32_t i = 0;
@@ -123,11 +123,11 @@ static const struct projection *draw(const struct clusters *clusters, const stru
 /* Greedy k-means++: of a few points drawn, the one that lowers the distortion most becomes a centre. */
 static void add_centre(struct clusters *clusters, const struct cloud *cloud, GRand *random)
 {
-    struct projection *centre = &clusters->centres[clusters->count];
+    struct projected_vector *centre = &clusters->centres[clusters->count];
     double least = INFINITY;
 
     for (int round = 0; round < DRAWS_PER_CENTRE; round++) {
-        const struct projection *drawn = draw(clusters, cloud, random);
+        const struct projected_vector *drawn = draw(clusters, cloud, random);
         double distortion = 0;
 
         for (uint32_t i = 0; i < cloud->count; i++) {
@@ -192,7 +192,7 @@ uint32_t kmeans_choose_k(const struct cloud *cloud, uint32_t max_k, GRand *rando
     g_autoptr(Clusters) clusters = clusters_new(cloud, most);
     g_autofree double *scores = g_new0(double, most + 1);
     double length =
-        projection_distance(&clusters->centres[0], &(struct projection){0}) + clusters->distortion;
+        projection_distance(&clusters->centres[0], &(struct projected_vector){0}) + clusters->distortion;
     double noise = RESOLUTION * RESOLUTION * length + G_MINFLOAT;
     double best = scores[1] = score(clusters, cloud, noise), worst = best;
     g_auto(Progress) progress = progress_begin("finding phases", most - 1);

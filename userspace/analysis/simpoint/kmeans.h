@@ -6,7 +6,7 @@
 #include <glib.h>
 
 struct cloud {
-    const struct projection *points;
+    const struct projected_vector *points;
     const double *weights; /* positive, and 1 in all */
     uint32_t count;        /* at least 1 */
 };
@@ -14,7 +14,7 @@ struct cloud {
 /* No cluster is empty. */
 typedef struct clusters {
     uint32_t count;
-    struct projection *centres;
+    struct projected_vector *centres;
     double *weights;
     uint32_t *labels;  /* of each point: its cluster, */
     float *distances;  /* and the squared distance to that centre */

@@ -8,19 +8,19 @@
 #define GOOD_ERROR 0.03
 #define RAREST_SHOWN 1000 /* once in so many instructions */
 
-static const struct projected_bbvs *projected_bbvs_in(const struct query *query)
+static const struct projected_run *run_of(const struct query *query)
 {
-    return ((const struct phases *)query->context)->projected_bbvs;
+    return ((const struct phases *)query->context)->run;
 }
 
-static const struct span *point_of(const struct query *query)
+static const struct run_interval *point_of(const struct query *query)
 {
-    return projected_bbvs_span(projected_bbvs_in(query), ((const struct phase *)query->row)->point);
+    return run_interval_at(run_of(query), ((const struct phase *)query->row)->point);
 }
 
-static const struct span_detail *detail_of(const struct query *query)
+static const struct interval_detail *detail_of(const struct query *query)
 {
-    return projected_bbvs_detail(projected_bbvs_in(query), ((const struct phase *)query->row)->point);
+    return run_detail_at(run_of(query), ((const struct phase *)query->row)->point);
 }
 
 static struct cell get_demangled(const struct query *query)
@@ -52,10 +52,9 @@ static struct cell get_function(const struct query *query)
 CELL_GETTER(get_number, phase, cell_integer(phase->number))
 CELL_GETTER(get_weight, phase, cell_ratio(phase_weight(query->context, phase), 1))
 CELL_GETTER(get_multiplier, phase, cell_ratio(phase_multiplier(query->context, phase), 1))
-CELL_GETTER(get_spans, phase, cell_integer(phase->spans))
+CELL_GETTER(get_intervals, phase, cell_integer(phase->intervals))
 CELL_GETTER(get_warmup, phase,
-            cell_integer(point_of(query)->start -
-                         projected_bbvs_span(projected_bbvs_in(query), phase->warmup)->start))
+            cell_integer(point_of(query)->start - run_interval_at(run_of(query), phase->warmup)->start))
 
 static void add_phases(struct document *document, const struct phases *phases)
 {
@@ -63,7 +62,7 @@ static void add_phases(struct document *document, const struct phases *phases)
         {"phase", "phase", UNIT_ID, get_number, 0},
         {"point", "point", UNIT_ID, get_point, 0},
         {"weight", "weight", UNIT_SHARE, get_weight, 0},
-        {"intervals", "intervals", UNIT_ID, get_spans, 0},
+        {"intervals", "intervals", UNIT_ID, get_intervals, 0},
         {"multiplier", NULL, UNIT_COUNT, get_multiplier, 0},
         {"start", "start", UNIT_COUNT, get_start, 0},
         {"instructions", "instructions", UNIT_COUNT, get_length, 0},
@@ -76,7 +75,7 @@ static void add_phases(struct document *document, const struct phases *phases)
     struct table *table = document_add_table(document, "phases", phases);
 
     TABLE_ADD_COLUMNS(table, columns);
-    if (phases->projected_bbvs->recording)
+    if (phases->run->recording)
         TABLE_ADD_COLUMNS(table, named);
     for (uint32_t i = 0; i < phases->count; i++)
         g_ptr_array_add(table->rows, &phases->items[i]);
@@ -116,23 +115,23 @@ static void add_prediction(struct document *document, const struct prediction *p
 
 static uint32_t place_of(const struct query *query)
 {
-    return (uint32_t)((const struct span *)query->row - projected_bbvs_span(projected_bbvs_in(query), 0));
+    return (uint32_t)((const struct run_interval *)query->row - run_interval_at(run_of(query), 0));
 }
 
 static struct cell get_phase(const struct query *query)
 {
-    return cell_integer(((const struct phases *)query->context)->of_span[place_of(query)]);
+    return cell_integer(((const struct phases *)query->context)->of_interval[place_of(query)]);
 }
 
 static struct cell get_time(const struct query *query)
 {
-    const struct span_detail *detail = projected_bbvs_detail(projected_bbvs_in(query), place_of(query));
+    const struct interval_detail *detail = run_detail_at(run_of(query), place_of(query));
 
     return cell_integer(query->argument ? detail->end_ns : detail->start_ns);
 }
 
-CELL_GETTER(get_index, span, cell_integer(span->index))
-CELL_GETTER(get_instructions, span, cell_integer(span->instructions))
+CELL_GETTER(get_index, run_interval, cell_integer(run_interval->index))
+CELL_GETTER(get_instructions, run_interval, cell_integer(run_interval->instructions))
 
 static void add_intervals(struct document *document, const struct phases *phases)
 {
@@ -148,23 +147,23 @@ static void add_intervals(struct document *document, const struct phases *phases
     struct table *table = document_add_table(document, "intervals", phases);
 
     TABLE_ADD_COLUMNS(table, columns);
-    if (phases->projected_bbvs->recording)
+    if (phases->run->recording)
         TABLE_ADD_COLUMNS(table, times);
-    for (guint i = 0; i < phases->projected_bbvs->spans->len; i++)
-        g_ptr_array_add(table->rows, (void *)projected_bbvs_span(phases->projected_bbvs, i));
+    for (guint i = 0; i < phases->run->intervals->len; i++)
+        g_ptr_array_add(table->rows, (void *)run_interval_at(phases->run, i));
 }
 
 static void add_summary(struct document *document, const struct phases *phases,
                         const struct prediction *prediction)
 {
-    const struct projected_bbvs *projected_bbvs = phases->projected_bbvs;
+    const struct projected_run *run = phases->run;
     struct table *facts = document_add_table(document, "summary", NULL);
-    bool recorded = projected_bbvs->recording;
+    bool recorded = run->recording;
 
-    table_add_fact(facts, "intervals", UNIT_COUNT, cell_integer(projected_bbvs->spans->len));
-    table_add_fact(facts, "instructions", UNIT_COUNT, cell_integer(projected_bbvs->instructions));
+    table_add_fact(facts, "intervals", UNIT_COUNT, cell_integer(run->intervals->len));
+    table_add_fact(facts, "instructions", UNIT_COUNT, cell_integer(run->instructions));
     table_add_fact(facts, "points", UNIT_COUNT, cell_integer(phases->count));
-    table_add_fact(facts, "seed", UNIT_ID, cell_integer(projected_bbvs->seed));
+    table_add_fact(facts, "seed", UNIT_ID, cell_integer(run->seed));
     table_add_fact(facts, "traffic_error", UNIT_SHARE, cell_ratio(prediction->traffic_error, recorded));
     table_add_fact(facts, "mix_error", UNIT_SHARE, cell_ratio(prediction->mix_error, recorded));
     table_add_fact(facts, "profile_error", UNIT_SHARE, cell_ratio(prediction->profile_error, !recorded));
@@ -172,25 +171,25 @@ static void add_summary(struct document *document, const struct phases *phases,
 
 static char *make_title(const struct phases *phases)
 {
-    const struct projected_bbvs *projected_bbvs = phases->projected_bbvs;
-    g_autofree char *instructions = text_count((double)projected_bbvs->instructions);
+    const struct projected_run *run = phases->run;
+    g_autofree char *instructions = text_count((double)run->instructions);
     double simulated = 0;
 
     for (uint32_t i = 0; i < phases->count; i++)
-        simulated += (double)projected_bbvs_span(projected_bbvs, phases->items[i].point)->instructions;
+        simulated += (double)run_interval_at(run, phases->items[i].point)->instructions;
     return g_strdup_printf("%u phase%s in %u interval%s; the points hold %.1f%% of %s instructions",
-                           phases->count, phases->count == 1 ? "" : "s", projected_bbvs->spans->len,
-                           projected_bbvs->spans->len == 1 ? "" : "s",
-                           100 * simulated / (double)projected_bbvs->instructions, instructions);
+                           phases->count, phases->count == 1 ? "" : "s", run->intervals->len,
+                           run->intervals->len == 1 ? "" : "s", 100 * simulated / (double)run->instructions,
+                           instructions);
 }
 
-static void add_notices(struct document *document, const struct projected_bbvs *projected_bbvs,
+static void add_notices(struct document *document, const struct projected_run *run,
                         const struct prediction *prediction)
 {
     double worst = fmax(prediction->profile_error, fmax(prediction->traffic_error, prediction->mix_error));
     const char *advice = worst > GOOD_ERROR ? " A larger --max-k, or longer intervals, may lower that." : "";
 
-    if (projected_bbvs->recording)
+    if (run->recording)
         document_add_notice(
             document, "prediction",
             "The weighted points predict the whole run's traffic with an error of %.2f%%, and its mix "
@@ -202,11 +201,11 @@ static void add_notices(struct document *document, const struct projected_bbvs *
             "A .bb file has no traffic or mix. The weighted points predict its block profile with an "
             "error of %.2f%%.%s",
             100 * prediction->profile_error, advice);
-    if (projected_bbvs->spans->len == 1)
+    if (run->intervals->len == 1)
         document_add_notice(document, "one_interval",
                             "The whole run is one interval; %smake the intervals shorter.",
-                            projected_bbvs->lacks_clock ? "build with --dbmbpf=bbv, and " : "");
-    if (projected_bbvs->recording && !projected_bbvs->recording->finished)
+                            run->lacks_clock ? "build with --dbmbpf=bbv, and " : "");
+    if (run->recording && !run->recording->finished)
         document_add_notice(document, "unfinished",
                             "The recording is unfinished: these are the phases so far.");
 }
@@ -218,12 +217,12 @@ struct document *phase_report(const struct phases *phases, const struct predicti
 
     document->title = make_title(phases);
     add_phases(document, phases);
-    if (phases->projected_bbvs->recording)
+    if (phases->run->recording)
         add_prediction(document, prediction, for_programs);
     if (for_programs) {
         add_summary(document, phases, prediction);
         add_intervals(document, phases);
     }
-    add_notices(document, phases->projected_bbvs, prediction);
+    add_notices(document, phases->run, prediction);
     return document;
 }

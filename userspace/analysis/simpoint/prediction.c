@@ -28,9 +28,8 @@ static void predict_metrics(const struct phases *phases, struct prediction *pred
 
         for (const struct phase *phase = phases->items; phase < phases->items + phases->count; phase++)
             sum += phase_multiplier(phases, phase) *
-                   (double)projected_bbvs_detail(phases->projected_bbvs, phase->point)->metrics[metric];
-        prediction->metrics[metric] =
-            (struct predicted_metric){metric, phases->projected_bbvs->metrics[metric], sum};
+                   (double)run_detail_at(phases->run, phase->point)->metrics[metric];
+        prediction->metrics[metric] = (struct predicted_metric){metric, phases->run->metrics[metric], sum};
     }
     for (size_t i = 0; i < G_N_ELEMENTS(traffic); i++)
         prediction->traffic_error = fmax(prediction->traffic_error, error_of(prediction, &traffic[i], 1));
@@ -41,17 +40,17 @@ static void predict_metrics(const struct phases *phases, struct prediction *pred
 static bool add_point(const struct phases *phases, const struct phase *phase, GHashTable *predicted,
                       GError **error)
 {
-    const struct projected_bbvs *projected_bbvs = phases->projected_bbvs;
-    const struct span *span = projected_bbvs_span(projected_bbvs, phase->point);
+    const struct projected_run *run = phases->run;
+    const struct run_interval *span = run_interval_at(run, phase->point);
 
-    if (!bb_reader_seek(projected_bbvs->reader, span->offset, error))
+    if (!bb_reader_seek(run->reader, span->offset, error))
         return false;
 
-    const struct bb_line *line = bb_reader_next(projected_bbvs->reader, NULL);
+    const struct bb_line *line = bb_reader_next(run->reader, NULL);
     if (!line || line->instructions != span->instructions)
         return fail(error, DBMBPF_ERROR_DAMAGED, "the .bb file changed while it was read; try again");
     for (size_t i = 0; i < line->pair_count; i++) {
-        void *total = g_hash_table_lookup(projected_bbvs->profile, GSIZE_TO_POINTER(line->pairs[i].id));
+        void *total = g_hash_table_lookup(run->profile, GSIZE_TO_POINTER(line->pairs[i].id));
         double *sum = g_hash_table_lookup(predicted, total);
 
         if (!sum)
@@ -77,7 +76,7 @@ static bool predict_profile(const struct phases *phases, struct prediction *pred
     while (g_hash_table_iter_next(&iterator, &total, &sum)) {
         double over = *(double *)sum - (total ? (double)*(uint64_t *)total : 0);
 
-        excess += (uint64_t)(fmax(over, 0) / (double)phases->projected_bbvs->instructions * 0x1p52);
+        excess += (uint64_t)(fmax(over, 0) / (double)phases->run->instructions * 0x1p52);
     }
     prediction->profile_error = (double)excess * 0x1p-52;
     return true;
@@ -86,7 +85,7 @@ static bool predict_profile(const struct phases *phases, struct prediction *pred
 bool predict(const struct phases *phases, struct prediction *prediction, GError **error)
 {
     *prediction = (struct prediction){0};
-    if (!phases->projected_bbvs->recording)
+    if (!phases->run->recording)
         return predict_profile(phases, prediction, error);
     predict_metrics(phases, prediction);
     return true;

@@ -1,34 +1,34 @@
-#include "analysis/simpoint/projected_bbvs.h"
+#include "analysis/simpoint/project_bb_file.h"
+
 #include "base/progress.h"
 
 #include <inttypes.h>
 
-static bool add_line(struct projected_bbvs *projected_bbvs, const struct bb_line *line, GError **error)
+static bool add_line(struct projected_run *run, const struct bb_line *line, GError **error)
 {
     if (line->instructions == 0) {
-        projected_bbvs->empty_intervals++;
+        run->empty_intervals++;
         return true;
     }
 
-    struct projection *projection =
-        projected_bbvs_add(projected_bbvs, line->instructions, line->offset, error);
+    struct projected_vector *projection = projected_run_add(run, line->instructions, line->offset, error);
     float scale = 1 / (float)line->instructions;
     if (!projection)
         return false;
     for (size_t i = 0; i < line->pair_count; i++) {
         const struct bb_pair *pair = &line->pairs[i];
-        uint64_t *total = g_hash_table_lookup(projected_bbvs->profile, GSIZE_TO_POINTER(pair->id));
+        uint64_t *total = g_hash_table_lookup(run->profile, GSIZE_TO_POINTER(pair->id));
 
         if (!total) {
             total = g_new0(uint64_t, 1);
-            g_hash_table_insert(projected_bbvs->profile, GSIZE_TO_POINTER(pair->id), total);
+            g_hash_table_insert(run->profile, GSIZE_TO_POINTER(pair->id), total);
         }
         *total += pair->instructions;
-        projection_add(projection, projected_bbvs->seed, pair->id, scale * (float)pair->instructions);
+        projection_add(projection, run->seed, pair->id, scale * (float)pair->instructions);
     }
-    return g_hash_table_size(projected_bbvs->profile) <= PROJECTED_BBVS_MAX_BLOCKS ||
+    return g_hash_table_size(run->profile) <= PROJECTED_RUN_MAX_BLOCKS ||
            fail(error, DBMBPF_ERROR_LIMIT, "there are more block ids than the limit of %d",
-                PROJECTED_BBVS_MAX_BLOCKS);
+                PROJECTED_RUN_MAX_BLOCKS);
 }
 
 /* GLib's own hash of a pointer drops the upper half, where alone some ids differ. */
@@ -39,15 +39,15 @@ static guint hash_id(const void *key)
     return (guint)id + (guint)(id >> 32) * 2654435761U;
 }
 
-static bool add_lines(struct projected_bbvs *projected_bbvs, GError **error)
+static bool add_lines(struct projected_run *run, GError **error)
 {
     GError *failure = NULL;
     const struct bb_line *line;
     g_auto(Progress) progress = progress_begin("reading intervals", 0);
 
-    projected_bbvs->profile = g_hash_table_new_full(hash_id, NULL, NULL, g_free);
-    while ((line = bb_reader_next(projected_bbvs->reader, &failure))) {
-        if (!add_line(projected_bbvs, line, error)) {
+    run->profile = g_hash_table_new_full(hash_id, NULL, NULL, g_free);
+    while ((line = bb_reader_next(run->reader, &failure))) {
+        if (!add_line(run, line, error)) {
             g_prefix_error(error, "line %" PRIu64 ": ", line->number);
             return false;
         }
@@ -57,18 +57,18 @@ static bool add_lines(struct projected_bbvs *projected_bbvs, GError **error)
         g_propagate_error(error, failure);
         return false;
     }
-    return projected_bbvs->spans->len ||
+    return run->intervals->len ||
            fail(error, DBMBPF_ERROR_FOREIGN,
                 "it has no vectors (T:ID:COUNT :ID:COUNT ...); if the run was short, use a shorter interval");
 }
 
-struct projected_bbvs *project_bb_file(const char *path, uint32_t seed, GError **error)
+struct projected_run *project_bb_file(const char *path, uint32_t seed, GError **error)
 {
-    g_autoptr(ProjectedBbvs) projected_bbvs = projected_bbvs_new(seed);
+    g_autoptr(ProjectedRun) run = projected_run_new(seed);
 
-    projected_bbvs->reader = bb_reader_open(path, error);
-    if (projected_bbvs->reader && add_lines(projected_bbvs, error))
-        return g_steal_pointer(&projected_bbvs);
+    run->reader = bb_reader_open(path, error);
+    if (run->reader && add_lines(run, error))
+        return g_steal_pointer(&run);
     g_prefix_error(error, "%s: ", g_str_equal(path, "-") ? "standard input" : path);
     return NULL;
 }

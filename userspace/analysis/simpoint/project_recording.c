@@ -1,5 +1,4 @@
-/* One pass over a recording's vectors, which also finds a marker for every boundary between them. */
-#include "analysis/simpoint/projected_bbvs.h"
+#include "analysis/simpoint/project_recording.h"
 
 struct block_history {
     uint64_t executions; /* in the intervals so far */
@@ -9,7 +8,7 @@ struct block_history {
 };
 
 struct walk {
-    struct projected_bbvs *projected_bbvs;
+    struct projected_run *run;
     struct vectors *vectors;
     struct block_history *blocks; /* by id */
     uint32_t next_id;             /* of the interval before */
@@ -48,13 +47,13 @@ static struct address_marker marker_at(const struct walk *walk, uint32_t id, uin
     const struct vector_block *block = vectors_block(walk->vectors, id);
 
     return (struct address_marker){block->module, block->block->code.start, count,
-                                   exact && walk->projected_bbvs->threads == 1, walk->blocks[id].shared};
+                                   exact && walk->run->threads == 1, walk->blocks[id].shared};
 }
 
 /* A block that runs often on both sides of a boundary runs soon after it. Failing that, the busiest. */
 static uint32_t busiest_block(const struct walk *walk, const struct interval *interval, bool on_both_sides)
 {
-    uint32_t span = walk->projected_bbvs->details->len, best_id = interval->entries[0].id;
+    uint32_t span = walk->run->details->len, best_id = interval->entries[0].id;
     double best = 0;
 
     for (uint32_t i = 0; i < interval->entry_count; i++) {
@@ -87,9 +86,7 @@ static uint32_t entry_of_main(const struct walk *walk, const struct interval *in
 static struct address_marker find_start(struct walk *walk, const struct interval *interval)
 {
     bool exact = walk->next_id && !walk->blocks[walk->next_id].shared;
-    uint32_t id = exact                                ? walk->next_id
-                  : walk->projected_bbvs->details->len ? 0
-                                                       : entry_of_main(walk, interval);
+    uint32_t id = exact ? walk->next_id : walk->run->details->len ? 0 : entry_of_main(walk, interval);
 
     /* Another block's last execution might come before a start that is itself late. */
     walk->closing_id = busiest_block(walk, interval, !id);
@@ -99,18 +96,18 @@ static struct address_marker find_start(struct walk *walk, const struct interval
 
 static bool add_interval(struct walk *walk, const struct interval *interval, GError **error)
 {
-    struct projected_bbvs *projected_bbvs = walk->projected_bbvs;
-    struct span_detail detail = {interval->start_ns,
-                                 interval->end_ns,
-                                 hottest_function(walk, interval),
-                                 find_start(walk, interval),
-                                 {0}};
+    struct projected_run *run = walk->run;
+    struct interval_detail detail = {interval->start_ns,
+                                     interval->end_ns,
+                                     hottest_function(walk, interval),
+                                     find_start(walk, interval),
+                                     {0}};
     uint64_t instructions = 0;
 
     for (uint32_t i = 0; i < interval->entry_count; i++)
         instructions += interval->entries[i].instructions;
 
-    struct projection *projection = projected_bbvs_add(projected_bbvs, MAX(instructions, 1), 0, error);
+    struct projected_vector *projection = projected_run_add(run, MAX(instructions, 1), 0, error);
     float scale = 1 / (float)MAX(instructions, 1);
     if (!projection)
         return false;
@@ -118,17 +115,17 @@ static bool add_interval(struct walk *walk, const struct interval *interval, GEr
         const struct vector_entry *entry = &interval->entries[i];
         struct block_history *history = &walk->blocks[entry->id];
 
-        projection_add(projection, projected_bbvs->seed, entry->id, scale * (float)entry->instructions);
+        projection_add(projection, run->seed, entry->id, scale * (float)entry->instructions);
         history->executions += entry->executions;
         history->latest = entry->executions;
-        history->next_span = projected_bbvs->spans->len;
+        history->next_span = run->intervals->len;
     }
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        projected_bbvs->metrics[metric] += detail.metrics[metric] = interval->metrics[metric];
-    g_array_append_val(projected_bbvs->details, detail);
-    if (!interval->by_clock && !projected_bbvs->by_ticks) {
-        projected_bbvs->by_ticks = true;
-        projected_bbvs->lacks_clock = vectors_lack_clock(projected_bbvs->recording);
+        run->metrics[metric] += detail.metrics[metric] = interval->metrics[metric];
+    g_array_append_val(run->details, detail);
+    if (!interval->by_clock && !run->by_ticks) {
+        run->by_ticks = true;
+        run->lacks_clock = vectors_lack_clock(run->recording);
     }
     walk->next_id = interval->next_id;
     return true;
@@ -136,8 +133,7 @@ static bool add_interval(struct walk *walk, const struct interval *interval, GEr
 
 static bool find_shared_blocks(struct walk *walk, GError **error)
 {
-    g_autoptr(Vectors) all =
-        vectors_open(walk->projected_bbvs->recording, &(struct vector_selection){0}, error);
+    g_autoptr(Vectors) all = vectors_open(walk->run->recording, &(struct vector_selection){0}, error);
     g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
 
     if (!all)
@@ -156,34 +152,33 @@ static bool find_shared_blocks(struct walk *walk, GError **error)
     return true;
 }
 
-static void count_threads(struct projected_bbvs *projected_bbvs, const GPtrArray *threads)
+static void count_threads(struct projected_run *run, const GPtrArray *threads)
 {
     const struct recording_process *process = NULL;
 
     for (guint i = 0; i < threads->len; i++) {
         const struct thread *thread = threads->pdata[i];
 
-        projected_bbvs->threads += 1 + thread->record.sharers;
-        projected_bbvs->processes += thread->process != process;
+        run->threads += 1 + thread->record.sharers;
+        run->processes += thread->process != process;
         process = thread->process;
     }
 }
 
 /* A lone thread keeps its own intervals, which are those of its .bb file. */
-static struct vectors *open_vectors(struct projected_bbvs *projected_bbvs, GError **error)
+static struct vectors *open_vectors(struct projected_run *run, GError **error)
 {
-    struct vector_selection selection = {projected_bbvs->region,
-                                         .global = projected_bbvs->recording->threads->len > 1};
-    g_autoptr(Vectors) vectors = vectors_open(projected_bbvs->recording, &selection, error);
+    struct vector_selection selection = {run->region, .global = run->recording->threads->len > 1};
+    g_autoptr(Vectors) vectors = vectors_open(run->recording, &selection, error);
 
     if (!vectors)
         return NULL;
-    count_threads(projected_bbvs, vectors_threads(vectors));
+    count_threads(run, vectors_threads(vectors));
     if (!selection.global || vectors_threads(vectors)->len > 1)
         return g_steal_pointer(&vectors);
     g_clear_pointer(&vectors, vectors_free);
     selection.global = false;
-    return vectors_open(projected_bbvs->recording, &selection, error);
+    return vectors_open(run->recording, &selection, error);
 }
 
 static bool add_intervals(struct walk *walk, GError **error)
@@ -202,29 +197,27 @@ static bool add_intervals(struct walk *walk, GError **error)
     if (!walk->closing_id)
         return fail(error, DBMBPF_ERROR_NOT_FOUND,
                     "%s: nothing was counted%s, so there are no phases; see dbmbpf report",
-                    walk->projected_bbvs->recording->path,
-                    walk->projected_bbvs->region ? " in that region" : "");
-    walk->projected_bbvs->end =
-        marker_at(walk, walk->closing_id, walk->blocks[walk->closing_id].executions, false);
+                    walk->run->recording->path, walk->run->region ? " in that region" : "");
+    walk->run->end = marker_at(walk, walk->closing_id, walk->blocks[walk->closing_id].executions, false);
     return true;
 }
 
-struct projected_bbvs *project_recording(const struct recording *recording, const char *region, uint32_t seed,
-                                         GError **error)
+struct projected_run *project_recording(const struct recording *recording, const char *region, uint32_t seed,
+                                        GError **error)
 {
-    g_autoptr(ProjectedBbvs) projected_bbvs = projected_bbvs_new(seed);
+    g_autoptr(ProjectedRun) run = projected_run_new(seed);
 
-    projected_bbvs->recording = recording;
-    projected_bbvs->region = region;
-    projected_bbvs->details = g_array_new(FALSE, FALSE, sizeof(struct span_detail));
+    run->recording = recording;
+    run->region = region;
+    run->details = g_array_new(FALSE, FALSE, sizeof(struct interval_detail));
 
-    g_autoptr(Vectors) vectors = open_vectors(projected_bbvs, error);
+    g_autoptr(Vectors) vectors = open_vectors(run, error);
     if (!vectors)
         return NULL;
 
     g_autofree struct block_history *blocks = g_new0(struct block_history, vectors_block_count(vectors) + 1);
-    struct walk walk = {.projected_bbvs = projected_bbvs, .vectors = vectors, .blocks = blocks};
+    struct walk walk = {.run = run, .vectors = vectors, .blocks = blocks};
     if ((region && !find_shared_blocks(&walk, error)) || !add_intervals(&walk, error))
         return NULL;
-    return g_steal_pointer(&projected_bbvs);
+    return g_steal_pointer(&run);
 }

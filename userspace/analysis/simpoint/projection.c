@@ -5,7 +5,7 @@
 
 _Static_assert(DIMENSIONS <= 32, "each takes a bit of one word");
 
-void projection_add(struct projection *projection, uint32_t seed, uint64_t id, float share)
+void projection_add(struct projected_vector *projection, uint32_t seed, uint64_t id, float share)
 {
     uint32_t signs = (uint32_t)XXH3_64bits_withSeed(&id, sizeof id, seed);
 

@@ -5,15 +5,15 @@
 
 #define DIMENSIONS 32
 
-struct projection {
+struct projected_vector {
     float at[DIMENSIONS];
 };
 
 /* A block's direction comes from its id and the seed, so there is no matrix to keep. */
-void projection_add(struct projection *projection, uint32_t seed, uint64_t id, float share);
+void projection_add(struct projected_vector *projection, uint32_t seed, uint64_t id, float share);
 
 /* Squared. */
-static inline float projection_distance(const struct projection *a, const struct projection *b)
+static inline float projection_distance(const struct projected_vector *a, const struct projected_vector *b)
 {
 #pragma clang fp reassociate(on)
     float sum = 0;

@@ -22,7 +22,7 @@ struct batch_queue {
     struct crate crates[CRATES];
     struct crate *filling;
     /* Copies, by index. The decoder keeps writing beside its own, which would stall both threads. */
-    GPtrArray *stretches;
+    GPtrArray *subblocks;
 };
 
 struct batch_queue *batch_queue_new(reference_consumer *consume, void *data)
@@ -33,7 +33,7 @@ struct batch_queue *batch_queue_new(reference_consumer *consume, void *data)
     batch_queue->data = data;
     batch_queue->full = g_async_queue_new();
     batch_queue->empty = g_async_queue_new();
-    batch_queue->stretches = g_ptr_array_new_with_free_func(g_free);
+    batch_queue->subblocks = g_ptr_array_new_with_free_func(g_free);
     batch_queue->filling = batch_queue->crates;
     for (int i = 1; i < CRATES; i++)
         g_async_queue_push(batch_queue->empty, &batch_queue->crates[i]);
@@ -49,7 +49,7 @@ void batch_queue_free(struct batch_queue *batch_queue)
         g_free(batch_queue->crates[i].bytes);
     g_async_queue_unref(batch_queue->full);
     g_async_queue_unref(batch_queue->empty);
-    g_ptr_array_unref(batch_queue->stretches);
+    g_ptr_array_unref(batch_queue->subblocks);
     g_free(batch_queue);
 }
 
@@ -99,20 +99,20 @@ bool batch_queue_finish(struct batch_queue *batch_queue, GError **error)
     return !failure;
 }
 
-static void copy_steps(GPtrArray *stretches, const struct reference_batch *batch, struct step *copy)
+static void copy_steps(GPtrArray *subblocks, const struct reference_batch *batch, struct trace_step *copy)
 {
-    if (stretches->len < batch->stretch_count)
-        g_ptr_array_set_size(stretches, (gint)batch->stretch_count);
+    if (subblocks->len < batch->subblock_count)
+        g_ptr_array_set_size(subblocks, (gint)batch->subblock_count);
 
-    struct stretch **copies = (struct stretch **)stretches->pdata;
-    for (const struct step *step = batch->steps, *end = step + batch->step_count; step < end; step++) {
-        struct stretch **stretch = &copies[step->stretch->index];
+    struct subblock **copies = (struct subblock **)subblocks->pdata;
+    for (const struct trace_step *step = batch->steps, *end = step + batch->step_count; step < end; step++) {
+        struct subblock **subblock = &copies[step->subblock->index];
 
-        if (G_UNLIKELY(!*stretch)) {
-            *stretch = g_memdup2(step->stretch, sizeof **stretch);
-            (*stretch)->module = NULL;
+        if (G_UNLIKELY(!*subblock)) {
+            *subblock = g_memdup2(step->subblock, sizeof **subblock);
+            (*subblock)->module = NULL;
         }
-        *copy++ = (struct step){*stretch, step->bias};
+        *copy++ = (struct trace_step){*subblock, step->bias};
     }
 }
 
@@ -136,11 +136,11 @@ bool batch_queue_take(void *data, const struct reference_batch *batch, GError **
     }
 
     struct reference_batch *copy = (void *)(crate->bytes + crate->size);
-    struct step *steps = (struct step *)(copy + 1);
+    struct trace_step *steps = (struct trace_step *)(copy + 1);
     *copy = *batch;
     copy->steps = steps;
     copy->words = memcpy(steps + batch->step_count, batch->words, batch->word_count * sizeof *batch->words);
-    copy_steps(batch_queue->stretches, batch, steps);
+    copy_steps(batch_queue->subblocks, batch, steps);
     crate->size += size;
     return true;
 }

@@ -1,7 +1,7 @@
 /* Takes batches to a consumer on a thread of its own, so that decoding and simulation overlap. */
 #pragma once
 
-#include "analysis/trace/decoder.h"
+#include "analysis/trace/reference_batch.h"
 
 typedef struct batch_queue BatchQueue;
 

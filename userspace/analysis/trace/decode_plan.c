@@ -1,6 +1,7 @@
 #include "analysis/trace/decode_plan.h"
 
 #include "analysis/mix/mix.h"
+#include "analysis/trace/prune.h"
 
 #define MAX_CALLEES (VARIABLE_SCRATCH - VARIABLE_CALLEE)
 
@@ -52,7 +53,7 @@ static void start_record_plan(struct compiler *compiler, uint32_t index, uint64_
 {
     compiler->record_plan = &compiler->decode_plan->record_plans[index];
     compiler->record_plan->tag = tag;
-    compiler->record_plan->stretch.address = address;
+    compiler->record_plan->subblock.address = address;
     compiler->starts[index] = (struct extent){compiler->operations->len, compiler->rules->len,
                                               compiler->references->len, compiler->fetches->len};
 }
@@ -72,7 +73,7 @@ static void add_reference(struct compiler *compiler, struct reference reference,
 {
     g_array_append_val(compiler->references, reference);
     g_array_append_val(compiler->owners, fetch);
-    compiler->record_plan->stretch.reference_count++;
+    compiler->record_plan->subblock.reference_count++;
     compiler->record_plan->word_count++;
     writer_emit(&compiler->writer, address);
 }
@@ -249,9 +250,9 @@ static void add_instructions(struct compiler *compiler, const struct block *bloc
 
         struct fetch fetch = {address, (uint8_t)instruction.length, instruction.kind};
         g_array_append_val(compiler->fetches, fetch);
-        compiler->record_plan->stretch.fetch_count++;
-        compiler->record_plan->stretch.size =
-            (uint32_t)(address + fetch.length - compiler->record_plan->stretch.address);
+        compiler->record_plan->subblock.fetch_count++;
+        compiler->record_plan->subblock.size =
+            (uint32_t)(address + fetch.length - compiler->record_plan->subblock.address);
         effects_decode(bytes, instruction.length, address, &effects);
         add_instruction(compiler, &instruction, &effects, sites);
     }
@@ -355,9 +356,9 @@ static void keep_arrays(struct compiler *compiler)
         record_plan->next_tags[0] = record_plan->next_tags[1] = NO_TAG;
         record_plan->operations = &decode_plan->operations[compiler->starts[i].operations];
         record_plan->rules = &decode_plan->rules[compiler->starts[i].rules];
-        record_plan->stretch.references = &decode_plan->references[compiler->starts[i].references];
-        record_plan->stretch.fetches = &decode_plan->fetches[compiler->starts[i].fetches];
-        record_plan->stretch.function = (uint32_t)(compiler->function - compiler->notes->functions);
+        record_plan->subblock.references = &decode_plan->references[compiler->starts[i].references];
+        record_plan->subblock.fetches = &decode_plan->fetches[compiler->starts[i].fetches];
+        record_plan->subblock.function = (uint32_t)(compiler->function - compiler->notes->functions);
     }
 }
 
@@ -401,7 +402,7 @@ struct decode_plan *decode_plan_new(const struct notes *notes, GBytes *code, con
     }
     keep_arrays(&compiler);
     link_record_plans(decode_plan, notes, function, firsts);
-    decode_plan_prune(decode_plan);
+    prune_record_plans(decode_plan->record_plans, decode_plan->record_plan_count, decode_plan->references);
     return decode_plan;
 }
 

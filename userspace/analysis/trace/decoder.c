@@ -4,9 +4,8 @@
  */
 #include "analysis/trace/decoder.h"
 
-#include "analysis/trace/decoding.h"
+#include "analysis/trace/decoder_stream.h"
 #include "analysis/trace/module_map.h"
-#include "analysis/trace/trace_totals.h"
 
 #include <string.h>
 
@@ -15,26 +14,8 @@
 #define BATCH_WORDS 1024
 #define CAPTURES_SIZE ((VARIABLE_SHIFTED_CAPTURE - VARIABLE_CAPTURE) * sizeof(uint64_t))
 #define CACHE_BITS 13
-#define MAX_INTERRUPTED 16
 /* More elements than this are damage, or a call that will fail. */
 #define MAX_RANGE (1ULL << 40)
-
-struct position {
-    struct record_plan *last;
-    struct record_plan *expected; /* by a sync, and then `last` is nowhere */
-    uint64_t variables[VARIABLE_BIAS + 1];
-};
-
-struct stream {
-    struct reference_batch batch; /* its head */
-    struct record_plan *last;
-    struct record_plan *expected;
-    uint32_t era;
-    const uint8_t *next, *end;
-    struct position *interrupted; /* a ring: the oldest are forgotten, since a handler need not return */
-    uint32_t top, depth;
-    uint64_t variables[VARIABLE_COUNT];
-};
 
 struct decoder {
     reference_consumer *consume;
@@ -44,7 +25,7 @@ struct decoder {
     struct trace_totals totals; /* less what the cues' executions stand for */
     struct record_plan nowhere;
     /* The batch, which is empty whenever another stream takes over: */
-    struct step steps[BATCH_STEPS + 1];
+    struct trace_step steps[BATCH_STEPS + 1];
     uint32_t step_count;
     uint64_t *words;
     uint32_t word_count;
@@ -96,8 +77,7 @@ static bool flush(struct decoder *decoder, struct stream *stream, GError **error
     batch.word_count = decoder->word_count;
     batch.steps = decoder->steps;
     batch.words = decoder->words;
-    batch.stretch_count = decoder->module_map->record_plans->len;
-    batch.site_count = decoder->module_map->site_count;
+    batch.subblock_count = decoder->module_map->record_plans->len;
     decoder->step_count = decoder->word_count = 0;
     stream->batch.gap = TRACE_UNBROKEN;
     return decoder->consume(decoder->data, &batch, error);
@@ -118,12 +98,12 @@ static void finish_ranges(struct trace_totals *totals, const struct record_plan 
 }
 
 static inline uint64_t *perform(struct decoder *decoder, struct record_plan *record_plan, uint64_t *variables,
-                                struct step *step, uint64_t *words)
+                                struct trace_step *step, uint64_t *words)
 {
     uint64_t *end = operations_run(record_plan->operations,
                                    record_plan->operations + record_plan->operation_count, variables, words);
 
-    *step = (struct step){&record_plan->stretch, variables[VARIABLE_BIAS]};
+    *step = (struct trace_step){&record_plan->subblock, variables[VARIABLE_BIAS]};
     record_plan->executions++;
     if (G_UNLIKELY(record_plan->rule_count))
         finish_ranges(&decoder->totals, record_plan, variables, words);
@@ -143,15 +123,6 @@ static inline struct cached *cached_for(struct decoder *decoder, uint64_t place)
     return &decoder->cache[place * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
 }
 
-static inline struct record_plan *follower(const struct record_plan *record_plan, unsigned tag)
-{
-    if (tag == record_plan->next_tags[0])
-        return record_plan->next[0];
-    if (tag == record_plan->next_tags[1])
-        return record_plan->next[1];
-    return record_plan->by_tag ? record_plan->by_tag[tag] : NULL;
-}
-
 /*
  * Starts with the captures of `record_plan`, and goes on until the batch is full or a record is not as usual.
  * The zeros after a chunk are not.
@@ -160,7 +131,7 @@ static void run(struct decoder *decoder, struct stream *stream, struct record_pl
 {
     const uint8_t *next = stream->next;
     uint64_t *variables = stream->variables;
-    struct step *step = &decoder->steps[decoder->step_count];
+    struct trace_step *step = &decoder->steps[decoder->step_count];
     uint64_t *words = &decoder->words[decoder->word_count];
     const uint64_t *words_end = &decoder->words[BATCH_WORDS];
 
@@ -212,23 +183,6 @@ static struct spot find(struct decoder *decoder, const struct stream *stream, ui
     return spot;
 }
 
-static struct record_plan *record_plan_for_tag(const struct record_plan *last, struct record_plan *expected,
-                                               unsigned tag)
-{
-    return expected && expected->tag == tag ? expected : follower(last, tag);
-}
-
-static bool is_next(const struct stream *stream, const struct record_plan *record_plan)
-{
-    if (record_plan->tag != TRACE_TAG_ABSOLUTE)
-        return record_plan_for_tag(stream->last, stream->expected, record_plan->tag) == record_plan;
-    for (uint32_t i = 0; i < stream->last->successor_count; i++) {
-        if (stream->last->successors[i] == record_plan)
-            return true;
-    }
-    return record_plan == stream->expected;
-}
-
 /* The last record was not followed by one of its function's. */
 static void leave(struct decoder *decoder, struct stream *stream)
 {
@@ -238,37 +192,6 @@ static void leave(struct decoder *decoder, struct stream *stream)
     uint64_t *end = perform(decoder, stream->last->call, stream->variables,
                             &decoder->steps[decoder->step_count++], &decoder->words[decoder->word_count]);
     decoder->word_count = (uint32_t)(end - decoder->words);
-}
-
-/* What comes next may be a signal handler, or a function that is called in mid-block. */
-static void interrupt(struct stream *stream)
-{
-    if (!stream->expected && !stream->last->successor_count)
-        return;
-    if (!stream->interrupted)
-        stream->interrupted = g_new(struct position, MAX_INTERRUPTED);
-
-    struct position *position = &stream->interrupted[++stream->top % MAX_INTERRUPTED];
-    position->last = stream->last;
-    position->expected = stream->expected;
-    memcpy(position->variables, stream->variables, sizeof(position->variables));
-    stream->depth = MIN(stream->depth + 1, MAX_INTERRUPTED);
-}
-
-/* Goes back to the latest position that a record with this tag can follow. */
-static struct record_plan *resume(struct stream *stream, unsigned tag)
-{
-    while (stream->depth && stream->last->leaves) {
-        const struct position *position = &stream->interrupted[stream->top-- % MAX_INTERRUPTED];
-        struct record_plan *record_plan = record_plan_for_tag(position->last, position->expected, tag);
-
-        stream->depth--;
-        if (record_plan) {
-            memcpy(stream->variables, position->variables, sizeof(position->variables));
-            return record_plan;
-        }
-    }
-    return NULL;
 }
 
 /* Notes the way to a cue that is known by its place. True if the registers are those for it. */
@@ -294,16 +217,6 @@ static bool give_up_chunk(struct decoder *decoder, struct stream *stream, GError
     stream->expected = NULL;
     stream->depth = 0;
     return flushed;
-}
-
-static bool agrees(const struct stream *stream, const struct record_plan *record_plan,
-                   const struct trace_sync *sync)
-{
-    for (int i = 0; i < TRACE_REGISTERS; i++) {
-        if (record_plan->checked & 1U << i && stream->variables[i] != sync->registers[i])
-            return false;
-    }
-    return true;
 }
 
 static bool take_sync(struct decoder *decoder, struct stream *stream, GError **error)
@@ -370,16 +283,6 @@ static bool take_records(struct decoder *decoder, struct stream *stream, GError 
     run(decoder, stream, record_plan);
     return (decoder->step_count < BATCH_STEPS && decoder->word_count < BATCH_WORDS) ||
            flush(decoder, stream, error);
-}
-
-bool stream_has_more(const struct stream *stream)
-{
-    return stream->next < stream->end;
-}
-
-uint64_t stream_next_time(const struct stream *stream)
-{
-    return ((const struct trace_sync *)stream->next)->time;
 }
 
 bool decoder_advance(struct decoder *decoder, struct stream *stream, uint64_t until, GError **error)
@@ -449,11 +352,6 @@ bool decoder_finish(struct decoder *decoder, GError **error)
     return true;
 }
 
-const struct stretch *decoder_stretch(const struct decoder *decoder, uint32_t index)
-{
-    return &((const struct record_plan *)decoder->module_map->record_plans->pdata[index])->stretch;
-}
-
 struct trace_totals decoder_totals(const struct decoder *decoder)
 {
     struct trace_totals totals = decoder->totals;
@@ -461,7 +359,7 @@ struct trace_totals decoder_totals(const struct decoder *decoder)
     for (uint32_t i = 0; i < decoder->module_map->record_plans->len; i++) {
         const struct record_plan *record_plan = decoder->module_map->record_plans->pdata[i];
 
-        trace_totals_add_stretch(&totals, &record_plan->stretch, record_plan->executions);
+        trace_totals_add_subblock(&totals, &record_plan->subblock, record_plan->executions);
     }
     return totals;
 }

@@ -1,5 +1,6 @@
-/* Takes a recording's threads in the order of their syncs. */
-#include "analysis/trace/decoding.h"
+#include "analysis/trace/interleave.h"
+
+#include "analysis/trace/decoder_stream.h"
 #include "base/number.h"
 #include "base/progress.h"
 

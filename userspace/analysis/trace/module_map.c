@@ -149,11 +149,9 @@ static struct decode_plan *get_decode_plan(struct module_map *module_map, struct
     decode_plan = decode_plan_new(module->notes, module->code, &module->notes->functions[function]);
     for (struct record_plan *record_plan = decode_plan->record_plans;
          record_plan < decode_plan->record_plans + decode_plan->record_plan_count; record_plan++) {
-        record_plan->stretch.module = module;
-        record_plan->stretch.identity = build->id;
-        record_plan->stretch.index = module_map->record_plans->len;
-        record_plan->stretch.first_site = module_map->site_count;
-        module_map->site_count += record_plan->stretch.reference_count;
+        record_plan->subblock.module = module;
+        record_plan->subblock.identity = build->id;
+        record_plan->subblock.index = module_map->record_plans->len;
         module_map->most_words = MAX(module_map->most_words, record_plan->word_count);
         g_ptr_array_add(module_map->record_plans, record_plan);
     }

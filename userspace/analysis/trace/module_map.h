@@ -12,8 +12,7 @@ struct module_map {
     GHashTable *builds;      /* by their IDs */
     GHashTable *processes;   /* by their ids */
     GPtrArray *record_plans; /* by their stretches' `index` */
-    uint32_t site_count;
-    uint32_t most_words; /* of any cue */
+    uint32_t most_words;     /* of any cue */
     uint32_t load_count;
 };
 

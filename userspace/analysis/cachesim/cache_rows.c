@@ -1,0 +1,110 @@
+#include "analysis/cachesim/cache_rows.h"
+
+static void free_figures(void *data)
+{
+    working_set_clear(&((struct cache_figures *)data)->merged);
+    g_free(data);
+}
+
+static void add_counts(uint64_t *sums, const uint64_t *counts)
+{
+    for (int i = 0; i < CACHE_COUNTS; i++)
+        sums[i] += counts[i];
+}
+
+/* NULL if the recording lacks the code. */
+static const struct place *find_place(struct join *join, const struct locus *locus, GHashTable *modules)
+{
+    if (!grouping_has_place(&join->grouping))
+        return planner_place(join->planner, NULL, NULL, NULL);
+
+    const struct module *module = g_hash_table_lookup(modules, locus->identity);
+    if (!module || locus->function >= module->notes->function_count)
+        return NULL;
+
+    const struct block *block = &module->notes->blocks[module->notes->functions[locus->function].first_block];
+    return planner_place(join->planner, module, block, &(struct share){.address = locus->address});
+}
+
+static void add_working_set(struct cache_figures *figures, const struct working_set *data,
+                            struct patchwork *patchwork)
+{
+    if (!figures->data) {
+        figures->data = data;
+        return;
+    }
+    if (figures->data != &figures->merged)
+        working_set_merge(&figures->merged, figures->data, patchwork);
+    working_set_merge(&figures->merged, data, patchwork);
+    figures->data = &figures->merged;
+}
+
+static void add_to_rows(struct cache_rows *rows, const struct batch *innermost, const struct place *place,
+                        const struct account *account, struct patchwork *patchwork)
+{
+    static const uint64_t nothing[TALLY_COUNT];
+
+    /* Makes sure of the rows. */
+    join_add(rows->join, innermost, place, nothing, NULL);
+    for (const struct batch *batch = innermost; batch; batch = batch->outer) {
+        const struct row *row =
+            keyed_list_find(&rows->join->rows, KEY((uintptr_t)batch->scope, (uintptr_t)place));
+        struct cache_figures *figures = keyed_list_get(&rows->figures, KEY((uintptr_t)row));
+
+        add_counts(figures->total, account->counts);
+        if (batch == innermost)
+            add_counts(figures->self, account->counts);
+        add_working_set(figures, &account->data, patchwork);
+    }
+}
+
+static void add_charges(struct cache_rows *rows, const struct cache_simulation *simulation,
+                        const struct traces *traces)
+{
+    const GPtrArray *charges = simulation->charges.items;
+    g_autoptr(GHashTable) modules = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < rows->join->recording->modules->len; i++) {
+        struct module *module = rows->join->recording->modules->pdata[i];
+
+        if (module->notes)
+            g_hash_table_insert(modules, (void *)module->identity, module);
+    }
+    for (guint i = 0; i < charges->len; i++) {
+        const struct charge *charge = charges->pdata[i];
+        const struct set *set = traces_set(traces, charge->process, charge->slot);
+        const struct batch *batch = set ? rows->join->scopes->batch_of_set[set->index] : NULL;
+        const struct place *place = find_place(rows->join, charge->locus, modules);
+
+        add_counts(rows->counts, charge->account.counts);
+        if (batch && batch->scope && place)
+            add_to_rows(rows, batch, place, &charge->account, &simulation->hierarchy->patchwork);
+        else
+            rows->unplaced += cache_accesses(charge->account.counts);
+    }
+}
+
+struct cache_rows *cache_rows_new(struct join *join, const struct cache_simulation *simulation,
+                                  const struct traces *traces)
+{
+    struct cache_rows *rows = g_new(struct cache_rows, 1);
+
+    *rows = (struct cache_rows){.model = &simulation->hierarchy->model,
+                                .join = join,
+                                .figures = keyed_list_new(sizeof(struct cache_figures), free_figures)};
+    join->caches = rows;
+    add_charges(rows, simulation, traces);
+    return rows;
+}
+
+void cache_rows_free(struct cache_rows *rows)
+{
+    join_free(rows->join);
+    keyed_list_clear(&rows->figures);
+    g_free(rows);
+}
+
+const struct cache_figures *cache_rows_find(const struct cache_rows *rows, const struct row *row)
+{
+    return keyed_list_find(&rows->figures, KEY((uintptr_t)row));
+}

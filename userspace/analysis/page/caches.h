@@ -1,0 +1,6 @@
+/* The section on caches, which has the default machine of `dbmbpf cachesim`. */
+#pragma once
+
+#include "analysis/page/section.h"
+
+bool page_fill_caches(struct report_page *page, struct document *section, GError **error);

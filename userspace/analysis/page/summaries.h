@@ -1,0 +1,9 @@
+/* The sections that are excerpts of what other commands print. */
+#pragma once
+
+#include "analysis/page/section.h"
+
+bool page_fill_overview(struct report_page *page, struct document *section, GError **error);
+bool page_fill_mix(struct report_page *page, struct document *section, GError **error);
+bool page_fill_transfers(struct report_page *page, struct document *section, GError **error);
+bool page_fill_uncounted(struct report_page *page, struct document *section, GError **error);
