@@ -40,7 +40,16 @@ layer(userspace/analysis/simpoint ON analysis/bbv)      # `simpoint`: phases and
 layer(userspace/analysis/cachesim ON analysis/trace analysis/report) # `cachesim`
 layer(userspace/analysis/page ON analysis/cti analysis/simpoint analysis/cachesim) # The HTML report's data
 
-layer(userspace/output ON analysis/page analysis/live analysis/diff) # Every output format, and backends
+# Output turns what analysis found into bytes.
+layer(userspace/output/buffers ON base)                 # Fast writing of text and numbers
+layer(userspace/output/tables ON output/buffers analysis/table) # Documents as aligned text, CSV or JSON
+layer(userspace/output/exports ON output/tables analysis/page) # Whole recordings: HTML, pprof and the like
+layer(userspace/output/traces ON output/buffers analysis/trace) # Address traces, as text or for DynamoRIO
+layer(userspace/output/simpoint ON output/buffers analysis/simpoint) # SimPoint's and gem5's files
+layer(userspace/output/backends ON output/traces analysis/bbv) # Feeding a user's own library
+layer(userspace/output/sql ON analysis/report)          # The SQL views that are stored in a recording
+layer(userspace/output/live ON analysis/live)           # The metrics of `record --listen`
+layer(userspace/output ON output/exports output/simpoint output/backends output/sql output/live analysis/diff) # All of those
 
 # The commands join collection and analysis to the command line.
 layer(userspace/commands/cli ON recording)              # Parsing arguments, and messages to the user

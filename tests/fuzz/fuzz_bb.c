@@ -3,7 +3,7 @@
 #include "analysis/simpoint/point_notices.h"
 #include "analysis/simpoint/project_bb_file.h"
 #include "harness.h"
-#include "output/points.h"
+#include "output/simpoint/points.h"
 
 #define MAX_PHASES 4
 

@@ -2,9 +2,9 @@
 #include "analysis/bbv/vectors_report.h"
 #include "analysis/cti/cti.h"
 #include "harness.h"
-#include "output/bb.h"
-#include "output/export.h"
-#include "output/output.h"
+#include "output/exports/export.h"
+#include "output/simpoint/bb.h"
+#include "output/tables/formats.h"
 
 static void report(const struct recording *recording, const char *by, unsigned format)
 {

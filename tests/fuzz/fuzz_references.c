@@ -1,7 +1,7 @@
 /* Any function that the parser of notes would let through, and any trace of it. */
 #include "../unit/handmade_trace.h"
 #include "harness.h"
-#include "output/trace_walk.h"
+#include "output/traces/trace_walk.h"
 
 #define MAX_PER_BLOCK (HANDMADE_MAX_PARTS / HANDMADE_MAX_BLOCKS)
 

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "output/output.h"
+#include "output/tables/formats.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* What the fuzz targets share. Any crash, hang, leak or sanitizer finding is a fault; an error is not. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

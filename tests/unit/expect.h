@@ -1,7 +1,7 @@
 /* Reports of the recording at SAMPLE_PATH. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 #include "sample.h"
 
 /* The named columns, by bytes, with "|" after each row; or with NULL, the notices. */

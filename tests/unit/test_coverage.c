@@ -22,15 +22,16 @@ struct scenario {
     uint64_t (*passes)(GRand *random, uint32_t thread, uint32_t execution);
 };
 
-struct slot {
+struct simulated_set {
     struct recording_set set;
     __u64 counters[SAMPLE_SLOTS];
 };
 
-struct simulation {
+struct simulated_run {
     const struct scenario *scenario;
     GRand *random;
-    struct slot slots[1 + RECORDING_SAMPLES]; /* of the thread in hand: its context, then the samples */
+    struct simulated_set
+        slots[1 + RECORDING_SAMPLES]; /* of the thread in hand: its context, then the samples */
     uint64_t now;
     uint64_t burst_start;
     uint32_t burst;
@@ -61,7 +62,7 @@ static uint64_t heavy_tailed(GRand *random, uint32_t thread G_GNUC_UNUSED, uint3
     return 1 + (uint64_t)(40 * exp(1.5 * normal));
 }
 
-static void schedule_burst(struct simulation *simulation)
+static void schedule_burst(struct simulated_run *simulation)
 {
     double gap = BURST_CYCLES * (1 / BURST_SHARE - 1) * g_rand_double_range(simulation->random, 0.5, 1.5);
 
@@ -69,7 +70,7 @@ static void schedule_burst(struct simulation *simulation)
     simulation->burst++;
 }
 
-static struct slot *choose_slot(struct simulation *simulation, uint32_t execution)
+static struct simulated_set *choose_slot(struct simulated_run *simulation, uint32_t execution)
 {
     if (simulation->scenario->mode == MODE_EVERY) {
         int32_t choice = g_rand_int_range(simulation->random, 0, EVERY * RECORDING_SAMPLES);
@@ -85,10 +86,10 @@ static struct slot *choose_slot(struct simulation *simulation, uint32_t executio
                : NULL;
 }
 
-static void execute(struct simulation *simulation, uint32_t thread, uint32_t execution)
+static void execute(struct simulated_run *simulation, uint32_t thread, uint32_t execution)
 {
     uint64_t passes = simulation->scenario->passes(simulation->random, thread, execution);
-    struct slot *context = simulation->slots, *slot = choose_slot(simulation, execution);
+    struct simulated_set *context = simulation->slots, *slot = choose_slot(simulation, execution);
     double instructions = 3 + 3 * (double)passes;
     uint64_t cycles = (uint64_t)(instructions * g_rand_double_range(simulation->random, 0.8, 1.2) *
                                  (slot ? simulation->twin_slowdown : 1));
@@ -105,7 +106,7 @@ static void execute(struct simulation *simulation, uint32_t thread, uint32_t exe
     slot->counters[SLOT_SCALE_PASSES] += passes;
 }
 
-static void run_thread(struct simulation *simulation, struct recording_writer *writer, uint32_t thread)
+static void run_thread(struct simulated_run *simulation, struct recording_writer *writer, uint32_t thread)
 {
     const struct scenario *scenario = simulation->scenario;
     uint32_t first = scenario->threads + thread * G_N_ELEMENTS(simulation->slots);
@@ -113,14 +114,14 @@ static void run_thread(struct simulation *simulation, struct recording_writer *w
 
     if (scenario->outside_regions)
         context = (struct recording_set){.id = thread, .thread = thread};
-    simulation->slots[0] = (struct slot){.set = context};
+    simulation->slots[0] = (struct simulated_set){.set = context};
     for (uint32_t k = 1; k <= RECORDING_SAMPLES; k++)
         simulation->slots[k] =
-            (struct slot){.set = {first + k, thread, context.id, context.region, .sample = k}};
+            (struct simulated_set){.set = {first + k, thread, context.id, context.region, .sample = k}};
     for (uint32_t i = 0; i < scenario->executions; i++)
         execute(simulation, thread, i);
     for (size_t i = 0; i < G_N_ELEMENTS(simulation->slots); i++) {
-        const struct slot *slot = &simulation->slots[i];
+        const struct simulated_set *slot = &simulation->slots[i];
 
         if (slot->set.cycles || i == 0)
             recording_put_set(writer, &slot->set, NULL);
@@ -129,18 +130,18 @@ static void run_thread(struct simulation *simulation, struct recording_writer *w
     }
 }
 
-struct outcome {
+struct estimate_quality {
     double error; /* both as fractions of the truth */
     double half_width;
 };
 
-static struct outcome simulate(const struct scenario *scenario, uint32_t seed)
+static struct estimate_quality simulate(const struct scenario *scenario, uint32_t seed)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    struct simulation simulation = {.scenario = scenario,
-                                    .random = random,
-                                    .twin_slowdown =
-                                        FASTEST_TWIN + (SLOWEST_TWIN - FASTEST_TWIN) * seed / RUNS};
+    struct simulated_run simulation = {.scenario = scenario,
+                                       .random = random,
+                                       .twin_slowdown =
+                                           FASTEST_TWIN + (SLOWEST_TWIN - FASTEST_TWIN) * seed / RUNS};
     struct recording_info info = {.mode = scenario->mode, .every = EVERY, .burst_share = BURST_SHARE};
     struct recording_writer *writer =
         sample_start_empty(info, scenario->threads, scenario->outside_regions, false);
@@ -153,8 +154,8 @@ static struct outcome simulate(const struct scenario *scenario, uint32_t seed)
     g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
     g_autoptr(Join) join = join_new(recording, &grouping, NULL);
     const struct row *row = join->rows.items->pdata[0];
-    return (struct outcome){(double)row->total[METRIC_INSTRUCTIONS] / simulation.truth - 1,
-                            row_error(recording, row, SPREAD_INSTRUCTIONS) / simulation.truth};
+    return (struct estimate_quality){(double)row->total[METRIC_INSTRUCTIONS] / simulation.truth - 1,
+                                     row_error(recording, row, SPREAD_INSTRUCTIONS) / simulation.truth};
 }
 
 /* An interval could cover by being useless, so its width is held against the actual errors too. */
@@ -163,7 +164,7 @@ static void expect_coverage(struct scenario scenario, double least_coverage, dou
     double coverage = 0, bias = 0, squares = 0, half_width = 0;
 
     for (uint32_t seed = 0; seed < RUNS; seed++) {
-        struct outcome outcome = simulate(&scenario, seed);
+        struct estimate_quality outcome = simulate(&scenario, seed);
 
         coverage += (fabs(outcome.error) <= outcome.half_width) / (double)RUNS;
         bias += outcome.error / RUNS;

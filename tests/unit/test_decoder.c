@@ -1,7 +1,7 @@
 #include "analysis/trace/operations.h"
 #include "fixture.h"
 #include "handmade_trace.h"
-#include "output/trace_walk.h"
+#include "output/traces/trace_walk.h"
 
 #include <inttypes.h>
 

@@ -19,7 +19,7 @@ static void put(struct recording_writer *writer, struct recording_set set, uint6
         recording_put_counters(writer, set.id, 1, (__u64[SAMPLE_SLOTS]){calls, passes}, SAMPLE_SLOTS);
 }
 
-struct groups {
+struct sample_groups {
     uint32_t count;
     uint64_t entries;
     uint64_t cycles;
@@ -28,7 +28,8 @@ struct groups {
 };
 
 /* A context's samples take the numbers after its own. */
-static void put_samples(struct recording_writer *writer, struct recording_set context, struct groups groups)
+static void put_samples(struct recording_writer *writer, struct recording_set context,
+                        struct sample_groups groups)
 {
     for (uint32_t k = 1; k <= groups.count; k++) {
         struct recording_set sample = {context.id + k,         context.thread, context.id,
@@ -40,7 +41,8 @@ static void put_samples(struct recording_writer *writer, struct recording_set co
     }
 }
 
-static void put_sampled(struct recording_writer *writer, struct recording_set context, struct groups groups)
+static void put_sampled(struct recording_writer *writer, struct recording_set context,
+                        struct sample_groups groups)
 {
     put(writer, context, 0, 0);
     put_samples(writer, context, groups);
@@ -52,7 +54,7 @@ TEST(the_first_execution_is_added_and_not_scaled)
     struct recording_set context = CONTEXT(.id = 10, .entries = 801, .counted_entries = 1);
 
     put(writer, context, 1, 999);
-    put_samples(writer, context, (struct groups){8, .entries = 10, .passes = 90, .swing = 10});
+    put_samples(writer, context, (struct sample_groups){8, .entries = 10, .passes = 90, .swing = 10});
     sample_finish(writer);
     /* Residuals of 30: 2.365 * 800 * sqrt(1 - 80 / 800) * sqrt(8 * 900 * 8 / 7) / 80 = 2035. Unseen: 21600 *
      * 3 / 80. */
@@ -81,9 +83,9 @@ TEST(threads_with_few_samples_are_pooled_and_others_are_not)
     struct recording_writer *writer = sample_start_empty(every, 3, false, false);
     struct recording_set context = CONTEXT(.id = 10, .entries = 800);
 
-    put_sampled(writer, context, (struct groups){8, .entries = 10, .passes = 990});
+    put_sampled(writer, context, (struct sample_groups){8, .entries = 10, .passes = 990});
     context = (struct recording_set){20, 2, 2, REGION("outer"), .entries = 40};
-    put_sampled(writer, context, (struct groups){4, .entries = 1, .passes = 9});
+    put_sampled(writer, context, (struct sample_groups){4, .entries = 1, .passes = 9});
     put(writer, (struct recording_set){30, 3, 3, REGION("outer"), .entries = 7}, 0, 0);
     sample_finish(writer);
     expect_rows("thread", "thread instructions", "101 240000|102 1200|103 210|");
@@ -96,13 +98,13 @@ TEST(short_regions_in_bursts_are_scaled_by_entries)
     struct recording_writer *writer = sample_start_empty(bursts, 1, false, false);
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1000, .cycles = 92000),
-                (struct groups){8, 10, 2000, 90, 0});
+                (struct sample_groups){8, 10, 2000, 90, 0});
     sample_finish(writer);
     expect_rows("region", "instructions instructions_error time_ns", "30000 1035 54000|");
     expect_notice("region", "covered 10% of the time, with a budget of 1% and an overhead of about 0.8%");
 }
 
-static const struct groups long_run = {8, .cycles = 1000, .passes = 333};
+static const struct sample_groups long_run = {8, .cycles = 1000, .passes = 333};
 
 TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
 {
@@ -144,7 +146,7 @@ TEST(an_unrolled_loop_only_widens_the_interval)
     struct twin_work work = {.unrolled_rounds = 1000};
 
     assert_float_equal(slowdown_cycles(&work), 0, 1e-4);
-    assert_float_equal(slowdown_doubt(&work), 140, 1e-4);
+    assert_float_equal(slowdown_error(&work), 140, 1e-4);
 }
 
 TEST(a_long_sleep_is_not_taken_for_work)
@@ -173,7 +175,7 @@ TEST(what_no_burst_reached_has_no_counts)
     struct recording_writer *writer = sample_start_empty(bursts, 1, false, false);
 
     put_sampled(writer, CONTEXT(.id = 10, .entries = 1000, .cycles = 84000),
-                (struct groups){8, 10, 2000, 90, 0});
+                (struct sample_groups){8, 10, 2000, 90, 0});
     put(writer, (struct recording_set){20, 1, 10, REGION("inner"), .entries = 2, .cycles = 1000}, 0, 0);
     recording_add_ticks(writer, &(struct recording_ticks){1, 20, 0, TICK_DORMANT, 1, 3, .count = 1});
     sample_finish(writer);
@@ -188,7 +190,8 @@ TEST(a_thread_that_few_bursts_saw_has_no_interval)
 {
     struct recording_writer *writer = sample_start_empty(bursts, 1, true, false);
 
-    put_sampled(writer, CONTEXT(.id = 10, .cycles = 18000), (struct groups){2, .cycles = 1000, .passes = 9});
+    put_sampled(writer, CONTEXT(.id = 10, .cycles = 18000),
+                (struct sample_groups){2, .cycles = 1000, .passes = 9});
     sample_finish(writer);
     expect_rows("thread", "instructions instructions_error", "601 -|");
 }

@@ -8,7 +8,7 @@
 #define ARCS_PER_BLOCK (FAKE_MAX_EDGES + 1)
 
 /* A random function, and how often walks through it took each block and edge. */
-struct model {
+struct random_function {
     GRand *random;
     uint32_t block_count;
     struct fake_block blocks[MAX_BLOCKS];
@@ -24,12 +24,12 @@ enum {
     FIRST_BRANCH
 };
 
-static uint32_t below(struct model *model, size_t limit)
+static uint32_t below(struct random_function *model, size_t limit)
 {
     return (uint32_t)g_rand_int_range(model->random, 0, (int)limit);
 }
 
-static void make_graph(struct model *model)
+static void make_graph(struct random_function *model)
 {
     model->block_count = 1 + below(model, MAX_BLOCKS);
     for (uint32_t i = 0; i < model->block_count; i++) {
@@ -50,7 +50,7 @@ static uint32_t root_of(const uint32_t *parents, uint32_t vertex)
 }
 
 /* Kruskal's algorithm over the arcs in a random order. Now and then a needless counter splits the tree. */
-static void place_counters(struct model *model)
+static void place_counters(struct random_function *model)
 {
     uint32_t parents[OUTSIDE + 1];
     uint32_t order[MAX_BLOCKS * ARCS_PER_BLOCK] = {0};
@@ -82,7 +82,7 @@ static void place_counters(struct model *model)
 }
 
 /* Returns the block that it was about to run, if it `stays` in mid-flight. */
-static uint32_t walk(struct model *model, bool stays)
+static uint32_t walk(struct random_function *model, bool stays)
 {
     uint32_t at = below(model, model->block_count);
 
@@ -102,7 +102,7 @@ static uint32_t walk(struct model *model, bool stays)
     return at;
 }
 
-static void read_slots(const struct model *model, uint64_t *slots)
+static void read_slots(const struct random_function *model, uint64_t *slots)
 {
     for (uint32_t i = 0; i < model->block_count; i++) {
         if (model->blocks[i].counted)
@@ -143,7 +143,7 @@ TEST(random_walks_are_recovered)
 {
     for (uint32_t seed = 0; seed < 500; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        struct model model = {.random = random};
+        struct random_function model = {.random = random};
         uint64_t slots[MAX_BLOCKS * ARCS_PER_BLOCK];
         uint64_t executions[MAX_BLOCKS] = {0};
 
@@ -164,7 +164,7 @@ TEST(a_walk_in_mid_flight_is_corrected)
 {
     for (uint32_t seed = 0; seed < 500; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        struct model model = {.random = random};
+        struct random_function model = {.random = random};
         int8_t corrections[MAX_BLOCKS];
 
         make_graph(&model);

@@ -1,5 +1,5 @@
 #include "fixture.h"
-#include "output/output.h"
+#include "output/tables/formats.h"
 
 #include <errno.h>
 #include <json.h>

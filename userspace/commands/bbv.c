@@ -6,7 +6,7 @@
 #include "commands/cli/messages.h"
 #include "commands/printing/bbv_folder.h"
 #include "commands/printing/print.h"
-#include "output/bb.h"
+#include "output/simpoint/bb.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "commands/diff.h"
 
-#include "analysis/diff/diff.h"
+#include "analysis/diff/diff_report.h"
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/printing/row_options.h"

@@ -5,7 +5,7 @@
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/printing/row_options.h"
-#include "output/backend.h"
+#include "output/backends/backend.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -8,7 +8,7 @@
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/printing/print.h"
-#include "output/points.h"
+#include "output/simpoint/points.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,14 +1,14 @@
 #include "commands/trace.h"
 
-#include "analysis/counts/scope.h"
+#include "analysis/counts/owners.h"
 #include "analysis/trace/interleave.h"
 #include "analysis/trace/trace_notices.h"
 #include "base/progress.h"
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/printing/print.h"
-#include "output/drmemtrace.h"
-#include "output/trace_text.h"
+#include "output/traces/drmemtrace.h"
+#include "output/traces/trace_text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 struct job {
     const struct recording *recording;
     struct traces *traces;
-    const struct scopes *scopes;
+    const struct owners *owners;
     const bool *is_chosen;  /* for each set; NULL if all are */
     enum trace_break *gaps; /* for each stream, what was skipped since its last batch that was written */
     uint64_t batches;
@@ -25,15 +25,15 @@ struct job {
     struct drmemtrace *drmemtrace;
 };
 
-static const char *region_of(const struct scopes *scopes, const struct set *set)
+static const char *region_of(const struct owners *owners, const struct set *set)
 {
-    return set ? scopes_region_name(scopes, set->record.region) : "(unknown)";
+    return set ? owners_region_name(owners, set->record.region) : "(unknown)";
 }
 
 /* A region has those inside it. */
-static bool *choose_sets(const struct scopes *scopes, const char *const *regions, GError **error)
+static bool *choose_sets(const struct owners *owners, const char *const *regions, GError **error)
 {
-    const GPtrArray *sets = scopes->recording->sets;
+    const GPtrArray *sets = owners->recording->sets;
     g_autofree bool *is_chosen = g_new0(bool, sets->len + 1);
 
     for (; *regions; regions++) {
@@ -41,14 +41,14 @@ static bool *choose_sets(const struct scopes *scopes, const char *const *regions
 
         for (guint i = 0; i < sets->len; i++) {
             const struct set *set = sets->pdata[i];
-            bool matches = set->parent && g_str_equal(region_of(scopes, set), *regions);
+            bool matches = set->parent && g_str_equal(region_of(owners, set), *regions);
 
             is_chosen[i] |= matches || (set->parent && is_chosen[set->parent->index]);
             found |= matches;
         }
         if (!found) {
             fail(error, DBMBPF_ERROR_NOT_FOUND, "%s has no region '%s'; dbmbpf report lists those that ran",
-                 scopes->recording->path, *regions);
+                 owners->recording->path, *regions);
             return NULL;
         }
     }
@@ -72,8 +72,8 @@ static bool write_batch(void *data, const struct reference_batch *given, GError 
     job->batches++;
     if (job->drmemtrace)
         return drmemtrace_write(job->drmemtrace, thread, &batch, error);
-    trace_text_write(job->text, thread, region_of(job->scopes, set), &batch);
-    return !job->text->spool.failure;
+    trace_text_write(job->text, thread, region_of(job->owners, set), &batch);
+    return !job->text->buffer.failure;
 }
 
 /* False without an error if the text could not be written. */
@@ -101,17 +101,17 @@ static bool write_text(struct job *job, const char *output, GError **error)
     g_autofree struct trace_text *text = g_new0(struct trace_text, 1);
 
     job->text = text;
-    text->spool.file = open_output(output, job->recording->path, error);
-    if (!text->spool.file)
+    text->buffer.file = open_output(output, job->recording->path, error);
+    if (!text->buffer.file)
         return false;
-    if (text->spool.file == stdout)
+    if (text->buffer.file == stdout)
         progress_mute();
 
-    bool expanded = expand(job, remarks, error) || text->spool.failure;
-    spool_flush(&text->spool);
-    if (!close_output(text->spool.file, output, text->spool.failure, expanded ? error : NULL) || !expanded)
+    bool expanded = expand(job, remarks, error) || text->buffer.failure;
+    write_buffer_flush(&text->buffer);
+    if (!close_output(text->buffer.file, output, text->buffer.failure, expanded ? error : NULL) || !expanded)
         return false;
-    if (!text->spool.failure)
+    if (!text->buffer.failure)
         say_notices(remarks);
     return true;
 }
@@ -142,14 +142,14 @@ static bool write_trace(const char *path, const char *const *regions, bool as_te
         g_prefix_error(error, "%s: ", path);
         return false;
     }
-    g_autoptr(Scopes) scopes = scopes_new(recording, &grouping);
-    g_autofree bool *is_chosen = regions ? choose_sets(scopes, regions, error) : NULL;
+    g_autoptr(Owners) owners = owners_new(recording, &grouping);
+    g_autofree bool *is_chosen = regions ? choose_sets(owners, regions, error) : NULL;
     if (regions && !is_chosen)
         return false;
 
     g_autofree enum trace_break *gaps = g_new0(enum trace_break, traces_streams(traces)->len);
     struct job job = {
-        .recording = recording, .traces = traces, .scopes = scopes, .is_chosen = is_chosen, .gaps = gaps};
+        .recording = recording, .traces = traces, .owners = owners, .is_chosen = is_chosen, .gaps = gaps};
     return as_text ? write_text(&job, output, error) : write_drmemtrace(&job, output, error);
 }
 

@@ -5,7 +5,7 @@
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/confined/confined_reader.h"
-#include "output/views.h"
+#include "output/sql/views.h"
 #include "recording/records.h"
 
 #include <stdlib.h>

@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One piece of a plan, whose final count is not 0. */
+/* One contribution of a plan, whose final count is not 0. */
 struct claim {
     int64_t paid;
     int64_t total;
     const struct term *terms;
     uint32_t value;      /* of the flow */
     uint32_t block;      /* in the function */
-    uint16_t term_count; /* without TALLY_EXECUTIONS, which is the last and no metric */
+    uint16_t term_count; /* without QUANTITY_EXECUTIONS, which is the last and no metric */
     bool has_executions;
     bool is_length;
 };
@@ -53,31 +53,31 @@ static void add_claims(struct account *account, const uint64_t *totals)
     const struct block *blocks = &plan->module->notes->blocks[plan->function->first_block];
     const struct term *terms = plan->terms;
 
-    account->claims = g_new(struct claim, plan->piece_count);
-    for (uint32_t i = 0; i < plan->piece_count; terms += plan->pieces[i++].term_count) {
-        struct piece piece = plan->pieces[i];
-        uint32_t block = (uint32_t)(piece.place->block - blocks);
+    account->claims = g_new(struct claim, plan->contribution_count);
+    for (uint32_t i = 0; i < plan->contribution_count; terms += plan->contributions[i++].term_count) {
+        struct contribution contribution = plan->contributions[i];
+        uint32_t block = (uint32_t)(contribution.place->block - blocks);
 
-        if (totals[piece.count] == 0 || piece.term_count == 0)
+        if (totals[contribution.value] == 0 || contribution.term_count == 0)
             continue;
 
-        bool has_executions = terms[piece.term_count - 1].tally == TALLY_EXECUTIONS;
+        bool has_executions = terms[contribution.term_count - 1].quantity == QUANTITY_EXECUTIONS;
         account->claims[account->claim_count++] = (struct claim){
-            .total = (int64_t)totals[piece.count],
+            .total = (int64_t)totals[contribution.value],
             .terms = terms,
-            .value = piece.count,
+            .value = contribution.value,
             .block = block,
-            .term_count = piece.term_count - has_executions,
+            .term_count = contribution.term_count - has_executions,
             .has_executions = has_executions,
-            .is_length = piece.count != flow_value_of_block(plan->flow, block),
+            .is_length = contribution.value != flow_value_of_block(plan->flow, block),
         };
     }
-    if (account->claim_count < plan->piece_count)
+    if (account->claim_count < plan->contribution_count)
         account->claims = g_renew(struct claim, account->claims, account->claim_count);
 }
 
 static void open_account(struct partial_counts *partial_counts, const struct set *set,
-                         const struct summed *summed, struct account *account)
+                         const struct function_sums *summed, struct account *account)
 {
     const struct plan *plan = summed->plan;
 
@@ -121,7 +121,7 @@ static bool open_book(struct partial_counts *partial_counts, const struct set *s
     struct book *book = book_of(partial_counts, set);
     bool opened = sums_add(partial_counts->sums, set->counters, error);
 
-    for (struct summed summed; opened && sums_take(partial_counts->sums, &summed);) {
+    for (struct function_sums summed; opened && sums_take(partial_counts->sums, &summed);) {
         struct account account;
 
         open_account(partial_counts, set, &summed, &account);
@@ -257,9 +257,9 @@ static inline void pay(struct partial_counts *partial_counts, const struct accou
     const struct term *end = claim->terms + claim->term_count;
 
     for (const struct term *term = claim->terms; term < end; term++)
-        metrics[term->tally] += count * term->amount;
+        metrics[term->quantity] += count * term->amount;
     /* Terms are in the order of their tallies. */
-    if (claim->terms[0].tally != METRIC_INSTRUCTIONS)
+    if (claim->terms[0].quantity != METRIC_INSTRUCTIONS)
         return;
     g_array_index(partial_counts->block_gains, struct block_gain, partial_counts->block_gain_count++) =
         (struct block_gain){
@@ -349,7 +349,7 @@ static bool pay_whole_set(struct partial_counts *partial_counts, const struct se
 {
     if (!sums_add(partial_counts->sums, set->counters, error))
         return false;
-    for (struct summed summed; sums_take(partial_counts->sums, &summed);) {
+    for (struct function_sums summed; sums_take(partial_counts->sums, &summed);) {
         struct account account;
 
         open_account(partial_counts, set, &summed, &account);

@@ -1,6 +1,6 @@
 #include "analysis/bbv/timeline.h"
 
-#include "analysis/counts/scope.h"
+#include "analysis/counts/owners.h"
 #include "base/number.h"
 #include "base/units.h"
 

@@ -1,7 +1,7 @@
 #include "analysis/bbv/vectors.h"
 
 #include "analysis/bbv/timeline.h"
-#include "analysis/counts/scope.h"
+#include "analysis/counts/owners.h"
 #include "analysis/names/brief_path.h"
 #include "base/number.h"
 
@@ -28,13 +28,13 @@ struct vectors {
     struct vector_entry *entries;
 };
 
-static bool fail_no_region(const struct scopes *scopes, const char *region, GError **error)
+static bool fail_no_region(const struct owners *owners, const char *region, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
-    const GPtrArray *items = scopes->scopes.items;
+    const GPtrArray *items = owners->owners.items;
 
     for (guint i = 0; i < MIN(items->len, MAX_REGIONS_LISTED); i++)
-        g_string_append_printf(names, "%s%s", i ? ", " : "", ((struct scope *)items->pdata[i])->region_name);
+        g_string_append_printf(names, "%s%s", i ? ", " : "", ((struct owner *)items->pdata[i])->region_name);
     if (items->len > MAX_REGIONS_LISTED)
         g_string_append(names, " and more, which dbmbpf report lists");
     return fail(error, DBMBPF_ERROR_NOT_FOUND, "no region '%s' was recorded; it has %s", region,
@@ -49,16 +49,16 @@ static bool select_sets(const struct recording *recording, const char *region, b
 
     grouping_parse("region", &grouping, NULL);
 
-    g_autoptr(Scopes) scopes = scopes_new(recording, &grouping);
+    g_autoptr(Owners) owners = owners_new(recording, &grouping);
     for (guint i = 0; i < recording->sets->len; i++) {
         const struct set *set = recording->sets->pdata[i];
-        const struct scope *scope = scopes->batch_of_set[i]->scope;
+        const struct owner *owner = owners->chain_of_set[i]->owner;
 
-        selected[i] = scope && (!region || g_str_equal(scope->region_name, region) ||
+        selected[i] = owner && (!region || g_str_equal(owner->region_name, region) ||
                                 (set->parent && selected[set->parent->index]));
         found |= selected[i];
     }
-    return found || fail_no_region(scopes, region, error);
+    return found || fail_no_region(owners, region, error);
 }
 
 static uint32_t *id_of(const struct vectors *vectors, const struct module *module, const struct block *block)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/bbv/vectors.h"
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 
 #define VECTORS_MAP_COLUMNS "id,module,offset,function,file,line,instructions"
 

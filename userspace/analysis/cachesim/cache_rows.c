@@ -39,20 +39,20 @@ static void add_working_set(struct cache_figures *figures, const struct working_
     figures->data = &figures->merged;
 }
 
-static void add_to_rows(struct cache_rows *rows, const struct batch *innermost, const struct place *place,
-                        const struct account *account, struct patchwork *patchwork)
+static void add_to_rows(struct cache_rows *rows, const struct owner_chain *innermost,
+                        const struct place *place, const struct account *account, struct patchwork *patchwork)
 {
-    static const uint64_t nothing[TALLY_COUNT];
+    static const uint64_t nothing[QUANTITY_COUNT];
 
     /* Makes sure of the rows. */
     join_add(rows->join, innermost, place, nothing, NULL);
-    for (const struct batch *batch = innermost; batch; batch = batch->outer) {
+    for (const struct owner_chain *chain = innermost; chain; chain = chain->outer) {
         const struct row *row =
-            keyed_list_find(&rows->join->rows, KEY((uintptr_t)batch->scope, (uintptr_t)place));
+            keyed_list_find(&rows->join->rows, KEY((uintptr_t)chain->owner, (uintptr_t)place));
         struct cache_figures *figures = keyed_list_get(&rows->figures, KEY((uintptr_t)row));
 
         add_counts(figures->total, account->counts);
-        if (batch == innermost)
+        if (chain == innermost)
             add_counts(figures->self, account->counts);
         add_working_set(figures, &account->data, patchwork);
     }
@@ -73,12 +73,12 @@ static void add_charges(struct cache_rows *rows, const struct cache_simulation *
     for (guint i = 0; i < charges->len; i++) {
         const struct charge *charge = charges->pdata[i];
         const struct set *set = traces_set(traces, charge->process, charge->slot);
-        const struct batch *batch = set ? rows->join->scopes->batch_of_set[set->index] : NULL;
+        const struct owner_chain *chain = set ? rows->join->owners->chain_of_set[set->index] : NULL;
         const struct place *place = find_place(rows->join, charge->locus, modules);
 
         add_counts(rows->counts, charge->account.counts);
-        if (batch && batch->scope && place)
-            add_to_rows(rows, batch, place, &charge->account, &simulation->hierarchy->patchwork);
+        if (chain && chain->owner && place)
+            add_to_rows(rows, chain, place, &charge->account, &simulation->hierarchy->patchwork);
         else
             rows->unplaced += cache_accesses(charge->account.counts);
     }

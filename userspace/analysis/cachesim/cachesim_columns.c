@@ -1,5 +1,6 @@
 #include "analysis/cachesim/cachesim_columns.h"
 
+#include "analysis/report/key_columns.h"
 #include "analysis/report/report.h"
 
 /* A column's argument is an enum cache_count or one of these, perhaps with SELF. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/cachesim/cache_rows.h"
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 
 /* The table must already have its rows, and its context must be `rows->join`. */
 void cachesim_add_columns(struct table *table, const struct cache_rows *rows);

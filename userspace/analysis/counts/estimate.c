@@ -21,26 +21,26 @@
 
 static const double student_95[GROUPS] = {0, 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
 
-void evidence_add(struct evidence *sum, const struct evidence *evidence)
+void sample_totals_add(struct sample_totals *sum, const struct sample_totals *totals)
 {
     for (int measure = 0; measure < MEASURE_COUNT; measure++) {
-        sum->uncounted[measure] += evidence->uncounted[measure];
+        sum->uncounted[measure] += totals->uncounted[measure];
         for (int k = 0; k < GROUPS; k++)
-            sum->counted[measure][k] += evidence->counted[measure][k];
+            sum->counted[measure][k] += totals->counted[measure][k];
     }
-    sum->twin_cycles += evidence->twin_cycles;
-    sum->twin_doubt += evidence->twin_doubt;
-    sum->chance_cycles += evidence->chance_cycles;
-    sum->retired_ticks += evidence->retired_ticks;
-    sum->inherited |= evidence->inherited;
+    sum->twin_cycles += totals->twin_cycles;
+    sum->twin_cycles_error += totals->twin_cycles_error;
+    sum->chance_cycles += totals->chance_cycles;
+    sum->retired_ticks += totals->retired_ticks;
+    sum->inherited |= totals->inherited;
 }
 
-double evidence_counted(const struct evidence *evidence, enum measure measure)
+double sample_totals_counted(const struct sample_totals *totals, enum measure measure)
 {
     double sum = 0;
 
     for (int k = 0; k < GROUPS; k++)
-        sum += evidence->counted[measure][k];
+        sum += totals->counted[measure][k];
     return sum;
 }
 
@@ -53,11 +53,11 @@ static int count_groups(const double *amounts)
     return groups;
 }
 
-bool evidence_stands_alone(const struct evidence *evidence, enum recording_mode mode)
+bool sample_totals_suffice(const struct sample_totals *totals, enum recording_mode mode)
 {
-    if (mode == MODE_EVERY && evidence_counted(evidence, MEASURE_ENTRIES) < ENOUGH_ENTRIES)
+    if (mode == MODE_EVERY && sample_totals_counted(totals, MEASURE_ENTRIES) < ENOUGH_ENTRIES)
         return false;
-    return count_groups(evidence->counted[mode == MODE_EVERY ? MEASURE_ENTRIES : MEASURE_RETIRED]) >=
+    return count_groups(totals->counted[mode == MODE_EVERY ? MEASURE_ENTRIES : MEASURE_RETIRED]) >=
            ENOUGH_GROUPS;
 }
 
@@ -79,105 +79,104 @@ static void weigh_groups(struct estimator *estimator, const double *sizes)
     for (int k = 0; k < GROUPS; k++) {
         double *weights = estimator->weights[k].of;
 
-        weights[LANE_ESTIMATE] = weights[LANE_MODEL] = weights[LANE_GUESS] = 1;
+        weights[COMPONENT_ESTIMATE] = weights[COMPONENT_MODEL_ERROR] = weights[COMPONENT_GUESS] = 1;
         for (int j = 0; j < GROUPS; j++) {
             double share = sizes[j] / estimator->counted;
 
-            weights[LANE_RESIDUAL + j] = share < 1 ? student * ((j == k) - share) / sqrt(1 - share) : 0;
+            weights[COMPONENT_RESIDUAL + j] = share < 1 ? student * ((j == k) - share) / sqrt(1 - share) : 0;
         }
     }
 }
 
-static bool start_ratio(const struct evidence *evidence, enum measure measure, struct estimator *estimator)
+static bool start_ratio(const struct sample_totals *totals, enum measure measure, struct estimator *estimator)
 {
     *estimator = (struct estimator){
         .measure = measure,
-        .counted = evidence_counted(evidence, measure),
-        .uncounted = evidence->uncounted[measure],
+        .counted = sample_totals_counted(totals, measure),
+        .uncounted = totals->uncounted[measure],
         .correction = 1,
-        .is_guess = count_groups(evidence->counted[measure]) < 2,
+        .is_guess = count_groups(totals->counted[measure]) < 2,
     };
     if (estimator->counted <= 0)
         return false;
-    weigh_groups(estimator, evidence->counted[measure]);
+    weigh_groups(estimator, totals->counted[measure]);
     return true;
 }
 
 /* The root of the squared residuals of the instructions, over their sum. */
-static double relative_spread(const struct estimator *estimator, const struct evidence *evidence)
+static double relative_spread(const struct estimator *estimator, const struct sample_totals *totals)
 {
-    double work = evidence_counted(evidence, MEASURE_RETIRED);
+    double work = sample_totals_counted(totals, MEASURE_RETIRED);
     struct spread spread = {0};
 
     for (int k = 0; k < GROUPS; k++)
-        lanes_add(&spread.lanes, &estimator->weights[k], evidence->counted[MEASURE_RETIRED][k]);
-    spread.lanes.of[LANE_MODEL] = spread.lanes.of[LANE_GUESS] = 0;
+        components_add(&spread.components, &estimator->weights[k], totals->counted[MEASURE_RETIRED][k]);
+    spread.components.of[COMPONENT_MODEL_ERROR] = spread.components.of[COMPONENT_GUESS] = 0;
     return work > 0 ? spread_half_width(&spread, work) / work : 0;
 }
 
-static double relative_error(const struct estimator *estimator, const struct evidence *evidence)
+static double relative_error(const struct estimator *estimator, const struct sample_totals *totals)
 {
-    return estimator->is_guess ? INFINITY
-                               : hypot(relative_spread(estimator, evidence), estimator->model_error);
+    return estimator->is_guess ? INFINITY : hypot(relative_spread(estimator, totals), estimator->model_error);
 }
 
-static double share_of_dormant_time(const struct evidence *evidence, double cycles)
+static double share_of_dormant_time(const struct sample_totals *totals, double cycles)
 {
-    double dormant = evidence_counted(evidence, MEASURE_CYCLES) - evidence->twin_cycles;
+    double dormant = sample_totals_counted(totals, MEASURE_CYCLES) - totals->twin_cycles;
 
     return cycles > 0 ? cycles / fmax(dormant, cycles / MAX_SLOWDOWN) : 0;
 }
 
-static double slowdown(const struct evidence *evidence)
+static double slowdown(const struct sample_totals *totals)
 {
-    return share_of_dormant_time(evidence, evidence->twin_cycles);
+    return share_of_dormant_time(totals, totals->twin_cycles);
 }
 
-static void allow_for_slowdown(struct estimator *estimator, const struct evidence *evidence)
+static void allow_for_slowdown(struct estimator *estimator, const struct sample_totals *totals)
 {
-    estimator->correction = 1 + slowdown(evidence);
+    estimator->correction = 1 + slowdown(totals);
     estimator->model_error =
-        hypot(LEAST_SLOWDOWN_ERROR + share_of_dormant_time(evidence, evidence->twin_doubt),
-              share_of_dormant_time(evidence, evidence->chance_cycles));
+        hypot(LEAST_SLOWDOWN_ERROR + share_of_dormant_time(totals, totals->twin_cycles_error),
+              share_of_dormant_time(totals, totals->chance_cycles));
 }
 
 /* How many times as long an uncounted execution took as a counted one, allowing cautiously for the twin. */
-static double time_ratio(const struct evidence *evidence)
+static double time_ratio(const struct sample_totals *totals)
 {
-    double counted = evidence_counted(evidence, MEASURE_CYCLES) * evidence->uncounted[MEASURE_ENTRIES];
-    double uncounted = evidence->uncounted[MEASURE_CYCLES] * evidence_counted(evidence, MEASURE_ENTRIES);
+    double counted = sample_totals_counted(totals, MEASURE_CYCLES) * totals->uncounted[MEASURE_ENTRIES];
+    double uncounted = totals->uncounted[MEASURE_CYCLES] * sample_totals_counted(totals, MEASURE_ENTRIES);
 
-    return counted > 0 ? uncounted / counted * (1 + slowdown(evidence) / 2) : 1;
+    return counted > 0 ? uncounted / counted * (1 + slowdown(totals) / 2) : 1;
 }
 
 /*
  * A sample of skewed work that missed the rare long executions is too low, and looks steady as well. Their
  * time was measured, though. It also varies for reasons other than work, so it has only a limited say.
  */
-double evidence_unseen(const struct evidence *evidence)
+double sample_totals_unseen(const struct sample_totals *totals)
 {
     struct estimator estimator;
 
-    if (!start_ratio(evidence, MEASURE_ENTRIES, &estimator))
+    if (!start_ratio(totals, MEASURE_ENTRIES, &estimator))
         return 0;
 
-    double missed = evidence->inherited ? 0 : time_ratio(evidence) - 1;
-    return fmax(fmin(missed, relative_spread(&estimator, evidence)), UNSEEN / estimator.counted);
+    double missed = totals->inherited ? 0 : time_ratio(totals) - 1;
+    return fmax(fmin(missed, relative_spread(&estimator, totals)), UNSEEN / estimator.counted);
 }
 
-bool estimator_by_entries(const struct evidence *evidence, struct estimator *estimator)
+bool estimator_by_entries(const struct sample_totals *totals, struct estimator *estimator)
 {
-    bool found = start_ratio(evidence, MEASURE_ENTRIES, estimator);
+    bool found = start_ratio(totals, MEASURE_ENTRIES, estimator);
 
-    estimator->model_error = evidence->unseen;
+    estimator->model_error = totals->unseen;
     return found;
 }
 
 /* A few entries say nothing of executions that go on long after their bursts. */
-static bool by_entries_in_bursts(const struct evidence *evidence, struct estimator *estimator)
+static bool by_entries_in_bursts(const struct sample_totals *totals, struct estimator *estimator)
 {
-    return !evidence->inherited && estimator_by_entries(evidence, estimator) &&
-           (estimator->counted >= ENOUGH_ENTRIES || time_ratio(evidence) < 2);
+    return !totals->inherited && estimator_by_entries(totals, estimator) &&
+           (estimator->counted >= ENOUGH_ENTRIES || time_ratio(totals) < 2);
 }
 
 double poisson_error(double count)
@@ -185,23 +184,23 @@ double poisson_error(double count)
     return NORMAL_95 / sqrt(count);
 }
 
-static bool by_retired(const struct evidence *evidence, struct estimator *estimator)
+static bool by_retired(const struct sample_totals *totals, struct estimator *estimator)
 {
-    if (evidence->retired_ticks <= 0 || !start_ratio(evidence, MEASURE_RETIRED, estimator))
+    if (totals->retired_ticks <= 0 || !start_ratio(totals, MEASURE_RETIRED, estimator))
         return false;
-    estimator->model_error = poisson_error(evidence->retired_ticks);
+    estimator->model_error = poisson_error(totals->retired_ticks);
     return true;
 }
 
-static bool by_share(const struct evidence *evidence, struct estimator *estimator)
+static bool by_share(const struct sample_totals *totals, struct estimator *estimator)
 {
-    struct evidence even = *evidence;
+    struct sample_totals even = *totals;
 
     for (int k = 0; k < GROUPS; k++)
-        even.counted[MEASURE_SHARE][k] = evidence_counted(evidence, MEASURE_SHARE) / GROUPS;
+        even.counted[MEASURE_SHARE][k] = sample_totals_counted(totals, MEASURE_SHARE) / GROUPS;
     if (even.uncounted[MEASURE_SHARE] <= 0 || !start_ratio(&even, MEASURE_SHARE, estimator))
         return false;
-    allow_for_slowdown(estimator, evidence);
+    allow_for_slowdown(estimator, totals);
     return true;
 }
 
@@ -215,18 +214,18 @@ static double factor_of(const struct estimator *estimator)
  * shows as a factor far from the one that the share of time in bursts gives, which is rougher but knows no
  * sleep.
  */
-static bool by_time(const struct evidence *evidence, struct estimator *estimator)
+static bool by_time(const struct sample_totals *totals, struct estimator *estimator)
 {
     struct estimator rough;
-    bool has_rough = by_share(evidence, &rough);
+    bool has_rough = by_share(totals, &rough);
     double excess = INFINITY;
 
-    if (start_ratio(evidence, MEASURE_CYCLES, estimator)) {
-        allow_for_slowdown(estimator, evidence);
+    if (start_ratio(totals, MEASURE_CYCLES, estimator)) {
+        allow_for_slowdown(estimator, totals);
         if (!has_rough)
             return true;
-        excess = fabs(log((1 + factor_of(estimator)) / (1 + factor_of(&rough)))) -
-                 relative_spread(&rough, evidence);
+        excess =
+            fabs(log((1 + factor_of(estimator)) / (1 + factor_of(&rough)))) - relative_spread(&rough, totals);
     }
     if (excess > log(MAX_DISAGREEMENT)) {
         *estimator = rough;
@@ -236,22 +235,22 @@ static bool by_time(const struct evidence *evidence, struct estimator *estimator
     return true;
 }
 
-bool estimator_for_bursts(const struct evidence *evidence, struct estimator *estimator)
+bool estimator_for_bursts(const struct sample_totals *totals, struct estimator *estimator)
 {
     /* Those that assume least come first. A later one must be much more precise to be chosen. */
-    static bool (*const methods[])(const struct evidence *, struct estimator *) = {by_entries_in_bursts,
-                                                                                   by_retired, by_time};
+    static bool (*const methods[])(const struct sample_totals *, struct estimator *) = {by_entries_in_bursts,
+                                                                                        by_retired, by_time};
     bool found = false;
 
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
         struct estimator other;
 
-        if (!methods[i](evidence, &other))
+        if (!methods[i](totals, &other))
             continue;
         /* Work that so few bursts saw may come in lumps that the others missed. */
-        other.is_guess |= other.measure >= MEASURE_CYCLES &&
-                          count_groups(evidence->counted[MEASURE_RETIRED]) < ENOUGH_GROUPS;
-        if (!found || 2 * relative_error(&other, evidence) < relative_error(estimator, evidence))
+        other.is_guess |=
+            other.measure >= MEASURE_CYCLES && count_groups(totals->counted[MEASURE_RETIRED]) < ENOUGH_GROUPS;
+        if (!found || 2 * relative_error(&other, totals) < relative_error(estimator, totals))
             *estimator = other;
         found = true;
     }
@@ -262,34 +261,34 @@ bool estimator_for_bursts(const struct evidence *evidence, struct estimator *est
  * The error has three parts: that of the ratio, the uncounted executions' own scatter around it, and, for a
  * row with only a part of a pool, that its threads may differ from the others as much as executions do.
  */
-struct lanes estimator_scale(const struct estimator *estimator, double uncounted)
+struct components estimator_scale(const struct estimator *estimator, double uncounted)
 {
     double others = estimator->uncounted > uncounted ? 1 - uncounted / estimator->uncounted : 0;
     bool by_entries = estimator->measure == MEASURE_ENTRIES;
     double amount = uncounted * estimator->correction;
     double factor = amount / estimator->counted;
     double variance = amount * factor + amount + (by_entries ? amount * others * amount * others : 0);
-    struct lanes scale = {{
-        [LANE_ESTIMATE] = factor,
-        [LANE_MODEL] = factor * estimator->model_error,
-        [LANE_GUESS] = factor * (estimator->is_guess ? 1
-                                 : by_entries        ? 0
-                                                     : others),
+    struct components scale = {{
+        [COMPONENT_ESTIMATE] = factor,
+        [COMPONENT_MODEL_ERROR] = factor * estimator->model_error,
+        [COMPONENT_GUESS] = factor * (estimator->is_guess ? 1
+                                      : by_entries        ? 0
+                                                          : others),
     }};
 
     for (int k = 0; k < GROUPS && !estimator->is_guess; k++)
-        scale.of[LANE_RESIDUAL + k] = sqrt(variance / estimator->counted);
+        scale.of[COMPONENT_RESIDUAL + k] = sqrt(variance / estimator->counted);
     return scale;
 }
 
 double spread_half_width(const struct spread *spread, double total)
 {
-    const double *lanes = spread->lanes.of;
-    double squares = spread->squares + lanes[LANE_MODEL] * lanes[LANE_MODEL];
+    const double *components = spread->components.of;
+    double squares = spread->squares + components[COMPONENT_MODEL_ERROR] * components[COMPONENT_MODEL_ERROR];
 
-    if (lanes[LANE_GUESS] > MAX_GUESSED * total)
+    if (components[COMPONENT_GUESS] > MAX_GUESSED * total)
         return -1;
     for (int k = 0; k < GROUPS; k++)
-        squares += lanes[LANE_RESIDUAL + k] * lanes[LANE_RESIDUAL + k];
-    return sqrt(squares) + fmax(lanes[LANE_GUESS], 0);
+        squares += components[COMPONENT_RESIDUAL + k] * components[COMPONENT_RESIDUAL + k];
+    return sqrt(squares) + fmax(components[COMPONENT_GUESS], 0);
 }

@@ -17,14 +17,14 @@
 #define ROLE_SIGNED (UINT32_MAX - 2)
 
 /* Gives the next value. */
-struct step {
+struct flow_step {
     uint32_t left;
     uint32_t right;
     int32_t sign; /* of `right` */
 };
 
 /* The arc by which a vertex was peeled, which leads towards the root of its tree. */
-struct ascent {
+struct parent_arc {
     uint32_t parent : 30;
     uint32_t exists : 1;
     uint32_t through_block : 1;
@@ -32,18 +32,18 @@ struct ascent {
 
 struct flow {
     uint32_t block_count;
-    struct ascent *ascents; /* for each vertex */
-    uint32_t zero;          /* the value that follows the slots, and comes before those of the steps */
+    struct parent_arc *parent_arcs; /* for each vertex */
+    uint32_t zero; /* the value that follows the slots, and comes before those of the steps */
     uint32_t calls;
     uint32_t step_count;
-    struct step *steps;
-    bool *watched; /* for each value, whether it cannot be negative once the counters are at rest */
+    struct flow_step *steps;
+    bool *nonnegative; /* for each value, whether it cannot be negative once the counters are at rest */
     uint32_t first_edge;
     uint32_t *of_edge;
     uint32_t of_block[];
 };
 
-struct arc {
+struct flow_arc {
     uint32_t from;
     uint32_t to;
     uint32_t slot;
@@ -51,206 +51,209 @@ struct arc {
     uint32_t edge; /* numbered within the function, unless it is a block's arc */
 };
 
-struct symbol {
+struct signed_value {
     uint32_t value;
     bool negated;
 };
 
-struct vertex {
-    struct symbol surplus; /* what has flowed in and not yet out */
-    uint32_t degree;       /* of the arcs that are not known yet */
-    uint32_t arcs;         /* the exclusive or of their numbers, which with one left is that one */
+struct flow_vertex {
+    struct signed_value surplus; /* what has flowed in and not yet out */
+    uint32_t degree;             /* of the arcs that are not known yet */
+    uint32_t arcs;               /* the exclusive or of their numbers, which with one left is that one */
 };
 
-struct peeler {
+struct flow_builder {
     struct flow *flow;
     GArray *arcs;
     GArray *steps;
-    GArray *watched;
-    struct vertex *vertices;
+    GArray *nonnegative;
+    struct flow_vertex *vertices;
     uint32_t outside;
     uint32_t known_arcs;
 };
 
-static struct arc arc_of_edge(const struct edge *edge, uint32_t block, uint32_t outside)
+static struct flow_arc arc_of_edge(const struct edge *edge, uint32_t block, uint32_t outside)
 {
     switch (edge->kind) {
     case NOTE_EDGE_FALL:
     case NOTE_EDGE_TAKEN:
-        return (struct arc){2 * block + 1, 2 * edge->target, edge->slot, .role = ROLE_EDGE};
+        return (struct flow_arc){2 * block + 1, 2 * edge->target, edge->slot, .role = ROLE_EDGE};
     case NOTE_EDGE_EXIT:
-        return (struct arc){2 * block + 1, outside, edge->slot, .role = ROLE_EDGE};
+        return (struct flow_arc){2 * block + 1, outside, edge->slot, .role = ROLE_EDGE};
     case NOTE_EDGE_CALLED:
-        return (struct arc){outside, 2 * block, edge->slot, .role = ROLE_CALLS};
+        return (struct flow_arc){outside, 2 * block, edge->slot, .role = ROLE_CALLS};
     case NOTE_EDGE_CROSS:
-        return (struct arc){outside, 2 * block, edge->slot, .role = ROLE_SIGNED};
+        return (struct flow_arc){outside, 2 * block, edge->slot, .role = ROLE_SIGNED};
     default:
-        return (struct arc){outside, 2 * block, edge->slot, .role = ROLE_EDGE};
+        return (struct flow_arc){outside, 2 * block, edge->slot, .role = ROLE_EDGE};
     }
 }
 
-static void add_block(struct peeler *peeler, const struct notes *notes, const struct block *block,
+static void add_block(struct flow_builder *builder, const struct notes *notes, const struct block *block,
                       uint32_t number)
 {
-    struct arc arc = {2 * number, 2 * number + 1, block->slot, .role = number};
+    struct flow_arc arc = {2 * number, 2 * number + 1, block->slot, .role = number};
 
-    g_array_append_val(peeler->arcs, arc);
+    g_array_append_val(builder->arcs, arc);
     for (uint32_t i = 0; i < block->edge_count; i++) {
-        arc = arc_of_edge(&notes->edges[block->first_edge + i], number, peeler->outside);
-        arc.edge = block->first_edge + i - peeler->flow->first_edge;
-        g_array_append_val(peeler->arcs, arc);
+        arc = arc_of_edge(&notes->edges[block->first_edge + i], number, builder->outside);
+        arc.edge = block->first_edge + i - builder->flow->first_edge;
+        g_array_append_val(builder->arcs, arc);
     }
     for (uint32_t i = 0; i < block->site_count; i++) {
         if (notes->sites[block->first_site + i].slot != NO_SLOT)
-            g_array_append_val(peeler->watched, notes->sites[block->first_site + i].slot);
+            g_array_append_val(builder->nonnegative, notes->sites[block->first_site + i].slot);
     }
 }
 
-static struct symbol negate(struct symbol symbol)
+static struct signed_value negate(struct signed_value amount)
 {
-    return (struct symbol){symbol.value, !symbol.negated};
+    return (struct signed_value){amount.value, !amount.negated};
 }
 
-static uint32_t add_step(struct peeler *peeler, uint32_t left, uint32_t right, int32_t sign)
+static uint32_t add_step(struct flow_builder *builder, uint32_t left, uint32_t right, int32_t sign)
 {
-    struct step step = {left, right, sign};
+    struct flow_step step = {left, right, sign};
 
-    g_array_append_val(peeler->steps, step);
-    return peeler->flow->zero + peeler->steps->len;
+    g_array_append_val(builder->steps, step);
+    return builder->flow->zero + builder->steps->len;
 }
 
-static struct symbol add(struct peeler *peeler, struct symbol a, struct symbol b)
+static struct signed_value add(struct flow_builder *builder, struct signed_value a, struct signed_value b)
 {
-    if (a.value == peeler->flow->zero)
+    if (a.value == builder->flow->zero)
         return b;
-    if (b.value == peeler->flow->zero)
+    if (b.value == builder->flow->zero)
         return a;
-    return (struct symbol){add_step(peeler, a.value, b.value, a.negated == b.negated ? 1 : -1), a.negated};
+    return (struct signed_value){add_step(builder, a.value, b.value, a.negated == b.negated ? 1 : -1),
+                                 a.negated};
 }
 
-static uint32_t evaluate(struct peeler *peeler, struct symbol symbol)
+static uint32_t evaluate(struct flow_builder *builder, struct signed_value amount)
 {
-    uint32_t zero = peeler->flow->zero;
+    uint32_t zero = builder->flow->zero;
 
-    return symbol.negated && symbol.value != zero ? add_step(peeler, zero, symbol.value, -1) : symbol.value;
+    return amount.negated && amount.value != zero ? add_step(builder, zero, amount.value, -1) : amount.value;
 }
 
-static void watch(struct peeler *peeler, uint32_t value)
+static void expect_nonnegative(struct flow_builder *builder, uint32_t value)
 {
-    g_array_append_val(peeler->watched, value);
+    g_array_append_val(builder->nonnegative, value);
 }
 
-static void pour(struct peeler *peeler, uint32_t vertex, struct symbol amount)
+static void add_inflow(struct flow_builder *builder, uint32_t vertex, struct signed_value amount)
 {
-    if (vertex != peeler->outside)
-        peeler->vertices[vertex].surplus = add(peeler, peeler->vertices[vertex].surplus, amount);
+    if (vertex != builder->outside)
+        builder->vertices[vertex].surplus = add(builder, builder->vertices[vertex].surplus, amount);
 }
 
-static void learn(struct peeler *peeler, const struct arc *arc, uint32_t value)
+static void set_arc_value(struct flow_builder *builder, const struct flow_arc *arc, uint32_t value)
 {
-    struct flow *flow = peeler->flow;
+    struct flow *flow = builder->flow;
 
-    peeler->known_arcs++;
+    builder->known_arcs++;
     if (arc->role != ROLE_SIGNED)
-        watch(peeler, value);
+        expect_nonnegative(builder, value);
     if (arc->role >= ROLE_SIGNED)
         flow->of_edge[arc->edge] = value;
     if (arc->role == ROLE_CALLS)
-        flow->calls = add(peeler, (struct symbol){flow->calls, false}, (struct symbol){value, false}).value;
+        flow->calls =
+            add(builder, (struct signed_value){flow->calls, false}, (struct signed_value){value, false})
+                .value;
     else if (arc->role < ROLE_SIGNED)
         flow->of_block[arc->role] = value;
 }
 
-static void link_arc(struct peeler *peeler, uint32_t number, int change)
+static void link_arc(struct flow_builder *builder, uint32_t number, int change)
 {
-    const struct arc *arc = &g_array_index(peeler->arcs, struct arc, number);
+    const struct flow_arc *arc = &g_array_index(builder->arcs, struct flow_arc, number);
 
-    peeler->vertices[arc->from].degree += (uint32_t)change;
-    peeler->vertices[arc->from].arcs ^= number;
-    peeler->vertices[arc->to].degree += (uint32_t)change;
-    peeler->vertices[arc->to].arcs ^= number;
+    builder->vertices[arc->from].degree += (uint32_t)change;
+    builder->vertices[arc->from].arcs ^= number;
+    builder->vertices[arc->to].degree += (uint32_t)change;
+    builder->vertices[arc->to].arcs ^= number;
 }
 
-static void peel_from(struct peeler *peeler, uint32_t leaf)
+static void solve_from_leaf(struct flow_builder *builder, uint32_t leaf)
 {
-    while (leaf != peeler->outside && peeler->vertices[leaf].degree == 1) {
-        struct vertex *vertex = &peeler->vertices[leaf];
-        const struct arc *arc = &g_array_index(peeler->arcs, struct arc, vertex->arcs);
+    while (leaf != builder->outside && builder->vertices[leaf].degree == 1) {
+        struct flow_vertex *vertex = &builder->vertices[leaf];
+        const struct flow_arc *arc = &g_array_index(builder->arcs, struct flow_arc, vertex->arcs);
         bool leaves = leaf == arc->from;
         uint32_t parent = leaves ? arc->to : arc->from;
-        uint32_t value = evaluate(peeler, leaves ? vertex->surplus : negate(vertex->surplus));
+        uint32_t value = evaluate(builder, leaves ? vertex->surplus : negate(vertex->surplus));
 
-        learn(peeler, arc, value);
-        link_arc(peeler, vertex->arcs, -1);
-        vertex->surplus.value = peeler->flow->zero;
-        peeler->flow->ascents[leaf] = (struct ascent){parent, true, arc->role < ROLE_SIGNED};
+        set_arc_value(builder, arc, value);
+        link_arc(builder, vertex->arcs, -1);
+        vertex->surplus.value = builder->flow->zero;
+        builder->flow->parent_arcs[leaf] = (struct parent_arc){parent, true, arc->role < ROLE_SIGNED};
         leaf = parent;
-        pour(peeler, leaf, (struct symbol){value, !leaves});
+        add_inflow(builder, leaf, (struct signed_value){value, !leaves});
     }
 }
 
-static void peel(struct peeler *peeler)
+static void solve_arcs(struct flow_builder *builder)
 {
-    for (uint32_t i = 0; i < peeler->outside; i++)
-        peeler->vertices[i].surplus.value = peeler->flow->zero;
-    for (uint32_t i = 0; i < peeler->arcs->len; i++) {
-        const struct arc *arc = &g_array_index(peeler->arcs, struct arc, i);
+    for (uint32_t i = 0; i < builder->outside; i++)
+        builder->vertices[i].surplus.value = builder->flow->zero;
+    for (uint32_t i = 0; i < builder->arcs->len; i++) {
+        const struct flow_arc *arc = &g_array_index(builder->arcs, struct flow_arc, i);
 
         if (arc->slot == NO_SLOT) {
-            link_arc(peeler, i, 1);
+            link_arc(builder, i, 1);
             continue;
         }
-        learn(peeler, arc, arc->slot);
-        pour(peeler, arc->from, (struct symbol){arc->slot, true});
-        pour(peeler, arc->to, (struct symbol){arc->slot, false});
+        set_arc_value(builder, arc, arc->slot);
+        add_inflow(builder, arc->from, (struct signed_value){arc->slot, true});
+        add_inflow(builder, arc->to, (struct signed_value){arc->slot, false});
     }
-    for (uint32_t i = 0; i < peeler->outside; i++)
-        peel_from(peeler, i);
+    for (uint32_t i = 0; i < builder->outside; i++)
+        solve_from_leaf(builder, i);
     /* A tree that does not reach the outside must be left with nothing, or its counters disagree. */
-    for (uint32_t i = 0; i < peeler->outside; i++) {
-        struct symbol surplus = peeler->vertices[i].surplus;
+    for (uint32_t i = 0; i < builder->outside; i++) {
+        struct signed_value surplus = builder->vertices[i].surplus;
 
-        if (surplus.value != peeler->flow->zero) {
-            watch(peeler, evaluate(peeler, surplus));
-            watch(peeler, evaluate(peeler, negate(surplus)));
+        if (surplus.value != builder->flow->zero) {
+            expect_nonnegative(builder, evaluate(builder, surplus));
+            expect_nonnegative(builder, evaluate(builder, negate(surplus)));
         }
     }
-    watch(peeler, peeler->flow->calls);
+    expect_nonnegative(builder, builder->flow->calls);
 }
 
-static void keep_results(struct flow *flow, GArray *steps, GArray *watched)
+static void keep_results(struct flow *flow, GArray *steps, GArray *nonnegative)
 {
     flow->step_count = steps->len;
-    flow->steps = g_memdup2(steps->data, steps->len * sizeof(struct step));
-    flow->watched = g_new0(bool, flow_value_count(flow));
-    for (guint i = 0; i < watched->len; i++)
-        flow->watched[g_array_index(watched, uint32_t, i)] = true;
+    flow->steps = g_memdup2(steps->data, steps->len * sizeof(struct flow_step));
+    flow->nonnegative = g_new0(bool, flow_value_count(flow));
+    for (guint i = 0; i < nonnegative->len; i++)
+        flow->nonnegative[g_array_index(nonnegative, uint32_t, i)] = true;
 }
 
 struct flow *flow_new(const struct notes *notes, const struct function *function, GError **error)
 {
     uint32_t blocks = function->block_count;
     g_autoptr(Flow) flow = g_malloc0(sizeof(struct flow) + blocks * sizeof(uint32_t));
-    g_autoptr(GArray) arcs = g_array_sized_new(FALSE, FALSE, sizeof(struct arc), 3 * blocks);
-    g_autoptr(GArray) steps = g_array_sized_new(FALSE, FALSE, sizeof(struct step), 2 * blocks);
-    g_autoptr(GArray) watched = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 3 * blocks);
-    g_autofree struct vertex *vertices = g_new0(struct vertex, 2UL * blocks + 1);
-    struct peeler peeler = {flow, arcs, steps, watched, vertices, .outside = 2 * blocks};
+    g_autoptr(GArray) arcs = g_array_sized_new(FALSE, FALSE, sizeof(struct flow_arc), 3 * blocks);
+    g_autoptr(GArray) steps = g_array_sized_new(FALSE, FALSE, sizeof(struct flow_step), 2 * blocks);
+    g_autoptr(GArray) nonnegative = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 3 * blocks);
+    g_autofree struct flow_vertex *vertices = g_new0(struct flow_vertex, 2UL * blocks + 1);
+    struct flow_builder builder = {flow, arcs, steps, nonnegative, vertices, .outside = 2 * blocks};
 
     flow->block_count = blocks;
-    flow->ascents = g_new0(struct ascent, 2UL * blocks + 1);
+    flow->parent_arcs = g_new0(struct parent_arc, 2UL * blocks + 1);
     flow->zero = flow->calls = function->slot_count;
     flow->first_edge = blocks ? notes->blocks[function->first_block].first_edge : 0;
     for (uint32_t i = 0; i < blocks; i++)
-        add_block(&peeler, notes, &notes->blocks[function->first_block + i], i);
+        add_block(&builder, notes, &notes->blocks[function->first_block + i], i);
     flow->of_edge = g_new(uint32_t, arcs->len - blocks);
-    peel(&peeler);
-    if (peeler.known_arcs != arcs->len) {
+    solve_arcs(&builder);
+    if (builder.known_arcs != arcs->len) {
         fail(error, DBMBPF_ERROR_DAMAGED, "the note of %s is damaged: a cycle of its blocks has no counter",
              function->name);
         return NULL;
     }
-    keep_results(flow, steps, watched);
+    keep_results(flow, steps, nonnegative);
     return g_steal_pointer(&flow);
 }
 
@@ -258,9 +261,9 @@ void flow_free(struct flow *flow)
 {
     if (!flow)
         return;
-    g_free(flow->ascents);
+    g_free(flow->parent_arcs);
     g_free(flow->steps);
-    g_free(flow->watched);
+    g_free(flow->nonnegative);
     g_free(flow->of_edge);
     g_free(flow);
 }
@@ -294,7 +297,7 @@ void flow_solve_signed(const struct flow *flow, uint64_t *values)
 {
     values[flow->zero] = 0;
     for (uint32_t i = 0; i < flow->step_count; i++) {
-        struct step step = flow->steps[i];
+        struct flow_step step = flow->steps[i];
 
         values[flow->zero + 1 + i] = values[step.left] + (uint64_t)(int64_t)step.sign * values[step.right];
     }
@@ -304,8 +307,9 @@ void flow_correct(const struct flow *flow, uint32_t block, int8_t *corrections)
 {
     memset(corrections, 0, flow->block_count);
     /* The solution has sent that execution up the tree: along some arcs, and against others. */
-    for (uint32_t vertex = 2 * block; flow->ascents[vertex].exists; vertex = flow->ascents[vertex].parent) {
-        if (flow->ascents[vertex].through_block)
+    for (uint32_t vertex = 2 * block; flow->parent_arcs[vertex].exists;
+         vertex = flow->parent_arcs[vertex].parent) {
+        if (flow->parent_arcs[vertex].through_block)
             corrections[vertex / 2] = vertex % 2 ? 1 : -1;
     }
 }
@@ -319,29 +323,29 @@ uint64_t flow_solve(const struct flow *flow, uint64_t *values)
     for (uint32_t i = 0; i < count; i++) {
         if ((int64_t)values[i] >= 0)
             continue;
-        if (flow->watched[i])
+        if (flow->nonnegative[i])
             cut_off = MAX(cut_off, -values[i]);
         values[i] = 0;
     }
     return cut_off;
 }
 
-void flow_solve_lanes(const struct flow *flow, struct lanes *values)
+void flow_solve_components(const struct flow *flow, struct components *values)
 {
-    values[flow->zero] = (struct lanes){0};
+    values[flow->zero] = (struct components){0};
     for (uint32_t i = 0; i < flow->step_count; i++) {
-        struct step step = flow->steps[i];
-        struct lanes *value = &values[flow->zero + 1 + i];
+        struct flow_step step = flow->steps[i];
+        struct components *value = &values[flow->zero + 1 + i];
 
         *value = values[step.left];
-        lanes_add(value, &values[step.right], step.sign);
+        components_add(value, &values[step.right], step.sign);
     }
 }
 
-void flow_trace_back(const struct flow *flow, double *worths)
+void flow_weigh_slots(const struct flow *flow, double *worths)
 {
     for (uint32_t i = flow->step_count; i-- > 0;) {
-        struct step step = flow->steps[i];
+        struct flow_step step = flow->steps[i];
         double worth = worths[flow->zero + 1 + i];
 
         worths[step.left] += worth;

@@ -36,6 +36,6 @@ void flow_solve_signed(const struct flow *flow, uint64_t *values);
  */
 void flow_correct(const struct flow *flow, uint32_t block, int8_t *corrections);
 /* The same as flow_solve_signed() for weighted sums of counters, which may be negative. */
-void flow_solve_lanes(const struct flow *flow, struct lanes *values);
+void flow_solve_components(const struct flow *flow, struct components *values);
 /* Given what a unit of each value is worth, leaves in the slots' places what a unit of each slot is. */
-void flow_trace_back(const struct flow *flow, double *worths);
+void flow_weigh_slots(const struct flow *flow, double *worths);

@@ -2,15 +2,15 @@
 
 #include <string.h>
 
-struct builder {
+struct plan_builder {
     struct planner *planner;
     struct plan *plan;
-    GArray *pieces;
+    GArray *contributions;
     GArray *terms;
     GArray *shares;
     /* The piece that is still growing: */
-    struct piece piece;
-    uint64_t amounts[TALLY_COUNT];
+    struct contribution contribution;
+    uint64_t amounts[QUANTITY_COUNT];
 };
 
 static struct place describe_place(const struct grouping *grouping, const struct module *module,
@@ -47,7 +47,7 @@ static struct place *get_place(struct planner *planner, struct place wanted)
 {
     struct place *place = keyed_list_get(&planner->places, wanted.key);
 
-    wanted.pending = place->pending;
+    wanted.sum_number = place->sum_number;
     *place = wanted;
     return place;
 }
@@ -63,37 +63,37 @@ struct place *planner_place_of_foreign(struct planner *planner, const struct tic
     return get_place(planner, (struct place){.key = foreign_key(ticks), .foreign = ticks, .is_code = true});
 }
 
-static void close_piece(struct builder *builder)
+static void close_contribution(struct plan_builder *builder)
 {
-    struct term terms[TALLY_COUNT];
+    struct term terms[QUANTITY_COUNT];
     uint16_t count = 0;
 
-    if (!builder->piece.place)
+    if (!builder->contribution.place)
         return;
-    for (unsigned i = 0; i < TALLY_COUNT; i++) {
+    for (unsigned i = 0; i < QUANTITY_COUNT; i++) {
         terms[count] = (struct term){i, builder->amounts[i]};
         count += builder->amounts[i] != 0;
     }
-    builder->piece.term_count = count;
+    builder->contribution.term_count = count;
     g_array_append_vals(builder->terms, terms, count);
-    g_array_append_val(builder->pieces, builder->piece);
+    g_array_append_val(builder->contributions, builder->contribution);
     memset(builder->amounts, 0, sizeof builder->amounts);
 }
 
-/* Makes the growing piece one for this place and count. */
-static void switch_piece(struct builder *builder, const struct block *block, const struct share *share,
-                         uint32_t count)
+/* Makes the growing piece one for this place and value. */
+static void begin_contribution(struct plan_builder *builder, const struct block *block,
+                               const struct share *share, uint32_t value)
 {
     struct place wanted = describe_place(builder->planner->grouping, builder->plan->module, block, share);
-    struct place *place = builder->piece.place;
+    struct place *place = builder->contribution.place;
     bool same_place = place && memcmp(&place->key, &wanted.key, sizeof wanted.key) == 0;
 
-    if (same_place && builder->piece.count == count)
+    if (same_place && builder->contribution.value == value)
         return;
-    close_piece(builder);
-    builder->piece = (struct piece){
+    close_contribution(builder);
+    builder->contribution = (struct contribution){
         .place = same_place ? place : get_place(builder->planner, wanted),
-        .count = count,
+        .value = value,
     };
 }
 
@@ -119,18 +119,18 @@ static bool find_taken_edge(const struct notes *notes, const struct block *block
 }
 
 /* The growing piece is that of the branch. */
-static void add_direction(struct builder *builder, const struct block *block, const struct share *branch)
+static void add_direction(struct plan_builder *builder, const struct block *block, const struct share *branch)
 {
     uint32_t edge = 0;
 
     if (!find_taken_edge(builder->plan->module->notes, block, &edge))
         return;
-    builder->amounts[TALLY_DECIDED]++;
-    switch_piece(builder, block, branch, flow_value_of_edge(builder->plan->flow, edge));
-    builder->amounts[TALLY_TAKEN]++;
+    builder->amounts[QUANTITY_DECIDED]++;
+    begin_contribution(builder, block, branch, flow_value_of_edge(builder->plan->flow, edge));
+    builder->amounts[QUANTITY_TAKEN]++;
 }
 
-static void add_block(struct builder *builder, uint32_t index)
+static void add_block(struct plan_builder *builder, uint32_t index)
 {
     const struct module *module = builder->plan->module;
     const struct block *block = &module->notes->blocks[builder->plan->function->first_block + index];
@@ -149,15 +149,15 @@ static void add_block(struct builder *builder, uint32_t index)
     for (guint i = 0; i < builder->shares->len; i++) {
         const struct share *share = &g_array_index(builder->shares, struct share, i);
         bool per_execution = share->slot == NO_SLOT;
-        uint32_t count = per_execution ? executions : share->slot;
+        uint32_t value = per_execution ? executions : share->slot;
 
-        if (i == 0 || splits_blocks || count != builder->piece.count)
-            switch_piece(builder, block, share, count);
-        builder->piece.inexact |= !exact;
+        if (i == 0 || splits_blocks || value != builder->contribution.value)
+            begin_contribution(builder, block, share, value);
+        builder->contribution.inexact |= !exact;
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             builder->amounts[metric] += share->amounts[metric];
         if (per_execution && first && builder->planner->grouping->by[BY_BLOCK]) {
-            builder->amounts[TALLY_EXECUTIONS] = 1;
+            builder->amounts[QUANTITY_EXECUTIONS] = 1;
             first = false;
         }
         if (has_directions && share->transfer == METRIC_COND && share->ends_block)
@@ -167,10 +167,10 @@ static void add_block(struct builder *builder, uint32_t index)
 
 static void decode(struct planner *planner, struct plan *plan)
 {
-    struct builder builder = {
+    struct plan_builder builder = {
         .planner = planner,
         .plan = plan,
-        .pieces = g_array_set_size(planner->pieces, 0),
+        .contributions = g_array_set_size(planner->contributions, 0),
         .terms = g_array_set_size(planner->terms, 0),
         .shares = planner->shares,
     };
@@ -178,13 +178,14 @@ static void decode(struct planner *planner, struct plan *plan)
     for (uint32_t i = 0; i < plan->function->block_count; i++)
         add_block(&builder, i);
     if (grouping_has_whole_functions(planner->grouping)) {
-        switch_piece(&builder, &plan->module->notes->blocks[plan->function->first_block], NULL,
-                     flow_value_of_calls(plan->flow));
-        builder.amounts[TALLY_CALLS] = 1;
+        begin_contribution(&builder, &plan->module->notes->blocks[plan->function->first_block], NULL,
+                           flow_value_of_calls(plan->flow));
+        builder.amounts[QUANTITY_CALLS] = 1;
     }
-    close_piece(&builder);
-    plan->piece_count = builder.pieces->len;
-    plan->pieces = g_memdup2(builder.pieces->data, builder.pieces->len * sizeof(struct piece));
+    close_contribution(&builder);
+    plan->contribution_count = builder.contributions->len;
+    plan->contributions =
+        g_memdup2(builder.contributions->data, builder.contributions->len * sizeof(struct contribution));
     /* One more, so that pieces without terms still have somewhere to point. */
     g_array_append_vals(builder.terms, &(struct term){0}, 1);
     plan->terms = g_memdup2(builder.terms->data, builder.terms->len * sizeof(struct term));
@@ -219,7 +220,7 @@ static void free_plan(void *data)
     struct plan *plan = data;
 
     flow_free(plan->flow);
-    g_free(plan->pieces);
+    g_free(plan->contributions);
     g_free(plan->terms);
     g_free(plan);
 }
@@ -229,7 +230,7 @@ struct planner *planner_new(const struct recording *recording, const struct grou
     struct planner *planner = g_new(struct planner, 1);
 
     planner->grouping = grouping;
-    planner->pieces = g_array_new(FALSE, FALSE, sizeof(struct piece));
+    planner->contributions = g_array_new(FALSE, FALSE, sizeof(struct contribution));
     planner->terms = g_array_new(FALSE, FALSE, sizeof(struct term));
     planner->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
     planner->places = keyed_list_new(sizeof(struct place), g_free);
@@ -256,7 +257,7 @@ void planner_free(struct planner *planner)
     g_ptr_array_unref(planner->of_modules);
     g_ptr_array_unref(planner->plans);
     keyed_list_clear(&planner->places);
-    g_array_unref(planner->pieces);
+    g_array_unref(planner->contributions);
     g_array_unref(planner->terms);
     g_array_unref(planner->shares);
     g_free(planner);

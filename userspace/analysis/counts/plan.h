@@ -14,17 +14,17 @@
 #define TICK_PARTS 65536
 
 /* What a row sums besides the metrics. */
-enum tally {
-    TALLY_CALLS = METRIC_COUNT,
-    TALLY_EXECUTIONS,
-    TALLY_DECIDED, /* conditional branches whose direction is known; only in a grouping of transfers */
-    TALLY_TAKEN,   /* of those */
-    TALLY_TICKS,   /* these three are in TICK_PARTS, since a block's lines share its ticks */
-    TALLY_UNCOUNTED_TICKS,
-    TALLY_TWINLESS_TICKS,
-    TALLY_COUNTS, /* not 0 in a row that was given counts */
-    TALLY_DOUBTS, /* not 0 in a row that is not exact */
-    TALLY_COUNT,
+enum quantity {
+    QUANTITY_CALLS = METRIC_COUNT,
+    QUANTITY_EXECUTIONS,
+    QUANTITY_DECIDED, /* conditional branches whose direction is known; only in a grouping of transfers */
+    QUANTITY_TAKEN,   /* of those */
+    QUANTITY_TICKS,   /* these three are in TICK_PARTS, since a block's lines share its ticks */
+    QUANTITY_UNCOUNTED_TICKS,
+    QUANTITY_TWINLESS_TICKS,
+    QUANTITY_HAS_COUNTS, /* not 0 in a row that was given counts */
+    QUANTITY_INEXACT,    /* not 0 in a row that is not exact */
+    QUANTITY_COUNT,
 };
 
 /* What the grouping leaves out is 0. */
@@ -36,7 +36,7 @@ struct place {
     struct source_line source;
     uint64_t site; /* by site, 0 stands for the function's other instructions */
     uint32_t op;
-    uint32_t pending;            /* see analysis/join/pending.h */
+    uint32_t sum_number;         /* see analysis/join/place_sums.h */
     const struct ticks *foreign; /* some that fell in this function, if it has no blocks */
     bool is_code;                /* false if the grouping has no place */
     uint8_t transfer;            /* these two are the site's: see struct share */
@@ -44,13 +44,13 @@ struct place {
 };
 
 struct term {
-    uint64_t tally : 8;
+    uint64_t quantity : 8;
     uint64_t amount : 56;
 };
 
-struct piece {
+struct contribution {
     struct place *place;
-    uint32_t count; /* one of the flow's values */
+    uint32_t value; /* one of the flow's values */
     uint16_t term_count;
     bool inexact;
 };
@@ -59,9 +59,9 @@ struct plan {
     const struct module *module;
     const struct function *function;
     struct flow *flow;
-    struct piece *pieces;
+    struct contribution *contributions;
     struct term *terms; /* each piece's follow those of the piece before */
-    uint32_t piece_count;
+    uint32_t contribution_count;
     bool ran_inexact_block;
 };
 
@@ -71,7 +71,7 @@ struct planner {
     GPtrArray *plans;      /* in the order in which they were made */
     GPtrArray *of_modules; /* for each module, a plan or NULL for each function */
     /* Working space: */
-    GArray *pieces;
+    GArray *contributions;
     GArray *terms;
     GArray *shares;
 };

@@ -2,13 +2,13 @@
 
 #include <math.h>
 
-struct member {
+struct sampled_set {
     const struct set *set;
-    struct evidence evidence;
+    struct sample_totals totals;
 };
 
 /* The sets, of all threads and processes of one program, that had the same chain of regions open. */
-struct context {
+struct population {
     struct key key;
     GPtrArray *sets;
 };
@@ -21,40 +21,40 @@ struct dormant_ticks {
 };
 
 struct sample_weights {
-    struct scopes *scopes;
+    struct owners *owners;
     const struct recording_info *info;
     struct sums *sums;
     struct dormant_ticks *ticks; /* for each set */
-    GPtrArray *projections;
-    GHashTable *own_projections; /* by batch: for the strata that go to no other */
+    GPtrArray *extrapolations;
+    GHashTable *own_extrapolations; /* by batch: for the strata that go to no other */
 };
 
-static void free_context(void *data)
+static void free_population(void *data)
 {
-    struct context *context = data;
+    struct population *population = data;
 
-    if (context->sets)
-        g_ptr_array_unref(context->sets);
-    g_free(context);
+    if (population->sets)
+        g_ptr_array_unref(population->sets);
+    g_free(population);
 }
 
-static void free_projection(void *data)
+static void free_extrapolation(void *data)
 {
-    struct projection *projection = data;
+    struct extrapolation *extrapolation = data;
 
-    g_array_unref(projection->sources);
-    g_array_unref(projection->receivers);
-    g_free(projection);
+    g_array_unref(extrapolation->sources);
+    g_array_unref(extrapolation->chains);
+    g_free(extrapolation);
 }
 
-static struct batch *batch_of(const struct sample_weights *sample_weights, const struct member *member)
+static struct owner_chain *chain_of(const struct sample_weights *weights, const struct sampled_set *sampled)
 {
-    return sample_weights->scopes->batch_of_set[member->set->index];
+    return weights->owners->chain_of_set[sampled->set->index];
 }
 
-static void count_dormant_ticks(struct sample_weights *sample_weights)
+static void count_dormant_ticks(struct sample_weights *weights)
 {
-    const struct recording *recording = sample_weights->scopes->recording;
+    const struct recording *recording = weights->owners->recording;
 
     for (guint i = 0; i < recording->ticks->len; i++) {
         const struct ticks *ticks = recording->ticks->pdata[i];
@@ -62,7 +62,7 @@ static void count_dormant_ticks(struct sample_weights *sample_weights)
         if (!ticks->set || !ticks->block || ticks->record.place != TICK_DORMANT)
             continue;
 
-        struct dormant_ticks *sums = &sample_weights->ticks[ticks->set->index];
+        struct dormant_ticks *sums = &weights->ticks[ticks->set->index];
         if (ticks_are_retired(recording, ticks))
             *(ticks_lack_twin(ticks) ? &sums->twinless_retired : &sums->retired) +=
                 (double)ticks->record.count;
@@ -71,121 +71,121 @@ static void count_dormant_ticks(struct sample_weights *sample_weights)
     }
 }
 
-static bool gather(const struct sample_weights *sample_weights, const struct set *set,
-                   struct evidence *evidence, GError **error)
+static bool measure_set(const struct sample_weights *weights, const struct set *set,
+                        struct sample_totals *totals, GError **error)
 {
-    const struct recording_event *retired_event = sample_weights->scopes->recording->retired;
-    double share =
-        recording_source(sample_weights->scopes->recording, set->thread->process->source)->burst_share;
+    const struct recording_event *retired_event = weights->owners->recording->retired;
+    double share = recording_source(weights->owners->recording, set->thread->process->source)->burst_share;
 
-    *evidence = (struct evidence){.inherited = set->record.inherited};
+    *totals = (struct sample_totals){.inherited = set->record.inherited};
     for (int k = 0; set->samples && k < RECORDING_SAMPLES; k++) {
         struct twin_work work = {0};
 
-        if (!sums_measure(sample_weights->sums, set->samples[k].counters, &work, error))
+        if (!sums_measure(weights->sums, set->samples[k].counters, &work, error))
             return false;
-        evidence->twin_cycles += slowdown_cycles(&work);
-        evidence->twin_doubt += slowdown_doubt(&work);
-        evidence->chance_cycles += slowdown_chance(&work) * (double)set->samples[k].cycles;
-        evidence->counted[MEASURE_ENTRIES][k] = (double)set->samples[k].entries;
-        evidence->counted[MEASURE_CYCLES][k] = (double)set->samples[k].cycles;
-        evidence->counted[MEASURE_RETIRED][k] = evidence->counted[MEASURE_SHARE][k] = fmax(work.retired, 0);
+        totals->twin_cycles += slowdown_cycles(&work);
+        totals->twin_cycles_error += slowdown_error(&work);
+        totals->chance_cycles += slowdown_chance(&work) * (double)set->samples[k].cycles;
+        totals->counted[MEASURE_ENTRIES][k] = (double)set->samples[k].entries;
+        totals->counted[MEASURE_CYCLES][k] = (double)set->samples[k].cycles;
+        totals->counted[MEASURE_RETIRED][k] = totals->counted[MEASURE_SHARE][k] = fmax(work.retired, 0);
     }
-    evidence->retired_ticks = sample_weights->ticks[set->index].retired;
+    totals->retired_ticks = weights->ticks[set->index].retired;
     /* The samples are read a moment after their context. */
-    evidence->uncounted[MEASURE_ENTRIES] =
+    totals->uncounted[MEASURE_ENTRIES] =
         fmax((double)set->record.entries - (double)set->record.counted_entries -
-                 evidence_counted(evidence, MEASURE_ENTRIES),
+                 sample_totals_counted(totals, MEASURE_ENTRIES),
              0);
-    evidence->uncounted[MEASURE_CYCLES] = (double)set->record.cycles;
+    totals->uncounted[MEASURE_CYCLES] = (double)set->record.cycles;
     if (retired_event)
-        evidence->uncounted[MEASURE_RETIRED] = evidence->retired_ticks * (double)retired_event->period;
+        totals->uncounted[MEASURE_RETIRED] = totals->retired_ticks * (double)retired_event->period;
     if (share > 0 && share < 1)
-        evidence->uncounted[MEASURE_SHARE] = evidence_counted(evidence, MEASURE_SHARE) * (1 - share) / share;
+        totals->uncounted[MEASURE_SHARE] = sample_totals_counted(totals, MEASURE_SHARE) * (1 - share) / share;
     return true;
 }
 
-static struct evidence sum_evidence(const GPtrArray *members)
+static struct sample_totals sum_totals(const GPtrArray *pool)
 {
-    struct evidence sum = {0};
+    struct sample_totals sum = {0};
 
-    for (guint i = 0; i < members->len; i++)
-        evidence_add(&sum, &((const struct member *)members->pdata[i])->evidence);
+    for (guint i = 0; i < pool->len; i++)
+        sample_totals_add(&sum, &((const struct sampled_set *)pool->pdata[i])->totals);
     return sum;
 }
 
-static struct projection *add_projection(struct sample_weights *sample_weights)
+static struct extrapolation *add_extrapolation(struct sample_weights *weights)
 {
-    struct projection *projection = g_new(struct projection, 1);
+    struct extrapolation *extrapolation = g_new(struct extrapolation, 1);
 
-    projection->sources = g_array_new(FALSE, FALSE, sizeof(struct weighted_counters));
-    projection->receivers = g_array_new(FALSE, FALSE, sizeof(struct receiver));
-    g_ptr_array_add(sample_weights->projections, projection);
-    return projection;
+    extrapolation->sources = g_array_new(FALSE, FALSE, sizeof(struct weighted_counters));
+    extrapolation->chains = g_array_new(FALSE, FALSE, sizeof(struct scaled_chain));
+    g_ptr_array_add(weights->extrapolations, extrapolation);
+    return extrapolation;
 }
 
-static struct lanes unit_lanes(void)
+static struct components unit_components(void)
 {
-    struct lanes lanes;
+    struct components components;
 
-    for (int i = 0; i < LANE_COUNT; i++)
-        lanes.of[i] = 1;
-    return lanes;
+    for (int i = 0; i < COMPONENT_COUNT; i++)
+        components.of[i] = 1;
+    return components;
 }
 
 /* Gives the projection that a stratum's counters join, and the factor on their weights. */
-static struct projection *find_projection(struct sample_weights *sample_weights, const GArray *receivers,
-                                          struct lanes *scale)
+static struct extrapolation *find_extrapolation(struct sample_weights *weights, const GArray *chains,
+                                                struct components *scale)
 {
-    struct receiver first = g_array_index(receivers, struct receiver, 0);
-    struct projection *projection = NULL;
+    struct scaled_chain first = g_array_index(chains, struct scaled_chain, 0);
+    struct extrapolation *extrapolation = NULL;
 
-    if (receivers->len > 1) {
-        projection = add_projection(sample_weights);
-        g_array_append_vals(projection->receivers, receivers->data, receivers->len);
-        *scale = unit_lanes();
-        return projection;
+    if (chains->len > 1) {
+        extrapolation = add_extrapolation(weights);
+        g_array_append_vals(extrapolation->chains, chains->data, chains->len);
+        *scale = unit_components();
+        return extrapolation;
     }
     *scale = first.scale;
-    projection = g_hash_table_lookup(sample_weights->own_projections, first.batch);
-    if (!projection) {
-        projection = add_projection(sample_weights);
-        g_array_append_vals(projection->receivers, &(struct receiver){first.batch, unit_lanes()}, 1);
-        g_hash_table_insert(sample_weights->own_projections, (void *)first.batch, projection);
+    extrapolation = g_hash_table_lookup(weights->own_extrapolations, first.chain);
+    if (!extrapolation) {
+        extrapolation = add_extrapolation(weights);
+        g_array_append_vals(extrapolation->chains, &(struct scaled_chain){first.chain, unit_components()}, 1);
+        g_hash_table_insert(weights->own_extrapolations, (void *)first.chain, extrapolation);
     }
-    return projection;
+    return extrapolation;
 }
 
-static GArray *find_receivers(const struct sample_weights *sample_weights, const GPtrArray *members,
-                              const struct estimator *estimator)
+static GArray *scale_chains(const struct sample_weights *weights, const GPtrArray *pool,
+                            const struct estimator *estimator)
 {
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
-    GArray *receivers = g_array_new(FALSE, FALSE, sizeof(struct receiver));
-    g_autofree double *amounts = g_new0(double, members->len);
+    GArray *chains = g_array_new(FALSE, FALSE, sizeof(struct scaled_chain));
+    g_autofree double *amounts = g_new0(double, pool->len);
 
-    for (guint i = 0; i < members->len; i++) {
-        const struct member *member = members->pdata[i];
-        struct batch *batch = batch_of(sample_weights, member);
-        double amount = member->evidence.uncounted[estimator->measure];
-        guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, batch));
+    for (guint i = 0; i < pool->len; i++) {
+        const struct sampled_set *sampled = pool->pdata[i];
+        struct owner_chain *chain = chain_of(weights, sampled);
+        double amount = sampled->totals.uncounted[estimator->measure];
+        guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, chain));
 
         if (amount <= 0)
             continue;
         if (!position) {
-            g_array_append_vals(receivers, &(struct receiver){.batch = batch}, 1);
-            g_hash_table_insert(positions, batch, GUINT_TO_POINTER(position = receivers->len));
+            g_array_append_vals(chains, &(struct scaled_chain){.chain = chain}, 1);
+            g_hash_table_insert(positions, chain, GUINT_TO_POINTER(position = chains->len));
         }
         amounts[position - 1] += amount;
     }
-    for (guint i = 0; i < receivers->len; i++)
-        g_array_index(receivers, struct receiver, i).scale = estimator_scale(estimator, amounts[i]);
-    return receivers;
+    for (guint i = 0; i < chains->len; i++)
+        g_array_index(chains, struct scaled_chain, i).scale = estimator_scale(estimator, amounts[i]);
+    return chains;
 }
 
-static void add_source(struct projection *projection, const struct counters *list, struct lanes weight)
+static void add_source(struct extrapolation *extrapolation, const struct counters *list,
+                       struct components weight)
 {
     if (list)
-        g_array_append_vals(projection->sources, &(struct weighted_counters){list, weight}, 1);
+        g_array_append_vals(extrapolation->sources, &(struct weighted_counters){list, weight}, 1);
 }
 
 /* Whether a set's own counters hold just the executions of its `counted_entries`. */
@@ -194,177 +194,179 @@ static bool has_plain_executions(const struct set *set)
     return set->record.counted_entries && !set->record.inherited;
 }
 
-enum source {
+enum counter_origin {
     FROM_SAMPLES,
     FROM_OWN_COUNTERS,
 };
 
-static void project(struct sample_weights *sample_weights, const GPtrArray *members,
-                    const struct estimator *estimator, const GPtrArray *donors, enum source source)
+static void extrapolate(struct sample_weights *weights, const GPtrArray *pool,
+                        const struct estimator *estimator, const GPtrArray *sources,
+                        enum counter_origin origin)
 {
-    g_autoptr(GArray) receivers = find_receivers(sample_weights, members, estimator);
-    struct lanes scale;
+    g_autoptr(GArray) chains = scale_chains(weights, pool, estimator);
+    struct components scale;
 
-    if (receivers->len == 0)
+    if (chains->len == 0)
         return;
 
-    struct projection *projection = find_projection(sample_weights, receivers, &scale);
-    for (guint i = 0; i < donors->len; i++) {
-        const struct set *set = ((const struct member *)donors->pdata[i])->set;
+    struct extrapolation *extrapolation = find_extrapolation(weights, chains, &scale);
+    for (guint i = 0; i < sources->len; i++) {
+        const struct set *set = ((const struct sampled_set *)sources->pdata[i])->set;
 
-        if (source == FROM_OWN_COUNTERS && has_plain_executions(set))
-            add_source(projection, set->counters, lanes_multiply(scale, &estimator->weights[0]));
-        for (int k = 0; source == FROM_SAMPLES && set->samples && k < RECORDING_SAMPLES; k++)
-            add_source(projection, set->samples[k].counters, lanes_multiply(scale, &estimator->weights[k]));
+        if (origin == FROM_OWN_COUNTERS && has_plain_executions(set))
+            add_source(extrapolation, set->counters, components_multiply(scale, &estimator->weights[0]));
+        for (int k = 0; origin == FROM_SAMPLES && set->samples && k < RECORDING_SAMPLES; k++)
+            add_source(extrapolation, set->samples[k].counters,
+                       components_multiply(scale, &estimator->weights[k]));
     }
 }
 
-static bool project_own_samples(struct sample_weights *sample_weights, const GPtrArray *members,
-                                double unseen)
+static bool extrapolate_own_samples(struct sample_weights *weights, const GPtrArray *pool, double unseen)
 {
-    struct evidence evidence = sum_evidence(members);
+    struct sample_totals totals = sum_totals(pool);
     struct estimator estimator;
 
-    evidence.unseen = unseen;
-    if (!(sample_weights->info->mode == MODE_EVERY ? estimator_by_entries : estimator_for_bursts)(&evidence,
-                                                                                                  &estimator))
+    totals.unseen = unseen;
+    if (!(weights->info->mode == MODE_EVERY ? estimator_by_entries : estimator_for_bursts)(&totals,
+                                                                                           &estimator))
         return false;
-    project(sample_weights, members, &estimator, members, FROM_SAMPLES);
+    extrapolate(weights, pool, &estimator, pool, FROM_SAMPLES);
     return true;
 }
 
 /* Nothing says how like the donors' executions these were. */
-static bool project_guess(struct sample_weights *sample_weights, const GPtrArray *members,
-                          const GPtrArray *donors, enum source source)
+static bool guess_from(struct sample_weights *weights, const GPtrArray *pool, const GPtrArray *sources,
+                       enum counter_origin origin)
 {
-    struct evidence evidence = source == FROM_SAMPLES ? sum_evidence(donors) : (struct evidence){0};
+    struct sample_totals totals = origin == FROM_SAMPLES ? sum_totals(sources) : (struct sample_totals){0};
     struct estimator estimator;
 
-    for (guint i = 0; source == FROM_OWN_COUNTERS && i < donors->len; i++) {
-        const struct set *set = ((const struct member *)donors->pdata[i])->set;
+    for (guint i = 0; origin == FROM_OWN_COUNTERS && i < sources->len; i++) {
+        const struct set *set = ((const struct sampled_set *)sources->pdata[i])->set;
 
         if (has_plain_executions(set))
-            evidence.counted[MEASURE_ENTRIES][0] += (double)set->record.counted_entries;
+            totals.counted[MEASURE_ENTRIES][0] += (double)set->record.counted_entries;
     }
-    if (!estimator_by_entries(&evidence, &estimator))
+    if (!estimator_by_entries(&totals, &estimator))
         return false;
     estimator.is_guess = true;
-    project(sample_weights, members, &estimator, donors, source);
+    extrapolate(weights, pool, &estimator, sources, origin);
     return true;
 }
 
 /* A thread that made no entry and noticed no burst was asleep, but for the time that ticks vouch for. */
-static double unreached_cycles(const struct sample_weights *sample_weights, const struct member *member)
+static double unreached_cycles(const struct sample_weights *weights, const struct sampled_set *sampled)
 {
-    const struct recording_info *info = sample_weights->info;
+    const struct recording_info *info = weights->info;
 
-    if (member->evidence.uncounted[MEASURE_ENTRIES] > 0)
-        return (double)set_cycles(member->set);
+    if (sampled->totals.uncounted[MEASURE_ENTRIES] > 0)
+        return (double)set_cycles(sampled->set);
     if (info->mode != MODE_SAMPLED || !info->tick_hz)
         return 0;
-    return sample_weights->ticks[member->set->index].clock * (double)info->tsc_hz / info->tick_hz;
+    return weights->ticks[sampled->set->index].clock * (double)info->tsc_hz / info->tick_hz;
 }
 
-static void mark_scopes(const struct sample_weights *sample_weights, const struct member *member,
-                        bool is_projected)
+static void mark_owners(const struct sample_weights *weights, const struct sampled_set *sampled,
+                        bool is_extrapolated)
 {
-    const struct evidence *evidence = &member->evidence;
-    bool has_gap = evidence->uncounted[MEASURE_ENTRIES] > 0;
-    bool is_reached = is_projected || (!has_gap && member->set->record.entries) ||
-                      sample_weights->ticks[member->set->index].twinless_retired > 0;
+    const struct sample_totals *totals = &sampled->totals;
+    bool has_gap = totals->uncounted[MEASURE_ENTRIES] > 0;
+    bool is_reached = is_extrapolated || (!has_gap && sampled->set->record.entries) ||
+                      weights->ticks[sampled->set->index].twinless_retired > 0;
 
-    for (const struct batch *batch = batch_of(sample_weights, member); batch; batch = batch->outer) {
-        struct scope *scope = batch->scope;
+    for (const struct owner_chain *chain = chain_of(weights, sampled); chain; chain = chain->outer) {
+        struct owner *owner = chain->owner;
 
-        scope->estimated |= has_gap || sample_weights->info->mode == MODE_SAMPLED;
-        scope->reached |= evidence_counted(evidence, MEASURE_ENTRIES) > 0;
+        owner->estimated |= has_gap || weights->info->mode == MODE_SAMPLED;
+        owner->reached |= sample_totals_counted(totals, MEASURE_ENTRIES) > 0;
         if (is_reached)
-            scope->reached_cycles += (double)set_cycles(member->set);
+            owner->reached_cycles += (double)set_cycles(sampled->set);
         else
-            scope->unreached_cycles += unreached_cycles(sample_weights, member);
+            owner->unreached_cycles += unreached_cycles(weights, sampled);
     }
 }
 
-static void project_members(struct sample_weights *sample_weights, const GPtrArray *all)
+static void extrapolate_sets(struct sample_weights *weights, const GPtrArray *all)
 {
     g_autoptr(GPtrArray) alone = g_ptr_array_new();
     g_autoptr(GPtrArray) pooled = g_ptr_array_new();
-    struct evidence whole = sum_evidence(all);
-    double unseen = evidence_unseen(&whole);
+    struct sample_totals whole = sum_totals(all);
+    double unseen = sample_totals_unseen(&whole);
 
     for (guint i = 0; i < all->len; i++) {
-        struct member *member = all->pdata[i];
+        struct sampled_set *sampled = all->pdata[i];
 
         g_ptr_array_set_size(alone, 0);
-        g_ptr_array_add(alone, member);
-        if (evidence_stands_alone(&member->evidence, sample_weights->info->mode) &&
-            project_own_samples(sample_weights, alone, unseen))
-            mark_scopes(sample_weights, member, true);
+        g_ptr_array_add(alone, sampled);
+        if (sample_totals_suffice(&sampled->totals, weights->info->mode) &&
+            extrapolate_own_samples(weights, alone, unseen))
+            mark_owners(weights, sampled, true);
         else
-            g_ptr_array_add(pooled, member);
+            g_ptr_array_add(pooled, sampled);
     }
 
-    bool is_projected = project_own_samples(sample_weights, pooled, unseen);
-    bool is_guessed = !is_projected && (project_guess(sample_weights, pooled, all, FROM_SAMPLES) ||
-                                        project_guess(sample_weights, pooled, all, FROM_OWN_COUNTERS));
+    bool is_extrapolated = extrapolate_own_samples(weights, pooled, unseen);
+    bool is_guessed = !is_extrapolated && (guess_from(weights, pooled, all, FROM_SAMPLES) ||
+                                           guess_from(weights, pooled, all, FROM_OWN_COUNTERS));
     for (guint i = 0; i < pooled->len; i++) {
-        const struct member *member = pooled->pdata[i];
+        const struct sampled_set *sampled = pooled->pdata[i];
 
-        mark_scopes(sample_weights, member, is_projected || (is_guessed && member->set->record.entries));
+        mark_owners(weights, sampled, is_extrapolated || (is_guessed && sampled->set->record.entries));
     }
 }
 
-static bool project_context(struct sample_weights *sample_weights, const GPtrArray *sets, GError **error)
+static bool extrapolate_population(struct sample_weights *weights, const GPtrArray *sets, GError **error)
 {
-    g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) pool = g_ptr_array_new_with_free_func(g_free);
 
     for (guint i = 0; i < sets->len; i++) {
-        struct member *member = g_new(struct member, 1);
+        struct sampled_set *sampled = g_new(struct sampled_set, 1);
 
-        g_ptr_array_add(members, member);
-        member->set = sets->pdata[i];
-        if (!gather(sample_weights, member->set, &member->evidence, error))
+        g_ptr_array_add(pool, sampled);
+        sampled->set = sets->pdata[i];
+        if (!measure_set(weights, sampled->set, &sampled->totals, error))
             return false;
     }
-    project_members(sample_weights, members);
+    extrapolate_sets(weights, pool);
     return true;
 }
 
-static void sort_into_contexts(const struct recording *recording, struct keyed_list *contexts)
+static void sort_into_populations(const struct recording *recording, struct keyed_list *populations)
 {
-    g_autofree struct context **of_set = g_new(struct context *, recording->sets->len);
+    g_autofree struct population **of_set = g_new(struct population *, recording->sets->len);
 
     for (guint i = 0; i < recording->sets->len; i++) {
         const struct set *set = recording->sets->pdata[i];
-        const struct context *outer = set->parent ? of_set[set->parent->index] : NULL;
+        const struct population *outer = set->parent ? of_set[set->parent->index] : NULL;
         /* Each collector drew a sample of its own. */
         uint64_t kind = (uint64_t)set->thread->process->source << 1 | set->record.inherited;
-        struct context *context = of_set[i] = keyed_list_get(
-            contexts, KEY((uintptr_t)outer, set->record.region, kind, (uintptr_t)set->thread->process->name));
+        struct population *population = of_set[i] =
+            keyed_list_get(populations, KEY((uintptr_t)outer, set->record.region, kind,
+                                            (uintptr_t)set->thread->process->name));
 
-        if (!context->sets)
-            context->sets = g_ptr_array_new();
+        if (!population->sets)
+            population->sets = g_ptr_array_new();
         if (set_is_counted(set))
-            g_ptr_array_add(context->sets, (void *)set);
+            g_ptr_array_add(population->sets, (void *)set);
     }
 }
 
-GPtrArray *sample_weights_project(struct scopes *scopes, struct sums *sums, GError **error)
+GPtrArray *sample_weights_choose(struct owners *owners, struct sums *sums, GError **error)
 {
-    const struct recording *recording = scopes->recording;
-    g_autoptr(GPtrArray) projections = g_ptr_array_new_with_free_func(free_projection);
-    g_autoptr(GHashTable) own_projections = g_hash_table_new(NULL, NULL);
+    const struct recording *recording = owners->recording;
+    g_autoptr(GPtrArray) extrapolations = g_ptr_array_new_with_free_func(free_extrapolation);
+    g_autoptr(GHashTable) own_extrapolations = g_hash_table_new(NULL, NULL);
     g_autofree struct dormant_ticks *ticks = g_new0(struct dormant_ticks, recording->sets->len);
-    struct keyed_list contexts = keyed_list_new(sizeof(struct context), free_context);
-    struct sample_weights sample_weights = {scopes, &recording->info, sums,
-                                            ticks,  projections,      own_projections};
+    struct keyed_list populations = keyed_list_new(sizeof(struct population), free_population);
+    struct sample_weights weights = {owners, &recording->info, sums,
+                                     ticks,  extrapolations,   own_extrapolations};
     bool sound = true;
 
-    count_dormant_ticks(&sample_weights);
-    sort_into_contexts(recording, &contexts);
-    for (guint i = 0; sound && i < contexts.items->len; i++)
-        sound =
-            project_context(&sample_weights, ((const struct context *)contexts.items->pdata[i])->sets, error);
-    keyed_list_clear(&contexts);
-    return sound ? g_steal_pointer(&projections) : NULL;
+    count_dormant_ticks(&weights);
+    sort_into_populations(recording, &populations);
+    for (guint i = 0; sound && i < populations.items->len; i++)
+        sound = extrapolate_population(&weights,
+                                       ((const struct population *)populations.items->pdata[i])->sets, error);
+    keyed_list_clear(&populations);
+    return sound ? g_steal_pointer(&extrapolations) : NULL;
 }

@@ -4,24 +4,24 @@
  */
 #pragma once
 
-#include "analysis/counts/scope.h"
+#include "analysis/counts/owners.h"
 #include "analysis/counts/sums.h"
 
 struct weighted_counters {
     const struct counters *list;
-    struct lanes weight;
+    struct components weight;
 };
 
-struct receiver {
-    const struct batch *batch;
-    struct lanes scale;
+struct scaled_chain {
+    const struct owner_chain *chain;
+    struct components scale;
 };
 
 /* A weighted sum of counters, to be solved once and added to the rows of some batches. */
-struct projection {
-    GArray *sources;   /* of struct weighted_counters */
-    GArray *receivers; /* of struct receiver */
+struct extrapolation {
+    GArray *sources; /* of struct weighted_counters */
+    GArray *chains;  /* of struct scaled_chain */
 };
 
-/* Returns the struct projection, and marks the scopes that are estimated or were not reached. */
-GPtrArray *sample_weights_project(struct scopes *scopes, struct sums *sums, GError **error);
+/* Returns the struct extrapolation, and marks the scopes that are estimated or were not reached. */
+GPtrArray *sample_weights_choose(struct owners *owners, struct sums *sums, GError **error);

@@ -27,7 +27,7 @@ double slowdown_cycles(const struct twin_work *work)
 }
 
 /* An unrolled loop is as often faster than its original as slower. */
-double slowdown_doubt(const struct twin_work *work)
+double slowdown_error(const struct twin_work *work)
 {
     return DOUBTFUL_SHARE * slowdown_cycles(work) + CYCLES_PER_INCREMENT * work->unrolled_rounds;
 }

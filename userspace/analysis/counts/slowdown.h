@@ -16,6 +16,6 @@ struct twin_work {
 /* The cycles of the time stamp counter that the dormant body would not have needed. */
 double slowdown_cycles(const struct twin_work *work);
 /* How far that may be out. */
-double slowdown_doubt(const struct twin_work *work);
+double slowdown_error(const struct twin_work *work);
 /* How far a twin may be faster or slower for reasons that no model has, as a share of the time. */
 double slowdown_chance(const struct twin_work *work);

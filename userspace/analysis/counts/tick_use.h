@@ -22,7 +22,7 @@ const char *foreign_file(const struct ticks *ticks);
 struct key foreign_key(const struct ticks *ticks);
 
 /* Whether the ticks fell while their thread should have been counted. */
-static inline bool ticks_are_in_scope(const struct ticks *ticks)
+static inline bool ticks_are_covered(const struct ticks *ticks)
 {
     return ticks->set ? set_is_counted(ticks->set) : ticks->process->whole;
 }

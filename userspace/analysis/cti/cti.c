@@ -1,11 +1,12 @@
 #include "analysis/cti/cti.h"
 
+#include "analysis/cti/cti_columns.h"
 #include "analysis/cti/cti_figures.h"
 
 #include <inttypes.h>
 
 /* A row of the summary. */
-struct total {
+struct category_total {
     const char *name;
     uint64_t count;
     bool is_indirect;
@@ -17,31 +18,32 @@ struct cti {
     struct join *join;
     struct join *sites; /* by site alone, if the summary needs that and `join` is not */
     bool has_counts;
-    bool lacks_switches; /* some indirect sites that ran */
-    struct total instructions;
-    struct total totals[CATEGORY_COUNT];
+    bool has_unrecorded_sites; /* some indirect sites that ran */
+    struct category_total instructions;
+    struct category_total totals[CATEGORY_COUNT];
 };
 
 static void sum_counts(struct cti *cti, const struct join *join)
 {
-    uint64_t tallies[TALLY_COUNT] = {0};
+    uint64_t quantities[QUANTITY_COUNT] = {0};
 
     for (guint i = 0; i < join->rows.items->len; i++) {
         const struct row *row = join->rows.items->pdata[i];
         const uint64_t *own = join->grouping.by[BY_REGION] ? row->self : row->total;
 
-        for (int j = 0; j < TALLY_COUNT; j++)
-            tallies[j] += own[j];
+        for (int j = 0; j < QUANTITY_COUNT; j++)
+            quantities[j] += own[j];
     }
-    cti->has_counts =
-        tallies[TALLY_COUNTS] || (!join->recording->lacks_twins && join->recording->info.mode == MODE_EXACT);
-    cti->instructions = (struct total){.name = "instructions", .count = tallies[METRIC_INSTRUCTIONS]};
+    cti->has_counts = quantities[QUANTITY_HAS_COUNTS] ||
+                      (!join->recording->lacks_twins && join->recording->info.mode == MODE_EXACT);
+    cti->instructions =
+        (struct category_total){.name = "instructions", .count = quantities[METRIC_INSTRUCTIONS]};
     for (int i = 0; i < CATEGORY_COUNT; i++) {
         enum category category = categories[i].category;
 
-        cti->totals[category] = (struct total){
+        cti->totals[category] = (struct category_total){
             .name = categories[i].name,
-            .count = category_count(category, tallies),
+            .count = category_count(category, quantities),
             .is_indirect = category_is_indirect(category),
         };
     }
@@ -57,7 +59,7 @@ static void sum_targets(struct cti *cti, const struct join *sites)
             continue;
 
         struct target_sums sums = targets_of_row(sites->targets, row);
-        cti->lacks_switches |= !row->place->has_switch;
+        cti->has_unrecorded_sites |= !row->place->has_switch;
         for (enum category category = 0; category < CATEGORY_COUNT; category++) {
             if (!category_holds(category, kind))
                 continue;
@@ -99,15 +101,18 @@ static const struct cti *cti_of(const struct query *query)
 
 static bool has_targets(const struct query *query)
 {
-    return cti_of(query)->join->targets && ((const struct total *)query->row)->is_indirect;
+    return cti_of(query)->join->targets && ((const struct category_total *)query->row)->is_indirect;
 }
 
-CELL_GETTER(get_kind, total, cell_text(total->name))
-CELL_GETTER(get_count, total, cti_of(query)->has_counts ? cell_integer(total->count) : cell_empty())
-CELL_GETTER(get_share, total, cell_ratio((double)total->count, (double)cti_of(query)->instructions.count))
-CELL_GETTER(get_figure, total,
-            has_targets(query) ? target_figure_cell(total->sums, query->argument) : cell_empty())
-CELL_GETTER(get_lower_bounds, total, has_targets(query) ? cell_flag(total->short_sites) : cell_empty())
+CELL_GETTER(get_kind, category_total, cell_text(category_total->name))
+CELL_GETTER(get_count, category_total,
+            cti_of(query)->has_counts ? cell_integer(category_total->count) : cell_empty())
+CELL_GETTER(get_share, category_total,
+            cell_ratio((double)category_total->count, (double)cti_of(query)->instructions.count))
+CELL_GETTER(get_figure, category_total,
+            has_targets(query) ? target_figure_cell(category_total->sums, query->argument) : cell_empty())
+CELL_GETTER(get_lower_bounds, category_total,
+            has_targets(query) ? cell_flag(category_total->short_sites) : cell_empty())
 
 static void add_summary(struct document *document, const struct cti *cti)
 {
@@ -123,7 +128,7 @@ static void add_summary(struct document *document, const struct cti *cti)
     table_add_column(table, (struct column){"lower_bounds", NULL, UNIT_FLAG, get_lower_bounds, 0});
     g_ptr_array_add(table->rows, (void *)&cti->instructions);
     for (int i = 0; i < CATEGORY_COUNT; i++) {
-        const struct total *total = &cti->totals[categories[i].category];
+        const struct category_total *total = &cti->totals[categories[i].category];
 
         if (total->count || categories[i].category != CATEGORY_UNKNOWN_DIRECTION)
             g_ptr_array_add(table->rows, (void *)total);
@@ -154,8 +159,9 @@ static void add_notices(struct document *document, const struct cti *cti)
             "Targets and repeats are lower bounds. Sites at which some transfers have no known "
             "target: %" PRIu64 ".%s%s",
             short_sites, targets_overflowed(join->targets) ? " A thread's table of targets was full." : "",
-            cti->lacks_switches ? " Those of inline assembly, or of code without a twin, are not recorded."
-                                : "");
+            cti->has_unrecorded_sites
+                ? " Those of inline assembly, or of code without a twin, are not recorded."
+                : "");
 }
 
 struct document *cti_document(const struct cti *cti, unsigned hottest, struct table **rows)

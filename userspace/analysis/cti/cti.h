@@ -16,6 +16,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cti, cti_free)
 struct document *cti_document(const struct cti *cti, unsigned hottest, struct table **rows);
 /* The column that the rows are to be sorted by. */
 const char *cti_order(const struct grouping *grouping);
-
-/* Its part. */
-void cti_add_columns(struct table *table, const struct join *join, unsigned hottest);

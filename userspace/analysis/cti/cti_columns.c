@@ -1,7 +1,9 @@
-/* The columns of `dbmbpf cti`, which docs/cti.md describes. */
-#include "analysis/cti/cti.h"
+#include "analysis/cti/cti_columns.h"
+
 #include "analysis/cti/cti_figures.h"
 #include "analysis/names/brief_path.h"
+#include "analysis/report/key_columns.h"
+#include "analysis/report/report_columns.h"
 
 static const struct join *join_of(const struct query *query)
 {
@@ -59,8 +61,8 @@ CELL_GETTER(get_share, row, share_cell(row, query->argument, row->total[METRIC_I
 CELL_GETTER(get_kind, row, cell_text(metric_name(row->place->transfer)))
 CELL_GETTER(get_file, row, source_of(row).file ? cell_text(source_of(row).file) : cell_empty())
 CELL_GETTER(get_line, row, source_of(row).file ? cell_integer(source_of(row).line) : cell_empty())
-CELL_GETTER(get_direction, row, row->total[TALLY_DECIDED] ? get_count(query) : cell_empty())
-CELL_GETTER(get_taken_rate, row, share_cell(row, CATEGORY_TAKEN, row->total[TALLY_DECIDED]))
+CELL_GETTER(get_direction, row, row->total[QUANTITY_DECIDED] ? get_count(query) : cell_empty())
+CELL_GETTER(get_taken_rate, row, share_cell(row, CATEGORY_TAKEN, row->total[QUANTITY_DECIDED]))
 CELL_GETTER(get_lower_bounds, row,
             has_targets(query) ? cell_flag(falls_short(join_of(query), row)) : cell_empty())
 
@@ -69,7 +71,7 @@ static struct cell get_figure(const struct query *query)
     return has_targets(query) ? target_figure_cell(sums_of(query), query->argument) : cell_empty();
 }
 
-static const struct target *target_at(const struct query *query, int rank)
+static const struct branch_target *target_at(const struct query *query, int rank)
 {
     return has_targets(query) ? targets_ranked(join_of(query)->targets, query->row, (guint)rank) : NULL;
 }
@@ -77,7 +79,7 @@ static const struct target *target_at(const struct query *query, int rank)
 /* The argument of these is the rank. */
 static struct cell get_target(const struct query *query)
 {
-    const struct target *target = target_at(query, query->argument);
+    const struct branch_target *target = target_at(query, query->argument);
 
     if (!target)
         return cell_empty();
@@ -87,21 +89,21 @@ static struct cell get_target(const struct query *query)
 
 static struct cell get_target_module(const struct query *query)
 {
-    const struct target *target = target_at(query, query->argument);
+    const struct branch_target *target = target_at(query, query->argument);
 
     return target ? cell_text(target_file(target)) : cell_empty();
 }
 
 static struct cell get_target_count(const struct query *query)
 {
-    const struct target *target = target_at(query, query->argument);
+    const struct branch_target *target = target_at(query, query->argument);
 
     return target ? cell_integer(target->count) : cell_empty();
 }
 
 static struct cell get_target_share(const struct query *query)
 {
-    const struct target *target = target_at(query, query->argument);
+    const struct branch_target *target = target_at(query, query->argument);
 
     return target ? cell_ratio((double)target->count, (double)sums_of(query).traced) : cell_empty();
 }
@@ -109,7 +111,7 @@ static struct cell get_target_share(const struct query *query)
 /* The argument is how many. */
 static struct cell get_hottest(const struct query *query)
 {
-    const struct target *target = NULL;
+    const struct branch_target *target = NULL;
 
     for (int rank = 0; rank < query->argument && (target = target_at(query, rank)); rank++) {
         g_string_append(query->scratch, rank ? ", " : "");
@@ -144,10 +146,11 @@ static void add_site_columns(struct table *table, const struct join *join)
         {"taken", NULL, UNIT_COUNT, get_direction, CATEGORY_TAKEN},
         {"not_taken", NULL, UNIT_COUNT, get_direction, CATEGORY_NOT_TAKEN},
         {"taken_rate", "taken", UNIT_SHARE, get_taken_rate, 0},
-        {"targets", join->targets ? "targets" : NULL, UNIT_COUNT, get_figure, FIGURE_TARGETS},
-        {"traced", NULL, UNIT_COUNT, get_figure, FIGURE_TRACED},
-        {"repeats", NULL, UNIT_COUNT, get_figure, FIGURE_REPEATS},
-        {"repeat_rate", join->targets ? "repeat rate" : NULL, UNIT_SHARE, get_figure, FIGURE_REPEAT_RATE},
+        {"targets", join->targets ? "targets" : NULL, UNIT_COUNT, get_figure, TARGET_FIGURE_TARGETS},
+        {"traced", NULL, UNIT_COUNT, get_figure, TARGET_FIGURE_TRACED},
+        {"repeats", NULL, UNIT_COUNT, get_figure, TARGET_FIGURE_REPEATS},
+        {"repeat_rate", join->targets ? "repeat rate" : NULL, UNIT_SHARE, get_figure,
+         TARGET_FIGURE_REPEAT_RATE},
     };
 
     TABLE_ADD_COLUMNS(table, description);

@@ -41,11 +41,11 @@ bool category_is_indirect(enum category category)
     return category == CATEGORY_INDIRECT_JUMP_OR_CALL || category == CATEGORY_INDIRECT;
 }
 
-uint64_t category_count(enum category category, const uint64_t *tallies)
+uint64_t category_count(enum category category, const uint64_t *quantities)
 {
     /* Estimates, and counters that were caught in mid-flight, need not agree. */
-    uint64_t decided = MIN(tallies[TALLY_DECIDED], tallies[METRIC_COND]);
-    uint64_t taken = MIN(tallies[TALLY_TAKEN], decided);
+    uint64_t decided = MIN(quantities[QUANTITY_DECIDED], quantities[METRIC_COND]);
+    uint64_t taken = MIN(quantities[QUANTITY_TAKEN], decided);
     uint64_t count = 0;
 
     switch (category) {
@@ -54,15 +54,15 @@ uint64_t category_count(enum category category, const uint64_t *tallies)
     case CATEGORY_NOT_TAKEN:
         return decided - taken;
     case CATEGORY_UNKNOWN_DIRECTION:
-        return tallies[METRIC_COND] - decided;
+        return quantities[METRIC_COND] - decided;
     default:
         for (enum metric kind = METRIC_COND; kind <= METRIC_RETURN; kind++)
-            count += category_holds(category, kind) ? tallies[kind] : 0;
+            count += category_holds(category, kind) ? quantities[kind] : 0;
         return count;
     }
 }
 
-bool targets_fall_short(const struct targets *targets, struct target_sums sums, uint64_t executions)
+bool targets_fall_short(const struct branch_targets *targets, struct target_sums sums, uint64_t executions)
 {
     uint64_t allowance = targets_overflowed(targets) ? 0 : executions / MISSING_ONE_IN;
 
@@ -72,17 +72,17 @@ bool targets_fall_short(const struct targets *targets, struct target_sums sums, 
 struct cell target_figure_cell(struct target_sums sums, enum target_figure figure)
 {
     switch (figure) {
-    case FIGURE_TRACED:
+    case TARGET_FIGURE_TRACED:
         return cell_integer(sums.traced);
-    case FIGURE_SITES:
+    case TARGET_FIGURE_SITES:
         return cell_integer(sums.sites);
-    case FIGURE_TARGETS:
+    case TARGET_FIGURE_TARGETS:
         return cell_integer(sums.targets);
-    case FIGURE_MEAN_TARGETS:
+    case TARGET_FIGURE_MEAN_TARGETS:
         return cell_ratio((double)sums.targets, (double)sums.sites);
-    case FIGURE_MOST_TARGETS:
+    case TARGET_FIGURE_MOST_TARGETS:
         return cell_integer(sums.most_targets);
-    case FIGURE_REPEATS:
+    case TARGET_FIGURE_REPEATS:
         return cell_integer(sums.repeats);
     default:
         return cell_ratio((double)sums.repeats, (double)sums.traced);
@@ -92,12 +92,12 @@ struct cell target_figure_cell(struct target_sums sums, enum target_figure figur
 void add_target_figures(struct table *table, cell_getter *get, bool shown)
 {
     const struct column columns[] = {
-        {"sites", shown ? "sites" : NULL, UNIT_COUNT, get, FIGURE_SITES},
-        {"mean_targets", shown ? "mean targets" : NULL, UNIT_COUNT, get, FIGURE_MEAN_TARGETS},
-        {"most_targets", shown ? "most targets" : NULL, UNIT_COUNT, get, FIGURE_MOST_TARGETS},
-        {"traced", NULL, UNIT_COUNT, get, FIGURE_TRACED},
-        {"repeats", NULL, UNIT_COUNT, get, FIGURE_REPEATS},
-        {"repeat_rate", shown ? "repeat rate" : NULL, UNIT_SHARE, get, FIGURE_REPEAT_RATE},
+        {"sites", shown ? "sites" : NULL, UNIT_COUNT, get, TARGET_FIGURE_SITES},
+        {"mean_targets", shown ? "mean targets" : NULL, UNIT_COUNT, get, TARGET_FIGURE_MEAN_TARGETS},
+        {"most_targets", shown ? "most targets" : NULL, UNIT_COUNT, get, TARGET_FIGURE_MOST_TARGETS},
+        {"traced", NULL, UNIT_COUNT, get, TARGET_FIGURE_TRACED},
+        {"repeats", NULL, UNIT_COUNT, get, TARGET_FIGURE_REPEATS},
+        {"repeat_rate", shown ? "repeat rate" : NULL, UNIT_SHARE, get, TARGET_FIGURE_REPEAT_RATE},
     };
 
     TABLE_ADD_COLUMNS(table, columns);

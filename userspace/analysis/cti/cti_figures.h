@@ -32,19 +32,19 @@ extern const struct category_info {
 bool category_holds(enum category category, enum metric kind);
 /* Whether all in it have targets. */
 bool category_is_indirect(enum category category);
-uint64_t category_count(enum category category, const uint64_t *tallies);
+uint64_t category_count(enum category category, const uint64_t *quantities);
 
 /* Whether so many of some indirect transfers have no known target that their figures are lower bounds. */
-bool targets_fall_short(const struct targets *targets, struct target_sums sums, uint64_t executions);
+bool targets_fall_short(const struct branch_targets *targets, struct target_sums sums, uint64_t executions);
 
 enum target_figure {
-    FIGURE_TRACED,
-    FIGURE_SITES,
-    FIGURE_TARGETS,
-    FIGURE_MEAN_TARGETS,
-    FIGURE_MOST_TARGETS,
-    FIGURE_REPEATS,
-    FIGURE_REPEAT_RATE,
+    TARGET_FIGURE_TRACED,
+    TARGET_FIGURE_SITES,
+    TARGET_FIGURE_TARGETS,
+    TARGET_FIGURE_MEAN_TARGETS,
+    TARGET_FIGURE_MOST_TARGETS,
+    TARGET_FIGURE_REPEATS,
+    TARGET_FIGURE_REPEAT_RATE,
 };
 
 struct cell target_figure_cell(struct target_sums sums, enum target_figure figure);

@@ -14,28 +14,28 @@ static long double divisor_of(const struct diff *diff, const struct pair *pair, 
 {
     if (pair->per == PER_SECOND)
         return (long double)diff->inputs[side].length_ns / NS_PER_SECOND;
-    return pair->per == PER_TOTAL ? 1 : pair->halves[side].entries;
+    return pair->per == PER_TOTAL ? 1 : pair->sides[side].entries;
 }
 
 static struct amount amount_of(const struct diff *diff, const struct pair *pair, enum side side, guint metric)
 {
-    const struct half *half = &pair->halves[side];
-    struct figure figure = half->figures[metric];
+    const struct pair_side *pair_side = &pair->sides[side];
+    struct metric_sum sum = pair_side->sums[metric];
     double divisor = (double)divisor_of(diff, pair, side);
 
-    if (!half->present || half->lacks_counts || divisor == 0)
+    if (!pair_side->present || pair_side->lacks_counts || divisor == 0)
         return (struct amount){0};
 
-    double value = (double)figure.total / divisor;
-    double cut = pair->per == PER_ENTRY ? value * (double)half->partial_entries : 0;
-    return (struct amount){true, value, figure.error < 0 ? -1 : (figure.error + cut) / divisor};
+    double value = (double)sum.total / divisor;
+    double cut = pair->per == PER_ENTRY ? value * (double)pair_side->partial_entries : 0;
+    return (struct amount){true, value, sum.error < 0 ? -1 : (sum.error + cut) / divisor};
 }
 
 static bool exceeds_exactly(const struct diff *diff, const struct difference *difference, long double limit)
 {
     const struct pair *pair = difference->pair;
-    long double old = pair->halves[SIDE_OLD].figures[difference->metric].total;
-    long double new = pair->halves[SIDE_NEW].figures[difference->metric].total;
+    long double old = pair->sides[SIDE_OLD].sums[difference->metric].total;
+    long double new = pair->sides[SIDE_NEW].sums[difference->metric].total;
 
     return new *divisor_of(diff, pair, SIDE_OLD) * 100 >
            old *divisor_of(diff, pair, SIDE_NEW) * (100 + limit) * (1 + ROUNDING);
@@ -94,10 +94,10 @@ static bool depends_on_length(const struct diff *diff, const struct difference *
 
 static enum doubt find_doubt(const struct diff *diff, const struct difference *difference)
 {
-    const struct half *halves = difference->pair->halves;
+    const struct pair_side *sides = difference->pair->sides;
     const struct amount *amounts = difference->amounts;
 
-    if (halves[SIDE_OLD].lacks_counts || halves[SIDE_NEW].lacks_counts)
+    if (sides[SIDE_OLD].lacks_counts || sides[SIDE_NEW].lacks_counts)
         return DOUBT_NO_COUNTS;
     if (!amounts[SIDE_OLD].known || !amounts[SIDE_NEW].known)
         return DOUBT_NO_ENTRIES;
@@ -110,11 +110,11 @@ static enum doubt find_doubt(const struct diff *diff, const struct difference *d
 
 static void judge(const struct diff *diff, struct difference *difference)
 {
-    const struct half *halves = difference->pair->halves;
+    const struct pair_side *sides = difference->pair->sides;
     long double limit = diff_limit(diff, difference->metric);
 
-    if (!halves[SIDE_OLD].present || !halves[SIDE_NEW].present) {
-        difference->verdict = halves[SIDE_NEW].present ? VERDICT_NEW : VERDICT_GONE;
+    if (!sides[SIDE_OLD].present || !sides[SIDE_NEW].present) {
+        difference->verdict = sides[SIDE_NEW].present ? VERDICT_NEW : VERDICT_GONE;
         return;
     }
     difference->doubt = find_doubt(diff, difference);
@@ -170,7 +170,7 @@ static void add_differences(struct diff *diff, guint metric)
             continue;
         for (int side = 0; side < SIDE_COUNT; side++) {
             difference.amounts[side] = amount_of(diff, pair, side, metric);
-            whole += (double)pair->halves[side].figures[metric].total;
+            whole += (double)pair->sides[side].sums[metric].total;
         }
         difference.weight = fabs(difference.amounts[SIDE_NEW].value - difference.amounts[SIDE_OLD].value) *
                             (double)MAX(divisor_of(diff, pair, SIDE_OLD), divisor_of(diff, pair, SIDE_NEW));
@@ -215,7 +215,7 @@ static char *find_flaw(const struct join *join)
 
     if (!join->recording->finished)
         return g_strdup_printf("%s is unfinished", path);
-    if (scopes_lost_counts(join->scopes))
+    if (owners_lost_counts(join->owners))
         return g_strdup_printf("some of the counts of %s were lost", path);
     if (join->planner->plans->len == 0 && !join->recording->retired)
         return g_strdup_printf("no instructions were counted in %s", path);
@@ -243,7 +243,7 @@ static char *find_obstacle(const struct diff *diff)
 }
 
 /* A gate that compared nothing, or not what it was told to, must not pass. */
-static char *find_gap(const struct diff *diff)
+static char *find_missing_rows(const struct diff *diff)
 {
     for (char **pattern = diff->options->only; pattern && *pattern; pattern++) {
         bool found = false;
@@ -273,7 +273,7 @@ static enum outcome find_outcome(const struct diff *diff)
 /* As does the function that holds the markers, which was called before the counting began. */
 static bool lacks_calls(const struct pair *pair)
 {
-    const struct half *old = &pair->halves[SIDE_OLD], *new = &pair->halves[SIDE_NEW];
+    const struct pair_side *old = &pair->sides[SIDE_OLD], *new = &pair->sides[SIDE_NEW];
 
     return pair->per == PER_CALL && ((old->present && !old->entries) || (new->present && !new->entries));
 }
@@ -315,7 +315,7 @@ struct diff *diff_new(const struct join *old, const struct join *new, const stru
     g_ptr_array_sort(diff->differences, compare_differences);
     for (guint i = 0; i < diff->differences->len; i++)
         ((struct difference *)diff->differences->pdata[i])->rank = i + 1;
-    diff->obstacle = diff->obstacle ? diff->obstacle : find_gap(diff);
+    diff->obstacle = diff->obstacle ? diff->obstacle : find_missing_rows(diff);
     diff->outcome = find_outcome(diff);
     return diff;
 }

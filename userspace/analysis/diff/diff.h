@@ -83,6 +83,3 @@ static inline long double diff_limit(const struct diff *diff, guint metric)
 {
     return g_array_index(diff->options->limits, long double, metric);
 }
-
-/* Facts, and then rows, as a report has. Its first notice is the verdict. It must not outlive the diff. */
-struct document *diff_document(const struct diff *diff, struct table **rows);

@@ -3,13 +3,13 @@
 #include "analysis/names/brief_path.h"
 
 /* Of one recording. */
-struct unpaired {
+struct unpaired_files {
     const struct recording *recording;
     GHashTable *paths;
     GHashTable *by_tail; /* to the one path that has it, or to NULL if several do */
 };
 
-static void index_tails(struct unpaired *side, unsigned parts)
+static void index_tails(struct unpaired_files *side, unsigned parts)
 {
     GHashTableIter paths;
     void *path;
@@ -24,8 +24,9 @@ static void index_tails(struct unpaired *side, unsigned parts)
 
 /* Several that fit equally well share a name, so that their rows are summed and none escapes the comparison.
  */
-static void name_pairs(struct unpaired *side, const struct unpaired *old, const struct unpaired *new,
-                       unsigned parts, GHashTable *names, GStringChunk *strings)
+static void name_pairs(struct unpaired_files *side, const struct unpaired_files *old,
+                       const struct unpaired_files *new, unsigned parts, GHashTable *names,
+                       GStringChunk *strings)
 {
     GHashTableIter paths;
     void *path;
@@ -52,7 +53,7 @@ GHashTable *diff_name_files(const struct recording *old, const struct recording 
     g_autoptr(GHashTable) new_paths = source_files(new);
     g_autoptr(GHashTable) old_tails = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) new_tails = g_hash_table_new(g_str_hash, g_str_equal);
-    struct unpaired before = {old, old_paths, old_tails}, after = {new, new_paths, new_tails};
+    struct unpaired_files before = {old, old_paths, old_tails}, after = {new, new_paths, new_tails};
 
     for (unsigned parts = PATH_MAX_PARTS; parts > 0; parts--) {
         index_tails(&before, parts);

@@ -1,7 +1,7 @@
-/* What `dbmbpf diff` shows, which docs/diff.md describes. */
-#include "analysis/diff/diff.h"
+#include "analysis/diff/diff_report.h"
+
 #include "analysis/names/code_cells.h"
-#include "analysis/report/notices.h"
+#include "analysis/report/name_list.h"
 #include "analysis/report/report.h"
 #include "base/text.h"
 
@@ -112,10 +112,11 @@ static struct cell show_amount(const struct query *query)
 static struct cell get_total(const struct query *query)
 {
     const struct difference *difference = query->row;
-    const struct half *half = &difference->pair->halves[query->argument];
+    const struct pair_side *pair_side = &difference->pair->sides[query->argument];
 
-    return half->present && !half->lacks_counts ? cell_integer(half->figures[difference->metric].total)
-                                                : cell_empty();
+    return pair_side->present && !pair_side->lacks_counts
+               ? cell_integer(pair_side->sums[difference->metric].total)
+               : cell_empty();
 }
 
 static bool has_entries(const struct pair *pair)
@@ -126,9 +127,10 @@ static bool has_entries(const struct pair *pair)
 static struct cell get_entries(const struct query *query)
 {
     const struct pair *pair = ((const struct difference *)query->row)->pair;
-    const struct half *half = &pair->halves[query->argument];
+    const struct pair_side *pair_side = &pair->sides[query->argument];
 
-    return half->present && (half->entries || has_entries(pair)) ? cell_integer(half->entries) : cell_empty();
+    return pair_side->present && (pair_side->entries || has_entries(pair)) ? cell_integer(pair_side->entries)
+                                                                           : cell_empty();
 }
 
 static struct cell get_limit(const struct query *query)

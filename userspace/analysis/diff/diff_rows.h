@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/join/join.h"
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 #include "recording/ending.h"
 
 enum side {
@@ -20,17 +20,17 @@ struct diff_input {
 };
 
 /* The sum of the rows of one name in one report. */
-struct figure {
+struct metric_sum {
     uint64_t total;
     double error; /* negative if it is not known */
 };
 
-struct half {
+struct pair_side {
     bool present;
     bool lacks_counts;
     uint64_t entries;
     uint64_t partial_entries; /* executions that an attach or a detach cut through */
-    struct figure *figures;   /* one for each metric */
+    struct metric_sum *sums;  /* one for each metric */
 };
 
 enum divisor {
@@ -44,7 +44,7 @@ struct pair {
     const char *names[DIMENSION_COUNT]; /* by dimension */
     const char *file;                   /* NULL unless it tells functions of one name apart */
     enum divisor per;
-    struct half halves[SIDE_COUNT];
+    struct pair_side sides[SIDE_COUNT];
 };
 
 /* `metrics` are columns of the reports. The pairs' text goes into `strings`. */

@@ -13,9 +13,9 @@ struct indirect_site {
 };
 
 /* What one site did in one scope. */
-struct fan {
+struct site_targets {
     struct key key;
-    const struct scope *scope;
+    const struct owner *owner;
     const struct place *place;
     struct target_sums sums;
     GPtrArray *targets;
@@ -27,12 +27,12 @@ struct row_targets {
     const GPtrArray *ranked; /* those of its last site */
 };
 
-struct targets {
+struct branch_targets {
     struct planner *planner;
     GHashTable *decoded; /* the functions whose sites are in `sites` */
     struct keyed_list sites;
-    struct keyed_list fans;
-    struct keyed_list pairs; /* struct target */
+    struct keyed_list of_sites;
+    struct keyed_list pairs; /* struct branch_target */
     struct keyed_list rows;
     bool overflowed;
 };
@@ -51,7 +51,7 @@ void target_sums_add(struct target_sums *sums, struct target_sums more)
     sums->most_targets = MAX(sums->most_targets, more.most_targets);
 }
 
-static void add_sites_of_block(struct targets *targets, const struct module *module,
+static void add_sites_of_block(struct branch_targets *targets, const struct module *module,
                                const struct block *block)
 {
     GArray *shares = targets->planner->shares;
@@ -69,7 +69,7 @@ static void add_sites_of_block(struct targets *targets, const struct module *mod
 }
 
 /* NULL if the linker left no indirect transfer there. */
-static const struct indirect_site *find_site(struct targets *targets, const struct transfer *transfer)
+static const struct indirect_site *find_site(struct branch_targets *targets, const struct transfer *transfer)
 {
     const struct module *module = transfer->module;
     const struct function *function =
@@ -82,35 +82,35 @@ static const struct indirect_site *find_site(struct targets *targets, const stru
     return keyed_list_find(&targets->sites, KEY((uintptr_t)module, transfer->record.site));
 }
 
-static void add_transfer(struct targets *targets, const struct scope *scope, const struct indirect_site *site,
-                         const struct transfer *transfer)
+static void add_transfer(struct branch_targets *targets, const struct owner *owner,
+                         const struct indirect_site *site, const struct transfer *transfer)
 {
     const struct recording_transfer *record = &transfer->record;
     uintptr_t file =
         transfer->target_module ? (uintptr_t)transfer->target_module : (uintptr_t)record->target_file;
-    struct fan *fan = keyed_list_get(&targets->fans, KEY((uintptr_t)scope, (uintptr_t)site));
-    struct target *target =
-        keyed_list_get(&targets->pairs, KEY((uintptr_t)fan, file, record->target_address));
+    struct site_targets *of_site = keyed_list_get(&targets->of_sites, KEY((uintptr_t)owner, (uintptr_t)site));
+    struct branch_target *target =
+        keyed_list_get(&targets->pairs, KEY((uintptr_t)of_site, file, record->target_address));
 
-    if (!fan->targets) {
-        fan->scope = scope;
-        fan->place = site->place;
-        fan->targets = g_ptr_array_new();
+    if (!of_site->targets) {
+        of_site->owner = owner;
+        of_site->place = site->place;
+        of_site->targets = g_ptr_array_new();
     }
     if (!target->transfer) {
         target->transfer = transfer;
-        g_ptr_array_add(fan->targets, target);
+        g_ptr_array_add(of_site->targets, target);
     }
     target->count = saturating_sum(target->count, record->count);
-    target_sums_add(&fan->sums, (struct target_sums){.traced = record->count,
-                                                     .repeats = MIN(record->repeats, record->count)});
+    target_sums_add(&of_site->sums, (struct target_sums){.traced = record->count,
+                                                         .repeats = MIN(record->repeats, record->count)});
 }
 
 /* Ties are in an order that is the same from run to run. */
 static int compare_targets(const void *left, const void *right)
 {
-    const struct target *a = *(const struct target *const *)left;
-    const struct target *b = *(const struct target *const *)right;
+    const struct branch_target *a = *(const struct branch_target *const *)left;
+    const struct branch_target *b = *(const struct branch_target *const *)right;
     uint64_t first = a->transfer->record.target_address;
     uint64_t second = b->transfer->record.target_address;
 
@@ -119,24 +119,24 @@ static int compare_targets(const void *left, const void *right)
     return first != second ? (first > second) - (first < second) : g_strcmp0(target_file(a), target_file(b));
 }
 
-static void finish_fan(struct targets *targets, struct fan *fan)
+static void finish_site(struct branch_targets *targets, struct site_targets *of_site)
 {
     struct row_targets *row =
-        keyed_list_get(&targets->rows, KEY((uintptr_t)fan->scope, (uintptr_t)fan->place));
+        keyed_list_get(&targets->rows, KEY((uintptr_t)of_site->owner, (uintptr_t)of_site->place));
 
-    fan->sums.sites = 1;
-    fan->sums.targets = fan->sums.most_targets = fan->targets->len;
-    target_sums_add(&row->sums, fan->sums);
-    if (fan->place->site) {
-        g_ptr_array_sort(fan->targets, compare_targets);
-        row->ranked = fan->targets;
+    of_site->sums.sites = 1;
+    of_site->sums.targets = of_site->sums.most_targets = of_site->targets->len;
+    target_sums_add(&row->sums, of_site->sums);
+    if (of_site->place->site) {
+        g_ptr_array_sort(of_site->targets, compare_targets);
+        row->ranked = of_site->targets;
     }
 }
 
-static void free_fan(void *fan)
+static void free_site_targets(void *of_site)
 {
-    g_ptr_array_unref(((struct fan *)fan)->targets);
-    g_free(fan);
+    g_ptr_array_unref(((struct site_targets *)of_site)->targets);
+    g_free(of_site);
 }
 
 static bool has_overflow(const struct recording *recording)
@@ -150,53 +150,54 @@ static bool has_overflow(const struct recording *recording)
     return false;
 }
 
-struct targets *targets_new(const struct scopes *scopes, struct planner *planner)
+struct branch_targets *targets_new(const struct owners *owners, struct planner *planner)
 {
-    const GPtrArray *transfers = scopes->recording->transfers;
-    struct targets *targets = g_new(struct targets, 1);
+    const GPtrArray *transfers = owners->recording->transfers;
+    struct branch_targets *targets = g_new(struct branch_targets, 1);
 
-    *targets = (struct targets){
+    *targets = (struct branch_targets){
         .planner = planner,
         .decoded = g_hash_table_new(NULL, NULL),
         .sites = keyed_list_new(sizeof(struct indirect_site), g_free),
-        .fans = keyed_list_new(sizeof(struct fan), free_fan),
-        .pairs = keyed_list_new(sizeof(struct target), g_free),
+        .of_sites = keyed_list_new(sizeof(struct site_targets), free_site_targets),
+        .pairs = keyed_list_new(sizeof(struct branch_target), g_free),
         .rows = keyed_list_new(sizeof(struct row_targets), g_free),
-        .overflowed = has_overflow(scopes->recording),
+        .overflowed = has_overflow(owners->recording),
     };
     for (guint i = 0; i < transfers->len; i++) {
         const struct transfer *transfer = transfers->pdata[i];
         const struct indirect_site *site = transfer->record.count ? find_site(targets, transfer) : NULL;
-        const struct batch *batch = scopes->batch_of_set[transfer->set->index];
+        const struct owner_chain *chain = owners->chain_of_set[transfer->set->index];
 
-        for (; site && batch && batch->scope; batch = batch->outer)
-            add_transfer(targets, batch->scope, site, transfer);
+        for (; site && chain && chain->owner; chain = chain->outer)
+            add_transfer(targets, chain->owner, site, transfer);
     }
-    for (guint i = 0; i < targets->fans.items->len; i++)
-        finish_fan(targets, targets->fans.items->pdata[i]);
+    for (guint i = 0; i < targets->of_sites.items->len; i++)
+        finish_site(targets, targets->of_sites.items->pdata[i]);
     return targets;
 }
 
-void targets_free(struct targets *targets)
+void targets_free(struct branch_targets *targets)
 {
     if (!targets)
         return;
     g_hash_table_unref(targets->decoded);
     keyed_list_clear(&targets->sites);
-    keyed_list_clear(&targets->fans);
+    keyed_list_clear(&targets->of_sites);
     keyed_list_clear(&targets->pairs);
     keyed_list_clear(&targets->rows);
     g_free(targets);
 }
 
-struct target_sums targets_of_row(const struct targets *targets, const struct row *row)
+struct target_sums targets_of_row(const struct branch_targets *targets, const struct row *row)
 {
     const struct row_targets *found = keyed_list_find(&targets->rows, row->key);
 
     return found ? found->sums : (struct target_sums){0};
 }
 
-const struct target *targets_ranked(const struct targets *targets, const struct row *row, guint rank)
+const struct branch_target *targets_ranked(const struct branch_targets *targets, const struct row *row,
+                                           guint rank)
 {
     const struct row_targets *found =
         row->place->has_switch ? keyed_list_find(&targets->rows, row->key) : NULL;
@@ -204,19 +205,19 @@ const struct target *targets_ranked(const struct targets *targets, const struct 
     return found && rank < found->ranked->len ? found->ranked->pdata[rank] : NULL;
 }
 
-bool targets_overflowed(const struct targets *targets)
+bool targets_overflowed(const struct branch_targets *targets)
 {
     return targets->overflowed;
 }
 
-const char *target_file(const struct target *target)
+const char *target_file(const struct branch_target *target)
 {
     const struct transfer *transfer = target->transfer;
 
     return transfer->target_module ? transfer->target_module->path : transfer->record.target_file;
 }
 
-void target_append_name(GString *text, const struct recording *recording, const struct target *target,
+void target_append_name(GString *text, const struct recording *recording, const struct branch_target *target,
                         bool demangled)
 {
     const struct recording_transfer *record = &target->transfer->record;

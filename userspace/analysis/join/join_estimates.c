@@ -1,103 +1,104 @@
-/* Takes each projection the way that join.c takes counts, with lanes in place of numbers. */
+#include "analysis/join/join_estimates.h"
+
 #include "analysis/counts/sample_weights.h"
-#include "analysis/join/join.h"
-#include "analysis/join/pending.h"
+#include "analysis/join/place_sums.h"
 
 /* Less is what rounding left of a block that never ran. */
 #define LEAST_COUNT 0.01
 
-struct estimate {
-    double tallies[TALLY_COUNT];
-    struct lanes lanes[SPREAD_COUNT];
+struct place_estimate {
+    double quantities[QUANTITY_COUNT];
+    struct components components[SPREAD_COUNT];
 };
 
-struct work {
+struct estimate_pass {
     struct join *join;
-    const struct projection *projection;
+    const struct extrapolation *extrapolation;
     GArray *values; /* of one function's flow */
-    struct pending pending;
-    struct estimate estimates[PENDING_PLACES];
+    struct place_sums place_sums;
+    struct place_estimate estimates[PLACE_SUMS_CAPACITY];
 };
 
 static void deliver(void *context, const struct place *place, const void *sum)
 {
-    const struct work *work = context;
-    const struct estimate *estimate = sum;
-    const GArray *receivers = work->projection->receivers;
+    const struct estimate_pass *pass = context;
+    const struct place_estimate *estimate = sum;
+    const GArray *chains = pass->extrapolation->chains;
 
-    for (guint i = 0; i < receivers->len; i++) {
-        const struct receiver *receiver = &g_array_index(receivers, struct receiver, i);
-        uint64_t tallies[TALLY_COUNT];
+    for (guint i = 0; i < chains->len; i++) {
+        const struct scaled_chain *scaled_chain = &g_array_index(chains, struct scaled_chain, i);
+        uint64_t quantities[QUANTITY_COUNT];
         struct spread spreads[SPREAD_COUNT] = {0};
 
-        for (int j = 0; j < TALLY_COUNT; j++)
-            tallies[j] = tally_round(estimate->tallies[j] * receiver->scale.of[LANE_ESTIMATE]);
-        tallies[TALLY_COUNTS] = 1;
+        for (int j = 0; j < QUANTITY_COUNT; j++)
+            quantities[j] = round_count(estimate->quantities[j] * scaled_chain->scale.of[COMPONENT_ESTIMATE]);
+        quantities[QUANTITY_HAS_COUNTS] = 1;
         for (int j = 0; j < SPREAD_COUNT; j++)
-            spreads[j].lanes = lanes_multiply(estimate->lanes[j], &receiver->scale);
-        join_add(work->join, receiver->batch, place, tallies, spreads);
+            spreads[j].components = components_multiply(estimate->components[j], &scaled_chain->scale);
+        join_add(pass->join, scaled_chain->chain, place, quantities, spreads);
     }
 }
 
-static void add_term(struct estimate *estimate, struct term term, const struct lanes *count)
+static void add_term(struct place_estimate *estimate, struct term term, const struct components *count)
 {
-    estimate->tallies[term.tally] += count->of[LANE_ESTIMATE] * (double)term.amount;
+    estimate->quantities[term.quantity] += count->of[COMPONENT_ESTIMATE] * (double)term.amount;
     for (int i = 0; i < SPREAD_COUNT; i++) {
-        if (spread_metrics[i] == term.tally)
-            lanes_add(&estimate->lanes[i], count, (double)term.amount);
+        if (spread_metrics[i] == term.quantity)
+            components_add(&estimate->components[i], count, (double)term.amount);
     }
 }
 
-static void join_function(struct work *work, const struct summed *summed)
+static void join_function(struct estimate_pass *pass, const struct function_sums *summed)
 {
     const struct plan *plan = summed->plan;
-    struct lanes *values = (void *)g_array_set_size(work->values, flow_value_count(plan->flow))->data;
+    struct components *values = (void *)g_array_set_size(pass->values, flow_value_count(plan->flow))->data;
     const struct term *terms = plan->terms;
-    memcpy(values, summed->lanes, plan->function->slot_count * sizeof *values);
-    flow_solve_lanes(plan->flow, values);
-    for (uint32_t i = 0; i < plan->piece_count; terms += plan->pieces[i++].term_count) {
-        const struct lanes *count = &values[plan->pieces[i].count];
+    memcpy(values, summed->components, plan->function->slot_count * sizeof *values);
+    flow_solve_components(plan->flow, values);
+    for (uint32_t i = 0; i < plan->contribution_count; terms += plan->contributions[i++].term_count) {
+        const struct components *count = &values[plan->contributions[i].value];
 
-        if (count->of[LANE_ESTIMATE] < LEAST_COUNT)
+        if (count->of[COMPONENT_ESTIMATE] < LEAST_COUNT)
             continue;
 
-        struct estimate *estimate = pending_sum(&work->pending, plan->pieces[i].place);
-        for (uint32_t j = 0; j < plan->pieces[i].term_count; j++)
+        struct place_estimate *estimate = place_sums_get(&pass->place_sums, plan->contributions[i].place);
+        for (uint32_t j = 0; j < plan->contributions[i].term_count; j++)
             add_term(estimate, terms[j], count);
     }
 }
 
-static bool join_projection(struct work *work, const struct projection *projection, GError **error)
+static bool join_extrapolation(struct estimate_pass *pass, const struct extrapolation *extrapolation,
+                               GError **error)
 {
-    struct summed summed;
+    struct function_sums summed;
 
-    work->projection = projection;
-    for (guint i = 0; i < projection->sources->len; i++) {
+    pass->extrapolation = extrapolation;
+    for (guint i = 0; i < extrapolation->sources->len; i++) {
         const struct weighted_counters *source =
-            &g_array_index(projection->sources, struct weighted_counters, i);
+            &g_array_index(extrapolation->sources, struct weighted_counters, i);
 
-        if (!sums_add_weighted(work->join->sums, source->list, &source->weight, error))
+        if (!sums_add_weighted(pass->join->sums, source->list, &source->weight, error))
             return false;
     }
-    while (sums_take(work->join->sums, &summed))
-        join_function(work, &summed);
-    pending_flush(&work->pending);
+    while (sums_take(pass->join->sums, &summed))
+        join_function(pass, &summed);
+    place_sums_flush(&pass->place_sums);
     return true;
 }
 
 bool join_estimates(struct join *join, GError **error)
 {
-    g_autoptr(GPtrArray) projections = sample_weights_project(join->scopes, join->sums, error);
-    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(struct lanes));
-    g_autofree struct work *work = g_new(struct work, 1);
+    g_autoptr(GPtrArray) extrapolations = sample_weights_choose(join->owners, join->sums, error);
+    g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(struct components));
+    g_autofree struct estimate_pass *pass = g_new(struct estimate_pass, 1);
 
-    work->join = join;
-    work->values = values;
-    work->pending = (struct pending){
-        .sums = work->estimates, .size = sizeof *work->estimates, .deliver = deliver, .context = work};
-    for (guint i = 0; projections && i < projections->len; i++) {
-        if (!join_projection(work, projections->pdata[i], error))
+    pass->join = join;
+    pass->values = values;
+    pass->place_sums = (struct place_sums){
+        .sums = pass->estimates, .size = sizeof *pass->estimates, .deliver = deliver, .context = pass};
+    for (guint i = 0; extrapolations && i < extrapolations->len; i++) {
+        if (!join_extrapolation(pass, extrapolations->pdata[i], error))
             return false;
     }
-    return projections != NULL;
+    return extrapolations != NULL;
 }

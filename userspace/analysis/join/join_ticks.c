@@ -1,5 +1,5 @@
-/* Ticks give rows their time, their events, and counts for code that has blocks but no twin. */
-#include "analysis/join/join.h"
+#include "analysis/join/join_ticks.h"
+
 #include "analysis/mix/mix.h"
 
 #include <math.h>
@@ -11,17 +11,17 @@ static bool is_uncounted(const struct recording *recording, const struct ticks *
     return use != TICKS_COUNTED && use != TICKS_OWN;
 }
 
-static void add_time(struct join *join, const struct batch *batch, const struct place *place,
+static void add_time(struct join *join, const struct owner_chain *chain, const struct place *place,
                      const struct ticks *ticks, double part)
 {
-    uint64_t amount = tally_round((double)ticks->record.count * TICK_PARTS * part);
-    uint64_t tallies[TALLY_COUNT] = {
-        [TALLY_TICKS] = amount,
-        [TALLY_UNCOUNTED_TICKS] = is_uncounted(join->recording, ticks) ? amount : 0,
-        [TALLY_TWINLESS_TICKS] = ticks_lack_twin(ticks) ? amount : 0,
+    uint64_t amount = round_count((double)ticks->record.count * TICK_PARTS * part);
+    uint64_t quantities[QUANTITY_COUNT] = {
+        [QUANTITY_TICKS] = amount,
+        [QUANTITY_UNCOUNTED_TICKS] = is_uncounted(join->recording, ticks) ? amount : 0,
+        [QUANTITY_TWINLESS_TICKS] = ticks_lack_twin(ticks) ? amount : 0,
     };
 
-    join_add(join, batch, place, tallies, NULL);
+    join_add(join, chain, place, quantities, NULL);
 }
 
 /* Leaves the block's shares in the planner's working space. */
@@ -41,7 +41,7 @@ static double count_instructions(const GArray *shares)
 }
 
 /* A tick says which block was running, but not which of its instructions, so each gets an equal part. */
-static void add_time_by_line(struct join *join, const struct batch *batch, const struct ticks *ticks)
+static void add_time_by_line(struct join *join, const struct owner_chain *chain, const struct ticks *ticks)
 {
     const GArray *shares = decode(join, ticks);
     double part = 1 / MAX(count_instructions(shares), 1);
@@ -50,7 +50,7 @@ static void add_time_by_line(struct join *join, const struct batch *batch, const
         const struct share *share = &g_array_index(shares, struct share, i);
 
         if (share->slot == NO_SLOT)
-            add_time(join, batch, planner_place(join->planner, ticks->module, ticks->block, share), ticks,
+            add_time(join, chain, planner_place(join->planner, ticks->module, ticks->block, share), ticks,
                      part);
     }
 }
@@ -62,72 +62,72 @@ static bool block_has_row(const struct join *join, const struct ticks *ticks)
     return !join->grouping.by[BY_BLOCK] || ticks->block->code.start != ticks->block->code.end;
 }
 
-static void add_clock_ticks(struct join *join, const struct batch *batch, const struct ticks *ticks)
+static void add_clock_ticks(struct join *join, const struct owner_chain *chain, const struct ticks *ticks)
 {
     const struct grouping *grouping = &join->grouping;
 
     if (!grouping_has_place(grouping))
-        add_time(join, batch, planner_place(join->planner, NULL, NULL, NULL), ticks, 1);
+        add_time(join, chain, planner_place(join->planner, NULL, NULL, NULL), ticks, 1);
     else if (ticks->record.place >= TICK_OWN && grouping_has_whole_functions(grouping))
-        add_time(join, batch, planner_place_of_foreign(join->planner, ticks), ticks, 1);
+        add_time(join, chain, planner_place_of_foreign(join->planner, ticks), ticks, 1);
     else if (!block_has_row(join, ticks) || grouping->by[BY_OP] || grouping->by[BY_SITE])
         return;
     else if (grouping->by[BY_LINE])
-        add_time_by_line(join, batch, ticks);
+        add_time_by_line(join, chain, ticks);
     else
-        add_time(join, batch, planner_place(join->planner, ticks->module, ticks->block, NULL), ticks, 1);
+        add_time(join, chain, planner_place(join->planner, ticks->module, ticks->block, NULL), ticks, 1);
 }
 
 /* What some of a block's instructions add to one place. */
-struct portion {
+struct block_portion {
     const struct place *place;
-    double amounts[TALLY_COUNT];
+    double amounts[QUANTITY_COUNT];
 };
 
 /* The ticks in a block are a Poisson count. */
-static void add_portion(struct join *join, const struct batch *batch, const struct portion *portion,
-                        const struct ticks *ticks)
+static void add_portion(struct join *join, const struct owner_chain *chain,
+                        const struct block_portion *portion, const struct ticks *ticks)
 {
-    uint64_t tallies[TALLY_COUNT];
+    uint64_t quantities[QUANTITY_COUNT];
     struct spread spreads[SPREAD_COUNT] = {0};
 
-    for (int i = 0; i < TALLY_COUNT; i++)
-        tallies[i] = tally_round(portion->amounts[i]);
-    tallies[TALLY_COUNTS] = 1;
+    for (int i = 0; i < QUANTITY_COUNT; i++)
+        quantities[i] = round_count(portion->amounts[i]);
+    quantities[QUANTITY_HAS_COUNTS] = 1;
     for (int i = 0; i < SPREAD_COUNT; i++)
         spreads[i].squares =
             pow(portion->amounts[spread_metrics[i]] * poisson_error((double)ticks->record.count), 2);
-    join_add(join, batch, portion->place, tallies, spreads);
+    join_add(join, chain, portion->place, quantities, spreads);
 }
 
-static void add_executions(struct join *join, const struct batch *batch, const struct ticks *ticks)
+static void add_executions(struct join *join, const struct owner_chain *chain, const struct ticks *ticks)
 {
     const GArray *shares = decode(join, ticks);
     double executions =
         (double)ticks->record.count * (double)ticks->event->period / MAX(count_instructions(shares), 1);
-    struct portion portion = {0};
+    struct block_portion portion = {0};
 
     for (guint i = 0; i < shares->len; i++) {
         const struct share *share = &g_array_index(shares, struct share, i);
         const struct place *place = planner_place(join->planner, ticks->module, ticks->block, share);
 
         if (portion.place && portion.place != place)
-            add_portion(join, batch, &portion, ticks);
+            add_portion(join, chain, &portion, ticks);
         if (portion.place != place)
-            portion = (struct portion){.place = place, .amounts[TALLY_EXECUTIONS] = executions};
+            portion = (struct block_portion){.place = place, .amounts[QUANTITY_EXECUTIONS] = executions};
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             portion.amounts[metric] += executions * share->amounts[metric];
     }
     if (portion.place)
-        add_portion(join, batch, &portion, ticks);
+        add_portion(join, chain, &portion, ticks);
 }
 
-static void add_event_ticks(struct join *join, const struct batch *innermost, const struct ticks *ticks)
+static void add_event_ticks(struct join *join, const struct owner_chain *innermost, const struct ticks *ticks)
 {
-    const uint64_t nothing[TALLY_COUNT] = {0};
+    const uint64_t nothing[QUANTITY_COUNT] = {0};
 
-    for (const struct batch *batch = innermost; batch; batch = batch->outer)
-        batch->scope->events[ticks->event->id - 1] += ticks->record.count * ticks->event->period;
+    for (const struct owner_chain *chain = innermost; chain; chain = chain->outer)
+        chain->owner->events[ticks->event->id - 1] += ticks->record.count * ticks->event->period;
     if (!grouping_has_place(&join->grouping))
         join_add(join, innermost, planner_place(join->planner, NULL, NULL, NULL), nothing, NULL);
     if (ticks_are_retired(join->recording, ticks) && ticks_lack_twin(ticks) && ticks->record.count)
@@ -138,13 +138,13 @@ void join_ticks(struct join *join)
 {
     for (guint i = 0; i < join->recording->ticks->len; i++) {
         const struct ticks *ticks = join->recording->ticks->pdata[i];
-        const struct batch *batch = scopes_batch_of_ticks(join->scopes, ticks);
+        const struct owner_chain *chain = owners_chain_of_ticks(join->owners, ticks);
 
-        if (!ticks->event && ticks_are_in_scope(ticks))
+        if (!ticks->event && ticks_are_covered(ticks))
             join->ticks += (double)ticks->record.count;
-        if (batch && ticks->event)
-            add_event_ticks(join, batch, ticks);
-        else if (batch)
-            add_clock_ticks(join, batch, ticks);
+        if (chain && ticks->event)
+            add_event_ticks(join, chain, ticks);
+        else if (chain)
+            add_clock_ticks(join, chain, ticks);
     }
 }

@@ -2,28 +2,29 @@
 
 enum basis row_basis(const struct recording *recording, const struct row *row)
 {
-    const struct scope *scope = row->scope;
+    const struct owner *owner = row->owner;
 
-    if (row->total[TALLY_COUNTS])
-        return scope->estimated || row->spreads ? BASIS_ESTIMATED : BASIS_COUNTED;
-    if (row->place->foreign || row->total[TALLY_TWINLESS_TICKS] || recording->lacks_twins)
+    if (row->total[QUANTITY_HAS_COUNTS])
+        return owner->estimated || row->spreads ? BASIS_ESTIMATED : BASIS_COUNTED;
+    if (row->place->foreign || row->total[QUANTITY_TWINLESS_TICKS] || recording->lacks_twins)
         return BASIS_NOT_COUNTED;
-    if (!scope->estimated && recording->info.mode != MODE_SAMPLED)
+    if (!owner->estimated && recording->info.mode != MODE_SAMPLED)
         return BASIS_COUNTED;
     /* A region may be empty. */
-    return scope->reached && !row->place->is_code ? BASIS_ESTIMATED : BASIS_NOT_REACHED;
+    return owner->reached && !row->place->is_code ? BASIS_ESTIMATED : BASIS_NOT_REACHED;
 }
 
 double row_error(const struct recording *recording, const struct row *row, int index)
 {
-    const struct scope *scope = row->scope;
+    const struct owner *owner = row->owner;
     struct spread spread = row->spreads ? row->spreads[index] : (struct spread){0};
     double total = (double)row->total[spread_metrics[index]];
 
     if (!basis_has_counts(row_basis(recording, row)))
         return -1;
     /* Executions of nested regions that no sample reached are missing, and only their time is known. */
-    if (scope->unreached_cycles > 0)
-        spread.lanes.of[LANE_GUESS] += total * scope->unreached_cycles / MAX(scope->reached_cycles, 1);
+    if (owner->unreached_cycles > 0)
+        spread.components.of[COMPONENT_GUESS] +=
+            total * owner->unreached_cycles / MAX(owner->reached_cycles, 1);
     return spread_half_width(&spread, total);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/counts/estimate.h"
+#include "analysis/counts/owners.h"
 #include "analysis/counts/plan.h"
-#include "analysis/counts/scope.h"
 
 /* The metrics that are given with an error. */
 enum {
@@ -18,10 +18,10 @@ static const enum metric spread_metrics[SPREAD_COUNT] = {METRIC_INSTRUCTIONS, ME
 
 struct row {
     struct key key;
-    const struct scope *scope;
+    const struct owner *owner;
     const struct place *place;
     struct spread *spreads; /* NULL if nothing in it was estimated */
-    uint64_t total[TALLY_COUNT];
+    uint64_t total[QUANTITY_COUNT];
     uint64_t self[]; /* only when grouped by region: the same without nested regions */
 };
 
@@ -42,14 +42,14 @@ static inline bool basis_has_counts(enum basis basis)
 
 static inline bool row_is_exact(const struct recording *recording, const struct row *row)
 {
-    return row->total[TALLY_DOUBTS] == 0 && row_basis(recording, row) == BASIS_COUNTED;
+    return row->total[QUANTITY_INEXACT] == 0 && row_basis(recording, row) == BASIS_COUNTED;
 }
 
 /* The half-width of the 95% interval of spread_metrics[index]. Negative if it is not known. */
 double row_error(const struct recording *recording, const struct row *row, int index);
 
 /* The nearest count that a row can hold. */
-static inline uint64_t tally_round(double value)
+static inline uint64_t round_count(double value)
 {
     return value > 0 ? (uint64_t)MIN(value + 0.5, 0x1p63) : 0;
 }

@@ -12,7 +12,7 @@ const char *const rate_column_names[RATE_COLUMN_COUNT + 1] = {
 };
 
 struct rate {
-    const struct meter *meter;
+    const struct live_region *region;
     uint64_t totals[FIGURE_COUNT];
     uint64_t gains[FIGURE_COUNT];
 };
@@ -38,21 +38,21 @@ void rates_free(struct rates *rates)
     g_free(rates);
 }
 
-bool rates_update(struct rates *rates, const struct follower *follower, uint64_t least_ns)
+bool rates_update(struct rates *rates, const struct live_totals *live, uint64_t least_ns)
 {
-    if (!follower->reading || follower->recorded_ns.value - rates->recorded_ns <= least_ns)
+    if (!live->summary || live->recorded_ns.value - rates->recorded_ns <= least_ns)
         return false;
-    rates->span_ns = follower->recorded_ns.value - rates->recorded_ns;
-    rates->recorded_ns = follower->recorded_ns.value;
-    rates->mode = follower->reading->mode;
-    g_array_set_size(rates->rows, follower->meters->len);
+    rates->span_ns = live->recorded_ns.value - rates->recorded_ns;
+    rates->recorded_ns = live->recorded_ns.value;
+    rates->mode = live->summary->mode;
+    g_array_set_size(rates->rows, live->regions->len);
     for (guint i = 0; i < rates->rows->len; i++) {
         struct rate *rate = &g_array_index(rates->rows, struct rate, i);
 
-        rate->meter = follower->meters->pdata[i];
+        rate->region = live->regions->pdata[i];
         for (int j = 0; j < FIGURE_COUNT; j++) {
-            rate->gains[j] = rate->meter->totals[j].value - rate->totals[j];
-            rate->totals[j] = rate->meter->totals[j].value;
+            rate->gains[j] = rate->region->totals[j].value - rate->totals[j];
+            rate->totals[j] = rate->region->totals[j].value;
         }
     }
     return true;
@@ -76,10 +76,10 @@ static struct cell get_share(const struct query *query)
     return per_ns(query, 1);
 }
 
-CELL_GETTER(get_count, rate, rate->meter->lacks_counts ? cell_empty() : get_per_second(query))
-CELL_GETTER(get_mark, rate, cell_text(rate->meter->is_estimated && !rate->meter->lacks_counts ? "~" : ""))
-CELL_GETTER(get_program, rate, cell_text(rate->meter->program))
-CELL_GETTER(get_region, rate, cell_text(rate->meter->region))
+CELL_GETTER(get_count, rate, rate->region->lacks_counts ? cell_empty() : get_per_second(query))
+CELL_GETTER(get_mark, rate, cell_text(rate->region->is_estimated && !rate->region->lacks_counts ? "~" : ""))
+CELL_GETTER(get_program, rate, cell_text(rate->region->program))
+CELL_GETTER(get_region, rate, cell_text(rate->region->name))
 
 /* The names come last, where a narrow terminal cuts them short. */
 static const struct column columns[RATE_COLUMN_COUNT] = {
@@ -91,28 +91,27 @@ static const struct column columns[RATE_COLUMN_COUNT] = {
     [RATE_REGION] = {NULL, "region", UNIT_TEXT, get_region, 0},
 };
 
-static char *make_title(const struct rates *rates, const struct follower *follower)
+static char *make_title(const struct rates *rates, const struct live_totals *live)
 {
     g_autofree char *span = text_duration((double)rates->span_ns);
     g_autofree char *whole = text_duration((double)rates->recorded_ns);
 
     if (!rates->span_ns)
         return g_strdup("Waiting for counts from a program built with dbmbpf-cc");
-    return g_strdup_printf("%u process%s running; rates over the last %s of %s", follower->running_processes,
-                           follower->running_processes == 1 ? "" : "es", span, whole);
+    return g_strdup_printf("%u process%s running; rates over the last %s of %s", live->running_processes,
+                           live->running_processes == 1 ? "" : "es", span, whole);
 }
 
-static void add_notices(struct document *document, const struct rates *rates, const struct follower *follower)
+static void add_notices(struct document *document, const struct rates *rates, const struct live_totals *live)
 {
     if (rates->mode != MODE_EXACT)
         document_add_notice(document, "estimated",
                             "~ bytes and instructions are estimated; - no sample reached it");
-    if (follower->meters->len > FOLLOWER_MAX_METERS)
-        document_add_notice(document, "overflow",
-                            "All rows beyond the first %d are summed as " FOLLOWER_OVERFLOW,
-                            FOLLOWER_MAX_METERS);
-    for (guint i = 0; i < follower->losses->len; i++) {
-        const struct loss_meter *loss = follower->losses->pdata[i];
+    if (live->regions->len > LIVE_MAX_REGIONS)
+        document_add_notice(document, "overflow", "All rows beyond the first %d are summed as " LIVE_OVERFLOW,
+                            LIVE_MAX_REGIONS);
+    for (guint i = 0; i < live->losses->len; i++) {
+        const struct live_loss *loss = live->losses->pdata[i];
         const char *explanation = loss_explanation(loss->kind);
 
         if (loss->total.value)
@@ -121,13 +120,13 @@ static void add_notices(struct document *document, const struct rates *rates, co
     }
 }
 
-struct document *rates_document(const struct rates *rates, const struct follower *follower,
+struct document *rates_document(const struct rates *rates, const struct live_totals *live,
                                 enum rate_column order)
 {
     struct document *document = document_new();
     struct table *table = document_add_table(document, "rows", rates);
 
-    document->title = make_title(rates, follower);
+    document->title = make_title(rates, live);
     if (rates->mode != MODE_EXACT)
         table_add_column(table, (struct column){NULL, " ", UNIT_TEXT, get_mark, 0});
     TABLE_ADD_COLUMNS(table, columns);
@@ -135,6 +134,6 @@ struct document *rates_document(const struct rates *rates, const struct follower
         g_ptr_array_add(table->rows, &g_array_index(rates->rows, struct rate, i));
     table_sort(table, &columns[RATE_TIME]);
     table_sort(table, &columns[order]);
-    add_notices(document, rates, follower);
+    add_notices(document, rates, live);
     return document;
 }

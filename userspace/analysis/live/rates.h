@@ -1,8 +1,8 @@
 /* What `dbmbpf top` shows: how fast a follower's totals rose between two readings. */
 #pragma once
 
-#include "analysis/live/follower.h"
-#include "analysis/table/rows.h"
+#include "analysis/live/live_totals.h"
+#include "analysis/table/document.h"
 
 enum rate_column {
     RATE_BYTES,
@@ -24,7 +24,7 @@ void rates_free(struct rates *rates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rates, rates_free)
 
 /* False, with the rates as they were, unless more than `least_ns` have been recorded since the last time. */
-bool rates_update(struct rates *rates, const struct follower *follower, uint64_t least_ns);
+bool rates_update(struct rates *rates, const struct live_totals *live, uint64_t least_ns);
 /* A title, one table and notices. It lasts until the next update. */
-struct document *rates_document(const struct rates *rates, const struct follower *follower,
+struct document *rates_document(const struct rates *rates, const struct live_totals *live,
                                 enum rate_column order);

@@ -1,7 +1,7 @@
 /* What is summed over instructions. docs/report.md defines each. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 
 enum metric {
     METRIC_INSTRUCTIONS,

@@ -39,7 +39,7 @@ static GHashTable *all_paths(const struct recording *recording)
 }
 
 /* Moves the paths that so many parts tell apart from `left` to `brief`. */
-static void settle(GHashTable *left, unsigned parts, GHashTable *brief)
+static void take_unique_tails(GHashTable *left, unsigned parts, GHashTable *brief)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
@@ -66,7 +66,7 @@ const char *brief_path(const struct recording *recording, const char *path)
         g_autoptr(GHashTable) left = all_paths(recording);
 
         for (unsigned parts = 1; g_hash_table_size(left); parts++)
-            settle(left, parts, recording->brief_paths);
+            take_unique_tails(left, parts, recording->brief_paths);
     }
 
     const char *brief = g_hash_table_lookup(recording->brief_paths, path);

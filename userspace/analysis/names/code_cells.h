@@ -1,7 +1,7 @@
 /* Cells that reports and inspections both use to name code. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 #include "elf/notes.h"
 
 struct cell cell_demangled(const struct query *query, const char *symbol);

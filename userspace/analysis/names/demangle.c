@@ -10,7 +10,7 @@
 int __gcclibcxx_demangle_callback(const char *symbol, void (*callback)(const char *, size_t, void *),
                                   void *data);
 
-struct sink {
+struct demangled_text {
     GString *text;
     size_t start;
     jmp_buf too_long;
@@ -18,24 +18,24 @@ struct sink {
 
 static void collect(const char *part, size_t length, void *data)
 {
-    struct sink *sink = data;
+    struct demangled_text *demangled = data;
 
-    if (sink->text->len - sink->start + length > DEMANGLED_MAX_BYTES)
-        longjmp(sink->too_long, 1);
-    g_string_append_len(sink->text, part, (gssize)length);
+    if (demangled->text->len - demangled->start + length > DEMANGLED_MAX_BYTES)
+        longjmp(demangled->too_long, 1);
+    g_string_append_len(demangled->text, part, (gssize)length);
 }
 
 void demangle_append(GString *text, const char *symbol)
 {
-    struct sink sink = {.text = text, .start = text->len};
+    struct demangled_text demangled = {.text = text, .start = text->len};
 
     /* Without the prefix, a C function named `f` would pass for the type float. */
     if (g_str_has_prefix(symbol, "_Z")) {
-        if (setjmp(sink.too_long) == 0) {
-            if (__gcclibcxx_demangle_callback(symbol, collect, &sink) == 0)
+        if (setjmp(demangled.too_long) == 0) {
+            if (__gcclibcxx_demangle_callback(symbol, collect, &demangled) == 0)
                 return;
         }
     }
-    g_string_truncate(text, sink.start);
+    g_string_truncate(text, demangled.start);
     g_string_append(text, symbol);
 }

@@ -83,7 +83,7 @@ static void add_slices(struct document *section, const struct chart *chart)
         {"slice", NULL, UNIT_ID, NULL, 0},         {"bytes", NULL, UNIT_BYTES, NULL, 0},
         {"self_bytes", NULL, UNIT_BYTES, NULL, 0},
     };
-    struct table *sheet = SHEET_NEW(section, "slices", columns);
+    struct table *sheet = STORED_TABLE_NEW(section, "slices", columns);
 
     for (int region = 0; region <= REGIONS; region++) {
         for (int thread = 0; thread <= THREADS; thread++) {
@@ -91,10 +91,10 @@ static void add_slices(struct document *section, const struct chart *chart)
 
             for (int i = 0; i < SLICES; i++) {
                 if (traffic->bytes[i] > 0)
-                    sheet_add_row(sheet, (struct cell[]){number_unless(region, REGIONS),
-                                                         number_unless(thread, THREADS), cell_integer(i),
-                                                         cell_ratio(traffic->bytes[i], 1),
-                                                         cell_ratio(traffic->self_bytes[i], 1)});
+                    stored_table_add_row(
+                        sheet, (struct cell[]){number_unless(region, REGIONS), number_unless(thread, THREADS),
+                                               cell_integer(i), cell_ratio(traffic->bytes[i], 1),
+                                               cell_ratio(traffic->self_bytes[i], 1)});
             }
         }
     }
@@ -120,7 +120,7 @@ static bool add_chart(const struct report_page *page, struct document *section, 
     chart->slice_ns = (double)MAX(page->recording->info.duration_ns, 1) / SLICES;
     chart->thread_numbers = thread_numbers;
     for (guint i = 0; i < MIN(threads->len, THREADS); i++)
-        g_hash_table_insert(thread_numbers, (void *)((const struct row *)threads->pdata[i])->scope->thread,
+        g_hash_table_insert(thread_numbers, (void *)((const struct row *)threads->pdata[i])->owner->thread,
                             GUINT_TO_POINTER(i + 1));
     if (!timeline_for_each(page->recording, add_period, chart, error))
         return false;
@@ -136,10 +136,10 @@ bool page_fill_bandwidth(struct report_page *page, struct document *section, GEr
 
     if (!listing_make(&threads, page, "thread", error) || !listing_make(&pairs, page, "region,thread", error))
         return false;
-    page_note_limit(section, "threads", sheet_copy(section, "threads", threads.rows, PAGE_MAX_ROWS),
+    page_note_limit(section, "threads", stored_table_copy(section, "threads", threads.rows, PAGE_MAX_ROWS),
                     threads.rows->rows->len, "report --by thread");
     page_note_limit(section, "rows by region and thread",
-                    sheet_copy(section, "pairs", pairs.rows, PAGE_MAX_ROWS), pairs.rows->rows->len,
+                    stored_table_copy(section, "pairs", pairs.rows, PAGE_MAX_ROWS), pairs.rows->rows->len,
                     "report --by region,thread");
     return !page_needs_intervals(page, section) || add_chart(page, section, threads.rows->rows, error);
 }

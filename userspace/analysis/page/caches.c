@@ -20,7 +20,8 @@ static bool add_rows(struct document *section, struct cachesim *cachesim, const 
         page_copy_notices(section, document, NULL);
     }
     table_sort(rows, table_find_column(rows, CACHESIM_ORDER, NULL));
-    page_note_limit(section, name, sheet_copy(section, name, rows, PAGE_MAX_ROWS), rows->rows->len, command);
+    page_note_limit(section, name, stored_table_copy(section, name, rows, PAGE_MAX_ROWS), rows->rows->len,
+                    command);
     return true;
 }
 

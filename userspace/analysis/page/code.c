@@ -37,7 +37,7 @@ struct code {
 
 static struct key key_of_function(const struct row *row)
 {
-    return KEY(row->scope->region, (uintptr_t)row->place->function);
+    return KEY(row->owner->region, (uintptr_t)row->place->function);
 }
 
 static void number_functions(struct code *code, const struct table *functions)
@@ -56,15 +56,15 @@ static void add_functions(const struct code *code, const struct table *functions
         {"in_region", NULL, UNIT_ID, NULL, 0},
         {"lines", NULL, UNIT_COUNT, NULL, 0},
     };
-    g_auto(Excerpt) excerpt = excerpt_start(SHEET_NEW(code->section, "functions", columns), functions, NULL,
-                                            (const char *const[]){"region", "ticks", NULL});
+    g_auto(Excerpt) excerpt = excerpt_start(STORED_TABLE_NEW(code->section, "functions", columns), functions,
+                                            NULL, (const char *const[]){"region", "ticks", NULL});
 
     for (guint i = 0; i < functions->rows->len; i++) {
         const struct row *row = functions->rows->pdata[i];
         const struct listed *listed = keyed_list_find(&code->functions, key_of_function(row));
 
         excerpt_add_row(&excerpt, i,
-                        (struct cell[]){cell_integer(page_region_number(code->page, row->scope->region)),
+                        (struct cell[]){cell_integer(page_region_number(code->page, row->owner->region)),
                                         cell_integer(listed ? listed->lines : 0)});
     }
 }
@@ -111,7 +111,8 @@ static void add_lines(struct code *code, const struct table *lines)
     };
     static const char *const without[] = {"region", "function", "line",      "module",
                                           "loads",  "stores",   "per entry", NULL};
-    g_auto(Excerpt) excerpt = excerpt_start(SHEET_NEW(code->section, "lines", columns), lines, NULL, without);
+    g_auto(Excerpt) excerpt =
+        excerpt_start(STORED_TABLE_NEW(code->section, "lines", columns), lines, NULL, without);
 
     for (guint i = 0; i < lines->rows->len; i++) {
         const struct row *row = lines->rows->pdata[i];
@@ -136,7 +137,8 @@ static void add_text_line(struct table *sheet, const struct file *file, uint64_t
     g_autofree char *line =
         g_strdup_printf("%.*s%s", (int)MIN(length, MAX_LINE_BYTES), text, length > MAX_LINE_BYTES ? "…" : "");
 
-    sheet_add_row(sheet, (struct cell[]){cell_integer(file->number), cell_integer(number), cell_text(line)});
+    stored_table_add_row(sheet,
+                         (struct cell[]){cell_integer(file->number), cell_integer(number), cell_text(line)});
 }
 
 /* The file's lines are sorted. Past the limit, only they are added, and not their neighbours. */
@@ -181,17 +183,17 @@ static void add_files(const struct code *code)
         {"line", NULL, UNIT_ID, NULL, 0},
         {"text", NULL, UNIT_TEXT, NULL, 0},
     };
-    struct table *files = SHEET_NEW(code->section, "files", file_columns);
-    struct table *text = SHEET_NEW(code->section, "text", text_columns);
+    struct table *files = STORED_TABLE_NEW(code->section, "files", file_columns);
+    struct table *text = STORED_TABLE_NEW(code->section, "text", text_columns);
     size_t budget = MAX_BYTES_READ;
 
     for (guint i = 0; i < code->files.items->len; i++) {
         const struct file *file = code->files.items->pdata[i];
         g_auto(Source) source = read_file(code->page, file, &budget);
 
-        sheet_add_row(files, (struct cell[]){cell_text(brief_path(code->page->recording, file->name)),
-                                             cell_text(source.text ? source.path : file->name),
-                                             source.remark ? cell_text(source.remark) : cell_empty()});
+        stored_table_add_row(files, (struct cell[]){cell_text(brief_path(code->page->recording, file->name)),
+                                                    cell_text(source.text ? source.path : file->name),
+                                                    source.remark ? cell_text(source.remark) : cell_empty()});
         if (source.text)
             add_text(text, file, source.text);
     }

@@ -14,12 +14,12 @@ static double bucket_start_ns(uint32_t bucket, uint64_t hz)
     return cycles * 1e9 / (double)hz;
 }
 
-static void add_histogram(struct table *sheet, guint number, const struct scope *scope, uint64_t hz)
+static void add_histogram(struct table *sheet, guint number, const struct owner *owner, uint64_t hz)
 {
     uint64_t buckets[HISTOGRAM_BUCKETS] = {0};
     uint32_t first = 0, last = HISTOGRAM_BUCKETS - 1, step = 1;
 
-    if (!scope_sum_latencies(scope, false, buckets))
+    if (!owner_sum_latencies(owner, false, buckets))
         return;
     while (first < last && !buckets[first])
         first++;
@@ -33,7 +33,8 @@ static void add_histogram(struct table *sheet, guint number, const struct scope 
 
         for (uint32_t i = start; i < end; i++)
             count += buckets[i];
-        sheet_add_row(sheet, (struct cell[]){cell_integer(number), cell_ratio(bucket_start_ns(start, hz), 1),
+        stored_table_add_row(sheet,
+                             (struct cell[]){cell_integer(number), cell_ratio(bucket_start_ns(start, hz), 1),
                                              cell_ratio(bucket_start_ns(end, hz), 1), cell_integer(count)});
     }
 }
@@ -46,12 +47,12 @@ bool page_fill_latency(struct report_page *page, struct document *section, GErro
         {"to_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
         {"executions", NULL, UNIT_COUNT, NULL, 0},
     };
-    struct table *sheet = SHEET_NEW(section, "bars", columns);
+    struct table *sheet = STORED_TABLE_NEW(section, "bars", columns);
     const GPtrArray *regions = page->regions.rows->rows;
     uint64_t hz = page->recording->info.tsc_hz;
 
     for (guint i = 0; hz && i < regions->len; i++)
-        add_histogram(sheet, i, ((const struct row *)regions->pdata[i])->scope, hz);
+        add_histogram(sheet, i, ((const struct row *)regions->pdata[i])->owner, hz);
     if (sheet->rows->len == 0)
         document_add_notice(
             section, PAGE_MISSING,

@@ -19,9 +19,9 @@ static void add_stripe(struct table *sheet, const struct phases *phases, uint32_
         instructions[phase] += run_interval_at(phases->run, i)->instructions;
         best = instructions[phase] > instructions[best] ? phase : best;
     }
-    sheet_add_row(sheet, (struct cell[]){cell_integer(best),
-                                         cell_integer(run_detail_at(phases->run, first)->start_ns),
-                                         cell_integer(run_detail_at(phases->run, end - 1)->end_ns)});
+    stored_table_add_row(sheet, (struct cell[]){cell_integer(best),
+                                                cell_integer(run_detail_at(phases->run, first)->start_ns),
+                                                cell_integer(run_detail_at(phases->run, end - 1)->end_ns)});
 }
 
 static void add_stripes(struct document *section, const struct phases *phases)
@@ -31,7 +31,7 @@ static void add_stripes(struct document *section, const struct phases *phases)
         {"start_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
         {"end_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
     };
-    struct table *sheet = SHEET_NEW(section, "stripes", columns);
+    struct table *sheet = STORED_TABLE_NEW(section, "stripes", columns);
     uint32_t count = phases->run->intervals->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
 
     for (uint32_t i = 0; i < count; i += step)
@@ -90,7 +90,7 @@ bool page_fill_phases(struct report_page *page, struct document *section, GError
     for (guint i = 0; i < report->tables->len; i++) {
         const struct table *table = report->tables->pdata[i];
 
-        sheet_copy(section, table->name, table, PAGE_MAX_ROWS);
+        stored_table_copy(section, table->name, table, PAGE_MAX_ROWS);
     }
     add_stripes(section, phases);
     return true;

@@ -35,7 +35,7 @@ bool page_list_regions(struct report_page *page, GError **error)
     GPtrArray *rows = page->regions.rows->rows;
     g_ptr_array_set_size(rows, (gint)MIN(rows->len, PAGE_MAX_REGIONS));
     for (int i = 0; i < (int)rows->len; i++)
-        g_hash_table_insert(page->region_numbers, GSIZE_TO_POINTER(region_row(page, i)->scope->region),
+        g_hash_table_insert(page->region_numbers, GSIZE_TO_POINTER(region_row(page, i)->owner->region),
                             GINT_TO_POINTER(i + 1));
     return true;
 }
@@ -55,11 +55,12 @@ struct candidate {
 /* A row matters if it has much of its region's bytes, instructions or time. */
 static double weight_of(const struct row *row, const struct row *region)
 {
-    static const int tallies[] = {METRIC_BYTES, METRIC_INSTRUCTIONS, TALLY_TICKS};
+    static const int quantities[] = {METRIC_BYTES, METRIC_INSTRUCTIONS, QUANTITY_TICKS};
     double weight = 0;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(tallies); i++)
-        weight = fmax(weight, (double)row->total[tallies[i]] / (double)MAX(region->total[tallies[i]], 1));
+    for (size_t i = 0; i < G_N_ELEMENTS(quantities); i++)
+        weight =
+            fmax(weight, (double)row->total[quantities[i]] / (double)MAX(region->total[quantities[i]], 1));
     return weight;
 }
 
@@ -80,7 +81,7 @@ void page_keep_weightiest(const struct report_page *page, struct table *rows, gu
     for (guint i = 0; i < rows->rows->len; i++) {
         struct candidate candidate = {.row = rows->rows->pdata[i]};
 
-        candidate.region = page_region_number(page, candidate.row->scope->region);
+        candidate.region = page_region_number(page, candidate.row->owner->region);
         if (candidate.region < 0)
             continue;
         candidate.weight = weight_of(candidate.row, region_row(page, candidate.region));

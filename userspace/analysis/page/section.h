@@ -7,7 +7,7 @@
 #pragma once
 
 #include "analysis/report/report.h"
-#include "analysis/table/sheet.h"
+#include "analysis/table/stored_table.h"
 
 #define PAGE_MAX_REGIONS 500
 #define PAGE_MAX_ROWS 1000 /* of a table that has no limit of its own */

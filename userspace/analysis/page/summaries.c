@@ -14,7 +14,7 @@ static void add_with_metrics(struct document *section, const char *name, const s
     for (int i = 0; i < METRIC_COUNT; i++)
         with[2 + i] = metric_name(i);
 
-    g_auto(Excerpt) excerpt = excerpt_start(sheet_new(section, name, NULL, 0), rows, with, NULL);
+    g_auto(Excerpt) excerpt = excerpt_start(stored_table_new(section, name, NULL, 0), rows, with, NULL);
     for (guint i = 0; i < rows->rows->len; i++)
         excerpt_add_row(&excerpt, i, NULL);
 }
@@ -26,7 +26,7 @@ bool page_fill_overview(struct report_page *page, struct document *section, GErr
 
     if (!listing_make(&total, page, NULL, error))
         return false;
-    sheet_copy(section, "recording", regions->document->tables->pdata[REPORT_FACTS_INDEX], 1);
+    stored_table_copy(section, "recording", regions->document->tables->pdata[REPORT_FACTS_INDEX], 1);
     add_with_metrics(section, "total", total.rows);
     add_with_metrics(section, "regions", regions->rows);
     page_note_limit(section, "regions", regions->rows->rows->len, regions->join->rows.items->len, "report");
@@ -43,11 +43,11 @@ bool page_fill_mix(struct report_page *page, struct document *section, GError **
         return false;
     page_keep_weightiest(page, ops.rows, MAX_OP_ROWS);
 
-    g_auto(Excerpt) excerpt = excerpt_start(SHEET_NEW(section, "ops", region_column), ops.rows, NULL,
+    g_auto(Excerpt) excerpt = excerpt_start(STORED_TABLE_NEW(section, "ops", region_column), ops.rows, NULL,
                                             (const char *const[]){"region", "per entry", NULL});
     for (guint i = 0; i < ops.rows->rows->len; i++) {
         const struct row *row = ops.rows->rows->pdata[i];
-        struct cell region = cell_integer(page_region_number(page, row->scope->region));
+        struct cell region = cell_integer(page_region_number(page, row->owner->region));
 
         excerpt_add_row(&excerpt, i, &region);
     }
@@ -58,7 +58,7 @@ bool page_fill_mix(struct report_page *page, struct document *section, GError **
 
 static void add_sites(struct document *section, const char *name, const struct table *sites, bool returns)
 {
-    g_auto(Excerpt) excerpt = excerpt_start(sheet_new(section, name, NULL, 0), sites, NULL,
+    g_auto(Excerpt) excerpt = excerpt_start(stored_table_new(section, name, NULL, 0), sites, NULL,
                                             (const char *const[]){"taken", returns ? "kind" : NULL, NULL});
     guint count = 0;
 
@@ -68,7 +68,7 @@ static void add_sites(struct document *section, const char *name, const struct t
         if (metric_is_indirect(kind) && (kind == METRIC_RETURN) == returns && count++ < PAGE_MAX_ROWS)
             excerpt_add_row(&excerpt, i, NULL);
     }
-    page_note_limit(section, name, excerpt.sheet->rows->len, count, "cti --by site");
+    page_note_limit(section, name, excerpt.table->rows->len, count, "cti --by site");
 }
 
 bool page_fill_transfers(struct report_page *page, struct document *section, GError **error)
@@ -92,7 +92,7 @@ bool page_fill_transfers(struct report_page *page, struct document *section, GEr
     add_sites(section, "indirect jumps and calls", sites, false);
     add_sites(section, "returns", sites, true);
     if (document_keep_table(document, "summary", NULL))
-        sheet_copy(section, "all control transfers", document->tables->pdata[0], PAGE_MAX_ROWS);
+        stored_table_copy(section, "all control transfers", document->tables->pdata[0], PAGE_MAX_ROWS);
     return true;
 }
 
@@ -107,7 +107,7 @@ bool page_fill_uncounted(struct report_page *page, struct document *section, GEr
         return false;
 
     g_auto(Excerpt) excerpt =
-        excerpt_start(sheet_new(section, "functions", NULL, 0), functions.rows, NULL, counts);
+        excerpt_start(stored_table_new(section, "functions", NULL, 0), functions.rows, NULL, counts);
     for (guint i = 0; i < functions.rows->rows->len; i++) {
         const struct row *row = functions.rows->rows->pdata[i];
 
@@ -115,7 +115,7 @@ bool page_fill_uncounted(struct report_page *page, struct document *section, GEr
             excerpt_add_row(&excerpt, i, NULL);
     }
     page_copy_notices(section, page->regions.document, NULL);
-    page_note_limit(section, "functions without counts", excerpt.sheet->rows->len, count,
+    page_note_limit(section, "functions without counts", excerpt.table->rows->len, count,
                     "report --by function");
     return true;
 }

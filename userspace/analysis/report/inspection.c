@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* The mix of the row that was last asked about, since all its cells are asked for in a run. */
-struct mix {
+struct cached_mix {
     const struct block *first;
     uint32_t count;
     bool exact;
@@ -20,18 +20,18 @@ struct inspection {
     const struct notes *notes;
     GBytes *code;
     bool *chosen; /* for each function */
-    struct mix *mix;
+    struct cached_mix *mix;
     struct document *document;
 };
 
-static const struct mix *mix_of(const struct inspection *inspection, const struct block *first,
-                                uint32_t count)
+static const struct cached_mix *mix_of(const struct inspection *inspection, const struct block *first,
+                                       uint32_t count)
 {
-    struct mix *mix = inspection->mix;
+    struct cached_mix *mix = inspection->mix;
 
     if (mix->first == first && mix->count == count)
         return mix;
-    *mix = (struct mix){.first = first, .count = count, .exact = true, .shares = mix->shares};
+    *mix = (struct cached_mix){.first = first, .count = count, .exact = true, .shares = mix->shares};
     for (uint32_t i = 0; i < count; i++) {
         mix->exact &= mix_of_block(inspection->notes, inspection->code, first + i, mix->shares);
         for (guint j = 0; j < mix->shares->len; j++) {
@@ -49,19 +49,19 @@ static const struct notes *notes_of(const struct query *query)
     return ((const struct inspection *)query->context)->notes;
 }
 
-static const struct mix *block_mix(const struct query *query)
+static const struct cached_mix *block_mix(const struct query *query)
 {
     return mix_of(query->context, query->row, 1);
 }
 
-static const struct mix *function_mix(const struct query *query)
+static const struct cached_mix *function_mix(const struct query *query)
 {
     const struct function *function = query->row;
 
     return mix_of(query->context, notes_of(query)->blocks + function->first_block, function->block_count);
 }
 
-static const struct function *owner(const struct query *query, uint32_t function)
+static const struct function *function_at(const struct query *query, uint32_t function)
 {
     return &notes_of(query)->functions[function];
 }
@@ -121,8 +121,8 @@ static struct cell get_block_edges(const struct query *query)
 CELL_GETTER(get_region, marker, cell_text(marker->region))
 CELL_GETTER(get_region_file, marker, cell_text(marker->file))
 CELL_GETTER(get_region_line, marker, cell_integer(marker->line))
-CELL_GETTER(get_region_symbol, marker, cell_text(owner(query, marker->function)->name))
-CELL_GETTER(get_region_function, marker, cell_demangled(query, owner(query, marker->function)->name))
+CELL_GETTER(get_region_symbol, marker, cell_text(function_at(query, marker->function)->name))
+CELL_GETTER(get_region_function, marker, cell_demangled(query, function_at(query, marker->function)->name))
 
 CELL_GETTER(get_symbol, function, cell_text(function->name))
 CELL_GETTER(get_demangled, function, cell_demangled(query, function->name))
@@ -134,18 +134,18 @@ CELL_GETTER(get_counters, function, cell_integer(function->slot_count))
 CELL_GETTER(get_reason, function, cell_text(refusal_reason(function->refusal)))
 CELL_GETTER(get_remedy, function, cell_text(refusal_remedy(function->refusal)))
 
-CELL_GETTER(get_block, block, cell_block(query, owner(query, block->function), block, query->argument))
-CELL_GETTER(get_block_symbol, block, cell_text(owner(query, block->function)->name))
+CELL_GETTER(get_block, block, cell_block(query, function_at(query, block->function), block, query->argument))
+CELL_GETTER(get_block_symbol, block, cell_text(function_at(query, block->function)->name))
 CELL_GETTER(get_block_number, block,
             cell_integer((uint64_t)(block - notes_of(query)->blocks) -
-                         owner(query, block->function)->first_block))
+                         function_at(query, block->function)->first_block))
 CELL_GETTER(get_block_address, block, cell_address(query, block->code.start))
 CELL_GETTER(get_block_twin, block, block->twin.start ? cell_address(query, block->twin.start) : cell_empty())
 CELL_GETTER(get_block_size, block, size_cell(block->code))
 CELL_GETTER(get_block_counted, block, cell_flag(block->slot != NO_SLOT))
 
 /* With METRIC_NONE, whether the mix is exact. */
-static struct cell mix_cell(const struct mix *mix, int metric)
+static struct cell mix_cell(const struct cached_mix *mix, int metric)
 {
     return metric == METRIC_NONE ? cell_flag(mix->exact) : cell_integer(mix->amounts[metric]);
 }
@@ -316,7 +316,7 @@ struct inspection *inspection_new(struct image *image, const char *function, GEr
 {
     g_autoptr(Inspection) inspection = g_new0(struct inspection, 1);
 
-    inspection->mix = g_new0(struct mix, 1);
+    inspection->mix = g_new0(struct cached_mix, 1);
     inspection->mix->shares = g_array_new(FALSE, FALSE, sizeof(struct share));
     inspection->document = document_new();
     inspection->code = image_read_code(image, error);

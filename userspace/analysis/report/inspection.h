@@ -1,7 +1,7 @@
 /* What `dbmbpf inspect` shows: a module's notes, with the static mix of its functions and blocks. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 #include "elf/image.h"
 
 #define INSPECTION_BLOCKS "blocks"

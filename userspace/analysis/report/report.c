@@ -1,5 +1,7 @@
 #include "analysis/report/report.h"
 
+#include "analysis/report/report_columns.h"
+#include "analysis/report/report_notices.h"
 #include "base/text.h"
 
 static char *describe_sources(const struct recording *recording)
@@ -14,7 +16,7 @@ static char *describe_sources(const struct recording *recording)
                            g_hash_table_size(hosts) == 1 ? "" : "s");
 }
 
-static char *describe_subject(const struct recording *recording)
+static char *describe_scope(const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;
     guint count = recording->processes->len;
@@ -41,9 +43,9 @@ static char *make_title(const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;
     g_autofree char *duration = text_duration((double)info->duration_ns);
-    g_autofree char *subject = describe_subject(recording);
+    g_autofree char *scope = describe_scope(recording);
 
-    return g_strdup_printf("%s, recorded for %s%s%s", subject, duration, *info->ending ? "; " : "",
+    return g_strdup_printf("%s, recorded for %s%s%s", scope, duration, *info->ending ? "; " : "",
                            info->ending);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/join/join.h"
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 
 #define REPORT_ROWS "rows"
 
@@ -10,16 +10,7 @@
  * keeps for ties and for rows without counts. It must not outlive the join. */
 struct document *report_document(const struct join *join, struct table **rows);
 
-/* Its parts. */
-void report_add_columns(struct table *table, const struct join *join);
-void report_add_notices(struct document *document, struct table *facts, const struct join *join);
-
 /* For other documents about a join, whose tables have it as their context. */
 #define REPORT_FACTS_INDEX 0 /* among the tables */
 /* The title, the facts and the notices. */
 struct document *report_start(const struct join *join);
-/* The --by columns, and those that describe them. */
-void report_add_key_columns(struct table *table, const struct join *join);
-/* A row's instructions under some name, and their error. */
-void report_add_instructions(struct table *table, const struct join *join, const char *name);
-void report_add_trust_columns(struct table *table, const struct join *join);

@@ -1,12 +1,9 @@
-/* The columns of a report, which docs/report.md describes. */
-#include "analysis/mix/instruction.h"
-#include "analysis/names/brief_path.h"
-#include "analysis/names/code_cells.h"
-#include "analysis/report/report.h"
+
+#include "analysis/report/report_columns.h"
+
+#include "analysis/report/key_columns.h"
 
 #include <string.h>
-
-#define UNKNOWN_LINE "(unknown)"
 
 static const struct join *join_of(const struct query *query)
 {
@@ -28,54 +25,6 @@ static struct cell integer_if(bool known, uint64_t value)
     return known ? cell_integer(value) : cell_empty();
 }
 
-static struct cell line_cell(const struct query *query, struct source_line source, bool briefly)
-{
-    const char *file =
-        briefly && source.file ? brief_path(join_of(query)->recording, source.file) : source.file;
-
-    return file ? cell_printf(query, "%s:%u", file, source.line) : cell_text(UNKNOWN_LINE);
-}
-
-static struct cell op_cell(const struct query *query, uint32_t op)
-{
-    instruction_append_op(query->scratch, op);
-    return cell_text(query->scratch->str);
-}
-
-static const char *symbol_of(const struct query *query, const struct place *place)
-{
-    return place->foreign ? foreign_function(join_of(query)->recording, place->foreign)
-                          : place->function->name;
-}
-
-static const char *module_of(const struct place *place)
-{
-    return place->foreign ? foreign_file(place->foreign) : place->module->path;
-}
-
-static struct cell get_module_name(const struct query *query)
-{
-    return cell_text(
-        brief_path(join_of(query)->recording, module_of(((const struct row *)query->row)->place)));
-}
-
-static struct cell address_cell(const struct query *query, const struct place *place)
-{
-    if (place->foreign)
-        return *place->foreign->record.function ? cell_address(query, place->foreign->record.address)
-                                                : cell_empty();
-    if (place->site)
-        return cell_address(query, place->site);
-    return cell_address(query, place->block ? place->block->code.start : place->function->code.start);
-}
-
-static struct cell parent_cell(const struct query *query, const struct recording_process *process)
-{
-    const struct recording_process *parent = recording_parent(join_of(query)->recording, process);
-
-    return parent ? cell_integer(parent->pid) : cell_empty();
-}
-
 static struct cell count_cell(const struct query *query, uint64_t count)
 {
     return integer_if(basis_has_counts(basis_of(query)), count);
@@ -94,14 +43,14 @@ static struct cell get_calls(const struct query *query)
     const struct row *row = query->row;
     bool has_twin = row->place->function && row->place->function->refusal == NOTE_COUNTED;
 
-    return has_twin ? count_cell(query, row->total[TALLY_CALLS]) : cell_empty();
+    return has_twin ? count_cell(query, row->total[QUANTITY_CALLS]) : cell_empty();
 }
 
 static struct cell get_error(const struct query *query)
 {
     double error = row_error(join_of(query)->recording, query->row, query->argument);
 
-    return integer_if(error >= 0, tally_round(error));
+    return integer_if(error >= 0, round_count(error));
 }
 
 static struct cell get_relative_error(const struct query *query)
@@ -135,7 +84,7 @@ static struct cell ticks_cell(const struct query *query, uint64_t parts)
 
 static bool is_region(const struct row *row)
 {
-    return row->scope->region != REGION_NONE;
+    return row->owner->region != REGION_NONE;
 }
 
 /* The argument of a column of percentiles. */
@@ -145,30 +94,12 @@ enum {
     PROBED = 2
 };
 
-static struct cell percentile_cell(const struct scope *scope, int which)
+static struct cell percentile_cell(const struct owner *owner, int which)
 {
-    const struct percentiles *percentiles = which & PROBED ? &scope->probed_latency : &scope->latency;
+    const struct percentiles *percentiles = which & PROBED ? &owner->probed_latency : &owner->latency;
 
     return integer_if(percentiles->known, which & P99 ? percentiles->p99_ns : percentiles->p50_ns);
 }
-
-CELL_GETTER(get_region, row, cell_text(row->scope->region_name))
-CELL_GETTER(get_tid, row, cell_integer(row->scope->thread->record.tid))
-CELL_GETTER(get_thread_name, row, cell_text(row->scope->thread->record.name))
-CELL_GETTER(get_sharers, row, cell_integer(row->scope->thread->record.sharers))
-CELL_GETTER(get_pid, row, cell_integer(row->scope->process->pid))
-CELL_GETTER(get_process_name, row, cell_text(row->scope->process->name))
-CELL_GETTER(get_host, row, cell_text(row->scope->host))
-CELL_GETTER(get_parent, row, parent_cell(query, row->scope->process))
-CELL_GETTER(get_still_running, row, cell_flag(row->scope->process->still_running))
-CELL_GETTER(get_symbol, row, cell_text(symbol_of(query, row->place)))
-CELL_GETTER(get_demangled, row, cell_demangled(query, symbol_of(query, row->place)))
-CELL_GETTER(get_block, row, cell_block(query, row->place->function, row->place->block, query->argument))
-CELL_GETTER(get_site, row, cell_site(query, row->place->function, row->place->site, query->argument))
-CELL_GETTER(get_module, row, cell_text(module_of(row->place)))
-CELL_GETTER(get_address, row, address_cell(query, row->place))
-CELL_GETTER(get_line, row, line_cell(query, row->place->source, query->argument))
-CELL_GETTER(get_op, row, op_cell(query, row->place->op))
 
 CELL_GETTER(get_total, row, count_cell(query, row->total[query->argument]))
 CELL_GETTER(get_self, row, count_cell(query, row->self[query->argument]))
@@ -177,63 +108,32 @@ CELL_GETTER(get_all_read, row,
 CELL_GETTER(get_all_written, row,
             count_cell(query, row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES]))
 CELL_GETTER(get_ticks, row, ticks_cell(query, row->total[query->argument]))
-CELL_GETTER(get_self_ticks, row, ticks_cell(query, row->self[TALLY_TICKS]))
+CELL_GETTER(get_self_ticks, row, ticks_cell(query, row->self[QUANTITY_TICKS]))
 CELL_GETTER(get_time_share, row,
-            cell_ratio((double)row->total[TALLY_TICKS] / TICK_PARTS, join_of(query)->ticks))
-CELL_GETTER(get_event, row, cell_integer(row->scope->events[query->argument]))
+            cell_ratio((double)row->total[QUANTITY_TICKS] / TICK_PARTS, join_of(query)->ticks))
+CELL_GETTER(get_event, row, cell_integer(row->owner->events[query->argument]))
 CELL_GETTER(get_exact, row, cell_flag(row_is_exact(join_of(query)->recording, row)))
 
-CELL_GETTER(get_entries, row, integer_if(is_region(row), row->scope->entries))
-CELL_GETTER(get_probed_entries, row, integer_if(is_region(row), row->scope->probed_entries))
-CELL_GETTER(get_time, row, integer_if(!is_region(row) || info_of(query)->tsc_hz, row->scope->time_ns))
+CELL_GETTER(get_entries, row, integer_if(is_region(row), row->owner->entries))
+CELL_GETTER(get_probed_entries, row, integer_if(is_region(row), row->owner->probed_entries))
+CELL_GETTER(get_time, row, integer_if(!is_region(row) || info_of(query)->tsc_hz, row->owner->time_ns))
 CELL_GETTER(get_self_time, row,
-            integer_if(is_region(row) && info_of(query)->tsc_hz, row->scope->self_time_ns))
-CELL_GETTER(get_percentile, row, percentile_cell(row->scope, query->argument))
-CELL_GETTER(get_per_entry, row, bytes_per(query, (double)row->scope->entries))
-CELL_GETTER(get_bandwidth, row, bytes_per(query, (double)row->scope->time_ns / 1e9))
-
-/* A second column, where there is one, is for people. */
-static const struct column key_columns[DIMENSION_COUNT][2] = {
-    [BY_REGION] = {{"region", "region", UNIT_TEXT, get_region, 0}},
-    [BY_THREAD] = {{"thread", "thread", UNIT_ID, get_tid, 0}, {NULL, "name", UNIT_TEXT, get_thread_name, 0}},
-    [BY_PROCESS] = {{"process", "process", UNIT_ID, get_pid, 0},
-                    {NULL, "name", UNIT_TEXT, get_process_name, 0}},
-    [BY_HOST] = {{"host", "host", UNIT_TEXT, get_host, 0}},
-    [BY_FUNCTION] = {{"function", NULL, UNIT_TEXT, get_symbol, 0},
-                     {NULL, "function", UNIT_TEXT, get_demangled, 0}},
-    [BY_BLOCK] = {{"block", NULL, UNIT_TEXT, get_block, false}, {NULL, "block", UNIT_PATH, get_block, true}},
-    [BY_LINE] = {{"line", NULL, UNIT_PATH, get_line, false}, {NULL, "line", UNIT_PATH, get_line, true}},
-    [BY_OP] = {{"op", "op", UNIT_TEXT, get_op, 0}},
-    [BY_SITE] = {{"site", NULL, UNIT_TEXT, get_site, false}, {NULL, "site", UNIT_PATH, get_site, true}},
-};
-
-static void add(struct table *table, const char *name, const char *heading, enum unit unit, cell_getter *get,
-                int argument)
-{
-    table_add_column(table, (struct column){name, heading, unit, get, argument});
-}
-
-static void add_keys(struct table *table, const struct grouping *grouping)
-{
-    for (size_t i = 0; i < grouping->count; i++) {
-        const struct column *columns = key_columns[grouping->order[i]];
-
-        table_add_columns(table, columns, columns[1].get ? 2 : 1);
-    }
-}
+            integer_if(is_region(row) && info_of(query)->tsc_hz, row->owner->self_time_ns))
+CELL_GETTER(get_percentile, row, percentile_cell(row->owner, query->argument))
+CELL_GETTER(get_per_entry, row, bytes_per(query, (double)row->owner->entries))
+CELL_GETTER(get_bandwidth, row, bytes_per(query, (double)row->owner->time_ns / 1e9))
 
 /* What some of the rows have, which decides the columns that people are shown. */
-struct survey {
+struct row_traits {
     bool counts;
     bool estimates;
     bool gaps;
-    bool doubts;
-    bool foreign;
+    bool inexact;
 };
 
-static struct survey survey_rows(const struct join *join)
+static struct row_traits find_row_traits(const struct join *join)
 {
-    struct survey survey = {.counts = join->rows.items->len == 0};
+    struct row_traits traits = {.counts = join->rows.items->len == 0};
 
     for (guint i = 0; i < join->rows.items->len; i++) {
         const struct row *row = join->rows.items->pdata[i];
@@ -241,42 +141,12 @@ static struct survey survey_rows(const struct join *join)
 
         if (!join_shows_row(join, row))
             continue;
-        survey.counts |= basis_has_counts(basis);
-        survey.estimates |= basis == BASIS_ESTIMATED;
-        survey.gaps |= !basis_has_counts(basis);
-        survey.doubts |= basis == BASIS_COUNTED && row->total[TALLY_DOUBTS];
-        survey.foreign |= row->place->foreign != NULL;
+        traits.counts |= basis_has_counts(basis);
+        traits.estimates |= basis == BASIS_ESTIMATED;
+        traits.gaps |= !basis_has_counts(basis);
+        traits.inexact |= basis == BASIS_COUNTED && row->total[QUANTITY_INEXACT];
     }
-    return survey;
-}
-
-static void add_descriptions(struct table *table, const struct join *join, struct survey survey)
-{
-    const bool *by = join->grouping.by;
-
-    if (by[BY_THREAD]) {
-        add(table, "thread_name", NULL, UNIT_TEXT, get_thread_name, 0);
-        add(table, "sharers", NULL, UNIT_COUNT, get_sharers, 0);
-    }
-    if (by[BY_THREAD] && !by[BY_PROCESS])
-        add(table, "process", NULL, UNIT_ID, get_pid, 0);
-    if (by[BY_THREAD] || by[BY_PROCESS])
-        add(table, "process_name", NULL, UNIT_TEXT, get_process_name, 0);
-    if ((by[BY_THREAD] || by[BY_PROCESS]) && !by[BY_HOST])
-        add(table, "host", join->recording->sources->len > 1 ? "host" : NULL, UNIT_TEXT, get_host, 0);
-    if (by[BY_PROCESS]) {
-        add(table, "parent", NULL, UNIT_ID, get_parent, 0);
-        add(table, "still_running", NULL, UNIT_FLAG, get_still_running, 0);
-    }
-    if (grouping_has_function(&join->grouping) && !by[BY_FUNCTION])
-        add(table, "function", NULL, UNIT_TEXT, get_symbol, 0);
-    if (grouping_has_function(&join->grouping)) {
-        add(table, "demangled", NULL, UNIT_TEXT, get_demangled, 0);
-        add(table, "module", NULL, UNIT_PATH, get_module, 0);
-        if (join->recording->modules->len > 1 || survey.foreign)
-            add(table, NULL, "module", UNIT_TEXT, get_module_name, 0);
-        add(table, "address", NULL, UNIT_TEXT, get_address, 0);
-    }
+    return traits;
 }
 
 static void add_metrics(struct table *table, const char *prefix, cell_getter *get)
@@ -284,7 +154,7 @@ static void add_metrics(struct table *table, const char *prefix, cell_getter *ge
     for (int i = 0; i < METRIC_COUNT; i++) {
         g_autofree char *name = g_strconcat(prefix, metric_name(i), NULL);
 
-        add(table, table_keep(table, name), NULL, metric_unit(i), get, i);
+        table_add_column(table, (struct column){table_keep(table, name), NULL, metric_unit(i), get, i});
     }
 }
 
@@ -293,7 +163,8 @@ static void add_errors(struct table *table)
     for (int i = 0; i < SPREAD_COUNT; i++) {
         g_autofree char *name = g_strconcat(metric_name(spread_metrics[i]), "_error", NULL);
 
-        add(table, table_keep(table, name), NULL, metric_unit(spread_metrics[i]), get_error, i);
+        table_add_column(table, (struct column){table_keep(table, name), NULL, metric_unit(spread_metrics[i]),
+                                                get_error, i});
     }
 }
 
@@ -306,8 +177,9 @@ static void add_events(struct table *table, const struct join *join)
         g_autofree char *name = g_strconcat("event_", event->name, NULL);
         const char *plain = table_keep(table, g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_'));
 
-        add(table, plain, event->is_instructions ? "retired" : plain + strlen("event_"), UNIT_COUNT,
-            get_event, (int)i);
+        table_add_column(table,
+                         (struct column){plain, event->is_instructions ? "retired" : plain + strlen("event_"),
+                                         UNIT_COUNT, get_event, (int)i});
     }
 }
 
@@ -324,8 +196,8 @@ static const struct column timing_columns[] = {
 
 static void add_trust(struct table *table)
 {
-    add(table, "basis", NULL, UNIT_TEXT, get_basis, false);
-    add(table, "exact", NULL, UNIT_FLAG, get_exact, 0);
+    table_add_column(table, (struct column){"basis", NULL, UNIT_TEXT, get_basis, false});
+    table_add_column(table, (struct column){"exact", NULL, UNIT_FLAG, get_exact, 0});
 }
 
 static void add_figures(struct table *table, const struct grouping *grouping)
@@ -336,25 +208,27 @@ static void add_figures(struct table *table, const struct grouping *grouping)
     add_metrics(table, "", get_total);
     add_errors(table);
     if (whole_blocks && grouping->by[BY_BLOCK])
-        add(table, "executions", NULL, UNIT_COUNT, get_total, TALLY_EXECUTIONS);
+        table_add_column(table,
+                         (struct column){"executions", NULL, UNIT_COUNT, get_total, QUANTITY_EXECUTIONS});
     else if (whole_blocks && grouping->by[BY_FUNCTION])
-        add(table, "calls", NULL, UNIT_COUNT, get_calls, 0);
+        table_add_column(table, (struct column){"calls", NULL, UNIT_COUNT, get_calls, 0});
     if (by_region) {
-        add(table, "entries", NULL, UNIT_COUNT, get_entries, 0);
-        add(table, "bytes_per_entry", NULL, UNIT_BYTES, get_per_entry, 0);
+        table_add_column(table, (struct column){"entries", NULL, UNIT_COUNT, get_entries, 0});
+        table_add_column(table, (struct column){"bytes_per_entry", NULL, UNIT_BYTES, get_per_entry, 0});
     }
     if (by_region && !grouping_has_place(grouping))
         TABLE_ADD_COLUMNS(table, timing_columns);
     if (by_region)
         add_metrics(table, "self_", get_self);
     if (by_region && whole_blocks)
-        add(table, "self_ticks", NULL, UNIT_COUNT, get_self_ticks, 0);
+        table_add_column(table, (struct column){"self_ticks", NULL, UNIT_COUNT, get_self_ticks, 0});
     if (whole_blocks)
-        add(table, "ticks", NULL, UNIT_COUNT, get_ticks, TALLY_TICKS);
+        table_add_column(table, (struct column){"ticks", NULL, UNIT_COUNT, get_ticks, QUANTITY_TICKS});
     if (!grouping->by[BY_OP])
-        add(table, "time_share", NULL, UNIT_SHARE, get_time_share, 0);
+        table_add_column(table, (struct column){"time_share", NULL, UNIT_SHARE, get_time_share, 0});
     if (!grouping_has_place(grouping))
-        add(table, "uncounted_ticks", NULL, UNIT_COUNT, get_ticks, TALLY_UNCOUNTED_TICKS);
+        table_add_column(
+            table, (struct column){"uncounted_ticks", NULL, UNIT_COUNT, get_ticks, QUANTITY_UNCOUNTED_TICKS});
     add_trust(table);
 }
 
@@ -364,7 +238,7 @@ static void show(struct table *table, const char *name, const char *heading)
     const struct column *found = table_find_column(table, name, NULL);
 
     if (found)
-        add(table, NULL, heading, found->unit, found->get, found->argument);
+        table_add_column(table, (struct column){NULL, heading, found->unit, found->get, found->argument});
 }
 
 static void show_counts(struct table *table, bool timed, bool with_errors)
@@ -373,21 +247,22 @@ static void show_counts(struct table *table, bool timed, bool with_errors)
     show(table, "executions", "executions");
     show(table, "instructions", "instructions");
     if (with_errors)
-        add(table, NULL, "", UNIT_ERROR, get_relative_error, SPREAD_INSTRUCTIONS);
+        table_add_column(table,
+                         (struct column){NULL, "", UNIT_ERROR, get_relative_error, SPREAD_INSTRUCTIONS});
     if (!timed) {
         show(table, "loads", "loads");
         show(table, "stores", "stores");
     }
-    add(table, NULL, "read", UNIT_BYTES, get_all_read, 0);
-    add(table, NULL, "written", UNIT_BYTES, get_all_written, 0);
+    table_add_column(table, (struct column){NULL, "read", UNIT_BYTES, get_all_read, 0});
+    table_add_column(table, (struct column){NULL, "written", UNIT_BYTES, get_all_written, 0});
     show(table, "bytes", "bytes");
     if (with_errors)
-        add(table, NULL, "", UNIT_ERROR, get_relative_error, SPREAD_BYTES);
+        table_add_column(table, (struct column){NULL, "", UNIT_ERROR, get_relative_error, SPREAD_BYTES});
     show(table, "bytes_per_entry", "per entry");
     show(table, "bytes_per_second", "bandwidth");
 }
 
-static void show_figures(struct table *table, const struct join *join, struct survey survey)
+static void show_figures(struct table *table, const struct join *join, struct row_traits traits)
 {
     bool timed = join->grouping.by[BY_REGION] && !grouping_has_place(&join->grouping);
 
@@ -396,52 +271,47 @@ static void show_figures(struct table *table, const struct join *join, struct su
     show(table, "time_ns", "time");
     show(table, "p50_ns", "p50");
     show(table, "p99_ns", "p99");
-    if (survey.counts)
-        show_counts(table, timed, survey.estimates);
-    if (join->recording->info.tick_hz && (!timed || !survey.counts)) {
+    if (traits.counts)
+        show_counts(table, timed, traits.estimates);
+    if (join->recording->info.tick_hz && (!timed || !traits.counts)) {
         show(table, "ticks", "ticks");
         show(table, "time_share", "share");
     }
 }
 
-static void show_trust(struct table *table, struct survey survey)
+static void show_trust(struct table *table, struct row_traits traits)
 {
-    if (survey.doubts)
+    if (traits.inexact)
         show(table, "exact", "exact");
-    if (survey.gaps)
-        add(table, NULL, "", UNIT_TEXT, get_basis, true);
+    if (traits.gaps)
+        table_add_column(table, (struct column){NULL, "", UNIT_TEXT, get_basis, true});
 }
 
 void report_add_columns(struct table *table, const struct join *join)
 {
-    struct survey survey = survey_rows(join);
+    struct row_traits traits = find_row_traits(join);
 
-    add_keys(table, &join->grouping);
-    add_descriptions(table, join, survey);
+    report_add_key_columns(table, join);
     add_figures(table, &join->grouping);
-    show_figures(table, join, survey);
+    show_figures(table, join, traits);
     add_events(table, join);
-    show_trust(table, survey);
-}
-
-void report_add_key_columns(struct table *table, const struct join *join)
-{
-    add_keys(table, &join->grouping);
-    add_descriptions(table, join, survey_rows(join));
+    show_trust(table, traits);
 }
 
 void report_add_instructions(struct table *table, const struct join *join, const char *name)
 {
     g_autofree char *error = g_strconcat(name, "_error", NULL);
 
-    add(table, name, name, UNIT_COUNT, get_total, METRIC_INSTRUCTIONS);
-    add(table, table_keep(table, error), NULL, UNIT_COUNT, get_error, SPREAD_INSTRUCTIONS);
-    if (survey_rows(join).estimates)
-        add(table, NULL, "", UNIT_ERROR, get_relative_error, SPREAD_INSTRUCTIONS);
+    table_add_column(table, (struct column){name, name, UNIT_COUNT, get_total, METRIC_INSTRUCTIONS});
+    table_add_column(
+        table, (struct column){table_keep(table, error), NULL, UNIT_COUNT, get_error, SPREAD_INSTRUCTIONS});
+    if (find_row_traits(join).estimates)
+        table_add_column(table,
+                         (struct column){NULL, "", UNIT_ERROR, get_relative_error, SPREAD_INSTRUCTIONS});
 }
 
 void report_add_trust_columns(struct table *table, const struct join *join)
 {
     add_trust(table);
-    show_trust(table, survey_rows(join));
+    show_trust(table, find_row_traits(join));
 }

@@ -1,38 +1,16 @@
-/* All that a report must say besides its rows: what is not exact, what was not counted, and what was lost. */
-#include "analysis/names/demangle.h"
-#include "analysis/report/notices.h"
-#include "analysis/report/report.h"
+#include "analysis/report/report_notices.h"
+
+#include "analysis/report/estimate_notices.h"
+#include "analysis/report/name_list.h"
+#include "analysis/report/time_notices.h"
 #include "recording/losses.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_NAMES_LISTED 8
-
-void name_list_add(struct name_list *list, const char *name, bool is_symbol)
-{
-    if (list->count++ >= MAX_NAMES_LISTED)
-        return;
-    list->text = list->text ? g_string_append(list->text, ", ") : g_string_new(NULL);
-    if (is_symbol)
-        demangle_append(list->text, name);
-    else
-        g_string_append(list->text, name);
-}
-
-void name_list_report(struct name_list *list, struct document *document, const char *kind, const char *lead)
-{
-    if (!list->text)
-        return;
-    if (list->count > MAX_NAMES_LISTED)
-        g_string_append_printf(list->text, " and %zu more", list->count - MAX_NAMES_LISTED);
-    document_add_notice(document, kind, "%s: %s.", lead, list->text->str);
-    g_string_free(list->text, TRUE);
-}
-
 static bool is_sound(const struct join *join)
 {
-    if (join->cut_off || scopes_lost_counts(join->scopes))
+    if (join->cut_off || owners_lost_counts(join->owners))
         return false;
     for (guint i = 0; i < join->planner->plans->len; i++) {
         const struct plan *plan = join->planner->plans->pdata[i];
@@ -152,16 +130,16 @@ static void report_open_regions(struct document *document, const struct join *jo
     bool has_unnamed = false;
 
     for (guint i = 0; join->grouping.by[BY_REGION] && i < join->rows.items->len; i++) {
-        const struct scope *scope = ((const struct row *)join->rows.items->pdata[i])->scope;
-        void *name = (void *)scope->region_name;
+        const struct owner *owner = ((const struct row *)join->rows.items->pdata[i])->owner;
+        void *name = (void *)owner->region_name;
 
-        if (scope->region == REGION_NONE)
+        if (owner->region == REGION_NONE)
             continue;
         has_unnamed |= strcmp(name, REGION_NAMED_AT_RUN_TIME) == 0;
-        if ((scope->open_at_start || (scope->entries == 0 && !scope->inherited)) &&
+        if ((owner->open_at_start || (owner->entries == 0 && !owner->inherited)) &&
             g_hash_table_add(listed_early, name))
             name_list_add(&early, name, false);
-        if (scope->open_at_end && g_hash_table_add(listed_late, name))
+        if (owner->open_at_end && g_hash_table_add(listed_late, name))
             name_list_add(&late, name, false);
     }
     if (has_unnamed)

@@ -1,7 +1,7 @@
 #include "analysis/simpoint/point_notices.h"
 
 #include "analysis/counts/tick_use.h"
-#include "analysis/report/notices.h"
+#include "analysis/report/name_list.h"
 #include "recording/losses.h"
 
 #include <inttypes.h>
@@ -32,7 +32,7 @@ static struct user_ticks count_user_ticks(const struct recording *recording)
         const struct ticks *ticks = recording->ticks->pdata[i];
         enum tick_use use = ticks_use(recording, ticks);
 
-        if (ticks->event || !ticks_are_in_scope(ticks) || use == TICKS_KERNEL || use == TICKS_OWN)
+        if (ticks->event || !ticks_are_covered(ticks) || use == TICKS_KERNEL || use == TICKS_OWN)
             continue;
         sums.all += (double)ticks->record.count;
         sums.uncounted += use == TICKS_COUNTED ? 0 : (double)ticks->record.count;

@@ -122,7 +122,7 @@ bool trace_add_notices(struct document *document, const struct recording *record
     if (*recording->info.trace_filter)
         document_add_notice(document, "trace_windows", "Only parts were traced, as it was recorded with %s.",
                             recording->info.trace_filter);
-    if (join->scopes->is_incomplete && !has_notice(document, "not_exact"))
+    if (join->owners->is_incomplete && !has_notice(document, "not_exact"))
         document_add_notice(
             document, "not_exact",
             "Counts are not all exact, and the trace may lack parts; dbmbpf report says why.");

@@ -1,7 +1,7 @@
 /* Tells the user whether a decoded trace has all that the recording counted, and if not, why. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 #include "analysis/trace/trace_totals.h"
 
 /* `totals` is what the decoder found in `traces`. Notices that the document already has are not repeated. */

@@ -4,7 +4,7 @@
 #include "collect/system/moment.h"
 #include "collect/workers/worker.h"
 #include "commands/cli/messages.h"
-#include "output/views.h"
+#include "output/sql/views.h"
 
 #include <fcntl.h>
 #include <signal.h>

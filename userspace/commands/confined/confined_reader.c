@@ -101,12 +101,12 @@ bool confined_reader_receive(const struct worker_job *job, struct recording_desc
 
 static bool make_reading(const struct worker_job *job, GByteArray *output, GError **error)
 {
-    static struct reading_cache cache;
+    static struct summary_cache cache;
     g_auto(RecordingDescriptors) descriptors = {{-1, -1, -1}};
     uint64_t is_current = false;
 
     return confined_reader_receive(job, &descriptors, &is_current, error) &&
-           reading_make(is_current ? &cache : NULL, &descriptors, output, error);
+           live_summary_make(is_current ? &cache : NULL, &descriptors, output, error);
 }
 
 /* ---- In the caller ---- */
@@ -202,18 +202,19 @@ void confined_reader_stop(struct confined_reader *reader, unsigned seconds)
     timerfd_settime(reader->stop, 0, &(struct itimerspec){.it_value = {seconds, 1}}, NULL);
 }
 
-static struct reading *get_reading(void *reader, const char *path, bool is_current, GError **error)
+static struct live_summary *get_reading(void *reader, const char *path, bool is_current, GError **error)
 {
     g_autoptr(GBytes) bytes = confined_reader_read(reader, path, is_current, error);
-    struct reading *reading = bytes ? reading_parse(bytes, error) : NULL;
+    struct live_summary *summary = bytes ? live_summary_parse(bytes, error) : NULL;
 
-    if (!reading)
+    if (!summary)
         g_prefix_error(error, "%s: ", path);
-    return reading;
+    return summary;
 }
 
-struct follower *confined_follower_new(const char *path, int64_t since_us, struct confined_reader **reader)
+struct live_totals *confined_live_totals_new(const char *path, int64_t since_us,
+                                             struct confined_reader **reader)
 {
     *reader = confined_reader_new(make_reading, path);
-    return follower_new(path, since_us, get_reading, *reader);
+    return live_totals_new(path, since_us, get_reading, *reader);
 }

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "analysis/live/follower.h"
+#include "analysis/live/live_totals.h"
 #include "collect/workers/worker.h"
 
 typedef struct confined_reader ConfinedReader;
@@ -32,4 +32,5 @@ bool confined_reader_receive(const struct worker_job *job, struct recording_desc
                              uint64_t *argument, GError **error);
 
 /* A follower whose readings come from `*reader`, which is made here and must outlast it. */
-struct follower *confined_follower_new(const char *path, int64_t since_us, struct confined_reader **reader);
+struct live_totals *confined_live_totals_new(const char *path, int64_t since_us,
+                                             struct confined_reader **reader);

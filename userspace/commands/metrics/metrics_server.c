@@ -5,7 +5,7 @@
 #include "commands/cli/messages.h"
 #include "commands/confined/confined_reader.h"
 #include "commands/metrics/listener.h"
-#include "output/openmetrics.h"
+#include "output/live/openmetrics.h"
 
 #include <microhttpd.h>
 #include <signal.h>
@@ -24,7 +24,7 @@ struct metrics_server {
     GThread *reader;
     GAsyncQueue *stop;
     struct confined_reader *decoder;
-    struct follower *follower; /* the reader's, like the next two */
+    struct live_totals *live; /* the reader's, like the next two */
     uint64_t failed_reads;
     bool is_failing; /* and has said so */
     GMutex lock;     /* guards the pages */
@@ -34,7 +34,7 @@ struct metrics_server {
 static void publish(struct metrics_server *server)
 {
     for (int i = 0; i < DIALECT_COUNT; i++) {
-        GBytes *page = openmetrics_write(server->follower, server->failed_reads, i);
+        GBytes *page = openmetrics_write(server->live, server->failed_reads, i);
 
         g_mutex_lock(&server->lock);
         g_bytes_unref(server->pages[i]);
@@ -48,18 +48,18 @@ static uint64_t take_reading(struct metrics_server *server, uint64_t pause)
 {
     g_autoptr(GError) error = NULL;
 
-    if (follower_update(server->follower, &error)) {
-        const struct reading *reading = server->follower->reading;
+    if (live_totals_update(server->live, &error)) {
+        const struct live_summary *summary = server->live->summary;
 
         if (server->is_failing)
             command_say("the metrics are up to date again");
         server->is_failing = false;
-        return reading && reading->cost_ns ? MIN(reading->cost_ns, LONGEST_PAUSE) * READING_SHARE : pause;
+        return summary && summary->cost_ns ? MIN(summary->cost_ns, LONGEST_PAUSE) * READING_SHARE : pause;
     }
     bool has_died = confined_reader_has_died(server->decoder);
 
     /* There is no file until the first process. */
-    server->failed_reads += has_died || server->follower->recorded_ns.value;
+    server->failed_reads += has_died || server->live->recorded_ns.value;
     /* A request to stop is no failure. */
     if (!has_died || g_async_queue_length(server->stop) > 0)
         return pause;
@@ -162,7 +162,7 @@ struct metrics_server *metrics_server_start(const char *address, const char *pat
     g_autoptr(MetricsServer) server = g_new0(struct metrics_server, 1);
 
     server->stop = g_async_queue_new();
-    server->follower = confined_follower_new(path, g_get_real_time(), &server->decoder);
+    server->live = confined_live_totals_new(path, g_get_real_time(), &server->decoder);
     g_mutex_init(&server->lock);
     publish(server);
     progress_mute();
@@ -186,7 +186,7 @@ void metrics_server_stop(struct metrics_server *server)
     }
     for (int i = 0; i < DIALECT_COUNT; i++)
         g_bytes_unref(server->pages[i]);
-    follower_free(server->follower);
+    live_totals_free(server->live);
     confined_reader_free(server->decoder);
     g_async_queue_unref(server->stop);
     g_mutex_clear(&server->lock);

@@ -1,8 +1,8 @@
 /* The output side of the commands that print a document. */
 #pragma once
 
-#include "output/export.h"
-#include "output/output.h"
+#include "output/exports/export.h"
+#include "output/tables/formats.h"
 
 #define FORMAT_HELP "table (the default), csv or json"
 #define FORMAT_OPTION(variable)                                                                              \

@@ -1,7 +1,7 @@
 #include "commands/terminal/display.h"
 
 #include "base/text.h"
-#include "output/output.h"
+#include "output/tables/formats.h"
 
 #include <curses.h>
 #include <poll.h>

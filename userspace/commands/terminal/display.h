@@ -1,7 +1,7 @@
 /* The whole terminal, for `dbmbpf top`. One thread does everything with it. */
 #pragma once
 
-#include "analysis/table/rows.h"
+#include "analysis/table/document.h"
 
 typedef struct display Display;
 

@@ -6,7 +6,7 @@
 #include "commands/cli/messages.h"
 #include "commands/confined/confined_reader.h"
 #include "commands/terminal/display.h"
-#include "output/output.h"
+#include "output/tables/formats.h"
 #include "recording/series.h"
 
 #include <errno.h>
@@ -34,7 +34,7 @@ struct top_view {
     char *ending;
 
     struct confined_reader *reader;
-    struct follower *follower;
+    struct live_totals *live;
     struct rates *rates;
     struct display *display; /* NULL in a batch */
     uint64_t shown;
@@ -49,7 +49,7 @@ static bool is_unwritten(const struct top_view *view)
 
 static void print_batch(struct top_view *view)
 {
-    g_autoptr(Document) document = rates_document(view->rates, view->follower, view->settings.order);
+    g_autoptr(Document) document = rates_document(view->rates, view->live, view->settings.order);
 
     if (view->shown > 1)
         putchar('\n');
@@ -62,7 +62,7 @@ static void print_batch(struct top_view *view)
 
 static void draw(struct top_view *view)
 {
-    struct document *document = rates_document(view->rates, view->follower, view->settings.order);
+    struct document *document = rates_document(view->rates, view->live, view->settings.order);
     g_autofree char *footer = g_strdup_printf("by %s; " KEYS, rate_column_names[view->settings.order]);
 
     if (is_unwritten(view))
@@ -71,10 +71,10 @@ static void draw(struct top_view *view)
     display_show(view->display, document, footer);
 }
 
-static void remove_files_read(const struct follower *follower)
+static void remove_files_read(const struct live_totals *live)
 {
-    g_autofree char *current = series_name(follower->path, follower->started_us);
-    g_autoptr(GPtrArray) paths = series_list(follower->path);
+    g_autofree char *current = series_name(live->path, live->started_us);
+    g_autoptr(GPtrArray) paths = series_list(live->path);
 
     for (guint i = 0; i < paths->len && strcmp(paths->pdata[i], current) < 0; i++)
         unlink(paths->pdata[i]);
@@ -88,10 +88,10 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
 
     view->times_unwritten =
         settings->is_own || recording_lock_is_held(settings->path) ? 0 : view->times_unwritten + 1;
-    view->failed_reads = follower_update(view->follower, &error) ? 0 : view->failed_reads + 1;
+    view->failed_reads = live_totals_update(view->live, &error) ? 0 : view->failed_reads + 1;
     /* An own recording has no file until its first process, and that holds nothing until its first commit. */
     bool is_awaited = error && settings->is_own && !view->shown && !confined_reader_has_died(view->reader) &&
-                      (error->code == DBMBPF_ERROR_NOT_FOUND || (!view->follower->started_us && !is_last));
+                      (error->code == DBMBPF_ERROR_NOT_FOUND || (!view->live->started_us && !is_last));
     /* A reading that has passed a limit would pass it again. */
     bool is_hopeless = view->failed_reads >= STRIKES ||
                        g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT) ||
@@ -103,9 +103,9 @@ static uint64_t take_reading(struct top_view *view, bool is_last)
         return 0;
     }
     if (settings->is_own)
-        remove_files_read(view->follower);
+        remove_files_read(view->live);
 
-    bool is_new = rates_update(view->rates, view->follower, is_last || is_unwritten(view) ? 0 : LEAST_SPAN);
+    bool is_new = rates_update(view->rates, view->live, is_last || is_unwritten(view) ? 0 : LEAST_SPAN);
 
     view->shown += is_new;
     if (view->display)
@@ -144,8 +144,8 @@ static void watch(struct top_view *view)
     if (view->has_quit || !view->settings.is_own)
         return;
     take_reading(view, true);
-    if (view->follower->reading)
-        view->ending = g_strdup(view->follower->reading->ending);
+    if (view->live->summary)
+        view->ending = g_strdup(view->live->summary->ending);
 }
 
 static sigset_t set_of(const int *signals)
@@ -189,8 +189,8 @@ struct top_view *top_view_start(const struct top_settings *settings)
     sigset_t own;
 
     *view = (struct top_view){.settings = *settings, .rates = rates_new()};
-    view->follower =
-        confined_follower_new(settings->path, settings->is_own ? g_get_real_time() : 0, &view->reader);
+    view->live =
+        confined_live_totals_new(settings->path, settings->is_own ? g_get_real_time() : 0, &view->reader);
     progress_mute();
     pthread_sigmask(SIG_BLOCK, &ending, NULL);
     pthread_sigmask(SIG_BLOCK, &terminal, NULL);
@@ -225,7 +225,7 @@ bool top_view_stop(struct top_view *view, GError **error)
     if (view->failure)
         g_propagate_error(error, view->failure);
     rates_free(view->rates);
-    follower_free(view->follower);
+    live_totals_free(view->live);
     confined_reader_free(view->reader);
     g_free(view->ending);
     g_free(view);
