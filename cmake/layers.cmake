@@ -4,7 +4,9 @@
 # ones that are listed above it, so there are no circles. check_layers.cmake enforces this in every build.
 
 layer(userspace/base)                                   # Errors, text, numbers and logging
-layer(userspace/elf ON base)                            # ELF files: notes, symbols and source lines
+layer(userspace/arch ON base)                           # What depends on the instruction set: the interface
+layer(userspace/arch/x86 ON arch)                       # That interface for x86-64; no other folder may use it
+layer(userspace/elf ON arch)                            # ELF files: notes, symbols and source lines
 layer(userspace/recording ON elf)                       # The recording's file format: writing, reading, merging
 
 # Collection writes a recording, and knows no report.

@@ -5,7 +5,6 @@ pkg_check_modules(JSONC REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 find_package(ZLIB REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 add_subdirectory(output/page)
 add_subdirectory(output/proto)
@@ -20,12 +19,13 @@ endfunction()
 
 add_stage(base PUBLIC PkgConfig::GLIB m)
 target_include_directories(dbmbpf_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-add_stage(elf PUBLIC dbmbpf_base PRIVATE PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD)
+add_subdirectory(arch)
+add_stage(elf PUBLIC dbmbpf_arch PRIVATE PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD)
 add_stage(recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE PkgConfig::XXHASH PkgConfig::ZSTD)
 add_stage(collect PUBLIC dbmbpf_recording
-  PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD ${ZYDIS_LIBRARY})
+  PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD)
 # supc++ is the part of libstdc++ that has the demangler.
-add_stage(analysis PUBLIC dbmbpf_recording PRIVATE ZLIB::ZLIB ${ZYDIS_LIBRARY} supc++)
+add_stage(analysis PUBLIC dbmbpf_recording PRIVATE ZLIB::ZLIB supc++)
 add_stage(output PUBLIC dbmbpf_analysis
   PRIVATE dbmbpf_page dbmbpf_proto PkgConfig::JSONC PkgConfig::SQLITE ZLIB::ZLIB)
 

@@ -12,7 +12,7 @@ static void read_symbols(int fd, size_t size)
     g_autoptr(Symbols) symbols = symbols_read(fd, fd);
 
     for (size_t offset = 0; offset < size; offset += 1 + size / 256) {
-        const struct symbol *symbol = symbols_find(symbols, offset);
+        const struct elf_symbol *symbol = symbols_find(symbols, offset);
 
         g_assert(!symbol || strlen(symbol->name) <= SYMBOLS_MAX_NAME);
     }

@@ -1,5 +1,6 @@
-#include "analysis/mix/instruction.h"
 #include "analysis/mix/mix.h"
+#include "arch/outline.h"
+#include "arch/x86/instruction_cache.h"
 #include "fixture.h"
 
 /* The sums that follow from the others. */
@@ -137,13 +138,18 @@ static void expect_same_decoding(const uint8_t *bytes, size_t size, bool has_fra
 {
     struct instruction cached;
     struct instruction fresh;
-    bool is_valid = instruction_decode_afresh(bytes, size, has_frame_pointer, &fresh);
+    struct outline outline;
+    bool is_valid = instruction_decode(bytes, size, has_frame_pointer, &cached);
 
-    assert_int_equal(instruction_decode(bytes, size, has_frame_pointer, &cached), is_valid);
+    x86_cache_forget(bytes, size, has_frame_pointer);
+    assert_int_equal(instruction_decode(bytes, size, has_frame_pointer, &fresh), is_valid);
+    assert_int_equal(outline_decode(bytes, size, 0, &outline), is_valid);
     if (!is_valid)
         return;
+    assert_true(outline.end == fresh.length && outline.target == (uint64_t)fresh.distance);
+    assert_int_equal(outline.kind, fresh.kind == INSTRUCTION_REPEATING ? INSTRUCTION_ORDINARY : fresh.kind);
     assert_true(cached.length == fresh.length && cached.op == fresh.op && cached.kind == fresh.kind &&
-                cached.operation == fresh.operation && cached.distance == fresh.distance &&
+                cached.computation == fresh.computation && cached.distance == fresh.distance &&
                 cached.access_count == fresh.access_count);
     for (uint32_t i = 0; i < fresh.access_count; i++)
         assert_memory_equal(&cached.accesses[i], &fresh.accesses[i],
@@ -151,7 +157,7 @@ static void expect_same_decoding(const uint8_t *bytes, size_t size, bool has_fra
 }
 
 /* Each random instruction comes again with ever more of its tail changed, and cut short. */
-TEST(the_cache_of_instructions_changes_nothing)
+TEST(cached_fresh_and_outline_decodings_agree)
 {
     static const uint8_t likely[] = {0, 0, 0, 0x0f, 0x0f, 0x48, 0x66, 0x04, 0x25, 0xc4, 0xc5, 0x62, 0xf3};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -173,7 +179,7 @@ TEST(the_cache_of_instructions_changes_nothing)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_cache_of_instructions_changes_nothing),
+        cmocka_unit_test(cached_fresh_and_outline_decodings_agree),
         cmocka_unit_test(traffic_follows_the_conventions),
         cmocka_unit_test(memory_is_classed_by_its_address),
         cmocka_unit_test(operations_are_classed),

@@ -41,7 +41,7 @@ TEST(what_was_written_is_read)
     g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
     const struct set *inner = recording->sets->pdata[SET_OUTER_INNER - 1];
     const struct ticks *ticks = recording->ticks->pdata[0];
-    const struct loss *loss = recording->losses->pdata[0];
+    const struct recording_loss *loss = recording->losses->pdata[0];
     struct sparse_reader slots = sparse_start(inner->counters->slots, SAMPLE_SLOTS);
 
     assert_int_equal(count_files(), 1);

@@ -73,7 +73,7 @@ static bool names_landmark(const char *path)
     dl_iterate_phdr(find_offset, &offset);
     assert_null(symbols_find(symbols, 0));
 
-    const struct symbol *symbol = symbols_find(symbols, offset + 1);
+    const struct elf_symbol *symbol = symbols_find(symbols, offset + 1);
     return symbol && g_str_equal(symbol->name, "landmark");
 }
 

@@ -24,7 +24,7 @@ static void chunks_come_back_as_they_were(void **state G_GNUC_UNUSED)
             uint32_t used =
                 trace_frame_put(entries, &(struct trace_chunk){.time = 7, .bytes = bytes, .size = size});
 
-            assert_true(used + TRACE_FRAME_GROUP <= TRACE_FRAME_MAX_ENTRY);
+            assert_true(used + SQUEEZE_GROUP <= TRACE_FRAME_MAX_ENTRY);
             assert_int_equal(trace_frame_get(entries, used - 1, &chunk, room), 0);
             memset(room, 0xff, ROOM);
             assert_int_equal(trace_frame_get(entries, used, &chunk, room), used);

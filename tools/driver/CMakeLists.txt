@@ -5,7 +5,7 @@ function(add_driver name compiler)
   add_executable(${name} code.c link.c main.c finishing.c early_calls.c recursions.c static_start.c)
   target_compile_definitions(${name} PRIVATE DRIVER_NAME="${name}" DRIVER_COMPILER="${compiler}"
     DBMBPF_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(${name} PRIVATE dbmbpf_elf PkgConfig::DRIVER_ELF ${ZYDIS_LIBRARY})
+  target_link_libraries(${name} PRIVATE dbmbpf_elf PkgConfig::DRIVER_ELF)
   add_dependencies(${name} dbmbpf_pass dbmbpf_runtime dbmbpf_runtime_executable dbmbpf_runtime_library
     dbmbpf_runtime_no_libc)
 endfunction()

@@ -1,21 +1,19 @@
-/* The code of a file that has just been linked. */
+/* Reads, searches and writes the code of a file that has just been linked. */
 #pragma once
 
+#include "arch/outline.h"
 #include "elf/image.h"
 
+/* Both take an address in the loaded file, not an offset. */
 bool code_read(const struct image *image, uint64_t address, void *bytes, size_t size, GError **error);
 bool code_write(const struct image *image, uint64_t address, const void *bytes, size_t size, GError **error);
 
-/* A jump or call whose target is in the instruction. */
-struct direct_branch {
-    uint64_t end; /* of the instruction */
-    uint64_t target;
-    uint8_t distance_size; /* the bytes before `end` that hold the distance to the target */
-};
-
-/* Those in `range`, whose bytes are given, up to the first data in inline assembly. */
+/*
+ * The struct outline of each direct jump and call in `range`, whose bytes are given. The search ends at bytes
+ * that are no instruction, such as data in inline assembly.
+ */
 GArray *code_find_branches(struct address_range range, const uint8_t *bytes);
-/* The function that a branch calls, if it has a note. */
-const struct function *code_callee(const struct notes *notes, const struct direct_branch *branch);
-/* Like a report, it leaves out nops, and what follows bytes that are no instruction. */
+/* The function at whose start a branch lands, or NULL if no function with a note starts there. */
+const struct function *code_callee(const struct notes *notes, const struct outline *branch);
+/* Counts as a report does: without nops, and only up to the first bytes that are no instruction. */
 int32_t code_count_instructions(const uint8_t *bytes, size_t size);

@@ -14,7 +14,7 @@ static void add_callees(const struct image *image, const struct notes *notes, co
     g_autoptr(GArray) branches = code_find_branches(caller->code, bytes);
 
     for (guint i = 0; i < branches->len; i++) {
-        const struct function *callee = code_callee(notes, &g_array_index(branches, struct direct_branch, i));
+        const struct function *callee = code_callee(notes, &g_array_index(branches, struct outline, i));
 
         if (callee && g_hash_table_add(found, (void *)callee))
             g_ptr_array_add(pending, (void *)callee);

@@ -1,5 +1,6 @@
 #include "finishing.h"
 
+#include "arch/patch.h"
 #include "code.h"
 #include "early_calls.h"
 #include "layout/clock.h"
@@ -21,19 +22,14 @@ static bool redirect_block(const struct notes *notes, GHashTable *gated, struct 
     bool changed = false;
 
     for (guint i = 0; i < branches->len; i++) {
-        const struct direct_branch *branch = &g_array_index(branches, struct direct_branch, i);
+        const struct outline *branch = &g_array_index(branches, struct outline, i);
         const struct function *callee = code_callee(notes, branch);
 
         if (!callee || callee->refusal != NOTE_COUNTED || !callee->block_count ||
             (gated && g_hash_table_contains(gated, callee)))
             continue;
-        int64_t distance = (int64_t)(notes->blocks[callee->first_block].twin.start - branch->end);
-
-        if (branch->distance_size == sizeof(int32_t) && distance == (int32_t)distance) {
-            memcpy(bytes + (branch->end - twin.start) - sizeof(int32_t), &(int32_t){(int32_t)distance},
-                   sizeof(int32_t));
-            changed = true;
-        }
+        changed |= patch_branch_target(bytes + (branch->address - twin.start), branch,
+                                       notes->blocks[callee->first_block].twin.start);
     }
     return changed;
 }

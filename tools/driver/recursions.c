@@ -77,8 +77,7 @@ static bool add_calls(const struct image *image, const struct notes *notes, stru
         g_autoptr(GArray) branches = code_find_branches(range, code + (range.start - function->code.start));
 
         for (guint j = 0; j < branches->len; j++) {
-            const struct function *callee =
-                code_callee(notes, &g_array_index(branches, struct direct_branch, j));
+            const struct function *callee = code_callee(notes, &g_array_index(branches, struct outline, j));
 
             if (callee)
                 link_nodes(nodes, caller, (uint32_t)(callee - notes->functions));

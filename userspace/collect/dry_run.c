@@ -1,5 +1,6 @@
 #include "collect/dry_run.h"
 
+#include "arch/machine.h"
 #include "collect/kernel/capability.h"
 #include "collect/kernel/process_watch.h"
 #include "collect/kernel/uprobe_link.h"
@@ -11,7 +12,7 @@
 
 bool dry_run_of_launch(GError **error)
 {
-    struct launch_channel *launch_channel = capability_require(CAPABILITY_FSGSBASE, error)
+    struct launch_channel *launch_channel = capability_require(CAPABILITY_PROCESSOR, error)
                                                 ? launch_channel_new(&(struct control_request){0}, error)
                                                 : NULL;
 
@@ -34,8 +35,8 @@ static bool try_listing(struct ebpf *ebpf, GError **error)
 /* On a file that no process maps. */
 static bool try_uprobe(const struct ebpf *ebpf, GError **error)
 {
-    static const uint8_t nop_and_semaphore[] = {0x90, 0, 0, 0};
-    const struct uprobe_list list = {.count = 1, .semaphores = {2}};
+    const uint32_t nop_and_semaphore[] = {machine.nop, 0};
+    const struct uprobe_list list = {.count = 1, .semaphores = {sizeof(uint32_t)}};
     g_auto(Descriptor) file = memfd_create("trial", MFD_CLOEXEC);
     g_autofree char *path = descriptor_path(file);
     struct uprobe_link *link = write(file, nop_and_semaphore, sizeof(nop_and_semaphore)) > 0

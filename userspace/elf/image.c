@@ -1,5 +1,6 @@
 #include "elf/image.h"
 
+#include "arch/machine.h"
 #include "elf/segments.h"
 #include "layout/control.h"
 
@@ -59,9 +60,9 @@ static bool read_at(const struct image *image, uint64_t offset, void *buffer, si
 static bool check_header(const Elf64_Ehdr *header, GError **error)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-        header->e_machine != EM_X86_64)
-        return fail(error, DBMBPF_ERROR_FOREIGN,
-                    "it is not for x86-64, the only target that dbmbpf supports");
+        header->e_machine != machine.elf_machine)
+        return fail(error, DBMBPF_ERROR_FOREIGN, "it is not for %s, the only target that dbmbpf supports",
+                    machine.name);
     if (header->e_type == ET_REL)
         return fail(
             error, DBMBPF_ERROR_FOREIGN,

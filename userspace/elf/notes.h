@@ -5,22 +5,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/range.h"
 #include "layout/note.h"
 
 #include <stdint.h>
 
 #define NO_SLOT UINT32_MAX
 #define NO_BLOCK UINT32_MAX
-
-struct address_range {
-    uint64_t start;
-    uint64_t end; /* one past the last byte */
-};
-
-static inline bool range_holds(struct address_range range, uint64_t address)
-{
-    return range.start <= address && address < range.end;
-}
 
 /* struct note_module with its fields as addresses. */
 struct module_note {

@@ -13,7 +13,7 @@
 
 struct symbols {
     GArray *segments;  /* the executable GElf_Phdr */
-    GArray *functions; /* of struct symbol, in order and without overlap */
+    GArray *functions; /* of struct elf_symbol, in order and without overlap */
     char *names;
     size_t names_size;
     GHashTable *stubs; /* names by address */
@@ -63,7 +63,7 @@ static bool read_table(struct symbols *symbols, Elf *elf, const char *name)
             entry.st_name >= strings->d_size)
             continue;
 
-        struct symbol function = {symbols->names + entry.st_name, entry.st_value, entry.st_size};
+        struct elf_symbol function = {symbols->names + entry.st_name, entry.st_value, entry.st_size};
         g_array_append_val(symbols->functions, function);
     }
     return symbols->functions->len != 0;
@@ -90,7 +90,7 @@ static void read_stubs(struct symbols *symbols, Elf *elf)
 /* Among aliases, malloc comes before __libc_malloc, and __errno_location before __GI___errno_location. */
 static int compare_functions(const void *left, const void *right)
 {
-    const struct symbol *a = left, *b = right;
+    const struct elf_symbol *a = left, *b = right;
 
     if (a->address != b->address)
         return COMPARE(a->address, b->address);
@@ -101,7 +101,7 @@ static int compare_functions(const void *left, const void *right)
 
 static void drop_overlaps(GArray *functions)
 {
-    struct symbol *all = (void *)functions->data;
+    struct elf_symbol *all = (void *)functions->data;
     guint kept = 0;
 
     g_array_sort(functions, compare_functions);
@@ -117,7 +117,7 @@ static struct symbols *symbols_new(void)
     struct symbols *symbols = g_new0(struct symbols, 1);
 
     symbols->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
-    symbols->functions = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    symbols->functions = g_array_new(FALSE, FALSE, sizeof(struct elf_symbol));
     symbols->stubs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return symbols;
 }
@@ -152,7 +152,7 @@ void symbols_encode(const struct symbols *symbols, GByteArray *bytes)
     bytes_append_uleb(bytes, symbols->names_size);
     g_byte_array_append(bytes, (const guint8 *)symbols->names, (guint)symbols->names_size);
     for (guint i = 0; i < symbols->functions->len; i++) {
-        const struct symbol *function = &g_array_index(symbols->functions, struct symbol, i);
+        const struct elf_symbol *function = &g_array_index(symbols->functions, struct elf_symbol, i);
         uint64_t words[] = {(uint64_t)(function->name - symbols->names), function->address, function->size};
 
         g_byte_array_append(bytes, (const guint8 *)words, sizeof(words));
@@ -182,7 +182,8 @@ struct symbols *symbols_decode(GBytes *bytes)
         uint64_t words[3];
 
         cursor_copy(&cursor, words, sizeof(words));
-        struct symbol function = {symbols->names + MIN(words[0], symbols->names_size), words[1], words[2]};
+        struct elf_symbol function = {symbols->names + MIN(words[0], symbols->names_size), words[1],
+                                      words[2]};
         g_array_append_val(symbols->functions, function);
     }
     return symbols;
@@ -202,7 +203,7 @@ void symbols_free(struct symbols *symbols)
 static int compare_address_to_function(const void *key, const void *element)
 {
     uint64_t address = *(const uint64_t *)key;
-    const struct symbol *function = element;
+    const struct elf_symbol *function = element;
 
     return address < function->address ? -1 : address - function->address >= function->size;
 }
@@ -231,12 +232,12 @@ const char *symbols_find_stub(const struct symbols *symbols, uint64_t address)
     return g_hash_table_lookup(symbols->stubs, GSIZE_TO_POINTER(address));
 }
 
-const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset)
+const struct elf_symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset)
 {
     uint64_t address = 0;
 
     if (!symbols->functions->len || !find_address(symbols, file_offset, &address))
         return NULL;
-    return bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof(struct symbol),
+    return bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof(struct elf_symbol),
                    compare_address_to_function);
 }

@@ -9,7 +9,7 @@
 
 typedef struct symbols Symbols;
 
-struct symbol {
+struct elf_symbol {
     const char *name; /* as linked, less any version; it may be cut short */
     uint64_t address; /* in the file; tells static functions of one name apart */
     uint64_t size;
@@ -33,4 +33,4 @@ uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset);
 /* NAME@plt, if an executable takes this address for that of another file's function; otherwise NULL. */
 const char *symbols_find_stub(const struct symbols *symbols, uint64_t address);
 /* The function that holds the byte at this offset in the file, or NULL. */
-const struct symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset);
+const struct elf_symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset);

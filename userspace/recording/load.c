@@ -387,7 +387,7 @@ static void load_ticks(struct loader *loader)
 
 static void load_loss(struct loader *loader)
 {
-    struct loss *loss = add_to(loader->recording->losses, sizeof *loss);
+    struct recording_loss *loss = add_to(loader->recording->losses, sizeof *loss);
 
     loss->process = resolve_optional(loader, TABLE_PROCESSES, (uint32_t)next_integer(loader));
     loss->name = next_text(loader);
@@ -487,7 +487,7 @@ static void add_damage_loss(const struct loader *loader, const void *group)
 {
     struct recording *recording = loader->recording;
     const char *name = group == checksum_group(TABLE_LOSSES, 0) ? LOSS_DAMAGED_LOSSES : LOSS_DAMAGED;
-    struct loss loss = {
+    struct recording_loss loss = {
         .process = process_of_group(loader, group),
         .name = g_string_chunk_insert_const(recording->strings, name),
         .detail = g_string_chunk_insert_const(recording->strings, schema[checksum_group_table(group)].name),

@@ -236,7 +236,7 @@ static bool copy_ticks(const struct copy *copy, GError **error)
 static void copy_losses(const struct copy *copy)
 {
     for (guint i = 0; i < copy->input->losses->len; i++) {
-        const struct loss *loss = copy->input->losses->pdata[i];
+        const struct recording_loss *loss = copy->input->losses->pdata[i];
         uint32_t source = id_of(copy, recording_source(copy->input, loss->source));
 
         if (source)

@@ -71,7 +71,7 @@ struct transfer {
     const struct module *target_module; /* may be NULL */
 };
 
-struct loss {
+struct recording_loss {
     const struct recording_process *process; /* NULL: of the whole recording */
     const char *name;
     const char *detail;

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "arch/squeeze.h"
 #include "recording/traces.h"
 
 struct frame_entry {
@@ -17,10 +18,8 @@ struct frame_entry {
 } __attribute__((packed));
 
 #define TRACE_FRAME_MAX_BYTES (4U << 20)
-/* Bytes are squeezed in groups of so many, and the functions may touch one group past an entry's end. */
-#define TRACE_FRAME_GROUP 16
 #define TRACE_FRAME_MAX_ENTRY                                                                                \
-    (sizeof(struct frame_entry) + TRACE_CHUNK_BYTES / 8 + TRACE_CHUNK_BYTES + TRACE_FRAME_GROUP)
+    (sizeof(struct frame_entry) + TRACE_CHUNK_BYTES / 8 + TRACE_CHUNK_BYTES + SQUEEZE_GROUP)
 
 /* Where to lay a chunk that is not to be squeezed, with its padding. */
 static inline uint8_t *trace_frame_place(uint8_t *entry)

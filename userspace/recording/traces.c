@@ -252,7 +252,7 @@ const struct set *traces_set(const struct traces *traces, uint32_t process, uint
 
 static size_t room_for(uint32_t size)
 {
-    return size ? size + TRACE_FRAME_GROUP + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING : 0;
+    return size ? size + SQUEEZE_GROUP + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING : 0;
 }
 
 static bool hold(struct traces *traces, struct position *position, uint32_t size, GError **error)
@@ -295,7 +295,7 @@ static bool read_frame(struct traces *traces, struct position *position, GError 
 static bool cut_chunk(struct position *position, GError **error)
 {
     uint32_t size = trace_frame_get(position->bytes + position->offset, position->size - position->offset,
-                                    &position->chunk, position->bytes + position->size + TRACE_FRAME_GROUP);
+                                    &position->chunk, position->bytes + position->size + SQUEEZE_GROUP);
 
     position->offset += size;
     return size || fail_damaged(error, "a chunk of a trace has an impossible size");

@@ -8,14 +8,13 @@
 #pragma once
 
 #include "analysis/cachesim/cache_model.h"
-
-#include <emmintrin.h>
+#include "arch/byte_vector.h"
 
 #define TAG_DIRTY UINT64_C(1)
 #define TAG_EMPTY (~TAG_DIRTY)
 /* The clock goes in such steps that a way's number fits below a time. */
 #define CLOCK_STEP CACHE_MAX_WAYS
-#define GROUP_WAYS 16
+#define GROUP_WAYS BYTE_VECTOR_SIZE
 #define CACHE_INLINE static inline __attribute__((always_inline))
 
 struct cache_slot {
@@ -23,7 +22,7 @@ struct cache_slot {
     uint64_t time; /* 0 if it is empty */
 };
 
-typedef int8_t way_bytes __attribute__((vector_size(GROUP_WAYS)));
+typedef byte_vector way_bytes;
 
 /* A byte for each of some ways of a set, so that all are dealt with at once. */
 struct way_group {
@@ -83,7 +82,7 @@ static inline int8_t print_of(uint64_t line)
 
 static inline unsigned ways_equal_to(way_bytes bytes, int8_t wanted)
 {
-    return _mm_movemask_epi8((__m128i)(bytes == wanted));
+    return byte_vector_bits(bytes == wanted);
 }
 
 CACHE_INLINE struct lookup cache_find(const struct cache *cache, uint64_t line)

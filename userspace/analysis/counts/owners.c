@@ -63,7 +63,7 @@ static void find_spoiled(struct owners *owners)
 
     owners->all_spoiled = !recording->finished;
     for (guint i = 0; i < recording->losses->len; i++) {
-        const struct loss *loss = recording->losses->pdata[i];
+        const struct recording_loss *loss = recording->losses->pdata[i];
 
         if (!loss_spoils_counts(loss->name))
             continue;

@@ -1,8 +1,8 @@
 #include "analysis/diff/diff_rows.h"
 
 #include "analysis/diff/diff_files.h"
-#include "analysis/mix/instruction.h"
 #include "analysis/names/demangle.h"
+#include "arch/instruction.h"
 
 #include <string.h>
 

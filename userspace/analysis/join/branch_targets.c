@@ -60,7 +60,7 @@ static void add_sites_of_block(struct branch_targets *targets, const struct modu
     for (guint i = 0; i < shares->len; i++) {
         const struct share *share = &g_array_index(shares, struct share, i);
 
-        if (!share->has_switch)
+        if (!share->has_cti_patch)
             continue;
 
         struct indirect_site *site = keyed_list_get(&targets->sites, KEY((uintptr_t)module, share->address));
@@ -142,7 +142,7 @@ static void free_site_targets(void *of_site)
 static bool has_overflow(const struct recording *recording)
 {
     for (guint i = 0; i < recording->losses->len; i++) {
-        const struct loss *loss = recording->losses->pdata[i];
+        const struct recording_loss *loss = recording->losses->pdata[i];
 
         if (loss->count && g_str_equal(loss->name, loss_name_of_arena(ARENA_LOST_TARGETS)))
             return true;

@@ -66,7 +66,7 @@ static void append_summary(GByteArray *output, const struct recording *recording
         append_row(output, recording, rows->pdata[i]);
     bytes_append_uleb(output, recording->losses->len);
     for (guint i = 0; i < recording->losses->len; i++) {
-        const struct loss *loss = recording->losses->pdata[i];
+        const struct recording_loss *loss = recording->losses->pdata[i];
 
         bytes_append_string(output, loss->name);
         bytes_append_uleb(output, loss->count);

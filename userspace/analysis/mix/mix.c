@@ -25,11 +25,11 @@ static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, ui
 
 static void add_execution(uint32_t *amounts, const struct instruction *instruction)
 {
-    amounts[METRIC_INSTRUCTIONS] += instruction->kind != METRIC_NOP;
-    if (instruction->kind != METRIC_NONE)
-        amounts[instruction->kind]++;
-    if (instruction->operation != METRIC_NONE)
-        amounts[instruction->operation]++;
+    amounts[METRIC_INSTRUCTIONS] += instruction->kind != INSTRUCTION_NOP;
+    if (instruction->kind != INSTRUCTION_ORDINARY)
+        amounts[metric_of_kind(instruction->kind)]++;
+    if (instruction->computation != COMPUTES_NOTHING)
+        amounts[metric_of_computation(instruction->computation)]++;
 }
 
 /* Adds so many loads or stores, which have so many bytes in all. */
@@ -105,10 +105,10 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
     }
 }
 
-static bool is_branch(enum metric kind)
+static bool is_branch(enum instruction_kind kind)
 {
-    return kind == METRIC_COND || kind == METRIC_JUMP || kind == METRIC_INDIRECT_JUMP ||
-           kind == METRIC_RETURN;
+    return kind == INSTRUCTION_CONDITIONAL_JUMP || kind == INSTRUCTION_JUMP ||
+           kind == INSTRUCTION_INDIRECT_JUMP || kind == INSTRUCTION_RETURN;
 }
 
 /* Whether a branch goes back into its own block where the compiler saw no such edge. */
@@ -117,7 +117,7 @@ static bool is_hidden_loop(const struct notes *notes, const struct block *block,
 {
     uint64_t target = address + (uint64_t)instruction->distance;
 
-    if ((instruction->kind != METRIC_COND && instruction->kind != METRIC_JUMP) ||
+    if ((instruction->kind != INSTRUCTION_CONDITIONAL_JUMP && instruction->kind != INSTRUCTION_JUMP) ||
         !range_holds(block->code, target))
         return false;
     if (target != block->code.start)
@@ -127,7 +127,8 @@ static bool is_hidden_loop(const struct notes *notes, const struct block *block,
             return false;
     }
     /* At the function's start it may be a tail call of the function itself. */
-    return instruction->kind == METRIC_COND || target != notes->functions[block->function].code.start;
+    return instruction->kind == INSTRUCTION_CONDITIONAL_JUMP ||
+           target != notes->functions[block->function].code.start;
 }
 
 static enum quality find_shares(const struct notes *notes, GBytes *code, const struct block *block,
@@ -136,7 +137,7 @@ static enum quality find_shares(const struct notes *notes, GBytes *code, const s
     const struct function *function = &notes->functions[block->function];
     const uint8_t *bytes = g_bytes_get_data(code, NULL);
     struct instruction instruction;
-    enum metric previous = METRIC_NONE;
+    enum instruction_kind previous = INSTRUCTION_ORDINARY;
     uint32_t site = block->first_site;
     enum quality quality = MIX_EXACT;
 
@@ -149,13 +150,13 @@ static enum quality find_shares(const struct notes *notes, GBytes *code, const s
             continue;
 
         uint64_t end = address + instruction.length - block->code.start;
-        bool has_switch = false;
+        bool has_cti_patch = false;
         for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++) {
             apply_site(shares, address, &instruction, &notes->sites[site]);
-            has_switch |= notes->sites[site].kind == NOTE_SITE_PATCH;
+            has_cti_patch |= notes->sites[site].kind == NOTE_SITE_PATCH;
         }
 
-        bool unknown_length = instruction.kind == METRIC_REP && instruction.access_count;
+        bool unknown_length = instruction.kind == INSTRUCTION_REPEATING && instruction.access_count;
         if (unknown_length || is_branch(previous) || is_hidden_loop(notes, block, address, &instruction))
             quality = MIX_UNKNOWN_PATH;
         else if (instruction.masking != MASKING_NONE && quality == MIX_EXACT)
@@ -164,11 +165,11 @@ static enum quality find_shares(const struct notes *notes, GBytes *code, const s
         struct share *share = add_share(shares, address, instruction.op, NO_SLOT);
         add_execution(share->amounts, &instruction);
         add_accesses(share->amounts, &instruction);
-        if (metric_is_transfer(instruction.kind)) {
-            share->transfer = instruction.kind;
+        if (instruction_is_transfer(instruction.kind)) {
+            share->transfer = metric_of_kind(instruction.kind);
             share->ends_block = address + instruction.length == block->code.end;
             /* The linker may have made the transfer a direct one. */
-            share->has_switch = has_switch && metric_is_indirect(instruction.kind);
+            share->has_cti_patch = has_cti_patch && instruction_is_indirect(instruction.kind);
         }
         previous = instruction.kind;
     }

@@ -1,9 +1,9 @@
 #include "analysis/report/inspection.h"
 
-#include "analysis/mix/instruction.h"
 #include "analysis/mix/mix.h"
 #include "analysis/names/code_cells.h"
 #include "analysis/names/demangle.h"
+#include "arch/instruction.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "analysis/report/key_columns.h"
 
-#include "analysis/mix/instruction.h"
 #include "analysis/names/brief_path.h"
 #include "analysis/names/code_cells.h"
+#include "arch/instruction.h"
 
 #define UNKNOWN_LINE "(unknown)"
 

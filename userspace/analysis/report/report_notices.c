@@ -79,7 +79,7 @@ static void report_functions(struct document *document, const struct join *join)
 /* One kind of loss, in any number of processes. */
 struct loss_total {
     struct key key;
-    const struct loss *first;
+    const struct recording_loss *first;
     uint64_t count;
     unsigned processes;
 };
@@ -87,7 +87,7 @@ struct loss_total {
 static void report_loss(struct document *document, const struct recording *recording,
                         const struct loss_total *total)
 {
-    const struct loss *loss = total->first;
+    const struct recording_loss *loss = total->first;
     const char *explanation = loss_explanation(loss->name);
     g_autoptr(GString) text = g_string_new("Lost");
 
@@ -109,7 +109,7 @@ static void report_losses(struct document *document, const struct recording *rec
     struct keyed_list totals = keyed_list_new(sizeof(struct loss_total), g_free);
 
     for (guint i = 0; i < recording->losses->len; i++) {
-        const struct loss *loss = recording->losses->pdata[i];
+        const struct recording_loss *loss = recording->losses->pdata[i];
         struct loss_total *total = keyed_list_get(
             &totals, KEY((uintptr_t)loss->name, (uintptr_t)loss->detail, loss->process != NULL));
 

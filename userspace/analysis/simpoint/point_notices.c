@@ -107,7 +107,7 @@ static bool is_counted_whole(const struct recording *recording)
 static bool lost_counts(const struct recording *recording)
 {
     for (guint i = 0; i < recording->losses->len; i++) {
-        if (loss_spoils_counts(((const struct loss *)recording->losses->pdata[i])->name))
+        if (loss_spoils_counts(((const struct recording_loss *)recording->losses->pdata[i])->name))
             return true;
     }
     return recording->info.mode != MODE_EXACT;

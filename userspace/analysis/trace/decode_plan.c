@@ -217,7 +217,7 @@ static void add_instruction(struct compiler *compiler, const struct instruction 
         start_repeating(compiler, instruction, effects);
     else
         add_accesses(compiler, instruction, effects, repeats ? SHAPE_REPEATED : SHAPE_SINGLE);
-    if (copies && instruction->kind == METRIC_COND) {
+    if (copies && instruction->kind == INSTRUCTION_CONDITIONAL_JUMP) {
         compiler->conditional_sites = sites;
         return;
     }
@@ -232,7 +232,7 @@ static void add_instruction(struct compiler *compiler, const struct instruction 
 static void add_instructions(struct compiler *compiler, const struct block *block)
 {
     struct instruction instruction;
-    enum metric previous = METRIC_NONE;
+    enum instruction_kind previous = INSTRUCTION_ORDINARY;
 
     for (uint64_t address = block->code.start; address < block->code.end; address += instruction.length) {
         const uint8_t *bytes = compiler->code + (address - compiler->function->code.start);
@@ -248,7 +248,7 @@ static void add_instructions(struct compiler *compiler, const struct block *bloc
         previous = instruction.kind;
         take_sites(compiler, address, address + instruction.length - block->code.start);
 
-        struct fetch fetch = {address, (uint8_t)instruction.length, instruction.kind};
+        struct fetch fetch = {address, (uint8_t)instruction.length, metric_of_kind(instruction.kind)};
         g_array_append_val(compiler->fetches, fetch);
         compiler->record_plan->subblock.fetch_count++;
         compiler->record_plan->subblock.size =

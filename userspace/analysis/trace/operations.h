@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/mix/effects.h"
+#include "arch/effects.h"
 
 /* target = base + index * scale + offset. A target of VARIABLE_DISCARD stands for the next word of a batch.
  */

@@ -97,7 +97,7 @@ static void report_ends(struct document *document, const struct recording *recor
         uint64_t count = 0;
 
         for (guint j = 0; j < recording->losses->len; j++) {
-            const struct loss *loss = recording->losses->pdata[j];
+            const struct recording_loss *loss = recording->losses->pdata[j];
 
             count += g_str_equal(loss->name, names[i]) ? loss->count : 0;
         }

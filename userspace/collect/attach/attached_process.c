@@ -77,7 +77,7 @@ static bool check_modules(const struct attached_process *attached, GError **erro
 static bool is_promised_to_another(const struct attached_process *attached,
                                    const struct control_process *control)
 {
-    uint64_t now = __rdtsc();
+    uint64_t now = machine_cycles();
 
     if (control->request.session)
         return !is_our_session(attached, control->request.session) && control->request.heartbeat_expiry > now;
@@ -373,7 +373,7 @@ bool attached_arm(struct attached_process *attached, uint32_t parent, GError **e
             return false;
         control_writer_clear_failure(attached->process_memory);
     }
-    attached->answered_at = __rdtsc();
+    attached->answered_at = machine_cycles();
     attached->line = control_writer_connect(attachment->control_writer, attached->process_memory,
                                             control.epoch, attached->keeps_arena, error);
     if (!attached->line)
@@ -400,7 +400,7 @@ static bool is_behind(const struct attached_process *attached, const struct cont
 
 unsigned attached_answer(struct attached_process *attached, bool has_news)
 {
-    uint64_t now = __rdtsc();
+    uint64_t now = machine_cycles();
     struct control_process control;
 
     if (!process_memory_read_control(attached->process_memory, &control))

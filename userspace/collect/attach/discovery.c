@@ -53,7 +53,7 @@ static void take_mapping(struct discovery *discovery, const struct new_mapping *
 static void take_notification(struct discovery *discovery, pid_t pid)
 {
     struct attached_process *attached = attached_of(discovery, pid);
-    bool has_given_up = __rdtsc() >= discovery->patience;
+    bool has_given_up = machine_cycles() >= discovery->patience;
 
     if (attached)
         attached->must_have_arena |= has_given_up && attached->recorded;

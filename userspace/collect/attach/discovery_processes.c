@@ -57,7 +57,7 @@ void discovery_drop_ended(struct discovery *discovery, struct attached_process *
 {
     if (attached->recorded)
         session_end_process(discovery->session, attached->recorded);
-    else if (!attached_has_request(attached) && __rdtsc() >= attached->waits_until)
+    else if (!attached_has_request(attached) && machine_cycles() >= attached->waits_until)
         discovery_miss(discovery, pid_of(attached));
     discovery_drop(discovery, attached);
 }
@@ -131,7 +131,7 @@ static void arm(struct discovery *discovery, struct attached_process *attached, 
             make_eager(discovery, attached);
         return;
     }
-    attached->must_have_arena |= !before.epoch && is_new && __rdtsc() < attached->waits_until;
+    attached->must_have_arena |= !before.epoch && is_new && machine_cycles() < attached->waits_until;
     if (is_new && !has_request && !attached->must_have_arena)
         loss_counts_late(discovery, attached, !before.epoch);
     if (watched) {

@@ -59,7 +59,7 @@ static inline bool is_alive(const struct attached_process *attached)
 
 static inline uint64_t patience_from_now(uint64_t expiry)
 {
-    return MIN(expiry, __rdtsc() + LONGEST_WAIT);
+    return MIN(expiry, machine_cycles() + LONGEST_WAIT);
 }
 
 /* Moves the marks and the requests on, if it is time. */

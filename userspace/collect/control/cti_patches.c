@@ -58,7 +58,7 @@ void cti_patches_note_answer(struct cti_patches *cti_patches, uint64_t since)
 {
     loss_counts_add(cti_patches->loss_counts, LOSS_SOME_TARGETS,
                     "it may have gone on before the collector answered",
-                    __rdtsc() - since > SURE_WAIT_CYCLES);
+                    machine_cycles() - since > SURE_WAIT_CYCLES);
 }
 
 bool cti_patches_check(const struct cti_patches *cti_patches, GError **error)
@@ -80,26 +80,26 @@ struct job {
 };
 
 /* -1 if the process has ended. */
-static int read_byte(const struct job *job, const struct switch_byte *byte)
+static int read_byte(const struct job *job, const struct cti_patch *byte)
 {
     uint8_t value;
 
     return pread(job->access->memory, &value, 1, (off_t)(job->bias + byte->address)) == 1 ? value : -1;
 }
 
-static const struct switch_byte *byte_at(const struct job *job, guint step)
+static const struct cti_patch *byte_at(const struct job *job, guint step)
 {
-    return &g_array_index(job->bytes, struct switch_byte, job->on ? step : job->bytes->len - 1 - step);
+    return &g_array_index(job->bytes, struct cti_patch, job->on ? step : job->bytes->len - 1 - step);
 }
 
-static uint8_t wanted_value(const struct job *job, const struct switch_byte *byte)
+static uint8_t wanted_value(const struct job *job, const struct cti_patch *byte)
 {
     return job->on ? byte->on : byte->off;
 }
 
 static bool is_done(const struct job *job)
 {
-    const struct switch_byte *last = byte_at(job, job->bytes->len - 1);
+    const struct cti_patch *last = byte_at(job, job->bytes->len - 1);
 
     return read_byte(job, last) == wanted_value(job, last);
 }
@@ -113,7 +113,7 @@ static bool will_stay(const struct switch_access *access)
 }
 
 /* One byte at a time, since a uprobe or a breakpoint may come to stand beside it. False if it is no use. */
-static bool write_byte(struct job *job, const struct switch_byte *byte)
+static bool write_byte(struct job *job, const struct cti_patch *byte)
 {
     uint8_t wanted = wanted_value(job, byte);
     int value = read_byte(job, byte);
@@ -215,7 +215,7 @@ static enum switch_outcome set_module(const struct slice *slice, const struct ma
     const struct twin_map *map = module_reading_twins(reading, MODULE_SITES, &why_not);
     struct job job = {
         .access = slice->access,
-        .bytes = map ? twin_map_switches(map, &why_not) : NULL,
+        .bytes = map ? twin_map_patches(map, &why_not) : NULL,
         .bias = placement->bias,
         .on = slice->on,
         .has_written = earlier && earlier->has_written,
@@ -271,7 +271,7 @@ static void watch_wait(const struct slice *slice, bool is_over)
     if (!progress->waits_since && !is_over)
         progress->waits_since = slice->access->answered_at;
     if (progress->waits_since && progress->waits_since != UINT64_MAX &&
-        __rdtsc() - progress->waits_since > SURE_WAIT_CYCLES) {
+        machine_cycles() - progress->waits_since > SURE_WAIT_CYCLES) {
         cti_patches_note_answer(slice->cti_patches, progress->waits_since);
         progress->waits_since = UINT64_MAX;
     }

@@ -1,24 +1,17 @@
 #include "collect/kernel/capability.h"
 
+#include "arch/machine.h"
 #include "collect/system/descriptor.h"
 #include "collect/system/perf_event.h"
 #include "layout/control.h"
 
-#include <asm/hwcap2.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
-#include <sys/auxv.h>
 #include <sys/syscall.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define UPROBE_SOURCE "/sys/bus/event_source/devices/uprobe"
-
-static bool probe_fsgsbase(GError **error)
-{
-    return (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) ||
-           fail(error, DBMBPF_ERROR_UNSUPPORTED, "the processor lacks it, or the kernel has not enabled it");
-}
 
 static bool require_capability(int number, const char *name, GError **error)
 {
@@ -144,12 +137,12 @@ static bool probe_clang(GError **error)
 }
 
 const struct capability capabilities[CAPABILITY_COUNT] = {
-    [CAPABILITY_FSGSBASE] =
+    [CAPABILITY_PROCESSOR] =
         {
-            .name = "FSGSBASE",
+            .name = machine_feature_name,
             .enables = "all counting",
-            .remedy = "use a processor from 2015 or later, and boot without 'nofsgsbase'",
-            .probe = probe_fsgsbase,
+            .remedy = machine_feature_remedy,
+            .probe = machine_check_feature,
         },
     [CAPABILITY_PRIVILEGES] =
         {

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 enum capability_id {
-    CAPABILITY_FSGSBASE,
+    CAPABILITY_PROCESSOR,
     CAPABILITY_PRIVILEGES,
     CAPABILITY_BPF,
     CAPABILITY_KERNEL_READS,

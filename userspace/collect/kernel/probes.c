@@ -1,5 +1,6 @@
 #include "collect/kernel/probes.h"
 
+#include "arch/machine.h"
 #include "collect/kernel/uprobe_link.h"
 #include "collect/system/descriptor.h"
 #include "layout/arch.h"
@@ -12,7 +13,6 @@
 
 /* Closing a link waits for the kernel's grace periods, which may take over 100 ms. */
 #define CLOSING_THREADS 32
-#define NOP 0x90
 
 /*
  * A uprobe stays with an inode whose contents are replaced, as by cp, and would then break the new program.
@@ -98,11 +98,12 @@ static bool list_probe(const struct module_file *file, enum probe_kind kind, str
     const struct module_note *note = image_module(image);
     uint64_t site = 0;
     uint64_t gate = 0;
-    uint8_t instruction = 0;
+    uint32_t instruction = 0;
 
     if (!image_file_offset(image, site_of(note, kind), &site) ||
         !image_file_offset(image, note->gate, &gate) || gate > UINT32_MAX ||
-        pread(image_fd(image), &instruction, 1, (off_t)site) != 1 || instruction != NOP)
+        pread(image_fd(image), &instruction, machine.nop_size, (off_t)site) != machine.nop_size ||
+        instruction != machine.nop)
         return fail(error, DBMBPF_ERROR_DAMAGED, "%s is damaged: its note does not lead to its probes",
                     image_label(image));
     list->offsets[list->count] = site;

@@ -48,7 +48,7 @@ struct process_tree *process_tree_new(struct session *session, struct launch_cha
         .answering.session = session,
         .answering.launch_channel = launch_channel,
         .answering.switching = session->request.transfers ? SWITCH_ON : SWITCH_NOTHING,
-        .answering.answered_at = __rdtsc(),
+        .answering.answered_at = machine_cycles(),
         .silent_processes = session->ebpf ? silent_processes_new(session, NULL) : NULL,
         .has_uprobes = session->ebpf && capability_require(CAPABILITY_UPROBES, NULL),
         .processes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, launched_free),
@@ -406,7 +406,7 @@ void process_tree_refuse_filtered(struct process_tree *process_tree, unsigned co
 
 bool process_tree_update(struct process_tree *process_tree, bool polled)
 {
-    uint64_t now = __rdtsc();
+    uint64_t now = machine_cycles();
     struct received received;
     int messages = 0;
 

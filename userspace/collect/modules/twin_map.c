@@ -1,12 +1,11 @@
 #include "collect/modules/twin_map.h"
 
 #include "layout/transfers.h"
-#include "layout/x86/cti_patches.h"
 
 struct twin_map {
     GArray *tables[TWIN_TABLES];
     GArray *cti_patches;
-    char *why_no_switches;
+    char *why_no_patches;
 };
 
 static GArray *decode_array(struct cursor *cursor, guint element_size)
@@ -17,13 +16,6 @@ static GArray *decode_array(struct cursor *cursor, guint element_size)
     return g_array_append_vals(g_array_new(FALSE, FALSE, element_size), elements, elements ? count : 0);
 }
 
-static bool is_switch(const struct switch_byte *byte, struct address_range code)
-{
-    return range_holds(code, byte->address) && ((byte->off == PATCH_RETURN && byte->on == PATCH_RETURN_ON) ||
-                                                (byte->off == PATCH_JUMP && byte->on == PATCH_JUMP_ON) ||
-                                                (byte->off == PATCH_TEST && byte->on == PATCH_TEST_ON));
-}
-
 struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GError **error)
 {
     struct twin_map *map = g_new(struct twin_map, 1);
@@ -32,10 +24,12 @@ struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GErro
 
     for (int i = 0; i < TWIN_TABLES; i++)
         map->tables[i] = decode_array(&cursor, sizeof(struct twin_entry));
-    map->cti_patches = decode_array(&cursor, sizeof(struct switch_byte));
-    map->why_no_switches = g_strdup(cursor_string(&cursor));
+    map->cti_patches = decode_array(&cursor, sizeof(struct cti_patch));
+    map->why_no_patches = g_strdup(cursor_string(&cursor));
     for (guint i = 0; i < map->cti_patches->len; i++) {
-        if (!is_switch(&g_array_index(map->cti_patches, struct switch_byte, i), code))
+        const struct cti_patch *patch = &g_array_index(map->cti_patches, struct cti_patch, i);
+
+        if (!range_holds(code, patch->address) || !patch_is_known_cti(patch))
             cursor_fail(&cursor, "a site is of no known kind, or outside the code");
     }
     if (cursor_check(&cursor, "the table of its twins", error))
@@ -49,15 +43,15 @@ void twin_map_free(struct twin_map *map)
     for (int i = 0; i < TWIN_TABLES; i++)
         g_array_unref(map->tables[i]);
     g_array_unref(map->cti_patches);
-    g_free(map->why_no_switches);
+    g_free(map->why_no_patches);
     g_free(map);
 }
 
-const GArray *twin_map_switches(const struct twin_map *map, GError **error)
+const GArray *twin_map_patches(const struct twin_map *map, GError **error)
 {
-    if (!map->why_no_switches[0])
+    if (!map->why_no_patches[0])
         return map->cti_patches;
-    fail(error, DBMBPF_ERROR_DAMAGED, "%s", map->why_no_switches);
+    fail(error, DBMBPF_ERROR_DAMAGED, "%s", map->why_no_patches);
     return NULL;
 }
 

@@ -1,14 +1,8 @@
 /* From addresses in a module's twins to those in its dormant bodies. All are addresses in the file. */
 #pragma once
 
+#include "arch/patch.h"
 #include "elf/image.h"
-
-/* The byte that switches a site on (layout/transfers.h). */
-struct switch_byte {
-    uint64_t address;
-    uint8_t off;
-    uint8_t on;
-};
 
 /* Each is a count and then that many struct twin_entry, in the order of their starts. */
 enum twin_table {
@@ -27,14 +21,14 @@ struct twin_entry {
 };
 
 /*
- * Takes the tables, a count and that many struct switch_byte, and a string: empty, or why there are no
+ * Takes the tables, a count and that many struct cti_patch, and a string: empty, or why there are no
  * switches. The bytes are not trusted.
  */
 struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GError **error);
 void twin_map_free(struct twin_map *map);
 
-/* Every struct switch_byte, which the map owns. Fails if the file's code is not what its notes say. */
-const GArray *twin_map_switches(const struct twin_map *map, GError **error);
+/* Every struct cti_patch, which the map owns. Fails if the file's code is not what its notes say. */
+const GArray *twin_map_patches(const struct twin_map *map, GError **error);
 
 /* The dormant instruction of the site whose call of the runtime returns to `caller`, or 0. */
 uint64_t twin_map_site(const struct twin_map *map, uint64_t caller, bool *is_return);

@@ -2,10 +2,7 @@
 
 #include "base/number.h"
 #include "collect/modules/twin_map.h"
-#include "layout/transfers.h"
-#include "layout/x86/cti_patches.h"
 
-#include <Zydis/Zydis.h>
 #include <unistd.h>
 
 /* A detour only counts, so it is short. */
@@ -17,114 +14,57 @@ struct twin_search {
     const struct image *image;
     const struct notes *notes;
     bool with_targets;
-    ZydisDecoder decoder;
     GHashTable *blocks; /* from the start of a twin that is not empty to that of its dormant block */
     GArray *tables[TWIN_TABLES];
     GArray *cti_patches;
     const struct function *mismatch; /* the first whose code is not what its note says */
 };
 
-/* Goes through a range of the file, up to any data. */
-typedef struct walk {
-    const ZydisDecoder *decoder;
-    struct address_range range;
-    uint8_t *bytes; /* NULL if they cannot be read */
-    uint64_t next;
-    ZydisDecodedInstruction instruction; /* it ends at `next` */
-} Walk;
-
-static struct walk walk_start(const struct twin_search *search, struct address_range range)
+/* Returns the bytes of a range of the file, for g_free(), or NULL if they cannot be read. */
+static uint8_t *read_code(const struct image *image, struct address_range range)
 {
-    struct walk walk = {.decoder = &search->decoder, .range = range, .next = range.start};
     size_t size = range.end - range.start;
     uint64_t offset = 0;
     uint64_t last = 0;
 
-    if (!size || size > IMAGE_MAX_CODE_BYTES || !image_file_offset(search->image, range.start, &offset) ||
-        !image_file_offset(search->image, range.end - 1, &last))
-        return walk;
-    walk.bytes = g_malloc(size);
-    if (pread(image_fd(search->image), walk.bytes, size, (off_t)offset) != (ssize_t)size)
-        g_clear_pointer(&walk.bytes, g_free);
-    return walk;
+    if (!size || size > IMAGE_MAX_CODE_BYTES || !image_file_offset(image, range.start, &offset) ||
+        !image_file_offset(image, range.end - 1, &last))
+        return NULL;
+    g_autofree uint8_t *bytes = g_malloc(size);
+
+    return pread(image_fd(image), bytes, size, (off_t)offset) == (ssize_t)size ? g_steal_pointer(&bytes)
+                                                                               : NULL;
 }
 
-static void walk_clear(struct walk *walk)
+static bool calls_runtime(const struct twin_search *search, const struct outline *instruction)
 {
-    g_free(walk->bytes);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
-
-static bool walk_step(struct walk *walk)
-{
-    if (!walk->bytes || !range_holds(walk->range, walk->next) ||
-        ZYAN_FAILED(ZydisDecoderDecodeInstruction(walk->decoder, NULL,
-                                                  walk->bytes + (walk->next - walk->range.start),
-                                                  walk->range.end - walk->next, &walk->instruction)))
-        return false;
-    walk->next += walk->instruction.length;
-    return true;
-}
-
-/* 0 unless the instruction is a direct call or jump. */
-static uint64_t walk_destination(const struct walk *walk)
-{
-    return walk->instruction.raw.imm[0].is_relative ? walk->next + walk->instruction.raw.imm[0].value.u : 0;
-}
-
-static bool calls_runtime(const struct twin_search *search, const struct walk *walk)
-{
-    return walk->instruction.mnemonic == ZYDIS_MNEMONIC_CALL &&
-           range_holds(search->notes->module.entries, walk_destination(walk));
-}
-
-/* 0 if the instruction is of no kind that can be a switch. */
-static uint8_t opcode_when_on(const ZydisDecodedInstruction *instruction)
-{
-    if (instruction->mnemonic == ZYDIS_MNEMONIC_RET && instruction->opcode == PATCH_RETURN)
-        return PATCH_RETURN_ON;
-    if (instruction->mnemonic == ZYDIS_MNEMONIC_JMP && instruction->opcode == PATCH_JUMP)
-        return PATCH_JUMP_ON;
-    return instruction->mnemonic == ZYDIS_MNEMONIC_TEST && instruction->opcode == PATCH_TEST ? PATCH_TEST_ON
-                                                                                             : 0;
+    return instruction->kind == INSTRUCTION_CALL &&
+           range_holds(search->notes->module.entries, instruction->target);
 }
 
 /* Whether the code from here runs straight into a call of the runtime that returns to `caller`. */
-static bool runs_into_runtime(const struct twin_search *search, struct walk *twin, uint64_t caller)
+static bool runs_into_runtime(const struct twin_search *search, struct code_walk *twin, uint64_t caller)
 {
-    for (int step = 0; step < MAX_STEPS_TO_CALL && walk_step(twin); step++) {
-        if (twin->instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
-            return twin->next == caller && calls_runtime(search, twin);
+    for (int step = 0; step < MAX_STEPS_TO_CALL && code_walk_step(twin); step++) {
+        if (instruction_is_transfer(twin->instruction.kind))
+            return twin->next == caller && calls_runtime(search, &twin->instruction);
     }
     return false;
 }
 
 /* A damaged note must not get one of the program's own instructions changed. */
-static bool read_switch(const struct twin_search *search, struct walk *twin, const struct block *block,
-                        const struct site *site, struct switch_byte *found)
+static bool find_patch(const struct twin_search *search, struct code_walk *twin, const struct block *block,
+                       const struct site *site, struct cti_patch *found)
 {
-    const ZydisDecodedInstruction *instruction = &twin->instruction;
-    uint64_t start = block->twin.start + site->patch;
-
-    twin->next = start;
-    if (!walk_step(twin))
-        return false;
-    *found = (struct switch_byte){start + instruction->raw.prefix_count, instruction->opcode,
-                                  opcode_when_on(instruction)};
-    if (found->off == PATCH_TEST)
-        twin->next += instruction->raw.imm[0].value.u;
-    return found->on && runs_into_runtime(search, twin, block->twin.start + site->caller);
+    twin->next = block->twin.start + site->patch;
+    return patch_find_cti(twin, found) && runs_into_runtime(search, twin, block->twin.start + site->caller);
 }
 
 /* The linker makes a call or jump through the GOT direct if it can. */
-static bool is_indirect(struct walk *dormant, uint64_t site)
+static bool is_indirect(struct code_walk *dormant, uint64_t site)
 {
     dormant->next = site;
-    if (!walk_step(dormant) || walk_destination(dormant))
-        return false;
-    ZydisMnemonic mnemonic = dormant->instruction.mnemonic;
-    return mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_CALL ||
-           mnemonic == ZYDIS_MNEMONIC_JMP;
+    return code_walk_step(dormant) && instruction_is_indirect(dormant->instruction.kind);
 }
 
 static void add_entry(struct twin_search *search, enum twin_table table, struct twin_entry entry)
@@ -133,34 +73,35 @@ static void add_entry(struct twin_search *search, enum twin_table table, struct 
         g_array_append_val(search->tables[table], entry);
 }
 
-static void search_sites(struct twin_search *search, const struct block *block, struct walk *twin,
-                         struct walk *dormant)
+static void search_sites(struct twin_search *search, const struct block *block, struct code_walk *twin,
+                         struct code_walk *dormant)
 {
     for (uint32_t i = 0; i < block->site_count; i++) {
         const struct site *site = &search->notes->sites[block->first_site + i];
         uint64_t address = block->code.start + site->offset;
-        struct switch_byte found;
+        struct cti_patch found;
 
         if (site->kind != NOTE_SITE_PATCH || !is_indirect(dormant, address))
             continue;
         add_entry(search, TWIN_SITES,
                   (struct twin_entry){block->twin.start + site->caller, 1,
-                                      dormant->instruction.mnemonic == ZYDIS_MNEMONIC_RET, address});
-        if (read_switch(search, twin, block, site, &found))
+                                      dormant->instruction.kind == INSTRUCTION_RETURN, address});
+        if (find_patch(search, twin, block, site, &found))
             g_array_append_val(search->cti_patches, found);
         else if (!search->mismatch)
             search->mismatch = &search->notes->functions[block->function];
     }
 }
 
-static bool is_programs_call(const struct twin_search *search, const struct walk *walk)
+static bool is_programs_call(const struct twin_search *search, const struct code_walk *walk)
 {
-    return walk->instruction.mnemonic == ZYDIS_MNEMONIC_CALL && !calls_runtime(search, walk);
+    return walk->instruction.kind == INSTRUCTION_INDIRECT_CALL ||
+           (walk->instruction.kind == INSTRUCTION_CALL && !calls_runtime(search, &walk->instruction));
 }
 
-static bool pass_next_call(const struct twin_search *search, struct walk *walk, uint64_t end)
+static bool pass_next_call(const struct twin_search *search, struct code_walk *walk, uint64_t end)
 {
-    while (walk->next < end && walk_step(walk)) {
+    while (walk->next < end && code_walk_step(walk)) {
         if (is_programs_call(search, walk))
             return true;
     }
@@ -168,10 +109,10 @@ static bool pass_next_call(const struct twin_search *search, struct walk *walk, 
 }
 
 /* A jump into the midst of a block's twin is to a detour, which counts and then jumps to another block. */
-static void add_detour(struct twin_search *search, uint64_t earliest, const struct walk *jump)
+static void add_detour(struct twin_search *search, uint64_t earliest, const struct code_walk *jump)
 {
     uint64_t start = MAX(earliest, jump->next - MIN(jump->next, MAX_DETOUR_BYTES));
-    void *dormant = g_hash_table_lookup(search->blocks, GSIZE_TO_POINTER(walk_destination(jump)));
+    void *dormant = g_hash_table_lookup(search->blocks, GSIZE_TO_POINTER(jump->instruction.target));
 
     if (dormant)
         add_entry(search, TWIN_JUMPS,
@@ -179,8 +120,8 @@ static void add_detour(struct twin_search *search, uint64_t earliest, const stru
 }
 
 /* Both bodies of a block make the program's calls in the same order. */
-static void search_targets(struct twin_search *search, const struct block *block, struct walk *twin,
-                           struct walk *dormant)
+static void search_targets(struct twin_search *search, const struct block *block, struct code_walk *twin,
+                           struct code_walk *dormant)
 {
     uint64_t after_last_jump = block->twin.start + 1;
 
@@ -189,10 +130,12 @@ static void search_targets(struct twin_search *search, const struct block *block
         (struct twin_entry){block->twin.start, block->twin.end > block->twin.start, 0, block->code.start});
     twin->next = block->twin.start;
     dormant->next = block->code.start;
-    while (twin->next < block->twin.end && walk_step(twin)) {
+    while (twin->next < block->twin.end && code_walk_step(twin)) {
         if (is_programs_call(search, twin) && pass_next_call(search, dormant, block->code.end))
             add_entry(search, TWIN_RETURNS, (struct twin_entry){twin->next, 1, 0, dormant->next});
-        if (twin->instruction.mnemonic == ZYDIS_MNEMONIC_JMP && twin->next <= block->twin.end) {
+        if ((twin->instruction.kind == INSTRUCTION_JUMP ||
+             twin->instruction.kind == INSTRUCTION_INDIRECT_JUMP) &&
+            twin->next <= block->twin.end) {
             add_detour(search, after_last_jump, twin);
             after_last_jump = twin->next;
         }
@@ -206,8 +149,10 @@ static void search_function(struct twin_search *search, const struct function *f
                                   0, 0});
     if (function->refusal != NOTE_COUNTED)
         return;
-    g_auto(Walk) twin = walk_start(search, function->twin);
-    g_auto(Walk) dormant = walk_start(search, function->code);
+    g_autofree uint8_t *twin_bytes = read_code(search->image, function->twin);
+    g_autofree uint8_t *dormant_bytes = read_code(search->image, function->code);
+    struct code_walk twin = code_walk_start(function->twin, twin_bytes);
+    struct code_walk dormant = code_walk_start(function->code, dormant_bytes);
 
     for (uint32_t i = 0; i < function->block_count; i++) {
         const struct block *block = &search->notes->blocks[function->first_block + i];
@@ -238,9 +183,8 @@ void twin_search(const struct image *image, const struct notes *notes, bool with
                                  .notes = notes,
                                  .with_targets = with_targets,
                                  .blocks = blocks,
-                                 .cti_patches = g_array_new(FALSE, FALSE, sizeof(struct switch_byte))};
+                                 .cti_patches = g_array_new(FALSE, FALSE, sizeof(struct cti_patch))};
 
-    ZydisDecoderInit(&search.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     for (int i = 0; i < TWIN_TABLES; i++)
         search.tables[i] = g_array_new(FALSE, FALSE, sizeof(struct twin_entry));
     for (const struct block *block = notes->blocks; block < notes->blocks + notes->block_count; block++) {

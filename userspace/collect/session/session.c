@@ -158,7 +158,7 @@ struct session *session_new(const struct record_options *options, GError **error
     occupy_standard_descriptors();
     allow_all_open_files(&session->inherited_open_files);
     describe_request(session);
-    if (!take_over_signals(session, error) || !capability_require(CAPABILITY_FSGSBASE, error) ||
+    if (!take_over_signals(session, error) || !capability_require(CAPABILITY_PROCESSOR, error) ||
         !(session->invoker = invoker_find(error)) ||
         (options->output && !(session->output_file = output_file_new(
                                   options->output, options->rotation_ns != 0, session->invoker, error))) ||

@@ -279,8 +279,9 @@ static void compare_set(struct delta_builder *delta_builder, struct snapshot *sn
 static void take_tick(struct delta_builder *delta_builder, struct snapshot *snapshot, bool is_last)
 {
     /* The round may have begun long before, if it stored a module. */
-    uint64_t now = since_start(
-        snapshot, is_last || !snapshot->process->still_running ? snapshot->process->end.cycles : __rdtsc());
+    uint64_t now =
+        since_start(snapshot, is_last || !snapshot->process->still_running ? snapshot->process->end.cycles
+                                                                           : machine_cycles());
     GHashTableIter iterator;
     struct draft *draft;
 

@@ -147,7 +147,7 @@ bool resolver_resolve(struct resolver *resolver, uint32_t module_count, struct c
     if (key->kind != EBPF_TICK_OTHER)
         return true;
 
-    const struct symbol *symbol = symbols_find(symbols_of(resolver, span.file), file_offset);
+    const struct elf_symbol *symbol = symbols_find(symbols_of(resolver, span.file), file_offset);
     count->file = span.file->name;
     count->function = symbol ? symbol->name : NULL;
     count->function_address = symbol ? symbol->address : 0;
@@ -186,7 +186,7 @@ static void find_in_plain_code(struct resolver *resolver, const struct code_file
                                struct recording_transfer *transfer)
 {
     const struct symbols *symbols = symbols_of(resolver, file);
-    const struct symbol *symbol = symbols_find(symbols, file_offset);
+    const struct elf_symbol *symbol = symbols_find(symbols, file_offset);
 
     transfer->target_file = file->name;
     transfer->target_address = symbols_address(symbols, file_offset);

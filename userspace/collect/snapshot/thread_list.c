@@ -59,7 +59,7 @@ static gboolean has_ended(void *key G_GNUC_UNUSED, void *entry, void *thread_lis
 
 bool thread_list_update(struct thread_list *thread_list, const struct proc *proc)
 {
-    uint64_t now = __rdtsc();
+    uint64_t now = machine_cycles();
     g_autoptr(GArray) threads = proc_threads(proc);
 
     /* The list may be of another program's threads, or cut short by the exit. */

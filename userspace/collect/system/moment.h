@@ -1,12 +1,12 @@
 /* A point in time, by the kernel's clock and by the time stamp counter that the runtime reads. */
 #pragma once
 
+#include "arch/machine.h"
 #include "base/units.h"
 
 #include <glib.h>
 #include <stdint.h>
 #include <time.h>
-#include <x86intrin.h>
 
 struct moment {
     uint64_t ns;
@@ -29,7 +29,7 @@ static inline uint64_t now_ns(void)
 /* A value for control_request.heartbeat_expiry: one or two seconds ahead. */
 static inline uint64_t heartbeat(void)
 {
-    return __rdtsc() + UINT64_C(5000000000);
+    return machine_cycles() + UINT64_C(5000000000);
 }
 
 /* The closest of a few pairs of readings, since the thread may be preempted between the two. */
@@ -39,9 +39,9 @@ static inline struct moment moment_now(void)
     uint64_t best_width = UINT64_MAX;
 
     for (int attempt = 0; attempt < 3; attempt++) {
-        uint64_t before = __rdtsc();
+        uint64_t before = machine_cycles();
         uint64_t ns = now_ns();
-        uint64_t width = __rdtsc() - before;
+        uint64_t width = machine_cycles() - before;
 
         if (width <= best_width) {
             best = (struct moment){.ns = ns, .cycles = before + width / 2};

@@ -29,7 +29,8 @@ static void note_load(struct trace_queue *trace_queue, struct traced_process *tr
     uint64_t control = arena_read_module(traced_process->arena, index).control;
     struct batched_load load = {file,
                                 {traced_process->process, index, 0,
-                                 control - image_module(file->image)->control, *known ? __rdtsc() : 0}};
+                                 control - image_module(file->image)->control,
+                                 *known ? machine_cycles() : 0}};
 
     if (!control || control == *known)
         return;

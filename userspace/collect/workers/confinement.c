@@ -1,6 +1,7 @@
 #include "collect/workers/confinement.h"
 
 #include "collect/system/descriptor.h"
+#include "layout/arch.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -74,7 +75,7 @@ bool confine_calls(GError **error)
 {
     struct sock_filter filter[] = {
         LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SECCOMP_AUDIT_ARCH, 1, 0),
         RETURN(SECCOMP_RET_KILL_PROCESS),
         LOAD(nr),
         ALLOW(pread64),

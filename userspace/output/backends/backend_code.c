@@ -1,8 +1,8 @@
 #include "output/backends/backend_code.h"
 
-#include "analysis/mix/instruction.h"
 #include "analysis/mix/mix.h"
 #include "analysis/names/demangle.h"
+#include "arch/instruction.h"
 #include "base/text.h"
 
 struct backend_codes {
@@ -100,13 +100,14 @@ static struct dbmbpf_instruction *describe(struct backend_codes *codes, const st
     instruction_decode(bytes, block->code.end - share->address, function->has_frame_pointer, &decoded);
     instruction_append_op(op, decoded.op);
 
-    bool is_operation = decoded.operation != METRIC_NONE;
+    bool is_operation = decoded.computation != COMPUTES_NOTHING;
     struct dbmbpf_instruction instruction = {
         .address = share->address,
         .bytes = bytes,
         .length = decoded.length,
         .op = g_string_chunk_insert_const(codes->ops, op->str),
-        .kind = kinds[is_operation ? decoded.operation : decoded.kind],
+        .kind =
+            kinds[is_operation ? metric_of_computation(decoded.computation) : metric_of_kind(decoded.kind)],
         .is_operation = is_operation,
         .inputs = is_operation ? instruction_count_inputs(bytes, decoded.length) : 0,
         .read_bytes = share->amounts[METRIC_READ_BYTES],

@@ -1,6 +1,7 @@
 #include "output/traces/drmemtrace.h"
 
 #include "analysis/counts/owners.h"
+#include "arch/machine.h"
 #include "output/buffers/write_buffer.h"
 #include "output/traces/trace_walk.h"
 
@@ -10,7 +11,6 @@
 
 /* The last version that needs neither instructions' bytes nor branches' outcomes. */
 #define VERSION 3
-#define FILE_TYPE_X86_64 0x40
 #define LINE_BYTES 64
 #define PAGE_BYTES 4096
 #define MICROSECONDS_FROM_1601_TO_1970 11644473600000000
@@ -193,7 +193,7 @@ static void put_header(struct write_buffer *buffer, const struct thread_file *fi
 {
     put(buffer, ENTRY_HEADER, 0, VERSION);
     put(buffer, ENTRY_MARKER, MARKER_VERSION, VERSION);
-    put(buffer, ENTRY_MARKER, MARKER_FILE_TYPE, FILE_TYPE_X86_64);
+    put(buffer, ENTRY_MARKER, MARKER_FILE_TYPE, machine.drmemtrace_flags);
     put(buffer, ENTRY_THREAD, sizeof(uint32_t), file->tid);
     put(buffer, ENTRY_PROCESS, sizeof(uint32_t), thread->process->pid);
     put(buffer, ENTRY_MARKER, MARKER_LINE_BYTES, LINE_BYTES);

@@ -1,6 +1,9 @@
-#include "analysis/mix/effects.h"
-#include "analysis/mix/x86.h"
+/* Implements arch/effects.h for x86-64. */
+#include "arch/effects.h"
 
+#include "arch/x86/decoder.h"
+
+/* The numbers by which instructions encode the registers, and which traces use too. */
 enum {
     RAX,
     RCX,
@@ -21,7 +24,7 @@ enum {
 
 const struct register_roles register_roles = {RSP, RCX, {RDI, RSI, RDX}};
 
-/* Of the integer register that holds this one. */
+/* The variable for a register: the number of the 64-bit integer register that it is a part of. */
 static uint8_t number_of(ZydisRegister name)
 {
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
@@ -32,14 +35,14 @@ static uint8_t number_of(ZydisRegister name)
                                                                 : VARIABLE_UNKNOWN;
 }
 
-/* Of 32 or 64 bits. */
+/* Only those of 32 or 64 bits: a write to a smaller one keeps the rest of the register. */
 static bool is_integer_register(const ZydisDecodedOperand *operand)
 {
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size >= 32 &&
            number_of(operand->reg.value) < TRACE_REGISTERS;
 }
 
-static struct formula formula_of_memory(const struct decoded *decoded, const ZydisDecodedOperand *operand,
+static struct formula formula_of_memory(const struct x86_decoded *decoded, const ZydisDecodedOperand *operand,
                                         uint64_t address)
 {
     bool is_relative = operand->mem.base == ZYDIS_REGISTER_RIP;
@@ -54,7 +57,7 @@ static struct formula formula_of_memory(const struct decoded *decoded, const Zyd
 }
 
 /* Whether a register that is no part of the memory operand moves the address. */
-static bool has_hidden_offset(const struct decoded *decoded)
+static bool has_hidden_offset(const struct x86_decoded *decoded)
 {
     switch (decoded->info.mnemonic) {
     case ZYDIS_MNEMONIC_BT:
@@ -67,7 +70,7 @@ static bool has_hidden_offset(const struct decoded *decoded)
     }
 }
 
-static struct formula formula_of_access(const struct decoded *decoded, const ZydisDecodedOperand *operand,
+static struct formula formula_of_access(const struct x86_decoded *decoded, const ZydisDecodedOperand *operand,
                                         uint64_t address)
 {
     struct formula formula = formula_of_memory(decoded, operand, address);
@@ -83,6 +86,7 @@ static struct formula formula_of_access(const struct decoded *decoded, const Zyd
         formula.offset =
             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? -(uint64_t)(operand->size / 8) : 0;
     } else if (decoded->info.mnemonic == ZYDIS_MNEMONIC_POP) {
+        /* A pop into memory works out the address after it has moved the stack pointer. */
         formula.offset += operand->size / 8;
     }
     return formula;
@@ -102,17 +106,17 @@ static bool add_operand(struct formula *formula, const ZydisDecodedOperand *oper
     return true;
 }
 
-/* What the first operand, an integer register, becomes. */
-static bool find_value(const struct decoded *decoded, uint64_t address, struct effects *effects)
+/* Finds the new value of the first operand, an integer register. False if no formula gives it. */
+static bool find_value(const struct x86_decoded *decoded, uint64_t address, struct effects *effects)
 {
-    const ZydisDecodedOperand *target = &decoded->operands[0], *source = &decoded->operands[1];
+    const ZydisDecodedOperand *destination = &decoded->operands[0], *source = &decoded->operands[1];
     struct formula *value = &effects->value;
 
-    *value = formula_of(number_of(target->reg.value));
+    *value = formula_of(number_of(destination->reg.value));
     switch (decoded->info.mnemonic) {
     case ZYDIS_MNEMONIC_CDQE:
     case ZYDIS_MNEMONIC_MOVSXD:
-        effects->extends_sign = value->is_narrow = target->size == 64;
+        effects->extends_sign = value->is_narrow = destination->size == 64;
         G_GNUC_FALLTHROUGH;
     case ZYDIS_MNEMONIC_MOV:
         value->base = VARIABLE_ZERO;
@@ -133,10 +137,10 @@ static bool find_value(const struct decoded *decoded, uint64_t address, struct e
     case ZYDIS_MNEMONIC_SHL:
         value->base = VARIABLE_ZERO;
         return source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-               add_operand(value, target, 1ULL << source->imm.value.u % target->size);
+               add_operand(value, destination, 1ULL << source->imm.value.u % destination->size);
     case ZYDIS_MNEMONIC_XOR:
         value->base = VARIABLE_ZERO;
-        return source->type == ZYDIS_OPERAND_TYPE_REGISTER && source->reg.value == target->reg.value;
+        return source->type == ZYDIS_OPERAND_TYPE_REGISTER && source->reg.value == destination->reg.value;
     default:
         return false;
     }
@@ -149,7 +153,7 @@ static void move_stack(struct effects *effects, int distance)
     effects->value.offset = (uint64_t)(int64_t)distance;
 }
 
-static void find_result(const struct decoded *decoded, uint64_t address, struct effects *effects)
+static void find_result(const struct x86_decoded *decoded, uint64_t address, struct effects *effects)
 {
     const ZydisDecodedOperand *first = &decoded->operands[0];
     bool has_register = decoded->info.operand_count && is_integer_register(first);
@@ -169,7 +173,7 @@ static void find_result(const struct decoded *decoded, uint64_t address, struct 
 
 void effects_decode(const uint8_t *bytes, size_t size, uint64_t address, struct effects *effects)
 {
-    struct decoded decoded;
+    struct x86_decoded decoded;
     int accesses = 0;
 
     *effects = (struct effects){.result = VARIABLE_DISCARD};

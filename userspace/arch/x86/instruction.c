@@ -1,12 +1,17 @@
-#include "analysis/mix/x86.h"
+/*
+ * Implements arch/instruction.h for x86-64. The rules here decide what a report counts as a load, a store or
+ * an operation; docs/report.md states them for users.
+ */
+#include "arch/instruction.h"
 
-#include "analysis/mix/instruction.h"
+#include "arch/x86/decoder.h"
+#include "arch/x86/instruction_cache.h"
 
 #include <string.h>
 
 G_STATIC_ASSERT(INSTRUCTION_MAX_ACCESSES >= ZYDIS_MAX_OPERAND_COUNT);
 
-static const struct prefix {
+static const struct op_prefix {
     ZydisInstructionAttributes attribute;
     const char *text;
 } prefixes[] = {
@@ -18,6 +23,7 @@ static const struct prefix {
 };
 #define REPEATS (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
 
+/* An op is a mnemonic and one of those prefixes. */
 static uint32_t op_of(const ZydisDecodedInstruction *info)
 {
     uint32_t prefix = G_N_ELEMENTS(prefixes) - 1;
@@ -33,30 +39,14 @@ void instruction_append_op(GString *text, uint32_t op)
     g_string_append(text, ZydisMnemonicGetString(op / G_N_ELEMENTS(prefixes)));
 }
 
-static bool is_direct(const struct decoded *decoded)
+static enum instruction_kind kind_of(const ZydisDecodedInstruction *info)
 {
-    return decoded->info.operand_count && decoded->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    bool repeats = info->meta.category == ZYDIS_CATEGORY_STRINGOP && info->attributes & REPEATS;
+
+    return repeats ? INSTRUCTION_REPEATING : x86_kind(info);
 }
 
-static enum metric kind_of(const struct decoded *decoded)
-{
-    switch (decoded->info.meta.category) {
-    case ZYDIS_CATEGORY_COND_BR:
-        return METRIC_COND;
-    case ZYDIS_CATEGORY_UNCOND_BR:
-        return is_direct(decoded) ? METRIC_JUMP : METRIC_INDIRECT_JUMP;
-    case ZYDIS_CATEGORY_CALL:
-        return is_direct(decoded) ? METRIC_CALL : METRIC_INDIRECT_CALL;
-    case ZYDIS_CATEGORY_RET:
-        return METRIC_RETURN;
-    case ZYDIS_CATEGORY_STRINGOP:
-        return decoded->info.attributes & REPEATS ? METRIC_REP : METRIC_NONE;
-    default:
-        return decoded->info.mnemonic == ZYDIS_MNEMONIC_NOP ? METRIC_NOP : METRIC_NONE;
-    }
-}
-
-static bool uses_vector_register(const struct decoded *decoded)
+static bool uses_vector_register(const struct x86_decoded *decoded)
 {
     for (int i = 0; i < decoded->info.operand_count_visible; i++) {
         if (decoded->operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER)
@@ -85,38 +75,38 @@ static bool starts_with_any(const char *name, const char *const *starts)
 #define STARTS_WITH(name, ...) starts_with_any(name, (const char *const[]){__VA_ARGS__, NULL})
 
 /* Zydis files most SSE and AVX instructions by extension, so only the name says what they do. */
-static enum metric vector_register_operation(const char *name)
+static enum computation vector_register_computation(const char *name)
 {
     name += name[0] == 'v';
     if (STARTS_WITH(name, "mov", "kmov", "lddqu", "maskmov", "pmaskmov", "broadcast", "pbroadcast", "gather",
                     "pgather", "scatter", "pscatter"))
-        return METRIC_NONE;
+        return COMPUTES_NOTHING;
     if (STARTS_WITH(name, "cvt", "pmovsx", "pmovzx"))
-        return METRIC_CONVERSION_OPS;
+        return COMPUTES_CONVERSION;
 
     bool scalar = name[0] != 'p' && (g_str_has_suffix(name, "ss") || g_str_has_suffix(name, "sd") ||
                                      g_str_has_suffix(name, "sh"));
-    return scalar ? METRIC_FLOAT_OPS : METRIC_VECTOR_OPS;
+    return scalar ? COMPUTES_FLOAT : COMPUTES_VECTOR;
 }
 
-static enum metric x87_operation(const char *name)
+static enum computation x87_computation(const char *name)
 {
     if (STARTS_WITH(name, "fild", "fist"))
-        return METRIC_CONVERSION_OPS;
-    return STARTS_WITH(name, "fld", "fst", "fn", "fxch", "fwait") ? METRIC_NONE : METRIC_FLOAT_OPS;
+        return COMPUTES_CONVERSION;
+    return STARTS_WITH(name, "fld", "fst", "fn", "fxch", "fwait") ? COMPUTES_NOTHING : COMPUTES_FLOAT;
 }
 
-static enum metric operation_of(const struct decoded *decoded)
+static enum computation computation_of(const struct x86_decoded *decoded)
 {
     ZydisMnemonic mnemonic = decoded->info.mnemonic;
 
     if (uses_vector_register(decoded))
-        return vector_register_operation(ZydisMnemonicGetString(mnemonic));
+        return vector_register_computation(ZydisMnemonicGetString(mnemonic));
     switch (decoded->info.meta.category) {
     case ZYDIS_CATEGORY_X87_ALU:
-        return x87_operation(ZydisMnemonicGetString(mnemonic));
+        return x87_computation(ZydisMnemonicGetString(mnemonic));
     case ZYDIS_CATEGORY_CONVERT:
-        return METRIC_CONVERSION_OPS;
+        return COMPUTES_CONVERSION;
     case ZYDIS_CATEGORY_ADOX_ADCX:
     case ZYDIS_CATEGORY_BINARY:
     case ZYDIS_CATEGORY_BITBYTE:
@@ -129,7 +119,7 @@ static enum metric operation_of(const struct decoded *decoded)
     case ZYDIS_CATEGORY_SEMAPHORE:
     case ZYDIS_CATEGORY_SETCC:
     case ZYDIS_CATEGORY_SHIFT:
-        return METRIC_INTEGER_OPS;
+        return COMPUTES_INTEGER;
     default:
         break;
     }
@@ -138,11 +128,11 @@ static enum metric operation_of(const struct decoded *decoded)
     case ZYDIS_MNEMONIC_CRC32:
     case ZYDIS_MNEMONIC_LEA:
     case ZYDIS_MNEMONIC_POPCNT:
-        return METRIC_INTEGER_OPS;
+        return COMPUTES_INTEGER;
     case ZYDIS_MNEMONIC_FISTTP:
-        return METRIC_CONVERSION_OPS;
+        return COMPUTES_CONVERSION;
     default:
-        return METRIC_NONE;
+        return COMPUTES_NOTHING;
     }
 }
 
@@ -156,14 +146,15 @@ static enum memory_class class_of(const ZydisDecodedOperand *operand, bool has_f
         return MEMORY_GLOBAL;
     if (base == ZYDIS_REGISTER_RSP || (base == ZYDIS_REGISTER_RBP && (has_frame_pointer || implicit)))
         return MEMORY_STACK;
-    /* With neither base nor displacement, the index is a pointer. */
+    /* With no base, a displacement is the address of a global. With neither, the index is a pointer. */
     return base == ZYDIS_REGISTER_NONE && operand->mem.disp.value ? MEMORY_GLOBAL : MEMORY_OTHER;
 }
 
-static void find_accesses(const struct decoded *decoded, bool has_frame_pointer, struct instruction *result)
+static void find_accesses(const struct x86_decoded *decoded, bool has_frame_pointer,
+                          struct instruction *result)
 {
     result->access_count = 0;
-    if (result->kind == METRIC_NOP || decoded->info.meta.category == ZYDIS_CATEGORY_PREFETCH)
+    if (result->kind == INSTRUCTION_NOP || decoded->info.meta.category == ZYDIS_CATEGORY_PREFETCH)
         return;
     for (int i = 0; i < decoded->info.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
@@ -181,7 +172,10 @@ static void find_accesses(const struct decoded *decoded, bool has_frame_pointer,
     }
 }
 
-/* Shuffles and their like read all of their operand, and mask only the result. They fault accordingly. */
+/*
+ * Shuffles and their like read all of their operand, and mask only the result. The exception class tells them
+ * apart: "NF" means that the mask suppresses no fault.
+ */
 static bool reads_despite_mask(const ZydisDecodedInstruction *info)
 {
     switch (info->meta.exception_class) {
@@ -200,7 +194,7 @@ static bool reads_despite_mask(const ZydisDecodedInstruction *info)
     }
 }
 
-static enum masking masking_of(const struct decoded *decoded, const struct instruction *instruction)
+static enum masking masking_of(const struct x86_decoded *decoded, const struct instruction *instruction)
 {
     const ZydisDecodedInstruction *info = &decoded->info;
 
@@ -218,8 +212,12 @@ static enum masking masking_of(const struct decoded *decoded, const struct instr
     return MASKING_CONTIGUOUS;
 }
 
-/* 3DNow! has its opcode last, and class_of() looks at the displacement of an address with no base. */
-static uint32_t find_stem_length(const struct decoded *decoded)
+/*
+ * The stem must hold every byte that the result depends on, except a branch's distance. So it is the whole
+ * instruction if an address has no base, since class_of() then looks at the displacement; and in 3DNow!,
+ * which has its opcode last.
+ */
+static uint32_t find_stem_length(const struct x86_decoded *decoded)
 {
     const ZydisDecodedInstruction *info = &decoded->info;
 
@@ -235,39 +233,28 @@ static uint32_t find_stem_length(const struct decoded *decoded)
     return info->raw.imm[0].size ? info->raw.imm[0].offset : info->length;
 }
 
-bool x86_decode(const uint8_t *bytes, size_t size, struct decoded *decoded)
+bool instruction_decode(const uint8_t *bytes, size_t size, bool has_frame_pointer, struct instruction *result)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderContext context;
+    if (x86_cache_find(bytes, size, has_frame_pointer, result))
+        return result->length <= size;
 
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &decoded->info)) &&
-           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &decoded->info, decoded->operands,
-                                                   decoded->info.operand_count));
-}
-
-bool instruction_decode_afresh(const uint8_t *bytes, size_t size, bool has_frame_pointer,
-                               struct instruction *result)
-{
-    struct decoded decoded;
-
+    struct x86_decoded decoded;
     if (!x86_decode(bytes, size, &decoded))
         return false;
+    struct x86_stem stem = {find_stem_length(&decoded), decoded.info.raw.imm[0].is_relative};
+
     result->length = decoded.info.length;
     result->op = op_of(&decoded.info);
-    result->kind = kind_of(&decoded);
-    result->operation = operation_of(&decoded);
-    result->distance = 0;
-    result->stem_length = find_stem_length(&decoded);
-    result->is_relative = is_direct(&decoded) && decoded.operands[0].imm.is_relative;
-    if (result->is_relative)
-        result->distance = decoded.info.length + decoded.operands[0].imm.value.s;
+    result->kind = kind_of(&decoded.info);
+    result->computation = computation_of(&decoded);
+    result->distance = stem.is_relative ? decoded.info.length + decoded.info.raw.imm[0].value.s : 0;
     find_accesses(&decoded, has_frame_pointer, result);
     result->masking = masking_of(&decoded, result);
+    x86_cache_add(bytes, stem, has_frame_pointer, result);
     return true;
 }
 
-/* The scalar forms of these also name the register whose upper part they keep. */
+/* These have one input, though their scalar forms also read the register whose upper part they keep. */
 static bool is_unary_by_name(const char *name)
 {
     return STARTS_WITH(name + (name[0] == 'v'), "sqrt", "rsqrt", "rcp", "round", "rndscale", "cvt");
@@ -287,13 +274,11 @@ static bool is_input(const ZydisDecodedOperand *operand)
 
 uint32_t instruction_count_inputs(const uint8_t *bytes, size_t size)
 {
-    ZydisDecoder decoder;
-    struct decoded decoded;
+    struct x86_decoded decoded;
     uint32_t visible = 0;
-    bool hidden = false; /* rdx:rax is one value */
+    bool hidden = false; /* all hidden operands together are one value, as rdx:rax is in a division */
 
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded.info, decoded.operands)))
+    if (!x86_decode(bytes, size, &decoded))
         return 0;
     if (decoded.info.mnemonic == ZYDIS_MNEMONIC_LEA) {
         const ZydisDecodedOperandMem *sum = &decoded.operands[1].mem;
