@@ -23,11 +23,11 @@ struct handmade_trace {
 };
 
 void handmade_add_block(struct handmade_trace *handmade, const void *code, uint8_t size);
-/* To the last block. Sites come in the order of their offsets. */
+/* These two add to the last block. Sites must come in the order of their offsets. */
 void handmade_add_edge(struct handmade_trace *handmade, enum note_edge_kind kind, uint32_t target);
 void handmade_add_site(struct handmade_trace *handmade, enum note_site_kind kind, uint32_t offset,
                        uint8_t captured);
-/* To the chunk, as far as it has room. */
+/* Adds bytes to the chunk, as far as it has room. */
 void handmade_append(struct handmade_trace *handmade, const void *bytes, size_t size);
 
 /* Feeds the chunk to a new decoder so many times. */

@@ -11,12 +11,12 @@
 #define WRITE true
 
 static struct hierarchy *hierarchy;
-static struct account account;
+static struct cache_stats stats;
 
 static int stop(void **state G_GNUC_UNUSED)
 {
     g_clear_pointer(&hierarchy, hierarchy_free);
-    working_set_clear(&account.data);
+    working_set_clear(&stats.working_set);
     return 0;
 }
 
@@ -27,19 +27,20 @@ static void start(struct cache_options options)
     stop(NULL);
     assert_true(cache_model_parse(&options, &model, NULL));
     hierarchy = hierarchy_new(&model);
-    account = hierarchy_new_account(hierarchy);
+    stats = hierarchy_new_stats(hierarchy);
 }
 #define START(...) start((struct cache_options){__VA_ARGS__})
 
 static void access_in(uint32_t process, uint32_t thread, uint64_t address, uint64_t size, bool writes)
 {
-    struct turn turn = turn_begin(hierarchy_core(hierarchy, thread), process);
-    struct data_site access = turn_plan_access(&turn, size, writes, &account);
+    struct timeslice slice = timeslice_begin(hierarchy_core(hierarchy, thread), process);
+    struct data_access access = timeslice_plan_access(&slice, size, writes, &stats);
 
-    turn_access(&turn, &access, address);
-    turn_end(&turn);
+    timeslice_access(&slice, &access, address);
+    timeslice_end(&slice);
 }
 
+/* Goes several times through `count` addresses that lie `stride` apart. */
 static void sweep(int rounds, uint64_t count, uint64_t stride, bool writes)
 {
     for (uint64_t i = 0; i < rounds * count; i++)
@@ -48,9 +49,9 @@ static void sweep(int rounds, uint64_t count, uint64_t stride, bool writes)
 
 static void expect_misses(uint64_t l1d, uint64_t l2, uint64_t llc)
 {
-    assert_int_equal(account.counts[COUNT_L1D_MISSES], l1d);
-    assert_int_equal(account.counts[COUNT_L2_MISSES], l2);
-    assert_int_equal(account.counts[COUNT_LLC_MISSES], llc);
+    assert_int_equal(stats.counts[COUNT_L1D_MISSES], l1d);
+    assert_int_equal(stats.counts[COUNT_L2_MISSES], l2);
+    assert_int_equal(stats.counts[COUNT_LLC_MISSES], llc);
 }
 
 static void a_stream_misses_in_each_level_that_is_too_small(void **state G_GNUC_UNUSED)
@@ -67,8 +68,8 @@ static void a_stream_misses_in_each_level_that_is_too_small(void **state G_GNUC_
         START(0);
         sweep(3, cases[i].bytes / 32, 32, READ);
         expect_misses(cases[i].l1d * lines, cases[i].l2 * lines, cases[i].llc * lines);
-        assert_int_equal(account.data.lines, lines);
-        assert_int_equal(account.counts[COUNT_DRAM_WRITES], 0);
+        assert_int_equal(stats.working_set.lines, lines);
+        assert_int_equal(stats.counts[COUNT_DRAM_WRITES], 0);
     }
 }
 
@@ -95,7 +96,7 @@ static void an_access_that_spans_lines_touches_each(void **state G_GNUC_UNUSED)
     expect_misses(1, 1, 1);
     access_in(0, 0, 4 * KIB - 1, 2, READ);
     expect_misses(3, 3, 3);
-    assert_int_equal(account.counts[COUNT_TLB_MISSES], 2);
+    assert_int_equal(stats.counts[COUNT_TLB_MISSES], 2);
     access_in(0, 0, 8 * KIB + 8, 512, READ);
     expect_misses(12, 12, 12);
 }
@@ -104,10 +105,10 @@ static void a_dirty_line_reaches_dram_once(void **state G_GNUC_UNUSED)
 {
     START(0);
     sweep(1, 10 * MIB / 32, 32, WRITE);
-    assert_int_equal(account.counts[COUNT_DRAM_WRITES], 2 * MIB / LINE);
+    assert_int_equal(stats.counts[COUNT_DRAM_WRITES], 2 * MIB / LINE);
     assert_int_equal(hierarchy_dirty_lines(hierarchy), 8 * MIB / LINE);
     sweep(2, 10 * MIB / LINE, LINE, READ);
-    assert_int_equal(account.counts[COUNT_DRAM_WRITES], 10 * MIB / LINE);
+    assert_int_equal(stats.counts[COUNT_DRAM_WRITES], 10 * MIB / LINE);
     assert_int_equal(hierarchy_dirty_lines(hierarchy), 0);
 }
 
@@ -115,18 +116,18 @@ static void the_tlb_holds_its_entries(void **state G_GNUC_UNUSED)
 {
     START(.levels[LEVEL_TLB] = "64,4");
     sweep(3, 64, 4 * KIB, READ);
-    assert_int_equal(account.counts[COUNT_TLB_MISSES], 64);
+    assert_int_equal(stats.counts[COUNT_TLB_MISSES], 64);
     /* These lines all stay in the L1D. */
     START(.levels[LEVEL_TLB] = "64,64");
     sweep(3, 65, 4 * KIB + 32, READ);
-    assert_int_equal(account.counts[COUNT_TLB_MISSES], 3 * 65);
+    assert_int_equal(stats.counts[COUNT_TLB_MISSES], 3 * 65);
     expect_misses(65, 65, 65);
     START(.page = "2M");
     sweep(3, 2048, 4 * KIB, READ);
-    assert_int_equal(account.counts[COUNT_TLB_MISSES], 4);
+    assert_int_equal(stats.counts[COUNT_TLB_MISSES], 4);
 }
 
-static void take_turns(uint32_t other_process, uint64_t distance, bool writes)
+static void alternate(uint32_t other_process, uint64_t distance, bool writes)
 {
     for (int i = 0; i < 100; i++) {
         access_in(0, 0, 0, 8, writes);
@@ -137,21 +138,21 @@ static void take_turns(uint32_t other_process, uint64_t distance, bool writes)
 static void only_writers_of_one_line_in_one_process_collide(void **state G_GNUC_UNUSED)
 {
     START(0);
-    take_turns(0, 8, WRITE);
+    alternate(0, 8, WRITE);
     expect_misses(200, 200, 1);
-    assert_int_equal(account.counts[COUNT_INVALIDATIONS], 199);
+    assert_int_equal(stats.counts[COUNT_INVALIDATIONS], 199);
     START(0);
-    take_turns(0, 8, READ);
+    alternate(0, 8, READ);
     expect_misses(2, 2, 1);
     START(0);
-    take_turns(0, LINE, WRITE);
+    alternate(0, LINE, WRITE);
     expect_misses(2, 2, 2);
     START(0);
-    take_turns(1, 8, WRITE);
+    alternate(1, 8, WRITE);
     expect_misses(2, 2, 2);
-    assert_int_equal(account.data.lines, 2);
+    assert_int_equal(stats.working_set.lines, 2);
     START(.cores = "1");
-    take_turns(0, 8, WRITE);
+    alternate(0, 8, WRITE);
     expect_misses(1, 1, 1);
 }
 
@@ -182,22 +183,22 @@ static void policies_differ(void **state G_GNUC_UNUSED)
             access_in(0, 0, line * LINE, 8, READ);
         }
         if (cases[i].hot)
-            assert_int_equal(account.counts[COUNT_L1D_MISSES], 100 + cases[i].hot);
+            assert_int_equal(stats.counts[COUNT_L1D_MISSES], 100 + cases[i].hot);
         START(.levels[LEVEL_L1D] = cases[i].shape);
         sweep(100, 5, LINE, READ);
-        assert_in_range(account.counts[COUNT_L1D_MISSES], cases[i].least, cases[i].most);
+        assert_in_range(stats.counts[COUNT_L1D_MISSES], cases[i].least, cases[i].most);
     }
 }
 
 static void a_working_set_stops_at_its_allowance(void **state G_GNUC_UNUSED)
 {
     START(0);
-    hierarchy->patchwork.allowed = 3;
+    hierarchy->pool.allowed = 3;
     sweep(1, 3, MIB, READ);
-    assert_false(hierarchy->patchwork.ran_out);
+    assert_false(hierarchy->pool.ran_out);
     sweep(1, 5, MIB, READ);
-    assert_true(hierarchy->patchwork.ran_out);
-    assert_int_equal(account.data.lines, 3);
+    assert_true(hierarchy->pool.ran_out);
+    assert_int_equal(stats.working_set.lines, 3);
 }
 
 static void describe_cache(const char *folder, int index, const char *const *values)

@@ -1,3 +1,4 @@
+/* The trace decoder on handmade records, and its operation writer against direct evaluation. */
 #include "analysis/trace/operations.h"
 #include "fixture.h"
 #include "handmade_trace.h"
@@ -128,7 +129,7 @@ TEST(a_missing_capture_gives_an_unknown_address)
     assert_int_equal(expect(&handmade, 1, " ?L0").unknown, 1);
 }
 
-/* Few registers, so that the formulas meet. */
+/* It uses few registers, so that the formulas often depend on each other. */
 static struct effects random_effects(GRand *random)
 {
     static const uint8_t variables[] = {0, 1, 2, 3, VARIABLE_ZERO};
@@ -166,7 +167,7 @@ TEST(operations_give_what_the_instructions_would)
             writer_apply(&writer, &effects);
         }
         writer_emit(&writer, (struct formula){.base = 0, .index = 1, .scale = 4});
-        writer_settle(&writer);
+        writer_flush(&writer);
 
         const struct operation *first = &g_array_index(operations, struct operation, 0);
         assert_ptr_equal(operations_run(first, first + operations->len, variables, words), words + 1);

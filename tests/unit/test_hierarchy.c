@@ -3,13 +3,14 @@
 #include "fixture.h"
 
 #define CORES 3
-#define ACCOUNTS 3
+#define STATS 3
 #define MAX_SETS 8
 #define MAX_WAYS 20
 #define DATA_LINES 600
 #define PROCESSES 2
 
-struct entry {
+/* The plain model keeps each set as a list, and searches everything. */
+struct plain_line {
     uint64_t line;
     bool dirty;
 };
@@ -19,13 +20,13 @@ struct plain_cache {
     struct cache_shape shape;
     uint64_t sets;
     uint32_t used[MAX_SETS];
-    struct entry entries[MAX_SETS][MAX_WAYS];
+    struct plain_line entries[MAX_SETS][MAX_WAYS];
 };
 
-static struct plain {
+static struct plain_machine {
     struct plain_cache caches[CORES][LEVEL_COUNT]; /* the first core has the LLC */
-    uint64_t counts[ACCOUNTS][CACHE_COUNTS];
-    bool touched[ACCOUNTS][PROCESSES][DATA_LINES];
+    uint64_t counts[STATS][CACHE_COUNTS];
+    bool touched[STATS][PROCESSES][DATA_LINES];
 } plain;
 static uint64_t *counts;
 
@@ -34,7 +35,7 @@ static struct plain_cache *cache_of(int core, enum cache_level level)
     return &plain.caches[level == LEVEL_LLC ? 0 : core][level];
 }
 
-static struct entry *find(struct plain_cache *cache, uint64_t line)
+static struct plain_line *find(struct plain_cache *cache, uint64_t line)
 {
     for (uint32_t way = 0; cache->sets && way < cache->used[line % cache->sets]; way++) {
         if (cache->entries[line % cache->sets][way].line == line)
@@ -43,9 +44,9 @@ static struct entry *find(struct plain_cache *cache, uint64_t line)
     return NULL;
 }
 
-static struct entry take_out(struct plain_cache *cache, struct entry *entry)
+static struct plain_line take_out(struct plain_cache *cache, struct plain_line *entry)
 {
-    struct entry taken = *entry;
+    struct plain_line taken = *entry;
     uint64_t set = taken.line % cache->sets;
 
     for (cache->used[set]--; entry < cache->entries[set] + cache->used[set]; entry++)
@@ -53,9 +54,9 @@ static struct entry take_out(struct plain_cache *cache, struct entry *entry)
     return taken;
 }
 
-static void put_first(struct plain_cache *cache, struct entry entry)
+static void put_first(struct plain_cache *cache, struct plain_line entry)
 {
-    struct entry *set = cache->entries[entry.line % cache->sets];
+    struct plain_line *set = cache->entries[entry.line % cache->sets];
 
     memmove(set + 1, set, cache->used[entry.line % cache->sets]++ * sizeof *set);
     set[0] = entry;
@@ -63,7 +64,7 @@ static void put_first(struct plain_cache *cache, struct entry entry)
 
 static void write_back(int core, enum cache_level level, uint64_t line)
 {
-    struct entry *entry = NULL;
+    struct plain_line *entry = NULL;
 
     for (; !entry && level <= LEVEL_LLC; level++)
         entry = find(cache_of(core, level), line);
@@ -73,13 +74,14 @@ static void write_back(int core, enum cache_level level, uint64_t line)
         counts[COUNT_DRAM_WRITES]++;
 }
 
+/* Looks a line up from this level down, and fills each level that misses. */
 static void use(int core, enum cache_level level, uint64_t line, bool fetches)
 {
     static const enum cache_count misses[2][LEVEL_COUNT] = {
         {0, COUNT_L1D_MISSES, COUNT_L2_MISSES, COUNT_LLC_MISSES, COUNT_TLB_MISSES},
         {COUNT_L1I_MISSES, 0, COUNT_L2_FETCH_MISSES, COUNT_LLC_FETCH_MISSES}};
     struct plain_cache *cache = cache_of(core, level);
-    struct entry *entry = find(cache, line);
+    struct plain_line *entry = find(cache, line);
 
     if (entry && cache->shape.policy == POLICY_LRU)
         put_first(cache, take_out(cache, entry));
@@ -89,20 +91,22 @@ static void use(int core, enum cache_level level, uint64_t line, bool fetches)
         return;
     counts[misses[fetches][level]]++;
     if (cache->used[line % cache->sets] == cache->shape.ways) {
-        struct entry victim = take_out(cache, &cache->entries[line % cache->sets][cache->shape.ways - 1]);
+        struct plain_line victim =
+            take_out(cache, &cache->entries[line % cache->sets][cache->shape.ways - 1]);
 
         if (victim.dirty)
             write_back(core, level + 1, victim.line);
     }
-    put_first(cache, (struct entry){line, false});
+    put_first(cache, (struct plain_line){line, false});
 }
 
-static void tell(int other, uint64_t line, bool writes)
+/* Shows another core a read or a write of the line. */
+static void snoop(int other, uint64_t line, bool writes)
 {
     bool held = false, dirty = false;
 
     for (enum cache_level level = LEVEL_L1D; level <= LEVEL_L2; level++) {
-        struct entry *entry = find(cache_of(other, level), line);
+        struct plain_line *entry = find(cache_of(other, level), line);
 
         if (!entry)
             continue;
@@ -123,7 +127,7 @@ static void plain_access(int core, uint64_t line, bool writes, unsigned page_shi
     use(core, LEVEL_L1D, line, false);
     for (int other = 0; other < CORES; other++) {
         if (other != core)
-            tell(other, line, writes);
+            snoop(other, line, writes);
     }
     find(cache_of(core, LEVEL_L1D), line)->dirty |= writes;
 }
@@ -147,11 +151,11 @@ static struct cache_model draw_model(GRand *random)
     return model;
 }
 
-static void take_a_turn(struct hierarchy *hierarchy, struct account *accounts, int cores, GRand *random)
+static void run_a_timeslice(struct hierarchy *hierarchy, struct cache_stats *stats, int cores, GRand *random)
 {
-    int core = g_rand_int_range(random, 0, cores), who = g_rand_int_range(random, 0, ACCOUNTS);
+    int core = g_rand_int_range(random, 0, cores), who = g_rand_int_range(random, 0, STATS);
     uint32_t process = g_rand_int(random) % 8 == 0, size = hierarchy->model.line;
-    struct turn turn = turn_begin(hierarchy_core(hierarchy, core), process);
+    struct timeslice slice = timeslice_begin(hierarchy_core(hierarchy, core), process);
 
     counts = plain.counts[who];
     for (int i = g_rand_int_range(random, 1, 20); i; i--) {
@@ -161,22 +165,22 @@ static void take_a_turn(struct hierarchy *hierarchy, struct account *accounts, i
         bool writes = g_rand_int(random) % 3 == 0;
 
         if (g_rand_int(random) % 4 == 0) {
-            uint64_t line = turn_line(&turn, address) + DATA_LINES;
-            struct code_line code = turn_plan_fetch(&turn, line, &accounts[who]);
+            uint64_t line = timeslice_line(&slice, address) + DATA_LINES;
+            struct code_line code = timeslice_plan_fetch(&slice, line, &stats[who]);
 
-            turn_fetch(&turn, &code);
+            timeslice_fetch(&slice, &code);
             use(core, LEVEL_L1I, line, true);
             continue;
         }
 
-        struct data_site access = turn_plan_access(&turn, bytes, writes, &accounts[who]);
-        turn_access(&turn, &access, address);
+        struct data_access access = timeslice_plan_access(&slice, bytes, writes, &stats[who]);
+        timeslice_access(&slice, &access, address);
         for (uint64_t line = address / size; line <= (address + bytes - 1) / size; line++) {
             plain.touched[who][process][line] = true;
-            plain_access(core, turn_line(&turn, line * size), writes, hierarchy->page_shift);
+            plain_access(core, timeslice_line(&slice, line * size), writes, hierarchy->page_shift);
         }
     }
-    turn_end(&turn);
+    timeslice_end(&slice);
 }
 
 static void both_count_the_same(void **state G_GNUC_UNUSED)
@@ -185,20 +189,20 @@ static void both_count_the_same(void **state G_GNUC_UNUSED)
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         struct cache_model model = draw_model(random);
         g_autoptr(Hierarchy) hierarchy = hierarchy_new(&model);
-        struct account accounts[ACCOUNTS];
+        struct cache_stats stats[STATS];
 
-        for (int i = 0; i < ACCOUNTS; i++)
-            accounts[i] = hierarchy_new_account(hierarchy);
+        for (int i = 0; i < STATS; i++)
+            stats[i] = hierarchy_new_stats(hierarchy);
         for (int i = 0; i < 600; i++)
-            take_a_turn(hierarchy, accounts, i < 100 ? 1 : CORES, random);
-        for (int i = 0; i < ACCOUNTS; i++) {
+            run_a_timeslice(hierarchy, stats, i < 100 ? 1 : CORES, random);
+        for (int i = 0; i < STATS; i++) {
             uint64_t lines = 0;
 
             for (int j = 0; j < PROCESSES * DATA_LINES; j++)
                 lines += plain.touched[i][j / DATA_LINES][j % DATA_LINES];
-            assert_memory_equal(accounts[i].counts, plain.counts[i], sizeof plain.counts[i]);
-            assert_int_equal(accounts[i].data.lines, lines);
-            working_set_clear(&accounts[i].data);
+            assert_memory_equal(stats[i].counts, plain.counts[i], sizeof plain.counts[i]);
+            assert_int_equal(stats[i].working_set.lines, lines);
+            working_set_clear(&stats[i].working_set);
         }
     }
 }

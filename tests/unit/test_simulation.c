@@ -1,7 +1,7 @@
 /*
- * The simulator on the files in tests/traces, which need neither a compiler nor a collector. They are as
- * `dbmbpf trace` prints, with more remarks: options, before the first instruction, and "expect REGION
- * NAME=NUMBER...", which is about all that came before.
+ * The simulator on the files in tests/traces, which need neither a compiler nor a collector. They have the
+ * format that `dbmbpf trace` prints, with two more kinds of comment: cache options, before the first
+ * instruction, and "expect REGION NAME=NUMBER...", which checks the results up to that line.
  */
 #include "analysis/cachesim/simulation.h"
 #include "analysis/trace/batch_queue.h"
@@ -14,8 +14,8 @@ static const char *const count_names[CACHE_COUNTS + 1] = {
     "llc_misses",   "l1i_misses", "l2_fetch_misses", "llc_fetch_misses", "tlb_misses", "invalidations",
     "dram_writes",  "lines"};
 
-/* Each is a stretch of its own. */
-struct instruction {
+/* Each instruction of a file is a subblock of its own. */
+struct played_instruction {
     struct key key;
     struct subblock subblock;
     struct fetch fetch;
@@ -27,7 +27,7 @@ struct player {
     struct cache_simulation *simulation;
     struct keyed_list instructions;
     struct reference_batch batch;
-    struct instruction *current;
+    struct played_instruction *current;
     uint64_t words[2 * MAX_REFERENCES];
     uint32_t word_count;
 };
@@ -61,7 +61,7 @@ static void play_current(struct player *player)
 
 static void take_fetch(struct player *player, char **words)
 {
-    struct instruction *instruction = keyed_list_get(&player->instructions, KEY(number(words[1])));
+    struct played_instruction *instruction = keyed_list_get(&player->instructions, KEY(number(words[1])));
     uint32_t index =
         instruction->fetch.length ? instruction->subblock.index : player->instructions.items->len - 1;
 
@@ -80,7 +80,7 @@ static void take_fetch(struct player *player, char **words)
 
 static void take_access(struct player *player, char **words)
 {
-    struct instruction *instruction = player->current;
+    struct played_instruction *instruction = player->current;
     bool copies = strchr("RW", *words[0]), writes = strchr("SW", *words[0]);
     struct reference reference = {
         .fetch = &instruction->fetch,
@@ -102,14 +102,14 @@ static void take_access(struct player *player, char **words)
 
 static void expect_counts(struct player *player, const char *region, char **pairs)
 {
-    const GPtrArray *charges = player->simulation->charges.items;
-    const struct account *account = &player->simulation->warm_up;
+    const GPtrArray *results = player->simulation->results.items;
+    const struct cache_stats *stats = &player->simulation->warm_up;
 
     simulation_finish(player->simulation);
-    for (guint i = 0; i < charges->len; i++) {
-        const struct charge *charge = charges->pdata[i];
+    for (guint i = 0; i < results->len; i++) {
+        const struct located_stats *result = results->pdata[i];
 
-        account = charge->slot == g_quark_from_string(region) ? &charge->account : account;
+        stats = result->slot == g_quark_from_string(region) ? &result->stats : stats;
     }
     for (; *pairs; pairs++) {
         g_auto(GStrv) pair = g_strsplit(*pairs, "=", 2);
@@ -119,7 +119,7 @@ static void expect_counts(struct player *player, const char *region, char **pair
             count++;
         assert_string_equal(count_names[count], pair[0]);
 
-        uint64_t found = count < CACHE_COUNTS ? account->counts[count] : account->data.lines;
+        uint64_t found = count < CACHE_COUNTS ? stats->counts[count] : stats->working_set.lines;
         if (found != number(pair[1]))
             fail_msg("%s has %lu, not %s", region, found, *pairs);
     }
@@ -151,7 +151,7 @@ static void play(void **state)
 {
     g_autofree char *path = g_build_filename(TRACES, *state, NULL);
     g_autofree char *text = NULL;
-    struct player player = {.instructions = keyed_list_new(sizeof(struct instruction), g_free)};
+    struct player player = {.instructions = keyed_list_new(sizeof(struct played_instruction), g_free)};
 
     assert_true(g_file_get_contents(path, &text, NULL, NULL));
     g_auto(GStrv) lines = g_strsplit(g_strstrip(text), "\n", -1);
@@ -186,8 +186,11 @@ static const struct subblock copy = {
     .references =
         &(const struct reference){.fetch = &copy_call, .bytes = 1, .shape = SHAPE_COPIED, .writes = true}};
 
-/* Far more than the conveyor holds. Each batch copies one line of its own, but for one that is too long. */
-static void convey(uint64_t too_long, uint64_t expected_lines)
+/*
+ * Sends far more batches than the queue holds. Each writes one new line, except that batch number `too_long`
+ * has a range that fails the simulation.
+ */
+static void send_batches(uint64_t too_long, uint64_t expected_lines)
 {
     struct cache_model model;
     g_autoptr(GError) error = NULL;
@@ -201,25 +204,25 @@ static void convey(uint64_t too_long, uint64_t expected_lines)
     cache_model_parse(&(struct cache_options){0}, &model, NULL);
 
     g_autoptr(CacheSimulation) simulation = simulation_new(&model, &(struct grouping){0});
-    struct batch_queue *batch_queue = batch_queue_new(simulation_take, simulation);
+    struct batch_queue *queue = batch_queue_new(simulation_take, simulation);
     for (uint64_t i = 0; i < BATCHES && !error; i++) {
         words[0] = i * model.line;
         words[1] = i == too_long ? SIMULATION_MAX_RANGE + 1 : model.line;
-        batch_queue_take(batch_queue, &batch, &error);
+        batch_queue_take(queue, &batch, &error);
     }
     if (!error)
-        batch_queue_finish(batch_queue, &error);
-    batch_queue_free(batch_queue);
+        batch_queue_finish(queue, &error);
+    batch_queue_free(queue);
     assert_int_equal(g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_LIMIT), too_long < BATCHES);
-    assert_int_equal(((struct charge *)simulation->charges.items->pdata[0])->account.data.lines,
+    assert_int_equal(((struct located_stats *)simulation->results.items->pdata[0])->stats.working_set.lines,
                      expected_lines);
 }
 
 static void the_batch_queue_delivers_all_until_a_failure(void **state G_GNUC_UNUSED)
 {
-    convey(BATCHES, BATCHES);
-    convey(100, 100);
-    convey(BATCHES - 1, BATCHES - 1);
+    send_batches(BATCHES, BATCHES);
+    send_batches(100, 100);
+    send_batches(BATCHES - 1, BATCHES - 1);
 }
 
 #define TRACE(file)                                                                                          \

@@ -3,12 +3,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Of the machine that simulates. Empty slots between the ways keep a set's slots in different sets there. */
 #define HOST_LINE 64
 #define HOST_HUGE_PAGE (2 << 20)
+/*
+ * Padding between the ways. Without it, the slots of one set would all fall into one set of the host's cache.
+ */
 #define STAGGER (HOST_LINE / sizeof(struct cache_slot))
 
-/* Misses land anywhere in a large cache, and would wait for the host's TLB. */
+/* A large cache gets huge pages. Its slots are used at random, and would keep missing in the host's TLB. */
 static void *allocate(size_t bytes)
 {
     size_t unit = bytes < HOST_HUGE_PAGE ? HOST_LINE : HOST_HUGE_PAGE, units = (bytes + unit - 1) / unit;
@@ -59,13 +61,13 @@ void cache_clear(struct cache *cache)
     g_aligned_free(cache->groups);
 }
 
-uint64_t cache_draw(struct cache *cache)
+uint64_t cache_random_way(struct cache *cache)
 {
     cache->random = cache->random * 6364136223846793005 + 1442695040888963407;
     return (cache->random >> 32) * cache->ways >> 32;
 }
 
-void cache_drop(const struct cache *cache, struct lookup found)
+void cache_drop(const struct cache *cache, struct cache_lookup found)
 {
     int8_t *own = rank_at(found.groups, found.way);
 

@@ -1,60 +1,68 @@
 /*
- * One set-associative cache. A line stays in its slot until it is replaced, so whoever remembers the slot
- * can tell a hit with one comparison.
+ * One set-associative cache, or a TLB, built to be simulated quickly. (In this file a set is a cache's set,
+ * and the host is the machine that runs the simulation.)
  *
- * The lower levels keep each set's order in ranks, which give a victim at once. The first levels and the TLB
- * nearly always hit, so under LRU a use only stores the time in the slot, and a miss looks for the oldest.
+ * A line stays in its slot until it is replaced, so whoever remembers the slot can confirm a hit with one
+ * comparison. Otherwise a lookup compares a one-byte fingerprint of all the set's lines at once, and reads
+ * the tags of only those that match.
+ *
+ * The order of replacement is kept in one of two ways. The lower levels miss often, so they keep a rank for
+ * each way, which gives the victim at once. The first levels and the TLB nearly always hit, so under LRU they
+ * are "timed": a use only stores the time in the slot, and a miss has to search for the oldest.
  */
 #pragma once
 
 #include "analysis/cachesim/cache_model.h"
 #include "arch/byte_vector.h"
 
+/* A tag is the line's number, shifted left to make room for this bit. */
 #define TAG_DIRTY UINT64_C(1)
 #define TAG_EMPTY (~TAG_DIRTY)
-/* The clock goes in such steps that a way's number fits below a time. */
+/*
+ * The clock advances by this much, so that a way's number can be added to a time without changing the order.
+ */
 #define CLOCK_STEP CACHE_MAX_WAYS
 #define GROUP_WAYS BYTE_VECTOR_SIZE
 #define CACHE_INLINE static inline __attribute__((always_inline))
 
 struct cache_slot {
     uint64_t tag;  /* see tag_of() */
-    uint64_t time; /* 0 if it is empty */
+    uint64_t time; /* of its last use, in a timed cache; 0 if it is empty */
 };
 
 typedef byte_vector way_bytes;
 
-/* A byte for each of some ways of a set, so that all are dealt with at once. */
+/* A byte for each of up to GROUP_WAYS ways of a set, so that one vector instruction handles them all. */
 struct way_group {
-    way_bytes prints; /* of the lines' hashes; 0 only where there has been none */
-    way_bytes ranks;  /* the highest goes first; INT8_MAX beyond the set's ways */
+    way_bytes fingerprints; /* hashes of the lines; 0 only in a way that was never filled */
+    way_bytes ranks;        /* the highest is replaced first; INT8_MAX beyond the set's ways */
 };
 
 struct cache {
-    struct cache_slot *slots; /* way by way, so that a stream of lines is one of slots too */
-    struct way_group *groups;
+    struct cache_slot *slots; /* way by way, so that consecutive lines have consecutive slots */
+    struct way_group *groups; /* set by set */
     uint64_t sets;
-    uint64_t stride; /* from one way's slots to the next's */
+    uint64_t stride; /* from a set's slot in one way to its slot in the next */
     uint32_t ways;
     uint32_t groups_per_set;
     enum cache_policy policy;
-    uint64_t random;
+    uint64_t random; /* the generator's state, for POLICY_RANDOM */
 };
 
 /* Where a line is, or would go. */
-struct lookup {
+struct cache_lookup {
     struct cache_slot *slot; /* NULL if it is not there */
     uint64_t way;
-    struct cache_slot *set; /* its first slot */
+    struct cache_slot *set; /* the set's first slot */
     struct way_group *groups;
     uint64_t line;
 };
 
-/* With no slots it is not to be used. */
+/* If the model lacks that level, the result has NULL `slots` and must not be searched. */
 struct cache cache_new(const struct cache_model *model, enum cache_level level);
 void cache_clear(struct cache *cache);
 
-/* Some are always empty. */
+/* This includes the padding between the ways, which is always empty. */
 static inline uint64_t cache_slot_count(const struct cache *cache)
 {
     return cache->stride * cache->ways;
@@ -75,25 +83,27 @@ static inline uint64_t hash_of(uint64_t number, unsigned bits)
     return number * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-static inline int8_t print_of(uint64_t line)
+static inline int8_t fingerprint_of(uint64_t line)
 {
     return (int8_t)MAX(hash_of(line, 8), 1);
 }
 
+/* Returns a bit for each byte that equals `wanted`. */
 static inline unsigned ways_equal_to(way_bytes bytes, int8_t wanted)
 {
     return byte_vector_bits(bytes == wanted);
 }
 
-CACHE_INLINE struct lookup cache_find(const struct cache *cache, uint64_t line)
+CACHE_INLINE struct cache_lookup cache_find(const struct cache *cache, uint64_t line)
 {
     uint64_t mask = cache->sets - 1;
     uint64_t set = G_LIKELY((cache->sets & mask) == 0) ? line & mask : line % cache->sets;
-    struct lookup found = {NULL, 0, cache->slots + set, cache->groups + set * cache->groups_per_set, line};
+    struct cache_lookup found = {NULL, 0, cache->slots + set, cache->groups + set * cache->groups_per_set,
+                                 line};
     uint64_t group = 0;
 
     do {
-        for (unsigned alike = ways_equal_to(found.groups[group].prints, print_of(line)); alike;
+        for (unsigned alike = ways_equal_to(found.groups[group].fingerprints, fingerprint_of(line)); alike;
              alike &= alike - 1) {
             found.way = group * GROUP_WAYS + __builtin_ctz(alike);
             found.slot = &found.set[found.way * cache->stride];
@@ -105,7 +115,10 @@ CACHE_INLINE struct lookup cache_find(const struct cache *cache, uint64_t line)
     return found;
 }
 
-/* Makes the way with that rank the last to go. */
+/*
+ * Gives the way with this rank the rank 0, so that it is replaced last, and moves those that were below it up
+ * by one. A vector comparison gives -1 for true.
+ */
 CACHE_INLINE void rank_first(const struct cache *cache, struct way_group *group, int8_t rank)
 {
     const struct way_group *end = group + cache->groups_per_set;
@@ -120,8 +133,8 @@ static inline int8_t rank_of(const struct way_group *groups, uint64_t way)
     return ((const int8_t *)&groups[way / GROUP_WAYS].ranks)[way % GROUP_WAYS];
 }
 
-/* For a hit in a lower level. */
-CACHE_INLINE void cache_use(const struct cache *cache, struct lookup found)
+/* Notes a hit in a cache that is not timed. */
+CACHE_INLINE void cache_use(const struct cache *cache, struct cache_lookup found)
 {
     if (G_LIKELY(cache->policy == POLICY_LRU))
         rank_first(cache, found.groups, rank_of(found.groups, found.way));
@@ -137,7 +150,7 @@ CACHE_INLINE uint64_t last_ranked(const struct cache *cache, const struct way_gr
     return group * GROUP_WAYS + __builtin_ctz(last);
 }
 
-/* Without a branch, since the answer cannot be predicted. */
+/* The way with the oldest time. It has no branch, since the host could not predict one. */
 CACHE_INLINE uint64_t longest_unused(const struct cache_slot *set, uint32_t ways, uint64_t stride)
 {
     uint64_t oldest = UINT64_MAX;
@@ -147,11 +160,11 @@ CACHE_INLINE uint64_t longest_unused(const struct cache_slot *set, uint32_t ways
     return oldest % CLOCK_STEP;
 }
 
-uint64_t cache_draw(struct cache *cache);
+uint64_t cache_random_way(struct cache *cache);
 
-CACHE_INLINE uint64_t choose_way(struct cache *cache, const struct lookup *missed, bool is_timed)
+CACHE_INLINE uint64_t choose_way(struct cache *cache, const struct cache_lookup *missed, bool is_timed)
 {
-    /* The usual number is unrolled. */
+    /* A constant for the usual number of ways lets the compiler unroll the loop. */
     if (is_timed && G_LIKELY(cache->policy == POLICY_LRU))
         return cache->ways == 8 ? longest_unused(missed->set, 8, cache->stride)
                                 : longest_unused(missed->set, cache->ways, cache->stride);
@@ -159,21 +172,22 @@ CACHE_INLINE uint64_t choose_way(struct cache *cache, const struct lookup *misse
     uint64_t way = last_ranked(cache, missed->groups);
     int8_t rank = (int8_t)(cache->ways - 1);
     if (G_UNLIKELY(cache->policy == POLICY_RANDOM) && missed->set[way * cache->stride].tag != TAG_EMPTY)
-        rank = rank_of(missed->groups, way = cache_draw(cache));
+        rank = rank_of(missed->groups, way = cache_random_way(cache));
     rank_first(cache, missed->groups, rank);
     return way;
 }
 
-/* Gives the line a slot, and returns the tag that was there. `is_timed`: its uses store the time. */
-CACHE_INLINE uint64_t cache_fill(struct cache *cache, struct lookup *missed, bool is_timed)
+/* Gives the line that was missed a slot, and returns the tag that it replaces. */
+CACHE_INLINE uint64_t cache_fill(struct cache *cache, struct cache_lookup *missed, bool is_timed)
 {
     uint64_t way = choose_way(cache, missed, is_timed), evicted = missed->set[way * cache->stride].tag;
 
     missed->slot = &missed->set[way * cache->stride];
     missed->slot->tag = tag_of(missed->line);
-    ((int8_t *)&missed->groups[way / GROUP_WAYS].prints)[way % GROUP_WAYS] = print_of(missed->line);
+    ((int8_t *)&missed->groups[way / GROUP_WAYS].fingerprints)[way % GROUP_WAYS] =
+        fingerprint_of(missed->line);
     return evicted;
 }
 
-/* Its slot is the next to be filled. */
-void cache_drop(const struct cache *cache, struct lookup found);
+/* Empties the slot of a line that was found, and makes it the next in its set to be filled. */
+void cache_drop(const struct cache *cache, struct cache_lookup found);

@@ -10,7 +10,7 @@
 #define GIB (KIB * MIB)
 #define MAX_LINE 4096
 #define MAX_CORES 1024
-/* Of all caches together. Each takes about 20 bytes. */
+/* The limit for all caches together. A slot takes about 20 bytes of memory. */
 #define MAX_SLOTS (128 * MIB)
 
 static const struct cache_model defaults = {
@@ -109,7 +109,7 @@ static bool parse_shape(enum cache_level level, const char *text, struct cache_s
     return count < 3 || parse_policy(what, words[2], &shape->policy, error);
 }
 
-/* NULL if it cannot be read. */
+/* Reads a file about one of the host's caches. Returns NULL if it cannot be read. */
 static char *read_property(const char *folder, int index, const char *name)
 {
     g_autofree char *path = g_strdup_printf("%s/index%d/%s", folder, index, name);
@@ -126,7 +126,7 @@ static uint64_t read_number(const char *folder, int index, const char *name)
     return text && parse_size(name, text, &number, NULL) ? number : 0;
 }
 
-/* The host's last level is the LLC, even if that is its second. */
+/* Takes the shapes of this machine's caches. Its last level becomes the LLC, even if that is its second. */
 static bool copy_host(const char *folder, struct cache_model *model, GError **error)
 {
     struct cache_shape found[LEVEL_COUNT] = {0};

@@ -33,13 +33,13 @@ struct cache_shape {
 
 struct cache_model {
     struct cache_shape levels[LEVEL_COUNT];
-    uint32_t line;
-    uint64_t page;
+    uint32_t line; /* in bytes */
+    uint64_t page; /* in bytes */
     uint32_t cores;
-    uint64_t warm_up; /* accesses of a thread after each gap */
+    uint64_t warm_up; /* how many of a thread's accesses after each gap are left out of the results */
 };
 
-/* As typed; NULL for the default. */
+/* The options as typed. NULL stands for the default. */
 typedef struct cache_options {
     char *levels[LEVEL_COUNT];
     char *line;
@@ -56,12 +56,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CacheOptions, cache_options_clear)
 /* Cannot fail if no option is given. */
 bool cache_model_parse(const struct cache_options *options, struct cache_model *model, GError **error);
 
-/* As in the options: "l1d", "lru". */
+/* The names that the options use, such as "l1d" and "lru". */
 const char *cache_level_name(enum cache_level level);
 const char *cache_policy_name(enum cache_policy policy);
-/* For people, and for g_free(). */
+/* One line for people to read, for g_free(). */
 char *cache_model_describe(const struct cache_model *model);
 
+/* How many lines, or for the TLB pages, one cache of that level holds. */
 static inline uint64_t cache_model_slots(const struct cache_model *model, enum cache_level level)
 {
     return model->levels[level].size / (level == LEVEL_TLB ? 1 : model->line);

@@ -9,12 +9,13 @@
 #include "analysis/cachesim/simulation.h"
 #include "analysis/join/join.h"
 
-/* What goes with a row of the join. */
+/* The results for one row of the join. */
 struct cache_figures {
     struct key key;
-    uint64_t total[CACHE_COUNTS];
+    uint64_t total[CACHE_COUNTS]; /* with the regions inside it */
     uint64_t self[CACHE_COUNTS];
-    const struct working_set *data; /* its only charge's, or else `merged` */
+    const struct working_set
+        *working_set; /* the simulation's own if the row has only one, or else `merged` */
     struct working_set merged;
 };
 

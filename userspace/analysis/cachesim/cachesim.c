@@ -105,13 +105,13 @@ static void add_outcome(struct document *document, const struct cache_simulation
             "There were more threads than the %u --cores. Times that one took over another's caches: %" PRIu64
             ".",
             hierarchy->model.cores, hierarchy->handovers);
-    if (hierarchy->patchwork.ran_out)
+    if (hierarchy->pool.ran_out)
         document_add_notice(document, "working_set_limit",
                             "Working sets are lower bounds, since they took more memory than is allowed; use "
                             "a coarser --by.");
 }
 
-/* That the counts are exact would be taken to be about the misses. */
+/* Removes the report's notice that the counts are exact, which readers would take to be about the misses. */
 static void drop_exactness(struct document *document)
 {
     if (document->notices->len &&

@@ -66,7 +66,7 @@ static struct cell get_working_set(const struct query *query)
 {
     const struct cache_figures *figures = cache_rows_find(rows_of(query), query->row);
 
-    return figures ? cell_integer(figures->data->lines * rows_of(query)->model->line) : cell_empty();
+    return figures ? cell_integer(figures->working_set->lines * rows_of(query)->model->line) : cell_empty();
 }
 
 static uint64_t simulated_instructions(const struct cache_rows *cache_rows, const struct row *row)
@@ -99,8 +99,8 @@ static const struct column figure_columns[] = {
     {"dram_bytes", "DRAM", UNIT_BYTES, get_figure, FIGURE_DRAM_BYTES},
 };
 
-/* People are not shown columns that have nothing to say. */
-static void hide_idle_columns(struct table *table, const struct cache_rows *cache_rows)
+/* Leaves columns that have nothing to say out of the text table, by taking their headings. */
+static void hide_empty_columns(struct table *table, const struct cache_rows *cache_rows)
 {
     bool invalidates = false, is_partial = false;
 
@@ -143,7 +143,7 @@ static void add_all_columns(struct table *table, const struct join *join)
 void cachesim_add_columns(struct table *table, const struct cache_rows *cache_rows)
 {
     add_all_columns(table, cache_rows->join);
-    hide_idle_columns(table, cache_rows);
+    hide_empty_columns(table, cache_rows);
 }
 
 bool cachesim_check_column(const struct grouping *grouping, const char *name, GError **error)

@@ -23,7 +23,7 @@ struct hierarchy *hierarchy_new(const struct cache_model *model)
         .cores = g_ptr_array_new_with_free_func(free_core),
         .line_shift = __builtin_ctz(model->line),
         .page_shift = __builtin_ctzll(model->page / model->line),
-        .patchwork.allowed = WORKING_SET_PATCHES,
+        .pool.allowed = WORKING_SET_LEAVES,
     };
     return hierarchy;
 }
@@ -38,12 +38,12 @@ void hierarchy_free(struct hierarchy *hierarchy)
     g_free(hierarchy);
 }
 
-struct account hierarchy_new_account(struct hierarchy *hierarchy)
+struct cache_stats hierarchy_new_stats(struct hierarchy *hierarchy)
 {
-    return (struct account){.salt = ++hierarchy->accounts * 0xd1342543de82ef95};
+    return (struct cache_stats){.salt = ++hierarchy->stats_made * 0xd1342543de82ef95};
 }
 
-/* Adjacent lines have adjacent counts, which suits the caches of the machine that simulates. */
+/* Adjacent lines get adjacent counts, which suits the caches of the machine that runs the simulation. */
 static uint32_t *copies_of(const struct hierarchy *hierarchy, uint64_t line)
 {
     return &hierarchy->copies[(line + line / COPY_HASHES * 0x9e3779b1) % COPY_HASHES];
@@ -65,6 +65,7 @@ static struct core *add_core(struct hierarchy *hierarchy)
 {
     struct core *core = g_new0(struct core, 1);
 
+    /* Copies are counted only once there is a second core. */
     if (hierarchy->cores->len == 1) {
         const struct core *first = hierarchy->cores->pdata[0];
 
@@ -78,10 +79,11 @@ static struct core *add_core(struct hierarchy *hierarchy)
     core->l2 = cache_new(&hierarchy->model, LEVEL_L2);
     core->tlb = cache_new(&hierarchy->model, LEVEL_TLB);
     core->number = hierarchy->cores->len;
-    for (size_t i = 0; i < G_N_ELEMENTS(core->hints); i++)
-        core->hints[i] = (struct hint){.slot = core->l1d.slots, .page = core->tlb.slots};
-    for (size_t i = 0; i < G_N_ELEMENTS(core->page_hints); i++)
-        core->page_hints[i] = core->tlb.slots;
+    /* Entries always point to some slot, so the fast path needs no test for NULL. */
+    for (size_t i = 0; i < G_N_ELEMENTS(core->recent_lines); i++)
+        core->recent_lines[i] = (struct recent_line){.slot = core->l1d.slots, .page = core->tlb.slots};
+    for (size_t i = 0; i < G_N_ELEMENTS(core->recent_pages); i++)
+        core->recent_pages[i] = core->tlb.slots;
     g_ptr_array_add(hierarchy->cores, core);
     return core;
 }
@@ -93,9 +95,9 @@ static struct core *find_core(struct hierarchy *hierarchy, uint32_t thread)
     for (guint i = 0; i < hierarchy->cores->len; i++) {
         struct core *core = hierarchy->cores->pdata[i];
 
-        if (core->user == thread)
+        if (core->thread == thread)
             return core;
-        if (!idlest || core->last_turn < idlest->last_turn)
+        if (!idlest || core->last_timeslice < idlest->last_timeslice)
             idlest = core;
     }
     if (!idlest || hierarchy->cores->len < hierarchy->model.cores)
@@ -108,16 +110,18 @@ struct core *hierarchy_core(struct hierarchy *hierarchy, uint32_t thread)
 {
     struct core *core = find_core(hierarchy, thread);
 
-    core->user = thread;
-    core->last_turn = ++hierarchy->turns;
+    core->thread = thread;
+    core->last_timeslice = ++hierarchy->timeslices;
     return core;
 }
 
-CACHE_INLINE struct lookup find_if_there(const struct cache *cache, uint64_t line)
+/* cache_find() for a level that the model may lack. */
+CACHE_INLINE struct cache_lookup find_if_there(const struct cache *cache, uint64_t line)
 {
-    return cache->slots ? cache_find(cache, line) : (struct lookup){0};
+    return cache->slots ? cache_find(cache, line) : (struct cache_lookup){0};
 }
 
+/* Returns false if the cache does not have the line. */
 CACHE_INLINE bool make_dirty(struct cache *cache, uint64_t line)
 {
     struct cache_slot *slot = find_if_there(cache, line).slot;
@@ -127,28 +131,31 @@ CACHE_INLINE bool make_dirty(struct cache *cache, uint64_t line)
     return slot;
 }
 
-CACHE_INLINE void write_to_llc(struct hierarchy *hierarchy, uint64_t line, struct account *account)
+CACHE_INLINE void write_to_llc(struct hierarchy *hierarchy, uint64_t line, struct cache_stats *stats)
 {
     if (!make_dirty(&hierarchy->llc, line))
-        account->counts[COUNT_DRAM_WRITES]++;
+        stats->counts[COUNT_DRAM_WRITES]++;
 }
 
-CACHE_INLINE void use_llc(struct cache *llc, uint64_t line, bool fetches, struct account *account)
+CACHE_INLINE void use_llc(struct cache *llc, uint64_t line, bool fetches, struct cache_stats *stats)
 {
-    struct lookup found = cache_find(llc, line);
+    struct cache_lookup found = cache_find(llc, line);
 
     if (found.slot) {
         cache_use(llc, found);
         return;
     }
-    account->counts[fetches ? COUNT_LLC_FETCH_MISSES : COUNT_LLC_MISSES]++;
-    account->counts[COUNT_DRAM_WRITES] += cache_fill(llc, &found, false) & TAG_DIRTY;
+    stats->counts[fetches ? COUNT_LLC_FETCH_MISSES : COUNT_LLC_MISSES]++;
+    stats->counts[COUNT_DRAM_WRITES] += cache_fill(llc, &found, false) & TAG_DIRTY;
 }
 
-/* Returns the tag that it had, or TAG_EMPTY. */
-static uint64_t surrender(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool writes)
+/*
+ * Makes a cache's copy of a line clean, or drops it if another core `writes`. Returns the tag that the copy
+ * had, or TAG_EMPTY.
+ */
+static uint64_t snoop_cache(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool writes)
 {
-    struct lookup found = find_if_there(cache, line);
+    struct cache_lookup found = find_if_there(cache, line);
 
     if (!found.slot)
         return TAG_EMPTY;
@@ -162,8 +169,11 @@ static uint64_t surrender(struct hierarchy *hierarchy, struct cache *cache, uint
     return tag;
 }
 
-/* Other cores give up the line to a writer. For a reader they keep it, but write it back. */
-static void snoop(struct core *core, uint64_t line, bool writes, struct account *account)
+/*
+ * Keeps the other cores coherent. They lose the line if `core` writes it. If it only reads, they keep their
+ * copies, but write back a dirty one.
+ */
+static void snoop(struct core *core, uint64_t line, bool writes, struct cache_stats *stats)
 {
     struct hierarchy *hierarchy = core->hierarchy;
     uint32_t own = !!cache_find(&core->l1d, line).slot + !!find_if_there(&core->l2, line).slot;
@@ -174,107 +184,109 @@ static void snoop(struct core *core, uint64_t line, bool writes, struct account 
         if (other == core)
             continue;
 
-        uint64_t first = surrender(hierarchy, &other->l1d, line, writes);
-        uint64_t second = surrender(hierarchy, &other->l2, line, writes);
+        uint64_t first = snoop_cache(hierarchy, &other->l1d, line, writes);
+        uint64_t second = snoop_cache(hierarchy, &other->l2, line, writes);
         if (writes)
-            account->counts[COUNT_INVALIDATIONS] += first != TAG_EMPTY || second != TAG_EMPTY;
+            stats->counts[COUNT_INVALIDATIONS] += first != TAG_EMPTY || second != TAG_EMPTY;
         else if ((first | second) & TAG_DIRTY)
-            write_to_llc(hierarchy, line, account);
+            write_to_llc(hierarchy, line, stats);
     }
 }
 
-/* After a miss in a first level. Returns whether the core's L2 had the line. */
-CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetches, struct account *account)
+/* Handles a miss in a first level. Returns whether the core's L2 had the line. */
+CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetches, struct cache_stats *stats)
 {
     struct cache *l2 = &core->l2;
 
     if (!l2->slots) {
-        use_llc(&core->hierarchy->llc, line, fetches, account);
+        use_llc(&core->hierarchy->llc, line, fetches, stats);
         return false;
     }
 
-    struct lookup found = cache_find(l2, line);
+    struct cache_lookup found = cache_find(l2, line);
     if (found.slot) {
         cache_use(l2, found);
         return true;
     }
-    use_llc(&core->hierarchy->llc, line, fetches, account);
+    use_llc(&core->hierarchy->llc, line, fetches, stats);
 
     uint64_t evicted = cache_fill(l2, &found, false);
-    account->counts[fetches ? COUNT_L2_FETCH_MISSES : COUNT_L2_MISSES]++;
+    stats->counts[fetches ? COUNT_L2_FETCH_MISSES : COUNT_L2_MISSES]++;
     count_copy(core->hierarchy, tag_of(line), 1);
     count_copy(core->hierarchy, evicted, -1);
     if (evicted & TAG_DIRTY)
-        write_to_llc(core->hierarchy, line_of(evicted), account);
+        write_to_llc(core->hierarchy, line_of(evicted), stats);
     return false;
 }
 
 G_GNUC_NO_INLINE static struct cache_slot *search_tlb(struct cache *tlb, uint64_t page,
-                                                      struct account *account)
+                                                      struct cache_stats *stats)
 {
-    struct lookup found = cache_find(tlb, page);
+    struct cache_lookup found = cache_find(tlb, page);
 
     if (!found.slot) {
-        account->counts[COUNT_TLB_MISSES]++;
+        stats->counts[COUNT_TLB_MISSES]++;
         cache_fill(tlb, &found, true);
     }
     return found.slot;
 }
 
-CACHE_INLINE struct cache_slot *find_page(struct core *core, uint64_t page, struct account *account)
+CACHE_INLINE struct cache_slot *find_page(struct core *core, uint64_t page, struct cache_stats *stats)
 {
-    struct cache_slot **slot = &core->page_hints[page % PAGE_HINTS];
+    struct cache_slot **slot = &core->recent_pages[page % RECENT_PAGES];
 
     if (G_UNLIKELY((*slot)->tag != tag_of(page)))
-        *slot = search_tlb(&core->tlb, page, account);
+        *slot = search_tlb(&core->tlb, page, stats);
     return *slot;
 }
 
-CACHE_INLINE void fill_l1d(struct core *core, struct lookup *missed, struct account *account)
+CACHE_INLINE void fill_l1d(struct core *core, struct cache_lookup *missed, struct cache_stats *stats)
 {
     uint64_t evicted = cache_fill(&core->l1d, missed, true);
 
-    account->counts[COUNT_L1D_MISSES]++;
+    stats->counts[COUNT_L1D_MISSES]++;
     count_copy(core->hierarchy, tag_of(missed->line), 1);
     count_copy(core->hierarchy, evicted, -1);
     if (evicted & TAG_DIRTY && !make_dirty(&core->l2, line_of(evicted)))
-        write_to_llc(core->hierarchy, line_of(evicted), account);
+        write_to_llc(core->hierarchy, line_of(evicted), stats);
 }
 
-G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_site *access, uint64_t line,
+G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_access *access, uint64_t line,
                                      uint64_t clock)
 {
     struct hierarchy *hierarchy = core->hierarchy;
-    struct account *account = access->account;
+    struct cache_stats *stats = access->stats;
     uint64_t write = access->clean ^ TAG_DIRTY;
-    struct lookup found = cache_find(&core->l1d, line);
+    struct cache_lookup found = cache_find(&core->l1d, line);
     bool had = true;
 
-    working_set_add(&account->data, line, &hierarchy->patchwork);
+    working_set_add(&stats->working_set, line, &hierarchy->pool);
     if (!found.slot) {
-        had = use_lower_levels(core, line, false, account);
-        fill_l1d(core, &found, account);
+        had = use_lower_levels(core, line, false, stats);
+        fill_l1d(core, &found, stats);
     }
+    /* Other cores matter if the line is new to this core, or is written while it is clean. */
     if (G_UNLIKELY(hierarchy->copies) && (!had || write & ~found.slot->tag))
-        snoop(core, line, write, account);
+        snoop(core, line, write, stats);
 
-    struct cache_slot *page = find_page(core, line >> hierarchy->page_shift, account);
-    *core_hint(core, line + access->salt) = (struct hint){line + access->salt, page->tag, found.slot, page};
+    struct cache_slot *page = find_page(core, line >> hierarchy->page_shift, stats);
+    *core_recent_line(core, line + access->salt) =
+        (struct recent_line){line + access->salt, page->tag, found.slot, page};
     found.slot->tag |= write;
     return found.slot->time = page->time = clock + CLOCK_STEP;
 }
 
-G_GNUC_NO_INLINE static uint64_t touch_all(struct core *core, const struct data_site *access, uint64_t line,
+G_GNUC_NO_INLINE static uint64_t touch_all(struct core *core, const struct data_access *access, uint64_t line,
                                            uint64_t last, uint64_t clock)
 {
     for (; line <= last; line++) {
-        if (!hint_hits(core_hint(core, line + access->salt), access, line, &clock))
+        if (!recent_line_hits(core_recent_line(core, line + access->salt), access, line, &clock))
             clock = core_touch(core, access, line, clock);
     }
     return clock;
 }
 
-uint64_t core_access(struct core *core, const struct data_site *access, uint64_t address, uint64_t clock)
+uint64_t core_access(struct core *core, const struct data_access *access, uint64_t address, uint64_t clock)
 {
     uint64_t line = (address + (access->last & ~ADDRESS_MASK)) >> core->hierarchy->line_shift;
     uint64_t last = (address + access->last) >> core->hierarchy->line_shift;
@@ -285,28 +297,28 @@ uint64_t core_access(struct core *core, const struct data_site *access, uint64_t
 
 void core_fetch(struct core *core, struct code_line *code)
 {
-    struct lookup found = cache_find(&core->l1i, line_of(code->tag));
+    struct cache_lookup found = cache_find(&core->l1i, line_of(code->tag));
 
     if (!found.slot) {
-        code->account->counts[COUNT_L1I_MISSES]++;
-        if (!use_lower_levels(core, found.line, true, code->account) && core->hierarchy->copies)
-            snoop(core, found.line, false, code->account);
+        code->stats->counts[COUNT_L1I_MISSES]++;
+        if (!use_lower_levels(core, found.line, true, code->stats) && core->hierarchy->copies)
+            snoop(core, found.line, false, code->stats);
         cache_fill(&core->l1i, &found, true);
     }
     code->slot = found.slot;
 }
 
-static void add_dirty(struct working_set *lines, const struct cache *cache, struct patchwork *patchwork)
+static void add_dirty(struct working_set *lines, const struct cache *cache, struct leaf_pool *pool)
 {
     for (uint64_t slot = 0; slot < cache_slot_count(cache); slot++) {
         if (cache->slots[slot].tag & TAG_DIRTY)
-            working_set_add(lines, line_of(cache->slots[slot].tag), patchwork);
+            working_set_add(lines, line_of(cache->slots[slot].tag), pool);
     }
 }
 
 uint64_t hierarchy_dirty_lines(const struct hierarchy *hierarchy)
 {
-    struct patchwork unlimited = {.allowed = UINT64_MAX};
+    struct leaf_pool unlimited = {.allowed = UINT64_MAX};
     struct working_set dirty = {0};
 
     add_dirty(&dirty, &hierarchy->llc, &unlimited);

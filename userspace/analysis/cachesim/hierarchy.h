@@ -1,7 +1,13 @@
 /*
- * Cores with private caches and a TLB, around a shared LLC. The caches write back and allocate on a write. No
- * level holds all that another does: a miss fills every level on its way, and an eviction touches no other
- * copy. A dirty line goes to the next level that has it, without counting as a use there, or else to DRAM.
+ * The simulated machine: cores with private caches and a TLB, around a shared LLC.
+ *
+ * The caches write back, and allocate on a write. They are not inclusive: a miss fills every level on its
+ * way, and an eviction touches no other copy. A dirty line goes to the next level that has it, without
+ * counting as a use there, or else to DRAM. A write takes the line from all other cores.
+ *
+ * Nearly every access hits in the L1D and the TLB, and is to a line that is already in its working set. So
+ * each core has a table of recent lines, in which one entry vouches for all three. That path is inline, at
+ * the end of this file, and hierarchy.c has the rest.
  */
 #pragma once
 
@@ -13,7 +19,7 @@ enum cache_count {
     COUNT_LOADS,
     COUNT_STORES,
     COUNT_COPIED_LINES,
-    /* The hierarchy counts these, in lines: */
+    /* The caller counts those above. The hierarchy counts these, in lines: */
     COUNT_L1D_MISSES,
     COUNT_L2_MISSES,
     COUNT_LLC_MISSES,
@@ -25,91 +31,106 @@ enum cache_count {
     COUNT_DRAM_WRITES,
     CACHE_COUNTS,
 };
-#define COUNT_STATIC COUNT_COPIED_LINES /* those before it follow from a stretch's executions */
+/* The counts before this are the same for each execution of a subblock, ranges aside. */
+#define COUNT_STATIC COUNT_COPIED_LINES
 
 static inline uint64_t cache_accesses(const uint64_t *counts)
 {
     return counts[COUNT_LOADS] + counts[COUNT_STORES] + counts[COUNT_COPIED_LINES];
 }
 
-/* Whom accesses are charged to. */
-struct account {
-    uint64_t salt; /* tells accounts apart in hints */
+/* The results for some part of the code. The caller says for each access which of these it adds to. */
+struct cache_stats {
+    uint64_t salt; /* added to a line to make the key of a recent_line, so that stats do not share those */
     uint64_t counts[CACHE_COUNTS];
-    struct working_set data;
+    struct working_set working_set;
 };
 
-/* Says that a line is in an account's working set already, and where it and its page last were. */
-struct hint {
-    uint64_t key; /* the line, mixed with the account's salt */
+/*
+ * Says that a line is already in the working set of some stats, and in which slots it and its page last were.
+ * An eviction does not update it, so the slots' tags must be checked.
+ */
+struct recent_line {
+    uint64_t key; /* the line, plus the stats' salt */
     uint64_t page_tag;
-    struct cache_slot *slot;
+    struct cache_slot *slot; /* in the L1I, where the line last was */
     struct cache_slot *page;
 };
 
-#define HINT_BITS 12
-#define PAGE_HINTS 2048
+#define RECENT_LINE_BITS 12
+#define RECENT_PAGES 2048
 
 struct core {
-    struct hint hints[1 << HINT_BITS];
-    struct cache_slot *page_hints[PAGE_HINTS];
+    struct recent_line recent_lines[1 << RECENT_LINE_BITS];
+    struct cache_slot
+        *recent_pages[RECENT_PAGES]; /* by page number: the TLB slot in which a page may still be */
     struct hierarchy *hierarchy;
     struct cache l1i, l1d, l2, tlb;
     uint32_t number;
-    uint32_t user;      /* a thread */
-    uint64_t last_turn; /* when one was last given it */
+    uint32_t thread;         /* the one that had the core last */
+    uint64_t last_timeslice; /* the hierarchy's `timeslices` at that time */
 };
 
 typedef struct hierarchy {
     struct cache_model model;
     struct cache llc;
     GPtrArray *cores;
-    /* With several cores, how many private copies there are of the lines that share each hash. */
+    /*
+     * For each hash of a line, how many such lines the L1Ds and L2s hold. It saves most searches of other
+     * cores. NULL while there is only one core.
+     */
     uint32_t *copies;
-    uint64_t clock;
-    uint64_t turns;
-    uint64_t accounts;
-    uint64_t handovers; /* of a core to another thread */
-    unsigned line_shift;
-    unsigned page_shift; /* from lines */
-    struct patchwork patchwork;
+    uint64_t clock;      /* advances by CLOCK_STEP at each access */
+    uint64_t timeslices; /* calls of hierarchy_core() */
+    uint64_t stats_made; /* calls of hierarchy_new_stats() */
+    uint64_t handovers;  /* times that a thread took over another's core */
+    unsigned line_shift; /* from an address to its line */
+    unsigned page_shift; /* from a line to its page */
+    struct leaf_pool pool;
 } Hierarchy;
 
 struct hierarchy *hierarchy_new(const struct cache_model *model);
 void hierarchy_free(struct hierarchy *hierarchy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hierarchy, hierarchy_free)
 
-/* The thread's own; or a new one; or, with its caches as they are, the one that has been idle longest. */
+/*
+ * The core on which a thread runs next: its own if it still has one, or a new one if the model allows more,
+ * or else the one that has been idle longest, with its caches as they are.
+ */
 struct core *hierarchy_core(struct hierarchy *hierarchy, uint32_t thread);
-struct account hierarchy_new_account(struct hierarchy *hierarchy);
-/* Those that DRAM is still to get. */
+struct cache_stats hierarchy_new_stats(struct hierarchy *hierarchy);
+/* How many distinct lines are dirty in some cache, and so have yet to be written to DRAM. */
 uint64_t hierarchy_dirty_lines(const struct hierarchy *hierarchy);
 
 /*
- * An instruction's way of accessing data, in one process and for one account. All that is the same each time
- * is worked out beforehand.
+ * All that is the same each time that one instruction accesses data, in one process and for one cache_stats.
  */
-struct data_site {
+struct data_access {
     uint64_t salt;
-    uint64_t last;  /* the process's space, plus the size less 1 */
-    uint64_t clean; /* TAG_DIRTY if it only reads */
-    struct account *account;
+    uint64_t last; /* added to an address, gives its last byte: the process's `space`, plus the size less 1 */
+    uint64_t clean; /* TAG_DIRTY if it only reads, and otherwise 0 */
+    struct cache_stats *stats;
 };
 
-/* Likewise for a line of code, and for one core. */
+/* The same for fetching one line of code, on one core. */
 struct code_line {
     uint64_t tag;
     struct cache_slot *slot; /* where it last was */
-    struct account *account;
+    struct cache_stats *stats;
 };
 
-/* The slow paths of a turn. They return the clock. */
-uint64_t core_access(struct core *core, const struct data_site *access, uint64_t address, uint64_t clock);
-uint64_t core_touch(struct core *core, const struct data_site *access, uint64_t line, uint64_t clock);
+/*
+ * The slow paths: for an access of any size, for one line of data, and for one line of code. The first two
+ * return the new clock.
+ */
+uint64_t core_access(struct core *core, const struct data_access *access, uint64_t address, uint64_t clock);
+uint64_t core_touch(struct core *core, const struct data_access *access, uint64_t line, uint64_t clock);
 void core_fetch(struct core *core, struct code_line *code);
 
-/* A stretch of one thread's work. It is meant to live in registers. */
-struct turn {
+/*
+ * A run of accesses by one thread on one core. It is a local copy, which the compiler can keep in registers.
+ */
+struct timeslice {
     struct core *core;
     uint64_t clock;
     uint64_t space; /* is added to a process's addresses, to set them apart from those of others */
@@ -119,64 +140,73 @@ struct turn {
 #define ADDRESS_BITS 47
 #define ADDRESS_MASK ((UINT64_C(1) << ADDRESS_BITS) - 1)
 
-static inline struct turn turn_begin(struct core *core, uint32_t process)
+static inline struct timeslice timeslice_begin(struct core *core, uint32_t process)
 {
-    return (struct turn){core, core->hierarchy->clock, (uint64_t)process << ADDRESS_BITS,
-                         core->hierarchy->line_shift};
+    return (struct timeslice){core, core->hierarchy->clock, (uint64_t)process << ADDRESS_BITS,
+                              core->hierarchy->line_shift};
 }
 
-static inline void turn_end(const struct turn *turn)
+static inline void timeslice_end(const struct timeslice *slice)
 {
-    turn->core->hierarchy->clock = turn->clock;
+    slice->core->hierarchy->clock = slice->clock;
 }
 
-static inline uint64_t turn_line(const struct turn *turn, uint64_t address)
+static inline uint64_t timeslice_line(const struct timeslice *slice, uint64_t address)
 {
-    return (address + turn->space) >> turn->line_shift;
+    return (address + slice->space) >> slice->line_shift;
 }
 
-/* `size` is not 0. */
-static inline struct data_site turn_plan_access(const struct turn *turn, uint32_t size, bool writes,
-                                                struct account *account)
+/* `size` must not be 0. */
+static inline struct data_access timeslice_plan_access(const struct timeslice *slice, uint32_t size,
+                                                       bool writes, struct cache_stats *stats)
 {
-    return (struct data_site){account->salt, turn->space + size - 1, writes ? 0 : TAG_DIRTY, account};
+    return (struct data_access){stats->salt, slice->space + size - 1, writes ? 0 : TAG_DIRTY, stats};
 }
 
-static inline struct code_line turn_plan_fetch(const struct turn *turn, uint64_t line,
-                                               struct account *account)
+static inline struct code_line timeslice_plan_fetch(const struct timeslice *slice, uint64_t line,
+                                                    struct cache_stats *stats)
 {
-    return (struct code_line){tag_of(line), turn->core->l1i.slots, account};
+    return (struct code_line){tag_of(line), slice->core->l1i.slots, stats};
 }
 
-static inline struct hint *core_hint(struct core *core, uint64_t key)
+static inline struct recent_line *core_recent_line(struct core *core, uint64_t key)
 {
-    return &core->hints[hash_of(key, HINT_BITS)];
+    return &core->recent_lines[hash_of(key, RECENT_LINE_BITS)];
 }
 
-/* If so, it notes the use. A write to a dirty line is a hit like any other, since no other core has that. */
-CACHE_INLINE bool hint_hits(const struct hint *hint, const struct data_site *access, uint64_t line,
-                            uint64_t *clock)
+/*
+ * Whether the entry proves that the access hits. If so, this notes the use. A write hits here only if the
+ * line is dirty already, for then no other core has it. A read sets the dirty bit in the comparison alone.
+ */
+CACHE_INLINE bool recent_line_hits(const struct recent_line *recent, const struct data_access *access,
+                                   uint64_t line, uint64_t *clock)
 {
-    if (G_UNLIKELY(hint->key != line + access->salt ||
-                   (hint->slot->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
-                   hint->page->tag != hint->page_tag))
+    if (G_UNLIKELY(recent->key != line + access->salt ||
+                   (recent->slot->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
+                   recent->page->tag != recent->page_tag))
         return false;
-    hint->slot->time = hint->page->time = *clock += CLOCK_STEP;
+    recent->slot->time = recent->page->time = *clock += CLOCK_STEP;
     return true;
 }
 
-/* The first line's hint is never the next one's, so an access that spans lines takes the slow path. */
-CACHE_INLINE void turn_access(struct turn *turn, const struct data_site *access, uint64_t address)
+/*
+ * The entry is found by the access's first line but checked against its last. So an access that spans lines
+ * fails the check and takes the slow path, without a test of its own.
+ */
+CACHE_INLINE void timeslice_access(struct timeslice *slice, const struct data_access *access,
+                                   uint64_t address)
 {
-    const struct hint *hint = core_hint(turn->core, turn_line(turn, address) + access->salt);
+    const struct recent_line *recent =
+        core_recent_line(slice->core, timeslice_line(slice, address) + access->salt);
 
-    if (G_UNLIKELY(!hint_hits(hint, access, (address + access->last) >> turn->line_shift, &turn->clock)))
-        turn->clock = core_access(turn->core, access, address, turn->clock);
+    if (G_UNLIKELY(
+            !recent_line_hits(recent, access, (address + access->last) >> slice->line_shift, &slice->clock)))
+        slice->clock = core_access(slice->core, access, address, slice->clock);
 }
 
-CACHE_INLINE void turn_fetch(struct turn *turn, struct code_line *code)
+CACHE_INLINE void timeslice_fetch(struct timeslice *slice, struct code_line *code)
 {
     if (G_UNLIKELY(code->slot->tag != code->tag))
-        core_fetch(turn->core, code);
-    code->slot->time = turn->clock += CLOCK_STEP;
+        core_fetch(slice->core, code);
+    code->slot->time = slice->clock += CLOCK_STEP;
 }

@@ -1,42 +1,11 @@
-/*
- * Most accesses hit, so a hit must cost next to nothing. Each stretch has an agenda with the accounts of the
- * set in which it last ran. Its instructions, loads and stores are counted from its executions, when the set
- * changes, and its code is fetched line by line.
- */
 #include "analysis/cachesim/simulation.h"
 
 #include <inttypes.h>
 
-/* In place of a batch's slot, which has 16 bits. */
+/* Stands for the warm-up where a set's slot would be. Real slots have 16 bits. */
 #define SLOT_WARM_UP 0x10000
-/* So many lines are fetched without a loop. A shorter stretch repeats its last. */
-#define USUAL_LINES 2
-
-/* Adjacent instructions of a stretch that are in one locus. */
-struct part {
-    const struct locus *locus;
-    struct account *account;
-    uint32_t counts[COUNT_STATIC]; /* for each execution */
-};
-
-struct block_plan {
-    /* What it was last prepared for: */
-    uint64_t context;
-    uint64_t bias;
-    uint64_t executions;   /* that are not yet in the accounts */
-    struct data_site *end; /* of `accesses` */
-    bool is_usual;         /* the stretch is plain, and `lines` has all of its */
-    struct code_line lines[USUAL_LINES];
-    struct code_line *more_lines;
-    uint32_t line_count;
-    uint32_t part_count;
-    struct part *parts;
-    uint32_t *owners; /* the part of each reference, and then of each line */
-    struct data_site accesses[];
-};
-
-/* Some steps of a batch. */
-struct run {
+/* Consecutive steps of a batch, and where they run. */
+struct step_range {
     struct core *core;
     uint32_t process;
     uint32_t slot;
@@ -44,21 +13,9 @@ struct run {
     const struct trace_step *end;
 };
 
-static void free_block_plan(void *data)
+static void free_result(void *data)
 {
-    struct block_plan *block_plan = data;
-
-    if (!block_plan)
-        return;
-    g_free(block_plan->more_lines);
-    g_free(block_plan->parts);
-    g_free(block_plan->owners);
-    g_free(block_plan);
-}
-
-static void free_charge(void *data)
-{
-    working_set_clear(&((struct charge *)data)->account.data);
+    working_set_clear(&((struct located_stats *)data)->stats.working_set);
     g_free(data);
 }
 
@@ -69,11 +26,10 @@ struct cache_simulation *simulation_new(const struct cache_model *model, const s
 
     *simulation = (struct cache_simulation){
         .hierarchy = hierarchy,
-        .grouping = *grouping,
-        .loci = keyed_list_new(sizeof(struct locus), g_free),
-        .charges = keyed_list_new(sizeof(struct charge), free_charge),
-        .warm_up = hierarchy_new_account(hierarchy),
-        .block_plans = g_ptr_array_new_with_free_func(free_block_plan),
+        .locations = {*grouping, keyed_list_new(sizeof(struct code_location), g_free)},
+        .results = keyed_list_new(sizeof(struct located_stats), free_result),
+        .warm_up = hierarchy_new_stats(hierarchy),
+        .plans = g_ptr_array_new_with_free_func((GDestroyNotify)subblock_plan_free),
         .warming = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
     };
     return simulation;
@@ -84,174 +40,91 @@ void simulation_free(struct cache_simulation *simulation)
     if (!simulation)
         return;
     hierarchy_free(simulation->hierarchy);
-    keyed_list_clear(&simulation->loci);
-    keyed_list_clear(&simulation->charges);
-    working_set_clear(&simulation->warm_up.data);
-    g_ptr_array_unref(simulation->block_plans);
+    keyed_list_clear(&simulation->locations.list);
+    keyed_list_clear(&simulation->results);
+    working_set_clear(&simulation->warm_up.working_set);
+    g_ptr_array_unref(simulation->plans);
     g_array_unref(simulation->warming);
     g_free(simulation);
 }
 
-static const struct locus *find_locus(struct cache_simulation *simulation, const struct subblock *subblock,
-                                      uint64_t address)
-{
-    struct locus wanted = {0};
-
-    if (grouping_has_place(&simulation->grouping))
-        wanted = (struct locus){KEY((uintptr_t)subblock->identity, subblock->function), subblock->identity,
-                                subblock->function, address};
-    if (simulation->grouping.by[BY_LINE]) {
-        /* Online there are no lines yet, so each instruction is a locus. */
-        const struct lines *lines = subblock->module ? subblock->module->lines : NULL;
-        struct source_line source = lines ? lines_find(lines, address) : (struct source_line){0};
-
-        wanted.key.words[2] = (uintptr_t)source.file;
-        wanted.key.words[3] = lines ? source.line : address;
-    }
-
-    struct locus *locus = keyed_list_get(&simulation->loci, wanted.key);
-    *locus = wanted;
-    return locus;
-}
-
-/* Makes it the last. */
-static struct part *find_part(struct cache_simulation *simulation, GArray *parts,
-                              const struct subblock *subblock, uint64_t address)
-{
-    struct part part = {.locus = find_locus(simulation, subblock, address)};
-
-    if (!parts->len || g_array_index(parts, struct part, parts->len - 1).locus != part.locus)
-        g_array_append_val(parts, part);
-    return &g_array_index(parts, struct part, parts->len - 1);
-}
-
-static void block_plan_references(struct cache_simulation *simulation, struct block_plan *block_plan,
-                                  GArray *parts, const struct subblock *subblock)
-{
-    for (uint32_t i = 0; i < subblock->reference_count; i++) {
-        const struct reference *reference = &subblock->references[i];
-        struct part *part = find_part(simulation, parts, subblock, reference->fetch->address);
-
-        if (reference->shape == SHAPE_SINGLE) {
-            part->counts[COUNT_LOADS] += reference->reads;
-            part->counts[COUNT_STORES] += reference->writes;
-        }
-        block_plan->owners[i] = parts->len - 1;
-    }
-}
-
-static struct block_plan *block_plan_new(struct cache_simulation *simulation, const struct subblock *subblock)
-{
-    unsigned shift = simulation->hierarchy->line_shift;
-    uint64_t first = subblock->address >> shift;
-    uint32_t lines =
-        subblock->fetch_count ? ((subblock->address + subblock->size - 1) >> shift) - first + 1 : 0;
-    struct block_plan *block_plan =
-        g_malloc0(sizeof *block_plan + subblock->reference_count * sizeof(struct data_site));
-    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct part));
-
-    block_plan->end = block_plan->accesses + subblock->reference_count;
-    block_plan->is_usual = subblock->is_plain && lines && lines <= USUAL_LINES;
-    block_plan->more_lines = block_plan->is_usual ? NULL : g_new(struct code_line, lines);
-    block_plan->line_count = lines;
-    block_plan->owners = g_new0(uint32_t, subblock->reference_count + lines);
-    for (uint32_t i = 0, line = 0; i < subblock->fetch_count; i++) {
-        const struct fetch *fetch = &subblock->fetches[i];
-
-        find_part(simulation, parts, subblock, fetch->address)->counts[COUNT_INSTRUCTIONS] +=
-            fetch->kind != METRIC_NOP;
-        for (; line < lines && first + line <= (fetch->address + fetch->length - 1) >> shift; line++)
-            block_plan->owners[subblock->reference_count + line] = parts->len - 1;
-    }
-    block_plan_references(simulation, block_plan, parts, subblock);
-    block_plan->part_count = parts->len;
-    block_plan->parts = (struct part *)g_array_free(parts, FALSE);
-    return block_plan;
-}
-
-static void settle(struct block_plan *block_plan)
-{
-    for (uint32_t i = 0; block_plan->executions && i < block_plan->part_count; i++) {
-        for (int count = 0; count < COUNT_STATIC; count++)
-            block_plan->parts[i].account->counts[count] +=
-                block_plan->executions * block_plan->parts[i].counts[count];
-    }
-    block_plan->executions = 0;
-}
-
-static struct account *find_account(struct cache_simulation *simulation, const struct run *run,
-                                    const struct locus *locus)
+static struct cache_stats *find_stats(struct cache_simulation *simulation, const struct step_range *run,
+                                      const struct code_location *location)
 {
     if (run->slot == SLOT_WARM_UP)
         return &simulation->warm_up;
 
-    struct charge *charge = simulation->last_charge;
-    if (charge && charge->locus == locus && charge->process == run->process && charge->slot == run->slot)
-        return &charge->account;
-    charge = simulation->last_charge =
-        keyed_list_get(&simulation->charges, KEY(run->process, run->slot, (uintptr_t)locus));
-    if (!charge->locus)
-        *charge = (struct charge){charge->key, run->process, run->slot, locus,
-                                  hierarchy_new_account(simulation->hierarchy)};
-    return &charge->account;
+    struct located_stats *result = simulation->last_result;
+    if (result && result->location == location && result->process == run->process &&
+        result->slot == run->slot)
+        return &result->stats;
+    result = simulation->last_result =
+        keyed_list_get(&simulation->results, KEY(run->process, run->slot, (uintptr_t)location));
+    if (!result->location)
+        *result = (struct located_stats){result->key, run->process, run->slot, location,
+                                         hierarchy_new_stats(simulation->hierarchy)};
+    return &result->stats;
 }
 
-static uint64_t context_of(const struct run *run)
+static uint64_t context_of(const struct step_range *run)
 {
     return (uint64_t)run->process << 32 | run->core->number * 2 * SLOT_WARM_UP | run->slot;
 }
 
-G_GNUC_NO_INLINE static struct block_plan *prepare(struct cache_simulation *simulation, const struct run *run,
-                                                   const struct trace_step *step)
+/* Points a step's plan, which is made if need be, at the stats, the core and the addresses of these steps. */
+G_GNUC_NO_INLINE static struct subblock_plan *
+bind_plan(struct cache_simulation *simulation, const struct step_range *run, const struct trace_step *step)
 {
     const struct subblock *subblock = step->subblock;
-    struct block_plan *block_plan = simulation->block_plans->pdata[subblock->index];
-    struct turn turn = turn_begin(run->core, run->process);
+    struct subblock_plan *plan = simulation->plans->pdata[subblock->index];
+    struct timeslice slice = timeslice_begin(run->core, run->process);
 
-    if (!block_plan)
-        block_plan = simulation->block_plans->pdata[subblock->index] = block_plan_new(simulation, subblock);
-    settle(block_plan);
-    block_plan->context = context_of(run);
-    block_plan->bias = step->bias;
-    for (struct part *part = block_plan->parts; part < block_plan->parts + block_plan->part_count; part++)
-        part->account = find_account(simulation, run, part->locus);
+    if (!plan)
+        plan = simulation->plans->pdata[subblock->index] =
+            subblock_plan_new(&simulation->locations, subblock, slice.line_shift);
+    subblock_plan_flush(plan);
+    plan->context = context_of(run);
+    plan->bias = step->bias;
+    for (struct plan_part *part = plan->parts; part < plan->parts + plan->part_count; part++)
+        part->stats = find_stats(simulation, run, part->location);
 
-    const uint32_t *owner = block_plan->owners;
+    const uint32_t *part_index = plan->part_indexes;
     for (uint32_t i = 0; i < subblock->reference_count; i++)
-        block_plan->accesses[i] =
-            turn_plan_access(&turn, MAX(subblock->references[i].bytes, 1), subblock->references[i].writes,
-                             block_plan->parts[*owner++].account);
+        plan->accesses[i] =
+            timeslice_plan_access(&slice, MAX(subblock->references[i].bytes, 1),
+                                  subblock->references[i].writes, plan->parts[*part_index++].stats);
 
-    struct code_line *lines = block_plan->is_usual ? block_plan->lines : block_plan->more_lines;
-    for (uint32_t i = 0; i < block_plan->line_count; i++)
-        lines[i] = turn_plan_fetch(&turn, turn_line(&turn, subblock->address + step->bias) + i,
-                                   block_plan->parts[*owner++].account);
-    if (block_plan->line_count == 1)
-        block_plan->lines[1] = block_plan->lines[0];
-    return block_plan;
+    struct code_line *lines = plan->is_usual ? plan->lines : plan->more_lines;
+    for (uint32_t i = 0; i < plan->line_count; i++)
+        lines[i] = timeslice_plan_fetch(&slice, timeslice_line(&slice, subblock->address + step->bias) + i,
+                                        plan->parts[*part_index++].stats);
+    if (plan->line_count == 1)
+        plan->lines[1] = plan->lines[0];
+    return plan;
 }
 
-/* The lines of a range that are still to be touched. */
-struct sweep {
-    const struct data_site *access;
+/* The lines that a range covers. */
+struct line_range {
+    const struct data_access *access;
     uint64_t line;
     uint64_t lines;
 };
 
-static bool start_sweep(const struct turn *turn, const struct reference *reference, const uint64_t *words,
-                        struct sweep *sweep)
+/* Finds the lines of a range, and counts its accesses. Returns false if it is too long. */
+static bool find_lines(const struct timeslice *slice, const struct reference *reference,
+                       const uint64_t *words, struct line_range *range)
 {
-    uint64_t *counts = sweep->access->account->counts;
+    uint64_t *counts = range->access->stats->counts;
     uint64_t address = words[0] & ADDRESS_MASK, elements = words[1], bytes = MAX(reference->bytes, 1);
 
     if (elements > SIMULATION_MAX_RANGE / bytes)
         return false;
-    sweep->line = turn_line(turn, address);
+    range->line = timeslice_line(slice, address);
     if (elements && !reference->is_unknown)
-        sweep->lines =
-            ((address + elements * bytes - 1) >> turn->line_shift) - (address >> turn->line_shift) + 1;
+        range->lines =
+            ((address + elements * bytes - 1) >> slice->line_shift) - (address >> slice->line_shift) + 1;
     if (reference->shape == SHAPE_COPIED) {
-        counts[COUNT_COPIED_LINES] += sweep->lines;
+        counts[COUNT_COPIED_LINES] += range->lines;
     } else {
         counts[COUNT_LOADS] += reference->reads * elements;
         counts[COUNT_STORES] += reference->writes * elements;
@@ -259,31 +132,35 @@ static bool start_sweep(const struct turn *turn, const struct reference *referen
     return true;
 }
 
-/* A source and its destination advance together. */
-static void run_sweeps(struct turn *turn, struct sweep *sweeps)
+/* Touches the lines of two ranges alternately, as a copy does with its source and its destination. */
+static void touch_ranges(struct timeslice *slice, struct line_range *ranges)
 {
-    for (uint64_t done = 0; done < MAX(sweeps[0].lines, sweeps[1].lines); done++) {
-        for (const struct sweep *sweep = sweeps; sweep < sweeps + 2; sweep++) {
-            if (done < sweep->lines)
-                turn->clock = core_touch(turn->core, sweep->access, sweep->line + done, turn->clock);
+    for (uint64_t done = 0; done < MAX(ranges[0].lines, ranges[1].lines); done++) {
+        for (const struct line_range *range = ranges; range < ranges + 2; range++) {
+            if (done < range->lines)
+                slice->clock = core_touch(slice->core, range->access, range->line + done, slice->clock);
         }
     }
 }
 
-/* Returns the words that follow the stretch's, or NULL if a range is too long. */
-G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const struct subblock *subblock,
-                                                        const struct data_site *accesses,
+/*
+ * The slow path, for a subblock that has ranges or unknown addresses. Returns the words after the subblock's,
+ * or NULL if a range is too long.
+ */
+G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct timeslice *slice,
+                                                        const struct subblock *subblock,
+                                                        const struct data_access *accesses,
                                                         const uint64_t *words)
 {
     const struct reference *references = subblock->references;
 
     for (uint32_t i = 0; i < subblock->reference_count;) {
         const struct fetch *fetch = references[i].fetch;
-        struct sweep sweeps[2] = {0};
+        struct line_range ranges[2] = {0};
 
         if (references[i].shape == SHAPE_SINGLE) {
             if (!references[i].is_unknown)
-                turn_access(turn, &accesses[i], *words);
+                timeslice_access(slice, &accesses[i], *words);
             words++;
             i++;
             continue;
@@ -291,53 +168,56 @@ G_GNUC_NO_INLINE static const uint64_t *run_with_ranges(struct turn *turn, const
         for (int j = 0; j < 2 && i < subblock->reference_count && references[i].fetch == fetch &&
                         references[i].shape != SHAPE_SINGLE;
              j++, i++, words += 2) {
-            sweeps[j].access = &accesses[i];
-            if (!start_sweep(turn, &references[i], words, &sweeps[j]))
+            ranges[j].access = &accesses[i];
+            if (!find_lines(slice, &references[i], words, &ranges[j]))
                 return NULL;
         }
-        run_sweeps(turn, sweeps);
+        touch_ranges(slice, ranges);
     }
     return words;
 }
 
-/* Returns as run_with_ranges() does. */
-static const uint64_t *run_steps(struct cache_simulation *simulation, const struct run *run,
+/* The inner loop. Returns the words after those of the steps, or NULL if a range is too long. */
+static const uint64_t *run_steps(struct cache_simulation *simulation, const struct step_range *run,
                                  const uint64_t *words)
 {
-    struct block_plan **block_plans = (struct block_plan **)simulation->block_plans->pdata;
-    struct turn turn = turn_begin(run->core, run->process);
+    struct subblock_plan **plans = (struct subblock_plan **)simulation->plans->pdata;
+    struct timeslice slice = timeslice_begin(run->core, run->process);
     uint64_t context = context_of(run);
 
     for (const struct trace_step *step = run->steps; step < run->end; step++) {
-        struct block_plan *block_plan = block_plans[step->subblock->index];
+        struct subblock_plan *plan = plans[step->subblock->index];
 
-        if (G_UNLIKELY(!block_plan || block_plan->context != context || block_plan->bias != step->bias))
-            block_plan = prepare(simulation, run, step);
-        block_plan->executions++;
-        if (G_LIKELY(block_plan->is_usual)) {
-            turn_fetch(&turn, &block_plan->lines[0]);
-            turn_fetch(&turn, &block_plan->lines[1]);
+        if (G_UNLIKELY(!plan || plan->context != context || plan->bias != step->bias))
+            plan = bind_plan(simulation, run, step);
+        plan->executions++;
+        if (G_LIKELY(plan->is_usual)) {
+            timeslice_fetch(&slice, &plan->lines[0]);
+            timeslice_fetch(&slice, &plan->lines[1]);
         } else {
-            for (uint32_t i = 0; i < block_plan->line_count; i++)
-                turn_fetch(&turn, &block_plan->more_lines[i]);
+            for (uint32_t i = 0; i < plan->line_count; i++)
+                timeslice_fetch(&slice, &plan->more_lines[i]);
             if (!step->subblock->is_plain) {
-                struct turn spilled = turn;
+                /* Passing the address of the original would keep it out of registers in the whole loop. */
+                struct timeslice spilled = slice;
 
-                if (!(words = run_with_ranges(&spilled, step->subblock, block_plan->accesses, words)))
+                if (!(words = run_with_ranges(&spilled, step->subblock, plan->accesses, words)))
                     return NULL;
-                turn.clock = spilled.clock;
+                slice.clock = spilled.clock;
                 continue;
             }
         }
-        for (const struct data_site *access = block_plan->accesses, *end = block_plan->end; access < end;
-             access++)
-            turn_access(&turn, access, *words++);
+        for (const struct data_access *access = plan->accesses, *end = plan->end; access < end; access++)
+            timeslice_access(&slice, access, *words++);
     }
-    turn_end(&turn);
+    timeslice_end(&slice);
     return words;
 }
 
-/* Returns the first step that counts. A range is taken for one access. */
+/*
+ * After a gap the caches hold the wrong lines, so the thread's next accesses only warm them up. Returns the
+ * batch's first step after the warm-up. A range counts as one access here.
+ */
 static const struct trace_step *spend_warm_up(struct cache_simulation *simulation,
                                               const struct reference_batch *batch)
 {
@@ -365,11 +245,11 @@ bool simulation_take(void *data, const struct reference_batch *batch, GError **e
     struct cache_simulation *simulation = data;
     struct core *core = hierarchy_core(simulation->hierarchy, batch->stream);
     const struct trace_step *warm = spend_warm_up(simulation, batch);
-    struct run warm_up = {core, batch->process, SLOT_WARM_UP, batch->steps, warm};
-    struct run rest = {core, batch->process, batch->slot, warm, batch->steps + batch->step_count};
+    struct step_range warm_up = {core, batch->process, SLOT_WARM_UP, batch->steps, warm};
+    struct step_range rest = {core, batch->process, batch->slot, warm, batch->steps + batch->step_count};
 
-    if (simulation->block_plans->len < batch->subblock_count)
-        g_ptr_array_set_size(simulation->block_plans, (gint)batch->subblock_count);
+    if (simulation->plans->len < batch->subblock_count)
+        g_ptr_array_set_size(simulation->plans, (gint)batch->subblock_count);
 
     const uint64_t *words = run_steps(simulation, &warm_up, batch->words);
     return (words && run_steps(simulation, &rest, words)) ||
@@ -381,8 +261,8 @@ bool simulation_take(void *data, const struct reference_batch *batch, GError **e
 
 void simulation_finish(struct cache_simulation *simulation)
 {
-    for (guint i = 0; i < simulation->block_plans->len; i++) {
-        if (simulation->block_plans->pdata[i])
-            settle(simulation->block_plans->pdata[i]);
+    for (guint i = 0; i < simulation->plans->len; i++) {
+        if (simulation->plans->pdata[i])
+            subblock_plan_flush(simulation->plans->pdata[i]);
     }
 }

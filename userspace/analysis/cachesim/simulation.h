@@ -1,47 +1,42 @@
-/* Runs decoded references through the caches, and charges each to its set and its place in the code. */
+/*
+ * Runs decoded references through the caches, and keeps the results apart by set and by place in the code.
+ *
+ * Most accesses hit, so a hit must cost next to nothing. Each subblock therefore has a plan
+ * (subblock_plan.h), which already points to the right stats for the set and core in which it last ran.
+ */
 #pragma once
 
-#include "analysis/cachesim/hierarchy.h"
-#include "analysis/counts/grouping.h"
-#include "analysis/table/keyed_list.h"
-#include "analysis/trace/reference_batch.h"
+#include "analysis/cachesim/subblock_plan.h"
 
+/* In bytes. A longer range is taken for damage, and ends the simulation with an error. */
 #define SIMULATION_MAX_RANGE (UINT64_C(1) << 38)
 
-/* Code, as finely as the grouping needs, in terms that outlast the collector's modules. */
-struct locus {
-    struct key key;
-    const char *identity; /* NULL if the grouping has no place */
-    uint32_t function;
-    uint64_t address; /* of one of its instructions */
-};
-
-struct charge {
+/* The results for one location in one set. */
+struct located_stats {
     struct key key;
     uint32_t process; /* these two are for traces_set() */
     uint32_t slot;
-    const struct locus *locus;
-    struct account account;
+    const struct code_location *location;
+    struct cache_stats stats;
 };
 
 typedef struct cache_simulation {
     struct hierarchy *hierarchy;
-    struct grouping grouping;
-    struct keyed_list loci;
-    struct keyed_list charges;
-    struct charge *last_charge;
-    struct account warm_up; /* has what is in no charge */
-    uint64_t gaps;          /* after which a thread warmed up */
-    GPtrArray *block_plans; /* by a stretch's index */
-    GArray *warming;        /* by stream: the accesses that are still to be left out */
+    struct code_locations locations;
+    struct keyed_list results;         /* of struct located_stats */
+    struct located_stats *last_result; /* saves most lookups in `results` */
+    struct cache_stats warm_up;        /* for the accesses that only warm the caches up */
+    uint64_t gaps;                     /* after which a thread warmed up */
+    GPtrArray *plans;                  /* by a subblock's index; NULL until it has run */
+    GArray *warming;                   /* by stream: how many more accesses only warm the caches up */
 } CacheSimulation;
 
-/* Its rows can later have `grouping`, or any with coarser places. */
+/* The results can later be summed by `grouping`, or by any grouping whose places are coarser. */
 struct cache_simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping);
 void simulation_free(struct cache_simulation *simulation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CacheSimulation, simulation_free)
 
 /* `data` is the simulation. */
 reference_consumer simulation_take;
-/* Completes the charges. */
+/* Adds the counts that the plans still hold to the results. Call it before reading those. */
 void simulation_finish(struct cache_simulation *simulation);

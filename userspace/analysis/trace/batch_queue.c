@@ -2,15 +2,15 @@
 
 #include <string.h>
 
-#define CRATES 8
-#define CRATE_BYTES (256 << 10)
+#define BUFFERS 8
+#define BUFFER_BYTES (256 << 10)
 
-/* Batches, each followed by its steps and its words. An empty one ends the thread. */
-struct crate {
+/* Holds batches, each followed by its steps and its words. An empty buffer tells the thread to end. */
+struct batch_buffer {
     char *bytes;
     size_t size;
     size_t room;
-    bool has_failed; /* this or an earlier one */
+    bool has_failed; /* the consumer failed on this buffer or an earlier one */
 };
 
 struct batch_queue {
@@ -19,38 +19,41 @@ struct batch_queue {
     GThread *thread;
     GAsyncQueue *full;
     GAsyncQueue *empty;
-    struct crate crates[CRATES];
-    struct crate *filling;
-    /* Copies, by index. The decoder keeps writing beside its own, which would stall both threads. */
+    struct batch_buffer buffers[BUFFERS];
+    struct batch_buffer *filling;
+    /*
+     * Copies of the subblocks, by index. The decoder keeps writing `executions` right beside its own, and
+     * sharing those cache lines would stall both threads.
+     */
     GPtrArray *subblocks;
 };
 
 struct batch_queue *batch_queue_new(reference_consumer *consume, void *data)
 {
-    struct batch_queue *batch_queue = g_new0(struct batch_queue, 1);
+    struct batch_queue *queue = g_new0(struct batch_queue, 1);
 
-    batch_queue->consume = consume;
-    batch_queue->data = data;
-    batch_queue->full = g_async_queue_new();
-    batch_queue->empty = g_async_queue_new();
-    batch_queue->subblocks = g_ptr_array_new_with_free_func(g_free);
-    batch_queue->filling = batch_queue->crates;
-    for (int i = 1; i < CRATES; i++)
-        g_async_queue_push(batch_queue->empty, &batch_queue->crates[i]);
-    return batch_queue;
+    queue->consume = consume;
+    queue->data = data;
+    queue->full = g_async_queue_new();
+    queue->empty = g_async_queue_new();
+    queue->subblocks = g_ptr_array_new_with_free_func(g_free);
+    queue->filling = queue->buffers;
+    for (int i = 1; i < BUFFERS; i++)
+        g_async_queue_push(queue->empty, &queue->buffers[i]);
+    return queue;
 }
 
-void batch_queue_free(struct batch_queue *batch_queue)
+void batch_queue_free(struct batch_queue *queue)
 {
-    if (!batch_queue)
+    if (!queue)
         return;
-    batch_queue_finish(batch_queue, NULL);
-    for (int i = 0; i < CRATES; i++)
-        g_free(batch_queue->crates[i].bytes);
-    g_async_queue_unref(batch_queue->full);
-    g_async_queue_unref(batch_queue->empty);
-    g_ptr_array_unref(batch_queue->subblocks);
-    g_free(batch_queue);
+    batch_queue_finish(queue, NULL);
+    for (int i = 0; i < BUFFERS; i++)
+        g_free(queue->buffers[i].bytes);
+    g_async_queue_unref(queue->full);
+    g_async_queue_unref(queue->empty);
+    g_ptr_array_unref(queue->subblocks);
+    g_free(queue);
 }
 
 static size_t size_of(const struct reference_batch *batch)
@@ -59,41 +62,42 @@ static size_t size_of(const struct reference_batch *batch)
            batch->word_count * sizeof *batch->words;
 }
 
-static void *consume_crates(void *data)
+/* The thread. It returns the consumer's GError, if any. */
+static void *consume_buffers(void *data)
 {
-    struct batch_queue *batch_queue = data;
+    struct batch_queue *queue = data;
     GError *failure = NULL;
 
-    for (struct crate *crate; (crate = g_async_queue_pop(batch_queue->full))->size;) {
-        for (size_t done = 0; done < crate->size && !failure;) {
-            const struct reference_batch *batch = (const void *)(crate->bytes + done);
+    for (struct batch_buffer *buffer; (buffer = g_async_queue_pop(queue->full))->size;) {
+        for (size_t done = 0; done < buffer->size && !failure;) {
+            const struct reference_batch *batch = (const void *)(buffer->bytes + done);
 
-            batch_queue->consume(batch_queue->data, batch, &failure);
+            queue->consume(queue->data, batch, &failure);
             done += size_of(batch);
         }
-        crate->size = 0;
-        crate->has_failed = failure != NULL;
-        g_async_queue_push(batch_queue->empty, crate);
+        buffer->size = 0;
+        buffer->has_failed = failure != NULL;
+        g_async_queue_push(queue->empty, buffer);
     }
     return failure;
 }
 
-static void send_crate(struct batch_queue *batch_queue)
+static void send_buffer(struct batch_queue *queue)
 {
-    if (!batch_queue->filling->size)
+    if (!queue->filling->size)
         return;
-    g_async_queue_push(batch_queue->full, batch_queue->filling);
-    batch_queue->filling = g_async_queue_pop(batch_queue->empty);
+    g_async_queue_push(queue->full, queue->filling);
+    queue->filling = g_async_queue_pop(queue->empty);
 }
 
-bool batch_queue_finish(struct batch_queue *batch_queue, GError **error)
+bool batch_queue_finish(struct batch_queue *queue, GError **error)
 {
-    if (!batch_queue->thread)
+    if (!queue->thread)
         return true;
-    send_crate(batch_queue);
-    g_async_queue_push(batch_queue->full, batch_queue->filling);
+    send_buffer(queue);
+    g_async_queue_push(queue->full, queue->filling);
 
-    GError *failure = g_thread_join(g_steal_pointer(&batch_queue->thread));
+    GError *failure = g_thread_join(g_steal_pointer(&queue->thread));
     if (failure)
         g_propagate_error(error, failure);
     return !failure;
@@ -118,29 +122,28 @@ static void copy_steps(GPtrArray *subblocks, const struct reference_batch *batch
 
 bool batch_queue_take(void *data, const struct reference_batch *batch, GError **error)
 {
-    struct batch_queue *batch_queue = data;
+    struct batch_queue *queue = data;
     size_t size = size_of(batch);
 
-    if (!batch_queue->thread &&
-        !(batch_queue->thread = g_thread_try_new("simulator", consume_crates, batch_queue, error)))
+    if (!queue->thread && !(queue->thread = g_thread_try_new("simulator", consume_buffers, queue, error)))
         return false;
-    if (batch_queue->filling->size + size > batch_queue->filling->room)
-        send_crate(batch_queue);
+    if (queue->filling->size + size > queue->filling->room)
+        send_buffer(queue);
 
-    struct crate *crate = batch_queue->filling;
-    if (crate->has_failed)
-        return batch_queue_finish(batch_queue, error);
-    if (crate->room < size) {
-        crate->room = MAX(size, CRATE_BYTES);
-        crate->bytes = g_realloc(crate->bytes, crate->room);
+    struct batch_buffer *buffer = queue->filling;
+    if (buffer->has_failed)
+        return batch_queue_finish(queue, error);
+    if (buffer->room < size) {
+        buffer->room = MAX(size, BUFFER_BYTES);
+        buffer->bytes = g_realloc(buffer->bytes, buffer->room);
     }
 
-    struct reference_batch *copy = (void *)(crate->bytes + crate->size);
+    struct reference_batch *copy = (void *)(buffer->bytes + buffer->size);
     struct trace_step *steps = (struct trace_step *)(copy + 1);
     *copy = *batch;
     copy->steps = steps;
     copy->words = memcpy(steps + batch->step_count, batch->words, batch->word_count * sizeof *batch->words);
-    copy_steps(batch_queue->subblocks, batch, steps);
-    crate->size += size;
+    copy_steps(queue->subblocks, batch, steps);
+    buffer->size += size;
     return true;
 }

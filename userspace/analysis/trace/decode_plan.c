@@ -5,29 +5,32 @@
 
 #define MAX_CALLEES (VARIABLE_SCRATCH - VARIABLE_CALLEE)
 
-/* The arrays may move while they grow, so cues point into them only at the end. */
-struct extent {
+/*
+ * Where a plan's part of each array starts. The arrays move as they grow, so plans get pointers only at the
+ * end.
+ */
+struct array_starts {
     uint32_t operations, rules, references, fetches;
 };
 
-struct compiler {
+struct plan_compiler {
     const struct notes *notes;
     const struct function *function;
     const uint8_t *code; /* the function's */
-    struct decode_plan *decode_plan;
+    struct decode_plan *compiled;
     GArray *operations, *rules, *references, *fetches;
-    GArray *owners;          /* for each reference, the index of its fetch */
-    GArray *rule_references; /* for each rule, the index of its reference */
-    struct extent *starts;   /* for each cue */
+    GArray *reference_fetches;   /* for each reference, the index of its fetch */
+    GArray *rule_references;     /* for each rule, the index of its reference */
+    struct array_starts *starts; /* for each record plan */
     struct operation_writer writer;
-    struct record_plan *record_plan;
+    struct record_plan *plan; /* the one that is being made */
     uint32_t next_record;
-    /* In the block: */
-    const struct site *site, *sites_end;
+    /* About the block that is being compiled: */
+    const struct site *site, *sites_end;  /* those that are still to come */
     const struct site *conditional_sites; /* those of a conditional call of memcpy */
-    bool is_exact;
-    uint32_t callees;             /* captured for the coming call */
-    struct instruction repeating; /* its accesses wait for the count that it leaves */
+    bool is_exact;                        /* false if inline assembly branches inside it */
+    uint32_t callees;                     /* TRACE_OTHER_CALLEE captures so far, for the coming call */
+    struct instruction repeating;         /* see start_repeating() */
     uint32_t repeating_fetch;
 };
 
@@ -49,44 +52,44 @@ static uint32_t count_records(const struct notes *notes, const struct block *blo
     return count;
 }
 
-static void start_record_plan(struct compiler *compiler, uint32_t index, uint64_t address, uint8_t tag)
+static void start_plan(struct plan_compiler *compiler, uint32_t index, uint64_t address, uint8_t tag)
 {
-    compiler->record_plan = &compiler->decode_plan->record_plans[index];
-    compiler->record_plan->tag = tag;
-    compiler->record_plan->subblock.address = address;
-    compiler->starts[index] = (struct extent){compiler->operations->len, compiler->rules->len,
-                                              compiler->references->len, compiler->fetches->len};
+    compiler->plan = &compiler->compiled->plans[index];
+    compiler->plan->tag = tag;
+    compiler->plan->subblock.address = address;
+    compiler->starts[index] = (struct array_starts){compiler->operations->len, compiler->rules->len,
+                                                    compiler->references->len, compiler->fetches->len};
 }
 
-static void finish_record_plan(struct compiler *compiler)
+static void finish_plan(struct plan_compiler *compiler)
 {
-    struct record_plan *record_plan = compiler->record_plan;
+    struct record_plan *plan = compiler->plan;
 
-    writer_settle(&compiler->writer);
-    record_plan->operation_count =
-        compiler->operations->len -
-        compiler->starts[record_plan - compiler->decode_plan->record_plans].operations;
+    writer_flush(&compiler->writer);
+    plan->operation_count =
+        compiler->operations->len - compiler->starts[plan - compiler->compiled->plans].operations;
 }
 
-static void add_reference(struct compiler *compiler, struct reference reference, uint32_t fetch,
+static void add_reference(struct plan_compiler *compiler, struct reference reference, uint32_t fetch,
                           struct formula address)
 {
     g_array_append_val(compiler->references, reference);
-    g_array_append_val(compiler->owners, fetch);
-    compiler->record_plan->subblock.reference_count++;
-    compiler->record_plan->word_count++;
+    g_array_append_val(compiler->reference_fetches, fetch);
+    compiler->plan->subblock.reference_count++;
+    compiler->plan->word_count++;
     writer_emit(&compiler->writer, address);
 }
 
-/* Makes the last reference a range. */
-static void add_count(struct compiler *compiler, struct formula count, unsigned unless, bool is_executions)
+/* Makes the last reference a range of `count` elements. See struct range_rule for the other arguments. */
+static void add_count(struct plan_compiler *compiler, struct formula count, unsigned unless,
+                      bool is_executions)
 {
-    struct range_rule rule = {NULL, compiler->record_plan->word_count++, (uint8_t)unless, is_executions};
+    struct range_rule rule = {NULL, compiler->plan->word_count++, (uint8_t)unless, is_executions};
     uint32_t reference = compiler->references->len - 1;
 
     g_array_append_val(compiler->rules, rule);
     g_array_append_val(compiler->rule_references, reference);
-    compiler->record_plan->rule_count++;
+    compiler->plan->rule_count++;
     writer_emit(&compiler->writer, count);
 }
 
@@ -96,7 +99,7 @@ static struct reference reference_of(const struct access *access, enum reference
         .bytes = (uint16_t)access->bytes, .shape = shape, .reads = access->reads, .writes = access->writes};
 }
 
-static void add_accesses(struct compiler *compiler, const struct instruction *instruction,
+static void add_accesses(struct plan_compiler *compiler, const struct instruction *instruction,
                          const struct effects *effects, enum reference_shape shape)
 {
     /* Loads come before stores. */
@@ -115,7 +118,11 @@ static void add_accesses(struct compiler *compiler, const struct instruction *in
     }
 }
 
-static void start_repeating(struct compiler *compiler, const struct instruction *instruction,
+/*
+ * For an instruction that may stop repeating early, such as a string comparison. How often it ran is known
+ * only from the count that it leaves, so its count and addresses are saved for finish_repeating().
+ */
+static void start_repeating(struct plan_compiler *compiler, const struct instruction *instruction,
                             const struct effects *effects)
 {
     compiler->repeating = *instruction;
@@ -126,7 +133,8 @@ static void start_repeating(struct compiler *compiler, const struct instruction 
         writer_assign(&compiler->writer, VARIABLE_REPEAT + 1 + i, effects->addresses[i]);
 }
 
-static void finish_repeating(struct compiler *compiler)
+/* Call this when the count register has been captured. The elements are the old count less the new one. */
+static void finish_repeating(struct plan_compiler *compiler)
 {
     struct formula count = {
         .base = VARIABLE_REPEAT, .index = register_roles.repeat_count, .scale = UINT64_MAX};
@@ -139,7 +147,8 @@ static void finish_repeating(struct compiler *compiler)
     compiler->repeating.access_count = 0;
 }
 
-static void add_copied(struct compiler *compiler, bool writes, unsigned argument, unsigned unless)
+/* Adds the range at an `argument` of a call such as memcpy, whose third argument is the length. */
+static void add_copied(struct plan_compiler *compiler, bool writes, unsigned argument, unsigned unless)
 {
     struct reference reference = {.bytes = 1, .shape = SHAPE_COPIED, .reads = !writes, .writes = writes};
 
@@ -153,7 +162,11 @@ static bool is_copy(const struct site *site)
     return site->kind == NOTE_SITE_COPY || site->kind == NOTE_SITE_FILL;
 }
 
-static void add_copies(struct compiler *compiler, const struct site *site, const struct site *end)
+/*
+ * Adds the ranges of one call. An indirect call has a site for each function that it might reach, and a
+ * capture for each that says whether it did.
+ */
+static void add_copies(struct plan_compiler *compiler, const struct site *site, const struct site *end)
 {
     bool source_first = false;
 
@@ -171,9 +184,10 @@ static void add_copies(struct compiler *compiler, const struct site *site, const
     compiler->callees = 0;
 }
 
-static void take_capture(struct compiler *compiler, const struct site *site)
+/* Gives a variable the next value in the record. */
+static void take_capture(struct plan_compiler *compiler, const struct site *site)
 {
-    unsigned offset = compiler->record_plan->size;
+    unsigned offset = compiler->plan->size;
     unsigned captured = site->captured;
     struct formula value =
         formula_of((offset % sizeof(uint64_t) ? VARIABLE_SHIFTED_CAPTURE : VARIABLE_CAPTURE) +
@@ -182,7 +196,7 @@ static void take_capture(struct compiler *compiler, const struct site *site)
     if (offset > (TRACE_MAX_CAPTURES - 1) * sizeof(uint64_t))
         return;
     value.is_narrow = site->is_narrow;
-    compiler->record_plan->size += site->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
+    compiler->plan->size += site->is_narrow ? sizeof(uint32_t) : sizeof(uint64_t);
     if (captured != TRACE_OTHER_CALLEE)
         writer_assign(&compiler->writer, captured, value);
     else if (compiler->callees < MAX_CALLEES)
@@ -191,20 +205,21 @@ static void take_capture(struct compiler *compiler, const struct site *site)
         finish_repeating(compiler);
 }
 
-/* Takes the sites before offset `end`, all of which are about the instruction at `address`. */
-static void take_sites(struct compiler *compiler, uint64_t address, uint64_t end)
+/* Handles the block's sites before offset `end`, which are all about the instruction at `address`. */
+static void take_sites(struct plan_compiler *compiler, uint64_t address, uint64_t end)
 {
     for (; compiler->site < compiler->sites_end && compiler->site->offset < end; compiler->site++) {
         if (compiler->site->kind == NOTE_SITE_RECORD) {
-            finish_record_plan(compiler);
-            start_record_plan(compiler, compiler->next_record++, address, TRACE_TAG_FURTHER);
+            finish_plan(compiler);
+            start_plan(compiler, compiler->next_record++, address, TRACE_TAG_FURTHER);
         } else if (compiler->site->kind == NOTE_SITE_CAPTURE) {
             take_capture(compiler, compiler->site);
         }
     }
 }
 
-static void add_instruction(struct compiler *compiler, const struct instruction *instruction,
+/* Adds an instruction's references and its effect on the registers. Its sites start at `sites`. */
+static void add_instruction(struct plan_compiler *compiler, const struct instruction *instruction,
                             struct effects *effects, const struct site *sites)
 {
     bool repeats = false, copies = false;
@@ -229,7 +244,7 @@ static void add_instruction(struct compiler *compiler, const struct instruction 
     writer_apply(&compiler->writer, effects);
 }
 
-static void add_instructions(struct compiler *compiler, const struct block *block)
+static void add_instructions(struct plan_compiler *compiler, const struct block *block)
 {
     struct instruction instruction;
     enum instruction_kind previous = INSTRUCTION_ORDINARY;
@@ -239,6 +254,7 @@ static void add_instructions(struct compiler *compiler, const struct block *bloc
         const struct site *sites = compiler->site;
         struct effects effects = {.destroyed = UINT32_MAX, .result = VARIABLE_DISCARD};
 
+        /* After bytes that cannot be decoded, no register is known. */
         if (!instruction_decode(bytes, block->code.end - address, false, &instruction)) {
             writer_apply(&compiler->writer, &effects);
             return;
@@ -250,15 +266,14 @@ static void add_instructions(struct compiler *compiler, const struct block *bloc
 
         struct fetch fetch = {address, (uint8_t)instruction.length, metric_of_kind(instruction.kind)};
         g_array_append_val(compiler->fetches, fetch);
-        compiler->record_plan->subblock.fetch_count++;
-        compiler->record_plan->subblock.size =
-            (uint32_t)(address + fetch.length - compiler->record_plan->subblock.address);
+        compiler->plan->subblock.fetch_count++;
+        compiler->plan->subblock.size = (uint32_t)(address + fetch.length - compiler->plan->subblock.address);
         effects_decode(bytes, instruction.length, address, &effects);
         add_instruction(compiler, &instruction, &effects, sites);
     }
 }
 
-static void add_block(struct compiler *compiler, uint32_t index)
+static void add_block(struct plan_compiler *compiler, uint32_t index)
 {
     const struct block *block = &compiler->notes->blocks[compiler->function->first_block + index];
     bool is_absolute = has_site(compiler->notes, block, NOTE_SITE_ABSOLUTE);
@@ -267,98 +282,101 @@ static void add_block(struct compiler *compiler, uint32_t index)
     compiler->sites_end = compiler->site + block->site_count;
     compiler->conditional_sites = NULL;
     compiler->callees = compiler->repeating.access_count = 0;
-    start_record_plan(compiler, compiler->next_record++, block->code.start,
-                      is_absolute ? TRACE_TAG_ABSOLUTE : TRACE_TAG_OF_BLOCK(index));
+    start_plan(compiler, compiler->next_record++, block->code.start,
+               is_absolute ? TRACE_TAG_ABSOLUTE : TRACE_TAG_OF_BLOCK(index));
     add_instructions(compiler, block);
     take_sites(compiler, block->code.end, UINT64_MAX);
-    finish_record_plan(compiler);
+    finish_plan(compiler);
     if (!compiler->conditional_sites)
         return;
-    compiler->record_plan->call =
-        &compiler->decode_plan->record_plans[compiler->decode_plan->record_plan_count];
-    start_record_plan(compiler, compiler->decode_plan->record_plan_count++, block->code.end, 0);
+    compiler->plan->call = &compiler->compiled->plans[compiler->compiled->plan_count];
+    start_plan(compiler, compiler->compiled->plan_count++, block->code.end, 0);
     add_copies(compiler, compiler->conditional_sites, compiler->sites_end);
-    finish_record_plan(compiler);
+    finish_plan(compiler);
 }
 
-static void add_successor(struct record_plan *record_plan, struct record_plan *next)
+static void add_successor(struct record_plan *plan, struct record_plan *next)
 {
-    int free = record_plan->next[0] && record_plan->next[0] != next;
+    int free = plan->next[0] && plan->next[0] != next;
 
-    record_plan->successors[record_plan->successor_count++] = next;
+    plan->successors[plan->successor_count++] = next;
     if (next->tag == TRACE_TAG_ABSOLUTE)
         return;
-    if (!record_plan->next[free] || record_plan->next[free] == next) {
-        record_plan->next[free] = next;
-        record_plan->next_tags[free] = next->tag;
+    if (!plan->next[free] || plan->next[free] == next) {
+        plan->next[free] = next;
+        plan->next_tags[free] = next->tag;
         return;
     }
-    if (!record_plan->by_tag)
-        record_plan->by_tag = g_new0(struct record_plan *, NO_TAG);
-    record_plan->by_tag[next->tag] = next;
+    if (!plan->by_tag)
+        plan->by_tag = g_new0(struct record_plan *, NO_TAG);
+    plan->by_tag[next->tag] = next;
 }
 
-/* `firsts` has the number of each block's first record, and then that of all records. */
-static void link_record_plans(struct decode_plan *decode_plan, const struct notes *notes,
-                              const struct function *function, const uint32_t *firsts)
+/*
+ * Gives each plan its successors. `firsts` has the number of each block's first record, and then the number
+ * of all records.
+ */
+static void link_plans(struct decode_plan *compiled, const struct notes *notes,
+                       const struct function *function, const uint32_t *firsts)
 {
     const struct block *blocks = &notes->blocks[function->first_block];
-    size_t room = decode_plan->record_count;
+    size_t room = compiled->record_count;
 
     for (uint32_t i = 0; i < function->block_count; i++)
         room += blocks[i].edge_count;
 
-    struct record_plan **successors = decode_plan->successors = g_new(struct record_plan *, room);
+    struct record_plan **successors = compiled->successors = g_new(struct record_plan *, room);
     for (uint32_t i = 0; i < function->block_count; i++) {
-        struct record_plan *record_plan = &decode_plan->record_plans[firsts[i]];
+        struct record_plan *plan = &compiled->plans[firsts[i]];
 
-        for (; record_plan + 1 < &decode_plan->record_plans[firsts[i + 1]]; record_plan++) {
-            record_plan->successors = successors++;
-            add_successor(record_plan, record_plan + 1);
+        for (; plan + 1 < &compiled->plans[firsts[i + 1]]; plan++) {
+            plan->successors = successors++;
+            add_successor(plan, plan + 1);
         }
-        record_plan->successors = successors;
+        plan->successors = successors;
         for (uint32_t j = 0; j < blocks[i].edge_count; j++) {
             const struct edge *edge = &notes->edges[blocks[i].first_edge + j];
 
-            record_plan->leaves |= edge->kind == NOTE_EDGE_EXIT;
+            plan->leaves |= edge->kind == NOTE_EDGE_EXIT;
             if (edge->target != NO_BLOCK)
-                add_successor(record_plan, &decode_plan->record_plans[firsts[edge->target]]);
+                add_successor(plan, &compiled->plans[firsts[edge->target]]);
         }
-        record_plan->only_leaves = record_plan->leaves && !record_plan->successor_count && !record_plan->call;
-        successors += record_plan->successor_count;
+        plan->only_leaves = plan->leaves && !plan->successor_count && !plan->call;
+        successors += plan->successor_count;
     }
 }
 
-/* Never NULL, so that a cue may point at the end of an empty one. */
+/* Takes an array's data. It is never NULL, so that a plan may point at the end of an empty array. */
 static void *keep_array(GArray *array)
 {
     g_array_set_size(array, array->len + 1);
     return g_array_free(array, false);
 }
 
-static void keep_arrays(struct compiler *compiler)
+/* Moves the finished arrays into the decode plan, and turns indexes into pointers. */
+static void keep_arrays(struct plan_compiler *compiler)
 {
-    struct decode_plan *decode_plan = compiler->decode_plan;
+    struct decode_plan *compiled = compiler->compiled;
 
-    decode_plan->operations = keep_array(compiler->operations);
-    decode_plan->rules = keep_array(compiler->rules);
-    decode_plan->references = keep_array(compiler->references);
-    decode_plan->fetches = keep_array(compiler->fetches);
-    for (uint32_t i = 0; i < compiler->owners->len; i++)
-        decode_plan->references[i].fetch =
-            &decode_plan->fetches[g_array_index(compiler->owners, uint32_t, i)];
+    compiled->operations = keep_array(compiler->operations);
+    compiled->rules = keep_array(compiler->rules);
+    compiled->references = keep_array(compiler->references);
+    compiled->fetches = keep_array(compiler->fetches);
+    for (uint32_t i = 0; i < compiler->reference_fetches->len; i++)
+        compiled->references[i].fetch =
+            &compiled->fetches[g_array_index(compiler->reference_fetches, uint32_t, i)];
     for (uint32_t i = 0; i < compiler->rule_references->len; i++)
-        decode_plan->rules[i].reference =
-            &decode_plan->references[g_array_index(compiler->rule_references, uint32_t, i)];
-    for (uint32_t i = 0; i < decode_plan->record_plan_count; i++) {
-        struct record_plan *record_plan = &decode_plan->record_plans[i];
+        compiled->rules[i].reference =
+            &compiled->references[g_array_index(compiler->rule_references, uint32_t, i)];
+    for (uint32_t i = 0; i < compiled->plan_count; i++) {
+        struct record_plan *plan = &compiled->plans[i];
 
-        record_plan->next_tags[0] = record_plan->next_tags[1] = NO_TAG;
-        record_plan->operations = &decode_plan->operations[compiler->starts[i].operations];
-        record_plan->rules = &decode_plan->rules[compiler->starts[i].rules];
-        record_plan->subblock.references = &decode_plan->references[compiler->starts[i].references];
-        record_plan->subblock.fetches = &decode_plan->fetches[compiler->starts[i].fetches];
-        record_plan->subblock.function = (uint32_t)(compiler->function - compiler->notes->functions);
+        plan->next_tags[0] = plan->next_tags[1] = NO_TAG;
+        plan->operations = &compiled->operations[compiler->starts[i].operations];
+        plan->rules = &compiled->rules[compiler->starts[i].rules];
+        plan->subblock.references = &compiled->references[compiler->starts[i].references];
+        plan->subblock.fetches = &compiled->fetches[compiler->starts[i].fetches];
+        plan->subblock.function = (uint32_t)(compiler->function - compiler->notes->functions);
     }
 }
 
@@ -372,25 +390,25 @@ struct decode_plan *decode_plan_new(const struct notes *notes, GBytes *code, con
         firsts[i + 1] = firsts[i] + count_records(notes, &blocks[i]);
         room += has_site(notes, &blocks[i], NOTE_SITE_COPY) || has_site(notes, &blocks[i], NOTE_SITE_FILL);
     }
-    struct decode_plan *decode_plan = g_new0(struct decode_plan, 1);
-    decode_plan->record_plan_count = decode_plan->record_count = firsts[function->block_count];
-    room += decode_plan->record_count;
-    decode_plan->record_plans = g_new0(struct record_plan, room);
+    struct decode_plan *compiled = g_new0(struct decode_plan, 1);
+    compiled->plan_count = compiled->record_count = firsts[function->block_count];
+    room += compiled->record_count;
+    compiled->plans = g_new0(struct record_plan, room);
 
-    g_autofree struct extent *starts = g_new0(struct extent, room);
-    g_autoptr(GArray) owners = g_array_new(false, false, sizeof(uint32_t));
+    g_autofree struct array_starts *starts = g_new0(struct array_starts, room);
+    g_autoptr(GArray) reference_fetches = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) rule_references = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct share));
-    struct compiler compiler = {
+    struct plan_compiler compiler = {
         .notes = notes,
         .function = function,
         .code = (const uint8_t *)g_bytes_get_data(code, NULL) + function->code_offset,
-        .decode_plan = decode_plan,
+        .compiled = compiled,
         .operations = g_array_new(false, false, sizeof(struct operation)),
         .rules = g_array_new(false, false, sizeof(struct range_rule)),
         .references = g_array_new(false, false, sizeof(struct reference)),
         .fetches = g_array_new(false, false, sizeof(struct fetch)),
-        .owners = owners,
+        .reference_fetches = reference_fetches,
         .rule_references = rule_references,
         .starts = starts,
     };
@@ -401,22 +419,22 @@ struct decode_plan *decode_plan_new(const struct notes *notes, GBytes *code, con
         add_block(&compiler, i);
     }
     keep_arrays(&compiler);
-    link_record_plans(decode_plan, notes, function, firsts);
-    prune_record_plans(decode_plan->record_plans, decode_plan->record_plan_count, decode_plan->references);
-    return decode_plan;
+    link_plans(compiled, notes, function, firsts);
+    prune_record_plans(compiled->plans, compiled->plan_count, compiled->references);
+    return compiled;
 }
 
-void decode_plan_free(struct decode_plan *decode_plan)
+void decode_plan_free(struct decode_plan *compiled)
 {
-    if (!decode_plan)
+    if (!compiled)
         return;
-    for (uint32_t i = 0; i < decode_plan->record_plan_count; i++)
-        g_free(decode_plan->record_plans[i].by_tag);
-    g_free(decode_plan->record_plans);
-    g_free(decode_plan->operations);
-    g_free(decode_plan->rules);
-    g_free(decode_plan->references);
-    g_free(decode_plan->fetches);
-    g_free(decode_plan->successors);
-    g_free(decode_plan);
+    for (uint32_t i = 0; i < compiled->plan_count; i++)
+        g_free(compiled->plans[i].by_tag);
+    g_free(compiled->plans);
+    g_free(compiled->operations);
+    g_free(compiled->rules);
+    g_free(compiled->references);
+    g_free(compiled->fetches);
+    g_free(compiled->successors);
+    g_free(compiled);
 }

@@ -1,3 +1,12 @@
+/*
+ * The decoder's state for one thread: where it is in the code, and what its registers hold.
+ *
+ * Most records have only a tag, which says which successor of the last record ran. But a signal handler's
+ * records may come between any two, and nothing marks their end. So when an unexpected absolute record comes,
+ * the state is saved. When later a tag fits no successor, the saved states are tried, newest first.
+ *
+ * The functions are inline because the decoder calls them whenever it leaves its inner loop.
+ */
 #pragma once
 
 #include "analysis/trace/record_plan.h"
@@ -6,86 +15,104 @@
 
 #define MAX_INTERRUPTED 16
 
-struct position {
+/* A stream's state at an interruption. The fields are those of struct decoder_stream. */
+struct interrupted_state {
     struct record_plan *last;
-    struct record_plan *expected; /* by a sync, and then `last` is nowhere */
+    struct record_plan *expected;
     uint64_t variables[VARIABLE_BIAS + 1];
 };
 
-struct stream {
-    struct reference_batch batch; /* its head */
-    struct record_plan *last;
-    struct record_plan *expected;
-    uint32_t era;
-    const uint8_t *next, *end;
-    struct position *interrupted; /* a ring: the oldest are forgotten, since a handler need not return */
+struct decoder_stream {
+    struct reference_batch batch; /* the fields that its next batch will start with */
+    struct record_plan *last;     /* the last record that was decoded */
+    struct record_plan *expected; /* the record that a sync has announced, or NULL */
+    uint32_t generation;          /* from module_map_generation(), at the last sync */
+    const uint8_t *next, *end;    /* what is left of its chunk */
+    /* A stack in a ring, which forgets the oldest states, since a handler need not return. */
+    struct interrupted_state *interrupted;
     uint32_t top, depth;
-    uint64_t variables[VARIABLE_COUNT];
+    uint64_t variables[VARIABLE_COUNT]; /* by enum variable */
 };
 
-static inline bool stream_has_more(const struct stream *stream)
+static inline bool stream_has_more(const struct decoder_stream *stream)
 {
     return stream->next < stream->end;
 }
 
-static inline uint64_t stream_next_time(const struct stream *stream)
+/*
+ * The time of the sync at which the stream stands. It must have more bytes, and not be inside a run of
+ * records.
+ */
+static inline uint64_t stream_next_time(const struct decoder_stream *stream)
 {
     return ((const struct trace_sync *)stream->next)->time;
 }
 
-static inline struct record_plan *record_plan_for_tag(const struct record_plan *last,
-                                                      struct record_plan *expected, unsigned tag)
+/*
+ * The plan that a tag stands for after `last`, or after a sync that announced `expected`. NULL if there is
+ * none.
+ */
+static inline struct record_plan *plan_for_tag(const struct record_plan *last, struct record_plan *expected,
+                                               unsigned tag)
 {
-    return expected && expected->tag == tag ? expected : follower(last, tag);
+    return expected && expected->tag == tag ? expected : successor_with_tag(last, tag);
 }
 
-static inline bool is_next(const struct stream *stream, const struct record_plan *record_plan)
+/* Whether the record can follow without an interruption. */
+static inline bool stream_may_continue_at(const struct decoder_stream *stream, const struct record_plan *plan)
 {
-    if (record_plan->tag != TRACE_TAG_ABSOLUTE)
-        return record_plan_for_tag(stream->last, stream->expected, record_plan->tag) == record_plan;
+    if (plan->tag != TRACE_TAG_ABSOLUTE)
+        return plan_for_tag(stream->last, stream->expected, plan->tag) == plan;
     for (uint32_t i = 0; i < stream->last->successor_count; i++) {
-        if (stream->last->successors[i] == record_plan)
+        if (stream->last->successors[i] == plan)
             return true;
     }
-    return record_plan == stream->expected;
+    return plan == stream->expected;
 }
 
-/* What comes next may be a signal handler, or a function that is called in mid-block. */
-static inline void interrupt(struct stream *stream)
+/*
+ * Saves the state, since what comes next may be a signal handler, or a function that is called in mid-block.
+ * Nothing is saved after a record that has no successors, such as a return.
+ */
+static inline void stream_interrupt(struct decoder_stream *stream)
 {
     if (!stream->expected && !stream->last->successor_count)
         return;
     if (!stream->interrupted)
-        stream->interrupted = g_new(struct position, MAX_INTERRUPTED);
+        stream->interrupted = g_new(struct interrupted_state, MAX_INTERRUPTED);
 
-    struct position *position = &stream->interrupted[++stream->top % MAX_INTERRUPTED];
-    position->last = stream->last;
-    position->expected = stream->expected;
-    memcpy(position->variables, stream->variables, sizeof(position->variables));
+    struct interrupted_state *state = &stream->interrupted[++stream->top % MAX_INTERRUPTED];
+    state->last = stream->last;
+    state->expected = stream->expected;
+    memcpy(state->variables, stream->variables, sizeof(state->variables));
     stream->depth = MIN(stream->depth + 1, MAX_INTERRUPTED);
 }
 
-/* Goes back to the latest position that a record with this tag can follow. */
-static inline struct record_plan *resume(struct stream *stream, unsigned tag)
+/*
+ * Goes back to the newest saved state that a record with this tag can follow, and returns that record's plan.
+ * Returns NULL if there is no such state, or if the last record cannot have left its function.
+ */
+static inline struct record_plan *stream_resume(struct decoder_stream *stream, unsigned tag)
 {
     while (stream->depth && stream->last->leaves) {
-        const struct position *position = &stream->interrupted[stream->top-- % MAX_INTERRUPTED];
-        struct record_plan *record_plan = record_plan_for_tag(position->last, position->expected, tag);
+        const struct interrupted_state *state = &stream->interrupted[stream->top-- % MAX_INTERRUPTED];
+        struct record_plan *plan = plan_for_tag(state->last, state->expected, tag);
 
         stream->depth--;
-        if (record_plan) {
-            memcpy(stream->variables, position->variables, sizeof(position->variables));
-            return record_plan;
+        if (plan) {
+            memcpy(stream->variables, state->variables, sizeof(state->variables));
+            return plan;
         }
     }
     return NULL;
 }
 
-static inline bool agrees(const struct stream *stream, const struct record_plan *record_plan,
-                          const struct trace_sync *sync)
+/* Whether the registers that the decoder has followed are those in the sync. */
+static inline bool stream_agrees_with(const struct decoder_stream *stream, const struct record_plan *plan,
+                                      const struct trace_sync *sync)
 {
     for (int i = 0; i < TRACE_REGISTERS; i++) {
-        if (record_plan->checked & 1U << i && stream->variables[i] != sync->registers[i])
+        if (plan->checked & 1U << i && stream->variables[i] != sync->registers[i])
             return false;
     }
     return true;

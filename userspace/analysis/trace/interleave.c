@@ -4,58 +4,59 @@
 #include "base/number.h"
 #include "base/progress.h"
 
-struct turn {
-    struct stream *stream; /* NULL before its first chunk */
+/* A stream, as the queue holds it. */
+struct queued_stream {
+    struct decoder_stream *stream; /* NULL before its first chunk */
     uint32_t number;
 };
 
 struct interleaver {
     struct decoder *decoder;
     struct traces *traces;
-    GSequence *queue; /* of turns */
+    GSequence *queue; /* the streams that have more, by the time of their next sync */
     struct progress *progress;
 };
 
-static int compare_turns(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-    const struct turn *a = left, *b = right;
+    const struct queued_stream *a = left, *b = right;
     int order = COMPARE(stream_next_time(a->stream), stream_next_time(b->stream));
 
     return order ? order : COMPARE(a->number, b->number);
 }
 
-/* Unless its stream has ended. */
-static bool queue_turn(struct interleaver *interleaver, struct turn *turn, GError **error)
+/* Puts a stream in the queue, with its next chunk if it needs one. A stream that has ended stays out. */
+static bool enqueue(struct interleaver *interleaver, struct queued_stream *entry, GError **error)
 {
-    while (!turn->stream || !stream_has_more(turn->stream)) {
+    while (!entry->stream || !stream_has_more(entry->stream)) {
         GError *failure = NULL;
-        const struct trace_chunk *chunk = traces_next(interleaver->traces, turn->number, &failure);
+        const struct trace_chunk *chunk = traces_next(interleaver->traces, entry->number, &failure);
 
         if (failure)
             g_propagate_error(error, failure);
         if (!chunk)
             return !failure;
-        turn->stream = decoder_start_chunk(interleaver->decoder, chunk);
+        entry->stream = decoder_start_chunk(interleaver->decoder, chunk);
         progress_step(interleaver->progress);
     }
-    g_sequence_insert_sorted(interleaver->queue, turn, compare_turns, NULL);
+    g_sequence_insert_sorted(interleaver->queue, entry, compare_times, NULL);
     return true;
 }
 
-static struct turn *first_turn(GSequence *queue)
+static struct queued_stream *first_entry(GSequence *queue)
 {
     return g_sequence_is_empty(queue) ? NULL : g_sequence_get(g_sequence_get_begin_iter(queue));
 }
 
-static bool take_turns(struct interleaver *interleaver, GError **error)
+static bool decode_in_order(struct interleaver *interleaver, GError **error)
 {
-    for (struct turn *turn; (turn = first_turn(interleaver->queue));) {
+    for (struct queued_stream *entry; (entry = first_entry(interleaver->queue));) {
         g_sequence_remove(g_sequence_get_begin_iter(interleaver->queue));
 
-        const struct turn *next = first_turn(interleaver->queue);
+        const struct queued_stream *next = first_entry(interleaver->queue);
         uint64_t until = next ? stream_next_time(next->stream) : UINT64_MAX;
-        if (!decoder_advance(interleaver->decoder, turn->stream, until, error) ||
-            !queue_turn(interleaver, turn, error))
+        if (!decoder_advance(interleaver->decoder, entry->stream, until, error) ||
+            !enqueue(interleaver, entry, error))
             return false;
     }
     return true;
@@ -75,13 +76,13 @@ bool decoder_read(struct decoder *decoder, struct traces *traces, GError **error
         chunks += g_array_index(streams, struct trace_stream, i).chunks;
 
     g_auto(Progress) progress = progress_begin("decoding", chunks);
-    g_autofree struct turn *turns = g_new0(struct turn, streams->len);
+    g_autofree struct queued_stream *entries = g_new0(struct queued_stream, streams->len);
     g_autoptr(GSequence) queue = g_sequence_new(NULL);
     struct interleaver interleaver = {decoder, traces, queue, &progress};
     for (uint32_t i = 0; i < streams->len; i++) {
-        turns[i].number = i;
-        if (!queue_turn(&interleaver, &turns[i], error))
+        entries[i].number = i;
+        if (!enqueue(&interleaver, &entries[i], error))
             return false;
     }
-    return take_turns(&interleaver, error) && decoder_finish(decoder, error);
+    return decode_in_order(&interleaver, error) && decoder_finish(decoder, error);
 }

@@ -1,5 +1,6 @@
 #include "analysis/trace/prune.h"
 
+/* A set of variables, with a bit for each. */
 typedef __uint128_t variables;
 G_STATIC_ASSERT(VARIABLE_COUNT <= 8 * sizeof(variables));
 
@@ -9,24 +10,24 @@ G_STATIC_ASSERT(VARIABLE_COUNT <= 8 * sizeof(variables));
 struct pruner {
     struct record_plan *plans;
     uint32_t count;
-    /* For each cue, the registers at its start: */
-    uint32_t *unknown;
-    uint32_t *needed;
-    GPtrArray *predecessors; /* for each cue, an array of their numbers */
-    GArray *pending;
+    /* For each plan, as sets of registers at its start: */
+    uint32_t *unknown;       /* on some path to it */
+    uint32_t *needed;        /* for an address, on some path from it */
+    GPtrArray *predecessors; /* for each plan, an array of their indexes */
+    GArray *pending;         /* the work list: indexes of plans to look at again */
 };
 
-static uint32_t index_of(const struct pruner *pruner, const struct record_plan *record_plan)
+static uint32_t index_of(const struct pruner *pruner, const struct record_plan *plan)
 {
-    return (uint32_t)(record_plan - pruner->plans);
+    return (uint32_t)(plan - pruner->plans);
 }
 
-/* A conditional call's cue counts as one more. NULL after the last. */
-static const struct record_plan *successor(const struct record_plan *record_plan, uint32_t index)
+/* The plan of a conditional call counts as one more successor. Returns NULL after the last. */
+static const struct record_plan *successor(const struct record_plan *plan, uint32_t index)
 {
-    return index < record_plan->successor_count    ? record_plan->successors[index]
-           : index == record_plan->successor_count ? record_plan->call
-                                                   : NULL;
+    return index < plan->successor_count    ? plan->successors[index]
+           : index == plan->successor_count ? plan->call
+                                            : NULL;
 }
 
 static variables inputs_of(const struct operation *operation)
@@ -38,7 +39,7 @@ static variables unknown_after(const struct operation *operation, variables unkn
 {
     bool is_unknown = (unknown | BIT(VARIABLE_UNKNOWN)) & inputs_of(operation);
 
-    return is_unknown ? unknown | BIT(operation->target) : unknown & ~BIT(operation->target);
+    return is_unknown ? unknown | BIT(operation->result) : unknown & ~BIT(operation->result);
 }
 
 static uint32_t take_pending(struct pruner *pruner)
@@ -49,6 +50,7 @@ static uint32_t take_pending(struct pruner *pruner)
     return index;
 }
 
+/* The forward analysis. No register is known before an absolute record. */
 static void find_unknown(struct pruner *pruner)
 {
     for (uint32_t i = pruner->count; i-- > 0;) {
@@ -56,12 +58,12 @@ static void find_unknown(struct pruner *pruner)
         g_array_append_val(pruner->pending, i);
     }
     while (pruner->pending->len) {
-        const struct record_plan *record_plan = &pruner->plans[take_pending(pruner)], *next;
-        variables unknown = pruner->unknown[index_of(pruner, record_plan)];
+        const struct record_plan *plan = &pruner->plans[take_pending(pruner)], *next;
+        variables unknown = pruner->unknown[index_of(pruner, plan)];
 
-        for (uint32_t i = 0; i < record_plan->operation_count; i++)
-            unknown = unknown_after(&record_plan->operations[i], unknown);
-        for (uint32_t i = 0; (next = successor(record_plan, i)); i++) {
+        for (uint32_t i = 0; i < plan->operation_count; i++)
+            unknown = unknown_after(&plan->operations[i], unknown);
+        for (uint32_t i = 0; (next = successor(plan, i)); i++) {
             uint32_t index = index_of(pruner, next);
 
             if (unknown & REGISTERS & ~pruner->unknown[index]) {
@@ -72,50 +74,57 @@ static void find_unknown(struct pruner *pruner)
     }
 }
 
-/* Marks the references, and makes their unknown words 0. */
-static void mark_unknown(struct reference *references, struct record_plan *record_plan, variables unknown)
+/* Marks a plan's references that depend on an unknown variable, and makes their unknown words 0. */
+static void mark_unknown(struct reference *references, struct record_plan *plan, variables unknown)
 {
-    struct reference *reference = &references[record_plan->subblock.references - references];
+    struct reference *reference = &references[plan->subblock.references - references];
     bool is_count = false;
 
-    record_plan->subblock.is_plain = !record_plan->rule_count;
-    for (uint32_t i = 0; i < record_plan->operation_count; i++) {
-        struct operation *operation = &record_plan->operations[i];
+    plan->subblock.is_plain = !plan->rule_count;
+    for (uint32_t i = 0; i < plan->operation_count; i++) {
+        struct operation *operation = &plan->operations[i];
 
         unknown = unknown_after(operation, unknown);
         if (!operation_emits(operation))
             continue;
-        if (unknown & BIT(operation->target)) {
+        if (unknown & BIT(operation->result)) {
             *operation =
-                (struct operation){.target = VARIABLE_DISCARD, .base = VARIABLE_ZERO, .index = VARIABLE_ZERO};
+                (struct operation){.result = VARIABLE_DISCARD, .base = VARIABLE_ZERO, .index = VARIABLE_ZERO};
             reference->is_unknown = true;
-            record_plan->subblock.is_plain = false;
+            plan->subblock.is_plain = false;
         }
+        /* A range emits two words, so its reference is passed only after the second. */
         is_count = !is_count && reference->shape != SHAPE_SINGLE;
         reference += !is_count;
     }
 }
 
-/* What the reader keeps besides the registers is rarely written, so it is always taken to be needed. */
-static variables needed_at_end(const struct pruner *pruner, const struct record_plan *record_plan)
+/*
+ * The variables between the registers and VARIABLE_SCRATCH are seldom written, so they always count as
+ * needed.
+ */
+static variables needed_at_end(const struct pruner *pruner, const struct record_plan *plan)
 {
     variables needed = (BIT(VARIABLE_SCRATCH) - 1) & ~REGISTERS;
     const struct record_plan *next;
 
-    for (uint32_t i = 0; (next = successor(record_plan, i)); i++)
+    for (uint32_t i = 0; (next = successor(plan, i)); i++)
         needed |= pruner->needed[index_of(pruner, next)];
     return needed;
 }
 
-/* False if the operation is not needed. */
+/*
+ * Turns what is needed after an operation into what is needed before it. Returns false if it can be dropped.
+ */
 static bool pass_back(const struct operation *operation, variables *needed)
 {
-    if (!operation_emits(operation) && !(*needed & BIT(operation->target)))
+    if (!operation_emits(operation) && !(*needed & BIT(operation->result)))
         return false;
-    *needed = (*needed & ~BIT(operation->target)) | inputs_of(operation);
+    *needed = (*needed & ~BIT(operation->result)) | inputs_of(operation);
     return true;
 }
 
+/* The backward analysis. */
 static void find_needed(struct pruner *pruner)
 {
     for (uint32_t i = 0; i < pruner->count; i++) {
@@ -127,12 +136,12 @@ static void find_needed(struct pruner *pruner)
     }
     while (pruner->pending->len) {
         uint32_t index = take_pending(pruner);
-        const struct record_plan *record_plan = &pruner->plans[index];
+        const struct record_plan *plan = &pruner->plans[index];
         const GArray *predecessors = pruner->predecessors->pdata[index];
-        variables needed = needed_at_end(pruner, record_plan);
+        variables needed = needed_at_end(pruner, plan);
 
-        for (uint32_t i = record_plan->operation_count; i-- > 0;)
-            pass_back(&record_plan->operations[i], &needed);
+        for (uint32_t i = plan->operation_count; i-- > 0;)
+            pass_back(&plan->operations[i], &needed);
         if ((needed & REGISTERS) != pruner->needed[index]) {
             pruner->needed[index] = (uint32_t)(needed & REGISTERS);
             g_array_append_vals(pruner->pending, predecessors->data, predecessors->len);
@@ -140,17 +149,17 @@ static void find_needed(struct pruner *pruner)
     }
 }
 
-static void drop_unneeded(const struct pruner *pruner, struct record_plan *record_plan)
+static void drop_unneeded(const struct pruner *pruner, struct record_plan *plan)
 {
-    variables needed = needed_at_end(pruner, record_plan);
-    uint32_t first = record_plan->operation_count;
+    variables needed = needed_at_end(pruner, plan);
+    uint32_t first = plan->operation_count;
 
-    for (uint32_t i = record_plan->operation_count; i-- > 0;) {
-        if (pass_back(&record_plan->operations[i], &needed))
-            record_plan->operations[--first] = record_plan->operations[i];
+    for (uint32_t i = plan->operation_count; i-- > 0;) {
+        if (pass_back(&plan->operations[i], &needed))
+            plan->operations[--first] = plan->operations[i];
     }
-    record_plan->operations += first;
-    record_plan->operation_count -= first;
+    plan->operations += first;
+    plan->operation_count -= first;
 }
 
 void prune_record_plans(struct record_plan *plans, uint32_t count, struct reference *references)

@@ -11,12 +11,13 @@ static const enum metric compared[] = {
     METRIC_COPY_WRITTEN_BYTES,
 };
 
-struct counted {
+/* What the recording's counters say. */
+struct counted_totals {
     uint64_t amounts[METRIC_COUNT];
     uint64_t untraceable; /* instructions in functions that have no third body */
 };
 
-static void sum_rows(const struct join *join, struct counted *counted)
+static void sum_rows(const struct join *join, struct counted_totals *counted)
 {
     for (guint i = 0; i < join->rows.items->len; i++) {
         const struct row *row = join->rows.items->pdata[i];
@@ -84,7 +85,7 @@ static bool has_notice(const struct document *document, const char *kind)
     return false;
 }
 
-/* Unless the document has the report's notices, which say the same. */
+/* Says why traces lack their ends, unless the document has the report's notices, which say the same. */
 static void report_ends(struct document *document, const struct recording *recording)
 {
     const char *const names[] = {LOSS_TRACE_CUT, LOSS_TRACE_DAMAGED, LOSS_TRACES};
@@ -109,7 +110,7 @@ bool trace_add_notices(struct document *document, const struct recording *record
                        const struct traces *traces, const struct trace_totals *totals, GError **error)
 {
     struct grouping grouping;
-    struct counted counted = {0};
+    struct counted_totals counted = {0};
     g_autoptr(Join) join =
         grouping_parse("function", &grouping, error) ? join_new(recording, &grouping, error) : NULL;
 
