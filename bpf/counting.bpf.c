@@ -25,7 +25,7 @@ struct {
     __type(value, struct ebpf_process);
 } processes SEC(".maps");
 
-struct counts {
+struct count_map {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, EBPF_MAX_KEYS);
     __uint(key_size, sizeof(struct ebpf_key));
@@ -36,10 +36,10 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __array(values, struct counts);
+    __array(values, struct count_map);
 } current_counts SEC(".maps") = {.values = {&even_counts}};
 
-struct ranges {
+struct range_map {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_INNER_MAP);
     __uint(max_entries, 1);
@@ -51,11 +51,11 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
     __uint(max_entries, EBPF_MAX_TABLES);
     __type(key, __u32);
-    __array(values, struct ranges);
+    __array(values, struct range_map);
 } tables SEC(".maps");
 
 /* A set belongs to one thread, so this names one open region. */
-struct visit {
+struct open_region_key {
     __u32 process;
     __u32 set;
     __u32 depth;
@@ -65,7 +65,7 @@ struct visit {
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, EBPF_MAX_KEYS);
-    __type(key, struct visit);
+    __type(key, struct open_region_key);
     __type(value, __u64);
 } entry_times SEC(".maps");
 
@@ -102,7 +102,7 @@ static __always_inline void count(const struct ebpf_key *key, enum ebpf_loss los
         lose(loss);
 }
 
-struct search {
+struct address_search {
     const struct ebpf_process *process;
     __u64 address;
     void *ranges;
@@ -112,7 +112,7 @@ struct search {
     struct tick_range range;
 };
 
-static long try_module(__u64 step, struct search *search)
+static long try_module(__u64 step, struct address_search *search)
 {
     if (step >= EBPF_MAX_MODULES)
         return 1;
@@ -124,9 +124,9 @@ static long try_module(__u64 step, struct search *search)
     return 1;
 }
 
-static __always_inline struct search find_module(const struct ebpf_process *process, __u64 address)
+static __always_inline struct address_search find_module(const struct ebpf_process *process, __u64 address)
 {
-    struct search search = {.process = process, .address = address};
+    struct address_search search = {.process = process, .address = address};
 
     bpf_loop(process->module_count, try_module, &search, 0);
     return search;
@@ -145,15 +145,15 @@ static __always_inline const struct ebpf_process *probed_process(struct pt_regs 
 static __always_inline int enter_region(struct pt_regs *context, __u64 region, __u32 set, __u32 depth)
 {
     if (region == PROBE_NOTIFY)
-        return watch_tell_of_current(WATCH_NOTIFIED);
+        return report_event_of_current_task(PROCESS_NOTIFIED);
     const struct ebpf_process *process = probed_process(context);
 
     if (!process)
         return 0;
-    struct visit visit = {.process = process->id, .set = set, .depth = depth};
+    struct open_region_key entry = {.process = process->id, .set = set, .depth = depth};
     count(&(struct ebpf_key){.process = process->id, .set = set, .kind = EBPF_ENTRY}, EBPF_LOST_PROBES);
     __u64 now = bpf_ktime_get_ns();
-    if (bpf_map_update_elem(&entry_times, &visit, &now, BPF_ANY))
+    if (bpf_map_update_elem(&entry_times, &entry, &now, BPF_ANY))
         lose(EBPF_LOST_PROBES);
     return 0;
 }
@@ -165,8 +165,8 @@ static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32
 
     if (!process)
         return 0;
-    struct visit visit = {.process = process->id, .set = set, .depth = depth};
-    const __u64 *entered = bpf_map_lookup_elem(&entry_times, &visit);
+    struct open_region_key entry = {.process = process->id, .set = set, .depth = depth};
+    const __u64 *entered = bpf_map_lookup_elem(&entry_times, &entry);
     /* The region was entered before its probe was attached. */
     if (!entered)
         return 0;
@@ -176,7 +176,7 @@ static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32
         .kind = EBPF_LATENCY,
         .index = histogram_bucket(now - *entered),
     };
-    bpf_map_delete_elem(&entry_times, &visit);
+    bpf_map_delete_elem(&entry_times, &entry);
     count(&key, EBPF_LOST_PROBES);
     return 0;
 }
@@ -222,7 +222,7 @@ static __always_inline enum dormant_tick judge_dormant(const struct ebpf_process
 }
 
 /* A binary search that settles one bit of the index at a time. Past the table's end the look-up fails. */
-static long try_bit(__u64 step, struct search *search)
+static long try_bit(__u64 step, struct address_search *search)
 {
     __u32 index = search->found | (1U << (EBPF_MAX_RANGE_BITS - 1)) >> step;
     const struct tick_range *range = bpf_map_lookup_elem(search->ranges, &index);
@@ -236,7 +236,7 @@ static long try_bit(__u64 step, struct search *search)
 
 static __always_inline void locate(const struct ebpf_process *process, __u64 address, struct ebpf_key *key)
 {
-    struct search search = find_module(process, address);
+    struct address_search search = find_module(process, address);
 
     search.ranges = bpf_map_lookup_elem(&tables, &search.table);
     if (search.ranges) {
@@ -283,7 +283,7 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
     if (bpf_task_storage_delete(&processes, bpf_get_current_task_btf()) == 0)
-        watch_tell_of_current(WATCH_EXECED);
+        report_event_of_current_task(PROCESS_EXECED);
     return 0;
 }
 

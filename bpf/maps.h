@@ -90,24 +90,24 @@ enum watch_scope {
     WATCH_ALL,
 };
 
-enum watch_change {
-    WATCH_FORKED,
-    WATCH_VFORKED,
-    WATCH_MOVED_IN,
-    WATCH_MOVED_OUT,
-    WATCH_NOTIFIED, /* it has passed PROBE_NOTIFY */
-    WATCH_EXECED,   /* only if it was being counted */
-    WATCH_EXITED,
+enum process_event_kind {
+    PROCESS_FORKED,
+    PROCESS_VFORKED,
+    PROCESS_MOVED_IN,
+    PROCESS_MOVED_OUT,
+    PROCESS_NOTIFIED, /* it has passed PROBE_NOTIFY */
+    PROCESS_EXECED,   /* only if it was being counted */
+    PROCESS_EXITED,
 };
 
 /* PIDs are those of the collector's namespace. */
-struct watch_news {
-    __u32 change;
+struct process_event {
+    __u32 kind;
     __u32 pid;
     __u32 parent; /* of a new child */
 };
 
-struct watch_thread {
+struct thread_report {
     __u32 pid; /* of its process */
     __u32 parent;
     __u32 shares_memory;
@@ -116,7 +116,7 @@ struct watch_thread {
 };
 
 /* The filters of a thread, innermost first. Strict mode has one of length 0, which allows nothing. */
-struct watch_filters {
+struct seccomp_filter_copy {
     __u32 count; /* 0 if they could not be read */
     __u16 lengths[SECCOMP_MAX_FILTERS];
     __u64 steps[SECCOMP_ALL_STEPS + SECCOMP_FILTER_STEPS]; /* each a struct sock_filter */

@@ -18,12 +18,12 @@ const volatile enum watch_scope scope;
 const volatile __u64 cgroup_id;
 const volatile __u32 pid_namespace; /* the inode of the collector's */
 
-__u64 lost_news;
+__u64 lost_events;
 __u64 descendants_found;
 
-/* The collector names a watch_thread.filter, and the next pass over the threads copies those filters. */
+/* The collector names a thread_report.filter, and the next pass over the threads copies those filters. */
 __u64 wanted_filter;
-struct watch_filters filters;
+struct seccomp_filter_copy filters;
 
 /* With every thread, since any of them may take the leader's place by an exec. */
 struct {
@@ -36,7 +36,7 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 1 << 20);
-} news SEC(".maps");
+} process_events SEC(".maps");
 
 /* 0 for a process that the collector cannot see. */
 static __noinline __u32 process_id(struct task_struct *task)
@@ -74,7 +74,7 @@ static __always_inline int add_descendant(struct task_struct *task)
 {
     if (bpf_task_storage_get(&descendants, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE))
         return 1;
-    __sync_fetch_and_add(&lost_news, 1);
+    __sync_fetch_and_add(&lost_events, 1);
     return 0;
 }
 
@@ -93,20 +93,20 @@ static __always_inline int shares_memory(struct task_struct *task)
     return BPF_CORE_READ(task, mm) == BPF_CORE_READ(task, real_parent, mm);
 }
 
-static __always_inline void tell(enum watch_change change, struct task_struct *task, __u32 parent)
+static __always_inline void report_event(enum process_event_kind kind, struct task_struct *task, __u32 parent)
 {
-    struct watch_news item = {.change = change, .pid = process_id(task), .parent = parent};
+    struct process_event item = {.kind = kind, .pid = process_id(task), .parent = parent};
 
-    if (item.pid && bpf_ringbuf_output(&news, &item, sizeof(item), 0))
-        __sync_fetch_and_add(&lost_news, 1);
+    if (item.pid && bpf_ringbuf_output(&process_events, &item, sizeof(item), 0))
+        __sync_fetch_and_add(&lost_events, 1);
 }
 
-__hidden int watch_tell_of_current(enum watch_change change)
+__hidden int report_event_of_current_task(enum process_event_kind kind)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
     if (is_watched(task))
-        tell(change, shares_memory(task) ? task->real_parent : task, 0);
+        report_event(kind, shares_memory(task) ? task->real_parent : task, 0);
     return 0;
 }
 
@@ -116,7 +116,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
     if (scope == WATCH_TREE && is_descendant(parent))
         add_descendant(child);
     if (child->tgid != parent->tgid && is_watched(child))
-        tell(child->mm == parent->mm ? WATCH_VFORKED : WATCH_FORKED, child, process_id(parent));
+        report_event(child->mm == parent->mm ? PROCESS_VFORKED : PROCESS_FORKED, child, process_id(parent));
     return 0;
 }
 
@@ -124,7 +124,7 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
     if (task->signal->live.counter == 0 && is_watched(task))
-        tell(WATCH_EXITED, task, 0);
+        report_event(PROCESS_EXITED, task, 0);
     return 0;
 }
 
@@ -132,7 +132,7 @@ SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, void *cgroup __attribute__((unused)), const char *path __attribute__((unused)),
              struct task_struct *task)
 {
-    tell(is_watched(task) ? WATCH_MOVED_IN : WATCH_MOVED_OUT, task, 0);
+    report_event(is_watched(task) ? PROCESS_MOVED_IN : PROCESS_MOVED_OUT, task, 0);
     return 0;
 }
 
@@ -190,7 +190,7 @@ int on_thread(struct bpf_iter__task *context)
     if (!is_watched(task))
         return 0;
 
-    struct watch_thread thread = {
+    struct thread_report thread = {
         .pid = process_id(task),
         .parent = process_id(task->real_parent),
         .shares_memory = shares_memory(task),

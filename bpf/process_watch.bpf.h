@@ -5,4 +5,4 @@
 #include "maps.h"
 
 /* Does nothing unless the running task is in the recording's scope. */
-__hidden int watch_tell_of_current(enum watch_change change);
+__hidden int report_event_of_current_task(enum process_event_kind kind);

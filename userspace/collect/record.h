@@ -8,9 +8,5 @@
  */
 #pragma once
 
-#include "collect/options/record_options.h"
-
-/* Both leave the signals that end a recording blocked. */
-bool record_running(const struct record_options *options, struct record_result *result, GError **error);
-bool record_command(const struct record_options *options, char **command, struct record_result *result,
-                    GError **error);
+#include "collect/attach/attach.h"
+#include "collect/launch/launch.h"

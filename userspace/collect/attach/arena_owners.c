@@ -4,15 +4,15 @@
  */
 #include "collect/attach/arena_owners.h"
 
-#include "collect/session/session.h"
+#include "collect/session/session_state.h"
 
-#define MEMORY_SPAN (60 * NS_PER_SECOND)
+#define FORGETTING_INTERVAL (60 * NS_PER_SECOND)
 
 /* Both lead from an arena's inode to a PID. */
 struct arena_owners {
     GHashTable *recent;
     GHashTable *older;
-    uint64_t next_turn_ns;
+    uint64_t next_forgetting_ns;
 };
 
 struct arena_owners *arena_owners_new(void)
@@ -20,7 +20,7 @@ struct arena_owners *arena_owners_new(void)
     struct arena_owners *owners = g_new(struct arena_owners, 1);
 
     *owners = (struct arena_owners){g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-                                    now_ns() + MEMORY_SPAN};
+                                    now_ns() + FORGETTING_INTERVAL};
     return owners;
 }
 
@@ -46,17 +46,17 @@ static bool claim(struct arena_owners *owners, int arena, pid_t pid)
     return owner == GINT_TO_POINTER(pid);
 }
 
-static void turn_over(struct arena_owners *owners, const GPtrArray *recorded_processes)
+static void forget_older(struct arena_owners *owners, const GPtrArray *recorded_processes)
 {
     for (guint i = 0; i < recorded_processes->len; i++) {
         const struct recorded_process *recorded = recorded_processes->pdata[i];
 
-        claim(owners, recorded->seen.arena, recorded->seen.pid);
+        claim(owners, recorded->state.arena, recorded->state.pid);
     }
     g_hash_table_unref(owners->older);
     owners->older = owners->recent;
     owners->recent = g_hash_table_new(NULL, NULL);
-    owners->next_turn_ns = now_ns() + MEMORY_SPAN;
+    owners->next_forgetting_ns = now_ns() + FORGETTING_INTERVAL;
 }
 
 bool arena_owners_claim(struct arena_owners *owners, int arena, pid_t pid,
@@ -64,7 +64,7 @@ bool arena_owners_claim(struct arena_owners *owners, int arena, pid_t pid,
 {
     bool is_own = claim(owners, arena, pid);
 
-    if (now_ns() >= owners->next_turn_ns)
-        turn_over(owners, recorded_processes);
+    if (now_ns() >= owners->next_forgetting_ns)
+        forget_older(owners, recorded_processes);
     return is_own;
 }

@@ -1,7 +1,12 @@
 /* Records running processes. The uprobes are the switch, so the kernel turns it off if the collector dies. */
+#include "collect/attach/attach.h"
+
 #include "collect/attach/discovery.h"
 #include "collect/kernel/capability.h"
 #include "collect/modules/region_names.h"
+#include "collect/session/rounds.h"
+#include "collect/session/session.h"
+#include "collect/session/session_ebpf.h"
 
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -11,28 +16,28 @@
 #define WAIT_FOR_EXEC NS_PER_SECOND
 #define WAIT_FOR_CONSTRUCTORS (3 * NS_PER_SECOND)
 
-typedef struct recorder {
-    struct attachment attachment;
+typedef struct attach {
+    struct attach_context context;
     struct session *session;
     struct discovery *discovery;
     struct proc *root; /* NULL without -p */
-} Recorder;
+} Attach;
 
-static void recorder_clear(struct recorder *recorder)
+static void attach_clear(struct attach *attach)
 {
-    if (recorder->session)
-        session_stop_bursts(recorder->session);
-    if (recorder->discovery)
-        discovery_close(recorder->discovery);
-    g_clear_pointer(&recorder->attachment.process_watch, watch_free);
+    if (attach->session)
+        session_stop_bursts(attach->session);
+    if (attach->discovery)
+        discovery_close(attach->discovery);
+    g_clear_pointer(&attach->context.process_watch, process_watch_free);
     /* The locks on the processes last until their counters are cleared. */
-    g_clear_pointer(&recorder->session, session_free);
-    g_clear_pointer(&recorder->discovery, discovery_free);
-    g_clear_pointer(&recorder->attachment.control_writer, control_writer_free);
-    g_clear_pointer(&recorder->attachment.arena_owners, arena_owners_free);
-    g_clear_pointer(&recorder->root, proc_unref);
+    g_clear_pointer(&attach->session, session_free);
+    g_clear_pointer(&attach->discovery, discovery_free);
+    g_clear_pointer(&attach->context.control_writer, control_writer_free);
+    g_clear_pointer(&attach->context.arena_owners, arena_owners_free);
+    g_clear_pointer(&attach->root, proc_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recorder, recorder_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attach, attach_clear)
 
 /* The kernel's ID of a cgroup is its folder's inode. */
 static bool find_cgroup(const char *path, uint64_t *id, GError **error)
@@ -50,29 +55,29 @@ static bool find_cgroup(const char *path, uint64_t *id, GError **error)
     return true;
 }
 
-static bool prepare(struct recorder *recorder, uint64_t cgroup_id, GError **error)
+static bool prepare(struct attach *attach, uint64_t cgroup_id, GError **error)
 {
     static const enum watch_scope scopes[SCOPE_COUNT] = {
         [SCOPE_PID] = WATCH_TREE, [SCOPE_MACHINE] = WATCH_ALL, [SCOPE_CGROUP] = WATCH_CGROUP};
-    struct session *session = recorder->session;
-    struct attachment *attachment = &recorder->attachment;
+    struct session *session = attach->session;
+    struct attach_context *context = &attach->context;
 
     if (!capability_require(CAPABILITY_PRIVILEGES, error) ||
-        !session_trace(session, scopes[session->options->scope], cgroup_id, error) ||
-        !(attachment->process_watch = watch_new(session->ebpf, recorder->root, error)))
+        !session_ebpf_start(session, scopes[session->options->scope], cgroup_id, error) ||
+        !(context->process_watch = process_watch_new(session->ebpf, attach->root, error)))
         return false;
-    attachment->session = session;
-    attachment->control_writer = control_writer_new(&session->request);
-    attachment->arena_owners = arena_owners_new();
-    recorder->discovery = discovery_new(attachment, recorder->root ? recorder->root->pid : 0);
-    session_watch(session, watch_fd(attachment->process_watch));
-    return discovery_survey(recorder->discovery, error);
+    context->session = session;
+    context->control_writer = control_writer_new(&session->request);
+    context->arena_owners = arena_owners_new();
+    attach->discovery = discovery_new(context, attach->root ? attach->root->pid : 0);
+    session_wake_on(session, process_watch_fd(context->process_watch));
+    return discovery_check_existing(attach->discovery, error);
 }
 
-static bool fail_with_refusal(const struct recorder *recorder, GError **error)
+static bool fail_with_refusal(const struct attach *attach, GError **error)
 {
-    const GError *refusal = discovery_first_refusal(recorder->discovery);
-    const char *unread = code_files_first_unread(recorder->session->code_files);
+    const GError *refusal = discovery_first_refusal(attach->discovery);
+    const char *unread = code_files_first_unread(attach->session->code_files);
 
     if (refusal)
         return fail(error, refusal->code, "no process could be recorded. Of the first: %s", refusal->message);
@@ -80,7 +85,7 @@ static bool fail_with_refusal(const struct recorder *recorder, GError **error)
         return fail(error, DBMBPF_ERROR_SYSTEM,
                     "no dbmbpf notes were found, but not every file could be read; try again once it can. %s",
                     unread);
-    if (recorder->root)
+    if (attach->root)
         return fail(error, DBMBPF_ERROR_NO_NOTES,
                     "neither its executable nor its libraries have dbmbpf notes, nor have those of any "
                     "descendant; rebuild it with dbmbpf-cc or dbmbpf-c++, and start it again");
@@ -88,17 +93,17 @@ static bool fail_with_refusal(const struct recorder *recorder, GError **error)
                 "no process with dbmbpf notes was found; build the programs with dbmbpf-cc or dbmbpf-c++");
 }
 
-static bool await_first_process(struct recorder *recorder, GError **error)
+static bool await_first_process(struct attach *attach, GError **error)
 {
     uint64_t start = now_ns();
 
     for (bool polled = false;;) {
-        uint64_t next_ns = discovery_update(recorder->discovery, polled);
+        uint64_t next_ns = discovery_update(attach->discovery, polled);
         unsigned checked;
         unsigned starting;
 
-        discovery_count(recorder->discovery, &checked, &starting);
-        if (!discovery_check(recorder->discovery, error))
+        discovery_count(attach->discovery, &checked, &starting);
+        if (!discovery_check(attach->discovery, error))
             return false;
         if (checked)
             return true;
@@ -106,8 +111,8 @@ static bool await_first_process(struct recorder *recorder, GError **error)
             return fail(error, DBMBPF_ERROR_UNSUPPORTED,
                         "it has not finished starting, or is stopped; try again once it runs");
         if (!starting && now_ns() - start >= WAIT_FOR_EXEC)
-            return fail_with_refusal(recorder, error);
-        polled = session_wait(recorder->session, next_ns);
+            return fail_with_refusal(attach, error);
+        polled = session_wait(attach->session, next_ns);
     }
 }
 
@@ -122,61 +127,61 @@ static bool check_regions(const struct session *session, GError **error)
 }
 
 /* Returns why the recording is over, or NULL. */
-static const char *find_ending(struct recorder *recorder)
+static const char *find_ending(struct attach *attach)
 {
-    struct session *session = recorder->session;
+    struct session *session = attach->session;
     struct signalfd_siginfo signal;
 
-    if (recorder->root && watch_count(recorder->attachment.process_watch) == 0)
+    if (attach->root && process_watch_count(attach->context.process_watch) == 0)
         return "the process exited, and left no descendant";
     while (session_take_signal(session, &signal)) {
         if (signal.ssi_signo != SIGCHLD)
-            return session_format(session, "stopped by SIG%s", sigabbrev_np((int)signal.ssi_signo));
+            return session_why_stopped(session, (int)signal.ssi_signo);
     }
     return session_is_overdue(session) ? session_why_overdue(session) : NULL;
 }
 
-static bool begin(struct recorder *recorder, GError **error)
+static bool begin(struct attach *attach, GError **error)
 {
-    struct session *session = recorder->session;
+    struct session *session = attach->session;
 
-    if (recorder->root && (!await_first_process(recorder, error) || !check_regions(session, error)))
+    if (attach->root && (!await_first_process(attach, error) || !check_regions(session, error)))
         return false;
-    session_start(session, control_writer_switch_burst, recorder->attachment.control_writer);
-    discovery_begin(recorder->discovery);
-    for (uint64_t next_ns = 0; discovery_is_beginning(recorder->discovery) && !session->info.ending;) {
-        next_ns = discovery_update(recorder->discovery, session_wait(session, next_ns));
-        session->info.ending = find_ending(recorder);
+    session_start(session, control_writer_set_burst, attach->context.control_writer);
+    discovery_begin(attach->discovery);
+    for (uint64_t next_ns = 0; discovery_is_beginning(attach->discovery) && !session->info.ending;) {
+        next_ns = discovery_update(attach->discovery, session_wait(session, next_ns));
+        session->info.ending = find_ending(attach);
     }
-    return discovery_check(recorder->discovery, error) && cti_patches_check(session->cti_patches, error) &&
+    return discovery_check(attach->discovery, error) && cti_patches_check(session->cti_patches, error) &&
            session_announce(session, error);
 }
 
-static bool watch(struct recorder *recorder, GError **error)
+static bool watch(struct attach *attach, GError **error)
 {
-    struct session *session = recorder->session;
+    struct session *session = attach->session;
 
     for (uint64_t next_ns = 0; !session->info.ending;) {
-        next_ns = discovery_update(recorder->discovery, session_wait(session, next_ns));
-        if (!discovery_check(recorder->discovery, error) || !session_store(session, error))
+        next_ns = discovery_update(attach->discovery, session_wait(session, next_ns));
+        if (!discovery_check(attach->discovery, error) || !rounds_start_if_due(session, error))
             return false;
-        session->info.ending = find_ending(recorder);
+        session->info.ending = find_ending(attach);
     }
     return true;
 }
 
-static bool record(struct recorder *recorder, struct record_result *result, GError **error)
+static bool record(struct attach *attach, struct record_result *result, GError **error)
 {
-    struct session *session = recorder->session;
+    struct session *session = attach->session;
     struct store_totals totals;
-    bool watched = watch(recorder, error);
+    bool watched = watch(attach, error);
 
     session_stop_bursts(session);
-    discovery_close(recorder->discovery);
+    discovery_close(attach->discovery);
     if (watched)
         return session_finish(session, moment_now(), result, error) &&
-               (session->processes_ever > 0 || fail_with_refusal(recorder, error)) &&
-               cti_patches_check(session->cti_patches, error) && store_check_regions(session->store, error);
+               (session->processes_ever > 0 || fail_with_refusal(attach, error)) &&
+               session_check_outcome(session, error);
     store_wait(session->store);
     store_check(session->store, &totals, NULL);
     result->written = totals.written;
@@ -185,17 +190,16 @@ static bool record(struct recorder *recorder, struct record_result *result, GErr
 
 bool record_running(const struct record_options *options, struct record_result *result, GError **error)
 {
-    g_auto(Recorder) recorder = {.session = session_new(options, error)};
+    g_auto(Attach) attach = {.session = session_new(options, error)};
     uint64_t cgroup_id = 0;
 
     /* A wrong PID or path is said first, since no privilege would help with that. */
-    if (!recorder.session ||
-        (options->scope == SCOPE_PID && !(recorder.root = proc_open(options->pid, error))) ||
+    if (!attach.session || (options->scope == SCOPE_PID && !(attach.root = proc_open(options->pid, error))) ||
         (options->scope == SCOPE_CGROUP && !find_cgroup(options->cgroup, &cgroup_id, error)))
         return false;
-    if (prepare(&recorder, cgroup_id, error) && begin(&recorder, error) && record(&recorder, result, error))
+    if (prepare(&attach, cgroup_id, error) && begin(&attach, error) && record(&attach, result, error))
         return true;
-    if (recorder.root)
+    if (attach.root)
         g_prefix_error(error, "cannot record process %d: ", options->pid);
     return false;
 }

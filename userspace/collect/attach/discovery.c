@@ -1,162 +1,167 @@
 /*
  * A process is found by the news of its fork, or by the record of its mapping an annotated file. With -p it
- * then waits for the collector, but not for long. `patience` is the time before which no process in the news
- * can have given up, and is how a process that has lost nothing is told from one that may have.
+ * then waits for the collector, but not for long. `waits_until` is the time before which no process in the
+ * news can have given up, and is how a process that has lost nothing is told from one that may have.
  */
-#include "collect/attach/discovery_processes.h"
+#include "collect/attach/discovery.h"
 
-struct discovery *discovery_new(struct attachment *attachment, pid_t root)
+#include "collect/attach/lifecycle.h"
+#include "collect/session/process_code.h"
+#include "collect/session/rounds.h"
+
+struct discovery *discovery_new(struct attach_context *context, pid_t root)
 {
     struct discovery *discovery = g_new(struct discovery, 1);
 
     *discovery = (struct discovery){
-        .attachment = attachment,
-        .session = attachment->session,
+        .context = context,
+        .session = context->session,
         .root = root,
-        .attached_list = g_hash_table_new(NULL, NULL),
-        .eager = g_hash_table_new(NULL, NULL),
-        .left = g_ptr_array_new_with_free_func((GDestroyNotify)attached_free),
+        .attached_by_pid = g_hash_table_new(NULL, NULL),
+        .fast_polled = g_hash_table_new(NULL, NULL),
+        .detached = g_ptr_array_new_with_free_func((GDestroyNotify)attached_free),
     };
     return discovery;
 }
 
 void discovery_free(struct discovery *discovery)
 {
-    g_hash_table_unref(discovery->attached_list);
-    g_hash_table_unref(discovery->eager);
-    g_ptr_array_unref(discovery->left);
+    g_hash_table_unref(discovery->attached_by_pid);
+    g_hash_table_unref(discovery->fast_polled);
+    g_ptr_array_unref(discovery->detached);
     g_clear_error(&discovery->first_refusal);
     g_clear_error(&discovery->root_failure);
     g_free(discovery);
 }
 
-static void take_mapping(struct discovery *discovery, const struct new_mapping *news)
+static void take_mapping(struct discovery *discovery, const struct new_mapping *mapped)
 {
-    struct watched_process *watched = watched_of(discovery, news->pid);
-    const struct attached_process *attached = attached_of(discovery, news->pid);
+    struct watched_process *watched = watched_of(discovery, mapped->pid);
+    const struct attached_process *attached = attached_of(discovery, mapped->pid);
 
-    if (!watched || news->time_ns < watched->accounted_ns ||
-        (attached && news->time_ns < attached->process_memory->scanned_ns))
+    if (!watched || mapped->time_ns < watched->accounted_ns ||
+        (attached && mapped->time_ns < attached->memory->scanned_ns))
         return;
-    g_auto(Descriptor) file = new_mapping_open(news);
+    g_auto(Descriptor) file = new_mapping_open(mapped);
     if (file >= 0 && !code_files_is_annotated(discovery->session->code_files, file)) {
         if (attached && attached->recorded)
-            session_add_code(discovery->session, attached->recorded, &news->mapping, file);
+            process_code_add(discovery->session, attached->recorded, &mapped->mapping, file);
         return;
     }
     watched->is_annotated |= file >= 0;
-    bool would_be_news = file >= 0 && !attached;
-    if (!discovery_look_at(discovery, news->pid, LEAD_MAPPING) && would_be_news)
-        discovery_miss(discovery, news->pid);
+    bool was_unknown = file >= 0 && !attached;
+    if (!lifecycle_look_at(discovery, mapped->pid, FOUND_BY_MAPPING) && was_unknown)
+        lifecycle_note_missed(discovery, mapped->pid);
 }
 
 static void take_notification(struct discovery *discovery, pid_t pid)
 {
     struct attached_process *attached = attached_of(discovery, pid);
-    bool has_given_up = machine_cycles() >= discovery->patience;
+    bool has_given_up = machine_cycles() >= discovery->waits_until;
 
     if (attached)
         attached->must_have_arena |= has_given_up && attached->recorded;
     if (is_alive(attached)) {
-        discovery_advance(discovery, attached, false);
-    } else if (!discovery_look_at(discovery, pid, LEAD_FORK) && has_given_up) {
+        lifecycle_advance(discovery, attached, false);
+    } else if (!lifecycle_look_at(discovery, pid, FOUND_BY_FORK) && has_given_up) {
         const struct watched_process *watched = watched_of(discovery, pid);
 
         if (watched && !watched->accounted_ns)
-            discovery_miss(discovery, pid);
+            lifecycle_note_missed(discovery, pid);
     }
 }
 
-static void take_departure(struct discovery *discovery, const struct watch_news *news)
+static void take_exit(struct discovery *discovery, const struct process_event *event)
 {
-    const struct watched_process *watched = watched_of(discovery, (pid_t)news->pid);
-    struct attached_process *attached = attached_of(discovery, (pid_t)news->pid);
+    const struct watched_process *watched = watched_of(discovery, (pid_t)event->pid);
+    struct attached_process *attached = attached_of(discovery, (pid_t)event->pid);
 
     if (watched && !watched->has_exited)
         return;
-    if (attached && news->change == WATCH_EXITED) {
-        discovery_drop_ended(discovery, attached);
+    if (attached && event->kind == PROCESS_EXITED) {
+        lifecycle_drop_ended(discovery, attached);
     } else if (attached) {
         /* Its counters must be stored and cleared before it can come back. */
-        discovery_drop(discovery, attached);
-        session_flush(discovery->session);
+        lifecycle_drop(discovery, attached);
+        rounds_flush(discovery->session);
     }
-    watch_forget(discovery->attachment->process_watch, (pid_t)news->pid);
+    process_watch_forget(discovery->context->process_watch, (pid_t)event->pid);
 }
 
-static void take_news(struct discovery *discovery, const struct watch_news *news)
+static void take_event(struct discovery *discovery, const struct process_event *event)
 {
-    pid_t pid = (pid_t)news->pid;
-    const struct watched_process *parent = watched_of(discovery, (pid_t)news->parent);
+    pid_t pid = (pid_t)event->pid;
+    const struct watched_process *parent = watched_of(discovery, (pid_t)event->parent);
     struct watched_process *watched = watched_of(discovery, pid);
     struct attached_process *attached = attached_of(discovery, pid);
 
-    if (news->change == WATCH_FORKED && watched && parent && parent->is_annotated && !is_alive(attached)) {
+    if (event->kind == PROCESS_FORKED && watched && parent && parent->is_annotated && !is_alive(attached)) {
         watched->is_annotated = true;
-        discovery_look_at(discovery, pid, LEAD_FORK);
-    } else if (news->change == WATCH_MOVED_IN) {
-        discovery_look_at(discovery, pid, LEAD_MOVE);
-    } else if (news->change == WATCH_NOTIFIED) {
+        lifecycle_look_at(discovery, pid, FOUND_BY_FORK);
+    } else if (event->kind == PROCESS_MOVED_IN) {
+        lifecycle_look_at(discovery, pid, FOUND_BY_MOVE);
+    } else if (event->kind == PROCESS_NOTIFIED) {
         take_notification(discovery, pid);
-    } else if (news->change == WATCH_EXECED && attached && !is_alive(attached)) {
-        discovery_drop_ended(discovery, attached);
-    } else if (news->change == WATCH_EXITED || news->change == WATCH_MOVED_OUT) {
-        take_departure(discovery, news);
+    } else if (event->kind == PROCESS_EXECED && attached && !is_alive(attached)) {
+        lifecycle_drop_ended(discovery, attached);
+    } else if (event->kind == PROCESS_EXITED || event->kind == PROCESS_MOVED_OUT) {
+        take_exit(discovery, event);
     }
 }
 
 /* The order lets each record's process be known, and has an exit come after all the process's records. */
-static void take_all_news(struct discovery *discovery)
+static void take_all_events(struct discovery *discovery)
 {
-    struct process_watch *process_watch = discovery->attachment->process_watch;
-    uint64_t next_patience =
-        patience_from_now(control_exec_mark_expiry(control_exec_mark(discovery->heartbeat_expiry)));
-    g_autoptr(GArray) news = watch_take_news(process_watch, &discovery->overflowed);
+    struct process_watch *process_watch = discovery->context->process_watch;
+    uint64_t next_waits_until =
+        end_of_wait(control_exec_mark_expiry(control_exec_mark(discovery->heartbeat_expiry)));
+    g_autoptr(GArray) events = process_watch_take_events(process_watch, &discovery->overflowed);
     g_autoptr(GArray) mappings = mapping_feed_take(discovery->session->mapping_feed, &discovery->overflowed);
 
-    watch_listen(process_watch);
+    process_watch_update(process_watch);
     for (guint i = 0; i < mappings->len; i++)
         take_mapping(discovery, &g_array_index(mappings, struct new_mapping, i));
-    for (guint i = 0; i < news->len; i++)
-        take_news(discovery, &g_array_index(news, struct watch_news, i));
-    discovery->patience = next_patience;
+    for (guint i = 0; i < events->len; i++)
+        take_event(discovery, &g_array_index(events, struct process_event, i));
+    discovery->waits_until = next_waits_until;
 }
 
 static void look_at_all(struct discovery *discovery)
 {
-    g_autoptr(GArray) pids = watch_list(discovery->attachment->process_watch);
+    g_autoptr(GArray) pids = process_watch_pids(discovery->context->process_watch);
 
     for (guint i = 0; i < pids->len; i++)
-        discovery_look_at(discovery, g_array_index(pids, pid_t, i), LEAD_LIST);
+        lifecycle_look_at(discovery, g_array_index(pids, pid_t, i), FOUND_BY_LISTING);
 }
 
 static void recover(struct discovery *discovery)
 {
-    discovery->overflowed = !watch_recount(discovery->attachment->process_watch, NULL);
-    if (discovery->phase == ARMING)
+    g_debug("events from the kernel were lost, so every process is looked at again");
+    discovery->overflowed = !process_watch_relist(discovery->context->process_watch, NULL);
+    if (discovery->phase == DISCOVERY_ARMING)
         loss_counts_add(discovery->session->loss_counts, LOSS_NEWS, NULL, 1);
     look_at_all(discovery);
 }
 
 static void advance_all(struct discovery *discovery)
 {
-    g_autoptr(GList) attached_list = g_hash_table_get_values(discovery->attached_list);
+    g_autoptr(GList) all = g_hash_table_get_values(discovery->attached_by_pid);
 
-    for (const GList *link = attached_list; link; link = link->next)
-        discovery_advance(discovery, link->data, false);
+    for (const GList *link = all; link; link = link->next)
+        lifecycle_advance(discovery, link->data, false);
 }
 
 uint64_t discovery_update(struct discovery *discovery, bool polled)
 {
-    discovery_renew_heartbeat(discovery);
-    take_all_news(discovery);
+    lifecycle_renew_heartbeat(discovery);
+    take_all_events(discovery);
     if (polled && discovery->overflowed)
         recover(discovery);
     if (polled)
         advance_all(discovery);
 
-    uint64_t next_ns = MIN(discovery_look_eagerly(discovery), discovery->next_renewal_ns);
-    return watch_listen(discovery->attachment->process_watch) ? 0 : next_ns;
+    uint64_t next_ns = MIN(lifecycle_poll_fast(discovery), discovery->next_renewal_ns);
+    return process_watch_update(discovery->context->process_watch) ? 0 : next_ns;
 }
 
 bool discovery_check(const struct discovery *discovery, GError **error)
@@ -167,10 +172,10 @@ bool discovery_check(const struct discovery *discovery, GError **error)
 }
 
 /* The root comes before the marks, which must not disturb a collector that has it already. */
-bool discovery_survey(struct discovery *discovery, GError **error)
+bool discovery_check_existing(struct discovery *discovery, GError **error)
 {
     discovery->next_renewal_ns = UINT64_MAX;
-    discovery_look_at(discovery, discovery->root, LEAD_LIST);
+    lifecycle_look_at(discovery, discovery->root, FOUND_BY_LISTING);
     if (!discovery_check(discovery, error))
         return false;
     discovery->next_renewal_ns = 0;
@@ -180,10 +185,10 @@ bool discovery_survey(struct discovery *discovery, GError **error)
 
 void discovery_count(const struct discovery *discovery, unsigned *checked, unsigned *starting)
 {
-    g_autoptr(GList) attached_list = g_hash_table_get_values(discovery->attached_list);
+    g_autoptr(GList) all = g_hash_table_get_values(discovery->attached_by_pid);
 
     *checked = *starting = 0;
-    for (const GList *link = attached_list; link; link = link->next)
+    for (const GList *link = all; link; link = link->next)
         ++*(((const struct attached_process *)link->data)->is_checked ? checked : starting);
 }
 
@@ -194,25 +199,25 @@ const GError *discovery_first_refusal(const struct discovery *discovery)
 
 void discovery_begin(struct discovery *discovery)
 {
-    g_autoptr(GArray) pids = watch_list(discovery->attachment->process_watch);
+    g_autoptr(GArray) pids = process_watch_pids(discovery->context->process_watch);
 
-    discovery->phase = ARMING;
+    discovery->phase = DISCOVERY_ARMING;
     for (guint i = 0; i < pids->len; i++) {
         struct attached_process *attached = attached_of(discovery, g_array_index(pids, pid_t, i));
 
-        discovery_renew_heartbeat(discovery);
+        lifecycle_renew_heartbeat(discovery);
         if (attached)
-            discovery_start(discovery, attached, false);
+            lifecycle_try_arming(discovery, attached, false);
     }
-    take_all_news(discovery);
+    take_all_events(discovery);
     discovery->has_begun = true;
 }
 
 bool discovery_is_beginning(const struct discovery *discovery)
 {
-    g_autoptr(GList) attached_list = g_hash_table_get_values(discovery->attached_list);
+    g_autoptr(GList) all = g_hash_table_get_values(discovery->attached_by_pid);
 
-    for (const GList *link = attached_list; link; link = link->next) {
+    for (const GList *link = all; link; link = link->next) {
         const struct attached_process *attached = link->data;
 
         if (attached->is_unfinished && !attached->recorded && !attached->was_new)
@@ -223,28 +228,28 @@ bool discovery_is_beginning(const struct discovery *discovery)
 
 static void drop_all(struct discovery *discovery)
 {
-    g_autoptr(GList) attached_list = g_hash_table_get_values(discovery->attached_list);
+    g_autoptr(GList) all = g_hash_table_get_values(discovery->attached_by_pid);
 
-    for (const GList *link = attached_list; link; link = link->next) {
+    for (const GList *link = all; link; link = link->next) {
         struct attached_process *attached = link->data;
 
         if (!attached->recorded)
-            discovery_start(discovery, attached, false);
+            lifecycle_try_arming(discovery, attached, false);
         if (attached_of(discovery, pid_of(attached)))
-            discovery_drop(discovery, attached);
+            lifecycle_drop(discovery, attached);
     }
 }
 
 /* A program that has read its mark has also mapped its files, so it is in the news by then. */
 void discovery_close(struct discovery *discovery)
 {
-    if (discovery->phase == ARMING) {
-        take_all_news(discovery);
+    if (discovery->phase == DISCOVERY_ARMING) {
+        take_all_events(discovery);
         advance_all(discovery);
     }
-    discovery->phase = CLOSED;
+    discovery->phase = DISCOVERY_CLOSED;
     drop_all(discovery);
-    watch_unmark(discovery->attachment->process_watch);
-    take_all_news(discovery);
+    process_watch_remove_exec_marks(discovery->context->process_watch);
+    take_all_events(discovery);
     drop_all(discovery);
 }

@@ -4,12 +4,12 @@
 #include "collect/attach/attached_process.h"
 
 /* `root` is the PID given to -p, or 0. */
-struct discovery *discovery_new(struct attachment *attachment, pid_t root);
+struct discovery *discovery_new(struct attach_context *context, pid_t root);
 /* Unlocks the processes. Call discovery_close() first. */
 void discovery_free(struct discovery *discovery);
 
 /* Looks at every member. Until discovery_begin(), what is found is only checked. */
-bool discovery_survey(struct discovery *discovery, GError **error);
+bool discovery_check_existing(struct discovery *discovery, GError **error);
 /* Takes up the news. Returns when to call again at the latest. */
 uint64_t discovery_update(struct discovery *discovery, bool polled);
 /* Fails if the root cannot be recorded. */

@@ -5,13 +5,12 @@
 
 #include <stddef.h>
 
-#define WRITE_CONTROL(process_memory, field, value)                                                          \
-    process_memory_write(process_memory,                                                                     \
-                         (process_memory)->control + offsetof(struct control_process, field), value,         \
+#define WRITE_CONTROL(memory, field, value)                                                                  \
+    process_memory_write(memory, (memory)->control + offsetof(struct control_process, field), value,         \
                          sizeof(*(value)))
 
-struct line {
-    const struct process_memory *process_memory;
+struct control_connection {
+    const struct process_memory *memory;
     uint32_t epoch;
     int arena;
     uint32_t changes;
@@ -21,182 +20,181 @@ struct line {
 struct control_writer {
     GMutex lock;
     struct control_request request;
-    GHashTable *lines;
+    GHashTable *connections;
 };
 
-static void line_free(void *data)
+static void connection_free(void *data)
 {
-    struct line *line = data;
+    struct control_connection *connection = data;
 
-    g_clear_pointer(&line->listed, g_array_unref);
-    g_free(line);
+    g_clear_pointer(&connection->listed, g_array_unref);
+    g_free(connection);
 }
 
 struct control_writer *control_writer_new(const struct control_request *request)
 {
-    struct control_writer *board = g_new(struct control_writer, 1);
+    struct control_writer *writer = g_new(struct control_writer, 1);
 
-    g_mutex_init(&board->lock);
-    board->request = *request;
-    board->lines = g_hash_table_new_full(NULL, NULL, line_free, NULL);
-    return board;
+    g_mutex_init(&writer->lock);
+    writer->request = *request;
+    writer->connections = g_hash_table_new_full(NULL, NULL, connection_free, NULL);
+    return writer;
 }
 
-void control_writer_free(struct control_writer *board)
+void control_writer_free(struct control_writer *writer)
 {
-    g_hash_table_unref(board->lines);
-    g_mutex_clear(&board->lock);
-    g_free(board);
+    g_hash_table_unref(writer->connections);
+    g_mutex_clear(&writer->lock);
+    g_free(writer);
 }
 
-struct line *control_writer_connect(struct control_writer *board, const struct process_memory *process_memory,
-                                    uint32_t epoch, bool keeps_arena, GError **error)
+struct control_connection *control_writer_connect(struct control_writer *writer,
+                                                  const struct process_memory *memory, uint32_t epoch,
+                                                  bool keeps_arena, GError **error)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
     const size_t rest = offsetof(struct control_request, all_code);
-    struct control_request request = board->request;
+    struct control_request request = writer->request;
 
     /* The session comes last, since a marker reads it with no new epoch. */
     request.heartbeat_expiry = heartbeat();
     request.keeps_arena = keeps_arena;
-    if (!process_memory_write(process_memory,
-                              process_memory->control + offsetof(struct control_process, request) + rest,
+    if (!process_memory_write(memory, memory->control + offsetof(struct control_process, request) + rest,
                               (const char *)&request + rest, sizeof(request) - rest) ||
-        !WRITE_CONTROL(process_memory, request.session, &request.session)) {
+        !WRITE_CONTROL(memory, request.session, &request.session)) {
         fail_errno(error, errno, "cannot write to its memory");
         return NULL;
     }
     /* A fork, or the end of a collector, may have come between the gates' epoch and the process's. */
-    struct line *line = g_new(struct line, 1);
-    *line = (struct line){.process_memory = process_memory, .epoch = epoch + 1, .arena = -1};
-    g_hash_table_add(board->lines, line);
-    return line;
+    struct control_connection *connection = g_new(struct control_connection, 1);
+    *connection = (struct control_connection){.memory = memory, .epoch = epoch + 1, .arena = -1};
+    g_hash_table_add(writer->connections, connection);
+    return connection;
 }
 
-void control_writer_clear_failure(const struct process_memory *process_memory)
+void control_writer_clear_failure(const struct process_memory *memory)
 {
-    WRITE_CONTROL(process_memory, failure, &(__u32){CONTROL_OK});
+    WRITE_CONTROL(memory, failure, &(__u32){CONTROL_OK});
 }
 
-static void renew_heartbeat(const struct line *line)
+void control_connection_renew_heartbeat(void *data)
 {
-    WRITE_CONTROL(line->process_memory, request.heartbeat_expiry, &(__u64){heartbeat()});
+    const struct control_connection *connection = data;
+
+    WRITE_CONTROL(connection->memory, request.heartbeat_expiry, &(__u64){heartbeat()});
 }
 
-void control_writer_renew(void *line)
+static bool gates_will_stay(struct control_connection *connection, int arena, uint32_t changes)
 {
-    renew_heartbeat(line);
-}
-
-static bool gates_will_stay(const struct line *line, int arena, uint32_t changes)
-{
-    renew_heartbeat(line);
+    control_connection_renew_heartbeat(connection);
     return arena < 0 || arena_read_changes(arena) == changes;
 }
 
-static void write_gate(const struct line *line, const struct mapped_module *placement)
+static void write_gate(const struct control_connection *connection, const struct mapped_module *module)
 {
-    process_memory_write(line->process_memory,
-                         placement_gate(placement) + offsetof(struct control_gate, epoch), &line->epoch,
-                         sizeof(line->epoch));
+    process_memory_write(connection->memory,
+                         mapped_module_gate(module) + offsetof(struct control_gate, epoch),
+                         &connection->epoch, sizeof(connection->epoch));
 }
 
-static void write_epoch(struct line *line, const GArray *unlisted)
+static void write_epoch(struct control_connection *connection, const GArray *unlisted)
 {
-    line->epoch++;
-    for (guint i = 0; i < line->listed->len; i++)
-        write_gate(line, &g_array_index(line->listed, struct mapped_module, i));
+    connection->epoch++;
+    for (guint i = 0; i < connection->listed->len; i++)
+        write_gate(connection, mapped_module_in(connection->listed, i));
     for (guint i = 0; unlisted && i < unlisted->len; i++) {
-        const struct mapped_module *placement = &g_array_index(unlisted, struct mapped_module, i);
+        const struct mapped_module *module = mapped_module_in(unlisted, i);
 
-        if (process_memory_has_started(line->process_memory, placement))
-            write_gate(line, placement);
+        if (process_memory_has_started(connection->memory, module))
+            write_gate(connection, module);
     }
-    WRITE_CONTROL(line->process_memory, epoch, &line->epoch);
+    WRITE_CONTROL(connection->memory, epoch, &connection->epoch);
 }
 
-static bool write_gates(struct line *line, const struct gate_list *gates, bool is_last)
+static bool write_gates(struct control_connection *connection, const struct gate_list *gates, bool is_last)
 {
-    if (!gates_will_stay(line, gates->arena, gates->changes))
+    if (!gates_will_stay(connection, gates->arena, gates->changes))
         return false;
-    g_clear_pointer(&line->listed, g_array_unref);
-    line->listed = g_array_ref(gates->listed);
-    line->arena = gates->arena;
-    line->changes = gates->changes;
+    g_clear_pointer(&connection->listed, g_array_unref);
+    connection->listed = g_array_ref(gates->listed);
+    connection->arena = gates->arena;
+    connection->changes = gates->changes;
     if (is_last)
-        WRITE_CONTROL(line->process_memory, request.session, &(__u32){0});
-    write_epoch(line, is_last ? NULL : gates->unlisted);
+        WRITE_CONTROL(connection->memory, request.session, &(__u32){0});
+    write_epoch(connection, is_last ? NULL : gates->unlisted);
     return true;
 }
 
-bool control_writer_withdraw(struct control_writer *board, struct line *line, const struct gate_list *gates)
+bool control_writer_withdraw(struct control_writer *writer, struct control_connection *connection,
+                             const struct gate_list *gates)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
 
-    return write_gates(line, gates, true);
+    return write_gates(connection, gates, true);
 }
 
-bool control_writer_update(struct control_writer *board, struct line *line, const struct gate_list *gates,
-                           bool is_last)
+bool control_writer_update(struct control_writer *writer, struct control_connection *connection,
+                           const struct gate_list *gates, bool is_last)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
 
-    if (!write_gates(line, gates, is_last))
+    if (!write_gates(connection, gates, is_last))
         return false;
     if (gates->arena >= 0)
         arena_acknowledge(gates->arena, gates->changes);
     if (is_last) {
-        WRITE_CONTROL(line->process_memory, request.heartbeat_expiry, &(__u64){0});
-        g_clear_pointer(&line->listed, g_array_unref);
+        WRITE_CONTROL(connection->memory, request.heartbeat_expiry, &(__u64){0});
+        g_clear_pointer(&connection->listed, g_array_unref);
     }
     return true;
 }
 
-void control_writer_remove(struct control_writer *board, struct line *line)
+void control_writer_remove(struct control_writer *writer, struct control_connection *connection)
 {
-    g_mutex_lock(&board->lock);
-    g_hash_table_remove(board->lines, line);
-    g_mutex_unlock(&board->lock);
+    g_mutex_lock(&writer->lock);
+    g_hash_table_remove(writer->connections, connection);
+    g_mutex_unlock(&writer->lock);
 }
 
-void control_writer_renew_heartbeat(struct control_writer *board)
+void control_writer_renew_heartbeat(struct control_writer *writer)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
     GHashTableIter iterator;
-    struct line *line;
+    struct control_connection *connection;
 
-    g_hash_table_iter_init(&iterator, board->lines);
-    while (g_hash_table_iter_next(&iterator, (void **)&line, NULL))
-        renew_heartbeat(line);
+    g_hash_table_iter_init(&iterator, writer->connections);
+    while (g_hash_table_iter_next(&iterator, (void **)&connection, NULL))
+        control_connection_renew_heartbeat(connection);
 }
 
 /* A process without an arena, or with new changes, gets its epoch with the answer that it will wait for. */
-void control_writer_switch_burst(void *data, uint32_t burst)
+void control_writer_set_burst(void *data, uint32_t burst)
 {
-    struct control_writer *board = data;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&board->lock);
+    struct control_writer *writer = data;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
     GHashTableIter iterator;
-    struct line *line;
+    struct control_connection *connection;
 
-    board->request.burst = burst;
-    g_hash_table_iter_init(&iterator, board->lines);
-    while (g_hash_table_iter_next(&iterator, (void **)&line, NULL)) {
-        WRITE_CONTROL(line->process_memory, request.burst, &burst);
-        if (line->listed && line->arena >= 0 && gates_will_stay(line, line->arena, line->changes))
-            write_epoch(line, NULL);
+    writer->request.burst = burst;
+    g_hash_table_iter_init(&iterator, writer->connections);
+    while (g_hash_table_iter_next(&iterator, (void **)&connection, NULL)) {
+        WRITE_CONTROL(connection->memory, request.burst, &burst);
+        if (connection->listed && connection->arena >= 0 &&
+            gates_will_stay(connection, connection->arena, connection->changes))
+            write_epoch(connection, NULL);
     }
 }
 
-void control_writer_turn_away(const struct control_writer *board, const struct process_memory *process_memory)
+void control_writer_turn_away(const struct control_writer *writer, const struct process_memory *memory)
 {
     struct control_process control;
 
-    if (!process_memory->control || !process_memory_read_control(process_memory, &control))
+    if (!memory->control || !process_memory_read_control(memory, &control))
         return;
-    if (control.request.session == board->request.session) {
-        WRITE_CONTROL(process_memory, request.session, &(__u32){0});
-        WRITE_CONTROL(process_memory, request.heartbeat_expiry, &(__u64){0});
+    if (control.request.session == writer->request.session) {
+        WRITE_CONTROL(memory, request.session, &(__u32){0});
+        WRITE_CONTROL(memory, request.heartbeat_expiry, &(__u64){0});
     }
     if (!control.epoch)
-        WRITE_CONTROL(process_memory, epoch, &(__u32){1});
+        WRITE_CONTROL(memory, epoch, &(__u32){1});
 }

@@ -19,29 +19,30 @@ struct gate_list {
 };
 
 struct control_writer *control_writer_new(const struct control_request *request);
-void control_writer_free(struct control_writer *board);
+void control_writer_free(struct control_writer *writer);
 
 /* Forgets why the process could not be armed for an earlier recording. */
-void control_writer_clear_failure(const struct process_memory *process_memory);
+void control_writer_clear_failure(const struct process_memory *memory);
 /* Writes the request. `epoch` is that of the control_process. */
-struct line *control_writer_connect(struct control_writer *board, const struct process_memory *process_memory,
-                                    uint32_t epoch, bool keeps_arena, GError **error);
+struct control_connection *control_writer_connect(struct control_writer *writer,
+                                                  const struct process_memory *memory, uint32_t epoch,
+                                                  bool keeps_arena, GError **error);
 /*
  * Writes a new epoch and acknowledges the changes. `is_last` withdraws the request first. False, with
  * nothing done, if there have been more changes since.
  */
-bool control_writer_update(struct control_writer *board, struct line *line, const struct gate_list *gates,
-                           bool is_last);
+bool control_writer_update(struct control_writer *writer, struct control_connection *connection,
+                           const struct gate_list *gates, bool is_last);
 /* Ends the counting ahead of the last update. The process still waits to unload a library. */
-bool control_writer_withdraw(struct control_writer *board, struct line *line, const struct gate_list *gates);
-void control_writer_remove(struct control_writer *board, struct line *line);
+bool control_writer_withdraw(struct control_writer *writer, struct control_connection *connection,
+                             const struct gate_list *gates);
+void control_writer_remove(struct control_writer *writer, struct control_connection *connection);
 
-void control_writer_renew_heartbeat(struct control_writer *board);
-/* The same for one struct line. */
-void control_writer_renew(void *line);
+void control_writer_renew_heartbeat(struct control_writer *writer);
+/* The same for one struct control_connection. */
+void control_connection_renew_heartbeat(void *data);
 /* For the pacer. `data` is the switchboard. */
-void control_writer_switch_burst(void *data, uint32_t burst);
+void control_writer_set_burst(void *data, uint32_t burst);
 
 /* Lets a process go on that is waiting for a request, or has inherited this one, and will not be recorded. */
-void control_writer_turn_away(const struct control_writer *board,
-                              const struct process_memory *process_memory);
+void control_writer_turn_away(const struct control_writer *writer, const struct process_memory *memory);

@@ -9,16 +9,19 @@
  */
 #pragma once
 
+#include "collect/control/mapped_module.h"
 #include "collect/limits/loss_counts.h"
-#include "collect/modules/module_file.h"
 
-/* One process's. All zeros at first. */
-struct switch_progress {
-    uint64_t spent_ns[2]; /* on switching off, and on, since it last had its answer */
-    uint64_t waits_since; /* a time stamp, while it waits for several slices; UINT64_MAX once that is in the
-                             tally */
-    struct mapped_module
-        unfinished; /* `file` is NULL unless a slice ended within a module. The rest is about that. */
+/* How far the patching of one process has come. It starts as all zeros. */
+struct cti_progress {
+    uint64_t spent_ns[2]; /* CPU time for turning sites off [0] and on [1], since the process's last answer */
+    /* The time stamp since which it waits through several slices, or UINT64_MAX once that is a counted loss.
+     */
+    uint64_t waits_since;
+
+    /* The module in which the last slice ended. Its `file` is NULL if there is none. */
+    struct mapped_module unfinished;
+    /* Where to go on in that module, if the next task has the same `changes` and `on`. */
     uint32_t changes;
     bool on;
     guint step;
@@ -26,42 +29,51 @@ struct switch_progress {
     bool has_foreign_bytes;
 };
 
-/* A library may be written to only while its process would wait to unload it: see
- * collect/control/control_writer.h. */
-struct switch_access {
-    int memory;
-    int arena;        /* -1 for the executable, which stays; the rest is then not used */
-    uint32_t changes; /* the arena's, when the library was seen to be loaded */
+/* What to patch in one process. */
+struct cti_task {
+    const GArray *modules; /* struct mapped_module */
+    bool on;
+    bool is_last; /* no call follows, so this one does all the work and not just a slice */
+    int memory;   /* the process's /proc/PID/mem */
+    struct cti_progress *progress;
+    /* A time stamp before which the process was not waiting, or 0 if it does not wait for this task. */
+    uint64_t answered_at;
+
+    /*
+     * A library may be written to only while its process would wait before unloading it, as control_writer.h
+     * explains. That takes the rest. An executable is never unloaded, so its task has an `arena` of -1.
+     */
+    int arena;
+    uint32_t changes; /* the arena's, when the modules were seen to be loaded */
     void (*renew_heartbeat)(void *data);
-    void *data;
-    struct switch_progress *progress;
-    uint64_t
-        answered_at; /* the time stamp before which it was not waiting, or 0 if it does not wait for this */
-    bool is_last;    /* there is no later call, so this one is not sliced */
+    void *heartbeat_data;
 };
 
-/* The first two are final. */
-enum switch_outcome {
-    SWITCHES_LEFT, /* as they were: they were right, or that is in the tally */
-    SWITCHES_CHANGED,
-    SWITCHES_OVERTAKEN,  /* there have been more changes, so look again */
-    SWITCHES_UNFINISHED, /* call again soon, and leave the process without its answer until then */
+enum cti_outcome {
+    CTI_UNCHANGED, /* the sites were right already, or a loss says why they could not be patched */
+    CTI_CHANGED,
+    CTI_OUTDATED,   /* the process has loaded or unloaded a module meanwhile, so list its modules again */
+    CTI_UNFINISHED, /* call again soon, and leave the process without its answer until then */
 };
+
+static inline bool cti_is_done(enum cti_outcome outcome)
+{
+    return outcome == CTI_UNCHANGED || outcome == CTI_CHANGED;
+}
 
 struct cti_patches *cti_patches_new(struct loss_counts *loss_counts);
-void cti_patches_free(struct cti_patches *cti_patches);
+void cti_patches_free(struct cti_patches *patches);
 
 /* Of several struct mapped_module. */
-enum switch_outcome cti_patches_set(struct cti_patches *cti_patches, const struct switch_access *access,
-                                    const GArray *placements, bool on);
+enum cti_outcome cti_patches_apply(struct cti_patches *patches, const struct cti_task *task);
 
 /* For a process whose memory could not be opened. Goes by errno. */
-void cti_patches_note_closed(struct cti_patches *cti_patches);
+void cti_patches_note_unopened(struct cti_patches *patches);
 /*
  * For a module that has just been switched on, or can be no more. Its process cannot have been waiting since
  * before the time stamp `since`.
  */
-void cti_patches_note_answer(struct cti_patches *cti_patches, uint64_t since);
+void cti_patches_note_answer(struct cti_patches *patches, uint64_t since);
 
 /* Fails if no module could be switched on, though some should have been. */
-bool cti_patches_check(const struct cti_patches *cti_patches, GError **error);
+bool cti_patches_check(const struct cti_patches *patches, GError **error);

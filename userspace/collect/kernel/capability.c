@@ -3,7 +3,6 @@
 #include "arch/machine.h"
 #include "collect/system/descriptor.h"
 #include "collect/system/perf_event.h"
-#include "layout/control.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -238,25 +237,10 @@ bool capability_require(enum capability_id id, GError **error)
     const struct capability *capability = &capabilities[id];
     g_autoptr(GError) cause = NULL;
 
-    return capability->probe(&cause) ||
-           fail(error, cause->code, "no %s: %s; %s", capability->name, cause->message, capability->remedy);
-}
-
-const char *control_failure_text(unsigned failure)
-{
-    static const char *const texts[CONTROL_FAILURE_COUNT] = {
-        [CONTROL_OK] = "its runtime gave an unknown reason; rebuild it with this version of dbmbpf-cc",
-        [CONTROL_NO_COUNTER_BASE] = "it cannot use the FSGSBASE instructions; see 'dbmbpf doctor'",
-        [CONTROL_USES_COUNTER_BASE] =
-            "it uses the GS segment, which counting needs for itself; build it without that",
-        [CONTROL_NO_MEMORY] = "it could not map memory for counters; raise its limits on address space, file "
-                              "size and open files (ulimit -v, -f and -n)",
-        [CONTROL_NO_THREAD_WORD] =
-            "its libraries found no free thread-specific key; link the executable with "
-            "dbmbpf-cc too",
-        [CONTROL_SANDBOXED] = "its seccomp sandbox forbids the time stamp counter, or the calls that make "
-                              "counters; run it without the sandbox",
-    };
-
-    return texts[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK];
+    if (capability->probe(&cause)) {
+        g_debug("capability '%s' is there", capability->name);
+        return true;
+    }
+    g_debug("capability '%s' is missing: %s", capability->name, cause->message);
+    return fail(error, cause->code, "no %s: %s; %s", capability->name, cause->message, capability->remedy);
 }

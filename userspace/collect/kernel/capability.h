@@ -32,6 +32,3 @@ extern const struct capability capabilities[CAPABILITY_COUNT];
 
 /* The error says what is lacking, why, and how to get it. */
 bool capability_require(enum capability_id id, GError **error);
-
-/* Why a process could not be armed, and the remedy. Takes any number but CONTROL_OK. */
-const char *control_failure_text(unsigned failure);

@@ -95,8 +95,10 @@ bool cpu_events_start(struct cpu_events *events, const struct event *event, uint
     *started = (struct started_event){.event = *event, .on_cpu = g_new0(struct cpu_event, events->cpu_count)};
     for (; cpu < events->cpu_count && (open_on(events, id, cpu) || errno == ENODEV); cpu++)
         has_any |= started->on_cpu[cpu].link != NULL;
-    if (has_any && cpu == events->cpu_count)
+    if (has_any && cpu == events->cpu_count) {
+        g_debug("sampling the event '%s'", event->name);
         return true;
+    }
     if (errno == ENOENT || errno == ENODEV || errno == EOPNOTSUPP)
         fail(error, DBMBPF_ERROR_UNSUPPORTED,
              "this machine cannot sample the event '%s'; hardware events need a PMU (see 'dbmbpf doctor')",

@@ -1,5 +1,6 @@
 #include "collect/kernel/ebpf.h"
 
+#include "base/logging.h"
 #include "collect/kernel/probes.h"
 #include "collect/kernel/uprobe_link.h"
 #include "skeleton.h"
@@ -12,17 +13,23 @@ struct ebpf {
     struct probes *probes;
     struct loss_counts *loss_counts;
     struct cpu_events *events;
-    GHashTable *tabled; /* every module_file that has gone to the loader */
+    GHashTable *files_with_tables; /* every module_file that has gone to the loader */
     GThreadPool *table_loader;
     GThreadPool *link_closers;
     bool odd; /* which map is being counted in */
-    uint64_t tallied[EBPF_LOSS_COUNT];
+    uint64_t losses_reported[EBPF_LOSS_COUNT];
 };
 
+/* A message of libbpf's may be the verifier's whole log, so each of its lines is logged by itself. */
 static int log_for_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-    if (level == LIBBPF_WARN)
-        g_logv("libbpf", G_LOG_LEVEL_DEBUG, format, arguments);
+    if (level != LIBBPF_WARN)
+        return 0;
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    char *rest = NULL;
+
+    for (const char *line = strtok_r(message, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        g_log(LOGGING_LIBBPF, G_LOG_LEVEL_DEBUG, "%s", line);
     return 0;
 }
 
@@ -80,7 +87,7 @@ struct ebpf *ebpf_new(enum watch_scope scope, uint64_t cgroup_id, struct loss_co
 
     libbpf_set_print(log_for_libbpf);
     ebpf->loss_counts = loss_counts;
-    ebpf->tabled = g_hash_table_new(NULL, NULL);
+    ebpf->files_with_tables = g_hash_table_new(NULL, NULL);
     ebpf->table_loader = g_thread_pool_new(load_table, ebpf, 1, FALSE, NULL);
     ebpf->link_closers = g_thread_pool_new(close_link, NULL, -1, FALSE, NULL);
     if (load(ebpf, scope, cgroup_id))
@@ -99,7 +106,7 @@ void ebpf_free(struct ebpf *ebpf)
     g_clear_pointer(&ebpf->probes, probes_free);
     g_thread_pool_free(ebpf->table_loader, TRUE, TRUE);
     g_thread_pool_free(ebpf->link_closers, FALSE, TRUE);
-    g_hash_table_unref(ebpf->tabled);
+    g_hash_table_unref(ebpf->files_with_tables);
     collector_bpf__destroy(ebpf->programs);
     g_free(ebpf);
 }
@@ -132,26 +139,26 @@ void ebpf_stop(struct ebpf *ebpf)
     }
 }
 
-static bool add_module(struct ebpf *ebpf, struct ebpf_process *traced, const struct mapped_module *placement)
+static bool add_module(struct ebpf *ebpf, struct ebpf_process *entry, const struct mapped_module *module)
 {
-    const struct module_file *file = placement->file;
+    const struct module_file *file = module->file;
     struct address_range code = image_executable_range(file->image);
 
-    if (traced->module_count == EBPF_MAX_MODULES || file->number >= EBPF_MAX_TABLES)
+    if (entry->module_count == EBPF_MAX_MODULES || file->number >= EBPF_MAX_TABLES)
         return false;
-    if (g_hash_table_add(ebpf->tabled, (void *)file))
+    if (g_hash_table_add(ebpf->files_with_tables, (void *)file))
         g_thread_pool_push(ebpf->table_loader, (void *)file, NULL);
-    traced->modules[traced->module_count++] = (struct ebpf_module){
-        .start = placement->bias + code.start,
+    entry->modules[entry->module_count++] = (struct ebpf_module){
+        .start = module->bias + code.start,
         .size = (__u32)(code.end - code.start),
         .table = file->number,
     };
     return true;
 }
 
-void ebpf_follow(struct ebpf *ebpf, const struct traced *process)
+void ebpf_follow(struct ebpf *ebpf, const struct followed_process *process)
 {
-    struct ebpf_process traced = {
+    struct ebpf_process entry = {
         .id = process->id,
         .thread_word_offset = process->thread_word_offset,
         .generation = process->generation,
@@ -161,11 +168,11 @@ void ebpf_follow(struct ebpf *ebpf, const struct traced *process)
     int processes = bpf_map__fd(ebpf->programs->maps.processes);
     bool has_all = true;
 
-    for (guint i = 0; i < process->placements->len; i++)
-        has_all &= add_module(ebpf, &traced, &g_array_index(process->placements, struct mapped_module, i));
+    for (guint i = 0; i < process->modules->len; i++)
+        has_all &= add_module(ebpf, &entry, mapped_module_in(process->modules, i));
     if (!has_all)
         loss_counts_add(ebpf->loss_counts, LOSS_UNTRACED, "too many modules for each to have its probes", 1);
-    if (bpf_map_update_elem(processes, &process->proc->pidfd, &traced, BPF_ANY) != 0 && errno != ENOENT)
+    if (bpf_map_update_elem(processes, &process->proc->pidfd, &entry, BPF_ANY) != 0 && errno != ENOENT)
         loss_counts_add(ebpf->loss_counts, LOSS_UNTRACED, g_strerror(errno), 1);
     /* After an exec this would describe another program. */
     if (proc_is_gone(process->proc))
@@ -177,7 +184,7 @@ void ebpf_forget(struct ebpf *ebpf, const struct proc *proc)
     bpf_map_delete_elem(bpf_map__fd(ebpf->programs->maps.processes), &proc->pidfd);
 }
 
-static void loss_counts_losses(struct ebpf *ebpf)
+static void report_losses(struct ebpf *ebpf)
 {
     static const char *const names[EBPF_LOSS_COUNT] = {
         [EBPF_LOST_TICKS] = LOSS_TICKS,
@@ -188,8 +195,8 @@ static void loss_counts_losses(struct ebpf *ebpf)
     for (int i = 0; i < EBPF_LOSS_COUNT; i++) {
         uint64_t total = __atomic_load_n(&ebpf->programs->bss->losses[i], __ATOMIC_RELAXED);
 
-        loss_counts_add(ebpf->loss_counts, names[i], NULL, total - ebpf->tallied[i]);
-        ebpf->tallied[i] = total;
+        loss_counts_add(ebpf->loss_counts, names[i], NULL, total - ebpf->losses_reported[i]);
+        ebpf->losses_reported[i] = total;
     }
 }
 
@@ -218,5 +225,5 @@ void ebpf_take_counts(struct ebpf *ebpf, GArray *counts)
     cpu_events_scale(ebpf->events, keys, values, length);
     for (__u32 i = 0; i < length; i++)
         g_array_append_vals(counts, &(struct ebpf_count){.key = keys[i], .count = values[i]}, 1);
-    loss_counts_losses(ebpf);
+    report_losses(ebpf);
 }

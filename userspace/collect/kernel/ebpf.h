@@ -1,9 +1,9 @@
 /* The BPF programs that count ticks and probes, and their maps. */
 #pragma once
 
+#include "collect/control/mapped_module.h"
 #include "collect/kernel/cpu_events.h"
 #include "collect/limits/loss_counts.h"
-#include "collect/modules/module_file.h"
 #include "maps.h"
 
 struct ebpf_count {
@@ -16,12 +16,12 @@ struct ebpf_count {
     bool has_waited; /* for a round that knows its code */
 };
 
-struct traced {
+struct followed_process {
     uint32_t id;
     const struct proc *proc;
     int64_t thread_word_offset;
     uint32_t generation;
-    const GArray *placements;
+    const GArray *modules;
     uint64_t control; /* see struct ebpf_process */
     uint32_t first_epoch;
 };
@@ -40,7 +40,7 @@ struct cpu_events *ebpf_events(const struct ebpf *ebpf);
 void ebpf_stop(struct ebpf *ebpf);
 
 /* Says which process to count, and where its modules lie. It is quick: their tables follow later. */
-void ebpf_follow(struct ebpf *ebpf, const struct traced *process);
+void ebpf_follow(struct ebpf *ebpf, const struct followed_process *process);
 void ebpf_forget(struct ebpf *ebpf, const struct proc *proc);
 
 /* Appends the struct ebpf_count since the last call, and tallies the losses. Takes a grace period. */

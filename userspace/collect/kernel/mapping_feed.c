@@ -50,7 +50,7 @@ static enum bpf_perf_event_ret take_record(void *data, int cpu G_GNUC_UNUSED,
     if (header->type != PERF_RECORD_MMAP2 || !record->inode)
         return LIBBPF_PERF_EVENT_CONT;
 
-    struct new_mapping news = {
+    struct new_mapping mapped = {
         .pid = (pid_t)record->pid,
         .mapping = {.start = record->start,
                     .end = record->start + record->size,
@@ -60,8 +60,9 @@ static enum bpf_perf_event_ret take_record(void *data, int cpu G_GNUC_UNUSED,
                     .executable = true},
         .path = g_strdup(record->path),
     };
-    memcpy(&news.time_ns, (const char *)header + header->size - sizeof(news.time_ns), sizeof(news.time_ns));
-    g_array_append_val(feed->taken, news);
+    memcpy(&mapped.time_ns, (const char *)header + header->size - sizeof(mapped.time_ns),
+           sizeof(mapped.time_ns));
+    g_array_append_val(feed->taken, mapped);
     return LIBBPF_PERF_EVENT_CONT;
 }
 
@@ -134,9 +135,9 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void new_mapping_clear(void *news)
+static void new_mapping_clear(void *mapped)
 {
-    g_free(((struct new_mapping *)news)->path);
+    g_free(((struct new_mapping *)mapped)->path);
 }
 
 GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed)
@@ -160,23 +161,23 @@ GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed)
 }
 
 /* The path is the target's word, so it must lead, by no link and with no waiting, to the very inode. */
-static int open_by_path(const struct new_mapping *news)
+static int open_by_path(const struct new_mapping *mapped)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_CACHED};
-    g_auto(Descriptor) handle = (int)syscall(SYS_openat2, AT_FDCWD, news->path, &how, sizeof(how));
+    g_auto(Descriptor) handle = (int)syscall(SYS_openat2, AT_FDCWD, mapped->path, &how, sizeof(how));
     struct stat status;
 
-    if (!descriptor_stat(handle, &status) || status.st_dev != news->mapping.device ||
-        status.st_ino != news->mapping.inode)
+    if (!descriptor_stat(handle, &status) || status.st_dev != mapped->mapping.device ||
+        status.st_ino != mapped->mapping.inode)
         return -1;
     return g_steal_fd(&handle);
 }
 
-int new_mapping_open(const struct new_mapping *news)
+int new_mapping_open(const struct new_mapping *mapped)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, news->pid,
-                                            news->mapping.start, news->mapping.end);
-    int handle = open_by_path(news);
+    g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapped->pid,
+                                            mapped->mapping.start, mapped->mapping.end);
+    int handle = open_by_path(mapped);
 
     return handle >= 0 ? handle : open(path, O_PATH | O_CLOEXEC);
 }

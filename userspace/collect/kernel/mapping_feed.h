@@ -25,4 +25,4 @@ void mapping_feed_note_new_cpu(struct mapping_feed *feed);
 GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed);
 
 /* An O_PATH descriptor of the file, or -1. It may work even if the process has ended. */
-int new_mapping_open(const struct new_mapping *news);
+int new_mapping_open(const struct new_mapping *mapped);

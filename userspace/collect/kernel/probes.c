@@ -129,11 +129,13 @@ bool probes_attach(struct probes *probes, const struct module_file *file, GError
     if (!own.link)
         return fail_errno(error, errno, "cannot attach a uprobe to %s", image_label(file->image));
     own.lease = g_steal_fd(&lease);
+    g_debug("attached %u uprobes to %s, %s a lease", list.count, image_label(file->image),
+            own.lease >= 0 ? "with" : "without");
     g_hash_table_insert(probes->by_file, (void *)file, g_memdup2(&own, sizeof(own)));
     return true;
 }
 
-GPtrArray *probes_make_way(struct probes *probes)
+GPtrArray *probes_release_for_writers(struct probes *probes)
 {
     GPtrArray *files = g_ptr_array_new();
     GHashTableIter iterator;

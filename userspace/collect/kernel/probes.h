@@ -15,6 +15,6 @@ void probes_free(struct probes *probes);
 /* Does nothing for a file that has its probes. */
 bool probes_attach(struct probes *probes, const struct module_file *file, GError **error);
 /* Call at SIGIO. Detaches from the files that someone is about to write to, and returns them. */
-GPtrArray *probes_make_way(struct probes *probes);
+GPtrArray *probes_release_for_writers(struct probes *probes);
 /* Returns at once. probes_free() waits until they are gone. */
 void probes_detach_all(struct probes *probes);

@@ -1,7 +1,7 @@
 /*
  * The processes in the recording's scope, annotated or not, as bpf/process_watch.bpf.c tells of them. A
- * member takes no descriptor, so its PID is a hint until watch_inspect() has been asked about the open
- * process.
+ * member takes no descriptor, so its PID is a hint until process_watch_inspect() has been asked about the
+ * open process.
  */
 #pragma once
 
@@ -21,33 +21,34 @@ struct watched_process {
 };
 
 /* `root` is for WATCH_TREE, and otherwise NULL. */
-struct process_watch *watch_new(struct ebpf *ebpf, const struct proc *root, GError **error);
-void watch_free(struct process_watch *process_watch);
+struct process_watch *process_watch_new(struct ebpf *ebpf, const struct proc *root, GError **error);
+void process_watch_free(struct process_watch *watch);
 
 /* Readable when there is news. */
-int watch_fd(const struct process_watch *process_watch);
-/* Brings the members up to date, and keeps the news for watch_take_news(). Returns whether any is kept. */
-bool watch_listen(struct process_watch *process_watch);
-/* The struct watch_news so far. Sets `overflowed` if some are missing. */
-GArray *watch_take_news(struct process_watch *process_watch, bool *overflowed);
+int process_watch_fd(const struct process_watch *watch);
+/* Brings the members up to date, and keeps the news for process_watch_take_events(). Returns whether any is
+ * kept. */
+bool process_watch_update(struct process_watch *watch);
+/* The struct process_event so far. Sets `overflowed` if some are missing. */
+GArray *process_watch_take_events(struct process_watch *watch, bool *overflowed);
 /* Asks the kernel for all of them, as is needed after an overflow. */
-bool watch_recount(struct process_watch *process_watch, GError **error);
+bool process_watch_relist(struct process_watch *watch, GError **error);
 
 /* One that has exited is still found, until it is forgotten. */
-struct watched_process *watch_find(const struct process_watch *process_watch, pid_t pid);
-void watch_forget(struct process_watch *process_watch, pid_t pid);
-unsigned watch_count(const struct process_watch *process_watch);
+struct watched_process *process_watch_find(const struct process_watch *watch, pid_t pid);
+void process_watch_forget(struct process_watch *watch, pid_t pid);
+unsigned process_watch_count(const struct process_watch *watch);
 /* Their pid_t, each after that of its parent. */
-GArray *watch_list(const struct process_watch *process_watch);
+GArray *process_watch_pids(const struct process_watch *watch);
 
 /* False unless the process is a member now. `whole` is what holds for any of its threads. */
-bool watch_inspect(const struct process_watch *process_watch, const struct proc *proc,
-                   struct watch_thread *whole);
+bool process_watch_inspect(const struct process_watch *watch, const struct proc *proc,
+                           struct thread_report *whole);
 
 /* The seccomp filters of all its threads, each as GBytes of struct sock_filter. NULL if they cannot be read.
  */
-GPtrArray *watch_read_filters(const struct process_watch *process_watch, const struct proc *proc);
+GPtrArray *process_watch_read_filters(const struct process_watch *watch, const struct proc *proc);
 
-void watch_mark(struct process_watch *process_watch, uint64_t until);
+void process_watch_renew_exec_marks(struct process_watch *watch, uint64_t until);
 /* Does nothing unless they were marked. */
-void watch_unmark(struct process_watch *process_watch);
+void process_watch_remove_exec_marks(struct process_watch *watch);

@@ -20,10 +20,9 @@ static bool all_allow(const GPtrArray *filters, const struct runtime_system_call
     return true;
 }
 
-bool seccomp_check(const struct process_watch *process_watch, const struct proc *proc, bool *keeps_arena,
-                   GError **error)
+bool seccomp_check(const GPtrArray *filters, bool *keeps_arena, GError **error)
 {
-    g_autoptr(GPtrArray) filters = watch_read_filters(process_watch, proc);
+
     g_autoptr(GString) forbidden = g_string_new(NULL);
 
     if (!filters)

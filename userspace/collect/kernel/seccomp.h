@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "collect/kernel/process_watch.h"
+#include "base/error.h"
 
 /* Fails if it may not. `keeps_arena` is set if it can count, but not give the arena back. */
-bool seccomp_check(const struct process_watch *process_watch, const struct proc *proc, bool *keeps_arena,
-                   GError **error);
+bool seccomp_check(const GPtrArray *filters, bool *keeps_arena, GError **error);

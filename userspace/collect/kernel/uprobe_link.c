@@ -49,11 +49,12 @@ void uprobe_link_prepare(struct bpf_program *program)
     static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                               {.code = BPF_JMP | BPF_EXIT}};
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_MULTI);
-    g_auto(Descriptor) trial =
+    g_auto(Descriptor) test_program =
         bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", nothing, G_N_ELEMENTS(nothing), &options);
-    g_auto(Descriptor) link = trial >= 0 ? link_multi(trial, "/", &(struct uprobe_list){.count = 1}) : -1;
+    g_auto(Descriptor) link =
+        test_program >= 0 ? link_multi(test_program, "/", &(struct uprobe_list){.count = 1}) : -1;
 
-    if (trial >= 0 && link < 0 && errno == EBADF)
+    if (test_program >= 0 && link < 0 && errno == EBADF)
         bpf_program__set_expected_attach_type(program, ATTACH_MULTI);
 }
 

@@ -1,5 +1,6 @@
 #include "collect/launch/gate_page.h"
 
+#include "collect/system/moment.h"
 #include "collect/system/proc.h"
 
 #include <fcntl.h>
@@ -160,8 +161,10 @@ void gate_page_advance_epoch(struct gate_page *page)
     __atomic_fetch_add(&page->contents->gate.epoch, 1, __ATOMIC_RELEASE);
 }
 
-void gate_page_switch_burst(struct gate_page *page, uint32_t burst)
+void gate_page_set_burst(void *data, uint32_t burst)
 {
+    struct gate_page *page = data;
+
     page->contents->request.burst = burst;
     gate_page_advance_epoch(page);
 }
@@ -173,7 +176,17 @@ void gate_page_withdraw(struct gate_page *page)
 }
 
 /* Atomic only so that a waiting process reads it whole. */
-void gate_page_renew_heartbeat(struct gate_page *page, uint64_t until)
+static void set_heartbeat(struct gate_page *page, uint64_t until)
 {
     __atomic_store_n(&page->contents->request.heartbeat_expiry, until, __ATOMIC_RELAXED);
+}
+
+void gate_page_renew_heartbeat(void *page)
+{
+    set_heartbeat(page, heartbeat());
+}
+
+void gate_page_end_heartbeat(struct gate_page *page)
+{
+    set_heartbeat(page, 0);
 }

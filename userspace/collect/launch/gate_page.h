@@ -19,8 +19,9 @@ const char *gate_page_name(const struct gate_page *page);
 /* What a program of layout 3 must find in LAUNCH_OLD_PAGE_SUFFIX to say that it cannot be recorded. */
 struct launch_page gate_page_for_old_programs(void);
 
-void gate_page_switch_burst(struct gate_page *page, uint32_t burst);
-void gate_page_renew_heartbeat(struct gate_page *page, uint64_t until);
+void gate_page_set_burst(void *data, uint32_t burst);
+void gate_page_renew_heartbeat(void *page);
+void gate_page_end_heartbeat(struct gate_page *page);
 void gate_page_advance_epoch(struct gate_page *page);
 void gate_page_withdraw(struct gate_page *page);
 void gate_page_lower(struct gate_page *page);

@@ -18,14 +18,14 @@ static void close_connection(void *fd)
     descriptor_close(fd);
 }
 
-struct inbox *inbox_new(struct session *session, const int listeners[LAUNCH_CHANNEL_LISTENERS])
+struct inbox *inbox_new(struct session *session, const int listeners[LAUNCH_SOCKETS_LISTENERS])
 {
     struct inbox *inbox = g_new(struct inbox, 1);
 
     *inbox = (struct inbox){session, listeners, g_array_new(FALSE, FALSE, sizeof(int))};
     g_array_set_clear_func(inbox->connections, close_connection);
-    for (int i = 0; i < LAUNCH_CHANNEL_LISTENERS; i++)
-        session_watch(session, listeners[i]);
+    for (int i = 0; i < LAUNCH_SOCKETS_LISTENERS; i++)
+        session_wake_on(session, listeners[i]);
     return inbox;
 }
 
@@ -49,7 +49,7 @@ static int take_descriptor(struct msghdr *header)
 }
 
 /* Returns what recvmsg() does. */
-static ssize_t receive(int connection, struct received *received)
+static ssize_t receive(int connection, struct received_message *received)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct iovec contents = {&received->message, sizeof(received->message)};
@@ -75,7 +75,7 @@ static ssize_t receive(int connection, struct received *received)
     return size;
 }
 
-static bool take_oldest(struct inbox *inbox, struct received *received)
+static bool take_oldest(struct inbox *inbox, struct received_message *received)
 {
     for (guint i = 0; i < inbox->connections->len;) {
         ssize_t size = receive(g_array_index(inbox->connections, int, i), received);
@@ -95,12 +95,12 @@ static bool take_oldest(struct inbox *inbox, struct received *received)
 }
 
 /* A process sends before it connects again, so reading the oldest first keeps its messages in order. */
-bool inbox_take(struct inbox *inbox, struct received *received)
+bool inbox_take(struct inbox *inbox, struct received_message *received)
 {
     while (!take_oldest(inbox, received)) {
         int connection = -1;
 
-        for (int i = 0; connection < 0 && i < LAUNCH_CHANNEL_LISTENERS; i++)
+        for (int i = 0; connection < 0 && i < LAUNCH_SOCKETS_LISTENERS; i++)
             connection = accept4(inbox->listeners[i], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (connection < 0)
             return false;
@@ -110,7 +110,7 @@ bool inbox_take(struct inbox *inbox, struct received *received)
                             "it connected and sent nothing", 1);
         }
         g_array_append_val(inbox->connections, connection);
-        session_watch(inbox->session, connection);
+        session_wake_on(inbox->session, connection);
     }
     return true;
 }

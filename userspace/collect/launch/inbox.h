@@ -1,10 +1,10 @@
 /* Takes the messages of launched processes from the socket. Those of one process come in the order sent. */
 #pragma once
 
-#include "collect/launch/launch_channel.h"
-#include "collect/session/session.h"
+#include "collect/launch/launch_sockets.h"
+#include "collect/session/session_state.h"
 
-struct received {
+struct received_message {
     struct launch_message message; /* all zero if it had another size */
     pid_t pid;
     uid_t uid;
@@ -12,8 +12,8 @@ struct received {
 };
 
 /* The session wakes whenever there is something to take. */
-struct inbox *inbox_new(struct session *session, const int listeners[LAUNCH_CHANNEL_LISTENERS]);
+struct inbox *inbox_new(struct session *session, const int listeners[LAUNCH_SOCKETS_LISTENERS]);
 void inbox_free(struct inbox *inbox);
 
 /* False if nothing is waiting. */
-bool inbox_take(struct inbox *inbox, struct received *received);
+bool inbox_take(struct inbox *inbox, struct received_message *received);

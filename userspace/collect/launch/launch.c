@@ -1,9 +1,14 @@
 /* Records a command. Counting needs no privileges; with them there are ticks and probes too. */
+#include "collect/launch/launch.h"
+
 #include "collect/kernel/capability.h"
 #include "collect/launch/child.h"
-#include "collect/launch/launch_channel.h"
+#include "collect/launch/launch_sockets.h"
 #include "collect/launch/process_tree.h"
 #include "collect/modules/module_jobs.h"
+#include "collect/session/rounds.h"
+#include "collect/session/session.h"
+#include "collect/session/session_ebpf.h"
 #include "collect/workers/remote_fs.h"
 #include "recording/ending.h"
 
@@ -21,8 +26,9 @@
 
 typedef struct launch {
     struct session *session;
-    struct launch_channel *launch_channel;
-    struct process_tree *process_tree;
+    struct gate_page *page;
+    struct launch_sockets *sockets;
+    struct process_tree *tree;
     struct record_result *result;
     const char *program;
     pid_t child;           /* 0 unless it is running */
@@ -35,8 +41,9 @@ static void stop_listening(struct launch *launch)
 {
     if (launch->session)
         session_stop_bursts(launch->session);
-    g_clear_pointer(&launch->process_tree, process_tree_free);
-    g_clear_pointer(&launch->launch_channel, launch_channel_free);
+    g_clear_pointer(&launch->tree, process_tree_free);
+    g_clear_pointer(&launch->sockets, launch_sockets_free);
+    g_clear_pointer(&launch->page, gate_page_free);
 }
 
 static void launch_clear(struct launch *launch)
@@ -47,14 +54,14 @@ static void launch_clear(struct launch *launch)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
 
 /* Only -e cannot do without. */
-static bool trace_if_possible(struct session *session, GError **error)
+static bool start_ebpf_if_possible(struct session *session, GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
     if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
         session->info.why_no_ticks = "recorded without privileges";
-    else if (!session_trace(session, WATCH_TREE, 0, &failure))
-        session_explain_no_ticks(session, failure);
+    else if (!session_ebpf_start(session, WATCH_TREE, 0, &failure))
+        session_ebpf_explain_no_ticks(session, failure);
     if (!failure || !session->options->event_count)
         return true;
     g_propagate_prefixed_error(error, g_steal_pointer(&failure), "cannot use -e: ");
@@ -79,8 +86,7 @@ static void blame_missing_libc(const char *name, GError **error)
     g_clear_error(error);
     fail(error, DBMBPF_ERROR_UNSUPPORTED,
          "nothing was recorded: %s was linked with -nostdlib, or with -static -nostartfiles, and counting "
-         "needs "
-         "the C library and its start files; link it with them",
+         "needs the C library and its start files; link it with them",
          name);
 }
 
@@ -100,11 +106,6 @@ static bool check_own_file(const struct session *session, const char *name, GErr
     return allowed;
 }
 
-static void renew_heartbeat(void *channel)
-{
-    launch_channel_renew_heartbeat(channel, heartbeat());
-}
-
 static bool start(struct launch *launch, char **command, GError **error)
 {
     struct session *session = launch->session;
@@ -119,21 +120,25 @@ static bool start(struct launch *launch, char **command, GError **error)
 
     launch->program = command[0];
     session->info.command = session_format(session, "%s", line);
-    if (!check_own_file(session, command[0], error) || !trace_if_possible(session, error) ||
-        !(launch->launch_channel = launch_channel_new(&session->request, error)))
+    if (!check_own_file(session, command[0], error) || !start_ebpf_if_possible(session, error) ||
+        !(launch->page = gate_page_new(&session->request, error)) ||
+        !(launch->sockets = launch_sockets_new(launch->page, error)))
         return false;
-    launch->process_tree = process_tree_new(session, launch->launch_channel);
+    launch->tree = process_tree_new(session, launch->page, launch->sockets);
 
-    g_auto(GStrv) environment = setup.environment = invoker_environment(
-        session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
-                                           launch_channel_prefix(launch->launch_channel), TRUE));
+    g_auto(GStrv) environment =
+        invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
+                                                               launch_sockets_prefix(launch->sockets), TRUE));
     setup.environment = environment;
-    session->renew_heartbeat = renew_heartbeat;
-    session->heartbeat_data = launch->launch_channel;
-    launch_channel_renew_heartbeat(launch->launch_channel, heartbeat());
-    session_start(session, launch_channel_switch_burst, launch->launch_channel);
+    session->renew_heartbeat = gate_page_renew_heartbeat;
+    session->heartbeat_data = launch->page;
+    gate_page_renew_heartbeat(launch->page);
+    session_start(session, gate_page_set_burst, launch->page);
     pid_t child = child_start(&setup, &launch->result->start_status, error);
     launch->child = MAX(child, 0);
+    if (child > 0)
+        g_debug("started %s as process %d, with " LAUNCH_VARIABLE "=%s", command[0], child,
+                launch_sockets_prefix(launch->sockets));
     return child > 0;
 }
 
@@ -163,12 +168,11 @@ static bool update(struct launch *launch, uint64_t until_ns)
     bool polled = session_wait(session, session->request.answers ? MIN(until_ns, now_ns() + ANSWER_INTERVAL)
                                                                  : until_ns);
 
-    launch_channel_renew_heartbeat(launch->launch_channel, heartbeat());
+    gate_page_renew_heartbeat(launch->page);
     take_signals(launch);
-    process_tree_update(launch->process_tree, polled);
+    process_tree_update(launch->tree, polled);
     if (polled)
-        process_tree_refuse_filtered(launch->process_tree,
-                                     launch_channel_take_refusals(launch->launch_channel));
+        process_tree_refuse_filtered(launch->tree, launch_sockets_take_refusals(launch->sockets));
     return polled;
 }
 
@@ -176,7 +180,7 @@ static bool watch_command(struct launch *launch, GError **error)
 {
     while (launch->child && !session_is_overdue(launch->session)) {
         update(launch, UINT64_MAX);
-        if (launch->child && !session_store(launch->session, error))
+        if (launch->child && !rounds_start_if_due(launch->session, error))
             return false;
     }
     return true;
@@ -191,11 +195,11 @@ static bool watch_descendants(struct launch *launch, GError **error)
 {
     const struct record_options *options = launch->session->options;
 
-    launch->has_descendants = process_tree_has_descendants(launch->process_tree);
+    launch->has_descendants = process_tree_has_descendants(launch->tree);
     for (uint64_t end_ns = now_ns() + TIME_TO_END; goes_on(launch) && now_ns() < end_ns;) {
         update(launch, now_ns() + CHECK_INTERVAL_WHILE_ENDING);
-        launch->has_descendants = process_tree_has_descendants(launch->process_tree);
-        if (launch->has_descendants && !session_store(launch->session, error))
+        launch->has_descendants = process_tree_has_descendants(launch->tree);
+        if (launch->has_descendants && !rounds_start_if_due(launch->session, error))
             return false;
     }
     if (!options->duration_ns || launch->was_told_to_stop) {
@@ -206,8 +210,8 @@ static bool watch_descendants(struct launch *launch, GError **error)
         options->show_following();
     while (goes_on(launch)) {
         if (update(launch, UINT64_MAX))
-            launch->has_descendants = process_tree_has_descendants(launch->process_tree);
-        if (launch->has_descendants && !session_store(launch->session, error))
+            launch->has_descendants = process_tree_has_descendants(launch->tree);
+        if (launch->has_descendants && !rounds_start_if_due(launch->session, error))
             return false;
     }
     return true;
@@ -220,7 +224,7 @@ static const char *describe_ending(const struct launch *launch)
     bool was_following = launch->has_descendants && !launch->result->was_outlived;
 
     if (was_following && launch->late_signal)
-        return session_format(session, "stopped by SIG%s", sigabbrev_np(launch->late_signal));
+        return session_why_stopped(session, launch->late_signal);
     if (launch->child || was_following)
         return session_why_overdue(session);
     if (WIFSIGNALED(status))
@@ -230,12 +234,12 @@ static const char *describe_ending(const struct launch *launch)
 }
 
 /* Call before the gate is lowered, or a process could end unnoticed after some work that was not counted. */
-static void loss_counts_survivors(struct launch *launch)
+static void report_survivors(struct launch *launch)
 {
-    unsigned all = process_tree_count_descendants(launch->process_tree);
+    unsigned all = process_tree_count_descendants(launch->tree);
 
-    process_tree_update(launch->process_tree, false);
-    unsigned annotated = process_tree_count_annotated(launch->process_tree);
+    process_tree_update(launch->tree, false);
+    unsigned annotated = process_tree_count_annotated(launch->tree);
 
     loss_counts_add(launch->session->loss_counts, LOSS_OUTLIVED, NULL, annotated);
     loss_counts_add(launch->session->loss_counts, LOSS_OTHERS_OUTLIVED, NULL, all - MIN(all, annotated));
@@ -249,26 +253,26 @@ static bool record(struct launch *launch, GError **error)
 
     session_stop_bursts(session);
     if (launch->result->was_outlived)
-        loss_counts_survivors(launch);
-    loss_counts_add(session->loss_counts, LOSS_GATE, NULL, !launch_channel_is_intact(launch->launch_channel));
-    process_tree_switch_off(launch->process_tree);
+        report_survivors(launch);
+    loss_counts_add(session->loss_counts, LOSS_GATE, NULL, !launch_sockets_is_intact(launch->sockets));
+    process_tree_remove_patches(launch->tree);
     if (session->trace_queue && (launch->child || launch->has_descendants))
         trace_queue_note_leaving(session->trace_queue);
     session->renew_heartbeat = NULL;
-    launch_channel_renew_heartbeat(launch->launch_channel, 0);
-    launch_channel_lower_gate(launch->launch_channel);
-    process_tree_refuse_filtered(launch->process_tree, launch_channel_take_refusals(launch->launch_channel));
+    gate_page_end_heartbeat(launch->page);
+    gate_page_lower(launch->page);
+    process_tree_refuse_filtered(launch->tree, launch_sockets_take_refusals(launch->sockets));
     struct moment end = moment_now();
-    while (!process_tree_update(launch->process_tree, false) && now_ns() < end.ns + LAST_MESSAGES_LIMIT)
-        session_store(session, NULL);
-    bool found = watched && process_tree_close(launch->process_tree, error);
+    while (!process_tree_update(launch->tree, false) && now_ns() < end.ns + LAST_MESSAGES_LIMIT)
+        rounds_start_if_due(session, NULL);
+    bool found = watched && process_tree_close(launch->tree, error);
     if (watched && !found && !session->processes_ever)
         blame_missing_libc(launch->program, error);
     stop_listening(launch);
 
     session->info.ending = watched ? describe_ending(launch) : "the collector failed";
     return session_finish(session, end, launch->result, found ? error : NULL) && found &&
-           cti_patches_check(session->cti_patches, error) && store_check_regions(session->store, error);
+           session_check_outcome(session, error);
 }
 
 bool record_command(const struct record_options *options, char **command, struct record_result *result,
@@ -281,7 +285,7 @@ bool record_command(const struct record_options *options, char **command, struct
     g_autoptr(GError) failure = NULL;
     bool recorded = record(&launch, &failure);
 
-    session_stop_tracing(launch.session);
+    session_ebpf_free(launch.session);
     if (failure && launch.child && options->show_early_failure)
         options->show_early_failure(failure);
     while (launch.child) {

@@ -1,24 +1,24 @@
 #include "collect/launch/launched_process.h"
 
 #include "collect/arena/arena_file.h"
-#include "collect/control/process_memory.h"
+#include "collect/session/answer.h"
 
 #include <fcntl.h>
 
-uint32_t launched_unheard_modules(const struct launched_process *launched)
+uint32_t launched_count_unsent_modules(const struct launched_process *launched)
 {
     struct arena_header header;
 
-    if (!arena_read_header(launched->recorded->seen.arena, &header, NULL) ||
+    if (!arena_read_header(launched->recorded->state.arena, &header, NULL) ||
         header.module_count < launched->files->len)
         return 0;
     return header.module_count - launched->files->len;
 }
 
 /* The descriptor stays with the address space, which is still the target's if it is afterwards. */
-int launched_open_memory(const struct answering *answering, const struct recorded_process *recorded)
+int launched_open_memory(const struct launch_context *context, const struct recorded_process *recorded)
 {
-    if (answering->switching != SWITCH_ON || !recorded || recorded->ended)
+    if (context->cti_goal != CTI_TURN_ON || !recorded || recorded->ended)
         return -1;
     errno = EACCES;
     g_auto(Descriptor) memory =
@@ -28,81 +28,93 @@ int launched_open_memory(const struct answering *answering, const struct recorde
         return -1;
     errno = number;
     if (memory < 0)
-        cti_patches_note_closed(answering->session->cti_patches);
+        cti_patches_note_unopened(context->session->cti_patches);
     return g_steal_fd(&memory);
 }
 
 static GArray *list_loaded(const struct launched_process *launched)
 {
-    GArray *placements = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
+    GArray *modules = mapped_modules_new();
 
     for (guint i = 0; i < launched->files->len; i++) {
         const struct module_file *file = launched->files->pdata[i];
-        struct arena_module module = arena_read_module(launched->recorded->seen.arena, i);
+        struct arena_module entry = arena_read_module(launched->recorded->state.arena, i);
 
-        if (file && !module.unloaded)
+        if (file && !entry.unloaded)
             g_array_append_vals(
-                placements,
-                &(struct mapped_module){file, module.control - image_module(file->image)->control}, 1);
+                modules, &(struct mapped_module){file, entry.control - image_module(file->image)->control},
+                1);
     }
-    return placements;
+    return modules;
 }
 
-static void renew_heartbeat(void *launch_channel)
-{
-    launch_channel_renew_heartbeat(launch_channel, heartbeat());
-}
-
-static bool is_mapped(const struct mapped_module *placement, const GArray *mappings)
+static bool is_mapped(const struct mapped_module *module, const GArray *mappings)
 {
     for (guint i = 0; i < mappings->len; i++) {
-        if (placement_is_at(placement, &g_array_index(mappings, struct mapping, i)))
+        if (mapped_module_is_at(module, &g_array_index(mappings, struct mapping, i)))
             return true;
     }
     return false;
 }
 
-/* False if there have been more changes since, or if there is more to do. */
-static bool set_switches(const struct answering *answering, struct launched_process *launched,
-                         const GArray *placements, uint32_t changes)
+/* The addresses in the arena are only the process's word, so nothing is written to where no code is mapped.
+ */
+static GArray *keep_mapped(const GArray *modules, const GArray *mappings)
 {
-    struct session *session = answering->session;
-    struct switch_access access = {
-        launched->memory,       launched->recorded->seen.arena,    changes,
-        renew_heartbeat,        answering->launch_channel,         &launched->switching,
-        answering->answered_at, answering->switching == SWITCH_OFF};
-    g_autoptr(GArray) mapped = g_array_new(FALSE, FALSE, sizeof(struct mapped_module));
+    GArray *mapped = mapped_modules_new();
 
-    if (answering->switching == SWITCH_NOTHING || launched->memory < 0 || !launched->recorded->proc)
-        return true;
-    uint64_t start = throttle_start();
-    g_autoptr(GArray) mappings = proc_mappings(launched->recorded->proc);
-    session_note_loaded(session, launched->recorded, placements);
-    session_map_code(session, launched->recorded, mappings);
-    for (guint i = 0; i < placements->len; i++) {
-        const struct mapped_module *placement = &g_array_index(placements, struct mapped_module, i);
-
-        g_array_append_vals(mapped, placement, is_mapped(placement, mappings));
+    for (guint i = 0; i < modules->len; i++) {
+        if (is_mapped(mapped_module_in(modules, i), mappings))
+            g_array_append_vals(mapped, mapped_module_in(modules, i), 1);
     }
-    throttle_charge(&launched->recorded->throttle, start);
-    return cti_patches_set(session->cti_patches, &access, mapped, answering->switching == SWITCH_ON) <
-           SWITCHES_OVERTAKEN;
+    return mapped;
 }
 
-bool launched_answer(const struct answering *answering, struct launched_process *launched)
+/* Only --cti needs the process's mappings here. For ticks, the mapping feed keeps the code map up to date. */
+static bool prepare_with_patches(const struct launch_context *context, struct launched_process *launched,
+                                 struct answer answer, uint32_t changes)
 {
-    if (!launched->recorded || launched->recorded->ended)
-        return true;
-    if (answering->switching == SWITCH_ON && !throttle_allows(&launched->recorded->throttle))
-        return false;
-    uint32_t changes = arena_read_changes(launched->recorded->seen.arena);
-    g_autoptr(GArray) placements = list_loaded(launched);
+    answer.charged_since = throttle_start();
+    g_autoptr(GArray) mappings = proc_mappings(launched->recorded->proc);
+    g_autoptr(GArray) mapped = keep_mapped(answer.loaded, mappings);
+    struct cti_task task = {
+        .modules = mapped,
+        .on = context->cti_goal == CTI_TURN_ON,
+        .is_last = context->cti_goal == CTI_TURN_OFF,
+        .memory = launched->memory,
+        .progress = &launched->cti_progress,
+        .answered_at = context->answered_at,
+        .arena = launched->recorded->state.arena,
+        .changes = changes,
+        .renew_heartbeat = gate_page_renew_heartbeat,
+        .heartbeat_data = context->page,
+    };
 
-    if (!set_switches(answering, launched, placements, changes))
+    answer.mappings = mappings;
+    answer.cti = &task;
+    return cti_is_done(answer_prepare(context->session, launched->recorded, &answer));
+}
+
+bool launched_answer(const struct launch_context *context, struct launched_process *launched)
+{
+    struct recorded_process *recorded = launched->recorded;
+
+    if (!recorded || recorded->ended)
+        return true;
+    if (context->cti_goal == CTI_TURN_ON && !throttle_allows(&recorded->throttle))
         return false;
-    session_tell_drain(answering->session, launched->recorded);
-    session_place(answering->session, launched->recorded, placements);
-    if (!launched_unheard_modules(launched))
-        arena_acknowledge(launched->recorded->seen.arena, launched->changes = changes);
+    uint32_t changes = answer_read_changes(recorded);
+    g_autoptr(GArray) loaded = list_loaded(launched);
+    struct answer answer = {.loaded = loaded, .ebpf_modules = loaded};
+
+    if (context->cti_goal == CTI_LEAVE_ALONE || launched->memory < 0 || !recorded->proc)
+        answer_prepare(context->session, recorded, &answer);
+    else if (!prepare_with_patches(context, launched, answer, changes))
+        return false;
+    /* A module whose file is still on its way gets its answer when that message is read. */
+    if (!launched_count_unsent_modules(launched)) {
+        arena_acknowledge(recorded->state.arena, changes);
+        answer_note_given(recorded, changes);
+    }
     return true;
 }

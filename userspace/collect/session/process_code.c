@@ -1,7 +1,6 @@
-/* The part of a session that keeps each target's map of its code. */
+#include "collect/session/process_code.h"
+
 #include "collect/arena/arena_file.h"
-#include "collect/control/process_memory.h"
-#include "collect/session/session.h"
 
 #include <fcntl.h>
 
@@ -10,11 +9,11 @@ static bool keeps_targets(const struct session *session)
     return session->options->keeps_targets;
 }
 
-static void add_span(struct session *session, struct recorded_process *recorded,
-                     const struct mapping *mapping, int handle)
+static void add_mapping(struct session *session, struct recorded_process *recorded,
+                        const struct mapping *mapping, int handle)
 {
     const struct code_file *displaced = code_map_add(
-        recorded->seen.code,
+        recorded->state.code,
         &(struct code_mapping){.mapping = *mapping,
                                .file = code_files_keep(session->code_files, handle, recorded->proc)});
 
@@ -24,19 +23,19 @@ static void add_span(struct session *session, struct recorded_process *recorded,
 
 static void publish_generation(const struct session *session, const struct recorded_process *recorded)
 {
-    if (keeps_targets(session) && recorded->seen.arena >= 0)
-        arena_write_generation(recorded->seen.arena, code_map_generation(recorded->seen.code));
+    if (keeps_targets(session) && recorded->state.arena >= 0)
+        arena_write_generation(recorded->state.arena, code_map_generation(recorded->state.code));
 }
 
-void session_add_code(struct session *session, struct recorded_process *recorded,
+void process_code_add(struct session *session, struct recorded_process *recorded,
                       const struct mapping *mapping, int handle)
 {
     /* Also once it has ended, since its last ticks are still to be resolved. A later program's mappings do no
      * harm. */
-    add_span(session, recorded, mapping, handle);
+    add_mapping(session, recorded, mapping, handle);
     publish_generation(session, recorded);
-    if (recorded->placements && !proc_is_gone(recorded->proc))
-        session_place(session, recorded, recorded->placements);
+    if (recorded->ebpf_modules && !proc_is_gone(recorded->proc))
+        process_code_tell_ebpf(session, recorded, recorded->ebpf_modules);
 }
 
 /* Without privileges a mapping gives only its path. A module's file is known even if that leads nowhere. */
@@ -48,10 +47,10 @@ static int open_code(const struct session *session, const struct recorded_proces
     if (handle >= 0 || !keeps_targets(session))
         return handle;
     for (guint i = 0; i < recorded->loaded->len; i++) {
-        const struct mapped_module *placement = &g_array_index(recorded->loaded, struct mapped_module, i);
-        const struct module_file *file = placement->file;
+        const struct mapped_module *module = mapped_module_in(recorded->loaded, i);
+        const struct module_file *file = module->file;
 
-        if (placement_is_at(placement, mapping))
+        if (mapped_module_is_at(module, mapping))
             return fcntl(file->remote_handle >= 0 ? file->remote_handle : image_fd(file->image),
                          F_DUPFD_CLOEXEC, 0);
     }
@@ -63,13 +62,13 @@ static int open_code(const struct session *session, const struct recorded_proces
 
 static bool is_known(const struct recorded_process *recorded, const struct mapping *mapping)
 {
-    struct code_mapping span;
+    struct code_mapping found;
 
-    return code_map_find(recorded->seen.code, mapping->start, UINT32_MAX, &span) &&
-           span.mapping.inode == mapping->inode && mapping->end <= span.mapping.end;
+    return code_map_find(recorded->state.code, mapping->start, UINT32_MAX, &found) &&
+           found.mapping.inode == mapping->inode && mapping->end <= found.mapping.end;
 }
 
-void session_map_code(struct session *session, struct recorded_process *recorded, const GArray *mappings)
+void process_code_add_all(struct session *session, struct recorded_process *recorded, const GArray *mappings)
 {
     for (guint i = 0; (session->ebpf || keeps_targets(session)) && recorded->proc && i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
@@ -78,32 +77,62 @@ void session_map_code(struct session *session, struct recorded_process *recorded
             continue;
         g_auto(Descriptor) handle = mapping->inode ? open_code(session, recorded, mapping) : -1;
         if (handle >= 0 || mapping->is_vdso || (keeps_targets(session) && !is_known(recorded, mapping)))
-            add_span(session, recorded, mapping, handle);
+            add_mapping(session, recorded, mapping, handle);
     }
     publish_generation(session, recorded);
 }
 
-static bool holds_placement(const GArray *placements, const struct mapped_module *placement)
+static bool holds_module(const GArray *modules, const struct mapped_module *module)
 {
-    for (guint i = 0; i < placements->len; i++) {
-        const struct mapped_module *other = &g_array_index(placements, struct mapped_module, i);
-
-        if (other->file == placement->file && other->bias == placement->bias)
+    for (guint i = 0; i < modules->len; i++) {
+        if (mapped_module_equal(mapped_module_in(modules, i), module))
             return true;
     }
     return false;
 }
 
-void session_note_loaded(struct session *session, struct recorded_process *recorded, const GArray *placements)
+void process_code_note_loaded(struct session *session, struct recorded_process *recorded,
+                              const GArray *modules)
 {
     if (!keeps_targets(session))
         return;
     for (guint i = 0; i < recorded->loaded->len; i++) {
-        const struct mapped_module *old = &g_array_index(recorded->loaded, struct mapped_module, i);
+        const struct mapped_module *old = mapped_module_in(recorded->loaded, i);
 
-        if (!holds_placement(placements, old))
-            code_map_close(recorded->seen.code, old->bias + image_executable_range(old->file->image).start);
+        if (!holds_module(modules, old))
+            code_map_close(recorded->state.code, old->bias + image_executable_range(old->file->image).start);
     }
     g_array_set_size(recorded->loaded, 0);
-    g_array_append_vals(recorded->loaded, placements->data, placements->len);
+    g_array_append_vals(recorded->loaded, modules->data, modules->len);
+}
+
+static bool ebpf_knows(const struct recorded_process *recorded, const GArray *modules, uint32_t generation)
+{
+    const GArray *known = recorded->ebpf_modules;
+
+    return known && generation == recorded->ebpf_generation && known->len == modules->len &&
+           (!known->len ||
+            memcmp(known->data, modules->data, known->len * sizeof(struct mapped_module)) == 0);
+}
+
+void process_code_tell_ebpf(struct session *session, struct recorded_process *recorded, GArray *modules)
+{
+    struct followed_process process = {
+        .id = recorded->state.id,
+        .proc = recorded->proc,
+        .thread_word_offset = recorded->thread_word_offset,
+        .generation = code_map_generation(recorded->state.code),
+        .modules = modules,
+        .control = recorded->control,
+        .first_epoch = recorded->first_epoch,
+    };
+
+    if (!session->ebpf || !recorded->proc || ebpf_knows(recorded, modules, process.generation))
+        return;
+    ebpf_follow(session->ebpf, &process);
+    /* The new array may be the old one, so its reference is taken first. */
+    g_array_ref(modules);
+    g_clear_pointer(&recorded->ebpf_modules, g_array_unref);
+    recorded->ebpf_modules = modules;
+    recorded->ebpf_generation = process.generation;
 }

@@ -1,47 +1,34 @@
-/* The part of a session that hands work to the store. */
-#include "collect/session/session.h"
+#include "collect/session/rounds.h"
 
 /* The loop may come round a tenth of a second late. */
 #define ROUND_INTERVAL (900 * NS_PER_MS)
 /* This many ended processes bring the next round forward, since each keeps its memory until then. */
-#define MANY_DEPARTURES 64
+#define MANY_RETIRED 64
 /* For a cut that found the store busy, or nothing to cut. */
 #define LONGEST_RETRY (20 * NS_PER_MS)
 
-static struct record_progress progress_at(uint64_t elapsed_ns, const struct store_totals *totals)
+static struct process_state copy_state(struct recorded_process *recorded, struct moment now, bool reads_names)
 {
-    return (struct record_progress){elapsed_ns, totals->processes, totals->threads, totals->usage.entries};
-}
-
-void session_show_progress(struct session *session)
-{
-    struct store_totals totals;
-
-    if (!session->options->show_progress || !session->store)
-        return;
-    store_check(session->store, &totals, NULL);
-    struct record_progress progress = progress_at(now_ns() - session->start.ns, &totals);
-    session->options->show_progress(&progress);
-}
-
-static struct process_state sight(struct recorded_process *recorded, struct moment now, bool reads_names)
-{
-    struct process_state process_state = recorded->seen;
+    struct process_state state = recorded->state;
 
     if (recorded->proc && reads_names && throttle_allows(&recorded->throttle)) {
         uint64_t start = throttle_start();
 
-        thread_list_rename(process_state.thread_list, recorded->proc);
+        thread_list_rename(state.thread_list, recorded->proc);
         throttle_charge(&recorded->throttle, start);
     }
-    process_state.files = g_ptr_array_copy(process_state.files, NULL, NULL);
-    process_state.still_running = !recorded->ended;
-    process_state.end = recorded->ended ? process_state.end : now;
-    return process_state;
+    state.files = g_ptr_array_copy(state.files, NULL, NULL);
+    state.still_running = !recorded->ended;
+    state.end = recorded->ended ? state.end : now;
+    return state;
 }
 
 static void submit_round(struct session *session, struct moment end, enum round_kind kind)
 {
+    static const char *const round_names[] = {[ROUND_OPENING] = "the first",
+                                              [ROUND_USUAL] = "a",
+                                              [ROUND_FLUSHING] = "an early",
+                                              [ROUND_LAST] = "the last"};
     const GPtrArray *files = module_files_all(session->module_files);
     struct store_round round = {
         .kind = kind,
@@ -59,16 +46,19 @@ static void submit_round(struct session *session, struct moment end, enum round_
     round.info.tsc_hz = cycles_per_second(session->start, moment_now());
     g_ptr_array_extend(round.files, (GPtrArray *)files, NULL, NULL);
     for (guint i = 0; i < session->recorded_processes->len; i++) {
-        struct process_state process_state =
-            sight(session->recorded_processes->pdata[i], end, kind != ROUND_CUTTING);
+        struct process_state state =
+            copy_state(session->recorded_processes->pdata[i], end, kind != ROUND_CUTTING);
 
-        g_array_append_val(round.active, process_state);
+        g_array_append_val(round.active, state);
     }
     if (kind >= ROUND_USUAL) {
-        g_array_append_vals(round.retired, session->departures->data, session->departures->len);
-        g_array_set_size(session->departures, 0);
+        g_array_append_vals(round.retired, session->retired->data, session->retired->len);
+        g_array_set_size(session->retired, 0);
     }
-    session->departures_being_stored = round.retired->len;
+    session->retired_being_stored = round.retired->len;
+    if (kind != ROUND_CUTTING)
+        g_debug("the store starts %s round: %u active and %u retired processes, %u modules",
+                round_names[kind], round.active->len, round.retired->len, round.files->len);
     store_submit(session->store, &round);
 }
 
@@ -77,34 +67,18 @@ static bool has_something(const struct session *session)
     return session->processes_ever > 0 && module_files_all(session->module_files)->len > 0;
 }
 
-/* Or a collector that is killed at once would leave an earlier recording to be taken for this one. */
-bool session_announce(struct session *session, GError **error)
-{
-    const struct record_options *options = session->options;
-    struct store_totals totals;
-
-    if (has_something(session)) {
-        submit_round(session, moment_now(), ROUND_OPENING);
-        store_wait(session->store);
-    }
-    if (options->duration_ns)
-        session->deadline_ns = now_ns() + options->duration_ns;
-    return store_check(session->store, &totals, error) &&
-           (!options->ready_file || ready_file_create(options->ready_file, session->invoker, error));
-}
-
-static bool check_drain(const struct session *session, GError **error)
+static bool check_trace_queue(const struct session *session, GError **error)
 {
     return !session->trace_queue || trace_queue_check(session->trace_queue, error);
 }
 
-bool session_store(struct session *session, GError **error)
+bool rounds_start_if_due(struct session *session, GError **error)
 {
     struct store_totals totals;
     uint64_t now = now_ns();
 
     bool is_ready = has_something(session) && !store_is_busy(session->store);
-    bool is_well = store_check(session->store, &totals, error) && check_drain(session, error);
+    bool is_writing = store_check(session->store, &totals, error) && check_trace_queue(session, error);
     bool cuts = now >= session->next_cut_ns;
 
     session->is_full = totals.is_full || (session->trace_queue && trace_queue_is_full(session->trace_queue));
@@ -112,7 +86,7 @@ bool session_store(struct session *session, GError **error)
     if (cuts)
         session->next_cut_ns =
             now + (is_ready ? totals.cutting_spacing_ns : MIN(totals.cutting_spacing_ns, LONGEST_RETRY));
-    if (is_ready && (now >= session->next_round_ns || session->departures->len >= MANY_DEPARTURES ||
+    if (is_ready && (now >= session->next_round_ns || session->retired->len >= MANY_RETIRED ||
                      (session->trace_queue && trace_queue_has_backlog(session->trace_queue)))) {
         session->next_round_ns = now + ROUND_INTERVAL;
         submit_round(session, moment_now(), ROUND_USUAL);
@@ -121,42 +95,40 @@ bool session_store(struct session *session, GError **error)
     }
     if (session->burst_timer)
         burst_timer_adapt(session->burst_timer, &totals.usage);
-    return is_well;
+    return is_writing;
 }
 
-void session_hurry(struct session *session)
+void rounds_hurry(struct session *session)
 {
     session->next_round_ns = 0;
 }
 
-void session_flush(struct session *session)
+void rounds_flush(struct session *session)
 {
     if (!session->store)
         return;
     store_wait(session->store);
-    if (session->departures->len || store_count_waiting(session->store))
+    if (session->retired->len || store_count_waiting(session->store))
         submit_round(session, moment_now(), ROUND_FLUSHING);
     store_wait(session->store);
-    session->departures_being_stored = 0;
+    session->retired_being_stored = 0;
 }
 
-bool session_finish(struct session *session, struct moment end, struct record_result *result, GError **error)
+bool rounds_write_first(struct session *session, GError **error)
 {
     struct store_totals totals;
 
-    if (session->ebpf)
-        ebpf_stop(session->ebpf);
-    session_retire_all(session);
+    if (has_something(session)) {
+        submit_round(session, moment_now(), ROUND_OPENING);
+        store_wait(session->store);
+    }
+    return store_check(session->store, &totals, error);
+}
+
+bool rounds_write_last(struct session *session, struct moment end, struct store_totals *totals,
+                       GError **error)
+{
     submit_round(session, end, ROUND_LAST);
     store_wait(session->store);
-
-    bool stored = store_check(session->store, &totals, error) && check_drain(session, error);
-    result->totals = progress_at(end.ns - session->start.ns, &totals);
-    result->written = totals.written;
-    result->is_full = session->is_full || (session->trace_queue && trace_queue_is_full(session->trace_queue));
-    result->traces = totals.traces;
-    result->rotations = totals.rotations;
-    result->counted = totals.armed_processes > 0;
-    result->has_losses = totals.has_losses;
-    return stored;
+    return store_check(session->store, totals, error) && check_trace_queue(session, error);
 }

@@ -9,5 +9,5 @@
 #include <sys/types.h>
 
 /* `prefix` is the variable's value. Looks at every process, and leaves one that it found in `example`. */
-unsigned descendants_count(const char *prefix, pid_t *example);
-bool descendants_include(const char *prefix, pid_t pid);
+unsigned descendant_scan_count(const char *prefix, pid_t *example);
+bool descendant_scan_includes(const char *prefix, pid_t pid);

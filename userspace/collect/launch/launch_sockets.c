@@ -1,4 +1,4 @@
-#include "collect/launch/launch_channel.h"
+#include "collect/launch/launch_sockets.h"
 
 #include "collect/system/descriptor.h"
 #include "collect/system/moment.h"
@@ -25,15 +25,15 @@ enum launch_file {
     LAUNCH_FILE_COUNT
 };
 
-struct launch_channel {
-    struct gate_page *page;
+struct launch_sockets {
+    const struct gate_page *page;
     char *folder;
     int folder_file;
     char *prefix;
     char *paths[LAUNCH_FILE_COUNT];
     struct stat made[LAUNCH_FILE_COUNT];
-    int message_listeners[LAUNCH_CHANNEL_LISTENERS];
-    int page_listeners[LAUNCH_CHANNEL_LISTENERS];
+    int message_listeners[LAUNCH_SOCKETS_LISTENERS];
+    int page_listeners[LAUNCH_SOCKETS_LISTENERS];
     int fifo;
     GThread *page_server;
 };
@@ -47,7 +47,7 @@ static bool anyone_can_reach(const char *folder)
            (g_str_equal(parent, folder) || anyone_can_reach(parent));
 }
 
-static bool make_folder(struct launch_channel *launch_channel, GError **error)
+static bool make_folder(struct launch_sockets *sockets, GError **error)
 {
     static const char *const suffixes[LAUNCH_FILE_COUNT] = {[MESSAGE_SOCKET] = LAUNCH_SOCKET_SUFFIX,
                                                             [PAGE_SOCKET] = LAUNCH_PAGE_SUFFIX,
@@ -62,16 +62,15 @@ static bool make_folder(struct launch_channel *launch_channel, GError **error)
              parent, g_strerror(errno));
         return false;
     }
-    launch_channel->folder = g_steal_pointer(&folder);
-    launch_channel->prefix =
-        g_build_filename(launch_channel->folder, gate_page_name(launch_channel->page), NULL);
+    sockets->folder = g_steal_pointer(&folder);
+    sockets->prefix = g_build_filename(sockets->folder, gate_page_name(sockets->page), NULL);
     for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
-        launch_channel->paths[i] = g_strconcat(launch_channel->prefix, suffixes[i], NULL);
-    launch_channel->folder_file = open(launch_channel->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        sockets->paths[i] = g_strconcat(sockets->prefix, suffixes[i], NULL);
+    sockets->folder_file = open(sockets->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* systemd-tmpfiles leaves a locked folder alone, however old. */
-    flock(launch_channel->folder_file, LOCK_SH | LOCK_NB);
-    return chmod(launch_channel->folder, 0711) == 0 ||
-           fail_errno(error, errno, "cannot open up %s", launch_channel->folder);
+    flock(sockets->folder_file, LOCK_SH | LOCK_NB);
+    return chmod(sockets->folder, 0711) == 0 ||
+           fail_errno(error, errno, "cannot open up %s", sockets->folder);
 }
 
 static bool listen_at(const struct sockaddr_un *address, socklen_t size, int *fd)
@@ -90,7 +89,7 @@ static bool listen_by_name(const char *path, int *fd)
     return listen_at(&address, offsetof(struct sockaddr_un, sun_path) + 1 + length, fd);
 }
 
-static bool make_listeners(const char *path, int listeners[LAUNCH_CHANNEL_LISTENERS], GError **error)
+static bool make_listeners(const char *path, int listeners[LAUNCH_SOCKETS_LISTENERS], GError **error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
 
@@ -108,21 +107,20 @@ static bool fill_fifo(int fifo)
     return write(fifo, bytes, sizeof(bytes)) == sizeof(bytes);
 }
 
-static bool make_fifo(struct launch_channel *launch_channel, GError **error)
+static bool make_fifo(struct launch_sockets *sockets, GError **error)
 {
-    const char *path = launch_channel->paths[REFUSAL_FIFO];
+    const char *path = sockets->paths[REFUSAL_FIFO];
 
-    launch_channel->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
-    return (launch_channel->fifo >= 0 && fchmod(launch_channel->fifo, 0444) == 0 &&
-            fill_fifo(launch_channel->fifo)) ||
+    sockets->fifo = mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+    return (sockets->fifo >= 0 && fchmod(sockets->fifo, 0444) == 0 && fill_fifo(sockets->fifo)) ||
            fail(error, DBMBPF_ERROR_SYSTEM, "cannot make a FIFO in %s: %s; set TMPDIR to another place",
-                launch_channel->folder, g_strerror(errno));
+                sockets->folder, g_strerror(errno));
 }
 
 /* A full disk does not stop a launch, since only the old programs need this. */
-static void write_old_page(const struct launch_channel *launch_channel)
+static void write_old_page(const struct launch_sockets *sockets)
 {
-    g_autofree char *path = g_strconcat(launch_channel->prefix, LAUNCH_OLD_PAGE_SUFFIX, NULL);
+    g_autofree char *path = g_strconcat(sockets->prefix, LAUNCH_OLD_PAGE_SUFFIX, NULL);
     g_auto(Descriptor) file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     struct launch_page page = gate_page_for_old_programs();
 
@@ -152,139 +150,116 @@ static void send_page(int listener, int page)
 /* A thread of its own, so that a program that starts never waits for the collector's other work. */
 static void *serve_page(void *data)
 {
-    const struct launch_channel *launch_channel = data;
-    struct pollfd listeners[LAUNCH_CHANNEL_LISTENERS] = {
-        {.fd = launch_channel->page_listeners[0], .events = POLLIN},
-        {.fd = launch_channel->page_listeners[1], .events = POLLIN}};
+    const struct launch_sockets *sockets = data;
+    struct pollfd listeners[LAUNCH_SOCKETS_LISTENERS] = {
+        {.fd = sockets->page_listeners[0], .events = POLLIN},
+        {.fd = sockets->page_listeners[1], .events = POLLIN}};
 
     while (!(listeners[0].revents & POLLHUP)) {
-        poll(listeners, LAUNCH_CHANNEL_LISTENERS, -1);
-        for (int i = 0; i < LAUNCH_CHANNEL_LISTENERS; i++) {
+        poll(listeners, LAUNCH_SOCKETS_LISTENERS, -1);
+        for (int i = 0; i < LAUNCH_SOCKETS_LISTENERS; i++) {
             if (listeners[i].revents & POLLIN)
-                send_page(listeners[i].fd, gate_page_fd(launch_channel->page));
+                send_page(listeners[i].fd, gate_page_fd(sockets->page));
         }
     }
     return NULL;
 }
 
-static bool make_files(struct launch_channel *launch_channel, GError **error)
+static bool make_files(struct launch_sockets *sockets, GError **error)
 {
-    if (!make_folder(launch_channel, error) ||
-        !make_listeners(launch_channel->paths[MESSAGE_SOCKET], launch_channel->message_listeners, error) ||
-        !make_listeners(launch_channel->paths[PAGE_SOCKET], launch_channel->page_listeners, error) ||
-        !make_fifo(launch_channel, error))
+    if (!make_folder(sockets, error) ||
+        !make_listeners(sockets->paths[MESSAGE_SOCKET], sockets->message_listeners, error) ||
+        !make_listeners(sockets->paths[PAGE_SOCKET], sockets->page_listeners, error) ||
+        !make_fifo(sockets, error))
         return false;
-    write_old_page(launch_channel);
+    write_old_page(sockets);
     for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
-        lstat(launch_channel->paths[i], &launch_channel->made[i]);
+        lstat(sockets->paths[i], &sockets->made[i]);
     return true;
 }
 
-struct launch_channel *launch_channel_new(const struct control_request *request, GError **error)
+struct launch_sockets *launch_sockets_new(const struct gate_page *page, GError **error)
 {
-    struct launch_channel *launch_channel = g_new(struct launch_channel, 1);
+    struct launch_sockets *sockets = g_new(struct launch_sockets, 1);
 
-    *launch_channel = (struct launch_channel){
-        .folder_file = -1, .message_listeners = {-1, -1}, .page_listeners = {-1, -1}, .fifo = -1};
-    if ((launch_channel->page = gate_page_new(request, error)) && make_files(launch_channel, error) &&
-        (launch_channel->page_server = g_thread_try_new("page", serve_page, launch_channel, error)))
-        return launch_channel;
-    launch_channel_free(launch_channel);
+    *sockets = (struct launch_sockets){.page = page,
+                                       .folder_file = -1,
+                                       .message_listeners = {-1, -1},
+                                       .page_listeners = {-1, -1},
+                                       .fifo = -1};
+    if (make_files(sockets, error) &&
+        (sockets->page_server = g_thread_try_new("page", serve_page, sockets, error)))
+        return sockets;
+    launch_sockets_free(sockets);
     return NULL;
 }
 
 /* By descriptor, since another user may have made a folder under the name of one that was removed. */
-static void remove_folder(const struct launch_channel *launch_channel)
+static void remove_folder(const struct launch_sockets *sockets)
 {
-    g_autofree char *path = descriptor_path(launch_channel->folder_file);
+    g_autofree char *path = descriptor_path(sockets->folder_file);
     g_autoptr(GDir) entries = g_dir_open(path, 0, NULL);
 
     for (const char *name; entries && (name = g_dir_read_name(entries));)
-        unlinkat(launch_channel->folder_file, name, 0);
-    rmdir(launch_channel->folder);
+        unlinkat(sockets->folder_file, name, 0);
+    rmdir(sockets->folder);
 }
 
-void launch_channel_free(struct launch_channel *launch_channel)
+void launch_sockets_free(struct launch_sockets *sockets)
 {
-    if (launch_channel->page_server) {
-        shutdown(launch_channel->page_listeners[0], SHUT_RDWR);
-        g_thread_join(launch_channel->page_server);
+    if (sockets->page_server) {
+        shutdown(sockets->page_listeners[0], SHUT_RDWR);
+        g_thread_join(sockets->page_server);
     }
-    g_clear_pointer(&launch_channel->page, gate_page_free);
-    for (int i = 0; i < LAUNCH_CHANNEL_LISTENERS; i++) {
-        descriptor_close(&launch_channel->message_listeners[i]);
-        descriptor_close(&launch_channel->page_listeners[i]);
+    for (int i = 0; i < LAUNCH_SOCKETS_LISTENERS; i++) {
+        descriptor_close(&sockets->message_listeners[i]);
+        descriptor_close(&sockets->page_listeners[i]);
     }
-    descriptor_close(&launch_channel->fifo);
-    if (launch_channel->folder)
-        remove_folder(launch_channel);
-    descriptor_close(&launch_channel->folder_file);
+    descriptor_close(&sockets->fifo);
+    if (sockets->folder)
+        remove_folder(sockets);
+    descriptor_close(&sockets->folder_file);
     for (int i = 0; i < LAUNCH_FILE_COUNT; i++)
-        g_free(launch_channel->paths[i]);
-    g_free(launch_channel->folder);
-    g_free(launch_channel->prefix);
-    g_free(launch_channel);
+        g_free(sockets->paths[i]);
+    g_free(sockets->folder);
+    g_free(sockets->prefix);
+    g_free(sockets);
 }
 
-const char *launch_channel_prefix(const struct launch_channel *launch_channel)
+const char *launch_sockets_prefix(const struct launch_sockets *sockets)
 {
-    return launch_channel->prefix;
+    return sockets->prefix;
 }
 
-const int *launch_channel_listeners(const struct launch_channel *launch_channel)
+const int *launch_sockets_listeners(const struct launch_sockets *sockets)
 {
-    return launch_channel->message_listeners;
+    return sockets->message_listeners;
 }
 
 /* New bytes go in before the old ones come out, so that no process finds the FIFO empty meanwhile. */
-unsigned launch_channel_take_refusals(struct launch_channel *launch_channel)
+unsigned launch_sockets_take_refusals(struct launch_sockets *sockets)
 {
     char bytes[FIFO_BYTES];
     int left = FIFO_BYTES;
 
-    ioctl(launch_channel->fifo, FIONREAD, &left);
-    if (left < FIFO_BYTES && fill_fifo(launch_channel->fifo))
-        (void)!read(launch_channel->fifo, bytes, (size_t)left);
+    ioctl(sockets->fifo, FIONREAD, &left);
+    if (left < FIFO_BYTES && fill_fifo(sockets->fifo))
+        (void)!read(sockets->fifo, bytes, (size_t)left);
     /* Root may have written to it. */
     for (int extra = left - FIFO_BYTES; extra > 0; extra -= FIFO_BYTES)
-        (void)!read(launch_channel->fifo, bytes, MIN((size_t)extra, sizeof(bytes)));
+        (void)!read(sockets->fifo, bytes, MIN((size_t)extra, sizeof(bytes)));
     return (unsigned)(FIFO_BYTES - MIN(left, FIFO_BYTES));
 }
 
-bool launch_channel_is_intact(const struct launch_channel *launch_channel)
+bool launch_sockets_is_intact(const struct launch_sockets *sockets)
 {
     for (int i = 0; i < LAUNCH_FILE_COUNT; i++) {
-        const struct stat *made = &launch_channel->made[i];
+        const struct stat *made = &sockets->made[i];
         struct stat named;
 
-        if (lstat(launch_channel->paths[i], &named) != 0 || named.st_dev != made->st_dev ||
+        if (lstat(sockets->paths[i], &named) != 0 || named.st_dev != made->st_dev ||
             named.st_ino != made->st_ino || (named.st_mode & made->st_mode) != made->st_mode)
             return false;
     }
     return true;
-}
-
-void launch_channel_switch_burst(void *data, uint32_t burst)
-{
-    gate_page_switch_burst(((struct launch_channel *)data)->page, burst);
-}
-
-void launch_channel_renew_heartbeat(struct launch_channel *launch_channel, uint64_t until)
-{
-    gate_page_renew_heartbeat(launch_channel->page, until);
-}
-
-void launch_channel_alert_threads(struct launch_channel *launch_channel)
-{
-    gate_page_advance_epoch(launch_channel->page);
-}
-
-void launch_channel_withdraw(struct launch_channel *launch_channel)
-{
-    gate_page_withdraw(launch_channel->page);
-}
-
-void launch_channel_lower_gate(struct launch_channel *launch_channel)
-{
-    gate_page_lower(launch_channel->page);
 }

@@ -1,4 +1,4 @@
-#include "collect/launch/descendants.h"
+#include "collect/launch/descendant_scan.h"
 
 #include "collect/system/moment.h"
 #include "layout/control.h"
@@ -10,7 +10,7 @@
 #define FIELD_VIRTUAL_SIZE 20
 #define FIELD_START_CODE 23
 
-struct process_state {
+struct stat_fields {
     uint64_t start_time;
     bool is_in_exec; /* it has a new address space, but not yet its environment */
 };
@@ -25,15 +25,15 @@ static char *read_file(pid_t pid, const char *name, size_t *size)
 }
 
 /* All zero for a process that has gone. */
-static struct process_state read_state(pid_t pid)
+static struct stat_fields read_stat(pid_t pid)
 {
     g_autofree char *line = read_file(pid, "stat", NULL);
     const char *name_end = line ? strrchr(line, ')') : NULL;
     g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", 0);
 
     if (g_strv_length(fields) <= FIELD_START_CODE)
-        return (struct process_state){0};
-    return (struct process_state){
+        return (struct stat_fields){0};
+    return (struct stat_fields){
         .start_time = g_ascii_strtoull(fields[FIELD_START_TIME], NULL, 10),
         .is_in_exec =
             !g_str_equal(fields[FIELD_VIRTUAL_SIZE], "0") && g_str_equal(fields[FIELD_START_CODE], "0"),
@@ -50,21 +50,21 @@ static bool has_variable(const char *prefix, pid_t pid)
 }
 
 /* An exec empties or cuts short one reading. One that goes on gets the benefit of the doubt for now. */
-bool descendants_include(const char *prefix, pid_t pid)
+bool descendant_scan_includes(const char *prefix, pid_t pid)
 {
-    return has_variable(prefix, pid) || read_state(pid).is_in_exec || has_variable(prefix, pid);
+    return has_variable(prefix, pid) || read_stat(pid).is_in_exec || has_variable(prefix, pid);
 }
 
 static unsigned scan(const char *prefix, pid_t *example)
 {
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-    uint64_t own_start = read_state(getpid()).start_time;
+    uint64_t own_start = read_stat(getpid()).start_time;
     unsigned count = 0;
 
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
 
-        if (pid > 0 && read_state(pid).start_time >= own_start && descendants_include(prefix, pid)) {
+        if (pid > 0 && read_stat(pid).start_time >= own_start && descendant_scan_includes(prefix, pid)) {
             *example = pid;
             count++;
         }
@@ -74,7 +74,7 @@ static unsigned scan(const char *prefix, pid_t *example)
 
 /* A process may fork and end during a scan. Its child comes later in the list, unless the PIDs have wrapped.
  */
-unsigned descendants_count(const char *prefix, pid_t *example)
+unsigned descendant_scan_count(const char *prefix, pid_t *example)
 {
     unsigned count = scan(prefix, example);
 
