@@ -1,24 +1,24 @@
-/* The projection and the clustering, on points whose answer is known. */
+/* The projection and the clustering, on vectors whose answer is known. */
 #include "analysis/simpoint/kmeans.h"
 #include "fixture.h"
 
 #include <math.h>
 
-#define POINTS 600
+#define VECTORS 600
 
-static struct projected_vector points[POINTS];
-static double weights[POINTS];
-static const struct cloud cloud = {points, weights, POINTS};
+static struct projected_vector vectors[VECTORS];
+static double weights[VECTORS];
+static const struct weighted_vectors input = {vectors, weights, VECTORS};
 
-/* Point i is in group i % groups, which runs a block of its own, and some others by chance. */
+/* Vector i is in group i % groups. Each group runs a block of its own, and each vector some random others. */
 static void scatter(uint32_t groups, float noise, GRand *random)
 {
-    for (uint32_t i = 0; i < POINTS; i++) {
-        points[i] = (struct projected_vector){0};
-        weights[i] = 1.0 / POINTS;
-        projection_add(&points[i], 1, i % groups, 1);
+    for (uint32_t i = 0; i < VECTORS; i++) {
+        vectors[i] = (struct projected_vector){0};
+        weights[i] = 1.0 / VECTORS;
+        projection_add(&vectors[i], 1, i % groups, 1);
         for (int j = 0; j < 20; j++)
-            projection_add(&points[i], 1, g_rand_int(random), noise);
+            projection_add(&vectors[i], 1, g_rand_int(random), noise);
     }
 }
 
@@ -44,11 +44,11 @@ static void groups_are_found(void **state G_GNUC_UNUSED)
         g_autoptr(GRand) random = g_rand_new_with_seed(groups);
 
         scatter(groups, groups % 2 ? 0.01F : 0, random);
-        assert_int_equal(kmeans_choose_k(&cloud, 30, random), groups);
+        assert_int_equal(kmeans_choose_k(&input, 30, random), groups);
 
-        g_autoptr(Clusters) clusters = kmeans(&cloud, groups, random);
+        g_autoptr(Clusters) clusters = kmeans(&input, groups, random);
         assert_int_equal(clusters->count, groups);
-        for (uint32_t i = 0; i < POINTS; i++)
+        for (uint32_t i = 0; i < VECTORS; i++)
             assert_int_equal(clusters->labels[i], clusters->labels[i % groups]);
     }
 }
@@ -59,19 +59,20 @@ static void no_cluster_is_empty(void **state G_GNUC_UNUSED)
 
     scatter(3, 0, random);
 
-    g_autoptr(Clusters) clusters = kmeans(&cloud, 10, random);
+    g_autoptr(Clusters) clusters = kmeans(&input, 10, random);
     assert_int_equal(clusters->count, 3);
     for (uint32_t c = 0; c < 3; c++)
         assert_true(fabs(clusters->weights[c] - 1.0 / 3) < 1e-9);
 }
 
-static void centres_follow_weights(void **state G_GNUC_UNUSED)
+static void centroids_follow_weights(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     const struct projected_vector two[] = {{{0}}, {{4}}};
-    g_autoptr(Clusters) clusters = kmeans(&(struct cloud){two, (double[]){0.75, 0.25}, 2}, 1, random);
+    g_autoptr(Clusters) clusters =
+        kmeans(&(struct weighted_vectors){two, (double[]){0.75, 0.25}, 2}, 1, random);
 
-    assert_true(clusters->centres[0].at[0] == 1);
+    assert_true(clusters->centroids[0].at[0] == 1);
     assert_true(clusters->distortion == 3);
 }
 
@@ -81,7 +82,7 @@ int main(void)
         cmocka_unit_test(projections_keep_distances),
         cmocka_unit_test(groups_are_found),
         cmocka_unit_test(no_cluster_is_empty),
-        cmocka_unit_test(centres_follow_weights),
+        cmocka_unit_test(centroids_follow_weights),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

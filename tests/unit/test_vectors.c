@@ -1,3 +1,4 @@
+/* Basic block vectors from handmade pieces of the sample recording (sample.h). */
 #include "analysis/bbv/vectors.h"
 #include "recording/changes.h"
 #include "sample.h"
@@ -12,11 +13,12 @@ enum {
     NOWHERE,
 };
 
+/* A piece to write. */
 struct cut {
-    uint32_t thread; /* and its root set */
+    uint32_t thread; /* also the id of the thread's root set */
     uint64_t end;
     bool by_clock;
-    uint32_t block;
+    uint32_t block; /* that was about to run, or NOWHERE */
     int64_t gains[SAMPLE_SLOTS];
 };
 

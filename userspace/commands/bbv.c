@@ -13,21 +13,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct job {
+struct bbv_job {
     const struct recording *recording;
     const struct vector_selection *selection;
     struct vectors *vectors;
     const char *destination;         /* for messages */
     const struct bbv_folder *folder; /* NULL for standard output */
-    GHashTable *file_of_thread;
-    /* A thread's intervals come together, so one is open at a time. */
+    GHashTable *file_of_thread;      /* to its struct vector_file; the key is NULL with --global */
+    /* A thread's intervals come together, so only one file is open at a time. */
     const struct vector_file *current;
     FILE *stream;
     struct vector_cuts cuts;
-    uint64_t long_lines;
+    uint64_t long_lines; /* those too long for the SimPoint toolkit */
 };
 
-static void add_file(const struct job *job, struct table *files, const struct thread *thread)
+static void add_file(const struct bbv_job *job, struct table *files, const struct thread *thread)
 {
     struct vector_file *file = g_new0(struct vector_file, 1);
 
@@ -40,7 +40,7 @@ static void add_file(const struct job *job, struct table *files, const struct th
         g_strlcpy(file->name, BBV_GLOBAL_NAME, sizeof file->name);
 }
 
-static void name_files(const struct job *job, struct table *files)
+static void name_files(const struct bbv_job *job, struct table *files)
 {
     const GPtrArray *threads = vectors_threads(job->vectors);
 
@@ -50,13 +50,13 @@ static void name_files(const struct job *job, struct table *files)
         add_file(job, files, threads->pdata[i]);
 }
 
-/* A reader that has closed its pipe ends the output, but is no error. */
-static bool fail_to_write(const struct job *job, int number, GError **error)
+/* Always returns false, which ends the output. It sets no error if the reader has only closed its pipe. */
+static bool fail_to_write(const struct bbv_job *job, int number, GError **error)
 {
     return number != EPIPE && fail_errno(error, number, "cannot write to %s", job->destination);
 }
 
-static bool close_stream(struct job *job, GError **error)
+static bool close_stream(struct bbv_job *job, GError **error)
 {
     FILE *stream = g_steal_pointer(&job->stream);
 
@@ -64,7 +64,7 @@ static bool close_stream(struct job *job, GError **error)
            fail_to_write(job, errno, error);
 }
 
-static bool open_stream(struct job *job, const char *name, GError **error)
+static bool open_stream(struct bbv_job *job, const char *name, GError **error)
 {
     if (!close_stream(job, error))
         return false;
@@ -72,7 +72,7 @@ static bool open_stream(struct job *job, const char *name, GError **error)
     return job->stream != NULL;
 }
 
-static bool write_vectors(struct job *job, GError **error)
+static bool write_vectors(struct bbv_job *job, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -94,7 +94,7 @@ static bool write_vectors(struct job *job, GError **error)
     return !*error && close_stream(job, error);
 }
 
-static bool write_map(struct job *job, GError **error)
+static bool write_map(struct bbv_job *job, GError **error)
 {
     g_autoptr(Document) map = vectors_map(job->vectors);
 
@@ -105,7 +105,7 @@ static bool write_map(struct job *job, GError **error)
     return failure ? fail_to_write(job, failure, error) : close_stream(job, error);
 }
 
-static bool print_summary(const struct job *job, struct document *summary, GError **error)
+static bool print_summary(const struct bbv_job *job, struct document *summary, GError **error)
 {
     vector_cuts_report(summary, &job->cuts, job->recording, job->selection);
     if (job->long_lines)
@@ -120,7 +120,7 @@ static bool print_summary(const struct job *job, struct document *summary, GErro
     return true;
 }
 
-static bool write_all(struct job *job, const char *path, GError **error)
+static bool write_all(struct bbv_job *job, const char *path, GError **error)
 {
     struct table *files = NULL;
     g_autoptr(Document) summary = vectors_summary(job->recording, job->selection, &files, error);
@@ -162,7 +162,7 @@ static bool export_vectors(const char *input, const struct vector_selection *sel
                     "%s has vectors of %u threads; give -o DIR for a file each, or --global for all together",
                     input, threads);
 
-    struct job job = {.recording = recording, .selection = selection, .vectors = vectors};
+    struct bbv_job job = {.recording = recording, .selection = selection, .vectors = vectors};
     return write_all(&job, folder, error);
 }
 

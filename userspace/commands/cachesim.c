@@ -17,38 +17,38 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-typedef struct request {
-    struct view view;
+typedef struct cachesim_request {
+    struct row_options row_options;
     struct cache_options options;
     gboolean like_host;
     gboolean all_code;
     GStrv regions;
-    /* Worked out from those: */
+    /* Worked out from the options above: */
     struct cache_model model;
     struct grouping grouping;
-    char **command; /* or NULL; part of argv */
-} Request;
+    char **command; /* the part of argv after "--", or NULL */
+} CachesimRequest;
 
-static void request_clear(struct request *request)
+static void request_clear(struct cachesim_request *request)
 {
-    view_clear(&request->view);
+    row_options_clear(&request->row_options);
     cache_options_clear(&request->options);
     g_strfreev(request->regions);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CachesimRequest, request_clear)
 
 #define TEXT_OPTION(name, variable, help, argument)                                                          \
     {                                                                                                        \
         name, 0, 0, G_OPTION_ARG_FILENAME, &(variable), help, argument                                       \
     }
 
-static GStrv parse_words(struct request *request, char **argv, GError **error)
+static GStrv parse_options(struct cachesim_request *request, char **argv, GError **error)
 {
     struct cache_options *cache = &request->options;
     const GOptionEntry options[] = {
-        VIEW_OPTIONS(request->view,
-                     "Any of region (the default), thread, process, function and line, joined by commas",
-                     "Sort by this column instead of " CACHESIM_ORDER),
+        ROW_OPTIONS(request->row_options,
+                    "Any of region (the default), thread, process, function and line, joined by commas",
+                    "Sort by this column instead of " CACHESIM_ORDER),
         TEXT_OPTION("l1i", cache->levels[LEVEL_L1I],
                     "Each core's instruction cache, as SIZE[,WAYS[,POLICY]] (default: 32K,8)", "SHAPE"),
         TEXT_OPTION("l1d", cache->levels[LEVEL_L1D], "Its data cache (default: 32K,8)", "SHAPE"),
@@ -89,7 +89,7 @@ static GStrv parse_words(struct request *request, char **argv, GError **error)
     return command_parse(&syntax, argv, error);
 }
 
-static bool check_words(const struct request *request, char **files, GError **error)
+static bool check_options(const struct cachesim_request *request, char **files, GError **error)
 {
     const char *problem = NULL;
 
@@ -109,7 +109,7 @@ static bool check_words(const struct request *request, char **files, GError **er
     return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
 }
 
-/* Now, rather than after a long simulation. */
+/* Finds out that the output cannot be written now, rather than after a long simulation. */
 static bool check_output(const char *output, GError **error)
 {
     if (!output || g_str_equal(output, "-"))
@@ -120,7 +120,10 @@ static bool check_output(const char *output, GError **error)
            fail_errno(error, errno, "cannot write to %s", output);
 }
 
-/* The command's code is decoded in this process as it runs, and a launch needs no privileges. */
+/*
+ * Under sudo, becomes the user who ran it. This process decodes the command's code itself, which root must
+ * not do, and a launch needs no privileges.
+ */
 static bool leave_sudo(GError **error)
 {
     g_autoptr(Invoker) invoker = invoker_find(error);
@@ -128,12 +131,12 @@ static bool leave_sudo(GError **error)
     if (!invoker || !invoker->through_sudo)
         return invoker != NULL;
     environ = invoker_environment(invoker, g_get_environ());
-    /* A change of user hides this process's files in /proc from the command. */
+    /* A change of user makes a process undumpable, which would hide its files in /proc from the command. */
     return (invoker_become(invoker) && prctl(PR_SET_DUMPABLE, 1) == 0) ||
            fail_errno(error, errno, "cannot become the user who ran sudo");
 }
 
-static bool parse(struct request *request, char **argv, GError **error)
+static bool parse(struct cachesim_request *request, char **argv, GError **error)
 {
     size_t count = 0;
 
@@ -143,20 +146,21 @@ static bool parse(struct request *request, char **argv, GError **error)
 
     g_autofree char **own = g_memdup2(argv, (count + 1) * sizeof *own);
     own[count] = NULL;
-    g_auto(GStrv) files = parse_words(request, own, error);
-    if (!files || !check_words(request, files, error) || (request->command && !leave_sudo(error)))
+    g_auto(GStrv) files = parse_options(request, own, error);
+    if (!files || !check_options(request, files, error) || (request->command && !leave_sudo(error)))
         return false;
-    request->view.path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
+    request->row_options.path = g_strdup(files[0] ? files[0] : RECORDING_DEFAULT_PATH);
     request->options.host = request->like_host ? HOST_CACHES : NULL;
-    return view_parse_options(&request->view, error) &&
-           grouping_parse_caches(request->view.by, &request->grouping, error) &&
+    return row_options_resolve(&request->row_options, error) &&
+           grouping_parse_caches(request->row_options.by, &request->grouping, error) &&
            cache_model_parse(&request->options, &request->model, error) &&
-           (!request->view.sort || cachesim_check_column(&request->grouping, request->view.sort, error)) &&
-           check_output(request->view.output, error);
+           (!request->row_options.sort ||
+            cachesim_check_column(&request->grouping, request->row_options.sort, error)) &&
+           check_output(request->row_options.output, error);
 }
 
-static bool show(const struct request *request, struct cachesim *cachesim, const struct recording *recording,
-                 GError **error)
+static bool show(const struct cachesim_request *request, struct cachesim *cachesim,
+                 const struct recording *recording, GError **error)
 {
     if (!cachesim_read(cachesim, recording, error)) {
         g_prefix_error(error, "%s: ", request->command ? request->command[0] : recording->path);
@@ -165,19 +169,23 @@ static bool show(const struct request *request, struct cachesim *cachesim, const
 
     struct table *rows = NULL;
     g_autoptr(Document) document = cachesim_document(cachesim, &request->grouping, &rows, error);
-    return document && view_print(&request->view, document, rows, CACHESIM_ORDER, error);
+    return document && print_rows(&request->row_options, document, rows, CACHESIM_ORDER, error);
 }
 
-static bool simulate_recording(const struct request *request, GError **error)
+static bool simulate_recording(const struct cachesim_request *request, GError **error)
 {
-    g_autoptr(Recording) recording = recording_read(request->view.path, error);
+    g_autoptr(Recording) recording = recording_read(request->row_options.path, error);
     g_autoptr(Cachesim) cachesim = cachesim_new(&request->model, &request->grouping, false);
 
     return recording && show(request, cachesim, recording, error);
 }
 
-/* The counts, names and lines pass through a recording without the traces, which is then removed. */
-static bool simulate_command(const struct request *request, struct record_result *result, GError **error)
+/*
+ * The traces go straight from the collector to the decoder. The counts, names and source lines go through a
+ * temporary recording.
+ */
+static bool simulate_command(const struct cachesim_request *request, struct record_result *result,
+                             GError **error)
 {
     workers_start();
 
@@ -209,7 +217,7 @@ static bool simulate_command(const struct request *request, struct record_result
 int command_cachesim(char **argv)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(Request) request = {0};
+    g_auto(CachesimRequest) request = {0};
     struct record_result result = {0};
     bool done =
         parse(&request, argv, &error) && (request.command ? simulate_command(&request, &result, &error)

@@ -10,9 +10,10 @@
 
 #define MAX_HOTTEST 10000
 
-static bool show(const struct view *view, const struct grouping *grouping, unsigned hottest, GError **error)
+static bool show(const struct row_options *row_options, const struct grouping *grouping, unsigned hottest,
+                 GError **error)
 {
-    g_autoptr(Recording) recording = recording_read(view->path, error);
+    g_autoptr(Recording) recording = recording_read(row_options->path, error);
     g_autoptr(Cti) cti = recording ? cti_new(recording, grouping, error) : NULL;
 
     if (!cti)
@@ -20,19 +21,19 @@ static bool show(const struct view *view, const struct grouping *grouping, unsig
 
     struct table *rows = NULL;
     g_autoptr(Document) document = cti_document(cti, hottest, &rows);
-    return view_print(view, document, rows, cti_order(grouping), error);
+    return print_rows(row_options, document, rows, cti_order(grouping), error);
 }
 
 static bool run(char **argv, GError **error)
 {
-    g_auto(View) view = {0};
+    g_auto(RowOptions) row_options = {0};
     g_autofree char *hottest_text = NULL;
     uint64_t hottest = CTI_DEFAULT_HOTTEST;
     struct grouping grouping;
     const GOptionEntry options[] = {
-        VIEW_OPTIONS(
-            view, "Any of region (the default), thread, process, host, function and site, joined by commas",
-            "Sort by this column instead of transfers or executions"),
+        ROW_OPTIONS(row_options,
+                    "Any of region (the default), thread, process, host, function and site, joined by commas",
+                    "Sort by this column instead of transfers or executions"),
         {"hottest", 0, 0, G_OPTION_ARG_FILENAME, &hottest_text,
          "With --by site, name the N hottest targets of each (default: " G_STRINGIFY(CTI_DEFAULT_HOTTEST) ")",
          "N"},
@@ -51,13 +52,14 @@ static bool run(char **argv, GError **error)
         .options = options,
     };
 
-    if (!view_parse(&view, &syntax, argv, error) || !grouping_parse_transfers(view.by, &grouping, error))
+    if (!row_options_parse(&row_options, &syntax, argv, error) ||
+        !grouping_parse_transfers(row_options.by, &grouping, error))
         return false;
     if (hottest_text && !grouping.by[BY_SITE])
         return fail(error, DBMBPF_ERROR_USAGE, "--hottest names the targets of sites, so it needs --by site");
     if (hottest_text && !number_parse_unsigned("--hottest", hottest_text, 0, MAX_HOTTEST, &hottest, error))
         return false;
-    return show(&view, &grouping, (unsigned)hottest, error);
+    return show(&row_options, &grouping, (unsigned)hottest, error);
 }
 
 int command_cti(char **argv)

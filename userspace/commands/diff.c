@@ -70,7 +70,7 @@ static bool choose_rows(struct grouping *grouping, const char *by, GError **erro
                  "blocks have no names that outlast a build; use --by function or --by line"));
 }
 
-static bool compare(const struct view *view, char **files, const struct diff_options *options,
+static bool compare(const struct row_options *row_options, char **files, const struct diff_options *options,
                     enum outcome *outcome, GError **error)
 {
     g_autoptr(Recording) old = recording_read(files[SIDE_OLD], error);
@@ -85,28 +85,28 @@ static bool compare(const struct view *view, char **files, const struct diff_opt
     g_autoptr(Diff) diff = diff_new(old_join, new_join, options);
     g_autoptr(Document) document = diff_document(diff, &rows);
     const char *verdict = g_array_index(document->notices, struct notice, 0).text;
-    if (!view_print(view, document, rows, "rank", error))
+    if (!print_rows(row_options, document, rows, "rank", error))
         return false;
-    /* A job's log should say why it failed, wherever the rows went. */
-    if (diff->outcome != OUTCOME_PASS && view->format != FORMAT_CSV &&
-        (view->output || view->format == FORMAT_JSON))
+    /* A CI job's log should say why it failed, even if the rows went to a file or are JSON. */
+    if (diff->outcome != OUTCOME_PASS && row_options->format != FORMAT_CSV &&
+        (row_options->output || row_options->format == FORMAT_JSON))
         command_say("%s", verdict);
     *outcome = diff->outcome;
     return true;
 }
 
-static bool take_files(struct view *view, char **files, GError **error)
+static bool take_files(struct row_options *row_options, char **files, GError **error)
 {
     if (g_strv_length(files) != SIDE_COUNT)
         return fail(error, DBMBPF_ERROR_USAGE, "diff takes two recordings, OLD and NEW");
-    view->path = g_strdup(files[SIDE_NEW]);
-    return view_parse_options(view, error) &&
-           (!view->output || print_spares(view->output, files[SIDE_OLD], error));
+    row_options->path = g_strdup(files[SIDE_NEW]);
+    return row_options_resolve(row_options, error) &&
+           (!row_options->output || check_output_is_not_input(row_options->output, files[SIDE_OLD], error));
 }
 
 static bool run(char **argv, enum outcome *outcome, GError **error)
 {
-    g_auto(View) view = {0};
+    g_auto(RowOptions) row_options = {0};
     g_auto(GStrv) limits = NULL;
     g_auto(GStrv) only = NULL;
     g_autofree char *shown = NULL;
@@ -121,8 +121,8 @@ static bool run(char **argv, enum outcome *outcome, GError **error)
         {"same-rows", 0, 0, G_OPTION_ARG_NONE, &same_rows, "Exit with 2 if a row is new or gone", NULL},
         {"metrics", 0, 0, G_OPTION_ARG_FILENAME, &shown,
          "Show these besides those with a limit (default: bytes,instructions if none has)", "LIST"},
-        VIEW_OPTIONS(
-            view,
+        ROW_OPTIONS(
+            row_options,
             "Any of region (the default), function, line, op, thread, process and host, joined by commas",
             "Sort by this column instead of putting the worst first"),
         G_OPTION_ENTRY_NULL,
@@ -143,8 +143,10 @@ static bool run(char **argv, enum outcome *outcome, GError **error)
     struct diff_options options = {
         .metrics = metrics, .limits = percentages, .only = only, .totals = totals, .same_rows = same_rows};
 
-    return files && take_files(&view, files, error) && choose_rows(&options.grouping, view.by, error) &&
-           choose_metrics(&options, limits, shown, error) && compare(&view, files, &options, outcome, error);
+    return files && take_files(&row_options, files, error) &&
+           choose_rows(&options.grouping, row_options.by, error) &&
+           choose_metrics(&options, limits, shown, error) &&
+           compare(&row_options, files, &options, outcome, error);
 }
 
 int command_diff(char **argv)
@@ -152,7 +154,7 @@ int command_diff(char **argv)
     g_autoptr(GError) error = NULL;
     enum outcome outcome = OUTCOME_INCOMPARABLE;
 
-    /* Status 1 means a regression, and no other failure. */
+    /* Status 1 must mean a regression, so every error exits as OUTCOME_INCOMPARABLE. */
     if (!run(argv, &outcome, &error))
         command_fail(error);
     return (int)outcome;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct request {
+struct inspect_request {
     const char *path;
     const char *function;
     const char *section;
@@ -32,7 +32,7 @@ static struct image *open_image(const char *path, GError **error)
     return image;
 }
 
-static bool inspect(const struct request *request, GError **error)
+static bool inspect(const struct inspect_request *request, GError **error)
 {
     g_autoptr(Image) image = open_image(request->path, error);
     g_autoptr(Inspection) inspection = image ? inspection_new(image, request->function, error) : NULL;
@@ -78,7 +78,8 @@ static bool run(char **argv, GError **error)
     if (g_strv_length(files) != 1)
         return fail(error, DBMBPF_ERROR_USAGE, "inspect takes one executable or shared library");
 
-    struct request request = {.path = files[0], .function = function, .section = section, .output = output};
+    struct inspect_request request = {
+        .path = files[0], .function = function, .section = section, .output = output};
     if (!format_parse(format ? format : "table", &request.format, error))
         return false;
     if (!section && request.format == FORMAT_CSV)

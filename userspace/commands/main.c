@@ -1,3 +1,4 @@
+/* The `dbmbpf` program: finds the command that its first argument names, and runs it. */
 #include "base/logging.h"
 #include "base/suggestion.h"
 #include "collect/workers/worker.h"
@@ -24,7 +25,7 @@
 
 static const struct command {
     const char *name;
-    int (*run)(char **argv);
+    int (*run)(char **argv); /* argv[0] is the command's name; returns the exit status */
     const char *summary;
 } commands[] = {
     {"record", command_record, "Count what a running process or a command executes"},
@@ -43,6 +44,7 @@ static const struct command {
     {"doctor", command_doctor, "Say what this machine supports, and how to get the rest"},
 };
 
+/* These need the workers' server, which must be forked before there are threads or any recorded data. */
 static const char *const use_workers[] = {"record", "top", "merge", "views", NULL};
 
 static void print_help(FILE *out)
@@ -117,14 +119,17 @@ static int run(char **argv)
 
 static void do_nothing(int number G_GNUC_UNUSED) {}
 
-/* A recorded command would inherit SIG_IGN, but not a handler. */
+/*
+ * Makes a write to a closed pipe fail with EPIPE. It installs a handler because a launched command would
+ * inherit SIG_IGN.
+ */
 static void survive_closed_pipes(void)
 {
     if (signal(SIGPIPE, do_nothing) == SIG_IGN)
         signal(SIGPIPE, SIG_IGN);
 }
 
-/* GLib would turn the ellipsis in its help into a question mark, in the C locale. */
+/* Prints GLib's help as it is. In the C locale, GLib itself would turn an ellipsis into a question mark. */
 static void print_unconverted(const char *text)
 {
     g_autoptr(GError) error = NULL;

@@ -35,7 +35,7 @@ static bool check_signals(GError **error)
     return !caught_signal || fail(error, DBMBPF_ERROR_SYSTEM, "interrupted; nothing was written");
 }
 
-static bool survey(struct merge *merge, char **files, GError **error)
+static bool read_inputs(struct merge *merge, char **files, GError **error)
 {
     g_auto(Progress) progress = progress_begin("reading", g_strv_length(files));
 
@@ -63,7 +63,10 @@ struct merge_job {
     struct output_file *output_file;
 };
 
-/* What was at the destination is set aside only now, since it may be an input. */
+/*
+ * Builds the result under the name `draft`. The file that it will replace is set aside only at the end, since
+ * it may be an input.
+ */
 static bool fill(const char *draft, void *data, GError **error)
 {
     const struct merge_job *job = data;
@@ -78,7 +81,7 @@ static bool merge_files(char **files, const char *output, struct output_file *ou
     g_autoptr(Merge) merge = merge_new();
     struct merge_job job = {merge, files, output_file};
 
-    if (!survey(merge, files, error) || !output_file_replace(output_file, true, fill, &job, error) ||
+    if (!read_inputs(merge, files, error) || !output_file_replace(output_file, true, fill, &job, error) ||
         !output_file_check_name(output_file, error) || !output_file_keep(output_file, error))
         return false;
     g_auto(Descriptor) signals = automatic_views_block_signals();

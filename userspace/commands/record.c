@@ -22,8 +22,8 @@
 #define GREATEST_CAP 1000000000000000
 
 /* The command line, as typed. */
-typedef struct words {
-    struct record_words shared;
+typedef struct record_arguments {
+    struct counting_options counting;
     char *output;
     char *rotate;
     char *max_size;
@@ -32,51 +32,51 @@ typedef struct words {
     GStrv events;
     char *ready_file;
     gboolean cti;
-    struct trace_words trace;
+    struct trace_options trace;
     GStrv command;
-} Words;
+} RecordArguments;
 
-static void words_clear(struct words *words)
+static void record_arguments_clear(struct record_arguments *typed)
 {
-    record_words_clear(&words->shared);
-    trace_words_clear(&words->trace);
-    g_free(words->output);
-    g_free(words->rotate);
-    g_free(words->max_size);
-    g_free(words->listen);
-    g_free(words->interval);
-    g_strfreev(words->events);
-    g_free(words->ready_file);
-    g_strfreev(words->command);
+    counting_options_clear(&typed->counting);
+    trace_options_clear(&typed->trace);
+    g_free(typed->output);
+    g_free(typed->rotate);
+    g_free(typed->max_size);
+    g_free(typed->listen);
+    g_free(typed->interval);
+    g_strfreev(typed->events);
+    g_free(typed->ready_file);
+    g_strfreev(typed->command);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Words, words_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordArguments, record_arguments_clear)
 
-static bool parse_words(struct words *words, char **argv, GError **error)
+static bool parse_arguments(struct record_arguments *typed, char **argv, GError **error)
 {
     const GOptionEntry entries[] = {
-        RECORD_SCOPE_OPTIONS(&words->shared),
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &words->output,
+        RECORD_SCOPE_OPTIONS(&typed->counting),
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &typed->output,
          "Write to FILE, not " RECORDING_DEFAULT_PATH
          "; %h is the host, %p dbmbpf's PID; keep the one before as FILE.old",
          "FILE"},
-        RECORD_COUNTING_OPTIONS(&words->shared),
-        {"cti", 0, 0, G_OPTION_ARG_NONE, &words->cti,
+        RECORD_COUNTING_OPTIONS(&typed->counting),
+        {"cti", 0, 0, G_OPTION_ARG_NONE, &typed->cti,
          "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
-        TRACE_OPTIONS(&words->trace),
-        {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &words->ready_file, "Create PATH once counting has begun",
+        TRACE_OPTIONS(&typed->trace),
+        {"ready-file", 0, 0, G_OPTION_ARG_FILENAME, &typed->ready_file, "Create PATH once counting has begun",
          "PATH"},
-        {"interval", 0, 0, G_OPTION_ARG_FILENAME, &words->interval,
+        {"interval", 0, 0, G_OPTION_ARG_FILENAME, &typed->interval,
          "Cut basic block vectors this often, as in 10k (default 100M); exactly so on a --dbmbpf=bbv build",
          "INSTRUCTIONS"},
-        {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &words->events,
+        {"event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &typed->events,
          "Also count a perf event, such as page-faults; may be repeated (needs root)", "EVENT"},
-        {"rotate", 0, 0, G_OPTION_ARG_FILENAME, &words->rotate,
+        {"rotate", 0, 0, G_OPTION_ARG_FILENAME, &typed->rotate,
          "Go on in a new file this often, and keep the last as FILE.TIME", "SECONDS"},
-        {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &words->max_size,
+        {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &typed->max_size,
          "Stop at this many bytes, as in 500M; with --rotate, drop the oldest files instead. With --trace "
          "the default is 2G",
          "SIZE"},
-        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &words->listen,
+        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &typed->listen,
          "Serve OpenMetrics at /metrics on this PORT of loopback, or on IP:PORT", "ADDRESS"},
         G_OPTION_ENTRY_NULL,
     };
@@ -97,32 +97,32 @@ static bool parse_words(struct words *words, char **argv, GError **error)
         .takes_command = true,
     };
 
-    words->command = command_parse(&syntax, argv, error);
-    return words->command != NULL;
+    typed->command = command_parse(&syntax, argv, error);
+    return typed->command != NULL;
 }
 
-static bool check_words(const struct words *words, GError **error)
+static bool check_arguments(const struct record_arguments *typed, GError **error)
 {
-    unsigned scopes = record_words_count_scopes(&words->shared) + !!words->command[0];
+    unsigned scopes = counting_options_count_scopes(&typed->counting) + !!typed->command[0];
     const char *problem = NULL;
 
     if (scopes == 0)
         problem = "give -p PID, -a, --cgroup PATH, or a command after --";
     else if (scopes > 1)
         problem = "give only one of -p PID, -a, --cgroup PATH and a command";
-    else if (g_strcmp0(words->output, "") == 0 || g_strcmp0(words->output, "-") == 0)
+    else if (g_strcmp0(typed->output, "") == 0 || g_strcmp0(typed->output, "-") == 0)
         problem = "-o takes the name of a file; a recording cannot go to a stream";
-    else if (g_strcmp0(words->ready_file, "") == 0)
+    else if (g_strcmp0(typed->ready_file, "") == 0)
         problem = "--ready-file takes the name of a file";
     return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
 }
 
-/* The result is in `words`. */
-static bool expand_output(struct words *words, GError **error)
+/* Replaces %h, %p and %% in the name of the output, in place. */
+static bool expand_output(struct record_arguments *typed, GError **error)
 {
     g_autoptr(GString) path = g_string_new(NULL);
 
-    for (const char *next = words->output ? words->output : RECORDING_DEFAULT_PATH; *next; next++) {
+    for (const char *next = typed->output ? typed->output : RECORDING_DEFAULT_PATH; *next; next++) {
         if (*next != '%')
             g_string_append_c(path, *next);
         else if (*++next == 'h')
@@ -135,53 +135,55 @@ static bool expand_output(struct words *words, GError **error)
             return fail(
                 error, DBMBPF_ERROR_USAGE,
                 "-o knows %%h for the host and %%p for dbmbpf's PID; write any other %% in '%s' as %%%%",
-                words->output);
+                typed->output);
     }
-    g_free(words->output);
-    words->output = g_strdup(path->str);
+    g_free(typed->output);
+    typed->output = g_strdup(path->str);
     return true;
 }
 
-static bool read_files(struct words *words, struct record_options *options, GError **error)
+static bool read_file_options(struct record_arguments *typed, struct record_options *options, GError **error)
 {
-    if (words->rotate && words->interval)
+    if (typed->rotate && typed->interval)
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--interval needs the whole run in one file; leave out --rotate");
-    if (!expand_output(words, error))
+    if (!expand_output(typed, error))
         return false;
-    options->output = words->output;
-    options->ready_file = words->ready_file;
-    return (!words->rotate ||
-            number_parse_seconds("--rotate", words->rotate, &options->rotation_ns, error)) &&
-           (!words->max_size || number_parse_scaled("--max-size", words->max_size, LEAST_CAP, GREATEST_CAP,
+    options->output = typed->output;
+    options->ready_file = typed->ready_file;
+    return (!typed->rotate ||
+            number_parse_seconds("--rotate", typed->rotate, &options->rotation_ns, error)) &&
+           (!typed->max_size || number_parse_scaled("--max-size", typed->max_size, LEAST_CAP, GREATEST_CAP,
                                                     &options->max_size, error));
 }
 
-static bool read_interval(const struct words *words, struct record_options *options, GError **error)
+static bool read_interval(const struct record_arguments *typed, struct record_options *options,
+                          GError **error)
 {
-    if (words->interval && options->mode != MODE_EXACT)
+    if (typed->interval && options->mode != MODE_EXACT)
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--interval needs every execution counted; give --mode exact, and no --every");
-    return !words->interval || number_parse_scaled("--interval", words->interval, MIN_INTERVAL, MAX_INTERVAL,
+    return !typed->interval || number_parse_scaled("--interval", typed->interval, MIN_INTERVAL, MAX_INTERVAL,
                                                    &options->interval, error);
 }
 
-/* A sample would miss targets, and could not tell where a site last went. */
-static bool read_cti(const struct words *words, struct record_options *options, GError **error)
+/* Sampling would miss targets, and could not tell where a site last went. */
+static bool read_cti(const struct record_arguments *typed, struct record_options *options, GError **error)
 {
-    options->keeps_targets = words->cti;
-    return !words->cti || options->mode == MODE_EXACT ||
+    options->keeps_targets = typed->cti;
+    return !typed->cti || options->mode == MODE_EXACT ||
            fail(error, DBMBPF_ERROR_USAGE, "--cti needs every execution counted; %s",
                 options->mode == MODE_EVERY ? "leave out --every" : "give --mode exact");
 }
 
-static bool read_events(const struct words *words, struct record_options *options, GError **error)
+static bool read_events(const struct record_arguments *typed, struct record_options *options, GError **error)
 {
-    for (char **name = words->events; name && *name; name++) {
+    for (char **name = typed->events; name && *name; name++) {
         const struct event *event = event_find(*name, error);
 
         if (!event)
             return false;
+        /* An event that is given twice counts once. */
         if (g_strv_contains((const char *const *)name + 1, *name))
             continue;
         if (options->event_count == RECORDING_MAX_EVENTS)
@@ -243,6 +245,7 @@ static void say_what_was_written(const char *path, const struct record_result *r
                 is_default ? "" : " ", is_default ? "" : word);
 }
 
+/* Tells the user how the recording ended, and returns the exit status. */
 static int conclude(const struct record_options *options, const struct record_result *result,
                     const GError *error)
 {
@@ -270,17 +273,18 @@ static int conclude(const struct record_options *options, const struct record_re
 int command_record(char **argv)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(Words) words = {0};
+    g_auto(RecordArguments) typed = {0};
     g_autoptr(MetricsServer) server = NULL;
     int file = -1;
     struct record_options options = {.finished_file = &file};
     struct record_result result = {0};
 
-    if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
-        !record_words_read(&words.shared, &options, &error) || !read_interval(&words, &options, &error) ||
-        !read_cti(&words, &options, &error) || !read_events(&words, &options, &error) ||
-        !read_files(&words, &options, &error) || !trace_words_read(&words.trace, &options, &error) ||
-        (words.listen && !(server = metrics_server_start(words.listen, options.output, &error))))
+    if (!parse_arguments(&typed, argv, &error) || !check_arguments(&typed, &error) ||
+        !counting_options_read(&typed.counting, &options, &error) ||
+        !read_interval(&typed, &options, &error) || !read_cti(&typed, &options, &error) ||
+        !read_events(&typed, &options, &error) || !read_file_options(&typed, &options, &error) ||
+        !trace_options_read(&typed.trace, &options, &error) ||
+        (typed.listen && !(server = metrics_server_start(typed.listen, options.output, &error))))
         return command_fail(error);
     if (options.scope != SCOPE_COMMAND) {
         options.show_progress = show_status_line;
@@ -290,11 +294,11 @@ int command_record(char **argv)
         /* The terminal is the command's, so there is no status line. */
         options.show_early_failure = show_early_failure;
         options.show_following = show_following;
-        record_command(&options, words.command, &result, &error);
+        record_command(&options, typed.command, &result, &error);
     }
     g_clear_pointer(&server, metrics_server_stop);
-    /* Views would take room that the cap has not allowed for. */
-    if (!error && !result.is_full && !words.max_size) {
+    /* SQL views would take room that --max-size has not allowed for. */
+    if (!error && !result.is_full && !typed.max_size) {
         g_auto(Descriptor) signals = automatic_views_block_signals();
 
         automatic_views_add(signals, file, options.output);

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool report(const struct view *view, const struct grouping *grouping, GError **error)
+static bool report(const struct row_options *row_options, const struct grouping *grouping, GError **error)
 {
-    g_autoptr(Recording) recording = recording_read(view->path, error);
+    g_autoptr(Recording) recording = recording_read(row_options->path, error);
     g_autoptr(Join) join = recording ? join_new(recording, grouping, error) : NULL;
 
     if (!join)
@@ -20,22 +20,24 @@ static bool report(const struct view *view, const struct grouping *grouping, GEr
 
     struct table *rows = NULL;
     g_autoptr(Document) document = report_document(join, &rows);
-    return view_print(view, document, rows, "bytes", error);
+    return print_rows(row_options, document, rows, "bytes", error);
 }
 
-static bool report_whole(const struct view *view, bool without_source, GError **error)
+static bool report_whole(const struct row_options *row_options, bool without_source, GError **error)
 {
-    g_autoptr(Recording) recording = recording_read(view->path, error);
+    g_autoptr(Recording) recording = recording_read(row_options->path, error);
 
-    return recording && print_export(recording, view->whole, without_source, view->output, error);
+    return recording &&
+           print_export(recording, row_options->export, without_source, row_options->output, error);
 }
 
-static bool report_to_backend(const struct view *view, const char *path, const char *argument, GError **error)
+static bool report_to_backend(const struct row_options *row_options, const char *path, const char *argument,
+                              GError **error)
 {
     struct backend_library library;
 
-    if (view->format_name || view->sort || view->limit_text || view->output ||
-        !g_str_equal(view->by, "region"))
+    if (row_options->format_name || row_options->sort || row_options->limit_text || row_options->output ||
+        !g_str_equal(row_options->by, "region"))
         return fail(
             error, DBMBPF_ERROR_USAGE,
             "a backend gets the whole recording and prints for itself; leave out --by, --format, --sort, "
@@ -43,7 +45,7 @@ static bool report_to_backend(const struct view *view, const char *path, const c
     if (!backend_load(path, &library, error))
         return false;
 
-    g_autoptr(Recording) recording = recording_read(view->path, error);
+    g_autoptr(Recording) recording = recording_read(row_options->path, error);
     if (isatty(STDOUT_FILENO))
         progress_mute();
 
@@ -56,16 +58,16 @@ static bool report_to_backend(const struct view *view, const char *path, const c
 
 static bool run(char **argv, GError **error)
 {
-    g_auto(View) view = {.takes_exports = true};
+    g_auto(RowOptions) row_options = {.takes_exports = true};
     g_autofree char *backend = NULL;
     g_autofree char *argument = NULL;
     gboolean without_source = FALSE;
     struct grouping grouping;
     const GOptionEntry options[] = {
-        VIEW_OPTIONS(view,
-                     "Any of region (the default), thread, process, host, function, block, line and op, "
-                     "joined by commas",
-                     "Sort by this column instead of bytes"),
+        ROW_OPTIONS(row_options,
+                    "Any of region (the default), thread, process, host, function, block, line and op, "
+                    "joined by commas",
+                    "Sort by this column instead of bytes"),
         {"backend", 0, 0, G_OPTION_ARG_FILENAME, &backend, "Give the recording to an analysis of your own",
          "LIB.so"},
         {"backend-arg", 0, 0, G_OPTION_ARG_FILENAME, &argument, "Pass this to the backend", "TEXT"},
@@ -87,18 +89,18 @@ static bool run(char **argv, GError **error)
         .options = options,
     };
 
-    if (!view_parse(&view, &syntax, argv, error))
+    if (!row_options_parse(&row_options, &syntax, argv, error))
         return false;
-    if (without_source && view.whole != export_find("html"))
+    if (without_source && row_options.export != export_find("html"))
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--no-source needs --format html; no other format holds source text");
     if (backend)
-        return report_to_backend(&view, backend, argument, error);
+        return report_to_backend(&row_options, backend, argument, error);
     if (argument)
         return fail(error, DBMBPF_ERROR_USAGE, "--backend-arg is for a backend; name one with --backend");
-    if (view.whole)
-        return report_whole(&view, without_source, error);
-    return grouping_parse(view.by, &grouping, error) && report(&view, &grouping, error);
+    if (row_options.export)
+        return report_whole(&row_options, without_source, error);
+    return grouping_parse(row_options.by, &grouping, error) && report(&row_options, &grouping, error);
 }
 
 int command_report(char **argv)

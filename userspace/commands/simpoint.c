@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The values of --write. Those before WRITE_AUTO are sets of bits. */
 enum writing {
     WRITE_NONE = 0,
     WRITE_INDEXES = 1,
@@ -21,7 +22,7 @@ enum writing {
     WRITE_AUTO,
 };
 
-struct request {
+struct simpoint_request {
     const char *path;
     const char *prefix;
     const char *region;
@@ -73,7 +74,9 @@ static char *default_prefix(const char *path)
     return prefix;
 }
 
-/* Leaves `*recording` NULL for a file of another kind. A pipe is not opened, since that could end its writer.
+/*
+ * Reads the file if it is a recording, and otherwise leaves `*recording` NULL. A pipe is not opened, since
+ * closing it again could end its writer.
  */
 static bool try_recording(const char *path, struct recording **recording, GError **error)
 {
@@ -89,7 +92,7 @@ static bool try_recording(const char *path, struct recording **recording, GError
     return false;
 }
 
-static struct projected_run *read_bb(const struct request *request, GError **error)
+static struct projected_run *read_bb(const struct simpoint_request *request, GError **error)
 {
     if (request->region || (request->writing & WRITE_MARKERS)) {
         fail(error, DBMBPF_ERROR_USAGE, "%s is not a recording, and a .bb file has no %s", request->path,
@@ -99,8 +102,8 @@ static struct projected_run *read_bb(const struct request *request, GError **err
     return project_bb_file(request->path, (uint32_t)request->seed, error);
 }
 
-static bool write_files(const struct request *request, const struct phases *phases, enum writing writing,
-                        struct document *document, GError **error)
+static bool write_files(const struct simpoint_request *request, const struct phases *phases,
+                        enum writing writing, struct document *document, GError **error)
 {
     g_autoptr(GString) written = g_string_new(NULL);
     g_autoptr(GString) stale = g_string_new(NULL);
@@ -122,15 +125,16 @@ static bool write_files(const struct request *request, const struct phases *phas
     return true;
 }
 
-static enum writing choose_writing(const struct request *request, const struct phases *phases,
+/* Resolves --write auto, and adds a notice if indexes would mislead. */
+static enum writing choose_writing(const struct simpoint_request *request, const struct phases *phases,
                                    struct document *document)
 {
-    g_autofree char *doubts = why_indexes_mislead(phases);
+    g_autofree char *reasons = why_indexes_mislead(phases);
     bool recorded = phases->run->recording, automatic = request->writing == WRITE_AUTO;
 
-    if (doubts)
+    if (reasons)
         document_add_notice(
-            document, "indexes_mislead", "Interval indexes would mislead a simulator: %s.%s", doubts,
+            document, "indexes_mislead", "Interval indexes would mislead a simulator: %s.%s", reasons,
             automatic && recorded
                 ? " So the points are written as address markers; --write both adds the indexes."
                 : "");
@@ -138,10 +142,10 @@ static enum writing choose_writing(const struct request *request, const struct p
         return request->writing;
     if (!recorded)
         return WRITE_INDEXES;
-    return doubts ? WRITE_MARKERS : WRITE_BOTH;
+    return reasons ? WRITE_MARKERS : WRITE_BOTH;
 }
 
-static bool simpoint(const struct request *request, GError **error)
+static bool simpoint(const struct simpoint_request *request, GError **error)
 {
     g_autoptr(Recording) recording = NULL;
 
@@ -223,10 +227,10 @@ static bool run_command(char **argv, GError **error)
     if (g_strv_length(files) > 1)
         return fail(error, DBMBPF_ERROR_USAGE, "simpoint takes one file, but '%s' is a second", files[1]);
 
-    struct request request = {.path = files[0] ? files[0] : RECORDING_DEFAULT_PATH,
-                              .region = region,
-                              .max_k = PHASES_DEFAULT_MAX,
-                              .seed = PHASES_DEFAULT_SEED};
+    struct simpoint_request request = {.path = files[0] ? files[0] : RECORDING_DEFAULT_PATH,
+                                       .region = region,
+                                       .max_k = PHASES_DEFAULT_MAX,
+                                       .seed = PHASES_DEFAULT_SEED};
     if (!format_parse(format ? format : "table", &request.format, error) ||
         !parse_writing(writing ? writing : "auto", &request.writing, error) ||
         (max_k && !number_parse_unsigned("--max-k", max_k, 1, PHASES_LIMIT, &request.max_k, error)) ||

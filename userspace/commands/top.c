@@ -12,40 +12,43 @@
 #include <stdlib.h>
 
 #define DEFAULT_REFRESH "1"
-/* An own recording is rotated, so that neither it nor the cost of reading it grows for good. */
+/*
+ * A recording that `top` makes itself is rotated, so that neither its size nor the cost of reading it keeps
+ * growing.
+ */
 #define ROTATION_NS (600 * UINT64_C(1000000000))
 
-typedef struct top_words {
-    struct record_words record;
+typedef struct top_arguments {
+    struct counting_options counting;
     gboolean is_batch;
     char *refresh;
     char *count;
     char *sort;
     GStrv files;
-} TopWords;
+} TopArguments;
 
-static void top_words_clear(struct top_words *words)
+static void top_arguments_clear(struct top_arguments *typed)
 {
-    record_words_clear(&words->record);
-    g_free(words->refresh);
-    g_free(words->count);
-    g_free(words->sort);
-    g_strfreev(words->files);
+    counting_options_clear(&typed->counting);
+    g_free(typed->refresh);
+    g_free(typed->count);
+    g_free(typed->sort);
+    g_strfreev(typed->files);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TopWords, top_words_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TopArguments, top_arguments_clear)
 
-static bool parse_words(struct top_words *words, char **argv, GError **error)
+static bool parse_arguments(struct top_arguments *typed, char **argv, GError **error)
 {
     const GOptionEntry entries[] = {
-        RECORD_SCOPE_OPTIONS(&words->record),
-        RECORD_COUNTING_OPTIONS(&words->record),
-        {"sort", 0, 0, G_OPTION_ARG_FILENAME, &words->sort,
+        RECORD_SCOPE_OPTIONS(&typed->counting),
+        RECORD_COUNTING_OPTIONS(&typed->counting),
+        {"sort", 0, 0, G_OPTION_ARG_FILENAME, &typed->sort,
          "By bytes (the default), instructions, entries, time, program or region", "COLUMN"},
-        {"refresh", 0, 0, G_OPTION_ARG_FILENAME, &words->refresh,
+        {"refresh", 0, 0, G_OPTION_ARG_FILENAME, &typed->refresh,
          "Show new rates this often (default " DEFAULT_REFRESH ")", "SECONDS"},
-        {"batch", 'b', 0, G_OPTION_ARG_NONE, &words->is_batch,
+        {"batch", 'b', 0, G_OPTION_ARG_NONE, &typed->is_batch,
          "Print one table after another, as when there is no terminal", NULL},
-        {"count", 'n', 0, G_OPTION_ARG_FILENAME, &words->count, "End after this many tables", "N"},
+        {"count", 'n', 0, G_OPTION_ARG_FILENAME, &typed->count, "End after this many tables", "N"},
         G_OPTION_ENTRY_NULL,
     };
     const struct command_syntax syntax = {
@@ -60,19 +63,19 @@ static bool parse_words(struct top_words *words, char **argv, GError **error)
         .options = entries,
     };
 
-    words->files = command_parse(&syntax, argv, error);
-    return words->files != NULL;
+    typed->files = command_parse(&syntax, argv, error);
+    return typed->files != NULL;
 }
 
-static bool check_words(const struct top_words *words, GError **error)
+static bool check_arguments(const struct top_arguments *typed, GError **error)
 {
-    const struct record_words *record = &words->record;
+    const struct counting_options *counting = &typed->counting;
 
-    if (record_words_count_scopes(record) + g_strv_length(words->files) != 1)
+    if (counting_options_count_scopes(counting) + g_strv_length(typed->files) != 1)
         return fail(error, DBMBPF_ERROR_USAGE,
                     "give one of -p PID, -a, --cgroup PATH and the name of a recording");
-    if (words->files[0] && (record->duration || record->all_code || record->regions || record->mode ||
-                            record->every || record->overhead))
+    if (typed->files[0] && (counting->duration || counting->all_code || counting->regions || counting->mode ||
+                            counting->every || counting->overhead))
         return fail(
             error, DBMBPF_ERROR_USAGE,
             "options for counting are not for a FILE; give them to the 'dbmbpf record' that writes it");
@@ -90,14 +93,14 @@ static bool read_order(const char *name, enum rate_column *order, GError **error
     return fail(error, DBMBPF_ERROR_USAGE, "--sort takes one of %s, not '%s'", names, name);
 }
 
-static bool read_settings(const struct top_words *words, struct top_settings *settings, GError **error)
+static bool read_settings(const struct top_arguments *typed, struct top_settings *settings, GError **error)
 {
-    settings->is_batch = words->is_batch || !display_is_there();
-    return read_order(words->sort, &settings->order, error) &&
-           number_parse_seconds("--refresh", words->refresh ? words->refresh : DEFAULT_REFRESH,
+    settings->is_batch = typed->is_batch || !display_is_available();
+    return read_order(typed->sort, &settings->order, error) &&
+           number_parse_seconds("--refresh", typed->refresh ? typed->refresh : DEFAULT_REFRESH,
                                 &settings->refresh_ns, error) &&
-           (!words->count ||
-            number_parse_unsigned("-n", words->count, 1, INT32_MAX, &settings->count, error));
+           (!typed->count ||
+            number_parse_unsigned("-n", typed->count, 1, INT32_MAX, &settings->count, error));
 }
 
 static bool follow_file(struct top_settings *settings, const char *path, GError **error)
@@ -105,10 +108,10 @@ static bool follow_file(struct top_settings *settings, const char *path, GError 
     g_autofree char *real = realpath(path, NULL);
 
     settings->path = real ? real : path;
-    struct top_view *view = top_view_start(settings);
+    struct top_thread *top = top_thread_start(settings);
 
-    top_view_wait();
-    return top_view_stop(view, error);
+    top_thread_wait();
+    return top_thread_stop(top, error);
 }
 
 static bool record_and_follow(struct top_settings *settings, struct record_options *options, GError **error)
@@ -125,28 +128,28 @@ static bool record_and_follow(struct top_settings *settings, struct record_optio
     settings->path = options->output = path;
     settings->is_own = true;
     options->rotation_ns = ROTATION_NS;
-    struct top_view *view = top_view_start(settings);
+    struct top_thread *top = top_thread_start(settings);
     bool recorded = record_running(options, &result, &failure);
-    bool viewed = top_view_stop(view, error);
+    bool was_shown = top_thread_stop(top, error);
 
     remove_folder(folder);
-    if (viewed && !recorded)
+    if (was_shown && !recorded)
         g_propagate_error(error, g_steal_pointer(&failure));
-    return viewed && recorded;
+    return was_shown && recorded;
 }
 
 int command_top(char **argv)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(TopWords) words = {0};
+    g_auto(TopArguments) typed = {0};
     struct top_settings settings = {0};
     struct record_options options = {0};
 
-    if (!parse_words(&words, argv, &error) || !check_words(&words, &error) ||
-        !read_settings(&words, &settings, &error))
+    if (!parse_arguments(&typed, argv, &error) || !check_arguments(&typed, &error) ||
+        !read_settings(&typed, &settings, &error))
         return command_fail(error);
-    bool is_well = words.files[0] ? follow_file(&settings, words.files[0], &error)
-                                  : record_words_read(&words.record, &options, &error) &&
-                                        record_and_follow(&settings, &options, &error);
-    return is_well ? EXIT_SUCCESS : command_fail(error);
+    bool succeeded = typed.files[0] ? follow_file(&settings, typed.files[0], &error)
+                                    : counting_options_read(&typed.counting, &options, &error) &&
+                                          record_and_follow(&settings, &options, &error);
+    return succeeded ? EXIT_SUCCESS : command_fail(error);
 }

@@ -13,14 +13,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct job {
+struct trace_job {
     const struct recording *recording;
     struct traces *traces;
     const struct owners *owners;
     const bool *is_chosen;  /* for each set; NULL if all are */
-    enum trace_break *gaps; /* for each stream, what was skipped since its last batch that was written */
+    enum trace_break *gaps; /* for each stream, the worst gap since its last batch that was written */
     uint64_t batches;
-    /* One of these: */
+    /* The output, which is one of these: */
     struct trace_text *text;
     struct drmemtrace *drmemtrace;
 };
@@ -30,7 +30,7 @@ static const char *region_of(const struct owners *owners, const struct set *set)
     return set ? owners_region_name(owners, set->record.region) : "(unknown)";
 }
 
-/* A region has those inside it. */
+/* Returns for each set whether it is in one of the regions, or inside one. For g_free(). */
 static bool *choose_sets(const struct owners *owners, const char *const *regions, GError **error)
 {
     const GPtrArray *sets = owners->recording->sets;
@@ -57,7 +57,7 @@ static bool *choose_sets(const struct owners *owners, const char *const *regions
 
 static bool write_batch(void *data, const struct reference_batch *given, GError **error)
 {
-    struct job *job = data;
+    struct trace_job *job = data;
     const struct set *set = traces_set(job->traces, given->process, given->slot);
     const struct thread *thread =
         g_array_index(traces_streams(job->traces), struct trace_stream, given->stream).thread;
@@ -76,8 +76,11 @@ static bool write_batch(void *data, const struct reference_batch *given, GError 
     return !job->text->buffer.failure;
 }
 
-/* False without an error if the text could not be written. */
-static bool expand(struct job *job, struct document *remarks, GError **error)
+/*
+ * Decodes the traces to the output, and adds the notices. If text cannot be written, it fails without an
+ * error.
+ */
+static bool decode(struct trace_job *job, struct document *remarks, GError **error)
 {
     g_autoptr(Decoder) decoder = decoder_new(write_batch, job);
 
@@ -95,7 +98,7 @@ static bool expand(struct job *job, struct document *remarks, GError **error)
     return true;
 }
 
-static bool write_text(struct job *job, const char *output, GError **error)
+static bool write_text(struct trace_job *job, const char *output, GError **error)
 {
     g_autoptr(Document) remarks = document_new();
     g_autofree struct trace_text *text = g_new0(struct trace_text, 1);
@@ -107,7 +110,7 @@ static bool write_text(struct job *job, const char *output, GError **error)
     if (text->buffer.file == stdout)
         progress_mute();
 
-    bool expanded = expand(job, remarks, error) || text->buffer.failure;
+    bool expanded = decode(job, remarks, error) || text->buffer.failure;
     write_buffer_flush(&text->buffer);
     if (!close_output(text->buffer.file, output, text->buffer.failure, expanded ? error : NULL) || !expanded)
         return false;
@@ -116,13 +119,13 @@ static bool write_text(struct job *job, const char *output, GError **error)
     return true;
 }
 
-static bool write_drmemtrace(struct job *job, const char *folder, GError **error)
+static bool write_drmemtrace(struct trace_job *job, const char *folder, GError **error)
 {
     g_autoptr(Document) remarks = document_new();
     g_autoptr(Drmemtrace) drmemtrace = drmemtrace_open(folder, job->recording, error);
 
     job->drmemtrace = drmemtrace;
-    if (!drmemtrace || !expand(job, remarks, error) || !drmemtrace_finish(drmemtrace, error))
+    if (!drmemtrace || !decode(job, remarks, error) || !drmemtrace_finish(drmemtrace, error))
         return false;
     say_notices(remarks);
     return true;
@@ -148,7 +151,7 @@ static bool write_trace(const char *path, const char *const *regions, bool as_te
         return false;
 
     g_autofree enum trace_break *gaps = g_new0(enum trace_break, traces_streams(traces)->len);
-    struct job job = {
+    struct trace_job job = {
         .recording = recording, .traces = traces, .owners = owners, .is_chosen = is_chosen, .gaps = gaps};
     return as_text ? write_text(&job, output, error) : write_drmemtrace(&job, output, error);
 }

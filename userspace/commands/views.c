@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 
+/* This runs in the worker. */
 static bool make_rows(const struct worker_job *job, GByteArray *output, GError **error)
 {
     g_auto(RecordingDescriptors) descriptors = {{-1, -1, -1}};
@@ -28,9 +29,11 @@ static GBytes *read_rows(const char *path, GError **error)
     return confined_reader_read(reader, real ? real : path, 0, error);
 }
 
-/* Without the claim a new recording could take the name, and SQLite would remove that one's log as its own.
+/*
+ * Holds the recording's lock meanwhile. Otherwise a new recording could take the name, and SQLite would
+ * remove that one's log as if it were its own.
  */
-static bool claim_and_store(const char *path, GError **error)
+static bool lock_and_store(const char *path, GError **error)
 {
     g_auto(Descriptor) claim = -1;
 
@@ -61,7 +64,7 @@ static bool run(char **argv, GError **error)
 
     if (!path)
         return false;
-    return claim_and_store(path, error);
+    return lock_and_store(path, error);
 }
 
 int command_views(char **argv)

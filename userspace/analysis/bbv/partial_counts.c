@@ -6,37 +6,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One contribution of a plan, whose final count is not 0. */
-struct claim {
-    int64_t paid;
+/* One contribution of a function's plan, whose final count is not 0. */
+struct tracked_count {
+    int64_t reported; /* so far; never more than `total` */
     int64_t total;
     const struct term *terms;
-    uint32_t value;      /* of the flow */
+    uint32_t value;      /* which of the flow's values is the count */
     uint32_t block;      /* in the function */
     uint16_t term_count; /* without QUANTITY_EXECUTIONS, which is the last and no metric */
     bool has_executions;
-    bool is_length;
+    bool is_length; /* it counts something other than the block's executions, such as bytes copied */
 };
 
-struct book {
-    struct account *accounts; /* by module and slot; none unless the book is open */
-    guint account_count;
+struct set_counts {
+    struct function_counts *functions; /* by module and slot; none unless the set is open */
+    guint function_count;
     bool is_selected;
-    guint gain; /* its place among the set gains, if that one is its own */
+    guint gain_index; /* the index of its entry in `set_gains`, if that entry is for this set */
 };
 
 struct partial_counts {
     struct grouping grouping;
     struct planner *planner;
     struct sums *sums;
-    GArray *accounts;   /* of the book that is being opened */
-    struct book *books; /* by set */
-    guint book_count;
-    GPtrArray *due;
-    GArray *block_gains; /* has room for more than `block_gain_count` */
+    GArray *functions;       /* working space, for the set that is being opened */
+    struct set_counts *sets; /* by set */
+    guint set_count;
+    GPtrArray *changed;  /* the function_counts to solve again */
+    GArray *block_gains; /* never shrinks; the first `block_gain_count` are in use */
     guint block_gain_count;
     GArray *set_gains;
-    /* With room for the largest function: */
+    /* Working space, with room for the largest function so far: */
     GArray *values;
     GArray *corrections;
 };
@@ -47,13 +47,13 @@ static void make_room(GArray *array, guint length)
         g_array_set_size(array, length);
 }
 
-static void add_claims(struct account *account, const uint64_t *totals)
+static void add_tracked_counts(struct function_counts *counts, const uint64_t *totals)
 {
-    const struct plan *plan = account->plan;
+    const struct plan *plan = counts->plan;
     const struct block *blocks = &plan->module->notes->blocks[plan->function->first_block];
     const struct term *terms = plan->terms;
 
-    account->claims = g_new(struct claim, plan->contribution_count);
+    counts->tracked = g_new(struct tracked_count, plan->contribution_count);
     for (uint32_t i = 0; i < plan->contribution_count; terms += plan->contributions[i++].term_count) {
         struct contribution contribution = plan->contributions[i];
         uint32_t block = (uint32_t)(contribution.place->block - blocks);
@@ -62,7 +62,7 @@ static void add_claims(struct account *account, const uint64_t *totals)
             continue;
 
         bool has_executions = terms[contribution.term_count - 1].quantity == QUANTITY_EXECUTIONS;
-        account->claims[account->claim_count++] = (struct claim){
+        counts->tracked[counts->tracked_count++] = (struct tracked_count){
             .total = (int64_t)totals[contribution.value],
             .terms = terms,
             .value = contribution.value,
@@ -72,20 +72,21 @@ static void add_claims(struct account *account, const uint64_t *totals)
             .is_length = contribution.value != flow_value_of_block(plan->flow, block),
         };
     }
-    if (account->claim_count < plan->contribution_count)
-        account->claims = g_renew(struct claim, account->claims, account->claim_count);
+    if (counts->tracked_count < plan->contribution_count)
+        counts->tracked = g_renew(struct tracked_count, counts->tracked, counts->tracked_count);
 }
 
-static void open_account(struct partial_counts *partial_counts, const struct set *set,
-                         const struct function_sums *summed, struct account *account)
+/* `summed` has the function's final counters in the set. */
+static void open_function(struct partial_counts *partial, const struct set *set,
+                          const struct function_sums *summed, struct function_counts *counts)
 {
     const struct plan *plan = summed->plan;
 
-    make_room(partial_counts->values, flow_value_count(plan->flow));
-    make_room(partial_counts->corrections, plan->function->block_count);
+    make_room(partial->values, flow_value_count(plan->flow));
+    make_room(partial->corrections, plan->function->block_count);
 
-    uint64_t *totals = (void *)partial_counts->values->data;
-    *account = (struct account){
+    uint64_t *totals = (void *)partial->values->data;
+    *counts = (struct function_counts){
         .set = set,
         .plan = plan,
         .module = plan->module->index,
@@ -93,281 +94,285 @@ static void open_account(struct partial_counts *partial_counts, const struct set
         .slot_count = plan->function->slot_count,
         .slots = g_new0(uint64_t, plan->function->slot_count),
     };
-    memcpy(totals, summed->counts, account->slot_count * sizeof *totals);
+    memcpy(totals, summed->counts, counts->slot_count * sizeof *totals);
     flow_solve(plan->flow, totals);
-    add_claims(account, totals);
+    add_tracked_counts(counts, totals);
 }
 
-static void close_account(struct account *account)
+static void close_function(struct function_counts *counts)
 {
-    g_free(account->slots);
-    g_free(account->claims);
+    g_free(counts->slots);
+    g_free(counts->tracked);
 }
 
-static struct book *book_of(const struct partial_counts *partial_counts, const struct set *set)
+static struct set_counts *counts_of_set(const struct partial_counts *partial, const struct set *set)
 {
-    return &partial_counts->books[set->index];
+    return &partial->sets[set->index];
 }
 
-static int compare_accounts(const void *left, const void *right)
+static int compare_functions(const void *left, const void *right)
 {
-    const struct account *a = left, *b = right;
+    const struct function_counts *a = left, *b = right;
 
     return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->first_slot, b->first_slot);
 }
 
-static bool open_book(struct partial_counts *partial_counts, const struct set *set, GError **error)
+static bool open_set(struct partial_counts *partial, const struct set *set, GError **error)
 {
-    struct book *book = book_of(partial_counts, set);
-    bool opened = sums_add(partial_counts->sums, set->counters, error);
+    struct set_counts *set_counts = counts_of_set(partial, set);
+    bool opened = sums_add(partial->sums, set->counters, error);
 
-    for (struct function_sums summed; opened && sums_take(partial_counts->sums, &summed);) {
-        struct account account;
+    for (struct function_sums summed; opened && sums_take(partial->sums, &summed);) {
+        struct function_counts counts;
 
-        open_account(partial_counts, set, &summed, &account);
-        g_array_append_val(partial_counts->accounts, account);
+        open_function(partial, set, &summed, &counts);
+        g_array_append_val(partial->functions, counts);
     }
-    g_array_sort(partial_counts->accounts, compare_accounts);
-    book->account_count = partial_counts->accounts->len;
-    book->accounts = g_memdup2(partial_counts->accounts->data, book->account_count * sizeof(struct account));
-    g_array_set_size(partial_counts->accounts, 0);
+    g_array_sort(partial->functions, compare_functions);
+    set_counts->function_count = partial->functions->len;
+    set_counts->functions =
+        g_memdup2(partial->functions->data, set_counts->function_count * sizeof(struct function_counts));
+    g_array_set_size(partial->functions, 0);
     return opened;
 }
 
-static void close_book(struct book *book)
+static void close_set(struct set_counts *set_counts)
 {
-    for (guint i = 0; i < book->account_count; i++)
-        close_account(&book->accounts[i]);
-    g_clear_pointer(&book->accounts, g_free);
-    book->account_count = 0;
+    for (guint i = 0; i < set_counts->function_count; i++)
+        close_function(&set_counts->functions[i]);
+    g_clear_pointer(&set_counts->functions, g_free);
+    set_counts->function_count = 0;
 }
 
-bool partial_counts_open(struct partial_counts *partial_counts, const GPtrArray *sets, GError **error)
+bool partial_counts_open(struct partial_counts *partial, const GPtrArray *sets, GError **error)
 {
     for (guint i = 0; i < sets->len; i++) {
-        if (book_of(partial_counts, sets->pdata[i])->is_selected &&
-            !open_book(partial_counts, sets->pdata[i], error))
+        if (counts_of_set(partial, sets->pdata[i])->is_selected && !open_set(partial, sets->pdata[i], error))
             return false;
     }
     return true;
 }
 
-void partial_counts_close(struct partial_counts *partial_counts, const GPtrArray *sets)
+void partial_counts_close(struct partial_counts *partial, const GPtrArray *sets)
 {
     for (guint i = 0; i < sets->len; i++)
-        close_book(book_of(partial_counts, sets->pdata[i]));
+        close_set(counts_of_set(partial, sets->pdata[i]));
 }
 
 struct partial_counts *partial_counts_new(const struct recording *recording, const bool *selected)
 {
-    struct partial_counts *partial_counts = g_new0(struct partial_counts, 1);
+    struct partial_counts *partial = g_new0(struct partial_counts, 1);
 
-    grouping_parse("block", &partial_counts->grouping, NULL);
-    partial_counts->planner = planner_new(recording, &partial_counts->grouping);
-    partial_counts->sums = sums_new(recording, partial_counts->planner);
-    partial_counts->accounts = g_array_new(FALSE, FALSE, sizeof(struct account));
-    partial_counts->book_count = recording->sets->len;
-    partial_counts->books = g_new0(struct book, partial_counts->book_count);
-    partial_counts->due = g_ptr_array_new();
-    partial_counts->block_gains = g_array_new(FALSE, FALSE, sizeof(struct block_gain));
-    partial_counts->set_gains = g_array_new(FALSE, TRUE, sizeof(struct set_gain));
-    partial_counts->values = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    partial_counts->corrections = g_array_new(FALSE, FALSE, sizeof(int8_t));
-    for (guint i = 0; i < partial_counts->book_count; i++)
-        partial_counts->books[i].is_selected =
-            selected ? selected[i] : set_is_counted(recording->sets->pdata[i]);
-    return partial_counts;
+    grouping_parse("block", &partial->grouping, NULL);
+    partial->planner = planner_new(recording, &partial->grouping);
+    partial->sums = sums_new(recording, partial->planner);
+    partial->functions = g_array_new(FALSE, FALSE, sizeof(struct function_counts));
+    partial->set_count = recording->sets->len;
+    partial->sets = g_new0(struct set_counts, partial->set_count);
+    partial->changed = g_ptr_array_new();
+    partial->block_gains = g_array_new(FALSE, FALSE, sizeof(struct block_gain));
+    partial->set_gains = g_array_new(FALSE, TRUE, sizeof(struct set_gain));
+    partial->values = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    partial->corrections = g_array_new(FALSE, FALSE, sizeof(int8_t));
+    for (guint i = 0; i < partial->set_count; i++)
+        partial->sets[i].is_selected = selected ? selected[i] : set_is_counted(recording->sets->pdata[i]);
+    return partial;
 }
 
-void partial_counts_free(struct partial_counts *partial_counts)
+void partial_counts_free(struct partial_counts *partial)
 {
-    if (!partial_counts)
+    if (!partial)
         return;
-    for (guint i = 0; i < partial_counts->book_count; i++)
-        close_book(&partial_counts->books[i]);
-    sums_free(partial_counts->sums);
-    planner_free(partial_counts->planner);
-    g_array_unref(partial_counts->accounts);
-    g_free(partial_counts->books);
-    g_ptr_array_unref(partial_counts->due);
-    g_array_unref(partial_counts->block_gains);
-    g_array_unref(partial_counts->set_gains);
-    g_array_unref(partial_counts->values);
-    g_array_unref(partial_counts->corrections);
-    g_free(partial_counts);
+    for (guint i = 0; i < partial->set_count; i++)
+        close_set(&partial->sets[i]);
+    sums_free(partial->sums);
+    planner_free(partial->planner);
+    g_array_unref(partial->functions);
+    g_free(partial->sets);
+    g_ptr_array_unref(partial->changed);
+    g_array_unref(partial->block_gains);
+    g_array_unref(partial->set_gains);
+    g_array_unref(partial->values);
+    g_array_unref(partial->corrections);
+    g_free(partial);
 }
 
-static int compare_slot_to_account(const void *key, const void *element)
+static int compare_slot_to_function(const void *key, const void *element)
 {
-    const struct account *wanted = key, *account = element;
+    const struct function_counts *wanted = key, *counts = element;
 
-    if (wanted->module == account->module && wanted->first_slot - account->first_slot < account->slot_count)
+    if (wanted->module == counts->module && wanted->first_slot - counts->first_slot < counts->slot_count)
         return 0;
-    return compare_accounts(wanted, account);
+    return compare_functions(wanted, counts);
 }
 
-struct account *partial_counts_find(const struct partial_counts *partial_counts, const struct set *set,
-                                    const struct module *module, uint32_t slot)
+struct function_counts *partial_counts_find(const struct partial_counts *partial, const struct set *set,
+                                            const struct module *module, uint32_t slot)
 {
-    const struct book *book = &partial_counts->books[set->index];
-    const struct account wanted = {.module = module->index, .first_slot = slot};
+    const struct set_counts *set_counts = &partial->sets[set->index];
+    const struct function_counts wanted = {.module = module->index, .first_slot = slot};
 
-    if (book->account_count == 0)
+    if (set_counts->function_count == 0)
         return NULL;
-    return bsearch(&wanted, book->accounts, book->account_count, sizeof wanted, compare_slot_to_account);
+    return bsearch(&wanted, set_counts->functions, set_counts->function_count, sizeof wanted,
+                   compare_slot_to_function);
 }
 
-void partial_counts_make_due(struct partial_counts *partial_counts, struct account *account)
+void partial_counts_mark_changed(struct partial_counts *partial, struct function_counts *counts)
 {
-    if (!account->due)
-        g_ptr_array_add(partial_counts->due, account);
-    account->due = true;
+    if (!counts->is_changed)
+        g_ptr_array_add(partial->changed, counts);
+    counts->is_changed = true;
 }
 
-void partial_counts_restart(struct partial_counts *partial_counts, const struct set *set)
+void partial_counts_restart(struct partial_counts *partial, const struct set *set)
 {
-    const struct book *book = &partial_counts->books[set->index];
+    const struct set_counts *set_counts = &partial->sets[set->index];
 
-    for (guint i = 0; i < book->account_count; i++) {
-        struct account *account = &book->accounts[i];
+    for (guint i = 0; i < set_counts->function_count; i++) {
+        struct function_counts *counts = &set_counts->functions[i];
 
-        memset(account->slots, 0, account->slot_count * sizeof *account->slots);
+        memset(counts->slots, 0, counts->slot_count * sizeof *counts->slots);
     }
 }
 
-/* Makes room for all that the account can pay, and returns the metrics of its set. */
-static uint64_t *begin_paying(struct partial_counts *partial_counts, const struct account *account)
+/* Makes room for all the gains that a function can have, and returns the metrics of its set's gain. */
+static uint64_t *make_room_for_gains(struct partial_counts *partial, const struct function_counts *counts)
 {
-    struct book *book = &partial_counts->books[account->set->index];
-    GArray *gains = partial_counts->set_gains;
+    struct set_counts *set_counts = &partial->sets[counts->set->index];
+    GArray *gains = partial->set_gains;
 
-    make_room(partial_counts->block_gains, partial_counts->block_gain_count + account->claim_count);
-    if (book->gain >= gains->len || g_array_index(gains, struct set_gain, book->gain).set != account->set) {
-        book->gain = gains->len;
+    make_room(partial->block_gains, partial->block_gain_count + counts->tracked_count);
+    if (set_counts->gain_index >= gains->len ||
+        g_array_index(gains, struct set_gain, set_counts->gain_index).set != counts->set) {
+        set_counts->gain_index = gains->len;
         g_array_set_size(gains, gains->len + 1);
-        g_array_index(gains, struct set_gain, book->gain).set = account->set;
+        g_array_index(gains, struct set_gain, set_counts->gain_index).set = counts->set;
     }
-    return g_array_index(gains, struct set_gain, book->gain).metrics;
+    return g_array_index(gains, struct set_gain, set_counts->gain_index).metrics;
 }
 
-static inline void pay(struct partial_counts *partial_counts, const struct account *account,
-                       const struct claim *claim, uint64_t count, uint64_t *metrics)
+static inline void report_gain(struct partial_counts *partial, const struct function_counts *counts,
+                               const struct tracked_count *tracked, uint64_t count, uint64_t *metrics)
 {
-    const struct plan *plan = account->plan;
-    const struct term *end = claim->terms + claim->term_count;
+    const struct plan *plan = counts->plan;
+    const struct term *end = tracked->terms + tracked->term_count;
 
-    for (const struct term *term = claim->terms; term < end; term++)
+    for (const struct term *term = tracked->terms; term < end; term++)
         metrics[term->quantity] += count * term->amount;
-    /* Terms are in the order of their tallies. */
-    if (claim->terms[0].quantity != METRIC_INSTRUCTIONS)
+    /* Terms are sorted by quantity, so instructions come first if there are any. */
+    if (tracked->terms[0].quantity != METRIC_INSTRUCTIONS)
         return;
-    g_array_index(partial_counts->block_gains, struct block_gain, partial_counts->block_gain_count++) =
-        (struct block_gain){
-            .set = account->set,
-            .module = plan->module,
-            .block = &plan->module->notes->blocks[plan->function->first_block + claim->block],
-            .executions = claim->has_executions ? count : 0,
-            .instructions = count * claim->terms[0].amount,
-        };
+    g_array_index(partial->block_gains, struct block_gain, partial->block_gain_count++) = (struct block_gain){
+        .set = counts->set,
+        .module = plan->module,
+        .block = &plan->module->notes->blocks[plan->function->first_block + tracked->block],
+        .executions = tracked->has_executions ? count : 0,
+        .instructions = count * tracked->terms[0].amount,
+    };
 }
 
-/* `corrections` may be NULL. */
-static void settle(struct partial_counts *partial_counts, struct account *account, const int8_t *corrections)
+/*
+ * Solves a function's counters and reports each count that has risen. `corrections` is from flow_correct(),
+ * or NULL.
+ */
+static void solve_function(struct partial_counts *partial, struct function_counts *counts,
+                           const int8_t *corrections)
 {
-    uint64_t *values = (void *)partial_counts->values->data;
-    uint64_t *metrics = begin_paying(partial_counts, account);
+    uint64_t *values = (void *)partial->values->data;
+    uint64_t *metrics = make_room_for_gains(partial, counts);
 
-    memcpy(values, account->slots, account->slot_count * sizeof *values);
-    flow_solve_signed(account->plan->flow, values);
-    for (uint32_t i = 0; i < account->claim_count; i++) {
-        struct claim *claim = &account->claims[i];
-        int64_t correction = corrections && !claim->is_length ? corrections[claim->block] : 0;
-        int64_t count = MIN((int64_t)(values[claim->value] + (uint64_t)correction), claim->total);
+    memcpy(values, counts->slots, counts->slot_count * sizeof *values);
+    flow_solve_signed(counts->plan->flow, values);
+    for (uint32_t i = 0; i < counts->tracked_count; i++) {
+        struct tracked_count *tracked = &counts->tracked[i];
+        int64_t correction = corrections && !tracked->is_length ? corrections[tracked->block] : 0;
+        int64_t count = MIN((int64_t)(values[tracked->value] + (uint64_t)correction), tracked->total);
 
-        if (count <= claim->paid)
+        if (count <= tracked->reported)
             continue;
-        pay(partial_counts, account, claim, (uint64_t)(count - claim->paid), metrics);
-        claim->paid = count;
+        report_gain(partial, counts, tracked, (uint64_t)(count - tracked->reported), metrics);
+        tracked->reported = count;
     }
-    account->due = false;
+    counts->is_changed = false;
 }
 
-static void clear_gains(struct partial_counts *partial_counts)
+static void clear_gains(struct partial_counts *partial)
 {
-    partial_counts->block_gain_count = 0;
-    g_array_set_size(partial_counts->set_gains, 0);
+    partial->block_gain_count = 0;
+    g_array_set_size(partial->set_gains, 0);
 }
 
-static struct gains get_gains(const struct partial_counts *partial_counts)
+static struct gains get_gains(const struct partial_counts *partial)
 {
-    return (struct gains){(void *)partial_counts->block_gains->data, partial_counts->block_gain_count,
-                          (void *)partial_counts->set_gains->data, partial_counts->set_gains->len};
+    return (struct gains){(void *)partial->block_gains->data, partial->block_gain_count,
+                          (void *)partial->set_gains->data, partial->set_gains->len};
 }
 
-struct gains partial_counts_settle(struct partial_counts *partial_counts, const struct account *running,
-                                   uint32_t block)
+struct gains partial_counts_take_gains(struct partial_counts *partial, const struct function_counts *running,
+                                       uint32_t block)
 {
-    int8_t *corrections = (void *)partial_counts->corrections->data;
+    int8_t *corrections = (void *)partial->corrections->data;
 
-    clear_gains(partial_counts);
+    clear_gains(partial);
     if (running)
         flow_correct(running->plan->flow, block, corrections);
-    for (guint i = 0; i < partial_counts->due->len; i++) {
-        struct account *account = partial_counts->due->pdata[i];
+    for (guint i = 0; i < partial->changed->len; i++) {
+        struct function_counts *counts = partial->changed->pdata[i];
 
-        settle(partial_counts, account, running && account == running ? corrections : NULL);
+        solve_function(partial, counts, running && counts == running ? corrections : NULL);
     }
-    g_ptr_array_set_size(partial_counts->due, 0);
-    return get_gains(partial_counts);
+    g_ptr_array_set_size(partial->changed, 0);
+    return get_gains(partial);
 }
 
-static void pay_rest(struct partial_counts *partial_counts, const struct account *account)
+static void report_rest(struct partial_counts *partial, const struct function_counts *counts)
 {
-    uint64_t *metrics = begin_paying(partial_counts, account);
+    uint64_t *metrics = make_room_for_gains(partial, counts);
 
-    for (uint32_t i = 0; i < account->claim_count; i++) {
-        const struct claim *claim = &account->claims[i];
+    for (uint32_t i = 0; i < counts->tracked_count; i++) {
+        const struct tracked_count *tracked = &counts->tracked[i];
 
-        if (claim->total != claim->paid)
-            pay(partial_counts, account, claim, (uint64_t)(claim->total - claim->paid), metrics);
+        if (tracked->total != tracked->reported)
+            report_gain(partial, counts, tracked, (uint64_t)(tracked->total - tracked->reported), metrics);
     }
 }
 
-struct gains partial_counts_balance(struct partial_counts *partial_counts, const GPtrArray *sets)
+struct gains partial_counts_take_rest(struct partial_counts *partial, const GPtrArray *sets)
 {
-    clear_gains(partial_counts);
+    clear_gains(partial);
     for (guint i = 0; i < sets->len; i++) {
-        const struct book *book = book_of(partial_counts, sets->pdata[i]);
+        const struct set_counts *set_counts = counts_of_set(partial, sets->pdata[i]);
 
-        for (guint j = 0; j < book->account_count; j++)
-            pay_rest(partial_counts, &book->accounts[j]);
+        for (guint j = 0; j < set_counts->function_count; j++)
+            report_rest(partial, &set_counts->functions[j]);
     }
-    return get_gains(partial_counts);
+    return get_gains(partial);
 }
 
-static bool pay_whole_set(struct partial_counts *partial_counts, const struct set *set, GError **error)
+static bool report_whole_set(struct partial_counts *partial, const struct set *set, GError **error)
 {
-    if (!sums_add(partial_counts->sums, set->counters, error))
+    if (!sums_add(partial->sums, set->counters, error))
         return false;
-    for (struct function_sums summed; sums_take(partial_counts->sums, &summed);) {
-        struct account account;
+    for (struct function_sums summed; sums_take(partial->sums, &summed);) {
+        struct function_counts counts;
 
-        open_account(partial_counts, set, &summed, &account);
-        pay_rest(partial_counts, &account);
-        close_account(&account);
+        open_function(partial, set, &summed, &counts);
+        report_rest(partial, &counts);
+        close_function(&counts);
     }
     return true;
 }
 
-bool partial_counts_total(struct partial_counts *partial_counts, const GPtrArray *sets, struct gains *total,
+bool partial_counts_total(struct partial_counts *partial, const GPtrArray *sets, struct gains *total,
                           GError **error)
 {
-    clear_gains(partial_counts);
+    clear_gains(partial);
     for (guint i = 0; i < sets->len; i++) {
-        if (book_of(partial_counts, sets->pdata[i])->is_selected &&
-            !pay_whole_set(partial_counts, sets->pdata[i], error))
+        if (counts_of_set(partial, sets->pdata[i])->is_selected &&
+            !report_whole_set(partial, sets->pdata[i], error))
             return false;
     }
-    *total = get_gains(partial_counts);
+    *total = get_gains(partial);
     return true;
 }

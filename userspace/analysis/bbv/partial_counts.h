@@ -1,13 +1,21 @@
 /*
- * An account for each function that ran in a set: its counters so far, and how much of its final counts has
- * been paid out. Counters need not agree while they run, but what is paid out is never negative, and in the
- * end it is exactly what a report has.
+ * Turns counters that were read in mid-run into how much each block has gained since the last reading.
+ *
+ * Only some edges have counters, and the blocks' counts are solved from them (counts/flow.h). That assumes
+ * that every execution has left its function. In mid-run some have not, and a tick reads the counters while
+ * they change, so a solved count may be too high, too low, or even negative.
+ *
+ * So this keeps, for each function that ran in a set, its counters so far, its final counts, and how much of
+ * each count has been reported. A count is reported only as far as it has risen, and never beyond its final
+ * value. Thus no gain is negative, and all gains add up to exactly what `dbmbpf report` shows.
  */
 #pragma once
 
 #include "analysis/counts/plan.h"
 
-/* Only of blocks that have instructions. One may come more than once. */
+/*
+ * What one block has gained. Blocks without instructions have none, and a block may have several in one list.
+ */
 struct block_gain {
     const struct set *set;
     const struct module *module;
@@ -21,7 +29,7 @@ struct set_gain {
     uint64_t metrics[METRIC_COUNT];
 };
 
-/* What was paid out. It lasts until the next call that gives one. */
+/* The same gains twice: by block, and by set. They are valid until the next call that returns gains. */
 struct gains {
     const struct block_gain *blocks;
     size_t block_count;
@@ -29,46 +37,49 @@ struct gains {
     size_t set_count;
 };
 
-struct account {
+/* One function in one set. */
+struct function_counts {
     const struct set *set;
     const struct plan *plan;
-    uint32_t module; /* its index */
-    uint32_t first_slot;
+    uint32_t module;     /* its index */
+    uint32_t first_slot; /* of its counters, in the module */
     uint32_t slot_count;
-    uint32_t claim_count;
-    uint64_t *slots;
-    struct claim *claims;
-    bool due;
+    uint32_t tracked_count;
+    uint64_t *slots; /* its counters so far, to which the caller adds */
+    struct tracked_count *tracked;
+    bool is_changed; /* see partial_counts_mark_changed() */
 };
 
 typedef struct partial_counts PartialCounts;
 
-/* `selected`: for each set, whether it gets accounts; or NULL for all whose counters count. */
+/* `selected` says for each set whether to include it. With NULL, all that were counted are included. */
 struct partial_counts *partial_counts_new(const struct recording *recording, const bool *selected);
-void partial_counts_free(struct partial_counts *partial_counts);
+void partial_counts_free(struct partial_counts *partial);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartialCounts, partial_counts_free)
 
 /*
- * Sets have accounts, which start with nothing paid, only from the one to the other: those of all threads at
- * once may not fit in memory. After a failure the ledger is only fit to be freed.
+ * A set has function_counts only between these two calls, because those of all threads at once may not fit in
+ * memory. They start at zero. After a failure, `partial` can only be freed.
  */
-bool partial_counts_open(struct partial_counts *partial_counts, const GPtrArray *sets, GError **error);
-void partial_counts_close(struct partial_counts *partial_counts, const GPtrArray *sets);
+bool partial_counts_open(struct partial_counts *partial, const GPtrArray *sets, GError **error);
+void partial_counts_close(struct partial_counts *partial, const GPtrArray *sets);
 
-/* The account that has this slot of the module, or NULL. */
-struct account *partial_counts_find(const struct partial_counts *partial_counts, const struct set *set,
-                                    const struct module *module, uint32_t slot);
-/* Has the next partial_counts_settle() look at it. */
-void partial_counts_make_due(struct partial_counts *partial_counts, struct account *account);
-/* Sets the slots of a set's accounts to zero. */
-void partial_counts_restart(struct partial_counts *partial_counts, const struct set *set);
+/* The function of an open set that has this counter slot of the module, or NULL. */
+struct function_counts *partial_counts_find(const struct partial_counts *partial, const struct set *set,
+                                            const struct module *module, uint32_t slot);
+/* Has the next partial_counts_take_gains() solve this function again. */
+void partial_counts_mark_changed(struct partial_counts *partial, struct function_counts *counts);
+/* Sets the counters of a set's functions to zero. What has been reported stays so. */
+void partial_counts_restart(struct partial_counts *partial, const struct set *set);
 
-/* Pays out what the slots of the due accounts say. In `running`, if any, `block` is about to run. */
-struct gains partial_counts_settle(struct partial_counts *partial_counts, const struct account *running,
-                                   uint32_t block);
-/* What these sets have not been paid yet. */
-struct gains partial_counts_balance(struct partial_counts *partial_counts, const GPtrArray *sets);
-/* All that they will have been paid in the end. They need not be open, and this is faster than opening them.
+/*
+ * Solves the functions that were marked as changed, and reports what they have gained. If `running` is not
+ * NULL, the thread was in that function, and about to run its `block`.
  */
-bool partial_counts_total(struct partial_counts *partial_counts, const GPtrArray *sets, struct gains *total,
+struct gains partial_counts_take_gains(struct partial_counts *partial, const struct function_counts *running,
+                                       uint32_t block);
+/* Reports all that these open sets still lack of their final counts. */
+struct gains partial_counts_take_rest(struct partial_counts *partial, const GPtrArray *sets);
+/* The final counts of these sets. They need not be open, and this is faster than opening them. */
+bool partial_counts_total(struct partial_counts *partial, const GPtrArray *sets, struct gains *total,
                           GError **error);

@@ -4,44 +4,49 @@
 #include "base/number.h"
 #include "base/units.h"
 
-struct track {
+/* The timeline's state for one thread. */
+struct timeline_track {
     const struct thread *thread;
     GPtrArray *sets;
-    bool is_open; /* in the ledger */
+    bool is_open; /* its sets are, in the partial counts */
     uint64_t pieces_left;
-    uint64_t rank; /* of its last stretch, among the pieces */
-    /* Of its last stretch, in cycles: */
+    uint64_t sort_key; /* where its last period goes among the pieces: see sort_key_of() */
+    /* The times of its last period, in cycles: */
     uint64_t last_start;
     uint64_t last_end;
     /* Of its latest piece: */
     bool by_clock;
-    struct account *running;
+    struct function_counts *running; /* the function that it was in at the cut, if known */
 };
 
 struct timeline {
     const struct recording *recording;
     enum piece_order order;
     struct piece_reader *reader;
-    struct partial_counts *partial_counts;
-    GPtrArray *tracks; /* by rank */
+    struct partial_counts *partial;
+    GPtrArray *tracks; /* by `sort_key` */
     GHashTable *track_of_thread;
-    guint ended;
-    struct stored_piece *waiting;
-    struct thread_period period;
+    guint ended;                     /* how many tracks have had their last period */
+    struct stored_piece *next_piece; /* read, but not yet solved */
+    struct thread_period period;     /* the one that was returned last */
 };
 
-static struct track *track_of(const struct timeline *timeline, const struct thread *thread)
+static struct timeline_track *track_of(const struct timeline *timeline, const struct thread *thread)
 {
     return g_hash_table_lookup(timeline->track_of_thread, thread);
 }
 
-static uint64_t rank_of(const struct timeline *timeline, const struct thread *thread, uint64_t end)
+/* The key by which pieces are read, for a period of this thread that ends at `end`. */
+static uint64_t sort_key_of(const struct timeline *timeline, const struct thread *thread, uint64_t end)
 {
     return timeline->order == PIECES_BY_THREAD ? thread->record.id : end;
 }
 
-/* A recording does not say when a thread ended, but its sets say for how long it was seen. */
-static void place_last_period(const struct timeline *timeline, struct track *track)
+/*
+ * Estimates the times of a thread's last period. A recording does not say when a thread ended, but its sets
+ * say for how long it was counted.
+ */
+static void place_last_period(const struct timeline *timeline, struct timeline_track *track)
 {
     const struct recording_info *info = &timeline->recording->info;
     const struct recording_source *source =
@@ -59,22 +64,23 @@ static void place_last_period(const struct timeline *timeline, struct track *tra
     track->pieces_left = span.count;
     track->last_start = span.end;
     track->last_end = MAX(span.end, MIN(span.start + cycles, duration));
-    track->rank = rank_of(timeline, track->thread, track->last_end);
+    track->sort_key = sort_key_of(timeline, track->thread, track->last_end);
 }
 
-static int compare_ranks(const void *left, const void *right)
+static int compare_sort_keys(const void *left, const void *right)
 {
-    uint64_t a = (*(struct track *const *)left)->rank, b = (*(struct track *const *)right)->rank;
+    uint64_t a = (*(struct timeline_track *const *)left)->sort_key,
+             b = (*(struct timeline_track *const *)right)->sort_key;
 
     return COMPARE(a, b);
 }
 
-static void lay_tracks(struct timeline *timeline)
+static void make_tracks(struct timeline *timeline)
 {
     const struct recording *recording = timeline->recording;
 
     for (guint i = 0; i < recording->threads->len; i++) {
-        struct track *track = g_new0(struct track, 1);
+        struct timeline_track *track = g_new0(struct timeline_track, 1);
 
         track->thread = recording->threads->pdata[i];
         track->sets = g_ptr_array_new();
@@ -88,12 +94,12 @@ static void lay_tracks(struct timeline *timeline)
     }
     for (guint i = 0; i < timeline->tracks->len; i++)
         place_last_period(timeline, timeline->tracks->pdata[i]);
-    g_ptr_array_sort(timeline->tracks, compare_ranks);
+    g_ptr_array_sort(timeline->tracks, compare_sort_keys);
 }
 
 static void free_track(void *data)
 {
-    struct track *track = data;
+    struct timeline_track *track = data;
 
     g_ptr_array_unref(track->sets);
     g_free(track);
@@ -111,8 +117,8 @@ struct timeline *timeline_open(const struct recording *recording, const bool *se
     timeline->reader = pieces_open(recording, order, error);
     if (!timeline->reader)
         return NULL;
-    timeline->partial_counts = partial_counts_new(recording, selected);
-    lay_tracks(timeline);
+    timeline->partial = partial_counts_new(recording, selected);
+    make_tracks(timeline);
     return g_steal_pointer(&timeline);
 }
 
@@ -121,7 +127,7 @@ void timeline_free(struct timeline *timeline)
     if (!timeline)
         return;
     pieces_close(timeline->reader);
-    partial_counts_free(timeline->partial_counts);
+    partial_counts_free(timeline->partial);
     g_ptr_array_unref(timeline->tracks);
     g_hash_table_unref(timeline->track_of_thread);
     g_free(timeline);
@@ -130,38 +136,37 @@ void timeline_free(struct timeline *timeline)
 bool timeline_total(struct timeline *timeline, const struct thread *thread, struct gains *total,
                     GError **error)
 {
-    return partial_counts_total(timeline->partial_counts, track_of(timeline, thread)->sets, total, error);
+    return partial_counts_total(timeline->partial, track_of(timeline, thread)->sets, total, error);
 }
 
-/* Leaves in `set` that of the last change. */
-static bool book_changes(const struct timeline *timeline, struct stored_piece *piece, const struct set **set,
-                         GError **error)
+/* Adds a piece's changes to the counters of their functions. Leaves the set of the last change in `set`. */
+static bool apply_changes(const struct timeline *timeline, struct stored_piece *piece, const struct set **set,
+                          GError **error)
 {
     struct change change = {0}, resolved = {0};
     const struct module *module = NULL;
-    struct account *account = NULL;
+    struct function_counts *counts = NULL;
 
     while (changes_next(&piece->changes, &change)) {
         if (!module || change.set != resolved.set || change.module != resolved.module) {
             if (!pieces_resolve(timeline->reader, &change, set, &module, error))
                 return false;
             resolved = change;
-            account = NULL;
+            counts = NULL;
         }
-        if (!account || change.slot - account->first_slot >= account->slot_count) {
-            account = *set && module
-                          ? partial_counts_find(timeline->partial_counts, *set, module, change.slot)
-                          : NULL;
-            if (!account)
+        if (!counts || change.slot - counts->first_slot >= counts->slot_count) {
+            counts =
+                *set && module ? partial_counts_find(timeline->partial, *set, module, change.slot) : NULL;
+            if (!counts)
                 continue;
-            partial_counts_make_due(timeline->partial_counts, account);
+            partial_counts_mark_changed(timeline->partial, counts);
         }
-        account->slots[change.slot - account->first_slot] += change.gain;
+        counts->slots[change.slot - counts->first_slot] += change.gain;
     }
     return cursor_check(&piece->changes, "a piece of its intervals", error);
 }
 
-static struct thread_period *begin_period(struct timeline *timeline, const struct track *track,
+static struct thread_period *begin_period(struct timeline *timeline, const struct timeline_track *track,
                                           uint64_t start, uint64_t end)
 {
     uint64_t hz = timeline->recording->info.tsc_hz;
@@ -179,24 +184,27 @@ static const struct thread_period *solve(struct timeline *timeline, struct store
                                          GError **error)
 {
     const struct recording_piece *record = &piece->record;
-    struct track *track = track_of(timeline, piece->thread);
+    struct timeline_track *track = track_of(timeline, piece->thread);
     const struct set *set = NULL;
 
-    if (!track->is_open && !partial_counts_open(timeline->partial_counts, track->sets, error))
+    if (!track->is_open && !partial_counts_open(timeline->partial, track->sets, error))
         return NULL;
     track->is_open = true;
+    /*
+     * The first piece that a tick cut after the clock's pieces starts from zero again: see recording_piece.
+     */
     for (guint i = 0; track->by_clock && !record->by_clock && i < track->sets->len; i++)
-        partial_counts_restart(timeline->partial_counts, track->sets->pdata[i]);
-    /* The execution that was in mid-flight may have left without passing a counter. */
+        partial_counts_restart(timeline->partial, track->sets->pdata[i]);
+    /* The function that was running at the last cut may have been left without passing a counter. */
     if (track->running)
-        partial_counts_make_due(timeline->partial_counts, track->running);
-    if (!book_changes(timeline, piece, &set, error))
+        partial_counts_mark_changed(timeline->partial, track->running);
+    if (!apply_changes(timeline, piece, &set, error))
         return NULL;
     track->pieces_left--;
     track->by_clock = record->by_clock;
-    track->running = set && piece->module ? partial_counts_find(timeline->partial_counts, set, piece->module,
-                                                                record->first_slot)
-                                          : NULL;
+    track->running = set && piece->module
+                         ? partial_counts_find(timeline->partial, set, piece->module, record->first_slot)
+                         : NULL;
 
     struct thread_period *period = begin_period(timeline, track, record->start, record->end);
     if (track->running) {
@@ -210,11 +218,11 @@ static const struct thread_period *solve(struct timeline *timeline, struct store
         period->next_module = piece->module;
         period->next_block = &piece->module->notes->blocks[function->first_block + record->block];
     }
-    period->gains = partial_counts_settle(timeline->partial_counts, track->running, record->block);
+    period->gains = partial_counts_take_gains(timeline->partial, track->running, record->block);
     return period;
 }
 
-static const struct thread_period *end_track(struct timeline *timeline, const struct track *track,
+static const struct thread_period *end_track(struct timeline *timeline, const struct timeline_track *track,
                                              GError **error)
 {
     struct thread_period *period = begin_period(timeline, track, track->last_start, track->last_end);
@@ -222,17 +230,18 @@ static const struct thread_period *end_track(struct timeline *timeline, const st
     period->is_last = true;
     timeline->ended++;
     if (!track->is_open)
-        return partial_counts_total(timeline->partial_counts, track->sets, &period->gains, error) ? period
-                                                                                                  : NULL;
-    period->gains = partial_counts_balance(timeline->partial_counts, track->sets);
-    partial_counts_close(timeline->partial_counts, track->sets);
+        return partial_counts_total(timeline->partial, track->sets, &period->gains, error) ? period : NULL;
+    period->gains = partial_counts_take_rest(timeline->partial, track->sets);
+    partial_counts_close(timeline->partial, track->sets);
     return period;
 }
 
-static bool ends_before(const struct timeline *timeline, const struct track *track,
+/* Whether the track's last period comes before this piece. */
+static bool ends_before(const struct timeline *timeline, const struct timeline_track *track,
                         const struct stored_piece *piece)
 {
-    return track->pieces_left == 0 && track->rank < rank_of(timeline, piece->thread, piece->record.end);
+    return track->pieces_left == 0 &&
+           track->sort_key < sort_key_of(timeline, piece->thread, piece->record.end);
 }
 
 const struct thread_period *timeline_next(struct timeline *timeline, GError **error)
@@ -241,27 +250,27 @@ const struct thread_period *timeline_next(struct timeline *timeline, GError **er
 
     if (timeline->ended == timeline->tracks->len)
         return NULL;
-    if (!timeline->waiting)
-        timeline->waiting = pieces_next(timeline->reader, &failure);
+    if (!timeline->next_piece)
+        timeline->next_piece = pieces_next(timeline->reader, &failure);
     if (failure) {
         g_propagate_error(error, failure);
         return NULL;
     }
 
-    const struct track *track = timeline->tracks->pdata[timeline->ended];
-    if (!timeline->waiting || ends_before(timeline, track, timeline->waiting))
+    const struct timeline_track *track = timeline->tracks->pdata[timeline->ended];
+    if (!timeline->next_piece || ends_before(timeline, track, timeline->next_piece))
         return end_track(timeline, track, error);
-    return solve(timeline, g_steal_pointer(&timeline->waiting), error);
+    return solve(timeline, g_steal_pointer(&timeline->next_piece), error);
 }
 
-bool timeline_for_each(const struct recording *recording, period_callback *visit, void *context,
+bool timeline_for_each(const struct recording *recording, period_callback *take, void *context,
                        GError **error)
 {
     GError *failure = NULL;
     g_autoptr(Timeline) timeline = timeline_open(recording, NULL, PIECES_BY_THREAD, &failure);
 
     for (const struct thread_period *period; timeline && (period = timeline_next(timeline, &failure));)
-        visit(context, period);
+        take(context, period);
     if (failure)
         g_propagate_prefixed_error(error, failure, "%s: ", recording->path);
     return !failure;

@@ -15,14 +15,14 @@ struct vectors {
     bool global;
     struct timeline *timeline;
     GPtrArray *threads;
-    GArray *blocks;
+    GArray *blocks; /* of struct vector_block, by id less 1 */
     GPtrArray *ids; /* for each module, the id or 0 of each block */
     /* The interval that is still growing: */
     struct interval open;
-    GHashTable *contributors;
-    uint64_t first_end_ns;     /* of its stretches */
+    GHashTable *contributors;  /* the threads that have added to it */
+    uint64_t first_end_ns;     /* the end of its first period */
     struct vector_entry *sums; /* by id */
-    uint64_t *present;         /* a bit for each id */
+    uint64_t *present;         /* a bit for each id that is in `sums` */
     /* The one that was closed last: */
     struct interval closed;
     struct vector_entry *entries;
@@ -41,7 +41,7 @@ static bool fail_no_region(const struct owners *owners, const char *region, GErr
                 items->len ? names->str : "none");
 }
 
-/* For each set, whether it counts and is in the region. */
+/* Sets `selected` for each set that was counted and is in the region. A parent comes before its children. */
 static bool select_sets(const struct recording *recording, const char *region, bool *selected, GError **error)
 {
     struct grouping grouping;
@@ -81,6 +81,7 @@ static uint32_t count_instructions(const struct module *module, const struct blo
     return count;
 }
 
+/* Adds the blocks that are new, under provisional ids, and sums every block's executions. */
 static void list_blocks(struct vectors *vectors, struct gains gains)
 {
     g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(struct share));
@@ -100,7 +101,7 @@ static void list_blocks(struct vectors *vectors, struct gains gains)
     }
 }
 
-/* By nothing that depends on where, or in which order, modules were loaded. */
+/* Ids must be the same in every run, so the order does not depend on where or when modules were loaded. */
 static int compare_blocks(const void *left, const void *right)
 {
     const struct vector_block *a = left, *b = right;
@@ -113,7 +114,10 @@ static int compare_blocks(const void *left, const void *right)
     return order ? order : COMPARE(a->module->index, b->module->index);
 }
 
-/* In the order of their creation, which is not a race as their first counts are. IDs wrap around. */
+/*
+ * Sorts threads by creation, since the order of their first counts is a race. Process and thread IDs wrap
+ * around, so they are compared by their distance from the first.
+ */
 static int compare_threads(const void *left, const void *right, void *recording)
 {
     const struct recording_process *first = ((const struct recording *)recording)->processes->pdata[0];
@@ -229,7 +233,7 @@ const GPtrArray *vectors_threads(const struct vectors *vectors)
     return vectors->threads;
 }
 
-/* The block that follows one which can only fall through, or NULL. */
+/* If a block can only fall through, returns the block after it; otherwise NULL. */
 static const struct block *fall_through(const struct notes *notes, const struct block *block)
 {
     const struct block *next = NULL;
@@ -245,6 +249,10 @@ static const struct block *fall_through(const struct notes *notes, const struct 
     return next && next > block ? next : NULL;
 }
 
+/*
+ * The id of the block that the thread ran after the period, or 0. Blocks without instructions are passed
+ * over.
+ */
 static uint32_t find_next_id(const struct vectors *vectors, const struct thread_period *period)
 {
     const struct module *module = period->next_module;
@@ -288,7 +296,7 @@ static void add_period(struct vectors *vectors, const struct thread_period *peri
     open->next_id = g_hash_table_size(vectors->contributors) == 1 ? find_next_id(vectors, period) : 0;
 }
 
-/* NULL if it is empty. */
+/* Ends the growing interval and returns it, or NULL if it is empty. */
 static const struct interval *close_interval(struct vectors *vectors, bool is_last)
 {
     struct interval *closed = &vectors->closed;
@@ -318,6 +326,7 @@ static bool is_full(const struct vectors *vectors)
     return vectors->open.metrics[METRIC_INSTRUCTIONS] >= vectors->recording->info.interval;
 }
 
+/* Adds a period to its thread's interval. Returns the interval if that completes it. */
 static const struct interval *add_to_thread(struct vectors *vectors, const struct thread_period *period)
 {
     add_period(vectors, period);
@@ -326,7 +335,11 @@ static const struct interval *add_to_thread(struct vectors *vectors, const struc
     return NULL;
 }
 
-/* An interval takes in every thread that runs meanwhile, and all that one tick cut. */
+/*
+ * Adds a period to the interval of all threads. Returns the interval before, if the period starts a new one.
+ * A full interval still takes the periods of other threads that ran at the same time, and all periods that
+ * one tick cut.
+ */
 static const struct interval *add_to_all(struct vectors *vectors, const struct thread_period *period)
 {
     bool is_later = period->start_ns >= vectors->first_end_ns ||

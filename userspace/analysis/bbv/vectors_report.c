@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+/* The clock cuts only between blocks, so an interval may be this much too long without a notice. */
 #define MAX_LATE_INSTRUCTIONS 1000
 
 void vector_cuts_add(struct vector_cuts *cuts, const struct recording *recording,
@@ -21,8 +22,8 @@ void vector_cuts_add(struct vector_cuts *cuts, const struct recording *recording
     bool is_long = length > wanted && length - wanted > MAX_LATE_INSTRUCTIONS;
     if (!is_short && !is_long)
         return;
-    cuts->shortest_misfit = cuts->misfits++ ? MIN(cuts->shortest_misfit, length) : length;
-    cuts->longest_misfit = MAX(cuts->longest_misfit, length);
+    cuts->shortest_wrong = cuts->wrong_length++ ? MIN(cuts->shortest_wrong, length) : length;
+    cuts->longest_wrong = MAX(cuts->longest_wrong, length);
 }
 
 static void report_clock(struct document *document, const struct vector_cuts *cuts, uint64_t length,
@@ -42,7 +43,7 @@ static void report_clock(struct document *document, const struct vector_cuts *cu
         document_add_notice(document, "cut_in_all_regions",
                             "The count took in all that was recorded, so an interval is shorter by what lay "
                             "outside the region; record --region gives full ones.");
-    if (cuts->misfits)
+    if (cuts->wrong_length)
         document_add_notice(
             document, "misfit_intervals",
             "Intervals that are shorter than that, or over %d instructions longer: %" PRIu64 ", of %" PRIu64
@@ -50,7 +51,7 @@ static void report_clock(struct document *document, const struct vector_cuts *cu
             " instructions. A rep instruction or a statement of inline assembly cannot be cut, signal "
             "handlers can move a cut, and a process does not wait for a collector that is attached or "
             "stopped.",
-            MAX_LATE_INSTRUCTIONS, cuts->misfits, cuts->shortest_misfit, cuts->longest_misfit);
+            MAX_LATE_INSTRUCTIONS, cuts->wrong_length, cuts->shortest_wrong, cuts->longest_wrong);
 }
 
 void vector_cuts_report(struct document *document, const struct vector_cuts *cuts,
@@ -140,7 +141,7 @@ struct document *vectors_summary(const struct recording *recording, const struct
 
     struct document *document = report_document(join, files);
     g_ptr_array_set_size(document->tables, 0);
-    /* That one points to the options of a report. */
+    /* This notice suggests options of `dbmbpf report`, which would not make sense here. */
     for (guint i = document->notices->len; i-- > 0;) {
         if (g_str_equal(g_array_index(document->notices, struct notice, i).kind, "largest_uncounted"))
             g_array_remove_index(document->notices, i);

@@ -5,32 +5,35 @@
 #include <math.h>
 
 #define SLICES 200
-/* Those with the most bytes are told apart. One more place holds all the others. */
+/*
+ * So many regions and threads, those with the most bytes, are told apart. One more index holds all the
+ * others.
+ */
 #define REGIONS 20
 #define THREADS 7
 
-struct traffic {
+struct slice_bytes {
     double bytes[SLICES];
     double self_bytes[SLICES];
 };
 
-struct chart {
+struct bandwidth_chart {
     const struct report_page *page;
     double slice_ns;
-    GHashTable *thread_numbers; /* plus 1 */
-    uint64_t readings;          /* stretches that have counts */
-    double reading_ns;          /* their sum */
-    struct traffic traffic[REGIONS + 1][THREADS + 1];
+    GHashTable *thread_numbers; /* from a thread to its index in `traffic`, plus 1 */
+    uint64_t readings;          /* periods that have counts */
+    double reading_ns;          /* the sum of their lengths */
+    struct slice_bytes traffic[REGIONS + 1][THREADS + 1];
 };
 
-static int region_place(const struct chart *chart, const struct set *set)
+static int region_index(const struct bandwidth_chart *chart, const struct set *set)
 {
     int number = page_region_number(chart->page, set->record.region);
 
     return number >= 0 && number < REGIONS ? number : REGIONS;
 }
 
-static void spread(const struct chart *chart, const struct thread_period *period, double bytes,
+static void spread(const struct bandwidth_chart *chart, const struct thread_period *period, double bytes,
                    double *slices)
 {
     double end = fmin((double)period->end_ns / chart->slice_ns, SLICES);
@@ -46,7 +49,7 @@ static void spread(const struct chart *chart, const struct thread_period *period
 
 static void add_period(void *context, const struct thread_period *period)
 {
-    struct chart *chart = context;
+    struct bandwidth_chart *chart = context;
     int number = GPOINTER_TO_INT(g_hash_table_lookup(chart->thread_numbers, period->thread));
     int thread = number ? number - 1 : THREADS;
     double bytes[REGIONS + 1] = {0}, self_bytes[REGIONS + 1] = {0};
@@ -54,11 +57,11 @@ static void add_period(void *context, const struct thread_period *period)
     for (size_t i = 0; i < period->gains.set_count; i++) {
         const struct set_gain *gain = &period->gains.sets[i];
 
-        self_bytes[region_place(chart, gain->set)] += (double)gain->metrics[METRIC_BYTES];
+        self_bytes[region_index(chart, gain->set)] += (double)gain->metrics[METRIC_BYTES];
         for (const struct set *set = gain->set; set && set_is_counted(set); set = set->parent)
-            bytes[region_place(chart, set)] += (double)gain->metrics[METRIC_BYTES];
+            bytes[region_index(chart, set)] += (double)gain->metrics[METRIC_BYTES];
     }
-    bytes[REGIONS] = self_bytes[REGIONS]; /* the others may be nested in each other */
+    bytes[REGIONS] = self_bytes[REGIONS]; /* these regions may nest, and would be counted twice */
     for (int region = 0; region <= REGIONS; region++) {
         if (bytes[region] == 0)
             continue;
@@ -76,31 +79,32 @@ static struct cell number_unless(int number, int others)
     return number == others ? cell_empty() : cell_integer(number);
 }
 
-static void add_slices(struct document *section, const struct chart *chart)
+static void add_slices(struct document *section, const struct bandwidth_chart *chart)
 {
     static const struct column columns[] = {
         {"in_region", NULL, UNIT_ID, NULL, 0},     {"in_thread", NULL, UNIT_ID, NULL, 0},
         {"slice", NULL, UNIT_ID, NULL, 0},         {"bytes", NULL, UNIT_BYTES, NULL, 0},
         {"self_bytes", NULL, UNIT_BYTES, NULL, 0},
     };
-    struct table *sheet = STORED_TABLE_NEW(section, "slices", columns);
+    struct table *stored = STORED_TABLE_NEW(section, "slices", columns);
 
     for (int region = 0; region <= REGIONS; region++) {
         for (int thread = 0; thread <= THREADS; thread++) {
-            const struct traffic *traffic = &chart->traffic[region][thread];
+            const struct slice_bytes *traffic = &chart->traffic[region][thread];
 
             for (int i = 0; i < SLICES; i++) {
                 if (traffic->bytes[i] > 0)
-                    stored_table_add_row(
-                        sheet, (struct cell[]){number_unless(region, REGIONS), number_unless(thread, THREADS),
-                                               cell_integer(i), cell_ratio(traffic->bytes[i], 1),
-                                               cell_ratio(traffic->self_bytes[i], 1)});
+                    stored_table_add_row(stored,
+                                         (struct cell[]){number_unless(region, REGIONS),
+                                                         number_unless(thread, THREADS), cell_integer(i),
+                                                         cell_ratio(traffic->bytes[i], 1),
+                                                         cell_ratio(traffic->self_bytes[i], 1)});
             }
         }
     }
 }
 
-static void add_scale(struct document *section, const struct chart *chart)
+static void add_scale(struct document *section, const struct bandwidth_chart *chart)
 {
     struct table *facts = document_add_table(section, "scale", NULL);
 
@@ -114,7 +118,7 @@ static bool add_chart(const struct report_page *page, struct document *section, 
                       GError **error)
 {
     g_autoptr(GHashTable) thread_numbers = g_hash_table_new(NULL, NULL);
-    g_autofree struct chart *chart = g_new0(struct chart, 1);
+    g_autofree struct bandwidth_chart *chart = g_new0(struct bandwidth_chart, 1);
 
     chart->page = page;
     chart->slice_ns = (double)MAX(page->recording->info.duration_ns, 1) / SLICES;

@@ -1,4 +1,7 @@
-/* Bytes by region and thread in equal slices of time. A stretch's bytes are spread evenly over its slices. */
+/*
+ * The page's chart of bytes by region and thread, in equal slices of time. The bytes of each period of the
+ * timeline are spread evenly over the slices that it covers.
+ */
 #pragma once
 
 #include "analysis/page/section.h"

@@ -14,7 +14,7 @@ static bool add_rows(struct document *section, struct cachesim *cachesim, const 
     g_autofree char *command = g_strconcat("cachesim --by ", by, NULL);
     if (!document)
         return false;
-    /* The report's own have their section. */
+    /* The notices are copied once, without those of a report, which another section has. */
     if (!section->tables->len) {
         g_array_remove_range(document->notices, 0, cachesim->report_notices);
         page_copy_notices(section, document, NULL);

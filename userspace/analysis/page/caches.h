@@ -1,4 +1,4 @@
-/* The section on caches, which has the default machine of `dbmbpf cachesim`. */
+/* The page's section on caches: a simulation of the default machine of `dbmbpf cachesim`. */
 #pragma once
 
 #include "analysis/page/section.h"

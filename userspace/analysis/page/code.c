@@ -13,22 +13,22 @@
 #define MAX_LINE_BYTES 200
 #define MAX_BYTES_READ (512 << 20)
 
-/* A function in a region. */
-struct listed {
+/* A function in a region, which has a row on the page. */
+struct listed_function {
     struct key key;
-    guint number;
-    guint lines; /* with those left out */
+    guint number; /* of that row */
+    guint lines;  /* how many source lines it has, including those that the page leaves out */
 };
 
-struct file {
+struct listed_file {
     struct key key;
     guint number;
     const char *name;
     const struct module *module;
-    GArray *lines; /* uint32_t */
+    GArray *lines; /* the uint32_t numbers of the lines that have rows */
 };
 
-struct code {
+struct code_section {
     struct report_page *page;
     struct document *section;
     struct keyed_list functions;
@@ -40,17 +40,17 @@ static struct key key_of_function(const struct row *row)
     return KEY(row->owner->region, (uintptr_t)row->place->function);
 }
 
-static void number_functions(struct code *code, const struct table *functions)
+static void number_functions(struct code_section *code, const struct table *functions)
 {
     for (guint i = 0; i < functions->rows->len; i++) {
         const struct row *row = functions->rows->pdata[i];
 
         if (row->place->function)
-            ((struct listed *)keyed_list_get(&code->functions, key_of_function(row)))->number = i;
+            ((struct listed_function *)keyed_list_get(&code->functions, key_of_function(row)))->number = i;
     }
 }
 
-static void add_functions(const struct code *code, const struct table *functions)
+static void add_functions(const struct code_section *code, const struct table *functions)
 {
     static const struct column columns[] = {
         {"in_region", NULL, UNIT_ID, NULL, 0},
@@ -61,7 +61,7 @@ static void add_functions(const struct code *code, const struct table *functions
 
     for (guint i = 0; i < functions->rows->len; i++) {
         const struct row *row = functions->rows->pdata[i];
-        const struct listed *listed = keyed_list_find(&code->functions, key_of_function(row));
+        const struct listed_function *listed = keyed_list_find(&code->functions, key_of_function(row));
 
         excerpt_add_row(&excerpt, i,
                         (struct cell[]){cell_integer(page_region_number(code->page, row->owner->region)),
@@ -69,12 +69,12 @@ static void add_functions(const struct code *code, const struct table *functions
     }
 }
 
-static void drop_lines_of_unlisted(struct code *code, GPtrArray *lines)
+static void drop_lines_of_unlisted(struct code_section *code, GPtrArray *lines)
 {
     guint kept = 0;
 
     for (guint i = 0; i < lines->len; i++) {
-        struct listed *listed = keyed_list_find(&code->functions, key_of_function(lines->pdata[i]));
+        struct listed_function *listed = keyed_list_find(&code->functions, key_of_function(lines->pdata[i]));
 
         if (listed) {
             listed->lines++;
@@ -84,13 +84,13 @@ static void drop_lines_of_unlisted(struct code *code, GPtrArray *lines)
     g_ptr_array_set_size(lines, (gint)kept);
 }
 
-/* Returns the number of the line's file. */
-static struct cell want_text(struct code *code, const struct place *place)
+/* Notes that the text of a place's line is wanted. Returns the number of its file. */
+static struct cell want_text(struct code_section *code, const struct place *place)
 {
     if (!place->source.file)
         return cell_empty();
 
-    struct file *file = keyed_list_get(&code->files, KEY((uintptr_t)place->source.file));
+    struct listed_file *file = keyed_list_get(&code->files, KEY((uintptr_t)place->source.file));
     if (!file->lines) {
         file->number = code->files.items->len - 1;
         file->name = place->source.file;
@@ -102,7 +102,7 @@ static struct cell want_text(struct code *code, const struct place *place)
     return cell_integer(file->number);
 }
 
-static void add_lines(struct code *code, const struct table *lines)
+static void add_lines(struct code_section *code, const struct table *lines)
 {
     static const struct column columns[] = {
         {"in_function", NULL, UNIT_ID, NULL, 0},
@@ -116,7 +116,7 @@ static void add_lines(struct code *code, const struct table *lines)
 
     for (guint i = 0; i < lines->rows->len; i++) {
         const struct row *row = lines->rows->pdata[i];
-        const struct listed *listed = keyed_list_find(&code->functions, key_of_function(row));
+        const struct listed_function *listed = keyed_list_find(&code->functions, key_of_function(row));
 
         excerpt_add_row(&excerpt, i,
                         (struct cell[]){cell_integer(listed->number), want_text(code, row->place),
@@ -131,47 +131,51 @@ static int compare_numbers(const void *left, const void *right)
     return COMPARE(a, b);
 }
 
-static void add_text_line(struct table *sheet, const struct file *file, uint64_t number, const char *text)
+static void add_text_line(struct table *stored, const struct listed_file *file, uint64_t number,
+                          const char *text)
 {
     size_t length = strcspn(text, "\r\n");
     g_autofree char *line =
         g_strdup_printf("%.*s%s", (int)MIN(length, MAX_LINE_BYTES), text, length > MAX_LINE_BYTES ? "…" : "");
 
-    stored_table_add_row(sheet,
+    stored_table_add_row(stored,
                          (struct cell[]){cell_integer(file->number), cell_integer(number), cell_text(line)});
 }
 
-/* The file's lines are sorted. Past the limit, only they are added, and not their neighbours. */
-static void add_text(struct table *sheet, const struct file *file, const char *text)
+/*
+ * Adds the wanted lines, whose numbers must be sorted, and their neighbours until MAX_TEXT_LINES is reached.
+ */
+static void add_text(struct table *stored, const struct listed_file *file, const char *text)
 {
     guint next = 0;
 
     for (uint64_t number = 1; *text; number++) {
-        uint64_t context = sheet->rows->len < MAX_TEXT_LINES ? CONTEXT_LINES : 0;
+        uint64_t context = stored->rows->len < MAX_TEXT_LINES ? CONTEXT_LINES : 0;
 
         while (next < file->lines->len && g_array_index(file->lines, uint32_t, next) + context < number)
             next++;
         if (next == file->lines->len)
             return;
         if (g_array_index(file->lines, uint32_t, next) <= number + context)
-            add_text_line(sheet, file, number, text);
+            add_text_line(stored, file, number, text);
         text = strchrnul(text, '\n');
         text += *text != '\0';
     }
 }
 
-static struct source read_file(const struct report_page *page, const struct file *file, size_t *budget)
+static struct source_text read_file(const struct report_page *page, const struct listed_file *file,
+                                    size_t *budget)
 {
     if (!page->with_source)
-        return (struct source){.remark = "The report was made with --no-source."};
+        return (struct source_text){.remark = "The report was made with --no-source."};
     if (file->lines->len == 0)
-        return (struct source){0};
+        return (struct source_text){0};
     g_array_sort(file->lines, compare_numbers);
     return source_read(page->recording, file->module, file->name,
                        g_array_index(file->lines, uint32_t, file->lines->len - 1), budget);
 }
 
-static void add_files(const struct code *code)
+static void add_files(const struct code_section *code)
 {
     static const struct column file_columns[] = {
         {"name", NULL, UNIT_PATH, NULL, 0},
@@ -188,8 +192,8 @@ static void add_files(const struct code *code)
     size_t budget = MAX_BYTES_READ;
 
     for (guint i = 0; i < code->files.items->len; i++) {
-        const struct file *file = code->files.items->pdata[i];
-        g_auto(Source) source = read_file(code->page, file, &budget);
+        const struct listed_file *file = code->files.items->pdata[i];
+        g_auto(SourceText) source = read_file(code->page, file, &budget);
 
         stored_table_add_row(files, (struct cell[]){cell_text(brief_path(code->page->recording, file->name)),
                                                     cell_text(source.text ? source.path : file->name),
@@ -202,7 +206,7 @@ static void add_files(const struct code *code)
 
 static void free_file(void *data)
 {
-    g_array_unref(((struct file *)data)->lines);
+    g_array_unref(((struct listed_file *)data)->lines);
     g_free(data);
 }
 
@@ -215,12 +219,12 @@ bool page_fill_code(struct report_page *page, struct document *section, GError *
         !listing_make(&lines, page, "region,function,line", error))
         return false;
 
-    struct code code = {page, section, keyed_list_new(sizeof(struct listed), g_free),
-                        keyed_list_new(sizeof(struct file), free_file)};
-    page_keep_weightiest(page, functions.rows, MAX_FUNCTIONS);
+    struct code_section code = {page, section, keyed_list_new(sizeof(struct listed_function), g_free),
+                                keyed_list_new(sizeof(struct listed_file), free_file)};
+    page_keep_top_rows(page, functions.rows, MAX_FUNCTIONS);
     number_functions(&code, functions.rows);
     drop_lines_of_unlisted(&code, lines.rows->rows);
-    page_keep_weightiest(page, lines.rows, MAX_LINES);
+    page_keep_top_rows(page, lines.rows, MAX_LINES);
     add_functions(&code, functions.rows);
     add_lines(&code, lines.rows);
     add_files(&code);

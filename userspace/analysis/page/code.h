@@ -1,4 +1,6 @@
-/* The way down from regions to functions and lines, with the text of those lines and their neighbours. */
+/*
+ * The page's section that leads from regions to functions and lines, with the source text around those lines.
+ */
 #pragma once
 
 #include "analysis/page/section.h"

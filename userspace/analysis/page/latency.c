@@ -4,7 +4,7 @@
 
 #define MAX_BARS 64
 
-/* Where a bucket starts; the one after the last may be asked for. */
+/* The shortest latency in a bucket. The bucket after the last gives the end of the histogram. */
 static double bucket_start_ns(uint32_t bucket, uint64_t hz)
 {
     double cycles = bucket < HISTOGRAM_STEPS ? bucket
@@ -14,7 +14,7 @@ static double bucket_start_ns(uint32_t bucket, uint64_t hz)
     return cycles * 1e9 / (double)hz;
 }
 
-static void add_histogram(struct table *sheet, guint number, const struct owner *owner, uint64_t hz)
+static void add_histogram(struct table *stored, guint number, const struct owner *owner, uint64_t hz)
 {
     uint64_t buckets[HISTOGRAM_BUCKETS] = {0};
     uint32_t first = 0, last = HISTOGRAM_BUCKETS - 1, step = 1;
@@ -25,6 +25,7 @@ static void add_histogram(struct table *sheet, guint number, const struct owner 
         first++;
     while (first < last && !buckets[last])
         last--;
+    /* Neighbouring buckets are joined until the bars fit. */
     while (last / step - first / step >= MAX_BARS)
         step *= 2;
     for (uint32_t start = first - first % step; start <= last; start += step) {
@@ -33,7 +34,7 @@ static void add_histogram(struct table *sheet, guint number, const struct owner 
 
         for (uint32_t i = start; i < end; i++)
             count += buckets[i];
-        stored_table_add_row(sheet,
+        stored_table_add_row(stored,
                              (struct cell[]){cell_integer(number), cell_ratio(bucket_start_ns(start, hz), 1),
                                              cell_ratio(bucket_start_ns(end, hz), 1), cell_integer(count)});
     }
@@ -47,13 +48,13 @@ bool page_fill_latency(struct report_page *page, struct document *section, GErro
         {"to_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
         {"executions", NULL, UNIT_COUNT, NULL, 0},
     };
-    struct table *sheet = STORED_TABLE_NEW(section, "bars", columns);
+    struct table *stored = STORED_TABLE_NEW(section, "bars", columns);
     const GPtrArray *regions = page->regions.rows->rows;
     uint64_t hz = page->recording->info.tsc_hz;
 
     for (guint i = 0; hz && i < regions->len; i++)
-        add_histogram(sheet, i, ((const struct row *)regions->pdata[i])->owner, hz);
-    if (sheet->rows->len == 0)
+        add_histogram(stored, i, ((const struct row *)regions->pdata[i])->owner, hz);
+    if (stored->rows->len == 0)
         document_add_notice(
             section, PAGE_MISSING,
             "No region both began and ended in this recording. Put DBMBPF_BEGIN and DBMBPF_END "

@@ -1,4 +1,4 @@
-/* A histogram for each region, of the executions that finished. */
+/* The page's histograms of latency: one for each region, of the executions that finished. */
 #pragma once
 
 #include "analysis/page/section.h"

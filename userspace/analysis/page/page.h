@@ -3,7 +3,7 @@
  *
  * To add a section, write a function that fills its document, and give it a line in page.c. The page shows
  * its notices and every table, sortable, unless output/page/main.js has a view of that name. A table that a
- * section adds must be a sheet, which owns its cells, unless its rows last as long as the page.
+ * section adds must be a stored table, unless its rows last as long as the page.
  */
 #pragma once
 

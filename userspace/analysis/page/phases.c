@@ -5,10 +5,13 @@
 
 #define MAX_STRIPES 600
 #define ENOUGH_INTERVALS 20
-#define MAX_COUNTER_BYTES (16 << 20) /* some seconds of work */
+#define MAX_COUNTER_BYTES (16 << 20) /* finding the phases of this much takes some seconds */
 
-/* Neighbouring spans, under the phase that has most of their instructions. */
-static void add_stripe(struct table *sheet, const struct phases *phases, uint32_t first, uint32_t end)
+/*
+ * A stripe of the chart stands for neighbouring intervals, and shows the phase with most of their
+ * instructions.
+ */
+static void add_stripe(struct table *stored, const struct phases *phases, uint32_t first, uint32_t end)
 {
     uint64_t instructions[PHASES_LIMIT] = {0};
     uint32_t best = phases->of_interval[first];
@@ -19,9 +22,9 @@ static void add_stripe(struct table *sheet, const struct phases *phases, uint32_
         instructions[phase] += run_interval_at(phases->run, i)->instructions;
         best = instructions[phase] > instructions[best] ? phase : best;
     }
-    stored_table_add_row(sheet, (struct cell[]){cell_integer(best),
-                                                cell_integer(run_detail_at(phases->run, first)->start_ns),
-                                                cell_integer(run_detail_at(phases->run, end - 1)->end_ns)});
+    stored_table_add_row(stored, (struct cell[]){cell_integer(best),
+                                                 cell_integer(run_detail_at(phases->run, first)->start_ns),
+                                                 cell_integer(run_detail_at(phases->run, end - 1)->end_ns)});
 }
 
 static void add_stripes(struct document *section, const struct phases *phases)
@@ -31,19 +34,22 @@ static void add_stripes(struct document *section, const struct phases *phases)
         {"start_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
         {"end_ns", NULL, UNIT_NANOSECONDS, NULL, 0},
     };
-    struct table *sheet = STORED_TABLE_NEW(section, "stripes", columns);
+    struct table *stored = STORED_TABLE_NEW(section, "stripes", columns);
     uint32_t count = phases->run->intervals->len, step = (count + MAX_STRIPES - 1) / MAX_STRIPES;
 
     for (uint32_t i = 0; i < count; i += step)
-        add_stripe(sheet, phases, i, MIN(i + step, count));
+        add_stripe(stored, phases, i, MIN(i + step, count));
     if (step > 1)
         document_add_notice(section, "thinned",
                             "Each stripe stands for %u intervals, and shows the phase that has most of them.",
                             step);
 }
 
-/* A run that is too long to have its phases found still gets the rest of its page. */
-static bool excuse(struct document *section, GError *failure, GError **error)
+/*
+ * Turns a failure to find phases into a notice, so that the page is still made. Damage and system errors stay
+ * errors.
+ */
+static bool mention_failure(struct document *section, GError *failure, GError **error)
 {
     if (failure->code == DBMBPF_ERROR_DAMAGED || failure->code == DBMBPF_ERROR_SYSTEM) {
         g_propagate_error(error, failure);
@@ -70,7 +76,7 @@ bool page_fill_phases(struct report_page *page, struct document *section, GError
 
     g_autoptr(ProjectedRun) run = project_recording(page->recording, NULL, PHASES_DEFAULT_SEED, &failure);
     if (!run)
-        return excuse(section, failure, error);
+        return mention_failure(section, failure, error);
     if (run->intervals->len < ENOUGH_INTERVALS)
         document_add_notice(
             section, run->intervals->len == 1 ? PAGE_MISSING : "few_intervals",

@@ -1,4 +1,4 @@
-/* What `dbmbpf simpoint` finds, and when each phase ran. */
+/* The page's section on phases: what `dbmbpf simpoint` finds, and when each phase ran. */
 #pragma once
 
 #include "analysis/page/section.h"

@@ -45,7 +45,7 @@ int page_region_number(const struct report_page *page, uint64_t region)
     return GPOINTER_TO_INT(g_hash_table_lookup(page->region_numbers, GSIZE_TO_POINTER(region))) - 1;
 }
 
-struct candidate {
+struct ranked_row {
     struct row *row;
     int region;
     guint rank; /* in its region */
@@ -64,22 +64,23 @@ static double weight_of(const struct row *row, const struct row *region)
     return weight;
 }
 
+/* By rank, and then with the heaviest first. */
 static int compare_candidates(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct ranked_row *a = left, *b = right;
 
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     return (a->weight < b->weight) - (a->weight > b->weight);
 }
 
-void page_keep_weightiest(const struct report_page *page, struct table *rows, guint limit)
+void page_keep_top_rows(const struct report_page *page, struct table *rows, guint limit)
 {
-    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct ranked_row));
     guint ranks[PAGE_MAX_REGIONS] = {0};
 
     for (guint i = 0; i < rows->rows->len; i++) {
-        struct candidate candidate = {.row = rows->rows->pdata[i]};
+        struct ranked_row candidate = {.row = rows->rows->pdata[i]};
 
         candidate.region = page_region_number(page, candidate.row->owner->region);
         if (candidate.region < 0)
@@ -87,16 +88,17 @@ void page_keep_weightiest(const struct report_page *page, struct table *rows, gu
         candidate.weight = weight_of(candidate.row, region_row(page, candidate.region));
         g_array_append_val(candidates, candidate);
     }
+    /* All ranks are still 0, so this sorts by weight alone. */
     g_array_sort(candidates, compare_candidates);
     for (guint i = 0; i < candidates->len; i++) {
-        struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+        struct ranked_row *candidate = &g_array_index(candidates, struct ranked_row, i);
 
         candidate->rank = ranks[candidate->region]++;
     }
     g_array_sort(candidates, compare_candidates);
     g_ptr_array_set_size(rows->rows, 0);
     for (guint i = 0; i < MIN(candidates->len, limit); i++)
-        g_ptr_array_add(rows->rows, g_array_index(candidates, struct candidate, i).row);
+        g_ptr_array_add(rows->rows, g_array_index(candidates, struct ranked_row, i).row);
 }
 
 void page_note_limit(struct document *section, const char *things, guint kept, guint all, const char *command)

@@ -1,8 +1,6 @@
 /*
- * What the HTML report holds: a document for each of its sections, of bounded size whatever the recording.
- *
- * To add a section, write a section_filler and give it a line in page.c. The page shows its notices and
- * every table, sortable, unless output/page/main.js has a view of that name.
+ * What the sections of the HTML report share: the page that is being made, the list of its regions, and ways
+ * to keep a table small and to say what was left out.
  */
 #pragma once
 
@@ -15,7 +13,7 @@
 /* The kind of notice that says why a section is empty, and how to get its data. */
 #define PAGE_MISSING "missing"
 
-/* A report's rows, most bytes first. */
+/* The rows of a report, with the most bytes first, and the join and document that they belong to. */
 typedef struct listing {
     struct join *join;
     struct document *document;
@@ -25,10 +23,10 @@ typedef struct listing {
 typedef struct report_page {
     const struct recording *recording;
     bool with_source;
-    GArray *sections;
-    struct listing regions; /* with only the rows that the page has */
-    GHashTable *region_numbers;
-    guint source_lines; /* of text, that the page holds */
+    GArray *sections;           /* of struct page_section */
+    struct listing regions;     /* by region, cut to PAGE_MAX_REGIONS rows */
+    GHashTable *region_numbers; /* from a region's id to its index in `regions`, plus 1 */
+    guint source_lines;         /* how many lines of source text the page holds */
 } Page;
 
 /* `by` is a list as --by takes it, or NULL for one row of everything. */
@@ -38,15 +36,21 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Listing, listing_clear)
 
 /* Fills `regions` and `region_numbers`, which all sections need. */
 bool page_list_regions(struct report_page *page, GError **error);
-/* A region's place in `regions`, by which other tables refer to it; -1 if it was left out. */
+/* A region's index in `regions`, by which other tables refer to it; -1 if it was left out. */
 int page_region_number(const struct report_page *page, uint64_t region);
-/* Keeps `limit` rows by region. Each region gets its weightiest row before any gets a second. */
-void page_keep_weightiest(const struct report_page *page, struct table *rows, guint limit);
-/* If some `things` were left out, says how many, and that this dbmbpf `command` shows them. */
+/*
+ * Cuts a table whose rows are by region to `limit` rows. Each region gets its most important row before any
+ * gets a second.
+ */
+void page_keep_top_rows(const struct report_page *page, struct table *rows, guint limit);
+/*
+ * If only some of the `things` were kept, adds a notice that says so and names the dbmbpf `command` that
+ * shows all.
+ */
 void page_note_limit(struct document *section, const char *things, guint kept, guint all,
                      const char *command);
 /* Repeats the notices of one kind, or all with NULL. */
 void page_copy_notices(struct document *section, const struct document *from, const char *kind);
-/* False, with a notice, if the recording has none. */
+/* These return whether the recording has counts, or intervals. If not, they add a PAGE_MISSING notice. */
 bool page_needs_counts(const struct report_page *page, struct document *section);
 bool page_needs_intervals(const struct report_page *page, struct document *section);

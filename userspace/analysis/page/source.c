@@ -15,7 +15,10 @@ static bool is_named_as_source(const char *path)
     return (ending && g_strv_contains(endings, ending)) || g_str_has_prefix(path, "/usr/include/");
 }
 
-/* Without symbolic links. A relative name is looked for here, beside the program, and above that. */
+/*
+ * Returns the real path, or NULL. A relative name is tried in the working directory, then beside the module,
+ * and then in the folder above that.
+ */
 static char *locate(const struct module *module, const char *name)
 {
     g_autofree char *folder = g_path_get_dirname(module->path);
@@ -47,7 +50,7 @@ static bool is_newer_than_build(const struct stat *file, const struct recording 
            (stat(module->path, &program) == 0 && file->st_mtime > program.st_mtime);
 }
 
-/* These return why not. */
+/* This and load() return why the file cannot be shown, or NULL. */
 static const char *check_file(const char *path, struct stat *file, size_t budget)
 {
     if (!path || stat(path, file) != 0)
@@ -59,7 +62,7 @@ static const char *check_file(const char *path, struct stat *file, size_t budget
     return (size_t)file->st_size > budget ? "Too much source had been read before this file." : NULL;
 }
 
-static const char *load(struct source *source, uint32_t last_line)
+static const char *load(struct source_text *source, uint32_t last_line)
 {
     g_autofree char *text = NULL;
     size_t size = 0;
@@ -74,10 +77,10 @@ static const char *load(struct source *source, uint32_t last_line)
     return NULL;
 }
 
-struct source source_read(const struct recording *recording, const struct module *module, const char *name,
-                          uint32_t last_line, size_t *budget)
+struct source_text source_read(const struct recording *recording, const struct module *module,
+                               const char *name, uint32_t last_line, size_t *budget)
 {
-    struct source source = {.path = locate(module, name)};
+    struct source_text source = {.path = locate(module, name)};
     struct stat file = {0};
 
     if ((source.remark = check_file(source.path, &file, *budget)))
@@ -89,7 +92,7 @@ struct source source_read(const struct recording *recording, const struct module
     return source;
 }
 
-void source_clear(struct source *source)
+void source_clear(struct source_text *source)
 {
     free(source->path);
     g_free(source->text);

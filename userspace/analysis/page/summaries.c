@@ -6,7 +6,7 @@
 
 static const struct column region_column[] = {{"in_region", NULL, UNIT_ID, NULL, 0}};
 
-/* The rows with their mix. */
+/* Copies a table with a column for every metric. */
 static void add_with_metrics(struct document *section, const char *name, const struct table *rows)
 {
     const char *with[METRIC_COUNT + 3] = {"basis", "bytes_error"};
@@ -41,7 +41,7 @@ bool page_fill_mix(struct report_page *page, struct document *section, GError **
         return true;
     if (!listing_make(&ops, page, "region,op", error))
         return false;
-    page_keep_weightiest(page, ops.rows, MAX_OP_ROWS);
+    page_keep_top_rows(page, ops.rows, MAX_OP_ROWS);
 
     g_auto(Excerpt) excerpt = excerpt_start(STORED_TABLE_NEW(section, "ops", region_column), ops.rows, NULL,
                                             (const char *const[]){"region", "per entry", NULL});

@@ -1,4 +1,4 @@
-/* The sections that are excerpts of what other commands print. */
+/* The page's sections that are excerpts of what `dbmbpf report` and `dbmbpf cti` print. */
 #pragma once
 
 #include "analysis/page/section.h"

@@ -15,7 +15,7 @@
 struct bb_reader {
     gzFile file;
     FILE *copy;      /* of what came through a pipe, which cannot be read again */
-    GString *buffer; /* text from `offset` on, of which `used` bytes are done with */
+    GString *buffer; /* the text from `offset` on, of which the first `used` bytes have been parsed */
     uint64_t offset;
     size_t used;
     struct bb_pair *pairs;
@@ -24,8 +24,8 @@ struct bb_reader {
 };
 
 /*
- * Comments, exp-bbv's block map (F:), and what the Pin profilers of PinPoints and LoopPoint put among their
- * vectors. Other lines are refused, since one may be a vector that was damaged.
+ * Lines that start like this are skipped: comments, exp-bbv's block map (F:), and what the Pin profilers of
+ * PinPoints and LoopPoint put among their vectors. Others are refused, since one may be a damaged vector.
  */
 static const char *const remarks[] = {
     "#",
@@ -45,7 +45,7 @@ static const char *const remarks[] = {
     "SliceSize:",
 };
 
-/* Takes the descriptor, which may be -1 with errno set. */
+/* Takes over the descriptor. It may be -1, with errno saying why. */
 static bool read_from(struct bb_reader *reader, int fd, GError **error)
 {
     gzclose(reader->file);
@@ -94,7 +94,9 @@ static bool check_stream(const struct bb_reader *reader, GError **error)
                                 code == Z_BUF_ERROR ? "truncated" : "damaged");
 }
 
-/* A carriage return ends a line unless a newline does so. One that comes last must wait for more. */
+/*
+ * Turns CR into a newline, and the CR of CRLF into a blank. A CR at the buffer's end waits for the next byte.
+ */
 static void end_lines_at_returns(GString *buffer, size_t from)
 {
     char *end = buffer->str + buffer->len;
@@ -103,7 +105,7 @@ static void end_lines_at_returns(GString *buffer, size_t from)
         *at = at[1] == '\n' ? ' ' : '\n';
 }
 
-/* Drops what is used, and reads on. Adds nothing at the end of the file. */
+/* Drops the used part of the buffer, and reads more. At the end of the file it adds nothing. */
 static bool fill(struct bb_reader *reader, GError **error)
 {
     GString *buffer = g_string_erase(reader->buffer, 0, (gssize)reader->used);
@@ -124,7 +126,10 @@ static bool fill(struct bb_reader *reader, GError **error)
     return true;
 }
 
-/* The line, with a NUL in place of its newline at `*end`. NULL at the end of the file, and with an error. */
+/*
+ * Returns the next line, with a NUL at `*end` in place of its newline. NULL at the end of the file, or after
+ * an error.
+ */
 static const char *next_text(struct bb_reader *reader, const char **end, GError **error)
 {
     reader->line.number++;
@@ -147,6 +152,7 @@ static const char *next_text(struct bb_reader *reader, const char **end, GError 
         }
         if (!fill(reader, error) || reader->buffer->len == 0)
             return NULL;
+        /* The last line may lack its newline. */
         if (reader->buffer->len == length)
             g_string_append_c(reader->buffer, '\n');
         searched = length ? length - 1 : 0;
@@ -160,7 +166,7 @@ static const char *skip_blanks(const char *text)
     return text;
 }
 
-/* Reads ":NUMBER". NULL if that is not there, or is too large. */
+/* Reads ":NUMBER" and returns what follows. Returns NULL if it is not there, or is too large. */
 static const char *parse_field(const char *text, uint64_t *value)
 {
     uint64_t number = 0;
@@ -233,7 +239,7 @@ const struct bb_line *bb_reader_next(struct bb_reader *reader, GError **error)
                  reader->line.number);
             return NULL;
         }
-        /* Files that were joined have a mark wherever one of them began. */
+        /* Files that were concatenated may have a byte order mark wherever one of them began. */
         text = skip_blanks(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
         if (*text == 'T')
             return parse_pairs(reader, text + 1, end, error) ? &reader->line : NULL;
@@ -249,7 +255,10 @@ bool bb_reader_seek(struct bb_reader *reader, uint64_t offset, GError **error)
 {
     uint64_t unused = reader->offset + reader->used;
 
-    /* In gzip data, to go back by even a byte is to start again. */
+    /*
+     * Use the buffer if possible: to seek backward in gzip data, even by a byte, is to decompress it all
+     * again.
+     */
     if (offset >= unused && offset < reader->offset + reader->buffer->len) {
         reader->used += offset - unused;
         return true;

@@ -1,4 +1,4 @@
-/* Anyone's .bb file, plain or gzipped, one interval at a time. The file is not trusted. */
+/* Reads a .bb file from any tool, plain or gzipped, one interval at a time. The file is not trusted. */
 #pragma once
 
 #include "base/error.h"
@@ -12,10 +12,10 @@ struct bb_pair {
     uint64_t instructions;
 };
 
-/* A T line. */
+/* One interval: a line of the form "T:ID:COUNT :ID:COUNT ...". */
 struct bb_line {
-    uint64_t offset; /* for bb_reader_seek() */
-    uint64_t number;
+    uint64_t offset;             /* for bb_reader_seek() */
+    uint64_t number;             /* of the line, from 1 */
     const struct bb_pair *pairs; /* as written, so an id may repeat */
     size_t pair_count;
     uint64_t instructions;
@@ -28,7 +28,7 @@ struct bb_reader *bb_reader_open(const char *path, GError **error);
 void bb_reader_free(struct bb_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BbReader, bb_reader_free)
 
-/* One lasts until the next call. NULL at the end, and with an error. */
+/* The line is valid until the next call. Returns NULL at the end, and after an error. */
 const struct bb_line *bb_reader_next(struct bb_reader *reader, GError **error);
-/* Goes back to a line, once all have been read. Several are quickest in rising order. */
+/* Goes back to a line, once all have been read. It is quickest to visit several in rising order. */
 bool bb_reader_seek(struct bb_reader *reader, uint64_t offset, GError **error);

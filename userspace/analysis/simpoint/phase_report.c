@@ -88,7 +88,10 @@ CELL_GETTER(get_error, predicted_metric,
             cell_ratio(fabs(predicted_metric->predicted - (double)predicted_metric->actual),
                        (double)predicted_metric->actual))
 
-/* People are spared what hardly happened, and the classes of memory. */
+/*
+ * The table for people leaves out rare metrics, the classes of memory, and instructions, which are always
+ * right.
+ */
 static bool is_worth_showing(const struct predicted_metric *one, uint64_t instructions)
 {
     return one->actual > instructions / RAREST_SHOWN && one->metric != METRIC_INSTRUCTIONS &&
@@ -113,19 +116,19 @@ static void add_prediction(struct document *document, const struct prediction *p
     }
 }
 
-static uint32_t place_of(const struct query *query)
+static uint32_t index_of(const struct query *query)
 {
     return (uint32_t)((const struct run_interval *)query->row - run_interval_at(run_of(query), 0));
 }
 
 static struct cell get_phase(const struct query *query)
 {
-    return cell_integer(((const struct phases *)query->context)->of_interval[place_of(query)]);
+    return cell_integer(((const struct phases *)query->context)->of_interval[index_of(query)]);
 }
 
 static struct cell get_time(const struct query *query)
 {
-    const struct interval_detail *detail = run_detail_at(run_of(query), place_of(query));
+    const struct interval_detail *detail = run_detail_at(run_of(query), index_of(query));
 
     return cell_integer(query->argument ? detail->end_ns : detail->start_ns);
 }

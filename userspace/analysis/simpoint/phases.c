@@ -5,56 +5,61 @@
 
 #include <stdlib.h>
 
-/* What is known of a cluster, and the span that stands best for it. */
-struct election {
+/* What is known of a cluster, and the interval that stands best for it. */
+struct cluster_summary {
     uint32_t intervals;
     uint64_t instructions;
     double typical_length; /* the mean, weighted by length */
-    double spread;         /* the mean distance */
-    uint32_t winner;
-    int flaws; /* the winner's */
+    double spread;         /* the weighted mean of the squared distances to the centroid */
+    uint32_t point;
+    int penalty; /* that of `point` */
 };
 
-/* The worst counts most. The first and the last span have a boundary that no marker gives exactly. */
-static int count_flaws(const struct phases *phases, const struct election *election, uint32_t index,
-                       float distance)
+/*
+ * How unfit an interval is to be its cluster's point. From worst to least bad: it is short; it is too early
+ * for a whole warm-up; it is further from the centroid than usual; or it is the first or the last, which have
+ * a boundary that no marker gives exactly.
+ */
+static int penalty_of(const struct phases *phases, const struct cluster_summary *summary, uint32_t index,
+                      float distance)
 {
-    const struct run_interval *span = run_interval_at(phases->run, index);
-    bool is_short = (double)span->instructions < election->typical_length / 2;
-    bool is_unusual = distance > 1.001 * election->spread;
+    const struct run_interval *interval = run_interval_at(phases->run, index);
+    bool is_short = (double)interval->instructions < summary->typical_length / 2;
+    bool is_unusual = distance > 1.001 * summary->spread;
     bool is_outermost = index == 0 || index + 1 == phases->run->intervals->len;
 
-    return 8 * is_short + 4 * (span->start < phases->warmup) + 2 * is_unusual + is_outermost;
+    return 8 * is_short + 4 * (interval->start < phases->warmup) + 2 * is_unusual + is_outermost;
 }
 
-/* Of the spans with the fewest flaws, the nearest to the centre wins. */
-static struct election *elect(const struct phases *phases, const struct cloud *cloud,
-                              const struct clusters *clusters)
+/* In each cluster, takes the interval with the lowest penalty, and of those the nearest to the centroid. */
+static struct cluster_summary *choose_points(const struct phases *phases,
+                                             const struct weighted_vectors *input,
+                                             const struct clusters *clusters)
 {
-    struct election *elections = g_new0(struct election, clusters->count);
+    struct cluster_summary *summaries = g_new0(struct cluster_summary, clusters->count);
 
-    for (uint32_t i = 0; i < cloud->count; i++) {
-        struct election *election = &elections[clusters->labels[i]];
+    for (uint32_t i = 0; i < input->count; i++) {
+        struct cluster_summary *summary = &summaries[clusters->labels[i]];
         uint64_t instructions = run_interval_at(phases->run, i)->instructions;
-        double share = cloud->weights[i] / clusters->weights[clusters->labels[i]];
+        double share = input->weights[i] / clusters->weights[clusters->labels[i]];
 
-        election->intervals++;
-        election->instructions += instructions;
-        election->typical_length += share * (double)instructions;
-        election->spread += share * clusters->distances[i];
-        election->flaws = INT_MAX;
+        summary->intervals++;
+        summary->instructions += instructions;
+        summary->typical_length += share * (double)instructions;
+        summary->spread += share * clusters->distances[i];
+        summary->penalty = INT_MAX;
     }
-    for (uint32_t i = 0; i < cloud->count; i++) {
-        struct election *election = &elections[clusters->labels[i]];
-        int flaws = count_flaws(phases, election, i, clusters->distances[i]);
+    for (uint32_t i = 0; i < input->count; i++) {
+        struct cluster_summary *summary = &summaries[clusters->labels[i]];
+        int penalty = penalty_of(phases, summary, i, clusters->distances[i]);
 
-        if (flaws < election->flaws ||
-            (flaws == election->flaws && clusters->distances[i] < clusters->distances[election->winner])) {
-            election->winner = i;
-            election->flaws = flaws;
+        if (penalty < summary->penalty ||
+            (penalty == summary->penalty && clusters->distances[i] < clusters->distances[summary->point])) {
+            summary->point = i;
+            summary->penalty = penalty;
         }
     }
-    return elections;
+    return summaries;
 }
 
 static int compare_points(const void *left, const void *right)
@@ -64,17 +69,16 @@ static int compare_points(const void *left, const void *right)
     return COMPARE(a->point, b->point);
 }
 
-static void number_phases(struct phases *phases, const struct election *elections,
+static void number_phases(struct phases *phases, const struct cluster_summary *summaries,
                           const struct clusters *clusters)
 {
     g_autofree uint32_t *numbers = g_new(uint32_t, phases->count);
 
     for (uint32_t c = 0; c < phases->count; c++) {
-        const struct election *election = &elections[c];
+        const struct cluster_summary *summary = &summaries[c];
 
-        phases->items[c] = (struct phase){.point = election->winner,
-                                          .intervals = election->intervals,
-                                          .instructions = election->instructions};
+        phases->items[c] = (struct phase){
+            .point = summary->point, .intervals = summary->intervals, .instructions = summary->instructions};
     }
     qsort(phases->items, phases->count, sizeof *phases->items, compare_points);
     for (uint32_t i = 0; i < phases->count; i++)
@@ -83,7 +87,7 @@ static void number_phases(struct phases *phases, const struct election *election
         phases->of_interval[i] = numbers[clusters->labels[i]];
 }
 
-/* No two start together, because gem5 tells its regions apart by their starts. */
+/* No two warm-ups start at the same interval, because gem5 tells its regions apart by their starts. */
 static void place_warmups(struct phases *phases)
 {
     uint32_t earliest = 0;
@@ -104,18 +108,19 @@ struct phases *phases_find(const struct projected_run *run, uint32_t max_count, 
     guint count = run->intervals->len;
     g_autofree double *weights = g_new(double, count);
     g_autoptr(GRand) random = g_rand_new_with_seed(run->seed);
-    const struct cloud cloud = {&g_array_index(run->projections, struct projected_vector, 0), weights, count};
+    const struct weighted_vectors input = {&g_array_index(run->projections, struct projected_vector, 0),
+                                           weights, count};
 
     for (guint i = 0; i < count; i++)
         weights[i] = (double)run_interval_at(run, i)->instructions / (double)run->instructions;
 
-    g_autoptr(Clusters) clusters = kmeans(&cloud, kmeans_choose_k(&cloud, max_count, random), random);
+    g_autoptr(Clusters) clusters = kmeans(&input, kmeans_choose_k(&input, max_count, random), random);
     struct phases *phases = g_new(struct phases, 1);
     *phases = (struct phases){run, warmup, clusters->count, g_new0(struct phase, clusters->count),
                               g_new(uint32_t, count)};
 
-    g_autofree struct election *elections = elect(phases, &cloud, clusters);
-    number_phases(phases, elections, clusters);
+    g_autofree struct cluster_summary *summaries = choose_points(phases, &input, clusters);
+    number_phases(phases, summaries, clusters);
     place_warmups(phases);
     return phases;
 }

@@ -11,7 +11,7 @@
 #define MAX_UNCOUNTED_SHARE 0.02
 #define FEWEST_UNCOUNTED_TICKS 3
 #define ENOUGH_TICKS 100
-/* What uncounted code takes, on the low side. */
+/* Low guesses at the instructions that code without counters takes. */
 #define INSTRUCTIONS_PER_CALL 15
 #define COPY_BYTES_PER_INSTRUCTION 32
 
@@ -20,7 +20,7 @@ struct user_ticks {
     double uncounted;
 };
 
-/* Those in the kernel are left out: a simulator that counts a process's instructions counts none there. */
+/* Ticks in the kernel are left out, since a simulator of one process counts no instructions there. */
 static struct user_ticks count_user_ticks(const struct recording *recording)
 {
     struct user_ticks sums = {0};
@@ -40,7 +40,10 @@ static struct user_ticks count_user_ticks(const struct recording *recording)
     return sums;
 }
 
-/* A call that no counted return answers went to code that is not counted. */
+/*
+ * A guess without ticks. Calls that outnumber the counted returns went to code that is not counted, and so
+ * did copies. A simulator also counts nops.
+ */
 static double guess_uncounted_share(const struct projected_run *run)
 {
     const uint64_t *sums = run->metrics;
@@ -53,24 +56,24 @@ static double guess_uncounted_share(const struct projected_run *run)
     return uncounted / (uncounted + (double)run->instructions);
 }
 
-static void doubt_uncounted(GPtrArray *doubts, const struct projected_run *run)
+static void check_uncounted(GPtrArray *reasons, const struct projected_run *run)
 {
     struct user_ticks ticks = count_user_ticks(run->recording);
     double guess = guess_uncounted_share(run);
 
     if (ticks.uncounted >= FEWEST_UNCOUNTED_TICKS && ticks.uncounted > MAX_UNCOUNTED_SHARE * ticks.all)
-        g_ptr_array_add(doubts,
+        g_ptr_array_add(reasons,
                         g_strdup_printf("%.1f%% of the time in user mode went to code that was not counted",
                                         100 * ticks.uncounted / ticks.all));
     else if (guess > MAX_UNCOUNTED_SHARE)
         g_ptr_array_add(
-            doubts,
+            reasons,
             g_strdup_printf("going by its copies, its nops and its calls into other libraries, about %.0f%% "
                             "of the instructions were not counted",
                             100 * guess));
 }
 
-/* A .bb file does not say what was asked for, but all its intervals before the last should be that long. */
+/* A .bb file does not say what length was asked for, so this takes the mean of all intervals but the last. */
 static double interval_length(const struct projected_run *run)
 {
     const struct run_interval *last = run_interval_at(run, run->intervals->len - 1);
@@ -80,19 +83,20 @@ static double interval_length(const struct projected_run *run)
     return last->start ? (double)last->start / (double)last->index : (double)last->instructions;
 }
 
-static void doubt_drift(GPtrArray *doubts, const struct phases *phases)
+static void check_drift(GPtrArray *reasons, const struct phases *phases)
 {
     double length = interval_length(phases->run), worst = 0;
 
     for (uint32_t i = 0; i < phases->count; i++) {
-        const struct run_interval *span = run_interval_at(phases->run, phases->items[i].point);
+        const struct run_interval *interval = run_interval_at(phases->run, phases->items[i].point);
 
-        worst = fmax(worst, fabs((double)span->start - (double)span->index * length));
+        worst = fmax(worst, fabs((double)interval->start - (double)interval->index * length));
     }
     if (worst > MAX_DRIFT * length)
-        g_ptr_array_add(doubts, g_strdup_printf("the intervals differ in length, so that a point starts %.0f "
-                                                "instructions away from its index x %.0f",
-                                                worst, length));
+        g_ptr_array_add(reasons,
+                        g_strdup_printf("the intervals differ in length, so that a point starts %.0f "
+                                        "instructions away from its index x %.0f",
+                                        worst, length));
 }
 
 static bool is_counted_whole(const struct recording *recording)
@@ -113,42 +117,42 @@ static bool lost_counts(const struct recording *recording)
     return recording->info.mode != MODE_EXACT;
 }
 
-static void doubt_recording(GPtrArray *doubts, const struct projected_run *run)
+static void check_recording(GPtrArray *reasons, const struct projected_run *run)
 {
     const struct recording *recording = run->recording;
 
     if (recording->info.scope != SCOPE_COMMAND)
-        g_ptr_array_add(doubts, g_strdup("the run was attached to, so counts do not begin at its start"));
+        g_ptr_array_add(reasons, g_strdup("the run was attached to, so counts do not begin at its start"));
     if (run->processes > 1)
-        g_ptr_array_add(doubts, g_strdup_printf("it has %u processes", run->processes));
+        g_ptr_array_add(reasons, g_strdup_printf("it has %u processes", run->processes));
     else if (run->threads > 1)
-        g_ptr_array_add(doubts, g_strdup_printf("it has %u threads", run->threads));
+        g_ptr_array_add(reasons, g_strdup_printf("it has %u threads", run->threads));
     if (run->region || !is_counted_whole(recording))
-        g_ptr_array_add(doubts, g_strdup("code outside regions is left out"));
+        g_ptr_array_add(reasons, g_strdup("code outside regions is left out"));
     if (run->by_ticks && !run->lacks_clock)
-        g_ptr_array_add(doubts, g_strdup("ticks cut the intervals after a rotation"));
+        g_ptr_array_add(reasons, g_strdup("ticks cut the intervals after a rotation"));
     if (run->lacks_clock)
         g_ptr_array_add(
-            doubts,
+            reasons,
             g_strdup_printf("%s cut the intervals, where a --dbmbpf=bbv build would count instructions",
                             recording->info.tick_hz ? "ticks" : "nothing"));
     if (lost_counts(recording))
-        g_ptr_array_add(doubts, g_strdup("some counts were lost"));
-    doubt_uncounted(doubts, run);
+        g_ptr_array_add(reasons, g_strdup("some counts were lost"));
+    check_uncounted(reasons, run);
 }
 
 char *why_indexes_mislead(const struct phases *phases)
 {
-    g_autoptr(GPtrArray) doubts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) reasons = g_ptr_array_new_with_free_func(g_free);
 
     if (phases->run->recording)
-        doubt_recording(doubts, phases->run);
+        check_recording(reasons, phases->run);
     if (!phases->run->by_ticks)
-        doubt_drift(doubts, phases);
-    if (doubts->len == 0)
+        check_drift(reasons, phases);
+    if (reasons->len == 0)
         return NULL;
-    g_ptr_array_add(doubts, NULL);
-    return g_strjoinv("; ", (char **)doubts->pdata);
+    g_ptr_array_add(reasons, NULL);
+    return g_strjoinv("; ", (char **)reasons->pdata);
 }
 
 static const char *why_no_ticks(const struct recording_info *info)
@@ -184,23 +188,24 @@ void add_index_notices(struct document *document, const struct phases *phases)
                             phases->warmup);
 }
 
-struct marker_survey {
+/* Sums over the markers that are written. */
+struct marker_totals {
     GHashTable *modules;
     struct name_list paths;
     uint32_t count;
     uint32_t inexact;
     uint32_t shared;
-    uint64_t highest;
+    uint64_t highest; /* of their counts */
 };
 
-static void survey_marker(struct marker_survey *survey, const struct address_marker *marker)
+static void count_marker(struct marker_totals *totals, const struct address_marker *marker)
 {
-    if (g_hash_table_add(survey->modules, (void *)marker->module))
-        name_list_add(&survey->paths, marker->module->path, false);
-    survey->count++;
-    survey->inexact += !marker->exact;
-    survey->shared += marker->shared;
-    survey->highest = MAX(survey->highest, marker->count);
+    if (g_hash_table_add(totals->modules, (void *)marker->module))
+        name_list_add(&totals->paths, marker->module->path, false);
+    totals->count++;
+    totals->inexact += !marker->exact;
+    totals->shared += marker->shared;
+    totals->highest = MAX(totals->highest, marker->count);
 }
 
 static void report_counts(struct document *document, const struct projected_run *run)
@@ -230,28 +235,28 @@ static void report_counts(struct document *document, const struct projected_run 
 void add_marker_notices(struct document *document, const struct phases *phases)
 {
     g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
-    struct marker_survey survey = {.modules = modules};
+    struct marker_totals totals = {.modules = modules};
 
     for (const struct phase *phase = phases->items; phase < phases->items + phases->count; phase++) {
         if (phase->warmup != phase->point)
-            survey_marker(&survey, run_marker_at(phases->run, phase->warmup));
-        survey_marker(&survey, run_marker_at(phases->run, phase->point));
-        survey_marker(&survey, run_marker_at(phases->run, phase->point + 1));
+            count_marker(&totals, run_marker_at(phases->run, phase->warmup));
+        count_marker(&totals, run_marker_at(phases->run, phase->point));
+        count_marker(&totals, run_marker_at(phases->run, phase->point + 1));
     }
     name_list_report(
-        &survey.paths, document, "marker_addresses",
+        &totals.paths, document, "marker_addresses",
         "Markers hold the recorded file's own addresses. Unless it is an executable linked with -no-pie or "
         "-static, add the address at which the simulator loads it");
-    if (survey.inexact)
+    if (totals.inexact)
         document_add_notice(document, "marker_places",
-                            "Markers that are only near their interval's boundary: %u of %u.", survey.inexact,
-                            survey.count);
-    if (survey.shared)
+                            "Markers that are only near their interval's boundary: %u of %u.", totals.inexact,
+                            totals.count);
+    if (totals.shared)
         document_add_notice(
             document, "marker_counts",
             "Markers that are early, because their code also ran outside the region: %u of %u.",
-            survey.shared, survey.count);
-    if (survey.highest > INT32_MAX)
+            totals.shared, totals.count);
+    if (totals.highest > INT32_MAX)
         document_add_notice(document, "marker_counts",
                             "A marker's count is above 2^31, which some versions of gem5 cannot hold.");
     report_counts(document, phases->run);

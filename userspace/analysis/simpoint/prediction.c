@@ -36,18 +36,21 @@ static void predict_metrics(const struct phases *phases, struct prediction *pred
     prediction->mix_error = error_of(prediction, mix, G_N_ELEMENTS(mix));
 }
 
-/* `predicted` has a double for each block, by the address of its total in the profile. */
+/*
+ * Adds a point's vector, times its multiplier, to `predicted`. That has a double for each block, and its key
+ * is the address of the block's total in the run's profile.
+ */
 static bool add_point(const struct phases *phases, const struct phase *phase, GHashTable *predicted,
                       GError **error)
 {
     const struct projected_run *run = phases->run;
-    const struct run_interval *span = run_interval_at(run, phase->point);
+    const struct run_interval *interval = run_interval_at(run, phase->point);
 
-    if (!bb_reader_seek(run->reader, span->offset, error))
+    if (!bb_reader_seek(run->reader, interval->offset, error))
         return false;
 
     const struct bb_line *line = bb_reader_next(run->reader, NULL);
-    if (!line || line->instructions != span->instructions)
+    if (!line || line->instructions != interval->instructions)
         return fail(error, DBMBPF_ERROR_DAMAGED, "the .bb file changed while it was read; try again");
     for (size_t i = 0; i < line->pair_count; i++) {
         void *total = g_hash_table_lookup(run->profile, GSIZE_TO_POINTER(line->pairs[i].id));
@@ -60,13 +63,15 @@ static bool add_point(const struct phases *phases, const struct phase *phase, GH
     return true;
 }
 
-/* Both profiles have the same sum, so what some blocks have too much is what the rest lack. */
+/*
+ * The predicted and the true profile have the same sum, so the error is the sum of the overestimates alone.
+ */
 static bool predict_profile(const struct phases *phases, struct prediction *prediction, GError **error)
 {
     g_autoptr(GHashTable) predicted = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     GHashTableIter iterator;
     void *total, *sum;
-    uint64_t excess = 0; /* in whole units, so that the table's order does not show */
+    uint64_t excess = 0; /* in fixed point, so that the sum does not depend on the hash table's order */
 
     for (uint32_t i = 0; i < phases->count; i++) {
         if (!add_point(phases, &phases->items[i], predicted, error))

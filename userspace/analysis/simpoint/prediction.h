@@ -1,4 +1,7 @@
-/* How well the weighted points predict the whole run. Errors are fractions. */
+/*
+ * Checks simulation points against the run that they came from: how far the weighted sum of the points is
+ * from the true totals. Errors are fractions.
+ */
 #pragma once
 
 #include "analysis/simpoint/phases.h"
@@ -12,11 +15,11 @@ struct predicted_metric {
 struct prediction {
     /* Of a recording: */
     struct predicted_metric metrics[METRIC_COUNT];
-    double traffic_error; /* the largest of those of loads, stores, bytes read, bytes written and all bytes */
-    double mix_error;     /* the differences in all kinds of operation, without sign, over their sum */
+    double traffic_error; /* the largest error among loads, stores, bytes read, bytes written and all bytes */
+    double mix_error;     /* the absolute errors of all kinds of operation, over the number of operations */
     /* Of a .bb file: */
     double profile_error; /* the share of the instructions that are given to the wrong block */
 };
 
-/* Reads the points of a .bb file again, which can fail. */
+/* For a .bb file this reads the points' lines again, which can fail. */
 bool predict(const struct phases *phases, struct prediction *prediction, GError **error);

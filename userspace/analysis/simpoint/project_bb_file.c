@@ -31,7 +31,7 @@ static bool add_line(struct projected_run *run, const struct bb_line *line, GErr
                 PROJECTED_RUN_MAX_BLOCKS);
 }
 
-/* GLib's own hash of a pointer drops the upper half, where alone some ids differ. */
+/* GLib's own hash of a pointer drops the upper half, and some tools' ids differ only there. */
 static guint hash_id(const void *key)
 {
     uint64_t id = GPOINTER_TO_SIZE(key);

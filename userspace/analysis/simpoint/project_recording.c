@@ -1,36 +1,36 @@
 #include "analysis/simpoint/project_recording.h"
 
 struct block_history {
-    uint64_t executions; /* in the intervals so far */
-    uint64_t latest;     /* in the last interval that it ran in, */
-    uint32_t next_span;  /* which is the one before this */
-    bool shared;         /* it also ran outside the region, so its count is not the simulator's */
+    uint64_t executions;    /* in the intervals so far */
+    uint64_t latest;        /* its executions in the last interval in which it ran */
+    uint32_t next_interval; /* the index of the interval after that one */
+    bool shared;            /* it also ran outside the region, so its count is not the simulator's */
 };
 
-struct walk {
+struct projector {
     struct projected_run *run;
     struct vectors *vectors;
     struct block_history *blocks; /* by id */
-    uint32_t next_id;             /* of the interval before */
-    uint32_t closing_id;          /* its last execution so far stands for the end of the run */
+    uint32_t next_id;             /* the block that ran right after the interval before, or 0 */
+    uint32_t closing_id;          /* a block whose last execution so far stands for the end of the run */
 };
 
-static const struct function *function_of(const struct walk *walk, uint32_t id)
+static const struct function *function_of(const struct projector *projector, uint32_t id)
 {
-    const struct vector_block *block = vectors_block(walk->vectors, id);
+    const struct vector_block *block = vectors_block(projector->vectors, id);
 
     return &block->module->notes->functions[block->block->function];
 }
 
-/* A function's blocks have consecutive ids. */
-static const char *hottest_function(const struct walk *walk, const struct interval *interval)
+/* A function's blocks have consecutive ids, so one pass over the entries sums each function. */
+static const char *hottest_function(const struct projector *projector, const struct interval *interval)
 {
-    const struct function *current = function_of(walk, interval->entries[0].id);
+    const struct function *current = function_of(projector, interval->entries[0].id);
     const char *hottest = "";
     uint64_t sum = 0, most = 0;
 
     for (uint32_t i = 0; i < interval->entry_count; i++) {
-        const struct function *function = function_of(walk, interval->entries[i].id);
+        const struct function *function = function_of(projector, interval->entries[i].id);
 
         sum = (function == current ? sum : 0) + interval->entries[i].instructions;
         current = function;
@@ -42,24 +42,30 @@ static const char *hottest_function(const struct walk *walk, const struct interv
     return hottest;
 }
 
-static struct address_marker marker_at(const struct walk *walk, uint32_t id, uint64_t count, bool exact)
+static struct address_marker marker_at(const struct projector *projector, uint32_t id, uint64_t count,
+                                       bool exact)
 {
-    const struct vector_block *block = vectors_block(walk->vectors, id);
+    const struct vector_block *block = vectors_block(projector->vectors, id);
 
     return (struct address_marker){block->module, block->block->code.start, count,
-                                   exact && walk->run->threads == 1, walk->blocks[id].shared};
+                                   exact && projector->run->threads == 1, projector->blocks[id].shared};
 }
 
-/* A block that runs often on both sides of a boundary runs soon after it. Failing that, the busiest. */
-static uint32_t busiest_block(const struct walk *walk, const struct interval *interval, bool on_both_sides)
+/*
+ * Chooses a block for a marker that cannot be exact. One that runs often `on_both_sides` of a boundary runs
+ * soon after it, so that counts most. Ties go to the busiest in this interval, and blocks that also ran
+ * outside the region come last.
+ */
+static uint32_t busiest_block(const struct projector *projector, const struct interval *interval,
+                              bool on_both_sides)
 {
-    uint32_t span = walk->run->details->len, best_id = interval->entries[0].id;
+    uint32_t index = projector->run->details->len, best_id = interval->entries[0].id;
     double best = 0;
 
     for (uint32_t i = 0; i < interval->entry_count; i++) {
         const struct vector_entry *entry = &interval->entries[i];
-        const struct block_history *history = &walk->blocks[entry->id];
-        uint64_t before = on_both_sides && history->next_span == span ? history->latest : 0;
+        const struct block_history *history = &projector->blocks[entry->id];
+        uint64_t before = on_both_sides && history->next_interval == index ? history->latest : 0;
         double merit = (double)MIN(before, entry->executions) + (double)entry->executions * 0x1p-64;
 
         merit *= history->shared ? 0x1p-128 : 1;
@@ -71,36 +77,45 @@ static uint32_t busiest_block(const struct walk *walk, const struct interval *in
     return best_id;
 }
 
-static uint32_t entry_of_main(const struct walk *walk, const struct interval *interval)
+static uint32_t entry_of_main(const struct projector *projector, const struct interval *interval)
 {
     for (uint32_t i = 0; i < interval->entry_count; i++) {
         uint32_t id = interval->entries[i].id;
 
         /* The first of its blocks that ran and has instructions. */
-        if (g_str_equal(function_of(walk, id)->name, "main"))
+        if (g_str_equal(function_of(projector, id)->name, "main"))
             return id;
     }
     return 0;
 }
 
-static struct address_marker find_start(struct walk *walk, const struct interval *interval)
+/*
+ * The marker for an interval's start: the block that ran next after the cut if that is known, or else main()
+ * in the first interval, or else a busy block.
+ */
+static struct address_marker find_start(struct projector *projector, const struct interval *interval)
 {
-    bool exact = walk->next_id && !walk->blocks[walk->next_id].shared;
-    uint32_t id = exact ? walk->next_id : walk->run->details->len ? 0 : entry_of_main(walk, interval);
+    bool exact = projector->next_id && !projector->blocks[projector->next_id].shared;
+    uint32_t id = exact                          ? projector->next_id
+                  : projector->run->details->len ? 0
+                                                 : entry_of_main(projector, interval);
 
-    /* Another block's last execution might come before a start that is itself late. */
-    walk->closing_id = busiest_block(walk, interval, !id);
-    id = id ? id : walk->closing_id;
-    return marker_at(walk, id, walk->blocks[id].executions + 1, exact);
+    /*
+     * If the start is itself a busy block, the end uses the same one. Another's last execution might come
+     * before it.
+     */
+    projector->closing_id = busiest_block(projector, interval, !id);
+    id = id ? id : projector->closing_id;
+    return marker_at(projector, id, projector->blocks[id].executions + 1, exact);
 }
 
-static bool add_interval(struct walk *walk, const struct interval *interval, GError **error)
+static bool add_interval(struct projector *projector, const struct interval *interval, GError **error)
 {
-    struct projected_run *run = walk->run;
+    struct projected_run *run = projector->run;
     struct interval_detail detail = {interval->start_ns,
                                      interval->end_ns,
-                                     hottest_function(walk, interval),
-                                     find_start(walk, interval),
+                                     hottest_function(projector, interval),
+                                     find_start(projector, interval),
                                      {0}};
     uint64_t instructions = 0;
 
@@ -113,12 +128,12 @@ static bool add_interval(struct walk *walk, const struct interval *interval, GEr
         return false;
     for (uint32_t i = 0; i < interval->entry_count; i++) {
         const struct vector_entry *entry = &interval->entries[i];
-        struct block_history *history = &walk->blocks[entry->id];
+        struct block_history *history = &projector->blocks[entry->id];
 
         projection_add(projection, run->seed, entry->id, scale * (float)entry->instructions);
         history->executions += entry->executions;
         history->latest = entry->executions;
-        history->next_span = run->intervals->len;
+        history->next_interval = run->intervals->len;
     }
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         run->metrics[metric] += detail.metrics[metric] = interval->metrics[metric];
@@ -127,13 +142,17 @@ static bool add_interval(struct walk *walk, const struct interval *interval, GEr
         run->by_ticks = true;
         run->lacks_clock = vectors_lack_clock(run->recording);
     }
-    walk->next_id = interval->next_id;
+    projector->next_id = interval->next_id;
     return true;
 }
 
-static bool find_shared_blocks(struct walk *walk, GError **error)
+/*
+ * Finds the blocks that also ran outside the region, by comparing their executions with those of the whole
+ * run.
+ */
+static bool find_shared_blocks(struct projector *projector, GError **error)
 {
-    g_autoptr(Vectors) all = vectors_open(walk->run->recording, &(struct vector_selection){0}, error);
+    g_autoptr(Vectors) all = vectors_open(projector->run->recording, &(struct vector_selection){0}, error);
     g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
 
     if (!all)
@@ -143,10 +162,10 @@ static bool find_shared_blocks(struct walk *walk, GError **error)
 
         g_hash_table_insert(executions, (void *)block->block, GSIZE_TO_POINTER(block->executions));
     }
-    for (uint32_t id = 1; id <= vectors_block_count(walk->vectors); id++) {
-        const struct vector_block *block = vectors_block(walk->vectors, id);
+    for (uint32_t id = 1; id <= vectors_block_count(projector->vectors); id++) {
+        const struct vector_block *block = vectors_block(projector->vectors, id);
 
-        walk->blocks[id].shared =
+        projector->blocks[id].shared =
             GPOINTER_TO_SIZE(g_hash_table_lookup(executions, block->block)) != block->executions;
     }
     return true;
@@ -165,7 +184,9 @@ static void count_threads(struct projected_run *run, const GPtrArray *threads)
     }
 }
 
-/* A lone thread keeps its own intervals, which are those of its .bb file. */
+/*
+ * Joins the threads if several counted something. A lone thread keeps its own intervals, as in its .bb file.
+ */
 static struct vectors *open_vectors(struct projected_run *run, GError **error)
 {
     struct vector_selection selection = {run->region, .global = run->recording->threads->len > 1};
@@ -181,24 +202,25 @@ static struct vectors *open_vectors(struct projected_run *run, GError **error)
     return vectors_open(run->recording, &selection, error);
 }
 
-static bool add_intervals(struct walk *walk, GError **error)
+static bool add_intervals(struct projector *projector, GError **error)
 {
     GError *failure = NULL;
     const struct interval *interval;
 
-    while ((interval = vectors_next(walk->vectors, &failure))) {
-        if (!add_interval(walk, interval, error))
+    while ((interval = vectors_next(projector->vectors, &failure))) {
+        if (!add_interval(projector, interval, error))
             return false;
     }
     if (failure) {
         g_propagate_error(error, failure);
         return false;
     }
-    if (!walk->closing_id)
+    if (!projector->closing_id)
         return fail(error, DBMBPF_ERROR_NOT_FOUND,
                     "%s: nothing was counted%s, so there are no phases; see dbmbpf report",
-                    walk->run->recording->path, walk->run->region ? " in that region" : "");
-    walk->run->end = marker_at(walk, walk->closing_id, walk->blocks[walk->closing_id].executions, false);
+                    projector->run->recording->path, projector->run->region ? " in that region" : "");
+    projector->run->end = marker_at(projector, projector->closing_id,
+                                    projector->blocks[projector->closing_id].executions, false);
     return true;
 }
 
@@ -216,8 +238,8 @@ struct projected_run *project_recording(const struct recording *recording, const
         return NULL;
 
     g_autofree struct block_history *blocks = g_new0(struct block_history, vectors_block_count(vectors) + 1);
-    struct walk walk = {.run = run, .vectors = vectors, .blocks = blocks};
-    if ((region && !find_shared_blocks(&walk, error)) || !add_intervals(&walk, error))
+    struct projector projector = {.run = run, .vectors = vectors, .blocks = blocks};
+    if ((region && !find_shared_blocks(&projector, error)) || !add_intervals(&projector, error))
         return NULL;
     return g_steal_pointer(&run);
 }

@@ -26,18 +26,18 @@ struct projected_vector *projected_run_add(struct projected_run *run, uint64_t i
                                            GError **error)
 {
     guint count = run->intervals->len;
-    struct run_interval span = {count + run->empty_intervals, run->instructions, instructions, offset};
+    struct run_interval interval = {count + run->empty_intervals, run->instructions, instructions, offset};
 
     if (count == PROJECTED_RUN_MAX_INTERVALS) {
         fail(error, DBMBPF_ERROR_LIMIT, "there are more intervals than the limit of %d; make them longer",
              PROJECTED_RUN_MAX_INTERVALS);
         return NULL;
     }
-    if (__builtin_add_overflow(span.start, instructions, &run->instructions)) {
+    if (__builtin_add_overflow(interval.start, instructions, &run->instructions)) {
         fail(error, DBMBPF_ERROR_LIMIT, "the counts add up to 2^64 or more");
         return NULL;
     }
-    g_array_append_val(run->intervals, span);
+    g_array_append_val(run->intervals, interval);
     g_array_set_size(run->projections, count + 1);
     return &g_array_index(run->projections, struct projected_vector, count);
 }

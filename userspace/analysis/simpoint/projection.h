@@ -1,4 +1,8 @@
-/* A random projection, which gives a vector of any length a few coordinates and roughly keeps distances. */
+/*
+ * Random projection, which reduces a basic block vector of any length to a few coordinates and roughly keeps
+ * the distances between vectors. Each block id stands for a random direction, with +1 or -1 in every
+ * coordinate.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -9,10 +13,10 @@ struct projected_vector {
     float at[DIMENSIONS];
 };
 
-/* A block's direction comes from its id and the seed, so there is no matrix to keep. */
+/* Adds `share` times a block's direction. That is a hash of its id and the seed, so no matrix is stored. */
 void projection_add(struct projected_vector *projection, uint32_t seed, uint64_t id, float share);
 
-/* Squared. */
+/* The squared Euclidean distance. */
 static inline float projection_distance(const struct projected_vector *a, const struct projected_vector *b)
 {
 #pragma clang fp reassociate(on)

@@ -232,6 +232,9 @@ static void add_instruction(struct plan_compiler *compiler, const struct instruc
         start_repeating(compiler, instruction, effects);
     else
         add_accesses(compiler, instruction, effects, repeats ? SHAPE_REPEATED : SHAPE_SINGLE);
+    /*
+     * Only the next record tells whether a conditional call was taken, so add_block() gives it its own plan.
+     */
     if (copies && instruction->kind == INSTRUCTION_CONDITIONAL_JUMP) {
         compiler->conditional_sites = sites;
         return;

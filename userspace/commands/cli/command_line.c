@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* GLib's message ends with the option as it was typed. */
+/* Adds "did you mean" to GLib's error for an unknown option, which ends with the option as it was typed. */
 static void suggest_option(const struct command_syntax *syntax, GError *error)
 {
     const char *dashes = strstr(error->message, " --");

@@ -18,7 +18,7 @@ static bool reader_has_gone(void)
 
 bool command_flush(GError **error)
 {
-    /* The cause of an earlier failure is no longer known. */
+    /* If an earlier write failed, its errno is no longer known. */
     int failure = fflush(stdout) != 0 ? errno : ferror(stdout) ? EIO : 0;
 
     return !failure || reader_has_gone() || fail_errno(error, failure, "cannot write to standard output");

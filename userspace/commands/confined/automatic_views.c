@@ -11,19 +11,21 @@
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 
-/* Above this, the views would keep people waiting for something that they may not want. */
+/* A larger recording gets no views, since people would wait for something that they may not want. */
 #define MAX_BYTES (8 << 20)
 #define MAX_SECONDS 10
 #define READER_PATIENCE (2 * NS_PER_SECOND)
 #define READER_POLL_MS 10
-/* Of SQLite's file format: its smallest page, and the header up to the journal mode, which is 1 without a
- * log. */
+/*
+ * Of SQLite's file format: its smallest page, the offset of the byte that is 1 unless the file has a
+ * write-ahead log, and the range of bytes that it locks.
+ */
 #define PAGE_BYTES 512
 #define HEADER_JOURNAL_MODE 18
 #define LOCK_START 0x40000000
 #define LOCK_BYTES 512
 
-/* NULL if it cannot be read whole. */
+/* Returns NULL if the file cannot be read, or does not have exactly this size. */
 static GBytes *read_whole(int file, size_t size)
 {
     g_autofree char *bytes = g_malloc(size + 1);
@@ -32,6 +34,7 @@ static GBytes *read_whole(int file, size_t size)
                                                             : NULL;
 }
 
+/* This runs in the worker. */
 static bool add_views(const struct worker_job *job, GByteArray *output, GError **error)
 {
     g_autoptr(GBytes) recording = read_whole(job->files[0], job->number);
@@ -61,7 +64,7 @@ static GBytes *run_worker(const char *name, GBytes *before, int stop, GError **e
     return worker_run(&job, stop, NULL, error);
 }
 
-/* As SQLite does before it writes, so that its readers see the file before or after. */
+/* Takes the lock that SQLite takes to write, so that no reader sees the file half changed. */
 static bool lock_out_readers(int file)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = LOCK_START, .l_len = LOCK_BYTES};
@@ -76,8 +79,8 @@ static bool lock_out_readers(int file)
 }
 
 /*
- * Nothing refers to the new pages until the few old ones that list the tables are changed, so a full disk
- * leaves the recording as it was. The header comes last.
+ * Appends the new pages, and then writes the old pages that changed, from the last to the header. Nothing
+ * refers to the new pages before that, so a full disk leaves the recording as it was.
  */
 static bool write_changes(int file, GBytes *before, GBytes *after, GError **error)
 {
@@ -126,7 +129,6 @@ static bool store_views(int file, size_t size, const char *name, int stop, GErro
                                              : fail(error, DBMBPF_ERROR_SYSTEM, "it is in use");
 }
 
-/* Those that are pending were meant for what the command did before. */
 int automatic_views_block_signals(void)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
@@ -141,6 +143,7 @@ int automatic_views_block_signals(void)
     }
     sigprocmask(SIG_BLOCK, &signals, NULL);
     int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    /* Signals that are already pending were meant for what the command did before. */
     while (read(fd, &earlier, sizeof(earlier)) > 0)
         continue;
     return fd;

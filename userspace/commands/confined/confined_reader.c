@@ -19,13 +19,15 @@ struct confined_reader {
     struct worker_job job;
     struct worker *worker; /* or NULL */
     int ends[2];           /* of the socket that the files go through, or -1 */
-    int stop;
+    int stop;              /* a timerfd, which ends a reading when it fires */
     bool has_died;
 };
 
 /* ---- In the worker that opens ---- */
 
-/* A file server may take root for nobody, and still let the user of sudo in. */
+/*
+ * A file server may treat root as nobody, so if access is refused this tries again as the user who ran sudo.
+ */
 static int open_part(const char *path, enum recording_part part)
 {
     static const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
@@ -34,7 +36,7 @@ static int open_part(const char *path, enum recording_part part)
 
     if (fd >= 0 || errno != EACCES)
         return fd;
-    /* They are kept, since this process ends with the job. */
+    /* The rights need not be given back, since this process ends with the job. */
     file_rights_take(invoker_find(NULL));
     return open(name, flags);
 }
@@ -54,11 +56,13 @@ static bool open_parts(const char *path, int fds[PART_COUNT], GError **error)
     fds[PART_SHM] = open_part(path, PART_SHM);
     if (fds[PART_SHM] < 0 && (errno != ENOENT || (fds[PART_SHM] = memfd_create("index", 0)) < 0))
         return fail_errno(error, errno, "cannot open its log's index");
-    /* After a rotation, the logs would be those of the next file. */
+    /* If the file was rotated meanwhile, the log that was opened belongs to the next one. */
     return (lstat(path, &named) == 0 && named.st_ino == opened.st_ino) || fail_replaced(error);
 }
 
-/* A file server may refuse the reader's user even a file that is open. */
+/*
+ * Replaces the files by copies. A file server may refuse the reading worker's user even a file that is open.
+ */
 static bool copy_parts(int fds[PART_COUNT], GError **error)
 {
     for (int i = 0; i < PART_COUNT && fds[i] >= 0; i++) {
@@ -71,7 +75,7 @@ static bool copy_parts(int fds[PART_COUNT], GError **error)
     return true;
 }
 
-/* Its output is the limits for reading them. */
+/* The job of the worker that opens. Its output is the worker_limits that reading these files needs. */
 static bool open_and_send(const struct worker_job *job, GByteArray *output, GError **error)
 {
     g_auto(RecordingDescriptors) descriptors = {{-1, -1, -1}};
@@ -122,7 +126,7 @@ struct confined_reader *confined_reader_new(worker_function *run, const char *na
     return reader;
 }
 
-/* The socket goes too, with any files that are still in it. */
+/* Closes the socket too, so that the next worker does not get files that are still in it. */
 static void end_worker(struct confined_reader *reader)
 {
     g_clear_pointer(&reader->worker, worker_free);
@@ -159,7 +163,9 @@ static bool send_files(struct confined_reader *reader, const char *path, uint64_
         memcpy(limits, g_bytes_get_data(output, NULL), sizeof(*limits));
         return true;
     }
-    /* If it was cut short, it may have sent them, and the next reading would get the wrong file. */
+    /*
+     * A worker that failed may still have sent the files, and the next reading would then get the wrong ones.
+     */
     if (recv(reader->ends[1], &argument, sizeof(argument), MSG_DONTWAIT) > 0)
         end_worker(reader);
     return false;
@@ -174,7 +180,7 @@ GBytes *confined_reader_read(struct confined_reader *reader, const char *path, u
     reader->has_died = false;
     if (!send_files(reader, path, argument, &needed, error))
         return NULL;
-    /* A worker cannot raise its own limit as the file grows. */
+    /* A worker cannot raise its own memory limit, so it is replaced when the file has outgrown that. */
     if (needed.memory > 2 * limits->memory)
         g_clear_pointer(&reader->worker, worker_free);
     if (!reader->worker) {

@@ -1,11 +1,11 @@
 /*
- * A recording holds its targets' notes and code, so root must not decode it. A confined reader does that in a
- * worker (collect/workers/worker.h) that stays for further readings, and is replaced if it crashes or passes
- * a limit.
+ * Reads a recording in a worker (collect/workers/worker.h). A recording holds the notes and code of other
+ * users' programs, so root must not decode it. The worker stays for further readings, and is replaced if it
+ * crashes or passes a limit.
  *
- * The worker can open nothing. Nor may the caller open the file for it: it may be the writer, and closing any
- * descriptor of a file drops all of a process's locks on it. So for each reading a second, brief worker opens
- * the files, read-only, and sends them straight to the first.
+ * The worker can open nothing. Nor may the caller open the file for it: the caller may be the file's writer,
+ * and closing any descriptor of a file drops all of a process's locks on it. So for each reading a second,
+ * brief worker opens the files, read-only, and sends them straight to the first.
  */
 #pragma once
 
@@ -14,23 +14,29 @@
 
 typedef struct confined_reader ConfinedReader;
 
-/* `run` starts with confined_reader_receive(), and has `name` as its job's text. */
+/*
+ * The worker calls `run` for each reading, with `name` as its job's text. `run` starts with
+ * confined_reader_receive().
+ */
 struct confined_reader *confined_reader_new(worker_function *run, const char *name);
 void confined_reader_free(struct confined_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ConfinedReader, confined_reader_free)
 
-/* The output of `run` for the recording at `path`, which is no symbolic link. Errors do not name the file. */
+/*
+ * Returns the output of `run` for the recording at `path`, which must not be a symbolic link. `argument` is
+ * passed on to the worker. Errors do not name the file.
+ */
 GBytes *confined_reader_read(struct confined_reader *reader, const char *path, uint64_t argument,
                              GError **error);
-/* Whether the last reading cost the worker its life, rather than ending with an answer or an error. */
+/* Whether the worker died in the last reading, rather than giving an answer or an error. */
 bool confined_reader_has_died(const struct confined_reader *reader);
-/* For another thread: after this long, readings fail at once. */
+/* After so many seconds, the current reading and all later ones fail at once. Any thread may call this. */
 void confined_reader_stop(struct confined_reader *reader, unsigned seconds);
 
-/* In the worker. */
+/* In the worker: gets the recording's descriptors, and the `argument` of confined_reader_read(). */
 bool confined_reader_receive(const struct worker_job *job, struct recording_descriptors *descriptors,
                              uint64_t *argument, GError **error);
 
-/* A follower whose readings come from `*reader`, which is made here and must outlast it. */
+/* Live totals whose readings come from a new reader. The caller frees `*reader`, after the totals. */
 struct live_totals *confined_live_totals_new(const char *path, int64_t since_us,
                                              struct confined_reader **reader);

@@ -8,48 +8,48 @@
 #define MAX_EVERY 1000000000
 #define LEAST_OVERHEAD_PERCENT 0.01
 
-void record_words_clear(struct record_words *words)
+void counting_options_clear(struct counting_options *typed)
 {
-    g_strfreev(words->pids);
-    g_strfreev(words->cgroups);
-    g_free(words->duration);
-    g_strfreev(words->regions);
-    g_free(words->mode);
-    g_free(words->every);
-    g_free(words->overhead);
+    g_strfreev(typed->pids);
+    g_strfreev(typed->cgroups);
+    g_free(typed->duration);
+    g_strfreev(typed->regions);
+    g_free(typed->mode);
+    g_free(typed->every);
+    g_free(typed->overhead);
 }
 
-unsigned record_words_count_scopes(const struct record_words *words)
+unsigned counting_options_count_scopes(const struct counting_options *typed)
 {
-    return (unsigned)(!!words->pids + !!words->all_processes + !!words->cgroups);
+    return (unsigned)(!!typed->pids + !!typed->all_processes + !!typed->cgroups);
 }
 
-static bool check_words(const struct record_words *words, GError **error)
+static bool check_arguments(const struct counting_options *typed, GError **error)
 {
     const char *problem = NULL;
 
-    if (words->cgroups && words->cgroups[1])
+    if (typed->cgroups && typed->cgroups[1])
         problem = "--cgroup takes one cgroup; give one that holds the others, or run one dbmbpf for each";
-    else if (words->pids && words->pids[1])
+    else if (typed->pids && typed->pids[1])
         problem = "-p takes one process; run one dbmbpf for each";
-    else if (words->all_code && words->regions)
+    else if (typed->all_code && typed->regions)
         problem = "--all-code counts everything and --region only some regions; give one of them";
-    else if (words->regions && g_strv_length(words->regions) > CONTROL_MAX_REGIONS)
+    else if (typed->regions && g_strv_length(typed->regions) > CONTROL_MAX_REGIONS)
         problem = "--region may be given at most " G_STRINGIFY(CONTROL_MAX_REGIONS) " times";
     return !problem || fail(error, DBMBPF_ERROR_USAGE, "%s", problem);
 }
 
-static bool read_scope(const struct record_words *words, struct record_options *options, GError **error)
+static bool read_scope(const struct counting_options *typed, struct record_options *options, GError **error)
 {
     uint64_t pid = 0;
 
-    if (words->pids && !number_parse_unsigned("-p", words->pids[0], 1, INT32_MAX, &pid, error))
+    if (typed->pids && !number_parse_unsigned("-p", typed->pids[0], 1, INT32_MAX, &pid, error))
         return false;
     options->pid = (pid_t)pid;
-    options->cgroup = words->cgroups ? words->cgroups[0] : NULL;
-    options->scope = words->pids            ? SCOPE_PID
-                     : words->cgroups       ? SCOPE_CGROUP
-                     : words->all_processes ? SCOPE_MACHINE
+    options->cgroup = typed->cgroups ? typed->cgroups[0] : NULL;
+    options->scope = typed->pids            ? SCOPE_PID
+                     : typed->cgroups       ? SCOPE_CGROUP
+                     : typed->all_processes ? SCOPE_MACHINE
                                             : SCOPE_COMMAND;
     return true;
 }
@@ -68,36 +68,37 @@ static bool read_budget(const char *text, double *budget, GError **error)
     return true;
 }
 
-static bool read_mode(const struct record_words *words, struct record_options *options, GError **error)
+static bool read_mode(const struct counting_options *typed, struct record_options *options, GError **error)
 {
-    const char *mode = words->mode                              ? words->mode
-                       : words->all_processes || words->cgroups ? "sampled"
+    const char *mode = typed->mode                              ? typed->mode
+                       : typed->all_processes || typed->cgroups ? "sampled"
                                                                 : "exact";
     uint64_t every = 1;
 
     if (g_str_equal(mode, "sampled")) {
         options->mode = MODE_SAMPLED;
-        return words->every ? fail(error, DBMBPF_ERROR_USAGE,
+        return typed->every ? fail(error, DBMBPF_ERROR_USAGE,
                                    "--every is not for sampled mode; give --mode exact, or use --overhead")
-                            : read_budget(words->overhead, &options->budget, error);
+                            : read_budget(typed->overhead, &options->budget, error);
     }
     if (!g_str_equal(mode, "exact"))
         return fail(error, DBMBPF_ERROR_USAGE, "--mode takes 'exact' or 'sampled', not '%s'", mode);
-    if (words->overhead)
+    if (typed->overhead)
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--overhead is not for exact mode; give --mode sampled, or use --every");
-    if (words->every && !number_parse_unsigned("--every", words->every, 1, MAX_EVERY, &every, error))
+    if (typed->every && !number_parse_unsigned("--every", typed->every, 1, MAX_EVERY, &every, error))
         return false;
     options->mode = every > 1 ? MODE_EVERY : MODE_EXACT;
     options->every = every > 1 ? (uint32_t)every : 0;
     return true;
 }
 
-bool record_words_read(const struct record_words *words, struct record_options *options, GError **error)
+bool counting_options_read(const struct counting_options *typed, struct record_options *options,
+                           GError **error)
 {
-    options->all_code = words->all_code;
-    options->regions = words->regions;
-    return check_words(words, error) && read_scope(words, options, error) &&
-           read_mode(words, options, error) &&
-           (!words->duration || number_parse_seconds("-d", words->duration, &options->duration_ns, error));
+    options->all_code = typed->all_code;
+    options->regions = typed->regions;
+    return check_arguments(typed, error) && read_scope(typed, options, error) &&
+           read_mode(typed, options, error) &&
+           (!typed->duration || number_parse_seconds("-d", typed->duration, &options->duration_ns, error));
 }

@@ -5,7 +5,9 @@
 
 #define EXIT_SIGNAL_BASE 128
 
-/* A shell only leaves a loop at Ctrl-C if the command died of it. */
+/*
+ * A shell leaves a loop at Ctrl-C only if its child died of SIGINT, so an exit status would not do for that.
+ */
 static int pass_on_status(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))

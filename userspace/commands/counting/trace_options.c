@@ -9,24 +9,24 @@
 #define MIN_WINDOW 100
 #define MAX_WINDOW 1000000000000000
 #define DEFAULT_CAP 2000000000
-/* Below this, the frames on their way could take a recording past its cap. */
+/* With a smaller cap, the frames that are still being compressed could take a recording past it. */
 #define LEAST_CAP 4000000
-/* Of the free space on the disk, a cap takes no more than this: if it was given, and if not. */
+/* The most of the disk's free space that a cap may take: if the user gave one, and if not. */
 #define GIVEN_SHARE 0.9
 #define DEFAULT_SHARE 0.5
 
-void trace_words_clear(struct trace_words *words)
+void trace_options_clear(struct trace_options *typed)
 {
-    g_free(words->window);
-    g_free(words->simpoints);
-    g_free(words->description);
+    g_free(typed->window);
+    g_free(typed->simpoints);
+    g_free(typed->description);
 }
 
-static const char *find_conflict(const struct trace_words *words, const struct record_options *options)
+static const char *find_conflict(const struct trace_options *typed, const struct record_options *options)
 {
-    if (!words->trace)
-        return words->window      ? "--trace-window needs --trace"
-               : words->simpoints ? "--simpoints needs --trace"
+    if (!typed->trace)
+        return typed->window      ? "--trace-window needs --trace"
+               : typed->simpoints ? "--simpoints needs --trace"
                                   : NULL;
     if (options->mode == MODE_EVERY)
         return "--trace needs every execution counted; leave out --every, and trace less with --trace-window";
@@ -38,44 +38,46 @@ static const char *find_conflict(const struct trace_words *words, const struct r
         return "--trace needs the whole run in one file; leave out --rotate";
     if (options->max_size && options->max_size < LEAST_CAP)
         return "--trace needs a --max-size of at least 4M";
-    if (words->window && words->simpoints)
+    if (typed->window && typed->simpoints)
         return "--trace-window and --simpoints both say when to trace; give one of them";
-    if (words->simpoints && !options->interval)
+    if (typed->simpoints && !options->interval)
         return "--simpoints needs the --interval with which its vectors were cut, as in --interval 100M";
     return NULL;
 }
 
-static bool read_window(struct trace_words *words, struct trace_filter *filter, GError **error)
+static bool read_window(struct trace_options *typed, struct trace_filter *filter, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(words->window, ":", -1);
+    g_auto(GStrv) parts = g_strsplit(typed->window, ":", -1);
 
     if (g_strv_length(parts) != 2)
         return fail(error, DBMBPF_ERROR_USAGE,
                     "--trace-window takes two numbers of instructions, as in 1M:99M, not '%s'",
-                    words->window);
-    words->description = g_strconcat("--trace-window ", words->window, NULL);
+                    typed->window);
+    typed->description = g_strconcat("--trace-window ", typed->window, NULL);
     return number_parse_scaled("the ON of --trace-window", parts[0], MIN_WINDOW, MAX_WINDOW,
                                &filter->window_on, error) &&
            number_parse_scaled("the OFF of --trace-window", parts[1], MIN_WINDOW, MAX_WINDOW,
                                &filter->window_off, error);
 }
 
-static bool read_points(struct trace_words *words, struct trace_filter *filter, GError **error)
+static bool read_points(struct trace_options *typed, struct trace_filter *filter, GError **error)
 {
-    g_autoptr(GArray) points = simpoints_file_read(words->simpoints, CONTROL_MAX_POINTS, error);
+    g_autoptr(GArray) points = simpoints_file_read(typed->simpoints, CONTROL_MAX_POINTS, error);
 
     if (!points) {
-        g_prefix_error(error, "%s: ", words->simpoints);
+        g_prefix_error(error, "%s: ", typed->simpoints);
         return false;
     }
     filter->point_count = points->len;
     memcpy(filter->points, points->data, points->len * sizeof(*filter->points));
-    words->description = g_strconcat("--simpoints ", words->simpoints, NULL);
+    typed->description = g_strconcat("--simpoints ", typed->simpoints, NULL);
     return true;
 }
 
-/* If the folder cannot be asked, the collector says why it cannot be written. */
-static bool settle_cap(struct record_options *options, GError **error)
+/*
+ * Gives a trace a size cap that fits on the disk. If the disk cannot be asked, the collector will report why.
+ */
+static bool choose_size_cap(struct record_options *options, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(options->output);
     double share = options->max_size ? GIVEN_SHARE : DEFAULT_SHARE;
@@ -97,19 +99,19 @@ static bool settle_cap(struct record_options *options, GError **error)
     return true;
 }
 
-bool trace_words_read(struct trace_words *words, struct record_options *options, GError **error)
+bool trace_options_read(struct trace_options *typed, struct record_options *options, GError **error)
 {
-    const char *conflict = find_conflict(words, options);
+    const char *conflict = find_conflict(typed, options);
     struct trace_filter *filter = &options->trace_filter;
 
     if (conflict)
         return fail(error, DBMBPF_ERROR_USAGE, "%s", conflict);
-    if ((words->window && !read_window(words, filter, error)) ||
-        (words->simpoints && !read_points(words, filter, error)))
+    if ((typed->window && !read_window(typed, filter, error)) ||
+        (typed->simpoints && !read_points(typed, filter, error)))
         return false;
-    options->traces = words->trace;
-    filter->description = words->description;
-    return !words->trace || settle_cap(options, error);
+    options->traces = typed->trace;
+    filter->description = typed->description;
+    return !typed->trace || choose_size_cap(options, error);
 }
 
 void say_what_was_traced(const struct record_options *options, const struct record_result *result)

@@ -3,8 +3,10 @@
 
 #include "base/error.h"
 
-/* `address`: PORT or :PORT on loopback, or IP:PORT. Returns a listening socket that no command inherits, or
- * -1. */
+/*
+ * `address` is PORT or :PORT for loopback, or IP:PORT. Returns a listening socket that no launched command
+ * inherits, or -1.
+ */
 int listener_open(const char *address, GError **error);
-/* As in "127.0.0.1:9464", with the port that the kernel chose for 0. For g_free(). */
+/* The socket's address, as in "127.0.0.1:9464", with the port that the kernel chose for 0. For g_free(). */
 char *listener_address(int listener);

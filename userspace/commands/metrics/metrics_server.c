@@ -14,20 +14,21 @@
 #define METRICS_PATH "/metrics"
 #define MAX_CONNECTIONS 16U
 #define IDLE_SECONDS 10U
-/* Readings take no more than one part in so many of a processor, unless they would be too far apart then. */
+/* The pause after a reading is so many times its cost, within the limits below. */
 #define READING_SHARE 200
 #define SHORTEST_PAUSE NS_PER_SECOND
 #define LONGEST_PAUSE (10 * NS_PER_SECOND)
 
 struct metrics_server {
     struct MHD_Daemon *daemon;
-    GThread *reader;
-    GAsyncQueue *stop;
-    struct confined_reader *decoder;
-    struct live_totals *live; /* the reader's, like the next two */
+    GThread *thread;
+    GAsyncQueue *stop; /* an item in it ends `thread` */
+    struct confined_reader *reader;
+    /* Once it has started, only `thread` uses these three: */
+    struct live_totals *live;
     uint64_t failed_reads;
-    bool is_failing; /* and has said so */
-    GMutex lock;     /* guards the pages */
+    bool is_failing; /* the user has been told that readings fail */
+    GMutex lock;     /* guards `pages` */
     GBytes *pages[DIALECT_COUNT];
 };
 
@@ -43,7 +44,7 @@ static void publish(struct metrics_server *server)
     }
 }
 
-/* Returns the pause before the next. */
+/* Updates the totals. Given the pause before this reading, it returns the pause before the next. */
 static uint64_t take_reading(struct metrics_server *server, uint64_t pause)
 {
     g_autoptr(GError) error = NULL;
@@ -56,11 +57,11 @@ static uint64_t take_reading(struct metrics_server *server, uint64_t pause)
         server->is_failing = false;
         return summary && summary->cost_ns ? MIN(summary->cost_ns, LONGEST_PAUSE) * READING_SHARE : pause;
     }
-    bool has_died = confined_reader_has_died(server->decoder);
+    bool has_died = confined_reader_has_died(server->reader);
 
-    /* There is no file until the first process. */
+    /* There is no file until the first process is found, so an error before that is not counted. */
     server->failed_reads += has_died || server->live->recorded_ns.value;
-    /* A request to stop is no failure. */
+    /* A worker that was ended by a request to stop has not failed. */
     if (!has_died || g_async_queue_length(server->stop) > 0)
         return pause;
     if (!server->is_failing)
@@ -82,6 +83,7 @@ static void *keep_reading(void *data)
     return NULL;
 }
 
+/* Takes over the reference to `body`. */
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned status, const char *type,
                              GBytes *body)
 {
@@ -116,7 +118,7 @@ static enum metrics_dialect dialect_for(struct MHD_Connection *connection)
                : DIALECT_OPENMETRICS;
 }
 
-/* It answers as soon as the headers are in, so no body is read, and the connection is closed afterwards. */
+/* Answers as soon as the headers have come, so no body is read, and the connection is closed afterwards. */
 static enum MHD_Result answer(void *data, struct MHD_Connection *connection, const char *url,
                               const char *method, const char *version G_GNUC_UNUSED,
                               const char *body G_GNUC_UNUSED, size_t *body_size G_GNUC_UNUSED,
@@ -148,7 +150,7 @@ static void start_threads(struct metrics_server *server, int listener)
                          MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
                          MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (server->daemon)
-        server->reader = g_thread_new("metrics", keep_reading, server);
+        server->thread = g_thread_new("metrics", keep_reading, server);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -162,7 +164,7 @@ struct metrics_server *metrics_server_start(const char *address, const char *pat
     g_autoptr(MetricsServer) server = g_new0(struct metrics_server, 1);
 
     server->stop = g_async_queue_new();
-    server->live = confined_live_totals_new(path, g_get_real_time(), &server->decoder);
+    server->live = confined_live_totals_new(path, g_get_real_time(), &server->reader);
     g_mutex_init(&server->lock);
     publish(server);
     progress_mute();
@@ -181,13 +183,13 @@ void metrics_server_stop(struct metrics_server *server)
     if (server->daemon) {
         MHD_stop_daemon(server->daemon);
         g_async_queue_push(server->stop, server);
-        confined_reader_stop(server->decoder, 0);
-        g_thread_join(server->reader);
+        confined_reader_stop(server->reader, 0);
+        g_thread_join(server->thread);
     }
     for (int i = 0; i < DIALECT_COUNT; i++)
         g_bytes_unref(server->pages[i]);
     live_totals_free(server->live);
-    confined_reader_free(server->decoder);
+    confined_reader_free(server->reader);
     g_async_queue_unref(server->stop);
     g_mutex_clear(&server->lock);
     g_free(server);

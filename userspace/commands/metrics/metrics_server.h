@@ -1,7 +1,8 @@
 /*
- * Serves the totals of a recording that is being written. One thread has the file read and prepares the page,
- * and another hands that out, so a scrape waits for neither the file nor the collector, and they not for a
- * scrape.
+ * The HTTP server of `record --listen`, which serves the totals of a recording that is being written.
+ *
+ * One thread has the file read again and again, and prepares the response. Another hands that out. So a
+ * scrape never waits for the file or the collector, and a slow client holds up neither of them.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 
 typedef struct metrics_server MetricsServer;
 
-/* For the recording that is about to begin at `path`. Its threads take no signals. */
+/* Serves the recording that is about to begin at `path`. The server's threads block all signals. */
 struct metrics_server *metrics_server_start(const char *address, const char *path, GError **error);
 void metrics_server_stop(struct metrics_server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MetricsServer, metrics_server_stop)

@@ -13,11 +13,11 @@
 
 struct bbv_folder {
     const char *path;
-    char *staging;
-    GPtrArray *stale; /* paths */
+    char *staging;    /* the hidden folder for the new files */
+    GPtrArray *stale; /* the paths of an earlier run's vectors */
 };
 
-/* Adds the paths of the files in it that are named like vectors. */
+/* Adds the paths of the files in `folder` that are named like vectors. */
 static bool list_vectors(const char *folder, GPtrArray *paths, GError **error)
 {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
@@ -117,7 +117,7 @@ bool bbv_folder_commit(const struct bbv_folder *folder, GError **error)
 {
     g_autoptr(GPtrArray) fresh = g_ptr_array_new_with_free_func(g_free);
 
-    /* The map goes first, since it is what marks the others as ours. */
+    /* The map is moved first, since a later run recognizes the other files as dbmbpf's by it. */
     g_ptr_array_add(fresh, g_build_filename(folder->staging, BBV_MAP_NAME, NULL));
     if (!list_vectors(folder->staging, fresh, error))
         return false;
@@ -126,10 +126,10 @@ bool bbv_folder_commit(const struct bbv_folder *folder, GError **error)
             return fail_errno(error, errno, "cannot remove %s", (char *)folder->stale->pdata[i]);
     }
     for (guint i = 0; i < fresh->len; i++) {
-        g_autofree char *target = g_build_filename(folder->path, strrchr(fresh->pdata[i], '/'), NULL);
+        g_autofree char *final_path = g_build_filename(folder->path, strrchr(fresh->pdata[i], '/'), NULL);
 
-        if (rename(fresh->pdata[i], target) != 0)
-            return fail_errno(error, errno, "cannot write %s", target);
+        if (rename(fresh->pdata[i], final_path) != 0)
+            return fail_errno(error, errno, "cannot write %s", final_path);
     }
     return true;
 }

@@ -14,12 +14,15 @@
 
 typedef struct bbv_folder BbvFolder;
 
-/* Makes it if need be. Fails if it has a file of one of those names that no earlier run wrote. */
+/*
+ * Makes the folder if need be. Fails if it has a file with one of the names above that no earlier run wrote.
+ */
 struct bbv_folder *bbv_folder_open(const char *path, GError **error);
-/* Drops what was not committed. */
+/* Removes the new files, unless they were committed. */
 void bbv_folder_free(struct bbv_folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BbvFolder, bbv_folder_free)
 
-/* For fclose(). Each name can be given once. */
+/* Opens a new file, for the caller to fclose(). Each name can be given only once. */
 FILE *bbv_folder_create(const struct bbv_folder *folder, const char *name, GError **error);
+/* Removes an earlier run's files, and moves the new ones into place. */
 bool bbv_folder_commit(const struct bbv_folder *folder, GError **error);

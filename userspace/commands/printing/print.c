@@ -8,25 +8,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A recording that is unfinished has files beside it that are part of it. */
+/* An unfinished recording includes SQLite's log and its index, which lie beside it. */
 static bool is_part_of(const char *output, const char *input)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm"};
     g_autofree char *real = realpath(input, NULL);
-    struct stat target, source;
+    struct stat destination, source;
 
-    if (!real || stat(output, &target) != 0)
+    if (!real || stat(output, &destination) != 0)
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
         g_autofree char *part = g_strconcat(real, suffixes[i], NULL);
 
-        if (stat(part, &source) == 0 && source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+        if (stat(part, &source) == 0 && source.st_dev == destination.st_dev &&
+            source.st_ino == destination.st_ino)
             return true;
     }
     return false;
 }
 
-bool print_spares(const char *output, const char *input, GError **error)
+bool check_output_is_not_input(const char *output, const char *input, GError **error)
 {
     return !is_part_of(output, input) ||
            fail(error, DBMBPF_ERROR_USAGE, "writing to %s would destroy %s; give -o another name", output,
@@ -35,7 +36,7 @@ bool print_spares(const char *output, const char *input, GError **error)
 
 static FILE *create(const char *output, const char *input, GError **error)
 {
-    if (!print_spares(output, input, error))
+    if (!check_output_is_not_input(output, input, error))
         return NULL;
 
     FILE *file = fopen(output, "we");

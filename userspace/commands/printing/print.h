@@ -1,4 +1,9 @@
-/* The output side of the commands that print a document. */
+/*
+ * Sends a command's output to the file that -o names, or to standard output.
+ *
+ * In all of these functions, an `output` of NULL or "-" is standard output, unless it says otherwise. `input`
+ * is the file that the command has read, which is never overwritten. A pipe that was closed is no failure.
+ */
 #pragma once
 
 #include "output/exports/export.h"
@@ -15,21 +20,18 @@
             "OUT"                                                                                            \
     }
 
-/*
- * Writes to the file `output`, or to standard output if that is NULL or "-", but never over `input`. With CSV
- * the notices go to standard error. A reader that has closed its pipe is no failure.
- */
+/* CSV has no place for notices, so with that format they go to standard error. */
 bool print_document(const struct document *document, enum format format, const char *output,
                     const char *input, GError **error);
-/* The same for a whole recording. What nobody could read on a terminal is not written to one. */
+/* Exports a whole recording. A format that people cannot read is not written to a terminal. */
 bool print_export(const struct recording *recording, const struct export_format *format, bool without_source,
                   const char *output, GError **error);
-/* Fails if writing to `output` would harm `input`. */
-bool print_spares(const char *output, const char *input, GError **error);
-/* For a command that writes as it goes. `failure` is the errno value of the writing, or 0. */
+/* Fails if the file `output` is `input`, or one of SQLite's files beside it. */
+bool check_output_is_not_input(const char *output, const char *input, GError **error);
+/* For a command that writes as it goes. `failure` is the errno value of a write that failed, or 0. */
 FILE *open_output(const char *output, const char *input, GError **error);
 bool close_output(FILE *file, const char *output, int failure, GError **error);
-/* To standard error. */
+/* Prints a document's notices to standard error. */
 void say_notices(const struct document *document);
-/* Writes to the file `output`, but never over `input`. */
+/* Here `output` must name a file. */
 bool print_text(const char *text, const char *output, const char *input, GError **error);

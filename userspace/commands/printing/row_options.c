@@ -3,66 +3,70 @@
 #include "analysis/report/report.h"
 #include "base/number.h"
 
-void view_clear(struct view *view)
+void row_options_clear(struct row_options *options)
 {
-    g_free(view->by);
-    g_free(view->format_name);
-    g_free(view->sort);
-    g_free(view->limit_text);
-    g_free(view->output);
-    g_free(view->path);
+    g_free(options->by);
+    g_free(options->format_name);
+    g_free(options->sort);
+    g_free(options->limit_text);
+    g_free(options->output);
+    g_free(options->path);
 }
 
-const char *view_format_help(const struct view *view)
+const char *row_options_format_help(const struct row_options *options)
 {
     g_autofree char *exports = export_names();
     g_autofree char *help = g_strconcat(FORMAT_HELP "; or for the whole recording ", exports, NULL);
 
-    return view->takes_exports ? g_intern_string(help) : FORMAT_HELP;
+    return options->takes_exports ? g_intern_string(help) : FORMAT_HELP;
 }
 
-static bool check_export(const struct view *view, GError **error)
+static bool check_export(const struct row_options *options, GError **error)
 {
-    const char *unusable = view->by ? "--by" : view->sort ? "--sort" : view->limit_text ? "--limit" : NULL;
+    const char *unusable = options->by           ? "--by"
+                           : options->sort       ? "--sort"
+                           : options->limit_text ? "--limit"
+                                                 : NULL;
 
     if (unusable)
         return fail(
             error, DBMBPF_ERROR_USAGE,
             "--format %s holds the whole recording and takes no %s; leave that out, or use table, csv "
             "or json",
-            view->whole->name, unusable);
+            options->export->name, unusable);
     return true;
 }
 
-static bool parse_format(struct view *view, GError **error)
+static bool parse_format(struct row_options *options, GError **error)
 {
-    if (format_parse(view->format_name ? view->format_name : "table", &view->format,
-                     view->takes_exports ? NULL : error))
+    if (format_parse(options->format_name ? options->format_name : "table", &options->format,
+                     options->takes_exports ? NULL : error))
         return true;
 
     g_autofree char *exports = export_names();
-    return view->takes_exports &&
+    return options->takes_exports &&
            fail(error, DBMBPF_ERROR_USAGE, "--format takes table, csv, json, %s, not '%s'", exports,
-                view->format_name);
+                options->format_name);
 }
 
-bool view_parse(struct view *view, const struct command_syntax *syntax, char **argv, GError **error)
+bool row_options_parse(struct row_options *options, const struct command_syntax *syntax, char **argv,
+                       GError **error)
 {
-    view->path = command_parse_recording(syntax, argv, error);
-    return view->path && view_parse_options(view, error);
+    options->path = command_parse_recording(syntax, argv, error);
+    return options->path && row_options_resolve(options, error);
 }
 
-bool view_parse_options(struct view *view, GError **error)
+bool row_options_resolve(struct row_options *options, GError **error)
 {
-    view->whole = view->takes_exports ? export_find(view->format_name) : NULL;
-    if (view->whole)
-        return check_export(view, error);
-    view->by = view->by ? view->by : g_strdup("region");
-    if (!parse_format(view, error))
+    options->export = options->takes_exports ? export_find(options->format_name) : NULL;
+    if (options->export)
+        return check_export(options, error);
+    options->by = options->by ? options->by : g_strdup("region");
+    if (!parse_format(options, error))
         return false;
-    view->limit = view->format == FORMAT_TABLE ? VIEW_TABLE_ROWS : 0;
-    return !view->limit_text ||
-           number_parse_unsigned("--limit", view->limit_text, 0, INT32_MAX, &view->limit, error);
+    options->limit = options->format == FORMAT_TABLE ? DEFAULT_TABLE_ROWS : 0;
+    return !options->limit_text ||
+           number_parse_unsigned("--limit", options->limit_text, 0, INT32_MAX, &options->limit, error);
 }
 
 static void limit_rows(struct document *document, struct table *rows, uint64_t limit)
@@ -77,20 +81,20 @@ static void limit_rows(struct document *document, struct table *rows, uint64_t l
     g_ptr_array_set_size(rows->rows, (gint)limit);
 }
 
-bool view_print(const struct view *view, struct document *document, struct table *rows, const char *order,
-                GError **error)
+bool print_rows(const struct row_options *options, struct document *document, struct table *rows,
+                const char *order, GError **error)
 {
-    const struct column *sort = table_find_column(rows, view->sort ? view->sort : order, error);
+    const struct column *sort = table_find_column(rows, options->sort ? options->sort : order, error);
 
     if (!sort)
         return false;
     table_sort(rows, sort);
-    if (view->sort)
+    if (options->sort)
         table_show(rows, sort);
-    limit_rows(document, rows, view->limit);
-    if (view->format == FORMAT_CSV)
+    limit_rows(document, rows, options->limit);
+    if (options->format == FORMAT_CSV)
         document_keep_table(document, REPORT_ROWS, NULL);
-    else if (view->format == FORMAT_TABLE)
+    else if (options->format == FORMAT_TABLE)
         g_ptr_array_remove_index(document->tables, REPORT_FACTS_INDEX);
-    return print_document(document, view->format, view->output, view->path, error);
+    return print_document(document, options->format, options->output, options->path, error);
 }

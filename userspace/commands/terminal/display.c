@@ -21,7 +21,7 @@ struct display {
     int first_row;
 };
 
-bool display_is_there(void)
+bool display_is_available(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
@@ -35,7 +35,7 @@ struct display *display_open(GError **error)
              "this kind of terminal is not known; set TERM, or give --batch");
         return NULL;
     }
-    /* No Ctrl-Z, since new processes would wait for a collector that is stopped. */
+    /* Raw mode turns off Ctrl-Z, since new processes would wait for a collector that is stopped. */
     raw();
     noecho();
     nodelay(stdscr, TRUE);
@@ -65,7 +65,7 @@ void display_close(struct display *display)
     g_free(display);
 }
 
-/* Text that is inserted is cut off at the edge, and not wrapped. */
+/* Inserts the text, because curses cuts inserted text off at the edge instead of wrapping it. */
 static void draw_line(int line, const char *text, attr_t attributes)
 {
     if (mvinsstr(line, 0, text) != ERR || attributes != A_NORMAL)
@@ -99,6 +99,7 @@ static void draw(struct display *display)
     refresh();
 }
 
+/* The lines of the document as a text table. */
 static GStrv lay_out(const struct document *document)
 {
     char *text = NULL;
