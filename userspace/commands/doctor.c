@@ -33,7 +33,7 @@ static void print_capability(const struct capability *capability, bool privilege
                unknown ? "run 'sudo dbmbpf doctor' to find out" : capability->remedy);
 }
 
-/* Keeps the first failure that `matters` in `error`. */
+/* Makes a dry run and prints its result. If it `matters` and is the first to fail, it sets `error`. */
 static void print_dry_run(const char *name, const char *enables, bool (*dry_run)(GError **), bool matters,
                           GError **error)
 {

@@ -8,7 +8,7 @@
 
 /* One contribution of a function's plan, whose final count is not 0. */
 struct tracked_count {
-    int64_t reported; /* so far; never more than `total` */
+    int64_t handed_out; /* so far; never more than `total` */
     int64_t total;
     const struct term *terms;
     uint32_t value;      /* which of the flow's values is the count */
@@ -252,8 +252,8 @@ static uint64_t *make_room_for_gains(struct partial_counts *partial, const struc
     return g_array_index(gains, struct set_gain, set_counts->gain_index).metrics;
 }
 
-static inline void report_gain(struct partial_counts *partial, const struct function_counts *counts,
-                               const struct tracked_count *tracked, uint64_t count, uint64_t *metrics)
+static inline void add_gain(struct partial_counts *partial, const struct function_counts *counts,
+                            const struct tracked_count *tracked, uint64_t count, uint64_t *metrics)
 {
     const struct plan *plan = counts->plan;
     const struct term *end = tracked->terms + tracked->term_count;
@@ -273,7 +273,7 @@ static inline void report_gain(struct partial_counts *partial, const struct func
 }
 
 /*
- * Solves a function's counters and reports each count that has risen. `corrections` is from flow_correct(),
+ * Solves a function's counters and hands out each count that has risen. `corrections` is from flow_correct(),
  * or NULL.
  */
 static void solve_function(struct partial_counts *partial, struct function_counts *counts,
@@ -289,10 +289,10 @@ static void solve_function(struct partial_counts *partial, struct function_count
         int64_t correction = corrections && !tracked->is_length ? corrections[tracked->block] : 0;
         int64_t count = MIN((int64_t)(values[tracked->value] + (uint64_t)correction), tracked->total);
 
-        if (count <= tracked->reported)
+        if (count <= tracked->handed_out)
             continue;
-        report_gain(partial, counts, tracked, (uint64_t)(count - tracked->reported), metrics);
-        tracked->reported = count;
+        add_gain(partial, counts, tracked, (uint64_t)(count - tracked->handed_out), metrics);
+        tracked->handed_out = count;
     }
     counts->is_changed = false;
 }
@@ -326,15 +326,15 @@ struct gains partial_counts_take_gains(struct partial_counts *partial, const str
     return get_gains(partial);
 }
 
-static void report_rest(struct partial_counts *partial, const struct function_counts *counts)
+static void add_rest(struct partial_counts *partial, const struct function_counts *counts)
 {
     uint64_t *metrics = make_room_for_gains(partial, counts);
 
     for (uint32_t i = 0; i < counts->tracked_count; i++) {
         const struct tracked_count *tracked = &counts->tracked[i];
 
-        if (tracked->total != tracked->reported)
-            report_gain(partial, counts, tracked, (uint64_t)(tracked->total - tracked->reported), metrics);
+        if (tracked->total != tracked->handed_out)
+            add_gain(partial, counts, tracked, (uint64_t)(tracked->total - tracked->handed_out), metrics);
     }
 }
 
@@ -345,12 +345,12 @@ struct gains partial_counts_take_rest(struct partial_counts *partial, const GPtr
         const struct set_counts *set_counts = counts_of_set(partial, sets->pdata[i]);
 
         for (guint j = 0; j < set_counts->function_count; j++)
-            report_rest(partial, &set_counts->functions[j]);
+            add_rest(partial, &set_counts->functions[j]);
     }
     return get_gains(partial);
 }
 
-static bool report_whole_set(struct partial_counts *partial, const struct set *set, GError **error)
+static bool add_whole_set(struct partial_counts *partial, const struct set *set, GError **error)
 {
     if (!sums_add(partial->sums, set->counters, error))
         return false;
@@ -358,7 +358,7 @@ static bool report_whole_set(struct partial_counts *partial, const struct set *s
         struct function_counts counts;
 
         open_function(partial, set, &summed, &counts);
-        report_rest(partial, &counts);
+        add_rest(partial, &counts);
         close_function(&counts);
     }
     return true;
@@ -370,7 +370,7 @@ bool partial_counts_total(struct partial_counts *partial, const GPtrArray *sets,
     clear_gains(partial);
     for (guint i = 0; i < sets->len; i++) {
         if (counts_of_set(partial, sets->pdata[i])->is_selected &&
-            !report_whole_set(partial, sets->pdata[i], error))
+            !add_whole_set(partial, sets->pdata[i], error))
             return false;
     }
     *total = get_gains(partial);

@@ -6,8 +6,8 @@
  * they change, so a solved count may be too high, too low, or even negative.
  *
  * So this keeps, for each function that ran in a set, its counters so far, its final counts, and how much of
- * each count has been reported. A count is reported only as far as it has risen, and never beyond its final
- * value. Thus no gain is negative, and all gains add up to exactly what `dbmbpf report` shows.
+ * each count has been handed out. A count is handed out only as far as it has risen, and never beyond its
+ * final value. Thus no gain is negative, and all gains add up to exactly what `dbmbpf report` shows.
  */
 #pragma once
 
@@ -69,16 +69,16 @@ struct function_counts *partial_counts_find(const struct partial_counts *partial
                                             const struct module *module, uint32_t slot);
 /* Has the next partial_counts_take_gains() solve this function again. */
 void partial_counts_mark_changed(struct partial_counts *partial, struct function_counts *counts);
-/* Sets the counters of a set's functions to zero. What has been reported stays so. */
+/* Sets the counters of a set's functions to zero. What has been handed out stays so. */
 void partial_counts_restart(struct partial_counts *partial, const struct set *set);
 
 /*
- * Solves the functions that were marked as changed, and reports what they have gained. If `running` is not
+ * Solves the functions that were marked as changed, and hands out what they have gained. If `running` is not
  * NULL, the thread was in that function, and about to run its `block`.
  */
 struct gains partial_counts_take_gains(struct partial_counts *partial, const struct function_counts *running,
                                        uint32_t block);
-/* Reports all that these open sets still lack of their final counts. */
+/* Hands out all that these open sets still lack of their final counts. */
 struct gains partial_counts_take_rest(struct partial_counts *partial, const GPtrArray *sets);
 /* The final counts of these sets. They need not be open, and this is faster than opening them. */
 bool partial_counts_total(struct partial_counts *partial, const GPtrArray *sets, struct gains *total,

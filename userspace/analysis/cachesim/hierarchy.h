@@ -53,8 +53,8 @@ struct cache_stats {
 struct recent_line {
     uint64_t key; /* the line, plus the stats' salt */
     uint64_t page_tag;
-    struct cache_slot *slot; /* in the L1I, where the line last was */
-    struct cache_slot *page;
+    struct cache_slot *slot; /* in the L1D */
+    struct cache_slot *page; /* in the TLB */
 };
 
 #define RECENT_LINE_BITS 12
@@ -62,8 +62,8 @@ struct recent_line {
 
 struct core {
     struct recent_line recent_lines[1 << RECENT_LINE_BITS];
-    struct cache_slot
-        *recent_pages[RECENT_PAGES]; /* by page number: the TLB slot in which a page may still be */
+    /* By page number: the TLB slot in which a page may still be. */
+    struct cache_slot *recent_pages[RECENT_PAGES];
     struct hierarchy *hierarchy;
     struct cache l1i, l1d, l2, tlb;
     uint32_t number;
@@ -115,7 +115,7 @@ struct data_access {
 /* The same for fetching one line of code, on one core. */
 struct code_line {
     uint64_t tag;
-    struct cache_slot *slot; /* where it last was */
+    struct cache_slot *slot; /* in the L1I, where the line last was */
     struct cache_stats *stats;
 };
 
@@ -176,7 +176,7 @@ static inline struct recent_line *core_recent_line(struct core *core, uint64_t k
 
 /*
  * Whether the entry proves that the access hits. If so, this notes the use. A write hits here only if the
- * line is dirty already, for then no other core has it. A read sets the dirty bit in the comparison alone.
+ * line is dirty already, for then no other core has it. For a read, `clean` hides the dirty bit.
  */
 CACHE_INLINE bool recent_line_hits(const struct recent_line *recent, const struct data_access *access,
                                    uint64_t line, uint64_t *clock)

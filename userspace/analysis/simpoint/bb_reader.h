@@ -30,5 +30,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BbReader, bb_reader_free)
 
 /* The line is valid until the next call. Returns NULL at the end, and after an error. */
 const struct bb_line *bb_reader_next(struct bb_reader *reader, GError **error);
-/* Goes back to a line, once all have been read. It is quickest to visit several in rising order. */
+/* Goes back to a line, once all have been read. It is quickest to take several in rising order. */
 bool bb_reader_seek(struct bb_reader *reader, uint64_t offset, GError **error);

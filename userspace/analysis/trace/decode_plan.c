@@ -298,23 +298,6 @@ static void add_block(struct plan_compiler *compiler, uint32_t index)
     finish_plan(compiler);
 }
 
-static void add_successor(struct record_plan *plan, struct record_plan *next)
-{
-    int free = plan->next[0] && plan->next[0] != next;
-
-    plan->successors[plan->successor_count++] = next;
-    if (next->tag == TRACE_TAG_ABSOLUTE)
-        return;
-    if (!plan->next[free] || plan->next[free] == next) {
-        plan->next[free] = next;
-        plan->next_tags[free] = next->tag;
-        return;
-    }
-    if (!plan->by_tag)
-        plan->by_tag = g_new0(struct record_plan *, NO_TAG);
-    plan->by_tag[next->tag] = next;
-}
-
 /*
  * Gives each plan its successors. `firsts` has the number of each block's first record, and then the number
  * of all records.
@@ -334,7 +317,7 @@ static void link_plans(struct decode_plan *compiled, const struct notes *notes,
 
         for (; plan + 1 < &compiled->plans[firsts[i + 1]]; plan++) {
             plan->successors = successors++;
-            add_successor(plan, plan + 1);
+            record_plan_add_successor(plan, plan + 1);
         }
         plan->successors = successors;
         for (uint32_t j = 0; j < blocks[i].edge_count; j++) {
@@ -342,7 +325,7 @@ static void link_plans(struct decode_plan *compiled, const struct notes *notes,
 
             plan->leaves |= edge->kind == NOTE_EDGE_EXIT;
             if (edge->target != NO_BLOCK)
-                add_successor(plan, &compiled->plans[firsts[edge->target]]);
+                record_plan_add_successor(plan, &compiled->plans[firsts[edge->target]]);
         }
         plan->only_leaves = plan->leaves && !plan->successor_count && !plan->call;
         successors += plan->successor_count;

@@ -1,8 +1,8 @@
 /*
  * Turns what threads wrote (layout/trace.h) into the fetches, loads and stores that they made.
  *
- * A trace holds no addresses. It has a record for each block that ran, with only those registers that cannot
- * be worked out from the code, so the decoder has to follow the program's registers itself. To do that
+ * A trace holds no data addresses. It has a record for each block that ran, with only those registers that
+ * cannot be worked out from the code, so the decoder has to follow the program's registers itself. To do that
  * quickly, it compiles each function when it first meets it (decode_plan.h), and afterwards runs a few
  * operations for each record.
  *

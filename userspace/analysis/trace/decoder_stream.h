@@ -39,10 +39,7 @@ static inline bool stream_has_more(const struct decoder_stream *stream)
     return stream->next < stream->end;
 }
 
-/*
- * The time of the sync at which the stream stands. It must have more bytes, and not be inside a run of
- * records.
- */
+/* The time of the sync at which a stream has stopped. The stream must have more bytes. */
 static inline uint64_t stream_next_time(const struct decoder_stream *stream)
 {
     return ((const struct trace_sync *)stream->next)->time;

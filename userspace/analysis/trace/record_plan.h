@@ -38,10 +38,12 @@ struct record_plan {
     uint32_t successor_count;
     uint32_t word_count; /* that one execution adds to a batch */
     uint32_t checked;    /* a bit for each register that is followed at its start, for a sync to check */
-    /* If it ends in a conditional call of memcpy: the plan for that call, which is taken if control leaves.
-     */
+    /* If it ends in a conditional call of memcpy: that call's plan, which is used if control leaves. */
     struct record_plan *call;
 };
+
+/* `plan->successors` must have room for it. */
+void record_plan_add_successor(struct record_plan *plan, struct record_plan *next);
 
 /* The successor that has this tag, or NULL. */
 static inline struct record_plan *successor_with_tag(const struct record_plan *plan, unsigned tag)

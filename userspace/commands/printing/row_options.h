@@ -31,13 +31,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowOptions, row_options_clear)
 const char *row_options_format_help(const struct row_options *options);
 
 /* clang-format off */
-#define ROW_OPTIONS(options, by_help, sort_help)                                                               \
-    {"by", 0, 0, G_OPTION_ARG_FILENAME, &(options).by, by_help, "LIST"},                                        \
-    {"format", 0, 0, G_OPTION_ARG_FILENAME, &(options).format_name, row_options_format_help(&(options)), "FORMAT"},       \
-    {"sort", 0, 0, G_OPTION_ARG_FILENAME, &(options).sort, sort_help, "COLUMN"},                                \
-    {"limit", 'n', 0, G_OPTION_ARG_FILENAME, &(options).limit_text,                                             \
-     "Show the first N rows, or all with 0 (default: " G_STRINGIFY(DEFAULT_TABLE_ROWS)                          \
-     " in a table, otherwise all)", "N"},                                                                    \
+#define ROW_OPTIONS(options, by_help, sort_help) \
+    {"by", 0, 0, G_OPTION_ARG_FILENAME, &(options).by, by_help, "LIST"}, \
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &(options).format_name, \
+     row_options_format_help(&(options)), "FORMAT"}, \
+    {"sort", 0, 0, G_OPTION_ARG_FILENAME, &(options).sort, sort_help, "COLUMN"}, \
+    {"limit", 'n', 0, G_OPTION_ARG_FILENAME, &(options).limit_text, \
+     "Show the first N rows, or all with 0 (default: " G_STRINGIFY(DEFAULT_TABLE_ROWS) \
+     " in a table, otherwise all)", "N"}, \
     OUTPUT_OPTION(&(options).output)
 /* clang-format on */
 

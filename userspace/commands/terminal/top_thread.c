@@ -24,7 +24,7 @@
  * row.
  */
 #define MAX_MISSES 3
-/* The time limit for reading a recording of this process's once more, after it has been finished. */
+/* If this process wrote the recording, it is read once more at the end, within this time limit. */
 #define LAST_READING_SECONDS 10
 #define KEYS "sort: b)ytes i)nstr. e)ntries t)ime p)rogram r)egion; q)uit"
 
