@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Counts ticks, region entries and latencies of the recorded processes.
+ * Counts the ticks, region entries and latencies of the recorded processes (collect/kernel/ebpf.h).
  *
- * Everything is counted in one of two hash maps. To drain, the collector puts the other one in its place:
- * the kernel makes that update wait for running programs, so the old map is then still and no count is lost.
+ * Nothing is sent to the collector event by event. A tick is looked up in its module's table of blocks here,
+ * and only a count goes up. So the cost to the collector does not grow with the rate.
+ *
+ * Everything is counted in one of two hash maps. To take the counts, the collector puts the other map in its
+ * place. The kernel makes that update wait for running programs, so the old map is then still and no count is
+ * lost. The atomic additions only keep processors from losing each other's counts, and order nothing.
  */
 #include "kernel.h"
 
@@ -54,14 +58,14 @@ struct {
     __array(values, struct range_map);
 } tables SEC(".maps");
 
-/* A set belongs to one thread, so this names one open region. */
+/* A set belongs to one thread, so this names one execution of a region that has not ended yet. */
 struct open_region_key {
     __u32 process;
     __u32 set;
     __u32 depth;
 };
 
-/* A process that dies inside a region leaves its entry behind. */
+/* When each open region was entered. It evicts old entries, since a process may die inside a region. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, EBPF_MAX_KEYS);
@@ -69,7 +73,7 @@ struct {
     __type(value, __u64);
 } entry_times SEC(".maps");
 
-/* Only there to wake the collector. */
+/* Its contents do not matter: it only wakes the collector. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 4096);
@@ -112,6 +116,7 @@ struct address_search {
     struct tick_range range;
 };
 
+/* A step of bpf_loop(), which ends when this returns 1. */
 static long try_module(__u64 step, struct address_search *search)
 {
     if (step >= EBPF_MAX_MODULES)
@@ -132,7 +137,10 @@ static __always_inline struct address_search find_module(const struct ebpf_proce
     return search;
 }
 
-/* One inode that is seen through two overlays has two links, of which only one may count. */
+/*
+ * The running process, or NULL if this hit is not to be counted. An inode that is seen through two overlays
+ * has two links, which both fire. Only the one whose cookie is that of the process's own module counts.
+ */
 static __always_inline const struct ebpf_process *probed_process(struct pt_regs *context)
 {
     const struct ebpf_process *process = current_process();
@@ -181,7 +189,7 @@ static __always_inline int exit_region(struct pt_regs *context, __u32 set, __u32
     return 0;
 }
 
-/* One program for both, so that one link can hold all the probes of a file. */
+/* One program serves entries and exits, so that one link can hold all the probes of a file. */
 SEC("uprobe")
 int BPF_KPROBE(on_region, __u64 region, __u32 set, __u32 depth)
 {
@@ -190,6 +198,9 @@ int BPF_KPROBE(on_region, __u64 region, __u32 set, __u32 depth)
     return enter_region(ctx, region, set, depth);
 }
 
+/*
+ * Reads the thread's set and depth from its own memory. They are zeros if the runtime has not met the thread.
+ */
 static __always_inline struct control_thread current_thread(const struct ebpf_process *process, int in_kernel)
 {
     __u64 address = bpf_get_current_task_btf()->thread.fsbase + process->thread_word_offset;
@@ -221,7 +232,10 @@ static __always_inline enum dormant_tick judge_dormant(const struct ebpf_process
                                                                      : DORMANT_ASKED;
 }
 
-/* A binary search that settles one bit of the index at a time. Past the table's end the look-up fails. */
+/*
+ * A step of a binary search that settles one bit of the index at a time, from the top. That needs no length,
+ * since a look-up past the table's end fails.
+ */
 static long try_bit(__u64 step, struct address_search *search)
 {
     __u32 index = search->found | (1U << (EBPF_MAX_RANGE_BITS - 1)) >> step;
@@ -234,6 +248,10 @@ static long try_bit(__u64 step, struct address_search *search)
     return 0;
 }
 
+/*
+ * Fills in the block of an address. Outside every block, the key keeps the address for the collector to
+ * resolve.
+ */
 static __always_inline void locate(const struct ebpf_process *process, __u64 address, struct ebpf_key *key)
 {
     struct address_search search = find_module(process, address);
@@ -251,7 +269,7 @@ static __always_inline void locate(const struct ebpf_process *process, __u64 add
     }
 }
 
-/* For the clock, and for every other event, whose number is the cookie. */
+/* Serves the clock and every other sampled event. The cookie is the event's number. */
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *event)
 {
@@ -278,7 +296,7 @@ int on_tick(struct bpf_perf_event_data *event)
     return 0;
 }
 
-/* The task goes on as another program, to which the addresses above mean nothing. */
+/* The task goes on as another program, to which the addresses in its ebpf_process mean nothing. */
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context __attribute__((unused)))
 {
@@ -288,8 +306,8 @@ int on_exec(void *context __attribute__((unused)))
 }
 
 /*
- * Follows each step that takes a processor online or offline. Perf events can be opened from the first of
- * these two, a little before the second lets tasks run there.
+ * Wakes the collector when a processor may have come online (collect/kernel/cpu_events.h). Perf events can be
+ * opened from the first of these two steps on, a little before the second lets tasks run there.
  */
 SEC("raw_tp/cpuhp_exit")
 int BPF_PROG(on_cpu_step, unsigned cpu, int state __attribute__((unused)), int step)

@@ -5,11 +5,11 @@
 #include "layout/histogram.h"
 #include "layout/types.h"
 
-/* One for each module file, numbered from 1. */
+/* Each module file has a table of struct tick_range, under the file's number. A table has fewer than 2^26. */
 #define EBPF_MAX_TABLES 4096
 #define EBPF_MAX_RANGE_BITS 26
 
-/* In one process. Newer kernels allocate task storage only in small pieces. */
+/* In one process. Newer kernels refuse task storage of much more than a page. */
 #define EBPF_MAX_MODULES 240
 
 /* The kernel's limits on the instructions of one seccomp filter, and of all that one thread has. */
@@ -17,6 +17,7 @@
 #define SECCOMP_ALL_STEPS 32768
 #define SECCOMP_MAX_FILTERS 256
 
+/* What an entry of the map of counts stands for. The kinds of tick come first. */
 enum ebpf_kind {
     EBPF_TICK_OTHER, /* user code outside every block */
     EBPF_TICK_TWIN,
@@ -28,43 +29,45 @@ enum ebpf_kind {
     EBPF_LATENCY,
 };
 
-/* An entry of a module's table, which is sorted. It reaches to the start of the next. */
+/* An entry of a module's table, which is sorted by `start`. Each range reaches to the start of the next. */
 struct tick_range {
-    __u32 start; /* from the start of the ebpf_module */
+    __u32 start; /* an offset from ebpf_module.start */
     __u32 kind : 4;
     __u32 block : 28;
 };
 LAYOUT_ASSERT_SIZE(struct tick_range, 8);
 
+/* Where a process has a module's code. */
 struct ebpf_module {
     __u64 start;
     __u32 size;
     __u32 table;
 };
 
-/* Kept with the process's leading task, so that it needs no PID and ends with the process. */
+/* A recorded process. It is stored with its leading task, so it needs no PID and ends with the process. */
 struct ebpf_process {
-    __u32 id;
+    __u32 id; /* its number in the recording */
     __u32 module_count;
-    __s64 thread_word_offset;
-    __u32 generation; /* of its mappings; see collect/modules/code_map.h */
-    /* In an attach: the first epoch that tells threads of the request, and where its struct control_process
-     * is. */
+    __s64 thread_word_offset; /* see struct control_process */
+    __u32 generation;         /* of its code map; see collect/modules/code_map.h */
+    /* Only in an attach: the first epoch of this request, and the address of the struct control_process. */
     __u32 first_epoch;
     __u64 control;
     struct ebpf_module modules[EBPF_MAX_MODULES];
 };
 
+/* Whether a thread that was found in dormant code should have been counting, which would be a loss. */
 enum dormant_tick {
-    DORMANT_UNASKED, /* an attach's request was not there yet, or no longer */
-    DORMANT_ASKED,
-    DORMANT_ASKED_IN_REGION, /* one that is open, or that the thread may have borrowed */
+    DORMANT_UNASKED,         /* it is a launch, or the request was not there yet, or no longer */
+    DORMANT_ASKED,           /* the request was there, and the thread was in no region */
+    DORMANT_ASKED_IN_REGION, /* the thread had a region open, or may have inherited one */
 };
 
+/* The key of the map of counts. */
 struct ebpf_key {
     __u32 process;
     __u32 set;
-    __u8 kind;
+    __u8 kind;     /* enum ebpf_kind */
     __u8 event;    /* of a tick; 0 for the clock */
     __u16 table;   /* of the module in which a tick fell; 0 if none, or if its table is not there yet */
     __u32 index;   /* the block, a latency's bucket of nanoseconds, or for EBPF_TICK_OTHER the generation */
@@ -74,7 +77,7 @@ LAYOUT_ASSERT_SIZE(struct ebpf_key, 24);
 
 #define EBPF_MAX_KEYS 32768
 
-/* A uprobe's cookie is the number of its module's table, and for an exit this too. */
+/* A uprobe's cookie is the number of its module's table. An exit probe's also has this bit. */
 #define EBPF_EXIT_COOKIE (1ULL << 32)
 
 enum ebpf_loss {
@@ -84,8 +87,9 @@ enum ebpf_loss {
     EBPF_LOSS_COUNT,
 };
 
+/* Which processes process_watch.bpf.c reports. */
 enum watch_scope {
-    WATCH_TREE,
+    WATCH_TREE, /* one process and its descendants */
     WATCH_CGROUP,
     WATCH_ALL,
 };
@@ -93,26 +97,27 @@ enum watch_scope {
 enum process_event_kind {
     PROCESS_FORKED,
     PROCESS_VFORKED,
-    PROCESS_MOVED_IN,
+    PROCESS_MOVED_IN, /* into the cgroup, or within it */
     PROCESS_MOVED_OUT,
-    PROCESS_NOTIFIED, /* it has passed PROBE_NOTIFY */
-    PROCESS_EXECED,   /* only if it was being counted */
+    PROCESS_NOTIFIED, /* it has passed the entry probe with PROBE_NOTIFY, to ask for an answer */
+    PROCESS_EXECED,   /* reported only if it was being counted */
     PROCESS_EXITED,
 };
 
-/* PIDs are those of the collector's namespace. */
+/* PIDs here and below are those of the collector's namespace. */
 struct process_event {
     __u32 kind;
     __u32 pid;
     __u32 parent; /* of a new child */
 };
 
+/* What the iterator says of each thread in the scope. */
 struct thread_report {
     __u32 pid; /* of its process */
     __u32 parent;
-    __u32 shares_memory;
-    __u32 has_execed; /* since it was forked */
-    __u64 filter;     /* tells threads with the same seccomp filters from others; 0 for none */
+    __u32 shares_memory; /* with its parent, between vfork and exec */
+    __u32 has_execed;    /* since it was forked */
+    __u64 filter;        /* equal for threads with the same seccomp filters; 0 for none */
 };
 
 /* The filters of a thread, innermost first. Strict mode has one of length 0, which allows nothing. */

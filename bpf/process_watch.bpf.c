@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * Knows which processes are in the recording's scope, annotated or not, and tells the collector as they come
- * and go. A PID here only says where to look: the collector opens the process and then asks about that.
+ * and go (collect/kernel/process_watch.h).
+ *
+ * A cgroup can be asked about at any time. Descent cannot, since an orphan gets a new parent. So each
+ * descendant is tagged at its fork, with task storage, and an iterator tags those that were there before.
  */
 #include "kernel.h"
 
@@ -14,18 +17,20 @@
 #define MAX_NAMESPACE_DEPTH 32
 #define MAX_CGROUP_DEPTH 256
 
+/* The collector sets these three before it loads the programs. */
 const volatile enum watch_scope scope;
 const volatile __u64 cgroup_id;
-const volatile __u32 pid_namespace; /* the inode of the collector's */
+const volatile __u32 pid_namespace; /* the inode of the collector's PID namespace */
 
+/* The atomic additions to this only keep the processors from losing each other's. They order nothing. */
 __u64 lost_events;
-__u64 descendants_found;
+__u64 descendants_found; /* by the iterator, in all its passes */
 
-/* The collector names a thread_report.filter, and the next pass over the threads copies those filters. */
+/* The collector puts a thread_report.filter here, and the iterator's next pass copies those filters. */
 __u64 wanted_filter;
 struct seccomp_filter_copy filters;
 
-/* With every thread, since any of them may take the leader's place by an exec. */
+/* Every thread of a descendant has an entry, since any of them may take the leader's place by an exec. */
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -38,7 +43,7 @@ struct {
     __uint(max_entries, 1 << 20);
 } process_events SEC(".maps");
 
-/* 0 for a process that the collector cannot see. */
+/* The PID in the collector's namespace, or 0 for a process that the collector cannot see. */
 static __noinline __u32 process_id(struct task_struct *task)
 {
     struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
@@ -87,7 +92,7 @@ static __always_inline int is_watched(struct task_struct *task)
     return scope == WATCH_ALL || is_in_cgroup(task);
 }
 
-/* Between vfork and exec. Until then it is counted as its parent. */
+/* True between vfork and exec. During that time the task is counted as its parent. */
 static __always_inline int shares_memory(struct task_struct *task)
 {
     return BPF_CORE_READ(task, mm) == BPF_CORE_READ(task, real_parent, mm);
@@ -120,6 +125,7 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
     return 0;
 }
 
+/* Each thread passes this tracepoint, and `live` is 0 for the last. */
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
@@ -136,6 +142,7 @@ int BPF_PROG(on_move, void *cgroup __attribute__((unused)), const char *path __a
     return 0;
 }
 
+/* The address of the innermost filter serves to tell chains apart. Strict mode has none, and is given 1. */
 static __always_inline __u64 filter_of(struct task_struct *task)
 {
     if (!bpf_core_field_exists(task->seccomp.mode) || task->seccomp.mode == SECCOMP_MODE_DISABLED)
@@ -143,7 +150,9 @@ static __always_inline __u64 filter_of(struct task_struct *task)
     return task->seccomp.mode == SECCOMP_MODE_FILTER ? (__u64)BPF_CORE_READ(task, seccomp.filter) : 1;
 }
 
-/* The kernel keeps each filter as it was given. Returns its length, or -1. */
+/*
+ * Copies a filter, which the kernel keeps as it was given, to `filters.steps[at]`. Returns its length, or -1.
+ */
 __noinline int copy_filter(__u64 address, __u32 at)
 {
     struct sock_fprog_kern *program = BPF_CORE_READ((struct seccomp_filter *)address, prog, orig_prog);
@@ -155,6 +164,7 @@ __noinline int copy_filter(__u64 address, __u32 at)
     return (int)length;
 }
 
+/* `filters.count` stays 0 unless the whole chain has been copied. */
 static __always_inline void copy_filters(struct task_struct *task)
 {
     struct seccomp_filter *filter = BPF_CORE_READ(task, seccomp.filter);
@@ -175,7 +185,9 @@ static __always_inline void copy_filters(struct task_struct *task)
     }
 }
 
-/* Lists the members' threads. One pass may meet a child before its parent, so it takes several to find all.
+/*
+ * Reports each thread in the scope. It may meet a child before the parent is tagged, so the collector repeats
+ * it until `descendants_found` stays the same.
  */
 SEC("iter/task")
 int on_thread(struct bpf_iter__task *context)

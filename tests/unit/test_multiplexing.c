@@ -56,7 +56,7 @@ static void single_ticks_add_up_to_the_scaled_total(void **state G_GNUC_UNUSED)
     assert_int_equal(total, 1250);
 }
 
-static void event_without_a_turn_is_starved(void **state G_GNUC_UNUSED)
+static void event_without_a_counter_is_starved(void **state G_GNUC_UNUSED)
 {
     struct multiplexing event = {0};
 
@@ -74,7 +74,7 @@ int main(void)
         cmocka_unit_test(each_round_has_its_own_scale),
         cmocka_unit_test(processors_weigh_as_much_as_they_counted),
         cmocka_unit_test(single_ticks_add_up_to_the_scaled_total),
-        cmocka_unit_test(event_without_a_turn_is_starved),
+        cmocka_unit_test(event_without_a_counter_is_starved),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

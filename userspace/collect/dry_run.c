@@ -35,7 +35,7 @@ static bool try_listing(struct ebpf *ebpf, GError **error)
     return listed;
 }
 
-/* On a file that no process maps. */
+/* The probe goes on a file that no process maps, so it disturbs nobody. */
 static bool try_uprobe(const struct ebpf *ebpf, GError **error)
 {
     const uint32_t nop_and_semaphore[] = {machine.nop, 0};
@@ -57,6 +57,7 @@ bool dry_run_of_attach(GError **error)
     const struct record_options options = {.scope = SCOPE_PID, .mode = MODE_EXACT};
     sigset_t mask;
 
+    /* A session leaves signals blocked, and `doctor` goes on afterwards. */
     sigprocmask(SIG_SETMASK, NULL, &mask);
     struct session *session = session_new(&options, error);
     bool works = session && capability_require(CAPABILITY_PRIVILEGES, error) &&

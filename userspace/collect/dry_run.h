@@ -1,4 +1,6 @@
-/* For `doctor`: goes through the start of a recording with the code that `record` runs, and records nothing.
+/*
+ * For `doctor`: goes through the start of a recording with the code that `record` runs, and records nothing.
+ * That finds obstacles which the table of capabilities does not foresee.
  */
 #pragma once
 

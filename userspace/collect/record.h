@@ -1,10 +1,10 @@
 /*
- * Collection: records running processes or a command into a recording.
+ * What the commands call to record running processes or a command.
  *
- * The caller's thread answers the targets, keeps time and takes signals. It does nothing slow: the store,
- * the tables of blocks and the bursts each have a thread, and files are parsed by workers
- * (collect/workers/worker.h). It may wait for a file server, within the limits of
- * collect/workers/remote_fs.c.
+ * The caller's thread becomes the collector's main thread. It answers the recorded processes, keeps time and
+ * takes signals. Processes wait for its answers, so it does nothing slow: other threads write the recording,
+ * load the tables of blocks and time the bursts, and workers parse the files (collect/workers/worker.h). It
+ * may wait for a file server, within the limits of collect/workers/remote_fs.h.
  */
 #pragma once
 

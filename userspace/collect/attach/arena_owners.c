@@ -1,6 +1,7 @@
 /*
  * An owner cannot be forgotten when it ends, since its children may still have its arena. But such a child
- * claims it again at every poll. So an arena is forgotten once nobody has had or claimed it for a while.
+ * claims the arena again at every poll. So an arena is forgotten once no process has had it or claimed it for
+ * a whole interval.
  */
 #include "collect/attach/arena_owners.h"
 
@@ -8,7 +9,7 @@
 
 #define FORGETTING_INTERVAL (60 * NS_PER_SECOND)
 
-/* Both lead from an arena's inode to a PID. */
+/* Both tables lead from an arena's inode to a PID. They hold the claims of this interval and of the last. */
 struct arena_owners {
     GHashTable *recent;
     GHashTable *older;

@@ -1,4 +1,9 @@
-/* Records running processes. The uprobes are the switch, so the kernel turns it off if the collector dies. */
+/*
+ * The main loop of an attach. discovery.h finds the processes and looks after them.
+ *
+ * The gates are raised by the semaphores of uprobes. So if the collector dies, the kernel lowers them, and
+ * the processes stop counting.
+ */
 #include "collect/attach/attach.h"
 
 #include "collect/attach/discovery.h"
@@ -12,7 +17,9 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
-/* `./service & dbmbpf record -p $!` may find the shell's fork, and then the dynamic loader at work. */
+/*
+ * `./service & dbmbpf record -p $!` may find the shell's fork before its exec, or the dynamic loader at work.
+ */
 #define WAIT_FOR_EXEC NS_PER_SECOND
 #define WAIT_FOR_CONSTRUCTORS (3 * NS_PER_SECOND)
 
@@ -30,7 +37,9 @@ static void attach_clear(struct attach *attach)
     if (attach->discovery)
         discovery_close(attach->discovery);
     g_clear_pointer(&attach->context.process_watch, process_watch_free);
-    /* The locks on the processes last until their counters are cleared. */
+    /*
+     * The session clears the processes' counters. Only then may discovery unlock them for other collectors.
+     */
     g_clear_pointer(&attach->session, session_free);
     g_clear_pointer(&attach->discovery, discovery_free);
     g_clear_pointer(&attach->context.control_writer, control_writer_free);
@@ -74,6 +83,7 @@ static bool prepare(struct attach *attach, uint64_t cgroup_id, GError **error)
     return discovery_check_existing(attach->discovery, error);
 }
 
+/* Says why no process could be recorded. */
 static bool fail_with_refusal(const struct attach *attach, GError **error)
 {
     const GError *refusal = discovery_first_refusal(attach->discovery);
@@ -93,6 +103,10 @@ static bool fail_with_refusal(const struct attach *attach, GError **error)
                 "no process with dbmbpf notes was found; build the programs with dbmbpf-cc or dbmbpf-c++");
 }
 
+/*
+ * With -p: waits until some process has passed its checks, so that a mistake is told before anything is
+ * armed.
+ */
 static bool await_first_process(struct attach *attach, GError **error)
 {
     uint64_t start = now_ns();
@@ -193,7 +207,7 @@ bool record_running(const struct record_options *options, struct record_result *
     g_auto(Attach) attach = {.session = session_new(options, error)};
     uint64_t cgroup_id = 0;
 
-    /* A wrong PID or path is said first, since no privilege would help with that. */
+    /* A wrong PID or path is reported before missing privileges, since no privilege would help with it. */
     if (!attach.session || (options->scope == SCOPE_PID && !(attach.root = proc_open(options->pid, error))) ||
         (options->scope == SCOPE_CGROUP && !find_cgroup(options->cgroup, &cgroup_id, error)))
         return false;

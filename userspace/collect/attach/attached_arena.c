@@ -6,7 +6,7 @@ static bool claim_arena(const struct attached_process *attached, int arena)
                               attached->context->session->recorded_processes);
 }
 
-/* Returns -1 if the process has none of its own. */
+/* Returns -1, without an error, if the process has no arena of its own. */
 static int open_arena(const struct attached_process *attached, uint64_t address, GError **error)
 {
     g_auto(Descriptor) arena = address ? process_memory_open_arena(attached->memory, address, error) : -1;
@@ -17,7 +17,10 @@ static int open_arena(const struct attached_process *attached, uint64_t address,
                : -1;
 }
 
-/* One in which the request was not taken up may be that of a parent outside the recording. */
+/*
+ * An open arena in which this request was never taken up may be that of a parent outside the recording. So
+ * the search goes on, and the right one takes over the descriptor's number, which other threads hold.
+ */
 void attached_arena_find(struct attached_process *attached, uint64_t address)
 {
     int *known = &attached->recorded->state.arena;
@@ -34,7 +37,6 @@ void attached_arena_find(struct attached_process *attached, uint64_t address)
         dup2(arena, *known);
 }
 
-/* Returns false only with an error. */
 bool attached_arena_clear_old(struct attached_process *attached, uint64_t address, int *arena, GError **error)
 {
     struct arena_header header = {0};
@@ -48,12 +50,13 @@ bool attached_arena_clear_old(struct attached_process *attached, uint64_t addres
     if (*arena >= 0 && (!arena_read_header(*arena, &header, error) || !arena_clear_slots(*arena, error)))
         return false;
     attached->old_modules = header.module_count;
-    /* It then waits, as with a new arena, until its libraries are switched on. */
+    /* With --cti this leaves a change unanswered, so the process waits until its libraries are patched. */
     if (*arena >= 0 && attached->context->session->request.transfers)
         arena_acknowledge(*arena, header.changes - 1);
     return true;
 }
 
+/* Finds a module by the address of its control block. */
 static const struct mapped_module *find_module(const GArray *modules, uint64_t control, guint *index)
 {
     for (*index = 0; *index < modules->len; ++*index) {
@@ -63,6 +66,7 @@ static const struct mapped_module *find_module(const GArray *modules, uint64_t c
     return NULL;
 }
 
+/* A module that counted in this recording and is no longer mapped is a loss. */
 static void learn_file(struct attached_process *attached, uint32_t index, const struct arena_module *entry,
                        const struct mapped_module *module)
 {
@@ -79,8 +83,8 @@ static void learn_file(struct attached_process *attached, uint32_t index, const 
 }
 
 /*
- * Sorts the modules of the last scan by the arena's table. One that the table shows as unloaded may still be
- * mapped, and is then the same one as long as the process has always waited.
+ * A module that the table shows as unloaded may still be mapped. It is the same one only if the process has
+ * always waited for its answers, and has done so for this collector.
  */
 void attached_arena_sort_modules(struct attached_process *attached, const struct arena_header *header,
                                  struct gate_list *gates)
@@ -101,6 +105,7 @@ void attached_arena_sort_modules(struct attached_process *attached, const struct
             g_array_remove_index_fast(gates->unlisted, index);
         }
     }
+    /* Once the process has taken up the request, it lists each module itself and waits for an answer. */
     if (is_our_session(attached, header->session))
         g_array_set_size(gates->unlisted, 0);
 }

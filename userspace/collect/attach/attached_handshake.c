@@ -5,6 +5,7 @@
 #include "collect/session/answer.h"
 #include "collect/session/recorded_process.h"
 
+/* It goes on after a failure, and `error` gets the first. */
 static bool attach_probes(const struct attached_process *attached, GError **error)
 {
     struct probes *probes = ebpf_probes(attached->context->session->ebpf);
@@ -16,7 +17,10 @@ static bool attach_probes(const struct attached_process *attached, GError **erro
     return has_all;
 }
 
-/* Returns how many had none. A raised semaphore also shows that the gate is where the file says. */
+/*
+ * Removes the modules whose semaphore is not raised, and returns how many. A raised semaphore also shows that
+ * the gate is where the file says, and so is safe to write.
+ */
 static unsigned keep_raised(const struct attached_process *attached, GArray *modules)
 {
     guint before = modules->len;
@@ -87,6 +91,7 @@ static bool prepare_and_acknowledge(struct attached_process *attached, struct an
     return true;
 }
 
+/* Looks for new modules and attaches their probes. */
 static void scan(struct attached_process *attached)
 {
     const GPtrArray *refusals = attached->memory->refusals;
@@ -101,7 +106,10 @@ static void scan(struct attached_process *attached)
                         ((const GError *)refusals->pdata[attached->refusals_counted])->message, 1);
 }
 
-/* The last scan must have begun after `changes` was read. False if there have been more since. */
+/*
+ * Gives one answer. The last scan must have begun after `changes` was read, so that it saw those changes.
+ * False if there have been more since, or if the patching needs another call.
+ */
 static bool update(struct attached_process *attached, uint32_t changes, bool is_last)
 {
     g_autoptr(GArray) listed = mapped_modules_new();
@@ -132,6 +140,7 @@ static bool update(struct attached_process *attached, uint32_t changes, bool is_
     return true;
 }
 
+/* Scans and answers, again if the process has changed meanwhile. */
 static bool catch_up(struct attached_process *attached, bool is_last)
 {
     attached->is_unfinished = false;
@@ -150,6 +159,7 @@ static bool catch_up(struct attached_process *attached, bool is_last)
     return false;
 }
 
+/* Fails if some module has started and yet no gate is raised. */
 static bool check_semaphores(const struct attached_process *attached, GError **error)
 {
     const GArray *modules = attached->memory->modules;
@@ -175,7 +185,7 @@ bool attached_arm(struct attached_process *attached, uint32_t parent, GError **e
     if (!attach_probes(attached, error) || !check_semaphores(attached, error) ||
         !attached_read_control(attached, &control, error))
         return false;
-    /* The process may lie about an earlier request, but then only waits longer itself. */
+    /* The process could lie about an earlier request, but would only make itself wait longer. */
     attached->may_have_patches |= control.request.transfers || context->session->request.transfers;
     if (!patch_executable(attached, false))
         return false;
@@ -203,6 +213,7 @@ bool attached_arm(struct attached_process *attached, uint32_t parent, GError **e
     return true;
 }
 
+/* Whether the process has an arena or changes that the collector has not seen. */
 static bool is_behind(const struct attached_process *attached, const struct control_process *control)
 {
     if (attached->recorded->state.arena < 0)
@@ -226,7 +237,7 @@ unsigned attached_answer(struct attached_process *attached, bool has_new_mapping
         if (attached->is_throttled)
             return control.failure;
         catch_up(attached, false);
-        /* Switching has slices and a limit of its own. */
+        /* Patching has its own slices and its own limit. */
         if (!attached->is_unfinished)
             throttle_charge(&attached->recorded->throttle, start);
     }
@@ -243,7 +254,10 @@ static void disarm(struct attached_process *attached)
         (!is_behind(attached, &control) && update(attached, attached->recorded->answered_changes, true)) ||
         catch_up(attached, true))
         return;
-    /* No gate is safe to write. The semaphores will fall. */
+    /*
+     * The process keeps changing, so no gate is safe to write. Withdraw the request without any. The counting
+     * stops when the probes are removed and the semaphores fall.
+     */
     control_writer_update(attached->context->control_writer, attached->connection,
                           &(struct gate_list){.arena = -1, .listed = none}, true);
 }

@@ -56,7 +56,10 @@ static bool check_modules(const struct attached_process *attached, GError **erro
     return module_files_allow(files, &attached->context->session->request, error);
 }
 
-/* A new process is not locked yet by the collector that has its parent, but bears that one's signs. */
+/*
+ * The collector that records a new process's parent has not locked the new one yet. But the process shows
+ * that collector's request, if it was forked, or its exec mark. Marks count only if this collector sets none.
+ */
 static bool is_promised_to_another(const struct attached_process *attached,
                                    const struct control_process *control)
 {
@@ -68,6 +71,7 @@ static bool is_promised_to_another(const struct attached_process *attached,
            exec_mark_expiry(attached->memory->proc) > now;
 }
 
+/* The lock is on /proc/PID, so it needs no file and ends with the collector. */
 static bool claim(struct attached_process *attached, const struct control_process *control, bool is_new,
                   GError **error)
 {
@@ -78,6 +82,7 @@ static bool claim(struct attached_process *attached, const struct control_proces
                 "another collector is already recording it; wait for that one to end, or stop it");
 }
 
+/* A process that got ready before it installed its filter makes no system call when armed. */
 static bool check_sandbox(struct attached_process *attached, const struct control_process *control,
                           GError **error)
 {
@@ -106,7 +111,7 @@ bool attached_check(struct attached_process *attached, bool is_new, GError **err
         return fail(error, DBMBPF_ERROR_UNSUPPORTED,
                     "it was started under 'dbmbpf record -- COMMAND', which keeps its switch; start it again "
                     "on its own");
-    /* Memory may be there this time. */
+    /* An earlier failure stands, except a lack of memory, which may have passed. */
     attached->is_checked = claim(attached, &control, is_new, error) &&
                            (control.failure == CONTROL_NO_MEMORY || check_failure(control.failure, error)) &&
                            check_modules(attached, error) && check_sandbox(attached, &control, error);

@@ -1,7 +1,10 @@
 /*
- * A process is found by the news of its fork, or by the record of its mapping an annotated file. With -p it
- * then waits for the collector, but not for long. `waits_until` is the time before which no process in the
- * news can have given up, and is how a process that has lost nothing is told from one that may have.
+ * A new process is found by the event of its fork, or by the record of its mapping an annotated file. Both
+ * arrive after the fact, so the question is always whether the process has run uncounted meanwhile.
+ *
+ * A forked child inherits the request and counts by itself. A new program, under -p, finds the exec mark and
+ * waits for its request, though not for long. `waits_until` is a time stamp before which no process in the
+ * current batch of events can have given up waiting. If it is armed before then, nothing was lost.
  */
 #include "collect/attach/discovery.h"
 
@@ -34,6 +37,9 @@ void discovery_free(struct discovery *discovery)
     g_free(discovery);
 }
 
+/*
+ * A plain file only goes into the code map. An annotated one, or one that cannot be opened, leads to a scan.
+ */
 static void take_mapping(struct discovery *discovery, const struct new_mapping *mapped)
 {
     struct watched_process *watched = watched_of(discovery, mapped->pid);
@@ -54,6 +60,7 @@ static void take_mapping(struct discovery *discovery, const struct new_mapping *
         lifecycle_note_missed(discovery, mapped->pid);
 }
 
+/* The process has passed the probe that asks the collector to look at its arena. */
 static void take_notification(struct discovery *discovery, pid_t pid)
 {
     struct attached_process *attached = attached_of(discovery, pid);
@@ -76,12 +83,13 @@ static void take_exit(struct discovery *discovery, const struct process_event *e
     const struct watched_process *watched = watched_of(discovery, (pid_t)event->pid);
     struct attached_process *attached = attached_of(discovery, (pid_t)event->pid);
 
+    /* A new process has the PID already, or this one has come back into the cgroup. */
     if (watched && !watched->has_exited)
         return;
     if (attached && event->kind == PROCESS_EXITED) {
         lifecycle_drop_ended(discovery, attached);
     } else if (attached) {
-        /* Its counters must be stored and cleared before it can come back. */
+        /* It has left the cgroup. Its counters must be stored and cleared before it can be armed again. */
         lifecycle_drop(discovery, attached);
         rounds_flush(discovery->session);
     }
@@ -109,10 +117,14 @@ static void take_event(struct discovery *discovery, const struct process_event *
     }
 }
 
-/* The order lets each record's process be known, and has an exit come after all the process's records. */
+/*
+ * The order matters. Events are taken before mappings and handled after them, so that an exit comes after all
+ * mappings of its process. The watch is updated in between, so that it knows the process of each mapping.
+ */
 static void take_all_events(struct discovery *discovery)
 {
     struct process_watch *process_watch = discovery->context->process_watch;
+    /* The mark holds the expiry with fewer bits, and a process goes by that. */
     uint64_t next_waits_until =
         end_of_wait(control_exec_mark_expiry(control_exec_mark(discovery->heartbeat_expiry)));
     g_autoptr(GArray) events = process_watch_take_events(process_watch, &discovery->overflowed);
@@ -171,7 +183,7 @@ bool discovery_check(const struct discovery *discovery, GError **error)
     return !discovery->root_failure;
 }
 
-/* The root comes before the marks, which must not disturb a collector that has it already. */
+/* The root is checked before any exec mark is set, so as not to disturb a collector that has it already. */
 bool discovery_check_existing(struct discovery *discovery, GError **error)
 {
     discovery->next_renewal_ns = UINT64_MAX;
@@ -226,6 +238,7 @@ bool discovery_is_beginning(const struct discovery *discovery)
     return false;
 }
 
+/* An unarmed process is looked at once more, to learn whether it waits for this collector or for another. */
 static void drop_all(struct discovery *discovery)
 {
     g_autoptr(GList) all = g_hash_table_get_values(discovery->attached_by_pid);
@@ -240,7 +253,10 @@ static void drop_all(struct discovery *discovery)
     }
 }
 
-/* A program that has read its mark has also mapped its files, so it is in the news by then. */
+/*
+ * A program that has seen its exec mark is waiting, and must be let go. It has mapped its files by then. So
+ * once the marks are removed, one more batch of events holds all such programs.
+ */
 void discovery_close(struct discovery *discovery)
 {
     if (discovery->phase == DISCOVERY_ARMING) {

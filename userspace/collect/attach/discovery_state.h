@@ -1,32 +1,32 @@
-/* x */
+/* The data that discovery.c and lifecycle.c share. It is private to them. */
 #pragma once
 
 #include "collect/attach/attached_process.h"
 
-/* The longest that the runtime waits, in time stamp counter cycles. */
+/* The longest that a new program waits for its request, in time stamp cycles. */
 #define LONGEST_WAIT (UINT64_C(1) << 32)
 
 enum discovery_phase {
-    DISCOVERY_CHECKING,
-    DISCOVERY_ARMING,
-    DISCOVERY_CLOSED
+    DISCOVERY_CHECKING, /* processes are checked, and nothing is written to them */
+    DISCOVERY_ARMING,   /* the recording is under way */
+    DISCOVERY_CLOSED    /* processes that wait are only let go */
 };
 
 struct discovery {
     struct attach_context *context;
     struct session *session;
-    pid_t root;
+    pid_t root; /* the PID given to -p, or 0 */
     enum discovery_phase phase;
-    bool has_begun;              /* those found from now on should have been counted from their start */
-    GHashTable *attached_by_pid; /* by PID */
-    GHashTable *fast_polled;     /* the PIDs of those that are looked at between polls */
-    GPtrArray *detached;         /* at the close */
-    uint64_t heartbeat_expiry;
+    bool has_begun;              /* processes found from now on should have been counted from their start */
+    GHashTable *attached_by_pid; /* every struct attached_process */
+    GHashTable *fast_polled;     /* the PIDs of those that are looked at between the session's polls */
+    GPtrArray *detached;         /* those dropped at the close, which stay locked until the end */
+    uint64_t heartbeat_expiry;   /* as last put in the exec marks */
     uint64_t next_renewal_ns;
-    uint64_t waits_until;
-    bool overflowed;
+    uint64_t waits_until; /* see discovery.c */
+    bool overflowed;      /* events were lost, so the next poll must list the processes again */
     GError *first_refusal;
-    GError *root_failure;
+    GError *root_failure; /* ends the recording */
 };
 
 static inline pid_t pid_of(const struct attached_process *attached)
@@ -49,6 +49,7 @@ static inline bool is_alive(const struct attached_process *attached)
     return attached && !proc_is_gone(attached->memory->proc);
 }
 
+/* When a program that began to wait now would give up, if its exec mark has this expiry. */
 static inline uint64_t end_of_wait(uint64_t expiry)
 {
     return MIN(expiry, machine_cycles() + LONGEST_WAIT);

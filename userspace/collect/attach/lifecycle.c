@@ -5,11 +5,17 @@
 #include "collect/session/open_files.h"
 #include "collect/session/recorded_process.h"
 
-/* Each process costs a write, so with many they are renewed less often, though well before they lapse. */
+/*
+ * Each process costs a write, so with many the heartbeat is renewed less often, though well before it
+ * expires.
+ */
 #define RENEWAL_INTERVAL (100 * NS_PER_MS)
 #define RENEWAL_INTERVAL_PER_PROCESS (4 * NS_PER_MS)
 #define LONGEST_RENEWAL_INTERVAL (400 * NS_PER_MS)
-/* Nothing announces a constructor, or a failure to arm. Looks thin out, and then leave it to the polls. */
+/*
+ * Nothing announces that a constructor has run, or that arming has failed, and the process may be waiting. So
+ * a new process is polled fast. The pauses grow with its age, and after a second the usual polls take over.
+ */
 #define SHORTEST_PAUSE (NS_PER_MS / 10)
 #define FAST_POLLS_LAST NS_PER_SECOND
 
@@ -57,6 +63,7 @@ void lifecycle_drop(struct discovery *discovery, struct attached_process *attach
         attached_free(attached);
 }
 
+/* An unarmed process has lost nothing if it ended while it would still have been waiting. */
 void lifecycle_drop_ended(struct discovery *discovery, struct attached_process *attached)
 {
     if (attached->recorded)
@@ -66,7 +73,7 @@ void lifecycle_drop_ended(struct discovery *discovery, struct attached_process *
     lifecycle_drop(discovery, attached);
 }
 
-/* `name` may be NULL. */
+/* Counts the loss once for each process, however often it is looked at. `name` may be NULL. */
 static void note_refusal(struct discovery *discovery, pid_t pid, const char *name, const GError *reason)
 {
     struct watched_process *watched = watched_of(discovery, pid);
@@ -137,6 +144,10 @@ static void arm(struct discovery *discovery, struct attached_process *attached, 
             start_fast_polls(discovery, attached);
         return;
     }
+    /*
+     * A new program that was still waiting for its first request counts from its start. So does a forked
+     * child that had the request. Any other new process may have run uncounted.
+     */
     attached->must_have_arena |= !before.epoch && is_new && machine_cycles() < attached->waits_until;
     if (is_new && !has_request && !attached->must_have_arena)
         report_late(discovery, attached, !before.epoch);
@@ -168,6 +179,7 @@ void lifecycle_try_arming(struct discovery *discovery, struct attached_process *
     } else if (discovery->phase == DISCOVERY_CLOSED) {
         bool has_marked = discovery->root && discovery->heartbeat_expiry;
 
+        /* It is let go when it is dropped, but only if it can be waiting for this collector. */
         attached->has_other_collector = !has_marked && !attached_has_request(attached);
     } else if (!attached->is_checked &&
                (!attached_check(attached, is_new, &error) || !make_room(discovery, &error))) {
@@ -179,6 +191,7 @@ void lifecycle_try_arming(struct discovery *discovery, struct attached_process *
     }
 }
 
+/* Drops the process if it cannot count, or has had to stop. */
 static void answer(struct discovery *discovery, struct attached_process *attached, bool has_new_mapping)
 {
     unsigned failure = attached_answer(attached, has_new_mapping);
@@ -215,7 +228,7 @@ void lifecycle_advance(struct discovery *discovery, struct attached_process *att
     }
 }
 
-/* NULL unless it is an annotated member with memory of its own. */
+/* NULL unless the process is annotated, is in the scope, and does not share its parent's memory by vfork. */
 static struct process_memory *open_if_annotated(struct discovery *discovery, pid_t pid,
                                                 struct thread_report *threads)
 {

@@ -1,9 +1,16 @@
-/* x */
+/*
+ * Takes one process of an attach through its stages, and counts the loss wherever it drops out:
+ *
+ *     found      it has mapped an annotated module
+ *     started    a constructor has run, so its control block is known
+ *     checked    nothing stands against recording it (attached_process.h)
+ *     armed      it has the request, and is answered (attached_handshake.h)
+ *     dropped    it has ended, left the scope or failed, or the recording is over
+ */
 #pragma once
 
 #include "collect/attach/discovery_state.h"
 
-/* What led to a process. */
 enum found_by {
     FOUND_BY_LISTING,
     FOUND_BY_FORK,
@@ -11,18 +18,22 @@ enum found_by {
     FOUND_BY_MOVE
 };
 
-/* Moves the marks and the requests on, if it is time. */
+/* Moves the exec marks and the requests' heartbeats on, if it is time. Call it often during slow work. */
 void lifecycle_renew_heartbeat(struct discovery *discovery);
-/* Counts an annotated process that ended unseen. */
+/* Counts an annotated process that ended before it could be armed. */
 void lifecycle_note_missed(struct discovery *discovery, pid_t pid);
 
-/* All the rest may free the subject. */
+/* Detaches from a process and forgets it. This and all functions below may free the attached_process. */
 void lifecycle_drop(struct discovery *discovery, struct attached_process *attached);
+/* The same for a process that has exited, or started another program. */
 void lifecycle_drop_ended(struct discovery *discovery, struct attached_process *attached);
-/* Checks and arms one that is not armed, as far as the phase and its constructors allow. */
+/*
+ * Takes an unarmed process as far as the phase and its constructors allow. See attached_check() for `is_new`.
+ */
 void lifecycle_try_arming(struct discovery *discovery, struct attached_process *attached, bool is_new);
+/* Takes whichever step is next: dropping, answering or arming. */
 void lifecycle_advance(struct discovery *discovery, struct attached_process *attached, bool has_new_mapping);
-/* Returns whether an annotated process was there. */
+/* Scans a watched process, known or not, and advances it. Returns whether it is an annotated process. */
 bool lifecycle_look_at(struct discovery *discovery, pid_t pid, enum found_by found_by);
-/* Advances those that are due between polls. Returns when the next is. */
+/* Advances the processes whose fast poll is due. Returns when the next one is, in ns. */
 uint64_t lifecycle_poll_fast(struct discovery *discovery);

@@ -15,15 +15,16 @@ struct burst_timer {
     void *data;
     GThread *thread;
 
+    /* Guards the rest. The timer's thread holds it except while it sleeps or calls `set_burst`. */
     GMutex lock;
     GCond stopped;
     uint64_t start_ns;
     uint64_t end_ns; /* 0 until it is stopped */
-    double share;    /* that is aimed at */
+    double share;    /* of the time, that bursts are to take */
     uint32_t bursts;
     uint64_t in_bursts_ns;
     double lateness_ns; /* the recent mean by which bursts outlasted their plan */
-    double change_ns;   /* the recent mean that one switch took */
+    double change_ns;   /* the recent mean CPU time of one call of `set_burst` */
 };
 
 void burst_timer_adapt(struct burst_timer *timer, const struct usage *usage)
@@ -33,6 +34,7 @@ void burst_timer_adapt(struct burst_timer *timer, const struct usage *usage)
     g_mutex_unlock(&timer->lock);
 }
 
+/* Returns early once the timer is stopped. */
 static void sleep_for(struct burst_timer *timer, double nanoseconds)
 {
     gint64 until = g_get_monotonic_time() + (gint64)(nanoseconds / 1000);
@@ -41,6 +43,7 @@ static void sleep_for(struct burst_timer *timer, double nanoseconds)
         continue;
 }
 
+/* An exponential moving average, over about eight values. */
 static void follow_mean(double *mean, double value)
 {
     *mean += (value - *mean) / 8;
@@ -61,7 +64,10 @@ static void change_burst(struct burst_timer *timer, uint32_t burst)
     follow_mean(&timer->change_ns, (double)(thread_cpu_ns() - before));
 }
 
-/* With many processes a switch takes long, so there are fewer and longer bursts. */
+/*
+ * With many processes, writing the gates takes long. There are then fewer and longer bursts, so that the two
+ * writes for each burst stay within their part of the budget.
+ */
 static double choose_length(const struct burst_timer *timer)
 {
     double affordable = 2 * timer->change_ns * timer->share / (timer->budget * BUDGET_FOR_GATE_WRITES);
@@ -87,7 +93,10 @@ static void *run(void *data)
 {
     struct burst_timer *timer = data;
 
-    /* On a busy machine an ordinary thread wakes late. Without privileges, the gaps make up for that. */
+    /*
+     * On a busy machine an ordinary thread wakes late, which makes bursts too long. Without privileges this
+     * call fails, and the gaps grow by `lateness_ns` instead.
+     */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     g_mutex_lock(&timer->lock);
     while (!timer->end_ns) {

@@ -5,13 +5,15 @@
 
 #include <stddef.h>
 
+/* Writes one field of the process's struct control_process. */
 #define WRITE_CONTROL(memory, field, value)                                                                  \
     process_memory_write(memory, (memory)->control + offsetof(struct control_process, field), value,         \
                          sizeof(*(value)))
 
+/* One process, with its gates as of the last update. */
 struct control_connection {
     const struct process_memory *memory;
-    uint32_t epoch;
+    uint32_t epoch; /* the last that was written */
     int arena;
     uint32_t changes;
     GArray *listed; /* NULL until the first update, and after the last */
@@ -56,7 +58,7 @@ struct control_connection *control_writer_connect(struct control_writer *writer,
     const size_t rest = offsetof(struct control_request, all_code);
     struct control_request request = writer->request;
 
-    /* The session comes last, since a marker reads it with no new epoch. */
+    /* `session` is written last, since a marker acts on it without waiting for a new epoch. */
     request.heartbeat_expiry = heartbeat();
     request.keeps_arena = keeps_arena;
     if (!process_memory_write(memory, memory->control + offsetof(struct control_process, request) + rest,
@@ -65,7 +67,10 @@ struct control_connection *control_writer_connect(struct control_writer *writer,
         fail_errno(error, errno, "cannot write to its memory");
         return NULL;
     }
-    /* A fork, or the end of a collector, may have come between the gates' epoch and the process's. */
+    /*
+     * The gates may be one epoch ahead of the control_process, if a fork or a collector's death came between
+     * the two writes. So one epoch is skipped.
+     */
     struct control_connection *connection = g_new(struct control_connection, 1);
     *connection = (struct control_connection){.memory = memory, .epoch = epoch + 1, .arena = -1};
     g_hash_table_add(writer->connections, connection);
@@ -84,6 +89,7 @@ void control_connection_renew_heartbeat(void *data)
     WRITE_CONTROL(connection->memory, request.heartbeat_expiry, &(__u64){heartbeat()});
 }
 
+/* The order of these two steps is what makes the gates safe to write: see the header. */
 static bool gates_will_stay(struct control_connection *connection, int arena, uint32_t changes)
 {
     control_connection_renew_heartbeat(connection);
@@ -108,6 +114,7 @@ static void write_epoch(struct control_connection *connection, const GArray *unl
         if (process_memory_has_started(connection->memory, module))
             write_gate(connection, module);
     }
+    /* Last, since a new program waits for this word and then expects its gates to be ready. */
     WRITE_CONTROL(connection->memory, epoch, &connection->epoch);
 }
 
@@ -167,7 +174,7 @@ void control_writer_renew_heartbeat(struct control_writer *writer)
         control_connection_renew_heartbeat(connection);
 }
 
-/* A process without an arena, or with new changes, gets its epoch with the answer that it will wait for. */
+/* The gates of a process with no arena or with new changes are left alone. Its next answer writes them. */
 void control_writer_set_burst(void *data, uint32_t burst)
 {
     struct control_writer *writer = data;
@@ -195,6 +202,7 @@ void control_writer_turn_away(const struct control_writer *writer, const struct 
         WRITE_CONTROL(memory, request.session, &(__u32){0});
         WRITE_CONTROL(memory, request.heartbeat_expiry, &(__u64){0});
     }
+    /* A new program waits until this is not 0: see exec_mark.h. */
     if (!control.epoch)
         WRITE_CONTROL(memory, epoch, &(__u32){1});
 }

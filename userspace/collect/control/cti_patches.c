@@ -4,22 +4,25 @@
 #include "collect/modules/twin_map.h"
 #include "collect/system/moment.h"
 
-/* A millisecond or two of writing. */
+/* The heartbeat and the clocks are looked at after this many sites: a millisecond or two of writing. */
 #define PATCHES_PER_CHECK 256
-/* A process waits for at least so long, unless the collector has been silent for longer. */
+/* A process waits for its answer at least this long, if the heartbeat is kept up. */
 #define SURE_WAIT_CYCLES UINT64_C(3000000000)
 #define SLICE (10 * NS_PER_MS)
-/* For a worker to find a module's sites. Most take less, and their processes then need no second call. */
+/* For a worker to find a module's sites. Most modules take less, and then need no second slice. */
 #define WAIT_FOR_SITES (5 * NS_PER_MS)
-/* Processor time, for some four million sites. */
+/* Of CPU time for one answer. That is enough for some four million sites. */
 #define TIME_LIMIT (10 * NS_PER_SECOND)
-/* The process alone says that an earlier collector left sites on. They only slow it down. */
+/*
+ * The limit without --cti, for turning off what an earlier collector left on. It is low because there is only
+ * the process's word for that, and such sites do no more than slow it down.
+ */
 #define LEFTOVER_TIME_LIMIT NS_PER_SECOND
 
 struct cti_patches {
     struct loss_counts *loss_counts;
     bool has_succeeded;
-    bool was_asked; /* to switch anything on */
+    bool was_asked; /* to turn any site on */
     char *first_failure;
 };
 
@@ -69,18 +72,18 @@ bool cti_patches_check(const struct cti_patches *patches, GError **error)
                 patches->first_failure);
 }
 
-/* One module of one process. */
+/* The work on one module of one process. */
 struct module_patching {
     const struct cti_task *task;
-    const GArray *bytes;
+    const GArray *bytes; /* struct cti_patch */
     uint64_t bias;
     bool on;
     bool has_written;
-    bool has_foreign_bytes;
+    bool has_foreign_bytes; /* a site held neither of its two values */
     int write_error;
 };
 
-/* -1 if the process has ended. */
+/* Returns -1 if the process has ended. */
 static int read_byte(const struct module_patching *patching, const struct cti_patch *byte)
 {
     uint8_t value;
@@ -107,6 +110,7 @@ static bool is_done(const struct module_patching *patching)
     return read_byte(patching, last) == wanted_value(patching, last);
 }
 
+/* Whether the modules are safe to write to for a while. See gates_will_stay() in control_writer.c. */
 static bool will_stay(const struct cti_task *task)
 {
     if (task->arena < 0)
@@ -115,7 +119,10 @@ static bool will_stay(const struct cti_task *task)
     return arena_read_changes(task->arena) == task->changes;
 }
 
-/* One byte at a time, since a uprobe or a breakpoint may come to stand beside it. False if it is no use. */
+/*
+ * Only the one byte is written, since a uprobe or a breakpoint may be put beside it at any time. False if the
+ * process has ended or the write failed, so that there is no use in going on.
+ */
 static bool write_byte(struct module_patching *patching, const struct cti_patch *byte)
 {
     uint8_t wanted = wanted_value(patching, byte);
@@ -154,8 +161,8 @@ static void account_for(struct cti_patches *patches, const struct module_patchin
 struct cti_slice {
     struct cti_patches *patches;
     const struct cti_task *task;
-    uint64_t start_ns; /* of the thread's processor time */
-    uint64_t end_ns;   /* by the clock on the wall, since a write may wait for a page */
+    uint64_t start_ns; /* by the thread's CPU time */
+    uint64_t end_ns;   /* by the monotonic clock, since a write may sleep until a page is read in */
 };
 
 static bool is_past_limit(const struct cti_slice *slice)
@@ -209,7 +216,9 @@ static enum cti_outcome set_module(const struct cti_slice *slice, const struct m
     struct module_reading *reading = module->file->reading;
     g_autoptr(GError) why_not = NULL;
 
-    /* We have switched nothing on in a module that is still being read, and do not wait long for leftovers.
+    /*
+     * This collector has turned nothing on in a module whose sites are not known yet. So the last call may
+     * give up on it, after a longer wait if there may be leftovers.
      */
     if (!module_reading_await(reading, MODULE_SITES,
                               slice->task->is_last && !slice->patches->was_asked ? LEFTOVER_TIME_LIMIT
@@ -236,7 +245,7 @@ static enum cti_outcome set_module(const struct cti_slice *slice, const struct m
     return write_bytes(slice, &patching, module, earlier ? earlier->step : 0);
 }
 
-/* The module that the last slice was in comes first, unless it may have been loaded anew since. */
+/* The module in which the last slice ended comes first, unless it may have been loaded anew since. */
 static enum cti_outcome set_modules(const struct cti_slice *slice, const GArray *modules)
 {
     struct cti_progress earlier = *slice->task->progress;
@@ -247,6 +256,7 @@ static enum cti_outcome set_modules(const struct cti_slice *slice, const GArray 
 
     slice->task->progress->unfinished.file = NULL;
     for (guint i = 0; i < modules->len; i++) {
+        /* This only starts the search for sites, so that the workers do all modules side by side. */
         module_reading_await(all[i].file->reading, MODULE_SITES, 0);
         resumed = resumes && mapped_module_equal(&all[i], &earlier.unfinished) ? i : resumed;
     }
@@ -260,8 +270,10 @@ static enum cti_outcome set_modules(const struct cti_slice *slice, const GArray 
     return outcome;
 }
 
-/* The callers see to a wait that takes one slice. A process may end during a longer one, so it is told of
- * early. */
+/*
+ * Counts the loss as soon as a wait of several slices has grown too long, since the process may end before
+ * the patching does. For a wait of one slice, the callers use cti_patches_note_answer().
+ */
 static void check_long_wait(const struct cti_slice *slice, bool is_over)
 {
     struct cti_progress *progress = slice->task->progress;
@@ -287,7 +299,7 @@ enum cti_outcome cti_patches_apply(struct cti_patches *patches, const struct cti
     enum cti_outcome outcome = set_modules(&slice, task->modules);
     uint64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - slice.start_ns;
 
-    /* Or a process that loads a library again and again would reach the limit in the end. */
+    /* The time starts again after each answer, or a process that reloads a library would reach the limit. */
     task->progress->spent_ns[on] =
         cti_is_done(outcome) && !is_past_limit(&slice) ? 0 : task->progress->spent_ns[on] + spent_ns;
     if (on)

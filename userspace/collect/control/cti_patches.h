@@ -1,11 +1,14 @@
 /*
- * Switches the indirect sites of a process's twins on and off, for `record --cti` (layout/transfers.h).
+ * Turns the indirect sites in a process's twins on and off, for `record --cti` (layout/transfers.h).
  *
- * They go on from first to last, and off from last to first. So two bytes of the process tell whether a
- * module needs any work, whoever began it: a collector that was killed, or the parent of a fork.
+ * A site is turned on by changing one byte of code, through /proc/PID/mem. Two things make that hard.
  *
- * Each takes two system calls, on the thread that answers all processes. So the work is done in slices,
- * between which the others get their answers, and it has a limit for each answer.
+ * The work may have been left half done, by a collector that was killed or in the parent of a fork. So a
+ * module's sites always go on from first to last, and off from last to first. The byte that would be written
+ * last then tells whether the module needs any work.
+ *
+ * A module may have millions of sites, each takes two system calls, and the thread that makes them also
+ * answers all other processes. So the work is done in slices of 10 ms, and has a limit for each answer.
  */
 #pragma once
 
@@ -64,16 +67,16 @@ static inline bool cti_is_done(enum cti_outcome outcome)
 struct cti_patches *cti_patches_new(struct loss_counts *loss_counts);
 void cti_patches_free(struct cti_patches *patches);
 
-/* Of several struct mapped_module. */
+/* Does one slice of the task. A site that cannot be turned on is counted as a loss. */
 enum cti_outcome cti_patches_apply(struct cti_patches *patches, const struct cti_task *task);
 
-/* For a process whose memory could not be opened. Goes by errno. */
+/* Counts the loss for a process whose memory could not be opened. errno must say why. */
 void cti_patches_note_unopened(struct cti_patches *patches);
 /*
- * For a module that has just been switched on, or can be no more. Its process cannot have been waiting since
- * before the time stamp `since`.
+ * Call when a module has just been patched. Its process began to wait no earlier than the time stamp `since`.
+ * If that is so long ago that it may have given up, a loss is counted.
  */
 void cti_patches_note_answer(struct cti_patches *patches, uint64_t since);
 
-/* Fails if no module could be switched on, though some should have been. */
+/* Fails if no module's sites could be turned on, though some should have been. */
 bool cti_patches_check(const struct cti_patches *patches, GError **error);

@@ -28,7 +28,7 @@ void exec_mark_remove(pid_t pid, rlim_t original)
     prlimit(pid, RLIMIT_LOCKS, &limit, NULL);
 }
 
-/* A set-user-ID program takes no notice of the mark. */
+/* The runtime of a set-user-ID program ignores the mark. */
 static bool is_secure(const struct proc *proc)
 {
     size_t size = 0;
@@ -41,7 +41,7 @@ static bool is_secure(const struct proc *proc)
     return false;
 }
 
-/* Reading another user's limit with prlimit() would take one more capability. */
+/* It reads /proc, since prlimit() on another user's process would take one more capability. */
 uint64_t exec_mark_expiry(const struct proc *proc)
 {
     g_autofree char *limits = proc_read_file(proc, "limits", NULL);

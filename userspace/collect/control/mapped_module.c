@@ -10,7 +10,7 @@ uint64_t mapped_module_gate(const struct mapped_module *module)
     return module->bias + image_module(module->file->image)->gate;
 }
 
-/* Of each load of a file, just one executable mapping holds the first byte of code. */
+/* Each load of a file has just one executable mapping that holds the first byte of code. */
 bool mapped_module_locate(struct mapped_module *module, const struct mapping *mapping)
 {
     uint64_t address = image_executable_range(module->file->image).start;

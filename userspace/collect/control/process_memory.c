@@ -13,11 +13,14 @@ static bool read_memory(const struct process_memory *memory, uint64_t address, v
 bool process_memory_write(const struct process_memory *memory, uint64_t address, const void *source,
                           size_t size)
 {
+    /* A write to a process that has ended returns 0, and sets no errno. */
     errno = ESRCH;
     return pwrite(memory->fd, source, size, (off_t)address) == (ssize_t)size;
 }
 
-/* 0 until the module's constructor has run. */
+/*
+ * The address of the control_process, as the module has it. It is 0 until the module's constructor has run.
+ */
 static uint64_t process_of(const struct process_memory *memory, const struct mapped_module *module)
 {
     struct control_module control;
@@ -45,6 +48,7 @@ static const struct code_file *keep_if_annotated(const struct process_memory *me
                : NULL;
 }
 
+/* NULL unless the mapping is of an annotated file that can be used. */
 static const struct module_file *module_of(struct process_memory *memory, const struct mapping *mapping)
 {
     g_auto(Descriptor) handle = proc_open_mapping(memory->proc, mapping);
@@ -112,7 +116,11 @@ static bool leads_to_control(const struct process_memory *memory, const struct m
            read_memory(memory, address, &control, sizeof(control)) && control.version == LAYOUT_VERSION;
 }
 
-/* While the loader is at work, bytes of the file stand where a module's variables will be. */
+/*
+ * While the loader is at work, other bytes of the file are mapped where a module's variables will be, and may
+ * look like an address. So one is believed only if a fresh scan shows writable memory at both ends, it leads
+ * to the right version, and it is still the same afterwards.
+ */
 bool process_memory_find_control(struct process_memory *memory)
 {
     g_autoptr(GArray) modules = g_array_ref(memory->modules);

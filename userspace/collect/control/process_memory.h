@@ -1,4 +1,10 @@
-/* The annotated modules of a running process, and the control blocks in its memory (layout/control.h). */
+/*
+ * The memory of a running process, through /proc/PID/mem: which annotated modules it has mapped, and where
+ * its runtime's control blocks are (layout/control.h).
+ *
+ * The process is not stopped, and may be in the middle of loading or unloading a library. So every address
+ * that is read from it is checked before anything is written there.
+ */
 #pragma once
 
 #include "collect/control/mapped_module.h"
@@ -7,14 +13,14 @@
 
 typedef struct process_memory {
     struct proc *proc;
-    int fd; /* stays with the address space that it was opened on */
+    int fd; /* it stays with the address space that it was opened on, so it never reaches a later program */
     struct code_files *files;
-    uint64_t control; /* the address of the control_process; 0 until a constructor has run */
+    uint64_t control; /* the address of the struct control_process; 0 until that has been found */
 
-    /* As of the last scan. The arrays are replaced, never changed. */
+    /* As of the last scan. A scan makes new arrays, so a reference to an old one stays valid. */
     uint64_t scanned_ns;
-    GArray *mappings;
-    GArray *modules;
+    GArray *mappings;    /* struct mapping */
+    GArray *modules;     /* struct mapped_module */
     GPtrArray *refusals; /* a GError for each annotated file so far that cannot be used; not owned */
 } ProcessMemory;
 
@@ -22,21 +28,21 @@ struct process_memory *process_memory_open(pid_t pid, struct code_files *files, 
 void process_memory_free(struct process_memory *memory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProcessMemory, process_memory_free)
 
-/* Looks for modules. Changes nothing once the process is gone. */
+/* Reads the mappings again, and opens any new module. It changes nothing once the process is gone. */
 void process_memory_scan(struct process_memory *memory);
-/* Returns whether `control` is known. */
+/* Sets `control`. False until the constructor of some module has run. */
 bool process_memory_find_control(struct process_memory *memory);
 
 bool process_memory_read_control(const struct process_memory *memory, struct control_process *control);
-/* Sets errno. */
+/* A failure sets errno. */
 bool process_memory_write(const struct process_memory *memory, uint64_t address, const void *source,
                           size_t size);
 
-/* Among those of the last scan; NULL if it is a plain one. */
+/* The executable among the modules of the last scan. NULL if it is plain, or has not started yet. */
 const struct mapped_module *process_memory_executable(const struct process_memory *memory);
 /* Whether the module is still there, and its constructor has run. */
 bool process_memory_has_started(const struct process_memory *memory, const struct mapped_module *module);
 bool process_memory_gate_is_raised(const struct process_memory *memory, const struct mapped_module *module);
 
-/* Among the mappings of the last scan. Returns a descriptor, or -1. */
+/* Opens the arena that the last scan saw mapped at `address`. Returns a descriptor, or -1. */
 int process_memory_open_arena(const struct process_memory *memory, uint64_t address, GError **error);

@@ -23,7 +23,7 @@ static bool require_capability(int number, const char *name, GError **error)
            fail(error, DBMBPF_ERROR_PERMISSION, "this process lacks %s", name);
 }
 
-/* Uprobes and /proc/PID/map_files both ask for this one, which also covers BPF and perf events. */
+/* Uprobes and /proc/PID/map_files both need CAP_SYS_ADMIN, which also covers BPF and perf events. */
 static bool probe_privileges(GError **error)
 {
     return require_capability(CAP_SYS_ADMIN, "CAP_SYS_ADMIN", error);
@@ -35,12 +35,15 @@ static bool probe_bpf(GError **error)
 
     if (map < 0)
         return fail_errno(error, errno, "the kernel refuses the bpf system call");
-    /* The newest of the helpers in use. */
+    /* bpf_loop is the newest of the helpers that the programs use. */
     return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) == 1 ||
            fail(error, DBMBPF_ERROR_UNSUPPORTED, "the kernel cannot load tracing programs that use bpf_loop");
 }
 
-/* Lockdown takes this helper away, and its own file in securityfs need not be mounted. */
+/*
+ * Lockdown takes bpf_probe_read_kernel away. A program that calls it is loaded, since the file that tells of
+ * lockdown is in securityfs, which need not be mounted.
+ */
 static bool probe_kernel_reads(GError **error)
 {
     static const struct bpf_insn read_nothing[] = {
@@ -65,7 +68,7 @@ static bool probe_btf(GError **error)
     return access(KERNEL_BTF, R_OK) == 0 || fail_errno(error, errno, "cannot read " KERNEL_BTF);
 }
 
-/* A kernel that has uprobes gets as far as looking for the file. */
+/* The path cannot exist. A kernel that allows uprobes gets as far as finding that out. */
 static bool probe_uprobes(GError **error)
 {
     g_autofree char *type = NULL;

@@ -1,4 +1,7 @@
-/* What this machine lets dbmbpf do, found by trying. `doctor` prints this table and `record` quotes it. */
+/*
+ * What this machine lets dbmbpf do, found by trying and never by a version. `doctor` prints this table, and
+ * `record` quotes it in its errors.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -23,8 +26,8 @@ struct capability {
     const char *name;
     const char *enables;
     const char *remedy;
-    bool probe_needs_privileges;
-    /* An error gives only the cause. */
+    bool probe_needs_privileges; /* without them, a refusal says nothing about the machine */
+    /* Its error gives only the cause, and no remedy. */
     bool (*probe)(GError **error);
 };
 

@@ -4,9 +4,10 @@
 #include "collect/system/descriptor.h"
 #include "skeleton.h"
 
+/* One event on one processor. */
 struct cpu_event {
     struct bpf_link *link; /* NULL while the processor is offline */
-    int fd;                /* the link's */
+    int fd;                /* the perf event, which the link owns */
     struct event_reading last;
 };
 
@@ -21,7 +22,7 @@ struct cpu_events {
     struct loss_counts *loss_counts;
     int cpu_count;
     struct ring_buffer *changes;
-    GMutex lock; /* guards the rest, since the store's thread scales */
+    GMutex lock; /* guards the rest, which the store's thread uses in cpu_events_scale() */
     struct started_event started[1 + RECORDING_MAX_EVENTS];
     bool is_stopped;
 };
@@ -49,7 +50,7 @@ struct cpu_events *cpu_events_new(struct collector_bpf *programs, struct loss_co
     return events;
 }
 
-/* Returns whether the event is still on: only then does its enabled time advance. */
+/* Returns whether the event is still on, which shows in that its enabled time has advanced. */
 static bool take_reading(struct started_event *started, struct cpu_event *own)
 {
     struct event_reading before = own->last;
@@ -66,7 +67,7 @@ static void close_on(struct started_event *started, int cpu)
     bpf_link__destroy(g_steal_pointer(&started->on_cpu[cpu].link));
 }
 
-/* Sets errno, to ENODEV if the processor is offline. */
+/* A failure sets errno, to ENODEV if the processor is offline. */
 static bool open_on(struct cpu_events *events, uint32_t id, int cpu)
 {
     LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = id);
@@ -135,14 +136,17 @@ int cpu_events_fd(const struct cpu_events *events)
     return ring_buffer__epoll_fd(events->changes);
 }
 
-/* The first reading may still hold time from before the event was turned off. */
+/* It takes two readings, since the first may include time from before the event was turned off. */
 static bool is_on(struct started_event *started, int cpu)
 {
     take_reading(started, &started->on_cpu[cpu]);
     return take_reading(started, &started->on_cpu[cpu]);
 }
 
-/* Returns whether any had to be opened. One that is opened too early in the processor's start stays off. */
+/*
+ * Returns whether any event was opened and is on. One that is opened too early in the processor's start stays
+ * off, and is opened again at the next announcement.
+ */
 static bool reopen_on(struct cpu_events *events, int cpu)
 {
     bool has_come = false;
@@ -188,7 +192,10 @@ static void end_round(const struct cpu_events *events, struct started_event *sta
     multiplexing_start_round(&started->multiplexing);
 }
 
-/* A reading interrupts its processor, and software events never take turns. */
+/*
+ * Only events that need a hardware counter are multiplexed. Reading the others would needlessly interrupt
+ * every processor.
+ */
 static bool needs_counter(const struct started_event *started)
 {
     return started->on_cpu && started->event.type != PERF_TYPE_SOFTWARE;

@@ -13,19 +13,19 @@
 
 struct collector_bpf;
 
-/* NULL sets errno. */
+/* Returns NULL with errno set. */
 struct cpu_events *cpu_events_new(struct collector_bpf *programs, struct loss_counts *loss_counts);
 void cpu_events_free(struct cpu_events *events);
 
-/* `id` is the event's in the recording, or 0 for the clock. */
+/* `id` is the event's number in the recording, or 0 for the clock. Call before the store has started. */
 bool cpu_events_start(struct cpu_events *events, const struct event *event, uint32_t id, GError **error);
 void cpu_events_stop(struct cpu_events *events);
 
 /* Readable when cpu_events_reopen() has something to do. */
 int cpu_events_fd(const struct cpu_events *events);
-/* Returns whether a processor has come online. Cheap otherwise. */
+/* Opens the events on processors that have come online, and returns whether there were any. It is cheap. */
 bool cpu_events_reopen(struct cpu_events *events);
 
-/* Makes up for multiplexing in the ticks since the last call. It may be called from another thread. */
+/* Scales up the ticks since the last call, for multiplexing (multiplexing.h). The store's thread calls it. */
 void cpu_events_scale(struct cpu_events *events, const struct ebpf_key *keys, uint64_t *counts,
                       size_t length);

@@ -13,10 +13,10 @@ struct ebpf {
     struct probes *probes;
     struct loss_counts *loss_counts;
     struct cpu_events *events;
-    GHashTable *files_with_tables; /* every module_file that has gone to the loader */
+    GHashTable *files_with_tables; /* every struct module_file that has gone to `table_loader` */
     GThreadPool *table_loader;
     GThreadPool *link_closers;
-    bool odd; /* which map is being counted in */
+    bool odd; /* which of the two maps of counts is in use */
     uint64_t losses_reported[EBPF_LOSS_COUNT];
 };
 
@@ -38,7 +38,10 @@ static void close_link(void *link, void *unused G_GNUC_UNUSED)
     bpf_link__destroy(link);
 }
 
-/* Ticks in a module that has no table keep their addresses, and the resolver finds their blocks. */
+/*
+ * Gives the tick program a module's table of blocks. Until then, or if this fails, ticks in the module keep
+ * their addresses, and the store finds their blocks.
+ */
 static void load_table(void *module, void *data)
 {
     const struct module_file *file = module;
@@ -126,7 +129,7 @@ struct cpu_events *ebpf_events(const struct ebpf *ebpf)
     return ebpf->events;
 }
 
-/* Each link may wait for a grace period of the kernel, so they wait side by side. */
+/* Closing a link may wait for a grace period of the kernel, so each is closed on its own thread. */
 void ebpf_stop(struct ebpf *ebpf)
 {
     const struct bpf_object_skeleton *skeleton = ebpf->programs->skeleton;
@@ -174,7 +177,7 @@ void ebpf_follow(struct ebpf *ebpf, const struct followed_process *process)
         loss_counts_add(ebpf->loss_counts, LOSS_UNTRACED, "too many modules for each to have its probes", 1);
     if (bpf_map_update_elem(processes, &process->proc->pidfd, &entry, BPF_ANY) != 0 && errno != ENOENT)
         loss_counts_add(ebpf->loss_counts, LOSS_UNTRACED, g_strerror(errno), 1);
-    /* After an exec this would describe another program. */
+    /* If an exec has come in between, the entry would describe the old program to the new one. */
     if (proc_is_gone(process->proc))
         ebpf_forget(ebpf, process->proc);
 }
@@ -193,6 +196,7 @@ static void report_losses(struct ebpf *ebpf)
     };
 
     for (int i = 0; i < EBPF_LOSS_COUNT; i++) {
+        /* Atomic only because the BPF programs add to it meanwhile. It orders nothing. */
         uint64_t total = __atomic_load_n(&ebpf->programs->bss->losses[i], __ATOMIC_RELAXED);
 
         loss_counts_add(ebpf->loss_counts, names[i], NULL, total - ebpf->losses_reported[i]);
@@ -215,7 +219,10 @@ void ebpf_take_counts(struct ebpf *ebpf, GArray *counts)
     __u32 position = 0;
     __u32 length = EBPF_MAX_KEYS;
 
-    /* After a failure of either call the counts are still in a map, and a later call takes them. */
+    /*
+     * The swap waits for running programs, so the old map is still afterwards. If either call fails, the
+     * counts stay in their map, and a later call takes them.
+     */
     if (bpf_map_update_elem(bpf_map__fd(ebpf->programs->maps.current_counts), &first, &spare, BPF_ANY) != 0)
         return;
     ebpf->odd = !ebpf->odd;

@@ -14,7 +14,7 @@
 /* On each processor: room for some 2,000 records. */
 #define BUFFER_PAGES 64
 
-/* PERF_RECORD_MMAP2. The time ends the record. */
+/* The kernel's PERF_RECORD_MMAP2. The time comes after the path, as the record's last 8 bytes. */
 struct mmap_record {
     struct perf_event_header header;
     __u32 pid;
@@ -32,11 +32,11 @@ struct mmap_record {
 };
 
 struct mapping_feed {
-    int map; /* libbpf wants one for the events */
+    int map; /* libbpf keeps the perf events in a BPF map, though no program uses it */
     struct perf_buffer *buffer;
-    int events; /* an epoll descriptor that outlasts each buffer's own */
+    int events; /* an epoll descriptor that stays the same when `buffer` is replaced */
     bool lacks_cpu;
-    GArray *taken;
+    GArray *taken; /* only during mapping_feed_take() */
     bool overflowed;
 };
 
@@ -66,7 +66,7 @@ static enum bpf_perf_event_ret take_record(void *data, int cpu G_GNUC_UNUSED,
     return LIBBPF_PERF_EVENT_CONT;
 }
 
-/* On the processors that are online now. NULL sets errno. */
+/* Opens it on the processors that are online now. Returns NULL with errno set. */
 static struct perf_buffer *open_buffer(struct mapping_feed *feed)
 {
     struct perf_event_attr attributes = {
@@ -144,7 +144,7 @@ GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed)
 {
     feed->taken = g_array_new(FALSE, FALSE, sizeof(struct new_mapping));
     g_array_set_clear_func(feed->taken, new_mapping_clear);
-    /* It fails while another processor is on its way up or down, and the next call tries again. */
+    /* Opening fails while another processor is on its way up or down. The next call then tries again. */
     struct perf_buffer *renewed = feed->lacks_cpu ? open_buffer(feed) : NULL;
 
     perf_buffer__consume(feed->buffer);
@@ -160,7 +160,10 @@ GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed)
     return g_steal_pointer(&feed->taken);
 }
 
-/* The path is the target's word, so it must lead, by no link and with no waiting, to the very inode. */
+/*
+ * The process controls the path. So it must lead to the very inode that was mapped, through no symbolic link,
+ * and without waiting for a file server.
+ */
 static int open_by_path(const struct new_mapping *mapped)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_CACHED};

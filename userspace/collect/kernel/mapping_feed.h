@@ -1,6 +1,8 @@
 /*
- * Tells of each file that any process maps as code. These are perf's mmap records, which unlike a hook in
- * the kernel's own functions are the same on every kernel, and allowed wherever ticks are.
+ * Tells of each file that any process on the machine maps as code.
+ *
+ * That is how the collector hears of an exec or a dlopen. It uses perf's mmap records rather than a BPF hook
+ * in the kernel's own functions, since they are the same on every kernel and are allowed wherever ticks are.
  */
 #pragma once
 
@@ -18,11 +20,13 @@ void mapping_feed_free(struct mapping_feed *feed);
 
 /* Readable when there is something to take. */
 int mapping_feed_fd(const struct mapping_feed *feed);
-/* For a processor that has come online: see collect/kernel/cpu_events.h. The next take counts as an overflow.
+/*
+ * Call when a processor has come online (cpu_events.h). It had no buffer, so the next take reports an
+ * overflow.
  */
 void mapping_feed_note_new_cpu(struct mapping_feed *feed);
 /* The struct new_mapping since the last call, oldest first. Sets `overflowed` if some are missing. */
 GArray *mapping_feed_take(struct mapping_feed *feed, bool *overflowed);
 
-/* An O_PATH descriptor of the file, or -1. It may work even if the process has ended. */
+/* An O_PATH descriptor of the mapped file, or -1. It often works even if the process has ended. */
 int new_mapping_open(const struct new_mapping *mapped);

@@ -2,8 +2,10 @@
 
 #include "base/units.h"
 
-/* Turns last a few milliseconds, so an event may well miss a round that is shorter than this. */
-#define LONGEST_WAIT_FOR_TURN (100 * NS_PER_MS)
+/*
+ * The kernel rotates events every few milliseconds, so one may well miss a round that is shorter than this.
+ */
+#define LONGEST_WAIT_FOR_COUNTER (100 * NS_PER_MS)
 
 /* Ticks do not say on which processor they fell, so each processor weighs as much as it counted. */
 void multiplexing_add(struct multiplexing *event, struct event_reading before, struct event_reading after)
@@ -13,7 +15,7 @@ void multiplexing_add(struct multiplexing *event, struct event_reading before, s
     double counted = (double)(after.value - before.value);
 
     if (running_ns == 0) {
-        event->was_starved |= enabled_ns >= LONGEST_WAIT_FOR_TURN;
+        event->was_starved |= enabled_ns >= LONGEST_WAIT_FOR_COUNTER;
         return;
     }
     event->counted += counted;
@@ -25,7 +27,7 @@ bool multiplexing_took_place(const struct multiplexing *event)
     return event->estimated > event->counted;
 }
 
-/* Most places have one tick, so rounding each by itself would lose the scale. */
+/* Most blocks have a single tick, which rounding would bring back to 1. So the remainder is carried on. */
 uint64_t multiplexing_scale(struct multiplexing *event, uint64_t ticks)
 {
     if (!multiplexing_took_place(event))

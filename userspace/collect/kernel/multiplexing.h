@@ -1,6 +1,6 @@
 /*
- * A processor has only a few hardware counters. With more events than that, the kernel lets them take turns,
- * so each ticks for only part of the time. This scales its ticks up by enabled time over running time.
+ * A processor has only a few hardware counters. With more events than that, the kernel rotates them, so each
+ * makes ticks for only part of the time. This scales an event's ticks up by enabled time over running time.
  */
 #pragma once
 
@@ -14,11 +14,11 @@ struct event_reading {
     uint64_t running_ns;
 };
 
-/* One event on all processors, over one round. It starts as all zeros. */
+/* One event on all processors, over one round of the store. It starts as all zeros. */
 struct multiplexing {
-    double counted;
-    double estimated;
-    bool was_starved; /* some processor never gave it a turn, and no scaling makes up for that */
+    double counted;   /* occurrences while it had a counter */
+    double estimated; /* occurrences in all */
+    bool was_starved; /* some processor never gave it a counter, and no scaling makes up for that */
     double carry;     /* what rounding has left over */
 };
 

@@ -16,7 +16,8 @@
 
 /*
  * A uprobe stays with an inode whose contents are replaced, as by cp, and would then break the new program.
- * A lease holds the writer up until the probes have gone.
+ * So a lease on the file raises SIGIO when a writer opens it, and holds the writer up until the probes have
+ * gone.
  */
 struct file_probes {
     struct uprobe_link *link;
@@ -26,7 +27,7 @@ struct file_probes {
 /* In the order of attaching: the exit comes first, so that no entry goes without one. */
 enum probe_kind {
     PROBE_EXIT,
-    PROBE_SPARE,
+    PROBE_SPARE, /* at an address of this collector's own: see NOTE_SPARE_PROBES */
     PROBE_ENTRY,
     PROBE_KINDS
 };

@@ -4,19 +4,20 @@
 
 #include <bpf/bpf.h>
 
-/* A process that never stops making news must not keep the collector from its other work. */
+/* A process that never stops forking must not keep the collector from its other work. */
 #define EVENTS_AT_ONCE 65536
+/* See list_all_threads(). */
 #define MAX_PASSES 64
 #define MAX_DEPTH 256
-/* Threads of one process that have different seccomp filters. Each costs a pass over all. */
+/* The most chains of seccomp filters in one process. Reading each costs a pass over all its threads. */
 #define MAX_FILTER_SETS 256
 
 struct process_watch {
     struct collector_bpf *programs;
     struct ring_buffer *ring;
     GHashTable *by_pid;
-    GArray *events;
-    uint64_t lost_events;
+    GArray *events;       /* received, and not yet taken */
+    uint64_t lost_events; /* the programs' count at the last take */
     bool has_exec_marks;
 };
 
@@ -35,7 +36,7 @@ unsigned process_watch_count(const struct process_watch *watch)
     return g_hash_table_size(watch->by_pid);
 }
 
-/* The collector itself may be a descendant of the shell that it records. */
+/* The collector leaves itself out. It may well be a descendant of the shell that it records. */
 static void add(struct process_watch *watch, pid_t pid, pid_t parent_pid)
 {
     const struct watched_process *parent = process_watch_find(watch, parent_pid);
@@ -50,6 +51,7 @@ static void add(struct process_watch *watch, pid_t pid, pid_t parent_pid)
         g_hash_table_insert(watch->by_pid, GINT_TO_POINTER(pid), g_memdup2(&watched, sizeof(watched)));
 }
 
+/* A negative result makes libbpf leave the rest in the ring. */
 static int receive_event(void *context, void *data, size_t size G_GNUC_UNUSED)
 {
     struct process_watch *watch = context;
@@ -73,6 +75,7 @@ bool process_watch_update(struct process_watch *watch)
 
 GArray *process_watch_take_events(struct process_watch *watch, bool *overflowed)
 {
+    /* Atomic only because the BPF programs add to it meanwhile. It orders nothing. */
     uint64_t lost = __atomic_load_n(&watch->programs->bss->lost_events, __ATOMIC_RELAXED);
     GArray *events = watch->events;
 
@@ -83,7 +86,7 @@ GArray *process_watch_take_events(struct process_watch *watch, bool *overflowed)
     return events;
 }
 
-/* The struct thread_report of one process, or with NULL of all. NULL sets errno. */
+/* The struct thread_report of one process, or of all if `proc` is NULL. Returns NULL with errno set. */
 static GArray *list_threads(const struct process_watch *watch, const struct proc *proc)
 {
     union bpf_iter_link_info which = {.task.pid_fd = proc ? (__u32)proc->pidfd : 0};
@@ -120,6 +123,7 @@ bool process_watch_inspect(const struct process_watch *watch, const struct proc 
     return threads && threads->len > 0;
 }
 
+/* `which` is a thread_report.filter. The iterator copies that chain of filters when it meets it. */
 static bool add_filters(const struct process_watch *watch, const struct proc *proc, uint64_t which,
                         GPtrArray *all)
 {
@@ -151,6 +155,7 @@ GPtrArray *process_watch_read_filters(const struct process_watch *watch, const s
     return threads && threads->len > 0 ? g_steal_pointer(&filters) : NULL;
 }
 
+/* A pass finds a descendant only if it knows the parent already, so passes go on until one finds no more. */
 static GArray *list_all_threads(const struct process_watch *watch)
 {
     for (int pass = 1;; pass++) {
@@ -187,6 +192,7 @@ bool process_watch_relist(struct process_watch *watch, GError **error)
     return true;
 }
 
+/* PIDs that have been reused can make a circle of parents, hence the limit. */
 static int depth_of(const struct process_watch *watch, pid_t pid)
 {
     int depth = 0;
@@ -227,7 +233,7 @@ static void renew_mark(void *pid, void *data, void *until)
         exec_mark_renew(GPOINTER_TO_INT(pid), &watched->original_limit, *(const uint64_t *)until);
 }
 
-/* An exit is told of before its PID is free, so after listening the PIDs are those of members. */
+/* The kernel reports an exit before it frees the PID. So just after an update, no PID is a stranger's. */
 void process_watch_renew_exec_marks(struct process_watch *watch, uint64_t until)
 {
     watch->has_exec_marks = true;

@@ -1,7 +1,9 @@
 /*
- * The processes in the recording's scope, annotated or not, as bpf/process_watch.bpf.c tells of them. A
- * member takes no descriptor, so its PID is a hint until process_watch_inspect() has been asked about the
- * open process.
+ * Knows which processes are in the recording's scope, annotated or not, from the events that
+ * bpf/process_watch.bpf.c sends as they fork, move between cgroups and exit.
+ *
+ * The scope may be the whole machine, so no descriptor is kept for a watched process. Its PID may therefore
+ * be another's by the time that it is used. To be sure, open the process and ask process_watch_inspect().
  */
 #pragma once
 
@@ -11,44 +13,48 @@
 struct watched_process {
     pid_t pid;
     pid_t parent;
-    rlim_t original_limit;
-    bool has_exited;
-    /* The finder's: */
-    uint32_t recorded_as; /* its number in the recording, or else that of its nearest ancestor that has one */
+    rlim_t
+        original_limit; /* the limit that its exec mark has replaced, or RLIM_INFINITY if that is not known */
+    bool has_exited;    /* or has left the cgroup */
+    /*
+     * The rest is for the watch's user. First, its number in the recording, or else its nearest ancestor's.
+     */
+    uint32_t recorded_as;
     uint64_t accounted_ns; /* what it mapped before then has been counted, or reported as lost */
     bool is_annotated;
     bool is_refused;
 };
 
-/* `root` is for WATCH_TREE, and otherwise NULL. */
+/* With WATCH_TREE, it watches `root` and its descendants. Otherwise `root` is NULL. */
 struct process_watch *process_watch_new(struct ebpf *ebpf, const struct proc *root, GError **error);
 void process_watch_free(struct process_watch *watch);
 
-/* Readable when there is news. */
+/* Readable when there are events. */
 int process_watch_fd(const struct process_watch *watch);
-/* Brings the members up to date, and keeps the news for process_watch_take_events(). Returns whether any is
- * kept. */
+/* Brings the table of processes up to date. Returns whether any event is waiting to be taken. */
 bool process_watch_update(struct process_watch *watch);
-/* The struct process_event so far. Sets `overflowed` if some are missing. */
+/* The struct process_event since the last call, oldest first. Sets `overflowed` if some are missing. */
 GArray *process_watch_take_events(struct process_watch *watch, bool *overflowed);
-/* Asks the kernel for all of them, as is needed after an overflow. */
+/* Asks the kernel for all processes in the scope, as is needed after an overflow. */
 bool process_watch_relist(struct process_watch *watch, GError **error);
 
-/* One that has exited is still found, until it is forgotten. */
+/* NULL if it is not watched. A process that has exited is still found, until it is forgotten. */
 struct watched_process *process_watch_find(const struct process_watch *watch, pid_t pid);
 void process_watch_forget(struct process_watch *watch, pid_t pid);
 unsigned process_watch_count(const struct process_watch *watch);
-/* Their pid_t, each after that of its parent. */
+/* An array of pid_t, in which each comes after that of its parent. */
 GArray *process_watch_pids(const struct process_watch *watch);
 
-/* False unless the process is a member now. `whole` is what holds for any of its threads. */
+/* False unless the process is in the scope now. A flag in `whole` is set if it is for any of the threads. */
 bool process_watch_inspect(const struct process_watch *watch, const struct proc *proc,
                            struct thread_report *whole);
 
-/* The seccomp filters of all its threads, each as GBytes of struct sock_filter. NULL if they cannot be read.
+/*
+ * The seccomp filters of all its threads, each as GBytes of struct sock_filter. NULL if they are unreadable.
  */
 GPtrArray *process_watch_read_filters(const struct process_watch *watch, const struct proc *proc);
 
+/* Sets the exec mark of every watched process, to expire at the time stamp `until`. */
 void process_watch_renew_exec_marks(struct process_watch *watch, uint64_t until);
-/* Does nothing unless they were marked. */
+/* It does nothing unless this collector has set marks, since they could be another's. */
 void process_watch_remove_exec_marks(struct process_watch *watch);

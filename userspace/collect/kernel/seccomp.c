@@ -27,6 +27,7 @@ bool seccomp_check(const GPtrArray *filters, bool *keeps_arena, GError **error)
 
     if (!filters)
         return fail(error, DBMBPF_ERROR_SYSTEM, "its threads' seccomp filters cannot be read; try again");
+    /* A call is in the list once for each way in which it is made, but is named only once. */
     for (size_t i = 0; i < G_N_ELEMENTS(calls_to_count); i++) {
         if (!all_allow(filters, &calls_to_count[i]) && !g_str_has_suffix(forbidden->str, names_to_count[i]))
             g_string_append_printf(forbidden, "%s%s", forbidden->len ? ", " : "", names_to_count[i]);

@@ -1,8 +1,12 @@
-/* Whether a process survives the system calls that the runtime makes for a recording; see layout/seccomp.h.
+/*
+ * Whether a process would survive the system calls that its runtime makes when armed; see layout/seccomp.h.
  */
 #pragma once
 
 #include "base/error.h"
 
-/* Fails if it may not. `keeps_arena` is set if it can count, but not give the arena back. */
+/*
+ * Takes the result of process_watch_read_filters(), and fails if the process might not survive. `keeps_arena`
+ * is set if it can count, but may not make the calls that give the arena back afterwards.
+ */
 bool seccomp_check(const GPtrArray *filters, bool *keeps_arena, GError **error);

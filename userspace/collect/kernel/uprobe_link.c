@@ -24,7 +24,7 @@ struct multi_attributes {
 };
 
 struct uprobe_link {
-    int multi;
+    int multi; /* -1 if `singles` are used instead */
     struct bpf_link *singles[UPROBE_LINK_MAX];
 };
 
@@ -43,7 +43,7 @@ static int link_multi(int program, const char *path, const struct uprobe_list *l
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
 }
 
-/* A kernel that has such links gets as far as finding that "/" is no regular file. */
+/* A kernel that has multi links gets as far as finding that "/" is no regular file, and says EBADF. */
 void uprobe_link_prepare(struct bpf_program *program)
 {
     static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},

@@ -1,6 +1,9 @@
 /*
- * Uprobes on one file, in all processes. The kernel takes some 70 ms to remove a uprobe that was opened as a
- * perf event, and removes one at a time. From Linux 6.6 on, one link can hold them all, and goes faster.
+ * Attaches a BPF program to a few places in one file, in all processes, by the best means that the kernel
+ * has.
+ *
+ * The kernel takes some 70 ms to remove a uprobe that was opened as a perf event, and removes only one at a
+ * time. From Linux 6.6 on, one "multi" link can hold all of a file's uprobes, and is removed faster.
  */
 #pragma once
 
@@ -9,7 +12,7 @@
 
 #define UPROBE_LINK_MAX 3
 
-/* They are attached in this order. Offsets are in the file; a semaphore's is 0 for none. */
+/* The uprobes are attached in this order. Offsets are into the file, and 0 means no semaphore. */
 struct uprobe_list {
     uint32_t count;
     uint64_t offsets[UPROBE_LINK_MAX];
@@ -17,10 +20,10 @@ struct uprobe_list {
     uint64_t cookies[UPROBE_LINK_MAX];
 };
 
-/* Before the program is loaded: chooses the kind of link. */
+/* Chooses the kind of link. Call before the program is loaded. */
 void uprobe_link_prepare(struct bpf_program *program);
-/* NULL sets errno. */
+/* Returns NULL with errno set. */
 struct uprobe_link *uprobe_link_new(const struct bpf_program *program, const char *path,
                                     const struct uprobe_list *list);
-/* Waits for the kernel's grace periods. */
+/* It waits for the kernel's grace periods. */
 void uprobe_link_free(struct uprobe_link *link);

@@ -8,7 +8,9 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-/* g_spawn would reset the dispositions. `report` gets errno if the command cannot be run. */
+/*
+ * g_spawn would reset the signals' dispositions. The pipe `report` gets errno if the command cannot be run.
+ */
 static _Noreturn void become_command(const struct child_setup *setup, const struct sigaction *on_child,
                                      int report)
 {
@@ -27,7 +29,7 @@ pid_t child_start(const struct child_setup *setup, int *status, GError **error)
     struct sigaction on_child;
     int report[2] = {-1, -1};
 
-    /* While it is ignored, an exit status is thrown away. */
+    /* If SIGCHLD is ignored, the kernel throws the command's exit status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     pid_t child = pipe2(report, O_CLOEXEC) == 0 ? fork() : -1;
     if (child == 0)

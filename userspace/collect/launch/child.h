@@ -1,4 +1,4 @@
-/* The launched command. It finds its streams, signals and limits as if the shell had started it. */
+/* Starts the command. It finds its streams, signals and limits as if the shell had started it. */
 #pragma once
 
 #include "collect/system/invoker.h"
@@ -15,7 +15,9 @@ struct child_setup {
     struct rlimit open_files;
 };
 
-/* Returns its PID, or -1 with the status that a shell would give in `status`. */
+/*
+ * Returns the PID. After a failure it returns -1, and `status` gets the exit status that a shell would give.
+ */
 pid_t child_start(const struct child_setup *setup, int *status, GError **error);
-/* Passes on a signal that the collector got, unless the child had it too. */
+/* Passes on a signal that the collector got, unless the child got it too, or sent it. */
 void child_forward(pid_t child, const struct signalfd_siginfo *signal);

@@ -49,7 +49,10 @@ static bool has_variable(const char *prefix, pid_t pid)
     return environment && memmem(environment, size, setting, strlen(setting) + 1);
 }
 
-/* An exec empties or cuts short one reading. One that goes on gets the benefit of the doubt for now. */
+/*
+ * During an exec the environment reads as empty or cut short, so it is read twice. A process that is in the
+ * middle of an exec between the two readings counts as a descendant for now.
+ */
 bool descendant_scan_includes(const char *prefix, pid_t pid)
 {
     return has_variable(prefix, pid) || read_stat(pid).is_in_exec || has_variable(prefix, pid);
@@ -72,7 +75,9 @@ static unsigned scan(const char *prefix, pid_t *example)
     return count;
 }
 
-/* A process may fork and end during a scan. Its child comes later in the list, unless the PIDs have wrapped.
+/*
+ * A process may fork and end during a scan. Its child comes later in the list, unless the PIDs have wrapped
+ * around. So a scan that finds nothing is repeated.
  */
 unsigned descendant_scan_count(const char *prefix, pid_t *example)
 {

@@ -1,13 +1,15 @@
 /*
- * Finds the descendants of a launched command without privileges, after it has ended and they have passed to
- * init. Making the collector their subreaper would be simpler, but they would then see it as their parent. So
- * they are known by LAUNCH_VARIABLE, without which they could not be recorded anyway.
+ * Finds the descendants of a launched command without privileges, by searching /proc.
+ *
+ * Once the command has ended, its descendants are children of init. Making the collector their subreaper
+ * would keep them together, but they would then see it as their parent. So they are recognised by
+ * LAUNCH_VARIABLE in their environment, without which they could not be recorded anyway.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* `prefix` is the variable's value. Looks at every process, and leaves one that it found in `example`. */
+/* `prefix` is the variable's value. Looks at every process, and puts one descendant's PID in `example`. */
 unsigned descendant_scan_count(const char *prefix, pid_t *example);
 bool descendant_scan_includes(const char *prefix, pid_t pid);

@@ -19,12 +19,13 @@ struct gate_page {
     struct launch_page *contents;
     struct robust_list_head robust_list;
     struct robust_list robust_entry;
-    GThread *holder;
+    GThread *holder; /* the thread that holds the futex, or NULL */
     bool held;
-    sem_t answered;
-    sem_t released;
+    sem_t answered; /* the holder has set `held` */
+    sem_t released; /* the holder is to end */
 };
 
+/* The command inherits the collector's seccomp filters, which its runtime may take to be harmless. */
 static uint32_t own_filter_count(void)
 {
     struct proc *self = proc_open(getpid(), NULL);
@@ -37,7 +38,7 @@ static uint32_t own_filter_count(void)
     return (uint32_t)count;
 }
 
-/* Its name holds its descriptor's number, so that number is taken first. Sets errno. */
+/* The memfd's name holds its own descriptor's number, so a number is reserved first. A failure sets errno. */
 static bool make_file(struct gate_page *page)
 {
     uint64_t random = 0;
@@ -70,7 +71,10 @@ static void wait_for(sem_t *semaphore)
         continue;
 }
 
-/* The gate's semaphore is the low half of this thread's ID, which the kernel clears when the thread ends. */
+/*
+ * A robust futex holds its owner's thread ID, and the gate's semaphore is the low half of that. If that half
+ * is 0, this thread cannot raise the gate, and raise_gate() tries another.
+ */
 static void *hold_gate(void *data)
 {
     struct gate_page *page = data;
@@ -148,14 +152,17 @@ const char *gate_page_name(const struct gate_page *page)
     return page->name;
 }
 
-/* The word that is reserved now held the number of trusted filters. */
+/* In layout 3, the word that is now reserved held the number of trusted filters. */
 struct launch_page gate_page_for_old_programs(void)
 {
     return (struct launch_page){
         .gate.semaphore = 1, .version = LAYOUT_VERSION, .reserved = own_filter_count()};
 }
 
-/* The release pairs with a thread's load of the gate, after which it reads the request. */
+/*
+ * The release publishes the request. It pairs with the runtime's load of the gate, after which that reads the
+ * request. The main thread and the burst timer may both be here.
+ */
 void gate_page_advance_epoch(struct gate_page *page)
 {
     __atomic_fetch_add(&page->contents->gate.epoch, 1, __ATOMIC_RELEASE);
@@ -175,7 +182,7 @@ void gate_page_withdraw(struct gate_page *page)
     gate_page_advance_epoch(page);
 }
 
-/* Atomic only so that a waiting process reads it whole. */
+/* Atomic only so that a waiting process reads it whole. It orders nothing. */
 static void set_heartbeat(struct gate_page *page, uint64_t until)
 {
     __atomic_store_n(&page->contents->request.heartbeat_expiry, until, __ATOMIC_RELAXED);

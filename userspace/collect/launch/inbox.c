@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-/* Connections whose sender has not yet got as far as sending. */
+/* The most connections that are kept while their senders have not yet got as far as sending. */
 #define MAX_SILENT 256
 
 struct inbox {
@@ -35,7 +35,7 @@ void inbox_free(struct inbox *inbox)
     g_free(inbox);
 }
 
-/* Keeps the first descriptor. The buffer's padding has room for a second. */
+/* Returns the first descriptor. The buffer's padding has room for a second, which must not be leaked. */
 static int take_descriptor(struct msghdr *header)
 {
     const struct cmsghdr *rights = CMSG_FIRSTHDR(header);
@@ -80,7 +80,10 @@ static bool take_oldest(struct inbox *inbox, struct received_message *received)
     for (guint i = 0; i < inbox->connections->len;) {
         ssize_t size = receive(g_array_index(inbox->connections, int, i), received);
 
-        /* The kernel looks at the queue and then for a hang-up, so a sender can do both in between. */
+        /*
+         * The kernel looks for a message and then for a hang-up. If the sender did both in between, the
+         * connection seems to have closed without a message, so it is read once more.
+         */
         if (size == 0)
             size = receive(g_array_index(inbox->connections, int, i), received);
         if (size < 0 && errno == EAGAIN) {

@@ -1,14 +1,17 @@
-/* Takes the messages of launched processes from the socket. Those of one process come in the order sent. */
+/*
+ * Receives the messages of launched processes from the sockets. Each message comes on its own connection,
+ * since a process keeps no descriptor open. Those of one process are still delivered in the order sent.
+ */
 #pragma once
 
 #include "collect/launch/launch_sockets.h"
 #include "collect/session/session_state.h"
 
 struct received_message {
-    struct launch_message message; /* all zero if it had another size */
-    pid_t pid;
+    struct launch_message message; /* all zeros if it had the wrong size */
+    pid_t pid;                     /* the sender's, by the kernel's word, as is the user */
     uid_t uid;
-    int fd; /* the receiver's to close; -1 if none came */
+    int fd; /* for the caller to close; -1 if none came */
 };
 
 /* The session wakes whenever there is something to take. */

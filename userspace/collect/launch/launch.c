@@ -1,4 +1,10 @@
-/* Records a command. Counting needs no privileges; with them there are ticks and probes too. */
+/*
+ * The main loop of a launch. Exact counting needs no privileges; with them there are ticks and probes too.
+ *
+ * The command finds the collector through LAUNCH_VARIABLE, which names the sockets (launch_sockets.h) and the
+ * page with the gate (gate_page.h). Each annotated process among its descendants then announces itself
+ * (process_tree.h).
+ */
 #include "collect/launch/launch.h"
 
 #include "collect/kernel/capability.h"
@@ -16,11 +22,13 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-/* Once the gate is down only a hostile process keeps sending. */
+/* For reading the messages that are left once the gate is down. Only a hostile process keeps sending then. */
 #define LAST_MESSAGES_LIMIT (10 * NS_PER_SECOND)
-/* A process that waits for answers does so when it unloads a library too, of which it sends no message. */
+/*
+ * A process that waits for answers also waits before it unloads a library, and sends no message about that.
+ */
 #define ANSWER_INTERVAL (2 * NS_PER_MS)
-/* Descendants that end just after the command, as in a pipeline or after a kill, are recorded whole. */
+/* Descendants that end this soon after the command, as in a pipeline or after a kill, are recorded whole. */
 #define TIME_TO_END (250 * NS_PER_MS)
 #define CHECK_INTERVAL_WHILE_ENDING (10 * NS_PER_MS)
 
@@ -33,7 +41,7 @@ typedef struct launch {
     const char *program;
     pid_t child;           /* 0 unless it is running */
     bool was_told_to_stop; /* by a signal, which the command got too */
-    int late_signal;       /* one that came after the command's end */
+    int late_signal;       /* a signal that came after the command's end, or 0 */
     bool has_descendants;  /* as far as is known, after the command's end */
 } Launch;
 
@@ -53,7 +61,7 @@ static void launch_clear(struct launch *launch)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Launch, launch_clear)
 
-/* Only -e cannot do without. */
+/* A launch goes on without BPF, unless -e asks for events. */
 static bool start_ebpf_if_possible(struct session *session, GError **error)
 {
     g_autoptr(GError) failure = NULL;
@@ -75,7 +83,10 @@ static int find_own_file(const char *name)
     return path ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
-/* Such a program is not refused beforehand, since it may start others that can be counted. */
+/*
+ * After nothing was recorded: gives a better error if the command is annotated but has no C library. Such a
+ * program is not refused beforehand, since it may start others that can be counted.
+ */
 static void blame_missing_libc(const char *name, GError **error)
 {
     g_auto(Descriptor) handle = find_own_file(name);
@@ -90,7 +101,7 @@ static void blame_missing_libc(const char *name, GError **error)
          name);
 }
 
-/* Whatever else is wrong with the file shows when it runs. */
+/* Refuses a command that was not built for what is requested, before it runs. Any other fault shows later. */
 static bool check_own_file(const struct session *session, const char *name, GError **error)
 {
     g_auto(Descriptor) handle = find_own_file(name);
@@ -161,7 +172,7 @@ static void take_signals(struct launch *launch)
     }
 }
 
-/* Waits for something to happen, and deals with it. True at each poll. */
+/* Waits for something to happen, and deals with it. True if the session polled. */
 static bool update(struct launch *launch, uint64_t until_ns)
 {
     struct session *session = launch->session;
@@ -191,6 +202,9 @@ static bool goes_on(const struct launch *launch)
     return launch->has_descendants && !launch->late_signal && !session_is_overdue(launch->session);
 }
 
+/*
+ * After the command's end. Its descendants get a moment to end too. With --duration they are followed longer.
+ */
 static bool watch_descendants(struct launch *launch, GError **error)
 {
     const struct record_options *options = launch->session->options;
@@ -233,7 +247,7 @@ static const char *describe_ending(const struct launch *launch)
     return session_format(session, ENDING_COMMAND "exited with status %d", WEXITSTATUS(status));
 }
 
-/* Call before the gate is lowered, or a process could end unnoticed after some work that was not counted. */
+/* Call before the gate is lowered. After that, a process could do some uncounted work and end unnoticed. */
 static void report_survivors(struct launch *launch)
 {
     unsigned all = process_tree_count_descendants(launch->tree);
@@ -288,6 +302,7 @@ bool record_command(const struct record_options *options, char **command, struct
     session_ebpf_free(launch.session);
     if (failure && launch.child && options->show_early_failure)
         options->show_early_failure(failure);
+    /* The recording may have ended first. The command's exit status is still to be passed on. */
     while (launch.child) {
         poll(&(struct pollfd){.fd = launch.session->signals, .events = POLLIN}, 1, -1);
         take_signals(&launch);

@@ -11,10 +11,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* Leaves room for the rest of a socket's path. */
+/* Leaves room for the rest of a socket's path, which may have 107 bytes in all. */
 #define MAX_TEMPORARY_PATH 48
-/* The bytes that the FIFO is filled with, and so the most refusals that are counted from one look to the
- * next. */
+/* The FIFO is kept full, and each refusal takes one byte out. So this is the most between two polls. */
 #define FIFO_BYTES PIPE_BUF
 #define PAUSE_WITHOUT_DESCRIPTORS_MS 10
 
@@ -31,7 +30,7 @@ struct launch_sockets {
     int folder_file;
     char *prefix;
     char *paths[LAUNCH_FILE_COUNT];
-    struct stat made[LAUNCH_FILE_COUNT];
+    struct stat made[LAUNCH_FILE_COUNT]; /* each file as it was made, to notice a replacement */
     int message_listeners[LAUNCH_SOCKETS_LISTENERS];
     int page_listeners[LAUNCH_SOCKETS_LISTENERS];
     int fifo;
@@ -80,6 +79,7 @@ static bool listen_at(const struct sockaddr_un *address, socklen_t size, int *fd
     return *fd >= 0 && bind(*fd, (const struct sockaddr *)address, size) == 0 && listen(*fd, INT_MAX) == 0;
 }
 
+/* Listens at the abstract name, which is the last part of the path. */
 static bool listen_by_name(const char *path, int *fd)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -117,7 +117,9 @@ static bool make_fifo(struct launch_sockets *sockets, GError **error)
                 sockets->folder, g_strerror(errno));
 }
 
-/* A full disk does not stop a launch, since only the old programs need this. */
+/*
+ * Failures are ignored. Only programs of layout 3 need this file, and a full disk should not stop a launch.
+ */
 static void write_old_page(const struct launch_sockets *sockets)
 {
     g_autofree char *path = g_strconcat(sockets->prefix, LAUNCH_OLD_PAGE_SUFFIX, NULL);
@@ -147,7 +149,10 @@ static void send_page(int listener, int page)
         sleep_ms(PAUSE_WITHOUT_DESCRIPTORS_MS);
 }
 
-/* A thread of its own, so that a program that starts never waits for the collector's other work. */
+/*
+ * It has its own thread, so that a starting program never waits for the collector's other work. It ends when
+ * launch_sockets_free() shuts the first listener down.
+ */
 static void *serve_page(void *data)
 {
     const struct launch_sockets *sockets = data;
@@ -194,7 +199,7 @@ struct launch_sockets *launch_sockets_new(const struct gate_page *page, GError *
     return NULL;
 }
 
-/* By descriptor, since another user may have made a folder under the name of one that was removed. */
+/* It is emptied through its descriptor, since another user may have put a new folder in its place. */
 static void remove_folder(const struct launch_sockets *sockets)
 {
     g_autofree char *path = descriptor_path(sockets->folder_file);
@@ -245,7 +250,7 @@ unsigned launch_sockets_take_refusals(struct launch_sockets *sockets)
     ioctl(sockets->fifo, FIONREAD, &left);
     if (left < FIFO_BYTES && fill_fifo(sockets->fifo))
         (void)!read(sockets->fifo, bytes, (size_t)left);
-    /* Root may have written to it. */
+    /* Root can write to the FIFO in spite of its mode. Such bytes would hide later refusals. */
     for (int extra = left - FIFO_BYTES; extra > 0; extra -= FIFO_BYTES)
         (void)!read(sockets->fifo, bytes, MIN((size_t)extra, sizeof(bytes)));
     return (unsigned)(FIFO_BYTES - MIN(left, FIFO_BYTES));

@@ -73,7 +73,6 @@ static void retire(struct launched_table *table, guint index)
     recorded_process_retire(table->context.session, g_steal_pointer(&launched->recorded));
 }
 
-/* Messages from a process that has ended may still be waiting, unless `has_all_messages`. */
 void launched_table_retire_ended(struct launched_table *table, bool has_all_messages)
 {
     for (guint i = table->active->len; i-- > 0;) {
@@ -96,6 +95,7 @@ void launched_table_renew_allowances(struct launched_table *table)
     }
 }
 
+/* If descriptors are short, processes that have ended unnoticed may free some. */
 static bool make_room(struct launched_table *table, GError **error)
 {
     if (open_files_make_room(table->context.session, 1, NULL))
@@ -105,7 +105,7 @@ static bool make_room(struct launched_table *table, GError **error)
     return open_files_make_room(table->context.session, 1, error);
 }
 
-/* The sender may have ended long ago, and its PID be another's. A map that cannot be read proves nothing. */
+/* Tells whether `proc` is still the sender, whose PID may be another's by now. If in doubt, it says yes. */
 static bool maps_arena(const struct proc *proc, const GArray *mappings, int arena)
 {
     struct stat status;
@@ -121,7 +121,10 @@ static bool maps_arena(const struct proc *proc, const GArray *mappings, int aren
     return false;
 }
 
-/* A launched process does not wait, so it may have run, or ended, by the time that it is heard of. */
+/*
+ * The process may have run, or ended, before its message was read. So its start is taken from its arena, and
+ * the time stamp there is turned into nanoseconds by interpolation.
+ */
 static void date_back(const struct session *session, struct process_state *state)
 {
     uint64_t cycles = arena_read_start(state->arena);
@@ -162,7 +165,6 @@ static struct recorded_process *add_recorded(struct launched_table *table,
     return recorded;
 }
 
-/* The last that had this PID and is not yet retired, or NULL. */
 struct recorded_process *launched_table_find(const struct launched_table *table, pid_t pid)
 {
     struct recorded_process *latest = NULL;
@@ -176,7 +178,7 @@ struct recorded_process *launched_table_find(const struct launched_table *table,
     return latest;
 }
 
-/* The one that is still running, or NULL. */
+/* The process with this PID that has not ended, or NULL. */
 static struct recorded_process *find_running(const struct launched_table *table, pid_t pid)
 {
     struct recorded_process *recorded = launched_table_find(table, pid);
@@ -184,7 +186,10 @@ static struct recorded_process *find_running(const struct launched_table *table,
     return recorded && !recorded->ended ? recorded : NULL;
 }
 
-/* An exec'ed program does not know its parent's arena, so it goes by the PIDs of its ancestors. */
+/*
+ * The number of the nearest recorded ancestor, or 0. A forked child names its parent's arena, but a new
+ * program cannot. The search starts at its own PID, which finds the program that it has replaced.
+ */
 static uint32_t find_ancestor(const struct launched_table *table, pid_t pid)
 {
     for (int depth = 0; pid > 1 && pid != getpid() && depth < LAUNCH_MAX_ANCESTORS; depth++) {
@@ -210,7 +215,7 @@ struct launched_process *launched_table_add_process(struct launched_table *table
         return NULL;
     }
     uint32_t parent_id = parent ? parent->id : find_ancestor(table, received->pid);
-    /* A second arena from one PID means that the first's program is over. */
+    /* A second arena from one PID means that the earlier program is over. */
     struct recorded_process *predecessor = find_running(table, received->pid);
     if (predecessor)
         recorded_process_end(table->context.session, predecessor);
@@ -244,7 +249,7 @@ struct launched_process *launched_table_add_module(struct launched_table *table,
 
     if (!launched || index >= ARENA_MAX_MODULES)
         return NULL;
-    /* A library that is loaded again has its old entry, at a new address. */
+    /* A library that is loaded again keeps its entry, though at a new address. */
     if (index < launched->files->len && launched->files->pdata[index])
         return launched;
     if (!descriptor_stat(received->fd, &status) || !S_ISREG(status.st_mode))
@@ -260,7 +265,7 @@ struct launched_process *launched_table_add_module(struct launched_table *table,
         launched_table_refuse(table, LOSS_UNREADABLE_MODULE, error->message, error->message);
     loss_counts_add(loss_counts, LOSS_UNREADABLE_MODULE, "the process did not send its file",
                     index - MIN(index, launched->files->len));
-    /* The store may be reading the array of a retired process. */
+    /* The store may be reading the array of a retired process, so the change is made in a copy. */
     if (!launched->recorded) {
         g_autoptr(GPtrArray) shared = launched->files;
 

@@ -66,7 +66,7 @@ static bool descends_from_collector(pid_t pid)
     return pid == getpid();
 }
 
-/* Every user can find the socket, and must not get to put counts into another's recording. */
+/* Every user can reach the socket, but must not get to put counts into another user's recording. */
 static bool is_from_process_tree(struct process_tree *tree, const struct received_message *received)
 {
     const struct invoker *invoker = tree->session->invoker;
@@ -109,6 +109,7 @@ static void read_message(struct process_tree *tree, const struct received_messag
         cti_patches_note_answer(tree->session->cti_patches, tree->table.context.answered_at);
 }
 
+/* After an overflow some mappings are missing, so those of every process are read from /proc. */
 static void take_mappings(struct process_tree *tree)
 {
     bool overflowed = false;
@@ -205,6 +206,7 @@ bool process_tree_close(struct process_tree *tree, GError **error)
 {
     unsigned silent = tree->silent ? silent_processes_count(tree->silent) : 0;
 
+    /* Processes under a seccomp filter were silent too, but have been counted already. */
     for (unsigned i = tree->filtered; i < silent; i++)
         launched_table_refuse(
             &tree->table, LOSS_REFUSED,

@@ -1,4 +1,10 @@
-/* The annotated descendants of a launched command, known from their messages. */
+/*
+ * Looks after all descendants of a launched command. It has three sources:
+ *
+ *     launched_table.h      the annotated processes that send messages, which are the ones recorded
+ *     silent_processes.h    with privileges: all descendants, and the annotated ones that send nothing
+ *     descendant_scan.h     without privileges: whether any descendant is still running
+ */
 #pragma once
 
 #include "collect/launch/launch_sockets.h"
@@ -8,15 +14,18 @@ struct process_tree *process_tree_new(struct session *session, struct gate_page 
                                       const struct launch_sockets *sockets);
 void process_tree_free(struct process_tree *tree);
 
-/* Takes up the waiting messages and retires the processes that have ended. False if more are waiting. */
+/*
+ * Reads the waiting messages, answers processes and retires those that have ended. False if more messages
+ * wait.
+ */
 bool process_tree_update(struct process_tree *tree, bool polled);
-/* For processes that dared not send any. */
+/* Counts the loss for processes that a seccomp filter kept from sending messages. */
 void process_tree_refuse_filtered(struct process_tree *tree, unsigned count);
-/* The descendants that are running, as of the last update. The last two also know of those without notes. */
+/* These three are about running descendants, as of the last update. The last two include plain programs. */
 unsigned process_tree_count_annotated(const struct process_tree *tree);
 unsigned process_tree_count_descendants(struct process_tree *tree);
 bool process_tree_has_descendants(struct process_tree *tree);
-/* With --cti, ends the counting and switches the sites off. Call before the gate is lowered. */
+/* With --cti, ends the counting and turns the sites off. Call before the gate is lowered. */
 void process_tree_remove_patches(struct process_tree *tree);
-/* After the last update. Fails if no process could be recorded. */
+/* Call after the last update. Counts the remaining losses, and fails if no process could be recorded. */
 bool process_tree_close(struct process_tree *tree, GError **error);

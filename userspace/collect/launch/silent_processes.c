@@ -2,15 +2,15 @@
 
 #include "collect/kernel/process_watch.h"
 
-/* One that mapped its file less than this before the end may just not have got to its constructor. */
+/* A process that mapped its file less than this long ago may just not have reached its constructor. */
 #define TIME_TO_START NS_PER_SECOND
 
 struct silent_processes {
     struct session *session;
     struct process_watch *process_watch;
-    GHashTable *mapped_at; /* from a PID to when it mapped an annotated file, if it has not spoken since */
-    GArray *exited;        /* those that are to be settled */
-    unsigned count;
+    GHashTable *mapped_at; /* from a PID to when it mapped an annotated file, if it has sent nothing since */
+    GArray *exited;        /* the PIDs whose messages may still be in the inbox */
+    unsigned count;        /* of silent processes that have exited */
 };
 
 struct silent_processes *silent_processes_new(struct session *session, GError **error)
@@ -21,7 +21,7 @@ struct silent_processes *silent_processes_new(struct session *session, GError **
     g_clear_pointer(&self, proc_unref);
     if (!process_watch)
         return NULL;
-    /* A shell that has become the collector may have left it children. */
+    /* A shell that started the collector by exec may have left it children. They are not the command's. */
     g_autoptr(GArray) earlier = process_watch_pids(process_watch);
     for (guint i = 0; i < earlier->len; i++)
         process_watch_forget(process_watch, g_array_index(earlier, pid_t, i));

@@ -1,6 +1,10 @@
 /*
- * Notices the annotated descendants of a launch that never speak up, because they have lost LAUNCH_VARIABLE
- * or cannot reach its files. Only the kernel can tell of those, so it takes privileges.
+ * Notices the annotated descendants of a launch that never send a message, because they have lost
+ * LAUNCH_VARIABLE or cannot reach its files. They cannot be counted, but the recording should say that they
+ * ran.
+ *
+ * A process is silent if it maps an annotated file and exits without a message. Only the kernel can tell of
+ * that, so this takes privileges.
  */
 #pragma once
 
@@ -10,17 +14,17 @@
 struct silent_processes *silent_processes_new(struct session *session, GError **error);
 void silent_processes_free(struct silent_processes *silent);
 
-/* Call first in each update, */
+/* Call first in each update. The messages of a process that has exited by now are all in the inbox. */
 void silent_processes_take_exits(struct silent_processes *silent);
-/* then these as records and messages come (the second returns whether the sender is a descendant), */
+/* Call these two as mappings and messages come. The second returns whether the sender is a descendant. */
 void silent_processes_note_mapping(struct silent_processes *silent, const struct new_mapping *mapped);
 bool silent_processes_note_message(struct silent_processes *silent, pid_t pid);
-/* and this when no message is waiting. */
+/* Call when the inbox is empty. Those that have exited, and have sent nothing, are now known to be silent. */
 void silent_processes_count_exited(struct silent_processes *silent);
 
-/* How many there have been. */
+/* How many silent processes there have been, including those that still run. */
 unsigned silent_processes_count(struct silent_processes *silent);
-/* Those that have only just mapped an annotated file, and so are not among them yet. */
+/* How many have only just mapped an annotated file, and so do not count as silent yet. */
 unsigned silent_processes_count_starting(const struct silent_processes *silent);
 /* The running descendants of any kind. */
 unsigned silent_processes_count_descendants(const struct silent_processes *silent);

@@ -2,13 +2,13 @@
 
 #include "collect/session/rounds.h"
 
-/* Its arena, its memory, and the three of a struct proc. */
+/* The arena, /proc/PID/mem, and the three of a struct proc. */
 #define DESCRIPTORS_PER_PROCESS 5
 /* The file, its debug file, and for each of three probes an event, a link and a lease. */
 #define DESCRIPTORS_PER_MODULE 11
 /* For the recording, the BPF maps and links, the connections, and a process that is being looked at. */
 #define RESERVED_DESCRIPTORS 64
-/* Each keeps its counters in memory, so past this many new processes wait for the store. */
+/* A retired process keeps its counters in memory until it is stored. Past this many, new processes wait. */
 #define MAX_RETIRED 1024
 
 void open_files_raise_limit(struct rlimit *inherited)
@@ -19,7 +19,9 @@ void open_files_raise_limit(struct rlimit *inherited)
 
 static bool has_room(const struct session *session, unsigned count)
 {
-    /* An event and a link for the clock and for each -e, and the feed of mappings. */
+    /*
+     * A perf event and a link for the clock and for each sampled event, and one event for the mapping feed.
+     */
     long per_processor = session->ebpf ? 2 * (1 + session->sampled_events->len) + 1 : 0;
     long retired = session->retired->len + session->retired_being_stored +
                    (session->store ? store_count_waiting(session->store) : 0);

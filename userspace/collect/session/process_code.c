@@ -9,6 +9,7 @@ static bool keeps_targets(const struct session *session)
     return session->options->keeps_targets;
 }
 
+/* If it takes another file's place at an unknown time, the targets in that place could be of either file. */
 static void add_mapping(struct session *session, struct recorded_process *recorded,
                         const struct mapping *mapping, int handle)
 {
@@ -21,6 +22,7 @@ static void add_mapping(struct session *session, struct recorded_process *record
         loss_counts_add(session->loss_counts, LOSS_DISPLACED, displaced->name, 1);
 }
 
+/* The runtime keeps the generation with each target, so that an address is resolved by the right mapping. */
 static void publish_generation(const struct session *session, const struct recorded_process *recorded)
 {
     if (keeps_targets(session) && recorded->state.arena >= 0)
@@ -30,15 +32,20 @@ static void publish_generation(const struct session *session, const struct recor
 void process_code_add(struct session *session, struct recorded_process *recorded,
                       const struct mapping *mapping, int handle)
 {
-    /* Also once it has ended, since its last ticks are still to be resolved. A later program's mappings do no
-     * harm. */
+    /*
+     * This is done even if the process has ended, since its last ticks are still to be resolved. If the
+     * mapping is that of a later program, it does no harm.
+     */
     add_mapping(session, recorded, mapping, handle);
     publish_generation(session, recorded);
     if (recorded->ebpf_modules && !proc_is_gone(recorded->proc))
         process_code_tell_ebpf(session, recorded, recorded->ebpf_modules);
 }
 
-/* Without privileges a mapping gives only its path. A module's file is known even if that leads nowhere. */
+/*
+ * Without privileges, /proc/PID/map_files cannot be opened. A module's file is open already, even if its path
+ * now leads nowhere. Any other file is opened by its path.
+ */
 static int open_code(const struct session *session, const struct recorded_process *recorded,
                      const struct mapping *mapping)
 {

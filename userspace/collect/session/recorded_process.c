@@ -21,7 +21,7 @@ struct recorded_process *recorded_process_new(struct session *session, pid_t pid
         .start = moment_now(),
     };
     if (proc) {
-        /* If the kernel has no room for it, the next poll notices the end instead. */
+        /* This wakes the main loop when the process exits. If it fails, the next poll notices the exit. */
         epoll_ctl(session->epoll, EPOLL_CTL_ADD, proc->pidfd,
                   &(struct epoll_event){.events = EPOLLIN, .data.ptr = recorded});
         thread_list_update(recorded->state.thread_list, proc);
@@ -39,7 +39,10 @@ void recorded_process_tell_trace_queue(struct session *session, const struct rec
         trace_queue_follow(session->trace_queue, &recorded->state);
 }
 
-/* One that has been reaped is taken to have been busy since it was last read. */
+/*
+ * A process that has been reaped has no CPU time to read. It is taken to have been busy since the last
+ * reading.
+ */
 static void read_cpu_time(struct session *session, struct recorded_process *recorded)
 {
     uint64_t now = now_ns();

@@ -1,12 +1,13 @@
 #include "collect/session/rounds.h"
 
-/* The loop may come round a tenth of a second late. */
+/* The recording is to be at most a second behind, and the main loop may come round 100 ms late. */
 #define ROUND_INTERVAL (900 * NS_PER_MS)
-/* This many ended processes bring the next round forward, since each keeps its memory until then. */
+/* This many retired processes bring the next round forward, since each keeps its memory until then. */
 #define MANY_RETIRED 64
-/* For a cut that found the store busy, or nothing to cut. */
+/* How soon a cut is tried again if the store was busy, or there was nothing to cut yet. */
 #define LONGEST_RETRY (20 * NS_PER_MS)
 
+/* The list of files is copied because the main thread adds to it. The other parts have their own locks. */
 static struct process_state copy_state(struct recorded_process *recorded, struct moment now, bool reads_names)
 {
     struct process_state state = recorded->state;

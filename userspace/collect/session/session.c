@@ -12,15 +12,17 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 
-/* With many processes or threads polls are rarer, so that they take no more than this share of a processor.
- */
+/* With many processes or threads, polls are rarer, so that they take one part in this many of a processor. */
 #define POLL_SHARE 1000
 #define LONGEST_POLL_INTERVAL (500 * NS_PER_MS)
-/* How often the drain is asked whether it has enough for the store. */
+/* With --trace, the main loop wakes this often to see whether enough is waiting for an early round. */
 #define BACKLOG_INTERVAL (10 * NS_PER_MS)
 #define EVENTS_AT_ONCE 64
 
-/* Or a message could be written to whatever took the number 2. A launched command finds them closed still. */
+/*
+ * If a standard stream is closed, the next file would get its number, and messages would be written into that
+ * file. These close on exec, so a launched command still finds the streams closed.
+ */
 static void occupy_standard_descriptors(void)
 {
     int fd;
@@ -31,7 +33,10 @@ static void occupy_standard_descriptors(void)
     descriptor_close(&fd);
 }
 
-/* Blocked rather than caught or ignored, so that a launched command inherits the dispositions unchanged. */
+/*
+ * The signals are blocked rather than caught or ignored, so that a launched command inherits their
+ * dispositions.
+ */
 static bool take_over_signals(struct session *session, GError **error)
 {
     static const int numbers[] = {SIGINT,  SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2,
@@ -42,7 +47,7 @@ static bool take_over_signals(struct session *session, GError **error)
     sigemptyset(&signals);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         sigaddset(&signals, numbers[i]);
-    /* Under nohup. */
+    /* Under nohup SIGHUP is ignored, and must not end the recording. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, &session->inherited_mask);
@@ -197,6 +202,7 @@ bool session_wait(struct session *session, uint64_t until_ns)
     if (session->ebpf && cpu_events_reopen(ebpf_events(session->ebpf)))
         mapping_feed_note_new_cpu(session->mapping_feed);
     for (int i = 0; i < count; i++) {
+        /* Only the pidfd of a recorded process has a pointer. The callers look at all other descriptors. */
         if (events[i].data.ptr)
             recorded_process_end(session, events[i].data.ptr);
     }
@@ -215,7 +221,7 @@ bool session_take_signal(struct session *session, struct signalfd_siginfo *signa
     while (read(session->signals, signal, sizeof(*signal)) == sizeof(*signal)) {
         if (signal->ssi_signo == SIGIO && session->ebpf)
             session_ebpf_release_for_writers(session);
-        /* The write that raised one of the first two has also failed. */
+        /* The write that raised SIGPIPE or SIGXFSZ has also failed, and is reported where it was made. */
         if (signal->ssi_signo != SIGPIPE && signal->ssi_signo != SIGXFSZ && signal->ssi_signo != SIGIO)
             return true;
     }
