@@ -7,7 +7,9 @@ layer(userspace/base)                                   # Errors, text, numbers 
 layer(userspace/arch ON base)                           # What depends on the instruction set: the interface
 layer(userspace/arch/x86 ON arch)                       # That interface for x86-64; no other folder may use it
 layer(userspace/elf ON arch)                            # ELF files: notes, symbols and source lines
-layer(userspace/recording ON elf)                       # The recording's file format: writing, reading, merging
+layer(userspace/recording/sqlite ON base)               # A recording as a database: tables, checksums, opening
+layer(userspace/recording ON elf recording/sqlite)      # Writing and reading a recording's rows
+layer(userspace/recording/merge ON recording)           # Combining recordings
 
 # Collection writes a recording, and knows no report.
 layer(userspace/collect/system ON recording)            # Descriptors, clocks, /proc and the user behind sudo
@@ -60,4 +62,4 @@ layer(userspace/commands/counting ON commands/cli collect analysis/simpoint) # O
 layer(userspace/commands/confined ON commands/cli collect output) # Reading a recording in an unprivileged worker
 layer(userspace/commands/terminal ON commands/confined) # The screen of `top`
 layer(userspace/commands/metrics ON commands/confined)  # The HTTP server of `record --listen`
-layer(userspace/commands ON commands/printing commands/counting commands/terminal commands/metrics) # One file a command
+layer(userspace/commands ON recording/merge commands/printing commands/counting commands/terminal commands/metrics) # One file a command

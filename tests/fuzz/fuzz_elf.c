@@ -1,6 +1,7 @@
 /* A whole ELF file, through all that the collector and `inspect` read from one. */
 #include "analysis/report/inspection.h"
 #include "elf/debug_file.h"
+#include "elf/dwarf.h"
 #include "elf/lines.h"
 #include "elf/symbols.h"
 #include "harness.h"

@@ -1,5 +1,6 @@
 /* Note segments, as a recording holds them, through to each function's flow. */
 #include "analysis/counts/flow.h"
+#include "elf/note_walk.h"
 #include "harness.h"
 
 static void solve(const struct notes *notes, const struct function *function)

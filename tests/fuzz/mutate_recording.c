@@ -1,5 +1,5 @@
 /* SQLite refuses most files with changed bytes, so most changes are made to rows, through SQLite. */
-#include "recording/schema.h"
+#include "recording/sqlite/schema.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -3,7 +3,7 @@
 #include "../unit/sample.h"
 #include "recording/changes.h"
 #include "recording/losses.h"
-#include "recording/schema.h"
+#include "recording/sqlite/schema.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
 /* Reads this program's own DWARF. It is linked so that a long function is discarded. */
+#include "elf/dwarf.h"
 #include "elf/lines.h"
 #include "fixture.h"
 

@@ -1,6 +1,7 @@
 /* Traces as they are stored and read back. */
 #include "expect.h"
 #include "recording/trace_frame.h"
+#include "recording/traces.h"
 
 #include <zstd.h>
 
@@ -8,7 +9,7 @@
 
 static uint8_t original[ROOM], room[ROOM], entries[2 * TRACE_FRAME_MAX_ENTRY];
 
-static void chunks_come_back_as_they_were(void **state G_GNUC_UNUSED)
+TEST(chunks_come_back_as_they_were)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
@@ -65,37 +66,37 @@ static struct recording_writer *start(void)
     return writer;
 }
 
-static bool take_load(void *text, const struct trace_load *load, GError **error G_GNUC_UNUSED)
-{
-    g_string_append_printf(text, "%" G_GINT64_MODIFIER "x ", load->bias);
-    return true;
-}
-
-static bool take_chunk(void *text, const struct trace_chunk *chunk, GError **error G_GNUC_UNUSED)
-{
-    g_string_append_printf(text, "%s%u", (const char *)chunk->bytes, chunk->stream);
-    return true;
-}
-
-static char *feed(const struct recording *recording, GError **error)
+/* The bias of each load, and then each stream's chunks with its number. NULL with an error. */
+static char *read_all(const struct recording *recording, GError **error)
 {
     g_autoptr(Traces) traces = traces_open(recording, error);
     g_autoptr(GString) text = g_string_new(NULL);
+    GError *failure = NULL;
 
-    return traces && traces_feed(traces, &(struct trace_sink){take_load, take_chunk, text}, error)
-               ? g_strdup(text->str)
-               : NULL;
+    if (!traces)
+        return NULL;
+    for (guint i = 0; i < traces_loads(traces)->len; i++)
+        g_string_append_printf(text, "%" G_GINT64_MODIFIER "x ",
+                               g_array_index(traces_loads(traces), struct trace_load, i).bias);
+    for (guint stream = 0; !failure && stream < traces_streams(traces)->len; stream++) {
+        for (const struct trace_chunk *chunk; (chunk = traces_next(traces, stream, &failure));)
+            g_string_append_printf(text, "%s%u", (const char *)chunk->bytes, chunk->stream);
+    }
+    if (!failure)
+        return g_strdup(text->str);
+    g_propagate_error(error, failure);
+    return NULL;
 }
 
-static void threads_are_fed_in_order_of_time(void **state G_GNUC_UNUSED)
+TEST(loads_and_chunks_are_read_in_order)
 {
     sample_finish(start());
     g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
-    g_autofree char *text = feed(recording, NULL);
+    g_autofree char *text = read_all(recording, NULL);
     g_autoptr(Traces) traces = traces_open(recording, NULL);
     const struct trace_stream *second = &g_array_index(traces_streams(traces), struct trace_stream, 1);
 
-    assert_string_equal(text, "5000 7000 a0b1c1d0e0f1g0");
+    assert_string_equal(text, "5000 7000 a0d0e0g0b1c1f1");
     assert_int_equal(second->thread->record.tid, 102);
     assert_int_equal(second->chunks, 3);
     assert_int_equal(second->gaps, 3);
@@ -104,7 +105,7 @@ static void threads_are_fed_in_order_of_time(void **state G_GNUC_UNUSED)
     assert_null(traces_set(traces, 2, 9));
 }
 
-static void growing_recording_is_read_as_far_as_it_went(void **state G_GNUC_UNUSED)
+TEST(growing_recording_is_read_as_far_as_it_went)
 {
     struct recording_writer *writer = start();
 
@@ -116,12 +117,12 @@ static void growing_recording_is_read_as_far_as_it_went(void **state G_GNUC_UNUS
     add_frame(writer, 2, "h");
     add_frame(writer, 0, "i");
     assert_true(recording_commit(writer, NULL));
-    g_autofree char *text = feed(recording, NULL);
-    assert_string_equal(text, "5000 7000 a0b1c1d0e0f1g0");
+    g_autofree char *text = read_all(recording, NULL);
+    assert_string_equal(text, "5000 7000 a0d0e0g0b1c1f1");
     recording_writer_free(writer);
 }
 
-static void damage_is_refused(void **state G_GNUC_UNUSED)
+TEST(damage_is_refused)
 {
     static const char *const damages[] = {
         "DELETE FROM trace_data WHERE frame = 2",
@@ -142,7 +143,7 @@ static void damage_is_refused(void **state G_GNUC_UNUSED)
         sample_finish(start());
         sample_alter(damages[i]);
         g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);
-        assert_null(feed(recording, &error));
+        assert_null(read_all(recording, &error));
         assert_true(g_error_matches(error, DBMBPF_ERROR, DBMBPF_ERROR_DAMAGED));
     }
 }
@@ -151,7 +152,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(chunks_come_back_as_they_were),
-        SCRATCH_TEST(threads_are_fed_in_order_of_time),
+        SCRATCH_TEST(loads_and_chunks_are_read_in_order),
         SCRATCH_TEST(growing_recording_is_read_as_far_as_it_went),
         SCRATCH_TEST(damage_is_refused),
     };

@@ -8,18 +8,9 @@ struct call_node {
     bool is_removed;
 };
 
-static bool has_edge(const struct notes *notes, const struct block *block, enum note_edge_kind kind)
-{
-    for (uint32_t i = 0; i < block->edge_count; i++) {
-        if (notes->edges[block->first_edge + i].kind == kind)
-            return true;
-    }
-    return false;
-}
-
 static void reach(GPtrArray *reached, GHashTable *seen, const struct notes *notes, const struct block *block)
 {
-    if (!has_edge(notes, block, NOTE_EDGE_CROSS) && g_hash_table_add(seen, (void *)block))
+    if (!block_has_edge(notes, block, NOTE_EDGE_CROSS) && g_hash_table_add(seen, (void *)block))
         g_ptr_array_add(reached, (void *)block);
 }
 
@@ -38,8 +29,8 @@ static GPtrArray *find_unchecked_blocks(const struct notes *notes, const struct 
             if (notes->edges[block->first_edge + i].target != NO_BLOCK)
                 reach(reached, seen, notes, first + notes->edges[block->first_edge + i].target);
         }
-        if (block + 1 < first + function->block_count && has_edge(notes, block, NOTE_EDGE_EXIT) &&
-            has_edge(notes, block + 1, NOTE_EDGE_RESUME))
+        if (block + 1 < first + function->block_count && block_has_edge(notes, block, NOTE_EDGE_EXIT) &&
+            block_has_edge(notes, block + 1, NOTE_EDGE_RESUME))
             reach(reached, seen, notes, block + 1);
     }
     return reached;

@@ -6,7 +6,7 @@
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/confined/automatic_views.h"
-#include "recording/merge.h"
+#include "recording/merge/merge.h"
 #include "recording/records.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "elf/debug_file.h"
 
 #include "elf/file.h"
-#include "elf/notes.h"
+#include "elf/note_walk.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -13,7 +13,7 @@
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_SMALL_SECTION_BYTES 4096
 
-/* By section, since the segments of a debug file hold nothing. */
+/* Finds the note by its section, since the segments of a debug file hold nothing. */
 static char *read_build_id(Elf *elf)
 {
     GElf_Shdr header;
@@ -47,6 +47,7 @@ int debug_file_look_up(int root, const char *path, uint64_t resolve)
     return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
 }
 
+/* Looks at the file through an O_PATH descriptor first, and opens it only if it is a plain one. */
 static int open_regular(int root, const char *path)
 {
     int handle = debug_file_look_up(root, path, 0);
@@ -92,6 +93,10 @@ struct debug_link debug_link_read_shared(int fd)
     return link;
 }
 
+/*
+ * The paths that gdb would try, in its order. Without a build ID no file could be verified, so there are
+ * none.
+ */
 static GPtrArray *list_candidates(const struct debug_link *link, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);

@@ -1,4 +1,4 @@
-/* Finds the separate debug file of a stripped executable or library, where gdb would. */
+/* Finds the separate debug file of a stripped executable or library, in the places where gdb would look. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,18 +18,28 @@ struct debug_link {
     bool is_path; /* otherwise `name` must not have a folder */
 };
 
-/* The same in steps, for a caller that opens and reads the candidates in its own way. */
+/* The link from a file to its debug file. */
 struct debug_link debug_link_read(int fd);
-/* To the file into which dwz moved what this one, a program or its debug file, has in common with others. */
+/* The link from a program or its debug file to the DWARF that the dwz tool moved out, to share it with
+ * others. */
 struct debug_link debug_link_read_shared(int fd);
+
+/* Returns a descriptor, or -1. */
 typedef int debug_opener(int root, const char *path);
 typedef struct debug_link debug_link_reader(int fd);
+/* As debug_file_open(), for the collector, which has workers open and parse each candidate. */
 int debug_file_find(const struct debug_link *link, int root, const char *path, debug_opener *open_candidate,
                     debug_link_reader *read_candidate);
 
-/* An O_PATH descriptor, or -1 with errno set. `resolve` has further flags of openat2(). */
+/*
+ * Resolves `path` inside `root`. Returns an O_PATH descriptor, or -1 with errno set. `resolve` has further
+ * flags of openat2().
+ */
 int debug_file_look_up(int root, const char *path, uint64_t resolve);
-/* Opening a device or a pipe can act or wait, and so can reading some files of /proc, which have no size. */
+/*
+ * Whether a file is safe to open. Opening a device or a pipe can have effects or wait, and so can reading
+ * some files of /proc, whose size is 0.
+ */
 static inline bool debug_file_is_plain(const struct stat *status)
 {
     return S_ISREG(status->st_mode) && status->st_size > 0;

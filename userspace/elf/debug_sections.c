@@ -1,10 +1,10 @@
 #include "elf/debug_sections.h"
 
-#include "elf/lines.h"
-
 #include <dwarf.h>
 #include <string.h>
 #include <zstd.h>
+
+#define MAX_DWARF_BYTES (4ULL << 30)
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -21,10 +21,10 @@ static uint64_t zdebug_size(Elf_Scn *section)
     return GUINT64_FROM_BE(size);
 }
 
-/* libdw reads, and expands, every debug section at once. */
+/* libdw reads and expands every debug section at once, so the limit is on the sum of their full sizes. */
 static bool is_within_limit(Elf *elf)
 {
-    uint64_t left = LINES_MAX_DWARF_BYTES;
+    uint64_t left = MAX_DWARF_BYTES;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header = {0};
@@ -80,6 +80,7 @@ static void expand_sections(Elf *elf, GPtrArray *buffers)
     }
 }
 
+/* Makes every sequence of lines that starts at address `from` start far above any code instead. */
 static void move_sequences(Elf_Data *program, uint64_t from)
 {
     const uint64_t to = 1ULL << 62;
@@ -93,9 +94,9 @@ static void move_sequences(Elf_Data *program, uint64_t from)
 }
 
 /*
- * Changes libelf's copy of the sections before libdw parses them. A function that the linker discarded keeps
- * its lines, from address 0 or -1 up, and libdw would sort them in among those of real code without saying
- * which is which. It would also read past the end of a string section whose last string does not end.
+ * Changes libelf's copy of the sections before libdw parses them, for two reasons. A function that the linker
+ * discarded keeps its lines, from address 0 or -1 up, and libdw would sort them in among those of real code.
+ * And libdw would read past the end of a string section whose last string has no NUL.
  */
 static void mend_sections(Elf *elf)
 {
@@ -129,7 +130,7 @@ struct debug_sections debug_sections_open(int fd)
     expand_sections(elf, sections.buffers);
     sections.dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     if (sections.dwarf) {
-        /* Or libdw would open whatever path the file's .gnu_debugaltlink gives. */
+        /* Without an alternate file, libdw would open whatever path .gnu_debugaltlink gives. */
         dwarf_setalt(sections.dwarf, sections.dwarf);
         mend_sections(elf);
     }

@@ -7,8 +7,8 @@
 
 typedef struct debug_sections {
     struct elf_file file;
-    Dwarf *dwarf;       /* NULL if it has no usable DWARF, or more than LINES_MAX_DWARF_BYTES */
-    GPtrArray *buffers; /* of sections that libelf could not expand */
+    Dwarf *dwarf;       /* NULL if the file has no usable DWARF, or too much */
+    GPtrArray *buffers; /* the expanded contents of sections that libelf could not expand itself */
 } DebugSections;
 
 struct debug_sections debug_sections_open(int fd);

@@ -10,7 +10,9 @@
 
 #define MAX_SECTION_NAME_BYTES (16U << 20)
 
-/* With extended numbering, which linked files do not need, a sparse file could claim billions of entries. */
+/*
+ * Refuses extended numbering. Linked files do not need it, and a sparse file could claim billions of entries.
+ */
 static bool has_small_tables(const Elf64_Ehdr *header)
 {
     return header->e_ident[EI_CLASS] == ELFCLASS64 && (header->e_shnum != 0 || header->e_shoff == 0) &&

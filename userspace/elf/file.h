@@ -1,15 +1,20 @@
-/* libelf for files that are not trusted. They are read and never mapped. */
+/*
+ * Opens a file that is not trusted with libelf, for those who need its sections.
+ *
+ * libelf allocates as much as a header claims, and a mapped file that is truncated raises SIGBUS. So sizes
+ * are checked here first, and the file is read and never mapped.
+ */
 #pragma once
 
 #include <gelf.h>
 #include <glib.h>
 
 typedef struct elf_file {
-    Elf *elf; /* NULL unless it is a 64-bit ELF file whose tables of sections and segments are of a sane size
-               */
-    int fd;
+    Elf *elf; /* NULL unless it is a 64-bit ELF file with tables of a sane size */
+    int fd;   /* libelf's own descriptor of the file */
 } ElfFile;
 
+/* `fd` may be -1. The functions below take a NULL Elf or Elf_Scn, and then find nothing. */
 struct elf_file file_begin(int fd);
 void file_end(struct elf_file *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ElfFile, file_end)

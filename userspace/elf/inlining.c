@@ -12,16 +12,16 @@
 
 struct call_range {
     struct address_range range;
-    uint32_t call; /* a caller has a lower number */
+    uint32_t call; /* its index in `calls`; a caller has a lower one than its callees */
 };
 
 struct inlining {
     const struct notes *notes;
     Dwarf_Files *files;
     GArray *calls;
-    GArray *ranges; /* by their starts, and outer before inner */
-    guint next_range;
-    GArray *open_ranges; /* those before it that may not have ended, innermost last */
+    GArray *ranges;      /* by their starts, and outer before inner */
+    guint next_range;    /* the first that starts above the last address asked for */
+    GArray *open_ranges; /* ranges before `next_range` that may not have ended, innermost last */
     /* Entries can share children and lists of ranges, so the size of the file does not bound the work. */
     uint64_t steps_left;
 };
@@ -34,7 +34,9 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
-/* What clang outlines for OpenMP is marked as artificial too, but holds the user's own lines. */
+/*
+ * The functions that clang outlines for OpenMP are marked as artificial too, but hold the user's own lines.
+ */
 static bool is_artificial(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
@@ -47,7 +49,7 @@ static bool is_artificial(Dwarf_Die *die)
     return name && name[0] != '.' && !strstr(name, "omp_outlined");
 }
 
-/* Leaves out ranges in twins, and those of functions that the linker discarded. */
+/* Steps through an entry's ranges, but skips those in twins and in functions that the linker discarded. */
 static bool next_range(struct inlining *inlining, Dwarf_Die *die, ptrdiff_t *offset, Dwarf_Addr *base,
                        struct address_range *range)
 {

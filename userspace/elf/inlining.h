@@ -1,4 +1,4 @@
-/* Which inlined calls of one DWARF unit an address lies in. Private to this folder. */
+/* Finds the chain of inlined calls that an address lies in, within one DWARF unit. Private to this folder. */
 #pragma once
 
 #include "elf/notes.h"
@@ -15,12 +15,12 @@ struct inlined_call {
     bool is_artificial; /* what was inlined is a wrapper that asks to be seen as part of its caller */
 };
 
-/* Only of the functions that have notes. */
+/* Reads only the calls inside functions that have notes. */
 struct inlining *inlining_read(Dwarf_Die *unit, const struct notes *notes);
 void inlining_free(struct inlining *inlining);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inlining, inlining_free)
 
-/* The innermost, or NULL. Ask for addresses in rising order. */
+/* The innermost call, or NULL. Addresses must be asked for in rising order. */
 const struct inlined_call *inlining_find(struct inlining *inlining, uint64_t address);
-/* The one around it, or NULL. */
+/* The inlined call that contains this one, or NULL. */
 const struct inlined_call *inlining_caller(const struct inlining *inlining, const struct inlined_call *call);

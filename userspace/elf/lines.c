@@ -1,16 +1,17 @@
 #include "elf/lines.h"
 
 #include "base/cursor.h"
+#include "base/range.h"
 
 #include <stdlib.h>
 
-struct span {
+struct line_span {
     struct address_range range;
     struct source_line source;
 };
 
 struct lines {
-    struct span *spans;
+    struct line_span *spans;
     uint32_t count;
     const char **files; /* ends in NULL */
 };
@@ -30,9 +31,9 @@ struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error)
 
     uint64_t address = 0;
     lines->count = cursor_count(&cursor);
-    lines->spans = g_new0(struct span, lines->count);
+    lines->spans = g_new0(struct line_span, lines->count);
     for (uint32_t i = 0; i < lines->count && !cursor.fault; i++) {
-        struct span *span = &lines->spans[i];
+        struct line_span *span = &lines->spans[i];
 
         span->range.start = address += cursor_uleb_max(&cursor, ~address);
         span->range.end = address += cursor_uleb_max(&cursor, ~address);
@@ -60,14 +61,14 @@ void lines_list_files(const struct lines *lines, GHashTable *files)
 static int compare_address_to_span(const void *key, const void *element)
 {
     uint64_t address = *(const uint64_t *)key;
-    const struct span *span = element;
+    const struct line_span *span = element;
 
     return address < span->range.start ? -1 : address >= span->range.end;
 }
 
 struct source_line lines_find(const struct lines *lines, uint64_t address)
 {
-    const struct span *span =
+    const struct line_span *span =
         lines->count ? bsearch(&address, lines->spans, lines->count, sizeof *span, compare_address_to_span)
                      : NULL;
 

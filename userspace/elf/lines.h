@@ -1,27 +1,25 @@
 /*
- * The source lines of a module's dormant code. They are read from DWARF into a compact form, which is
- * what a recording holds: a count of files and their names, then a count of spans, each with its gap from
- * the span before, size, file and line.
+ * The source lines of a module's dormant code, in the compact form that a recording holds. elf/dwarf.h makes
+ * it.
+ *
+ * That form is a count of files and their names, and then a count of spans. A span is a range of addresses
+ * with one source line: its gap from the span before, its size, its file's index and its line. Numbers are
+ * ULEB128s. No bytes at all means no lines.
  */
 #pragma once
 
-#include "elf/notes.h"
+#include "base/error.h"
 
-#define LINES_MAX_DWARF_BYTES (4ULL << 30)
+#include <stdint.h>
 
 typedef struct lines Lines;
 
 struct source_line {
-    const char
-        *file; /* NULL if unknown; equal names are one pointer, in all lines that share their strings */
+    /* NULL if unknown. Among all lines that were parsed with the same `strings`, equal names are one pointer.
+     */
+    const char *file;
     uint32_t line;
 };
-
-/*
- * From the ELF file at `fd`, the one that it shares with others after dwz (see elf/debug_file.h; may be -1),
- * and no other. Empty if it has no usable DWARF, or more than the limit.
- */
-GBytes *lines_read(int fd, int shared_fd, const struct notes *notes);
 
 /* The names of files go into `strings`, which must outlast the lines. */
 struct lines *lines_parse(GBytes *bytes, GStringChunk *strings, GError **error);
@@ -30,4 +28,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_free)
 
 /* Adds the name of each file to a set of pointers. */
 void lines_list_files(const struct lines *lines, GHashTable *files);
+/* All zeros if the address has no line. */
 struct source_line lines_find(const struct lines *lines, uint64_t address);

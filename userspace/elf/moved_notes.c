@@ -1,14 +1,14 @@
-/*
- * Notes hold addresses as distances from themselves, but tools such as patchelf move each note section on its
- * own, and give it a segment of its own. So each of our two sections has a note that points to the module's
- * anchor, which is code and stays put. How far that pointer is off is how far the section has moved.
- */
-#include "elf/notes.h"
-#include "elf/segments.h"
+#include "elf/moved_notes.h"
+
+#include "elf/note_walk.h"
+#include "layout/note.h"
 
 #include <elf.h>
 
-/* Other owners' segments may have any alignment, or be what a tool has left behind. */
+/*
+ * Damage in one segment must not hide the next: other owners' segments may have any alignment, or be what a
+ * tool has left behind.
+ */
 static struct note_walk start_lenient_walk(GBytes *segments)
 {
     struct note_walk walk = note_walk_start(segments);
@@ -32,7 +32,7 @@ static uint64_t end_of(const struct raw_note *note)
     return note->address + note->contents.size;
 }
 
-/* To put a note back, given the offset of its pointer to the anchor. */
+/* How far a note must move for its pointer to the anchor, at `field_offset`, to be right again. */
 static uint64_t shift_of(const struct raw_note *note, size_t field_offset, uint64_t anchor)
 {
     struct cursor contents = note->contents;
@@ -55,31 +55,32 @@ GBytes *notes_extract_module(GBytes *segments, uint64_t anchor)
     return g_byte_array_free_to_bytes(restored);
 }
 
+/* The function notes and the anchor note are one section, so they have all moved by the same distance. */
 static bool restore_functions(GByteArray *restored, GBytes *segments, uint64_t anchor, GError **error)
 {
-    struct note_walk home = start_lenient_walk(segments), walk = home;
+    struct note_walk anchor_walk = start_lenient_walk(segments), walk = anchor_walk;
     struct raw_note pointer, note;
 
-    if (!note_walk_next(&home, NOTE_OWNER, NOTE_ANCHOR, &pointer))
+    if (!note_walk_next(&anchor_walk, NOTE_OWNER, NOTE_ANCHOR, &pointer))
         return fail(error, DBMBPF_ERROR_DAMAGED,
                     "its section " NOTE_SECTION " is damaged or has been removed; link it again");
     uint64_t start = pointer.start, end = end_of(&pointer);
 
     while (note_walk_next(&walk, NOTE_OWNER, NOTE_FUNCTION, &note)) {
-        if (walk.segment.data != home.segment.data)
+        if (walk.segment.data != anchor_walk.segment.data)
             return fail(error, DBMBPF_ERROR_DAMAGED,
                         "its notes lie in several sections; link all of " NOTE_SECTION " into one");
         start = MIN(start, note.start);
         end = MAX(end, end_of(&note));
     }
-    append_part(restored, &home, start, end, shift_of(&pointer, 0, anchor));
+    append_part(restored, &anchor_walk, start, end, shift_of(&pointer, 0, anchor));
 
-    /* Damage to this segment could hide functions. */
-    home.skips_damage = false;
-    home.segments = cursor_over(NULL, 0);
-    while (note_walk_next(&home, NOTE_OWNER, NOTE_FUNCTION, &note))
+    /* Damage to this one segment could hide functions, so the rest of it is walked strictly. */
+    anchor_walk.skips_damage = false;
+    anchor_walk.segments = cursor_over(NULL, 0);
+    while (note_walk_next(&anchor_walk, NOTE_OWNER, NOTE_FUNCTION, &note))
         continue;
-    return note_walk_check(&home, error);
+    return note_walk_check(&anchor_walk, error);
 }
 
 GByteArray *notes_restore(GBytes *segments, uint64_t anchor, GError **error)
@@ -94,7 +95,7 @@ void notes_append_build_id(GByteArray *restored, GBytes *segments)
     struct note_walk walk = start_lenient_walk(segments);
     struct raw_note note;
 
-    /* It holds no address, so it gets 0, wherever it lies. */
+    /* The note holds no address. It is placed at 0, so that the result does not depend on where it lay. */
     if (note_walk_next(&walk, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note))
         append_part(restored, &walk, note.start, end_of(&note), -note.start);
 }

@@ -1,7 +1,11 @@
+/*
+ * Parses function notes, whose encoding layout/note.h gives. They are not trusted, so every number is checked
+ * as it is read. Users of the result may then index and take ranges without checks of their own.
+ */
 #include "elf/notes.h"
 
 #include "base/number.h"
-#include "elf/segments.h"
+#include "elf/note_walk.h"
 #include "layout/region.h"
 #include "layout/trace.h"
 
@@ -18,24 +22,25 @@ struct pending_note {
     uint64_t code;
 };
 
-struct parser {
+struct note_parser {
     GArray *blocks;
     GArray *edges;
     GArray *sites;
     GArray *markers;
-    /* About the function in hand: */
+    /* About the function that is being parsed: */
     struct cursor *cursor;
     struct function *function;
     uint32_t function_index;
     uint32_t slots_taken;
 };
 
-static uint32_t take_slot(struct parser *parser, bool counted)
+/* Slots are not stored. Each thing that is counted has the function's next one. */
+static uint32_t take_slot(struct note_parser *parser, bool counted)
 {
     return counted ? parser->slots_taken++ : NO_SLOT;
 }
 
-static void parse_markers(struct parser *parser)
+static void parse_markers(struct note_parser *parser)
 {
     struct cursor *cursor = parser->cursor;
 
@@ -50,7 +55,7 @@ static void parse_markers(struct parser *parser)
     }
 }
 
-static void parse_edge(struct parser *parser, uint32_t block)
+static void parse_edge(struct note_parser *parser, uint32_t block)
 {
     uint64_t word = cursor_uleb(parser->cursor);
     struct edge edge = {
@@ -78,7 +83,7 @@ static int compare_sites(const void *left, const void *right, void *unused G_GNU
     return COMPARE(a->offset, b->offset);
 }
 
-static void parse_sites(struct parser *parser, struct block *block)
+static void parse_sites(struct note_parser *parser, struct block *block)
 {
     struct cursor *cursor = parser->cursor;
     uint64_t twin_left = parser->function->twin.end - block->twin.start;
@@ -109,6 +114,7 @@ static void parse_sites(struct parser *parser, struct block *block)
         g_array_append_val(parser->sites, site);
         block->site_count++;
     }
+    /* The sort is stable, so the sites of one instruction keep their order. */
     if (block->site_count > 1)
         g_qsort_with_data(&g_array_index(parser->sites, struct site, block->first_site),
                           (int)block->site_count, sizeof(struct site), compare_sites, NULL);
@@ -120,7 +126,7 @@ static uint64_t advance(struct cursor *cursor, uint64_t address, uint64_t limit)
     return address + cursor_uleb_max(cursor, limit - address);
 }
 
-static void parse_block(struct parser *parser, uint32_t index)
+static void parse_block(struct note_parser *parser, uint32_t index)
 {
     struct cursor *cursor = parser->cursor;
     const struct function *function = parser->function;
@@ -154,7 +160,8 @@ static struct address_range parse_range(struct cursor *cursor, uint64_t start)
     return (struct address_range){start, start + cursor_uleb_max(cursor, MIN(UINT32_MAX, ~start))};
 }
 
-static void locate_slots(struct parser *parser, uint64_t address, struct address_range counters)
+/* `address` is that of the function's first slot, and `counters` are the module's. */
+static void locate_slots(struct note_parser *parser, uint64_t address, struct address_range counters)
 {
     struct function *function = parser->function;
 
@@ -168,7 +175,8 @@ static void locate_slots(struct parser *parser, uint64_t address, struct address
     function->first_slot = (uint32_t)((address - counters.start) / SLOT_SIZE);
 }
 
-static void parse_function(struct parser *parser, struct pending_note *note, const struct module_note *module)
+static void parse_function(struct note_parser *parser, struct pending_note *note,
+                           const struct module_note *module)
 {
     struct cursor *cursor = parser->cursor;
     struct function *function = parser->function;
@@ -236,8 +244,10 @@ static GArray *find_function_notes(GBytes *segments, uint32_t version, GError **
 
 static bool parse_functions(struct notes *notes, GArray *pending, GError **error)
 {
-    struct parser parser = {
-        /* Never NULL, since a function without blocks still has a first. */
+    struct note_parser parser = {
+        /*
+         * With room for one, so that &blocks[first_block] is a valid pointer even if no function has blocks.
+         */
         .blocks = g_array_sized_new(FALSE, FALSE, sizeof(struct block), 1),
         .edges = g_array_new(FALSE, FALSE, sizeof(struct edge)),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct site)),
@@ -341,6 +351,33 @@ const struct function *notes_find_function(const struct notes *notes, uint64_t a
                    compare_address_to_function);
 }
 
+bool block_has_edge(const struct notes *notes, const struct block *block, enum note_edge_kind kind)
+{
+    for (uint32_t i = 0; i < block->edge_count; i++) {
+        if (notes->edges[block->first_edge + i].kind == kind)
+            return true;
+    }
+    return false;
+}
+
+bool block_has_site(const struct notes *notes, const struct block *block, enum note_site_kind kind)
+{
+    for (uint32_t i = 0; i < block->site_count; i++) {
+        if (notes->sites[block->first_site + i].kind == kind)
+            return true;
+    }
+    return false;
+}
+
+uint32_t notes_count_functions(const struct notes *notes, enum note_refusal refusal)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < notes->function_count; i++)
+        count += notes->functions[i].refusal == refusal;
+    return count;
+}
+
 bool notes_lack_clock(const struct notes *notes)
 {
     for (uint32_t i = 0; i < notes->function_count; i++) {
@@ -348,12 +385,8 @@ bool notes_lack_clock(const struct notes *notes)
             return true;
     }
     for (uint32_t i = 0; !notes->module.has_whole_charges && i < notes->block_count; i++) {
-        const struct block *block = &notes->blocks[i];
-
-        for (uint32_t site = block->first_site; site < block->first_site + block->site_count; site++) {
-            if (notes->sites[site].kind == NOTE_SITE_CHARGE)
-                return true;
-        }
+        if (block_has_site(notes, &notes->blocks[i], NOTE_SITE_CHARGE))
+            return true;
     }
     return false;
 }

@@ -1,5 +1,8 @@
-#include "elf/notes.h"
+#include "elf/refusal.h"
 
+#include <glib.h>
+
+/* A counted function needs no words, so its entry serves for unknown numbers. */
 static const struct refusal {
     const char *reason;
     const char *remedy;

@@ -1,153 +1,150 @@
 #include "elf/segments.h"
 
-#include "elf/notes.h"
+#include "arch/machine.h"
+#include "elf/note_walk.h"
+#include "layout/note.h"
 
-#include <elf.h>
+#include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
 
-void notes_append_segment(GByteArray *segments, uint64_t address, uint64_t alignment, GBytes *contents)
+#define MAX_NOTE_BYTES (512U << 20)
+/* Our first note lies this near the start of its segment. With most linkers that is the module note. */
+#define MODULE_SEGMENT_BYTES 4096
+#define HASH_STEP_BYTES (256U << 10)
+#define MAX_HASHED_CODE_BYTES (3584ULL << 20)
+/* Data does not change what the counts mean, so a program with very much of it is not read to its end. */
+#define MAX_HASHED_DATA_BYTES (64U << 20)
+
+static bool fail_truncated(GError **error)
 {
-    gsize size = 0;
-    const uint8_t *data = g_bytes_get_data(contents, &size);
-
-    bytes_append_uleb(segments, address);
-    bytes_append_uleb(segments, alignment);
-    bytes_append_uleb(segments, size);
-    g_byte_array_append(segments, data, (guint)size);
+    return fail(error, DBMBPF_ERROR_DAMAGED, "the file is truncated; build or copy it again");
 }
 
-struct note_walk note_walk_start(GBytes *segments)
+bool segments_read_at(const struct segments *segments, uint64_t offset, void *buffer, size_t size,
+                      GError **error)
 {
-    return (struct note_walk){.segments = cursor_over_bytes(segments), .segment = cursor_over(NULL, 0)};
-}
+    if (offset > segments->file_size || size > segments->file_size - offset)
+        return fail_truncated(error);
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(
+            pread(segments->fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
 
-static struct cursor take_cursor(struct cursor *cursor, uint64_t size)
-{
-    const uint8_t *data = cursor_take(cursor, size);
-
-    return cursor_over(data, data ? size : 0);
-}
-
-/* Zeros fill the place of a section that was removed, and of padding between sections of unlike alignment. */
-static bool segment_has_note(struct cursor *segment)
-{
-    static const uint8_t zeros[NOTE_ALIGNMENT];
-
-    while (cursor_left(segment) >= sizeof zeros &&
-           memcmp(segment->data + segment->position, zeros, sizeof zeros) == 0)
-        cursor_take(segment, sizeof zeros);
-    return cursor_left(segment) >= sizeof(Elf64_Nhdr);
-}
-
-static bool reach_next_note(struct note_walk *walk)
-{
-    while (!segment_has_note(&walk->segment)) {
-        if ((walk->segment.fault && !walk->skips_damage) || !cursor_left(&walk->segments))
-            return false;
-        walk->segment_address = cursor_uleb(&walk->segments);
-        walk->alignment = cursor_uleb(&walk->segments) == 8 ? 8 : 4;
-        walk->segment = take_cursor(&walk->segments, cursor_uleb(&walk->segments));
+        if (got < 0)
+            return fail_errno(error, errno, "cannot read it");
+        if (got == 0)
+            return fail_truncated(error);
+        done += (size_t)got;
     }
     return true;
 }
 
-static void skip_padding(struct note_walk *walk)
+static bool check_header(const Elf64_Ehdr *header, GError **error)
 {
-    size_t padding = -walk->segment.position % walk->alignment;
-
-    /* It may be missing at the very end. */
-    cursor_take(&walk->segment, MIN(padding, cursor_left(&walk->segment)));
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+        header->e_machine != machine.elf_machine)
+        return fail(error, DBMBPF_ERROR_FOREIGN, "it is not for %s, the only target that dbmbpf supports",
+                    machine.name);
+    if (header->e_type == ET_REL)
+        return fail(
+            error, DBMBPF_ERROR_FOREIGN,
+            "it is an object file that is not linked yet; link it with dbmbpf-cc and name the result");
+    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+        return fail(error, DBMBPF_ERROR_FOREIGN, "it is neither an executable nor a shared library");
+    if (header->e_phentsize != sizeof(Elf64_Phdr))
+        return fail(error, DBMBPF_ERROR_DAMAGED, "its program headers are damaged");
+    if (header->e_phnum > SEGMENTS_MAX_COUNT)
+        return fail(error, DBMBPF_ERROR_LIMIT, "it has more than %d segments", SEGMENTS_MAX_COUNT);
+    return true;
 }
 
-bool note_walk_next(struct note_walk *walk, const char *owner, uint32_t type, struct raw_note *note)
+bool segments_read_headers(struct segments *segments, GError **error)
 {
-    while (reach_next_note(walk)) {
-        Elf64_Nhdr header;
+    struct stat status;
+    Elf64_Ehdr header = {0};
 
-        note->start = walk->segment_address + walk->segment.position;
-        cursor_copy(&walk->segment, &header, sizeof header);
+    if (fstat(segments->fd, &status) != 0)
+        return fail_errno(error, errno, "cannot read it");
+    segments->file_size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    if (!segments_read_at(segments, 0, &header, MIN(sizeof header, segments->file_size), error))
+        return false;
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return fail(error, DBMBPF_ERROR_FOREIGN,
+                    "it is not an ELF file; name an executable or shared library built with dbmbpf-cc");
+    if (segments->file_size < sizeof header)
+        return fail_truncated(error);
+    if (!check_header(&header, error))
+        return false;
+    segments->headers = g_new0(Elf64_Phdr, header.e_phnum);
+    segments->count = header.e_phnum;
+    return segments_read_at(segments, header.e_phoff, segments->headers, segments->count * sizeof(Elf64_Phdr),
+                            error);
+}
 
-        struct cursor name_bytes = take_cursor(&walk->segment, header.n_namesz);
-        const char *name = cursor_string(&name_bytes);
+static bool append_note_segment(const struct segments *segments, const Elf64_Phdr *segment, GByteArray *notes,
+                                GError **error)
+{
+    if (segment->p_filesz > MAX_NOTE_BYTES || notes->len + segment->p_filesz > MAX_NOTE_BYTES)
+        return fail(error, DBMBPF_ERROR_LIMIT, "it has more than %u MiB of notes", MAX_NOTE_BYTES >> 20);
 
-        skip_padding(walk);
-        note->address = walk->segment_address + walk->segment.position;
-        note->contents = take_cursor(&walk->segment, header.n_descsz);
-        skip_padding(walk);
-        if (!walk->segment.fault && header.n_type == type && strcmp(name, owner) == 0)
+    void *buffer = g_malloc(segment->p_filesz);
+    g_autoptr(GBytes) contents = g_bytes_new_take(buffer, segment->p_filesz);
+    if (!segments_read_at(segments, segment->p_offset, buffer, segment->p_filesz, error))
+        return false;
+    /* Our alignment, whatever the segment's: the mold linker puts notes of all alignments into one. */
+    notes_append_segment(notes, segment->p_vaddr, NOTE_ALIGNMENT, contents);
+    return true;
+}
+
+GBytes *segments_read_notes(const struct segments *segments, bool only_starts, GError **error)
+{
+    g_autoptr(GByteArray) notes = g_byte_array_new();
+
+    for (size_t i = 0; i < segments->count; i++) {
+        Elf64_Phdr segment = segments->headers[i];
+
+        if (only_starts)
+            segment.p_filesz = MIN(segment.p_filesz, MODULE_SEGMENT_BYTES);
+        if (segment.p_type == PT_NOTE && !append_note_segment(segments, &segment, notes, error))
+            return NULL;
+    }
+    return g_byte_array_free_to_bytes(g_steal_pointer(&notes));
+}
+
+bool segments_hash(const struct segments *segments, bool of_code, uint64_t *hash, GError **error)
+{
+    g_autofree uint8_t *buffer = g_malloc(HASH_STEP_BYTES);
+    uint64_t left = of_code ? MAX_HASHED_CODE_BYTES : MAX_HASHED_DATA_BYTES;
+
+    for (size_t i = 0; i < segments->count; i++) {
+        const Elf64_Phdr *segment = &segments->headers[i];
+        uint64_t end = MIN(segment->p_offset + MIN(segment->p_filesz, left), segments->file_size);
+
+        if (segment->p_type != PT_LOAD || (bool)(segment->p_flags & PF_X) != of_code)
+            continue;
+        for (uint64_t at = MAX(segment->p_offset, sizeof(Elf64_Ehdr)); at < end; at += HASH_STEP_BYTES) {
+            size_t size = MIN(end - at, HASH_STEP_BYTES);
+
+            if (!segments_read_at(segments, at, buffer, size, error))
+                return false;
+            *hash = XXH3_64bits_withSeed(buffer, size, *hash);
+            left -= size;
+        }
+    }
+    return true;
+}
+
+bool segments_file_offset(const struct segments *segments, uint64_t address, uint64_t *offset)
+{
+    for (size_t i = 0; i < segments->count; i++) {
+        const Elf64_Phdr *segment = &segments->headers[i];
+
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
+            *offset = segment->p_offset + (address - segment->p_vaddr);
             return true;
+        }
     }
     return false;
-}
-
-bool note_walk_check(const struct note_walk *walk, GError **error)
-{
-    return cursor_check(&walk->segments, "the list of note segments", error) &&
-           cursor_check(&walk->segment, "a note segment", error);
-}
-
-bool note_check_version(uint32_t version, uint32_t oldest, GError **error)
-{
-    if (version >= oldest && version <= LAYOUT_VERSION)
-        return true;
-    return fail(error, DBMBPF_ERROR_VERSION,
-                "it was built with %s dbmbpf-cc (note version %u, and this dbmbpf reads %d); rebuild it, "
-                "or use the dbmbpf that came with that compiler",
-                version > LAYOUT_VERSION ? "a newer" : "an older", version, LAYOUT_VERSION);
-}
-
-bool notes_parse_module(GBytes *segments, struct module_note *module, GError **error)
-{
-    struct note_walk walk = note_walk_start(segments);
-    struct raw_note note;
-    struct note_module header = {0};
-
-    if (!note_walk_next(&walk, NOTE_OWNER, NOTE_MODULE, &note))
-        return note_walk_check(&walk, error) &&
-               fail(error, DBMBPF_ERROR_NO_NOTES,
-                    "it has no dbmbpf notes; compile and link it with dbmbpf-cc or dbmbpf-c++");
-
-    /* Another version's note may have another size. */
-    struct cursor start = note.contents;
-    cursor_copy(&start, &header.version, sizeof header.version);
-    if (!start.fault && !note_check_version(header.version, LAYOUT_OLDEST_NOTE_VERSION, error))
-        return false;
-
-    bool has_anchor = header.version > 3;
-
-    cursor_copy(&note.contents, &header, has_anchor ? sizeof header : NOTE_MODULE_SIZE_IN_LAYOUT_3);
-    *module = (struct module_note){
-        .address = note.address,
-        .version = header.version,
-        .has_whole_charges = !has_anchor || header.has_whole_charges,
-        .gate = NOTE_ADDRESS(&note, header, gate),
-        .control = NOTE_ADDRESS(&note, header, control),
-        .counters = {NOTE_ADDRESS(&note, header, counters_start), NOTE_ADDRESS(&note, header, counters_end)},
-        .probe_enter = NOTE_ADDRESS(&note, header, probe_enter),
-        .probe_exit = NOTE_ADDRESS(&note, header, probe_exit),
-        .anchor = has_anchor ? NOTE_ADDRESS(&note, header, anchor) : 0,
-        .has_markers = has_anchor && note_flag_is_raised(header.has_markers),
-        .uses_counter_base = has_anchor && note_flag_is_raised(header.uses_counter_base),
-        .entries = {NOTE_ADDRESS(&note, header, entries_start), NOTE_ADDRESS(&note, header, entries_end)},
-    };
-    if (module->counters.end < module->counters.start)
-        cursor_fail(&note.contents, "the counters end before they start");
-    return cursor_check(&note.contents, "the module note", error);
-}
-
-#define MAX_BUILD_ID_BYTES 64
-
-char *notes_find_build_id(GBytes *segments)
-{
-    struct note_walk walk = note_walk_start(segments);
-    struct raw_note note;
-
-    if (!note_walk_next(&walk, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note) || note.contents.size == 0 ||
-        note.contents.size > MAX_BUILD_ID_BYTES)
-        return NULL;
-
-    GString *text = g_string_new(NULL);
-    while (cursor_left(&note.contents))
-        g_string_append_printf(text, "%02x", *cursor_take(&note.contents, 1));
-    return g_string_free(text, FALSE);
 }

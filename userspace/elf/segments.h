@@ -1,43 +1,35 @@
-/* Walks the single notes in the bytes that notes_append_segment() made. Private to this folder. */
+/*
+ * Reads a linked ELF file by its program headers, as the loader does, and so needs no sections. The file is
+ * not trusted. Errors do not name it. Private to this folder.
+ */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/error.h"
 
-struct note_walk {
-    struct cursor segments;
-    struct cursor segment;
-    uint64_t segment_address;
-    size_t alignment;
-    bool skips_damage; /* go on with the next segment after a fault */
+#include <elf.h>
+
+#define SEGMENTS_MAX_COUNT 1024
+
+struct segments {
+    int fd;
+    uint64_t file_size;
+    Elf64_Phdr *headers; /* for g_free(), also after a failure */
+    size_t count;
 };
 
-struct raw_note {
-    uint64_t start;   /* the address of its header */
-    uint64_t address; /* of the contents */
-    struct cursor contents;
-};
+/* Fills in all but `fd`. Fails unless the file is an executable or a shared library for this machine. */
+bool segments_read_headers(struct segments *segments, GError **error);
+/* Reads all `size` bytes at an offset in the file, or fails. */
+bool segments_read_at(const struct segments *segments, uint64_t offset, void *buffer, size_t size,
+                      GError **error);
+/* False if no byte of the file is loaded at `address`. */
+bool segments_file_offset(const struct segments *segments, uint64_t address, uint64_t *offset);
 
-struct note_walk note_walk_start(GBytes *segments);
-/* Finds the next note of an owner and type. False at the end, and at a fault. */
-bool note_walk_next(struct note_walk *walk, const char *owner, uint32_t type, struct raw_note *note);
-bool note_walk_check(const struct note_walk *walk, GError **error);
-
-/* The address that a 32-bit field of the note's header points to. */
-static inline uint64_t note_resolve(const struct raw_note *note, size_t field_offset, int32_t distance)
-{
-    return note->address + field_offset + (uint64_t)(int64_t)distance;
-}
-
-#define NOTE_ADDRESS(note, header, field)                                                                    \
-    note_resolve(note, offsetof(__typeof__(header), field), (header).field)
-
-/* Fails unless `version` is from `oldest` to LAYOUT_VERSION. */
-bool note_check_version(uint32_t version, uint32_t oldest, GError **error);
+/* The PT_NOTE segments, in the form of elf/note_walk.h. With `only_starts`, just a page of each. */
+GBytes *segments_read_notes(const struct segments *segments, bool only_starts, GError **error);
 
 /*
- * These take a file's segments, and give our notes at the addresses that they were linked for. The result is
- * the same wherever a tool has moved them. With 0 for `anchor` the module note is left where it lies.
+ * Adds the executable segments to a hash, or else the other loaded ones. It leaves out the ELF header, which
+ * stripping changes.
  */
-GBytes *notes_extract_module(GBytes *segments, uint64_t anchor);
-GByteArray *notes_restore(GBytes *segments, uint64_t anchor, GError **error);
-void notes_append_build_id(GByteArray *restored, GBytes *segments);
+bool segments_hash(const struct segments *segments, bool of_code, uint64_t *hash, GError **error);

@@ -14,9 +14,9 @@
 struct symbols {
     GArray *segments;  /* the executable GElf_Phdr */
     GArray *functions; /* of struct elf_symbol, in order and without overlap */
-    char *names;
+    char *names;       /* the string table that `functions` point into */
     size_t names_size;
-    GHashTable *stubs; /* names by address */
+    GHashTable *stubs; /* the names of stubs in the PLT, by address */
 };
 
 static void read_segments(struct symbols *symbols, Elf *elf)
@@ -29,7 +29,10 @@ static void read_segments(struct symbols *symbols, Elf *elf)
     }
 }
 
-/* Ends every name before its version, and within the limit, however many symbols share its bytes. */
+/*
+ * Copies a string table, and cuts each name at its "@VERSION" and at the longest length allowed. Doing that
+ * in one pass bounds the work, however many symbols share the same bytes.
+ */
 static char *copy_names(const Elf_Data *strings)
 {
     char *names = g_memdup2(strings->d_buf, strings->d_size);
@@ -43,6 +46,7 @@ static char *copy_names(const Elf_Data *strings)
     return names;
 }
 
+/* Reads the functions of the symbol table with that name. False if it has none. */
 static bool read_table(struct symbols *symbols, Elf *elf, const char *name)
 {
     GElf_Shdr header = {0};
@@ -69,6 +73,7 @@ static bool read_table(struct symbols *symbols, Elf *elf, const char *name)
     return symbols->functions->len != 0;
 }
 
+/* A symbol that is undefined, and yet has a value, gives the address of its stub. */
 static void read_stubs(struct symbols *symbols, Elf *elf)
 {
     GElf_Shdr header = {0};
@@ -99,6 +104,7 @@ static int compare_functions(const void *left, const void *right)
     return COMPARE(g_str_has_prefix(a->name, "__GI_"), g_str_has_prefix(b->name, "__GI_"));
 }
 
+/* Sorts the functions, and keeps only the first of any that overlap. */
 static void drop_overlaps(GArray *functions)
 {
     struct elf_symbol *all = (void *)functions->data;

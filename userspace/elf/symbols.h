@@ -1,4 +1,7 @@
-/* The functions of any executable or shared library. The file is not trusted. */
+/*
+ * The symbols of any executable or shared library, to name the functions that ticks and calls land in. The
+ * file is not trusted.
+ */
 #pragma once
 
 #include <glib.h>
@@ -23,14 +26,18 @@ struct symbols *symbols_read(int fd, int debug_fd);
 void symbols_free(struct symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbols, symbols_free)
 
-/* So that one process can read a file for another. The bytes are not trusted: damaged ones give fewer
- * symbols. */
+/*
+ * These pass symbols from a worker to the collector. The bytes are not trusted: damage gives fewer symbols.
+ */
 void symbols_encode(const struct symbols *symbols, GByteArray *bytes);
 struct symbols *symbols_decode(GBytes *bytes);
 
 /* The address in the file of the code at this offset, or the offset if the file does not tell. */
 uint64_t symbols_address(const struct symbols *symbols, uint64_t file_offset);
-/* NAME@plt, if an executable takes this address for that of another file's function; otherwise NULL. */
+/*
+ * An executable that is not position-independent uses a stub in its PLT as the address of another file's
+ * function. Returns NAME@plt if `address` is such a stub, and otherwise NULL.
+ */
 const char *symbols_find_stub(const struct symbols *symbols, uint64_t address);
 /* The function that holds the byte at this offset in the file, or NULL. */
 const struct elf_symbol *symbols_find(const struct symbols *symbols, uint64_t file_offset);

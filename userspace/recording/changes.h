@@ -1,14 +1,17 @@
 /*
- * What a thread's counters gained in one piece, in any order. A counter may come more than once.
+ * How a piece stores what a thread's counters gained. The changes are in any order, and a counter may come
+ * more than once.
  *
- * Each change is ULEB128s: zigzag(slot - the slot before) << 1 | whether the set or module is another; if so,
- * those two; and zigzag(gain).
+ * Each change is written relative to the one before, as ULEB128s:
+ *
+ *     zigzag(slot - the slot before) << 1 | whether the set or the module differs
+ *     the set and the module, only if one differs
+ *     zigzag(gain)
  */
 #pragma once
 
 #include "base/cursor.h"
 
-/* Each function takes the one before, which is all zeros at the start. */
 struct change {
     uint32_t set;
     uint32_t module;
@@ -16,9 +19,13 @@ struct change {
     uint64_t gain; /* it wraps, as counters do */
 };
 
+/* `last` is the change before, or all zeros at the start. It becomes `next`. */
 void changes_append(GByteArray *bytes, struct change *last, struct change next);
 
-/* False at the end, and at a fault, which the cursor then has. */
+/*
+ * Turns `change`, which is all zeros at the start, into the next. False at the end, and at damage, which sets
+ * cursor->fault.
+ */
 static inline bool changes_next(struct cursor *cursor, struct change *change)
 {
     if (!cursor_left(cursor))

@@ -14,7 +14,7 @@ static bool is_of_command(const char *ending)
     return !*ending || g_str_has_prefix(ending, ENDING_COMMAND);
 }
 
-enum extent ending_extent(const struct recording_info *info)
+enum recording_extent ending_extent(const struct recording_info *info)
 {
     if (is_timed(info->ending))
         return EXTENT_TIMED;

@@ -1,4 +1,6 @@
-/* A recording says only in words why it ended. Those that readers go by are in old files too, so must stay.
+/*
+ * Why a recording ended. It stores that only as words (recording_info.ending). Readers go by the words here,
+ * which old files have too, so they must not change.
  */
 #pragma once
 
@@ -11,12 +13,12 @@
 #define ENDING_COMMAND "the command "
 
 /* What decided a recording's length. */
-enum extent {
-    EXTENT_RUN,     /* it is of a command, from start to end */
+enum recording_extent {
+    EXTENT_RUN,     /* it covers a command from start to end */
     EXTENT_TIMED,   /* the clock, or a cap on its size */
-    EXTENT_STOPPED, /* a signal, or the end of the process: so it may have waited for some job to be done */
+    EXTENT_STOPPED, /* a signal or the end of the process, so it may cover some job whole */
 };
 
-enum extent ending_extent(const struct recording_info *info);
-/* That of a merge. It is one of the two, or a constant. */
+enum recording_extent ending_extent(const struct recording_info *info);
+/* The ending of a merge of two recordings. The result is `a`, `b` or a constant. */
 const char *ending_blend(const char *a, const char *b);

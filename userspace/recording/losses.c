@@ -7,7 +7,7 @@
 struct loss_kind {
     const char *name;
     const char *explanation;
-    bool only_measurements; /* the counts are whole all the same */
+    bool only_measurements; /* only ticks, times, names or traces suffer; the counts are complete */
 };
 
 static const struct loss_kind arena_losses[] = {

@@ -1,6 +1,8 @@
 /*
+ * The kinds of loss: things that ran and were not counted, or not measured.
+ *
  * A recording knows a loss by name, so that its format does not depend on the runtime's layout. A report
- * shows any name, with its count and detail, and explains those given here.
+ * shows any name, with its count and detail, and explains those that losses.c knows.
  */
 #pragma once
 
@@ -10,7 +12,7 @@
 #include <stdbool.h>
 
 #define LOSS_TICKS "ticks"                           /* dropped: a BPF map was full */
-#define LOSS_PROBES "probes"                         /* likewise */
+#define LOSS_PROBES "probes"                         /* hits dropped: a BPF map was full */
 #define LOSS_UNREADABLE_MODULE "unreadable_module"   /* detail: the file, and why */
 #define LOSS_UNREADABLE_PROCESS "unreadable_process" /* detail: why its counters could not be read */
 #define LOSS_UNSETTLED "unsettled" /* processes whose counters still changed when they were last read */
@@ -20,7 +22,7 @@
 #define LOSS_REFUSED "refused"             /* detail: an annotated process that could not be armed, and why */
 #define LOSS_LATE "late"                   /* detail: a process that may have run before it was joined */
 #define LOSS_MISSED "missed"               /* annotated processes that ended before they were joined */
-#define LOSS_NEWS "news"                   /* times that the kernel's news of processes overflowed */
+#define LOSS_NEWS "news"                   /* times that the kernel's reports of new processes overflowed */
 #define LOSS_OVER_BUDGET "over_budget"     /* detail: what markers and ticks alone cost */
 #define LOSS_GATE "gate"                   /* the launch's files were replaced or removed */
 #define LOSS_UNREAD_FILE "unread_file"     /* detail: a mapped file that may or may not have notes, and why */
@@ -44,16 +46,21 @@
 #define LOSS_MULTIPLEXED "multiplexed"         /* detail: an event whose figures were scaled up */
 #define LOSS_UNSCHEDULED "unscheduled"         /* detail: an event that some processor did not count */
 
-/* The reader adds these. detail: the table. Without a process, the first is about one that was left out
- * whole. */
+/*
+ * The reader adds these, with the damaged table as the detail. A LOSS_DAMAGED without a process is about a
+ * process that was left out whole.
+ */
 #define LOSS_DAMAGED "damaged"
 #define LOSS_DAMAGED_LOSSES "damaged_losses" /* the losses of the whole recording */
 
+/* The name for a loss that the runtime counts in the arena. */
 const char *loss_name_of_arena(enum arena_loss loss);
-/* Takes any number but CONTROL_OK, since it comes from the target. */
+/*
+ * The loss for a process that could not be armed. `failure` comes from that process, so it may be any number.
+ */
 const char *loss_name_of_failure(unsigned failure);
 
 /* What was lost, to follow a count. NULL for an unknown name. */
 const char *loss_explanation(const char *name);
-/* Whether instructions may be missing from the counts, or be in the wrong row. */
+/* Whether instructions may be missing from the counts, or be in the wrong row. True for an unknown name. */
 bool loss_spoils_counts(const char *name);

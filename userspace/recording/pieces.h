@@ -1,4 +1,7 @@
-/* Reads a recording's pieces one by one, as far as they went when the rest of it was read. */
+/*
+ * Reads a recording's pieces (struct recording_piece) one at a time, since they may not fit in memory. It
+ * stops at the last piece that existed when the rest of the recording was read.
+ */
 #pragma once
 
 #include "recording/changes.h"
@@ -19,8 +22,8 @@ struct piece_span {
 struct stored_piece {
     struct recording_piece record;
     const struct thread *thread;
-    const struct module *module; /* of the position; may be NULL */
-    struct cursor changes;
+    const struct module *module; /* the one that record.module names; may be NULL */
+    struct cursor changes;       /* for changes_next() */
 };
 
 typedef struct piece_reader PieceReader;
@@ -32,9 +35,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PieceReader, pieces_close)
 
 struct piece_span pieces_span(const struct piece_reader *reader, const struct thread *thread);
 
-/* One lasts until the next call. NULL at the end, and with an error. */
+/* The piece lasts until the next call. NULL at the end, and with an error. */
 struct stored_piece *pieces_next(struct piece_reader *reader, GError **error);
 
-/* The set and module of a change. Each is NULL if the recording is unfinished, and does not have it yet. */
+/*
+ * Finds the set and the module of one of the last piece's changes. Either may be NULL without an error, if
+ * the recording is unfinished or has lost rows.
+ */
 bool pieces_resolve(const struct piece_reader *reader, const struct change *change, const struct set **set,
                     const struct module **module, GError **error);

@@ -1,87 +1,141 @@
 #include "recording/reader.h"
 
-#include "recording/database.h"
-#include "recording/load.h"
+#include "base/progress.h"
+#include "recording/load_damage.h"
+#include "recording/load_rows.h"
+#include "recording/sqlite/checksums.h"
 
-#include <stdlib.h>
-
-void module_clear(struct module *module)
+static void load_table(struct loader *loader, sqlite3 *database, enum table_id table)
 {
-    notes_free(module->notes);
-    g_bytes_unref(module->code);
-    lines_free(module->lines);
-}
+    g_autoptr(sqlite3_stmt) row = NULL;
+    int result = database_select_all(database, table, &row);
+    g_auto(Progress) progress = progress_begin("reading rows", 0);
 
-static void free_module(void *module)
-{
-    module_clear(module);
-    g_free(module);
-}
-
-static void free_counters(struct counters *list)
-{
-    while (list) {
-        g_autofree struct counters *counters = list;
-
-        g_bytes_unref(counters->slots);
-        list = counters->next;
+    loader->row = row;
+    while (row && !loader->failure && (result = sqlite3_step(row)) == SQLITE_ROW) {
+        loader->column = 0;
+        if (g_hash_table_size(loader->damaged) == 0 || !load_damage_excludes_row(loader, table))
+            row_loaders[table](loader);
+        progress_step(&progress);
     }
+    if (!loader->failure && result != SQLITE_DONE)
+        database_fail(database, &loader->failure);
+    load_damage_record(loader, table);
 }
 
-static void free_set(void *data)
+/* Pieces and traces are read later, in another transaction, and must not get ahead of the rows read now. */
+static void find_last_rows(struct loader *loader, sqlite3 *database)
 {
-    struct set *set = data;
+    g_autoptr(sqlite3_stmt) row = NULL;
 
-    free_counters(set->counters);
-    for (int i = 0; set->samples && i < RECORDING_SAMPLES; i++)
-        free_counters(set->samples[i].counters);
-    g_free(set->samples);
-    g_bytes_unref(set->latencies);
-    g_bytes_unref(set->probed_latencies);
-    g_free(set);
+    if (sqlite3_prepare_v2(database,
+                           "SELECT (SELECT max(rowid) FROM pieces), (SELECT max(id) FROM trace_frames)", -1,
+                           &row, NULL) != SQLITE_OK ||
+        sqlite3_step(row) != SQLITE_ROW) {
+        database_fail(database, &loader->failure);
+        return;
+    }
+    loader->recording->last_piece = sqlite3_column_int64(row, 0);
+    loader->recording->last_frame = sqlite3_column_int64(row, 1);
 }
 
-static void survey_twins(struct recording *recording)
+/*
+ * A recording that is not merged stores no sources. It is its own, so that readers need not tell the two
+ * apart.
+ */
+static void add_own_source(struct recording *recording)
 {
-    bool twins = false, twinless = false;
+    struct recording_source *source = append_zeroed(recording->sources, sizeof *source);
+
+    *source = (struct recording_source){
+        .identity = recording->identity,
+        .path = recording->path,
+        .host = recording->info.host,
+        .finished = recording->finished,
+        .started_us = recording->info.started_us,
+        .duration_ns = recording->info.duration_ns,
+        .tick_hz = recording->info.tick_hz,
+        .burst_share = recording->info.burst_share,
+    };
+}
+
+static void find_twinless_modules(struct recording *recording)
+{
+    bool has_twins = false, has_twinless = false;
 
     for (guint i = 0; i < recording->modules->len; i++) {
         struct module *module = recording->modules->pdata[i];
 
-        for (uint32_t j = 0; module->notes && j < module->notes->function_count; j++) {
-            twins |= module->notes->functions[j].refusal == NOTE_COUNTED;
-            module->has_twinless_blocks |= module->notes->functions[j].refusal == NOTE_REFUSED_NOTES_ONLY;
-        }
-        twinless |= module->has_twinless_blocks;
+        if (!module->notes)
+            continue;
+        module->has_twinless_blocks = notes_count_functions(module->notes, NOTE_REFUSED_NOTES_ONLY) > 0;
+        has_twinless |= module->has_twinless_blocks;
+        has_twins |= notes_count_functions(module->notes, NOTE_COUNTED) > 0;
     }
-    recording->lacks_twins = twinless && !twins;
+    recording->lacks_twins = has_twinless && !has_twins;
+}
+
+static sqlite3 *open_database(const struct recording *recording, unsigned tables, GError **error)
+{
+    if (recording->bytes)
+        return database_open_bytes(recording->bytes, tables, error);
+    if (recording->descriptors)
+        return database_open_descriptors(recording->descriptors, tables, error);
+    return database_open(recording->path, tables, error);
+}
+
+/* Fills in a recording that is empty, or has only the modules of an earlier reading. */
+static bool load(struct recording *recording, unsigned tables, GError **error)
+{
+    g_autoptr(sqlite3) database = open_database(recording, tables, error);
+    g_autoptr(GHashTable) samples = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) process_of_set = g_hash_table_new(NULL, NULL);
+    /* The tables from the pieces on are checked by their own readers. */
+    g_autoptr(GHashTable) damaged =
+        database ? checksums_find_damage(database, tables & (TABLE_BIT(TABLE_PIECES) - 1), error) : NULL;
+    struct loader loader = {.recording = recording,
+                            .process_of_set = process_of_set,
+                            .damaged = damaged,
+                            .samples = samples,
+                            .known_modules = recording->modules->len,
+                            .known_start = recording->info.started_us};
+
+    if (!damaged)
+        return false;
+    /* A table refers only to those before it, so every reference can be resolved as it is read. */
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        loader.by_id[i] = g_hash_table_new(NULL, NULL);
+        for (guint j = 0; i == TABLE_MODULES && j < loader.known_modules; j++) {
+            struct module *module = recording->modules->pdata[j];
+
+            loader_register(&loader, TABLE_MODULES, module->id, module);
+        }
+        if (!loader.failure && row_loaders[i] && (tables & TABLE_BIT(i)))
+            load_table(&loader, database, i);
+    }
+    /* Fails if there was no row of `info`. */
+    loader_resolve(&loader, TABLE_INFO, 1);
+    if (recording->sources->len == 0)
+        add_own_source(recording);
+    find_twinless_modules(recording);
+    if (!loader.failure && (tables & TABLE_BIT(TABLE_PIECES)))
+        find_last_rows(&loader, database);
+    for (int i = 0; i < TABLE_COUNT; i++)
+        g_hash_table_unref(loader.by_id[i]);
+    if (loader.failure)
+        g_propagate_error(error, loader.failure);
+    return !loader.failure;
 }
 
 static struct recording *read_from(const char *path, GBytes *bytes,
                                    const struct recording_descriptors *descriptors, unsigned tables,
                                    GError **error)
 {
-    g_autoptr(Recording) recording = g_new0(struct recording, 1);
+    g_autoptr(Recording) recording = recording_new(path);
 
-    recording->strings = g_string_chunk_new(4096);
-    recording->path = g_string_chunk_insert(recording->strings, path);
     recording->bytes = bytes;
     recording->descriptors = descriptors;
-    recording->sources = g_ptr_array_new_with_free_func(g_free);
-    recording->events = g_ptr_array_new_with_free_func(g_free);
-    recording->brief_paths = g_hash_table_new(NULL, NULL);
-    recording->names = g_hash_table_new(NULL, NULL);
-    recording->modules = g_ptr_array_new_with_free_func(free_module);
-    recording->processes = g_ptr_array_new_with_free_func(g_free);
-    recording->threads = g_ptr_array_new_with_free_func(g_free);
-    recording->sets = g_ptr_array_new_with_free_func(free_set);
-    recording->ticks = g_ptr_array_new_with_free_func(g_free);
-    recording->losses = g_ptr_array_new_with_free_func(g_free);
-    recording->transfers = g_ptr_array_new_with_free_func(g_free);
-    if (!recording_load(recording, tables, error))
-        return NULL;
-    survey_twins(recording);
-    return g_steal_pointer(&recording);
+    return load(recording, tables, error) ? g_steal_pointer(&recording) : NULL;
 }
 
 struct recording *recording_read_tables(const char *path, unsigned tables, GError **error)
@@ -111,53 +165,6 @@ struct recording *recording_read(const char *path, GError **error)
 
 bool recording_refresh(struct recording *recording, GError **error)
 {
-    GPtrArray *const tables[] = {recording->events,    recording->processes, recording->threads,
-                                 recording->sets,      recording->ticks,     recording->losses,
-                                 recording->transfers, recording->sources};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        g_ptr_array_set_size(tables[i], 0);
-    g_hash_table_remove_all(recording->brief_paths);
-    recording->retired = NULL;
-    recording->counter_bytes = 0;
-    if (!recording_load(recording, ALL_TABLES & ~TABLE_BIT(TABLE_PIECES), error))
-        return false;
-    survey_twins(recording);
-    return true;
-}
-
-void recording_free(struct recording *recording)
-{
-    if (!recording)
-        return;
-    g_ptr_array_unref(recording->sources);
-    g_ptr_array_unref(recording->events);
-    g_hash_table_unref(recording->names);
-    g_hash_table_unref(recording->brief_paths);
-    g_ptr_array_unref(recording->modules);
-    g_ptr_array_unref(recording->processes);
-    g_ptr_array_unref(recording->threads);
-    g_ptr_array_unref(recording->sets);
-    g_ptr_array_unref(recording->ticks);
-    g_ptr_array_unref(recording->losses);
-    g_ptr_array_unref(recording->transfers);
-    g_string_chunk_free(recording->strings);
-    g_free(recording);
-}
-
-static int compare_id_to_process(const void *id, const void *element)
-{
-    uint32_t a = *(const uint32_t *)id, b = (*(struct recording_process *const *)element)->id;
-
-    return (a > b) - (a < b);
-}
-
-const struct recording_process *recording_parent(const struct recording *recording,
-                                                 const struct recording_process *process)
-{
-    struct recording_process *const *parent =
-        bsearch(&process->parent, recording->processes->pdata, recording->processes->len, sizeof(void *),
-                compare_id_to_process);
-
-    return parent ? *parent : NULL;
+    recording_drop_rows(recording);
+    return load(recording, ALL_TABLES & ~TABLE_BIT(TABLE_PIECES), error);
 }

@@ -1,4 +1,7 @@
-/* What a recording holds, as both its writer and its reader see it. Any string may be NULL for the writer. */
+/*
+ * The rows of a recording, as both its writer and its reader see them. Rows refer to each other by their
+ * `id`s, which start at 1. The writer takes NULL for any string, and stores it as "".
+ */
 #pragma once
 
 #include "layout/histogram.h"
@@ -19,6 +22,7 @@ enum recording_mode {
     MODE_COUNT,
 };
 
+/* Which processes were recorded: -p, a command, -a or --cgroup. */
 enum recording_scope {
     SCOPE_PID = 0,
     SCOPE_COMMAND = 1,
@@ -37,15 +41,15 @@ struct recording_info {
     enum recording_mode mode;
     uint32_t every; /* MODE_EVERY */
     /* MODE_SAMPLED, as fractions: */
-    double budget;      /* the overhead allowed */
-    double burst_share; /* of the time so far */
-    double overhead;    /* the collector's estimate so far */
+    double budget;      /* the overhead that the user allows */
+    double burst_share; /* the part of the time so far that was spent in bursts */
+    double overhead;    /* the collector's estimate of the overhead so far */
     const char *host;
-    uint64_t tsc_hz;
-    uint32_t tick_hz;          /* 0 if there were no ticks, */
-    const char *why_no_ticks;  /* and then why, as in "recorded without privileges" */
+    uint64_t tsc_hz;           /* the rate of the cycles in all other rows */
+    uint32_t tick_hz;          /* 0 if there were no ticks */
+    const char *why_no_ticks;  /* in that case, as in "recorded without privileges" */
     const char *region_filter; /* the names given to --region, joined by ", " */
-    uint64_t interval;         /* the instructions that one should have; 0 if there are none */
+    uint64_t interval;         /* the instructions that an interval should have; 0 without intervals */
     bool has_targets;          /* record --cti */
     bool has_traces;           /* record --trace */
     const char *trace_filter;  /* as in "--trace-window 1M:99M", if not all that was counted was traced */
@@ -61,7 +65,7 @@ struct recording_source {
     bool finished;
     int64_t started_us;
     uint64_t duration_ns;
-    uint32_t tick_hz; /* as recorded: its ticks are stored at the rate of the whole recording */
+    uint32_t tick_hz; /* its own rate; its ticks have been thinned out to that of the whole recording */
     double burst_share;
 };
 
@@ -70,7 +74,7 @@ struct recording_event {
     uint32_t id;
     const char *name; /* as given to -e */
     uint64_t period;
-    bool is_instructions; /* those retired in user code: estimates then use it */
+    bool is_instructions; /* it counts instructions retired in user code, so estimates can use it */
 };
 
 struct recording_process {
@@ -81,7 +85,7 @@ struct recording_process {
     bool whole;          /* code outside regions was counted too */
     bool still_running;  /* when the recording stopped */
     uint64_t counted_ns; /* wall time */
-    uint32_t source;
+    uint32_t source;     /* 0 unless the recording is merged */
 };
 
 struct recording_thread {
@@ -89,12 +93,15 @@ struct recording_thread {
     uint32_t process;
     uint32_t tid;
     const char *name;
-    uint32_t sharers; /* ended threads whose counts it also holds */
+    uint32_t sharers; /* the number of ended threads whose counts it also holds */
 };
 
 /*
- * What one thread did while one chain of regions, its context, was open; or a sample of that. A sample has
- * its context as `parent`, the same thread and region, and only `entries` and `cycles` besides.
+ * What one thread did while one chain of regions, its context, was open. A *root* set is the one for no
+ * region at all.
+ *
+ * A set may instead be a *sample*, which holds some of a context's executions. A sample has its context as
+ * `parent`, the same thread and region, and otherwise only `entries` and `cycles`.
  */
 struct recording_set {
     uint32_t id;
@@ -102,8 +109,8 @@ struct recording_set {
     uint32_t parent;          /* a set of the same thread with a lower number; 0 in a root set */
     uint64_t region;          /* the innermost one's hash; REGION_NONE in a root set */
     uint32_t sample;          /* 0, or from 1 to RECORDING_SAMPLES */
-    uint64_t entries;         /* a context's include those of its samples */
-    uint64_t counted_entries; /* those whose executions are in its own counters */
+    uint64_t entries;         /* how often the region was entered; a context's number includes its samples' */
+    uint64_t counted_entries; /* the entries whose executions are in its own counters */
     uint64_t cycles;          /* while this set, and neither one inside it nor a sample, was in use */
     bool inherited;           /* another thread, in these regions, started this one or gave it work */
     bool open_at_start;
@@ -135,18 +142,18 @@ struct recording_ticks {
 
 /*
  * What one thread counted between two cuts. Its last counts are in no piece: they are what its sets' counters
- * hold beyond its pieces.
+ * hold beyond the sum of its pieces.
  *
- * Pieces that the thread's own clock cut come first. If one that a tick cut follows them, that one starts
- * from zero again, and so holds all that they do.
+ * A thread's own clock may cut its pieces, or else the collector does at its ticks. Those that the clock cut
+ * come first. If a piece that the collector cut follows them, it starts from zero again, and so includes all
+ * their counts.
  */
 struct recording_piece {
     uint32_t thread;
     uint64_t start; /* time stamp counter cycles since the recording began */
     uint64_t end;
     bool by_clock; /* a thread's first such piece is empty, and only tells when it began */
-    /* If `module` is not 0, the thread was about to run this block, and no other function was in mid-flight.
-     */
+    /* If `module` is not 0, the cut came just before this block, and no other function was partly run. */
     uint32_t module;
     uint32_t first_slot; /* of the function, in the module */
     uint32_t block;      /* in the function */
@@ -165,7 +172,7 @@ struct recording_transfer {
     uint64_t target_offset;      /* from the start of that function */
     uint64_t target_address;     /* in the file; in the process if there is no file */
     uint64_t count;
-    uint64_t repeats; /* of those, the times that the site had last gone there too, in this thread */
+    uint64_t repeats; /* how many of `count` went where the site had gone the time before, in this thread */
 };
 
 /* Where a process that was traced loaded a module. See struct trace_load. */

@@ -32,11 +32,11 @@ GPtrArray *series_list(const char *path)
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         if (!g_str_has_prefix(name, base) || !g_regex_match(suffix, name + strlen(base), 0, NULL))
             continue;
-        g_autofree char *member = g_strconcat(path, name + strlen(base), NULL);
+        g_autofree char *file = g_strconcat(path, name + strlen(base), NULL);
         struct stat status;
 
-        if (lstat(member, &status) == 0 && S_ISREG(status.st_mode))
-            g_ptr_array_add(paths, g_steal_pointer(&member));
+        if (lstat(file, &status) == 0 && S_ISREG(status.st_mode))
+            g_ptr_array_add(paths, g_steal_pointer(&file));
     }
     g_ptr_array_sort(paths, compare_paths);
     return paths;

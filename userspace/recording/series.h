@@ -1,4 +1,4 @@
-/* The names of the earlier files of a recording that is rotated. They sort in the order of their times. */
+/* The names that `record` gives to the finished files of a recording that it rotates. They sort by time. */
 #pragma once
 
 #include <glib.h>
@@ -6,5 +6,5 @@
 
 /* PATH.20270102T153404.123456Z, for g_free(). `started_us` is since 1970. */
 char *series_name(const char *path, int64_t started_us);
-/* The paths of all such regular files, oldest first. */
+/* The regular files that have such names for `path`, oldest first. */
 GPtrArray *series_list(const char *path);

@@ -4,11 +4,12 @@ void sparse_encode(GByteArray *bytes, const __u64 *values, size_t count)
 {
     struct sparse_writer writer = {bytes, 0};
 
-    /* Read once: the array may be live. */
+    /* The load is atomic only so that each value is read once and whole. It orders nothing. */
     for (size_t i = 0; i < count; i++)
         sparse_put(&writer, i, __atomic_load_n(&values[i], __ATOMIC_RELAXED));
 }
 
+/* At the end the index becomes UINT64_MAX, which sorts after every entry. */
 static void advance(struct sparse_reader *reader)
 {
     if (!sparse_next(reader))
@@ -47,4 +48,13 @@ GBytes *sparse_combine(GBytes *left, enum sparse_operation operation, GBytes *ri
 struct sparse_reader sparse_start(GBytes *bytes, uint64_t count)
 {
     return (struct sparse_reader){.cursor = cursor_over_bytes(bytes), .count = count};
+}
+
+bool sparse_is_sound(GBytes *bytes, uint64_t count)
+{
+    struct sparse_reader reader = sparse_start(bytes, count);
+
+    while (sparse_next(&reader))
+        continue;
+    return !reader.cursor.fault;
 }

@@ -1,44 +1,48 @@
 #include "recording/traces.h"
 
-#include "base/progress.h"
+#include "base/number.h"
 #include "layout/arena.h"
-#include "recording/checksums.h"
-#include "recording/database.h"
+#include "recording/row_index.h"
+#include "recording/sqlite/checksums.h"
+#include "recording/sqlite/database.h"
 #include "recording/trace_frame.h"
 
 #include <zstd.h>
 
-/* Each stream that is being read holds one frame. */
+/* Each stream that is being read holds one frame in memory. This limits their sum. */
 #define MAX_HELD_GIB 4
 #define TRACE_TABLES                                                                                         \
     (TABLE_BIT(TABLE_TRACE_SETS) | TABLE_BIT(TABLE_TRACE_LOADS) | TABLE_BIT(TABLE_TRACE_STREAMS) |           \
      TABLE_BIT(TABLE_TRACE_FRAMES))
 
-struct frame {
+/* A frame that has not been read yet. */
+struct listed_frame {
     int64_t id;
-    uint64_t time;
-    uint32_t size;
+    uint32_t size; /* before compression */
 };
 
-struct position {
+/* How far a stream has been read. */
+struct stream_position {
     GArray *frames;
     guint next_frame;
-    uint8_t *bytes; /* the frame before that, and then room for a chunk; or NULL */
+    uint8_t *bytes; /* the frame before `next_frame`, decompressed, and then room for a chunk; or NULL */
     uint32_t size;
-    uint32_t offset;
+    uint32_t offset; /* of the next chunk in that frame */
     struct trace_chunk chunk;
 };
 
 struct traces {
     const struct recording *recording;
     sqlite3 *database;
-    sqlite3_stmt *data;
+    sqlite3_stmt *data; /* fetches a frame's compressed bytes */
     ZSTD_DCtx *zstd;
-    GHashTable *by_id[TABLE_COUNT];
+    struct row_index index;
+    GHashTable *sets_by_slot;   /* by slot_key() */
+    GHashTable *stream_numbers; /* from the id in the file to the number in `streams`, plus 1 */
     GArray *streams;
-    GArray *positions;
+    GArray *positions; /* one for each stream */
     GArray *loads;
-    uint64_t held;
+    uint64_t held; /* the size of all streams' buffers */
 };
 
 typedef bool row_taker(struct traces *traces, sqlite3_stmt *row, GError **error);
@@ -48,58 +52,25 @@ static uint64_t column(sqlite3_stmt *row, int index)
     return (uint64_t)sqlite3_column_int64(row, index);
 }
 
-static void remember(struct traces *traces, enum table_id table, uint64_t id, const void *object)
+static void *slot_key(uint64_t process, uint64_t slot)
 {
-    g_hash_table_insert(traces->by_id[table], GSIZE_TO_POINTER(id), (void *)object);
+    return GSIZE_TO_POINTER(process * ARENA_MAX_SLOTS + slot);
 }
 
-static void *find(const struct traces *traces, enum table_id table, uint64_t id)
-{
-    return g_hash_table_lookup(traces->by_id[table], GSIZE_TO_POINTER(id));
-}
-
-static uint64_t slot_key(uint64_t process, uint64_t slot)
-{
-    return process * ARENA_MAX_SLOTS + slot;
-}
-
-static void index_rows(struct traces *traces)
-{
-    const struct recording *recording = traces->recording;
-
-    for (int i = 0; i < TABLE_COUNT; i++)
-        traces->by_id[i] = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < recording->threads->len; i++) {
-        const struct thread *thread = recording->threads->pdata[i];
-
-        remember(traces, TABLE_THREADS, thread->record.id, thread);
-    }
-    for (guint i = 0; i < recording->sets->len; i++) {
-        const struct set *set = recording->sets->pdata[i];
-
-        remember(traces, TABLE_SETS, set->record.id, set);
-    }
-    for (guint i = 0; i < recording->modules->len; i++) {
-        const struct module *module = recording->modules->pdata[i];
-
-        remember(traces, TABLE_MODULES, module->id, module->notes ? module : NULL);
-    }
-}
-
-/* A collector may have added rows since the rest was read. Damaged rows are already among the losses. */
 static bool excuse_missing(const struct traces *traces, GError **error)
 {
-    return !traces->recording->finished || traces->recording->lacks_rows ||
+    return rows_may_be_missing(traces->recording) ||
            fail_damaged(error, "a trace refers to a row that is missing");
 }
 
 static bool take_set(struct traces *traces, sqlite3_stmt *row, GError **error)
 {
-    const struct set *set = find(traces, TABLE_SETS, column(row, 0));
+    struct set *set = row_index_find(traces->index.sets, column(row, 0));
 
     if (!set)
         return excuse_missing(traces, error);
-    remember(traces, TABLE_TRACE_SETS, slot_key(set->thread->process->id, (uint16_t)column(row, 1)), set);
+    g_hash_table_insert(traces->sets_by_slot, slot_key(set->thread->process->id, (uint16_t)column(row, 1)),
+                        set);
     return true;
 }
 
@@ -108,14 +79,14 @@ static bool take_load(struct traces *traces, sqlite3_stmt *row, GError **error)
     struct trace_load load = {
         .process = (uint32_t)column(row, 0),
         .index = (uint32_t)column(row, 1),
-        .module = find(traces, TABLE_MODULES, column(row, 2)),
+        .module = row_index_find(traces->index.modules, column(row, 2)),
         .bias = column(row, 3),
         .time = column(row, 4),
     };
 
     if (load.index >= ARENA_MAX_MODULES)
         return fail_damaged(error, "a trace has too many modules");
-    if (!load.module)
+    if (!load.module || !load.module->notes)
         return excuse_missing(traces, error);
     g_array_append_val(traces->loads, load);
     return true;
@@ -123,30 +94,32 @@ static bool take_load(struct traces *traces, sqlite3_stmt *row, GError **error)
 
 static bool take_stream(struct traces *traces, sqlite3_stmt *row, GError **error)
 {
-    struct trace_stream stream = {.thread = find(traces, TABLE_THREADS, column(row, 1)),
+    struct trace_stream stream = {.thread = row_index_find(traces->index.threads, column(row, 1)),
                                   .gaps = column(row, 2)};
 
     if (!stream.thread)
         return excuse_missing(traces, error);
-    struct position position = {
-        .frames = g_array_new(FALSE, FALSE, sizeof(struct frame)),
+    struct stream_position position = {
+        .frames = g_array_new(FALSE, FALSE, sizeof(struct listed_frame)),
         .chunk = {.stream = traces->streams->len, .process = stream.thread->process->id},
     };
     g_array_append_val(traces->streams, stream);
     g_array_append_val(traces->positions, position);
-    remember(traces, TABLE_TRACE_STREAMS, column(row, 0), GUINT_TO_POINTER(traces->streams->len));
+    g_hash_table_insert(traces->stream_numbers, GSIZE_TO_POINTER(column(row, 0)),
+                        GUINT_TO_POINTER(traces->streams->len));
     return true;
 }
 
-static struct position *position_of(const struct traces *traces, uint32_t stream)
+static struct stream_position *position_of(const struct traces *traces, uint32_t stream)
 {
-    return &g_array_index(traces->positions, struct position, stream);
+    return &g_array_index(traces->positions, struct stream_position, stream);
 }
 
 static bool take_frame(struct traces *traces, sqlite3_stmt *row, GError **error)
 {
-    guint number = GPOINTER_TO_UINT(find(traces, TABLE_TRACE_STREAMS, column(row, 1)));
-    struct frame frame = {(int64_t)column(row, 0), column(row, 2), (uint32_t)column(row, 4)};
+    guint number =
+        GPOINTER_TO_UINT(g_hash_table_lookup(traces->stream_numbers, GSIZE_TO_POINTER(column(row, 1))));
+    struct listed_frame frame = {(int64_t)column(row, 0), (uint32_t)column(row, 4)};
 
     if (frame.id > traces->recording->last_frame)
         return true;
@@ -164,9 +137,8 @@ static bool take_frame(struct traces *traces, sqlite3_stmt *row, GError **error)
 
 static bool take_rows(struct traces *traces, enum table_id table, row_taker *take, GError **error)
 {
-    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED ORDER BY rowid", schema[table].name);
     g_autoptr(sqlite3_stmt) row = NULL;
-    int result = sqlite3_prepare_v2(traces->database, sql, -1, &row, NULL);
+    int result = database_select_all(traces->database, table, &row);
 
     while (row && (result = sqlite3_step(row)) == SQLITE_ROW) {
         if (!take(traces, row, error))
@@ -175,14 +147,9 @@ static bool take_rows(struct traces *traces, enum table_id table, row_taker *tak
     return result == SQLITE_DONE || database_fail(traces->database, error);
 }
 
-static int compare_times(uint64_t first, uint64_t second)
-{
-    return (first > second) - (first < second);
-}
-
 static int compare_loads(const void *first, const void *second)
 {
-    return compare_times(((const struct trace_load *)first)->time, ((const struct trace_load *)second)->time);
+    return COMPARE(((const struct trace_load *)first)->time, ((const struct trace_load *)second)->time);
 }
 
 struct traces *traces_open(const struct recording *recording, GError **error)
@@ -191,16 +158,18 @@ struct traces *traces_open(const struct recording *recording, GError **error)
 
     traces->recording = recording;
     traces->streams = g_array_new(FALSE, FALSE, sizeof(struct trace_stream));
-    traces->positions = g_array_new(FALSE, FALSE, sizeof(struct position));
+    traces->positions = g_array_new(FALSE, FALSE, sizeof(struct stream_position));
     traces->loads = g_array_new(FALSE, FALSE, sizeof(struct trace_load));
     traces->zstd = ZSTD_createDCtx();
-    index_rows(traces);
+    traces->index = row_index_new(recording);
+    traces->sets_by_slot = g_hash_table_new(NULL, NULL);
+    traces->stream_numbers = g_hash_table_new(NULL, NULL);
     if (!recording->info.has_traces) {
         fail(error, DBMBPF_ERROR_NOT_FOUND,
              "it has no traces; build with dbmbpf-cc --dbmbpf=trace, and record with --trace");
         return NULL;
     }
-    traces->database = database_reopen(recording, TRACE_TABLES, error);
+    traces->database = database_reopen(recording->path, recording->identity, TRACE_TABLES, error);
     if (!traces->database || !checksums_check(traces->database, TRACE_TABLES, error) ||
         !take_rows(traces, TABLE_TRACE_SETS, take_set, error) ||
         !take_rows(traces, TABLE_TRACE_LOADS, take_load, error) ||
@@ -224,8 +193,9 @@ void traces_close(struct traces *traces)
         g_array_unref(position_of(traces, i)->frames);
         g_free(position_of(traces, i)->bytes);
     }
-    for (int i = 0; i < TABLE_COUNT; i++)
-        g_hash_table_unref(traces->by_id[i]);
+    row_index_clear(&traces->index);
+    g_hash_table_unref(traces->sets_by_slot);
+    g_hash_table_unref(traces->stream_numbers);
     sqlite3_finalize(traces->data);
     sqlite3_close_v2(traces->database);
     ZSTD_freeDCtx(traces->zstd);
@@ -247,7 +217,7 @@ const GArray *traces_loads(const struct traces *traces)
 
 const struct set *traces_set(const struct traces *traces, uint32_t process, uint32_t slot)
 {
-    return slot < ARENA_MAX_SLOTS ? find(traces, TABLE_TRACE_SETS, slot_key(process, slot)) : NULL;
+    return slot < ARENA_MAX_SLOTS ? g_hash_table_lookup(traces->sets_by_slot, slot_key(process, slot)) : NULL;
 }
 
 static size_t room_for(uint32_t size)
@@ -255,7 +225,9 @@ static size_t room_for(uint32_t size)
     return size ? size + SQUEEZE_GROUP + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING : 0;
 }
 
-static bool hold(struct traces *traces, struct position *position, uint32_t size, GError **error)
+/* Gives a stream a new buffer for a frame of `size` bytes, or none for 0. It holds no chunk yet. */
+static bool resize_buffer(struct traces *traces, struct stream_position *position, uint32_t size,
+                          GError **error)
 {
     traces->held = traces->held - room_for(position->size) + room_for(size);
     g_free(position->bytes);
@@ -268,9 +240,10 @@ static bool hold(struct traces *traces, struct position *position, uint32_t size
                 MAX_HELD_GIB);
 }
 
-static bool read_frame(struct traces *traces, struct position *position, GError **error)
+static bool read_frame(struct traces *traces, struct stream_position *position, GError **error)
 {
-    const struct frame *frame = &g_array_index(position->frames, struct frame, position->next_frame++);
+    const struct listed_frame *frame =
+        &g_array_index(position->frames, struct listed_frame, position->next_frame++);
 
     sqlite3_reset(traces->data);
     sqlite3_bind_int64(traces->data, 1, frame->id);
@@ -283,7 +256,7 @@ static bool read_frame(struct traces *traces, struct position *position, GError 
     if (!checksums_match_row(TABLE_TRACE_DATA, traces->data))
         return fail_damaged(error, "a part of a trace does not match its checksum");
 
-    if (!hold(traces, position, frame->size, error))
+    if (!resize_buffer(traces, position, frame->size, error))
         return false;
     if (!data || ZSTD_decompressDCtx(traces->zstd, position->bytes, frame->size, data,
                                      (size_t)sqlite3_column_bytes(traces->data, 1)) != frame->size)
@@ -292,7 +265,7 @@ static bool read_frame(struct traces *traces, struct position *position, GError 
     return true;
 }
 
-static bool cut_chunk(struct position *position, GError **error)
+static bool take_chunk(struct stream_position *position, GError **error)
 {
     uint32_t size = trace_frame_get(position->bytes + position->offset, position->size - position->offset,
                                     &position->chunk, position->bytes + position->size + SQUEEZE_GROUP);
@@ -303,76 +276,13 @@ static bool cut_chunk(struct position *position, GError **error)
 
 const struct trace_chunk *traces_next(struct traces *traces, uint32_t stream, GError **error)
 {
-    struct position *position = position_of(traces, stream);
+    struct stream_position *position = position_of(traces, stream);
     bool has_more = position->offset < position->size ||
                     (position->next_frame < position->frames->len && read_frame(traces, position, error));
 
-    if (has_more && cut_chunk(position, error))
+    if (has_more && take_chunk(position, error))
         return &position->chunk;
     position->next_frame = position->frames->len;
-    hold(traces, position, 0, NULL);
+    resize_buffer(traces, position, 0, NULL);
     return NULL;
-}
-
-/* It needs no frame in memory before that frame's time has come. False at the stream's end. */
-static bool peek_time(const struct position *position, uint64_t *time)
-{
-    if (position->size - position->offset >= sizeof(struct frame_entry))
-        *time = MAX(*time, ((const struct frame_entry *)(position->bytes + position->offset))->time);
-    else if (position->next_frame < position->frames->len)
-        *time = MAX(*time, g_array_index(position->frames, struct frame, position->next_frame).time);
-    else
-        return position->offset < position->size;
-    return true;
-}
-
-struct turn {
-    uint64_t time;
-    uint32_t stream;
-};
-
-static int compare_turns(const void *first_turn, const void *second_turn)
-{
-    const struct turn *first = first_turn;
-    const struct turn *second = second_turn;
-
-    return first->time != second->time ? compare_times(first->time, second->time)
-                                       : compare_times(first->stream, second->stream);
-}
-
-static void queue_turn(struct traces *traces, GTree *queue, struct turn *turn)
-{
-    struct position *position = position_of(traces, turn->stream);
-
-    if (peek_time(position, &turn->time))
-        g_tree_insert(queue, turn, NULL);
-    else
-        hold(traces, position, 0, NULL);
-}
-
-bool traces_feed(struct traces *traces, const struct trace_sink *sink, GError **error)
-{
-    g_autofree struct turn *turns = g_new0(struct turn, traces->streams->len);
-    g_autoptr(GTree) queue = g_tree_new(compare_turns);
-    g_auto(Progress) progress = progress_begin("reading the trace", 0);
-
-    for (guint i = 0; i < traces->loads->len; i++) {
-        if (!sink->take_load(sink->data, &g_array_index(traces->loads, struct trace_load, i), error))
-            return false;
-    }
-    for (guint i = 0; i < traces->streams->len; i++) {
-        turns[i].stream = i;
-        queue_turn(traces, queue, &turns[i]);
-        progress.total += g_array_index(traces->streams, struct trace_stream, i).chunks;
-    }
-    for (GTreeNode *first; (first = g_tree_node_first(queue)); progress_step(&progress)) {
-        struct turn *turn = g_tree_node_key(first);
-
-        g_tree_remove(queue, turn);
-        const struct trace_chunk *chunk = traces_next(traces, turn->stream, error);
-        if (!chunk || !sink->take_chunk(sink->data, chunk, error))
-            return false;
-        queue_turn(traces, queue, turn);
-    }
-    return true;
 }

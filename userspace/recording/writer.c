@@ -1,172 +1,33 @@
-/*
- * A recording is in write-ahead mode while it is written. After a kill, a rollback journal would have to be
- * played back, which a reader without write access cannot do; and a slow reader would hold up the collector.
- * Every commit is also copied into the main file, so a copy of that alone is up to date. Nothing is synced:
- * the collector must not wait for the disk, and the kernel keeps what a killed process wrote.
- */
 #include "recording/writer.h"
 
-#include "recording/checksums.h"
-#include "recording/file_server.h"
 #include "recording/sparse.h"
+#include "recording/sqlite/checksums.h"
+#include "recording/sqlite/descriptors.h"
+#include "recording/sqlite/sql_writer.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define READER_PATIENCE_MS 5000
-#define READER_POLL_MS 10
 /* The two bytes of SQLite's header that are 2 in write-ahead mode, and otherwise 1. */
 #define HEADER_JOURNAL_MODE 18
-#define TEMPORARY_NAME "the temporary copy of the recording (see TMPDIR)"
-
-static const char *const suffixes[] = {"-wal", "-shm"};
-
 struct recording_writer {
-    char *path;
+    struct sql_writer sql;
     char *identity;
-    sqlite3 *database;
-    sqlite3_stmt *puts[TABLE_COUNT];
-    GHashTable *modules;          /* identity to number */
-    GHashTable *listed;           /* numbers */
-    GHashTable *checksum_changes; /* since the last commit */
+    GHashTable *modules; /* the number of each identity; shared with the writers of earlier files */
+    GHashTable *listed;  /* the numbers of the modules that this file has a row for */
     GByteArray *scratch;
-    GError *failure;
 };
 
-struct value {
-    int type;
-    uint64_t number; /* or the size of a blob */
-    const void *data;
-    double real;
-};
+#define PUT(writer, table, ...) sql_writer_put(&(writer)->sql, table, (const struct sql_value[]){__VA_ARGS__})
 
-static struct value integer(uint64_t number)
-{
-    return (struct value){.type = SQLITE_INTEGER, .number = number};
-}
-
-static struct value real(double number)
-{
-    return (struct value){.type = SQLITE_FLOAT, .real = number};
-}
-
-static struct value text(const char *string)
-{
-    return (struct value){.type = SQLITE_TEXT, .data = string ? string : ""};
-}
-
-static struct value blob(const void *data, size_t size)
-{
-    return (struct value){.type = SQLITE_BLOB, .number = size, .data = size ? data : ""};
-}
-
-static struct value blob_of_bytes(GBytes *bytes)
-{
-    return blob(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-}
-
-/* Valid until the next call. */
-static struct value sparse(struct recording_writer *writer, const __u64 *values, size_t count)
+/* The value points into the writer, so a row can have only one. */
+static struct sql_value sparse(struct recording_writer *writer, const __u64 *values, size_t count)
 {
     g_byte_array_set_size(writer->scratch, 0);
     sparse_encode(writer->scratch, values, values ? count : 0);
-    return blob(writer->scratch->data, writer->scratch->len);
-}
-
-static void note_result(struct recording_writer *writer, int result)
-{
-    if (result == SQLITE_OK || result == SQLITE_DONE || writer->failure)
-        return;
-    fail(&writer->failure, DBMBPF_ERROR_SYSTEM, "cannot write %s: %s; choose another place with -o",
-         writer->path, sqlite3_errmsg(writer->database));
-}
-
-static bool check(const struct recording_writer *writer, GError **error)
-{
-    if (writer->failure)
-        g_propagate_error(error, g_error_copy(writer->failure));
-    return !writer->failure;
-}
-
-static void execute(struct recording_writer *writer, const char *sql)
-{
-    if (!writer->failure)
-        note_result(writer, sqlite3_exec(writer->database, sql, NULL, NULL, NULL));
-}
-
-static int bind_value(sqlite3_stmt *statement, int position, const struct value *value)
-{
-    switch (value->type) {
-    case SQLITE_INTEGER:
-        return sqlite3_bind_int64(statement, position, (int64_t)value->number);
-    case SQLITE_FLOAT:
-        return sqlite3_bind_double(statement, position, value->real);
-    case SQLITE_TEXT:
-        return sqlite3_bind_text(statement, position, value->data, -1, SQLITE_STATIC);
-    default:
-        return sqlite3_bind_blob64(statement, position, value->data, value->number, SQLITE_STATIC);
-    }
-}
-
-static void put(struct recording_writer *writer, enum table_id table, const struct value *values)
-{
-    sqlite3_stmt *statement = writer->puts[table];
-
-    for (int i = 0; !writer->failure && i < sqlite3_bind_parameter_count(statement); i++)
-        note_result(writer, bind_value(statement, i + 1, &values[i]));
-    if (!writer->failure)
-        note_result(writer, checksums_step(statement, table, writer->checksum_changes));
-    sqlite3_reset(statement);
-}
-
-#define PUT(writer, table, ...) put(writer, table, (const struct value[]){__VA_ARGS__})
-
-static void prepare_puts(struct recording_writer *writer)
-{
-    for (int i = 0; i < TABLE_COUNT && !writer->failure; i++)
-        note_result(writer, sqlite3_prepare_v2(writer->database, schema[i].put, -1, &writer->puts[i], NULL));
-}
-
-static void close_database(struct recording_writer *writer)
-{
-    for (int i = 0; i < TABLE_COUNT; i++)
-        sqlite3_finalize(g_steal_pointer(&writer->puts[i]));
-    sqlite3_close(writer->database);
-}
-
-static void open_database(struct recording_writer *writer, const char *path)
-{
-    /* SQLite gives names such as ":memory:" and "file:x" other meanings. For "" it makes a nameless file. */
-    g_autofree char *literal = g_strconcat(!path || g_path_is_absolute(path) ? "" : "./", path, NULL);
-
-    g_free(writer->path);
-    writer->path = g_strdup(path ? path : TEMPORARY_NAME);
-    note_result(writer,
-                file_server_open(literal, &writer->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW));
-    sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
-}
-
-/* The journal in memory is for the switch itself, which would otherwise make one more file. */
-static void enter_write_ahead_mode(struct recording_writer *writer)
-{
-    execute(writer, "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_mode = MEMORY;"
-                    "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1");
-}
-
-static void create_tables(struct recording_writer *writer)
-{
-    g_autofree char *identity = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                                SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
-
-    enter_write_ahead_mode(writer);
-    execute(writer, "BEGIN");
-    execute(writer, identity);
-    for (int i = 0; i < TABLE_COUNT; i++)
-        execute(writer, schema[i].definition);
-    execute(writer, checksums_schema.definition);
-    prepare_puts(writer);
+    return sql_blob(writer->scratch->data, writer->scratch->len);
 }
 
 struct recording_writer *recording_writer_open(const char *path, const struct recording_info *info,
@@ -177,36 +38,29 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
     writer->identity = g_uuid_string_random();
     writer->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->listed = g_hash_table_new(NULL, NULL);
-    writer->checksum_changes = g_hash_table_new(NULL, NULL);
+    writer->sql.checksum_changes = g_hash_table_new(NULL, NULL);
     writer->scratch = g_byte_array_new();
-    open_database(writer, path);
-    /* Traces are written and copied a page at a time. */
+    sql_writer_open(&writer->sql, path);
+    /* SQLite writes and copies a page at a time, so larger pages make traces cheaper to store. */
     if (info->has_traces)
-        execute(writer, "PRAGMA page_size = 16384");
-    create_tables(writer);
+        sql_writer_execute(&writer->sql, "PRAGMA page_size = 16384");
+    sql_writer_create_tables(&writer->sql);
     recording_put_info(writer, info);
     return recording_commit(writer, error) ? g_steal_pointer(&writer) : NULL;
 }
 
-static void commit(struct recording_writer *writer)
-{
-    if (!writer->failure)
-        note_result(writer, checksums_store(writer->database, writer->checksum_changes));
-    execute(writer, "COMMIT");
-}
-
 bool recording_commit(struct recording_writer *writer, GError **error)
 {
-    commit(writer);
-    execute(writer, "BEGIN");
-    return check(writer, error);
+    sql_writer_commit(&writer->sql);
+    sql_writer_execute(&writer->sql, "BEGIN");
+    return sql_writer_report(&writer->sql, error);
 }
 
 static uint64_t ask_number(struct recording_writer *writer, const char *sql)
 {
     g_autoptr(sqlite3_stmt) row = NULL;
 
-    sqlite3_prepare_v2(writer->database, sql, -1, &row, NULL);
+    sqlite3_prepare_v2(writer->sql.database, sql, -1, &row, NULL);
     return sqlite3_step(row) == SQLITE_ROW ? (uint64_t)sqlite3_column_int64(row, 0) : 0;
 }
 
@@ -215,36 +69,26 @@ uint64_t recording_size(struct recording_writer *writer)
     return ask_number(writer, "PRAGMA page_count") * ask_number(writer, "PRAGMA page_size");
 }
 
-/* A reader that outstays our patience leaves the recording complete, but still in write-ahead mode. */
-static void leave_write_ahead_mode(struct recording_writer *writer)
-{
-    for (int waited = 0; !writer->failure && waited < READER_PATIENCE_MS; waited += READER_POLL_MS) {
-        int result = sqlite3_exec(writer->database, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
-
-        if (result != SQLITE_BUSY) {
-            note_result(writer, result);
-            return;
-        }
-        sqlite3_sleep(READER_POLL_MS);
-    }
-}
-
 bool recording_finish(struct recording_writer *writer, GError **error)
 {
     static const char sql[] =
         "UPDATE info SET finished = NOT EXISTS (SELECT * FROM sources WHERE NOT finished)";
     g_autoptr(sqlite3_stmt) finish = NULL;
 
-    note_result(writer, sqlite3_prepare_v2(writer->database, sql, -1, &finish, NULL));
-    if (!writer->failure)
-        note_result(writer, checksums_step(finish, TABLE_INFO, writer->checksum_changes));
-    commit(writer);
-    sqlite3_busy_timeout(writer->database, 0);
-    leave_write_ahead_mode(writer);
-    return check(writer, error);
+    sql_writer_check_result(&writer->sql, sqlite3_prepare_v2(writer->sql.database, sql, -1, &finish, NULL));
+    if (!writer->sql.failure)
+        sql_writer_check_result(&writer->sql,
+                                checksums_step(finish, TABLE_INFO, writer->sql.checksum_changes));
+    sql_writer_commit(&writer->sql);
+    sqlite3_busy_timeout(writer->sql.database, 0);
+    sql_writer_leave_write_ahead_mode(&writer->sql);
+    return sql_writer_report(&writer->sql, error);
 }
 
-/* Nobody else has the target yet, so it needs neither locks nor a journal. NULL if it fails. */
+/*
+ * Returns a connection to the copy, or NULL. Nobody else uses the copy yet, so it needs neither locks nor a
+ * journal. An empty `path` makes a nameless file.
+ */
 static sqlite3 *copy_pages(struct recording_writer *writer, const char *path, GError **error)
 {
     g_autoptr(sqlite3) copy = NULL;
@@ -253,7 +97,7 @@ static sqlite3 *copy_pages(struct recording_writer *writer, const char *path, GE
     if (result == SQLITE_OK)
         result = sqlite3_exec(copy, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF", NULL, NULL, NULL);
     if (result == SQLITE_OK) {
-        sqlite3_backup *backup = sqlite3_backup_init(copy, "main", writer->database, "main");
+        sqlite3_backup *backup = sqlite3_backup_init(copy, "main", writer->sql.database, "main");
 
         result = backup ? sqlite3_backup_step(backup, -1) : SQLITE_NOMEM;
         sqlite3_backup_finish(backup);
@@ -261,7 +105,7 @@ static sqlite3 *copy_pages(struct recording_writer *writer, const char *path, GE
     if (result == SQLITE_DONE)
         return g_steal_pointer(&copy);
     fail(error, DBMBPF_ERROR_SYSTEM, "cannot write %s: %s; choose another place with -o",
-         *path ? path : TEMPORARY_NAME, sqlite3_errstr(result));
+         *path ? path : SQL_WRITER_TEMPORARY_NAME, sqlite3_errstr(result));
     return NULL;
 }
 
@@ -272,6 +116,7 @@ bool recording_copy(struct recording_writer *writer, const char *path, GError **
 
     if (!copy)
         return false;
+    /* The header was copied too. The copy has no log, so it must not claim to be in write-ahead mode. */
     sqlite3_file_control(copy, "main", SQLITE_FCNTL_FILE_POINTER, &file);
     return file->pMethods->xWrite(file, "\1\1", 2, HEADER_JOURNAL_MODE) == SQLITE_OK ||
            fail(error, DBMBPF_ERROR_SYSTEM, "cannot write %s; choose another place with -o", path);
@@ -279,43 +124,45 @@ bool recording_copy(struct recording_writer *writer, const char *path, GError **
 
 bool recording_enter_file(struct recording_writer *writer, const char *path, GError **error)
 {
-    close_database(writer);
-    open_database(writer, path);
-    enter_write_ahead_mode(writer);
-    prepare_puts(writer);
+    sql_writer_close(&writer->sql);
+    sql_writer_open(&writer->sql, path);
+    sql_writer_enter_write_ahead_mode(&writer->sql);
+    sql_writer_prepare_puts(&writer->sql);
     /* The first reading makes the -wal and -shm files. */
-    execute(writer, "SELECT * FROM info; BEGIN");
-    return check(writer, error);
+    sql_writer_execute(&writer->sql, "SELECT * FROM info; BEGIN");
+    return sql_writer_report(&writer->sql, error);
 }
 
 bool recording_leave_file(struct recording_writer *writer, GError **error)
 {
-    bool is_finished = sqlite3_get_autocommit(writer->database);
+    bool is_finished = sqlite3_get_autocommit(writer->sql.database);
     sqlite3 *copy = copy_pages(writer, "", error);
 
     if (!copy)
         return false;
-    /* Or SQLite would remove the log by its name, which may be another recording's by now. */
-    sqlite3_db_config(writer->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    close_database(writer);
-    writer->database = copy;
-    g_free(writer->path);
-    writer->path = g_strdup(TEMPORARY_NAME);
-    execute(writer, "PRAGMA temp_store = MEMORY");
-    prepare_puts(writer);
+    /*
+     * On closing, SQLite would otherwise remove the log by its name, which may be another recording's by now.
+     */
+    sqlite3_db_config(writer->sql.database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sql_writer_close(&writer->sql);
+    writer->sql.database = copy;
+    g_free(writer->sql.path);
+    writer->sql.path = g_strdup(SQL_WRITER_TEMPORARY_NAME);
+    sql_writer_execute(&writer->sql, "PRAGMA temp_store = MEMORY");
+    sql_writer_prepare_puts(&writer->sql);
     if (!is_finished)
-        execute(writer, "BEGIN");
-    return check(writer, error);
+        sql_writer_execute(&writer->sql, "BEGIN");
+    return sql_writer_report(&writer->sql, error);
 }
 
 bool recording_is_sound(struct recording_writer *writer)
 {
     g_autoptr(sqlite3_stmt) query = NULL;
 
-    /* So that the pages are read from the file. */
-    sqlite3_db_release_memory(writer->database);
+    /* Drops the cache, so that the pages are read from the file. */
+    sqlite3_db_release_memory(writer->sql.database);
     return sqlite3_prepare_v2(
-               writer->database,
+               writer->sql.database,
                "SELECT 1 FROM pragma_quick_check, info WHERE quick_check = 'ok' AND identity = ?", -1, &query,
                NULL) == SQLITE_OK &&
            sqlite3_bind_text(query, 1, writer->identity, -1, SQLITE_STATIC) == SQLITE_OK &&
@@ -326,14 +173,14 @@ void recording_writer_free(struct recording_writer *writer)
 {
     if (!writer)
         return;
-    close_database(writer);
-    g_clear_error(&writer->failure);
+    sql_writer_close(&writer->sql);
+    g_clear_error(&writer->sql.failure);
     g_byte_array_unref(writer->scratch);
-    g_hash_table_unref(writer->checksum_changes);
+    g_hash_table_unref(writer->sql.checksum_changes);
     g_hash_table_unref(writer->listed);
     g_hash_table_unref(writer->modules);
     g_free(writer->identity);
-    g_free(writer->path);
+    g_free(writer->sql.path);
     g_free(writer);
 }
 
@@ -341,13 +188,14 @@ bool recording_rename(const char *from, const char *to, GError **error)
 {
     if (rename(from, to) != 0)
         return fail_errno(error, errno, "cannot rename %s to %s", from, to);
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *source = g_strconcat(from, suffixes[i], NULL);
-        g_autofree char *target = g_strconcat(to, suffixes[i], NULL);
+    for (int i = PART_WAL; i < PART_COUNT; i++) {
+        g_autofree char *source = g_strconcat(from, recording_part_suffixes[i], NULL);
+        g_autofree char *destination = g_strconcat(to, recording_part_suffixes[i], NULL);
 
-        /* One that is already at the target belongs to the recording that was just replaced. */
-        if ((unlink(target) != 0 && errno != ENOENT) || (rename(source, target) != 0 && errno != ENOENT))
-            return fail_errno(error, errno, "cannot rename %s to %s", source, target);
+        /* A log that is already at the destination belongs to the recording that was just replaced. */
+        if ((unlink(destination) != 0 && errno != ENOENT) ||
+            (rename(source, destination) != 0 && errno != ENOENT))
+            return fail_errno(error, errno, "cannot rename %s to %s", source, destination);
     }
     return true;
 }
@@ -355,8 +203,8 @@ bool recording_rename(const char *from, const char *to, GError **error)
 void recording_remove(const char *path)
 {
     unlink(path);
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *part = g_strconcat(path, suffixes[i], NULL);
+    for (int i = PART_WAL; i < PART_COUNT; i++) {
+        g_autofree char *part = g_strconcat(path, recording_part_suffixes[i], NULL);
 
         unlink(part);
     }
@@ -364,71 +212,74 @@ void recording_remove(const char *path)
 
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info)
 {
-    PUT(writer, TABLE_INFO, integer((uint64_t)info->started_us), integer(info->duration_ns),
-        integer(info->scope), text(info->command), integer(info->pid), text(info->cgroup),
-        integer(info->mode), integer(info->every), real(info->budget), real(info->burst_share),
-        real(info->overhead), text(info->host), integer(info->tsc_hz), integer(info->tick_hz),
-        text(info->why_no_ticks), text(info->region_filter), text(info->ending), integer(info->interval),
-        integer(info->has_targets), text(writer->identity), integer(info->has_traces),
-        text(info->trace_filter));
+    PUT(writer, TABLE_INFO, sql_integer((uint64_t)info->started_us), sql_integer(info->duration_ns),
+        sql_integer(info->scope), sql_text(info->command), sql_integer(info->pid), sql_text(info->cgroup),
+        sql_integer(info->mode), sql_integer(info->every), sql_real(info->budget),
+        sql_real(info->burst_share), sql_real(info->overhead), sql_text(info->host),
+        sql_integer(info->tsc_hz), sql_integer(info->tick_hz), sql_text(info->why_no_ticks),
+        sql_text(info->region_filter), sql_text(info->ending), sql_integer(info->interval),
+        sql_integer(info->has_targets), sql_text(writer->identity), sql_integer(info->has_traces),
+        sql_text(info->trace_filter));
 }
 
 void recording_put_source(struct recording_writer *writer, const struct recording_source *source)
 {
-    PUT(writer, TABLE_SOURCES, integer(source->id), text(source->identity), text(source->path),
-        text(source->host), integer(source->finished), integer((uint64_t)source->started_us),
-        integer(source->duration_ns), integer(source->tick_hz), real(source->burst_share));
+    PUT(writer, TABLE_SOURCES, sql_integer(source->id), sql_text(source->identity), sql_text(source->path),
+        sql_text(source->host), sql_integer(source->finished), sql_integer((uint64_t)source->started_us),
+        sql_integer(source->duration_ns), sql_integer(source->tick_hz), sql_real(source->burst_share));
 }
 
 void recording_put_event(struct recording_writer *writer, const struct recording_event *event)
 {
-    PUT(writer, TABLE_EVENTS, integer(event->id), text(event->name), integer(event->period),
-        integer(event->is_instructions));
+    PUT(writer, TABLE_EVENTS, sql_integer(event->id), sql_text(event->name), sql_integer(event->period),
+        sql_integer(event->is_instructions));
 }
 
 void recording_put_name(struct recording_writer *writer, uint64_t region, const char *name)
 {
-    PUT(writer, TABLE_NAMES, integer(region), text(name));
+    PUT(writer, TABLE_NAMES, sql_integer(region), sql_text(name));
 }
 
 void recording_put_process(struct recording_writer *writer, const struct recording_process *process)
 {
-    PUT(writer, TABLE_PROCESSES, integer(process->id), integer(process->parent), integer(process->pid),
-        text(process->name), integer(process->whole), integer(process->still_running),
-        integer(process->counted_ns), integer(process->source));
+    PUT(writer, TABLE_PROCESSES, sql_integer(process->id), sql_integer(process->parent),
+        sql_integer(process->pid), sql_text(process->name), sql_integer(process->whole),
+        sql_integer(process->still_running), sql_integer(process->counted_ns), sql_integer(process->source));
 }
 
 void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread)
 {
-    PUT(writer, TABLE_THREADS, integer(thread->id), integer(thread->process), integer(thread->tid),
-        text(thread->name), integer(thread->sharers));
+    PUT(writer, TABLE_THREADS, sql_integer(thread->id), sql_integer(thread->process),
+        sql_integer(thread->tid), sql_text(thread->name), sql_integer(thread->sharers));
 }
 
 void recording_put_set(struct recording_writer *writer, const struct recording_set *set,
                        const __u64 *latencies)
 {
-    PUT(writer, TABLE_SETS, integer(set->id), integer(set->thread), integer(set->parent),
-        integer(set->region), integer(set->sample), integer(set->entries), integer(set->counted_entries),
-        integer(set->cycles), integer(set->inherited), integer(set->open_at_start), integer(set->open_at_end),
+    PUT(writer, TABLE_SETS, sql_integer(set->id), sql_integer(set->thread), sql_integer(set->parent),
+        sql_integer(set->region), sql_integer(set->sample), sql_integer(set->entries),
+        sql_integer(set->counted_entries), sql_integer(set->cycles), sql_integer(set->inherited),
+        sql_integer(set->open_at_start), sql_integer(set->open_at_end),
         sparse(writer, latencies, HISTOGRAM_BUCKETS));
 }
 
 void recording_put_probes(struct recording_writer *writer, uint32_t set, uint64_t entries,
                           const __u64 *latencies)
 {
-    PUT(writer, TABLE_PROBES, integer(set), integer(entries), sparse(writer, latencies, HISTOGRAM_BUCKETS));
+    PUT(writer, TABLE_PROBES, sql_integer(set), sql_integer(entries),
+        sparse(writer, latencies, HISTOGRAM_BUCKETS));
 }
 
 void recording_put_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
                             const __u64 *counters, size_t count)
 {
-    PUT(writer, TABLE_COUNTERS, integer(set), integer(module), sparse(writer, counters, count));
+    PUT(writer, TABLE_COUNTERS, sql_integer(set), sql_integer(module), sparse(writer, counters, count));
 }
 
 void recording_put_sparse_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
                                    GBytes *slots)
 {
-    PUT(writer, TABLE_COUNTERS, integer(set), integer(module), blob_of_bytes(slots));
+    PUT(writer, TABLE_COUNTERS, sql_integer(set), sql_integer(module), sql_bytes(slots));
 }
 
 void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
@@ -441,55 +292,57 @@ void recording_put_source_loss(struct recording_writer *writer, uint32_t source,
                                const char *name, const char *detail, uint64_t count)
 {
     if (count)
-        PUT(writer, TABLE_LOSSES, integer(process), text(name), text(detail), integer(count),
-            integer(source));
+        PUT(writer, TABLE_LOSSES, sql_integer(process), sql_text(name), sql_text(detail), sql_integer(count),
+            sql_integer(source));
 }
 
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks)
 {
-    PUT(writer, TABLE_TICKS, integer(ticks->process), integer(ticks->set), integer(ticks->event),
-        integer(ticks->place), integer(ticks->module), integer(ticks->block), text(ticks->file),
-        text(ticks->function), integer(ticks->address), integer(ticks->count));
+    PUT(writer, TABLE_TICKS, sql_integer(ticks->process), sql_integer(ticks->set), sql_integer(ticks->event),
+        sql_integer(ticks->place), sql_integer(ticks->module), sql_integer(ticks->block),
+        sql_text(ticks->file), sql_text(ticks->function), sql_integer(ticks->address),
+        sql_integer(ticks->count));
 }
 
 void recording_put_transfer(struct recording_writer *writer, const struct recording_transfer *transfer)
 {
-    PUT(writer, TABLE_TRANSFERS, integer(transfer->id), integer(transfer->set), integer(transfer->module),
-        integer(transfer->site), integer(transfer->target_module), text(transfer->target_file),
-        text(transfer->target_function), integer(transfer->target_offset), integer(transfer->target_address),
-        integer(transfer->count), integer(transfer->repeats));
+    PUT(writer, TABLE_TRANSFERS, sql_integer(transfer->id), sql_integer(transfer->set),
+        sql_integer(transfer->module), sql_integer(transfer->site), sql_integer(transfer->target_module),
+        sql_text(transfer->target_file), sql_text(transfer->target_function),
+        sql_integer(transfer->target_offset), sql_integer(transfer->target_address),
+        sql_integer(transfer->count), sql_integer(transfer->repeats));
 }
 
 void recording_add_piece(struct recording_writer *writer, const struct recording_piece *piece,
                          const GByteArray *changes)
 {
-    PUT(writer, TABLE_PIECES, integer(piece->thread), integer(piece->start), integer(piece->end),
-        integer(piece->by_clock), integer(piece->module), integer(piece->first_slot), integer(piece->block),
-        blob(changes->data, changes->len));
+    PUT(writer, TABLE_PIECES, sql_integer(piece->thread), sql_integer(piece->start), sql_integer(piece->end),
+        sql_integer(piece->by_clock), sql_integer(piece->module), sql_integer(piece->first_slot),
+        sql_integer(piece->block), sql_blob(changes->data, changes->len));
 }
 
 void recording_add_slot(struct recording_writer *writer, uint32_t set, uint32_t slot)
 {
-    PUT(writer, TABLE_TRACE_SETS, integer(set), integer(slot));
+    PUT(writer, TABLE_TRACE_SETS, sql_integer(set), sql_integer(slot));
 }
 
 void recording_add_load(struct recording_writer *writer, const struct recording_load *load)
 {
-    PUT(writer, TABLE_TRACE_LOADS, integer(load->process), integer(load->index), integer(load->module),
-        integer(load->bias), integer(load->time));
+    PUT(writer, TABLE_TRACE_LOADS, sql_integer(load->process), sql_integer(load->index),
+        sql_integer(load->module), sql_integer(load->bias), sql_integer(load->time));
 }
 
 void recording_put_stream(struct recording_writer *writer, uint32_t stream, uint32_t thread, uint64_t gaps)
 {
-    PUT(writer, TABLE_TRACE_STREAMS, integer(stream), integer(thread), integer(gaps));
+    PUT(writer, TABLE_TRACE_STREAMS, sql_integer(stream), sql_integer(thread), sql_integer(gaps));
 }
 
 void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame,
                          const void *data)
 {
-    PUT(writer, TABLE_TRACE_FRAMES, integer(frame->stream), integer(frame->time), integer(frame->chunks),
-        integer(frame->size), integer(frame->stored));
-    PUT(writer, TABLE_TRACE_DATA, blob(data, frame->stored));
+    PUT(writer, TABLE_TRACE_FRAMES, sql_integer(frame->stream), sql_integer(frame->time),
+        sql_integer(frame->chunks), sql_integer(frame->size), sql_integer(frame->stored));
+    PUT(writer, TABLE_TRACE_DATA, sql_blob(data, frame->stored));
 }
 
 uint32_t recording_add_module(struct recording_writer *writer, const char *identity, const char *path)
@@ -501,15 +354,14 @@ uint32_t recording_add_module(struct recording_writer *writer, const char *ident
         g_hash_table_insert(writer->modules, g_strdup(identity), GUINT_TO_POINTER(number));
     }
     if (g_hash_table_add(writer->listed, GUINT_TO_POINTER(number)))
-        PUT(writer, TABLE_MODULES, integer(number), text(identity), text(path));
+        PUT(writer, TABLE_MODULES, sql_integer(number), sql_text(identity), sql_text(path));
     return number;
 }
 
 void recording_put_contents(struct recording_writer *writer, uint32_t module, GBytes *notes, GBytes *code,
                             GBytes *lines)
 {
-    PUT(writer, TABLE_CONTENTS, integer(module), blob_of_bytes(notes), blob_of_bytes(code),
-        blob_of_bytes(lines));
+    PUT(writer, TABLE_CONTENTS, sql_integer(module), sql_bytes(notes), sql_bytes(code), sql_bytes(lines));
 }
 
 void recording_number_modules_as(struct recording_writer *writer, const struct recording_writer *earlier)

@@ -26,14 +26,22 @@ struct recording_writer *recording_writer_open(const char *path, const struct re
 bool recording_commit(struct recording_writer *writer, GError **error);
 /* In bytes, with what is not committed yet. */
 uint64_t recording_size(struct recording_writer *writer);
-/* Marks the recording finished, unless a source is not; commits; and leaves one file. Nothing can be put
- * after that. */
+/*
+ * Commits, and removes the two files beside the recording. It marks the recording as finished, unless it is a
+ * merge with an unfinished source. Nothing can be put afterwards.
+ */
 bool recording_finish(struct recording_writer *writer, GError **error);
-/* These two may follow a commit or the finish. `path` is absolute, and an empty file as above. */
+/*
+ * Writes a complete copy to `path`, which is absolute and an empty file as above. Call it straight after a
+ * commit or the finish.
+ */
 bool recording_copy(struct recording_writer *writer, const char *path, GError **error);
-/* Goes on in what recording_copy() has written, with nothing put since. */
+/* Moves the writer into the copy that recording_copy() has just made. Nothing may have been put since. */
 bool recording_enter_file(struct recording_writer *writer, const char *path, GError **error);
-/* Goes on in a nameless file, and leaves the old one and the files beside it as they are. */
+/*
+ * Moves the writer into a nameless copy, straight after a commit or the finish. The old file and those beside
+ * it are left as they are.
+ */
 bool recording_leave_file(struct recording_writer *writer, GError **error);
 /* Reads the whole file, to find out whether someone else has written over it. */
 bool recording_is_sound(struct recording_writer *writer);
@@ -43,6 +51,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordingWriter, recording_writer_free)
 
 /* Renames a recording, with the files that a killed collector left beside it. */
 bool recording_rename(const char *from, const char *to, GError **error);
+/* Removes a recording, with the files beside it. */
 void recording_remove(const char *path);
 
 void recording_put_info(struct recording_writer *writer, const struct recording_info *info);
@@ -50,8 +59,7 @@ void recording_put_info(struct recording_writer *writer, const struct recording_
 void recording_put_source(struct recording_writer *writer, const struct recording_source *source);
 /* At most RECORDING_MAX_EVENTS, numbered from 1. */
 void recording_put_event(struct recording_writer *writer, const struct recording_event *event);
-/* The name of a region that no note holds. The first for a hash stays.
- */
+/* The name of a region that is named at run time, and so is in no note. The first name for a hash stays. */
 void recording_put_name(struct recording_writer *writer, uint64_t region, const char *name);
 void recording_put_process(struct recording_writer *writer, const struct recording_process *process);
 void recording_put_thread(struct recording_writer *writer, const struct recording_thread *thread);
@@ -67,32 +75,42 @@ void recording_put_counters(struct recording_writer *writer, uint32_t set, uint3
 /* The same, as recording/sparse.h encodes them. */
 void recording_put_sparse_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
                                    GBytes *slots);
-/* `process` is 0 for a loss of the whole recording. `name`: see recording/losses.h. `detail` may be NULL,
- * and is part of the key. A count of 0 is not stored. */
+/*
+ * `process` is 0 for a loss of the whole recording. For `name`, see recording/losses.h. `detail` may be NULL,
+ * and is part of the key. A count of 0 is not stored.
+ */
 void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
                         const char *detail, uint64_t count);
 /* The same in a merged recording, where `process` is 0 for a loss of the whole source. */
 void recording_put_source_loss(struct recording_writer *writer, uint32_t source, uint32_t process,
                                const char *name, const char *detail, uint64_t count);
 
-/* Adds to what the place has. */
+/* Unlike a `put`, this adds to the count that is stored for the same place. */
 void recording_add_ticks(struct recording_writer *writer, const struct recording_ticks *ticks);
 
-/* The caller numbers them, from 1 up. */
+/* The caller numbers transfers, from 1 up. */
 void recording_put_transfer(struct recording_writer *writer, const struct recording_transfer *transfer);
-/* In about the order of their ends, and before the counters that hold them. `changes`: see
- * recording/changes.h. */
+/*
+ * Add pieces roughly in the order of their ends, and before the counters that include them are put. For
+ * `changes`, see recording/changes.h.
+ */
 void recording_add_piece(struct recording_writer *writer, const struct recording_piece *piece,
                          const GByteArray *changes);
 
-/* The parts of recording/traces.h. `slot` is the set's number in its arena. Streams are numbered from 0. */
+/*
+ * These store traces, for recording/traces.h to read. `slot` is the set's number in its arena. Streams are
+ * numbered from 0.
+ */
 void recording_add_slot(struct recording_writer *writer, uint32_t set, uint32_t slot);
 void recording_add_load(struct recording_writer *writer, const struct recording_load *load);
 void recording_put_stream(struct recording_writer *writer, uint32_t stream, uint32_t thread, uint64_t gaps);
 void recording_add_frame(struct recording_writer *writer, const struct recording_frame *frame,
                          const void *data);
 
-/* Cheap. Returns the module's number, which is the same for the same image_identity(). */
+/*
+ * Lists a module, and returns its number. The same image_identity() always gets the same number. This is
+ * cheap, and the contents can follow when they have been read.
+ */
 uint32_t recording_add_module(struct recording_writer *writer, const char *identity, const char *path);
 void recording_put_contents(struct recording_writer *writer, uint32_t module, GBytes *notes, GBytes *code,
                             GBytes *lines);

@@ -57,7 +57,7 @@ static enum verdict judge_amounts(const struct diff *diff, const struct differen
     return excess <= -error ? VERDICT_PASS : VERDICT_UNKNOWN;
 }
 
-static int count_extents(const struct diff *diff, enum extent extent)
+static int count_extents(const struct diff *diff, enum recording_extent extent)
 {
     return (diff->inputs[SIDE_OLD].extent == extent) + (diff->inputs[SIDE_NEW].extent == extent);
 }

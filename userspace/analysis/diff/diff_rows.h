@@ -13,7 +13,7 @@ enum side {
 
 struct diff_input {
     const struct join *join;
-    enum extent extent;
+    enum recording_extent extent;
     uint64_t length_ns; /* summed over its sources */
     struct document *report;
     struct table *rows; /* the report's */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "recording/descriptors.h"
 #include "recording/reader.h"
+#include "recording/sqlite/descriptors.h"
 
 enum live_figure {
     FIGURE_ENTRIES,

@@ -4,6 +4,8 @@
 #include "analysis/names/code_cells.h"
 #include "analysis/names/demangle.h"
 #include "arch/instruction.h"
+#include "elf/note_walk.h"
+#include "elf/refusal.h"
 
 #include <string.h>
 

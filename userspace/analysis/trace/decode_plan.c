@@ -34,15 +34,6 @@ struct plan_compiler {
     uint32_t repeating_fetch;
 };
 
-static bool has_site(const struct notes *notes, const struct block *block, enum note_site_kind kind)
-{
-    for (uint32_t i = 0; i < block->site_count; i++) {
-        if (notes->sites[block->first_site + i].kind == kind)
-            return true;
-    }
-    return false;
-}
-
 static uint32_t count_records(const struct notes *notes, const struct block *block)
 {
     uint32_t count = 1;
@@ -279,7 +270,7 @@ static void add_instructions(struct plan_compiler *compiler, const struct block 
 static void add_block(struct plan_compiler *compiler, uint32_t index)
 {
     const struct block *block = &compiler->notes->blocks[compiler->function->first_block + index];
-    bool is_absolute = has_site(compiler->notes, block, NOTE_SITE_ABSOLUTE);
+    bool is_absolute = block_has_site(compiler->notes, block, NOTE_SITE_ABSOLUTE);
 
     compiler->site = &compiler->notes->sites[block->first_site];
     compiler->sites_end = compiler->site + block->site_count;
@@ -374,7 +365,8 @@ struct decode_plan *decode_plan_new(const struct notes *notes, GBytes *code, con
 
     for (uint32_t i = 0; i < function->block_count; i++) {
         firsts[i + 1] = firsts[i] + count_records(notes, &blocks[i]);
-        room += has_site(notes, &blocks[i], NOTE_SITE_COPY) || has_site(notes, &blocks[i], NOTE_SITE_FILL);
+        room += block_has_site(notes, &blocks[i], NOTE_SITE_COPY) ||
+                block_has_site(notes, &blocks[i], NOTE_SITE_FILL);
     }
     struct decode_plan *compiled = g_new0(struct decode_plan, 1);
     compiled->plan_count = compiled->record_count = firsts[function->block_count];
@@ -388,7 +380,7 @@ struct decode_plan *decode_plan_new(const struct notes *notes, GBytes *code, con
     struct plan_compiler compiler = {
         .notes = notes,
         .function = function,
-        .code = (const uint8_t *)g_bytes_get_data(code, NULL) + function->code_offset,
+        .code = function_code_at(function, code, function->code.start),
         .compiled = compiled,
         .operations = g_array_new(false, false, sizeof(struct operation)),
         .rules = g_array_new(false, false, sizeof(struct range_rule)),

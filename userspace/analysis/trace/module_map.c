@@ -82,7 +82,7 @@ static struct module_build *get_build(struct module_map *map, const struct modul
     build->decode_plans = g_ptr_array_new_with_free_func((GDestroyNotify)decode_plan_free);
     g_ptr_array_set_size(build->decode_plans, (int)notes->function_count);
     for (uint32_t i = 0; i < notes->function_count; i++) {
-        if (notes->functions[i].third_body.start < notes->functions[i].third_body.end)
+        if (function_has_third_body(&notes->functions[i]))
             g_array_append_val(build->by_twin, i);
     }
     g_array_sort_with_data(build->by_twin, compare_twins, notes->functions);

@@ -24,7 +24,7 @@ static void sum_rows(const struct join *join, struct counted_totals *counted)
         const struct function *function = row->place->function;
 
         metrics_add(counted->amounts, row->total);
-        if (function && function->third_body.start == function->third_body.end)
+        if (function && !function_has_third_body(function))
             counted->untraceable += row->total[METRIC_INSTRUCTIONS];
     }
 }

@@ -4,8 +4,8 @@
 #include "collect/modules/twin_search.h"
 #include "collect/system/descriptor.h"
 #include "collect/workers/worker.h"
+#include "elf/dwarf.h"
 #include "elf/file.h"
-#include "elf/lines.h"
 #include "elf/symbols.h"
 #include "layout/no_libc.h"
 #include "recording/writer.h"
@@ -158,11 +158,6 @@ struct debug_link job_read_shared_link(int fd)
 
 /* ---- Facts ---- */
 
-static bool has_third_body(const struct function *function)
-{
-    return function->third_body.end > function->third_body.start;
-}
-
 static bool read_facts(const struct worker_job *job, GByteArray *output, GError **error)
 {
     g_autoptr(Image) image = reopen_module(job, error);
@@ -174,7 +169,7 @@ static bool read_facts(const struct worker_job *job, GByteArray *output, GError 
         return false;
     for (uint32_t i = 0; i < notes->function_count; i++) {
         is_notes_only |= notes->functions[i].refusal == NOTE_REFUSED_NOTES_ONLY;
-        traces |= has_third_body(&notes->functions[i]);
+        traces |= function_has_third_body(&notes->functions[i]);
     }
     bytes_append_uleb(output, is_notes_only);
     bytes_append_uleb(output, traces);
@@ -262,7 +257,8 @@ static bool read_contents(const struct worker_job *job, bool with_lines, GByteAr
     if (!lines)
         return false;
     for (uint32_t i = 0; i < notes->function_count; i++)
-        untraceable += notes->functions[i].refusal == NOTE_COUNTED && !has_third_body(&notes->functions[i]);
+        untraceable +=
+            notes->functions[i].refusal == NOTE_COUNTED && !function_has_third_body(&notes->functions[i]);
     bytes_append_string(output, identity);
     bytes_append_uleb(output, notes_lack_clock(notes));
     bytes_append_uleb(output, untraceable);

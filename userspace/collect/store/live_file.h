@@ -1,9 +1,10 @@
 /*
  * Keeps the recording that is being written at its destination, whatever happens there.
  *
- * Usually SQLite writes the file in place. That does not work on a file server (recording/file_server.h), nor
- * once someone has removed, renamed or replaced the file, its log or its folder. The writer then goes on in a
- * nameless local file, and whole copies of that are renamed into place.
+ * Usually SQLite writes the file in place. That does not work on a file server
+ * (recording/sqlite/file_server.h), nor once someone has removed, renamed or replaced the file, its log or
+ * its folder. The writer then goes on in a nameless local file, and whole copies of that are renamed into
+ * place.
  */
 #pragma once
 

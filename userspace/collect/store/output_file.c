@@ -5,8 +5,8 @@
 #include "collect/system/descriptor.h"
 #include "collect/system/moment.h"
 #include "collect/system/temporary_file.h"
-#include "recording/file_server.h"
 #include "recording/series.h"
+#include "recording/sqlite/file_server.h"
 #include "recording/writer.h"
 
 #include <fcntl.h>

@@ -19,7 +19,7 @@ void output_file_free(struct output_file *output_file);
 /* Until the result is cleared, this thread has the rights with which the destination can be written. */
 FileRights output_file_take_rights(const struct output_file *output_file);
 const struct invoker *output_file_owner(const struct output_file *output_file);
-/* See recording/file_server.h. */
+/* See recording/sqlite/file_server.h. */
 bool output_file_is_on_remote_fs(const struct output_file *output_file);
 
 /* False if its folder has gone, or if another file has taken the name since a rotation. */

@@ -3,8 +3,8 @@
 #include "collect/system/file_rights.h"
 #include "collect/workers/remote_fs.h"
 #include "collect/workers/worker_protocol.h"
-#include "recording/database.h"
-#include "recording/file_server.h"
+#include "recording/sqlite/database.h"
+#include "recording/sqlite/file_server.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -90,8 +90,7 @@ static struct dbmbpf_instruction *describe(struct backend_codes *codes, const st
                                            const struct block *block, const struct share *share)
 {
     const struct function *function = &module->notes->functions[block->function];
-    const uint8_t *bytes = (const uint8_t *)g_bytes_get_data(module->code, NULL) + function->code_offset +
-                           (share->address - function->code.start);
+    const uint8_t *bytes = function_code_at(function, module->code, share->address);
     struct source_line source = lines_find(module->lines, share->address);
     g_autoptr(GString) op = g_string_new(NULL);
     struct instruction decoded;

@@ -9,8 +9,8 @@
 #include "analysis/report/report.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "recording/database.h"
-#include "recording/file_server.h"
+#include "recording/sqlite/database.h"
+#include "recording/sqlite/file_server.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -7,6 +7,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/*
+ * A recording that is being written is three files: the database, its write-ahead log, and an index of that.
+ */
 enum recording_part {
     PART_DATABASE,
     PART_WAL,

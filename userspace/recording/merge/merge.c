@@ -1,7 +1,7 @@
-#include "recording/merge.h"
+#include "recording/merge/merge.h"
 
-#include "recording/merge_copy.h"
-#include "recording/merge_modules.h"
+#include "recording/merge/copy.h"
+#include "recording/merge/modules.h"
 
 struct merge *merge_new(void)
 {

@@ -1,4 +1,4 @@
-/* The tables of a recording, which docs/sql.md describes. Private to this folder. */
+/* The tables of a recording, which docs/sql.md describes. */
 #pragma once
 
 #include <glib.h>
@@ -6,11 +6,13 @@
 
 #define SCHEMA_APPLICATION_ID 0x64626d62 /* "dbmb" */
 #define SCHEMA_VERSION 2
-/* It lacks only the table of checksums. */
+/* Version 1 lacks only the table of checksums. */
 #define SCHEMA_OLDEST_VERSION 1
 #define NO_OWNER (-1)
 
-/* Their numbers are part of the checksums. */
+/*
+ * These numbers are part of the checksums' ids, and so of the format. A table refers only to those before it.
+ */
 enum table_id {
     TABLE_INFO,
     TABLE_SOURCES,
@@ -38,8 +40,9 @@ enum table_id {
 struct table_schema {
     const char *name;
     const char *definition; /* the reader insists on these very words, so any change is a new version */
-    const char *put;
-    int owner_column; /* the module, process, thread, set or frame that a row belongs to; or NO_OWNER */
+    const char *put;        /* the statement that writes a row */
+    /* The column that says whose row it is, for recording/sqlite/checksums.h; or NO_OWNER. */
+    int owner_column;
 };
 
 extern const struct table_schema schema[TABLE_COUNT];

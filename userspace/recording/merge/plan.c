@@ -1,8 +1,7 @@
-#include "recording/merge_plan.h"
+#include "recording/merge/plan.h"
 
-#include "recording/database.h"
 #include "recording/ending.h"
-#include "recording/load.h"
+#include "recording/sqlite/database.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,9 +50,9 @@ bool merge_plan_add(struct merge_plan *plan, const char *path, GError **error)
     g_ptr_array_add(plan->inputs, input);
     for (guint i = 0; i < input->sources->len; i++) {
         struct recording_source *source = input->sources->pdata[i];
-        const struct recording_source *rival = g_hash_table_lookup(plan->chosen, source->identity);
+        const struct recording_source *other_copy = g_hash_table_lookup(plan->chosen, source->identity);
 
-        if (!rival || is_later(source, rival))
+        if (!other_copy || is_later(source, other_copy))
             g_hash_table_insert(plan->chosen, (void *)source->identity, source);
     }
     return true;
@@ -93,7 +92,7 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* The same for any two that counted the same things in the same way. */
+/* Describes how a recording counted. Two recordings can be merged only if their descriptions are equal. */
 static char *describe_method(const struct recording_info *info)
 {
     g_auto(GStrv) regions = g_strsplit(info->region_filter, ", ", -1);
@@ -133,6 +132,7 @@ static const char *if_same(const char *a, const char *b)
     return g_str_equal(a, b) ? a : "";
 }
 
+/* Changes `whole` so that it describes `part` too. */
 static void blend(struct recording_info *whole, const struct recording_info *part)
 {
     whole->scope = whole->scope == part->scope ? part->scope : SCOPE_MACHINE;
@@ -145,14 +145,14 @@ static void blend(struct recording_info *whole, const struct recording_info *par
     whole->overhead = MAX(whole->overhead, part->overhead);
     whole->has_targets &= part->has_targets;
     whole->interval = whole->interval && part->interval ? MAX(whole->interval, part->interval) : 0;
-    /* Ticks can be thinned out, but not made up. */
+    /* The lowest rate wins, since ticks can be thinned out but not made up. */
     if (part->tick_hz && (!whole->tick_hz || part->tick_hz < whole->tick_hz)) {
         whole->tick_hz = part->tick_hz;
         whole->why_no_ticks = "";
     }
 }
 
-static void span_sources(struct merge_plan *plan)
+static void cover_all_sources(struct merge_plan *plan)
 {
     g_autoptr(GList) sources = g_hash_table_get_values(plan->chosen);
     struct recording_info *info = &plan->info;
@@ -185,7 +185,7 @@ const struct recording_event *merge_plan_event(const struct merge_plan *plan,
     return NULL;
 }
 
-/* 0 if it lacks the event. */
+/* 0 if the input lacks the event. */
 static uint64_t period_in(const struct recording *input, const struct recording_event *event)
 {
     for (guint i = 0; i < input->events->len; i++) {
@@ -197,7 +197,10 @@ static uint64_t period_in(const struct recording *input, const struct recording_
     return 0;
 }
 
-/* A sum over only some of the inputs would pass for the whole. */
+/*
+ * Keeps the events that every input has, each at its longest period. A sum over only some of the inputs would
+ * pass for the whole.
+ */
 static void keep_common_events(struct merge_plan *plan)
 {
     const struct recording *first = plan->used->pdata[0];
@@ -274,7 +277,7 @@ bool merge_plan_settle(struct merge_plan *plan, GError **error)
     plan->info = ((const struct recording *)plan->used->pdata[0])->info;
     for (guint i = 1; i < plan->used->len; i++)
         blend(&plan->info, &((const struct recording *)plan->used->pdata[i])->info);
-    span_sources(plan);
+    cover_all_sources(plan);
     keep_common_events(plan);
     remark_on_changes(plan);
     return true;

@@ -1,6 +1,9 @@
 /*
- * Combines recordings in two rounds, with one input open at a time: the first reads what each is, and settles
- * what the whole will be; the second copies their rows. Errors name the input.
+ * Combines recordings into one, for `dbmbpf merge`.
+ *
+ * There may be thousands of inputs, so only one is open at a time, and each is read twice. The first pass
+ * reads what each input is, and settles what the whole will be (plan.h). The second copies the rows (copy.h).
+ * Errors name the input.
  */
 #pragma once
 
@@ -13,14 +16,15 @@ struct merge *merge_new(void);
 void merge_free(struct merge *merge);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merge, merge_free)
 
+/* The first pass, for one input. */
 bool merge_add(struct merge *merge, const char *path, GError **error);
 /* After at least one merge_add(). `output`: as for recording_writer_open(). */
 bool merge_start(struct merge *merge, const char *output, GError **error);
-/* For each input in turn, from 0. */
+/* The second pass. Call it for each input in order, from 0. */
 bool merge_copy(struct merge *merge, guint index, GError **error);
 bool merge_finish(struct merge *merge, GError **error);
 
-/* How many collectors' recordings it holds. */
+/* How many sources, or single collectors' recordings, the result holds. */
 guint merge_source_count(const struct merge *merge);
 /* Sentences about what was left out or changed. */
 const GPtrArray *merge_remarks(const struct merge *merge);

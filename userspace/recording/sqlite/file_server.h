@@ -7,7 +7,10 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-/* `path` is an existing file or folder. */
+/* Whether `path`, an existing file or folder, is on such a file system. */
 bool file_server_holds(const char *path);
-/* sqlite3_open_v2() for writing. On a server it uses neither, so the caller must be the only writer. */
+/*
+ * As sqlite3_open_v2(), for writing. On a file server it uses neither shared memory nor locks, so the caller
+ * must be the only writer.
+ */
 int file_server_open(const char *path, sqlite3 **database, int flags);

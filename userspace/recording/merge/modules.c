@@ -1,8 +1,7 @@
-#include "recording/merge_modules.h"
+#include "recording/merge/modules.h"
 
-#include "recording/checksums.h"
-#include "recording/database.h"
-#include "recording/load.h"
+#include "recording/sqlite/checksums.h"
+#include "recording/sqlite/database.h"
 
 #include <xxhash.h>
 
@@ -31,8 +30,7 @@ static bool look_up(sqlite3 *database, const char *columns, const struct module 
     return result == SQLITE_ROW || result == SQLITE_DONE || database_fail(database, error);
 }
 
-/* Damaged contents are left out, so another input's may serve. Otherwise reports say that they are missing.
- */
+/* Damaged contents are left out. Another input may have a sound copy; if none has, reports say so. */
 static void store(struct merged_module *merged, struct recording_writer *writer, sqlite3_stmt *row)
 {
     bool matches = checksums_match_row(TABLE_CONTENTS, row);
@@ -62,7 +60,9 @@ static bool add_contents(struct merged_module *merged, struct recording_writer *
     /* SQLite knows a blob's length without reading it. */
     if (!look_up(database, "length(lines)", module, &length, error))
         return false;
-    /* One host may have had the debug file that another lacked. */
+    /*
+     * A copy with more lines replaces the stored one: one host may have had a debug file that another lacked.
+     */
     if (!length || (merged->is_stored && sqlite3_column_int64(length, 0) <= merged->lines_size))
         return true;
     if (!look_up(database, "*", module, &contents, error))
@@ -72,7 +72,10 @@ static bool add_contents(struct merged_module *merged, struct recording_writer *
     return true;
 }
 
-/* The first release knew a module only by its build ID, which two different files may share. */
+/*
+ * Format 1 knew a module only by its build ID, which two different files may share. For such a module this
+ * makes an identity from the stored notes and code.
+ */
 static char *find_identity(sqlite3 *database, const struct module *module, GError **error)
 {
     g_autofree char *build_id = identity_build_id(module->identity);
@@ -93,7 +96,7 @@ static char *find_identity(sqlite3 *database, const struct module *module, GErro
 GPtrArray *merged_modules_add(GHashTable *modules, struct recording_writer *writer,
                               const struct recording *input, GError **error)
 {
-    g_autoptr(sqlite3) database = database_reopen(input, 0, error);
+    g_autoptr(sqlite3) database = database_reopen(input->path, input->identity, 0, error);
     g_autoptr(GPtrArray) result = g_ptr_array_new();
 
     if (!database)

@@ -1,17 +1,18 @@
+/* Makes sqlite3.h declare the hook that shows each row before and after a change. */
 #define SQLITE_ENABLE_PREUPDATE_HOOK
 
-#include "recording/checksums.h"
+#include "recording/sqlite/checksums.h"
 
-#include "recording/database.h"
+#include "recording/sqlite/database.h"
 
 #include <xxhash.h>
 
-/* Two such sums can be added in SQL, which would turn an overflow into a real number. */
+/* Sums have 62 bits, so that SQL can add two. It would turn an overflow into a real number. */
 #define SUM_MASK 0x3fffffffffffffff
 
 typedef int value_getter(sqlite3 *database, int column, sqlite3_value **value);
 
-struct watch {
+struct change_hook {
     enum table_id table;
     GHashTable *changes;
 };
@@ -34,7 +35,8 @@ static uint64_t hash_value(sqlite3_value *value, uint64_t hash)
     return XXH3_64bits_withSeed(bytes, bytes ? (size_t)sqlite3_value_bytes(value) : 0, hash + (uint64_t)type);
 }
 
-static void add(GHashTable *sums, void *group, uint64_t amount)
+/* A sum of 0 is removed. So after the stored checksums are subtracted, only the damaged groups are left. */
+static void add_to_sum(GHashTable *sums, void *group, uint64_t amount)
 {
     uint64_t sum = (GPOINTER_TO_SIZE(g_hash_table_lookup(sums, group)) + amount) & SUM_MASK;
 
@@ -46,36 +48,38 @@ static void add(GHashTable *sums, void *group, uint64_t amount)
 
 /* ---- Writing ---- */
 
-static void add_changed_row(const struct watch *watch, sqlite3 *database, value_getter *get, uint64_t sign)
+/* `sign` is 1 to add the row to its group, and UINT64_MAX to take it out. */
+static void add_changed_row(const struct change_hook *hook, sqlite3 *database, value_getter *get,
+                            uint64_t sign)
 {
     uint64_t hash = 0;
     uint32_t owner = 0;
     sqlite3_value *value = NULL;
 
     for (int i = 0; i < sqlite3_preupdate_count(database) && get(database, i, &value) == SQLITE_OK; i++) {
-        if (i == schema[watch->table].owner_column)
+        if (i == schema[hook->table].owner_column)
             owner = (uint32_t)sqlite3_value_int64(value);
         hash = hash_value(value, hash);
     }
-    add(watch->changes, checksum_group(watch->table, owner), sign * hash);
+    add_to_sum(hook->changes, checksum_group(hook->table, owner), sign * hash);
 }
 
-/* SQLite also calls it for the row that a REPLACE drops. */
-static void before_change(void *watch, sqlite3 *database, int operation, const char *name G_GNUC_UNUSED,
+/* SQLite calls this for each row that a statement changes, including the one that a REPLACE drops. */
+static void before_change(void *hook, sqlite3 *database, int operation, const char *name G_GNUC_UNUSED,
                           const char *table G_GNUC_UNUSED, sqlite3_int64 old_key G_GNUC_UNUSED,
                           sqlite3_int64 new_key G_GNUC_UNUSED)
 {
     if (operation != SQLITE_INSERT)
-        add_changed_row(watch, database, sqlite3_preupdate_old, UINT64_MAX);
+        add_changed_row(hook, database, sqlite3_preupdate_old, UINT64_MAX);
     if (operation != SQLITE_DELETE)
-        add_changed_row(watch, database, sqlite3_preupdate_new, 1);
+        add_changed_row(hook, database, sqlite3_preupdate_new, 1);
 }
 
 int checksums_step(sqlite3_stmt *statement, enum table_id table, GHashTable *changes)
 {
-    struct watch watch = {table, changes};
+    struct change_hook hook = {table, changes};
 
-    sqlite3_preupdate_hook(sqlite3_db_handle(statement), before_change, &watch);
+    sqlite3_preupdate_hook(sqlite3_db_handle(statement), before_change, &hook);
     int result = sqlite3_step(statement);
     sqlite3_preupdate_hook(sqlite3_db_handle(statement), NULL, NULL);
     return result;
@@ -120,12 +124,11 @@ static uint64_t hash_row(sqlite3_stmt *row)
 
 static bool add_rows(sqlite3 *database, enum table_id table, GHashTable *sums, GError **error)
 {
-    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED", schema[table].name);
     g_autoptr(sqlite3_stmt) row = NULL;
-    int result = sqlite3_prepare_v2(database, sql, -1, &row, NULL);
+    int result = database_select_all(database, table, &row);
 
     while (row && (result = sqlite3_step(row)) == SQLITE_ROW)
-        add(sums, checksum_group_of_row(table, row), hash_row(row));
+        add_to_sum(sums, checksum_group_of_row(table, row), hash_row(row));
     return result == SQLITE_DONE || database_fail(database, error);
 }
 
@@ -138,7 +141,7 @@ static bool subtract_checksums(sqlite3 *database, unsigned tables, GHashTable *s
         void *group = GSIZE_TO_POINTER(sqlite3_column_int64(row, 0));
 
         if (tables & TABLE_BIT(checksum_group_table(group)))
-            add(sums, group, -(uint64_t)sqlite3_column_int64(row, 1));
+            add_to_sum(sums, group, -(uint64_t)sqlite3_column_int64(row, 1));
     }
     return result == SQLITE_DONE || database_fail(database, error);
 }

@@ -1,10 +1,10 @@
-#include "recording/file_server.h"
+#include "recording/sqlite/file_server.h"
 
 #include <glib.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
 
-/* Those that the kernel's header lacks. */
+/* The types of file system that <linux/magic.h> lacks. */
 #define BEEGFS_MAGIC 0x19830326
 #define GPFS_MAGIC 0x47504653
 #define LUSTRE_MAGIC 0x0bd00bd0
@@ -31,11 +31,11 @@ bool file_server_holds(const char *path)
 
 int file_server_open(const char *path, sqlite3 **database, int flags)
 {
-    bool is_served = file_server_holds(path);
-    int result = sqlite3_open_v2(path, database, flags, is_served ? "unix-none" : NULL);
+    bool is_remote = file_server_holds(path);
+    int result = sqlite3_open_v2(path, database, flags, is_remote ? "unix-none" : NULL);
 
     /* In this mode the log's index is in private memory. */
-    if (result == SQLITE_OK && is_served)
+    if (result == SQLITE_OK && is_remote)
         return sqlite3_exec(*database, "PRAGMA main.locking_mode = EXCLUSIVE", NULL, NULL, NULL);
     return result;
 }

@@ -1,4 +1,4 @@
-#include "recording/database.h"
+#include "recording/sqlite/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,7 +57,7 @@ bool database_fail(sqlite3 *database, GError **error)
     }
 }
 
-/* It follows the magic words, and 1 stands for the largest. */
+/* In SQLite's header the page size follows the magic words, and 1 stands for the largest. */
 static off_t read_page_size(int fd)
 {
     guint16 field = 0;
@@ -96,12 +96,15 @@ static bool has_log(const char *path)
     return log && g_file_test(log, G_FILE_TEST_IS_REGULAR);
 }
 
-/* SQLite would wait on a pipe, and takes an empty file for an empty database. */
+/* Looks at the file before SQLite does, which would wait on a pipe, and take an empty file for a database. */
 static bool check_file(const char *path, GError **error)
 {
     struct stat status;
 
-    /* This very process may be the writer, and closing any descriptor of the file would drop its locks. */
+    /*
+     * A file with a log is not opened here. This process may be its writer, and closing any descriptor of a
+     * file drops the process's POSIX locks on it.
+     */
     if (has_log(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
         eaccess(path, R_OK) == 0)
         return true;
@@ -172,7 +175,10 @@ bool database_has_checksums(sqlite3 *database)
                                          NULL, NULL) == SQLITE_OK;
 }
 
-/* A view, a generated column or a page that is linked twice could make a small file yield without end. */
+/*
+ * Insists on our own definition of the table, and on a sound structure. A view, a generated column or a page
+ * that is linked twice could make a small file yield rows without end.
+ */
 static bool check_table(sqlite3 *database, const struct table_schema *table, bool scanned, GError **error)
 {
     g_autofree char *find = g_strdup_printf("SELECT sql FROM sqlite_schema WHERE name = '%s'", table->name);
@@ -215,7 +221,7 @@ static sqlite3 *open_uri(const char *uri, unsigned scanned, GError **error)
 {
     g_autoptr(sqlite3) database = NULL;
 
-    /* One thread uses it, and a lock for every value would cost as much as checking the value. */
+    /* Only one thread uses the connection, and locking for every value would cost as much as checking it. */
     if (sqlite3_open_v2(uri, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) !=
         SQLITE_OK) {
         database_fail(database, error);
@@ -238,7 +244,7 @@ sqlite3 *database_open_descriptors(const struct recording_descriptors *descripto
     g_autofree char *uri =
         g_strconcat("file:", recording_descriptors_offer(descriptors), is_logged ? "" : "?immutable=1", NULL);
     struct stat status;
-    /* A checkpoint may be in the middle of a page. */
+    /* While a writer copies its log into the file, the file may end within a page without being damaged. */
     bool may_be_growing = is_logged && fstat(descriptors->fds[PART_DATABASE], &status) == 0 &&
                           S_ISREG(status.st_mode) && status.st_size > 0;
 
@@ -262,15 +268,21 @@ sqlite3 *database_open_bytes(GBytes *bytes, unsigned scanned, GError **error)
     return begin_reading(database, scanned, error) ? g_steal_pointer(&database) : NULL;
 }
 
-sqlite3 *database_reopen(const struct recording *recording, unsigned scanned, GError **error)
+sqlite3 *database_reopen(const char *path, const char *identity, unsigned scanned, GError **error)
 {
-    g_autoptr(sqlite3) database = database_open(recording->path, scanned, error);
-    g_autofree char *identity =
-        database ? ask(database, "SELECT identity FROM info WHERE id = 1", error) : NULL;
+    g_autoptr(sqlite3) database = database_open(path, scanned, error);
+    g_autofree char *found = database ? ask(database, "SELECT identity FROM info WHERE id = 1", error) : NULL;
 
-    if (!identity || (!g_str_equal(identity, recording->identity) && !fail_replaced(error)))
+    if (!found || (!g_str_equal(found, identity) && !fail_replaced(error)))
         return NULL;
     return g_steal_pointer(&database);
+}
+
+int database_select_all(sqlite3 *database, enum table_id table, sqlite3_stmt **row)
+{
+    g_autofree char *sql = g_strdup_printf("SELECT * FROM %s NOT INDEXED ORDER BY rowid", schema[table].name);
+
+    return sqlite3_prepare_v2(database, sql, -1, row, NULL);
 }
 
 GBytes *database_blob(sqlite3_stmt *row, int column)

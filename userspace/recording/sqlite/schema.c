@@ -1,4 +1,4 @@
-#include "recording/schema.h"
+#include "recording/sqlite/schema.h"
 
 #define TABLE(name, owner_column, columns, put)                                                              \
     {                                                                                                        \
@@ -73,7 +73,7 @@ const struct table_schema schema[TABLE_COUNT] = {
         TABLE("trace_frames", NO_OWNER,
               "id INTEGER PRIMARY KEY, stream INT, time INT, chunks INT, size INT, stored INT",
               "INSERT INTO trace_frames VALUES (NULL, ?, ?, ?, ?, ?)"),
-    /* Apart, so that the frames can be listed and checked without reading them. */
+    /* The bytes are a table of their own, so that frames can be listed and checked without reading them. */
     [TABLE_TRACE_DATA] = TABLE("trace_data", 0, "frame INTEGER PRIMARY KEY, data BLOB",
                                "INSERT INTO trace_data VALUES (last_insert_rowid(), ?)"),
 };

@@ -2,33 +2,32 @@
  * Rows keep their counts and get new numbers. Only measures of time change: cycles are scaled to one clock
  * rate, ticks to one tick rate, and pieces are moved to a common start.
  */
-#include "recording/merge_copy.h"
+#include "recording/merge/copy.h"
 
-#include "recording/database.h"
-#include "recording/load.h"
-#include "recording/merge_modules.h"
+#include "recording/merge/modules.h"
 #include "recording/pieces.h"
 #include "recording/sparse.h"
+#include "recording/sqlite/database.h"
 
 #include <string.h>
 
-/* Of one input. */
-struct copy {
+/* The state while one input is copied. */
+struct input_copy {
     struct merge *merge;
     struct recording_writer *writer;
-    const struct recording_info *info; /* of the whole */
+    const struct recording_info *info; /* of the merged recording */
     const struct recording *input;
     const GPtrArray *modules; /* struct merged_module, by index */
     GHashTable *ids;          /* the new number of each source, process, thread and set that is taken */
 };
 
 /* 0 for NULL, and for what is not taken. */
-static uint32_t id_of(const struct copy *copy, const void *object)
+static uint32_t id_of(const struct input_copy *copy, const void *object)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(copy->ids, object));
 }
 
-static uint32_t new_id(struct copy *copy, enum table_id table, const void *object)
+static uint32_t new_id(struct input_copy *copy, enum table_id table, const void *object)
 {
     uint32_t id = ++copy->merge->last_id[table];
 
@@ -36,27 +35,29 @@ static uint32_t new_id(struct copy *copy, enum table_id table, const void *objec
     return id;
 }
 
-static const struct merged_module *merged(const struct copy *copy, const struct module *module)
+static const struct merged_module *merged(const struct input_copy *copy, const struct module *module)
 {
     return copy->modules->pdata[module->index];
 }
 
-static uint32_t module_id(const struct copy *copy, const struct module *module)
+static uint32_t module_id(const struct input_copy *copy, const struct module *module)
 {
     return module ? merged(copy, module)->id : 0;
 }
 
+/* value * to / from, rounded. A `from` of 0 is an unknown rate, and leaves the value as it is. */
 static uint64_t scale(uint64_t value, uint64_t to, uint64_t from)
 {
     return from ? (uint64_t)MIN(((unsigned __int128)value * to + from / 2) / from, UINT64_MAX) : value;
 }
 
-static uint64_t to_cycles(const struct copy *copy, uint64_t cycles)
+/* From the input's cycles to those of the merged recording. */
+static uint64_t to_cycles(const struct input_copy *copy, uint64_t cycles)
 {
     return scale(cycles, copy->info->tsc_hz, copy->input->info.tsc_hz);
 }
 
-static void copy_sources(struct copy *copy, const struct recording *planned)
+static void copy_sources(struct input_copy *copy, const struct recording *planned)
 {
     struct recording_info *info = &copy->merge->plan.info;
 
@@ -67,12 +68,12 @@ static void copy_sources(struct copy *copy, const struct recording *planned)
             continue;
         source.id = new_id(copy, TABLE_SOURCES, copy->input->sources->pdata[i]);
         recording_put_source(copy->writer, &source);
-        /* One that is still being written has grown since it was planned for. */
+        /* A source that is still being written may have grown since the first pass. */
         info->duration_ns = MAX(info->duration_ns, source_delay_ns(info, &source) + source.duration_ns);
     }
 }
 
-static void copy_names(const struct copy *copy)
+static void copy_names(const struct input_copy *copy)
 {
     GHashTableIter names;
     void *region, *name;
@@ -81,11 +82,11 @@ static void copy_names(const struct copy *copy)
         recording_put_name(copy->writer, GPOINTER_TO_SIZE(region), name);
 }
 
-static void copy_processes(struct copy *copy)
+static void copy_processes(struct input_copy *copy)
 {
     const GPtrArray *processes = copy->input->processes;
 
-    /* A parent may come after its child. */
+    /* All get their ids first, since a parent may come after its child. */
     for (guint i = 0; i < processes->len; i++) {
         const struct recording_process *process = processes->pdata[i];
 
@@ -103,7 +104,7 @@ static void copy_processes(struct copy *copy)
     }
 }
 
-static void copy_threads(struct copy *copy)
+static void copy_threads(struct input_copy *copy)
 {
     for (guint i = 0; i < copy->input->threads->len; i++) {
         const struct thread *thread = copy->input->threads->pdata[i];
@@ -117,24 +118,21 @@ static void copy_threads(struct copy *copy)
     }
 }
 
-/* Damage is caught here, while it can be traced to its file. */
-static bool copy_counters(const struct copy *copy, uint32_t set, const struct counters *list, GError **error)
+/* Checks the counters as it copies them, so that an error can still name the file that is damaged. */
+static bool copy_counters(const struct input_copy *copy, uint32_t set, const struct counters *list,
+                          GError **error)
 {
     for (; list; list = list->next) {
         const struct merged_module *module = merged(copy, list->module);
-        struct sparse_reader reader =
-            sparse_start(list->slots, module->is_stored ? module->slot_count : UINT32_MAX);
 
-        while (sparse_next(&reader))
-            continue;
-        if (reader.cursor.fault)
+        if (!sparse_is_sound(list->slots, module->is_stored ? module->slot_count : UINT32_MAX))
             return fail_damaged(error, "its counters are malformed");
         recording_put_sparse_counters(copy->writer, set, module->id, list->slots);
     }
     return true;
 }
 
-static bool copy_samples(struct copy *copy, const struct set *set, GError **error)
+static bool copy_samples(struct input_copy *copy, const struct set *set, GError **error)
 {
     for (uint32_t i = 0; set->samples && i < RECORDING_SAMPLES; i++) {
         const struct sample *sample = &set->samples[i];
@@ -162,7 +160,7 @@ static void scale_histogram(__u64 *buckets, GBytes *histogram, uint64_t to, uint
         buckets[histogram_bucket(scale(histogram_middle((uint32_t)reader.index), to, from))] += reader.value;
 }
 
-static bool copy_set(struct copy *copy, const struct set *set, GError **error)
+static bool copy_set(struct input_copy *copy, const struct set *set, GError **error)
 {
     struct recording_set record = set->record;
     __u64 buckets[HISTOGRAM_BUCKETS];
@@ -184,7 +182,7 @@ static bool copy_set(struct copy *copy, const struct set *set, GError **error)
     return copy_counters(copy, record.id, set->counters, error) && copy_samples(copy, set, error);
 }
 
-static bool copy_sets(struct copy *copy, GError **error)
+static bool copy_sets(struct input_copy *copy, GError **error)
 {
     for (guint i = 0; i < copy->input->sets->len; i++) {
         if (!copy_set(copy, copy->input->sets->pdata[i], error))
@@ -193,7 +191,10 @@ static bool copy_sets(struct copy *copy, GError **error)
     return true;
 }
 
-/* What rounding takes from one place goes to the next, so that places with a tick or two do not all lose. */
+/*
+ * Scales a count of ticks by to / from. The remainder is carried to the next place, so that places with only
+ * a tick or two do not all round down to nothing.
+ */
 static uint64_t thin_out(uint64_t count, uint64_t to, uint64_t from, uint64_t *carry)
 {
     unsigned __int128 amount = (unsigned __int128)count * to + *carry;
@@ -204,7 +205,7 @@ static uint64_t thin_out(uint64_t count, uint64_t to, uint64_t from, uint64_t *c
     return (uint64_t)(amount / from);
 }
 
-static bool copy_ticks(const struct copy *copy, GError **error)
+static bool copy_ticks(const struct input_copy *copy, GError **error)
 {
     uint64_t carries[RECORDING_MAX_EVENTS + 1] = {0};
 
@@ -233,7 +234,7 @@ static bool copy_ticks(const struct copy *copy, GError **error)
     return true;
 }
 
-static void copy_losses(const struct copy *copy)
+static void copy_losses(const struct input_copy *copy)
 {
     for (guint i = 0; i < copy->input->losses->len; i++) {
         const struct recording_loss *loss = copy->input->losses->pdata[i];
@@ -245,7 +246,7 @@ static void copy_losses(const struct copy *copy)
     }
 }
 
-static void copy_transfers(struct copy *copy)
+static void copy_transfers(struct input_copy *copy)
 {
     for (guint i = 0; copy->info->has_targets && i < copy->input->transfers->len; i++) {
         const struct transfer *transfer = copy->input->transfers->pdata[i];
@@ -261,7 +262,8 @@ static void copy_transfers(struct copy *copy)
     }
 }
 
-static bool renumber_changes(const struct copy *copy, const struct piece_reader *reader,
+/* Encodes a piece's changes again, with the new ids. Those of a set or module that is missing are dropped. */
+static bool renumber_changes(const struct input_copy *copy, const struct piece_reader *reader,
                              struct cursor *changes, GByteArray *bytes, GError **error)
 {
     struct change change = {0}, resolved = {0}, last = {0};
@@ -285,14 +287,16 @@ static bool renumber_changes(const struct copy *copy, const struct piece_reader 
     return cursor_check(changes, "a piece of its intervals", error);
 }
 
-static bool copy_pieces(const struct copy *copy, GError **error)
+static bool copy_pieces(const struct input_copy *copy, GError **error)
 {
     if (!copy->info->interval || !copy->input->last_piece)
         return true;
 
     g_autoptr(PieceReader) reader = pieces_open(copy->input, PIECES_BY_THREAD, error);
     g_autoptr(GByteArray) changes = g_byte_array_new();
-    /* An input starts earlier than the whole only with a source that is not taken; the sums then wrap back.
+    /*
+     * The delay is negative if the input starts with a source that is not taken. The pieces that are taken
+     * start later than that, so adding it modulo 2^64 is right.
      */
     int64_t delay_us = (int64_t)((uint64_t)copy->input->info.started_us - (uint64_t)copy->info->started_us);
     uint64_t delay = (uint64_t)((__int128)delay_us * copy->info->tsc_hz / G_USEC_PER_SEC);
@@ -328,7 +332,7 @@ bool merge_copy_input(struct merge *merge, const struct recording *planned, GErr
 
     g_autoptr(GPtrArray) modules = merged_modules_add(merge->modules, merge->writer, input, error);
     g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
-    struct copy copy = {merge, merge->writer, &merge->plan.info, input, modules, ids};
+    struct input_copy copy = {merge, merge->writer, &merge->plan.info, input, modules, ids};
     if (!modules)
         return false;
     copy_sources(&copy, planned);

@@ -1,4 +1,4 @@
-#include "recording/descriptors.h"
+#include "recording/sqlite/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The made-up path under which SQLite is told to look. */
 #define NAME "/dbmbpf-descriptors"
 
 const char *const recording_part_suffixes[PART_COUNT] = {"", "-wal", "-shm"};
@@ -21,7 +22,7 @@ void recording_descriptors_close(struct recording_descriptors *descriptors)
     }
 }
 
-/* Or -1, with errno set. */
+/* The descriptor that a path stands for, or -1 with errno set. */
 static int find(const char *path)
 {
     errno = ENOENT;
