@@ -1,4 +1,6 @@
-/* Seeded simulations of the runtime, through a recording to a report: how often do intervals hold the truth?
+/*
+ * Checks that the 95% intervals of estimates hold the true value about that often. Seeded simulations of the
+ * runtime's sampling write recordings, whose reports are compared with what was simulated.
  */
 #include "analysis/join/join.h"
 #include "sample.h"
@@ -9,15 +11,17 @@
 #define EVERY 20
 #define BURST_CYCLES 60000
 #define BURST_SHARE 0.1
-/* Each run stands for another program, whose twin takes from this to that of the original's time. The model's
- * figure for this code is 1.045. */
+/*
+ * Each run stands for another program, whose twin takes between these two multiples of the original's time.
+ * The model of the slowdown gives 1.045 for this code.
+ */
 #define FASTEST_TWIN 0.9
 #define SLOWEST_TWIN 1.23
 
 struct scenario {
     enum recording_mode mode;
     uint32_t threads;
-    uint32_t executions; /* by each */
+    uint32_t executions; /* by each thread */
     bool outside_regions;
     uint64_t (*passes)(GRand *random, uint32_t thread, uint32_t execution);
 };
@@ -30,8 +34,7 @@ struct simulated_set {
 struct simulated_run {
     const struct scenario *scenario;
     GRand *random;
-    struct simulated_set
-        slots[1 + RECORDING_SAMPLES]; /* of the thread in hand: its context, then the samples */
+    struct simulated_set slots[1 + RECORDING_SAMPLES]; /* the current thread's context, and then its groups */
     uint64_t now;
     uint64_t burst_start;
     uint32_t burst;
@@ -70,6 +73,7 @@ static void schedule_burst(struct simulated_run *simulation)
     simulation->burst++;
 }
 
+/* Returns the set in which an execution is counted, or NULL if it is not counted. */
 static struct simulated_set *choose_slot(struct simulated_run *simulation, uint32_t execution)
 {
     if (simulation->scenario->mode == MODE_EVERY) {
@@ -131,7 +135,7 @@ static void run_thread(struct simulated_run *simulation, struct recording_writer
 }
 
 struct estimate_quality {
-    double error; /* both as fractions of the truth */
+    double error; /* this and the half-width are fractions of the true value */
     double half_width;
 };
 
@@ -158,7 +162,10 @@ static struct estimate_quality simulate(const struct scenario *scenario, uint32_
                                      row_error(recording, row, SPREAD_INSTRUCTIONS) / simulation.truth};
 }
 
-/* An interval could cover by being useless, so its width is held against the actual errors too. */
+/*
+ * A very wide interval would always hold the true value, so the width is also compared with the actual
+ * errors.
+ */
 static void expect_coverage(struct scenario scenario, double least_coverage, double most_bias)
 {
     double coverage = 0, bias = 0, squares = 0, half_width = 0;

@@ -71,7 +71,7 @@ static void put(uint32_t set, int function, struct recording_transfer transfer)
 #define TO(function, offset) .target_module = 1, .target_address = starts[function] + (offset)
 #define TO_LIBC(address) .target_file = "/lib/libc.so.6", .target_address = (address)
 
-/* With no `by`, the summary. With no `columns`, the notices. */
+/* Like report_text(). If `by` is NULL it gives the summary, and if `columns` is NULL the notices. */
 static char *cti_text(const char *by, const char *columns)
 {
     g_autoptr(Recording) recording = recording_read(SAMPLE_PATH, NULL);

@@ -1,4 +1,7 @@
-/* Estimates that can be worked out by hand. `scale` with P passes is 3 + 3P instructions. */
+/*
+ * Estimates that can be worked out by hand. A call of the sample's function `scale` whose loop makes P passes
+ * runs 3 + 3P instructions.
+ */
 #include "analysis/counts/slowdown.h"
 #include "expect.h"
 
@@ -19,6 +22,7 @@ static void put(struct recording_writer *writer, struct recording_set set, uint6
         recording_put_counters(writer, set.id, 1, (__u64[SAMPLE_SLOTS]){calls, passes}, SAMPLE_SLOTS);
 }
 
+/* `count` groups, each with these entries, cycles and passes. */
 struct sample_groups {
     uint32_t count;
     uint64_t entries;
@@ -27,7 +31,7 @@ struct sample_groups {
     uint64_t swing; /* added to the passes of odd groups, and taken from the others' */
 };
 
-/* A context's samples take the numbers after its own. */
+/* A context's groups are sets with the IDs that follow its own. */
 static void put_samples(struct recording_writer *writer, struct recording_set context,
                         struct sample_groups groups)
 {
@@ -196,7 +200,7 @@ TEST(a_thread_that_few_bursts_saw_has_no_interval)
     expect_rows("thread", "instructions instructions_error", "601 -|");
 }
 
-TEST(what_a_twin_left_from_an_earlier_recording_is_no_sample)
+TEST(counts_left_from_an_earlier_recording_are_not_a_sample)
 {
     struct recording_writer *writer = sample_start_empty(bursts, 1, true, false);
 
@@ -254,7 +258,7 @@ int main(void)
         SCRATCH_TEST(retired_instructions_take_the_place_of_cycles),
         SCRATCH_TEST(what_no_burst_reached_has_no_counts),
         SCRATCH_TEST(a_thread_that_few_bursts_saw_has_no_interval),
-        SCRATCH_TEST(what_a_twin_left_from_an_earlier_recording_is_no_sample),
+        SCRATCH_TEST(counts_left_from_an_earlier_recording_are_not_a_sample),
         SCRATCH_TEST(without_twins_or_a_pmu_there_is_only_time),
         SCRATCH_TEST(without_twins_retired_instructions_give_executions),
     };

@@ -1,3 +1,6 @@
+/*
+ * Solving flows. Random functions with random counters are run, and the solved counts must be the true ones.
+ */
 #include "analysis/counts/flow.h"
 #include "fixture.h"
 
@@ -7,7 +10,7 @@
 #define OUTSIDE (2 * MAX_BLOCKS)
 #define ARCS_PER_BLOCK (FAKE_MAX_EDGES + 1)
 
-/* A random function, and how often walks through it took each block and edge. */
+/* A random function, and how often its executions took each block and edge. */
 struct random_function {
     GRand *random;
     uint32_t block_count;
@@ -16,7 +19,7 @@ struct random_function {
     uint64_t taken[MAX_BLOCKS][FAKE_MAX_EDGES];
 };
 
-/* Every block has the first three; the fourth and on lead to blocks. */
+/* The indexes of a block's edges. Every block has the first three, and any further ones lead to blocks. */
 enum {
     ENTRY,
     CROSSING,
@@ -81,8 +84,11 @@ static void place_counters(struct random_function *model)
     }
 }
 
-/* Returns the block that it was about to run, if it `stays` in mid-flight. */
-static uint32_t walk(struct random_function *model, bool stays)
+/*
+ * Follows one random execution. If it `stays`, it stops in mid-flight, and the block that it was about to run
+ * is returned. Otherwise it leaves the function, by an exit or by crossing to the dormant body.
+ */
+static uint32_t run_once(struct random_function *model, bool stays)
 {
     uint32_t at = below(model, model->block_count);
 
@@ -139,7 +145,7 @@ static struct flow_result solve(const struct fake_block *blocks, size_t count, c
     return (struct flow_result){values[flow_value_of_calls(flow)], cut_off};
 }
 
-TEST(random_walks_are_recovered)
+TEST(random_executions_are_recovered)
 {
     for (uint32_t seed = 0; seed < 500; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -150,7 +156,7 @@ TEST(random_walks_are_recovered)
         make_graph(&model);
         place_counters(&model);
         for (int i = 0; i < 200; i++)
-            walk(&model, false);
+            run_once(&model, false);
         read_slots(&model, slots);
 
         struct flow_result result = solve(model.blocks, model.block_count, slots, executions, NULL);
@@ -160,7 +166,7 @@ TEST(random_walks_are_recovered)
     }
 }
 
-TEST(a_walk_in_mid_flight_is_corrected)
+TEST(an_execution_in_mid_flight_is_corrected)
 {
     for (uint32_t seed = 0; seed < 500; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -169,9 +175,9 @@ TEST(a_walk_in_mid_flight_is_corrected)
 
         make_graph(&model);
         place_counters(&model);
-        walk(&model, false);
+        run_once(&model, false);
 
-        uint32_t next = walk(&model, true);
+        uint32_t next = run_once(&model, true);
         struct fake_function function = {
             .name = "f", .blocks = model.blocks, .block_count = model.block_count};
         g_autoptr(Image) image = fake_image(&function, 1);
@@ -228,8 +234,8 @@ TEST(a_cycle_without_a_counter_is_an_error)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_walks_are_recovered),
-        cmocka_unit_test(a_walk_in_mid_flight_is_corrected),
+        cmocka_unit_test(random_executions_are_recovered),
+        cmocka_unit_test(an_execution_in_mid_flight_is_corrected),
         cmocka_unit_test(a_negative_count_is_clamped_and_reported),
         cmocka_unit_test(counters_that_disagree_are_reported),
         cmocka_unit_test(a_cycle_without_a_counter_is_an_error),

@@ -1,3 +1,4 @@
+/* Documents as aligned text, CSV and JSON, with names and numbers that are hard to print. */
 #include "fixture.h"
 #include "output/tables/formats.h"
 

@@ -1,3 +1,4 @@
+/* Reports of exact recordings that are made by hand: their rows, columns and notices. */
 #include "analysis/report/report.h"
 #include "expect.h"
 #include "recording/losses.h"

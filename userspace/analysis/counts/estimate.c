@@ -4,21 +4,28 @@
 #include <stddef.h>
 
 #define GROUPS RECORDING_SAMPLES
+/* A sample with fewer entries, or with fewer groups that hold anything, is not relied on alone. */
 #define ENOUGH_ENTRIES 16
 #define ENOUGH_GROUPS 4
+/* The half-width of a 95% interval, in standard deviations. */
 #define NORMAL_95 1.96
 
-/* Of a burst's extra time, as a share of the dormant body's. */
+/* The modelled slowdown is capped at this share of the dormant body's time. */
 #define MAX_SLOWDOWN 0.3
+/* Its error is never less than this share. */
 #define LEAST_SLOWDOWN_ERROR 0.03
 
-/* A ratio by cycles is given up if the share of time in bursts is further from it than this, and chance. */
+/*
+ * An estimate by cycles is given up if it differs from the estimate by the share of time in bursts by more
+ * than this factor, after allowing for chance.
+ */
 #define MAX_DISAGREEMENT 1.5
-/* The rule of three: a kind of execution that N samples all missed can still be 3 in N. */
+/* The rule of three: a kind of execution that a sample of N missed may still make up 3 in N. */
 #define UNSEEN 3
-/* Above this share of a figure, guesses leave its error unknown. */
+/* If more than this share of a figure is guessed, its error counts as unknown. */
 #define MAX_GUESSED 0.25
 
+/* Student's t for a 95% interval, by degrees of freedom. */
 static const double student_95[GROUPS] = {0, 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
 
 void sample_totals_add(struct sample_totals *sum, const struct sample_totals *totals)
@@ -44,6 +51,7 @@ double sample_totals_counted(const struct sample_totals *totals, enum measure me
     return sum;
 }
 
+/* Counts the groups that hold anything. */
 static int count_groups(const double *amounts)
 {
     int groups = 0;
@@ -61,7 +69,7 @@ bool sample_totals_suffice(const struct sample_totals *totals, enum recording_mo
            ENOUGH_GROUPS;
 }
 
-/* Groups of unequal size are worth fewer of equal size. */
+/* Returns Student's t. Groups of unequal size have the degrees of freedom of fewer groups of equal size. */
 static double student_for(const double *sizes, double total)
 {
     double squares = 0;
@@ -71,7 +79,11 @@ static double student_for(const double *sizes, double total)
     return student_95[(int)fmin(fmax(round(1 / squares) - 1, 1), GROUPS - 1)];
 }
 
-/* A large group pulls the ratio towards itself, so its residual is enlarged to make up for that. */
+/*
+ * Sets the weights. Group j's residual is its own count less its share of all groups' counts, so group k
+ * enters that residual with the weight (j == k) - share. A large group pulls the ratio towards itself, which
+ * makes its residual too small; dividing by sqrt(1 - share) makes up for that.
+ */
 static void weigh_groups(struct estimator *estimator, const double *sizes)
 {
     double student = student_for(sizes, estimator->counted);
@@ -88,6 +100,7 @@ static void weigh_groups(struct estimator *estimator, const double *sizes)
     }
 }
 
+/* Fills in a plain ratio estimator by `measure`. Returns false if the groups hold none of that measure. */
 static bool start_ratio(const struct sample_totals *totals, enum measure measure, struct estimator *estimator)
 {
     *estimator = (struct estimator){
@@ -103,7 +116,7 @@ static bool start_ratio(const struct sample_totals *totals, enum measure measure
     return true;
 }
 
-/* The root of the squared residuals of the instructions, over their sum. */
+/* Returns how much the groups' instructions disagree under this estimator, as a relative half-width. */
 static double relative_spread(const struct estimator *estimator, const struct sample_totals *totals)
 {
     double work = sample_totals_counted(totals, MEASURE_RETIRED);
@@ -115,11 +128,16 @@ static double relative_spread(const struct estimator *estimator, const struct sa
     return work > 0 ? spread_half_width(&spread, work) / work : 0;
 }
 
+/* Returns the figure by which estimators are compared. */
 static double relative_error(const struct estimator *estimator, const struct sample_totals *totals)
 {
     return estimator->is_guess ? INFINITY : hypot(relative_spread(estimator, totals), estimator->model_error);
 }
 
+/*
+ * Returns `cycles` as a share of the time that the counted work would have taken in the dormant bodies, but
+ * no more than MAX_SLOWDOWN.
+ */
 static double share_of_dormant_time(const struct sample_totals *totals, double cycles)
 {
     double dormant = sample_totals_counted(totals, MEASURE_CYCLES) - totals->twin_cycles;
@@ -140,7 +158,10 @@ static void allow_for_slowdown(struct estimator *estimator, const struct sample_
               share_of_dormant_time(totals, totals->chance_cycles));
 }
 
-/* How many times as long an uncounted execution took as a counted one, allowing cautiously for the twin. */
+/*
+ * Returns how many times as long an uncounted execution took as a counted one. To be cautious, it allows for
+ * only half of the twins' modelled slowdown.
+ */
 static double time_ratio(const struct sample_totals *totals)
 {
     double counted = sample_totals_counted(totals, MEASURE_CYCLES) * totals->uncounted[MEASURE_ENTRIES];
@@ -150,8 +171,10 @@ static double time_ratio(const struct sample_totals *totals)
 }
 
 /*
- * A sample of skewed work that missed the rare long executions is too low, and looks steady as well. Their
- * time was measured, though. It also varies for reasons other than work, so it has only a limited say.
+ * A sample that missed the rare long executions is too low, and its groups agree well, so the residuals give
+ * no warning. The time of the missed executions was measured, though, so longer uncounted executions are
+ * taken as an error. Time also varies for reasons other than work, so that error is capped at the sample's
+ * own.
  */
 double sample_totals_unseen(const struct sample_totals *totals)
 {
@@ -172,7 +195,7 @@ bool estimator_by_entries(const struct sample_totals *totals, struct estimator *
     return found;
 }
 
-/* A few entries say nothing of executions that go on long after their bursts. */
+/* Entries are a poor measure if there are few of them and the executions go on long after their bursts. */
 static bool by_entries_in_bursts(const struct sample_totals *totals, struct estimator *estimator)
 {
     return !totals->inherited && estimator_by_entries(totals, estimator) &&
@@ -192,6 +215,10 @@ static bool by_retired(const struct sample_totals *totals, struct estimator *est
     return true;
 }
 
+/*
+ * Scales by the share of the recording's time that bursts covered. Every group had an equal part of that
+ * time, whatever the thread did in it.
+ */
 static bool by_share(const struct sample_totals *totals, struct estimator *estimator)
 {
     struct sample_totals even = *totals;
@@ -210,9 +237,10 @@ static double factor_of(const struct estimator *estimator)
 }
 
 /*
- * A sleeping thread notices no burst, so one long sleep puts all its cycles on one side of the ratio. That
- * shows as a factor far from the one that the share of time in bursts gives, which is rougher but knows no
- * sleep.
+ * Scales by cycles, unless they look wrong. A sleeping thread notices neither the start nor the end of a
+ * burst, so one long sleep puts all its cycles on one side of the ratio. The factor is then far from the one
+ * that by_share() gives, which is rougher but is not affected by sleep, and that one is used instead. A
+ * smaller disagreement is added to the error.
  */
 static bool by_time(const struct sample_totals *totals, struct estimator *estimator)
 {
@@ -237,7 +265,7 @@ static bool by_time(const struct sample_totals *totals, struct estimator *estima
 
 bool estimator_for_bursts(const struct sample_totals *totals, struct estimator *estimator)
 {
-    /* Those that assume least come first. A later one must be much more precise to be chosen. */
+    /* The methods that assume least come first. A later one is chosen only if its error is less than half. */
     static bool (*const methods[])(const struct sample_totals *, struct estimator *) = {by_entries_in_bursts,
                                                                                         by_retired, by_time};
     bool found = false;
@@ -247,7 +275,10 @@ bool estimator_for_bursts(const struct sample_totals *totals, struct estimator *
 
         if (!methods[i](totals, &other))
             continue;
-        /* Work that so few bursts saw may come in lumps that the others missed. */
+        /*
+         * If few groups saw any work, it may come in lumps, and time then says little about how much there
+         * was.
+         */
         other.is_guess |=
             other.measure >= MEASURE_CYCLES && count_groups(totals->counted[MEASURE_RETIRED]) < ENOUGH_GROUPS;
         if (!found || 2 * relative_error(&other, totals) < relative_error(estimator, totals))
@@ -258,8 +289,10 @@ bool estimator_for_bursts(const struct sample_totals *totals, struct estimator *
 }
 
 /*
- * The error has three parts: that of the ratio, the uncounted executions' own scatter around it, and, for a
- * row with only a part of a pool, that its threads may differ from the others as much as executions do.
+ * The variance has three terms: the error of the ratio itself, the scatter of the uncounted executions around
+ * the ratio, and a term for a row that has only part of a pool, since its threads may differ from the pool's
+ * other threads as much as single executions do. With a measure other than entries there is no such third
+ * term, and the other threads' part, `others`, counts as a guess instead.
  */
 struct components estimator_scale(const struct estimator *estimator, double uncounted)
 {

@@ -1,74 +1,82 @@
 /*
- * A block is two vertices, its entry and its exit, joined by an arc of its own; one more vertex stands for
- * everything outside the function. What flows into a vertex flows out of it. The arcs without a counter
- * form a forest, so at a leaf one arc carries whatever the others leave over, and can then be taken away.
+ * The function becomes a graph. Block N is two vertices, its entry 2N and its exit 2N + 1, joined by an arc
+ * that carries the block's count. Each edge of the note is an arc too. One more vertex stands for everything
+ * outside the function. At every other vertex, as much flows out as flows in.
  *
- * That peeling is done once, on symbols. It leaves a short list of additions and subtractions, which is all
- * that each set of counters goes through. Sums wrap, and are read as signed: counters that were read at
- * different instants need not agree.
+ * The arcs without a counter form a forest. A leaf of that forest has only one unknown arc, which must carry
+ * the difference between the leaf's known arcs. That arc is then known, which may make the next vertex a
+ * leaf, and so on until no unknown arc is left.
+ *
+ * This is done once, on the numbers of values and not on counts. It leaves a short list of steps, and solving
+ * a set of counters is only a run through that list. The arithmetic wraps and is read as signed, because
+ * counters that were read at different instants need not agree.
  */
 #include "analysis/counts/flow.h"
 
 #include <string.h>
 
-/* What an arc's flow means, unless it is a block's number. */
-#define ROLE_EDGE UINT32_MAX
-#define ROLE_CALLS (UINT32_MAX - 1)
-#define ROLE_SIGNED (UINT32_MAX - 2)
+/* An arc's role is the number of its block if it is a block's own arc. An edge's arc has one of these: */
+#define ROLE_EDGE UINT32_MAX        /* an ordinary edge */
+#define ROLE_CALLS (UINT32_MAX - 1) /* calls of the function */
+#define ROLE_SIGNED                                                                                          \
+    (UINT32_MAX - 2) /* crossings into the twin less those out of it, so it may be negative                  \
+                      */
 
-/* Gives the next value. */
+/* Works out the next value as values[left] + sign * values[right]. */
 struct flow_step {
     uint32_t left;
     uint32_t right;
-    int32_t sign; /* of `right` */
+    int32_t sign; /* 1 or -1 */
 };
 
-/* The arc by which a vertex was peeled, which leads towards the root of its tree. */
+/* The arc that was solved at a vertex when it was a leaf. It leads towards the root of its tree. */
 struct parent_arc {
     uint32_t parent : 30;
-    uint32_t exists : 1;
-    uint32_t through_block : 1;
+    uint32_t exists : 1;        /* false at a root */
+    uint32_t through_block : 1; /* it is a block's own arc, and not an edge */
 };
 
 struct flow {
     uint32_t block_count;
     struct parent_arc *parent_arcs; /* for each vertex */
-    uint32_t zero; /* the value that follows the slots, and comes before those of the steps */
-    uint32_t calls;
+    uint32_t zero;                  /* the index of the constant 0, which follows the counters */
+    uint32_t calls;                 /* the index of the number of calls */
     uint32_t step_count;
     struct flow_step *steps;
-    bool *nonnegative; /* for each value, whether it cannot be negative once the counters are at rest */
-    uint32_t first_edge;
-    uint32_t *of_edge;
-    uint32_t of_block[];
+    bool *nonnegative;   /* for each value: it can be negative only if an execution is in mid-flight */
+    uint32_t first_edge; /* the function's first, among the notes' edges */
+    uint32_t *of_edge;   /* the index of the value of each edge */
+    uint32_t of_block[]; /* and of each block */
 };
 
 struct flow_arc {
     uint32_t from;
     uint32_t to;
-    uint32_t slot;
+    uint32_t slot; /* its counter, or NO_SLOT */
     uint32_t role;
-    uint32_t edge; /* numbered within the function, unless it is a block's arc */
+    uint32_t edge; /* for an edge's arc, the edge's number within the function */
 };
 
+/* A value or its negative. Carrying the sign along saves steps that would only negate. */
 struct signed_value {
     uint32_t value;
     bool negated;
 };
 
 struct flow_vertex {
-    struct signed_value surplus; /* what has flowed in and not yet out */
-    uint32_t degree;             /* of the arcs that are not known yet */
-    uint32_t arcs;               /* the exclusive or of their numbers, which with one left is that one */
+    struct signed_value surplus; /* the known inflow less the known outflow */
+    uint32_t degree;             /* how many of its arcs are still unknown */
+    /* the exclusive or of their numbers: with one arc left, the number of that arc */
+    uint32_t arcs;
 };
 
 struct flow_builder {
     struct flow *flow;
     GArray *arcs;
     GArray *steps;
-    GArray *nonnegative;
+    GArray *nonnegative; /* of uint32_t: indexes of values */
     struct flow_vertex *vertices;
-    uint32_t outside;
+    uint32_t outside; /* the vertex for everything outside the function */
     uint32_t known_arcs;
 };
 
@@ -89,6 +97,7 @@ static struct flow_arc arc_of_edge(const struct edge *edge, uint32_t block, uint
     }
 }
 
+/* Adds the arcs of a block and of its edges. A counter at a site counts lengths, and is no arc. */
 static void add_block(struct flow_builder *builder, const struct notes *notes, const struct block *block,
                       uint32_t number)
 {
@@ -111,6 +120,7 @@ static struct signed_value negate(struct signed_value amount)
     return (struct signed_value){amount.value, !amount.negated};
 }
 
+/* Returns the index of the step's result. */
 static uint32_t add_step(struct flow_builder *builder, uint32_t left, uint32_t right, int32_t sign)
 {
     struct flow_step step = {left, right, sign};
@@ -119,6 +129,7 @@ static uint32_t add_step(struct flow_builder *builder, uint32_t left, uint32_t r
     return builder->flow->zero + builder->steps->len;
 }
 
+/* Returns a + b, with a new step unless one of them is the constant 0. */
 static struct signed_value add(struct flow_builder *builder, struct signed_value a, struct signed_value b)
 {
     if (a.value == builder->flow->zero)
@@ -129,6 +140,7 @@ static struct signed_value add(struct flow_builder *builder, struct signed_value
                                  a.negated};
 }
 
+/* Returns the index of a value that equals `amount`, with a new step if it has to be negated. */
 static uint32_t evaluate(struct flow_builder *builder, struct signed_value amount)
 {
     uint32_t zero = builder->flow->zero;
@@ -164,6 +176,7 @@ static void set_arc_value(struct flow_builder *builder, const struct flow_arc *a
         flow->of_block[arc->role] = value;
 }
 
+/* Adds an arc to the unknown arcs of both its ends if `change` is 1, and removes it if `change` is -1. */
 static void link_arc(struct flow_builder *builder, uint32_t number, int change)
 {
     const struct flow_arc *arc = &g_array_index(builder->arcs, struct flow_arc, number);
@@ -174,6 +187,10 @@ static void link_arc(struct flow_builder *builder, uint32_t number, int change)
     builder->vertices[arc->to].arcs ^= number;
 }
 
+/*
+ * If the vertex is a leaf, solves its unknown arc. Goes on from that arc's other end while that is a leaf
+ * too.
+ */
 static void solve_from_leaf(struct flow_builder *builder, uint32_t leaf)
 {
     while (leaf != builder->outside && builder->vertices[leaf].degree == 1) {
@@ -209,7 +226,10 @@ static void solve_arcs(struct flow_builder *builder)
     }
     for (uint32_t i = 0; i < builder->outside; i++)
         solve_from_leaf(builder, i);
-    /* A tree that does not reach the outside must be left with nothing, or its counters disagree. */
+    /*
+     * The root of a tree that does not reach the outside has no arc left to carry its surplus, so the surplus
+     * must be 0. Expecting both it and its negative to be nonnegative makes flow_solve() check that.
+     */
     for (uint32_t i = 0; i < builder->outside; i++) {
         struct signed_value surplus = builder->vertices[i].surplus;
 
@@ -306,7 +326,11 @@ void flow_solve_signed(const struct flow *flow, uint64_t *values)
 void flow_correct(const struct flow *flow, uint32_t block, int8_t *corrections)
 {
     memset(corrections, 0, flow->block_count);
-    /* The solution has sent that execution up the tree: along some arcs, and against others. */
+    /*
+     * Solving has made that execution leave the function by the path from its vertex to the root. Where the
+     * path runs through a block forwards, the block got one execution too many, and where backwards, one too
+     * few.
+     */
     for (uint32_t vertex = 2 * block; flow->parent_arcs[vertex].exists;
          vertex = flow->parent_arcs[vertex].parent) {
         if (flow->parent_arcs[vertex].through_block)

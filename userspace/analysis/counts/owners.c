@@ -68,7 +68,10 @@ static void find_spoiled(struct owners *owners)
         if (!loss_spoils_counts(loss->name))
             continue;
         if (g_str_equal(loss->name, LOSS_DAMAGED)) {
-            /* Nobody knows which regions and functions the missing rows were about. */
+            /*
+             * It is not known which regions and functions the damaged rows were about. Only rows by process
+             * or by thread can be shown to be unaffected.
+             */
             owners->all_spoiled |= !by[BY_PROCESS] && !by[BY_THREAD];
             owners->is_incomplete = true;
         } else {
@@ -79,6 +82,7 @@ static void find_spoiled(struct owners *owners)
     }
 }
 
+/* Finds or makes the owner, ignoring the arguments that the grouping does not need. */
 static struct owner *get_owner(struct owners *owners, uint64_t region, const struct owner *outer,
                                const struct thread *thread, const struct recording_process *process)
 {
@@ -122,7 +126,7 @@ static struct owner_chain *get_chain(struct owners *owners, struct owner *owner,
     return chain;
 }
 
-/* For what a process did in no known thread. */
+/* Returns the chain for what a process did in no known thread or region, or NULL if no row can take that. */
 static struct owner_chain *chain_of_process(struct owners *owners, const struct recording_process *process)
 {
     const bool *by = owners->grouping->by;
@@ -149,7 +153,10 @@ static void add_process(struct owners *owners, const struct recording_process *p
     }
 }
 
-/* A thread that only borrowed a region runs beside the one that is in it. */
+/*
+ * A thread that only inherited a region runs beside the thread that entered it, so its time is not added to
+ * the region's.
+ */
 static bool spends_time_of_region(const struct set *set)
 {
     return !set->record.inherited || set->record.entries;
@@ -173,6 +180,7 @@ static void add_timing(const struct owners *owners, const struct set *set)
     }
 }
 
+/* A set's parent comes before it in the recording, so the parent's chain is already known. */
 static void add_set(struct owners *owners, const struct set *set)
 {
     bool by_region = owners->grouping->by[BY_REGION];
@@ -196,12 +204,21 @@ static void add_set(struct owners *owners, const struct set *set)
         owner->time_ns = process->counted_ns;
 }
 
+bool any_process_is_whole(const struct recording *recording)
+{
+    for (guint i = 0; i < recording->processes->len; i++) {
+        if (((const struct recording_process *)recording->processes->pdata[i])->whole)
+            return true;
+    }
+    return false;
+}
+
 uint64_t to_nanoseconds(uint64_t cycles, uint64_t hz)
 {
     return hz ? (uint64_t)((unsigned __int128)cycles * NS_PER_SECOND / hz) : 0;
 }
 
-/* By nearest rank. */
+/* Uses the nearest-rank method, and returns the middle of the bucket that has that rank. */
 static uint64_t percentile(const uint64_t *buckets, uint64_t total, unsigned percent)
 {
     uint64_t rank = (uint64_t)(((unsigned __int128)total * percent + 99) / 100);
@@ -250,7 +267,10 @@ static void finish_timing(struct owner *owner, uint64_t tsc_hz)
     owner->self_time_ns = to_nanoseconds(owner->self_cycles, tsc_hz);
     owner->probed_latency = find_percentiles(owner, true, NS_PER_SECOND);
     owner->latency = find_percentiles(owner, false, tsc_hz);
-    /* The middle of a bucket can lie above the one execution in it. */
+    /*
+     * The middle of a bucket can lie above the only execution in it, and no execution is longer than the
+     * total.
+     */
     owner->latency.p50_ns = MIN(owner->latency.p50_ns, owner->time_ns);
     owner->latency.p99_ns = MIN(owner->latency.p99_ns, owner->time_ns);
 }

@@ -8,11 +8,12 @@ struct plan_builder {
     GArray *contributions;
     GArray *terms;
     GArray *shares;
-    /* The piece that is still growing: */
+    /* The open contribution, to which instructions are being added, and its amounts so far: */
     struct contribution contribution;
     uint64_t amounts[QUANTITY_COUNT];
 };
 
+/* Fills in a place and its key, without looking for it among the planner's places. */
 static struct place describe_place(const struct grouping *grouping, const struct module *module,
                                    const struct block *block, const struct share *share)
 {
@@ -63,6 +64,7 @@ struct place *planner_place_of_foreign(struct planner *planner, const struct tic
     return get_place(planner, (struct place){.key = foreign_key(ticks), .foreign = ticks, .is_code = true});
 }
 
+/* Adds the open contribution to the plan, with a term for each amount that is not 0. */
 static void close_contribution(struct plan_builder *builder)
 {
     struct term terms[QUANTITY_COUNT];
@@ -80,7 +82,7 @@ static void close_contribution(struct plan_builder *builder)
     memset(builder->amounts, 0, sizeof builder->amounts);
 }
 
-/* Makes the growing piece one for this place and value. */
+/* Opens a contribution for an instruction's place and `value`, unless the open one has both already. */
 static void begin_contribution(struct plan_builder *builder, const struct block *block,
                                const struct share *share, uint32_t value)
 {
@@ -98,8 +100,9 @@ static void begin_contribution(struct plan_builder *builder, const struct block 
 }
 
 /*
- * The edge by which the conditional branch that ends a block is taken: to a block, or out of the function if
- * it is a tail call. A branch in inline assembly has none, and then the block has only one way out.
+ * Finds the edge that is followed when the conditional branch at the end of a block is taken. It leads to a
+ * block, or out of the function if the branch is a tail call. Returns false for a branch in inline assembly,
+ * which the compiler does not see, so that the block has only one way out.
  */
 static bool find_taken_edge(const struct notes *notes, const struct block *block, uint32_t *taken)
 {
@@ -118,7 +121,10 @@ static bool find_taken_edge(const struct notes *notes, const struct block *block
     return falls && exits;
 }
 
-/* The growing piece is that of the branch. */
+/*
+ * Counts a conditional branch as decided in the open contribution, which must be the branch's. Then adds a
+ * contribution that counts it as taken once for each pass along the taken edge.
+ */
 static void add_direction(struct plan_builder *builder, const struct block *block, const struct share *branch)
 {
     uint32_t edge = 0;
@@ -186,7 +192,7 @@ static void decode(struct planner *planner, struct plan *plan)
     plan->contribution_count = builder.contributions->len;
     plan->contributions =
         g_memdup2(builder.contributions->data, builder.contributions->len * sizeof(struct contribution));
-    /* One more, so that pieces without terms still have somewhere to point. */
+    /* A spare term keeps `terms` from being NULL in a plan whose contributions have none. */
     g_array_append_vals(builder.terms, &(struct term){0}, 1);
     plan->terms = g_memdup2(builder.terms->data, builder.terms->len * sizeof(struct term));
 }

@@ -13,11 +13,11 @@ struct population {
     GPtrArray *sets;
 };
 
-/* A set's ticks in dormant bodies. */
+/* A set's ticks in dormant bodies, which show what ran while the set was not being counted. */
 struct dormant_ticks {
-    double clock;
-    double retired;
-    double twinless_retired; /* these need no burst: see join_ticks.c */
+    double clock;            /* in code that has a twin */
+    double retired;          /* ticks of retired instructions, in code that has a twin */
+    double twinless_retired; /* in code that has none: analysis/join/join_ticks.c makes counts of these */
 };
 
 struct sample_weights {
@@ -26,7 +26,7 @@ struct sample_weights {
     struct sums *sums;
     struct dormant_ticks *ticks; /* for each set */
     GPtrArray *extrapolations;
-    GHashTable *own_extrapolations; /* by batch: for the strata that go to no other */
+    GHashTable *own_extrapolations; /* by owner chain: the extrapolation that goes to that chain alone */
 };
 
 static void free_population(void *data)
@@ -71,6 +71,7 @@ static void count_dormant_ticks(struct sample_weights *weights)
     }
 }
 
+/* Fills in how much of each measure the set's groups hold, and how much went uncounted. */
 static bool measure_set(const struct sample_weights *weights, const struct set *set,
                         struct sample_totals *totals, GError **error)
 {
@@ -91,7 +92,7 @@ static bool measure_set(const struct sample_weights *weights, const struct set *
         totals->counted[MEASURE_RETIRED][k] = totals->counted[MEASURE_SHARE][k] = fmax(work.retired, 0);
     }
     totals->retired_ticks = weights->ticks[set->index].retired;
-    /* The samples are read a moment after their context. */
+    /* The groups are read a moment after their context, so they may hold more entries than it does. */
     totals->uncounted[MEASURE_ENTRIES] =
         fmax((double)set->record.entries - (double)set->record.counted_entries -
                  sample_totals_counted(totals, MEASURE_ENTRIES),
@@ -104,6 +105,7 @@ static bool measure_set(const struct sample_weights *weights, const struct set *
     return true;
 }
 
+/* `pool`, here and below, is an array of struct sampled_set. It may hold a single set. */
 static struct sample_totals sum_totals(const GPtrArray *pool)
 {
     struct sample_totals sum = {0};
@@ -132,7 +134,11 @@ static struct components unit_components(void)
     return components;
 }
 
-/* Gives the projection that a stratum's counters join, and the factor on their weights. */
+/*
+ * Returns the extrapolation to which a pool's counters are added, and in `scale` a further factor on their
+ * weights. A pool that goes to several chains needs an extrapolation of its own. Pools that go to the same
+ * single chain share one, with their scales folded into the weights, so that they are solved together.
+ */
 static struct extrapolation *find_extrapolation(struct sample_weights *weights, const GArray *chains,
                                                 struct components *scale)
 {
@@ -155,6 +161,7 @@ static struct extrapolation *find_extrapolation(struct sample_weights *weights, 
     return extrapolation;
 }
 
+/* Returns a struct scaled_chain for each owner chain in which the pool left something uncounted. */
 static GArray *scale_chains(const struct sample_weights *weights, const GPtrArray *pool,
                             const struct estimator *estimator)
 {
@@ -188,7 +195,7 @@ static void add_source(struct extrapolation *extrapolation, const struct counter
         g_array_append_vals(extrapolation->sources, &(struct weighted_counters){list, weight}, 1);
 }
 
-/* Whether a set's own counters hold just the executions of its `counted_entries`. */
+/* Whether a set's own counters, outside its groups, hold just the executions of its `counted_entries`. */
 static bool has_plain_executions(const struct set *set)
 {
     return set->record.counted_entries && !set->record.inherited;
@@ -199,6 +206,7 @@ enum counter_origin {
     FROM_OWN_COUNTERS,
 };
 
+/* Lets the counters of the sets in `sources` stand for what the sets in `pool` left uncounted. */
 static void extrapolate(struct sample_weights *weights, const GPtrArray *pool,
                         const struct estimator *estimator, const GPtrArray *sources,
                         enum counter_origin origin)
@@ -221,6 +229,7 @@ static void extrapolate(struct sample_weights *weights, const GPtrArray *pool,
     }
 }
 
+/* Returns false if the pool has no sample. */
 static bool extrapolate_own_samples(struct sample_weights *weights, const GPtrArray *pool, double unseen)
 {
     struct sample_totals totals = sum_totals(pool);
@@ -234,7 +243,10 @@ static bool extrapolate_own_samples(struct sample_weights *weights, const GPtrAr
     return true;
 }
 
-/* Nothing says how like the donors' executions these were. */
+/*
+ * Scales the counters of `sources` to the pool's uncounted entries. That is a guess, since nothing says how
+ * alike their executions were. Returns false if the sources have no entries either.
+ */
 static bool guess_from(struct sample_weights *weights, const GPtrArray *pool, const GPtrArray *sources,
                        enum counter_origin origin)
 {
@@ -254,7 +266,10 @@ static bool guess_from(struct sample_weights *weights, const GPtrArray *pool, co
     return true;
 }
 
-/* A thread that made no entry and noticed no burst was asleep, but for the time that ticks vouch for. */
+/*
+ * Returns how long a set ran that nothing stands for. A thread that made no entry and noticed no burst is
+ * taken to have been asleep, except for the time that its ticks show.
+ */
 static double unreached_cycles(const struct sample_weights *weights, const struct sampled_set *sampled)
 {
     const struct recording_info *info = weights->info;
@@ -286,6 +301,7 @@ static void mark_owners(const struct sample_weights *weights, const struct sampl
     }
 }
 
+/* Takes the three steps of sample_weights.h for the sets of one population. */
 static void extrapolate_sets(struct sample_weights *weights, const GPtrArray *all)
 {
     g_autoptr(GPtrArray) alone = g_ptr_array_new();
@@ -338,7 +354,7 @@ static void sort_into_populations(const struct recording *recording, struct keye
     for (guint i = 0; i < recording->sets->len; i++) {
         const struct set *set = recording->sets->pdata[i];
         const struct population *outer = set->parent ? of_set[set->parent->index] : NULL;
-        /* Each collector drew a sample of its own. */
+        /* In a merged recording each collector drew a sample of its own, so its sets are kept apart. */
         uint64_t kind = (uint64_t)set->thread->process->source << 1 | set->record.inherited;
         struct population *population = of_set[i] =
             keyed_list_get(populations, KEY((uintptr_t)outer, set->record.region, kind,

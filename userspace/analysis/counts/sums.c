@@ -6,30 +6,34 @@
 #include <math.h>
 #include <string.h>
 
-/* A function's slots. Sheets leave out the gaps between them, which a note can make as large as it likes. */
+/* Where one function's counters are, among its module's slots and in its module's table. */
 struct function_slots {
-    uint32_t first_slot;
+    uint32_t first_slot; /* in the module's section of counters */
     uint32_t slot_count;
-    uint32_t clock_slots; /* follow those, and are no counts: see struct clock_face */
-    uint32_t offset;      /* in the sheet's arrays */
-    bool is_summed;
-    bool has_worths;
+    uint32_t clock_slots; /* slots after the counters that hold no counts: see struct clock_face */
+    uint32_t offset;      /* of its first counter in the table's arrays */
+    bool is_summed;       /* it is in the list `summed` */
+    bool has_worths;      /* its part of the table's `worths` is filled in */
 };
 
-/* What one unit of a slot stands for. */
+/* What one unit of a counter stands for. */
 struct slot_worth {
-    double retired;
+    double retired; /* instructions, as a processor counts them */
     double indirect_calls;
-    bool is_length;
-    bool is_unrolled;
+    bool is_length;   /* it sums lengths at a site, so a unit of it is not an increment */
+    bool is_unrolled; /* it is in an unrolled loop, where one increment counts several rounds */
 };
 
+/*
+ * The sums for one module. The arrays hold the functions' counters end to end. They leave out the gaps
+ * between functions' slots, which a damaged note could make huge.
+ */
 struct module_table {
     const struct module *module;
-    struct function_slots *functions; /* in the order of the notes' `by_slot` */
-    uint32_t size;
+    struct function_slots *functions; /* in the order of the notes' `by_slot`; an index here is a *rank* */
+    uint32_t size;                    /* of the arrays */
     uint64_t *counts;
-    uint64_t *unexplained; /* the count for all sheets */
+    uint64_t *unexplained; /* points to the count in struct sums */
     bool has_unexplained;
     /* Made when first needed: */
     struct components *components;
@@ -43,19 +47,23 @@ struct summed_function {
 
 struct sums {
     struct planner *planner;
-    GPtrArray *tables; /* by module */
-    GArray *summed;    /* of the spans that hold sums */
-    guint taken;
+    GPtrArray *tables; /* by the module's index */
+    GArray *summed;    /* of struct summed_function: the functions that have sums in this round */
+    guint taken;       /* how many of those sums_take() has given */
     bool weighted;
     uint64_t unexplained;
 };
 
+/*
+ * Goes through the stored counters of one module in one set, and finds the function of each. They are stored
+ * sparsely, in the order of their slots.
+ */
 struct slot_iterator {
     struct module_table *table;
     struct sparse_reader reader;
     uint32_t rank;
     struct function_slots *slots;
-    uint32_t index; /* of the entry in hand, in the sheet's arrays */
+    uint32_t index; /* of the current counter in the table's arrays */
 };
 
 static void leave_out(struct module_table *table)
@@ -133,12 +141,15 @@ static inline struct slot_iterator iterator_start(const struct sums *sums, const
     return iterator;
 }
 
-/* The rank of the last function, from `low` on, whose slots start at or before `slot`. */
+/* Returns the rank of the last function, from rank `low` on, whose slots start at or before `slot`. */
 static uint32_t find_rank(const struct module_table *table, uint32_t low, uint64_t slot)
 {
     uint32_t high = table->module->notes->by_slot_count;
 
-    /* It is seldom far, and a search of the whole would miss the cache at every step. */
+    /*
+     * The function is usually near, so look ahead in doubling steps first. A binary search of the whole
+     * module would miss the cache at every step.
+     */
     for (uint32_t step = 1; step < high - low; low += step, step *= 2) {
         if (slot < table->functions[low + step].first_slot) {
             high = low + step;
@@ -161,6 +172,7 @@ static inline bool slots_hold(const struct function_slots *slots, uint64_t slot)
     return slot - slots->first_slot < slots->slot_count;
 }
 
+/* Moves to the next counter that belongs to a function. Returns false at the end, or at malformed data. */
 __attribute__((always_inline)) static inline bool iterator_next(struct slot_iterator *iterator)
 {
     while (sparse_next(&iterator->reader)) {
@@ -239,7 +251,7 @@ static void clear_sums(const struct sums *sums, struct summed_function function)
         memset(function.table->counts + slots->offset, 0, slots->slot_count * sizeof(uint64_t));
 }
 
-/* NULL if its counters do not determine its blocks, which only a damaged note can cause. */
+/* Returns NULL, and notes that counters were left out, if the function's note is damaged. */
 static struct plan *plan_of(const struct sums *sums, struct module_table *table, uint32_t rank)
 {
     struct plan *plan = planner_get(sums->planner, table->module, table->module->notes->by_slot[rank], NULL);
@@ -295,6 +307,7 @@ static void find_slot_kinds(const struct notes *notes, const struct function *fu
     }
 }
 
+/* Works out what a unit of each counter of the iterator's current function stands for. */
 static void find_worths(struct sums *sums, const struct slot_iterator *iterator)
 {
     const struct plan *plan = plan_of(sums, iterator->table, iterator->rank);

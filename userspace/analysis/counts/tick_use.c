@@ -5,6 +5,10 @@ static bool is_before_gate(const struct ticks *ticks)
     return ticks->block && block_is_before_gate(ticks->module->notes, ticks->block);
 }
 
+/*
+ * Code without a twin is estimated if there are samples of retired instructions. A dormant body that has a
+ * twin is expected to run between samples, and in exact mode only up to its gate.
+ */
 static enum tick_use use_of_dormant(const struct recording *recording, const struct ticks *ticks)
 {
     if (ticks_lack_twin(ticks))
@@ -30,7 +34,10 @@ enum tick_use ticks_use(const struct recording *recording, const struct ticks *t
 
 const char *foreign_function(const struct recording *recording, const struct ticks *ticks)
 {
-    /* The notes do not say where the blocks of a third body lie. */
+    /*
+     * The notes do not say where the blocks of a traced body lie, so its ticks cannot be told from the
+     * runtime's.
+     */
     if (ticks->record.place == TICK_OWN && recording->info.has_traces)
         return "(traced code and dbmbpf's runtime)";
     if (ticks->record.place != TICK_OTHER)

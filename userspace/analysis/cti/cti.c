@@ -11,18 +11,19 @@ struct category_total {
     uint64_t count;
     bool is_indirect;
     struct target_sums sums;
-    uint64_t short_sites; /* see targets_fall_short() */
+    uint64_t short_sites; /* how many of its sites targets_fall_short() */
 };
 
 struct cti {
     struct join *join;
-    struct join *sites; /* by site alone, if the summary needs that and `join` is not */
+    struct join *sites; /* a second join, by site alone, for the summary's targets; NULL if `join` serves */
     bool has_counts;
-    bool has_unrecorded_sites; /* some indirect sites that ran */
+    bool has_unrecorded_sites; /* some indirect sites ran whose targets are never recorded */
     struct category_total instructions;
     struct category_total totals[CATEGORY_COUNT];
 };
 
+/* By region, only each row's own counts are summed, or nested regions would be counted twice. */
 static void sum_counts(struct cti *cti, const struct join *join)
 {
     uint64_t quantities[QUANTITY_COUNT] = {0};
@@ -49,6 +50,7 @@ static void sum_counts(struct cti *cti, const struct join *join)
     }
 }
 
+/* `sites` is a join by site alone, so each site is in exactly one row. */
 static void sum_targets(struct cti *cti, const struct join *sites)
 {
     for (guint i = 0; i < sites->rows.items->len; i++) {

@@ -76,7 +76,7 @@ static const struct branch_target *target_at(const struct query *query, int rank
     return has_targets(query) ? targets_ranked(join_of(query)->targets, query->row, (guint)rank) : NULL;
 }
 
-/* The argument of these is the rank. */
+/* The argument of this and the next three getters is the target's rank. */
 static struct cell get_target(const struct query *query)
 {
     const struct branch_target *target = target_at(query, query->argument);
@@ -108,7 +108,7 @@ static struct cell get_target_share(const struct query *query)
     return target ? cell_ratio((double)target->count, (double)sums_of(query).traced) : cell_empty();
 }
 
-/* The argument is how many. */
+/* Lists the most frequent targets with their shares, for people. The argument says how many. */
 static struct cell get_hottest(const struct query *query)
 {
     const struct branch_target *target = NULL;
@@ -134,6 +134,7 @@ static const char *keep_printf(struct table *table, const char *format, ...)
     return table_keep(table, text);
 }
 
+/* A row by site is one instruction, so its instructions are its executions. */
 static void add_site_columns(struct table *table, const struct join *join)
 {
     const struct column description[] = {
@@ -177,6 +178,7 @@ static void add_hottest(struct table *table, const struct join *join, int hottes
         table_add_column(table, (struct column){NULL, "hottest targets", UNIT_TEXT, get_hottest, hottest});
 }
 
+/* Any other row has a count and a share for each category. */
 static void add_kind_columns(struct table *table, const struct join *join)
 {
     report_add_instructions(table, join, "instructions");

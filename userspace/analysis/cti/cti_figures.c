@@ -1,6 +1,9 @@
 #include "analysis/cti/cti_figures.h"
 
-/* A thread that ends, or is left, between a block's counter and its transfer makes a small difference. */
+/*
+ * One target in this many may be missing without a warning. A thread can end, or counting can stop, between a
+ * block's counter and the transfer at its end.
+ */
 #define MISSING_ONE_IN 1000
 
 G_STATIC_ASSERT(METRIC_COND + CATEGORY_RETURN == METRIC_RETURN);
@@ -43,7 +46,7 @@ bool category_is_indirect(enum category category)
 
 uint64_t category_count(enum category category, const uint64_t *quantities)
 {
-    /* Estimates, and counters that were caught in mid-flight, need not agree. */
+    /* Estimates need not agree with each other, and nor do counters that were read in mid-flight. */
     uint64_t decided = MIN(quantities[QUANTITY_DECIDED], quantities[METRIC_COND]);
     uint64_t taken = MIN(quantities[QUANTITY_TAKEN], decided);
     uint64_t count = 0;

@@ -1,10 +1,13 @@
-/* The figures that `dbmbpf cti` gives of a row, or of a sum of rows. */
+/* The figures that `dbmbpf cti` gives, both for a row and in its summary. */
 #pragma once
 
 #include "analysis/join/branch_targets.h"
 #include "analysis/join/join.h"
 
-/* What transfers are counted by. The first are the kinds of instruction, in the order of their metrics. */
+/*
+ * The kinds of transfer that are counted. They overlap. The first six are the kinds of instruction, in the
+ * order of their metrics, and the others are parts or unions of those.
+ */
 enum category {
     CATEGORY_COND,
     CATEGORY_JUMP,
@@ -16,25 +19,29 @@ enum category {
     CATEGORY_NOT_TAKEN,
     CATEGORY_UNKNOWN_DIRECTION,
     CATEGORY_INDIRECT_JUMP_OR_CALL,
-    CATEGORY_INDIRECT, /* with returns */
-    CATEGORY_TRANSFERS,
+    CATEGORY_INDIRECT,  /* indirect jumps, indirect calls and returns */
+    CATEGORY_TRANSFERS, /* all of them */
     CATEGORY_COUNT,
 };
 
-/* In the order in which they are shown. */
+/* The categories in the order in which they are shown, which is not that of the enum. */
 extern const struct category_info {
     enum category category;
     const char *name;
-    const char *heading; /* for people; NULL if a row has no room for it */
+    const char *heading; /* of its share, for people; NULL if a row has no room for it */
 } categories[CATEGORY_COUNT];
 
-/* Whether it takes in all instructions of a kind. */
+/* Whether the category includes all instructions of a kind. */
 bool category_holds(enum category category, enum metric kind);
-/* Whether all in it have targets. */
+/* Whether all transfers in the category are indirect, and so have recorded targets. */
 bool category_is_indirect(enum category category);
+/* `quantities` is a row's `total` or `self`, or a sum of those. */
 uint64_t category_count(enum category category, const uint64_t *quantities);
 
-/* Whether so many of some indirect transfers have no known target that their figures are lower bounds. */
+/*
+ * Whether the targets of too few of `executions` indirect transfers are known, so that the figures in `sums`
+ * are only lower bounds.
+ */
 bool targets_fall_short(const struct branch_targets *targets, struct target_sums sums, uint64_t executions);
 
 enum target_figure {
@@ -49,5 +56,8 @@ enum target_figure {
 
 struct cell target_figure_cell(struct target_sums sums, enum target_figure figure);
 
-/* Adds the figures of several sites. `get` is given a figure, and people are shown some if `shown`. */
+/*
+ * Adds the columns for a sum of sites. The argument of `get` is an enum target_figure. If `shown`, the main
+ * columns get headings for people.
+ */
 void add_target_figures(struct table *table, cell_getter *get, bool shown);

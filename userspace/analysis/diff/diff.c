@@ -7,7 +7,7 @@
 #include <float.h>
 #include <math.h>
 
-/* A limit that is met exactly must not be passed by the rounding of a few products. */
+/* Growth of exactly the limit must pass, even if a few products are rounded upwards. */
 #define ROUNDING (8 * LDBL_EPSILON)
 
 static long double divisor_of(const struct diff *diff, const struct pair *pair, enum side side)
@@ -17,6 +17,7 @@ static long double divisor_of(const struct diff *diff, const struct pair *pair, 
     return pair->per == PER_TOTAL ? 1 : pair->sides[side].entries;
 }
 
+/* An execution that was cut by the start or the end of the recording adds one entry's worth of error. */
 static struct amount amount_of(const struct diff *diff, const struct pair *pair, enum side side, guint metric)
 {
     const struct pair_side *pair_side = &pair->sides[side];
@@ -31,6 +32,7 @@ static struct amount amount_of(const struct diff *diff, const struct pair *pair,
     return (struct amount){true, value, sum.error < 0 ? -1 : (sum.error + cut) / divisor};
 }
 
+/* Compares by cross-multiplying in long double, which holds any 64-bit count exactly. */
 static bool exceeds_exactly(const struct diff *diff, const struct difference *difference, long double limit)
 {
     const struct pair *pair = difference->pair;
@@ -57,12 +59,13 @@ static enum verdict judge_amounts(const struct diff *diff, const struct differen
     return excess <= -error ? VERDICT_PASS : VERDICT_UNKNOWN;
 }
 
+/* Returns how many of the two recordings have this extent. */
 static int count_extents(const struct diff *diff, enum recording_extent extent)
 {
     return (diff->inputs[SIDE_OLD].extent == extent) + (diff->inputs[SIDE_NEW].extent == extent);
 }
 
-/* Neither totals nor rates say anything about a whole run beside a part of one, or two runs beside three. */
+/* Neither totals nor rates can compare a whole run with part of a run, or two merged runs with three. */
 static bool has_unequal_runs(const struct diff *diff)
 {
     int whole = count_extents(diff, EXTENT_RUN);
@@ -72,9 +75,10 @@ static bool has_unequal_runs(const struct diff *diff)
 }
 
 /*
- * A recording that was stopped once a job was done is longer if the job took more work, and then rates hide
- * that. One that was stopped by the clock has a total that depends on its length. Where the figure that is
- * shown may be the wrong one of the two, a verdict holds only if the other gives it too.
+ * Whether the verdict would change if totals were compared in place of rates, or the reverse. A recording
+ * that was stopped when a job was done is longer if the job took more work, and rates then hide the growth. A
+ * recording that was stopped by the clock has totals that depend on its length. Where the chosen figure may
+ * be the wrong one for either reason, a verdict holds only if the other figure gives it too.
  */
 static bool depends_on_length(const struct diff *diff, const struct difference *difference, long double limit)
 {
@@ -143,6 +147,7 @@ static bool has_name(const struct pair *pair, const char *pattern)
     return demangled->len && g_pattern_match_simple(pattern, demangled->str);
 }
 
+/* Whether --only lets the pair through. */
 static bool is_chosen(const struct diff *diff, const struct pair *pair)
 {
     for (char **pattern = diff->options->only; pattern && *pattern; pattern++) {
@@ -182,6 +187,7 @@ static void add_differences(struct diff *diff, guint metric)
         ((struct difference *)diff->differences->pdata[i])->weight /= whole;
 }
 
+/* Regressions come first, then unknowns, then all the rest. Within each, the greatest weight comes first. */
 static int compare_differences(const void *left, const void *right)
 {
     const struct difference *a = *(struct difference *const *)left, *b = *(struct difference *const *)right;
@@ -190,16 +196,7 @@ static int compare_differences(const void *left, const void *right)
     return order ? order : (a->weight < b->weight) - (a->weight > b->weight);
 }
 
-static bool has_whole_process(const struct recording *recording)
-{
-    for (guint i = 0; i < recording->processes->len; i++) {
-        if (((const struct recording_process *)recording->processes->pdata[i])->whole)
-            return true;
-    }
-    return false;
-}
-
-/* Its entries are counted and its instructions are not, so figures per entry come out too low. */
+/* Such code has its entries counted but not its instructions, so figures per entry come out too low. */
 static bool has_code_without_counts(const struct recording *recording)
 {
     for (guint i = 0; !recording->retired && i < recording->modules->len; i++) {
@@ -209,6 +206,7 @@ static bool has_code_without_counts(const struct recording *recording)
     return false;
 }
 
+/* This and the next two functions return a new string that says what prevents a comparison, or NULL. */
 static char *find_flaw(const struct join *join)
 {
     const char *path = join->recording->path;
@@ -237,12 +235,12 @@ static char *find_obstacle(const struct diff *diff)
     if (!g_str_equal(old->recording->info.region_filter, new->recording->info.region_filter))
         return g_strdup("they were recorded with different --region; compare by region and per entry");
     if (!old->grouping.by[BY_REGION] &&
-        has_whole_process(old->recording) != has_whole_process(new->recording))
+        any_process_is_whole(old->recording) != any_process_is_whole(new->recording))
         return g_strdup("only one counted the code outside regions; compare by region");
     return NULL;
 }
 
-/* A gate that compared nothing, or not what it was told to, must not pass. */
+/* A comparison that found no rows, or not the rows that --only asked for, must not pass. */
 static char *find_missing_rows(const struct diff *diff)
 {
     for (char **pattern = diff->options->only; pattern && *pattern; pattern++) {
@@ -270,7 +268,10 @@ static enum outcome find_outcome(const struct diff *diff)
     return OUTCOME_PASS;
 }
 
-/* As does the function that holds the markers, which was called before the counting began. */
+/*
+ * A function can run without any counted call. The one that holds the markers does, since it was called
+ * before counting began.
+ */
 static bool lacks_calls(const struct pair *pair)
 {
     const struct pair_side *old = &pair->sides[SIDE_OLD], *new = &pair->sides[SIDE_NEW];

@@ -1,4 +1,10 @@
-/* Compares two recordings row by row, and judges the changes against limits. docs/diff.md has the rules. */
+/*
+ * Compares two recordings row by row, and judges the changes against limits. docs/diff.md has the rules.
+ *
+ * Two runs seldom do the same amount of work, so totals are usually divided by entries, calls or seconds
+ * before they are compared. The result may decide whether a build is accepted, so a change that cannot be
+ * judged must not pass: it gets the verdict `unknown`, and a *doubt* that says why.
+ */
 #pragma once
 
 #include "analysis/diff/diff_rows.h"
@@ -7,14 +13,15 @@
 
 struct diff_options {
     struct grouping grouping;
-    GPtrArray *metrics; /* names of columns */
-    GArray *limits;     /* for each, a long double: the percentage by which it may grow, or DIFF_NO_LIMIT */
-    char **only;        /* patterns of names; NULL for all rows */
-    bool totals;
-    bool same_rows; /* one that is new or gone cannot be compared */
+    GPtrArray *metrics; /* names of a report's columns */
+    /* a long double for each metric: the percentage by which it may grow, or DIFF_NO_LIMIT */
+    GArray *limits;
+    char **only;    /* patterns of names; NULL for all rows */
+    bool totals;    /* compare totals, and not figures per entry, call or second */
+    bool same_rows; /* a row that is new or gone makes the recordings incomparable */
 };
 
-/* From the worst down. */
+/* The worst comes first. */
 enum verdict {
     VERDICT_REGRESSION,
     VERDICT_UNKNOWN,
@@ -25,7 +32,7 @@ enum verdict {
     VERDICT_COUNT,
 };
 
-/* Why a change is not known, or not well enough. */
+/* Why a change is not known, or not well enough to be judged. docs/diff.md explains each. */
 enum doubt {
     DOUBT_NONE,
     DOUBT_UNSOUND,
@@ -38,25 +45,25 @@ enum doubt {
     DOUBT_COUNT,
 };
 
-/* One side of a change, per entry or as its pair says. */
+/* A metric in one recording, divided as its pair's `per` says. */
 struct amount {
     bool known;
     double value;
     double error; /* negative if it is not known */
 };
 
-/* Of one metric in one pair of rows. */
+/* The change of one metric in one pair of rows. */
 struct difference {
     const struct pair *pair;
-    guint metric;
+    guint metric; /* an index into the options' metrics */
     struct amount amounts[SIDE_COUNT];
     enum verdict verdict;
     enum doubt doubt;
-    double weight; /* its part in the change of the whole */
-    guint rank;
+    double weight; /* how much it changes the metric's sum over all rows, as a fraction */
+    guint rank;    /* its position among the differences, from 1 */
 };
 
-/* These are exit statuses. */
+/* These are the command's exit statuses. */
 enum outcome {
     OUTCOME_PASS = 0,
     OUTCOME_REGRESSION = 1,
@@ -69,12 +76,12 @@ typedef struct diff {
     GStringChunk *strings;
     GPtrArray *pairs;
     GPtrArray *differences; /* by rank: the worst verdict first, and then the greatest weight */
-    guint compared;         /* pairs */
+    guint compared;         /* how many pairs have figures on both sides */
     char *obstacle;         /* why the recordings as a whole cannot be compared, or NULL */
     enum outcome outcome;
 } Diff;
 
-/* It must not outlive the joins, whose grouping is that of the options. */
+/* Both joins must have the options' grouping. The diff must not outlive them or the options. */
 struct diff *diff_new(const struct join *old, const struct join *new, const struct diff_options *options);
 void diff_free(struct diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)

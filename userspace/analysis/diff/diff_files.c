@@ -2,11 +2,11 @@
 
 #include "analysis/names/brief_path.h"
 
-/* Of one recording. */
+/* The paths of one recording that have no name yet. */
 struct unpaired_files {
     const struct recording *recording;
     GHashTable *paths;
-    GHashTable *by_tail; /* to the one path that has it, or to NULL if several do */
+    GHashTable *by_tail; /* from the last parts of a path to that path, or to NULL if several end alike */
 };
 
 static void index_tails(struct unpaired_files *side, unsigned parts)
@@ -22,7 +22,10 @@ static void index_tails(struct unpaired_files *side, unsigned parts)
     }
 }
 
-/* Several that fit equally well share a name, so that their rows are summed and none escapes the comparison.
+/*
+ * Names the paths of `side` whose last `parts` parts occur in both recordings, and in the last round all that
+ * are left. Several paths that fit equally well get the same name, so that their rows are summed and none
+ * escapes the comparison.
  */
 static void name_pairs(struct unpaired_files *side, const struct unpaired_files *old,
                        const struct unpaired_files *new, unsigned parts, GHashTable *names,

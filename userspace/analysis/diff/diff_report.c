@@ -59,7 +59,7 @@ static bool has_both(const struct difference *difference)
     return difference->amounts[SIDE_OLD].known && difference->amounts[SIDE_NEW].known;
 }
 
-/* Empty for growth from zero. */
+/* Returns the relative change. The cell is empty if a side is unknown, or if the metric grew from zero. */
 static struct cell change_of(const struct difference *difference)
 {
     double old = difference->amounts[SIDE_OLD].value, new = difference->amounts[SIDE_NEW].value;
@@ -78,6 +78,7 @@ static struct cell change_error_of(const struct difference *difference)
     return cell_ratio(hypot(new.error *old.value, old.error * new.value), old.value * old.value);
 }
 
+/* The show_*() getters are for people, and the get_*() getters for programs. */
 static struct cell show_change(const struct query *query)
 {
     const struct difference *difference = query->row;
@@ -212,7 +213,9 @@ static void add_columns(struct table *table, const struct diff *diff)
     TABLE_ADD_COLUMNS(table, verdict_columns);
 }
 
-/* Names each pair once. */
+/*
+ * Adds a notice that lists the pairs with this verdict and doubt. A pair is named once, whatever its metrics.
+ */
 static void list_rows(struct document *document, const struct diff *diff, enum verdict verdict,
                       enum doubt doubt, const char *lead)
 {
@@ -268,6 +271,7 @@ static void add_verdict(struct document *document, const struct diff *diff)
     list_rows(document, diff, VERDICT_GONE, DOUBT_NONE, "Gone, so not compared");
 }
 
+/* Copies the notices of one recording's report, with its path before each. */
 static void repeat_notices(struct document *document, const struct diff_input *input)
 {
     for (guint i = 0; i < input->report->notices->len; i++) {

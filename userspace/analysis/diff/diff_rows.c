@@ -17,7 +17,7 @@ struct row_matcher {
     GPtrArray *pairs;
 };
 
-/* The scopes of one name. */
+/* The entries of all owners that have the same names. */
 struct named_owner {
     struct key key;
     uint64_t entries[SIDE_COUNT];
@@ -29,6 +29,7 @@ struct match {
     struct pair *pair;
 };
 
+/* Equal texts give the same pointer, so names can be compared and used in keys by their addresses. */
 static const char *keep(const struct row_matcher *matcher, const char *text)
 {
     return g_string_chunk_insert_const(matcher->strings, text);
@@ -39,7 +40,7 @@ static const char *file_name(const struct row_matcher *matcher, struct source_li
     return source.file ? g_hash_table_lookup(matcher->file_names, source.file) : keep(matcher, "(unknown)");
 }
 
-/* ThinLTO appends a hash of the source file to a static function that it exports. */
+/* Drops the hash that ThinLTO appends to a static function that it exports, which changes with the source. */
 static const char *function_name(const struct row_matcher *matcher, const struct function *function)
 {
     const char *suffix = strstr(function->name, ".llvm.");
@@ -82,7 +83,9 @@ static gboolean is_missing_from(void *file, void *value G_GNUC_UNUSED, void *fil
     return !g_hash_table_contains(files, file);
 }
 
-/* Only if every one finds its like, since one without would escape the comparison. Otherwise they are summed.
+/*
+ * Whether functions of one name are paired by their source files. That needs the same files on both sides,
+ * since a function without a partner would escape the comparison. Otherwise they are summed.
  */
 static bool files_tell_apart(const struct row_matcher *matcher, const char *function)
 {
@@ -93,6 +96,7 @@ static bool files_tell_apart(const struct row_matcher *matcher, const char *func
            !g_hash_table_find(old, is_missing_from, new);
 }
 
+/* Also fills in the owner's dimensions of `names`. */
 static struct named_owner *name_owner(struct row_matcher *matcher, const struct owner *owner,
                                       const char **names)
 {
@@ -102,7 +106,7 @@ static struct named_owner *name_owner(struct row_matcher *matcher, const struct 
     names[BY_THREAD] = by[BY_THREAD] ? keep(matcher, owner->thread->record.name) : NULL;
     names[BY_PROCESS] = by[BY_PROCESS] ? keep(matcher, owner->process->name) : NULL;
     names[BY_HOST] = by[BY_HOST] ? keep(matcher, owner->host) : NULL;
-    /* A marker may be named like the row of the whole process. */
+    /* The whole process has the key 0, since a marker may have the same name as its row. */
     return keyed_list_get(&matcher->owners,
                           KEY(owner->region == REGION_NONE ? 0 : (uintptr_t)names[BY_REGION],
                               (uintptr_t)names[BY_THREAD], (uintptr_t)names[BY_PROCESS],
@@ -155,6 +159,7 @@ static struct pair *find_pair(struct row_matcher *matcher, const struct row *row
 
     name_place(matcher, row->place, &named);
 
+    /* A key has only four words, so the function and its file are first made into one. */
     const struct match *function =
         keyed_list_get(&matcher->matches, KEY(0, (uintptr_t)named.names[BY_FUNCTION], (uintptr_t)named.file));
     struct match *match = keyed_list_get(&matcher->matches,
@@ -176,12 +181,15 @@ static struct pair *find_pair(struct row_matcher *matcher, const struct row *row
     return match->pair;
 }
 
-/* Rows may have been scaled from one sample, so their errors are not taken to be independent. */
+/*
+ * Errors are added in full, and not in quadrature, since the rows may have been scaled from the same sample.
+ */
 static void add_error(struct metric_sum *sum, struct cell error)
 {
     sum->error = sum->error < 0 || error.type == CELL_EMPTY ? -1 : sum->error + (double)error.integer;
 }
 
+/* `sides` says for each of the report's rows what it is added to, or has NULL for a row that is left out. */
 static void add_metric(const struct row_matcher *matcher, const struct diff_input *input,
                        struct pair_side **sides, guint index)
 {
@@ -211,7 +219,7 @@ static void add_rows(struct row_matcher *matcher, const struct diff_input *input
     for (guint i = 0; i < rows->len; i++) {
         const struct row *row = rows->pdata[i];
 
-        /* Other code has a row only if a tick happened to fall in it, and never has counts. */
+        /* Foreign code has a row only if a tick happened to fall in it, and never has counts. */
         if (row->place->foreign)
             continue;
 

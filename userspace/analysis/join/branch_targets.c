@@ -6,13 +6,13 @@
 
 #include <inttypes.h>
 
-/* An instruction that can have targets. */
+/* An instruction whose targets are recorded. */
 struct indirect_site {
     struct key key;
     const struct place *place;
 };
 
-/* What one site did in one scope. */
+/* The targets of one site, for one owner. */
 struct site_targets {
     struct key key;
     const struct owner *owner;
@@ -21,22 +21,24 @@ struct site_targets {
     GPtrArray *targets;
 };
 
+/* It has the same key as its row. */
 struct row_targets {
     struct key key;
     struct target_sums sums;
-    const GPtrArray *ranked; /* those of its last site */
+    const GPtrArray *ranked; /* in a row by site, the site's targets, most frequent first */
 };
 
 struct branch_targets {
     struct planner *planner;
-    GHashTable *decoded; /* the functions whose sites are in `sites` */
-    struct keyed_list sites;
-    struct keyed_list of_sites;
-    struct keyed_list pairs; /* struct branch_target */
-    struct keyed_list rows;
+    GHashTable *decoded;        /* the functions whose sites are in `sites` */
+    struct keyed_list sites;    /* of struct indirect_site */
+    struct keyed_list of_sites; /* of struct site_targets */
+    struct keyed_list pairs;    /* of struct branch_target */
+    struct keyed_list rows;     /* of struct row_targets */
     bool overflowed;
 };
 
+/* The counts come from the recorded process's memory, so they may be anything. */
 static uint64_t saturating_sum(uint64_t a, uint64_t b)
 {
     return a + MIN(b, UINT64_MAX - a);
@@ -68,7 +70,7 @@ static void add_sites_of_block(struct branch_targets *targets, const struct modu
     }
 }
 
-/* NULL if the linker left no indirect transfer there. */
+/* Returns NULL if the site is no indirect transfer as linked: the linker may have made it a direct one. */
 static const struct indirect_site *find_site(struct branch_targets *targets, const struct transfer *transfer)
 {
     const struct module *module = transfer->module;
@@ -106,7 +108,9 @@ static void add_transfer(struct branch_targets *targets, const struct owner *own
                                                          .repeats = MIN(record->repeats, record->count)});
 }
 
-/* Ties are in an order that is the same from run to run. */
+/*
+ * The most frequent comes first. Ties go by address and file, so that their order is the same in every run.
+ */
 static int compare_targets(const void *left, const void *right)
 {
     const struct branch_target *a = *(const struct branch_target *const *)left;

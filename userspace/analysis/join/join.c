@@ -11,10 +11,14 @@ static void free_row(void *row)
     g_free(row);
 }
 
-/* Other functions are not affected, but the missing ones may have shared any line or opcode. */
+/*
+ * Marks what is affected by counters that had to be left out (see sums_unexplained()). The rows of other
+ * functions are not affected, but any row by line or by opcode may be. join_counts.c has dealt with a
+ * grouping that has no place.
+ */
 static void account_for_unexplained(struct join *join)
 {
-    /* Its markers' names and its ticks are missing, even if it counted nothing. */
+    /* A damaged module lacks its markers' names and its ticks, even if it counted nothing. */
     for (guint i = 0; i < join->recording->modules->len; i++)
         join->owners->is_incomplete |=
             ((const struct module *)join->recording->modules->pdata[i])->is_damaged;

@@ -4,18 +4,18 @@
 #include "base/progress.h"
 
 /*
- * In a sum, one set's counts can hide that another's were cut off in mid-flight. So sets are solved one by
- * one if that takes no time to speak of.
+ * In a sum, one set's counts can hide that another set had an execution in mid-flight. So in a recording with
+ * no more bytes of counters than this, where it costs little, each set is solved by itself.
  */
 #define MAX_BYTES_SOLVED_APART (4U << 20)
 
 struct count_pass {
     struct join *join;
-    const struct owner_chain *chain;
+    const struct owner_chain *chain; /* the one whose sets are being added */
     bool solves_apart;
-    GArray *values; /* of one function's flow */
+    GArray *values; /* room for the values of one flow */
     struct place_sums place_sums;
-    uint64_t quantities[PLACE_SUMS_CAPACITY][QUANTITY_COUNT];
+    uint64_t quantities[PLACE_SUMS_CAPACITY][QUANTITY_COUNT]; /* the memory of `place_sums` */
 };
 
 static void deliver(void *context, const struct place *place, const void *quantities)
@@ -25,7 +25,10 @@ static void deliver(void *context, const struct place *place, const void *quanti
     join_add(pass->join, pass->chain, place, quantities, NULL);
 }
 
-/* What ran before the counting began belongs outside all regions. */
+/*
+ * An ifunc resolver runs before counting can begin, so the functions that it may call have missed those
+ * calls. That affects only the sets outside all regions.
+ */
 static bool lacks_early_calls(const struct count_pass *pass, const struct plan *plan)
 {
     for (guint i = 0; (plan->function->flags & NOTE_FUNCTION_EARLY) && i < pass->chain->sets->len; i++) {
@@ -35,6 +38,7 @@ static bool lacks_early_calls(const struct count_pass *pass, const struct plan *
     return false;
 }
 
+/* Multiplies each of the plan's contributions by its value, and adds the product to its place. */
 static void apply_plan(struct count_pass *pass, struct plan *plan, const uint64_t *values, bool cut_off)
 {
     const struct term *terms = plan->terms;
@@ -66,7 +70,9 @@ static void join_function(struct count_pass *pass, const struct function_sums *s
     memcpy(values, summed->counts, plan->function->slot_count * sizeof *values);
 
     uint64_t cut_off = flow_solve(plan->flow, values);
-    /* Every burst cuts executions off. */
+    /*
+     * The end of every burst leaves executions in mid-flight, so in sampled mode they are not worth a notice.
+     */
     if (join->recording->info.mode != MODE_SAMPLED)
         join->cut_off += cut_off;
     apply_plan(pass, plan, values, cut_off != 0);
@@ -78,9 +84,17 @@ static bool sum_set(const struct join *join, const struct set *set, GError **err
         if (!sums_add(join->sums, set->samples[i].counters, error))
             return false;
     }
-    /* In bursts these hold only the remains of a twin in which the thread slept since an earlier recording.
+    /*
+     * In sampled mode a set's own counters are left out. They hold only what a thread counted as it left a
+     * twin in which it had slept since an earlier recording.
      */
     return join->recording->info.mode == MODE_SAMPLED || sums_add(join->sums, set->counters, error);
+}
+
+/* Returns the sums of the only place in a grouping that has no places. */
+static uint64_t *sums_without_place(struct count_pass *pass)
+{
+    return place_sums_get(&pass->place_sums, planner_place(pass->join->planner, NULL, NULL, NULL));
 }
 
 static bool join_chain(struct count_pass *pass, const struct owner_chain *chain, GError **error)
@@ -90,7 +104,7 @@ static bool join_chain(struct count_pass *pass, const struct owner_chain *chain,
 
     pass->chain = chain;
     if (chain->active && !grouping_has_place(&join->grouping))
-        place_sums_get(&pass->place_sums, planner_place(join->planner, NULL, NULL, NULL));
+        sums_without_place(pass); /* makes a row, even if nothing is added to it */
     for (guint i = 0; i < chain->sets->len; i++) {
         bool solves = pass->solves_apart || i + 1 == chain->sets->len;
 
@@ -100,8 +114,7 @@ static bool join_chain(struct count_pass *pass, const struct owner_chain *chain,
             join_function(pass, &summed);
     }
     if (sums_unexplained(join->sums) > unexplained && !grouping_has_place(&join->grouping))
-        ((uint64_t *)place_sums_get(&pass->place_sums,
-                                    planner_place(join->planner, NULL, NULL, NULL)))[QUANTITY_INEXACT] = 1;
+        sums_without_place(pass)[QUANTITY_INEXACT] = 1;
     place_sums_flush(&pass->place_sums);
     return true;
 }

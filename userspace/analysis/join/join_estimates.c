@@ -1,11 +1,17 @@
+/*
+ * This takes the same steps as join_counts.c, with a `struct components` in place of each count (see
+ * analysis/counts/estimate.h). Only the metrics in `spread_metrics` carry all the components. The other
+ * quantities carry just the estimate.
+ */
 #include "analysis/join/join_estimates.h"
 
 #include "analysis/counts/sample_weights.h"
 #include "analysis/join/place_sums.h"
 
-/* Less is what rounding left of a block that never ran. */
+/* A smaller estimate is taken for a rounding error in a block that never ran. */
 #define LEAST_COUNT 0.01
 
+/* What an extrapolation adds to one place, before it is scaled for each owner chain. */
 struct place_estimate {
     double quantities[QUANTITY_COUNT];
     struct components components[SPREAD_COUNT];
@@ -14,9 +20,9 @@ struct place_estimate {
 struct estimate_pass {
     struct join *join;
     const struct extrapolation *extrapolation;
-    GArray *values; /* of one function's flow */
+    GArray *values; /* room for the values of one flow */
     struct place_sums place_sums;
-    struct place_estimate estimates[PLACE_SUMS_CAPACITY];
+    struct place_estimate estimates[PLACE_SUMS_CAPACITY]; /* the memory of `place_sums` */
 };
 
 static void deliver(void *context, const struct place *place, const void *sum)

@@ -10,14 +10,19 @@ typedef struct join {
     struct owners *owners;
     struct planner *planner;
     struct sums *sums;
-    struct keyed_list rows;
-    struct branch_targets *targets;  /* in a grouping of transfers, if the recording has them */
-    const struct cache_rows *caches; /* if cachesim made it */
-    uint64_t cut_off;                /* see flow_solve() */
-    double ticks;                    /* of the clock, while their threads were to be counted */
+    struct keyed_list rows;         /* of struct row */
+    struct branch_targets *targets; /* in a grouping of transfers, if the recording has them */
+    /* set by cachesim, so that its columns can find their figures; otherwise NULL */
+    const struct cache_rows *caches;
+    uint64_t cut_off; /* executions that were in mid-flight, at the least: see flow_solve() */
+    /* all ticks of the clock for which ticks_are_covered(): the whole of which rows have a share */
+    double ticks;
 } Join;
 
-/* By site, the instructions that are no transfers are in rows too, since estimates go by all that ran. */
+/*
+ * `cti` hides the rows of foreign code, and by site the row of each function's other instructions. The join
+ * has that row because estimates need all the instructions that ran.
+ */
 static inline bool join_shows_row(const struct join *join, const struct row *row)
 {
     return !join->grouping.of_transfers ||

@@ -11,6 +11,7 @@ static bool is_uncounted(const struct recording *recording, const struct ticks *
     return use != TICKS_COUNTED && use != TICKS_OWN;
 }
 
+/* Adds the fraction `part` of some ticks of the clock to a place. */
 static void add_time(struct join *join, const struct owner_chain *chain, const struct place *place,
                      const struct ticks *ticks, double part)
 {
@@ -24,7 +25,9 @@ static void add_time(struct join *join, const struct owner_chain *chain, const s
     join_add(join, chain, place, quantities, NULL);
 }
 
-/* Leaves the block's shares in the planner's working space. */
+/*
+ * Returns the instructions of the block that the ticks fell in. They last until the planner's next decoding.
+ */
 static const GArray *decode(struct join *join, const struct ticks *ticks)
 {
     mix_of_block(ticks->module->notes, ticks->module->code, ticks->block, join->planner->shares);
@@ -55,6 +58,10 @@ static void add_time_by_line(struct join *join, const struct owner_chain *chain,
     }
 }
 
+/*
+ * Ticks in a dormant body that should not have run get no row, since the row's counts would not include that
+ * work. Nor does a block without any bytes.
+ */
 static bool block_has_row(const struct join *join, const struct ticks *ticks)
 {
     if (!ticks->block || ticks_use(join->recording, ticks) == TICKS_MISSED)
@@ -84,7 +91,7 @@ struct block_portion {
     double amounts[QUANTITY_COUNT];
 };
 
-/* The ticks in a block are a Poisson count. */
+/* The number of ticks in a block is a Poisson count, which gives the error. */
 static void add_portion(struct join *join, const struct owner_chain *chain,
                         const struct block_portion *portion, const struct ticks *ticks)
 {
@@ -100,6 +107,10 @@ static void add_portion(struct join *join, const struct owner_chain *chain,
     join_add(join, chain, portion->place, quantities, spreads);
 }
 
+/*
+ * Estimates the counts of a block without a twin. Each tick stands for a period of retired instructions, so
+ * the block ran ticks * period / instructions times.
+ */
 static void add_executions(struct join *join, const struct owner_chain *chain, const struct ticks *ticks)
 {
     const GArray *shares = decode(join, ticks);

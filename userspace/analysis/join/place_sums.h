@@ -1,16 +1,25 @@
-/* Sums for the places that a run of functions touches, so that each place goes to its rows only once. */
+/*
+ * A small buffer of sums by place, between the plans and the rows.
+ *
+ * Adding to a row means a hash lookup and a pass over all quantities, for every owner in a chain. Many
+ * contributions in succession go to the same few places, so they are summed here first, and each place's sum
+ * is delivered once: when the buffer is full, or when it is flushed. The caller chooses the type of a sum.
+ */
 #pragma once
 
 #include "analysis/counts/plan.h"
 
 #include <string.h>
 
-/* Few enough to stay in the cache. */
+/* Few enough that the sums stay in the processor's cache. */
 #define PLACE_SUMS_CAPACITY 512
 
-/* Only one may hold sums at a time. */
+/*
+ * A place's `sum_number` is its position here plus 1, or 0 if it has no sum. So only one of these buffers may
+ * hold sums at a time.
+ */
 struct place_sums {
-    void *sums; /* room for PLACE_SUMS_CAPACITY of `size` bytes */
+    void *sums; /* room for PLACE_SUMS_CAPACITY sums of `size` bytes each */
     size_t size;
     void (*deliver)(void *context, const struct place *place, const void *sum);
     void *context;
@@ -28,7 +37,7 @@ static inline void place_sums_flush(struct place_sums *place_sums)
     place_sums->count = 0;
 }
 
-/* Starts at zero, and lasts until the next call. */
+/* Returns the place's sum, which starts as zeros. The pointer is valid until the next call. */
 static inline void *place_sums_get(struct place_sums *place_sums, struct place *place)
 {
     if (!place->sum_number) {

@@ -10,7 +10,7 @@ enum basis row_basis(const struct recording *recording, const struct row *row)
         return BASIS_NOT_COUNTED;
     if (!owner->estimated && recording->info.mode != MODE_SAMPLED)
         return BASIS_COUNTED;
-    /* A region may be empty. */
+    /* A region whose sampled executions counted nothing is estimated to be empty. */
     return owner->reached && !row->place->is_code ? BASIS_ESTIMATED : BASIS_NOT_REACHED;
 }
 
@@ -22,7 +22,10 @@ double row_error(const struct recording *recording, const struct row *row, int i
 
     if (!basis_has_counts(row_basis(recording, row)))
         return -1;
-    /* Executions of nested regions that no sample reached are missing, and only their time is known. */
+    /*
+     * Executions that no sample reached, such as those of a rare nested region, are missing from the total.
+     * Only their time is known, so they widen the interval by their share of the time.
+     */
     if (owner->unreached_cycles > 0)
         spread.components.of[COMPONENT_GUESS] +=
             total * owner->unreached_cycles / MAX(owner->reached_cycles, 1);

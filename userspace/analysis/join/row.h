@@ -1,4 +1,6 @@
-/* A row of a report, and how far its counts can be trusted. */
+/*
+ * A row of a join, which holds the sums for one owner and one place, and how far its counts can be trusted.
+ */
 #pragma once
 
 #include "analysis/counts/estimate.h"
@@ -20,16 +22,17 @@ struct row {
     struct key key;
     const struct owner *owner;
     const struct place *place;
-    struct spread *spreads; /* NULL if nothing in it was estimated */
-    uint64_t total[QUANTITY_COUNT];
-    uint64_t self[]; /* only when grouped by region: the same without nested regions */
+    struct spread *spreads; /* one for each of `spread_metrics`; NULL if nothing in the row was estimated */
+    uint64_t total[QUANTITY_COUNT]; /* by enum metric and enum quantity */
+    uint64_t self[]; /* like `total` without the nested regions; it exists only in a grouping by region */
 };
 
+/* Where a row's counts come from. */
 enum basis {
     BASIS_COUNTED,
     BASIS_ESTIMATED,
     /* These have no counts: */
-    BASIS_NOT_REACHED, /* by any sample */
+    BASIS_NOT_REACHED, /* no sample reached the row */
     BASIS_NOT_COUNTED, /* the code has no twin */
 };
 
@@ -45,10 +48,19 @@ static inline bool row_is_exact(const struct recording *recording, const struct 
     return row->total[QUANTITY_INEXACT] == 0 && row_basis(recording, row) == BASIS_COUNTED;
 }
 
-/* The half-width of the 95% interval of spread_metrics[index]. Negative if it is not known. */
+/*
+ * Returns the half-width of the 95% interval of spread_metrics[index], or a negative number if it is unknown.
+ */
 double row_error(const struct recording *recording, const struct row *row, int index);
 
-/* The nearest count that a row can hold. */
+/* Returns METRIC_READ_BYTES or METRIC_WRITTEN_BYTES, with the bytes that copies moved in that direction. */
+static inline uint64_t row_bytes_with_copies(const struct row *row, enum metric direction)
+{
+    return row->total[direction] +
+           row->total[direction == METRIC_READ_BYTES ? METRIC_COPY_READ_BYTES : METRIC_COPY_WRITTEN_BYTES];
+}
+
+/* Rounds an estimate to the nearest count that a row can hold. */
 static inline uint64_t round_count(double value)
 {
     return value > 0 ? (uint64_t)MIN(value + 0.5, 0x1p63) : 0;

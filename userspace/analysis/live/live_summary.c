@@ -18,8 +18,8 @@ static void append_row(GByteArray *output, const struct recording *recording, co
         [FIGURE_INSTRUCTIONS] = row->total[METRIC_INSTRUCTIONS],
         [FIGURE_LOADS] = row->total[METRIC_LOADS],
         [FIGURE_STORES] = row->total[METRIC_STORES],
-        [FIGURE_READ_BYTES] = row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES],
-        [FIGURE_WRITTEN_BYTES] = row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES],
+        [FIGURE_READ_BYTES] = row_bytes_with_copies(row, METRIC_READ_BYTES),
+        [FIGURE_WRITTEN_BYTES] = row_bytes_with_copies(row, METRIC_WRITTEN_BYTES),
         [FIGURE_SELF_INSTRUCTIONS] = row->self[METRIC_INSTRUCTIONS],
         [FIGURE_SELF_BYTES] = row->self[METRIC_BYTES],
     };
@@ -47,6 +47,7 @@ static struct summary_row parse_row(struct cursor *cursor)
     return row;
 }
 
+/* live_summary_parse() reads the same fields in the same order. */
 static void append_summary(GByteArray *output, const struct recording *recording, const GPtrArray *rows,
                            uint64_t cost_ns)
 {
@@ -116,6 +117,10 @@ static void clear_cache(struct summary_cache *cache)
     g_clear_pointer(&cache->recording, recording_free);
 }
 
+/*
+ * Brings the cached join up to date. Returns false if there is none, or if that fails, as it does once the
+ * path leads to another file.
+ */
 static bool refresh(struct summary_cache *cache, const struct recording_descriptors *descriptors)
 {
     if (!cache->join)
@@ -127,8 +132,8 @@ static bool refresh(struct summary_cache *cache, const struct recording_descript
 bool live_summary_make(struct summary_cache *cache, const struct recording_descriptors *descriptors,
                        GByteArray *output, GError **error)
 {
-    struct summary_cache passing = {0};
-    struct summary_cache *used = cache ? cache : &passing;
+    struct summary_cache temporary = {0};
+    struct summary_cache *used = cache ? cache : &temporary;
     bool knows_modules = used->join && used->recording->modules->len;
     clock_t before = clock();
 
@@ -143,6 +148,6 @@ bool live_summary_make(struct summary_cache *cache, const struct recording_descr
     if (is_made)
         append_summary(output, used->recording, used->join->rows.items,
                        knows_modules ? (uint64_t)(clock() - before) * (NS_PER_SECOND / CLOCKS_PER_SEC) : 0);
-    clear_cache(&passing);
+    clear_cache(&temporary);
     return is_made;
 }

@@ -98,7 +98,9 @@ static void raise_value(struct running_total *total)
     total->value = MAX(total->value, total->earlier + total->current);
 }
 
-/* A sum of the parts, since either of them may be standing still after an estimate was revised. */
+/*
+ * Bytes are the sum of the two totals as shown, so that the three agree even while one of them stands still.
+ */
 static void add_up_bytes(struct live_region *region)
 {
     struct running_total *totals = region->totals;
@@ -106,6 +108,7 @@ static void add_up_bytes(struct live_region *region)
     totals[FIGURE_BYTES].value = totals[FIGURE_READ_BYTES].value + totals[FIGURE_WRITTEN_BYTES].value;
 }
 
+/* Returns a copy of the name that is printable and not too long. */
 static char *label_for(const char *name)
 {
     g_autofree char *printable = text_printable(name);
@@ -113,7 +116,7 @@ static char *label_for(const char *name)
     return g_utf8_substring(printable, 0, MIN(g_utf8_strlen(printable, -1), LIVE_MAX_NAME));
 }
 
-/* NULL if there is no room for it. */
+/* Finds or makes a region. Returns NULL if it is new and there are already `room` regions. */
 static struct live_region *find_region(struct live_totals *live, const char *program, const char *region_name,
                                        guint room)
 {
@@ -153,7 +156,10 @@ static void add_row(struct live_totals *live, const struct summary_row *row)
     region->lacks_counts &= !row->has_counts;
 }
 
-/* What a rotation says about one file is no loss to all of them together. */
+/*
+ * A rotation marks each file as lacking what the others hold. The totals span all files, so that is no loss
+ * to them.
+ */
 static void add_loss(struct live_totals *live, const struct summary_loss *loss)
 {
     if (!g_str_equal(loss->name, LOSS_CUT) && !g_str_equal(loss->name, LOSS_EARLIER))
@@ -162,7 +168,10 @@ static void add_loss(struct live_totals *live, const struct summary_loss *loss)
 
 static void begin_file(struct live_totals *live, int64_t started_us)
 {
-    /* Both are rounded down to a microsecond. */
+    /*
+     * A gap between two files means that counts were missed. Both times are rounded down to a microsecond, so
+     * they may differ by 1.
+     */
     if (live->started_us && started_us > live->ended_us + 1)
         total_of_loss(live, LIVE_LOST_FILES)->earlier++;
     for_each_total(live, close_current);
@@ -170,7 +179,7 @@ static void begin_file(struct live_totals *live, int64_t started_us)
     live->started_us = started_us;
 }
 
-/* Takes `summary`. */
+/* Updates the totals from a summary, and takes ownership of it. */
 static void take_summary(struct live_totals *live, struct live_summary *summary)
 {
     const GArray *rows = summary->rows;
@@ -197,7 +206,7 @@ static void take_summary(struct live_totals *live, struct live_summary *summary)
     for (guint i = 0; i < live->regions->len; i++)
         add_up_bytes(live->regions->pdata[i]);
 
-    /* A file that has just been begun has no processes yet. */
+    /* A file that has just been begun lists no processes yet, so the previous number is kept. */
     if (summary->duration_ns)
         live->running_processes = 0;
     live->running_processes += summary->running_processes;
@@ -205,7 +214,10 @@ static void take_summary(struct live_totals *live, struct live_summary *summary)
 
 /* ---- Files ---- */
 
-/* The end of the file that was being read, and any files between it and the one that began at `until_us`. */
+/*
+ * After a rotation, reads the end of the file that was current, and any files between that and the one that
+ * began at `until_us`. The names of a series sort by time.
+ */
 static void catch_up(struct live_totals *live, int64_t until_us)
 {
     int64_t from_us = live->started_us ? live->started_us : live->since_us;
@@ -219,7 +231,7 @@ static void catch_up(struct live_totals *live, int64_t until_us)
                 ? live->get_summary(live->getter_data, paths->pdata[i], false, NULL)
                 : NULL;
 
-        /* One that cannot be read leaves a gap, which is counted. */
+        /* A file that cannot be read leaves a gap, which begin_file() counts as a loss. */
         if (earlier && earlier->started_us >= live->started_us)
             take_summary(live, g_steal_pointer(&earlier));
     }

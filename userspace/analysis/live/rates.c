@@ -13,14 +13,14 @@ const char *const rate_column_names[RATE_COLUMN_COUNT + 1] = {
 
 struct rate {
     const struct live_region *region;
-    uint64_t totals[FIGURE_COUNT];
-    uint64_t gains[FIGURE_COUNT];
+    uint64_t totals[FIGURE_COUNT]; /* at the last update */
+    uint64_t gains[FIGURE_COUNT];  /* since the update before that */
 };
 
 struct rates {
-    GArray *rows; /* one for each meter */
+    GArray *rows; /* a struct rate for each live region */
     uint64_t recorded_ns;
-    uint64_t span_ns;
+    uint64_t period_ns; /* the recorded time that the gains took */
     enum recording_mode mode;
 };
 
@@ -42,7 +42,7 @@ bool rates_update(struct rates *rates, const struct live_totals *live, uint64_t 
 {
     if (!live->summary || live->recorded_ns.value - rates->recorded_ns <= least_ns)
         return false;
-    rates->span_ns = live->recorded_ns.value - rates->recorded_ns;
+    rates->period_ns = live->recorded_ns.value - rates->recorded_ns;
     rates->recorded_ns = live->recorded_ns.value;
     rates->mode = live->summary->mode;
     g_array_set_size(rates->rows, live->regions->len);
@@ -63,7 +63,7 @@ static struct cell per_ns(const struct query *query, double factor)
     const struct rate *rate = query->row;
 
     return cell_ratio((double)rate->gains[query->argument] * factor,
-                      (double)((const struct rates *)query->context)->span_ns);
+                      (double)((const struct rates *)query->context)->period_ns);
 }
 
 static struct cell get_per_second(const struct query *query)
@@ -77,7 +77,8 @@ static struct cell get_share(const struct query *query)
 }
 
 CELL_GETTER(get_count, rate, rate->region->lacks_counts ? cell_empty() : get_per_second(query))
-CELL_GETTER(get_mark, rate, cell_text(rate->region->is_estimated && !rate->region->lacks_counts ? "~" : ""))
+CELL_GETTER(get_estimate_sign, rate,
+            cell_text(rate->region->is_estimated && !rate->region->lacks_counts ? "~" : ""))
 CELL_GETTER(get_program, rate, cell_text(rate->region->program))
 CELL_GETTER(get_region, rate, cell_text(rate->region->name))
 
@@ -93,13 +94,13 @@ static const struct column columns[RATE_COLUMN_COUNT] = {
 
 static char *make_title(const struct rates *rates, const struct live_totals *live)
 {
-    g_autofree char *span = text_duration((double)rates->span_ns);
+    g_autofree char *period = text_duration((double)rates->period_ns);
     g_autofree char *whole = text_duration((double)rates->recorded_ns);
 
-    if (!rates->span_ns)
+    if (!rates->period_ns)
         return g_strdup("Waiting for counts from a program built with dbmbpf-cc");
     return g_strdup_printf("%u process%s running; rates over the last %s of %s", live->running_processes,
-                           live->running_processes == 1 ? "" : "es", span, whole);
+                           live->running_processes == 1 ? "" : "es", period, whole);
 }
 
 static void add_notices(struct document *document, const struct rates *rates, const struct live_totals *live)
@@ -128,7 +129,7 @@ struct document *rates_document(const struct rates *rates, const struct live_tot
 
     document->title = make_title(rates, live);
     if (rates->mode != MODE_EXACT)
-        table_add_column(table, (struct column){NULL, " ", UNIT_TEXT, get_mark, 0});
+        table_add_column(table, (struct column){NULL, " ", UNIT_TEXT, get_estimate_sign, 0});
     TABLE_ADD_COLUMNS(table, columns);
     for (guint i = 0; i < rates->rows->len; i++)
         g_ptr_array_add(table->rows, &g_array_index(rates->rows, struct rate, i));

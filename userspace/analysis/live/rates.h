@@ -1,4 +1,4 @@
-/* What `dbmbpf top` shows: how fast a follower's totals rose between two readings. */
+/* What `dbmbpf top` shows: how fast the live totals rose between two updates. */
 #pragma once
 
 #include "analysis/live/live_totals.h"
@@ -14,7 +14,7 @@ enum rate_column {
     RATE_COLUMN_COUNT,
 };
 
-/* For each column, and then NULL. Their first letters differ. */
+/* The name of each column, and then NULL. Their first letters differ, so a letter can choose one. */
 extern const char *const rate_column_names[RATE_COLUMN_COUNT + 1];
 
 typedef struct rates Rates;
@@ -23,8 +23,11 @@ struct rates *rates_new(void);
 void rates_free(struct rates *rates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rates, rates_free)
 
-/* False, with the rates as they were, unless more than `least_ns` have been recorded since the last time. */
+/*
+ * Works out new rates if more than `least_ns` have been recorded since they were last worked out. Otherwise
+ * it keeps the old rates, and returns false.
+ */
 bool rates_update(struct rates *rates, const struct live_totals *live, uint64_t least_ns);
-/* A title, one table and notices. It lasts until the next update. */
+/* Returns a new document with one table, sorted by `order`. It must not be used after the next update. */
 struct document *rates_document(const struct rates *rates, const struct live_totals *live,
                                 enum rate_column order);

@@ -38,7 +38,7 @@ static GHashTable *all_paths(const struct recording *recording)
     return paths;
 }
 
-/* Moves the paths that so many parts tell apart from `left` to `brief`. */
+/* Takes out of `left` each path whose last `parts` parts are unique there, and maps it to them in `brief`. */
 static void take_unique_tails(GHashTable *left, unsigned parts, GHashTable *brief)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);

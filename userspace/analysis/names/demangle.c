@@ -1,7 +1,7 @@
 /*
- * A mangled name refers back to its own parts, so a few hundred bytes can stand for terabytes.
- * __cxa_demangle() would expand them all. Its callback form, which the same library has, allocates
- * nothing and can be left at any point.
+ * A mangled name refers back to its own parts, so a few hundred bytes can stand for terabytes, and
+ * __cxa_demangle() would expand them all. The same library has a form that hands its text to a callback. That
+ * form allocates nothing, so the callback can leave it with longjmp() once the text is too long.
  */
 #include "analysis/names/demangle.h"
 

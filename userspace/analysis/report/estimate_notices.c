@@ -45,6 +45,7 @@ static void report_twinless(struct document *document, const struct recording *r
                          "retired instructions (a PMU). Use --dbmbpf=count in place of --dbmbpf=notes for");
 }
 
+/* Counts the rows that have no estimate, and those whose estimate has no known error. */
 static void report_gaps(struct document *document, const struct join *join)
 {
     unsigned unreached = 0, unknown = 0;

@@ -9,9 +9,12 @@
 
 #include <string.h>
 
-/* The mix of the row that was last asked about, since all its cells are asked for in a run. */
+/*
+ * The mix of the row that was last asked about. A row's cells are asked for one after another, so this saves
+ * decoding its blocks again for each column.
+ */
 struct cached_mix {
-    const struct block *first;
+    const struct block *first; /* the row is `count` blocks from this one on */
     uint32_t count;
     bool exact;
     uint64_t amounts[METRIC_COUNT];
@@ -21,11 +24,12 @@ struct cached_mix {
 struct inspection {
     const struct notes *notes;
     GBytes *code;
-    bool *chosen; /* for each function */
+    bool *chosen; /* for each function, whether it is shown */
     struct cached_mix *mix;
     struct document *document;
 };
 
+/* Returns the sum of one execution of each of `count` blocks. */
 static const struct cached_mix *mix_of(const struct inspection *inspection, const struct block *first,
                                        uint32_t count)
 {
@@ -73,7 +77,7 @@ static struct cell size_cell(struct address_range range)
     return cell_integer(range.end - range.start);
 }
 
-/* As in "mov 3, add 1", in the order of first use. */
+/* Counts the opcodes in the order of their first use, as in "mov 3, add 1". */
 static struct cell get_block_ops(const struct query *query)
 {
     const GArray *shares = block_mix(query)->shares;
@@ -100,7 +104,7 @@ static struct cell get_block_ops(const struct query *query)
     return cell_text(query->scratch->str);
 }
 
-/* As in "fall 3, taken 7*", where a star marks a counter. */
+/* Lists the edges and their targets, as in "fall 3, taken 7*". A star marks an edge that has a counter. */
 static struct cell get_block_edges(const struct query *query)
 {
     static const char *const kinds[NOTE_EDGE_KIND_COUNT] = {
@@ -146,7 +150,7 @@ CELL_GETTER(get_block_twin, block, block->twin.start ? cell_address(query, block
 CELL_GETTER(get_block_size, block, size_cell(block->code))
 CELL_GETTER(get_block_counted, block, cell_flag(block->slot != NO_SLOT))
 
-/* With METRIC_NONE, whether the mix is exact. */
+/* For METRIC_NONE, the cell says whether the mix is exact. */
 static struct cell mix_cell(const struct cached_mix *mix, int metric)
 {
     return metric == METRIC_NONE ? cell_flag(mix->exact) : cell_integer(mix->amounts[metric]);
@@ -173,7 +177,7 @@ static void add_mix_columns(struct table *table, cell_getter *get)
     };
 
     for (int i = 0; i < METRIC_COUNT; i++) {
-        /* The length of a copy is known only when it runs. */
+        /* Copies have no column, since their length is known only when they run. */
         if (i != METRIC_COPY_READ_BYTES && i != METRIC_COPY_WRITTEN_BYTES)
             table_add_column(table, (struct column){metric_name(i), headings[i], metric_unit(i), get, i});
     }

@@ -4,14 +4,18 @@
 #include "analysis/table/document.h"
 #include "elf/image.h"
 
+/* The name of the table of blocks. */
 #define INSPECTION_BLOCKS "blocks"
 
 typedef struct inspection Inspection;
 
-/* `function` is NULL, or a symbol or demangled name to narrow to. It must not outlive the image. */
+/*
+ * `function` is a symbol or a demangled name to show alone, or NULL to show all functions. The inspection
+ * must not outlive the image.
+ */
 struct inspection *inspection_new(struct image *image, const char *function, GError **error);
 void inspection_free(struct inspection *inspection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inspection, inspection_free)
 
-/* Belongs to the inspection. */
+/* The inspection owns the document. */
 struct document *inspection_document(const struct inspection *inspection);

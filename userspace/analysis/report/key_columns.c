@@ -77,7 +77,10 @@ CELL_GETTER(get_address, row, address_cell(query, row->place))
 CELL_GETTER(get_line, row, line_cell(query, row->place->source, query->argument))
 CELL_GETTER(get_op, row, op_cell(query, row->place->op))
 
-/* A second column, where there is one, is for people. */
+/*
+ * The columns of each dimension. A second one is only for people: a name beside an ID, or a readable form of
+ * the first.
+ */
 static const struct column key_columns[DIMENSION_COUNT][2] = {
     [BY_REGION] = {{"region", "region", UNIT_TEXT, get_region, 0}},
     [BY_THREAD] = {{"thread", "thread", UNIT_ID, get_tid, 0}, {NULL, "name", UNIT_TEXT, get_thread_name, 0}},
@@ -112,6 +115,7 @@ static bool shows_foreign_code(const struct join *join)
     return false;
 }
 
+/* Adds columns that follow from the keys, such as a thread's process or a function's module. */
 static void add_descriptions(struct table *table, const struct join *join)
 {
     const bool *by = join->grouping.by;

@@ -1,14 +1,15 @@
-/* What the files that make a report's notices share. */
+/* A notice that lists names: it gives the first few, and says how many more there are. */
 #pragma once
 
 #include "analysis/table/document.h"
 
-/* Names for one notice, of which it gives the first few. Starts as {0}. */
+/* Starts as {0}. */
 struct name_list {
     GString *text;
     size_t count;
 };
 
+/* A name that `is_symbol` is demangled. */
 void name_list_add(struct name_list *list, const char *name, bool is_symbol);
-/* Says nothing of an empty list. Frees the list. */
+/* Adds the notice "LEAD: NAME, NAME." unless the list is empty, and frees the list's text. */
 void name_list_report(struct name_list *list, struct document *document, const char *kind, const char *lead);

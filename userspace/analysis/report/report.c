@@ -4,6 +4,7 @@
 #include "analysis/report/report_notices.h"
 #include "base/text.h"
 
+/* Describes a merged recording. */
 static char *describe_sources(const struct recording *recording)
 {
     g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
@@ -16,6 +17,7 @@ static char *describe_sources(const struct recording *recording)
                            g_hash_table_size(hosts) == 1 ? "" : "s");
 }
 
+/* Says what was recorded, for the title. */
 static char *describe_scope(const struct recording *recording)
 {
     const struct recording_info *info = &recording->info;

@@ -1,16 +1,21 @@
-/* What `dbmbpf report` shows. */
+/* What `dbmbpf report` shows: a document made from a join. */
 #pragma once
 
 #include "analysis/join/join.h"
 #include "analysis/table/document.h"
 
+/* The name of the table of rows. */
 #define REPORT_ROWS "rows"
 
-/* A table of facts about the recording, and then the rows, in the order of their CPU time, which a later sort
- * keeps for ties and for rows without counts. It must not outlive the join. */
+/*
+ * Returns a document with a table of facts about the recording, and then the table `*rows`. The rows are
+ * sorted by CPU time. Sorting is stable, so a later sort keeps that order among ties and among rows without
+ * counts. The document must not outlive the join.
+ */
 struct document *report_document(const struct join *join, struct table **rows);
 
-/* For other documents about a join, whose tables have it as their context. */
-#define REPORT_FACTS_INDEX 0 /* among the tables */
-/* The title, the facts and the notices. */
+/* The position of the table of facts among a document's tables. */
+#define REPORT_FACTS_INDEX 0
+
+/* Returns a document with a report's title, facts and notices. Other commands add their own tables to it. */
 struct document *report_start(const struct join *join);

@@ -1,3 +1,8 @@
+/*
+ * Programs get every figure, in a fixed order: the add_*() functions add those columns. People get a few of
+ * them, chosen by the grouping and by what the rows hold: the show_*() functions add those again, with
+ * headings.
+ */
 
 #include "analysis/report/report_columns.h"
 
@@ -25,6 +30,7 @@ static struct cell integer_if(bool known, uint64_t value)
     return known ? cell_integer(value) : cell_empty();
 }
 
+/* A row without counts has empty cells, and not zeros. */
 static struct cell count_cell(const struct query *query, uint64_t count)
 {
     return integer_if(basis_has_counts(basis_of(query)), count);
@@ -46,6 +52,7 @@ static struct cell get_calls(const struct query *query)
     return has_twin ? count_cell(query, row->total[QUANTITY_CALLS]) : cell_empty();
 }
 
+/* The argument of this and the next getter is an index into `spread_metrics`. */
 static struct cell get_error(const struct query *query)
 {
     double error = row_error(join_of(query)->recording, query->row, query->argument);
@@ -64,7 +71,7 @@ static struct cell get_relative_error(const struct query *query)
                      : cell_ratio(error, MAX((double)row->total[spread_metrics[query->argument]], 1));
 }
 
-/* The argument says whether it is for people. */
+/* The argument is true in the column for people, which marks only the rows that have no counts. */
 static struct cell get_basis(const struct query *query)
 {
     static const char *const names[][2] = {
@@ -87,7 +94,7 @@ static bool is_region(const struct row *row)
     return row->owner->region != REGION_NONE;
 }
 
-/* The argument of a column of percentiles. */
+/* Flags in the argument of a column of percentiles. */
 enum {
     P50 = 0,
     P99 = 1,
@@ -103,10 +110,7 @@ static struct cell percentile_cell(const struct owner *owner, int which)
 
 CELL_GETTER(get_total, row, count_cell(query, row->total[query->argument]))
 CELL_GETTER(get_self, row, count_cell(query, row->self[query->argument]))
-CELL_GETTER(get_all_read, row,
-            count_cell(query, row->total[METRIC_READ_BYTES] + row->total[METRIC_COPY_READ_BYTES]))
-CELL_GETTER(get_all_written, row,
-            count_cell(query, row->total[METRIC_WRITTEN_BYTES] + row->total[METRIC_COPY_WRITTEN_BYTES]))
+CELL_GETTER(get_with_copies, row, count_cell(query, row_bytes_with_copies(row, query->argument)))
 CELL_GETTER(get_ticks, row, ticks_cell(query, row->total[query->argument]))
 CELL_GETTER(get_self_ticks, row, ticks_cell(query, row->self[QUANTITY_TICKS]))
 CELL_GETTER(get_time_share, row,
@@ -123,12 +127,12 @@ CELL_GETTER(get_percentile, row, percentile_cell(row->owner, query->argument))
 CELL_GETTER(get_per_entry, row, bytes_per(query, (double)row->owner->entries))
 CELL_GETTER(get_bandwidth, row, bytes_per(query, (double)row->owner->time_ns / 1e9))
 
-/* What some of the rows have, which decides the columns that people are shown. */
+/* What at least one row has. This decides which columns people are shown. */
 struct row_traits {
-    bool counts;
+    bool counts; /* also true if there are no rows */
     bool estimates;
-    bool gaps;
-    bool inexact;
+    bool gaps;    /* a row has no counts */
+    bool inexact; /* a row was counted, but not exactly */
 };
 
 static struct row_traits find_row_traits(const struct join *join)
@@ -168,6 +172,7 @@ static void add_errors(struct table *table)
     }
 }
 
+/* Adds a column for each perf event. Events are summed only by owner, so rows with a place have none. */
 static void add_events(struct table *table, const struct join *join)
 {
     const GPtrArray *events = join->recording->events;
@@ -232,7 +237,7 @@ static void add_figures(struct table *table, const struct grouping *grouping)
     add_trust(table);
 }
 
-/* Shows people a column, if the rows have it, after those shown so far. */
+/* Adds a column for people with the values of the column `name`, if the table has that. */
 static void show(struct table *table, const char *name, const char *heading)
 {
     const struct column *found = table_find_column(table, name, NULL);
@@ -253,8 +258,9 @@ static void show_counts(struct table *table, bool timed, bool with_errors)
         show(table, "loads", "loads");
         show(table, "stores", "stores");
     }
-    table_add_column(table, (struct column){NULL, "read", UNIT_BYTES, get_all_read, 0});
-    table_add_column(table, (struct column){NULL, "written", UNIT_BYTES, get_all_written, 0});
+    table_add_column(table, (struct column){NULL, "read", UNIT_BYTES, get_with_copies, METRIC_READ_BYTES});
+    table_add_column(table,
+                     (struct column){NULL, "written", UNIT_BYTES, get_with_copies, METRIC_WRITTEN_BYTES});
     show(table, "bytes", "bytes");
     if (with_errors)
         table_add_column(table, (struct column){NULL, "", UNIT_ERROR, get_relative_error, SPREAD_BYTES});

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Whether nothing but sampling keeps the counts from being exact. */
 static bool is_sound(const struct join *join)
 {
     if (join->cut_off || owners_lost_counts(join->owners))
@@ -76,7 +77,7 @@ static void report_functions(struct document *document, const struct join *join)
                             join->cut_off);
 }
 
-/* One kind of loss, in any number of processes. */
+/* One kind of loss, summed over the processes that had it. */
 struct loss_total {
     struct key key;
     const struct recording_loss *first;
@@ -154,6 +155,7 @@ static void report_open_regions(struct document *document, const struct join *jo
                      "Still open when the recording ended, so that execution is not in p50 and p99");
 }
 
+/* Adds the notices about the recordings that were merged into this one. */
 static void report_sources(struct document *document, const struct recording *recording)
 {
     struct name_list unfinished = {0}, untimed = {0}, thinned = {0};
@@ -172,6 +174,7 @@ static void report_sources(struct document *document, const struct recording *re
     name_list_report(&thinned, document, "thinned_ticks", "Ticks were scaled down to the lowest rate in");
 }
 
+/* Adds the notices about how much of the run the recording covers. */
 static void report_extent(struct document *document, const struct join *join)
 {
     const struct recording *recording = join->recording;
@@ -197,6 +200,7 @@ static void report_extent(struct document *document, const struct join *join)
                                 : "");
 }
 
+/* Adds the first notice, which says whether the counts are exact. */
 static void report_soundness(struct document *document, struct table *facts, const struct join *join)
 {
     bool sound = is_sound(join);

@@ -3,28 +3,20 @@
 #include "analysis/names/brief_path.h"
 #include "analysis/names/demangle.h"
 
-/* With fewer, a share can be wrong by more than ten points. */
+/* With fewer ticks, a share can be wrong by more than ten percentage points. */
 #define ENOUGH_TICKS 100
 #define MAX_FUNCTIONS_NAMED 4
 
+/* The ticks in one foreign function: see analysis/counts/tick_use.h. */
 struct foreign_total {
     struct key key;
-    const struct ticks *first;
+    const struct ticks *ticks; /* any of them, for its names */
     double count;
 };
 
 static bool is_covered_time(const struct ticks *ticks)
 {
     return !ticks->event && ticks_are_covered(ticks);
-}
-
-static bool is_any_whole(const struct recording *recording)
-{
-    for (guint i = 0; i < recording->processes->len; i++) {
-        if (((const struct recording_process *)recording->processes->pdata[i])->whole)
-            return true;
-    }
-    return false;
 }
 
 static void report_shares(struct document *document, struct table *facts, const struct join *join)
@@ -68,7 +60,7 @@ static void report_shares(struct document *document, struct table *facts, const 
         "dbmbpf's runtime took %.1f%%. This is from %.0f tick%s%s%s.",
         lead, uncounted * percent, sums[TICKS_LIBRARY] * percent, sums[TICKS_KERNEL] * percent,
         program * percent, sums[TICKS_OWN] * percent, join->ticks, join->ticks == 1 ? "" : "s",
-        is_any_whole(recording) ? "" : " inside regions",
+        any_process_is_whole(recording) ? "" : " inside regions",
         join->ticks < ENOUGH_TICKS ? ", too few to trust" : "");
 }
 
@@ -82,10 +74,10 @@ static int compare_totals(const void *left, const void *right)
 
 static void append_foreign(GString *text, const struct foreign_total *total, const struct join *join)
 {
-    const char *file = brief_path(join->recording, foreign_file(total->first));
+    const char *file = brief_path(join->recording, foreign_file(total->ticks));
 
     g_string_append(text, text->len ? ", " : "");
-    demangle_append(text, foreign_function(join->recording, total->first));
+    demangle_append(text, foreign_function(join->recording, total->ticks));
     g_string_append_printf(text, " in %s %.1f%%", file, 100 * total->count / join->ticks);
 }
 
@@ -101,7 +93,7 @@ static void report_largest(struct document *document, const struct join *join)
             continue;
 
         struct foreign_total *total = keyed_list_get(&totals, foreign_key(ticks));
-        total->first = ticks;
+        total->ticks = ticks;
         total->count += (double)ticks->record.count;
     }
     g_ptr_array_sort(totals.items, compare_totals);

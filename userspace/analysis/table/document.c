@@ -160,6 +160,7 @@ struct column *table_find_column(const struct table *table, const char *name, GE
     return headed;
 }
 
+/* A row with its cell, which is worked out once and not at every comparison. */
 struct sort_entry {
     struct cell key;
     void *row;

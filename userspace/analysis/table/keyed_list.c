@@ -23,26 +23,26 @@ struct keyed_list keyed_list_new(size_t item_size, GDestroyNotify free_item)
                                g_ptr_array_new_with_free_func(free_item), item_size};
 }
 
-void keyed_list_clear(struct keyed_list *keyed_list)
+void keyed_list_clear(struct keyed_list *list)
 {
-    g_clear_pointer(&keyed_list->index, g_hash_table_unref);
-    g_clear_pointer(&keyed_list->items, g_ptr_array_unref);
+    g_clear_pointer(&list->index, g_hash_table_unref);
+    g_clear_pointer(&list->items, g_ptr_array_unref);
 }
 
-void *keyed_list_find(const struct keyed_list *keyed_list, struct key key)
+void *keyed_list_find(const struct keyed_list *list, struct key key)
 {
-    return g_hash_table_lookup(keyed_list->index, &key);
+    return g_hash_table_lookup(list->index, &key);
 }
 
-void *keyed_list_get(struct keyed_list *keyed_list, struct key key)
+void *keyed_list_get(struct keyed_list *list, struct key key)
 {
-    struct key *item = keyed_list_find(keyed_list, key);
+    struct key *item = keyed_list_find(list, key);
 
     if (!item) {
-        item = g_malloc0(keyed_list->item_size);
+        item = g_malloc0(list->item_size);
         *item = key;
-        g_hash_table_add(keyed_list->index, item);
-        g_ptr_array_add(keyed_list->items, item);
+        g_hash_table_add(list->index, item);
+        g_ptr_array_add(list->items, item);
     }
     return item;
 }

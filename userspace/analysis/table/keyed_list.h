@@ -1,4 +1,8 @@
-/* Objects that are made when their key is first asked for, and kept in that order. */
+/*
+ * A hash table of objects that remembers the order in which they were made. An object is made when its key is
+ * first asked for. Most analyses sum into one of these, and the order makes their output the same from run to
+ * run even when keys are addresses.
+ */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +10,7 @@
 
 #define KEY_WORDS 4
 
-/* The first member of every object in a pool. */
+/* Every object in a keyed list starts with its key. KEY() sets the words that it is not given to 0. */
 struct key {
     uint64_t words[KEY_WORDS];
 };
@@ -14,14 +18,14 @@ struct key {
 
 struct keyed_list {
     GHashTable *index;
-    GPtrArray *items;
+    GPtrArray *items; /* the objects, oldest first */
     size_t item_size;
 };
 
-/* `free_item` ends with g_free(). */
+/* `free_item` must free the object itself with g_free(), after anything that the object owns. */
 struct keyed_list keyed_list_new(size_t item_size, GDestroyNotify free_item);
-void keyed_list_clear(struct keyed_list *keyed_list);
-/* NULL if there is none. */
-void *keyed_list_find(const struct keyed_list *keyed_list, struct key key);
-/* A new object is zero but for its key. */
-void *keyed_list_get(struct keyed_list *keyed_list, struct key key);
+void keyed_list_clear(struct keyed_list *list);
+/* Returns NULL if no object has the key. */
+void *keyed_list_find(const struct keyed_list *list, struct key key);
+/* Makes the object if there is none. A new object is all zeros, except for its key. */
+void *keyed_list_get(struct keyed_list *list, struct key key);

@@ -29,6 +29,7 @@ struct table *stored_table_new(struct document *document, const char *name, cons
     return table;
 }
 
+/* Returns the cell with its text, if it has any, copied into the table. */
 static struct cell keep(struct table *table, struct cell cell)
 {
     if (cell.type != CELL_TEXT)
@@ -41,6 +42,7 @@ static struct cell keep(struct table *table, struct cell cell)
     return cell_text(table_keep(table, start));
 }
 
+/* Adds a row whose first `count` cells are copied from `cells`. The rest are empty. */
 static struct cell *start_row(struct table *table, const struct cell *cells, size_t count)
 {
     struct cell *row = g_new0(struct cell, table->columns->len);

@@ -51,6 +51,7 @@ bool backend_load(const char *path, struct backend_library *library, GError **er
     return true;
 }
 
+/* A backend's callback returns NULL, or a complaint that says why it failed. */
 static bool check(const struct backend_feed *feed, const char *complaint, GError **error)
 {
     return !complaint ||
@@ -115,7 +116,7 @@ static bool feed_rows(struct backend_feed *feed, const struct join *join,
     return check(feed, complaint, error);
 }
 
-/* `blocks` has one for each block, by its id. */
+/* `blocks` has an element for each block, by its ID, with its code already filled in. */
 static const char *feed_interval(struct backend_feed *feed, const struct interval *interval,
                                  struct dbmbpf_visit *blocks)
 {

@@ -6,9 +6,9 @@
 #include "base/text.h"
 
 struct backend_codes {
-    GHashTable *by_block;
-    GHashTable *printable; /* by the address of a name, as is the next */
-    GHashTable *demangled;
+    GHashTable *by_block;  /* of struct owned_code */
+    GHashTable *printable; /* by the address of the original name */
+    GHashTable *demangled; /* by the address of the symbol */
     GStringChunk *ops;
     GArray *shares;
 };
@@ -62,6 +62,7 @@ void backend_codes_free(struct backend_codes *codes)
     g_free(codes);
 }
 
+/* Returns make(name), which is worked out only once for each name. */
 static const char *remember(GHashTable *made, const char *name, char *(*make)(const char *name))
 {
     char *text = g_hash_table_lookup(made, name);
@@ -95,7 +96,7 @@ static struct dbmbpf_instruction *describe(struct backend_codes *codes, const st
     g_autoptr(GString) op = g_string_new(NULL);
     struct instruction decoded;
 
-    /* The mix has decoded it before, so this succeeds. */
+    /* mix_of_block() has decoded this instruction already, so this cannot fail. */
     instruction_decode(bytes, block->code.end - share->address, function->has_frame_pointer, &decoded);
     instruction_append_op(op, decoded.op);
 

@@ -1,6 +1,10 @@
 /*
- * A flat profile with a line for each instruction. It has no calls, since their inclusive costs are not
- * known. A row for each instruction would take gigabytes, so rows are blocks, which are decoded again here.
+ * The profile is flat, with a line for each instruction. It has no calls, since their inclusive costs are not
+ * known.
+ *
+ * A join with a row for each instruction would take gigabytes. So the rows are blocks, which are decoded
+ * again here to give each instruction its part. Only copies and rep instructions have rows of their own,
+ * since their bytes do not follow from the block's executions.
  */
 #include "output/exports/callgrind.h"
 
@@ -18,22 +22,23 @@ struct callgrind_writer {
     GString *text;
     GArray *shares; /* of one block */
     uint64_t totals[METRIC_COUNT];
-    /* The numbers of the names given so far: */
+    /* The numbers of the names that have been written so far: */
     GHashTable *modules;
     GHashTable *files;
     GHashTable *functions;
-    /* Of the last line: */
+    /* What the last line belonged to: */
     const struct function *function;
     const char *file;
 };
 
-/* An event's name may have only letters and digits. */
+/* An event's name may have only letters and digits, so read_bytes becomes readBytes. */
 static void append_event(GString *text, enum metric metric)
 {
     for (const char *next = metric_name(metric); *next; next++)
         g_string_append_c(text, *next == '_' ? g_ascii_toupper(*++next) : *next);
 }
 
+/* The format lets zeros at the end of a line be left out. */
 static void append_costs(GString *text, const uint64_t *costs)
 {
     int count = METRIC_COUNT;
@@ -54,6 +59,7 @@ static void append_line(GString *text, const char *lead, const char *value)
     g_string_append_c(text, '\n');
 }
 
+/* The header has the totals, so it is made last. */
 static void prepend_header(const struct export_job *job, const uint64_t *totals)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -74,7 +80,10 @@ static void prepend_header(const struct export_job *job, const uint64_t *totals)
     g_string_prepend_len(job->bytes, text->str, (gssize)text->len);
 }
 
-/* Every name has a number, or one that starts with a bracket would be taken for a number. */
+/*
+ * Writes "FIELD=(NUMBER) NAME" the first time, and only the number afterwards. The number is optional in the
+ * format, but without it a name that starts with a bracket would be taken for one.
+ */
 static void append_name(GString *text, const char *field, GHashTable *numbers, const void *key,
                         const char *name)
 {
@@ -90,20 +99,20 @@ static void append_name(GString *text, const char *field, GHashTable *numbers, c
     append_line(text, " ", *name ? name : UNKNOWN_FILE);
 }
 
-static void switch_file(struct callgrind_writer *writer, const char *field, const char *file)
+static void change_file(struct callgrind_writer *writer, const char *field, const char *file)
 {
     append_name(writer->text, field, writer->files, file, file ? file : UNKNOWN_FILE);
     writer->file = file;
 }
 
-static void switch_function(struct callgrind_writer *writer, const struct place *place)
+static void change_function(struct callgrind_writer *writer, const struct place *place)
 {
     g_autoptr(GString) name = g_string_new(NULL);
 
     demangle_append(name, place->function->name);
     g_string_append_c(writer->text, '\n');
     append_name(writer->text, "ob", writer->modules, place->module, place->module->path);
-    switch_file(writer, "fl", lines_find(place->module->lines, place->function->code.start).file);
+    change_file(writer, "fl", lines_find(place->module->lines, place->function->code.start).file);
     append_name(writer->text, "fn", writer->functions, place->function, name->str);
     writer->function = place->function;
 }
@@ -117,9 +126,9 @@ static void append_instruction(struct callgrind_writer *writer, const struct pla
     if (!metrics_any(costs))
         return;
     if (place->function != writer->function)
-        switch_function(writer, place);
+        change_function(writer, place);
     if (source.file != writer->file)
-        switch_file(writer, "fi", source.file);
+        change_file(writer, "fi", source.file);
     g_string_append_len(writer->text, position,
                         snprintf(position, sizeof position, "0x%" PRIx64 " ", address));
     append_integer(writer->text, source.line);

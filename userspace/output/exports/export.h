@@ -1,4 +1,7 @@
-/* The formats of `dbmbpf report` that take a whole recording, and choose their own rows. */
+/*
+ * The formats of `dbmbpf report` that take a whole recording and choose their own rows, unlike those of
+ * output/tables, which print any document.
+ */
 #pragma once
 
 #include "output/exports/export_job.h"
@@ -6,10 +9,10 @@
 struct export_format {
     const char *name;
     bool (*make)(struct export_job *job, GError **error);
-    bool is_unreadable; /* on a terminal */
+    bool is_unreadable; /* it makes no sense on a terminal */
 };
 
-/* NULL if it is none of them. */
+/* Returns NULL if no export format has this name. */
 const struct export_format *export_find(const char *name);
-/* As in "html, pprof", for g_free(). */
+/* Returns a new string that lists the names, as in "html, pprof". */
 char *export_names(void);

@@ -4,12 +4,15 @@
 #include "analysis/join/join.h"
 #include "analysis/table/document.h"
 
-/* Nothing is written until all of it is made, so a failure leaves an earlier file as it was. */
+/*
+ * A format makes its whole result in memory. The caller writes that only afterwards, so a failure leaves an
+ * earlier file as it was.
+ */
 struct export_job {
     const struct recording *recording;
-    bool without_source;
-    GString *bytes;
-    struct document *remarks; /* its notices go to standard error */
+    bool without_source;      /* leave out the text of source lines */
+    GString *bytes;           /* the result */
+    struct document *remarks; /* the caller prints its notices on standard error */
 };
 
 /* Copies the title and the notices of a report on `join` to the job's remarks. */

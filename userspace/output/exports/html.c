@@ -1,6 +1,9 @@
 /*
- * Fills in page/page.html. Users' text goes only into the JSON, where no "<" is left, and the scripts put it
- * only into text nodes. Besides, the page's policy lets nothing run or load that is not in it from the start.
+ * Fills in the template output/page/page.html with the data of analysis/page.
+ *
+ * Names and source lines come from the recording, and must not be able to run as script. They go only into
+ * the JSON, where every "<" is escaped, and the page's scripts put them only into text nodes. Besides that,
+ * the page's content security policy lets nothing run or load but its own scripts and styles.
  */
 #include "output/exports/html.h"
 
@@ -13,7 +16,7 @@
 
 #define SHA256_BYTES 32
 
-/* From page/assets.S. */
+/* These are defined in output/page/assets.S. */
 extern const char page_markup[], page_style[], page_script[], page_chart_script[], page_chart_licence[];
 
 static const char *const unit_names[] = {
@@ -23,7 +26,7 @@ static const char *const unit_names[] = {
     [UNIT_ERROR] = "error",
 };
 
-/* People read this JSON's text, so what they could not see is spelled out. */
+/* This text is shown to people, so bytes that they could not see are spelled out. */
 static json_object *make_text(const char *text)
 {
     g_autoptr(GString) printable = g_string_new(NULL);
@@ -139,6 +142,7 @@ static void append_policy(GString *html)
     append_hash(html, page_script);
 }
 
+/* Appends what the template has a placeholder `name` for. */
 static void append_part(GString *html, const char *name, const struct report_page *page)
 {
     if (g_str_equal(name, "policy")) {
@@ -163,7 +167,7 @@ bool export_html(struct export_job *job, GError **error)
     if (!page)
         return false;
 
-    /* Every second part is a name between two @. */
+    /* The template marks a placeholder as @name@, so every second part is a name. */
     g_auto(GStrv) parts = g_strsplit(page_markup, "@", 0);
     for (size_t i = 0; parts[i]; i++) {
         if (i % 2)

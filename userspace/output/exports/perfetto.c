@@ -1,4 +1,10 @@
-/* Counter tracks under each thread. There are no slices: a recording does not hold when a region was entered.
+/*
+ * Each region of each thread gets a counter track for each rate. There are no slices, because a recording
+ * does not hold when a region was entered.
+ *
+ * The timeline gives what each thread counted in each period of time. A *step* is such a period, together
+ * with any periods of no length beside it, which can have no rate of their own. Each step writes one value to
+ * the tracks of the regions that ran in it.
  */
 #include "output/exports/perfetto.h"
 
@@ -16,25 +22,25 @@ static const struct {
     const char *unit;
 } rates[] = {{METRIC_BYTES, "bytes/s"}, {METRIC_INSTRUCTIONS, "instructions/s"}};
 
-/* A region in a thread. */
+/* The tracks of one region in one thread. */
 struct region_series {
     struct key key;
-    uint64_t first_track;                  /* one for each rate */
-    uint64_t amounts[G_N_ELEMENTS(rates)]; /* in the step */
-    bool is_listed;
+    uint64_t first_track;                  /* the tracks of the other rates have the IDs after it */
+    uint64_t amounts[G_N_ELEMENTS(rates)]; /* in the current step */
+    bool is_listed;                        /* it is in the writer's `listed` */
 };
 
 struct perfetto_writer {
     GString *bytes;
     const struct owners *owners;
     uint64_t track_count;
-    GHashTable *tracks; /* of processes and threads */
+    GHashTable *tracks; /* the IDs of the tracks of processes and threads */
     struct keyed_list series;
-    /* The step that is not written yet, which is one stretch and those of no length beside it: */
+    /* The current step, which has not been written yet: */
     const struct thread *thread;
     uint64_t start_ns;
     uint64_t end_ns;
-    GPtrArray *listed; /* the series that have something in it, or had in the one before */
+    GPtrArray *listed; /* the series that ran in this step, or in the one before */
 };
 
 static void put_packet(struct perfetto_writer *writer, Perfetto__Packet *packet)
@@ -46,6 +52,7 @@ static void put_packet(struct perfetto_writer *writer, Perfetto__Packet *packet)
     message_append(writer->bytes, &trace.base);
 }
 
+/* Returns the track's ID. */
 static uint64_t put_track(struct perfetto_writer *writer, Perfetto__Track *track, uint64_t parent)
 {
     Perfetto__Packet packet = PERFETTO__PACKET__INIT;
@@ -58,7 +65,10 @@ static uint64_t put_track(struct perfetto_writer *writer, Perfetto__Track *track
     return track->id;
 }
 
-/* Perfetto takes tracks with one ID for one task, and IDs repeat in a merged recording. */
+/*
+ * Perfetto takes tracks with the same PID or TID for the same task. Those can repeat in a merged recording,
+ * so there a substitute is used.
+ */
 static int32_t unique_id(const struct recording_process *process, uint32_t id, uint32_t substitute)
 {
     return (int32_t)(process->source ? substitute : id);
@@ -105,7 +115,7 @@ static uint64_t track_of_thread(struct perfetto_writer *writer, const struct thr
     return GPOINTER_TO_SIZE(g_hash_table_lookup(writer->tracks, recorded));
 }
 
-/* Returns the first. */
+/* Writes a track for each rate, and returns the ID of the first. */
 static uint64_t put_counter_tracks(struct perfetto_writer *writer, const struct owner *owner)
 {
     uint64_t parent = track_of_thread(writer, owner->thread), first = writer->track_count + 1;
@@ -138,7 +148,10 @@ static void put_value(struct perfetto_writer *writer, uint64_t track, uint64_t t
     put_packet(writer, &packet);
 }
 
-/* A value holds until the next, so a series that has fallen silent gets a 0 before it leaves the list. */
+/*
+ * Writes the current step, and starts an empty one at its end. Perfetto shows a value until the next one, so
+ * a series that has stopped running gets a 0 before it leaves the list.
+ */
 static void put_step(struct perfetto_writer *writer)
 {
     double seconds = (double)MAX(writer->end_ns - writer->start_ns, 1) / 1e9;
@@ -159,12 +172,14 @@ static void put_step(struct perfetto_writer *writer)
     writer->start_ns = writer->end_ns = MAX(writer->end_ns, writer->start_ns + 1);
 }
 
+/* The second step is empty, so it sets all tracks to 0. */
 static void put_step_and_silence(struct perfetto_writer *writer)
 {
     put_step(writer);
     put_step(writer);
 }
 
+/* Makes the current step the one that `period` belongs to, and writes the step before if that is complete. */
 static void make_step_hold(struct perfetto_writer *writer, const struct thread_period *period)
 {
     if (period->thread != writer->thread) {

@@ -1,4 +1,7 @@
-/* A sample for each source line in each chain of regions. The regions stand in for its callers. */
+/*
+ * There is a sample for each source line in each chain of regions. pprof expects a call stack, which a
+ * recording does not have, so the open regions stand in for the callers.
+ */
 #include "output/exports/pprof.h"
 
 #include "analysis/names/demangle.h"
@@ -12,8 +15,9 @@
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
-#define GZIP_STEP 65536
+#define GZIP_CHUNK_BYTES 65536
 
+/* A function or a location, with the ID that the profile knows it by. */
 struct numbered_item {
     struct key key;
     uint64_t id;
@@ -21,18 +25,19 @@ struct numbered_item {
 
 struct pprof_writer {
     GString *bytes;
-    GHashTable *strings; /* to their indexes */
+    GHashTable *strings; /* from each string to its index in the profile's table */
     struct keyed_list functions;
     struct keyed_list locations;
-    GArray *stack;
+    GArray *stack; /* room for the locations of one sample */
 };
 
-/* Appends a profile that has only these fields. */
+/* Appends a profile that has only the given fields: see proto_message.h. */
 #define PUT(writer, ...)                                                                                     \
     message_append(                                                                                          \
         (writer)->bytes,                                                                                     \
         &(Pprof__Profile){PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor), __VA_ARGS__}.base)
 
+/* Returns the string's index, and writes the string if it is new. */
 static int64_t put_string(struct pprof_writer *writer, const char *text)
 {
     void *index = NULL;
@@ -47,7 +52,7 @@ static int64_t put_string(struct pprof_writer *writer, const char *text)
     return GPOINTER_TO_UINT(index);
 }
 
-/* The last is the one that older readers show first. */
+/* The order of the sample types. Bytes come last, because older readers show the last type first. */
 static enum metric metric_at(int index)
 {
     return index == METRIC_COUNT - 1 ? METRIC_BYTES : index + (index >= METRIC_BYTES);
@@ -99,14 +104,14 @@ static void put_header(struct pprof_writer *writer, const struct export_job *job
         .duration_ns = (int64_t)recording->info.duration_ns, .default_type = default_type);
 }
 
-/* Whether the key is new. */
-static bool number(struct keyed_list *keyed_list, struct key key, uint64_t *id)
+/* Sets `id` to the number of the key, counting from 1. Returns whether the key is new. */
+static bool number(struct keyed_list *list, struct key key, uint64_t *id)
 {
-    struct numbered_item *item = keyed_list_get(keyed_list, key);
+    struct numbered_item *item = keyed_list_get(list, key);
     bool is_new = item->id == 0;
 
     if (is_new)
-        item->id = keyed_list->items->len;
+        item->id = list->items->len;
     *id = item->id;
     return is_new;
 }
@@ -137,7 +142,10 @@ static void put_location(struct pprof_writer *writer, uint64_t id, uint64_t mapp
     PUT(writer, .n_locations = 1, .locations = &list);
 }
 
-/* A file belongs to a function there, so one with inlined code is several of one name. */
+/*
+ * Returns the ID of a line's location. In pprof a function has one file, so a function with code inlined from
+ * other files becomes several functions of the same name.
+ */
 static uint64_t locate_code(struct pprof_writer *writer, const struct place *place)
 {
     uint64_t location = 0, function = 0;
@@ -155,7 +163,10 @@ static uint64_t locate_code(struct pprof_writer *writer, const struct place *pla
     return location;
 }
 
-/* Without a symbol, pprof does not take the name for C++ and cut out what is in brackets. */
+/*
+ * Returns the ID of a region's location. Its function gets no symbol, or pprof would take the name for C++
+ * and cut out whatever is in brackets.
+ */
 static uint64_t locate_region(struct pprof_writer *writer, const struct owner *owner)
 {
     uint64_t location = 0, function = 0;
@@ -199,7 +210,7 @@ static void put_sample(struct pprof_writer *writer, const struct row *row)
 static bool append_gzipped(GString *result, const GString *plain, GError **error)
 {
     z_stream stream = {.next_in = (const Bytef *)plain->str, .avail_in = (uInt)plain->len};
-    char step[GZIP_STEP];
+    char chunk[GZIP_CHUNK_BYTES];
 
     if (plain->len > INT32_MAX)
         return fail(error, DBMBPF_ERROR_LIMIT,
@@ -208,10 +219,10 @@ static bool append_gzipped(GString *result, const GString *plain, GError **error
     int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY);
     while (status == Z_OK) {
-        stream.next_out = (Bytef *)step;
-        stream.avail_out = sizeof step;
+        stream.next_out = (Bytef *)chunk;
+        stream.avail_out = sizeof chunk;
         status = deflate(&stream, Z_FINISH);
-        g_string_append_len(result, step, (gssize)(sizeof step - stream.avail_out));
+        g_string_append_len(result, chunk, (gssize)(sizeof chunk - stream.avail_out));
     }
     deflateEnd(&stream);
     return status == Z_STREAM_END ||

@@ -1,4 +1,7 @@
-/* Protocol buffers that are written one after another read as one, with their lists joined. */
+/*
+ * Writes a large protocol buffer bit by bit. Messages of one type that are written one after another read as
+ * a single message with their lists joined, so the whole never has to be built in memory.
+ */
 #pragma once
 
 #include <glib.h>

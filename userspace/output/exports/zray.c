@@ -1,4 +1,3 @@
-/* ZRay's CSV. docs/zray.md says what each column holds. */
 #include "output/exports/zray.h"
 
 #include "analysis/report/report.h"
@@ -6,16 +5,17 @@
 #include "output/tables/csv_format.h"
 
 #define NOT_MEASURED "NA"
-/* A byte of counters makes about a row, which takes a kilobyte of memory. */
+/* One byte of stored counters makes about one row, and a row takes a kilobyte of memory. */
 #define MAX_COUNTER_BYTES (8U << 20)
 #define MEBIBYTE 0x1p20
 
+/* ZRay knows threads, regions and blocks by small numbers. */
 struct zray_numbering {
     const struct recording *recording;
-    GHashTable *threads;    /* to their numbers, as the next */
-    GHashTable *regions;    /* by hash */
-    GHashTable *functions;  /* the name of one that begins each region, by hash */
-    uint64_t *first_blocks; /* of each module */
+    GHashTable *threads;    /* from each thread to its number */
+    GHashTable *regions;    /* from each region's hash to its number */
+    GHashTable *functions;  /* from each region's hash to the name of a function that has its marker */
+    uint64_t *first_blocks; /* for each module, the number of its first block */
 };
 
 static uint64_t number_in(GHashTable *numbers, const void *key)
@@ -63,20 +63,14 @@ static bool has_time(const struct row *row)
     return !row->place->block && row->owner->time_ns;
 }
 
-/* Copies included. */
-static uint64_t bytes_of(const struct row *row, enum metric direction)
-{
-    return row->total[direction] +
-           row->total[direction == METRIC_READ_BYTES ? METRIC_COPY_READ_BYTES : METRIC_COPY_WRITTEN_BYTES];
-}
-
 static struct cell get_bandwidth(const struct query *query)
 {
     const struct row *row = query->row;
 
     if (!has_time(row) || !has_counts(query))
         return cell_text(NOT_MEASURED);
-    return cell_ratio((double)bytes_of(row, query->argument) / MEBIBYTE, (double)row->owner->time_ns / 1e9);
+    return cell_ratio((double)row_bytes_with_copies(row, query->argument) / MEBIBYTE,
+                      (double)row->owner->time_ns / 1e9);
 }
 
 static struct cell get_nothing(const struct query *query G_GNUC_UNUSED)
@@ -91,7 +85,7 @@ CELL_GETTER(get_region, row, cell_integer(number_in(numbering_of(query)->regions
 CELL_GETTER(get_group, row, cell_text(row->owner->region_name))
 CELL_GETTER(get_time, row, integer_if(has_time(row), row->owner->time_ns))
 CELL_GETTER(get_total, row, integer_if(has_counts(query), row->total[query->argument]))
-CELL_GETTER(get_bytes, row, integer_if(has_counts(query), bytes_of(row, query->argument)))
+CELL_GETTER(get_bytes, row, integer_if(has_counts(query), row_bytes_with_copies(row, query->argument)))
 CELL_GETTER(get_executions, row, integer_if(row->place->block, row->total[QUANTITY_EXECUTIONS]))
 
 static const struct column columns[] = {
@@ -151,7 +145,7 @@ static void number_all(struct zray_numbering *numbering, const GPtrArray *region
     }
 }
 
-/* Each thread's blocks, and then its regions. The sort is stable. */
+/* The sort is stable, so each thread's blocks stay before its regions. */
 static int compare_threads(const void *left, const void *right)
 {
     uint32_t a = (*(struct row *const *)left)->owner->thread->record.id;

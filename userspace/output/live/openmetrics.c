@@ -52,7 +52,7 @@ static void append_value(struct metrics_response *response, uint64_t value, bool
         g_string_append_printf(response->text, " %" PRIu64 "\n", value);
 }
 
-/* The text is printable, so it has no line break. */
+/* Escapes a label's value. The text is printable, so it has no line break to escape. */
 static char *escape(const char *text)
 {
     GString *escaped = g_string_new(text);

@@ -1,4 +1,4 @@
-/* A follower's totals, as Prometheus scrapes them. */
+/* The live totals as the text that Prometheus scrapes. */
 #pragma once
 
 #include "analysis/live/live_totals.h"
@@ -10,6 +10,6 @@ enum metrics_dialect {
 };
 
 const char *openmetrics_content_type(enum metrics_dialect dialect);
-/* `failed_reads`: of the recording. */
+/* Returns the body of a response. `failed_reads` is how often the recording could not be read. */
 GBytes *openmetrics_write(const struct live_totals *live, uint64_t failed_reads,
                           enum metrics_dialect dialect);

@@ -1,8 +1,11 @@
 /*
- * SQL cannot solve counters or decode instructions, so each view reads a table of a report's rows. Those are
- * made as plain bytes first, which another process can do, and then put in tables in memory. So the recording
- * is untouched whatever befalls the analysis. Then they are copied through a write-ahead log, for the reasons
- * that recording/writer.c gives.
+ * SQL cannot solve counters or decode instructions, so each view reads a stored table of a report's rows.
+ * Those get there in three steps, so that the recording stays whole whatever happens to the analysis:
+ *
+ * 1. The rows are made as plain bytes, which another process can do.
+ * 2. The bytes are parsed into temporary tables in memory, named made_VIEW.
+ * 3. One transaction copies those into the file as stored_VIEW. It goes through a write-ahead log, for the
+ *    reasons that recording/writer.c gives.
  */
 #include "output/sql/views.h"
 
@@ -15,10 +18,12 @@
 #include <errno.h>
 #include <signal.h>
 
+/* How long to wait for another program's lock on the file. */
 #define PATIENCE_MS 2000
+/* What errors call the bytes of the rows. */
 #define ROWS_NAME "what was read of it"
 
-/* The first also gives the facts and the notices. */
+/* The report of the first view also gives the views `recording` and `notices`. */
 static const struct {
     const char *name;
     const char *by;
@@ -49,7 +54,7 @@ static const char *type_of(enum unit unit)
     return unit == UNIT_SHARE || unit == UNIT_BYTES_PER_SECOND ? "REAL" : "NUMERIC";
 }
 
-/* Makes the table in memory. */
+/* Reads the columns from `rows`, creates the temporary table, and returns a statement that inserts a row. */
 static sqlite3_stmt *prepare_insert(sqlite3 *database, const char *name, struct cursor *rows, GError **error)
 {
     g_autoptr(GString) columns = g_string_new(NULL);
@@ -73,7 +78,7 @@ static sqlite3_stmt *prepare_insert(sqlite3 *database, const char *name, struct 
     return statement;
 }
 
-/* The sqlite3 shell prints text as it is. */
+/* The sqlite3 shell prints text as it is, so control characters are escaped here. */
 static int bind_text(sqlite3_stmt *statement, int position, const char *text)
 {
     GString *printable = g_string_new(NULL);
@@ -82,7 +87,7 @@ static int bind_text(sqlite3_stmt *statement, int position, const char *text)
     return sqlite3_bind_text(statement, position, g_string_free(printable, FALSE), -1, g_free);
 }
 
-/* Takes what append_cell() wrote. */
+/* Reads one cell as append_cell() wrote it. */
 static int bind_cell(sqlite3_stmt *statement, int position, struct cursor *rows)
 {
     uint64_t integer = 0;
@@ -135,7 +140,7 @@ static void append_cell(GByteArray *output, struct cell cell)
         bytes_append_uleb(output, cell.type == CELL_FLAG ? cell.flag : cell.integer);
 }
 
-/* Each column's name and unit, an empty name, the number of rows, and their cells. */
+/* Appends each column's name and unit, then an empty name, the number of rows, and the rows' cells. */
 static void append_table(GByteArray *output, const struct table *table)
 {
     for (guint i = 0; i < table->columns->len; i++) {
@@ -157,6 +162,7 @@ static void append_table(GByteArray *output, const struct table *table)
 CELL_GETTER(get_kind, notice, cell_text(notice->kind))
 CELL_GETTER(get_text, notice, cell_text(notice->text))
 
+/* Appends the table of facts, and the notices as a table. */
 static void append_remarks(GByteArray *output, struct document *document)
 {
     static const struct column columns[] = {{"kind", NULL, UNIT_TEXT, get_kind, 0},
@@ -235,7 +241,7 @@ static bool copy_views(sqlite3 *database, GError **error)
 {
     sigset_t all, before;
 
-    /* A signal would leave the log beside the recording. */
+    /* A signal that ended the process now would leave the log beside the recording. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
 

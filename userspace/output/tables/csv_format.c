@@ -10,7 +10,7 @@ static void append_text(GString *text, const char *value)
     bool quoted = strpbrk(value, ",\"\n");
     size_t start = text->len;
 
-    /* A spreadsheet would run it as a formula. */
+    /* A spreadsheet would run text that starts with one of these as a formula. */
     if (*value && strchr("=+-@", *value))
         g_string_append_c(text, '\'');
     text_append_printable(text, value, "\n");

@@ -1,3 +1,4 @@
+/* Prints a document in the format that --format chose. */
 #pragma once
 
 #include "analysis/table/document.h"
@@ -12,5 +13,5 @@ enum format {
 
 bool format_parse(const char *name, enum format *format, GError **error);
 
-/* Returns 0, or the errno value of the first write that failed, after which it stops. */
+/* Returns 0, or the errno value of the first write that failed. Nothing is written after that. */
 int output_write(const struct document *document, enum format format, FILE *file);

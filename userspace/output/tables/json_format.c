@@ -7,7 +7,10 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 
-/* json-c escapes these itself. It passes on all other bytes, valid or not. */
+/*
+ * json-c escapes these itself. It would pass on any other byte, even invalid UTF-8, so those are escaped
+ * first.
+ */
 #define ASCII_CONTROLS "\1\2\3\4\5\6\a\b\t\n\v\f\r\16\17\20\21\22\23\24\25\26\27\30\31\32\33\34\35\36\37"
 
 json_object *json_of_cell(struct cell cell)

@@ -10,6 +10,7 @@
 #define ELLIPSIS "..."
 #define GAP "  "
 
+/* Returns how many columns of a terminal the text takes. */
 static size_t width_of(const char *text)
 {
     size_t width = 0;
@@ -74,6 +75,7 @@ static char *show_cell(struct cell cell, enum unit unit)
     }
 }
 
+/* The columns that people are shown, and their widths. */
 struct table_layout {
     const struct table *table;
     GPtrArray *columns;
@@ -130,6 +132,7 @@ static void write_rows(const struct table *table, struct text_output *output)
         append_line(output->text, &layout, line);
 }
 
+/* A table of facts is printed with one fact to a line. */
 static void write_facts(const struct table *table, struct text_output *output)
 {
     size_t width = 0;

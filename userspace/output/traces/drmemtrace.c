@@ -1,3 +1,4 @@
+/* The numbers and the layout are those of DynamoRIO's trace_entry.h. */
 #include "output/traces/drmemtrace.h"
 
 #include "analysis/counts/owners.h"
@@ -9,12 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The last version that needs neither instructions' bytes nor branches' outcomes. */
+/* The last version of the format that needs neither instructions' bytes nor branches' outcomes. */
 #define VERSION 3
 #define LINE_BYTES 64
 #define PAGE_BYTES 4096
 #define MICROSECONDS_FROM_1601_TO_1970 11644473600000000
-/* Above any of Linux's. */
+/* This is above any thread ID of Linux, so adding it gives an ID that no real thread has. */
 #define SPARE_TID_STEP (1U << 22)
 
 enum entry_type {
@@ -47,25 +48,26 @@ enum marker_type {
 
 struct drmemtrace_entry {
     uint16_t type;
-    uint16_t size; /* or a marker's type */
+    uint16_t size; /* in a marker, its enum marker_type */
     uint64_t value;
 } __attribute__((packed));
 
 struct thread_file {
     char *path;
     uint64_t tid;
-    uint64_t time;
-    uint64_t windows;
+    uint64_t time;    /* of its last batch */
+    uint64_t windows; /* how many it has begun; each gap starts a new one */
 };
 
 struct drmemtrace {
     char *folder;
     const struct recording *recording;
-    GHashTable *files;    /* by stream */
-    GHashTable *tid_uses; /* an exec keeps the number, and drcachesim needs them distinct */
+    GHashTable *files; /* by stream */
+    /* how many files have each thread ID: exec keeps the ID, but drcachesim needs distinct ones */
+    GHashTable *tid_uses;
     uint64_t first_time;
     bool finished;
-    const struct thread_file *open; /* one at a time, as there may be more than a process may open */
+    const struct thread_file *open; /* the only open file, since there may be more threads than descriptors */
     struct write_buffer buffer;
 };
 
@@ -131,6 +133,10 @@ static void put_fetch(void *buffer, const struct fetch *fetch, uint64_t address)
     put(buffer, types[fetch->kind] ? types[fetch->kind] : ENTRY_INSTRUCTION, fetch->length, address);
 }
 
+/*
+ * A copy becomes one access for each cache line, and a rep instruction one for each element. An access with
+ * an unknown address is left out.
+ */
 static void put_access(void *data, const struct reference *reference, bool writes, uint64_t address,
                        uint64_t count)
 {
@@ -163,7 +169,8 @@ static bool close_file(struct drmemtrace *trace, GError **error)
     return check(trace, error);
 }
 
-static bool switch_to(struct drmemtrace *trace, const struct thread_file *file, GError **error)
+/* Makes `file` the one that the buffer writes to. */
+static bool open_file(struct drmemtrace *trace, const struct thread_file *file, GError **error)
 {
     if (file == trace->open)
         return true;
@@ -218,7 +225,7 @@ bool drmemtrace_write(struct drmemtrace *trace, const struct thread *thread,
         trace->first_time = batch->time;
     if (is_new)
         file = add_file(trace, thread, batch->stream);
-    if (!switch_to(trace, file, error))
+    if (!open_file(trace, file, error))
         return false;
     if (is_new)
         put_header(&trace->buffer, file, thread);
@@ -241,7 +248,7 @@ bool drmemtrace_finish(struct drmemtrace *trace, GError **error)
     for (const GList *link = files; link; link = link->next) {
         const struct thread_file *file = link->data;
 
-        if (!switch_to(trace, file, error))
+        if (!open_file(trace, file, error))
             return false;
         put(&trace->buffer, ENTRY_THREAD_EXIT, sizeof(uint32_t), file->tid);
         put(&trace->buffer, ENTRY_FOOTER, 0, 0);

@@ -5,9 +5,9 @@
 
 typedef struct drmemtrace Drmemtrace;
 
-/* Makes the folder if need be. Fails if it holds anything, since drcachesim would read that too. */
+/* Makes the folder if it is missing. Fails if it holds anything, since drcachesim would read that too. */
 struct drmemtrace *drmemtrace_open(const char *folder, const struct recording *recording, GError **error);
-/* Removes the files unless they were finished. */
+/* Also removes the files, unless drmemtrace_finish() succeeded. */
 void drmemtrace_free(struct drmemtrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Drmemtrace, drmemtrace_free)
 

@@ -17,6 +17,7 @@ static inline char *put_address(char *at, uint64_t address)
     return end;
 }
 
+/* A NULL `address` is written as "?". `repeats` is left out if it is 0. */
 static inline void put_line(struct write_buffer *buffer, char letter, const uint64_t *address, uint64_t bytes,
                             uint64_t repeats)
 {
@@ -55,7 +56,8 @@ static void put_access(void *buffer, const struct reference *reference, bool wri
                  reference->shape == SHAPE_REPEATED ? count : 0);
 }
 
-static void put_remark(struct write_buffer *buffer, const char *lead, const char *text)
+/* Writes byte by byte, since the text may be longer than WRITE_BUFFER_MAX_WRITE. */
+static void put_comment(struct write_buffer *buffer, const char *lead, const char *text)
 {
     g_autofree char *printable = text_printable(text);
 
@@ -72,18 +74,18 @@ void trace_text_write(struct trace_text *text, const struct thread *thread, cons
 {
     static const char *const gaps[] = {
         [TRACE_AFTER_REGION] = "region", [TRACE_AFTER_WINDOW] = "window", [TRACE_AFTER_LOSS] = "loss"};
-    bool switches = thread != text->thread;
+    bool is_other_thread = thread != text->thread;
 
-    if (switches) {
+    if (is_other_thread) {
         g_autofree char *who =
             g_strdup_printf("%u %u %s", thread->process->pid, thread->record.tid, thread->record.name);
 
-        put_remark(&text->buffer, "thread ", who);
+        put_comment(&text->buffer, "thread ", who);
     }
     if (batch->gap)
-        put_remark(&text->buffer, "gap ", gaps[batch->gap]);
-    if (switches || batch->gap || region != text->region)
-        put_remark(&text->buffer, "region ", region);
+        put_comment(&text->buffer, "gap ", gaps[batch->gap]);
+    if (is_other_thread || batch->gap || region != text->region)
+        put_comment(&text->buffer, "region ", region);
     text->thread = thread;
     text->region = region;
     walk_batch(batch, (struct trace_visitor){put_fetch, put_access}, &text->buffer);

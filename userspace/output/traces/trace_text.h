@@ -4,13 +4,13 @@
 #include "analysis/trace/reference_batch.h"
 #include "output/buffers/write_buffer.h"
 
-/* Starts as zeros, but for the spool's file. Flush the spool at the end. */
+/* Starts as zeros, except for the buffer's file. The caller flushes the buffer at the end. */
 struct trace_text {
-    const struct thread *thread;
-    const char *region;
+    const struct thread *thread; /* of the last batch */
+    const char *region;          /* of the last batch */
     struct write_buffer buffer;
 };
 
-/* A region is marked whenever `region` is another pointer. */
+/* `region` is compared by its address, and a comment line names it whenever it changes. */
 void trace_text_write(struct trace_text *text, const struct thread *thread, const char *region,
                       const struct reference_batch *batch);

@@ -1,16 +1,19 @@
-/* Goes through a batch in the order of execution, for formats that spell out every reference. */
+/*
+ * Goes through the fetches and accesses of a batch in the order in which they ran, for the formats that spell
+ * out every one. It is inline so that the compiler can inline the callbacks too.
+ */
 #pragma once
 
 #include "analysis/trace/reference_batch.h"
 
 struct trace_visitor {
     void (*fetch)(void *data, const struct fetch *fetch, uint64_t address);
-    /* A read-modify-write comes twice. A range without elements does not come. */
+    /* Called twice for a read-modify-write, and not at all for a range with no elements. */
     void (*access)(void *data, const struct reference *reference, bool writes, uint64_t address,
                    uint64_t count);
 };
 
-/* Returns the next word. */
+/* Reports one reference, whose address is at `words`. Returns the words of the next reference. */
 static inline const uint64_t *walk_reference(const struct reference *reference, const uint64_t *words,
                                              struct trace_visitor visitor, void *data)
 {
