@@ -1,7 +1,7 @@
 /* Any function that the parser of notes would let through, and any trace of it. */
 #include "../unit/handmade_trace.h"
 #include "harness.h"
-#include "output/traces/trace_walk.h"
+#include "output/traces/each_reference.h"
 
 #define MAX_PER_BLOCK (HANDMADE_MAX_PARTS / HANDMADE_MAX_BLOCKS)
 
@@ -70,7 +70,7 @@ static bool count_batch(void *totals, const struct reference_batch *batch, GErro
     for (const struct trace_step *step = batch->steps; step < batch->steps + batch->step_count; step++) {
         g_assert(step->subblock->index < batch->subblock_count);
     }
-    walk_batch(batch, (struct trace_visitor){count_fetch, count_access}, totals);
+    for_each_reference(batch, (struct reference_callbacks){count_fetch, count_access}, totals);
     return true;
 }
 

@@ -2,7 +2,7 @@
 #include "analysis/trace/operations.h"
 #include "fixture.h"
 #include "handmade_trace.h"
-#include "output/traces/trace_walk.h"
+#include "output/traces/each_reference.h"
 
 #include <inttypes.h>
 
@@ -63,7 +63,7 @@ static void describe_access(void *text, const struct reference *reference, bool 
 static bool describe(void *text, const struct reference_batch *batch, GError **error G_GNUC_UNUSED)
 {
     g_string_append(text, batch->gap ? " gap" : "");
-    walk_batch(batch, (struct trace_visitor){skip_fetch, describe_access}, text);
+    for_each_reference(batch, (struct reference_callbacks){skip_fetch, describe_access}, text);
     return true;
 }
 

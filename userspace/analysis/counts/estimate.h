@@ -29,7 +29,7 @@
 /* The numbers that stand for one count in an estimate. */
 enum component {
     COMPONENT_ESTIMATE, /* the estimate of what was not counted */
-    /* the half-width of errors that all groups share, so that no residual shows them */
+    /* The half-width of errors that all groups share, so that no residual shows them. */
     COMPONENT_MODEL_ERROR,
     COMPONENT_GUESS, /* the part of the estimate that is a guess, and counts as error in full */
     /* The groups' residuals follow, scaled so that the root of the sum of their squares is a half-width. */
@@ -73,7 +73,7 @@ struct sample_totals {
     double twin_cycles_error; /* the sum of slowdown_error() */
     double chance_cycles;     /* the sum of slowdown_chance() times each group's cycles */
     double retired_ticks;     /* the number of ticks that uncounted[MEASURE_RETIRED] comes from */
-    /* sample_totals_unseen() of all similar sets; sample_totals_add() leaves it alone */
+    /* What sample_totals_unseen() gives for all sets like these. sample_totals_add() leaves it alone. */
     double unseen;
     bool inherited; /* the regions were inherited, so their entries do not measure the work */
 };
@@ -97,9 +97,7 @@ double sample_totals_counted(const struct sample_totals *totals, enum measure me
  * of execution.
  */
 double sample_totals_unseen(const struct sample_totals *totals);
-/*
- * Whether a set's sample is large enough to be scaled alone, and not in a pool with those of other threads.
- */
+/* Whether a set's sample is large enough to be scaled alone, and not pooled with other threads'. */
 bool sample_totals_suffice(const struct sample_totals *totals, enum recording_mode mode);
 
 /*

@@ -66,7 +66,7 @@ struct signed_value {
 struct flow_vertex {
     struct signed_value surplus; /* the known inflow less the known outflow */
     uint32_t degree;             /* how many of its arcs are still unknown */
-    /* the exclusive or of their numbers: with one arc left, the number of that arc */
+    /* The exclusive or of their numbers: with one arc left, the number of that arc. */
     uint32_t arcs;
 };
 

@@ -26,14 +26,14 @@ enum dimension {
 
 struct grouping {
     bool by[DIMENSION_COUNT];
-    /* the first `count` are in use, in the order in which they were given */
+    /* The first `count` are in use, in the order in which they were given. */
     enum dimension order[DIMENSION_COUNT];
     size_t count;
     bool of_transfers; /* for `cti`: rows also have the directions of branches, and their targets */
-    /* with BY_BLOCK: the bytes of each copy or rep instruction get a place of their own */
+    /* With BY_BLOCK: the bytes of each copy or rep instruction get a place of their own. */
     bool of_instructions;
     bool of_caches; /* for `cachesim`, whose only places are functions and lines */
-    /* with BY_REGION: a region is a different owner inside each chain of other regions */
+    /* With BY_REGION: a region is a different owner inside each chain of other regions. */
     bool of_chains;
 };
 

@@ -19,14 +19,14 @@
 /* The name under which all that a process ran is shown among its regions. */
 #define WHOLE_PROCESS_REGION "(all)"
 
-/* Of the lengths of a region's executions. */
+/* Percentiles of the lengths of a region's executions. */
 struct percentiles {
     bool known;
     uint64_t p50_ns;
     uint64_t p99_ns;
 };
 
-/* The pointers that the grouping does not need are NULL. */
+/* Who ran the code of a row. The pointers that the grouping does not need are NULL. */
 struct owner {
     struct key key;
     uint64_t region; /* REGION_NONE stands for the whole process */

@@ -46,11 +46,11 @@ struct place {
     const struct function *function;
     const struct block *block;
     struct source_line source;
-    /* an instruction's address; by site, 0 stands for all of a function's other instructions */
+    /* An instruction's address; by site, 0 stands for all of a function's other instructions. */
     uint64_t site;
     uint32_t op;
     uint32_t sum_number; /* working space of analysis/join/place_sums.h */
-    /* for a function that only ticks show, some of those ticks; see tick_use.h */
+    /* For a function that only ticks show, some of those ticks; see tick_use.h. */
     const struct ticks *foreign;
     bool is_code;     /* false for the one place of a grouping that has no places */
     uint8_t transfer; /* this and the next field describe the site, as in struct share */

@@ -11,7 +11,7 @@
 struct twin_work {
     double retired;    /* instructions of the program, as a processor counts them */
     double increments; /* of counters */
-    /* the sum of each counter's square, which shows how concentrated the work is */
+    /* The sum of each counter's square, which shows how concentrated the work is. */
     double squared_increments;
     double indirect_calls;
     double unrolled_rounds; /* rounds of unrolled loops, which are not among the increments */

@@ -11,7 +11,7 @@ struct category_total {
     uint64_t count;
     bool is_indirect;
     struct target_sums sums;
-    uint64_t short_sites; /* how many of its sites targets_fall_short() */
+    uint64_t short_sites; /* its sites for which targets_fall_short() */
 };
 
 struct cti {

@@ -14,7 +14,7 @@
 struct diff_options {
     struct grouping grouping;
     GPtrArray *metrics; /* names of a report's columns */
-    /* a long double for each metric: the percentage by which it may grow, or DIFF_NO_LIMIT */
+    /* A long double for each metric: the percentage by which it may grow, or DIFF_NO_LIMIT. */
     GArray *limits;
     char **only;    /* patterns of names; NULL for all rows */
     bool totals;    /* compare totals, and not figures per entry, call or second */
@@ -59,7 +59,7 @@ struct difference {
     struct amount amounts[SIDE_COUNT];
     enum verdict verdict;
     enum doubt doubt;
-    double weight; /* how much it changes the metric's sum over all rows, as a fraction */
+    double weight; /* for sorting: the change, relative to the metric's totals over all rows */
     guint rank;    /* its position among the differences, from 1 */
 };
 

@@ -48,7 +48,7 @@ enum divisor {
 
 struct pair {
     const char *names[DIMENSION_COUNT]; /* NULL for the dimensions that the grouping lacks */
-    /* the source file, if it is needed to tell functions of one name apart; otherwise NULL */
+    /* The source file, if it is needed to tell functions of one name apart; otherwise NULL. */
     const char *file;
     enum divisor per;
     struct pair_side sides[SIDE_COUNT];

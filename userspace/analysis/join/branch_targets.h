@@ -19,7 +19,7 @@ struct branch_target {
 /* Figures of one site, or sums over several. */
 struct target_sums {
     uint64_t traced;       /* transfers whose target is known */
-    uint64_t repeats;      /* transfers that went to the same target as the one before at their site */
+    uint64_t repeats;      /* transfers that went where their site had last gone in that thread */
     uint64_t sites;        /* sites with at least one known target */
     uint64_t targets;      /* the sum of the distinct targets of each site */
     uint64_t most_targets; /* of any one site */

@@ -98,9 +98,7 @@ static void raise_value(struct running_total *total)
     total->value = MAX(total->value, total->earlier + total->current);
 }
 
-/*
- * Bytes are the sum of the two totals as shown, so that the three agree even while one of them stands still.
- */
+/* Bytes are the sum of the two totals as shown, so that the three agree even while one stands still. */
 static void add_up_bytes(struct live_region *region)
 {
     struct running_total *totals = region->totals;
@@ -157,8 +155,7 @@ static void add_row(struct live_totals *live, const struct summary_row *row)
 }
 
 /*
- * A rotation marks each file as lacking what the others hold. The totals span all files, so that is no loss
- * to them.
+ * These two losses say only that a file is one of a series. The totals span all files, so they lack nothing.
  */
 static void add_loss(struct live_totals *live, const struct summary_loss *loss)
 {

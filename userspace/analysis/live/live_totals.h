@@ -26,10 +26,7 @@ struct running_total {
     uint64_t current; /* in the latest summary of the current file */
 };
 
-/*
- * One region, summed over the processes of one program. Its names are printable, and no two have the same
- * pair.
- */
+/* One region, summed over the processes of one program. Its two names are printable, and unique as a pair. */
 struct live_region {
     char *program;
     char *name;

@@ -24,7 +24,7 @@ void stored_table_add_row(struct table *table, const struct cell *cells);
 typedef struct excerpt {
     struct table *table;
     const struct table *source;
-    GPtrArray *columns; /* the source's */
+    GPtrArray *columns; /* those of the source's columns that are copied */
 } Excerpt;
 
 /*

@@ -2,7 +2,7 @@
 
 #include "analysis/trace/interleave.h"
 #include "analysis/trace/trace_notices.h"
-#include "output/traces/trace_walk.h"
+#include "output/traces/each_reference.h"
 
 struct trace_feed {
     const struct dbmbpf_backend *backend;
@@ -52,7 +52,7 @@ static bool take_batch(void *data, const struct reference_batch *batch, GError *
     const struct owner *owner = set ? feed->regions->owners->chain_of_set[set->index]->owner : NULL;
 
     g_array_set_size(feed->references, 0);
-    walk_batch(batch, (struct trace_visitor){add_fetch, add_access}, feed);
+    for_each_reference(batch, (struct reference_callbacks){add_fetch, add_access}, feed);
 
     struct dbmbpf_trace trace = {
         .pid = thread->process->pid,

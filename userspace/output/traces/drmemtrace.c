@@ -4,7 +4,7 @@
 #include "analysis/counts/owners.h"
 #include "arch/machine.h"
 #include "output/buffers/write_buffer.h"
-#include "output/traces/trace_walk.h"
+#include "output/traces/each_reference.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -63,7 +63,7 @@ struct drmemtrace {
     char *folder;
     const struct recording *recording;
     GHashTable *files; /* by stream */
-    /* how many files have each thread ID: exec keeps the ID, but drcachesim needs distinct ones */
+    /* How many files have each thread ID: exec keeps the ID, but drcachesim needs distinct ones. */
     GHashTable *tid_uses;
     uint64_t first_time;
     bool finished;
@@ -237,7 +237,7 @@ bool drmemtrace_write(struct drmemtrace *trace, const struct thread *thread,
     if (is_new || batch->gap)
         put(&trace->buffer, ENTRY_MARKER, MARKER_WINDOW, file->windows++);
     file->time = batch->time;
-    walk_batch(batch, (struct trace_visitor){put_fetch, put_access}, &trace->buffer);
+    for_each_reference(batch, (struct reference_callbacks){put_fetch, put_access}, &trace->buffer);
     return check(trace, error);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "output/buffers/decimal.h"
-#include "output/traces/trace_walk.h"
+#include "output/traces/each_reference.h"
 
 #include <string.h>
 
@@ -88,5 +88,5 @@ void trace_text_write(struct trace_text *text, const struct thread *thread, cons
         put_comment(&text->buffer, "region ", region);
     text->thread = thread;
     text->region = region;
-    walk_batch(batch, (struct trace_visitor){put_fetch, put_access}, &text->buffer);
+    for_each_reference(batch, (struct reference_callbacks){put_fetch, put_access}, &text->buffer);
 }

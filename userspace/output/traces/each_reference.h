@@ -6,7 +6,7 @@
 
 #include "analysis/trace/reference_batch.h"
 
-struct trace_visitor {
+struct reference_callbacks {
     void (*fetch)(void *data, const struct fetch *fetch, uint64_t address);
     /* Called twice for a read-modify-write, and not at all for a range with no elements. */
     void (*access)(void *data, const struct reference *reference, bool writes, uint64_t address,
@@ -14,20 +14,21 @@ struct trace_visitor {
 };
 
 /* Reports one reference, whose address is at `words`. Returns the words of the next reference. */
-static inline const uint64_t *walk_reference(const struct reference *reference, const uint64_t *words,
-                                             struct trace_visitor visitor, void *data)
+static inline const uint64_t *pass_reference(const struct reference *reference, const uint64_t *words,
+                                             struct reference_callbacks callbacks, void *data)
 {
     uint64_t address = *words++;
     uint64_t count = reference->shape == SHAPE_SINGLE ? 1 : *words++;
 
     if (count && reference->reads)
-        visitor.access(data, reference, false, address, count);
+        callbacks.access(data, reference, false, address, count);
     if (count && reference->writes)
-        visitor.access(data, reference, true, address, count);
+        callbacks.access(data, reference, true, address, count);
     return words;
 }
 
-static inline void walk_batch(const struct reference_batch *batch, struct trace_visitor visitor, void *data)
+static inline void for_each_reference(const struct reference_batch *batch,
+                                      struct reference_callbacks callbacks, void *data)
 {
     const uint64_t *words = batch->words;
 
@@ -37,10 +38,10 @@ static inline void walk_batch(const struct reference_batch *batch, struct trace_
 
         for (uint32_t i = 0; i < subblock->reference_count; i++) {
             for (; fetch <= subblock->references[i].fetch; fetch++)
-                visitor.fetch(data, fetch, fetch->address + step->bias);
-            words = walk_reference(&subblock->references[i], words, visitor, data);
+                callbacks.fetch(data, fetch, fetch->address + step->bias);
+            words = pass_reference(&subblock->references[i], words, callbacks, data);
         }
         for (; fetch < subblock->fetches + subblock->fetch_count; fetch++)
-            visitor.fetch(data, fetch, fetch->address + step->bias);
+            callbacks.fetch(data, fetch, fetch->address + step->bias);
     }
 }
