@@ -1,5 +1,6 @@
 /* Jobs that go wrong in each way, and what a job cannot do. */
 #include "collect/workers/worker.h"
+#include "collect/workers/worker_server.h"
 #include "fixture.h"
 
 #include <errno.h>

@@ -5,21 +5,23 @@
 
 #include <sys/stat.h>
 
-/* An arena that holds less, and has not asked for more, is not worth a look at each poll. */
+/* An arena that holds less than this, and has never asked for more, is not worth checking at each poll. */
 #define WATCHED_BYTES (1U << 20)
+/* An arena may take this fraction of the memory that would be free without it. */
 #define SHARE_OF_FREE 3
+/* From this size on, or from half its share, new threads are told to reuse the pages of ended ones. */
 #define MUCH_BYTES (256U << 20)
 
 #define WRITE_HEADER(arena, field, value)                                                                    \
     arena_write(arena, offsetof(struct arena, header.field), value, sizeof(*(value)))
 
-/* The other half is the program's. */
+/* The arena may take half of the mappings that the kernel allows. The other half is the program's. */
 static uint32_t most_mappings(void)
 {
     return (uint32_t)MIN(memory_max_mappings() / 2, UINT32_MAX);
 }
 
-/* False if there is no arena to look at. */
+/* Gives the bytes of memory that the arena holds. Returns false if there is no process or no arena. */
 static bool read_use(const struct proc *proc, int arena, struct arena_allowance *allowance, uint64_t *held)
 {
     struct stat status;
@@ -31,7 +33,7 @@ static bool read_use(const struct proc *proc, int arena, struct arena_allowance 
     return true;
 }
 
-/* Of the main thread, or of the thread that has most. */
+/* Returns the number of seccomp filters of the main thread, or the highest of any thread. */
 static uint32_t count_filters(const struct proc *proc, bool in_all_threads)
 {
     g_autoptr(GArray) threads = in_all_threads ? proc_threads(proc) : NULL;
@@ -47,7 +49,10 @@ static uint32_t count_filters(const struct proc *proc, bool in_all_threads)
     return (uint32_t)most;
 }
 
-/* False if the process has asked, but has used up its share of the collector's time. */
+/*
+ * If the process wants it, notes how many filters it has at first, and tells it when there are more. Returns
+ * false if the throttle put the check off. The process must not be answered then.
+ */
 static bool watch_filters(const struct proc *proc, int arena, const struct arena_allowance *allowance,
                           struct throttle *throttle)
 {
@@ -70,6 +75,7 @@ static bool watch_filters(const struct proc *proc, int arena, const struct arena
     return true;
 }
 
+/* `answered` is written last, since the process reads the other fields as soon as it sees that change. */
 static void grant(int arena, const struct arena_allowance *allowance, uint64_t held, uint64_t spare)
 {
     uint64_t share = (spare + held) / SHARE_OF_FREE;

@@ -6,10 +6,13 @@
 
 /* Keeps the offset of every slot far from overflow. */
 #define MAX_STRIDE (UINT64_C(1) << 44)
-/* More than a process takes before the collector hears of it. */
+/* This is more slots than a process uses before the collector first hears of it. */
 #define MAX_EARLY_SLOTS 1024
 
-/* A name alone can be forged in a mount namespace, but only memfds live on the kernel's own mount. */
+/*
+ * A file can be given a memfd's name in a mount namespace. But only real memfds are on the kernel's own
+ * mount, so this also compares the device with that of a memfd of ours.
+ */
 static bool is_arena(int fd)
 {
     g_auto(Descriptor) genuine = memfd_create(ARENA_MEMFD_NAME, MFD_CLOEXEC);
@@ -86,6 +89,9 @@ uint64_t arena_read_start(int arena)
         arena_read_table(arena, offsetof(struct arena, sets), count, sizeof(*sets));
     arena_read(arena, offsetof(struct arena, threads), &first, sizeof(first));
 
+    /*
+     * The thread entered its present set at `since`. All its time before that is in the `cycles` of its sets.
+     */
     uint64_t start = first.since;
     for (uint32_t slot = 1; slot < count; slot++) {
         uint64_t cycles = 0;
@@ -121,7 +127,7 @@ void arena_acknowledge(int arena, uint32_t changes)
 
 void arena_write_generation(int arena, uint32_t generation)
 {
-    (void)!pwrite(arena, &generation, sizeof(generation), offsetof(struct arena, header.code_generation));
+    arena_write(arena, offsetof(struct arena, header.code_generation), &generation, sizeof(generation));
 }
 
 bool arena_clear(int arena, uint64_t offset, uint64_t size)

@@ -7,6 +7,7 @@
 
 G_STATIC_ASSERT(ARENA_SAMPLES == RECORDING_SAMPLES);
 
+/* The entries before `slot` have been checked already. */
 static bool is_sound(const struct arena_set *sets, uint32_t slot, const struct arena_header *header)
 {
     const struct arena_set *set = &sets[slot];
@@ -22,10 +23,13 @@ static bool is_sound(const struct arena_set *sets, uint32_t slot, const struct a
     return set->sample ? set->region == parent->region : set->region != REGION_NONE;
 }
 
-bool tables_read_sets(int arena, const struct arena_header *header, struct arena_set **sets)
+bool arena_tables_read_sets(int arena, const struct arena_header *header, struct arena_set **sets)
 {
     size_t offset = offsetof(struct arena, sets);
-    /* The owner is written last, so only a later read is sure to see the rest. */
+    /*
+     * The runtime writes `owner` last, but one pread() may copy an entry's bytes in any order. So the table
+     * is read twice: an owner from the first read vouches for the other fields in the second.
+     */
     g_autofree struct arena_set *first = arena_read_table(arena, offset, header->slot_count, sizeof(*first));
     struct arena_set *table = *sets = arena_read_table(arena, offset, header->slot_count, sizeof(*first));
     bool all_sound = true;
@@ -43,7 +47,10 @@ bool tables_read_sets(int arena, const struct arena_header *header, struct arena
     return all_sound;
 }
 
-/* NULL while the text is half written. Long names that start alike are told apart by their hashes. */
+/*
+ * Returns the name for g_free(), or NULL while its text is half written and so does not match its hash. A
+ * name that was too long for the entry gets its hash added, to tell it from others that start alike.
+ */
 static char *spell_name(const struct arena_name *entry)
 {
     size_t length = strnlen(entry->text, sizeof(entry->text) - 1);
@@ -55,7 +62,7 @@ static char *spell_name(const struct arena_name *entry)
     return g_strdup_printf("%.*s... (%016llx)", (int)length, entry->text, entry->region);
 }
 
-uint32_t tables_put_names(int arena, struct recording_writer *writer)
+uint32_t arena_tables_put_names(int arena, struct recording_writer *writer)
 {
     g_autofree struct arena_name *names =
         arena_read_table(arena, offsetof(struct arena, names), ARENA_MAX_NAMES, sizeof(*names));

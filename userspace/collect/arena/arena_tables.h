@@ -1,14 +1,20 @@
-/* The tables at the start of an arena, which its process may be changing, or have overwritten. */
+/*
+ * Reads and checks an arena's tables of sets and of names, which its process may be changing or have
+ * overwritten.
+ */
 #pragma once
 
 #include "layout/arena.h"
 #include "recording/writer.h"
 
 /*
- * Gives a table, for g_free(), in which every slot with an owner is a set whose thread and parent are sound.
- * False if any had to be left out.
+ * Gives the table of sets, for g_free(). Any entry whose thread, parent or depth is impossible has its
+ * `owner` set to 0, as in an unused slot, so the others can be followed without checks. Returns false if
+ * there was such an entry.
  */
-bool tables_read_sets(int arena, const struct arena_header *header, struct arena_set **sets);
+bool arena_tables_read_sets(int arena, const struct arena_header *header, struct arena_set **sets);
 
-/* Copies the names of regions named at run time, and returns how many there were. */
-uint32_t tables_put_names(int arena, struct recording_writer *writer);
+/*
+ * Copies to the recording the names of the regions that were named at run time. Returns how many there were.
+ */
+uint32_t arena_tables_put_names(int arena, struct recording_writer *writer);

@@ -3,41 +3,43 @@
 #include "collect/arena/arena_file.h"
 #include "recording/sparse.h"
 
+/* This limits all loads of one module together. */
 #define MAX_COUNTER_BYTES (256U << 20)
 #define PAGE_BYTES 4096
 
 static void loads_clear(void *loads)
 {
-    g_array_unref(((struct loads *)loads)->offsets);
+    g_array_unref(((struct module_loads *)loads)->offsets);
 }
 
-GArray *loads_new(void)
+GArray *module_loads_new_array(void)
 {
-    GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct loads));
+    GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct module_loads));
 
     g_array_set_clear_func(modules, loads_clear);
     return modules;
 }
 
-static struct loads *find_or_add(GArray *modules, uint32_t number, size_t counters)
+static struct module_loads *find_or_add(GArray *modules, uint32_t number, size_t counters)
 {
     for (guint i = 0; i < modules->len; i++) {
-        if (g_array_index(modules, struct loads, i).module == number)
-            return &g_array_index(modules, struct loads, i);
+        if (g_array_index(modules, struct module_loads, i).module == number)
+            return &g_array_index(modules, struct module_loads, i);
     }
-    struct loads loads = {number, counters, g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+    struct module_loads loads = {number, counters, g_array_new(FALSE, FALSE, sizeof(uint64_t))};
     g_array_append_val(modules, loads);
-    return &g_array_index(modules, struct loads, modules->len - 1);
+    return &g_array_index(modules, struct module_loads, modules->len - 1);
 }
 
-bool loads_add(GArray *modules, uint32_t number, const struct module_file *file, struct arena_module load)
+bool module_loads_add(GArray *modules, uint32_t number, const struct module_file *file,
+                      struct arena_module load)
 {
     struct address_range noted = image_module(file->image)->counters;
 
     /* A forked child leaves empty the places of the modules that its parent had unloaded. */
     if (load.unloaded && !load.counters_size)
         return true;
-    struct loads *loads = find_or_add(modules, number, (noted.end - noted.start) / sizeof(__u64));
+    struct module_loads *loads = find_or_add(modules, number, (noted.end - noted.start) / sizeof(__u64));
     if (load.counters_size / sizeof(__u64) != loads->counters ||
         load.counters_size > MAX_COUNTER_BYTES / (loads->offsets->len + 1) ||
         load.counters_offset > INT64_MAX / 2)
@@ -54,6 +56,10 @@ void counter_window_start(struct counter_window *window, int arena, uint64_t slo
     window->has_moved = false;
 }
 
+/*
+ * Skips the hole at `start`, if there is one, and reads on to the end of the last page that is wanted, or
+ * until the window is full.
+ */
 static void move_window(struct counter_window *window, uint64_t start, uint64_t wanted_end)
 {
     off_t data = lseek(window->arena, (off_t)start, SEEK_DATA);
@@ -86,12 +92,14 @@ static GBytes *read_load(struct counter_window *window, uint64_t offset, size_t 
             sparse_put(&writer, (at - start) / size, value);
         }
     }
-    /* A copy has no spare room, and some are kept for long. */
+    /*
+     * This returns a copy, which unlike the array has no spare room. Some results are kept for a long time.
+     */
     g_autoptr(GByteArray) bytes = writer.bytes;
     return bytes ? g_bytes_new(bytes->data, bytes->len) : NULL;
 }
 
-GBytes *loads_read(const struct loads *loads, struct counter_window *window)
+GBytes *module_loads_read(const struct module_loads *loads, struct counter_window *window)
 {
     GBytes *sum = NULL;
 

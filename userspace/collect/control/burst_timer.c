@@ -49,11 +49,6 @@ static void follow_mean(double *mean, double value)
     *mean += (value - *mean) / 8;
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 static void change_burst(struct burst_timer *timer, uint32_t burst)
 {
     uint64_t before = thread_cpu_ns();

@@ -11,13 +11,17 @@
 #define BASE_MEMORY (128 * MIB)
 #define MEMORY_PER_BYTE 3
 #define SYMBOLS_TIME (5 * NS_PER_SECOND)
+/* Only the time beyond this is charged for each file, so that many small files do not use up the budget. */
 #define SYMBOLS_FREE_TIME (20 * NS_PER_MS)
 #define SYMBOLS_MEMORY (512 * MIB)
 
-/* The times are for one turn, and for all the turns of a process that has left. */
+/*
+ * The time limit is for one slice. Once a process is retired it is for all its remaining slices together,
+ * since the recording cannot end until those are done.
+ */
 static const struct {
     uint64_t base_ns;
-    uint64_t per_mib_ns; /* of the arena; a table of targets makes a row of every 64 bytes */
+    uint64_t per_mib_ns; /* for each MiB of arena; high for targets, where every 64 bytes make a row */
     uint64_t written_bytes;
 } limits[BUDGET_PURPOSES] = {
     [BUDGET_COUNTS] = {2 * NS_PER_SECOND, 20 * NS_PER_MS, 16 * GIB},
@@ -25,42 +29,37 @@ static const struct {
     [BUDGET_TARGETS] = {2 * NS_PER_SECOND, 200 * NS_PER_MS, 8 * GIB},
 };
 
-static uint64_t own_time(void)
-{
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
-void budget_begin_turn(struct process_budget *budget, enum budget_purpose purpose, int arena,
-                       uint64_t turn_ns)
+void budget_begin_slice(struct process_budget *budget, enum budget_purpose purpose, int arena,
+                        uint64_t slice_ns)
 {
     struct stat status;
 
     if (fstat(arena, &status) == 0)
         budget->arena_bytes = MAX(budget->arena_bytes, (uint64_t)status.st_blocks * S_BLKSIZE);
-    budget->turn_start_ns = budget->purpose_start_ns = own_time();
-    budget->turn_ns = turn_ns;
+    budget->slice_start_ns = budget->purpose_start_ns = thread_cpu_ns();
+    budget->slice_ns = slice_ns;
     budget->purpose = purpose;
 }
 
 void budget_change_purpose(struct process_budget *budget, enum budget_purpose purpose)
 {
-    uint64_t now = own_time();
+    uint64_t now = thread_cpu_ns();
 
-    budget->leaving_ns[budget->purpose] += budget->is_leaving ? now - budget->purpose_start_ns : 0;
+    budget->retired_ns[budget->purpose] += budget->is_retired ? now - budget->purpose_start_ns : 0;
     budget->purpose_start_ns = now;
     budget->purpose = purpose;
 }
 
-uint64_t budget_end_turn(struct process_budget *budget, uint64_t written_bytes)
+uint64_t budget_end_slice(struct process_budget *budget, uint64_t written_bytes)
 {
     budget_change_purpose(budget, BUDGET_COUNTS);
     budget->written_bytes += written_bytes;
-    return budget->purpose_start_ns - budget->turn_start_ns;
+    return budget->purpose_start_ns - budget->slice_start_ns;
 }
 
-bool budget_turn_is_over(const struct process_budget *budget)
+bool budget_slice_is_over(const struct process_budget *budget)
 {
-    return own_time() - budget->turn_start_ns >= budget->turn_ns;
+    return thread_cpu_ns() - budget->slice_start_ns >= budget->slice_ns;
 }
 
 const char *budget_check(const struct process_budget *budget, uint64_t memory)
@@ -68,7 +67,7 @@ const char *budget_check(const struct process_budget *budget, uint64_t memory)
     enum budget_purpose purpose = budget->purpose;
     uint64_t extra_ns = MIN(budget->arena_bytes / MIB * limits[purpose].per_mib_ns, MAX_EXTRA_TIME);
 
-    if (budget->leaving_ns[purpose] + (own_time() - budget->purpose_start_ns) >
+    if (budget->retired_ns[purpose] + (thread_cpu_ns() - budget->purpose_start_ns) >
         limits[purpose].base_ns + extra_ns)
         return "reading it took too long";
     if (memory > BASE_MEMORY + MEMORY_PER_BYTE * budget->arena_bytes)

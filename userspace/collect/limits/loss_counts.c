@@ -1,13 +1,16 @@
 #include "collect/limits/loss_counts.h"
 
-/* Details come from targets. Past this many, a loss is counted without one. */
+/*
+ * A process can cause any number of different details. Past this many entries, a loss is counted without its
+ * detail.
+ */
 #define MAX_DETAILS 256
 
-struct loss {
+struct counted_loss {
     const char *name;
     char *detail;
-    uint64_t count;
-    uint64_t written;
+    uint64_t count;   /* in the current file; 0 for a loss that is only remembered from an earlier one */
+    uint64_t written; /* the part of `count` that the file holds */
 };
 
 struct loss_counts {
@@ -15,9 +18,9 @@ struct loss_counts {
     GArray *losses;
 };
 
-static void loss_clear(void *loss)
+static void counted_loss_clear(void *loss)
 {
-    g_free(((struct loss *)loss)->detail);
+    g_free(((struct counted_loss *)loss)->detail);
 }
 
 struct loss_counts *loss_counts_new(void)
@@ -25,8 +28,8 @@ struct loss_counts *loss_counts_new(void)
     struct loss_counts *loss_counts = g_new(struct loss_counts, 1);
 
     g_mutex_init(&loss_counts->lock);
-    loss_counts->losses = g_array_new(FALSE, FALSE, sizeof(struct loss));
-    g_array_set_clear_func(loss_counts->losses, loss_clear);
+    loss_counts->losses = g_array_new(FALSE, FALSE, sizeof(struct counted_loss));
+    g_array_set_clear_func(loss_counts->losses, counted_loss_clear);
     return loss_counts;
 }
 
@@ -37,18 +40,18 @@ void loss_counts_free(struct loss_counts *loss_counts)
     g_free(loss_counts);
 }
 
-static struct loss *find_or_add(GArray *losses, const char *name, const char *detail)
+static struct counted_loss *find_or_add(GArray *losses, const char *name, const char *detail)
 {
     for (guint i = 0; i < losses->len; i++) {
-        struct loss *loss = &g_array_index(losses, struct loss, i);
+        struct counted_loss *loss = &g_array_index(losses, struct counted_loss, i);
 
         if (g_str_equal(loss->name, name) && g_strcmp0(loss->detail, detail) == 0)
             return loss;
     }
     if (detail && losses->len >= MAX_DETAILS)
         return find_or_add(losses, name, NULL);
-    g_array_append_vals(losses, &(struct loss){.name = name, .detail = g_strdup(detail)}, 1);
-    return &g_array_index(losses, struct loss, losses->len - 1);
+    g_array_append_vals(losses, &(struct counted_loss){.name = name, .detail = g_strdup(detail)}, 1);
+    return &g_array_index(losses, struct counted_loss, losses->len - 1);
 }
 
 void loss_counts_add(struct loss_counts *loss_counts, const char *name, const char *detail, uint64_t count)
@@ -63,7 +66,7 @@ void loss_counts_write(struct loss_counts *loss_counts, struct recording_writer 
 {
     g_mutex_lock(&loss_counts->lock);
     for (guint i = 0; i < loss_counts->losses->len; i++) {
-        struct loss *loss = &g_array_index(loss_counts->losses, struct loss, i);
+        struct counted_loss *loss = &g_array_index(loss_counts->losses, struct counted_loss, i);
         g_autofree char *earlier = loss->count ? NULL : g_strjoin(": ", loss->name, loss->detail, NULL);
 
         if (earlier)
@@ -74,22 +77,22 @@ void loss_counts_write(struct loss_counts *loss_counts, struct recording_writer 
     g_mutex_unlock(&loss_counts->lock);
 }
 
-static bool may_last(const char *name)
+static bool has_lasting_effect(const char *name)
 {
     static const char *const passing[] = {LOSS_MISSED, LOSS_LATE, LOSS_NEWS, LOSS_UNREADABLE_PROCESS, NULL};
 
     return loss_spoils_counts(name) && !g_strv_contains(passing, name);
 }
 
-void loss_counts_restart(struct loss_counts *loss_counts)
+void loss_counts_begin_file(struct loss_counts *loss_counts)
 {
     g_mutex_lock(&loss_counts->lock);
     for (guint i = loss_counts->losses->len; i-- > 0;) {
-        struct loss *loss = &g_array_index(loss_counts->losses, struct loss, i);
+        struct counted_loss *loss = &g_array_index(loss_counts->losses, struct counted_loss, i);
 
         loss->count -= loss->written;
         loss->written = 0;
-        if (!loss->count && !may_last(loss->name))
+        if (!loss->count && !has_lasting_effect(loss->name))
             g_array_remove_index(loss_counts->losses, i);
     }
     g_mutex_unlock(&loss_counts->lock);
@@ -101,7 +104,7 @@ bool loss_counts_spoils_counts(struct loss_counts *loss_counts)
 
     g_mutex_lock(&loss_counts->lock);
     for (guint i = 0; i < loss_counts->losses->len; i++)
-        spoils |= loss_spoils_counts(g_array_index(loss_counts->losses, struct loss, i).name);
+        spoils |= loss_spoils_counts(g_array_index(loss_counts->losses, struct counted_loss, i).name);
     g_mutex_unlock(&loss_counts->lock);
     return spoils;
 }

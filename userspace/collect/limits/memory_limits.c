@@ -2,7 +2,7 @@
 
 #define DEFAULT_MAX_MAPPINGS 65530
 
-/* The files of one version of the memory controller. */
+/* The names of the files in which one version of cgroups gives its memory limits. */
 struct memory_controller {
     const char *root;
     const char *limits[2];
@@ -33,7 +33,7 @@ static char *read_text(const char *folder, const char *name)
     return text;
 }
 
-/* `otherwise` also stands for "max". */
+/* Returns `otherwise` if the key is missing or no number follows it, as in a limit of "max". */
 static uint64_t number_after(const char *text, const char *key, uint64_t otherwise)
 {
     const char *line = text ? strstr(text, key) : NULL;
@@ -50,7 +50,10 @@ static uint64_t read_number(const char *folder, const char *name, const char *ke
     return number_after(text, key, otherwise);
 }
 
-/* `spare` if the cgroup leaves no less than that. */
+/*
+ * Returns the lesser of `spare` and what is free in the cgroup. The long memory.stat is read only if it
+ * matters.
+ */
 static uint64_t free_in_cgroup(const struct memory_controller *controller, const char *folder, uint64_t spare)
 {
     uint64_t limit = MIN(read_number(folder, controller->limits[0], "", UINT64_MAX),

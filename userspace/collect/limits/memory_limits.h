@@ -3,7 +3,10 @@
 
 #include "collect/system/proc.h"
 
-/* Bytes until the machine, or a cgroup above the process, is full. The page cache counts as free. */
+/*
+ * The bytes that are left until the machine is full, or the process's cgroup, or one above that. The page
+ * cache counts as free.
+ */
 uint64_t memory_free_for(const struct proc *proc);
-/* For any one process. */
+/* How many mappings the kernel lets one process have. */
 uint64_t memory_max_mappings(void);

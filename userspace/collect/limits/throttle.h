@@ -1,6 +1,9 @@
 /*
- * One thread looks after all processes, and a look at one with a great many mappings or threads can take a
- * good part of a second. A process that keeps causing such looks gets only a share of the thread's time.
+ * Keeps one process from taking over the main thread. Reading /proc for a process with a great many mappings
+ * or threads can take a good part of a second, during which no other process is answered.
+ *
+ * Each slow read puts the process into debt by a multiple of its cost, and the passing of time pays that off.
+ * While the debt is above a fixed credit, the caller skips or postpones such reads.
  */
 #pragma once
 
@@ -8,14 +11,16 @@
 
 #include <stdbool.h>
 
-/* A look that is shorter than this holds nobody up, and costs nothing. */
+/* A read that is shorter than this holds nobody up, and is not charged. */
 #define THROTTLE_FREE_TIME (5 * NS_PER_MS)
-/* After about a second of longer ones, they get one part in so many. */
+/*
+ * Once the credit is used up, which takes about a second of slow reads, they get this fraction of the time.
+ */
 #define THROTTLE_SHARE 5
 #define THROTTLE_CREDIT (THROTTLE_SHARE * NS_PER_SECOND)
 
 struct throttle {
-    uint64_t paid_at_ns;
+    uint64_t paid_at_ns; /* when the debt will be paid off */
 };
 
 static inline bool throttle_allows(const struct throttle *throttle)
@@ -23,10 +28,10 @@ static inline bool throttle_allows(const struct throttle *throttle)
     return throttle->paid_at_ns <= now_ns() + THROTTLE_CREDIT;
 }
 
-/* Call before a look, and give the result to throttle_charge() after it. */
+/* Call this before a read, and give the result to throttle_charge() after it. */
 static inline uint64_t throttle_start(void)
 {
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    return thread_cpu_ns();
 }
 
 static inline void throttle_charge(struct throttle *throttle, uint64_t start)

@@ -5,21 +5,21 @@
 
 #include <fcntl.h>
 
-/* Past this, the answers are forgotten and found anew. */
-#define MAX_VERDICTS 65536
-/* Past this, code is shown as that of an unknown file. */
+/* Past this many answers of code_files_is_annotated(), they are forgotten and found anew. */
+#define MAX_REMEMBERED 65536
+/* Past this many files, further plain code is shown as that of an unknown file. */
 #define MAX_KEPT 16384
-/* The share of the collector's descriptors that is for finding functions in plain files. */
+/* Plain files are kept open only until they take this fraction of the collector's descriptors. */
 #define DESCRIPTOR_SHARE 8
 
 struct code_files {
     struct module_files *module_files;
-    GHashTable *verdicts; /* by identity, like the next */
-    GHashTable *kept;
-    GHashTable *roots; /* descriptors, by mount and inode */
+    GHashTable *is_annotated_cache; /* by descriptor_identity() */
+    GHashTable *kept;               /* struct code_file, likewise */
+    GHashTable *roots;              /* descriptors of the processes' root folders, by mount and inode */
     unsigned descriptors;
     struct loss_counts *loss_counts;
-    GHashTable *unread; /* what the tally has been told */
+    GHashTable *unread; /* the details of the LOSS_UNREAD_FILE that have been counted */
     char *first_unread;
 };
 
@@ -46,7 +46,7 @@ struct code_files *code_files_new(struct module_files *module_files, struct loss
         .module_files = module_files,
         .loss_counts = loss_counts,
         .unread = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .is_annotated_cache = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root),
         .kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, code_file_free),
     };
@@ -55,7 +55,7 @@ struct code_files *code_files_new(struct module_files *module_files, struct loss
 
 void code_files_free(struct code_files *files)
 {
-    g_hash_table_unref(files->verdicts);
+    g_hash_table_unref(files->is_annotated_cache);
     g_hash_table_unref(files->kept);
     g_hash_table_unref(files->roots);
     g_hash_table_unref(files->unread);
@@ -73,12 +73,15 @@ const char *code_files_first_unread(const struct code_files *files)
     return files->first_unread;
 }
 
-/* Goes by errno. A mapping that is gone, or that is of a device, is no loss. */
+/*
+ * Counts a loss for a file that could not be read because of errno. It is no loss if the mapping is gone (no
+ * handle), or is of a device (EINVAL).
+ */
 static void note_unread(struct code_files *files, int handle)
 {
     int number = errno;
 
-    if (handle < 0 || number == EINVAL || g_hash_table_size(files->unread) >= MAX_VERDICTS)
+    if (handle < 0 || number == EINVAL || g_hash_table_size(files->unread) >= MAX_REMEMBERED)
         return;
     g_autofree char *name = descriptor_name(handle);
     char *detail = g_strdup_printf("%s: %s", name, remote_fs_strerror(number));
@@ -91,22 +94,24 @@ static void note_unread(struct code_files *files, int handle)
 bool code_files_is_annotated(struct code_files *files, int handle)
 {
     g_autofree char *identity = descriptor_identity(handle);
-    void *verdict = NULL;
+    void *cached = NULL;
 
-    if (identity && g_hash_table_lookup_extended(files->verdicts, identity, NULL, &verdict))
-        return verdict != NULL;
+    if (identity && g_hash_table_lookup_extended(files->is_annotated_cache, identity, NULL, &cached))
+        return cached != NULL;
     int is_annotated = identity ? remote_fs_has_notes(handle) : -1;
     if (is_annotated < 0) {
         note_unread(files, handle);
         return false;
     }
-    if (g_hash_table_size(files->verdicts) >= MAX_VERDICTS)
-        g_hash_table_remove_all(files->verdicts);
-    g_hash_table_insert(files->verdicts, g_steal_pointer(&identity), GINT_TO_POINTER(is_annotated));
+    if (g_hash_table_size(files->is_annotated_cache) >= MAX_REMEMBERED)
+        g_hash_table_remove_all(files->is_annotated_cache);
+    g_hash_table_insert(files->is_annotated_cache, g_steal_pointer(&identity), GINT_TO_POINTER(is_annotated));
     return is_annotated;
 }
 
-/* Most processes have the same. */
+/*
+ * Returns a descriptor of the process's root folder, or -1. Most processes have the same root, and share one.
+ */
 static int keep_root(struct code_files *files, const struct proc *user)
 {
     g_auto(Descriptor) root = debug_search_open_root(user);
@@ -130,14 +135,17 @@ const struct code_file *code_files_keep(struct code_files *files, int handle, co
 
     if (file || !identity)
         return file;
-    /* A file that is past one process's budget may be within another's. */
+    /*
+     * A module that is past one process's budget may be within another's, so such a refusal is kept by
+     * process.
+     */
     g_autofree char *own_identity = g_strdup_printf("%s for %d", identity, user ? user->pid : 0);
     if ((file = g_hash_table_lookup(files->kept, own_identity)))
         return file;
     bool is_annotated = code_files_is_annotated(files, handle);
     if (!is_annotated && g_hash_table_size(files->kept) >= MAX_KEPT)
         return NULL;
-    /* The catalogue makes its own copy. */
+    /* module_files_add() makes its own copy of a remote file. */
     bool needs_no_fd = is_annotated && remote_fs_holds(handle);
     g_auto(Descriptor) fd = needs_no_fd ? -1 : remote_fs_reopen(handle);
     if (fd < 0 && is_annotated && !needs_no_fd)

@@ -1,28 +1,35 @@
-/* The files that processes map as code, annotated or not. Each is looked at once. */
+/*
+ * All the files that processes map as code, annotated or plain. Ticks and jump targets are resolved a while
+ * after they happen, when the process may have ended, so each file is kept open here. It is opened once,
+ * however many processes map it. Only the main thread may call these functions.
+ */
 #pragma once
 
 #include "collect/limits/loss_counts.h"
 #include "collect/modules/module_file.h"
 
-/* Never changes, so every thread may read it. */
+/* It never changes once it is made, so any thread may read it. */
 struct code_file {
     char *name;
-    int fd; /* -1 for a module, and past the limit on files kept open */
-    /* For debug_search(), which waits until the symbols are needed. */
+    int fd; /* -1 for a module, and for a file past the limit on open files */
+    /* The arguments for debug_search(), which is put off until the symbols are needed: */
     int root;
     const char *inner_name;
-    const struct module_file *module; /* if it is annotated, */
-    GError *refusal;                  /* or why its notes cannot be used */
+    const struct module_file *module; /* if the file is annotated and usable; otherwise NULL */
+    GError *refusal;                  /* why the notes of an annotated file cannot be used, or NULL */
 };
 
 struct code_files *code_files_new(struct module_files *module_files, struct loss_counts *loss_counts);
 void code_files_free(struct code_files *files);
-/* How many descriptors they hold. */
+/* How many descriptors the kept files hold. */
 unsigned code_files_descriptors(const struct code_files *files);
-/* The first file of which it is not known whether it is annotated, and why; or NULL. */
+/* The name of the first file that could not be checked for notes, and the reason; or NULL. */
 const char *code_files_first_unread(const struct code_files *files);
 
-/* `handle` may be an O_PATH descriptor, of anything. This keeps only the answer. */
+/* `handle` may be of any kind of file. The answer is remembered, but the file is not kept. */
 bool code_files_is_annotated(struct code_files *files, int handle);
-/* Keeps the file open, so that it can be read once `user` has ended. NULL if it cannot be opened. */
+/*
+ * Keeps the file, which the process `user` maps. `user` may be NULL. Returns NULL if the file cannot be
+ * opened.
+ */
 const struct code_file *code_files_keep(struct code_files *files, int handle, const struct proc *user);

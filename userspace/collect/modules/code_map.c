@@ -3,15 +3,15 @@
 #define MAX_CURRENT 4096
 #define MAX_REPLACED 1024
 
-struct replaced {
-    struct code_mapping span;
+struct replaced_mapping {
+    struct code_mapping code;
     uint32_t last_generation;
 };
 
 struct code_map {
     GMutex lock;
-    GArray *current;  /* also those that were unmapped, until their place is taken */
-    GArray *replaced; /* oldest first */
+    GArray *current;  /* struct code_mapping; one that was unmapped stays until another takes its place */
+    GArray *replaced; /* struct replaced_mapping, oldest first */
     uint32_t generation;
 };
 
@@ -21,7 +21,7 @@ struct code_map *code_map_new(void)
 
     g_mutex_init(&map->lock);
     map->current = g_array_new(FALSE, FALSE, sizeof(struct code_mapping));
-    map->replaced = g_array_new(FALSE, FALSE, sizeof(struct replaced));
+    map->replaced = g_array_new(FALSE, FALSE, sizeof(struct replaced_mapping));
     return map;
 }
 
@@ -33,26 +33,30 @@ void code_map_free(struct code_map *map)
     g_free(map);
 }
 
-static bool holds(const struct code_mapping *span, uint64_t address)
+static bool holds(const struct code_mapping *code, uint64_t address)
 {
-    return span->mapping.start <= address && address < span->mapping.end;
+    return code->mapping.start <= address && address < code->mapping.end;
 }
 
-static bool agree(const struct code_mapping *a, const struct code_mapping *b)
+/* Whether both are parts of one file, loaded at one address. */
+static bool is_same_load(const struct code_mapping *a, const struct code_mapping *b)
 {
     return a->file == b->file && a->mapping.start - a->mapping.offset == b->mapping.start - b->mapping.offset;
 }
 
-static void end_generation(struct code_map *map, const struct code_mapping *span)
+static void end_generation(struct code_map *map, const struct code_mapping *code)
 {
-    struct replaced replaced = {*span, map->generation++};
+    struct replaced_mapping replaced = {*code, map->generation++};
 
     if (map->replaced->len == MAX_REPLACED)
         g_array_remove_index(map->replaced, 0);
     g_array_append_val(map->replaced, replaced);
 }
 
-static const struct code_file *retire(struct code_map *map, guint index)
+/*
+ * Returns the mapping's file unless the mapping was closed, in which case its generation has ended already.
+ */
+static const struct code_file *remove_current(struct code_map *map, guint index)
 {
     struct code_mapping old = g_array_index(map->current, struct code_mapping, index);
 
@@ -63,7 +67,7 @@ static const struct code_file *retire(struct code_map *map, guint index)
     return old.file;
 }
 
-const struct code_file *code_map_add(struct code_map *map, const struct code_mapping *span)
+const struct code_file *code_map_add(struct code_map *map, const struct code_mapping *code)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
     const struct code_file *displaced = NULL;
@@ -71,17 +75,18 @@ const struct code_file *code_map_add(struct code_map *map, const struct code_map
     for (guint i = map->current->len; i-- > 0;) {
         const struct code_mapping *old = &g_array_index(map->current, struct code_mapping, i);
 
-        if (agree(old, span) && holds(old, span->mapping.start) && holds(old, span->mapping.end - 1))
+        if (is_same_load(old, code) && holds(old, code->mapping.start) && holds(old, code->mapping.end - 1))
             return displaced;
-        if (!agree(old, span) && (holds(old, span->mapping.start) || holds(span, old->mapping.start))) {
-            const struct code_file *file = retire(map, i);
+        if (!is_same_load(old, code) &&
+            (holds(old, code->mapping.start) || holds(code, old->mapping.start))) {
+            const struct code_file *file = remove_current(map, i);
 
             displaced = file ? file : displaced;
         }
     }
     if (map->current->len == MAX_CURRENT)
-        retire(map, MAX_CURRENT - 1);
-    g_array_append_vals(map->current, span, 1);
+        remove_current(map, MAX_CURRENT - 1);
+    g_array_append_vals(map->current, code, 1);
     return displaced;
 }
 
@@ -90,11 +95,11 @@ void code_map_close(struct code_map *map, uint64_t address)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
 
     for (guint i = 0; i < map->current->len; i++) {
-        struct code_mapping *span = &g_array_index(map->current, struct code_mapping, i);
+        struct code_mapping *code = &g_array_index(map->current, struct code_mapping, i);
 
-        if (holds(span, address)) {
-            span->is_closed = true;
-            end_generation(map, span);
+        if (holds(code, address)) {
+            code->is_closed = true;
+            end_generation(map, code);
         }
     }
 }
@@ -106,20 +111,20 @@ uint32_t code_map_generation(struct code_map *map)
     return map->generation;
 }
 
-bool code_map_find(struct code_map *map, uint64_t address, uint32_t generation, struct code_mapping *span)
+bool code_map_find(struct code_map *map, uint64_t address, uint32_t generation, struct code_mapping *code)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
 
     for (guint i = 0; i < map->replaced->len; i++) {
-        const struct replaced *replaced = &g_array_index(map->replaced, struct replaced, i);
+        const struct replaced_mapping *replaced = &g_array_index(map->replaced, struct replaced_mapping, i);
 
-        *span = replaced->span;
-        if (generation <= replaced->last_generation && holds(span, address))
+        *code = replaced->code;
+        if (generation <= replaced->last_generation && holds(code, address))
             return true;
     }
     for (guint i = 0; i < map->current->len; i++) {
-        *span = g_array_index(map->current, struct code_mapping, i);
-        if (holds(span, address))
+        *code = g_array_index(map->current, struct code_mapping, i);
+        if (holds(code, address))
             return true;
     }
     return false;

@@ -23,21 +23,21 @@ static int follow(struct debug_link link, int root, const char *inner_name)
 {
     g_auto(Descriptor) our_root = open("/", O_PATH | O_CLOEXEC);
     int debug = debug_file_find(&link, root >= 0 ? root : our_root, inner_name, remote_fs_open_debug,
-                                job_read_debug_link);
+                                module_job_read_debug_link);
 
-    /* Outside its root, only the system's own folders are searched. */
+    /* The link comes from the process's file, so outside the process's root it must not choose the folder. */
     link.is_path = false;
     return debug >= 0 || root < 0
                ? debug
-               : debug_file_find(&link, our_root, "/", remote_fs_open_debug, job_read_debug_link);
+               : debug_file_find(&link, our_root, "/", remote_fs_open_debug, module_job_read_debug_link);
 }
 
 int debug_search(int fd, int root, const char *inner_name)
 {
-    return follow(job_read_debug_link(fd), root, inner_name);
+    return follow(module_job_read_debug_link(fd), root, inner_name);
 }
 
 int debug_search_shared(int fd, int root, const char *inner_name)
 {
-    return follow(job_read_shared_link(fd), root, inner_name);
+    return follow(module_job_read_shared_link(fd), root, inner_name);
 }

@@ -7,8 +7,8 @@
 
 #include <fcntl.h>
 
-/* For a module's facts, on the thread that answers the processes. */
-#define PATIENCE NS_PER_SECOND
+/* How long the main thread, which processes are waiting for, waits for a module's facts. */
+#define FACTS_PATIENCE NS_PER_SECOND
 
 struct module_files {
     GPtrArray *files;
@@ -60,7 +60,7 @@ GPtrArray *module_files_all(const struct module_files *module_files)
     return module_files->files;
 }
 
-/* The runtime has one counter of its own. */
+/* The runtime has one counter of its own, so only a module with more has twins. */
 static bool has_twins(const struct image *image)
 {
     struct address_range counters = image_module(image)->counters;
@@ -74,12 +74,14 @@ const struct module_facts *module_file_facts(const struct module_file *file, uin
     return module_reading_facts(file->reading, NULL);
 }
 
-/* All are begun before any is waited for. False if one is still being read. */
+/*
+ * Returns false if some are still being read. The first pass starts all the readings, and the second waits.
+ */
 static bool await_facts(const GPtrArray *files)
 {
     bool has_all = true;
 
-    for (uint64_t patience_ns = 0; patience_ns <= PATIENCE; patience_ns += PATIENCE) {
+    for (uint64_t patience_ns = 0; patience_ns <= FACTS_PATIENCE; patience_ns += FACTS_PATIENCE) {
         has_all = true;
         for (guint i = 0; i < files->len; i++) {
             const struct module_file *file = files->pdata[i];
@@ -148,7 +150,7 @@ static struct module_file *open_file(int fd, const char *name, const struct proc
     }
     g_auto(Descriptor) root = debug_search_open_root(user);
     const char *inner_name = debug_search_inner_name(root, name);
-    struct image *image = job_open_image(copy >= 0 ? copy : fd, name, error);
+    struct image *image = module_job_open_image(copy >= 0 ? copy : fd, name, error);
     if (!image)
         return NULL;
     struct module_file file = {
@@ -180,15 +182,17 @@ const struct module_file *module_files_add(struct module_files *module_files, in
         module_files->before_opening(module_files->data);
 
     g_autofree char *name = descriptor_name(fd);
-    /* A folder in /proc has a new inode for each process that comes to have the PID. */
-    g_autofree char *payer = user ? descriptor_identity(user->directory) : NULL;
-    struct module_account *account =
-        module_reader_admit(module_files->reader, payer ? payer : identity, name, error);
+    /* This tells processes apart even if a PID is reused, since the folder in /proc then has a new inode. */
+    g_autofree char *process_identity = user ? descriptor_identity(user->directory) : NULL;
+    struct module_account *account = module_reader_admit(
+        module_files->reader, process_identity ? process_identity : identity, name, error);
     uint64_t start_ns = worker_time_used();
     if (!account)
         return NULL;
     file = open_file(fd, name, user, error);
-    /* Copying has limits of its own, and takes what time the server takes. */
+    /*
+     * The time for copying a remote file is not charged. It depends on the server, and has limits of its own.
+     */
     if (!remote_fs_holds(fd))
         module_account_charge_opening(account, worker_time_used() - start_ns);
     if (!file)
@@ -199,7 +203,7 @@ const struct module_file *module_files_add(struct module_files *module_files, in
         module_file_free(file);
         return NULL;
     }
-    /* module_files_allow() will want them. */
+    /* Start on the facts now, since module_files_allow() will wait for them. */
     if (module_files->is_for_tracing)
         module_reading_await(file->reading, MODULE_FACTS, 0);
     g_ptr_array_add(module_files->files, file);

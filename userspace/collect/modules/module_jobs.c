@@ -1,3 +1,7 @@
+/*
+ * Each job has two halves, which stand together here. The static function runs in the worker and encodes a
+ * result. The module_job_ function runs in the collector and decodes it, without trusting it.
+ */
 #include "collect/modules/module_jobs.h"
 
 #include "collect/modules/tick_table.h"
@@ -11,13 +15,16 @@
 #include "recording/writer.h"
 
 #define MAX_IDENTITY_LENGTH 256
-/* Enough for some ten million symbols. The other processes' snapshots wait meanwhile. */
+/* This is enough for about ten million symbols. It is kept low because the store waits for the job. */
 #define SYMBOLS_CPU_SECONDS 3
-/* What is read of a module may exceed its notes and code by so much, since those are what its process pays
- * for. */
+/*
+ * A job's output is limited by the size of the module's notes and code, since that is what its process is
+ * charged for.
+ */
 #define OUTPUT_FACTOR 8
 #define OUTPUT_SLACK (4 << 20)
 
+/* Makes sure that an error starts with the file's name. */
 static GBytes *run_on_file(struct worker_job *job, const char *label, int stop, GError **error)
 {
     GError *failure = NULL;
@@ -72,7 +79,7 @@ bool module_check_build(const struct image *image, uint64_t hash, GError **error
                 image_label(image));
 }
 
-/* In a worker that run_on_module() started. */
+/* Opens the module in a worker that run_on_module() started, and checks that it is still the same build. */
 static struct image *reopen_module(const struct worker_job *job, GError **error)
 {
     g_autoptr(Image) image = image_open(job->files[0], job->text, error);
@@ -91,7 +98,7 @@ static bool open_image(const struct worker_job *job, GByteArray *output, GError 
     return image != NULL;
 }
 
-struct image *job_open_image(int fd, const char *label, GError **error)
+struct image *module_job_open_image(int fd, const char *label, GError **error)
 {
     struct worker_job job = quick_job(open_image, fd);
     g_autoptr(GBytes) output = run_on_file(&job, label, -1, error);
@@ -119,7 +126,7 @@ bool module_job_lacks_libc(int fd)
     return output && g_bytes_get_size(output) > 0;
 }
 
-/* The job's number says whether it is the link to what dwz split off. */
+/* If the job's `number` is not 0, this reads the link to the file that dwz split off. */
 static bool read_debug_link(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
 {
     struct debug_link link =
@@ -146,12 +153,12 @@ static struct debug_link run_for_link(int fd, bool is_shared)
     return link;
 }
 
-struct debug_link job_read_debug_link(int fd)
+struct debug_link module_job_read_debug_link(int fd)
 {
     return run_for_link(fd, false);
 }
 
-struct debug_link job_read_shared_link(int fd)
+struct debug_link module_job_read_shared_link(int fd)
 {
     return run_for_link(fd, true);
 }
@@ -181,7 +188,7 @@ static bool read_facts(const struct worker_job *job, GByteArray *output, GError 
     return true;
 }
 
-struct module_facts *job_read_facts(const struct image *image, int stop, GError **error)
+struct module_facts *module_job_read_facts(const struct image *image, int stop, GError **error)
 {
     g_autoptr(GBytes) output = run_on_module(read_facts, image, NULL, stop, error);
 
@@ -225,7 +232,10 @@ static GBytes *take_sized(struct cursor *cursor, GBytes *whole)
     return g_bytes_new_from_bytes(whole, start, cursor_take(cursor, size) ? size : 0);
 }
 
-/* libelf and libdw pass over what they have no memory for, and some lines would be missing without a word. */
+/*
+ * libelf and libdw silently skip what they have no memory for, so errno is the only sign that lines are
+ * missing.
+ */
 static GBytes *read_lines_of(const struct worker_job *job, int fd, const struct notes *notes, GError **error)
 {
     errno = 0;
@@ -234,6 +244,7 @@ static GBytes *read_lines_of(const struct worker_job *job, int fd, const struct 
     return errno != ENOMEM || worker_fail_for_memory(&job->limits, error) ? g_steal_pointer(&lines) : NULL;
 }
 
+/* Tries the module's own DWARF, and then its debug file. */
 static GBytes *read_lines(const struct worker_job *job, const struct notes *notes, GError **error)
 {
     g_autoptr(GBytes) lines = read_lines_of(job, job->files[0], notes, error);
@@ -265,7 +276,7 @@ static bool read_contents(const struct worker_job *job, bool with_lines, GByteAr
     append_sized(output, notes->segments);
     append_sized(output, code);
     append_sized(output, lines);
-    /* It may have been overwritten meanwhile. */
+    /* The file may have been overwritten while it was being read. */
     g_autoptr(Image) again = reopen_module(job, error);
     return again != NULL;
 }
@@ -280,8 +291,8 @@ static bool read_without_lines(const struct worker_job *job, GByteArray *output,
     return read_contents(job, false, output, error);
 }
 
-struct module_contents *job_read_contents(const struct image *image, const struct debug_files *debug,
-                                          int stop, GError **error)
+struct module_contents *module_job_read_contents(const struct image *image, const struct debug_files *debug,
+                                                 int stop, GError **error)
 {
     g_autoptr(GBytes) output =
         run_on_module(debug ? read_with_lines : read_without_lines, image, debug, stop, error);
@@ -332,7 +343,7 @@ static bool read_targets(const struct worker_job *job, GByteArray *output, GErro
     return read_twins(job, true, output, error);
 }
 
-struct twin_map *job_read_twins(const struct image *image, bool with_targets, int stop, GError **error)
+struct twin_map *module_job_read_twins(const struct image *image, bool with_targets, int stop, GError **error)
 {
     g_autoptr(GBytes) output =
         run_on_module(with_targets ? read_targets : read_sites, image, NULL, stop, error);
@@ -351,7 +362,7 @@ static bool read_symbols(const struct worker_job *job, GByteArray *output, GErro
     return true;
 }
 
-GBytes *job_read_symbols(int fd, int debug_fd, GError **error)
+GBytes *module_job_read_symbols(int fd, int debug_fd, GError **error)
 {
     struct worker_job job = long_job(read_symbols, fd, debug_fd);
 

@@ -8,21 +8,24 @@
 
 #define WORKERS_PER_PROCESS 2
 #define MAX_WORKERS 6
-#define MAX_URGENT_WORKERS 4 /* on top of those */
-/* Of the modules that one process brings. The bytes are those of their notes and code. */
+#define MAX_URGENT_WORKERS 4 /* further ones, only for MODULE_SITES */
+/* Limits on the modules of one account. The bytes are those of their notes and code. */
 #define MAX_FILES 2048
 #define MAX_BYTES (UINT64_C(2) << 30)
-/* Other processes wait while a file is opened. This does not count a moment for each. */
+/* Files are opened on the main thread, while other processes wait. This limits an account's total. */
 #define MAX_OPENING_TIME (5 * NS_PER_SECOND)
 /*
- * Notes take time in proportion to their size, but DWARF need not. So once a process's modules have taken
- * this long, not counting a moment for each, its further ones are read without their lines.
+ * Reading notes takes time in proportion to their size, but reading DWARF may take far longer. An account
+ * gets a base time and some for each byte. Once that is used up, its further modules are read without source
+ * lines.
  */
 #define BASE_TIME (10 * NS_PER_SECOND)
 #define TIME_PER_BYTE_NS 5000
+/*
+ * Only the time beyond this is charged for each opening or reading, so that many small modules are no burden.
+ */
 #define FREE_TIME (50 * NS_PER_MS)
 
-/* One process's. */
 struct module_account {
     GThreadPool *queue;
     GThreadPool *urgent; /* for sites, which must not wait behind DWARF */
@@ -32,6 +35,7 @@ struct module_account {
     int64_t time_left_ns;
 };
 
+/* The reading of one part of one module. */
 struct module_task {
     struct module_reading *reading;
     enum module_part part;
@@ -112,9 +116,9 @@ static struct module_contents *read_contents(const struct module_reading *readin
     int stop = reading->reader->stop;
     g_autoptr(GError) why_not = NULL;
     struct module_contents *contents =
-        has_time ? job_read_contents(image, &reading->debug, stop, &why_not) : NULL;
+        has_time ? module_job_read_contents(image, &reading->debug, stop, &why_not) : NULL;
 
-    if (!contents && (contents = job_read_contents(image, NULL, stop, error)))
+    if (!contents && (contents = module_job_read_contents(image, NULL, stop, error)))
         contents->why_no_lines =
             why_not
                 ? g_strdup(why_not->message)
@@ -122,8 +126,8 @@ static struct module_contents *read_contents(const struct module_reading *readin
     return contents;
 }
 
-/* Returns whether the account has time left. */
-static bool await_turn(struct module_reader *reader, const struct module_task *task)
+/* Waits until another worker may run, and counts it. Returns whether the account has time left. */
+static bool await_free_worker(struct module_reader *reader, const struct module_task *task)
 {
     LOCKED(reader);
     while (reader->workers >= MAX_WORKERS + (task->part == MODULE_SITES ? MAX_URGENT_WORKERS : 0))
@@ -137,17 +141,17 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
     struct module_task *task = data;
     const struct module_reading *reading = task->reading;
     struct module_reader *reader = reading->reader;
-    bool has_time = await_turn(reader, task);
+    bool has_time = await_free_worker(reader, task);
     uint64_t free_until = worker_time_used() + FREE_TIME;
     GError *failure = NULL;
     void *result;
 
     if (task->part == MODULE_FACTS)
-        result = job_read_facts(reading->image, reader->stop, &failure);
+        result = module_job_read_facts(reading->image, reader->stop, &failure);
     else if (task->part == MODULE_CONTENTS)
         result = read_contents(reading, has_time, &failure);
     else
-        result = job_read_twins(reading->image, task->part == MODULE_TWINS, reader->stop, &failure);
+        result = module_job_read_twins(reading->image, task->part == MODULE_TWINS, reader->stop, &failure);
 
     uint64_t used = worker_time_used();
     LOCKED(reader);
@@ -159,10 +163,10 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
     g_cond_broadcast(&reader->changed);
 }
 
-struct module_account *module_reader_admit(struct module_reader *reader, const char *payer, const char *label,
-                                           GError **error)
+struct module_account *module_reader_admit(struct module_reader *reader, const char *account_key,
+                                           const char *label, GError **error)
 {
-    struct module_account *account = g_hash_table_lookup(reader->accounts, payer);
+    struct module_account *account = g_hash_table_lookup(reader->accounts, account_key);
 
     if (!account) {
         account = g_new(struct module_account, 1);
@@ -170,7 +174,7 @@ struct module_account *module_reader_admit(struct module_reader *reader, const c
             .urgent = g_thread_pool_new(run_task, NULL, 1, FALSE, NULL),
             .queue = g_thread_pool_new(run_task, NULL, WORKERS_PER_PROCESS, FALSE, NULL),
             .time_left_ns = BASE_TIME};
-        g_hash_table_insert(reader->accounts, g_strdup(payer), account);
+        g_hash_table_insert(reader->accounts, g_strdup(account_key), account);
     }
     if (++account->files <= MAX_FILES && account->opening_ns <= MAX_OPENING_TIME)
         return account;

@@ -3,11 +3,18 @@
 
 #include "collect/modules/module_file.h"
 
-/* A set of names. Once a module names regions at run time, any name may be one. */
+/*
+ * Returns an empty set of names. If any module names regions at run time, every name counts as being in the
+ * set.
+ */
 GHashTable *region_names_new(void);
-/* False if the module is still being read: see module_reading_await(). */
+/*
+ * Adds the names in the module's markers. Returns false if it is still being read: see
+ * module_reading_await().
+ */
 bool region_names_add(GHashTable *names, const struct module_file *file, uint64_t patience_ns);
 
+/* `wanted` ends with NULL. */
 bool region_names_hold_any(GHashTable *names, char *const *wanted);
-/* The error lists the names that there are. `wanted` may be NULL. */
+/* Fails if any wanted name is missing, and then lists those that exist. `wanted` may be NULL. */
 bool region_names_check(GHashTable *names, char *const *wanted, GError **error);

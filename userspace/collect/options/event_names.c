@@ -1,6 +1,9 @@
 #include "collect/options/event_names.h"
 
-/* Periods are primes, so as not to keep step with loops, and give at most a few hundred ticks a second. */
+/*
+ * Periods, for events by how often they occur. Each gives at most a few hundred ticks a second, and is a
+ * prime so that it does not keep step with a loop.
+ */
 #define OFTEN 20000003
 #define REGULARLY 4000037
 #define SELDOM 200003
@@ -28,7 +31,7 @@ static const struct event events[] = {
     HARDWARE("stalled-cycles-frontend", STALLED_CYCLES_FRONTEND, OFTEN),
     HARDWARE("stalled-cycles-backend", STALLED_CYCLES_BACKEND, OFTEN),
     SOFTWARE("cpu-clock", CPU_CLOCK, OFTEN),
-    SOFTWARE("task-clock", CPU_CLOCK, OFTEN), /* the same, since ticks are kept by task */
+    SOFTWARE("task-clock", CPU_CLOCK, OFTEN), /* the same event, since ticks are counted by task anyway */
     SOFTWARE("page-faults", PAGE_FAULTS, 1),
     SOFTWARE("faults", PAGE_FAULTS, 1),
     SOFTWARE("minor-faults", PAGE_FAULTS_MIN, 1),

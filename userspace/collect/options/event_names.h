@@ -8,12 +8,12 @@ struct event {
     const char *name;
     __u32 type;
     __u64 config;
-    __u64 period; /* it ticks once in so many occurrences */
+    __u64 period; /* there is one tick for so many occurrences */
 };
 
-/* The error lists the names that there are. */
+/* If no event has this name, the error lists those that exist. */
 const struct event *event_find(const char *name, GError **error);
-/* Whether it is of the instructions retired in user code. */
+/* Whether the event counts the instructions retired in user code. */
 bool event_is_instructions(const struct event *event);
-/* Returns a descriptor for all that runs on the processor, or -1 with errno set. It is still disabled. */
+/* Opens the event, disabled, for all that runs on one processor. Returns -1 with errno set on failure. */
 int event_open(const struct event *event, int cpu);

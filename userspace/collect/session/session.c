@@ -7,6 +7,8 @@
 #include "collect/session/request.h"
 #include "collect/session/rounds.h"
 #include "collect/session/session_ebpf.h"
+#include "collect/store/ready_file.h"
+#include "collect/trace/ring_reader.h"
 #include "recording/ending.h"
 
 #include <fcntl.h>
@@ -118,6 +120,7 @@ void session_free(struct session *session)
     g_clear_pointer(&session->burst_timer, burst_timer_free);
     recorded_process_retire_all(session);
     g_clear_pointer(&session->store, store_free);
+    g_clear_pointer(&session->ring_reader, ring_reader_free);
     g_clear_pointer(&session->trace_queue, trace_queue_free);
     for (guint i = 0; i < session->retired->len; i++)
         process_state_release(&g_array_index(session->retired, struct process_state, i));
@@ -145,9 +148,11 @@ void session_stop_bursts(struct session *session)
 
 void session_start(struct session *session, void (*set_burst)(void *data, uint32_t burst), void *data)
 {
-    if (session->options->traces)
-        session->trace_queue =
-            trace_queue_new(session->options, session->request.session, session->loss_counts);
+    if (session->options->traces) {
+        session->trace_queue = trace_queue_new(session->options);
+        session->ring_reader = ring_reader_new(session->trace_queue, session->options->sink,
+                                               session->request.session, session->loss_counts);
+    }
     session->store =
         store_new(session->output_file, &session->request, session->options, session->sampled_events,
                   session->ebpf, session->trace_queue, session->loss_counts,

@@ -52,6 +52,7 @@ typedef struct session {
     GPtrArray *sampled_events;         /* struct event, in the order of their numbers */
     struct burst_timer *burst_timer;   /* NULL except in sampled mode */
     struct trace_queue *trace_queue;   /* NULL without --trace */
+    struct ring_reader *ring_reader;   /* likewise */
     struct store *store;               /* NULL until session_start() */
     /* Set while the gate of a launch is raised, to renew the heartbeat during slow work. Otherwise NULL. */
     void (*renew_heartbeat)(void *data);

@@ -2,11 +2,11 @@
 
 #include "recording/sparse.h"
 
-/* Both hold sparse arrays, by key. */
+/* Both tables have sparse arrays of totals, by key. */
 struct baseline {
-    GHashTable *earlier;
-    GHashTable *booked;
-    uint64_t bytes; /* of all those arrays */
+    GHashTable *earlier; /* what the earlier files hold */
+    GHashTable *written; /* what those and the current file hold, for the keys that have been updated in it */
+    uint64_t bytes;      /* of all those arrays */
 };
 
 struct baseline *baseline_new(void)
@@ -14,7 +14,7 @@ struct baseline *baseline_new(void)
     struct baseline *baseline = g_new0(struct baseline, 1);
 
     baseline->earlier = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
-    baseline->booked = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+    baseline->written = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     return baseline;
 }
 
@@ -23,7 +23,7 @@ void baseline_free(struct baseline *baseline)
     if (!baseline)
         return;
     g_hash_table_unref(baseline->earlier);
-    g_hash_table_unref(baseline->booked);
+    g_hash_table_unref(baseline->written);
     g_free(baseline);
 }
 
@@ -37,22 +37,26 @@ GBytes *baseline_subtract(const struct baseline *baseline, uint64_t key, GBytes 
     return sparse_combine(totals, SPARSE_EXCESS, find_earlier(baseline, key));
 }
 
-GBytes *baseline_book_sparse(struct baseline *baseline, uint64_t key, GBytes *totals)
+GBytes *baseline_update(struct baseline *baseline, uint64_t key, GBytes *totals)
 {
     GBytes *gains = baseline_subtract(baseline, key, totals);
 
     if (!baseline)
         return gains;
-    /* A time can fall, once a thread is known to have ended. What it falls by must not be booked twice. */
-    GBytes *booked = sparse_combine(gains, SPARSE_ADD, find_earlier(baseline, key));
-    GBytes *before = g_hash_table_lookup(baseline->booked, GSIZE_TO_POINTER(key));
+    /*
+     * A total of time can fall, when a thread turns out to have ended earlier than was thought. The files
+     * then hold more than the total. So what they hold is kept, or the difference would be written again as
+     * the total rises.
+     */
+    GBytes *written = sparse_combine(gains, SPARSE_ADD, find_earlier(baseline, key));
+    GBytes *before = g_hash_table_lookup(baseline->written, GSIZE_TO_POINTER(key));
 
-    baseline->bytes += g_bytes_get_size(booked) - (before ? g_bytes_get_size(before) : 0);
-    g_hash_table_insert(baseline->booked, GSIZE_TO_POINTER(key), booked);
+    baseline->bytes += g_bytes_get_size(written) - (before ? g_bytes_get_size(before) : 0);
+    g_hash_table_insert(baseline->written, GSIZE_TO_POINTER(key), written);
     return gains;
 }
 
-void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_t count)
+void baseline_update_array(struct baseline *baseline, uint64_t key, __u64 *totals, size_t count)
 {
     if (!baseline)
         return;
@@ -60,7 +64,7 @@ void baseline_book(struct baseline *baseline, uint64_t key, __u64 *totals, size_
 
     sparse_encode(encoded, totals, count);
     g_autoptr(GBytes) sparse = g_bytes_new(encoded->data, encoded->len);
-    g_autoptr(GBytes) gains = baseline_book_sparse(baseline, key, sparse);
+    g_autoptr(GBytes) gains = baseline_update(baseline, key, sparse);
 
     memset(totals, 0, count * sizeof(*totals));
     for (struct sparse_reader reader = sparse_start(gains, count); sparse_next(&reader);)
@@ -79,7 +83,7 @@ static gboolean move_to_earlier(void *key, void *totals, void *data)
 
 void baseline_advance(struct baseline *baseline)
 {
-    g_hash_table_foreach_steal(baseline->booked, move_to_earlier, baseline);
+    g_hash_table_foreach_steal(baseline->written, move_to_earlier, baseline);
 }
 
 uint64_t baseline_memory(const struct baseline *baseline)

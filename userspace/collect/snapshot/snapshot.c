@@ -1,472 +1,243 @@
-/*
- * The process keeps counting meanwhile, so a snapshot is of no single instant. Nothing is ever reset: each
- * snapshot holds totals, and the last, taken once the counters are still, replaces the others.
- */
 #include "collect/snapshot/snapshot.h"
 
-#include "collect/arena/arena_file.h"
 #include "collect/arena/arena_tables.h"
-#include "collect/arena/module_loads.h"
-#include "collect/modules/code_map.h"
-#include "collect/snapshot/history.h"
-#include "collect/snapshot/pieces.h"
-#include "collect/snapshot/ticks.h"
-#include "collect/snapshot/transfers.h"
-#include "layout/region.h"
+#include "collect/snapshot/ebpf_copier.h"
+#include "collect/snapshot/set_copier.h"
+#include "collect/snapshot/transfer_copier.h"
 
-#include <xxhash.h>
-
-/* One may fall in the moment that any thread takes to reach its next check. */
+/* A single tick is no loss: it may fall in the moment that any thread takes to reach its next check. */
 #define FEWEST_MISSED_TICKS 2
 
-/* What a thread in a set adds to it, beyond what the slot holds. */
-struct heartbeat {
-    uint64_t cycles;
-    bool open;
+struct snapshot_state {
+    struct process_budget budget;
+    struct process_rows *rows;
+    struct baseline *baseline; /* NULL without rotation */
+    struct set_copier *sets;
+    struct transfer_copier *transfers;
+    struct piece_builder *pieces;
+
+    bool was_armed;
+    bool counts_whole;  /* as in the latest struct arena_view that could be read */
+    const char *damage; /* found since the latest snapshot began, or NULL */
+    bool is_partial;
+    unsigned snapshots_since_retired; /* whole ones */
+
+    /* Of the current file: */
+    bool ran_at_rotation;  /* the process was counting as the file began */
+    uint64_t missed_ticks; /* see ebpf_copier_run() */
+    uint32_t region_names; /* how many of the arena's it holds */
 };
 
-void process_state_release(struct process_state *process)
+struct snapshot_state *snapshot_state_new(bool rotates)
 {
-    code_map_free(process->code);
-    /* If this fails, the next recording says so when it clears them again. */
-    if (process->arena >= 0 && process->still_running)
-        arena_clear_slots(process->arena, NULL);
-    descriptor_close(&process->arena);
-    thread_list_free(process->thread_list);
-    g_ptr_array_unref(process->files);
+    struct snapshot_state *state = g_new0(struct snapshot_state, 1);
+
+    state->rows = process_rows_new();
+    state->baseline = rotates ? baseline_new() : NULL;
+    state->sets = set_copier_new(state->rows, &state->budget, state->baseline);
+    state->transfers = transfer_copier_new(state->rows, &state->budget);
+    state->pieces = piece_builder_new(state->rows, &state->budget, state->baseline);
+    return state;
 }
 
-bool snapshot_has_set(const struct snapshot *snapshot, uint32_t slot)
+void snapshot_state_free(struct snapshot_state *state)
 {
-    return slot > 0 && slot < snapshot->header.slot_count && snapshot->sets[slot].owner != 0;
+    piece_builder_free(state->pieces);
+    transfer_copier_free(state->transfers);
+    set_copier_free(state->sets);
+    baseline_free(state->baseline);
+    process_rows_free(state->rows);
+    g_free(state);
 }
 
-static bool is_context(const struct snapshot *snapshot, uint32_t slot)
+struct process_budget *snapshot_budget(struct snapshot_state *state)
 {
-    return snapshot_has_set(snapshot, slot) && !snapshot->sets[slot].sample;
+    return &state->budget;
 }
 
-static void find_presences(struct snapshot *snapshot)
+const struct process_rows *snapshot_rows(const struct snapshot_state *state)
 {
-    snapshot->presences = g_new0(struct heartbeat, snapshot->header.slot_count + 1);
-    for (uint32_t i = 0; i < snapshot->header.thread_count; i++) {
-        const struct arena_thread *thread = &snapshot->threads[i];
-
-        if (thread->session != snapshot->ledger->request->session ||
-            !snapshot_has_set(snapshot, thread->current))
-            continue;
-        uint64_t end = MIN(
-            snapshot->process->end.cycles,
-            thread_list_find(snapshot->process->thread_list, (pid_t)thread->tid, thread->since).last_seen);
-        snapshot->presences[thread->current].cycles = end > thread->since ? end - thread->since : 0;
-        for (uint32_t slot = thread->current; slot && !snapshot->presences[slot].open;
-             slot = snapshot->sets[slot].parent)
-            snapshot->presences[slot].open = true;
-    }
+    return state->rows;
 }
 
-uint32_t snapshot_register_thread(struct snapshot *snapshot, uint32_t owner)
+static bool read_view(struct snapshot_state *state, struct arena_view *view)
 {
-    const struct arena_thread *thread = &snapshot->threads[owner - 1];
-    struct thread_history *known = g_hash_table_lookup(snapshot->history->threads, GUINT_TO_POINTER(owner));
-    struct thread_list_entry seen = thread_list_find(snapshot->process->thread_list, (pid_t)thread->tid, 0);
-    uint32_t sharers = thread->session == snapshot->ledger->request->session ? thread->sharers : 0;
+    bool is_read = arena_view_read(view);
 
-    if (!seen.name[0] && seen.tid == snapshot->process->pid)
-        g_strlcpy(seen.name, snapshot->process->name, sizeof(seen.name));
-    if (!known) {
-        known = g_new0(struct thread_history, 1);
-        known->id = ++snapshot->ledger->threads;
-        g_hash_table_insert(snapshot->history->threads, GUINT_TO_POINTER(owner), known);
-    } else if (known->sharers == sharers && known->seen.own_tid == seen.own_tid &&
-               (!seen.name[0] || g_str_equal(known->seen.name, seen.name))) {
-        return known->id;
-    }
-    known->sharers = sharers;
-    known->seen = seen;
-    recording_put_thread(snapshot->ledger->writer, &(struct recording_thread){
-                                                       .id = known->id,
-                                                       .process = snapshot->process->id,
-                                                       .tid = (uint32_t)seen.tid,
-                                                       .name = seen.name,
-                                                       .sharers = sharers,
-                                                   });
-    return known->id;
+    if (is_read)
+        state->counts_whole = view->counts_whole;
+    if (view->damage)
+        state->damage = view->damage;
+    return is_read;
 }
 
-static struct set_history *find_set(const struct snapshot *snapshot, uint32_t slot)
-{
-    return g_hash_table_lookup(snapshot->history->sets, GUINT_TO_POINTER(slot));
-}
-
-/* A set joins the recording when it first holds something, after those around it. */
-static struct set_history *register_set(struct snapshot *snapshot, uint32_t slot)
-{
-    g_autoptr(GSList) chain = NULL;
-    struct set_history *set = NULL;
-
-    for (; slot && !(set = find_set(snapshot, slot)); slot = snapshot->sets[slot].parent)
-        chain = g_slist_prepend(chain, GUINT_TO_POINTER(slot));
-    for (const GSList *link = chain; link; link = link->next) {
-        const struct arena_set *source = &snapshot->sets[GPOINTER_TO_UINT(link->data)];
-        const struct set_history *parent = set;
-
-        set = g_new0(struct set_history, 1);
-        set->row = (struct recording_set){
-            .id = ++snapshot->ledger->sets,
-            .thread = parent ? parent->row.thread : snapshot_register_thread(snapshot, source->owner),
-            .parent = parent ? parent->row.id : 0,
-            .region = source->region,
-            .sample = source->sample,
-            .open_at_start = source->region != REGION_NONE && !source->sample,
-        };
-        g_hash_table_insert(snapshot->history->sets, link->data, set);
-        recording_put_set(snapshot->ledger->writer, &set->row, NULL);
-        if (snapshot->ledger->request->traces)
-            recording_add_slot(snapshot->ledger->writer, set->row.id, GPOINTER_TO_UINT(link->data));
-    }
-    return set;
-}
-
-uint32_t snapshot_register_set(struct snapshot *snapshot, uint32_t slot)
-{
-    return register_set(snapshot, slot)->row.id;
-}
-
-bool snapshot_counts_set(const struct snapshot *snapshot, uint32_t slot)
-{
-    return snapshot_has_set(snapshot, slot) &&
-           (snapshot->sets[slot].region != REGION_NONE || snapshot->history->whole);
-}
-
-/* What a set's statistics have gained during the current file. */
-static struct arena_set_stats book_stats(const struct snapshot *snapshot, uint32_t slot,
-                                         const struct arena_set_stats *stats)
-{
-    union {
-        struct arena_set_stats stats;
-        __u64 words[sizeof(struct arena_set_stats) / sizeof(__u64)];
-    } gains = {*stats};
-
-    gains.stats.cycles += snapshot->presences[slot].cycles;
-    baseline_book(snapshot->baseline, snapshot_key(0, slot), gains.words, G_N_ELEMENTS(gains.words));
-    return gains.stats;
-}
-
-static bool is_open(const struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
-{
-    uint64_t ends = 0;
-
-    for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
-        ends += stats->latencies[i];
-    return (snapshot->presences[slot].open && !stats->inherited) ||
-           stats->entries + (uint64_t)stats->moved_in > ends;
-}
-
-static void put_stats(struct snapshot *snapshot, uint32_t slot, const struct arena_set_stats *stats)
-{
-    GHashTable *open_at_cut = snapshot->history->open_at_cut;
-    struct arena_set_stats gains = book_stats(snapshot, slot, stats);
-
-    /* Threads that ended during an earlier file stay out of this one. */
-    if (open_at_cut && !gains.entries && !gains.cycles && !find_set(snapshot, slot))
-        return;
-    struct set_history *set = register_set(snapshot, slot);
-    uint64_t digest = XXH3_64bits(stats, sizeof(*stats));
-    bool is_region = set->row.region != REGION_NONE && !set->row.sample;
-    bool open_at_end = is_region && is_open(snapshot, slot, stats);
-
-    if (digest == set->stats_digest && gains.cycles == set->row.cycles && open_at_end == set->row.open_at_end)
-        return;
-    snapshot->changed |= digest != set->stats_digest;
-    snapshot->ledger->entries += is_region ? gains.entries - set->row.entries : 0;
-    set->stats_digest = digest;
-    set->row.entries = gains.entries;
-    set->row.counted_entries = gains.counted_entries;
-    set->row.cycles = gains.cycles;
-    set->row.inherited = stats->inherited;
-    set->row.open_at_start = (is_region && stats->entries == 0 && !stats->moved_in && !stats->inherited) ||
-                             (open_at_cut && g_hash_table_contains(open_at_cut, GUINT_TO_POINTER(slot)));
-    set->row.open_at_end = open_at_end;
-    recording_put_set(snapshot->ledger->writer, &set->row, gains.latencies);
-}
-
-static void put_counters(struct snapshot *snapshot, uint32_t slot, const struct loads *loads,
-                         struct counter_window *window)
-{
-    g_autoptr(GBytes) counters = loads_read(loads, window);
-
-    if (!counters)
-        return;
-    void *key = GSIZE_TO_POINTER(snapshot_key(loads->module, slot));
-    void *digest =
-        GSIZE_TO_POINTER(XXH3_64bits(g_bytes_get_data(counters, NULL), g_bytes_get_size(counters)));
-    if (digest == g_hash_table_lookup(snapshot->history->digests, key))
-        return;
-    g_hash_table_insert(snapshot->history->digests, key, digest);
-    snapshot->changed = snapshot->history->is_running = true;
-    g_autoptr(GBytes) gains = baseline_book_sparse(snapshot->baseline, GPOINTER_TO_SIZE(key), counters);
-    recording_put_sparse_counters(snapshot->ledger->writer, register_set(snapshot, slot)->row.id,
-                                  loads->module, gains);
-}
-
-static void read_modules(struct snapshot *snapshot)
-{
-    const GPtrArray *files = snapshot->process->files;
-
-    snapshot->modules = loads_new();
-    for (uint32_t i = 0; i < MIN(snapshot->header.module_count, files->len); i++) {
-        const struct module_file *file = files->pdata[i];
-        uint32_t number = file ? ledger_module(snapshot->ledger, file->number) : 0;
-
-        if (number &&
-            !loads_add(snapshot->modules, number, file, arena_read_module(snapshot->process->arena, i)))
-            snapshot->history->trouble = "a module's counters do not match its file";
-    }
-}
-
-static bool is_within_budget(struct history *history)
-{
-    if (!history->limit)
-        history->limit = budget_check(&history->budget, history_memory(history));
-    return !history->limit;
-}
-
-static void take_set(struct snapshot *snapshot, uint32_t slot)
-{
-    int arena = snapshot->process->arena;
-    uint64_t start = arena_slot_offset(snapshot->header.stride, slot);
-    struct arena_set_stats stats = {0};
-    size_t size =
-        snapshot->sets[slot].sample ? offsetof(struct arena_set_stats, counted_entries) : sizeof(stats);
-
-    if (arena_has_data(arena, start, size))
-        arena_read(arena, start, &stats, size);
-    if (stats.entries || stats.cycles || stats.inherited || snapshot->presences[slot].open ||
-        find_set(snapshot, slot))
-        put_stats(snapshot, slot, &stats);
-    if (!snapshot_counts_set(snapshot, slot))
-        return;
-    struct counter_window window;
-
-    counter_window_start(&window, arena, start);
-    for (guint i = 0;
-         i < snapshot->modules->len && (!window.has_moved || is_within_budget(snapshot->history)); i++)
-        put_counters(snapshot, slot, &g_array_index(snapshot->modules, struct loads, i), &window);
-}
-
-/* False if the turn ended first. */
-static bool take_sets(struct snapshot *snapshot)
-{
-    struct history *history = snapshot->history;
-
-    while (history->next_slot < snapshot->header.slot_count) {
-        uint32_t slot = history->next_slot++;
-
-        if (!snapshot_has_set(snapshot, slot))
-            continue;
-        take_set(snapshot, slot);
-        if (!is_within_budget(history) || budget_turn_is_over(&history->budget))
-            return false;
-    }
-    return true;
-}
-
-/* A thread that slept in a twin since the last recording may count without having taken up the request. */
-static bool would_count_whole(const struct snapshot *snapshot)
-{
-    const GPtrArray *files = snapshot->process->files;
-    bool has_markers = false;
-
-    for (guint i = 0; i < files->len; i++)
-        has_markers |= files->pdata[i] && ((const struct module_file *)files->pdata[i])->has_markers;
-    return snapshot->ledger->request->all_code || !has_markers;
-}
-
-bool snapshot_open(struct snapshot *snapshot)
-{
-    struct history *history = snapshot->history;
-    const struct arena_header *header = &snapshot->header;
-
-    snapshot->baseline = history->baseline;
-    if (snapshot->process->arena < 0)
-        return false;
-    if (!arena_read_header(snapshot->process->arena, &snapshot->header, NULL)) {
-        history->trouble = "the header of its counters was overwritten";
-        return false;
-    }
-    history->whole =
-        header->session == snapshot->ledger->request->session ? header->whole : would_count_whole(snapshot);
-    snapshot->threads = arena_read_table(snapshot->process->arena, offsetof(struct arena, threads),
-                                         header->thread_count, sizeof(struct arena_thread));
-    read_modules(snapshot);
-    if (!tables_read_sets(snapshot->process->arena, header, &snapshot->sets))
-        history->trouble = "its table of sets was overwritten";
-    return true;
-}
-
-void snapshot_close(struct snapshot *snapshot)
-{
-    g_clear_pointer(&snapshot->modules, g_array_unref);
-    g_free(snapshot->threads);
-    g_free(snapshot->sets);
-    g_free(snapshot->presences);
-}
-
-/* After these, some of the process stays uncounted without any further loss. */
-static bool may_last(enum arena_loss loss)
+/* After one of these losses, some of the process stays uncounted although the loss's count grows no more. */
+static bool has_lasting_effect(enum arena_loss loss)
 {
     return loss == ARENA_LOST_THREADS || loss == ARENA_LOST_COUNTER_BASE || loss == ARENA_LOST_MODULES ||
            loss == ARENA_LOST_CHILDREN || loss == ARENA_LOST_INHERITANCES || loss == ARENA_LOST_WAITS ||
            loss == ARENA_LOST_COLLECTOR || loss == ARENA_LOST_CYCLE_COUNTER;
 }
 
-static void put_losses(struct snapshot *snapshot)
+static void put_arena_losses(struct snapshot_state *state, const struct arena_view *view)
 {
-    struct recording_writer *writer = snapshot->ledger->writer;
-    const __u64 *totals = snapshot->header.losses;
-    uint32_t process = snapshot->process->id;
+    struct recording_writer *writer = view->output->writer;
+    const __u64 *totals = view->header.losses;
+    uint32_t process = view->process->id;
     __u64 gains[ARENA_LOSS_COUNT];
 
     memcpy(gains, totals, sizeof(gains));
-    baseline_book(snapshot->baseline, snapshot_key(0, 0), gains, ARENA_LOSS_COUNT);
+    baseline_update_array(state->baseline, arena_totals_key(0, 0), gains, ARENA_LOSS_COUNT);
     for (int i = 0; i < ARENA_LOSS_COUNT; i++) {
-        snapshot->ledger->has_losses |= totals[i] != 0;
+        view->output->has_losses |= totals[i] != 0;
         recording_put_loss(writer, process, loss_name_of_arena(i), NULL, gains[i]);
-        if (totals[i] > gains[i] && may_last(i))
+        if (totals[i] > gains[i] && has_lasting_effect(i))
             recording_put_loss(writer, process, LOSS_EARLIER, loss_name_of_arena(i), 1);
     }
-    recording_put_loss(writer, process, LOSS_CUT, NULL, snapshot->history->ran_at_cut);
+    recording_put_loss(writer, process, LOSS_CUT, NULL, state->ran_at_rotation);
 }
 
-static bool is_traced(const struct snapshot *snapshot, uint32_t owner)
+/* A thread's name may change. A thread with a trace needs a row even if it has counted nothing yet. */
+static void put_threads(struct snapshot_state *state, const struct arena_view *view)
 {
-    const struct control_request *request = snapshot->ledger->request;
-    const struct arena_thread *thread = &snapshot->threads[owner - 1];
+    for (uint32_t owner = 1; owner <= view->header.thread_count; owner++) {
+        const struct arena_thread *thread = &view->threads[owner - 1];
+        bool is_traced =
+            view->output->request->traces && thread->trace && arena_view_is_current(view, thread->session);
 
-    return request->traces && thread->trace && thread->session == request->session;
-}
-
-static void take_arena(struct snapshot *snapshot)
-{
-    struct history *history = snapshot->history;
-    const struct arena_header *header = &snapshot->header;
-    bool ours = header->session == snapshot->ledger->request->session;
-
-    find_presences(snapshot);
-    bool is_whole = take_sets(snapshot) &&
-                    (!snapshot->ledger->request->transfers || transfers_take(history->transfers, snapshot));
-    history->is_partial = !is_whole && !history->limit;
-    if (history->names != header->name_count)
-        history->names = tables_put_names(snapshot->process->arena, snapshot->ledger->writer);
-    for (uint32_t owner = 1; owner <= header->thread_count; owner++) {
-        if (g_hash_table_contains(history->threads, GUINT_TO_POINTER(owner)) || is_traced(snapshot, owner))
-            snapshot_register_thread(snapshot, owner);
+        if (is_traced || process_rows_find_thread(state->rows, owner))
+            process_rows_put_thread(state->rows, view, owner);
     }
-    history->armed |= ours || snapshot->changed;
-    if (ours)
-        put_losses(snapshot);
 }
 
-static void add_probe_hits(struct set_history *set, const struct ebpf_count *count)
+static void copy_arena(struct snapshot_state *state, const struct arena_view *view)
 {
-    if (!set->probe_latencies)
-        set->probe_latencies = g_new0(__u64, HISTOGRAM_BUCKETS);
-    if (count->key.kind == EBPF_ENTRY)
-        set->probe_entries += count->count;
-    else
-        set->probe_latencies[count->key.index] += count->count;
+    bool has_taken_request = arena_view_is_current(view, view->header.session);
+    bool is_complete = set_copier_run(state->sets, view) &&
+                       (!view->output->request->transfers || transfer_copier_run(state->transfers, view));
+
+    state->is_partial = !is_complete && !state->budget.counts_limit;
+    if (state->region_names != view->header.name_count)
+        state->region_names = arena_tables_put_names(view->process->arena, view->output->writer);
+    put_threads(state, view);
+    state->was_armed |= has_taken_request || set_copier_saw_change(state->sets);
+    if (has_taken_request)
+        put_arena_losses(state, view);
 }
 
-/* A thread that was already in a loop without a check runs on in the dormant body, and only ticks show that.
- */
-static bool was_missed(const struct snapshot *snapshot, const struct ebpf_key *key)
+static void copy_ebpf_counts(struct snapshot_state *state, struct arena_view *view, const GArray *counts)
 {
-    const struct control_request *request = snapshot->ledger->request;
-
-    if (key->kind != EBPF_TICK_DORMANT || key->event || key->address == DORMANT_UNASKED)
-        return false;
-    if (is_context(snapshot, key->set))
-        return !request->in_bursts && request->every <= 1 && snapshot_counts_set(snapshot, key->set);
-    return key->address == DORMANT_ASKED_IN_REGION || would_count_whole(snapshot);
-}
-
-static void put_missed_ticks(const struct snapshot *snapshot)
-{
-    if (snapshot->history->missed_ticks < FEWEST_MISSED_TICKS)
+    /* Until the process is armed, any sets that the counts name are left over from an earlier recording. */
+    if (!state->was_armed)
+        view->header.slot_count = 0;
+    state->missed_ticks += ebpf_copier_run(state->rows, view, counts);
+    if (state->missed_ticks < FEWEST_MISSED_TICKS)
         return;
-    snapshot->ledger->has_losses = true;
-    recording_put_loss(snapshot->ledger->writer, snapshot->process->id, LOSS_UNREACHED, NULL,
-                       snapshot->history->missed_ticks);
+    view->output->has_losses = true;
+    recording_put_loss(view->output->writer, view->process->id, LOSS_UNREACHED, NULL, state->missed_ticks);
 }
 
-static void take_counts(struct snapshot *snapshot, const GArray *counts)
+static void put_process(const struct snapshot_state *state, struct snapshot_output *output,
+                        const struct process_state *process)
 {
-    g_autoptr(GHashTable) probed = g_hash_table_new(NULL, NULL);
-    GHashTableIter iterator;
-    struct set_history *set;
+    uint64_t start_ns = MAX(process->start.ns, output->start.ns);
 
-    for (guint i = 0; i < counts->len; i++) {
-        const struct ebpf_count *count = &g_array_index(counts, struct ebpf_count, i);
-
-        set = is_context(snapshot, count->key.set) ? register_set(snapshot, count->key.set) : NULL;
-        if (count->key.kind < EBPF_ENTRY) {
-            snapshot->history->missed_ticks += was_missed(snapshot, &count->key) ? count->count : 0;
-            ticks_add(snapshot->ledger, snapshot->process->id, set ? set->row.id : 0, count);
-        } else if (set) {
-            add_probe_hits(set, count);
-            g_hash_table_add(probed, set);
-        }
-    }
-    g_hash_table_iter_init(&iterator, probed);
-    while (g_hash_table_iter_next(&iterator, (void **)&set, NULL))
-        recording_put_probes(snapshot->ledger->writer, set->row.id, set->probe_entries, set->probe_latencies);
-    put_missed_ticks(snapshot);
-}
-
-bool snapshot_cut(struct ledger *ledger, struct history *history, const struct process_state *process,
-                  bool is_tick, bool is_last)
-{
-    struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
-
-    if (snapshot_open(&snapshot))
-        delta_builder_cut(history->delta_builder, &snapshot, is_tick, is_last);
-    snapshot_close(&snapshot);
-    return delta_builder_has_rings(history->delta_builder);
-}
-
-void snapshot_take(struct ledger *ledger, struct history *history, const struct process_state *process,
-                   const GArray *counts)
-{
-    struct snapshot snapshot = {.ledger = ledger, .history = history, .process = process};
-    uint64_t start_ns = MAX(process->start.ns, ledger->start.ns);
-
-    if (!history->is_partial) {
-        history->trouble = NULL;
-        history->is_running = history->has_changed = false;
-        history->next_slot = history->next_table = 0;
-    }
-    history->is_partial = false;
-    if (!history->limit && snapshot_open(&snapshot))
-        take_arena(&snapshot);
-    history->has_changed |= snapshot.changed;
-    history->last_snapshots += history->budget.is_leaving && !history->is_partial;
-    recording_put_loss(ledger->writer, process->id, LOSS_PROCESS_LIMIT, history->limit,
-                       history->limit != NULL);
-    ledger->has_losses |= history->limit != NULL;
-    /* Whatever sets its threads point to are left from an earlier recording. */
-    if (!history->armed || !snapshot.sets)
-        snapshot.header.slot_count = 0;
-    if (counts)
-        take_counts(&snapshot, counts);
-    recording_put_process(ledger->writer, &(struct recording_process){
+    recording_put_process(output->writer, &(struct recording_process){
                                               .id = process->id,
                                               .parent = process->parent,
                                               .pid = (uint32_t)process->pid,
                                               .name = process->name,
-                                              .whole = history->whole,
+                                              .whole = state->counts_whole,
                                               .still_running = process->still_running,
                                               .counted_ns = process->end.ns - MIN(process->end.ns, start_ns),
                                           });
-    snapshot_close(&snapshot);
+}
+
+void snapshot_take(struct snapshot_state *state, struct snapshot_output *output,
+                   const struct process_state *process, const GArray *counts)
+{
+    g_auto(ArenaView) view = {.output = output, .process = process};
+    const struct process_budget *budget = &state->budget;
+
+    if (!state->is_partial) {
+        state->damage = NULL;
+        set_copier_rewind(state->sets);
+        transfer_copier_rewind(state->transfers);
+    }
+    state->is_partial = false;
+    if (!budget->counts_limit && read_view(state, &view))
+        copy_arena(state, &view);
+    state->snapshots_since_retired += budget->is_retired && !state->is_partial;
+    if (budget->counts_limit) {
+        recording_put_loss(output->writer, process->id, LOSS_PROCESS_LIMIT, budget->counts_limit, 1);
+        output->has_losses = true;
+    }
+    if (counts)
+        copy_ebpf_counts(state, &view, counts);
+    put_process(state, output, process);
+}
+
+bool snapshot_cut_pieces(struct snapshot_state *state, struct snapshot_output *output,
+                         const struct process_state *process, enum piece_cut cut)
+{
+    g_auto(ArenaView) view = {.output = output, .process = process};
+
+    if (read_view(state, &view))
+        piece_builder_cut(state->pieces, &view, cut);
+    return piece_builder_has_rings(state->pieces);
+}
+
+bool snapshot_note_retired(struct snapshot_state *state)
+{
+    if (state->budget.is_retired)
+        return false;
+    state->budget.is_retired = true;
+    state->is_partial = false;
+    return true;
+}
+
+bool snapshot_is_partial(const struct snapshot_state *state)
+{
+    return state->is_partial;
+}
+
+bool snapshot_may_be_stale(const struct snapshot_state *state)
+{
+    return set_copier_saw_change(state->sets) || state->snapshots_since_retired < 2;
+}
+
+bool snapshot_was_armed(const struct snapshot_state *state)
+{
+    return state->was_armed;
+}
+
+void snapshot_report_damage(const struct snapshot_state *state, struct snapshot_output *output)
+{
+    if (state->damage)
+        loss_counts_add(output->loss_counts, LOSS_UNREADABLE_PROCESS, state->damage, 1);
+}
+
+/* A rotation splits the counts of whatever functions such a process is in the middle of between two files. */
+static bool may_be_counting(const struct snapshot_state *state)
+{
+    return set_copier_saw_counting(state->sets) || state->is_partial;
+}
+
+void snapshot_end_file(const struct snapshot_state *state, struct snapshot_output *output, uint32_t process)
+{
+    snapshot_report_damage(state, output);
+    recording_put_loss(output->writer, process, LOSS_CUT, NULL,
+                       state->ran_at_rotation + may_be_counting(state));
+}
+
+void snapshot_begin_file(struct snapshot_state *state)
+{
+    state->ran_at_rotation = may_be_counting(state);
+    state->missed_ticks = 0;
+    state->region_names = 0;
+    state->budget.written_bytes = 0;
+    process_rows_begin_file(state->rows);
+    baseline_advance(state->baseline);
+    piece_builder_begin_file(state->pieces);
+    transfer_copier_begin_file(state->transfers);
 }

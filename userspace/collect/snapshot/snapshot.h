@@ -1,68 +1,51 @@
-/* Copies what a process has counted from its arena to the recording, leaving out what has not changed. */
+/*
+ * Copies what one process has counted from its arena to the recording.
+ *
+ * The process is never stopped for this, so a snapshot is not of one instant. Nor are its counters ever
+ * reset, which would race with its threads. Instead each snapshot holds running totals and replaces the one
+ * before. The last is taken once the counters have stopped changing, and so is exact.
+ *
+ * A large arena may take longer to read than its process's time slice (collect/limits/budget.h). The snapshot
+ * is then *partial*, and the next call goes on where it stopped.
+ *
+ * Each snapshot reads the arena's tables (arena_view.h), and hands them to one copier for each kind of data:
+ * set_copier.h, transfer_copier.h and ebpf_copier.h. Pieces are cut more often, by piece_builder.h.
+ */
 #pragma once
 
-#include "collect/kernel/ebpf.h"
-#include "collect/options/record_options.h"
-#include "collect/snapshot/thread_list.h"
-#include "collect/system/moment.h"
+#include "collect/limits/budget.h"
+#include "collect/snapshot/piece_builder.h"
+#include "collect/snapshot/process_rows.h"
 
-/* A process at one moment. */
-struct process_state {
-    uint32_t id;
-    uint32_t parent; /* its `id`, or 0 */
-    pid_t pid;
-    char name[THREAD_NAME_SIZE];
-    int arena; /* -1 until the process is armed */
-    struct thread_list *thread_list;
-    struct code_map *code;
-    GPtrArray *files; /* the module_file, or NULL, for each of the arena's modules */
-    struct moment start;
-    struct moment end; /* or now, if it has not ended */
-    bool still_running;
-};
-
-/* After the last snapshot: frees all that it holds, and the counters of a process that goes on. */
-void process_state_release(struct process_state *process);
-
-/* What all snapshots of a recording share. */
-struct ledger {
-    struct recording_writer *writer;
-    struct loss_counts *loss_counts;
-    struct resolver *resolver;
-    const struct control_request *request;
-    GArray *modules;           /* the recording's uint32_t number for each module_file, or 0 */
-    GHashTable *without_clock; /* the numbers of the modules that have a twin which does not keep it */
-    struct moment start;       /* of the current file */
-    uint32_t threads;
-    uint32_t sets;
-    uint32_t transfers;
-    uint64_t entries;
-    bool has_losses;
-    struct trace_outcome traces;
-};
-
-/* The recording's number for a module_file's, or 0. */
-static inline uint32_t ledger_module(const struct ledger *ledger, uint32_t file_number)
-{
-    return file_number ? g_array_index(ledger->modules, uint32_t, file_number - 1) : 0;
-}
-
-/* What has been written about one process. */
-struct history *history_new(bool rotates);
-void history_free(struct history *history);
-bool history_was_armed(const struct history *history);
-/* The number in the recording of the arena's thread `owner` - 1, or 0. */
-uint32_t history_thread(const struct history *history, uint32_t owner);
-/* Why the last snapshot was incomplete, or NULL. */
-const char *history_trouble(const struct history *history);
-/* Before a file is finished that another is to follow, and then once that one is open. */
-void history_note_cut(const struct history *history, struct ledger *ledger, uint32_t process);
-void history_restart(struct history *history);
-
-/* Adds the pieces since the last call; see collect/snapshot/pieces.h. Returns whether the process has rings.
+/*
+ * What is kept about one process from snapshot to snapshot. `rotates`: the recording may have several files.
  */
-bool snapshot_cut(struct ledger *ledger, struct history *history, const struct process_state *process,
-                  bool is_tick, bool is_last);
-/* `counts`: the process's new struct ebpf_count, or NULL. It goes as far as the process's turn allows. */
-void snapshot_take(struct ledger *ledger, struct history *history, const struct process_state *process,
-                   const GArray *counts);
+struct snapshot_state *snapshot_state_new(bool rotates);
+void snapshot_state_free(struct snapshot_state *state);
+struct process_budget *snapshot_budget(struct snapshot_state *state);
+const struct process_rows *snapshot_rows(const struct snapshot_state *state);
+
+/* Call these two within a time slice. `counts` is as for ebpf_copier_run(), or NULL. */
+void snapshot_take(struct snapshot_state *state, struct snapshot_output *output,
+                   const struct process_state *process, const GArray *counts);
+/* See piece_builder_cut(). Returns piece_builder_has_rings(). */
+bool snapshot_cut_pieces(struct snapshot_state *state, struct snapshot_output *output,
+                         const struct process_state *process, enum piece_cut cut);
+
+/*
+ * Call once nothing more will be learnt about the process. A partial snapshot is then begun again, since its
+ * first part is out of date. Returns false if this was called before.
+ */
+bool snapshot_note_retired(struct snapshot_state *state);
+
+bool snapshot_is_partial(const struct snapshot_state *state);
+/* For a retired process: true until a whole snapshot has found the same as the one before it. */
+bool snapshot_may_be_stale(const struct snapshot_state *state);
+/* Whether the process has taken up the request, or has counted anything. */
+bool snapshot_was_armed(const struct snapshot_state *state);
+
+/* Adds a loss if the latest snapshot found the arena damaged. Call it once for each file. */
+void snapshot_report_damage(const struct snapshot_state *state, struct snapshot_output *output);
+/* At a rotation: call the first before the file is finished, and the second once the next file is open. */
+void snapshot_end_file(const struct snapshot_state *state, struct snapshot_output *output, uint32_t process);
+void snapshot_begin_file(struct snapshot_state *state);

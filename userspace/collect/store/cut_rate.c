@@ -1,50 +1,59 @@
 #include "collect/store/cut_rate.h"
 
-/* Few programs run faster, so an interval takes at least one tick. */
+#include "base/units.h"
+
+#include <glib.h>
+
+/* Few programs run faster than this, so there is at least one timed cut in each interval. */
 #define INSTRUCTIONS_PER_NS 10
 #define SHORTEST_SPACING NS_PER_MS
 #define USUAL_SPACING (100 * NS_PER_MS)
-/* Ticks take at most one part in so many of a processor: if intervals were asked for, and if not. */
+/* Timed cuts take at most this fraction of a processor: with --interval, and without. */
 #define ASKED_SHARE 10
 #define UNASKED_SHARE 1000
-/* Unasked, they get rarer with time, so that a day's recording has about 8,000. */
-#define UNASKED_TICKS 1000
+/*
+ * Without --interval, the spacing is also at least this fraction of the file's age. A day then has some 8,000
+ * cuts.
+ */
+#define UNASKED_AGE_SHARE 1000
 
-static uint64_t wanted_spacing(const struct cut_rate *cut_rate)
+static uint64_t wanted_spacing(const struct cut_rate *rate)
 {
-    return cut_rate->was_asked_for ? MAX(cut_rate->interval / INSTRUCTIONS_PER_NS, SHORTEST_SPACING)
-                                   : USUAL_SPACING;
+    return rate->was_asked_for ? MAX(rate->interval / INSTRUCTIONS_PER_NS, SHORTEST_SPACING) : USUAL_SPACING;
+}
+
+static uint64_t spacing_for_rings(const struct cut_rate *rate)
+{
+    return MIN(wanted_spacing(rate), USUAL_SPACING);
 }
 
 struct cut_rate cut_rate_start(uint64_t interval, bool was_asked_for)
 {
-    struct cut_rate cut_rate = {.interval = interval, .was_asked_for = was_asked_for};
+    struct cut_rate rate = {.interval = interval, .was_asked_for = was_asked_for};
 
-    cut_rate.spacing_ns = MIN(wanted_spacing(&cut_rate), USUAL_SPACING);
-    return cut_rate;
+    rate.spacing_ns = spacing_for_rings(&rate);
+    return rate;
 }
 
-bool cut_rate_is_tick(const struct cut_rate *cut_rate)
+bool cut_rate_is_due(const struct cut_rate *rate, uint64_t time_ns)
 {
-    return now_ns() + cut_rate->spacing_ns / 2 >= cut_rate->next_tick_ns;
+    return time_ns + rate->spacing_ns / 2 >= rate->next_timed_cut_ns;
 }
 
-uint64_t cut_rate_affordable(const struct cut_rate *cut_rate, uint64_t cost_ns)
+uint64_t cut_rate_affordable_spacing(const struct cut_rate *rate, uint64_t cost_ns)
 {
-    return cost_ns * (cut_rate->was_asked_for ? ASKED_SHARE : UNASKED_SHARE);
+    return cost_ns * (rate->was_asked_for ? ASKED_SHARE : UNASKED_SHARE);
 }
 
-void cut_rate_adapt(struct cut_rate *cut_rate, bool was_tick, bool has_rings, uint64_t cost_ns,
-                    uint64_t elapsed_ns)
+void cut_rate_adapt(struct cut_rate *rate, struct cut_outcome outcome, uint64_t file_age_ns, uint64_t time_ns)
 {
-    uint64_t wanted = wanted_spacing(cut_rate);
-    uint64_t affordable =
-        MAX(cut_rate_affordable(cut_rate, cost_ns), cut_rate->was_asked_for ? 0 : elapsed_ns / UNASKED_TICKS);
+    uint64_t affordable = MAX(cut_rate_affordable_spacing(rate, outcome.cost_ns),
+                              rate->was_asked_for ? 0 : file_age_ns / UNASKED_AGE_SHARE);
 
-    if (was_tick) {
-        cut_rate->spacing_ns = MAX(wanted, affordable);
-        cut_rate->next_tick_ns = now_ns() + cut_rate->spacing_ns;
+    if (outcome.was_timed) {
+        rate->spacing_ns = MAX(wanted_spacing(rate), affordable);
+        rate->next_timed_cut_ns = time_ns + rate->spacing_ns;
     }
-    if (has_rings)
-        cut_rate->spacing_ns = MIN(wanted, USUAL_SPACING);
+    if (outcome.has_rings)
+        rate->spacing_ns = spacing_for_rings(rate);
 }

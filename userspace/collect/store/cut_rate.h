@@ -1,21 +1,35 @@
-/* How often the store cuts pieces: as often as the intervals need, and the collector can afford. */
+/*
+ * How often the store cuts pieces (collect/snapshot/piece_builder.h). Timed cuts should come about as often
+ * as intervals end, but each reads every counter, so they are held to a share of one processor. Rings are
+ * cheap to empty, and must be emptied often whatever timed cuts cost.
+ */
 #pragma once
 
-#include "collect/system/moment.h"
-
 #include <stdbool.h>
+#include <stdint.h>
 
 struct cut_rate {
-    uint64_t interval; /* in instructions */
-    bool was_asked_for;
-    uint64_t next_tick_ns;
-    uint64_t spacing_ns; /* of the rounds that cut */
+    uint64_t interval;  /* in instructions; 0 if no pieces are cut */
+    bool was_asked_for; /* with --interval, which allows the cuts to cost more */
+    uint64_t next_timed_cut_ns;
+    uint64_t spacing_ns; /* between the rounds that cut */
+};
+
+/* Of one round's cuts of all processes. */
+struct cut_outcome {
+    bool was_timed;
+    bool has_rings;
+    uint64_t cost_ns; /* processor time */
 };
 
 struct cut_rate cut_rate_start(uint64_t interval, bool was_asked_for);
-bool cut_rate_is_tick(const struct cut_rate *cut_rate);
-/* After each round that cut. `cost_ns` is its processor time. */
-void cut_rate_adapt(struct cut_rate *cut_rate, bool was_tick, bool has_rings, uint64_t cost_ns,
-                    uint64_t elapsed_ns);
-/* The shortest spacing at which ticks of this cost keep to their share of a processor. */
-uint64_t cut_rate_affordable(const struct cut_rate *cut_rate, uint64_t cost_ns);
+/*
+ * Whether a round at this time should make timed cuts. Rounds are not punctual, so half a spacing early will
+ * do.
+ */
+bool cut_rate_is_due(const struct cut_rate *rate, uint64_t time_ns);
+/* Call after each round that cut, with the age of the current file and the present time. */
+void cut_rate_adapt(struct cut_rate *rate, struct cut_outcome outcome, uint64_t file_age_ns,
+                    uint64_t time_ns);
+/* The shortest spacing at which cuts of this cost keep to their share of a processor. */
+uint64_t cut_rate_affordable_spacing(const struct cut_rate *rate, uint64_t cost_ns);

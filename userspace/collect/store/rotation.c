@@ -4,8 +4,10 @@
 
 #include <glib.h>
 
-/* A file that has grown by one part in so many of the cap is ended, so that little is dropped at a time. */
-#define PARTS_OF_CAP 8
+/*
+ * A file is ended once it has grown by this fraction of --max-size, so that removing the oldest loses little.
+ */
+#define PARTS_OF_MAX_SIZE 8
 /* One round may be under way when the recording is found full, and the last one follows it. */
 #define ROUNDS_TO_FINISH 2
 
@@ -59,7 +61,7 @@ bool rotation_is_full(const struct rotation *rotation)
 bool rotation_is_due(const struct rotation *rotation, const struct recording_info *whole)
 {
     bool is_large =
-        rotation->max_size && rotation->size >= rotation->first_size + rotation->max_size / PARTS_OF_CAP;
+        rotation->max_size && rotation->size >= rotation->first_size + rotation->max_size / PARTS_OF_MAX_SIZE;
 
     return rotation->period_ns && rotation->first_size && !rotation_is_full(rotation) &&
            (whole->duration_ns >= rotation->start_ns + rotation->period_ns || is_large ||

@@ -1,29 +1,34 @@
-/* When a recording goes on in a new file, and when it has used up its room on the disk. */
+/*
+ * Decides when a recording goes on in a new file, and when it has reached --max-size. It only calculates, and
+ * touches no file.
+ */
 #pragma once
 
 #include "recording/records.h"
 
 struct rotation {
-    uint64_t period_ns; /* 0: there is only one file */
-    uint64_t max_size;  /* of all files; 0: no cap */
+    uint64_t period_ns; /* 0 if there is only one file */
+    uint64_t max_size;  /* of all files together; 0 for no limit */
 
     /* Where the current file begins in the whole recording: */
     uint64_t start_ns;
-    double earlier_bursts_ns;
-    /* What it takes on the disk: */
-    uint64_t first_size; /* when it first had counts, or 0 */
+    double earlier_bursts_ns; /* the time in bursts until then */
+    /* The current file's size in bytes: */
+    uint64_t first_size; /* at its first commit of counts; 0 until then */
     uint64_t size;
-    uint64_t growth; /* from the commit before, unless that brought a module */
+    uint64_t growth; /* in the latest commit that brought no module, as a forecast of the next */
 };
 
-/* Turns what is said about the whole recording into what is true of the current file. */
+/* Turns the description of the whole recording into that of the current file. */
 struct recording_info rotation_describe(const struct rotation *rotation, const struct recording_info *whole);
 
-/* After each commit of counts. */
+/* Call after each commit of counts. */
 void rotation_note_size(struct rotation *rotation, uint64_t size, bool has_new_module);
-/* What the current file must be left, so that it can also be finished. */
+/* The size that the current file may reach by the time that it can be finished. */
 uint64_t rotation_room_needed(const struct rotation *rotation);
+/* Whether the recording must end. With rotation, that is only if a new file is too large from its start. */
 bool rotation_is_full(const struct rotation *rotation);
 
+/* A file ends after its period, or earlier if its size calls for that. */
 bool rotation_is_due(const struct rotation *rotation, const struct recording_info *whole);
 void rotation_advance(struct rotation *rotation, const struct recording_info *whole);

@@ -1,4 +1,10 @@
-/* File descriptors. Files of a target are known by descriptor, since the target controls their paths. */
+/*
+ * Helpers for file descriptors. The collector knows a recorded process's files by descriptor and never by
+ * path, because the process can change where a path leads.
+ *
+ * A *handle* is a descriptor that may have been opened with O_PATH, and so may be good only for naming the
+ * file.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -21,15 +27,24 @@ static inline void descriptor_close(int *fd)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Descriptor, descriptor_close)
 
-/* A path that leads to the open file itself, for g_free(). */
+/* A path under /proc/self/fd that leads to the open file itself, for g_free(). */
 char *descriptor_path(int fd);
 /* The name by which the file was opened, for g_free(). */
 char *descriptor_name(int fd);
-/* The file's kind, device, inode, size and time of change, without asking any server. Sets errno. */
+/*
+ * Fills in only the file's type, device, inode, size and modification time. It uses what the kernel has
+ * cached, so it never waits for a file server. Sets errno on failure.
+ */
 bool descriptor_stat(int fd, struct stat *status);
-/* 0 if `fd` is not open. FUSE tells this even to a user who may not see the file. */
+/* Returns 0 if `fd` is not open. Unlike descriptor_stat(), this works on a FUSE file that we may not see. */
 dev_t descriptor_device(int fd);
-/* Differs between files, and between the contents that one file has had. For g_free(); NULL sets errno. */
+/*
+ * A string for g_free() that differs between files, and changes when a file is modified. Returns NULL with
+ * errno set on failure.
+ */
 char *descriptor_identity(int fd);
-/* Opens the file anew if it is a regular one, which cannot block or stir a device. Sets errno otherwise. */
+/*
+ * Opens the file behind a handle, or returns -1 with errno set. Anything but a regular file is refused with
+ * EINVAL, since opening a pipe may block and opening a device may have effects.
+ */
 int descriptor_reopen(int fd, int flags);

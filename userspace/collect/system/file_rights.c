@@ -13,6 +13,7 @@ static void set_thread_groups(int count, const gid_t *groups)
 
 FileRights file_rights_take(const struct invoker *user)
 {
+    /* setfsuid() returns the ID from before, which is not root's if the rights are taken already. */
     if (!user || !user->through_sudo || setfsuid(user->uid) != 0)
         return (FileRights){0};
     int count = MAX(getgroups(0, NULL), 0);

@@ -1,4 +1,7 @@
-/* The user who ran sudo. The launched command runs as that user, who also owns the files written. */
+/*
+ * The user who ran dbmbpf through sudo. A launched command runs as that user, who also owns the files
+ * written.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -6,12 +9,13 @@
 #include <sys/types.h>
 
 typedef struct invoker {
-    bool through_sudo; /* if not, the rest is unset and nothing changes hands */
+    bool through_sudo; /* if false, the rest is unset, and the functions below change nothing */
     uid_t uid;
     gid_t gid;
     gid_t *groups;
     int group_count;
-    char *name; /* NULL, like the next, for a user without an account */
+    /* Both are NULL for a user ID without an account: */
+    char *name;
     char *home;
 } Invoker;
 
@@ -19,10 +23,10 @@ struct invoker *invoker_find(GError **error);
 void invoker_free(struct invoker *invoker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Invoker, invoker_free)
 
-/* These two set errno. */
+/* Makes the user the owner of the file. Sets errno on failure. */
 bool invoker_give(const struct invoker *invoker, int fd);
-/* Safe between fork and exec. */
+/* Makes this process the user's, irreversibly. It is safe between fork and exec. Sets errno on failure. */
 bool invoker_become(const struct invoker *invoker);
 
-/* Takes and returns an environment as g_environ_setenv() does. */
+/* Sets USER, LOGNAME and HOME to the user's. Takes and returns an environment as g_environ_setenv() does. */
 char **invoker_environment(const struct invoker *invoker, char **environment);

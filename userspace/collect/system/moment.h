@@ -1,4 +1,7 @@
-/* A point in time, by the kernel's clock and by the time stamp counter that the runtime reads. */
+/*
+ * Clocks. The collector measures time in nanoseconds, and the runtime in cycles of the processor's counter. A
+ * moment is one point in time by both, so two moments give the rate between them.
+ */
 #pragma once
 
 #include "arch/machine.h"
@@ -26,13 +29,22 @@ static inline uint64_t now_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+/*
+ * The processor time of the calling thread. Budgets use it, since other load on the machine does not add to
+ * it.
+ */
+static inline uint64_t thread_cpu_ns(void)
+{
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 /* A value for control_request.heartbeat_expiry: one or two seconds ahead. */
 static inline uint64_t heartbeat(void)
 {
     return machine_cycles() + UINT64_C(5000000000);
 }
 
-/* The closest of a few pairs of readings, since the thread may be preempted between the two. */
+/* The thread may be preempted between reading the two clocks, so this takes the quickest of three tries. */
 static inline struct moment moment_now(void)
 {
     struct moment best = {0};

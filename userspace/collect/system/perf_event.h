@@ -1,10 +1,10 @@
+/* The perf_event_open system call, for which libc has no wrapper. */
 #pragma once
 
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* libc has no wrapper. */
 static inline int perf_event_open(struct perf_event_attr *attributes, pid_t pid, int cpu)
 {
     attributes->size = sizeof(*attributes);

@@ -10,7 +10,7 @@
 #include <sys/pidfd.h>
 #include <sys/sysmacros.h>
 
-/* Sixteen times the kernel's default limit. */
+/* This is sixteen times the kernel's default limit. Any further mappings are ignored. */
 #define MAX_MAPPINGS (1 << 20)
 
 static char *read_thread_file(const struct proc *proc, pid_t tid, const char *name)
@@ -45,6 +45,7 @@ bool proc_thread_status(const struct proc *proc, pid_t tid, const char *field, u
     return g_ascii_string_to_unsigned(strrchr(line, '\t') + 1, base, 0, UINT64_MAX, value, NULL);
 }
 
+/* A pagemap stays tied to the address space that it was opened on, and gives nothing once that is gone. */
 static bool has_address_space(int pages)
 {
     uint64_t entry;
@@ -52,6 +53,7 @@ static bool has_address_space(int pages)
     return pread(pages, &entry, sizeof(entry), 0) == sizeof(entry);
 }
 
+/* `directory` is that of a thread. One that has ended has no link to an executable. */
 static bool has_memory(int directory)
 {
     char byte;
@@ -59,7 +61,10 @@ static bool has_memory(int directory)
     return readlinkat(directory, "exe", &byte, 1) == 1 || errno != ENOENT;
 }
 
-/* Only /proc/TID has map_files. While the thread is still listed as ours, that is not another's. */
+/*
+ * /proc/PID/task/TID lacks map_files, so this uses /proc/TID. That might belong to another process by now,
+ * unless the thread is still listed as one of ours after the folder was opened.
+ */
 static int open_through_thread(const struct proc *proc, pid_t tid, const char *name, int flags)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d", tid);
@@ -138,7 +143,10 @@ struct proc *proc_open(pid_t pid, GError **error)
     proc->pages = proc_open_file(proc, "pagemap", O_RDONLY);
     if (!has_address_space(proc->pages))
         descriptor_close(&proc->pages);
-    /* Checked last: while the process lives, its PID and so the directory cannot be another's. */
+    /*
+     * This comes last: if the process is still alive now, its PID was not reused, so the directory is its
+     * own.
+     */
     if (has_ended(proc->pidfd)) {
         fail_absent(pid, error);
         proc_unref(proc);
@@ -246,7 +254,10 @@ uint64_t proc_cpu_ns(const struct proc *proc)
     return clock_getcpuclockid(proc->pid, &clock) == 0 ? clock_ns(clock) : 0;
 }
 
-/* The folder has a link for each thread, besides its own two. The main thread stays until all have ended. */
+/*
+ * The task folder has two links, plus one for each thread. The main thread is listed until all threads have
+ * ended, so a single thread is always the main one.
+ */
 static bool has_one_thread(const struct proc *proc)
 {
     struct stat status;

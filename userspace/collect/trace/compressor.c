@@ -4,71 +4,73 @@
 
 #define MAX_THREADS 16
 #define FRAMES_PER_THREAD 2
-/* Negative levels are at most twice as fast, and lose up to nine tenths of the ratio. */
+/* zstd's negative levels are at most twice as fast as this one, and lose up to nine tenths of the ratio. */
 #define LEVEL 1
-/* A trace that shrinks by more than this repeats itself, and is compressed faster with its zeros. */
+/*
+ * A trace that shrinks by more than this repeats itself. It is compressed faster if it is not squeezed first.
+ */
 #define REPETITIVE_RATIO 12
 
 struct compressor {
     uint32_t capacity;
     unsigned max_pending;
     GThreadPool *threads;
-    /* What is kept for the next frame, since fresh memory costs page faults: */
+    /* These are reused from frame to frame, since fresh memory costs page faults: */
     GAsyncQueue *buffers;
-    GAsyncQueue *tools;
+    GAsyncQueue *workspaces;
 
-    GMutex lock; /* guards the rest, and every frame's `is_packed` */
-    GCond packed;
-    unsigned pending;
+    GMutex lock; /* guards the rest, and every frame's `is_done` */
+    GCond frame_done;
+    unsigned pending; /* frames that are submitted but not done */
     uint64_t total;
-    bool is_repetitive; /* the last frame was */
+    bool is_repetitive; /* the last frame that was compressed had more than REPETITIVE_RATIO */
 };
 
-struct tool {
+struct zstd_workspace {
     ZSTD_CCtx *zstd;
     uint8_t output[ZSTD_COMPRESSBOUND(TRACE_FRAME_MAX_BYTES)];
 };
 
-static struct tool *tool_new(void)
+static struct zstd_workspace *workspace_new(void)
 {
-    struct tool *tool = g_new(struct tool, 1);
+    struct zstd_workspace *workspace = g_new(struct zstd_workspace, 1);
 
-    tool->zstd = ZSTD_createCCtx();
-    if (!tool->zstd)
+    workspace->zstd = ZSTD_createCCtx();
+    if (!workspace->zstd)
         g_error("out of memory");
-    ZSTD_CCtx_setParameter(tool->zstd, ZSTD_c_compressionLevel, LEVEL);
-    return tool;
+    ZSTD_CCtx_setParameter(workspace->zstd, ZSTD_c_compressionLevel, LEVEL);
+    return workspace;
 }
 
-static void tool_free(void *tool)
+static void workspace_free(void *workspace)
 {
-    ZSTD_freeCCtx(((struct tool *)tool)->zstd);
-    g_free(tool);
+    ZSTD_freeCCtx(((struct zstd_workspace *)workspace)->zstd);
+    g_free(workspace);
 }
 
-static void pack(void *job, void *data)
+static void compress_frame(void *job, void *data)
 {
     struct compressor *compressor = data;
-    struct frame *frame = job;
-    struct tool *tool = g_async_queue_try_pop(compressor->tools);
+    struct compressor_frame *frame = job;
+    struct zstd_workspace *workspace = g_async_queue_try_pop(compressor->workspaces);
 
-    tool = tool ? tool : tool_new();
-    size_t size =
-        ZSTD_compress2(tool->zstd, tool->output, sizeof(tool->output), frame->chunks, frame->record.size);
+    workspace = workspace ? workspace : workspace_new();
+    size_t size = ZSTD_compress2(workspace->zstd, workspace->output, sizeof(workspace->output),
+                                 frame->entries, frame->record.size);
     /* With room for the worst case, only an allocation can fail. */
     if (ZSTD_isError(size))
         g_error("cannot compress: %s", ZSTD_getErrorName(size));
-    frame->data = g_memdup2(tool->output, size);
+    frame->compressed = g_memdup2(workspace->output, size);
     frame->record.stored = (uint32_t)size;
-    g_async_queue_push(compressor->tools, tool);
-    g_async_queue_push_front(compressor->buffers, g_steal_pointer(&frame->chunks));
+    g_async_queue_push(compressor->workspaces, workspace);
+    g_async_queue_push_front(compressor->buffers, g_steal_pointer(&frame->entries));
 
     g_mutex_lock(&compressor->lock);
-    frame->is_packed = true;
+    frame->is_done = true;
     compressor->pending--;
     compressor->total += size;
     compressor->is_repetitive = frame->raw_size > REPETITIVE_RATIO * size;
-    g_cond_broadcast(&compressor->packed);
+    g_cond_broadcast(&compressor->frame_done);
     g_mutex_unlock(&compressor->lock);
 }
 
@@ -81,11 +83,11 @@ struct compressor *compressor_new(uint32_t capacity)
         .capacity = CLAMP(capacity, TRACE_FRAME_MAX_ENTRY, TRACE_FRAME_MAX_BYTES),
         .max_pending = threads * FRAMES_PER_THREAD,
         .buffers = g_async_queue_new_full(g_free),
-        .tools = g_async_queue_new_full(tool_free),
+        .workspaces = g_async_queue_new_full(workspace_free),
     };
     g_mutex_init(&compressor->lock);
-    g_cond_init(&compressor->packed);
-    compressor->threads = g_thread_pool_new(pack, compressor, (int)threads, FALSE, NULL);
+    g_cond_init(&compressor->frame_done);
+    compressor->threads = g_thread_pool_new(compress_frame, compressor, (int)threads, FALSE, NULL);
     return compressor;
 }
 
@@ -93,58 +95,58 @@ void compressor_free(struct compressor *compressor)
 {
     g_thread_pool_free(compressor->threads, FALSE, TRUE);
     g_async_queue_unref(compressor->buffers);
-    g_async_queue_unref(compressor->tools);
-    g_cond_clear(&compressor->packed);
+    g_async_queue_unref(compressor->workspaces);
+    g_cond_clear(&compressor->frame_done);
     g_mutex_clear(&compressor->lock);
     g_free(compressor);
 }
 
-struct frame *compressor_begin_frame(struct compressor *compressor, uint32_t stream, uint64_t time)
+struct compressor_frame *compressor_begin_frame(struct compressor *compressor, uint32_t stream, uint64_t time)
 {
-    struct frame *frame = g_new(struct frame, 1);
+    struct compressor_frame *frame = g_new(struct compressor_frame, 1);
     uint8_t *buffer = g_async_queue_try_pop(compressor->buffers);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&compressor->lock);
 
-    *frame = (struct frame){.record = {.stream = stream, .time = time},
-                            .squeezes = !compressor->is_repetitive,
-                            .chunks = buffer ? buffer : g_malloc(compressor->capacity)};
+    *frame = (struct compressor_frame){.record = {.stream = stream, .time = time},
+                                       .squeezes = !compressor->is_repetitive,
+                                       .entries = buffer ? buffer : g_malloc(compressor->capacity)};
     return frame;
 }
 
-bool compressor_frame_is_full(const struct compressor *compressor, const struct frame *frame)
+bool compressor_frame_is_full(const struct compressor *compressor, const struct compressor_frame *frame)
 {
     return frame->record.size + TRACE_FRAME_MAX_ENTRY > compressor->capacity;
 }
 
-void compressor_submit(struct compressor *compressor, struct frame *frame)
+void compressor_submit(struct compressor *compressor, struct compressor_frame *frame)
 {
     g_mutex_lock(&compressor->lock);
     while (compressor->pending == compressor->max_pending)
-        g_cond_wait(&compressor->packed, &compressor->lock);
+        g_cond_wait(&compressor->frame_done, &compressor->lock);
     compressor->pending++;
     g_mutex_unlock(&compressor->lock);
     g_thread_pool_push(compressor->threads, frame, NULL);
 }
 
-bool compressor_has_packed(struct compressor *compressor, const struct frame *frame)
+bool compressor_is_done(struct compressor *compressor, const struct compressor_frame *frame)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&compressor->lock);
 
-    return frame->is_packed;
+    return frame->is_done;
 }
 
-void compressor_wait(struct compressor *compressor, const struct frame *frame)
+void compressor_wait(struct compressor *compressor, const struct compressor_frame *frame)
 {
     g_mutex_lock(&compressor->lock);
-    while (!frame->is_packed)
-        g_cond_wait(&compressor->packed, &compressor->lock);
+    while (!frame->is_done)
+        g_cond_wait(&compressor->frame_done, &compressor->lock);
     g_mutex_unlock(&compressor->lock);
 }
 
-void frame_free(void *frame)
+void compressor_frame_free(void *frame)
 {
-    g_free(((struct frame *)frame)->chunks);
-    g_free(((struct frame *)frame)->data);
+    g_free(((struct compressor_frame *)frame)->entries);
+    g_free(((struct compressor_frame *)frame)->compressed);
     g_free(frame);
 }
 

@@ -2,27 +2,27 @@
 
 struct sink_modules {
     GHashTable *by_file;
-    GHashTable *by_build;
+    GHashTable *by_build; /* by image_identity(); this table owns the struct sink_module */
 };
 
-struct entry {
+struct sink_module {
     struct module module;
     struct image *image; /* owns the notes and the strings */
 };
 
-static void entry_free(void *data)
+static void sink_module_free(void *data)
 {
-    struct entry *entry = data;
+    struct sink_module *known = data;
 
-    g_bytes_unref(entry->module.code);
-    image_free(entry->image);
-    g_free(entry);
+    g_bytes_unref(known->module.code);
+    image_free(known->image);
+    g_free(known);
 }
 
 struct sink_modules *sink_modules_new(void)
 {
     struct sink_modules modules = {g_hash_table_new(NULL, NULL),
-                                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free)};
+                                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, sink_module_free)};
 
     return g_memdup2(&modules, sizeof(modules));
 }
@@ -34,18 +34,19 @@ void sink_modules_free(struct sink_modules *modules)
     g_free(modules);
 }
 
-static struct entry *read_entry(struct sink_modules *modules, const struct module_file *file, GError **error)
+static struct sink_module *read_module(struct sink_modules *modules, const struct module_file *file,
+                                       GError **error)
 {
     g_autoptr(Image) image = image_open(image_fd(file->image), image_label(file->image), error);
     bool is_same = image && module_check_build(file->image, image_build_hash(image), error);
     const char *identity = is_same ? image_identity(image, error) : NULL;
-    struct entry *entry = identity ? g_hash_table_lookup(modules->by_build, identity) : NULL;
-    GBytes *code = identity && !entry ? image_read_code(image, error) : NULL;
+    struct sink_module *known = identity ? g_hash_table_lookup(modules->by_build, identity) : NULL;
+    GBytes *code = identity && !known ? image_read_code(image, error) : NULL;
 
     if (!code)
-        return entry;
-    entry = g_new(struct entry, 1);
-    entry->module = (struct module){
+        return known;
+    known = g_new(struct sink_module, 1);
+    known->module = (struct module){
         .index = g_hash_table_size(modules->by_build),
         .id = g_hash_table_size(modules->by_build) + 1,
         .identity = identity,
@@ -53,17 +54,17 @@ static struct entry *read_entry(struct sink_modules *modules, const struct modul
         .notes = (struct notes *)image_notes(image, NULL),
         .code = code,
     };
-    entry->image = g_steal_pointer(&image);
-    g_hash_table_insert(modules->by_build, (void *)identity, entry);
-    return entry;
+    known->image = g_steal_pointer(&image);
+    g_hash_table_insert(modules->by_build, (void *)identity, known);
+    return known;
 }
 
 const struct module *sink_modules_get(struct sink_modules *modules, const struct module_file *file,
                                       GError **error)
 {
-    struct entry *entry = g_hash_table_lookup(modules->by_file, file);
+    struct sink_module *known = g_hash_table_lookup(modules->by_file, file);
 
-    if (!entry && (entry = read_entry(modules, file, error)))
-        g_hash_table_insert(modules->by_file, (void *)file, entry);
-    return entry ? &entry->module : NULL;
+    if (!known && (known = read_module(modules, file, error)))
+        g_hash_table_insert(modules->by_file, (void *)file, known);
+    return known ? &known->module : NULL;
 }

@@ -1,4 +1,8 @@
-/* Modules as a trace_sink wants them, read from their files rather than from a recording. */
+/*
+ * Gives a trace_sink its modules. A sink usually gets them from a recording, but while recording they are
+ * read straight from their files, in this process. That is safe because `cachesim -- COMMAND`, the one user
+ * of a sink, runs as the command's own user.
+ */
 #pragma once
 
 #include "collect/modules/module_file.h"
@@ -7,6 +11,6 @@
 struct sink_modules *sink_modules_new(void);
 void sink_modules_free(struct sink_modules *modules);
 
-/* Slow the first time. Files of one build give the same module. */
+/* The first call for a file reads and parses it. Files of the same build give the same module. */
 const struct module *sink_modules_get(struct sink_modules *modules, const struct module_file *file,
                                       GError **error);

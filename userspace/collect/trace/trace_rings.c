@@ -4,11 +4,11 @@
 
 #include <sys/user.h>
 
-/* The last that were begun may still change. */
+/* So many of the chunks that a running thread has begun last may still change. */
 #define OPEN_CHUNKS 2
 #define CHUNK_SPACING (UINT64_C(2) * TRACE_CHUNK_BYTES)
 
-static struct arena_thread read_thread(const struct ring *ring)
+static struct arena_thread read_thread(const struct ring_cursor *ring)
 {
     struct arena_thread thread;
 
@@ -17,8 +17,12 @@ static struct arena_thread read_thread(const struct ring *ring)
     return thread;
 }
 
-/* Another thread may take the record of one that has ended, but it begins a chunk of its own. */
-static void survey_ring(struct ring *ring, bool seems_ended, bool is_last)
+/*
+ * Once a thread has left the recording, its open chunks are finished too. That is checked again after the
+ * ring's header is read, so it holds for every chunk in `begun`. Another thread may take over the ring later,
+ * but begins a chunk of its own.
+ */
+static void update_ring(struct ring_cursor *ring, bool seems_ended, bool is_last)
 {
     struct trace_ring header;
 
@@ -29,29 +33,31 @@ static void survey_ring(struct ring *ring, bool seems_ended, bool is_last)
         ring->ready = ring->read;
         return;
     }
-    bool is_still = is_last || (seems_ended && header.begun > ring->ready && !read_thread(ring).current);
+    bool has_stopped = is_last || (seems_ended && header.begun > ring->ready && !read_thread(ring).current);
 
     ring->first_chunk = header.first_chunk;
     ring->gaps = header.gaps;
-    ring->ready = MAX(ring->ready, header.begun - (is_still ? 0 : MIN(header.begun, OPEN_CHUNKS)));
+    ring->ready = MAX(ring->ready, header.begun - (has_stopped ? 0 : MIN(header.begun, OPEN_CHUNKS)));
 }
 
-/* Each chunk takes at least a page. Rings that overlap could claim a million, and keep the drain from all
- * others. */
-static void check_claims(GPtrArray *rings, int arena)
+/*
+ * A real chunk takes at least a page of the arena's memory. By making its rings overlap, a process could
+ * claim a million chunks, and keep the reader from all other processes. Then all its rings count as damaged.
+ */
+static void check_chunks_fit_arena(GPtrArray *rings, int arena)
 {
     uint64_t chunks = 0;
     struct stat status;
 
     for (guint i = 0; i < rings->len; i++) {
-        const struct ring *ring = rings->pdata[i];
+        const struct ring_cursor *ring = rings->pdata[i];
 
         chunks += ring ? ring->ready - ring->read : 0;
     }
     if (!chunks || fstat(arena, &status) != 0 || chunks <= (uint64_t)status.st_blocks * S_BLKSIZE / PAGE_SIZE)
         return;
     for (guint i = 0; i < rings->len; i++) {
-        struct ring *ring = rings->pdata[i];
+        struct ring_cursor *ring = rings->pdata[i];
 
         if (ring) {
             ring->is_damaged = true;
@@ -60,7 +66,7 @@ static void check_claims(GPtrArray *rings, int arena)
     }
 }
 
-void rings_survey(GPtrArray *rings, int arena, uint32_t session, bool is_last)
+void trace_rings_update(GPtrArray *rings, int arena, uint32_t session, bool is_last)
 {
     struct arena_header header;
 
@@ -75,23 +81,24 @@ void rings_survey(GPtrArray *rings, int arena, uint32_t session, bool is_last)
 
         if (!rings->pdata[i] && thread->session == session && thread->trace &&
             thread->trace < ARENA_MAX_SLOTS) {
-            struct ring ring = {arena, i + 1, .offset = arena_slot_offset(header.stride, thread->trace)};
+            struct ring_cursor ring = {arena, i + 1,
+                                       .offset = arena_slot_offset(header.stride, thread->trace)};
 
             rings->pdata[i] = g_memdup2(&ring, sizeof(ring));
         }
         if (rings->pdata[i])
-            survey_ring(rings->pdata[i], !thread->current, is_last);
+            update_ring(rings->pdata[i], !thread->current, is_last);
     }
-    check_claims(rings, arena);
+    check_chunks_fit_arena(rings, arena);
 }
 
-static uint64_t chunk_offset(const struct ring *ring, uint64_t chunk)
+static uint64_t chunk_offset(const struct ring_cursor *ring, uint64_t chunk)
 {
     return ring->offset + ring->first_chunk + chunk % TRACE_RING_CHUNKS * CHUNK_SPACING;
 }
 
 /* A thread that was killed may not have written the time of its last chunk. */
-uint64_t ring_chunk_time(const struct ring *ring, uint64_t chunk, uint64_t earlier)
+uint64_t ring_cursor_chunk_time(const struct ring_cursor *ring, uint64_t chunk, uint64_t earlier)
 {
     struct trace_sync sync;
 
@@ -99,7 +106,7 @@ uint64_t ring_chunk_time(const struct ring *ring, uint64_t chunk, uint64_t earli
     return sync.tag == TRACE_TAG_SYNC ? MAX(sync.time, earlier) : earlier;
 }
 
-static uint32_t trim(const uint8_t *bytes)
+static uint32_t size_without_zeros(const uint8_t *bytes)
 {
     static const uint8_t zeros[256];
     uint32_t size = TRACE_CHUNK_BYTES;
@@ -111,13 +118,16 @@ static uint32_t trim(const uint8_t *bytes)
     return size;
 }
 
-uint32_t ring_take_chunk(struct ring *ring, uint8_t *bytes)
+uint32_t ring_cursor_take_chunk(struct ring_cursor *ring, uint8_t *bytes)
 {
     arena_read(ring->arena, chunk_offset(ring, ring->read), bytes, TRACE_CHUNK_BYTES);
     memset(bytes + TRACE_CHUNK_BYTES, 0, TRACE_CHUNK_PADDING);
 
-    uint32_t size = trim(bytes);
-    /* Its thread may have ended. A busy thread's chunks are full, and soon used again. */
+    uint32_t size = size_without_zeros(bytes);
+    /*
+     * A chunk that is mostly empty suggests that its thread has ended, so its memory is freed. A busy
+     * thread's chunks are full, and it will soon use them again.
+     */
     if (size < TRACE_CHUNK_BYTES / 2)
         arena_clear(ring->arena, chunk_offset(ring, ring->read), TRACE_CHUNK_BYTES);
     ring->read++;

@@ -14,7 +14,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-/* Reserved, and given to no account. As "nobody", a worker could be killed by any service of that user. */
+/*
+ * This ID is reserved, and given to no account. As "nobody", a worker could be killed by any service of that
+ * user.
+ */
 #define WORKER_ID 65533
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -33,8 +36,7 @@ static bool lower_limit(int resource, rlim_t soft, rlim_t hard)
            setrlimit(resource, &(struct rlimit){MIN(soft, old.rlim_max), MIN(hard, old.rlim_max)}) == 0;
 }
 
-/* If the machine or the cgroup runs out of memory before the worker reaches its limit, the worker goes first.
- */
+/* If memory runs out before the worker reaches its own limit, the kernel should kill the worker first. */
 static void volunteer_for_oom_killer(void)
 {
     g_auto(Descriptor) file = open("/proc/self/oom_score_adj", O_WRONLY);
@@ -42,8 +44,10 @@ static void volunteer_for_oom_killer(void)
     (void)!write(file, "1000", 4);
 }
 
-/* A user namespace may have no other user, and root may lack the capability. The filter confines it all the
- * same. */
+/*
+ * Two failures are accepted: a user namespace may have no other user (EINVAL), and root may lack the
+ * capability (EPERM). The seccomp filter still confines such a worker.
+ */
 static bool leave_root(void)
 {
     return geteuid() != 0 ||
@@ -70,7 +74,10 @@ bool confine_privileges(const struct worker_limits *limits, GError **error)
            fail_errno(error, errno, "a worker cannot give up its privileges");
 }
 
-/* Other calls fail rather than kill, since libraries try some that they can do without. */
+/*
+ * Calls that are not listed fail with EPERM and do not kill, since libraries try some that they can do
+ * without.
+ */
 bool confine_calls(GError **error)
 {
     struct sock_filter filter[] = {
@@ -92,7 +99,7 @@ bool confine_calls(GError **error)
         ALLOW(getrandom),
         ALLOW(rt_sigprocmask),
         ALLOW(exit_group),
-        /* To be handed a recording, and to take turns with its writer. */
+        /* These let a worker be handed a recording, and share SQLite's locks with its writer. */
         ALLOW(recvmsg),
         ALLOW(clock_nanosleep),
         ALLOW_IF(fcntl, 1, F_GETLK),

@@ -1,9 +1,15 @@
-/* Takes from the calling process, which has one thread, all that reading an open file does not need. */
+/*
+ * Confines a worker: takes from the calling process all that it does not need to read an open file. The
+ * process must have only one thread.
+ */
 #pragma once
 
-#include "collect/workers/worker.h"
+#include "collect/workers/worker_job.h"
 
 /* Sets the limits of memory and processor time, and gives up root and every capability. */
 bool confine_privileges(const struct worker_limits *limits, GError **error);
-/* From then on it cannot open a file or a socket, start a process or a thread, or send a signal. */
+/*
+ * Installs a seccomp filter. After that the process cannot open a file or a socket, start a process or a
+ * thread, or send a signal.
+ */
 bool confine_calls(GError **error);

@@ -2,6 +2,7 @@
 
 #include "collect/system/moment.h"
 #include "collect/workers/worker.h"
+#include "collect/workers/worker_server.h"
 #include "elf/debug_file.h"
 #include "elf/image.h"
 
@@ -12,6 +13,7 @@
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
 
+/* This limits all copies together. */
 #define MAX_COPIED_BYTES (UINT64_C(1) << 30)
 #define COPY_STEP (64 << 10)
 #define SILENT_SECONDS 2
@@ -20,10 +22,13 @@
 #define RETRY_AFTER (60 * NS_PER_SECOND)
 
 static GMutex lock;              /* guards the next two */
-static GHashTable *silent_until; /* by device */
+static GHashTable *silent_until; /* for each device that did not answer: when to try it again */
 static uint64_t copied_bytes;
 
-/* fstatfs() would ask the server. Of the file systems without a disk, these two are in sysfs by number. */
+/*
+ * fstatfs() would ask the server, so this uses sysfs. File systems without a disk have the major number 0,
+ * and of those, FUSE and NFS are listed there under their device numbers.
+ */
 bool remote_fs_holds(int fd)
 {
     dev_t device = descriptor_device(fd);
@@ -32,8 +37,8 @@ bool remote_fs_holds(int fd)
     return device && major(device) == 0 && access(path, F_OK) == 0;
 }
 
-/* In a worker: ends the job with a descriptor, or else with errno as its output. */
-static bool answer(int fd, GByteArray *output)
+/* Ends a job: sends the descriptor, or if that is -1, gives errno as the output. */
+static bool reply_with_file(int fd, GByteArray *output)
 {
     if (fd >= 0)
         worker_give_file(fd);
@@ -42,7 +47,7 @@ static bool answer(int fd, GByteArray *output)
     return true;
 }
 
-/* Leaves the device alone from now on, if `fell_silent`. Returns whether it is being left alone. */
+/* Returns whether the device is not to be asked at present. `fell_silent` starts such a time. */
 static bool is_silent(dev_t device, bool fell_silent)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
@@ -54,6 +59,7 @@ static bool is_silent(dev_t device, bool fell_silent)
     return now_ns() < GPOINTER_TO_SIZE(g_hash_table_lookup(silent_until, GSIZE_TO_POINTER(device)));
 }
 
+/* Sets errno to what a NULL result means. */
 static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
 {
     dev_t device = descriptor_device(job->files[0]);
@@ -64,8 +70,8 @@ static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
     return output;
 }
 
-/* Returns the room that is left for copies. */
-static uint64_t take_room(uint64_t bytes)
+/* Adds to the bytes that have been copied, and returns the room that is left. */
+static uint64_t charge_copy(uint64_t bytes)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
@@ -73,8 +79,8 @@ static uint64_t take_room(uint64_t bytes)
     return MAX_COPIED_BYTES - MIN(copied_bytes, MAX_COPIED_BYTES);
 }
 
-/* Runs a job that ends in answer(). */
-static int ask(struct worker_job *job)
+/* Runs a job that ends in reply_with_file(), and returns its descriptor, or -1 with errno set. */
+static int run_for_file(struct worker_job *job)
 {
     int fd = -1;
 
@@ -103,12 +109,12 @@ int remote_fs_copy(int file, uint64_t room)
     return memory;
 }
 
-/* `number` is the room that is left. */
-static bool copy(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+/* The job's `number` is the room that is left for copies. */
+static bool copy_job(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
 {
     int file = descriptor_reopen(job->files[0], O_RDONLY);
 
-    return answer(file >= 0 ? remote_fs_copy(file, job->number) : -1, output);
+    return reply_with_file(file >= 0 ? remote_fs_copy(file, job->number) : -1, output);
 }
 
 int remote_fs_reopen(int handle)
@@ -116,16 +122,16 @@ int remote_fs_reopen(int handle)
     if (!remote_fs_holds(handle))
         return descriptor_reopen(handle, O_RDONLY);
     g_auto(Descriptor) memory =
-        ask(&(struct worker_job){.run = copy, .files = {handle}, .number = take_room(0)});
+        run_for_file(&(struct worker_job){.run = copy_job, .files = {handle}, .number = charge_copy(0)});
     int fd = memory >= 0 ? descriptor_reopen(memory, O_RDONLY) : -1;
 
     if (fd >= 0)
-        take_room((uint64_t)lseek(fd, 0, SEEK_END));
+        charge_copy((uint64_t)lseek(fd, 0, SEEK_END));
     return fd;
 }
 
 /* The file is parsed only once the worker has opened it and given up its privileges. */
-static bool open_and_find_notes(const struct worker_job *job, GByteArray *output, GError **error)
+static bool find_notes_job(const struct worker_job *job, GByteArray *output, GError **error)
 {
     int file = descriptor_reopen(job->files[0], O_RDONLY);
     struct worker_limits limits = worker_limits_quick();
@@ -134,29 +140,32 @@ static bool open_and_find_notes(const struct worker_job *job, GByteArray *output
         return false;
     if (file >= 0)
         errno = image_has_notes(file) ? 0 : ENOEXEC;
-    return answer(-1, output);
+    return reply_with_file(-1, output);
 }
 
 int remote_fs_has_notes(int handle)
 {
     if (remote_fs_holds(handle)) {
-        ask(&(struct worker_job){.run = open_and_find_notes, .files = {handle}});
+        run_for_file(&(struct worker_job){.run = find_notes_job, .files = {handle}});
         return errno == 0 ? 1 : errno == ENOEXEC ? 0 : -1;
     }
     g_auto(Descriptor) file = descriptor_reopen(handle, O_RDONLY);
     /*
-     * The only parsing that is left to the collector: the program headers, and a page of each note segment. A
-     * worker for each library of each process would make an attach take seconds.
+     * This is the only parsing that the collector does itself: the program headers, and a page of each note
+     * segment. A worker for each library of each process would make an attach take seconds.
      */
     return file >= 0 ? image_has_notes(file) : -1;
 }
 
-static bool look_up(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
+static bool look_up_job(const struct worker_job *job, GByteArray *output, GError **error G_GNUC_UNUSED)
 {
-    return answer(debug_file_look_up(job->files[0], job->text, 0), output);
+    return reply_with_file(debug_file_look_up(job->files[0], job->text, 0), output);
 }
 
-/* No server is asked while the path is in the kernel's cache, or stays on a local root's own mount. */
+/*
+ * A lookup cannot reach a server if the whole path is in the kernel's cache, or if it stays on the mount of a
+ * local root. Any other lookup is left to a worker.
+ */
 static int look_up_safely(int root, const char *path)
 {
     int handle = debug_file_look_up(root, path, RESOLVE_CACHED);
@@ -166,9 +175,9 @@ static int look_up_safely(int root, const char *path)
     if (!remote_fs_holds(root) &&
         ((handle = debug_file_look_up(root, path, RESOLVE_NO_XDEV)) >= 0 || errno != EXDEV))
         return handle;
-    struct worker_job job = {.run = look_up, .files = {root}};
+    struct worker_job job = {.run = look_up_job, .files = {root}};
     g_strlcpy(job.text, path, sizeof(job.text));
-    return ask(&job);
+    return run_for_file(&job);
 }
 
 int remote_fs_open_debug(int root, const char *path)
@@ -179,7 +188,10 @@ int remote_fs_open_debug(int root, const char *path)
     return descriptor_stat(handle, &status) && debug_file_is_plain(&status) ? remote_fs_reopen(handle) : -1;
 }
 
-/* Never waits: a child that is stuck in the kernel outlives even SIGKILL. */
+/*
+ * Reaps this child and earlier ones, as far as they have ended. It never waits, since a child that is stuck
+ * in the kernel outlives even SIGKILL.
+ */
 static void reap(pid_t child)
 {
     static GArray *unreaped;
@@ -194,8 +206,9 @@ static void reap(pid_t child)
 }
 
 /*
- * No worker can do this. The child shares the table of descriptors, from which the kernel takes `fd` before
- * it tells the file system. We wait just for that.
+ * Closes a remote file without the risk of blocking. A worker cannot do that, as it has its own table of
+ * descriptors. This child shares ours. The kernel removes `fd` from the table before it tells the file
+ * system, so we wait only for the removal, and it is the child that may block.
  */
 static void close_in_child(int fd)
 {
@@ -219,7 +232,10 @@ int remote_fs_receive(int fd)
     if (!remote_fs_holds(fd))
         return fd;
     g_autofree char *path = descriptor_path(fd);
-    /* The sender must have been able to read the file itself. */
+    /*
+     * A handle can be reopened with our rights, so it is made only if the sender had the file open for
+     * reading.
+     */
     int flags = fcntl(fd, F_GETFL);
     int handle = flags & O_PATH || (flags & O_ACCMODE) != O_RDONLY ? -1 : open(path, O_PATH | O_CLOEXEC);
 

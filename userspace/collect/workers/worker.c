@@ -1,9 +1,9 @@
-/* The collector's side of a job. It never waits past the job's limits, whatever the worker does. */
 #include "collect/workers/worker.h"
 
 #include "collect/system/descriptor.h"
 #include "collect/system/moment.h"
 #include "collect/workers/worker_protocol.h"
+#include "collect/workers/worker_server.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,21 +14,23 @@
 
 #define MIB (UINT64_C(1) << 20)
 #define MAX_MESSAGE_BYTES (UINT64_C(2) * PATH_MAX)
-/* Reading DWARF takes the most: some ten times the size of a file, and more if it is compressed. */
+/* Reading DWARF takes the most memory: about ten times the file's size, and more if it is compressed. */
 #define BASE_MEMORY (1024 * MIB)
 #define MEMORY_PER_BYTE 32
 #define MAX_MEMORY (16384 * MIB)
 #define BASE_CPU_SECONDS 3
 #define BYTES_PER_CPU_SECOND (2 * MIB)
 #define MAX_CPU_SECONDS 120
-/* For a busy machine or a slow disk. */
+/*
+ * A job may take so many times its processor time in wall time, to allow for a busy machine or a slow disk.
+ */
 #define WALL_FACTOR 10
 
-static int requests = -1;
-static int why_no_server = ENOTCONN;
+static int requests = -1;            /* the socket to the server */
+static int why_no_server = ENOTCONN; /* an errno value, or 0 */
 static _Thread_local uint64_t time_used_ns;
 
-/* The server is no child of the collector, whose children are the commands that it waits for. */
+/* It forks twice, so that the server is not a child of the collector, which waits for all its children. */
 void workers_start(void)
 {
     int ends[2];
@@ -38,7 +40,7 @@ void workers_start(void)
         why_no_server = errno;
         return;
     }
-    /* A standard stream may be closed, and must not come to mean this. */
+    /* If a standard stream is closed, the sockets must not take its number. */
     requests = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     g_auto(Descriptor) servers_end = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(ends[0]);
@@ -46,11 +48,11 @@ void workers_start(void)
 
     pid_t child = fork();
     if (child == 0) {
-        /* Ctrl-C comes to the whole group, and the collector has files to read after it. */
+        /* Ctrl-C goes to the whole process group, but the collector still needs workers after it. */
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, NULL);
         if (fork() == 0)
-            worker_serve(servers_end);
+            worker_server_run(servers_end);
         _exit(0);
     }
     why_no_server = child < 0 ? errno : 0;
@@ -62,10 +64,10 @@ typedef struct running_job {
     const struct worker_limits *limits;
     int replies;
     int stop;
-    int pidfd; /* -1, like the next, until it comes */
-    int file;
+    int pidfd; /* -1 until the worker has sent it */
+    int file;  /* likewise */
     uint64_t deadline;
-    uint64_t cpu_ns;   /* as the last reply gave it; UINT64_MAX until then */
+    uint64_t cpu_ns;   /* from the final reply; UINT64_MAX until then */
     bool has_answered; /* the job's output or error has come whole */
 } RunningJob;
 
@@ -117,7 +119,10 @@ static bool await_reply(const struct running_job *running, GError **error)
     return !events[1].revents || fail(error, DBMBPF_ERROR_SYSTEM, "the reading was stopped");
 }
 
-/* `fd` gets a descriptor that comes with the bytes. Only a worker that is not confined yet can send one. */
+/*
+ * If `fd` points to -1, it gets the first descriptor that comes with the bytes. A confined worker cannot send
+ * any.
+ */
 static bool receive(const struct running_job *running, void *data, size_t size, int *fd, GError **error)
 {
     for (size_t done = 0; done < size;) {
@@ -137,7 +142,7 @@ static bool receive(const struct running_job *running, void *data, size_t size, 
     return true;
 }
 
-static bool receive_last_reply(struct running_job *running, struct worker_reply *reply, GError **error)
+static bool receive_final_reply(struct running_job *running, struct worker_reply *reply, GError **error)
 {
     if (running->pidfd < 0 && !receive(running, reply, sizeof(*reply), &running->pidfd, error))
         return false;
@@ -168,7 +173,7 @@ static GBytes *receive_output(struct running_job *running, GError **error)
 {
     struct worker_reply reply = {0};
 
-    if (!receive_last_reply(running, &reply, error))
+    if (!receive_final_reply(running, &reply, error))
         return NULL;
     running->cpu_ns = reply.cpu_ns;
     if (reply.kind != WORKER_OUTPUT && !pass_on_error(running, &reply, error))

@@ -1,21 +1,24 @@
 /*
- * The collector sends the server a struct worker_job, with a socket for the replies and then the job's files.
- * The worker sends its pidfd, perhaps some progress and a file, and one last reply that bytes follow.
- * If its job repeats, a byte from the collector then asks for the next such reply.
+ * The messages between the collector, the server and a worker.
+ *
+ * The collector sends the server a struct worker_job, and with it a socket for the replies and then the job's
+ * files. On that socket the worker sends WORKER_STARTED, any number of WORKER_PROGRESS, perhaps a
+ * WORKER_FILE, and one final reply, which `size` bytes follow. If the job repeats, each byte from the
+ * collector then asks for another run and another final reply.
  */
 #pragma once
 
-#include "collect/workers/worker.h"
+#include "collect/workers/worker_job.h"
 
 #include <sys/types.h>
 
 #define WORKER_MAX_DESCRIPTORS (1 + WORKER_FILES)
 
 enum worker_reply_kind {
-    WORKER_STARTED,
+    WORKER_STARTED, /* comes with the worker's pidfd */
     WORKER_PROGRESS,
-    WORKER_FILE,
-    /* The last: */
+    WORKER_FILE, /* comes with a descriptor */
+    /* The final replies: */
     WORKER_OUTPUT,
     WORKER_ERROR,
     WORKER_OUT_OF_TIME,
@@ -29,9 +32,9 @@ struct worker_reply {
     uint64_t cpu_ns;
 };
 
-/* As sendmsg() and recvmsg(). The second sets those of `fds` that did not come to -1. */
+/*
+ * sendmsg() and recvmsg() with descriptors. worker_receive() sets the entries of `fds` that did not come to
+ * -1.
+ */
 ssize_t worker_send(int socket, const void *data, size_t size, const int *fds, unsigned count);
 ssize_t worker_receive(int socket, void *data, size_t size, int fds[WORKER_MAX_DESCRIPTORS]);
-
-/* Forks a worker for each job, until the collector closes its end. */
-_Noreturn void worker_serve(int requests);

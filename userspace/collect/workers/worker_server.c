@@ -1,9 +1,5 @@
-/*
- * Workers are not forked from the collector. Another of its threads might hold a lock that the child then
- * needs, and the child would have the BPF maps and the data of every recorded process in its memory. A server
- * is forked while there is none of that, and forks the workers. It reads nothing but the collector's
- * requests.
- */
+#include "collect/workers/worker_server.h"
+
 #include "collect/system/descriptor.h"
 #include "collect/system/moment.h"
 #include "collect/workers/confinement.h"
@@ -15,7 +11,7 @@
 #include <sys/prctl.h>
 
 static pid_t server;
-static int replies = -1; /* in a worker */
+static int replies = -1; /* in a worker, the socket to the collector */
 
 static void write_all(const void *data, size_t size)
 {
@@ -32,7 +28,8 @@ static void mask_cpu_signal(int how)
     sigprocmask(how, &signals, NULL);
 }
 
-static void send_last(struct worker_reply reply, const void *bytes)
+/* SIGXCPU is blocked first, or its handler could put a second reply into the middle of this one. */
+static void send_final(struct worker_reply reply, const void *bytes)
 {
     mask_cpu_signal(SIG_BLOCK);
     reply.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -42,7 +39,7 @@ static void send_last(struct worker_reply reply, const void *bytes)
 
 static _Noreturn void finish(struct worker_reply reply, const void *bytes)
 {
-    send_last(reply, bytes);
+    send_final(reply, bytes);
     _exit(0);
 }
 
@@ -51,7 +48,10 @@ static void finish_out_of_time(int number G_GNUC_UNUSED)
     finish((struct worker_reply){.kind = WORKER_OUT_OF_TIME}, NULL);
 }
 
-/* GLib gives this level to an allocation that has failed or would overflow. Assertions take another way. */
+/*
+ * GLib logs at the level G_LOG_LEVEL_ERROR when an allocation fails or would overflow. Its assertions do not
+ * come here.
+ */
 static void finish_out_of_memory(const char *domain G_GNUC_UNUSED, GLogLevelFlags level G_GNUC_UNUSED,
                                  const char *message G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 {
@@ -73,6 +73,7 @@ void worker_give_file(int fd)
     send_descriptor(WORKER_FILE, fd);
 }
 
+/* The check of the parent covers a server that died before the prctl(). */
 static void end_with_server(void)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != server)
@@ -83,17 +84,17 @@ bool worker_confine(const struct worker_limits *limits, GError **error)
 {
     if (!confine_privileges(limits, error))
         return false;
-    /* A change of user has undone this. */
+    /* A change of user clears the parent-death signal, so it is set again. */
     end_with_server();
     return confine_calls(error);
 }
 
 static void send_error(const GError *error)
 {
-    send_last((struct worker_reply){.kind = WORKER_ERROR,
-                                    .code = (uint32_t)error->code,
-                                    .size = strlen(error->message)},
-              error->message);
+    send_final((struct worker_reply){.kind = WORKER_ERROR,
+                                     .code = (uint32_t)error->code,
+                                     .size = strlen(error->message)},
+               error->message);
 }
 
 static void run_once(const struct worker_job *job)
@@ -102,7 +103,7 @@ static void run_once(const struct worker_job *job)
     g_autoptr(GError) error = NULL;
 
     if (job->run(job, output, &error))
-        send_last((struct worker_reply){.kind = WORKER_OUTPUT, .size = output->len}, output->data);
+        send_final((struct worker_reply){.kind = WORKER_OUTPUT, .size = output->len}, output->data);
     else
         send_error(error);
 }
@@ -137,7 +138,7 @@ static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESC
     _exit(0);
 }
 
-_Noreturn void worker_serve(int requests)
+_Noreturn void worker_server_run(int requests)
 {
     struct worker_job job;
     int fds[WORKER_MAX_DESCRIPTORS];
@@ -145,8 +146,10 @@ _Noreturn void worker_serve(int requests)
     server = getpid();
     prctl(PR_SET_NAME, "dbmbpf-worker");
     signal(SIGCHLD, SIG_IGN);
-    /* The standard streams lead nowhere, but stay open, or a library's message could go to a job's
-     * descriptor. */
+    /*
+     * The standard streams are made useless but stay open. If they were closed, a job's file could get one of
+     * their numbers, and a library's message would be written into it.
+     */
     int nowhere = open("/", O_PATH);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(nowhere, fd);
