@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.commands import BIN, DBMBPF, ROOT, build, column, document, error_of, record, report, run, write
-from harness.exports import NAMES, export, record_example
+from harness.exports import NAMES, export, pprof_reader, record_example
 
 FORMATS = ["html", "callgrind", "pprof", "perfetto", "zray"]
 
@@ -96,8 +96,7 @@ def test_callgrind_keeps_odd_names_on_their_lines():
 
 
 def pprof(*options):
-    reader = next(Path("/usr/lib").glob("go-*/pkg/tool/*/pprof"))
-    done = run(reader, *options, export("pprof"))
+    done = run(pprof_reader(), *options, export("pprof"))
     assert not done.stderr
     return done.stdout
 

@@ -1,6 +1,7 @@
 """What the tests of other tools' formats share."""
 
 import os
+from pathlib import Path
 
 from harness.commands import DBMBPF, build, record, run
 
@@ -22,3 +23,8 @@ def export(format_name):
     """Returns the file's name."""
     run(DBMBPF, "report", "--format", format_name, "-o", f"out.{format_name}")
     return f"out.{format_name}"
+
+
+def pprof_reader():
+    """Go's own pprof, which Debian does not put on the path."""
+    return next(Path("/usr/lib").glob("go-*/pkg/tool/*/pprof"))

@@ -1,4 +1,7 @@
-/* What the kept recordings are of: `program ROUNDS` has threads, a child, nested regions and a library. */
+/*
+ * The program of the recordings in tests/recordings. `program ROUNDS` has threads, a child, nested regions,
+ * regions that are named at run time, and a library.
+ */
 #include <dbmbpf.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -34,11 +37,13 @@ __attribute__((noinline)) static long fold(const char *bytes, long round)
 
 static void *work(void *unused)
 {
+    static const char *volatile parities[] = {"even", "odd"};
     char from[SIZE] = {1}, to[SIZE];
 
     for (long i = 0; i < rounds; i++) {
         DBMBPF_SCOPE("round");
         library_copy(to, from, SIZE);
+        DBMBPF_SCOPE(parities[i % 2]);
         from[i % SIZE] = (char)fold(to, i);
     }
     return unused;
