@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, build, column, error_of, library_of, run, spent
-from harness.live import Collector, Puppet
+from harness.commands import DBMBPF, build, column, document, error_of, library_of, run, spent
+from harness.live import Collector, Puppet, doubling
 from harness.scenes import puppet_with
 
 pytestmark = pytest.mark.privileged
@@ -189,8 +189,13 @@ def test_signal_ends_the_recording_and_spares_the_target(processes, puppet, numb
 
 def test_duration_ends_the_recording(puppet):
     puppet.ask("spin-with-calls")
-    run(DBMBPF, "record", "-p", puppet.pid, "-d", "0.5", "-o", "named.data")
-    assert spent("region", "named.data")["spin"] > 0
+    for seconds in doubling(0.2):
+        run(DBMBPF, "record", "-p", puppet.pid, "-d", seconds, "-o", "named.data")
+        facts = document("report", "named.data")["recording"]
+        assert facts["ending"] == "the time was up"
+        assert facts["duration_ns"] >= seconds * 1e9
+        if "spin" in spent("region", "named.data"):
+            break
     assert not Path("dbmbpf.data").exists()
 
 

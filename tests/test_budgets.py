@@ -9,8 +9,18 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from harness.commands import CLANG, build, document, record, report, run, spent, write
-from harness.live import Collector, Puppet, wait_until
-from harness.scenes import assert_whole, kilobytes, notices, object_of, plugin, puppet_with, so_far, spending
+from harness.live import Collector, Puppet, stopped, wait_until
+from harness.scenes import (
+    assert_whole,
+    kilobytes,
+    notices,
+    object_of,
+    plugin,
+    puppet_with,
+    report_so_far,
+    so_far,
+    spending,
+)
 
 PT_NOTE = 4
 
@@ -29,12 +39,17 @@ def test_arena_that_would_take_minutes_to_read(recorded):
         puppet.ask("work", 1)
         child = puppet.ask("in-child")
         puppet.ask("work", 20)
-        puppet.ask("overlap-sets")
-        end_child(puppet, child)
-        puppet.ask("work", 300)
-        wait_until(lambda: ",3010," in so_far(), recorded.collector)
-        # The parent's work is committed while the child still has its turns.
-        assert "passed a limit" not in notices("loss")
+        with stopped(recorded.collector):
+            puppet.ask("overlap-sets")
+            end_child(puppet, child)
+            puppet.ask("work", 300)
+
+        def report_with_the_parents_work():
+            found = report_so_far("--by", "process")
+            return any(row["indirect_call"] == 3010 for row in found["rows"]) and found
+
+        # The parent's work is committed while the child is still being read, which takes many commits.
+        assert "passed a limit" not in str(wait_until(report_with_the_parents_work, recorded.collector))
         assert kilobytes(recorded.collector.pid, "VmHWM") < 256 << 10
     assert spent("process")[str(puppet.pid)] == 3010
     assert "passed a limit of the collector" in notices("loss")

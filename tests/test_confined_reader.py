@@ -13,7 +13,7 @@ from harness import machine
 from harness.commands import BIN, DBMBPF, build, error_of, run, spent, write
 from harness.live import Puppet, wait_until
 from harness.metrics import Served
-from harness.scenes import assert_whole, puppet_with, so_far
+from harness.scenes import assert_whole, column_so_far, puppet_with
 
 WORKER_ID = 65533
 
@@ -23,24 +23,22 @@ def status_of(pid):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
-def await_reader(process):
+def find_reader(process):
     """Of the workers in its process group, only the reader has no real limit of processor time."""
-    found = []
+    for pid in (path.name for path in Path("/proc").glob("[0-9]*")):
+        with contextlib.suppress(OSError):
+            if (
+                os.getpgid(int(pid)) == process.pid
+                and re.search(r"cpu time +2147483647", Path(f"/proc/{pid}/limits").read_text())
+                and status_of(pid)["Seccomp"] == "2"
+                and not status_of(pid)["State"].startswith("Z")
+            ):
+                return int(pid)
+    return None
 
-    def look():
-        for pid in (path.name for path in Path("/proc").glob("[0-9]*")):
-            with contextlib.suppress(OSError):
-                if (
-                    os.getpgid(int(pid)) == process.pid
-                    and re.search(r"cpu time +2147483647", Path(f"/proc/{pid}/limits").read_text())
-                    and status_of(pid)["Seccomp"] == "2"
-                    and not status_of(pid)["State"].startswith("Z")
-                ):
-                    found.append(int(pid))
-        return found
 
-    wait_until(look, process)
-    return found[0]
+def await_reader(process):
+    return wait_until(lambda: find_reader(process), process)
 
 
 def assert_confined(pid):
@@ -87,7 +85,7 @@ def test_a_reader_that_hangs_does_not_hold_up_the_end(processes):
     reader = await_reader(served.process)
     os.kill(reader, signal.SIGSTOP)
     served.puppet.ask("work", 3)
-    wait_until(lambda: spent() == {"work": 30}, served.process)
+    wait_until(lambda: column_so_far("indirect_call") == {"work": 30}, served.process)
     served.scrape()
     served.puppet.finish()
     assert "stand still" not in served.process.stderr.read()
@@ -130,7 +128,7 @@ def test_metrics_of_a_file_that_is_copied_into_place(processes):
 def test_a_log_is_read_without_its_index(processes):
     puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "--"])
     puppet.ask("work", 2)
-    wait_until(lambda: so_far() and spent() == {"work": 20}, puppet.process)
+    wait_until(lambda: column_so_far("indirect_call") == {"work": 20}, puppet.process)
     puppet.process.kill()
     puppet.process.wait()
     Path("dbmbpf.data-shm").unlink()
@@ -138,16 +136,28 @@ def test_a_log_is_read_without_its_index(processes):
     assert run("sqlite3", "dbmbpf.data", "SELECT indirect_call FROM by_region").stdout == "20\n"
 
 
+def kill_the_reader_of(views):
+    """Does nothing if the reader has finished by the time that it is found."""
+    reader = None
+    while not reader and views.poll() is None:
+        reader = find_reader(views)
+    if reader:
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+            os.kill(reader, signal.SIGSTOP)
+            assert_confined(reader)
+            os.kill(reader, signal.SIGKILL)
+
+
 def test_views_says_that_its_reader_crashed_and_changes_nothing(processes):
     run(BIN.parent / "tests/unit/large_recording", "large.data", 150000, 1, "exact")
-    before = Path("large.data").read_bytes()
-    views = processes.start(DBMBPF, "views", "large.data", stderr=subprocess.PIPE)
-    reader = await_reader(views)
-    os.kill(reader, signal.SIGSTOP)
-    assert_confined(reader)
-    os.kill(reader, signal.SIGKILL)
-    assert "large.data: the process that was reading it crashed" in views.communicate()[1]
-    assert views.returncode == 1
+    status = 0
+    while status == 0:
+        before = Path("large.data").read_bytes()
+        views = processes.start(DBMBPF, "views", "large.data", stderr=subprocess.PIPE)
+        kill_the_reader_of(views)
+        message, status = views.communicate()[1], views.returncode
+    assert "large.data: the process that was reading it crashed" in message
+    assert status == 1
     assert Path("large.data").read_bytes() == before
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import GCC, TIME_SCALE, build, document, run, spent
+from harness.commands import GCC, build, document, run, spent
 from harness.live import Collector, Puppet, wait_until
 from harness.machine import NEW_PIDS, in_own_mounts
 from harness.scenes import (
     assert_counted_or_explained,
     assert_whole,
+    column_so_far,
     in_vm,
     innermost,
     notices,
@@ -226,11 +227,13 @@ def test_files_are_gone_before_the_attach(processes, how):
 @pytest.mark.privileged
 @pytest.mark.parametrize("flags", [in_vm("-O2"), "-static"])
 def test_time_in_code_without_notes_is_shown_by_function(recorded, flags):
-    """Half a second of CPU time has about 50 ticks."""
     program = puppet_with("outsiders.c", object_of("foreign.c", compilers=GCC), flags)
+
+    def has_ticks_in_both():
+        return column_so_far("ticks", "function").keys() >= {"foreign_work", "rand_r"}
+
     with recorded(program) as puppet:
-        puppet.ask("in-foreign-code", round(500 * TIME_SCALE))
-        puppet.ask("in-libc", round(500 * TIME_SCALE))
+        puppet.repeat_until(has_ticks_in_both, "rounds", 5_000_000)
     program.unlink()
     rows = {row["function"]: row for row in document("report", "--by", "function")["rows"]}
     for name, module in [
@@ -242,5 +245,9 @@ def test_time_in_code_without_notes_is_shown_by_function(recorded, flags):
         assert rows[name]["basis"] == "not_counted"
         assert not rows[name]["instructions"]
     assert rows["spend"]["basis"] == "counted"
-    assert document("report")["recording"]["uncounted_share"] > 0.5
-    assert "foreign_work" in notices("largest_uncounted")
+    facts = document("report")["recording"]
+    assert (
+        round(facts["uncounted_share"] * facts["ticks"])
+        >= rows["foreign_work"]["ticks"] + rows["rand_r"]["ticks"]
+    )
+    assert re.search("foreign_work|rand_r", notices("largest_uncounted"))

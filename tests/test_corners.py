@@ -1,6 +1,5 @@
 """Valid programs of unusual kinds run as they did, and are counted or said not to be."""
 
-import itertools
 import re
 import signal
 import subprocess
@@ -60,12 +59,14 @@ def test_twin_has_its_own_labels_and_the_program_never_sees_them(flags):
 def test_short_loop_with_a_base_register_crosses_over_and_back(flags):
     program = build("short_loop.c", *flags.split())
     assert re.search(r"incq +%gs:\w*\(%r(?!ip)", twin_listing(program, flags, "spin"))
-    output = record(program, options=["--mode", "sampled", "--overhead", 50]).stdout
-    rounds, stores, *places = map(int, output.split())
-    assert stores == rounds // 8 * 4 + max(rounds % 8 - 4, 0)
     twins = twin_addresses(library_of(program) if "-shared" in flags else program)
-    assert len(list(itertools.groupby(place in twins for place in places))) > 10
-    assert column("written_bytes", "function")["spin"] == pytest.approx(8 * stores, rel=0.5)
+    output = record(program, twins.start, twins.stop, options=["--mode", "sampled", "--overhead", 50]).stdout
+    rounds, stores = map(int, output.split())
+    assert stores == rounds // 8 * 4 + max(rounds % 8 - 4, 0)
+    # Each round loads once, and half of them store. Scaling the samples keeps that ratio.
+    assert column("stores", "function")["spin"] == pytest.approx(
+        column("loads", "function")["spin"] / 2, rel=0.01
+    )
 
 
 def test_hardened_loads_are_left_uncounted():

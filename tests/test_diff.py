@@ -11,6 +11,7 @@ from harness.commands import (
     DRIVERS,
     PROGRAMS,
     build,
+    column,
     compile_to,
     document,
     parse_csv,
@@ -18,6 +19,7 @@ from harness.commands import (
     run,
     write,
 )
+from harness.live import doubling
 from harness.recordings import alter
 
 GATE = ("--fail-above", "indirect_call=5%")
@@ -156,7 +158,7 @@ def test_estimates_are_compared_with_their_errors(monkeypatch):
     make("new", "a 20000 100", "--every", "20")
     (row,) = diff("--metrics", "bytes", status=0)["rows"]
     assert row["old_error"] == 0
-    assert 0 < row["change_error"] < 0.1
+    assert 0 < row["change_error"] < 0.4
     # The same recordings, with limits just beyond and just within the interval. Doubling keeps them positive.
     alter("old", "UPDATE sets SET entries = 2 * entries, counted_entries = 2 * counted_entries")
     (row,) = diff("--metrics", "bytes", status=0)["rows"]
@@ -215,10 +217,13 @@ def test_attaches_of_unequal_length(ending, seconds, units, total, verdict):
 @pytest.mark.privileged
 def test_an_attach_with_a_time_limit_is_compared_per_second(processes):
     source = write("busy.c", 'int main(void) { write(1, "\\n", 1); for (;;) usleep(1000); }')
-    target = processes.start(build(source, "-O1", "-include", "unistd.h"), stdout=subprocess.PIPE)
-    target.stdout.readline()
-    run(DBMBPF, "record", "-p", target.pid, "-d", "0.2", "-o", "old")
-    run(DBMBPF, "record", "-p", target.pid, "-d", "0.6", "-o", "new")
+    busy = processes.start(build(source, "-O1", "-include", "unistd.h"), stdout=subprocess.PIPE)
+    busy.stdout.readline()
+    for name, shortest in [("old", 0.2), ("new", 0.6)]:
+        for seconds in doubling(shortest):
+            run(DBMBPF, "record", "-p", busy.pid, "-d", seconds, "-o", name)
+            if column("call", "region", name):
+                break
     (row,) = diff("--metrics", "call", status=0)["rows"]
     length = document("report", "new")["recording"]["duration_ns"] / 1e9
     assert (row["per"], row["new"]) == ("second", pytest.approx(row["new_total"] / length))

@@ -1,5 +1,6 @@
 """A recording opens, and holds all but the last moments, whatever ended it. It is its owner's alone."""
 
+import itertools
 import json
 import re
 import stat
@@ -9,16 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, TIME_SCALE, build, document, run, spent
+from harness.commands import DBMBPF, build, document, run, spent
 from harness.live import Collector, Puppet, wait_until
 from harness.machine import in_own_mounts
-from harness.scenes import notices, puppet_with
+from harness.recordings import query
+from harness.scenes import column_so_far, notices, puppet_with
 
 
-def let_two_seconds_pass():
-    """In many steps, so that a machine too busy to run the collector stretches them as well."""
-    for _ in range(round(200 * TIME_SCALE)):
-        time.sleep(0.01)
+def await_commit_of(expected, collector):
+    wait_until(lambda: column_so_far("indirect_call") == expected, collector)
 
 
 @pytest.fixture(params=["launch", pytest.param("attach", marks=pytest.mark.privileged)])
@@ -35,13 +35,27 @@ def start(request, processes):
     return start_both
 
 
-def test_killed_collector_loses_at_most_two_seconds(start):
+def test_commits_come_within_two_seconds_of_each_other(start):
+    """A busy machine may delay any commit, so this waits for one that was not delayed."""
+    puppet, collector = start(build("puppet.c"))
+    puppet.ask("work", 1)
+    await_commit_of({"work": 10}, collector)
+    times = set()
+
+    def has_come_in_time():
+        times.update(query("SELECT duration_ns FROM info")[0])
+        return any(later - earlier <= 2e9 for earlier, later in itertools.pairwise(sorted(times)))
+
+    wait_until(has_come_in_time, collector)
+
+
+def test_killed_collector_loses_nothing_that_it_had_committed(start):
     puppet, collector = start(puppet_with("names.c"))
     puppet.ask("work", 1)
     puppet.ask("work-in-child", 20)
     puppet.ask("enter-named", "still open")
     puppet.ask("spend", 7)
-    let_two_seconds_pass()
+    await_commit_of({"work": 210, "still open": 7}, collector)
     collector.kill()
     collector.wait()
     assert spent() == {"work": 210, "still open": 7}
@@ -58,7 +72,7 @@ def test_recording_opens_however_soon_the_collector_is_killed(start, delay):
     time.sleep(delay)
     collector.kill()
     collector.wait()
-    assert set(spent().values()) <= {10}
+    assert all(units <= 10 for units in spent().values())  # a commit may have come in mid-execution
     assert notices("unfinished")
 
 
@@ -77,7 +91,7 @@ def test_file_is_a_recording_from_the_moment_that_it_has_its_name(processes):
 
 
 @pytest.mark.privileged
-def test_full_disk_loses_at_most_two_seconds_and_spares_the_target(processes, start):
+def test_full_disk_keeps_what_was_committed_and_spares_the_process(processes, start):
     program = puppet_with("names.c")
     Path("disk").mkdir()
     script = "mount -t tmpfs -o size=2m none disk; echo mounted; exec cat"
@@ -87,7 +101,8 @@ def test_full_disk_loses_at_most_two_seconds_and_spares_the_target(processes, st
     inside = ["nsenter", "--target", holder.pid, "--mount", "--wd"]
     puppet, collector = start(program, "-o", "disk/dbmbpf.data", wrapper=inside, stderr=subprocess.PIPE)
     puppet.ask("work", 2)
-    let_two_seconds_pass()
+    report = [*inside, DBMBPF, "report", "disk/dbmbpf.data", "--format", "json"]
+    wait_until(lambda: re.search(r'"indirect_call": *20\b', run(*report, status=None).stdout), collector)
     with pytest.raises(OSError, match="No space"):
         (disk / "filler").write_bytes(bytes(4 << 20))
     puppet.ask("many", 4000)
@@ -98,7 +113,7 @@ def test_full_disk_loses_at_most_two_seconds_and_spares_the_target(processes, st
     assert re.search("space|full", collector.stderr.read())
     assert collector.wait() == 1
     assert puppet.process is collector or puppet.process.wait() == 0
-    on_full_disk = run(*inside, DBMBPF, "report", "disk/dbmbpf.data", "--format", "json").stdout
+    on_full_disk = run(*report).stdout
     assert {row["region"]: row["indirect_call"] for row in json.loads(on_full_disk)["rows"]}["work"] == 20
     assert '"unfinished"' in on_full_disk
 

@@ -2,9 +2,7 @@
 
 import fcntl
 import mmap
-import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +11,7 @@ import pytest
 
 from harness import machine
 from harness.commands import DBMBPF, ROOT, build, error_of, record, run, spent
-from harness.live import Collector, Puppet, wait_until
+from harness.live import Collector, Puppet, stopped, wait_until
 from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
 
 
@@ -69,11 +67,9 @@ def test_library_whose_file_system_hangs(recorded, serve):
             puppet.ask("work", 2)
     else:
         with recorded(program) as puppet:
-            recorded.collector.send_signal(signal.SIGSTOP)
-            os.waitid(os.P_PID, recorded.collector.pid, os.WSTOPPED)
-            puppet.ask("load", library)
-            Path("hang").touch()
-            recorded.collector.send_signal(signal.SIGCONT)
+            with stopped(recorded.collector):
+                puppet.ask("load", library)
+                Path("hang").touch()
             puppet.ask("work", 2)
     assert spent() == {"work": 20}
     assert "inner.so: its file system does not answer" in notices("loss")
@@ -124,13 +120,11 @@ def test_library_is_overwritten_before_the_collector_reads_it(processes):
     program, one, two = puppet_with("loader.c"), plugin("one"), plugin("two")
     puppet = Puppet(processes, program, [DBMBPF, "record", "--"])
     puppet.ask("work", 2)
-    puppet.process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, puppet.process.pid, os.WSTOPPED)
-    puppet.ask("load", one)
-    puppet.ask("call", 300)
-    puppet.ask("unload")
-    shutil.copyfile(two, one)
-    puppet.process.send_signal(signal.SIGCONT)
+    with stopped(puppet.process):
+        puppet.ask("load", one)
+        puppet.ask("call", 300)
+        puppet.ask("unload")
+        shutil.copyfile(two, one)
     puppet.finish()
     assert spent() == {"work": 20}
     assert "one.so was overwritten" in notices("loss")

@@ -12,7 +12,7 @@ import pytest
 
 from harness import machine
 from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, spent
-from harness.live import Collector, Puppet, wait_until
+from harness.live import Collector, Puppet, stopped, wait_until
 from harness.scenes import assert_counted_or_explained, in_vm, kilobytes, notices, plugin, puppet_with
 
 MODES = [[], ["--mode", "sampled", "--overhead", "20"], ["--every", "3"], ["--all-code"]]
@@ -98,11 +98,10 @@ def test_launching_collector_is_killed_or_stopped_at_a_random_moment(processes, 
 def test_stopped_collector_loses_nothing_in_silence(recorded):
     with recorded(puppet_with("family.c")) as puppet:
         puppet.ask("work", 1)
-        recorded.collector.send_signal(signal.SIGSTOP)
-        puppet.ask("work", 20)
-        puppet.ask("child", "fork 300 _exit")
-        puppet.ask("child", "vfork 4000 _exit")
-        recorded.collector.send_signal(signal.SIGCONT)
+        with stopped(recorded.collector):
+            puppet.ask("work", 20)
+            puppet.ask("child", "fork 300 _exit")
+            puppet.ask("child", "vfork 4000 _exit")
     assert spent("process")[str(puppet.pid)] == 210
     assert_counted_or_explained({"work": 43_210}, "process|child")
 

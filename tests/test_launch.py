@@ -10,7 +10,7 @@ import pytest
 
 from harness import machine
 from harness.commands import CLANG, DBMBPF, build, column, record, run, spent
-from harness.live import Puppet, twin_addresses, wait_until
+from harness.live import Puppet, launch_with_duration, twin_addresses, wait_until
 from harness.scenes import assert_whole, notices
 
 LAUNCHER = [DBMBPF, "record", "--"]
@@ -89,11 +89,11 @@ def test_dormant_code_runs_again_once_the_collector_is_killed(processes):
 
 
 def test_duration_ends_the_counting_but_not_the_command(processes):
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-d", "0.2", "--"])
+    puppet = launch_with_duration(processes, build("puppet.c"))
     wait_until(lambda: not puppet.is_counting(), puppet.process)
     assert puppet.ask("work", 1) == puppet.pid
     puppet.finish()
-    assert Path("dbmbpf.data").exists()
+    assert column("entries", "region").keys() == {"look"}
 
 
 MEDDLING = {

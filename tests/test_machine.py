@@ -10,7 +10,7 @@ import pytest
 
 from harness.commands import CLANG, DBMBPF, column, done_building, run
 from harness.live import wait_until
-from harness.scenes import notices, plugin, puppet_with
+from harness.scenes import notices, plugin, puppet_with, report_so_far
 
 pytestmark = pytest.mark.whole_system
 
@@ -61,7 +61,7 @@ def test_code_that_is_mapped_on_such_a_processor_is_noticed(recorded, second_cpu
         wait_until(has_noticed, recorded.collector)
         os.sched_setaffinity(puppet.pid, {1})
         puppet.ask("load", library)
-        puppet.ask("call", 20_000_000)
+        puppet.repeat_until(lambda: "inner.so" in str(report_so_far("--by", "function")), "call", 5_000_000)
     assert "inner.so" in run(DBMBPF, "report", "--by", "function", "--format", "csv").stdout
 
 

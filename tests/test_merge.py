@@ -3,22 +3,15 @@
 import random
 import resource
 import shutil
-import sqlite3
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from harness.commands import DBMBPF, build, column, document, error_of, record, report, run, spent
-from harness.recordings import alter
+from harness.recordings import alter, query
 
 FIGURES = ("instructions", "bytes", "stores", "indirect_call", "self_bytes", "entries", "calls", "executions")
-
-
-def query(path, sql):
-    with closing(sqlite3.connect(path)) as database:
-        return database.execute(sql).fetchall()
 
 
 def make(name, work="a 2 100", *options, flags=("-O2", "-g"), change=""):
@@ -65,8 +58,8 @@ def test_reports_add_up_however_inputs_are_grouped_and_repeated(seed):
     merge("-o", "other", *files)
     for by in ("region", "host,region", "function", "process,thread", "block", "line", "op"):
         assert figures(by, "dbmbpf.data") == figures(by, "other") == figures(by, *inputs)
-    builds = {row for path in inputs for row in query(path, "SELECT build_id FROM modules")}
-    assert query("other", "SELECT count(*) FROM contents") == [(len(builds),)]
+    builds = {row for path in inputs for row in query("SELECT build_id FROM modules", path)}
+    assert query("SELECT count(*) FROM contents", "other") == [(len(builds),)]
     assert document("report")["recording"]["exact"]
 
 
@@ -81,7 +74,7 @@ def test_repeated_pids_keep_their_hosts():
     merge(*(make(name, change="UPDATE processes SET pid = 7; UPDATE threads SET tid = 7") for name in "xy"))
     for by in ("process", "thread"):
         assert sorted((row["host"], row[by]) for row in report(by)) == [("x", "7"), ("y", "7")]
-    assert query("dbmbpf.data", "SELECT host FROM by_region_thread ORDER BY host") == [("x",), ("y",)]
+    assert query("SELECT host FROM by_region_thread ORDER BY host") == [("x",), ("y",)]
     run(DBMBPF, "report", "--format", "perfetto", "-o", "trace")
     assert b"program (7 on y)" in Path("trace").read_bytes()
     assert "2 recordings from 2 hosts" in " ".join(run(DBMBPF, "report").stdout.split())
@@ -126,13 +119,13 @@ def test_vectors_phases_and_targets_carry_over():
     assert together[:10] == merged[0][:10], "x ended before y began"
     assert sum(together) == sum(map(sum, merged))
     run(DBMBPF, "simpoint", "--write", "none")
-    assert query("dbmbpf.data", "SELECT sum(count) FROM transfers") == [
-        (sum(query(path, "SELECT sum(count) FROM transfers")[0][0] for path in "xy"),)
+    assert query("SELECT sum(count) FROM transfers") == [
+        (sum(query("SELECT sum(count) FROM transfers", path)[0][0] for path in "xy"),)
     ]
     assert "unit_of_work" in run(DBMBPF, "cti", "--by", "site").stdout
     run(DBMBPF, "diff", "dbmbpf.data", "x", "--fail-above", "bytes=0%")
     assert "--cti" in merge("x", make("z", flags=flags))
-    assert query("dbmbpf.data", "SELECT count(*) FROM transfers") == [(0,)]
+    assert query("SELECT count(*) FROM transfers") == [(0,)]
 
 
 def test_losses_and_unfinished_inputs_carry_over():

@@ -10,7 +10,7 @@ import pytest
 
 from harness import file_servers, machine
 from harness.commands import DBMBPF, build, document, record, run, spent
-from harness.live import Puppet, wait_until
+from harness.live import Puppet, stopped, wait_until
 from harness.metrics import Served
 
 OUTPUT = Path("folder/out")
@@ -136,12 +136,19 @@ def total_of_series(folder):
 def test_rotation_goes_on_after_a_removal(processes):
     puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-o", OUTPUT, "--rotate", 2, "--"])
     puppet.ask("work", 1)
-    wait_until(lambda: holds(10), puppet.process)
-    shutil.rmtree(OUTPUT.parent)
+
+    def rotated_files():
+        return list(Path().glob("folder/out.2*Z"))
+
+    wait_until(lambda: holds(10) or rotated_files(), puppet.process)
+    with stopped(puppet.process):
+        # The collector puts back only its current file. On a busy machine it may have finished one already.
+        removed = sum(spent("region", path).get("work", 0) for path in rotated_files())
+        shutil.rmtree(OUTPUT.parent)
     wait_until(lambda: list(Path().glob("folder/out.2*Z*")), puppet.process)
     puppet.ask("work", 20)
     puppet.finish()
-    assert total_of_series(OUTPUT.parent) == 210
+    assert total_of_series(OUTPUT.parent) == 210 - removed
 
 
 @pytest.fixture(scope="module", params=["nfs", "smb"])

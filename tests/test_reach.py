@@ -12,13 +12,10 @@ from harness.scenes import assert_whole, in_vm, notices, puppet_with
 pytestmark = pytest.mark.privileged
 
 
-def user_ticks(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
-
-
-def let_run(puppet, ticks):
-    start = user_ticks(puppet.pid)
-    wait_until(lambda: user_ticks(puppet.pid) >= start + ticks, puppet.process)
+def let_it_get_ticks(puppet):
+    """The collector finds a thread that was not reached by its ticks, of which this CPU time has about 20."""
+    end = puppet.cpu_seconds() + 0.2
+    wait_until(lambda: puppet.cpu_seconds() >= end, puppet.process)
 
 
 @pytest.mark.parametrize("flags", [["-O2"], ["-O0"], ["-Os"], ["-O3", "-fPIC", "-shared"]], ids=str)
@@ -40,7 +37,7 @@ def test_thread_that_is_not_reached_is_reported(processes, options):
     puppet.ask("start", "compute")
     with Collector(processes, puppet.pid, *options):
         puppet.ask("work", 1)
-        let_run(puppet, 20)
+        let_it_get_ticks(puppet)
     assert "loop" in notices("loss")
     assert not any(row["exact"] for row in document("report")["rows"])
 
@@ -50,7 +47,7 @@ def test_thread_that_is_not_reached_outside_regions_costs_nothing(processes):
     puppet.ask("start", "compute")
     with Collector(processes, puppet.pid):
         puppet.ask("work", 1)
-        let_run(puppet, 20)
+        let_it_get_ticks(puppet)
     assert_whole()
 
 

@@ -20,6 +20,7 @@ from harness.commands import (
     spent,
 )
 from harness.live import Collector, Puppet
+from harness.scenes import column_so_far
 
 FIGURES = [
     "instructions",
@@ -193,10 +194,14 @@ def test_probes_and_ticks_reach_the_report(processes):
     with Collector(processes, puppet.pid):
         puppet.ask("work", 1)
         puppet.ask("enter")
-        puppet.ask("spend", 300_000_000)  # far more CPU time than lies between two ticks, on any machine
+        puppet.repeat_until(lambda: "spend" in column_so_far("ticks", "function"), "spend", 20_000_000)
         puppet.ask("leave")
     assert column("probed_entries", "region") == {"work": 1, "long": 1}
     assert column("probed_p50_ns", "region").keys() == {"work", "long"}
     ticked = {row["function"] for row in report("block") if int(row["ticks"])}
-    assert ticked & {"spend", "unit_of_work"}
-    assert document("report")["recording"]["uncounted_share"] < 0.5
+    assert "spend" in ticked
+    facts = document("report")["recording"]
+    assert (
+        round(facts["uncounted_share"] * facts["ticks"])
+        <= facts["ticks"] - column("ticks", "function")["spend"]
+    )

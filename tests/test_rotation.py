@@ -1,14 +1,13 @@
 """Names with %h and %p, rotation, and the size cap."""
 
-import contextlib
 import socket
-import sqlite3
 from pathlib import Path
 
 import pytest
 
 from harness.commands import DBMBPF, build, column, document, error_of, record, run, spent
 from harness.live import Puppet, wait_until
+from harness.recordings import query
 from harness.scenes import INCLUDE, puppet_with
 
 EVERY_ROUND = ["--rotate", "0.1"]
@@ -33,8 +32,7 @@ def await_rotation(process):
 
 
 def modules_in(file):
-    with contextlib.closing(sqlite3.connect(file)) as database:
-        return {Path(path).name for (path,) in database.execute("SELECT path FROM modules")}
+    return {Path(path).name for (path,) in query("SELECT path FROM modules", file)}
 
 
 def summed(name, by, files):
@@ -105,7 +103,8 @@ def test_a_busy_process_is_cut_without_loss_and_the_report_says_so(processes):
     assert summed("indirect_call", "region", files)["work"] == pytest.approx(10 * entries, rel=1e-3)
     for file in files[1:]:
         assert "running at a rotation" in run(DBMBPF, "report", file).stdout
-        run(DBMBPF, "bbv", file, "-o", f"vectors-{file.name}")
+        if column("instructions", "region", file):  # the last rotation may have come after all the work
+            run(DBMBPF, "bbv", file, "-o", f"vectors-{file.name}")
 
 
 def test_a_rotation_is_not_blamed_on_the_build(processes):
@@ -126,12 +125,14 @@ def test_a_later_file_lacks_what_has_ended(processes):
     puppet = Puppet(processes, script, [DBMBPF, "record", *EVERY_ROUND, "--", "sh", "-c"])
     await_rotation(puppet.process)
     await_rotation(puppet.process)
+    rotations = len(earlier_files())
     puppet.ask("work", 2)
     puppet.finish()
-    assert summed("indirect_call", "region", all_files()) == {"work": 70}
-    assert spent() == {"work": 20}
-    assert modules_in(earlier_files()[0]) == {"program", "second"}
-    assert modules_in("dbmbpf.data") == {"program"}
+    first_files, later_files = all_files()[:rotations], all_files()[rotations:]
+    assert summed("indirect_call", "region", first_files) == {"work": 50}
+    assert summed("indirect_call", "region", later_files) == {"work": 20}
+    assert set().union(*map(modules_in, first_files)) == {"program", "second"}
+    assert set().union(*map(modules_in, later_files)) == {"program"}
 
 
 def test_the_oldest_files_are_dropped_first(processes):

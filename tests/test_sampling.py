@@ -1,20 +1,25 @@
-"""Estimates, their intervals, and events. No test here should fail by chance once in 10,000 runs."""
+"""`--every`, sampled mode and events: what must hold wherever the samples fall.
+
+How accurate the estimates are is left to unit/test_coverage.c and tools/bench. A test of the runtime's random
+choices fails by chance less than once in a million runs.
+"""
 
 import math
-import statistics
 from pathlib import Path
 
 import pytest
 
 from harness import machine
 from harness.commands import DBMBPF, build, column, document, error_of, record, run, spent
-from harness.live import Collector, Puppet
-from harness.scenes import notices, puppet_with
+from harness.live import Collector, Puppet, stopped
+from harness.recordings import query
+from harness.scenes import column_so_far, notices, puppet_with
 
 SIGMAS = 5  # a normal variable is further than this from its mean less than once in a million
 SAMPLED = ["--mode", "sampled"]
 REGIONS = ["request", "compute", "stream"]
 PER_ROUND = 7
+ROUNDS_AT_ONCE = 500
 
 
 def steady(*flags, **options):
@@ -34,18 +39,20 @@ def exact_rows(processes, program, *commands):
     return rows()
 
 
-def covers(row, figure, truth):
-    return abs(row[figure] - truth) <= row[f"{figure}_error"]
+def executions_counted():
+    """A set of samples has only counted entries. Any other set says how many of its entries were."""
+    [(executions,)] = query("SELECT sum(iif(sample, entries, counted_entries)) FROM sets")
+    return executions
 
 
-def fewest_hits(trials, chance):
-    """So few successes that fewer come less than once in a million."""
-    below = 0
-    for hits in range(trials + 1):
-        below += math.comb(trials, hits) * chance**hits * (1 - chance) ** (trials - hits)
-        if below > 1e-6:
-            return hits
-    return trials
+def assert_estimates_equal_the_truth(processes, program, entries):
+    """All executions of the region "look" are alike, so any sample of them scales to the true figures."""
+    estimate = rows()["look"]
+    one_execution = exact_rows(processes, program, ("where",))["look"]
+    assert (estimate["entries"], estimate["basis"], estimate["exact"]) == (entries, "estimated", False)
+    for figure in ["instructions", "bytes"]:
+        assert estimate[figure] == entries * one_execution[figure]
+        assert estimate[f"{figure}_error"] is not None
 
 
 def test_every_counts_the_first_execution_and_every_entry(recorded):
@@ -65,11 +72,13 @@ def test_every_scales_by_the_exact_number_of_entries(recorded):
     assert "95%" in notices("estimated")
 
 
-def test_every_leaves_the_other_executions_dormant(recorded):
-    trials, chance = 2000, 1 / 10
-    with recorded(steady(), "--every", 10) as puppet:
+def test_every_leaves_the_other_executions_dormant(recorded, processes):
+    program, trials, chance = steady(), 2000, 1 / 10
+    with recorded(program, "--every", 10) as puppet:
         counted = sum(puppet.is_counting() for _ in range(trials))
     assert abs(counted - trials * chance) < SIGMAS * math.sqrt(trials * chance * (1 - chance)) + 1
+    assert executions_counted() == counted
+    assert_estimates_equal_the_truth(processes, program, trials)
 
 
 def test_every_one_is_exact(recorded):
@@ -101,94 +110,77 @@ def test_every_with_nested_regions_threads_and_children(recorded):
     assert spent() == {"work": 70_000, "long": 70_005}
 
 
-def test_intervals_of_every_cover_the_truth_about_as_often_as_they_say(processes):
-    program, commands = steady(), [("vary", f"trial-{number}") for number in range(600)]
-    truths = exact_rows(processes, program, *commands)
-    puppet = Puppet(processes, program, [DBMBPF, "record", "--every", 10, "--"])
-    for command in commands:
-        puppet.ask(*command)
-    puppet.finish()
-    estimates = rows()
-    assert estimates.keys() == truths.keys()
-    for figure in ["instructions", "bytes"]:
-        hits = sum(covers(row, figure, truths[name][figure]) for name, row in estimates.items())
-        print(f"{figure}: {hits} of {len(commands)} intervals cover the truth")
-        assert hits >= fewest_hits(len(commands), 0.93)
-        misses = [row[figure] - truths[name][figure] for name, row in estimates.items()]
-        spread = statistics.pstdev(misses)
-        assert abs(statistics.mean(misses)) < SIGMAS * spread / math.sqrt(len(misses)), "biased"
-        assert statistics.median(row[f"{figure}_error"] for row in estimates.values()) < 3.5 * spread, (
-            "too wide"
-        )
-
-
 @pytest.mark.privileged
-def test_ten_seconds_of_steady_load_are_estimated_within_five_percent(recorded, processes):
-    program = steady()
-    with recorded(program, *SAMPLED) as puppet:
-        rounds = puppet.ask("rounds-for", 10_000)
-    estimates, facts = rows(), document("report")["recording"]
-    one_round = exact_rows(processes, program, ("rounds", 1))
-    assert (facts["mode"], facts["exact"], facts["budget"]) == ("sampled", False, 0.01)
-    for name in REGIONS:
-        assert (estimates[name]["entries"], estimates[name]["basis"]) == (rounds * PER_ROUND, "estimated")
-        for figure in ["instructions", "bytes"]:
-            truth = one_round[name][figure] * rounds
-            assert estimates[name][figure] == pytest.approx(truth, rel=0.05), (name, figure)
-            assert 0 < estimates[name][f"{figure}_error"] < truth / 4
+def test_sampled_mode_counts_the_executions_in_bursts_and_scales_them_by_entries(recorded, processes):
+    """The puppet runs only while the collector is stopped, so no burst begins or ends inside an execution."""
+    program, batch, answers = steady(), 50, []
+    # With so many samples, scaling by entries is far more certain than scaling by time, and so is chosen.
+    least_in_bursts, least_outside = 1000, 200
+    with recorded(program, *SAMPLED, "--overhead", 20) as puppet:
+        answers.append(puppet.is_counting())  # the first marker may wait for the collector
+        while sum(answers) < least_in_bursts or answers.count(False) < least_outside or not has_error("look"):
+            with stopped(recorded.collector):
+                answers += [puppet.is_counting() for _ in range(batch)]
+    facts = document("report")["recording"]
+    assert (facts["mode"], facts["exact"], facts["budget"]) == ("sampled", False, 0.2)
+    assert 0 < facts["burst_share"] < 1
+    assert executions_counted() == sum(answers)
+    assert_estimates_equal_the_truth(processes, program, len(answers))
 
 
-@pytest.mark.privileged
-def test_intervals_of_sampled_mode_cover_the_truth_about_as_often_as_they_say(processes):
-    """The regions take turns within each burst, and draw their sizes independently."""
-    program = steady()
-    puppet = Puppet(processes, program)
-    with Collector(processes, puppet.pid, *SAMPLED, "--overhead", 5):
-        rounds = puppet.ask("mingle-for", 4000)
-    estimates = rows()
-    truths = exact_rows(processes, program, ("mingle", rounds))
-    assert estimates.keys() == truths.keys()
-    for figure in ["instructions", "bytes"]:
-        hits = sum(covers(row, figure, truths[name][figure]) for name, row in estimates.items())
-        print(f"{figure}: {hits} of {len(truths)} intervals cover the truth")
-        assert hits >= fewest_hits(len(truths), 0.90)
+def has_error(region):
+    return region in column_so_far("instructions_error")
 
 
 @pytest.mark.privileged
 @pytest.mark.kernel
 def test_sampled_mode_has_bursts_ticks_and_exact_entries(recorded):
+    def has_samples_everywhere():
+        return (
+            column_so_far("self_indirect_call").keys() == {"compute"}
+            and "stream" in column_so_far("instructions", "function")
+            and "stream" in column_so_far("ticks", "function")
+        )
+
     with recorded(steady(), *SAMPLED, "--overhead", 20) as puppet:
         puppet.ask("enter")
-        rounds = puppet.ask("rounds-for", 2000)
+        rounds = ROUNDS_AT_ONCE * puppet.repeat_until(has_samples_everywhere, "rounds", ROUNDS_AT_ONCE)
         puppet.ask("leave")
     assert column("entries", "region") == {"long": 1} | dict.fromkeys(REGIONS, rounds * PER_ROUND)
+    assert {rows()[name]["basis"] for name in REGIONS} == {"estimated"}
     assert spent().keys() == {"long", "request", "compute"}
-    assert column("ticks", "function").keys() >= {"stream"}
-    assert column("instructions", "function")["stream"] > 0
+    assert has_samples_everywhere()
 
 
 @pytest.mark.privileged
 def test_process_without_markers_is_estimated_whole(processes):
     puppet = Puppet(processes, build("puppet.c", "-O2", "-DUNMARKED"))
-    with Collector(processes, puppet.pid, *SAMPLED, "--overhead", 10):
-        for _ in range(10):
-            puppet.ask("work", 10_000_000)
-    assert rows()["(all)"]["basis"] == "estimated"
-    assert spent()["(all)"] == pytest.approx(1e9, rel=0.5)
+    with Collector(processes, puppet.pid, *SAMPLED):
+        puppet.repeat_until(lambda: column_so_far("indirect_call"), "work", 1_000_000)
+    assert document("report")["recording"]["budget"] == 0.01
+    assert {name: row["basis"] for name, row in rows().items()} == {"(all)": "estimated"}
+    assert spent("function") == {"spend": pytest.approx(spent()["(all)"], abs=1)}
+
+
+def await_burst(puppet, is_on):
+    while puppet.is_counting() != is_on:
+        pass
 
 
 @pytest.mark.privileged
-def test_a_smaller_budget_keeps_more_executions_dormant(processes):
+def test_a_small_budget_keeps_bursts_far_apart(processes):
+    """A busy machine can only delay a burst or hide it from the puppet, so the bound holds there too."""
+    budget, bursts = 0.002, 6
+    shortest_burst_ns, twin_slowdown = 2e6, 0.17  # as burst_timer.c plans them
     puppet = Puppet(processes, steady())
-    shares = []
-    for percent in [0.5, 20]:
-        with Collector(processes, puppet.pid, *SAMPLED, "--overhead", percent):
-            puppet.ask("rounds-for", 3000)
-        facts = document("report")["recording"]
-        assert facts["budget"] == pytest.approx(percent / 100)
-        shares.append(facts["burst_share"])
-    assert 0 < 4 * shares[0] < shares[1]
-    assert shares[0] < 0.1
+    with Collector(processes, puppet.pid, *SAMPLED, "--overhead", 100 * budget):
+        for _ in range(bursts):
+            await_burst(puppet, True)
+            await_burst(puppet, False)
+    facts = document("report")["recording"]
+    assert facts["budget"] == pytest.approx(budget)
+    # Each burst lies somewhere in a period of its own, so only those between the first and last are whole.
+    assert facts["duration_ns"] >= (bursts - 2) * shortest_burst_ns * twin_slowdown / budget
 
 
 @pytest.mark.privileged
@@ -196,8 +188,7 @@ def test_killed_in_a_burst_or_between_two(processes):
     puppet = Puppet(processes, steady())
     for in_burst in [True, False]:
         collector = Collector(processes, puppet.pid, *SAMPLED, "--overhead", 10)
-        while puppet.is_counting() != in_burst:
-            pass
+        await_burst(puppet, in_burst)
         collector.kill()
         assert not puppet.is_counting()
 
@@ -206,8 +197,13 @@ def test_killed_in_a_burst_or_between_two(processes):
 @pytest.mark.kernel
 def test_build_with_only_notes_gives_time_by_block_and_says_that_it_has_no_counts(recorded):
     program = steady("--dbmbpf=notes")
+
+    def has_ticks_everywhere():
+        blocks = column_so_far("ticks", "block")
+        return column_so_far("ticks").keys() == set(REGIONS) and any("stream" in block for block in blocks)
+
     with recorded(program, *SAMPLED) as puppet:
-        rounds = puppet.ask("rounds-for", 1000)
+        rounds = ROUNDS_AT_ONCE * puppet.repeat_until(has_ticks_everywhere, "rounds", ROUNDS_AT_ONCE)
     assert "stream.dbmbpf" not in run("nm", program).stdout
     assert column("entries", "region") == dict.fromkeys(REGIONS, rounds * PER_ROUND)
     assert column("ticks", "region").keys() == set(REGIONS)
@@ -242,7 +238,7 @@ def test_software_events_are_read_per_region(recorded):
     runtimes_own = 20
     assert 5000 <= faults["touch"] <= 5000 + runtimes_own
     assert faults.get("nap", 0) <= runtimes_own
-    assert switches["nap"] >= 190
+    assert switches["nap"] >= 200
     assert spent() == {"work": 10}
 
 

@@ -7,7 +7,15 @@ import pytest
 
 from harness.commands import DBMBPF, DRIVERS, GCC, build, error_of, library_of, spent
 from harness.live import Collector, Puppet
-from harness.scenes import INCLUDE, assert_counted_or_explained, assert_whole, in_vm, notices, object_of, puppet_with
+from harness.scenes import (
+    INCLUDE,
+    assert_counted_or_explained,
+    assert_whole,
+    in_vm,
+    notices,
+    object_of,
+    puppet_with,
+)
 
 CAUSE = "seccomp|sandbox|forbid"
 WHEN = pytest.mark.parametrize("when", ["before", "during"])

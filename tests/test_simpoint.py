@@ -23,6 +23,7 @@ from harness.commands import (
     run,
     write,
 )
+from harness.live import doubling
 
 BBV = "--dbmbpf=bbv"
 THREE = "T:1:90 :2:10 \n" * 5 + "T:3:100 \n" * 3 + "T:2:50 :4:50 \n" * 2
@@ -58,7 +59,9 @@ def noisy(count):
 
 
 def record_seasons(*arguments, flags=(), options=()):
-    record(build("seasons.c", "-O2", BBV, *flags), *arguments, options=["--interval", "10k", *options])
+    """Without BPF there are no ticks. Where those fell would decide whether indexes are said to mislead."""
+    program, without_bpf = build("seasons.c", "-O2", BBV, *flags), build("without_bpf.c", name="without_bpf")
+    run(without_bpf, DBMBPF, "record", "--interval", "10k", *options, "--", program, *arguments)
 
 
 def test_indexes_and_weights_are_written_as_gem5_reads_them():
@@ -309,8 +312,11 @@ def test_markers_of_an_attach_count_from_it(recorded):
 
 @pytest.mark.privileged
 def test_intervals_that_ticks_cut_get_approximate_markers():
-    record(build("seasons.c"), "long", options=["--interval", "10k"])
-    found = simpoint()
+    for times in doubling(1000):
+        record(build("seasons.c"), "repeat", times, options=["--interval", "10k"])
+        found = simpoint()
+        if len(found["intervals"]) > 2:
+            break
     assert "ticks cut" in said(found, "indexes_mislead")
     assert written() == MARKERS
     executions = {int(row["address"], 16): int(row["executions"]) for row in report("block")}
@@ -322,5 +328,8 @@ def test_intervals_that_ticks_cut_get_approximate_markers():
 
 @pytest.mark.privileged
 def test_ticks_show_time_in_uncounted_code():
-    record_seasons("scramble")
+    for times in doubling(200):
+        record(build("seasons.c", "-O2", BBV), "scramble", times, options=["--interval", "10k"])
+        if column("ticks", "function").get("memfrob", 0) >= 5:
+            break
     assert "of the time in user mode" in said(simpoint(), "indexes_mislead")

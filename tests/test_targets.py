@@ -1,10 +1,6 @@
 """`record --cti`: the targets that reach the recording, and the switches in the process."""
 
-import contextlib
-import os
 import re
-import signal
-import sqlite3
 from collections import Counter
 from pathlib import Path
 
@@ -25,7 +21,8 @@ from harness.commands import (
     spent,
     write,
 )
-from harness.live import Collector, Puppet, twin_addresses, wait_until
+from harness.live import Collector, Puppet, launch_with_duration, stopped, twin_addresses, wait_until
+from harness.recordings import query
 from harness.scenes import notices, object_of, plugin, puppet_with
 
 CTI = ["--cti"]
@@ -51,11 +48,6 @@ def figures(row):
 def hottest(row):
     ranks = [key for key in row if re.fullmatch(r"target_\d+", key) and row[key]]
     return {row[rank]: int(row[f"{rank}_count"]) for rank in ranks}
-
-
-def query(text):
-    with contextlib.closing(sqlite3.connect("dbmbpf.data")) as database:
-        return database.execute(text).fetchall()
 
 
 def assert_all_kept(rows):
@@ -321,7 +313,7 @@ def test_program_started_under_an_attach(processes):
 @pytest.mark.privileged
 def test_launch_switches_off_a_process_that_goes_on(processes):
     program = build("puppet.c")
-    puppet = Puppet(processes, program, [DBMBPF, "record", *WHOLE, "-d", "0.5", "--"])
+    puppet = launch_with_duration(processes, program, *WHOLE)
     wait_until(lambda: not puppet.is_counting() and not switched_bytes(puppet.pid, program), puppet.process)
     puppet.finish()
     assert query("SELECT * FROM transfers")
@@ -331,10 +323,9 @@ def test_library_that_ran_before_the_answer_is_reported(recorded):
     library = plugin("plugin")
     with recorded(puppet_with("loader.c"), *CTI) as puppet:
         puppet.ask("work", 1)
-        os.kill(recorded.collector.pid, signal.SIGSTOP)
-        puppet.ask("load", library)
-        puppet.ask("call", 5)
-        os.kill(recorded.collector.pid, signal.SIGCONT)
+        with stopped(recorded.collector):
+            puppet.ask("load", library)
+            puppet.ask("call", 5)
     assert "before the collector answered" in notices("loss")
 
 

@@ -1,28 +1,18 @@
 """Ticks that come while the collector is behind."""
 
-import contextlib
 import os
 import re
 import select
-import signal
 
 import pytest
 
-from harness.commands import DBMBPF, TIME_SCALE, all_rows, column, spent
-from harness.live import Puppet, wait_until
+from harness.commands import DBMBPF, all_rows, column, spent
+from harness.live import Puppet, stopped, wait_until
 from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
 
 pytestmark = pytest.mark.privileged
 
 MAP_KEYS = 32768
-
-
-@contextlib.contextmanager
-def stopped(process):
-    process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-    yield
-    process.send_signal(signal.SIGCONT)
 
 
 def test_full_map_is_reported(recorded):
@@ -48,7 +38,8 @@ def test_ticks_in_a_library_that_the_collector_hears_of_after_the_exit(processes
     wait_until(lambda: "work" in so_far(), puppet.process)
     with stopped(puppet.process):
         puppet.ask("load", library)
-        puppet.ask("call", round(2e8 / TIME_SCALE))
+        end = puppet.cpu_seconds() + 0.3  # about 30 ticks
+        puppet.repeat_until(lambda: puppet.cpu_seconds() >= end, "call", 5_000_000)
         ended = os.pidfd_open(puppet.pid)
         puppet.process.stdin.close()
         select.select([ended], [], [])

@@ -4,7 +4,6 @@ import collections
 import itertools
 import os
 import re
-import signal
 import struct
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from harness.commands import (
     run,
     write,
 )
-from harness.live import Collector, Puppet
+from harness.live import Collector, Puppet, stopped
 
 TRACE = "--dbmbpf=trace"
 LINKINGS = ["-pie", "-fPIC -shared", "-fno-plt", "-fPIC -shared -fno-plt", "-fno-pic -no-pie"]
@@ -249,9 +248,8 @@ def test_attached_process_leaves_a_gap(processes):
     puppet = Puppet(processes, build("puppet.c", TRACE, "-O2"))
     with Collector(processes, puppet.pid, "--trace", "--all-code") as collector:
         puppet.ask("spend", 10)
-        collector.process.send_signal(signal.SIGSTOP)
-        puppet.ask("spend", 2_000_000)
-        collector.process.send_signal(signal.SIGCONT)
+        with stopped(collector.process):
+            puppet.ask("spend", 2_000_000)
     said = remarks()
     assert "did not keep up: 1." in said
     assert "% of the instructions counted" in said

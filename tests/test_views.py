@@ -12,7 +12,7 @@ import pytest
 from harness import machine
 from harness.commands import BIN, DBMBPF, ROOT, build, document, error_of, record, run, spent, write
 from harness.exports import record_example
-from harness.live import Puppet, wait_until
+from harness.live import Puppet, launch_with_duration, wait_until
 from harness.scenes import so_far
 
 PAGE = (ROOT / "docs/sql.md").read_text()
@@ -108,14 +108,31 @@ def test_views_that_do_not_fit_leave_the_recording_as_it_was():
     assert_views_are_the_reports()
 
 
+def stop_a_merge_at_its_views(processes):
+    """Returns the merge, stopped while it holds the lock for the views, or None if it got past that."""
+    merge = processes.start(DBMBPF, "merge", "large.data", stderr=subprocess.PIPE)
+    assert "wrote dbmbpf.data" in merge.stderr.readline()
+    lock = f":{Path('dbmbpf.data').stat().st_ino} {0x40000200} {0x40000200}\n"
+
+    def is_waiting_for_its_worker():
+        return lock in Path("/proc/locks").read_text() and not Path("dbmbpf.data-journal").exists()
+
+    while merge.poll() is None:
+        if is_waiting_for_its_worker():
+            os.killpg(merge.pid, signal.SIGSTOP)
+            os.waitid(os.P_PID, merge.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            if is_waiting_for_its_worker():
+                return merge
+            os.killpg(merge.pid, signal.SIGCONT)
+            merge.wait()
+    return None
+
+
 def test_views_keep_their_recording_from_being_replaced_and_can_be_interrupted(processes):
     program = build(write("empty.c", "int main(void) { return 0; }"))
     run(BIN.parent / "tests/unit/large_recording", "large.data", 150000, 1, "exact")
-    merge = processes.start(DBMBPF, "merge", "large.data", stderr=subprocess.PIPE)
-    assert "wrote dbmbpf.data" in merge.stderr.readline()
-    claim = f":{Path('dbmbpf.data').stat().st_ino} {0x40000200} {0x40000200}\n"
-    wait_until(lambda: claim in Path("/proc/locks").read_text(), merge)
-    os.killpg(merge.pid, signal.SIGSTOP)
+    while not (merge := stop_a_merge_at_its_views(processes)):
+        Path("dbmbpf.data").unlink()
     before = Path("dbmbpf.data").read_bytes()
     assert "another dbmbpf" in error_of(DBMBPF, "record", "--", program)
     os.killpg(merge.pid, signal.SIGINT)
@@ -136,7 +153,7 @@ def test_views_are_stored_under_sudo(monkeypatch):
 
 def test_views_go_to_the_file_that_was_recorded_whatever_has_its_name(processes):
     """With -d the recording is finished while the command goes on, and the views come when that ends."""
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-d", "0.5", "--"])
+    puppet = launch_with_duration(processes, build("puppet.c"))
     wait_until(lambda: so_far() and document("report")["recording"]["finished"], puppet.process)
     Path("dbmbpf.data").rename("moved.data")
     Path("dbmbpf.data").write_bytes(before := Path("moved.data").read_bytes())

@@ -1,6 +1,8 @@
-"""Processes that a test steers while they run."""
+"""Processes that a test steers while they run, and ways to wait for them, however slow they are."""
 
+import contextlib
 import functools
+import itertools
 import os
 import signal
 import subprocess
@@ -11,12 +13,36 @@ from elftools.elf.elffile import ELFFile
 
 from harness.commands import DBMBPF, done_building
 
+SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.002, 0.1
+
 
 def wait_until(condition, process):
-    """Polls for something that the process is to bring about. Pytest's time limit ends a hang."""
-    while not condition():
+    """Polls for something that the process is to bring about. Pytest's time limit ends a hang.
+
+    The pauses grow, since many conditions run a report, and would otherwise take a whole processor.
+    """
+    pause = SHORTEST_POLL_SECONDS
+    while not (result := condition()):
         assert process.poll() is None, f"{process.args} ended early, with {process.returncode}"
-        time.sleep(0.005)
+        time.sleep(pause)
+        pause = min(1.5 * pause, LONGEST_POLL_SECONDS)
+    return result
+
+
+def doubling(first):
+    """Durations or amounts of work, for a test that tries again with more if the machine needs that."""
+    return (first * 2**attempt for attempt in itertools.count())
+
+
+@contextlib.contextmanager
+def stopped(process):
+    """Keeps a child of the test stopped. Sending SIGSTOP is not enough: its threads run on for a while."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def twin_addresses(module):
@@ -48,12 +74,35 @@ class Puppet:
         assert answer, f"the program ended instead of answering '{command}'"
         return int(answer)
 
+    def repeat_until(self, condition, command, number=0):
+        """Gives the command at least once. Returns how often."""
+        times = 0
+        while not times or not condition():
+            self.ask(command, number)
+            times += 1
+        return times
+
+    def cpu_seconds(self):
+        """The time that all its threads have run in user mode. Timer ticks go by this clock too."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return int(fields[11]) / os.sysconf("SC_CLK_TCK")
+
     def is_counting(self, command="where"):
         return self.ask(command) in self.twins
 
     def finish(self):
         self.process.stdin.close()
         assert self.process.wait() == 0
+
+
+def launch_with_duration(processes, program, *options):
+    """A puppet under `record -d`, with a duration that is short, but long enough for it to be counted."""
+    for seconds in doubling(0.2):
+        puppet = Puppet(processes, program, [DBMBPF, "record", *options, "-d", seconds, "--"])
+        if puppet.is_counting():
+            break
+        puppet.process.communicate()
+    return puppet
 
 
 class Collector:

@@ -1,6 +1,7 @@
 """Puppets with parts, and recordings of them that are made either way."""
 
 import contextlib
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -69,6 +70,17 @@ def spent_in_spend():
 def so_far():
     """The report of a recording that is under way, as text. It is empty until the first commit."""
     return run(DBMBPF, "report", "--format", "csv", status=None).stdout
+
+
+def report_so_far(*options):
+    """The JSON report of a recording that is under way. It has no rows until the first commit."""
+    text = run(DBMBPF, "report", "--format", "json", *options, status=None).stdout
+    return json.loads(text) if text else {"recording": {}, "rows": [], "notices": []}
+
+
+def column_so_far(name, by="region"):
+    """One column's non-zero figures by row, in a recording that is under way."""
+    return {row[by]: row[name] for row in report_so_far("--by", by)["rows"] if row.get(name)}
 
 
 def notices(*kinds):

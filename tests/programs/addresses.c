@@ -1,6 +1,7 @@
 /* Scenarios that print the lines which `dbmbpf trace` must give for their watched memory. */
 #define _GNU_SOURCE
 #include "common.h"
+#include "timer.h"
 
 #include <dbmbpf.h>
 #include <dlfcn.h>
@@ -11,7 +12,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/mman.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -123,17 +123,21 @@ static void regions(void)
 
 static void on_timer(int number)
 {
+    static int signals;
+
     sweep(other, opaque(number == SIGALRM ? 10 : 0));
+    if (++signals == 10000)
+        stop_timer();
 }
 
 static void interrupted(void)
 {
     watch(global);
     signal(SIGALRM, on_timer);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 20}, {0, 20}}, NULL);
+    start_timer(20);
     for (int round = 0; round < 100; round++)
         sweep(global, opaque(CELLS));
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    stop_timer();
 }
 
 static void *take_turn(void *cells)

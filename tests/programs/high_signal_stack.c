@@ -1,9 +1,11 @@
 /* A handler with a marker, on a stack above that of the markers that it keeps interrupting. */
 #include "common.h"
+#include "timer.h"
 
 #include <dbmbpf.h>
 #include <signal.h>
-#include <sys/time.h>
+
+#define SIGNALS 2000
 
 static volatile sig_atomic_t signals;
 
@@ -11,7 +13,8 @@ static void handle(int number)
 {
     DBMBPF_SCOPE("handler");
     (void)number;
-    signals++;
+    if (++signals == SIGNALS)
+        stop_timer();
 }
 
 NOINLINE static void work(void)
@@ -25,9 +28,8 @@ int main(void)
 
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, 0);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, 0);
-    while (signals < 2000)
+    start_timer(200);
+    while (signals < SIGNALS)
         work();
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, 0);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Three loops take turns. Its argument names something to do besides. */
+/* Runs three loops in turn. The arguments name something to do besides and, for some, how often. */
 #define _GNU_SOURCE
 #include "common.h"
 #include <dbmbpf.h>
@@ -49,6 +49,7 @@ static void *years(void *nothing)
 int main(int argc, char **argv)
 {
     const char *extra = argc > 1 ? argv[1] : "";
+    long times = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     pthread_t thread;
 
     if (strcmp(extra, "thread") == 0 && pthread_create(&thread, NULL, years, NULL) == 0)
@@ -59,9 +60,9 @@ int main(int argc, char **argv)
         memset(buffer, i, (size_t)opaque(sizeof buffer));
     for (int i = 0; strcmp(extra, "call") == 0 && i < 10000; i++)
         cell += strtol(extra, NULL, 36);
-    for (int i = 0; strcmp(extra, "long") == 0 && i < 2000; i++)
+    for (long i = 0; strcmp(extra, "repeat") == 0 && i < times; i++)
         years(NULL);
-    for (int i = 0; strcmp(extra, "scramble") == 0 && i < 400; i++)
+    for (long i = 0; strcmp(extra, "scramble") == 0 && i < times; i++)
         memfrob(buffer, sizeof buffer);
     years(NULL);
     return 0;

@@ -1,6 +1,5 @@
-/* Uses so many milliseconds of CPU time, inside a region, in code that is not annotated. */
+/* "rounds N" works inside a region in code that is not annotated: N rounds in foreign.c, and N in libc. */
 #include "../puppet.h"
-#include <time.h>
 
 unsigned foreign_work(long rounds);
 
@@ -9,12 +8,10 @@ long perform_more(const char *command, __attribute__((unused)) const char *text,
     DBMBPF_SCOPE("outsiders");
     unsigned seed = 1;
 
-    for (clock_t end = clock() + number * (CLOCKS_PER_SEC / 1000); clock() < end;) {
-        if (is(command, "in-foreign-code"))
-            foreign_work(1000000);
-        for (int i = 0; i < 100000 && is(command, "in-libc"); i++)
-            rand_r(&seed);
-    }
+    REQUIRE(is(command, "rounds"));
+    foreign_work(number);
+    for (long i = 0; i < number; i++)
+        rand_r(&seed);
     spend(10);
     return 0;
 }

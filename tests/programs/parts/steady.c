@@ -2,7 +2,7 @@
 #define _GNU_SOURCE
 #include "../puppet.h"
 #include <sys/mman.h>
-#include <time.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define PAGE_BYTES 4096
@@ -32,32 +32,6 @@ static void go_round(long rounds)
             stream(500 * size);
         }
     }
-}
-
-/* 200 regions take turns, with executions of random size. */
-static void mingle(long rounds)
-{
-    static unsigned state = 1;
-
-    for (long round = 0; round < rounds; round++) {
-        for (int i = 0; i < 200; i++) {
-            char name[] = {'m', (char)('a' + i / 26), (char)('a' + i % 26), '\0'};
-            long units = 1 + (next_random(&state) >> 12) % 400;
-            DBMBPF_SCOPE(name);
-
-            spend(units);
-        }
-    }
-}
-
-/* Uses about so much CPU time, and returns the number of rounds. */
-static long go_on_for(long milliseconds, int mingles)
-{
-    long rounds = 0;
-
-    for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end; rounds += 20)
-        mingles ? mingle(20) : go_round(20);
-    return rounds;
 }
 
 /* One execution in each period spends 101, and the others 1. */
@@ -98,24 +72,29 @@ static void touch_pages(long count)
     munmap(pages, count * PAGE_BYTES);
 }
 
+static long voluntary_context_switches(void)
+{
+    struct rusage usage;
+
+    REQUIRE(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
+/* It counts the times that it really gave up the processor, since a short sleep may be over before that. */
 static void nap(long times)
 {
     DBMBPF_SCOPE("nap");
 
-    for (long i = 0; i < times; i++)
+    for (long end = voluntary_context_switches() + times; voluntary_context_switches() < end;)
         usleep(500);
 }
 
 long perform_more(const char *command, const char *text, long number)
 {
-    if (is(command, "rounds-for") || is(command, "mingle-for"))
-        return go_on_for(number, is(command, "mingle-for"));
     if (is(command, "vary"))
         return vary(text);
     if (is(command, "rounds"))
         go_round(number);
-    else if (is(command, "mingle"))
-        mingle(number);
     else if (is(command, "beat")) /* PERIODS PERIOD */
         beat(number, strtol(strchr(text, ' '), NULL, 10));
     else if (is(command, "touch"))

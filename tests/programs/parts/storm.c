@@ -3,19 +3,20 @@
  * come from a timer, and takes commands in that region. The signals' handler has markers too.
  */
 #include "../puppet.h"
+#include "../timer.h"
 #include <signal.h>
-#include <sys/time.h>
 #include <x86intrin.h>
 
 #define TRAP_FLAG 0x100ULL
 
-static volatile sig_atomic_t signals;
+static volatile sig_atomic_t signals, last_timer_signal;
 
 static void handle(__attribute__((unused)) int number)
 {
     DBMBPF_SCOPE("handler");
     DBMBPF_SCOPE(signals % 2 ? "odd" : "even");
-    signals++;
+    if (++signals == last_timer_signal)
+        stop_timer();
 }
 
 NOINLINE static void toggle_stepping(void)
@@ -43,10 +44,10 @@ long perform_more(const char *command, const char *text, long number)
     REQUIRE(signals > 0);
 
     signals = 0;
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    last_timer_signal = (sig_atomic_t)number;
+    start_timer(100);
     while (signals < number)
         pass_markers(text);
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     answer(0);
     obey();
     return 0;
