@@ -83,25 +83,7 @@ def test_trace_rings_that_claim_more_chunks_than_there_are_pages(recorded):
 
 def test_process_that_needs_several_turns_is_counted_whole():
     """With 20,000 sets a snapshot takes longer than a turn."""
-    source = spending(
-        "wide.c",
-        "#include <pthread.h>",
-        "#include <stdio.h>",
-        "static pthread_barrier_t barrier;",
-        "static void *enter_all(void *nothing) {",
-        "    for (int i = 0; i < 2000; i++) {",
-        '        char name[16]; snprintf(name, sizeof name, "r%d", i);',
-        "        DBMBPF_BEGIN(name); spend(3); DBMBPF_END(name);",
-        "    }",
-        "    pthread_barrier_wait(&barrier); return nothing;",
-        "}",
-        "int main(void) {",
-        "    pthread_t threads[10]; pthread_barrier_init(&barrier, NULL, 10);",
-        "    for (int i = 0; i < 10; i++) pthread_create(&threads[i], NULL, enter_all, NULL);",
-        "    for (int i = 0; i < 10; i++) pthread_join(threads[i], NULL);",
-        "}",
-    )
-    record(build(source, "-O2"))
+    record(build("many_regions.c"), 10, 2000, 0)
     assert spent() == {f"r{i}": 30 for i in range(2000)}
     assert_whole()
 
@@ -192,17 +174,7 @@ def test_sites_are_switched_over_several_slices(recorded):
 
 def test_sets_cost_what_ran_in_them_however_large_the_module_is():
     """Read in full, these 500 sets of 64 MiB would be far past the budget."""
-    source = spending(
-        "large.c",
-        "#include <stdio.h>",
-        "int main(void) {",
-        "    for (int i = 0; i < 500; i++) {",
-        '        char name[16]; snprintf(name, sizeof name, "r%d", i);',
-        "        DBMBPF_BEGIN(name); spend(3); DBMBPF_END(name);",
-        "    }",
-        "}",
-    )
     padding = write("padding.s", '.section dbmbpf_counters,"awR",@nobits\n.zero 64 << 20\n')
-    record(build(source, "-O2", padding, "-Wl,-z,noexecstack"))
+    record(build("many_regions.c", "-O2", padding, "-Wl,-z,noexecstack"), 1, 500, 0)
     assert spent() == {f"r{i}": 3 for i in range(500)}
     assert_whole()
