@@ -39,9 +39,18 @@ test_in_vms() {
     # Emulation is too slow for compiling. A program that fails to build here fails its test in the guest.
     "${tests[@]}" --build-only --numprocesses "$(nproc)" >"$RESULTS/programs.log" ||
         (($? != NO_TEST_SELECTED)) || return 0
+    # An emulated guest uses one processor, so the guests run side by side. Their output is shown afterwards.
+    local guests=()
+    printf '\nBooting Linux %s; the output goes to %s\n' "${kernels// / and }" "$RESULTS/linux-*.log"
     for kernel in $kernels; do
+        ((${#guests[@]} < $(nproc))) || wait "${guests[-$(nproc)]}"
         part "linux-$kernel" env DBMBPF_TIME_SCALE=5 \
             vm/run --kernel "$kernel" --timeout "${DBMBPF_VM_SECONDS:-900}" --share "$RESULTS" -- \
-            "${tests[@]}" --junitxml "$RESULTS/linux-$kernel.xml"
+            "${tests[@]}" --junitxml "$RESULTS/linux-$kernel.xml" >"$RESULTS/linux-$kernel.log" 2>&1 &
+        guests+=($!)
+    done
+    wait "${guests[@]}"
+    for kernel in $kernels; do
+        cat "$RESULTS/linux-$kernel.log"
     done
 }
