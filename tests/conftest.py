@@ -1,6 +1,9 @@
+import math
 import os
 import shutil
 import tempfile
+import zlib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -9,11 +12,14 @@ pytest.register_assert_rewrite("harness")
 
 from harness import commands, live, machine, scenes  # noqa: E402
 
+CASES_PER_QUICK_CASE = 16
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--build-only", action="store_true", help="only put the tests' programs in DBMBPF_PROGRAM_CACHE"
     )
+    parser.addoption("--quick", action="store_true", help="run a few cases of each test that is not slow")
 
 
 def pytest_configure(config):
@@ -22,7 +28,27 @@ def pytest_configure(config):
         raise pytest.UsageError("--build-only needs a folder to fill: set DBMBPF_PROGRAM_CACHE")
 
 
+def quick_cases(items):
+    """One in CASES_PER_QUICK_CASE of each test's cases, and at least one, so a new feature needs no marking.
+
+    A hash of their names chooses them: every run has the same ones, and they are not all the first parameter.
+    """
+    cases_by_test = defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("slow") and not item.get_closest_marker("whole_system"):
+            cases_by_test[item.function].append(item)
+    chosen = set()
+    for cases in cases_by_test.values():
+        cases.sort(key=lambda case: zlib.crc32(case.name.encode()))
+        chosen.update(cases[: math.ceil(len(cases) / CASES_PER_QUICK_CASE)])
+    return chosen
+
+
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        chosen = quick_cases(items)
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = [item for item in items if item in chosen]
     limit = float(config.getoption("timeout") or config.getini("timeout")) * commands.TIME_SCALE
     for item in items:
         item.add_marker(pytest.mark.timeout(limit))

@@ -169,6 +169,7 @@ def test_endless_loop_is_counted_while_attached(processes, puppet):
     assert 10 * (last - first - 1) <= spent()["spin"] <= 10 * (after - before + 1)
 
 
+@pytest.mark.slow
 def test_results_do_not_change_under_repeated_attaching(processes):
     churn = processes.start(build("churn.c"), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert churn.stdout.readline() == "running\n"

@@ -34,6 +34,7 @@ def end_child(puppet, child):
     assert puppet.process.stdout.readline() == f"{signal.SIGKILL.value}\n"
 
 
+@pytest.mark.slow
 def test_arena_that_would_take_minutes_to_read(recorded):
     with recorded(greedy_puppet(), "--all-code") as puppet:
         puppet.ask("work", 1)

@@ -60,6 +60,7 @@ def test_cmake(library):
 
 
 @pytest.mark.usefixtures("_project")
+@pytest.mark.slow
 def test_autoconf_finds_what_it_finds_with_clang():
     write(
         "configure.ac",

@@ -67,6 +67,7 @@ def test_attached_collector_is_killed_at_random_moments(processes, times):
 
 
 @pytest.mark.privileged
+@pytest.mark.slow
 def test_attached_collector_is_stopped_at_random_moments(processes):
     puppet, chance = in_turmoil(processes), random.Random(1)
     for afterwards in [signal.SIGCONT, signal.SIGKILL] * 3:
@@ -107,6 +108,7 @@ def test_stopped_collector_loses_nothing_in_silence(recorded):
 
 
 @pytest.mark.privileged
+@pytest.mark.slow
 def test_many_recordings_under_load_leave_nothing_behind(processes):
     puppet, chance = in_turmoil(processes), random.Random(2)
     left = []

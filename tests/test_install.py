@@ -171,6 +171,7 @@ def test_annotate_refuses_what_cannot_work(prefix):
         assert cause in " ".join(message.split())
 
 
+@pytest.mark.slow
 def test_fetch_content_from_a_git_url():
     origin = Path("origin").resolve()
     for part in ("bpf", "cmake", "include", "packaging", "pass", "runtime", "tests", "tools", "userspace"):

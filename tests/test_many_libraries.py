@@ -5,11 +5,14 @@ import shutil
 import signal
 import time
 
+import pytest
+
 from harness.commands import DBMBPF, build, record, run, spent
 from harness.live import Puppet, wait_until
 from harness.scenes import assert_whole, plugin, puppet_with, so_far
 
 
+@pytest.mark.slow
 def test_threads_get_room_while_the_libraries_are_opened_and_all_their_sets_are_read():
     threads, regions, libraries = 64, 220, 900
     library = plugin("first")
@@ -20,6 +23,7 @@ def test_threads_get_room_while_the_libraries_are_opened_and_all_their_sets_are_
     assert {units for region, units in spent().items() if region.startswith("r")} == {3 * threads}
 
 
+@pytest.mark.slow
 def test_time_that_workers_wait_for_a_processor_costs_no_library(processes):
     first, second = plugin("first"), plugin("second")
     puppet = Puppet(processes, puppet_with("loader.c"), [DBMBPF, "record", "--"])

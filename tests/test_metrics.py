@@ -97,6 +97,7 @@ def test_a_bad_address_is_refused(address):
     assert "--listen takes" in error_of(DBMBPF, "record", f"--listen={address}", "--", "true")
 
 
+@pytest.mark.slow
 def test_prometheus_scrapes_it(processes):
     served = Served(processes)
     job = {

@@ -145,6 +145,7 @@ def _library_and_user(_sources):
 
 
 @pytest.mark.usefixtures("_library_and_user")
+@pytest.mark.slow
 def test_libtool():
     """It links a C++ library with -nostdlib, and adds what it saw in the compiler's own link line."""
     write(

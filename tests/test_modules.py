@@ -73,6 +73,7 @@ def test_library_called_inside_a_region_of_the_executable(recorded):
     assert spent("region,function")["long", "spend"] == 73
 
 
+@pytest.mark.slow
 def test_thousands_of_reloads(recorded, loader, first):
     """More than the 1,024 modules that a process may have."""
     later = plugin("later")

@@ -29,6 +29,7 @@ def test_a_thousand_threads_at_once(recorded, home):
     assert_whole()
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_short_threads_need_no_more_memory_than_ten_thousand(recorded):
     """The two homes keep their threads' state in different places. The test is slow, so each way has one."""
     home = "executable" if recorded.attaches else "library-in-plain-executable"

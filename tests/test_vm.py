@@ -5,13 +5,17 @@ import subprocess
 
 import pytest
 
-from harness.commands import ROOT
+from harness.commands import ROOT, run
 from virtual import guest
 
 KERNELS = os.environ.get("DBMBPF_KERNELS", "6.1").split()
 
 pytestmark = pytest.mark.timeout(1200)  # the first guest waits for its kernel to be fetched
-boots = pytest.mark.skipif(not KERNELS, reason="DBMBPF_KERNELS is empty")
+
+
+def boots(test):
+    """Marks a test that starts a guest."""
+    return pytest.mark.slow(pytest.mark.skipif(not KERNELS, reason="DBMBPF_KERNELS is empty")(test))
 
 
 def in_guest(script, *options):
@@ -114,3 +118,10 @@ def test_the_total_counts_a_failed_guest(tmp_path, cases, status, total):
     done = subprocess.run([ROOT / "tools/total", tmp_path], capture_output=True, text=True, check=False)
     assert done.stdout.splitlines()[-1] == total
     assert done.returncode == (status != 0)
+
+
+def test_the_total_of_the_quick_form_says_so(tmp_path):
+    (tmp_path / "host.xml").write_text("<testsuite><testcase/></testsuite>")
+    (tmp_path / "host.status").write_text("0 30\n")
+    last_line = run(ROOT / "tools/total", "--quick", tmp_path).stdout.splitlines()[-1]
+    assert last_line.startswith("1 passed, 0 failed, 0 skipped (quick form")
