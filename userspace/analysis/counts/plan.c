@@ -34,7 +34,7 @@ static struct place describe_place(const struct grouping *grouping, const struct
     if (grouping->by[BY_SITE] && share && share->transfer) {
         place.site = share->address;
         place.transfer = share->transfer;
-        place.has_switch = share->has_cti_patch;
+        place.has_cti_patch = share->has_cti_patch;
         place.key = KEY((uintptr_t)place.function, place.site);
     }
     if (grouping->of_instructions && share && share->slot != NO_SLOT) {

@@ -54,7 +54,7 @@ struct place {
     const struct ticks *foreign;
     bool is_code;     /* false for the one place of a grouping that has no places */
     uint8_t transfer; /* this and the next field describe the site, as in struct share */
-    bool has_switch;
+    bool has_cti_patch;
 };
 
 struct term {

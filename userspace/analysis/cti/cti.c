@@ -61,7 +61,7 @@ static void sum_targets(struct cti *cti, const struct join *sites)
             continue;
 
         struct target_sums sums = targets_of_row(sites->targets, row);
-        cti->has_unrecorded_sites |= !row->place->has_switch;
+        cti->has_unrecorded_sites |= !row->place->has_cti_patch;
         for (enum category category = 0; category < CATEGORY_COUNT; category++) {
             if (!category_holds(category, kind))
                 continue;

@@ -19,7 +19,7 @@ static bool has_targets(const struct query *query)
 {
     const struct row *row = query->row;
 
-    return join_of(query)->targets && has_counts(query) && (!row->place->site || row->place->has_switch);
+    return join_of(query)->targets && has_counts(query) && (!row->place->site || row->place->has_cti_patch);
 }
 
 static struct target_sums sums_of(const struct query *query)

@@ -204,7 +204,7 @@ const struct branch_target *targets_ranked(const struct branch_targets *targets,
                                            guint rank)
 {
     const struct row_targets *found =
-        row->place->has_switch ? keyed_list_find(&targets->rows, row->key) : NULL;
+        row->place->has_cti_patch ? keyed_list_find(&targets->rows, row->key) : NULL;
 
     return found && rank < found->ranked->len ? found->ranked->pdata[rank] : NULL;
 }
