@@ -1,4 +1,4 @@
-/* A .bb file, plain or gzipped, through to its points. */
+/* Fuzzes `simpoint` on a .bb file, plain or gzipped, from reading it to printing its points. */
 #include "analysis/simpoint/phase_report.h"
 #include "analysis/simpoint/point_notices.h"
 #include "analysis/simpoint/project_bb_file.h"

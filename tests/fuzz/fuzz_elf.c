@@ -1,4 +1,4 @@
-/* A whole ELF file, through all that the collector and `inspect` read from one. */
+/* Fuzzes all that the collector and `inspect` read from an ELF file. */
 #include "analysis/report/inspection.h"
 #include "elf/debug_file.h"
 #include "elf/dwarf.h"

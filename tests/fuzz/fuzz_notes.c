@@ -1,4 +1,6 @@
-/* Note segments, as a recording holds them, through to each function's flow. */
+/*
+ * Fuzzes the parser of notes, with segments as a recording holds them, and then solves each function's flow.
+ */
 #include "analysis/counts/flow.h"
 #include "elf/note_walk.h"
 #include "harness.h"

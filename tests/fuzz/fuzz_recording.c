@@ -1,4 +1,7 @@
-/* A recording, through to reports in several groupings and every format, and to vectors. */
+/*
+ * Fuzzes the reader of recordings, and then reports in several groupings, vectors, transfers and every
+ * export.
+ */
 #include "analysis/bbv/vectors_report.h"
 #include "analysis/cti/cti.h"
 #include "harness.h"

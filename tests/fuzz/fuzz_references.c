@@ -1,20 +1,24 @@
-/* Any function that the parser of notes would let through, and any trace of it. */
+/*
+ * Fuzzes the decoder of traces, with any function that the parser of notes would let through and any trace of
+ * it.
+ */
 #include "../unit/handmade_trace.h"
 #include "harness.h"
 #include "output/traces/each_reference.h"
 
 #define MAX_PER_BLOCK (HANDMADE_MAX_PARTS / HANDMADE_MAX_BLOCKS)
 
-struct input {
+struct fuzz_input {
     const uint8_t *next, *end;
 };
 
-static uint8_t take(struct input *input, unsigned limit)
+/* The next byte, reduced to below `limit`. 0 at the end of the input. */
+static uint8_t take(struct fuzz_input *input, unsigned limit)
 {
     return input->next < input->end ? *input->next++ % limit : 0;
 }
 
-static void add_block(struct handmade_trace *handmade, struct input *input, unsigned block_count)
+static void add_block(struct handmade_trace *handmade, struct fuzz_input *input, unsigned block_count)
 {
     uint8_t size = take(input, 32);
 
@@ -35,8 +39,8 @@ static void add_block(struct handmade_trace *handmade, struct input *input, unsi
     }
 }
 
-/* Places that exist would be too hard to hit on. */
-static void add_records(struct handmade_trace *handmade, struct input *input)
+/* Random bytes would almost never name a place that exists, so records that have a place get a real one. */
+static void add_records(struct handmade_trace *handmade, struct fuzz_input *input)
 {
     for (uint8_t byte = TRACE_TAG_SYNC; input->next < input->end; byte = take(input, 256)) {
         uint64_t place = byte >= TRACE_TAG_ABSOLUTE ? HANDMADE_PLACE(take(input, 16)) : 0;
@@ -76,7 +80,7 @@ static bool count_batch(void *totals, const struct reference_batch *batch, GErro
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct input input = {data, data + size};
+    struct fuzz_input input = {data, data + size};
     struct handmade_trace handmade = {0};
     struct trace_totals seen = {0};
     unsigned block_count = 1 + take(&input, HANDMADE_MAX_BLOCKS);

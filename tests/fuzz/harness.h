@@ -1,11 +1,14 @@
-/* What the fuzz targets share. Any crash, hang, leak or sanitizer finding is a fault; an error is not. */
+/*
+ * What the fuzzers share. A crash, hang, leak or sanitizer finding is a failure. An input that is refused is
+ * not.
+ */
 #pragma once
 
 #include "analysis/table/document.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A file that holds the input. It is the same one each time, and has a path too. */
+/* Writes the input to a temporary file, and returns its descriptor. It is the same file each time. */
 int harness_file(const uint8_t *data, size_t size);
 const char *harness_path(void);
 

@@ -1,4 +1,7 @@
-/* SQLite refuses most files with changed bytes, so most changes are made to rows, through SQLite. */
+/*
+ * libFuzzer's mutator for recordings. SQLite refuses most files with changed bytes, so most changes are made
+ * to rows, through SQLite.
+ */
 #include "recording/sqlite/schema.h"
 
 #include <stdbool.h>
@@ -49,7 +52,7 @@ static sqlite3_stmt *prepare(sqlite3 *database, char *sql)
     return statement;
 }
 
-/* A change to a row's key makes a second row. */
+/* Changes one value of a random row. If that value is its key, the result is a second row. */
 static bool mutate_row(sqlite3 *database, GRand *random)
 {
     const char *table = schema[g_rand_int_range(random, 0, TABLE_COUNT)].name;

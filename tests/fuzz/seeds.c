@@ -1,5 +1,9 @@
-/* usage: fuzz_seeds PROGRAM. Fills the folders elf, notes and recording from it and from the unit tests'
- * module. */
+/*
+ * usage: fuzz_seeds PROGRAM
+ *
+ * Writes the fuzzers' first inputs into the folders elf, notes and recording. They are made from PROGRAM,
+ * which is annotated, and from the unit tests' sample.
+ */
 #include "../unit/sample.h"
 #include "recording/changes.h"
 #include "recording/losses.h"
@@ -25,7 +29,7 @@ static void save_module(const char *name, const GByteArray *bytes)
     save("notes", name, g_bytes_get_data(segments, NULL), g_bytes_get_size(segments));
 }
 
-/* In small pages, which leave less of the file unused. */
+/* Saves it with small pages, so that a random change is more likely to hit something. */
 static void save_recording(const char *name, struct recording_writer *writer)
 {
     g_autofree char *sql = g_strdup_printf("PRAGMA page_size = 512; VACUUM INTO 'recording/%s'", name);
@@ -73,7 +77,7 @@ static struct recording_writer *add_pieces(struct recording_writer *writer)
     return writer;
 }
 
-/* One thread has many samples, one has a few, and one borrowed the region and has none. */
+/* One thread has many samples, one has a few, and one inherited the region and has none. */
 static struct recording_writer *make_sampled(enum recording_mode mode, bool notes_only)
 {
     struct recording_info info = {.mode = mode, .every = 10, .budget = 0.01, .burst_share = 0.1};

@@ -12,7 +12,8 @@
 #define FUNCTION_NOTES_ADDRESS 0x1000
 #define ANCHOR_ADDRESS 0x400
 
-struct position {
+/* Where the next function's parts will lie. */
+struct next_addresses {
     uint64_t code;
     uint64_t twin;
     uint64_t counters;
@@ -69,9 +70,12 @@ static size_t encode_block(GByteArray *bytes, const struct fake_block *block, si
     return slots;
 }
 
-/* What follows the header. Moves the position past the function. */
+/*
+ * Encodes what follows a function note's header, appends the function's code, and moves `at` past the
+ * function.
+ */
 static GByteArray *encode_function(const struct fake_function *function, GByteArray *code,
-                                   struct position *at)
+                                   struct next_addresses *at)
 {
     g_autoptr(GByteArray) blocks = g_byte_array_new();
     GByteArray *bytes = g_byte_array_new();
@@ -101,10 +105,12 @@ static GByteArray *encode_function(const struct fake_function *function, GByteAr
     return bytes;
 }
 
-#define DISTANCE(type, field, note, target) .field = (int32_t)((target) - (note)-offsetof(struct type, field))
+/* Sets a field of a note's header, which lies at `note`, to its distance from an address. */
+#define DISTANCE(type, field, note, address)                                                                 \
+    .field = (int32_t)((address) - (note)-offsetof(struct type, field))
 
-static void add_function_note(GByteArray *segment, const struct fake_function *function, struct position at,
-                              const GByteArray *body)
+static void add_function_note(GByteArray *segment, const struct fake_function *function,
+                              struct next_addresses at, const GByteArray *body)
 {
     start_note(segment, NOTE_FUNCTION, sizeof(struct note_function) + body->len);
 
@@ -144,7 +150,7 @@ static void add_anchor_note(GByteArray *segment)
     append(segment, &distance, sizeof distance);
 }
 
-/* As another compiler than the drivers would, so that tests may change the notes. */
+/* The anchor has no hashes, as if no driver had linked the file. So tests may change the notes. */
 static GByteArray *link_elf(const GByteArray *module, const GByteArray *notes, const GByteArray *code)
 {
     const struct module_anchor anchor = {.magic = ANCHOR_MAGIC};
@@ -181,8 +187,8 @@ GByteArray *fake_elf(const struct fake_function *functions, size_t count)
     g_autoptr(GByteArray) notes = g_byte_array_new();
     g_autoptr(GByteArray) code = g_byte_array_new();
     g_autoptr(GPtrArray) bodies = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
-    g_autofree struct position *starts = g_new(struct position, count);
-    struct position at = {FAKE_CODE_ADDRESS, FAKE_TWIN_ADDRESS, FAKE_COUNTERS_ADDRESS};
+    g_autofree struct next_addresses *starts = g_new(struct next_addresses, count);
+    struct next_addresses at = {FAKE_CODE_ADDRESS, FAKE_TWIN_ADDRESS, FAKE_COUNTERS_ADDRESS};
 
     for (size_t i = 0; i < count; i++) {
         starts[i] = at;

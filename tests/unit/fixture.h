@@ -1,4 +1,7 @@
-/* Modules made by hand, with an encoder of layout/note.h that shares nothing with the pass. */
+/*
+ * What the unit tests share: modules made by hand, a scratch folder, and a check of errors. The encoder of
+ * layout/note.h here shares nothing with the pass.
+ */
 #pragma once
 
 #include "elf/image.h"
@@ -12,6 +15,7 @@
 #define FAKE_CODE_ADDRESS 0x10000000
 #define FAKE_TWIN_ADDRESS 0x20000000
 #define FAKE_COUNTERS_ADDRESS 0x30000000
+/* The size of every block's twin. The file holds no bytes for twins. */
 #define FAKE_TWIN_STRIDE 32
 #define FAKE_MAX_EDGES 6
 #define FAKE_MAX_SITES 2
@@ -47,7 +51,9 @@ struct fake_function {
 
 /* The bytes of an ELF file. Code and slots are in the order given, and the notes in the reverse. */
 GByteArray *fake_elf(const struct fake_function *functions, size_t count);
+/* image_open() for a file with these contents. */
 struct image *open_bytes(const GByteArray *bytes, GError **error);
+/* The two together. It fails the test unless the notes can be parsed. */
 struct image *fake_image(const struct fake_function *functions, size_t count);
 
 /* Setup and teardown of a folder that is the working directory during a test. */
@@ -55,7 +61,7 @@ int enter_scratch_folder(void **state);
 int leave_scratch_folder(void **state);
 #define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch_folder, leave_scratch_folder)
 
-/* Also clears the error. */
+/* Fails the test unless the error has that code and holds those words. Clears the error. */
 void expect_error(GError **error, enum dbmbpf_error code, const char *words);
 
 #define TEST(name) static void name(void **state G_GNUC_UNUSED)

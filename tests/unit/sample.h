@@ -12,10 +12,9 @@
 
 /* The module's counters. */
 enum sample_slot {
-    SLOT_SCALE_CALLS, /* scale: 1 push, then 3 instructions, 8 bytes read and 8 written a pass, then pop and
-                         ret */
-    SLOT_SCALE_PASSES,
-    SLOT_COPY_CALLS, /* copy: a jump to memcpy */
+    SLOT_SCALE_CALLS,  /* scale: a push, a loop, a pop and a ret */
+    SLOT_SCALE_PASSES, /* its loop: 3 instructions, 8 bytes read and 8 written */
+    SLOT_COPY_CALLS,   /* copy: a jump to memcpy */
     SLOT_COPY_LENGTH,
     SLOT_NAMESAKE_CALLS, /* a second function named scale: ret */
     SLOT_ASSEMBLY_CALLS, /* assembly: a rep without a length site, and ret */
@@ -30,19 +29,27 @@ enum sample_set {
     SET_WORKER_INNER,
 };
 
-/* Committed, and not finished. The time stamp counter runs at 2 GHz. */
+/*
+ * Writes the sample to SAMPLE_PATH and commits it, but does not finish it. Its clock runs at 2 GHz. With
+ * `whole`, code outside regions counts too.
+ */
 struct recording_writer *sample_start(bool whole, bool store_module);
-/* The same process and module, with threads 101 up and an empty root set for each, numbered like it.
- * `notes_only`: a module with just `scale`. */
+/*
+ * The same process and module, but no counts. Threads have ids from 1 and tids from 101, and each has an
+ * empty root set with its own id. With `notes_only` the module has just `scale`, without a twin.
+ */
 struct recording_writer *sample_start_empty(struct recording_info info, uint32_t threads, bool whole,
                                             bool notes_only);
 void sample_finish(struct recording_writer *writer);
-/* Turns the file into format 1, without checksums, so that the change passes for what was recorded. */
+/*
+ * Runs SQL on the file. It first turns it into format 1, without checksums, so that the change is not
+ * noticed.
+ */
 void sample_alter(const char *sql);
 
-/* An executable like the module. */
+/* The bytes of the module's ELF file. */
 GByteArray *sample_elf(bool notes_only);
 
-/* Its notes and code, without lines. */
+/* Stores a module's notes and code, without lines. */
 bool sample_store_module(struct recording_writer *writer, uint32_t module, struct image *image,
                          GError **error);

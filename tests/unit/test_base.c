@@ -1,3 +1,4 @@
+/* The cursor, numbers on the command line, and text for people. */
 #include "base/cursor.h"
 #include "base/number.h"
 #include "base/text.h"

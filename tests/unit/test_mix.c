@@ -1,9 +1,13 @@
+/*
+ * The mix of blocks of x86-64 code, and the decoders behind it. A mix is compared as text: each share is its
+ * opcode and then the metrics that it adds to.
+ */
 #include "analysis/mix/mix.h"
 #include "arch/outline.h"
 #include "arch/x86/instruction_cache.h"
 #include "fixture.h"
 
-/* The sums that follow from the others. */
+/* Whether a metric is a sum of others. describe_share() checks those, and leaves them out of the text. */
 static bool is_derived(enum metric metric)
 {
     return metric == METRIC_LOADS || metric == METRIC_STORES || metric == METRIC_BYTES ||
@@ -156,7 +160,7 @@ static void expect_same_decoding(const uint8_t *bytes, size_t size, bool has_fra
                             offsetof(struct access, is_explicit) + sizeof(bool));
 }
 
-/* Each random instruction comes again with ever more of its tail changed, and cut short. */
+/* Each random instruction comes again with more and more of its last bytes changed, and also cut short. */
 TEST(cached_fresh_and_outline_decodings_agree)
 {
     static const uint8_t likely[] = {0, 0, 0, 0x0f, 0x0f, 0x48, 0x66, 0x04, 0x25, 0xc4, 0xc5, 0x62, 0xf3};

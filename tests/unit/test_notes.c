@@ -1,3 +1,4 @@
+/* Reading modules and their notes, from files made by hand: sound, foreign, truncated and damaged. */
 #include "analysis/counts/flow.h"
 #include "analysis/mix/mix.h"
 #include "base/cursor.h"
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define MODULE_NOTE_OFFSET (sizeof(Elf64_Ehdr) + FAKE_SEGMENT_COUNT * sizeof(Elf64_Phdr))
+/* After the note's header of 12 bytes and its owner's name of 8. */
 #define MODULE_VERSION_OFFSET (MODULE_NOTE_OFFSET + 20)
 
 static const struct fake_block loop[] = {
@@ -72,7 +74,7 @@ TEST(an_image_gives_code_and_addresses)
     assert_string_not_equal(image_identity(image, NULL), image_identity(other, NULL));
 }
 
-static void expect_refusal(size_t offset, uint8_t byte, enum dbmbpf_error code, const char *words)
+static void expect_error_with_byte(size_t offset, uint8_t byte, enum dbmbpf_error code, const char *words)
 {
     g_autoptr(GByteArray) bytes = fake_elf(functions, G_N_ELEMENTS(functions));
     GError *error = NULL;
@@ -87,19 +89,19 @@ TEST(other_files_get_their_own_errors)
     int self = open("/proc/self/exe", O_RDONLY);
     GError *error = NULL;
 
-    expect_refusal(0, '#', DBMBPF_ERROR_FOREIGN, "fake: it is not an ELF file");
-    expect_refusal(offsetof(Elf64_Ehdr, e_type), ET_REL, DBMBPF_ERROR_FOREIGN, "not linked");
-    expect_refusal(offsetof(Elf64_Ehdr, e_machine), EM_AARCH64, DBMBPF_ERROR_FOREIGN, "x86-64");
-    expect_refusal(offsetof(Elf64_Ehdr, e_phnum) + 1, 0xff, DBMBPF_ERROR_LIMIT, "segments");
-    expect_refusal(MODULE_VERSION_OFFSET, LAYOUT_VERSION + 1, DBMBPF_ERROR_VERSION, "newer");
+    expect_error_with_byte(0, '#', DBMBPF_ERROR_FOREIGN, "fake: it is not an ELF file");
+    expect_error_with_byte(offsetof(Elf64_Ehdr, e_type), ET_REL, DBMBPF_ERROR_FOREIGN, "not linked");
+    expect_error_with_byte(offsetof(Elf64_Ehdr, e_machine), EM_AARCH64, DBMBPF_ERROR_FOREIGN, "x86-64");
+    expect_error_with_byte(offsetof(Elf64_Ehdr, e_phnum) + 1, 0xff, DBMBPF_ERROR_LIMIT, "segments");
+    expect_error_with_byte(MODULE_VERSION_OFFSET, LAYOUT_VERSION + 1, DBMBPF_ERROR_VERSION, "newer");
     assert_false(image_has_notes(self));
     assert_null(image_open(self, "self", &error));
     expect_error(&error, DBMBPF_ERROR_NO_NOTES, "dbmbpf-cc");
     close(self);
 }
 
-/* Takes a file as far as a report would. Returns whether it was accepted. */
-static bool digest(const GByteArray *bytes)
+/* Reads a file as far as a report would. Returns whether it was accepted. */
+static bool read_as_report(const GByteArray *bytes)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Image) image = open_bytes(bytes, &error);
@@ -128,10 +130,10 @@ TEST(every_truncation_is_refused)
 {
     g_autoptr(GByteArray) bytes = fake_elf(functions, G_N_ELEMENTS(functions));
 
-    assert_true(digest(bytes));
+    assert_true(read_as_report(bytes));
     while (bytes->len) {
         g_byte_array_set_size(bytes, bytes->len - 1);
-        assert_false(digest(bytes));
+        assert_false(read_as_report(bytes));
     }
 }
 
@@ -145,7 +147,7 @@ TEST(damage_is_refused_or_harmless)
 
         for (int hits = g_rand_int_range(random, 1, 4); hits; hits--)
             bytes->data[g_rand_int_range(random, 0, (int)bytes->len)] = (uint8_t)g_rand_int(random);
-        accepted += digest(bytes);
+        accepted += read_as_report(bytes);
     }
     assert_in_range(accepted, 1000, 9000);
 }

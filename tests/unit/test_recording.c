@@ -1,3 +1,4 @@
+/* Writing and reading a recording, also one that is unfinished, foreign or damaged. */
 #include "analysis/join/join.h"
 #include "recording/losses.h"
 #include "recording/sparse.h"
@@ -61,7 +62,9 @@ TEST(what_was_written_is_read)
     assert_string_equal(loss->detail, "it's");
 }
 
-/* The child has committed the sample and holds one more thread that it has not. */
+/*
+ * Returns a stopped child that has committed the sample, and has put one more thread without committing it.
+ */
 static pid_t start_collector(void)
 {
     int status = 0;
@@ -208,8 +211,8 @@ TEST(the_writer_follows_no_link)
 {
     GError *error = NULL;
 
-    g_file_set_contents("target", "", -1, NULL);
-    assert_int_equal(symlink("target", "link"), 0);
+    g_file_set_contents("file", "", -1, NULL);
+    assert_int_equal(symlink("file", "link"), 0);
     assert_null(recording_writer_open("link", &(struct recording_info){0}, &error));
     expect_error(&error, DBMBPF_ERROR_SYSTEM, "cannot write link");
 }

@@ -1,4 +1,7 @@
-/* The test's own executable is the subject. Its copies are made with binutils. */
+/*
+ * Symbols and separate debug files. The tests read this program's own executable, and copies made with
+ * binutils.
+ */
 #include "elf/debug_file.h"
 #include "elf/file.h"
 #include "elf/symbols.h"

@@ -1,5 +1,4 @@
-/* What one machine instruction does, in terms that hold for any instruction set. Reports are built on this.
- */
+/* What one machine instruction does, in terms that hold for any instruction set. */
 #pragma once
 
 #include <glib.h>

@@ -1,6 +1,8 @@
 /*
- * The one way in which untrusted bytes are read. The first fault sticks: from then on every read gives
- * zero or "", so a parser can read a whole record and check once.
+ * Reads untrusted bytes without ever passing their end. All binary parsers use it.
+ *
+ * The first *fault*, such as bytes that end too soon, sticks: from then on every read gives zero, NULL or "".
+ * So a parser can read a whole record, and check once at the end.
  */
 #pragma once
 
@@ -30,10 +32,14 @@ bool cursor_check(const struct cursor *cursor, const char *what, GError **error)
 
 /* The next `size` bytes in place, or NULL. */
 const uint8_t *cursor_take(struct cursor *cursor, uint64_t size);
+/* Gives zeros at a fault. */
 void cursor_copy(struct cursor *cursor, void *destination, size_t size);
+/* A string that ends in NUL, in place. */
 const char *cursor_string(struct cursor *cursor);
+/* The slow path of cursor_uleb(). */
 uint64_t cursor_long_uleb(struct cursor *cursor);
 
+/* A ULEB128: seven bits in each byte, the lowest first, and the top bit set in every byte but the last. */
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
     if (cursor_left(cursor) && cursor->data[cursor->position] < 0x80)
@@ -46,14 +52,19 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
     return cursor_long_uleb(cursor);
 }
 
+/* A number above `max` is a fault. */
 uint64_t cursor_uleb_max(struct cursor *cursor, uint64_t max);
-/* A number of items that follow. Each takes at least a byte, which bounds what a reader allocates. */
+/*
+ * A count of the items that follow. Each takes at least a byte, so a count above the bytes left is a fault.
+ * That bounds what a parser allocates.
+ */
 uint32_t cursor_count(struct cursor *cursor);
 
 /* The writing side of the readers above. */
 void bytes_append_uleb(GByteArray *bytes, uint64_t value);
 void bytes_append_string(GByteArray *bytes, const char *string);
 
+/* Maps 0, -1, 1, -2 and so on to 0, 1, 2, 3, so that a small negative number makes a short ULEB128. */
 static inline uint64_t zigzag_encode(int64_t value)
 {
     return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;

@@ -9,11 +9,11 @@
 #define ERASE_LINE "\r\033[K"
 #define REDRAW_US 100000
 
-static _Thread_local struct progress *outermost;
+static _Thread_local struct progress *outermost; /* the one that is shown */
 static _Thread_local bool drawn;
 static bool muted;
 
-/* A job in the background keeps off the terminal. */
+/* False also for a process that the shell runs in the background, which must keep off the terminal. */
 static bool owns_terminal(void)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);

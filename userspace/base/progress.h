@@ -6,7 +6,7 @@
  *     for (...)
  *         progress_step(&progress);
  *
- * Of nested pieces of work, the one that stepped first is shown.
+ * If one job runs inside another, the one that took a step first is shown.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ typedef struct progress {
     const char *what;
     uint64_t total; /* of steps; 0 if that is not known */
     uint64_t done;
-    int64_t due_us; /* of the next drawing */
+    int64_t due_us; /* the monotonic time at which to draw next */
 } Progress;
 
 struct progress progress_begin(const char *what, uint64_t total);
@@ -29,7 +29,7 @@ void progress_step(struct progress *progress);
 void progress_end(struct progress *progress);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Progress, progress_end)
 
-/* No more progress, for a command that writes to the terminal while it works. */
+/* Stops showing progress, for a command that writes to the terminal while it works. */
 void progress_mute(void);
 
 /* The line itself, which is cut to the terminal's width. Erase it before printing anything else. */

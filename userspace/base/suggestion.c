@@ -5,7 +5,7 @@
 
 #define LONGEST_WORD 40
 
-/* In insertions, deletions, replacements and swaps of neighbours. */
+/* The edit distance, in insertions, deletions, replacements and swaps of neighbours. */
 static size_t distance(const char *a, const char *b)
 {
     size_t a_length = strlen(a), b_length = strlen(b);
@@ -36,6 +36,7 @@ const char *suggestion_for(const char *typed, const char *const *choices)
     const char *nearest = NULL;
 
     for (; *choices; choices++) {
+        /* A word that is cut short counts as one mistake. */
         size_t cost = length >= 3 && g_str_has_prefix(*choices, typed) ? 1 : distance(typed, *choices);
 
         if (cost < least) {

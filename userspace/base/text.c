@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-/* Format characters include those that reverse the direction of the text around them. */
+/*
+ * GLib already refuses format characters, such as those that reverse the direction of the text around them.
+ */
 static gboolean is_printable(gunichar character)
 {
     return g_unichar_validate(character) && g_unichar_isprint(character) &&

@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Valid UTF-8 in which stray bytes, and characters that could drive a terminal, are spelled \xNN. */
+/* Gives valid UTF-8. Bytes that are not UTF-8, and characters that could control a terminal, become \xNN. */
 char *text_printable(const char *text);
-/* The same, for formats that have their own way with the ASCII control characters in `kept`. */
+/* The same, but keeps the ASCII control characters in `kept`, for a format that escapes those itself. */
 void text_append_printable(GString *result, const char *text, const char *kept);
 
 /* Three significant digits and a decimal prefix. */

@@ -1,3 +1,4 @@
+/* Factors between units of time. */
 #pragma once
 
 #include <stdint.h>

@@ -20,8 +20,7 @@ struct debug_link {
 
 /* The link from a file to its debug file. */
 struct debug_link debug_link_read(int fd);
-/* The link from a program or its debug file to the DWARF that the dwz tool moved out, to share it with
- * others. */
+/* The link from a program or its debug file to the DWARF that the dwz tool moved into a shared file. */
 struct debug_link debug_link_read_shared(int fd);
 
 /* Returns a descriptor, or -1. */

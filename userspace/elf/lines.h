@@ -15,8 +15,7 @@
 typedef struct lines Lines;
 
 struct source_line {
-    /* NULL if unknown. Among all lines that were parsed with the same `strings`, equal names are one pointer.
-     */
+    /* NULL if unknown. Equal names are one pointer, in all lines parsed with the same `strings`. */
     const char *file;
     uint32_t line;
 };

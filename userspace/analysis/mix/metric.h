@@ -1,4 +1,4 @@
-/* What is summed over instructions. docs/report.md defines each. */
+/* The metrics: the quantities that reports sum over instructions. docs/report.md defines each. */
 #pragma once
 
 #include "analysis/table/document.h"
@@ -37,9 +37,11 @@ enum metric {
     METRIC_NONE = METRIC_COUNT,
 };
 
+/* The name of its column. */
 const char *metric_name(enum metric metric);
 enum unit metric_unit(enum metric metric);
 
+/* Both take arrays of METRIC_COUNT. */
 static inline void metrics_add(uint64_t *sums, const uint64_t *metrics)
 {
     for (int i = 0; i < METRIC_COUNT; i++)
@@ -55,18 +57,22 @@ static inline bool metrics_any(const uint64_t *metrics)
     return any != 0;
 }
 
+/* Whether it counts a kind of jump, call or return. */
 static inline bool metric_is_transfer(unsigned metric)
 {
     return metric >= METRIC_COND && metric <= METRIC_RETURN;
 }
 
-/* Returns are among these. */
+/* Whether it counts transfers whose targets are not in the instruction, which includes returns. */
 static inline bool metric_is_indirect(unsigned metric)
 {
     return metric == METRIC_INDIRECT_JUMP || metric == METRIC_INDIRECT_CALL || metric == METRIC_RETURN;
 }
 
-/* Its part in the instructions that a processor retires, which has nops and not a rep's elements. */
+/*
+ * The metric's weight, 1, 0 or -1, in the number of instructions that a processor retires. That number
+ * includes nops, which METRIC_INSTRUCTIONS does not, and leaves out the elements of repeating instructions.
+ */
 static inline int metric_retired(unsigned metric)
 {
     return (metric == METRIC_INSTRUCTIONS || metric == METRIC_NOP) - (metric == METRIC_REP);

@@ -8,10 +8,10 @@ static const struct class_metrics {
     [MEMORY_OTHER] = {METRIC_OTHER_LOADS, METRIC_OTHER_STORES, METRIC_OTHER_BYTES},
 };
 
-enum quality {
+enum mix_quality {
     MIX_EXACT,
-    MIX_UNKNOWN_MASK,
-    MIX_UNKNOWN_PATH,
+    MIX_UNKNOWN_MASK, /* some access may have fewer bytes than the mix says */
+    MIX_UNKNOWN_PATH, /* some instruction may not run exactly once in each execution */
 };
 
 static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
@@ -32,7 +32,7 @@ static void add_execution(uint32_t *amounts, const struct instruction *instructi
         amounts[metric_of_computation(instruction->computation)]++;
 }
 
-/* Adds so many loads or stores, which have so many bytes in all. */
+/* Adds `count` loads or stores, which together have `bytes` bytes. */
 static void add_access(uint32_t *amounts, const struct access *access, uint32_t count, uint32_t bytes)
 {
     const struct class_metrics *class = &class_metrics[access->memory];
@@ -56,7 +56,11 @@ static void add_accesses(uint32_t *amounts, const struct instruction *instructio
                    instruction->accesses[i].bytes);
 }
 
-/* Each element of a gather or scatter is a load or store. Any other masked access is one, whatever its mask.
+/*
+ * Each selected element of a gather or scatter is a load or store of its own. Any other masked access is one
+ * load or store whatever its mask, with the bytes of the selected elements.
+ *
+ * What depends on the mask moves into a share for the site's counter. The instruction keeps the rest.
  */
 static void apply_mask(GArray *shares, uint64_t address, struct instruction *instruction,
                        const struct site *site)
@@ -78,6 +82,7 @@ static void apply_mask(GArray *shares, uint64_t address, struct instruction *ins
     }
 }
 
+/* Corrects the decoded instruction by what a site says of it, and adds the share of a length site. */
 static void apply_site(GArray *shares, uint64_t address, struct instruction *instruction,
                        const struct site *site)
 {
@@ -95,6 +100,7 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
 
     uint32_t *amounts = add_share(shares, address, instruction->op, site->slot)->amounts;
     if (site->kind == NOTE_SITE_REP) {
+        /* Each element counts as an instruction, and has the accesses. The execution itself keeps none. */
         add_execution(amounts, instruction);
         add_accesses(amounts, instruction);
         instruction->access_count = 0;
@@ -105,13 +111,13 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
     }
 }
 
-static bool is_branch(enum instruction_kind kind)
+static bool is_jump_or_return(enum instruction_kind kind)
 {
     return kind == INSTRUCTION_CONDITIONAL_JUMP || kind == INSTRUCTION_JUMP ||
            kind == INSTRUCTION_INDIRECT_JUMP || kind == INSTRUCTION_RETURN;
 }
 
-/* Whether a branch goes back into its own block where the compiler saw no such edge. */
+/* Whether a jump stays inside its own block although the compiler saw no such edge, as in inline assembly. */
 static bool is_hidden_loop(const struct notes *notes, const struct block *block, uint64_t address,
                            const struct instruction *instruction)
 {
@@ -122,29 +128,26 @@ static bool is_hidden_loop(const struct notes *notes, const struct block *block,
         return false;
     if (target != block->code.start)
         return true;
-    for (uint32_t i = 0; i < block->edge_count; i++) {
-        if (notes->edges[block->first_edge + i].kind == NOTE_EDGE_TAKEN)
-            return false;
-    }
-    /* At the function's start it may be a tail call of the function itself. */
+    if (block_has_edge(notes, block, NOTE_EDGE_TAKEN))
+        return false;
+    /* An unconditional jump to the function's start may be a tail call of the function itself. */
     return instruction->kind == INSTRUCTION_CONDITIONAL_JUMP ||
            target != notes->functions[block->function].code.start;
 }
 
-static enum quality find_shares(const struct notes *notes, GBytes *code, const struct block *block,
-                                GArray *shares)
+static enum mix_quality find_shares(const struct notes *notes, GBytes *code, const struct block *block,
+                                    GArray *shares)
 {
     const struct function *function = &notes->functions[block->function];
-    const uint8_t *bytes = g_bytes_get_data(code, NULL);
     struct instruction instruction;
     enum instruction_kind previous = INSTRUCTION_ORDINARY;
     uint32_t site = block->first_site;
-    enum quality quality = MIX_EXACT;
+    enum mix_quality quality = MIX_EXACT;
 
     g_array_set_size(shares, 0);
     for (uint64_t address = block->code.start; address < block->code.end; address += instruction.length) {
-        if (!instruction_decode(bytes + function->code_offset + (address - function->code.start),
-                                block->code.end - address, function->has_frame_pointer, &instruction))
+        if (!instruction_decode(function_code_at(function, code, address), block->code.end - address,
+                                function->has_frame_pointer, &instruction))
             return MIX_UNKNOWN_PATH;
         if (mix_leaves_out(previous, &instruction))
             continue;
@@ -156,8 +159,12 @@ static enum quality find_shares(const struct notes *notes, GBytes *code, const s
             has_cti_patch |= notes->sites[site].kind == NOTE_SITE_PATCH;
         }
 
+        /*
+         * These come only from inline assembly: a repetition without a length site, and a jump in mid-block.
+         */
         bool unknown_length = instruction.kind == INSTRUCTION_REPEATING && instruction.access_count;
-        if (unknown_length || is_branch(previous) || is_hidden_loop(notes, block, address, &instruction))
+        if (unknown_length || is_jump_or_return(previous) ||
+            is_hidden_loop(notes, block, address, &instruction))
             quality = MIX_UNKNOWN_PATH;
         else if (instruction.masking != MASKING_NONE && quality == MIX_EXACT)
             quality = MIX_UNKNOWN_MASK;

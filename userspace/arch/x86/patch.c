@@ -41,8 +41,7 @@ bool patch_find_cti(struct code_walk *walk, struct cti_patch *patch)
             continue;
         *patch =
             (struct cti_patch){walk->next + info.raw.prefix_count, cti_opcodes[i].off, cti_opcodes[i].on};
-        /* A `test` becomes a jump by as much as its operand. The others become instructions that do nothing.
-         */
+        /* A `test` becomes a jump by as much as its operand. The others fall through. */
         walk->next += info.length + (info.mnemonic == ZYDIS_MNEMONIC_TEST ? info.raw.imm[0].value.u : 0);
         return true;
     }

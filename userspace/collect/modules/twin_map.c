@@ -63,7 +63,7 @@ static int compare_address_to_entry(const void *key, const void *element)
     return address < entry->start ? -1 : address - entry->start >= entry->size;
 }
 
-/* All zeros if there is none. */
+/* The entry that holds the address, or all zeros. */
 static struct twin_entry find(const struct twin_map *map, enum twin_table which, uint64_t address)
 {
     const GArray *table = map->tables[which];
@@ -84,6 +84,7 @@ uint64_t twin_map_site(const struct twin_map *map, uint64_t caller, bool *is_ret
 
 uint64_t twin_map_target(const struct twin_map *map, uint64_t address, bool is_return)
 {
+    /* A target in a dormant body needs no translation. */
     if (find(map, TWIN_FUNCTIONS, address).size)
         return address;
     return find(map, is_return ? TWIN_RETURNS : TWIN_JUMPS, address).dormant;

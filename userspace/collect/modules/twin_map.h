@@ -1,28 +1,36 @@
-/* From addresses in a module's twins to those in its dormant bodies. All are addresses in the file. */
+/*
+ * Translates addresses in a module's twins into addresses in its dormant bodies, for `record --cti`.
+ *
+ * The runtime sees sites and targets in the twins, since that is where a counting thread runs. A user knows
+ * only the dormant code. A worker finds the places that correspond (twin_search.h), and the collector looks
+ * them up here. The map also lists the bytes to patch. All addresses are those in the file.
+ */
 #pragma once
 
 #include "arch/patch.h"
 #include "elf/image.h"
 
-/* Each is a count and then that many struct twin_entry, in the order of their starts. */
+/* Each table is an array of struct twin_entry, ordered by `start`. */
 enum twin_table {
-    TWIN_FUNCTIONS, /* their dormant bodies */
-    TWIN_SITES,     /* by where their calls of the runtime return to */
-    TWIN_RETURNS,
-    TWIN_JUMPS,
+    TWIN_FUNCTIONS, /* the dormant body of each function that has a note */
+    TWIN_SITES,     /* for each site, the address that its call of the runtime returns to */
+    TWIN_RETURNS,   /* the address after each of the program's own calls in a twin */
+    TWIN_JUMPS,     /* the places in a twin that a jump can go to */
     TWIN_TABLES
 };
 
+/* Each of the `size` addresses from `start` on stands for the address `dormant`. */
 struct twin_entry {
     uint64_t start;
     uint32_t size;
-    uint32_t is_return; /* of a site */
+    uint32_t is_return; /* in TWIN_SITES: the site is a return */
     uint64_t dormant;
 };
 
 /*
- * Takes the tables, a count and that many struct cti_patch, and a string: empty, or why there are no
- * switches. The bytes are not trusted.
+ * Takes what twin_search() wrote, which is not trusted. That is each table and then the array of struct
+ * cti_patch, each as a count and its elements, and last a string. The string is empty, or says why the
+ * patches must not be used.
  */
 struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GError **error);
 void twin_map_free(struct twin_map *map);
@@ -33,7 +41,7 @@ const GArray *twin_map_patches(const struct twin_map *map, GError **error);
 /* The dormant instruction of the site whose call of the runtime returns to `caller`, or 0. */
 uint64_t twin_map_site(const struct twin_map *map, uint64_t caller, bool *is_return);
 /*
- * Where a return, or else a jump, to `address` leads in a dormant body. 0 unless it is in a function that has
- * a note, and at a place that the dormant body has too.
+ * The dormant address that stands for the target of a return, or else of a jump or call. 0 unless the target
+ * is in a function that has a note, and at a place that the dormant body has too.
  */
 uint64_t twin_map_target(const struct twin_map *map, uint64_t address, bool is_return);

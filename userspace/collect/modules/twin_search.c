@@ -5,19 +5,19 @@
 
 #include <unistd.h>
 
-/* A detour only counts, so it is short. */
+/* A detour (see add_detour) only counts, so it is short. */
 #define MAX_DETOUR_BYTES 256
-/* A site saves a few registers first. */
+/* Before it calls the runtime, a site only saves a few registers. */
 #define MAX_STEPS_TO_CALL 32
 
 struct twin_search {
     const struct image *image;
     const struct notes *notes;
     bool with_targets;
-    GHashTable *blocks; /* from the start of a twin that is not empty to that of its dormant block */
+    GHashTable *blocks; /* from the start of a block's twin, unless that is empty, to its dormant start */
     GArray *tables[TWIN_TABLES];
     GArray *cti_patches;
-    const struct function *mismatch; /* the first whose code is not what its note says */
+    const struct function *mismatch; /* the first function whose code is not what its note says */
 };
 
 /* Returns the bytes of a range of the file, for g_free(), or NULL if they cannot be read. */
@@ -52,7 +52,10 @@ static bool runs_into_runtime(const struct twin_search *search, struct code_walk
     return false;
 }
 
-/* A damaged note must not get one of the program's own instructions changed. */
+/*
+ * Accepts a patch only if it leads into the call of the runtime that the note names. A damaged note must not
+ * get one of the program's own instructions changed.
+ */
 static bool find_patch(const struct twin_search *search, struct code_walk *twin, const struct block *block,
                        const struct site *site, struct cti_patch *found)
 {
@@ -60,7 +63,7 @@ static bool find_patch(const struct twin_search *search, struct code_walk *twin,
     return patch_find_cti(twin, found) && runs_into_runtime(search, twin, block->twin.start + site->caller);
 }
 
-/* The linker makes a call or jump through the GOT direct if it can. */
+/* Whether a site still is an indirect transfer: the linker makes one through the GOT direct if it can. */
 static bool is_indirect(struct code_walk *dormant, uint64_t site)
 {
     dormant->next = site;
@@ -93,12 +96,18 @@ static void search_sites(struct twin_search *search, const struct block *block, 
     }
 }
 
+static bool always_jumps(const struct outline *instruction)
+{
+    return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_INDIRECT_JUMP;
+}
+
 static bool is_programs_call(const struct twin_search *search, const struct code_walk *walk)
 {
     return walk->instruction.kind == INSTRUCTION_INDIRECT_CALL ||
            (walk->instruction.kind == INSTRUCTION_CALL && !calls_runtime(search, &walk->instruction));
 }
 
+/* Steps past the program's next call that starts before `end`. False if there is none. */
 static bool pass_next_call(const struct twin_search *search, struct code_walk *walk, uint64_t end)
 {
     while (walk->next < end && code_walk_step(walk)) {
@@ -108,7 +117,11 @@ static bool pass_next_call(const struct twin_search *search, struct code_walk *w
     return false;
 }
 
-/* A jump into the midst of a block's twin is to a detour, which counts and then jumps to another block. */
+/*
+ * An edge that is counted may lead to a *detour*: a little code within some block's twin that increments the
+ * counter, and then jumps to the twin of the edge's real target. The note does not say where detours start.
+ * So the code before each direct jump to a block, back to `earliest`, is taken to stand for that block.
+ */
 static void add_detour(struct twin_search *search, uint64_t earliest, const struct code_walk *jump)
 {
     uint64_t start = MAX(earliest, jump->next - MIN(jump->next, MAX_DETOUR_BYTES));
@@ -119,7 +132,10 @@ static void add_detour(struct twin_search *search, uint64_t earliest, const stru
                   (struct twin_entry){start, (uint32_t)(jump->next - start), 0, GPOINTER_TO_SIZE(dormant)});
 }
 
-/* Both bodies of a block make the program's calls in the same order. */
+/*
+ * Finds where returns and jumps can land in a block's twin. Both bodies make the program's calls in the same
+ * order, so walking them side by side pairs their return addresses.
+ */
 static void search_targets(struct twin_search *search, const struct block *block, struct code_walk *twin,
                            struct code_walk *dormant)
 {
@@ -133,9 +149,7 @@ static void search_targets(struct twin_search *search, const struct block *block
     while (twin->next < block->twin.end && code_walk_step(twin)) {
         if (is_programs_call(search, twin) && pass_next_call(search, dormant, block->code.end))
             add_entry(search, TWIN_RETURNS, (struct twin_entry){twin->next, 1, 0, dormant->next});
-        if ((twin->instruction.kind == INSTRUCTION_JUMP ||
-             twin->instruction.kind == INSTRUCTION_INDIRECT_JUMP) &&
-            twin->next <= block->twin.end) {
+        if (always_jumps(&twin->instruction) && twin->next <= block->twin.end) {
             add_detour(search, after_last_jump, twin);
             after_last_jump = twin->next;
         }

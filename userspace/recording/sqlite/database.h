@@ -28,8 +28,7 @@ sqlite3 *database_open_descriptors(const struct recording_descriptors *descripto
  */
 sqlite3 *database_reopen(const char *path, const char *identity, unsigned scanned, GError **error);
 
-/* Prepares a statement that gives all rows of a table, in the order of their rowids. Returns SQLite's result.
- */
+/* Prepares a query for all rows of a table, in the order of their rowids. Returns SQLite's result. */
 int database_select_all(sqlite3 *database, enum table_id table, sqlite3_stmt **row);
 bool database_has_checksums(sqlite3 *database);
 /* A copy of the value. Never NULL. */
