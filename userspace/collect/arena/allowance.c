@@ -3,6 +3,7 @@
 #include "collect/arena/arena_file.h"
 #include "collect/limits/memory_limits.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 /* An arena that holds less than this, and has never asked for more, is not worth checking at each poll. */
@@ -76,7 +77,8 @@ static bool watch_filters(const struct proc *proc, int arena, const struct arena
 }
 
 /* `answered` is written last, since the process reads the other fields as soon as it sees that change. */
-static void grant(int arena, const struct arena_allowance *allowance, uint64_t held, uint64_t spare)
+static void grant(pid_t pid, int arena, const struct arena_allowance *allowance, uint64_t held,
+                  uint64_t spare)
 {
     uint64_t share = (spare + held) / SHARE_OF_FREE;
 
@@ -87,6 +89,8 @@ static void grant(int arena, const struct arena_allowance *allowance, uint64_t h
     if (!allowance->mappings)
         WRITE_HEADER(arena, allowance.mappings, &(__u32){most_mappings()});
     WRITE_HEADER(arena, allowance.answered, &allowance->asked);
+    if (allowance->asked != allowance->answered)
+        g_debug("process %d holds %" PRIu64 " bytes of counters, and is allowed %" PRIu64, pid, held, share);
 }
 
 bool allowance_renew(const struct proc *proc, int arena, struct throttle *throttle, uint32_t session)
@@ -104,7 +108,7 @@ bool allowance_renew(const struct proc *proc, int arena, struct throttle *thrott
         return false;
     }
     if (watch_filters(proc, arena, &allowance, throttle))
-        grant(arena, &allowance, held, spare);
+        grant(proc->pid, arena, &allowance, held, spare);
     return true;
 }
 
@@ -115,5 +119,5 @@ void allowance_answer(const struct proc *proc, int arena, struct throttle *throt
 
     if (read_use(proc, arena, &allowance, &held) && allowance.asked != allowance.answered &&
         watch_filters(proc, arena, &allowance, throttle))
-        grant(arena, &allowance, held, memory_free_for(proc));
+        grant(proc->pid, arena, &allowance, held, memory_free_for(proc));
 }

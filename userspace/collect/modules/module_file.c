@@ -206,6 +206,8 @@ const struct module_file *module_files_add(struct module_files *module_files, in
     /* Start on the facts now, since module_files_allow() will wait for them. */
     if (module_files->is_for_tracing)
         module_reading_await(file->reading, MODULE_FACTS, 0);
+    g_debug("opened module %u, %s, %s twins and %s markers", file->number, name,
+            file->has_twins ? "with" : "without", file->has_markers ? "with" : "without");
     g_ptr_array_add(module_files->files, file);
     g_hash_table_insert(module_files->by_identity, g_steal_pointer(&identity), file);
     return file;

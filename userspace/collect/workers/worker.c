@@ -90,6 +90,7 @@ static bool submit(struct running_job *running, const struct worker_job *job, GE
     g_auto(Descriptor) workers_end = ends[1];
     int fds[WORKER_MAX_DESCRIPTORS] = {workers_end};
 
+    g_debug("a worker starts, %s", job->keeps_privileges ? "with the collector's privileges" : "confined");
     running->replies = ends[0];
     memcpy(fds + 1, job->files, sizeof(job->files));
     return worker_send(requests, job, sizeof(*job), fds, 1 + job->file_count) == sizeof(*job) ||
@@ -188,12 +189,24 @@ static GBytes *receive_output(struct running_job *running, GError **error)
     return running->has_answered ? g_bytes_new_take(g_steal_pointer(&output), reply.size) : NULL;
 }
 
+static GBytes *receive_and_log(struct running_job *running, GError **error)
+{
+    GError *failure = NULL;
+    GBytes *output = receive_output(running, &failure);
+
+    if (failure) {
+        g_debug("a worker has failed: %s", failure->message);
+        g_propagate_error(error, failure);
+    }
+    return output;
+}
+
 GBytes *worker_run(const struct worker_job *job, int stop, int *file, GError **error)
 {
     uint64_t start_ns = now_ns();
     g_auto(RunningJob) running = {
         &job->limits, -1, stop, -1, -1, start_ns + job->limits.seconds * NS_PER_SECOND, UINT64_MAX, false};
-    GBytes *output = submit(&running, job, error) ? receive_output(&running, error) : NULL;
+    GBytes *output = submit(&running, job, error) ? receive_and_log(&running, error) : NULL;
     uint64_t wall_ns = now_ns() - start_ns;
 
     time_used_ns += job->keeps_privileges ? wall_ns : MIN(running.cpu_ns, wall_ns);
@@ -237,7 +250,7 @@ GBytes *worker_ask(struct worker *worker, unsigned seconds, int stop, GError **e
         send(running->replies, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
     else if (!submit(running, &worker->job, error))
         return NULL;
-    return receive_output(running, error);
+    return receive_and_log(running, error);
 }
 
 bool worker_is_ready(const struct worker *worker)
