@@ -18,7 +18,6 @@ foreach(file ${tests})
 endforeach()
 
 target_compile_definitions(test_simulation PRIVATE TRACES="${PROJECT_SOURCE_DIR}/tests/traces")
-target_link_libraries(test_multiplexing PRIVATE dbmbpf_collect)
 target_sources(test_decoder PRIVATE handmade_trace.c)
 target_compile_options(test_lines PRIVATE -O0 -gdwarf-5 -fPIE -ffunction-sections -fno-sanitize=all)
 target_link_options(test_lines PRIVATE -pie -Wl,--gc-sections)

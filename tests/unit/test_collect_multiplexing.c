@@ -1,3 +1,4 @@
+/* Scaling the ticks of events that share the hardware counters. */
 #include "base/units.h"
 #include "collect/kernel/multiplexing.h"
 #include "fixture.h"
@@ -11,7 +12,7 @@ static void add_second(struct multiplexing *event, uint64_t value, uint64_t runn
     multiplexing_add(event, before, after);
 }
 
-static void event_with_its_own_counter_is_not_scaled(void **state G_GNUC_UNUSED)
+TEST(event_with_its_own_counter_is_not_scaled)
 {
     struct multiplexing event = {0};
 
@@ -21,7 +22,7 @@ static void event_with_its_own_counter_is_not_scaled(void **state G_GNUC_UNUSED)
     assert_int_equal(multiplexing_scale(&event, 77), 77);
 }
 
-static void each_round_has_its_own_scale(void **state G_GNUC_UNUSED)
+TEST(each_round_has_its_own_scale)
 {
     struct multiplexing event = {0};
 
@@ -33,7 +34,7 @@ static void each_round_has_its_own_scale(void **state G_GNUC_UNUSED)
     assert_int_equal(multiplexing_scale(&event, 10), 20);
 }
 
-static void processors_weigh_as_much_as_they_counted(void **state G_GNUC_UNUSED)
+TEST(processors_weigh_as_much_as_they_counted)
 {
     struct multiplexing event = {0};
 
@@ -43,7 +44,7 @@ static void processors_weigh_as_much_as_they_counted(void **state G_GNUC_UNUSED)
     assert_int_equal(multiplexing_scale(&event, 100), 190);
 }
 
-static void single_ticks_add_up_to_the_scaled_total(void **state G_GNUC_UNUSED)
+TEST(single_ticks_add_up_to_the_scaled_total)
 {
     struct multiplexing event = {0};
     uint64_t total = 0;
@@ -56,7 +57,7 @@ static void single_ticks_add_up_to_the_scaled_total(void **state G_GNUC_UNUSED)
     assert_int_equal(total, 1250);
 }
 
-static void event_without_a_counter_is_starved(void **state G_GNUC_UNUSED)
+TEST(event_without_a_counter_is_starved)
 {
     struct multiplexing event = {0};
 
