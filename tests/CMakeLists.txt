@@ -2,4 +2,5 @@
 if(BUILD_TESTING)
   add_subdirectory(unit)
   add_subdirectory(fuzz)
+  add_subdirectory(races)
 endif()
