@@ -63,3 +63,17 @@ layer(userspace/commands/confined ON commands/cli collect output) # Reading a re
 layer(userspace/commands/terminal ON commands/confined) # The screen of `top`
 layer(userspace/commands/metrics ON commands/confined)  # The HTTP server of `record --listen`
 layer(userspace/commands ON recording/merge commands/printing commands/counting commands/terminal commands/metrics) # One file a command
+
+# The compiler plugin. A function passes through the folders from `ir` to `bodies`, and is then printed.
+layer(pass/machine)                                     # Small helpers for LLVM's machine code
+layer(pass/arch ON machine)                             # What depends on the instruction set: the interface
+layer(pass/x86 ON arch)                                 # That interface for x86-64; no other folder may use it
+layer(pass/ir ON arch)                                  # On IR: markers, events, and which functions get no twin
+layer(pass/analysis ON ir)                              # Live registers, calls, and where gates and checks go
+layer(pass/graph ON analysis)                           # A function as blocks, edges and sites
+layer(pass/plan ON graph)                               # Where the counters go, and how to make them cheap
+layer(pass/trace ON plan)                               # The vector clock and the trace body
+layer(pass/debug ON graph)                              # Debug information for two bodies
+layer(pass/print ON debug)                              # Notes, and the rest that is not machine instructions
+layer(pass/bodies ON print trace)                       # Writing the twin and the dormant body
+layer(pass ON bodies)                                   # The plugin's entry point, and the order of the stages

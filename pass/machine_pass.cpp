@@ -1,16 +1,19 @@
 #include "machine_pass.h"
 
-#include "base.h"
-#include "clock.h"
-#include "debug_scopes.h"
-#include "debug_values.h"
-#include "dormant.h"
+#include "bodies/dormant.h"
+#include "bodies/twin.h"
+#include "debug/debug_scopes.h"
+#include "debug/debug_values.h"
+#include "graph/graph_builder.h"
+#include "graph/sites.h"
+#include "ir/build_mode.h"
 #include "layout/symbols.h"
-#include "placement.h"
-#include "refusal.h"
-#include "sites.h"
-#include "trace_plan.h"
-#include "unrolling.h"
+#include "machine/queries.h"
+#include "plan/counter_placement.h"
+#include "plan/counter_pointers.h"
+#include "plan/unrolling.h"
+#include "trace/clock.h"
+#include "trace/trace_plan.h"
 
 #include <llvm/CodeGen/AsmPrinter.h>
 #include <llvm/CodeGen/MachineBlockFrequencyInfo.h>
@@ -18,8 +21,6 @@
 #include <llvm/CodeGen/MachineFunctionPass.h>
 #include <llvm/CodeGen/MachineLoopInfo.h>
 #include <llvm/CodeGen/RegisterUsageInfo.h>
-#include <llvm/CodeGen/TargetFrameLowering.h>
-#include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/LegacyPassManagers.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
@@ -31,17 +32,7 @@ namespace dbmbpf
 namespace
 {
 
-// Returns why no function of this build can be counted, or null.
-const char *findObstacle(const TargetMachine &machine)
-{
-    const Triple &triple = machine.getTargetTriple();
-    if (triple.getArch() != Triple::x86_64 || !triple.isOSLinux() || triple.isX32())
-        return "only x86-64 Linux is supported";
-    if (machine.getCodeModel() != CodeModel::Small && machine.getCodeModel() != CodeModel::Medium)
-        return "only the small and medium code models are supported";
-    return nullptr;
-}
-
+// Code from -fPIC without -fPIE may go into a library. Only the driver knows that other code does.
 bool goesInLibrary(const MachineFunction &function)
 {
     return getenv(PASS_LIBRARY_VARIABLE) ||
@@ -78,12 +69,14 @@ private:
 
     Optional<CallFacts> calls;
     TwinScopes scopes;
-    Printer *printer = nullptr; // owned by LLVM's
-    Target target;              // needed until the function is printed
+    Printer *printer = nullptr; // owned by LLVM's AsmPrinter; null if the module cannot be counted
+    Arch functionArch;          // for the last function; the printer calls it after the pass has returned
 };
 
 char MachinePass::ID;
 
+// The AsmPrinter is a later pass of the same pass manager. It is not there if a pass on the whole module,
+// such as the machine outliner, comes between the two.
 AsmPrinter *MachinePass::findAsmPrinter()
 {
     auto &manager = static_cast<FPPassManager &>(getResolver()->getPMDataManager());
@@ -101,7 +94,7 @@ void MachinePass::startModule(const MachineFunction &first)
     calls.emplace(module, first.getTarget());
     AsmPrinter *asmPrinter = findAsmPrinter();
     const char *obstacle =
-        asmPrinter ? findObstacle(first.getTarget()) : "the machine outliner is not supported";
+        asmPrinter ? arch::findObstacle(first.getTarget()) : "the machine outliner is not supported";
     if (obstacle) {
         module.getContext().emitError(Twine("dbmbpf: ") + obstacle);
         return;
@@ -119,7 +112,8 @@ bool MachinePass::runOnMachineFunction(MachineFunction &function)
         return false;
     FunctionNote note;
     note.refusal = calls->refusal(function.getFunction());
-    note.hasFramePointer = function.getSubtarget().getFrameLowering()->hasFP(function);
+    note.hasFramePointer = hasFramePointer(function);
+    // Any other refused function still gets the hooks that call the runtime.
     if (note.refusal != NOTE_REFUSED_NAKED)
         instrument(function, note);
     printer->setNote(std::move(note));
@@ -128,42 +122,49 @@ bool MachinePass::runOnMachineFunction(MachineFunction &function)
 
 void MachinePass::instrument(MachineFunction &function, FunctionNote &note)
 {
-    target = createX86Target(function, goesInLibrary(function));
-    const InstructionSet &instructions = *target.instructions;
+    functionArch = arch::forFunction(function, goesInLibrary(function));
+    const InstructionSet &instructions = *functionArch.instructions;
+    auto &loops = getAnalysis<MachineLoopInfo>();
+    const auto &frequencies = getAnalysis<MachineBlockFrequencyInfo>();
+    StringRef mode = buildModeOf(function.getFunction());
+    bool hasTwin = note.refusal == NOTE_COUNTED;
+    bool hasClock = hasTwin && (mode == BUILD_BBV || mode == BUILD_TRACE);
+
+    // Find where the hooks go.
     auto *usage = getAnalysisIfAvailable<PhysicalRegisterUsageInfo>();
     Liveness liveness(function, instructions, usage ? usage->getRegUsageInfo(function.getFunction()) : None);
-    const auto &frequencies = getAnalysis<MachineBlockFrequencyInfo>();
-    LoopChecks checks =
-        findLoopChecks(function, {instructions, *calls, liveness, getAnalysis<MachineLoopInfo>(),
-                                  getAnalysis<MachineDominatorTree>(), frequencies});
-    StringRef build = buildOf(function.getFunction());
+    Checks checks = findChecks(
+        function, {instructions, *calls, liveness, loops, getAnalysis<MachineDominatorTree>(), frequencies});
     Events events = findEvents(function, liveness, instructions);
-    bool hasClock = (build == BUILD_BBV || build == BUILD_TRACE) && note.refusal == NOTE_COUNTED;
-    Prologue prologue = note.refusal == NOTE_COUNTED
-                            ? findPrologue(function, {instructions, liveness, checks, events, !hasClock})
-                            : Prologue();
-    note.graph = buildGraph(
-        function, {instructions, *calls, liveness, checks, events, prologue, frequencies, hasClock});
-    raiseFlags(note.graph);
+    Prologue prologue =
+        hasTwin ? findPrologue(function, {instructions, liveness, checks, events, !hasClock}) : Prologue();
 
-    Twins twins;
-    findSites(note.graph, instructions, note.refusal == NOTE_COUNTED);
-    if (note.refusal == NOTE_COUNTED) {
-        placeCounters(note.graph, instructions);
-        chooseUnrolling(note.graph, instructions);
-        if (note.graph.hasClock)
-            planCharges(note.graph);
-        planCounterBases(note.graph, instructions, getAnalysis<MachineLoopInfo>(), frequencies);
-        if (build == BUILD_TRACE)
-            planRecords(note.graph, instructions, getAnalysis<MachineLoopInfo>());
-        twins = writeTwin(function, note.graph, target, *calls, *printer, note.labelTables);
+    // Cut the function into blocks.
+    Graph &graph = note.graph;
+    graph = buildGraph(function,
+                       {instructions, *calls, liveness, checks, events, prologue, frequencies, hasClock});
+    findSites(graph, instructions, hasTwin);
+    raiseFlags(graph);
+
+    // Plan the counters, and write both bodies.
+    TwinBlocks twins;
+    if (hasTwin) {
+        placeCounters(graph, instructions);
+        chooseUnrolling(graph, instructions);
+        if (hasClock)
+            planCharges(graph);
+        planCounterPointers(graph, instructions, loops, frequencies);
+        if (mode == BUILD_TRACE)
+            planRecords(graph, instructions, loops);
+        twins = writeTwin(function, graph, functionArch, *calls, *printer, note.labelTables);
     }
-    editDormantBody(note.graph, twins, !twins.empty() && calls->needsGate(function.getFunction()),
-                    *target.emitter, *printer);
+    editDormantBody(graph, twins, hasTwin && calls->needsGate(function.getFunction()), functionArch,
+                    *printer);
+
     if (!hasDebugInfo(function))
         return;
-    hideOverwrittenValues(function, note.graph, twins, instructions);
-    if (!twins.empty())
+    hideOverwrittenValues(function, graph, twins, instructions);
+    if (hasTwin)
         printer->describeTwin(function, *scopes.moveTwin(function));
 }
 
@@ -173,7 +174,7 @@ void MachinePass::raiseFlags(const Graph &graph)
         if (block.marker)
             printer->raiseFlag(SYMBOL_NAME(FLAG_HAS_MARKERS));
         for (const Step &step : block.steps) {
-            if (target.instructions->usesCounterSegment(*step.instruction))
+            if (functionArch.instructions->usesCounterBase(*step.instruction))
                 printer->raiseFlag(SYMBOL_NAME(FLAG_USES_COUNTER_BASE));
         }
     }

@@ -1,3 +1,7 @@
+// The pass on machine code, which gives each function its twin and its note.
+//
+// It runs after register allocation and block placement, so the dormant body is the code of a plain build.
+// MachinePass::instrument() takes a function through all stages, and is the place to start reading.
 #pragma once
 
 namespace llvm
@@ -8,7 +12,6 @@ class Pass;
 namespace dbmbpf
 {
 
-// The pass that gives each function its twin and its note.
 llvm::Pass *createMachinePass();
 
 } // namespace dbmbpf

@@ -1,11 +1,13 @@
-// The plugin's entry point.
+// The plugin's entry point. It adds two passes: one on IR before any optimization (ir/ir_pass.h), and one on
+// the final machine code (machine_pass.h). cmake/layers.cmake lists the folders.
 //
-// LLVM 15 has no hook for a plugin's machine pass, but the code generator builds its pipeline from the
-// pass registry. FuncletLayout, which only matters on Windows, gives up its place to LiveDebugValues, and
-// ours takes that of LiveDebugValues. So it sees the final code and its variable locations, and is followed
-// only by the repair of unwind information and by printing.
+// LLVM 15 has no way for a plugin to add a machine pass. But the code generator builds its pipeline from the
+// pass registry, in which constructors can be replaced. Near the end it runs FuncletLayout, which only
+// matters on Windows, and then LiveDebugValues. So LiveDebugValues is moved to the place of the first, and
+// dbmbpf's pass takes the place of the second. It sees the final code and its variables' locations, and is
+// followed only by the repair of unwind information and by printing.
+#include "ir/ir_pass.h"
 #include "machine_pass.h"
-#include "marker_lowering.h"
 
 #include <llvm/CodeGen/Passes.h>
 #include <llvm/InitializePasses.h>
@@ -23,9 +25,9 @@ void installMachinePass()
 {
     PassRegistry &registry = *PassRegistry::getPassRegistry();
     initializeCodeGen(registry);
-    auto *idle = const_cast<PassInfo *>(registry.getPassInfo(&FuncletLayoutID));
+    auto *funcletLayout = const_cast<PassInfo *>(registry.getPassInfo(&FuncletLayoutID));
     auto *debugValues = const_cast<PassInfo *>(registry.getPassInfo(&LiveDebugValuesID));
-    idle->setNormalCtor(debugValues->getNormalCtor());
+    funcletLayout->setNormalCtor(debugValues->getNormalCtor());
     debugValues->setNormalCtor(dbmbpf::createMachinePass);
 }
 
@@ -35,7 +37,7 @@ void registerPasses(PassBuilder &builder)
     static std::once_flag installed;
     std::call_once(installed, installMachinePass);
     builder.registerPipelineStartEPCallback(
-        [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(dbmbpf::MarkerLowering()); });
+        [](ModulePassManager &passes, OptimizationLevel) { passes.addPass(dbmbpf::IrPass()); });
 }
 
 } // namespace

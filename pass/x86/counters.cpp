@@ -1,34 +1,34 @@
-// Counters, and the lanes of the clock.
-#include "x86/emitter.h"
+#include "x86/counters.h"
+
+#include "layout/control.h"
+#include "x86/masks.h"
 
 namespace dbmbpf::x86
 {
 
-void X86Emitter::loadCounterAddress(Cursor &at, unsigned reg, const Address &address)
+void X86CounterEmitter::loadCounterAddress(InsertionPoint &at, unsigned reg, const Address &address)
 {
     build(at, names.LEA64r, reg) << address;
     if (inLibrary)
-        build(at, names.ADD64rm, reg).addReg(reg)
-            << addressOf(symbol(SYMBOL_NAME(SYMBOL_MODULE)), offsetof(control_module, counter_shift));
+        build(at, names.ADD64rm, reg).addReg(reg) << moduleField(offsetof(control_module, counter_shift));
 }
 
-void X86Emitter::loadCounterBases(Cursor &at, Registers bases, MCSymbol *slots)
+void X86CounterEmitter::loadPointers(InsertionPoint &at, RegisterSet pointers, MCSymbol *slots)
 {
-    for (; bases; bases &= bases - 1)
-        loadCounterAddress(at, names.scratch64[countTrailingZeros(bases)], addressOf(slots));
+    for (; pointers; pointers &= pointers - 1)
+        loadCounterAddress(at, names.scratch64[countTrailingZeros(pointers)], addressOf(slots));
 }
 
-// `change` must change a slot in one instruction, which a signal handler cannot come between.
-void X86Emitter::changeCounter(Cursor &at, Counter counter, Registers operands,
-                               function_ref<void(const Address &)> change)
+void X86CounterEmitter::changeCounter(InsertionPoint &at, Counter counter, RegisterSet operands,
+                                      function_ref<void(const Address &)> change)
 {
     unsigned scratch = freeScratch(at.live | operands).value_or(operands & bit(R11) ? R10 : R11);
 
-    preserving(at, flagsBit | (inLibrary && !at.bases ? bit(scratch) : 0), false, [&](int) {
+    preserving(at, flagsBit | (inLibrary && !at.pointers ? bit(scratch) : 0), false, [&](int) {
         size_t offset = counter.slot * sizeof(uint64_t);
         Address slot = addressOf(counter.slots, offset);
-        if (at.bases) {
-            slot = offsetFrom(names.scratch64[countTrailingZeros(at.bases)], static_cast<int64_t>(offset));
+        if (at.pointers) {
+            slot = offsetFrom(names.scratch64[countTrailingZeros(at.pointers)], static_cast<int64_t>(offset));
         } else if (inLibrary) {
             loadCounterAddress(at, names.scratch64[scratch], slot);
             slot = {names.scratch64[scratch]};
@@ -38,7 +38,7 @@ void X86Emitter::changeCounter(Cursor &at, Counter counter, Registers operands,
     });
 }
 
-void X86Emitter::addTo(Cursor &at, const Address &slot, int amount)
+void X86CounterEmitter::addTo(InsertionPoint &at, const Address &slot, int amount)
 {
     if (amount == 1)
         build(at, names.INC64m) << slot;
@@ -46,62 +46,80 @@ void X86Emitter::addTo(Cursor &at, const Address &slot, int amount)
         (build(at, names.ADD64mi8) << slot).addImm(amount);
 }
 
-void X86Emitter::add(Cursor &at, Counter counter, int amount)
+void X86CounterEmitter::add(InsertionPoint &at, Counter counter, int amount)
 {
     changeCounter(at, counter, 0, [&](const Address &slot) { addTo(at, slot, amount); });
 }
 
-void X86Emitter::chargeLane(Cursor &at, TwinServices &twin, MCSymbol *slots, const Address &lane,
-                            const Charge &charge)
+void X86CounterEmitter::countLength(InsertionPoint &at, Counter counter, LengthChange change)
 {
-    (build(at, isInt<8>(charge.instructions) ? names.SUB64mi8 : names.SUB64mi32) << lane)
-        .addImm(charge.instructions);
-    if (charge.numberEnd)
-        at.label(charge.numberEnd);
-    if (!charge.place)
-        return;
-    MCSymbol *overdrawn = function.getContext().createTempSymbol();
-    MCSymbol *back = function.getContext().createTempSymbol();
-    branch(at, Negative, overdrawn);
-    at.label(back);
-    twin.addStub([this, slots, charge, overdrawn, back, lane](Cursor &stub) {
-        stub.live |= names.readBy[lane.base];
-        stub.label(overdrawn);
-        callRuntime(stub, SYMBOL_NAME(SYMBOL_CLOCK), {RuntimeArgument::Constant, *charge.place},
-                    {RuntimeArgument::Slot, charge.face, slots});
-        jump(stub, charge.traced ? When::Dormant : When::Always, back);
-        if (!charge.traced)
-            return;
-        // The third body starts the block again.
-        if (charge.isFirst)
-            (build(stub, names.SUB64mi32) << lane).addImm(-charge.instructions);
-        leaveFor(stub, charge.traced);
-    });
-}
-
-void X86Emitter::addAndCharge(Cursor &at, TwinServices &twin, Counter counter, int amount,
-                              const Charge &charge)
-{
-    changeCounter(at, counter, 0, [&](const Address &slot) {
-        Address lane = slot;
-        int64_t distance = (int64_t{charge.lane} - counter.slot) * wordSize;
-        if (lane.displacement.isImm())
-            lane.displacement.setImm(lane.displacement.getImm() + distance);
-        else
-            lane.displacement.setOffset(lane.displacement.getOffset() + distance);
-        addTo(at, slot, charge.isFirst ? 0 : amount);
-        chargeLane(at, twin, counter.slots, lane, charge);
-        addTo(at, slot, charge.isFirst ? amount : 0);
-    });
-}
-
-void X86Emitter::count(Cursor &at, Counter counter, Change change)
-{
-    unsigned amount = change == Change::AddLength ? RDX : RCX;
+    unsigned amount = change == LengthChange::AddLength ? RDX : RCX;
     changeCounter(at, counter, bit(amount), [&](const Address &slot) {
-        (build(at, change == Change::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << slot)
+        (build(at, change == LengthChange::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << slot)
             .addReg(names.scratch64[amount]);
     });
+}
+
+// Moves the mask's bits to an integer register, and adds how many are set.
+void X86CounterEmitter::countElements(InsertionPoint &at, Counter counter, const MachineInstr &access)
+{
+    const Mask mask = *findMask(access);
+    bool folds = mask.elements > 1 && mask.elements < mask.lanes;
+    unsigned bitsScratch = freeScratch(at.live).value_or(RAX);
+    unsigned upperScratch = freeScratch(at.live | bit(bitsScratch)).value_or(bitsScratch == RCX ? RAX : RCX);
+    unsigned bits = names.scratch64[bitsScratch];
+    unsigned upper = names.scratch64[upperScratch];
+    auto keepLowBits = [&](unsigned count) {
+        build(at, names.AND64ri32, bits).addReg(bits).addImm(maskTrailingOnes<uint32_t>(count));
+    };
+
+    preserving(at, flagsBit | bit(bitsScratch) | (folds ? bit(upperScratch) : 0), false, [&](int) {
+        auto [move, moved] = chooseMaskMove(names, mask, access);
+        build(at, move, moved == 64 ? bits : names.scratch32[bitsScratch]).addReg(mask.reg);
+        if (moved > mask.lanes)
+            keepLowBits(mask.lanes);
+        // A broadcast reads an element if any lane that gets it is selected. So fold the upper half of the
+        // bits onto the lower, until there is one for each element.
+        for (unsigned half = mask.lanes / 2; folds && half >= mask.elements; half /= 2) {
+            build(at, names.MOV64rr, upper).addReg(bits);
+            build(at, names.SHR64ri, upper).addReg(upper).addImm(half);
+            build(at, names.OR64rr, bits).addReg(bits).addReg(upper);
+            keepLowBits(half);
+        }
+        // The flags are saved already.
+        RegisterSet live = std::exchange(at.live, at.live & ~flagsBit);
+        changeCounter(at, counter, bit(bitsScratch), [&](const Address &slot) {
+            if (mask.elements == 1) {
+                // The comparison carries only if no bit is set, so this adds 1 less the carry.
+                build(at, names.CMP64ri8).addReg(bits).addImm(1);
+                (build(at, names.SBB64mi8) << slot).addImm(-1);
+            } else {
+                build(at, names.POPCNT64rr, bits).addReg(bits);
+                (build(at, names.ADD64mr) << slot).addReg(bits);
+            }
+        });
+        at.live = live;
+    });
+}
+
+void X86CounterEmitter::skipUnlessTaken(InsertionPoint &at, const MachineInstr &transfer, MCSymbol *skip)
+{
+    // The lowest bit of a condition code negates it.
+    branch(at, transfer.getOperand(1).getImm() ^ 1, skip);
+}
+
+void X86CounterEmitter::skipUnlessCalling(InsertionPoint &at, const MachineInstr &call,
+                                          const MachineOperand &callee, MCSymbol *skip)
+{
+    unsigned scratch = freeScratch(at.live).value_or(call.readsRegister(names.scratch64[R10]) ? R11 : R10);
+    unsigned address = names.scratch64[scratch];
+    preserving(at, bit(scratch), false, [&](int pushed) {
+        build(at, names.MOV64rm, address) << gotEntryOf(callee);
+        buildWithTarget(
+            call, names.CMP64rr, names.CMP64rm,
+            [&](unsigned opcode) { return build(at, opcode).addReg(address); }, pushed);
+    });
+    branch(at, NotEqual, skip);
 }
 
 } // namespace dbmbpf::x86

@@ -1,11 +1,11 @@
-#include "calls.h"
-#include "marker.h"
-#include "x86/addresses.h"
+#include "x86/instructions.h"
+
+#include "machine/queries.h"
+#include "x86/address.h"
 #include "x86/masks.h"
+#include "x86/trace_addresses.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
-#include <llvm/CodeGen/TargetFrameLowering.h>
-#include <llvm/CodeGen/TargetSubtargetInfo.h>
 #include <llvm/IR/Function.h>
 #include <llvm/Support/Regex.h>
 
@@ -16,7 +16,7 @@ namespace dbmbpf::x86
 namespace
 {
 
-// Rough costs, in counter increments, of a push and pop, and of pushf and popf.
+// Rough costs, in counter increments, of a push with its pop and of a pushf with its popf.
 constexpr unsigned saveRegisterCost = 3;
 constexpr unsigned saveFlagsCost = 25;
 
@@ -25,42 +25,43 @@ class X86InstructionSet : public InstructionSet
 public:
     X86InstructionSet(const MachineFunction &function, bool inLibrary)
         : names(Names::get(function)), inLibrary(inLibrary),
-          hasFramePointer(function.getSubtarget().getFrameLowering()->hasFP(function))
+          hasFramePointer(dbmbpf::hasFramePointer(function))
     {
     }
 
-    Registers readBy(MCRegister reg) const override { return names.readBy[reg]; }
-    Registers replacedBy(MCRegister reg) const override { return names.replacedBy[reg]; }
+    RegisterSet containing(MCRegister reg) const override { return names.containing[reg]; }
+    RegisterSet replacedBy(MCRegister reg) const override { return names.replacedBy[reg]; }
 
     // LLVM never keeps the flags across a call, whatever the mask says.
-    Registers keptBy(const uint32_t *registerMask) const override
+    RegisterSet keptBy(const uint32_t *registerMask) const override
     {
-        Registers kept = 0;
+        RegisterSet kept = 0;
         for (MCPhysReg part : names.scratchParts) {
             if (!MachineOperand::clobbersPhysReg(registerMask, part))
-                kept |= names.readBy[part];
+                kept |= names.containing[part];
         }
         return kept;
     }
 
-    unsigned counterCost(Registers live) const override
+    unsigned counterCost(RegisterSet live) const override
     {
         return 1 + (live & flagsBit ? saveFlagsCost : 0) +
-               (inLibrary && allTaken(live) ? saveRegisterCost : 0);
+               (inLibrary && hasNoFreeScratch(live) ? saveRegisterCost : 0);
     }
 
-    unsigned gateCost(Registers live) const override
+    unsigned gateCost(RegisterSet live) const override
     {
         if (live & flagsBit)
             return 0;
-        return 1 + (allTaken(live) ? saveRegisterCost : 0);
+        return 1 + (hasNoFreeScratch(live) ? saveRegisterCost : 0);
     }
 
-    Registers counterBaseRegisters() const override { return allScratch; }
-    bool canLoadBase(Registers live) const override { return !inLibrary || !(live & flagsBit); }
-    bool baseShortensCounters() const override { return inLibrary; }
+    RegisterSet counterPointerRegisters() const override { return allScratch; }
+    // In a library the load adds the module's shift, which changes the flags.
+    bool canLoadPointer(RegisterSet live) const override { return !inLibrary || !(live & flagsBit); }
+    bool pointerShortensCounters() const override { return inLibrary; }
 
-    bool isLandingMark(const MachineInstr &instruction) const override
+    bool isTargetMark(const MachineInstr &instruction) const override
     {
         return instruction.getOpcode() == names.ENDBR64;
     }
@@ -69,7 +70,8 @@ public:
     {
         if (!instruction.isInlineAsm())
             return names.repeats[instruction.getOpcode()] ? Optional(0U) : None;
-        // Only a statement that is nothing but the string instruction has its count in rcx at the start.
+        // Only if the statement is nothing but the string instruction, perhaps after a one-byte cld, is rcx
+        // known to hold its count at the statement's start.
         static const Regex alone("^[[:space:];]*(cld[[:space:];]+)?rep(e|z|ne|nz)?[[:space:];]+"
                                  "(movs|stos|lods|cmps|scas)[bwldq]?[[:space:];]*$",
                                  Regex::IgnoreCase);
@@ -116,7 +118,7 @@ public:
         return instruction.isReturn() || instruction.isIndirectBranch();
     }
 
-    bool usesCounterSegment(const MachineInstr &instruction) const override
+    bool usesCounterBase(const MachineInstr &instruction) const override
     {
         if (instruction.isInlineAsm()) {
             StringRef text = assemblyText(instruction);
@@ -130,8 +132,6 @@ public:
                           (function && function->getName() == "arch_prctl");
                });
     }
-
-    MCRegister thirdArgument() const override { return names.scratch64[RDX]; }
 
     bool fetchesPointer(const MachineInstr &instruction) const override
     {
@@ -166,7 +166,7 @@ public:
 
 private:
     AddressRegisters addressBit(Scratch scratch) const { return names.addressBits[names.scratch64[scratch]]; }
-    static bool allTaken(Registers live) { return (live & allScratch) == allScratch; }
+    static bool hasNoFreeScratch(RegisterSet live) { return (live & allScratch) == allScratch; }
 
     const Names &names;
     bool inLibrary;

@@ -1,10 +1,11 @@
-// How many elements a gather, a scatter or a masked access touches is known only as it runs, so the twin
-// counts the bits of its mask. LLVM's public tables do not describe masks, but its names for opcodes and
-// register classes do.
 #include "x86/masks.h"
 
-#include "x86/addresses.h"
-#include "x86/emitter.h"
+#include "x86/address.h"
+
+#include <llvm/CodeGen/TargetInstrInfo.h>
+#include <llvm/CodeGen/TargetRegisterInfo.h>
+
+using namespace llvm;
 
 namespace dbmbpf::x86
 {
@@ -14,7 +15,8 @@ static StringRef opcodeName(const MachineInstr &instruction)
     return instruction.getMF()->getSubtarget().getInstrInfo()->getName(instruction.getOpcode());
 }
 
-// VBROADCASTF32X4rmk repeats four elements. VBROADCASTSSZrmk repeats one, and so does the b of VADDPSZrmbk.
+// For example, VBROADCASTF32X4rmk reads four elements. VBROADCASTSSZrmk reads one, and so does any opcode
+// with a `b` for an embedded broadcast, such as VADDPSZrmbk.
 static unsigned elementsInMemory(StringRef name, unsigned lanes)
 {
     if (!name.contains("BROADCAST"))
@@ -23,7 +25,7 @@ static unsigned elementsInMemory(StringRef name, unsigned lanes)
     return times == StringRef::npos ? 1 : name[times + 1] - '0';
 }
 
-// AVX-512 takes the mask of eight lanes from a register of the class VK8WM.
+// In AVX-512 the class of the mask operand gives the number of lanes: VK8WM is for eight.
 static Optional<Mask> findMaskRegister(const MachineInstr &instruction, StringRef name)
 {
     const TargetRegisterInfo &registers = *instruction.getMF()->getSubtarget().getRegisterInfo();
@@ -40,6 +42,8 @@ static Optional<Mask> findMaskRegister(const MachineInstr &instruction, StringRe
     return None;
 }
 
+// Before AVX-512, the mask is a vector. A gather has as many lanes as the wider of its elements and its
+// indexes allow.
 static Optional<Mask> findMaskVector(const MachineInstr &instruction, StringRef name)
 {
     unsigned vectorBytes = name.contains('Y') ? 32 : name.startswith("MMX") ? 8 : 16;
@@ -67,7 +71,8 @@ Optional<Mask> findMask(const MachineInstr &instruction)
     return mask ? mask : findMaskVector(instruction, name);
 }
 
-// A gather clears its mask, so the compiler sets it anew just before.
+// A gather clears its mask, so the compiler sets a full one just before each, by comparing a register with
+// itself.
 bool isFull(const Mask &mask, const MachineInstr &instruction)
 {
     const TargetRegisterInfo *registers = instruction.getMF()->getSubtarget().getRegisterInfo();
@@ -82,10 +87,9 @@ bool isFull(const Mask &mask, const MachineInstr &instruction)
            setter->getOperand(1).getReg() == setter->getOperand(2).getReg();
 }
 
-// The opcode that moves the mask's bits to an integer register, and how many it moves. A program with only
-// AVX-512F has the narrowest kmov alone, and one without AVX must not get its encodings.
-static std::pair<unsigned, unsigned> chooseMove(const Names &names, const Mask &mask,
-                                                const MachineInstr &access)
+// The move may need no more of the processor than the access does: AVX-512F has only the 16-bit kmov, and a
+// program without AVX must not get a VEX encoding.
+std::pair<unsigned, unsigned> chooseMaskMove(const Names &names, const Mask &mask, const MachineInstr &access)
 {
     if (mask.laneBytes == 0)
         return mask.lanes <= 16 ? std::pair(names.KMOVWrk, 16U)
@@ -101,44 +105,6 @@ static std::pair<unsigned, unsigned> chooseMove(const Names &names, const Mask &
     if (mask.laneBytes == 8)
         return {isWide ? names.VMOVMSKPDYrr : names.VMOVMSKPDrr, mask.lanes};
     return isWide ? std::pair(names.VMOVMSKPSYrr, 8U) : std::pair(names.VMOVMSKPSrr, 4U);
-}
-
-void X86Emitter::countElements(Cursor &at, Counter counter, const MachineInstr &access)
-{
-    const Mask mask = *findMask(access);
-    bool folds = mask.elements > 1 && mask.elements < mask.lanes;
-    unsigned first = freeScratch(at.live).value_or(RAX);
-    unsigned second = freeScratch(at.live | bit(first)).value_or(first == RCX ? RAX : RCX);
-    unsigned bits = names.scratch64[first];
-    unsigned upper = names.scratch64[second];
-    auto keep = [&](unsigned count) {
-        build(at, names.AND64ri32, bits).addReg(bits).addImm(maskTrailingOnes<uint32_t>(count));
-    };
-
-    preserving(at, flagsBit | bit(first) | (folds ? bit(second) : 0), false, [&](int) {
-        auto [move, moved] = chooseMove(names, mask, access);
-        build(at, move, moved == 64 ? bits : names.scratch32[first]).addReg(mask.reg);
-        if (moved > mask.lanes)
-            keep(mask.lanes);
-        // An element of a broadcast is read if any of its lanes is on.
-        for (unsigned half = mask.lanes / 2; folds && half >= mask.elements; half /= 2) {
-            build(at, names.MOV64rr, upper).addReg(bits);
-            build(at, names.SHR64ri, upper).addReg(upper).addImm(half);
-            build(at, names.OR64rr, bits).addReg(bits).addReg(upper);
-            keep(half);
-        }
-        Registers live = std::exchange(at.live, at.live & ~flagsBit);
-        changeCounter(at, counter, bit(first), [&](const Address &slot) {
-            if (mask.elements == 1) {
-                build(at, names.CMP64ri8).addReg(bits).addImm(1);
-                (build(at, names.SBB64mi8) << slot).addImm(-1);
-            } else {
-                build(at, names.POPCNT64rr, bits).addReg(bits);
-                (build(at, names.ADD64mr) << slot).addReg(bits);
-            }
-        });
-        at.live = live;
-    });
 }
 
 } // namespace dbmbpf::x86

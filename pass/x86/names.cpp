@@ -10,7 +10,8 @@ using namespace llvm;
 namespace dbmbpf::x86
 {
 
-// Both of LLVM's tables are sorted by name only in part, so this goes through them once.
+// Stores the number of each wanted name. LLVM's tables of opcodes and registers are only partly sorted by
+// name, so this makes one pass over the table and does no binary search.
 template <typename NameOf> static void findByName(StringMap<unsigned *> wanted, unsigned count, NameOf nameOf)
 {
     for (unsigned number = 0; number < count; number++) {
@@ -67,14 +68,15 @@ static void findRegisters(Names &names, const TargetRegisterInfo &info)
     }
     findByName(std::move(wanted), info.getNumRegs(), [&](unsigned reg) { return info.getName(reg); });
 
-    names.readBy.resize(info.getNumRegs());
+    names.containing.resize(info.getNumRegs());
     names.replacedBy.resize(info.getNumRegs());
-    names.readBy[flags] = names.replacedBy[flags] = flagsBit;
+    names.containing[flags] = names.replacedBy[flags] = flagsBit;
     for (unsigned scratch = 0; scratch < ScratchCount; scratch++) {
         for (MCPhysReg part : info.subregs_inclusive(names.scratch64[scratch])) {
             names.scratchParts.push_back(part);
-            names.readBy[part] = bit(scratch);
+            names.containing[part] = bit(scratch);
         }
+        // A write to the lower 32 bits clears the upper ones. A narrower write keeps them.
         names.replacedBy[names.scratch64[scratch]] = names.replacedBy[names.scratch32[scratch]] =
             bit(scratch);
     }
