@@ -1,7 +1,13 @@
-/* dbmbpf-cc and dbmbpf-c++: clang with the pass, the header and, in a link, the runtime. */
-#include "finishing.h"
+/*
+ * dbmbpf-cc and dbmbpf-c++: run clang with the pass and with dbmbpf.h on its include path. If the command
+ * links, they also add the runtime, and afterwards edit the linked file (post_link.h).
+ *
+ * The pass takes its settings from environment variables, which reach it both in clang and, with link-time
+ * optimization, in the linker.
+ */
 #include "layout/symbols.h"
-#include "link.h"
+#include "link_plan.h"
+#include "post_link.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,7 +19,10 @@
 #include <unistd.h>
 
 #define MODE_OPTION "--dbmbpf="
-/* For CMake's launchers: the next word is the compiler that the project would have run. */
+/*
+ * For use as a compiler launcher in CMake. The next argument is the compiler that the project would have run.
+ * It is dropped, and options that only that compiler knows cause no warnings.
+ */
 #define REPLACE_OPTION "--dbmbpf-replace"
 
 G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void die(const char *format, ...)
@@ -27,6 +36,7 @@ G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void die(const char *format, ...)
     exit(EXIT_FAILURE);
 }
 
+/* The path of a file in lib/dbmbpf/, which lies beside the driver's own bin/. */
 static char *support_path(const char *name)
 {
     g_autoptr(GError) error = NULL;
@@ -52,6 +62,7 @@ static void choose_mode(const char *option)
     g_setenv(PASS_BUILD_VARIABLE, option + strlen(MODE_OPTION), true);
 }
 
+/* Acts on the options that are dbmbpf's, and returns the arguments for clang. */
 static GStrv take_own_options(char **arguments)
 {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
@@ -99,15 +110,15 @@ static bool chooses_linker(char **arguments)
     return false;
 }
 
-static void add_link_options(GStrvBuilder *command, const Link *link, char **arguments, const char *pass)
+static void add_link_options(GStrvBuilder *command, const LinkPlan *link, char **arguments, const char *pass)
 {
-    bool switches_to_lld = link->by_lto_plugin && !link->by_lld;
+    bool changes_to_lld = link->by_lto_plugin && !link->by_lld;
 
-    if (switches_to_lld && chooses_linker(arguments))
+    if (changes_to_lld && chooses_linker(arguments))
         die("-flto needs lld, the only linker that can run the pass; use -fuse-ld=lld or leave out -flto");
-    if (switches_to_lld)
+    if (changes_to_lld)
         g_strv_builder_add(command, "-fuse-ld=lld");
-    if (link->by_lld || switches_to_lld)
+    if (link->by_lld || changes_to_lld)
         add_linker_option(command, "--load-pass-plugin=", pass);
     if (link->relocatable)
         return;
@@ -116,17 +127,25 @@ static void add_link_options(GStrvBuilder *command, const Link *link, char **arg
                                                              : "runtime_no_libc.ar");
     g_autofree char *for_other_compilers = support_path("libdbmbpf_runtime.a");
 
-    /* Link-time optimization makes the references to the runtime too late to pull it from an archive. */
+    /*
+     * The whole runtime is linked. With link-time optimization, the references to it appear too late to pull
+     * its objects from an archive.
+     */
     g_strv_builder_add(command, "-Wl,--build-id,--whole-archive");
     add_linker_option(command, "", runtime);
     g_strv_builder_add(command, "-Wl,--no-whole-archive");
-    /* Nothing is taken from this here. CMake copies it from the link line into the links of other compilers.
+    /*
+     * This link takes nothing from this archive. But CMake copies the libraries from this compiler's link
+     * line into links that another compiler runs, which need it.
      */
     add_linker_option(command, "", for_other_compilers);
 }
 
-/* The cache's keys do not cover the pass, so it would hand back code without twins. */
-static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, const char *pass)
+/*
+ * ThinLTO's cache keys do not cover the pass or its settings, so a shared cache could hand back code without
+ * twins. Use a subfolder for each pass, mode and kind of output.
+ */
+static void separate_thinlto_cache(GStrvBuilder *command, const LinkPlan *link, const char *pass)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GMappedFile) file = g_mapped_file_new(pass, false, &error);
@@ -142,8 +161,8 @@ static void separate_thinlto_cache(GStrvBuilder *command, const Link *link, cons
     add_linker_option(command, "--thinlto-cache-dir=", folder);
 }
 
-/* All zeros unless it is a regular file. */
-static struct stat status_of_output(const Link *link)
+/* All zeros unless the output is a regular file. */
+static struct stat status_of_output(const LinkPlan *link)
 {
     struct stat status;
 
@@ -151,8 +170,11 @@ static struct stat status_of_output(const Link *link)
                                                                                        : (struct stat){0};
 }
 
-/* Whatever goes wrong, make must not find a new file and take it for good. */
-static void finish_output(const char *path)
+/*
+ * A half-edited file must not be left for make to take as up to date. So signals wait until the edit is over,
+ * and the file is removed if the edit fails.
+ */
+static void edit_output(const char *path)
 {
     g_autoptr(GError) error = NULL;
     bool has_functions = false;
@@ -160,7 +182,7 @@ static void finish_output(const char *path)
 
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    if (!finishing_write(path, &has_functions, &error)) {
+    if (!post_link_edit(path, &has_functions, &error)) {
         unlink(path);
         die("%s", error->message);
     }
@@ -173,8 +195,11 @@ static void finish_output(const char *path)
                 path);
 }
 
-/* With -### or -Wl,--version a link succeeds and writes nothing. A file of that name is then another's. */
-static bool was_written(const Link *link, const struct stat *before)
+/*
+ * With -### or -Wl,--version a link succeeds and writes nothing. A file with the output's name is then an
+ * older one, which must not be edited.
+ */
+static bool was_written(const LinkPlan *link, const struct stat *before)
 {
     struct stat now = status_of_output(link);
 
@@ -182,7 +207,7 @@ static bool was_written(const Link *link, const struct stat *before)
                            now.st_ctim.tv_nsec != before->st_ctim.tv_nsec);
 }
 
-static int run_link(char **command, const Link *link)
+static int run_link(char **command, const LinkPlan *link)
 {
     g_autoptr(GError) error = NULL;
     struct stat before = status_of_output(link);
@@ -193,11 +218,11 @@ static int run_link(char **command, const Link *link)
                       NULL, NULL, NULL, NULL, &status, &error))
         die("%s; install clang-15", error->message);
     if (status == 0 && !link->relocatable && was_written(link, &before))
-        finish_output(link->output);
+        edit_output(link->output);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-/* Build systems tell compilers apart by the first lines, so those stay clang's. */
+/* Build systems identify a compiler by the first lines of its version, so those stay clang's. */
 static int print_version(void)
 {
     g_autoptr(GError) error = NULL;
@@ -230,7 +255,7 @@ static int print_help(void)
 static int compile(char **words)
 {
     g_auto(GStrv) arguments = take_own_options(words);
-    g_autoptr(Link) link = link_plan(arguments);
+    g_autoptr(LinkPlan) link = link_plan_new(arguments);
     g_autofree char *pass = support_path("pass.so");
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 

@@ -18,7 +18,7 @@ static bool has_loader(Elf *elf)
     return false;
 }
 
-static bool find_start(Elf *elf, GElf_Shdr *found)
+static bool find_start_section(Elf *elf, GElf_Shdr *found)
 {
     size_t names = 0;
 
@@ -31,25 +31,28 @@ static bool find_start(Elf *elf, GElf_Shdr *found)
     return false;
 }
 
-bool static_start_install(int file, const char *path, GError **error)
+bool static_start_install(const struct image *image, GError **error)
 {
+    int file = image_fd(image);
     GElf_Ehdr header;
     GElf_Shdr start;
 
+    /* An image knows only segments, and this needs a section. */
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(file, ELF_C_READ, NULL);
-    bool is_needed = gelf_getehdr(elf, &header) && !has_loader(elf) && find_start(elf, &start) &&
+    bool is_needed = gelf_getehdr(elf, &header) && !has_loader(elf) && find_start_section(elf, &start) &&
                      header.e_entry != start.sh_addr;
 
     elf_end(elf);
     if (!is_needed)
         return true;
+    /* The section ends with the distance from its end to the program's own entry point. */
     int32_t distance = (int32_t)(header.e_entry - start.sh_addr - start.sh_size);
 
     if (pwrite(file, &distance, sizeof distance,
                (off_t)(start.sh_offset + start.sh_size - sizeof distance)) != sizeof distance ||
         pwrite(file, &start.sh_addr, sizeof start.sh_addr, offsetof(GElf_Ehdr, e_entry)) !=
             sizeof start.sh_addr)
-        return fail_errno(error, errno, "cannot write to %s", path);
+        return fail_errno(error, errno, "cannot write to %s", image_label(image));
     return true;
 }

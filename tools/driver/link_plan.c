@@ -1,17 +1,17 @@
-#include "link.h"
+#include "link_plan.h"
 
 #include <string.h>
 
 #define OUTPUT_OPTION "--output="
 #define THINLTO_CACHE_OPTION "--thinlto-cache-dir="
 
-/* Spares most compilations the question. */
-static bool surely_stops_early(char *const *arguments)
+/* Saves most compilations from running clang twice. */
+static bool surely_stops_before_link(char *const *arguments)
 {
     static const char *const stops[] = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", NULL};
 
     for (char *const *argument = arguments; *argument; argument++) {
-        /* After -Xlinker and its kin, the option is another program's. */
+        /* After -Xlinker, -Xassembler and the like, the option is meant for another program. */
         if (g_strv_contains(stops, *argument) &&
             (argument == arguments || !g_str_has_prefix(argument[-1], "-X")))
             return true;
@@ -33,7 +33,11 @@ static bool has_libc(char **words)
     return names_library && (names_start_file || !g_strv_contains((const char *const *)words, "-static"));
 }
 
-static Link *parse_job(const char *line)
+/*
+ * A job is one command that clang would run. NULL unless it is a link, which is known by an option that clang
+ * gives every linker.
+ */
+static LinkPlan *parse_job(const char *line)
 {
     g_auto(GStrv) words = NULL;
 
@@ -42,7 +46,7 @@ static Link *parse_job(const char *line)
         return NULL;
     static const char *const shared[] = {"-shared", "--shared", "-Bshareable", NULL};
     static const char *const relocatable[] = {"-r", "--relocatable", "-relocatable", "-i", "-Ur", NULL};
-    Link *link = g_new0(Link, 1);
+    LinkPlan *link = g_new0(LinkPlan, 1);
     g_autofree char *linker = g_path_get_basename(words[0]);
 
     link->has_libc = has_libc(words);
@@ -65,9 +69,9 @@ static Link *parse_job(const char *line)
     return link;
 }
 
-Link *link_plan(char *const *arguments)
+LinkPlan *link_plan_new(char *const *arguments)
 {
-    if (surely_stops_early(arguments))
+    if (surely_stops_before_link(arguments))
         return NULL;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
@@ -87,7 +91,7 @@ Link *link_plan(char *const *arguments)
     return last_job ? parse_job(last_job + 1) : NULL;
 }
 
-void link_free(Link *link)
+void link_plan_free(LinkPlan *link)
 {
     g_free(link->output);
     g_free(link->thinlto_cache);
