@@ -5,11 +5,11 @@
 #include "layout/histogram.h"
 #include "layout/types.h"
 
-/* Each module file has a table of struct tick_range, under the file's number. A table has fewer than 2^26. */
+/* Each module file has a table of struct tick_range, under the file's number. */
 #define EBPF_MAX_TABLES 4096
-#define EBPF_MAX_RANGE_BITS 26
+#define EBPF_MAX_RANGE_BITS 26 /* of an index into a table */
 
-/* In one process. Newer kernels refuse task storage of much more than a page. */
+/* In one process. Newer kernels limit task storage to a few kilobytes. */
 #define EBPF_MAX_MODULES 240
 
 /* The kernel's limits on the instructions of one seccomp filter, and of all that one thread has. */

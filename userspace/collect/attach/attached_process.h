@@ -37,8 +37,8 @@ struct attached_process {
     uint64_t answered_at; /* the last time stamp at which it was known not to be waiting */
     GError *why_no_arena;
 
-    /* The rest is for lifecycle.c. First, a time stamp until which it waits for its request, or 0. */
-    uint64_t waits_until;
+    /* The rest is for lifecycle.c. */
+    uint64_t waits_until;   /* a time stamp before which it cannot have run without a request, or 0 */
     uint64_t fast_since_ns; /* when its fast polls began */
     uint64_t next_fast_poll_ns;
     bool was_new;         /* the `is_new` with which its arming began */

@@ -3,11 +3,11 @@
 
 #include "collect/attach/attached_process.h"
 
-/* The longest that a new program waits for its request, in time stamp cycles. */
+/* The longest that the runtime waits for its collector, in time stamp cycles. */
 #define LONGEST_WAIT (UINT64_C(1) << 32)
 
 enum discovery_phase {
-    DISCOVERY_CHECKING, /* processes are checked, and nothing is written to them */
+    DISCOVERY_CHECKING, /* processes are checked, and none is armed */
     DISCOVERY_ARMING,   /* the recording is under way */
     DISCOVERY_CLOSED    /* processes that wait are only let go */
 };

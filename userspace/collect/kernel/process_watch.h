@@ -16,10 +16,8 @@ struct watched_process {
     rlim_t
         original_limit; /* the limit that its exec mark has replaced, or RLIM_INFINITY if that is not known */
     bool has_exited;    /* or has left the cgroup */
-    /*
-     * The rest is for the watch's user. First, its number in the recording, or else its nearest ancestor's.
-     */
-    uint32_t recorded_as;
+    /* The watch's user keeps the rest. A new process starts with its parent's `recorded_as`. */
+    uint32_t recorded_as;  /* its number in the recording, or else that of its nearest recorded ancestor */
     uint64_t accounted_ns; /* what it mapped before then has been counted, or reported as lost */
     bool is_annotated;
     bool is_refused;

@@ -15,7 +15,10 @@ uint32_t launched_count_unsent_modules(const struct launched_process *launched)
     return header.module_count - launched->files->len;
 }
 
-/* The descriptor stays with the address space, which is still the target's if it is afterwards. */
+/*
+ * The descriptor stays with the address space that it was opened on. That is the right one if the process is
+ * still running the same program afterwards.
+ */
 int launched_open_memory(const struct launch_context *context, const struct recorded_process *recorded)
 {
     if (context->cti_goal != CTI_TURN_ON || !recorded || recorded->ended)

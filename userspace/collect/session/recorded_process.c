@@ -66,7 +66,7 @@ void recorded_process_poll_all(struct session *session)
             read_cpu_time(session, recorded);
         else
             recorded_process_end(session, recorded);
-        /* Without BPF, nothing announces a plain library that a branch may come to lead to. */
+        /* With --cti a branch may lead to any code, and not every new mapping is announced. */
         g_autoptr(GArray) mappings =
             recorded->proc && session->options->keeps_targets ? proc_mappings(recorded->proc) : NULL;
         if (mappings)

@@ -17,8 +17,11 @@ struct control_request request_from_options(const struct record_options *options
     request.point_count = filter->point_count;
     memcpy(request.points, filter->points, sizeof(request.points));
     request.transfers = options->keeps_targets;
-    /* Events are counted only once the BPF programs know of a process, targets once it is switched on, and a
-     * trace needs every load of a module. */
+    /*
+     * A launched process need not wait for answers just to count. It must if it would lose events until the
+     * BPF programs know of it, or targets until its sites are patched, or if a trace needs every load of a
+     * module.
+     */
     request.answers =
         options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets || options->traces;
     request.in_bursts = options->mode == MODE_SAMPLED;
