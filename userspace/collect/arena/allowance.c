@@ -4,7 +4,6 @@
 #include "collect/limits/memory_limits.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 /* An arena that holds less than this, and has never asked for more, is not worth checking at each poll. */
 #define WATCHED_BYTES (1U << 20)
@@ -25,12 +24,10 @@ static uint32_t most_mappings(void)
 /* Gives the bytes of memory that the arena holds. Returns false if there is no process or no arena. */
 static bool read_use(const struct proc *proc, int arena, struct arena_allowance *allowance, uint64_t *held)
 {
-    struct stat status;
-
-    if (!proc || arena < 0 || fstat(arena, &status) != 0)
+    if (!proc || arena < 0)
         return false;
     arena_read(arena, offsetof(struct arena, header.allowance), allowance, sizeof(*allowance));
-    *held = (uint64_t)status.st_blocks * S_BLKSIZE;
+    *held = descriptor_allocated_bytes(arena);
     return true;
 }
 

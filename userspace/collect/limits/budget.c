@@ -1,8 +1,7 @@
 #include "collect/limits/budget.h"
 
+#include "collect/system/descriptor.h"
 #include "collect/system/moment.h"
-
-#include <sys/stat.h>
 
 #define MIB (UINT64_C(1) << 20)
 #define GIB (1024 * MIB)
@@ -32,10 +31,9 @@ static const struct {
 void budget_begin_slice(struct process_budget *budget, enum budget_purpose purpose, int arena,
                         uint64_t slice_ns)
 {
-    struct stat status;
+    uint64_t arena_bytes = descriptor_allocated_bytes(arena);
 
-    if (fstat(arena, &status) == 0)
-        budget->arena_bytes = MAX(budget->arena_bytes, (uint64_t)status.st_blocks * S_BLKSIZE);
+    budget->arena_bytes = MAX(budget->arena_bytes, arena_bytes);
     budget->slice_start_ns = budget->purpose_start_ns = thread_cpu_ns();
     budget->slice_ns = slice_ns;
     budget->purpose = purpose;

@@ -1,5 +1,7 @@
 #include "collect/limits/loss_counts.h"
 
+#include "collect/system/locked.h"
+
 /*
  * A process can cause any number of different details. Past this many entries, a loss is counted without its
  * detail.
@@ -56,15 +58,14 @@ static struct counted_loss *find_or_add(GArray *losses, const char *name, const 
 
 void loss_counts_add(struct loss_counts *loss_counts, const char *name, const char *detail, uint64_t count)
 {
-    g_mutex_lock(&loss_counts->lock);
+    LOCKED(&loss_counts->lock);
     if (count)
         find_or_add(loss_counts->losses, name, detail)->count += count;
-    g_mutex_unlock(&loss_counts->lock);
 }
 
 void loss_counts_write(struct loss_counts *loss_counts, struct recording_writer *writer)
 {
-    g_mutex_lock(&loss_counts->lock);
+    LOCKED(&loss_counts->lock);
     for (guint i = 0; i < loss_counts->losses->len; i++) {
         struct counted_loss *loss = &g_array_index(loss_counts->losses, struct counted_loss, i);
         g_autofree char *earlier = loss->count ? NULL : g_strjoin(": ", loss->name, loss->detail, NULL);
@@ -74,7 +75,6 @@ void loss_counts_write(struct loss_counts *loss_counts, struct recording_writer 
         recording_put_loss(writer, 0, loss->name, loss->detail, loss->count);
         loss->written = loss->count;
     }
-    g_mutex_unlock(&loss_counts->lock);
 }
 
 static bool has_lasting_effect(const char *name)
@@ -86,7 +86,7 @@ static bool has_lasting_effect(const char *name)
 
 void loss_counts_begin_file(struct loss_counts *loss_counts)
 {
-    g_mutex_lock(&loss_counts->lock);
+    LOCKED(&loss_counts->lock);
     for (guint i = loss_counts->losses->len; i-- > 0;) {
         struct counted_loss *loss = &g_array_index(loss_counts->losses, struct counted_loss, i);
 
@@ -95,16 +95,14 @@ void loss_counts_begin_file(struct loss_counts *loss_counts)
         if (!loss->count && !has_lasting_effect(loss->name))
             g_array_remove_index(loss_counts->losses, i);
     }
-    g_mutex_unlock(&loss_counts->lock);
 }
 
 bool loss_counts_spoils_counts(struct loss_counts *loss_counts)
 {
     bool spoils = false;
 
-    g_mutex_lock(&loss_counts->lock);
+    LOCKED(&loss_counts->lock);
     for (guint i = 0; i < loss_counts->losses->len; i++)
         spoils |= loss_spoils_counts(g_array_index(loss_counts->losses, struct counted_loss, i).name);
-    g_mutex_unlock(&loss_counts->lock);
     return spoils;
 }

@@ -28,8 +28,5 @@ const char *code_files_first_unread(const struct code_files *files);
 
 /* `handle` may be of any kind of file. The answer is remembered, but the file is not kept. */
 bool code_files_is_annotated(struct code_files *files, int handle);
-/*
- * Keeps the file, which the process `user` maps. `user` may be NULL. Returns NULL if the file cannot be
- * opened.
- */
+/* Keeps a file that the process `user`, which may be NULL, maps. Returns NULL if it cannot be opened. */
 const struct code_file *code_files_keep(struct code_files *files, int handle, const struct proc *user);

@@ -1,5 +1,7 @@
 #include "collect/modules/code_map.h"
 
+#include "collect/system/locked.h"
+
 #define MAX_CURRENT 4096
 #define MAX_REPLACED 1024
 
@@ -69,7 +71,7 @@ static const struct code_file *remove_current(struct code_map *map, guint index)
 
 const struct code_file *code_map_add(struct code_map *map, const struct code_mapping *code)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
+    LOCKED(&map->lock);
     const struct code_file *displaced = NULL;
 
     for (guint i = map->current->len; i-- > 0;) {
@@ -92,7 +94,7 @@ const struct code_file *code_map_add(struct code_map *map, const struct code_map
 
 void code_map_close(struct code_map *map, uint64_t address)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
+    LOCKED(&map->lock);
 
     for (guint i = 0; i < map->current->len; i++) {
         struct code_mapping *code = &g_array_index(map->current, struct code_mapping, i);
@@ -106,14 +108,14 @@ void code_map_close(struct code_map *map, uint64_t address)
 
 uint32_t code_map_generation(struct code_map *map)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
+    LOCKED(&map->lock);
 
     return map->generation;
 }
 
 bool code_map_find(struct code_map *map, uint64_t address, uint32_t generation, struct code_mapping *code)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&map->lock);
+    LOCKED(&map->lock);
 
     for (guint i = 0; i < map->replaced->len; i++) {
         const struct replaced_mapping *replaced = &g_array_index(map->replaced, struct replaced_mapping, i);

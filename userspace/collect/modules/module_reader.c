@@ -1,6 +1,7 @@
 #include "collect/modules/module_reader.h"
 
 #include "collect/system/descriptor.h"
+#include "collect/system/locked.h"
 #include "collect/system/moment.h"
 #include "collect/workers/worker.h"
 
@@ -62,8 +63,6 @@ struct module_reader {
     GCond changed;
     unsigned workers;
 };
-
-#define LOCKED(reader) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(reader)->lock)
 
 static void account_free(void *account)
 {
@@ -129,7 +128,7 @@ static struct module_contents *read_contents(const struct module_reading *readin
 /* Waits until another worker may run, and counts it. Returns whether the account has time left. */
 static bool await_free_worker(struct module_reader *reader, const struct module_task *task)
 {
-    LOCKED(reader);
+    LOCKED(&reader->lock);
     while (reader->workers >= MAX_WORKERS + (task->part == MODULE_SITES ? MAX_URGENT_WORKERS : 0))
         g_cond_wait(&reader->changed, &reader->lock);
     reader->workers++;
@@ -154,7 +153,7 @@ static void run_task(void *data, void *unused G_GNUC_UNUSED)
         result = module_job_read_twins(reading->image, task->part == MODULE_TWINS, reader->stop, &failure);
 
     uint64_t used = worker_time_used();
-    LOCKED(reader);
+    LOCKED(&reader->lock);
     task->result = result;
     task->failure = failure;
     task->is_over = true;
@@ -204,7 +203,7 @@ struct module_reading *module_reader_add(struct module_reader *reader, struct mo
         reading->tasks[i] = (struct module_task){.reading = reading, .part = i};
     g_ptr_array_add(reader->readings, reading);
     account->bytes += size;
-    LOCKED(reader);
+    LOCKED(&reader->lock);
     account->time_left_ns += (int64_t)(size * TIME_PER_BYTE_NS);
     return reading;
 }
@@ -214,7 +213,7 @@ bool module_reading_await(struct module_reading *reading, enum module_part part,
     struct module_reader *reader = reading->reader;
     struct module_task *task = &reading->tasks[part];
 
-    LOCKED(reader);
+    LOCKED(&reader->lock);
     if (!task->started_ns) {
         task->started_ns = now_ns();
         g_thread_pool_push(part == MODULE_SITES ? reading->account->urgent : reading->account->queue, task,
@@ -235,14 +234,14 @@ static void *result_of(const struct module_task *task, GError **error)
 
 const struct module_facts *module_reading_facts(struct module_reading *reading, GError **error)
 {
-    LOCKED(reading->reader);
+    LOCKED(&reading->reader->lock);
     return result_of(&reading->tasks[MODULE_FACTS], error);
 }
 
 const struct twin_map *module_reading_twins(struct module_reading *reading, enum module_part part,
                                             GError **error)
 {
-    LOCKED(reading->reader);
+    LOCKED(&reading->reader->lock);
     return result_of(&reading->tasks[part], error);
 }
 
@@ -250,7 +249,7 @@ struct module_contents *module_reading_take_contents(struct module_reading *read
 {
     struct module_task *task = &reading->tasks[MODULE_CONTENTS];
 
-    LOCKED(reading->reader);
+    LOCKED(&reading->reader->lock);
     struct module_contents *contents = result_of(task, error);
     if (contents)
         *task = (struct module_task){.reading = reading, .part = MODULE_CONTENTS};

@@ -47,7 +47,7 @@ struct record_options {
     const char *ready_file; /* or NULL */
     uint64_t duration_ns;   /* 0 for no limit */
     uint64_t rotation_ns;   /* how long each file lasts; 0 for one file */
-    uint64_t max_size;      /* of all files; 0 for no cap */
+    uint64_t max_size;      /* of all files; 0 for no limit */
     uint64_t interval;      /* instructions; 0 unless --interval was given */
     bool keeps_targets;     /* --cti */
     bool traces;            /* --trace */

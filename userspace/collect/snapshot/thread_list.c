@@ -1,5 +1,6 @@
 #include "collect/snapshot/thread_list.h"
 
+#include "collect/system/locked.h"
 #include "collect/system/moment.h"
 #include "layout/arena.h"
 
@@ -65,7 +66,7 @@ bool thread_list_update(struct thread_list *list, const struct proc *proc)
     /* After an exec the threads are those of another program, and after an exit some may be missing. */
     if (proc_is_gone(proc))
         return false;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&list->lock);
+    LOCKED(&list->lock);
     g_autoptr(GHashTable) before = list->living;
     list->living = g_hash_table_new(NULL, NULL);
     list->updated = now;
@@ -86,7 +87,7 @@ bool thread_list_update(struct thread_list *list, const struct proc *proc)
 
 void thread_list_rename(struct thread_list *list, const struct proc *proc)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&list->lock);
+    LOCKED(&list->lock);
     GHashTableIter iterator;
     void *own_tid;
 
@@ -97,7 +98,7 @@ void thread_list_rename(struct thread_list *list, const struct proc *proc)
 
 struct thread_list_entry thread_list_find(struct thread_list *list, pid_t own_tid, uint64_t active)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&list->lock);
+    LOCKED(&list->lock);
     const struct thread_list_entry *known = g_hash_table_lookup(list->by_own_tid, GINT_TO_POINTER(own_tid));
     struct thread_list_entry entry =
         known ? *known : (struct thread_list_entry){.tid = own_tid, .own_tid = own_tid};

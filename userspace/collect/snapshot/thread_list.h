@@ -19,16 +19,16 @@ struct thread_list_entry {
 };
 
 struct thread_list *thread_list_new(void);
-void thread_list_free(struct thread_list *thread_list);
+void thread_list_free(struct thread_list *list);
 
 /* Lists the threads again. Returns false, and changes nothing, if the process is gone. */
-bool thread_list_update(struct thread_list *thread_list, const struct proc *proc);
+bool thread_list_update(struct thread_list *list, const struct proc *proc);
 /* Reads the names again, since a thread may change its own. */
-void thread_list_rename(struct thread_list *thread_list, const struct proc *proc);
+void thread_list_rename(struct thread_list *list, const struct proc *proc);
 
 /*
  * Returns what is known of a thread that the caller knows to have been running at the cycle count `active`,
  * which may be 0. In the result, `last_seen` is UINT64_MAX unless the thread is known to have ended, and the
  * name is empty if the thread was never listed.
  */
-struct thread_list_entry thread_list_find(struct thread_list *thread_list, pid_t own_tid, uint64_t active);
+struct thread_list_entry thread_list_find(struct thread_list *list, pid_t own_tid, uint64_t active);

@@ -18,7 +18,7 @@ struct transfer_row {
 struct transfer_copier {
     struct process_rows *rows;
     struct process_budget *budget;
-    /* by the slot of a table: a GArray with a struct transfer_row for each of its pairs */
+    /* For the slot of each table, a GArray with a struct transfer_row for each of its pairs. */
     GHashTable *tables;
     size_t pair_count; /* in all those arrays */
     uint32_t next_thread;

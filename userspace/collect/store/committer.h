@@ -29,10 +29,7 @@ struct committer {
 /* Starts a new file. Only the committer's `output_file` needs to be set. The caller frees the writer. */
 struct recording_writer *committer_open(struct committer *committer, const struct recording_info *info,
                                         GError **error);
-/*
- * Call before the writer is used. If someone has written over the file, this fails and sets `*writer` to
- * NULL.
- */
+/* Call before each use of the writer. If the file was written over, this fails and clears `*writer`. */
 bool committer_check(struct committer *committer, struct recording_writer **writer, GError **error);
 bool committer_commit(struct committer *committer, struct recording_writer *writer, GError **error);
 /*

@@ -31,7 +31,7 @@ struct output_file {
     bool is_on_remote_fs;
     int file;
     bool kept; /* output_file_keep() has been called */
-    /* of the earlier files when they were last listed; UINT64_MAX to list them again */
+    /* The size of the earlier files when they were last listed, or UINT64_MAX to list them again. */
     uint64_t earlier_size;
 };
 

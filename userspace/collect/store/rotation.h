@@ -31,4 +31,5 @@ bool rotation_is_full(const struct rotation *rotation);
 
 /* A file ends after its period, or earlier if its size calls for that. */
 bool rotation_is_due(const struct rotation *rotation, const struct recording_info *whole);
+/* Begins the next file, at the present end of the whole recording. */
 void rotation_advance(struct rotation *rotation, const struct recording_info *whole);

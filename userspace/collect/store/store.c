@@ -1,8 +1,7 @@
 #include "collect/store/store.h"
 
 #include "collect/store/round_writer.h"
-
-#define LOCKED(store) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(store)->lock)
+#include "collect/system/locked.h"
 
 struct store {
     struct round_writer *writer; /* while `is_busy`, only the store's thread may use it */
@@ -33,7 +32,7 @@ static void run_round(void *round, void *data)
     round_writer_run(store->writer, round, &error);
     round_free(round);
 
-    LOCKED(store);
+    LOCKED(&store->lock);
     if (error)
         store->failure = error;
     store->totals = round_writer_totals(store->writer);
@@ -69,7 +68,7 @@ void store_free(struct store *store)
 
 void store_wait(struct store *store)
 {
-    LOCKED(store);
+    LOCKED(&store->lock);
     while (store->is_busy)
         g_cond_wait(&store->idle, &store->lock);
 }
@@ -77,26 +76,26 @@ void store_wait(struct store *store)
 void store_submit(struct store *store, const struct store_round *round)
 {
     store_wait(store);
-    LOCKED(store);
+    LOCKED(&store->lock);
     store->is_busy = true;
     g_thread_pool_push(store->thread, g_memdup2(round, sizeof(*round)), NULL);
 }
 
 bool store_is_busy(struct store *store)
 {
-    LOCKED(store);
+    LOCKED(&store->lock);
     return store->is_busy;
 }
 
 unsigned store_count_waiting(struct store *store)
 {
-    LOCKED(store);
+    LOCKED(&store->lock);
     return store->totals.waiting;
 }
 
 bool store_check(struct store *store, struct store_totals *totals, GError **error)
 {
-    LOCKED(store);
+    LOCKED(&store->lock);
     if (store->failure)
         g_propagate_error(error, g_error_copy(store->failure));
     *totals = store->totals;

@@ -42,6 +42,13 @@ bool descriptor_stat(int fd, struct stat *status)
     return stat_cached(fd, STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MTIME, status);
 }
 
+uint64_t descriptor_allocated_bytes(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+}
+
 dev_t descriptor_device(int fd)
 {
     struct stat status;

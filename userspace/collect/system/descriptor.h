@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,6 +37,8 @@ char *descriptor_name(int fd);
  * cached, so it never waits for a file server. Sets errno on failure.
  */
 bool descriptor_stat(int fd, struct stat *status);
+/* The bytes of memory or disk that a local file really takes, so without its holes. 0 if `fd` is not open. */
+uint64_t descriptor_allocated_bytes(int fd);
 /* Returns 0 if `fd` is not open. Unlike descriptor_stat(), this works on a FUSE file that we may not see. */
 dev_t descriptor_device(int fd);
 /*

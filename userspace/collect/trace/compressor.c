@@ -1,5 +1,7 @@
 #include "collect/trace/compressor.h"
 
+#include "collect/system/locked.h"
+
 #include <zstd.h>
 
 #define MAX_THREADS 16
@@ -105,7 +107,7 @@ struct compressor_frame *compressor_begin_frame(struct compressor *compressor, u
 {
     struct compressor_frame *frame = g_new(struct compressor_frame, 1);
     uint8_t *buffer = g_async_queue_try_pop(compressor->buffers);
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&compressor->lock);
+    LOCKED(&compressor->lock);
 
     *frame = (struct compressor_frame){.record = {.stream = stream, .time = time},
                                        .squeezes = !compressor->is_repetitive,
@@ -130,7 +132,7 @@ void compressor_submit(struct compressor *compressor, struct compressor_frame *f
 
 bool compressor_is_done(struct compressor *compressor, const struct compressor_frame *frame)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&compressor->lock);
+    LOCKED(&compressor->lock);
 
     return frame->is_done;
 }
@@ -152,7 +154,7 @@ void compressor_frame_free(void *frame)
 
 uint64_t compressor_total(struct compressor *compressor)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&compressor->lock);
+    LOCKED(&compressor->lock);
 
     return compressor->total;
 }

@@ -24,9 +24,7 @@ struct compressor_frame *compressor_begin_frame(struct compressor *compressor, u
                                                 uint64_t time);
 /* Whether another chunk might not fit. */
 bool compressor_frame_is_full(const struct compressor *compressor, const struct compressor_frame *frame);
-/*
- * Waits while the threads are behind. The frame stays the caller's, but must not be touched until it is done.
- */
+/* Waits while the threads are behind. The caller keeps the frame, but leaves it alone until it is done. */
 void compressor_submit(struct compressor *compressor, struct compressor_frame *frame);
 bool compressor_is_done(struct compressor *compressor, const struct compressor_frame *frame);
 void compressor_wait(struct compressor *compressor, const struct compressor_frame *frame);

@@ -1,14 +1,13 @@
 #include "collect/trace/trace_queue.h"
 
 #include "collect/arena/arena_file.h"
+#include "collect/system/locked.h"
 
 #define FRAME_BYTES (1U << 20)
 #define MAX_BATCH_BYTES (8U << 20)
 /* A recording ends some batches short of --max-size. So a batch is at most this fraction of that size. */
 #define BATCHES_IN_MAX_SIZE 32
 #define MAX_QUEUED_BATCHES 3
-
-#define LOCKED(queue) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&(queue)->lock)
 
 struct traced_process {
     int arena;
@@ -117,7 +116,7 @@ static void note_load(struct trace_queue *queue, struct traced_process *traced, 
 
 void trace_queue_follow(struct trace_queue *queue, const struct process_state *process)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     struct traced_process *traced = find_process(queue, process->id);
 
     if (process->arena < 0)
@@ -136,7 +135,7 @@ void trace_queue_follow(struct trace_queue *queue, const struct process_state *p
 
 void trace_queue_note_end(struct trace_queue *queue, uint32_t process)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     struct traced_process *traced = find_process(queue, process);
 
     if (traced)
@@ -146,25 +145,25 @@ void trace_queue_note_end(struct trace_queue *queue, uint32_t process)
 
 void trace_queue_note_leaving(struct trace_queue *queue)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     queue->is_leaving = true;
 }
 
 bool trace_queue_has_backlog(struct trace_queue *queue)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     return compressor_total(queue->compressor) - queue->taken_bytes >= queue->batch_bytes;
 }
 
 bool trace_queue_is_full(struct trace_queue *queue)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     return queue->has_stopped && !queue->failure;
 }
 
 bool trace_queue_check(struct trace_queue *queue, GError **error)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     if (queue->failure)
         g_propagate_error(error, g_error_copy(queue->failure));
     return !queue->failure;
@@ -183,7 +182,7 @@ static bool has_later_file(const GArray *loads, uint32_t file_count)
 
 struct trace_batch trace_queue_take(struct trace_queue *queue, uint32_t process, uint32_t file_count)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     struct trace_batch batch = trace_batch_start(process);
     struct traced_process *traced = find_process(queue, process);
 
@@ -207,7 +206,7 @@ struct trace_batch trace_queue_take(struct trace_queue *queue, uint32_t process,
 /* Only the store touches the frames of a finished process, so it may then read them without the lock. */
 static const struct traced_process *await_finish(struct trace_queue *queue, uint32_t process)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     const struct traced_process *traced = find_process(queue, process);
 
     while (traced && !traced->is_finished)
@@ -224,7 +223,7 @@ struct trace_batch trace_queue_take_last(struct trace_queue *queue, uint32_t pro
         compressor_wait(queue->compressor, traced->queued.frames->pdata[i]);
     struct trace_batch batch = trace_queue_take(queue, process, UINT32_MAX);
 
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     g_hash_table_remove(queue->processes, GUINT_TO_POINTER(process));
     return batch;
 }
@@ -238,7 +237,7 @@ struct compressor *trace_queue_compressor(const struct trace_queue *queue)
 
 GArray *trace_queue_await_pass(struct trace_queue *queue, int64_t pause_us)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     GHashTableIter iterator;
     const struct traced_process *traced;
 
@@ -260,14 +259,14 @@ GArray *trace_queue_await_pass(struct trace_queue *queue, int64_t pause_us)
 
 void trace_queue_close(struct trace_queue *queue)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     queue->is_closed = true;
     g_cond_signal(&queue->wake_reader);
 }
 
 bool trace_queue_has_room(struct trace_queue *queue, uint32_t process)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     uint64_t total_bytes = compressor_total(queue->compressor);
 
     queue->has_stopped |= total_bytes >= queue->max_total_bytes;
@@ -280,14 +279,14 @@ bool trace_queue_has_room(struct trace_queue *queue, uint32_t process)
 
 bool trace_queue_is_ending(struct trace_queue *queue)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     return queue->has_stopped || queue->is_leaving;
 }
 
 void trace_queue_put_stream(struct trace_queue *queue, uint32_t process, uint32_t index,
                             struct batched_stream stream)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     GArray *streams = find_process(queue, process)->queued.streams;
 
     g_array_set_size(streams, MAX(streams->len, index + 1));
@@ -297,20 +296,20 @@ void trace_queue_put_stream(struct trace_queue *queue, uint32_t process, uint32_
 void trace_queue_add_frame(struct trace_queue *queue, uint32_t process, struct compressor_frame *frame)
 {
     compressor_submit(queue->compressor, frame);
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     g_ptr_array_add(find_process(queue, process)->queued.frames, frame);
 }
 
 void trace_queue_finish_process(struct trace_queue *queue, uint32_t process)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     find_process(queue, process)->is_finished = true;
     g_cond_broadcast(&queue->process_finished);
 }
 
 GArray *trace_queue_take_loads_for_sink(struct trace_queue *queue)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     GArray *loads = queue->loads_for_sink;
 
     queue->loads_for_sink = g_array_new(FALSE, FALSE, sizeof(struct batched_load));
@@ -319,7 +318,7 @@ GArray *trace_queue_take_loads_for_sink(struct trace_queue *queue)
 
 void trace_queue_fail(struct trace_queue *queue, GError *failure)
 {
-    LOCKED(queue);
+    LOCKED(&queue->lock);
     queue->has_stopped = true;
     queue->failure = failure;
 }

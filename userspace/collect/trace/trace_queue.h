@@ -55,7 +55,7 @@ struct trace_batch trace_queue_take_last(struct trace_queue *queue, uint32_t pro
 struct process_to_read {
     uint32_t process;
     int arena;
-    /* its threads have stopped writing; call trace_queue_finish_process() after the pass */
+    /* Its threads have stopped writing, so call trace_queue_finish_process() after this pass. */
     bool is_last_pass;
 };
 

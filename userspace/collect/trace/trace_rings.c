@@ -47,14 +47,13 @@ static void update_ring(struct ring_cursor *ring, bool seems_ended, bool is_last
 static void check_chunks_fit_arena(GPtrArray *rings, int arena)
 {
     uint64_t chunks = 0;
-    struct stat status;
 
     for (guint i = 0; i < rings->len; i++) {
         const struct ring_cursor *ring = rings->pdata[i];
 
         chunks += ring ? ring->ready - ring->read : 0;
     }
-    if (!chunks || fstat(arena, &status) != 0 || chunks <= (uint64_t)status.st_blocks * S_BLKSIZE / PAGE_SIZE)
+    if (!chunks || chunks <= descriptor_allocated_bytes(arena) / PAGE_SIZE)
         return;
     for (guint i = 0; i < rings->len; i++) {
         struct ring_cursor *ring = rings->pdata[i];

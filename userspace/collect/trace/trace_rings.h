@@ -24,10 +24,7 @@ struct ring_cursor {
  * that all chunks are finished.
  */
 void trace_rings_update(GPtrArray *rings, int arena, uint32_t session, bool is_last);
-/*
- * The time of a chunk from `read` up to `ready`. It is never less than `earlier`, the time of the chunk
- * before.
- */
+/* The time of a chunk from `read` up to `ready`. It is at least `earlier`, the time of the chunk before. */
 uint64_t ring_cursor_chunk_time(const struct ring_cursor *ring, uint64_t chunk, uint64_t earlier);
 /*
  * Copies the next chunk to `bytes`, followed by TRACE_CHUNK_PADDING zeros, and gives its room back to the

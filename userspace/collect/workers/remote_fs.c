@@ -1,5 +1,6 @@
 #include "collect/workers/remote_fs.h"
 
+#include "collect/system/locked.h"
 #include "collect/system/moment.h"
 #include "collect/workers/worker.h"
 #include "collect/workers/worker_server.h"
@@ -50,7 +51,7 @@ static bool reply_with_file(int fd, GByteArray *output)
 /* Returns whether the device is not to be asked at present. `fell_silent` starts such a time. */
 static bool is_silent(dev_t device, bool fell_silent)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCKED(&lock);
 
     if (!silent_until)
         silent_until = g_hash_table_new(NULL, NULL);
@@ -73,7 +74,7 @@ static GBytes *run_unless_silent(const struct worker_job *job, int *fd)
 /* Adds to the bytes that have been copied, and returns the room that is left. */
 static uint64_t charge_copy(uint64_t bytes)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCKED(&lock);
 
     copied_bytes += bytes;
     return MAX_COPIED_BYTES - MIN(copied_bytes, MAX_COPIED_BYTES);

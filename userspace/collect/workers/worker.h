@@ -43,10 +43,7 @@ struct worker *worker_new(const struct worker_job *job);
 void worker_free(struct worker *worker);
 /* As worker_run(), with a limit of `seconds` for this run. */
 GBytes *worker_ask(struct worker *worker, unsigned seconds, int stop, GError **error);
-/*
- * False once a run has ended in anything but the job's own output or error. The worker can then only be
- * freed.
- */
+/* False once a run has ended in anything but the job's own output or error. Then only free the worker. */
 bool worker_is_ready(const struct worker *worker);
 
 /* Limits for a few small reads, which other processes may be waiting for. */

@@ -32,9 +32,6 @@ struct worker_reply {
     uint64_t cpu_ns;
 };
 
-/*
- * sendmsg() and recvmsg() with descriptors. worker_receive() sets the entries of `fds` that did not come to
- * -1.
- */
+/* sendmsg() and recvmsg() with descriptors. Each entry of `fds` for which none arrives is set to -1. */
 ssize_t worker_send(int socket, const void *data, size_t size, const int *fds, unsigned count);
 ssize_t worker_receive(int socket, void *data, size_t size, int fds[WORKER_MAX_DESCRIPTORS]);
