@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, build, document, run
+from harness.commands import DBMBPF, DRIVERS, build, document, run, write
 
 
 def test_regions_with_their_places():
@@ -37,6 +37,13 @@ def test_uncounted_functions_with_their_reasons(level):
     assert "symbol" in reasons["labelled"]
     assert {"main", "spend"} <= {row["function"] for row in notes["functions"]}
     assert re.search(r"bare .*naked", run(DBMBPF, "inspect", program).stdout)
+
+
+def test_a_label_with_the_name_of_a_segment_register_is_a_symbol_too():
+    write("label.c", 'int main(void) { __asm__ volatile("es: nop"); }\n')
+    run(DRIVERS[".c"], "label.c", "-o", "label")
+    [main] = document("inspect", "label")["uncounted"]
+    assert "symbol" in main["reason"]
 
 
 @pytest.mark.privileged

@@ -212,8 +212,6 @@ llvm::StringRef flagsClobber();
 bool startsWithSystemCall(llvm::StringRef assembly);
 // Whether inline assembly may end the thread, block, or jump away.
 bool mayLeaveThrough(llvm::StringRef assembly);
-// Whether an assembly statement that starts with a word and a colon is an instruction, and not a label.
-bool onlyResemblesLabel(llvm::StringRef statement);
 
 } // namespace arch
 

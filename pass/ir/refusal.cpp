@@ -31,7 +31,7 @@ static bool definesSymbol(StringRef assembly)
             guarded = true;
         else if (statement.startswith(".endif"))
             guarded = false;
-        else if (!guarded && definition.match(statement) && !arch::onlyResemblesLabel(statement))
+        else if (!guarded && definition.match(statement))
             return true;
     }
     return false;

@@ -77,11 +77,4 @@ bool mayLeaveThrough(StringRef assembly)
     return leaves.match(assembly);
 }
 
-// An instruction may start with a segment override, such as `fs:`.
-bool onlyResemblesLabel(StringRef statement)
-{
-    static const Regex segmentOverride("^[c-gs]s[[:space:]]*:");
-    return segmentOverride.match(statement);
-}
-
 } // namespace dbmbpf::arch
