@@ -77,3 +77,18 @@ layer(pass/debug ON graph)                              # Debug information for 
 layer(pass/print ON debug)                              # Notes, and the rest that is not machine instructions
 layer(pass/bodies ON print trace)                       # Writing the twin and the dormant body
 layer(pass ON bodies)                                   # The plugin's entry point, and the order of the stages
+
+# The runtime is linked into every annotated module, and uses nothing of userspace.
+layer(runtime/arch/x86)                                 # x86-64: its instructions, and the entry points in assembly
+layer(runtime/arch ON arch/x86)                         # What the runtime needs from any instruction set
+layer(runtime/system ON arch)                           # System calls, /proc and seccomp filters, without libc
+layer(runtime/state ON system)                          # What modules, the process and threads keep, and the lock
+layer(runtime/modules ON state)                         # Finding the loaded modules and their files
+layer(runtime/collector ON modules)                     # Talking to the collector, and waiting for it
+layer(runtime/arena ON collector)                       # Mapping the arena, and handing out its slots
+layer(runtime/threads ON arena)                         # Room for each thread's record and state
+layer(runtime/regions ON arena)                         # From open and inherited regions to sets
+layer(runtime/tracing ON arena)                         # Intervals, address traces and branch targets
+layer(runtime/lifecycle ON threads regions tracing)     # Arming, forking, loading libraries, releasing the arena
+layer(runtime/calls ON lifecycle)                       # What the entry points call: gates, markers and events
+layer(runtime/start ON calls)                           # Constructors, and what each kind of link needs

@@ -2,18 +2,18 @@
 # links of other compilers, for executables and libraries alike. So the two that suit only one kind are named otherwise.
 set_target_properties(dbmbpf_runtime_executable dbmbpf_runtime_library PROPERTIES PREFIX "" SUFFIX .ar)
 
-# This one suits both. It is a library's runtime, to which the linker adds the executable's home when an object that was
-# compiled without -fPIC asks for its thread-local variables.
+# This one suits both. It is a library's runtime, to which the linker adds the executable's own part when an object that
+# was compiled without -fPIC asks for its thread-local variables.
+set(runtime ${PROJECT_SOURCE_DIR}/runtime)
 add_library(dbmbpf_runtime STATIC $<TARGET_OBJECTS:dbmbpf_runtime_library>
-  ${PROJECT_SOURCE_DIR}/runtime/home_executable.c ${PROJECT_SOURCE_DIR}/runtime/other_compilers.c)
+  ${runtime}/start/executable.c ${runtime}/state/this_thread.c ${runtime}/start/other_compilers.c)
+target_include_directories(dbmbpf_runtime PRIVATE ${runtime})
 target_compile_options(dbmbpf_runtime PRIVATE $<TARGET_PROPERTY:dbmbpf_runtime_executable,COMPILE_OPTIONS>)
 target_compile_definitions(dbmbpf_runtime PRIVATE RUNTIME_IN_EXECUTABLE)
 set_target_properties(dbmbpf_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})
 
-target_sources(dbmbpf_runtime_executable PRIVATE ${PROJECT_SOURCE_DIR}/runtime/static_start.S)
-
-# For an executable without a C library: see runtime/no_libc.c.
-set(stand_ins ${PROJECT_SOURCE_DIR}/runtime/no_libc.c)
+# For an executable without a C library: see runtime/start/no_libc.c.
+set(stand_ins ${runtime}/start/no_libc.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stand_ins})
 file(STRINGS ${stand_ins} renamings REGEX "^ABSENT")
 list(TRANSFORM renamings REPLACE "^ABSENT.([^,]*),.*" "--redefine-sym=\\1=__dbmbpf_absent_\\1")

@@ -41,7 +41,7 @@ enum clock_record_kind {
 };
 
 struct clock_record {
-    __u64 value;  /* what a counter has gained; otherwise the time stamp counter */
+    __u64 value;  /* what a counter has gained; otherwise the cycle counter */
     __u32 slot;   /* in the module: the counter, or the first of the function that was cut */
     __u32 detail; /* the set, or the block that is about to run */
     __u32 module; /* in the arena's table */

@@ -1,4 +1,6 @@
-/* Log-linear buckets for durations: 16 to a power of two, so a bucket's middle is within 3.2% of its values.
+/*
+ * Log-linear buckets for durations: 16 to each power of two, so that a bucket's middle is within 3.2% of its
+ * values.
  */
 #pragma once
 

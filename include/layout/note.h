@@ -27,7 +27,9 @@
 
 #ifndef __ASSEMBLER__
 
-/* The bounds of a section to which the runtime gives one byte, and each object that raises the flag another.
+/*
+ * A flag that the linker works out for a whole module. It is the bounds of a section to which the runtime
+ * gives one byte, and each object that raises the flag another.
  */
 struct note_flag {
     __s32 start;
@@ -39,6 +41,7 @@ static inline int note_flag_is_raised(struct note_flag flag)
     return (__s64)flag.end + (__s64)sizeof flag.start - flag.start > 1;
 }
 
+/* Each __s32 here and in struct note_function is an address, as its distance from the field. */
 struct note_module {
     __u32 version;
     __s32 gate;    /* struct control_gate */
@@ -48,17 +51,20 @@ struct note_module {
     __s32 probe_enter;
     __s32 probe_exit;
     __s32 anchor;            /* struct module_anchor; from layout 4 on */
-    __u32 has_whole_charges; /* likewise; the driver sets it in the note: see NOTE_SITE_CHARGE */
+    __u32 has_whole_charges; /* from layout 4 on; the driver sets it in the note: see NOTE_SITE_CHARGE */
     __s32 entries_start;     /* the runtime's entry points: a twin's call of one is not the program's */
     __s32 entries_end;
     /* Layout 3 ends here. */
     struct note_flag has_markers;       /* some function of the module has a marker */
-    struct note_flag uses_counter_base; /* the module's own code uses the GS segment */
+    struct note_flag uses_counter_base; /* the module's own code uses that register */
 };
 LAYOUT_ASSERT_SIZE(struct note_module, 60);
 #define NOTE_MODULE_SIZE_IN_LAYOUT_3 44
 
-/* It lies among the module's code, and is one of its first constructors. */
+/*
+ * The anchor lies among the module's code, and is one of its first constructors. So it can be found whatever
+ * a tool has done to the notes.
+ */
 struct module_anchor {
     __u8 code[8]; /* returns at once */
     __u64 magic;
@@ -111,6 +117,7 @@ enum note_function_flag {
     NOTE_FUNCTION_EARLY = 8,         /* an ifunc resolver may call it; the driver sets this after the link */
 };
 
+/* Why the pass gave a function no twin. */
 enum note_refusal {
     NOTE_COUNTED,
     NOTE_REFUSED_NAKED,
@@ -120,8 +127,8 @@ enum note_refusal {
     NOTE_REFUSED_PATCHED,      /* XRay, -mfentry, -fpatchable-function-entry, stack maps */
     NOTE_REFUSED_CONVENTION,   /* split stacks, return thunks, interrupt handlers, __builtin_longjmp */
     NOTE_REFUSED_OWN_SECTIONS, /* -fbasic-block-sections, -fsplit-machine-functions */
-    /* --dbmbpf=notes. Unlike the others it has blocks, for ticks: with no edges, no length sites, and 0 for
-     * the distance of their twins. */
+    /* Built with --dbmbpf=notes. Unlike other refused functions it has blocks, for ticks. They have no edges
+     * and no length sites, and the distance of their twins is 0. */
     NOTE_REFUSED_NOTES_ONLY,
     NOTE_REFUSAL_COUNT,
 };
@@ -132,7 +139,7 @@ enum note_block_flag {
 };
 #define NOTE_BLOCK_FLAG_BITS 2
 
-/* Only the first two kinds have a target. The others join the block with the world outside the twin. */
+/* Only the first two kinds lead to a block. The others join the block with the world outside the twin. */
 enum note_edge_kind {
     NOTE_EDGE_FALL,   /* to the next instruction */
     NOTE_EDGE_TAKEN,  /* by a branch or a jump table */
@@ -144,21 +151,22 @@ enum note_edge_kind {
 };
 #define NOTE_EDGE_TARGET_SHIFT 4
 
+/* A length site has a counter, to which the twin adds a length that is known only at run time. */
 enum note_site_kind {
     NOTE_SITE_STACK,    /* the instruction's explicit memory operand is on the stack, */
     NOTE_SITE_GLOBAL,   /* or in a global or thread-local object, though its address does not show it */
     NOTE_SITE_UNROLLED, /* at the start of a block whose twin counts several executions at once */
-    /* An indirect transfer or a return. Adds the distance from the block's twin to the site's switch, and
-     * from there to the address that its call of the runtime returns to: see layout/transfers.h. */
+    /* An indirect transfer or a return. Adds the distance from the block's twin to the site's patch, and from
+     * there to the address that its call of the runtime returns to: see layout/transfers.h. */
     NOTE_SITE_PATCH,
     /* The compiler cannot tell how many instructions this block has. Adds the distance from the block's twin
      * to the end of a 32-bit number, to which the driver adds them after the link, less
      * CLOCK_UNFINISHED_BIAS. */
     NOTE_SITE_CHARGE,
-    /* These are about a trace, and count in the order given. */
+    /* The next three are about a trace (layout/trace.h), and their order in the note matters. */
     NOTE_SITE_ABSOLUTE,
     NOTE_SITE_RECORD,
-    NOTE_SITE_CAPTURE,      /* adds what it is of. Like the last, it may be at the block's end */
+    NOTE_SITE_CAPTURE,      /* adds what it captures. It and a record may be at the block's end */
     NOTE_SITE_SOURCE_FIRST, /* the next length site's function takes its source before its destination */
     NOTE_SITE_REP,          /* length site: the elements that this rep instruction went through */
     NOTE_SITE_COPY,         /* length site: the bytes that this call asked memcpy or memmove to copy */

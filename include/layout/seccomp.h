@@ -3,8 +3,8 @@
  *
  * A filter may kill a process for any system call, so the runtime makes none that is not known to pass. It
  * reads the filters that a process installs itself, and the collector reads those that were there before an
- * attach. Many filters look at arguments, as systemd's MemoryDenyWriteExecute= does, so both run the filter
- * on the calls as the runtime makes them.
+ * attach. Many filters look at arguments, as systemd's MemoryDenyWriteExecute= does. So both interpret the
+ * filter's program for each call in the lists below, with the arguments that the runtime gives it.
  */
 #pragma once
 
@@ -21,7 +21,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* CALL(name, ...) gives the first arguments, with CALL_ANY for one that varies. */
+/* In the lists, CALL(name, ...) gives a call and its first arguments, with CALL_ANY for one that varies. */
 #define CALL_ANY (-1)
 
 /* clang-format off */
@@ -33,12 +33,12 @@
     CALL(madvise, CALL_ANY, CALL_ANY, MADV_WIPEONFORK) CALL(close, CALL_ANY) CALL(nanosleep, CALL_ANY) \
     CALL(tgkill, CALL_ANY, CALL_ANY, 0)
 
-/* These two lists come on top of the first. */
+/* A launched process needs these as well. */
 #define CALLS_WHEN_LAUNCHED(CALL) \
     CALL(openat, CALL_ANY) CALL(readlinkat, CALL_ANY) CALL(mremap, CALL_ANY) CALL(socket, AF_UNIX) \
     CALL(setsockopt, CALL_ANY) CALL(connect, CALL_ANY) CALL(sendmsg, CALL_ANY) CALL(prctl, PR_GET_NAME)
 
-/* Without these a process can count, but keeps the arena's addresses afterwards. */
+/* Without these a process can count, but cannot unmap the arena afterwards. */
 #define CALLS_TO_RELEASE(CALL) \
     CALL(openat, CALL_ANY) CALL(read, CALL_ANY) CALL(getdents64, CALL_ANY) CALL(clock_gettime, CALL_ANY)
 /* clang-format on */
@@ -53,11 +53,11 @@ struct runtime_system_call {
 
 #define CALL_DESCRIPTION(name, ...) {SYS_##name, sizeof((int[]){__VA_ARGS__}) / sizeof(int), {__VA_ARGS__}},
 
-/* Branches on unknown values that can be pending at once, and instructions run for one call. */
+/* Limits for one call: the branches on unknown values that are pending at once, and the instructions run. */
 #define FILTER_MAX_BRANCHES 64
 #define FILTER_MAX_STEPS 65536
 
-/* Takes an offset in struct seccomp_data. False if the word there is not always the same. */
+/* Gives the word at an offset in struct seccomp_data. False if that word varies from call to call. */
 static inline bool filter_load(const struct runtime_system_call *call, __u32 offset, __u32 *value)
 {
     __u32 word = (offset - (__u32)offsetof(struct seccomp_data, args)) / sizeof(__u32);

@@ -20,9 +20,11 @@
 #define FLAG_END(flag) FLAG_PASTE(__stop_, flag)
 
 /*
- * Entry points. They take their arguments in r11 and r10, need no stack alignment, and clear the zero flag if
- * the thread should go on in the twin. They keep every register, but those with two arguments may change r8
- * and r9.
+ * Entry points. They take their arguments in two scratch registers, need no stack alignment, and answer in
+ * the flags whether the thread should go on in the twin.
+ *
+ * On x86 the arguments are in r11 and r10, and a clear zero flag means the twin. They keep every register,
+ * but those with two arguments may change r8 and r9.
  */
 #define SYMBOL_ROUTE __dbmbpf_route             /* a gate could not decide */
 #define SYMBOL_BEGIN __dbmbpf_begin             /* region, frame */
@@ -34,23 +36,23 @@
  */
 #define SYMBOL_TRACE __dbmbpf_trace
 #define SYMBOL_TRACE_DISCARD __dbmbpf_trace_discard /* room for a record that is not wanted */
-/* These two have no answer, and may change r8 to r11. */
+/* These two have no answer. On x86 they may change r8 to r11. */
 #define SYMBOL_TRANSFER __dbmbpf_transfer /* the target of an indirect transfer */
 #define SYMBOL_RETURN __dbmbpf_return     /* nothing: the target is above its own return address */
-#define SYMBOL_EVENT                                                                                         \
-    __dbmbpf_event /* a runtime_event; it may change the arguments of the call that follows */
+/* Takes a runtime_event. It may change the arguments of the call that follows. */
+#define SYMBOL_EVENT __dbmbpf_event
 
 #ifndef __ASSEMBLER__
 /* Things that a program does which the runtime must know of. */
 enum runtime_event {
-    EVENT_STARTS_THREAD,
-    EVENT_STARTED_THREAD,
-    EVENT_STARTS_TEAM, /* of OpenMP threads */
-    EVENT_MAKES_TASK,
+    EVENT_STARTS_THREAD,         /* before the call, whose first argument gets the pthread_t */
+    EVENT_STARTED_THREAD,        /* after it */
+    EVENT_STARTS_TEAM,           /* of OpenMP threads */
+    EVENT_MAKES_TASK,            /* for OpenMP */
     EVENT_CLONES,                /* the child will start in a function of its own */
     EVENT_FORKED,                /* without running fork handlers */
     EVENT_FILTERS_CALLS,         /* with seccomp */
-    EVENT_FORBIDS_CYCLE_COUNTER, /* the time stamp counter */
+    EVENT_FORBIDS_CYCLE_COUNTER, /* with prctl, or with strict seccomp */
     EVENT_CALLS_KERNEL,          /* in inline assembly, with the number and arguments in their registers */
     EVENT_VFORKS,
     EVENT_VFORKED, /* in the child and then in the parent, with the result in its register */
@@ -60,7 +62,7 @@ enum runtime_event {
 #define SYMBOL_QUOTE(symbol) #symbol
 #define SYMBOL_NAME(symbol) SYMBOL_QUOTE(symbol)
 
-/* A thread that does not count may have any GS base below this: see runtime/inheritance.c. */
+/* A thread that does not count may have any counter base below this: see runtime/regions/handoff.h. */
 #define INHERITANCE_NUMBERS 0x10000
 
 /* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */

@@ -82,7 +82,7 @@ struct trace_sync {
     __u8 trace_break;
     __u16 set;
     __u64 place;
-    __u64 time; /* the time stamp counter */
+    __u64 time; /* the cycle counter */
     __u64 thread_pointer;
     __u64 registers[TRACE_REGISTERS];
 } __attribute__((packed));

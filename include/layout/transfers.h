@@ -2,11 +2,11 @@
  * Where indirect jumps, indirect calls and returns go, for `record --cti`.
  *
  * Any test of whether they are wanted would slow every other recording. So each such site in a twin has a
- * call of the runtime that nothing reaches, and a switch: an instruction whose opcode the collector changes
- * to reach it. That is one byte, and the program does the same with either value, so a thread may be running
- * there.
+ * call of the runtime that nothing reaches, and a patch: an instruction whose opcode the collector changes to
+ * reach that call (layout/x86/cti_patches.h). That is one byte, and the program does the same with either
+ * value, so a thread may be running there.
  *
- * The collector switches a module's sites on before it lets the module run, and off when it leaves.
+ * The collector turns a module's patches on before it lets the module run, and off when it leaves.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ LAYOUT_ASSERT_SIZE(struct transfer_pair, 64);
 /* One thread's. */
 struct transfer_table {
     struct transfer_pair none; /* the runtime's links are offsets, and lead here from the end of a chain */
-    __u32 buckets[1 << TRANSFER_BUCKET_BITS]; /* the runtime's own, like the next */
+    __u32 buckets[1 << TRANSFER_BUCKET_BITS]; /* the runtime's own, as is `site_buckets` */
     __u32 site_buckets[1 << TRANSFER_SITE_BUCKET_BITS];
     __u64 pair_count; /* may pass the end */
     __u64 padding[7];

@@ -1,0 +1,32 @@
+/* The messages that a launched process sends to its collector; layout/control.h has the protocol. The runtime
+ * keeps no descriptor open, so each message has a connection of its own. */
+#pragma once
+
+#include "state/module.h"
+#include "state/process.h"
+#include "system/linkage.h"
+
+#include <sys/socket.h>
+
+/* Room for the control message that carries one descriptor. */
+union one_descriptor {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+/* Joins the two parts of a path. False if that is too long. */
+bool launch_set_path(struct sockaddr_un *address, const char *prefix, const char *suffix)
+    RUNTIME_PRIVATE(launch_set_path);
+/* Returns a descriptor, or -1. */
+long launch_connect(const struct sockaddr_un *address) RUNTIME_PRIVATE(launch_connect);
+
+/* These two return whether the message was sent. */
+bool launch_send_process(struct runtime_process *process, long arena_file)
+    RUNTIME_PRIVATE(launch_send_process);
+bool launch_send_module(struct runtime_process *process, const struct runtime_module *module)
+    RUNTIME_PRIVATE(launch_send_module);
+/* Says why the process cannot count. If a forked child cannot send that, it counts a loss in its parent's
+ * arena. */
+void launch_send_failure(struct runtime_process *process) RUNTIME_PRIVATE(launch_send_failure);
+void launch_send_no_page(struct runtime_process *process) RUNTIME_PRIVATE(launch_send_no_page);
+void launch_ask_for_allowance(struct runtime_process *process) RUNTIME_PRIVATE(launch_ask_for_allowance);

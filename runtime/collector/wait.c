@@ -1,0 +1,127 @@
+#include "collector/wait.h"
+
+#include "arch/arch.h"
+#include "collector/launch_socket.h"
+#include "collector/status.h"
+#include "layout/arena.h"
+#include "layout/control.h"
+#include "state/arena_access.h"
+#include "state/module.h"
+#include "system/system_call.h"
+
+/* One or two seconds. A collector that is there answers in about a millisecond. */
+#define LONGEST_WAIT_CYCLES (1UL << 32)
+/* Longer, since a collector whose heartbeat goes on may be storing a large module first. */
+#define LONGEST_READING_WAIT_CYCLES (1UL << 35)
+
+/* It spins, since the process may have inherited a seccomp filter that nobody has looked at yet. */
+void collector_await_request(const struct runtime_process *process, uint64_t exec_mark)
+{
+    const volatile uint32_t *epoch = &process->control.epoch;
+    uint64_t expiry = control_exec_mark_expiry(exec_mark);
+
+    if (!expiry)
+        return;
+    for (uint64_t end = arch_cycles() + LONGEST_WAIT_CYCLES;
+         !*epoch && deadline_is_ahead(expiry) && deadline_is_ahead(end);)
+        system_pause(false);
+}
+
+/* Wakes an attached collector through its uprobe, without a system call. */
+static void notify_collector(const struct runtime_process *process)
+{
+    const struct runtime_module *raised = collector_probed_module(process);
+
+    if (raised && !process->launch_page)
+        raised->probe_enter(PROBE_NOTIFY, 0, 0);
+}
+
+/* Waits until the word equals `value`, or if `until_equal` is false until it differs. */
+static void await_word(const struct runtime_process *process, const volatile __u32 *word, uint32_t value,
+                       bool until_equal)
+{
+    if (!collector_is_listening(process))
+        return;
+    uint64_t end = arch_cycles() + LONGEST_WAIT_CYCLES;
+
+    while ((*word == value) != until_equal && collector_is_listening(process) && deadline_is_ahead(end))
+        system_pause(!process->control.makes_no_calls);
+}
+
+bool collector_await_acknowledgement(const struct runtime_process *process)
+{
+    const volatile struct arena_header *header = &arena_of(process)->header;
+
+    if (header->acknowledged == header->changes || !process->request->answers)
+        return true;
+    notify_collector(process);
+    await_word(process, &header->acknowledged, header->changes, true);
+    return header->acknowledged == header->changes;
+}
+
+/* Returns whether the collector answered. Unless the question is urgent, it is left for the collector's next
+ * poll. Several threads may ask at once, so the answer may be to a later question. */
+static bool ask_for_allowance(struct runtime_process *process, bool is_urgent, bool may_call_kernel)
+{
+    volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
+    /* Relaxed: the question need only follow a filter that this thread has installed, and that system call
+     * orders them. */
+    uint32_t asked = __atomic_add_fetch(&allowance->asked, 1, __ATOMIC_RELAXED);
+    uint64_t end = arch_cycles() + LONGEST_WAIT_CYCLES;
+
+    if (is_urgent && process->launch_page && may_call_kernel)
+        launch_ask_for_allowance(process);
+    else if (is_urgent)
+        notify_collector(process);
+    while ((int32_t)(allowance->answered - asked) < 0) {
+        if (!collector_is_listening(process) || !deadline_is_ahead(end))
+            return false;
+        system_pause(may_call_kernel);
+    }
+    return true;
+}
+
+/* Only the first question is urgent. By the next poll the pages of the last slots show in the memory that the
+ * collector measures, so its answer to a later one is better then. */
+void collector_await_allowance(struct runtime_process *process)
+{
+    ask_for_allowance(process, !arena_of(process)->header.allowance.asked, true);
+}
+
+void collector_watch_filters(struct runtime_process *process)
+{
+    /* The collector must see this no later than the question, which relies on x86 to keep stores in order. */
+    arena_of(process)->header.allowance.filter_watch = FILTERS_TO_COUNT;
+    ask_for_allowance(process, true, true);
+}
+
+bool collector_confirms_filters(struct runtime_process *process)
+{
+    bool was_answered = ask_for_allowance(process, true, false);
+
+    arena_heed_new_filter(process);
+    return was_answered && !process->control.makes_no_calls;
+}
+
+void collector_await_dismissal(const struct runtime_process *process, uint32_t session)
+{
+    notify_collector(process);
+    await_word(process, &process->request->session, session, false);
+}
+
+void collector_await_departure(const struct runtime_process *process)
+{
+    await_word(process, &process->request->session, 0, false);
+}
+
+bool collector_await_reading(const struct runtime_process *process, const volatile __u64 *position,
+                             uint64_t read, __u64 *stalled)
+{
+    uint64_t end = arch_cycles() + LONGEST_READING_WAIT_CYCLES;
+
+    while (process->launch_page && *stalled != read + 1 && *position == read &&
+           collector_is_listening(process) && deadline_is_ahead(end))
+        system_pause(!process->control.makes_no_calls);
+    *stalled = read + 1;
+    return *position != read;
+}

@@ -1,0 +1,3 @@
+#include "state/module.h"
+
+struct runtime_module this_module;
