@@ -1,3 +1,5 @@
+"""Pytest's options, markers and fixtures for all the end-to-end tests."""
+
 import math
 import os
 import shutil
@@ -70,6 +72,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def _program_cache(pytestconfig, tmp_path_factory):
+    """Without DBMBPF_PROGRAM_CACHE, the test processes of one run share a folder above their own."""
     base = tmp_path_factory.getbasetemp()
     of_this_run = (base.parent if hasattr(pytestconfig, "workerinput") else base) / "programs"
     commands.settings.cache = Path(os.environ.get("DBMBPF_PROGRAM_CACHE") or of_this_run).resolve()

@@ -123,7 +123,7 @@ def test_attach_inside_a_long_region(processes, any_puppet):
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -fPIC -shared"])
 def test_signals_within_dormant_markers_leave_the_right_regions_open(processes, flags):
-    puppet = Puppet(processes, puppet_with("storm.c", *flags.split()))
+    puppet = Puppet(processes, puppet_with("signal_storm.c", *flags.split()))
     puppet.ask("enter")
     puppet.ask("storm", 2000)
     with Collector(processes, puppet.pid):
@@ -180,7 +180,7 @@ def test_results_do_not_change_under_repeated_attaching(processes):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_signal_ends_the_recording_and_spares_the_target(processes, puppet, number):
+def test_signal_ends_the_recording_and_spares_the_process(processes, puppet, number):
     collector = Collector(processes, puppet.pid)
     puppet.ask("work", 4)
     collector.stop(number)
@@ -201,7 +201,7 @@ def test_duration_ends_the_recording(puppet):
 
 
 @pytest.mark.parametrize("killed", [False, True], ids=["exits", "killed"])
-def test_end_of_the_target_ends_the_recording(processes, puppet, killed):
+def test_end_of_the_process_ends_the_recording(processes, puppet, killed):
     collector = Collector(processes, puppet.pid)
     puppet.ask("work", 4)
     if killed:

@@ -111,7 +111,7 @@ def test_wrong_use_is_refused(options, cause):
     assert cause in error_of(DBMBPF, "report", *options)
 
 
-TRACER = r"""#include <stdio.h>
+TRACE_PRINTER = r"""#include <stdio.h>
 static const char *print(void *failure, const struct dbmbpf_trace *trace) {
     for (size_t i = 0; i < trace->reference_count; i++) {
         const struct dbmbpf_reference *one = &trace->references[i];
@@ -131,7 +131,7 @@ DBMBPF_BACKEND(backend) {
 
 @pytest.mark.parametrize("fetches", [0, 1])
 def test_backend_is_given_the_references_of_a_trace(fetches):
-    command = [DBMBPF, "report", "--backend", backend_from(TRACER.replace("FETCHES", str(fetches)))]
+    command = [DBMBPF, "report", "--backend", backend_from(TRACE_PRINTER.replace("FETCHES", str(fetches)))]
     program = build(write("nested.c", NESTED), "-O1", "--dbmbpf=trace")
     record(program, options=["--trace"])
     lines = [line.split() for line in run(*command).stdout.splitlines()]

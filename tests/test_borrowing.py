@@ -1,4 +1,7 @@
-"""A thread borrows its starter's region while that execution lasts, and OpenMP work its maker's."""
+"""A thread inherits the regions in which it was started, until those executions end.
+
+OpenMP's tasks and teams count towards the regions in which they were made.
+"""
 
 import pytest
 
@@ -7,17 +10,19 @@ from harness.live import Collector, Puppet
 from harness.scenes import assert_whole, notices, object_of, puppet_with, spent_in_spend
 
 ANY_START = pytest.mark.parametrize("how", ["stack", "heap", "plain"])
-ANY_HOME = pytest.mark.parametrize("home", [[], ["-fPIC", "-shared"]], ids=["executable", "library"])
+EXECUTABLE_OR_LIBRARY = pytest.mark.parametrize(
+    "flags", [[], ["-fPIC", "-shared"]], ids=["executable", "library"]
+)
 
 
-def borrowers(*flags):
-    return puppet_with("borrowers.c", object_of("plain_starter.c", "-fPIC", compilers=GCC), *flags)
+def inheriting_threads(*flags):
+    return puppet_with("inheriting_threads.c", object_of("plain_starter.c", "-fPIC", compilers=GCC), *flags)
 
 
-@ANY_HOME
+@EXECUTABLE_OR_LIBRARY
 @ANY_START
-def test_thread_leaves_a_region_when_the_execution_that_started_it_ends(recorded, how, home):
-    with recorded(borrowers(*home)) as puppet:
+def test_thread_leaves_a_region_when_the_execution_that_started_it_ends(recorded, how, flags):
+    with recorded(inheriting_threads(*flags)) as puppet:
         for _ in range(3):
             puppet.ask("outlive", f"1 {how}")
     assert spent() == {"request": 3, "server": 333}
@@ -26,7 +31,7 @@ def test_thread_leaves_a_region_when_the_execution_that_started_it_ends(recorded
 
 
 def test_threads_that_start_late_keep_their_own_executions(recorded):
-    with recorded(borrowers()) as puppet:
+    with recorded(inheriting_threads()) as puppet:
         for _ in range(20):
             puppet.ask("one-in-each", "1 stack")
     assert spent() == {"request": 20}
@@ -34,7 +39,7 @@ def test_threads_that_start_late_keep_their_own_executions(recorded):
 
 @ANY_START
 def test_thread_leaves_a_region_in_the_middle_of_a_loop(recorded, how):
-    with recorded(borrowers()) as puppet:
+    with recorded(inheriting_threads()) as puppet:
         most = puppet.ask("outlive-in-a-loop", f"100000 {how}")
         rounds = puppet.ask("rounds")
     assert 10 <= spent()["request"] <= most
@@ -44,8 +49,8 @@ def test_thread_leaves_a_region_in_the_middle_of_a_loop(recorded, how):
 
 @pytest.mark.privileged
 @pytest.mark.parametrize("how", ["stack", "heap"])
-def test_execution_that_ended_before_the_attach_is_not_borrowed(processes, how):
-    puppet = Puppet(processes, borrowers())
+def test_execution_that_ended_before_the_attach_is_not_inherited(processes, how):
+    puppet = Puppet(processes, inheriting_threads())
     for command in [("enter",), ("keep", how), ("leave",), ("enter",)]:
         puppet.ask(*command)
     with Collector(processes, puppet.pid, "--all-code"):
@@ -55,8 +60,8 @@ def test_execution_that_ended_before_the_attach_is_not_borrowed(processes, how):
 
 @pytest.mark.privileged
 @ANY_START
-def test_loan_ends_between_two_recordings(processes, how):
-    puppet = Puppet(processes, borrowers())
+def test_inherited_execution_ends_between_two_recordings(processes, how):
+    puppet = Puppet(processes, inheriting_threads())
     with Collector(processes, puppet.pid):
         for command in [("enter",), ("keep", how), ("ask-kept", 1)]:
             puppet.ask(*command)
@@ -71,8 +76,8 @@ def test_loan_ends_between_two_recordings(processes, how):
     assert spent() == {"work": 10}
 
 
-def test_own_region_of_a_borrower_is_entered_and_ended_once(recorded):
-    with recorded(borrowers()) as puppet:
+def test_own_region_of_an_inheriting_thread_is_entered_and_ended_once(recorded):
+    with recorded(inheriting_threads()) as puppet:
         puppet.ask("outlive-in-a-region", 1)
     assert spent() == {"request": 1, "worker": 11}
     assert column("entries", "region") == {"request": 1, "worker": 1}

@@ -25,8 +25,8 @@ from harness.scenes import (
 PT_NOTE = 4
 
 
-def greedy_puppet(*flags):
-    return build("puppet.c", "-O2", *flags, object_of("parts/greedy.c", compilers=CLANG))
+def inflating_puppet(*flags):
+    return build("puppet.c", "-O2", *flags, object_of("parts/inflated_arena.c", compilers=CLANG))
 
 
 def end_child(puppet, child):
@@ -36,7 +36,7 @@ def end_child(puppet, child):
 
 @pytest.mark.slow
 def test_arena_that_would_take_minutes_to_read(recorded):
-    with recorded(greedy_puppet(), "--all-code") as puppet:
+    with recorded(inflating_puppet(), "--all-code") as puppet:
         puppet.ask("work", 1)
         child = puppet.ask("in-child")
         puppet.ask("work", 20)
@@ -58,7 +58,7 @@ def test_arena_that_would_take_minutes_to_read(recorded):
 
 
 def test_tables_of_targets_that_would_take_gigabytes(recorded):
-    with recorded(greedy_puppet(), "--cti") as puppet:
+    with recorded(inflating_puppet(), "--cti") as puppet:
         puppet.ask("work", 1)
         child = puppet.ask("in-child")
         puppet.ask("claim-full-tables")
@@ -71,7 +71,7 @@ def test_tables_of_targets_that_would_take_gigabytes(recorded):
 
 
 def test_trace_rings_that_claim_more_chunks_than_there_are_pages(recorded):
-    with recorded(greedy_puppet("--dbmbpf=trace"), "--trace") as puppet:
+    with recorded(inflating_puppet("--dbmbpf=trace"), "--trace") as puppet:
         child = puppet.ask("in-child")
         puppet.ask("work", 1)
         puppet.ask("claim-full-rings")
@@ -82,8 +82,8 @@ def test_trace_rings_that_claim_more_chunks_than_there_are_pages(recorded):
     assert int(run("sqlite3", "dbmbpf.data", query).stdout) > 16000
 
 
-def test_process_that_needs_several_turns_is_counted_whole():
-    """With 20,000 sets a snapshot takes longer than a turn."""
+def test_process_that_is_read_over_several_rounds_is_counted_whole():
+    """With 20,000 sets a snapshot takes longer than the collector gives one process in a round."""
     record(build("many_regions.c"), 10, 2000, 0)
     assert spent() == {f"r{i}": 30 for i in range(2000)}
     assert_whole()
@@ -143,7 +143,7 @@ def test_notes_that_are_mostly_a_hole(recorded, size, cause):
 
 @pytest.mark.privileged
 def test_process_claims_that_an_earlier_recording_kept_targets(processes):
-    puppet = Puppet(processes, greedy_puppet())
+    puppet = Puppet(processes, inflating_puppet())
     puppet.ask("claim-earlier-targets")
     with Collector(processes, puppet.pid):
         puppet.ask("work", 2)
@@ -151,8 +151,8 @@ def test_process_claims_that_an_earlier_recording_kept_targets(processes):
     assert_whole()
 
 
-def test_sites_are_switched_over_several_slices(recorded):
-    """A slice is enough for some 4,000. The last site is switched on last."""
+def test_sites_are_patched_over_several_slices(recorded):
+    """The collector patches for 10 ms at a time, which is enough for some 4,000 sites."""
     sites = 20_000
     source = spending(
         "sites.c",

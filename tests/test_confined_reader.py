@@ -12,7 +12,7 @@ import pytest
 from harness import machine
 from harness.commands import BIN, DBMBPF, build, error_of, run, spent, write
 from harness.live import Puppet, wait_until
-from harness.metrics import Served
+from harness.metrics import Listener
 from harness.scenes import assert_whole, column_so_far, puppet_with
 
 WORKER_ID = 65533
@@ -50,45 +50,45 @@ def assert_confined(pid):
 
 @pytest.mark.parametrize("options", [[], ["--rotate", "0.1"]], ids=["one-file", "rotated"])
 def test_one_reader_serves_every_reading(processes, options):
-    served = Served(processes, *options)
-    reader = await_reader(served.process)
+    listener = Listener(processes, *options)
+    reader = await_reader(listener.process)
     assert_confined(reader)
     for entries in (5, 10, 15):
-        served.puppet.ask("work", 5)
-        served.await_entries("work", entries)
-    assert await_reader(served.process) == reader
+        listener.puppet.ask("work", 5)
+        listener.await_entries("work", entries)
+    assert await_reader(listener.process) == reader
     if not options:
         # The collector would lose this if it opened and closed the file for its reader.
-        lock = rf"POSIX .* {served.process.pid} \S+:{Path('dbmbpf.data').stat().st_ino} "
+        lock = rf"POSIX .* {listener.process.pid} \S+:{Path('dbmbpf.data').stat().st_ino} "
         assert re.search(lock, Path("/proc/locks").read_text())
-        assert served.last["dbmbpf_failed_reads_total"] == 0
-    served.puppet.finish()
+        assert listener.last["dbmbpf_failed_reads_total"] == 0
+    listener.puppet.finish()
 
 
 def test_metrics_go_on_after_the_reader_has_crashed(processes):
-    served = Served(processes)
-    served.puppet.ask("work", 5)
-    served.await_entries("work", 5)
-    os.kill(await_reader(served.process), signal.SIGKILL)
-    assert re.search("metrics stand still.*dbmbpf.data.*crashed", served.process.stderr.readline())
-    served.puppet.ask("work", 2)
-    served.await_entries("work", 7)
-    assert "up to date again" in served.process.stderr.readline()
-    assert served.last["dbmbpf_failed_reads_total"] == 1
-    served.puppet.finish()
+    listener = Listener(processes)
+    listener.puppet.ask("work", 5)
+    listener.await_entries("work", 5)
+    os.kill(await_reader(listener.process), signal.SIGKILL)
+    assert re.search("metrics stand still.*dbmbpf.data.*crashed", listener.process.stderr.readline())
+    listener.puppet.ask("work", 2)
+    listener.await_entries("work", 7)
+    assert "up to date again" in listener.process.stderr.readline()
+    assert listener.last["dbmbpf_failed_reads_total"] == 1
+    listener.puppet.finish()
     assert spent() == {"work": 70}
     assert_whole()
 
 
 def test_a_reader_that_hangs_does_not_hold_up_the_end(processes):
-    served = Served(processes)
-    reader = await_reader(served.process)
+    listener = Listener(processes)
+    reader = await_reader(listener.process)
     os.kill(reader, signal.SIGSTOP)
-    served.puppet.ask("work", 3)
-    wait_until(lambda: column_so_far("indirect_call") == {"work": 30}, served.process)
-    served.scrape()
-    served.puppet.finish()
-    assert "stand still" not in served.process.stderr.read()
+    listener.puppet.ask("work", 3)
+    wait_until(lambda: column_so_far("indirect_call") == {"work": 30}, listener.process)
+    listener.scrape()
+    listener.puppet.finish()
+    assert "stand still" not in listener.process.stderr.read()
     assert spent() == {"work": 30}
 
 
@@ -110,19 +110,19 @@ def test_top_goes_on_after_the_reader_has_crashed(processes):
 @pytest.mark.usefixtures("public_dbmbpf")
 def test_metrics_under_sudo(processes, monkeypatch):
     monkeypatch.setenv("SUDO_UID", str(machine.NOBODY))
-    served = Served(processes)
-    served.puppet.ask("work", 5)
-    served.await_entries("work", 5)
-    assert_confined(await_reader(served.process))
+    listener = Listener(processes)
+    listener.puppet.ask("work", 5)
+    listener.await_entries("work", 5)
+    assert_confined(await_reader(listener.process))
 
 
 def test_metrics_of_a_file_that_is_copied_into_place(processes):
-    served = Served(processes)
-    served.puppet.ask("work", 5)
-    served.await_entries("work", 5)
+    listener = Listener(processes)
+    listener.puppet.ask("work", 5)
+    listener.await_entries("work", 5)
     Path("dbmbpf.data").unlink()
-    served.puppet.ask("work", 5)
-    served.await_entries("work", 10)
+    listener.puppet.ask("work", 5)
+    listener.await_entries("work", 10)
 
 
 def test_a_log_is_read_without_its_index(processes):

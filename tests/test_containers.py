@@ -1,4 +1,4 @@
-"""Targets whose processes and files are not what they seem from outside."""
+"""Processes whose IDs and files look different outside: namespaces, overlayfs, chroots, deletions."""
 
 import re
 import shutil
@@ -26,7 +26,7 @@ from harness.scenes import (
 @pytest.mark.privileged
 @pytest.mark.kernel
 def test_other_pid_namespace(recorded):
-    program = puppet_with("family.c")
+    program = puppet_with("children.c")
     machine.need("PID namespaces", *NEW_PIDS, "true")
     with recorded(program, wrapper=NEW_PIDS) as puppet:
         assert puppet.pid == 1
@@ -43,7 +43,7 @@ def test_other_pid_namespace(recorded):
 
 @pytest.mark.privileged
 def test_first_processes_of_two_namespaces_do_not_mix(recorded):
-    program = puppet_with("family.c")
+    program = puppet_with("children.c")
     machine.need("PID namespaces", *NEW_PIDS, "true")
     twice = ["sh", "-c", f'"$0"; echo 0; {" ".join(NEW_PIDS)} "$0"; echo 0; {" ".join(NEW_PIDS)} "$0"']
     with recorded(program, wrapper=twice, outermost=True) as puppet:
@@ -174,7 +174,7 @@ def test_program_started_in_a_chroot_while_recording(recorded):
 
 @pytest.mark.privileged
 def test_process_that_enters_a_chroot_and_then_forks(recorded):
-    program = puppet_with("family.c")
+    program = puppet_with("children.c")
     Path("jail").mkdir()
     with recorded(program) as puppet:
         assert puppet.ask("chroot", "jail") == 0
@@ -227,7 +227,7 @@ def test_files_are_gone_before_the_attach(processes, how):
 @pytest.mark.privileged
 @pytest.mark.parametrize("flags", [in_vm("-O2"), "-static"])
 def test_time_in_code_without_notes_is_shown_by_function(recorded, flags):
-    program = puppet_with("outsiders.c", object_of("foreign.c", compilers=GCC), flags)
+    program = puppet_with("plain_work.c", object_of("foreign.c", compilers=GCC), flags)
 
     def has_ticks_in_both():
         return column_so_far("ticks", "function").keys() >= {"foreign_work", "rand_r"}

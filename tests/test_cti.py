@@ -1,4 +1,4 @@
-"""Control transfers by kind, from recordings without targets."""
+"""`dbmbpf cti`: control transfers by kind and by site, from recordings made without `record --cti`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What all commands have in common."""
+"""What all commands have in common: help, suggestions, progress, closed pipes, and names that stay text."""
 
 import csv
 import gzip

@@ -1,4 +1,4 @@
-"""Whatever happens to the collector, the target goes on as it would have, and ends up dormant."""
+"""Whatever happens to the collector, the recorded process goes on as it would have, and ends up dormant."""
 
 import random
 import re
@@ -19,15 +19,15 @@ MODES = [[], ["--mode", "sampled", "--overhead", "20"], ["--every", "3"], ["--al
 LONGEST_START = 0.4 * TIME_SCALE  # about twice as long as an attach takes
 
 
-def in_turmoil(processes, launcher=()):
-    """The puppet aborts if a result changes or a child fails."""
-    program, library = puppet_with("turmoil.c"), plugin("visitor")
+def busy_puppet(processes, launcher=()):
+    """Its threads fork, load a library and start threads. It aborts if a result changes or a child fails."""
+    program, library = puppet_with("busy_threads.c"), plugin("reloaded")
     puppet = Puppet(processes, program, launcher)
     puppet.ask("start", library)
     return puppet
 
 
-def belongings(pid):
+def mappings_and_files(pid):
     return len(Path(f"/proc/{pid}/maps").read_text().splitlines()), sorted(Path(f"/proc/{pid}/fd").iterdir())
 
 
@@ -54,7 +54,7 @@ def assert_can_be_recorded(processes, puppet):
 @pytest.mark.privileged
 @pytest.mark.parametrize("times", [in_vm(3), 25])
 def test_attached_collector_is_killed_at_random_moments(processes, times):
-    puppet, chance = in_turmoil(processes), random.Random(times)
+    puppet, chance = busy_puppet(processes), random.Random(times)
     for _ in range(times):
         collector = start_attaching(processes, puppet, chance)
         if chance.random() < 0.3:  # while it detaches
@@ -69,7 +69,7 @@ def test_attached_collector_is_killed_at_random_moments(processes, times):
 @pytest.mark.privileged
 @pytest.mark.slow
 def test_attached_collector_is_stopped_at_random_moments(processes):
-    puppet, chance = in_turmoil(processes), random.Random(1)
+    puppet, chance = busy_puppet(processes), random.Random(1)
     for afterwards in [signal.SIGCONT, signal.SIGKILL] * 3:
         collector = start_attaching(processes, puppet, chance)
         collector.send_signal(signal.SIGSTOP)
@@ -85,7 +85,7 @@ def test_attached_collector_is_stopped_at_random_moments(processes):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 @pytest.mark.parametrize("seed", range(4))
 def test_launching_collector_is_killed_or_stopped_at_a_random_moment(processes, number, seed):
-    puppet = in_turmoil(processes, [DBMBPF, "record", "--"])
+    puppet = busy_puppet(processes, [DBMBPF, "record", "--"])
     time.sleep(random.Random(seed).uniform(0, LONGEST_START))
     puppet.process.send_signal(number)
     for _ in range(20):
@@ -97,7 +97,7 @@ def test_launching_collector_is_killed_or_stopped_at_a_random_moment(processes, 
 
 
 def test_stopped_collector_loses_nothing_in_silence(recorded):
-    with recorded(puppet_with("family.c")) as puppet:
+    with recorded(puppet_with("children.c")) as puppet:
         puppet.ask("work", 1)
         with stopped(recorded.collector):
             puppet.ask("work", 20)
@@ -110,7 +110,7 @@ def test_stopped_collector_loses_nothing_in_silence(recorded):
 @pytest.mark.privileged
 @pytest.mark.slow
 def test_many_recordings_under_load_leave_nothing_behind(processes):
-    puppet, chance = in_turmoil(processes), random.Random(2)
+    puppet, chance = busy_puppet(processes), random.Random(2)
     left = []
     for cycles in [6, 24]:
         for entries in range(1, cycles + 1):
@@ -121,8 +121,8 @@ def test_many_recordings_under_load_leave_nothing_behind(processes):
             assert column("entries", "region")["work"] == entries
             assert_unharmed(puppet)
         puppet.ask("stop")
-        left.append((belongings(puppet.pid), kilobytes(puppet.pid, "VmRSS")))
-        puppet.ask("start", Path("visitor.so").resolve())
+        left.append((mappings_and_files(puppet.pid), kilobytes(puppet.pid, "VmRSS")))
+        puppet.ask("start", Path("reloaded.so").resolve())
     [((maps_before, files_before), memory_before), ((maps, files), memory)] = left
     assert files == files_before
     assert maps <= maps_before + 8  # stacks and heaps that libc keeps
@@ -166,7 +166,7 @@ def test_collectors_of_two_processes_of_one_program(processes):
 
 
 @pytest.mark.privileged
-def test_second_collector_on_a_child_of_the_first_ones_target(processes):
+def test_second_collector_on_a_child_of_the_first_ones_process(processes):
     puppet = Puppet(processes, build("puppet.c"))
     with Collector(processes, puppet.pid):
         child = puppet.ask("in-child")
@@ -202,10 +202,10 @@ class Bpftrace:
 def test_bpftrace_comes_and_goes_during_a_recording(processes):
     puppet = Puppet(processes, build("puppet.c"))
     with Collector(processes, puppet.pid):
-        tracer = Bpftrace(processes, puppet)
+        bpftrace = Bpftrace(processes, puppet)
         puppet.ask("work", 1)
-        tracer.await_one_execution()
-        tracer.stop()
+        bpftrace.await_one_execution()
+        bpftrace.stop()
         puppet.ask("work", 20)
     assert not puppet.is_counting()
     assert spent() == {"work": 210}
@@ -214,32 +214,32 @@ def test_bpftrace_comes_and_goes_during_a_recording(processes):
 @pytest.mark.privileged
 def test_recordings_come_and_go_under_bpftrace(processes):
     puppet = Puppet(processes, build("puppet.c"))
-    tracer = Bpftrace(processes, puppet)
+    bpftrace = Bpftrace(processes, puppet)
     assert not puppet.is_counting()
     with Collector(processes, puppet.pid):
         puppet.ask("work", 1)
     assert not puppet.is_counting()
     assert spent() == {"work": 10}
-    tracer.await_one_execution()
-    tracer.stop()
+    bpftrace.await_one_execution()
+    bpftrace.stop()
     puppet.finish()
 
 
 @pytest.mark.privileged
 def test_collector_is_killed_while_bpftrace_holds_the_semaphore(processes):
     puppet = Puppet(processes, build("puppet.c"))
-    tracer = Bpftrace(processes, puppet)
+    bpftrace = Bpftrace(processes, puppet)
     collector = Collector(processes, puppet.pid)
     puppet.ask("work", 1)
     collector.kill()
     wait_until(lambda: not puppet.is_counting(), puppet.process)
-    tracer.stop()
+    bpftrace.stop()
     assert not puppet.is_counting()
     puppet.finish()
 
 
 @pytest.mark.parametrize("limit", ["-v 20000", "-v 100000", "-v 1000000", "-f 0", "-f 40000", "-n 4"])
-def test_target_with_little_or_no_room_for_counters(recorded, limit):
+def test_process_with_little_or_no_room_for_counters(recorded, limit):
     wrapper = ["sh", "-c", f'ulimit {limit}; exec "$0"']
     with recorded(build("puppet.c"), wrapper=wrapper, may_fail=True) as puppet:
         puppet.ask("work", 1)
@@ -256,7 +256,7 @@ def test_target_with_little_or_no_room_for_counters(recorded, limit):
     [resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE],
     ids=["as", "fsize", "nofile"],
 )
-def test_target_can_be_recorded_once_its_limit_is_lifted(processes, limit):
+def test_process_can_be_recorded_once_its_limit_is_lifted(processes, limit):
     puppet = Puppet(processes, build("puppet.c"))
     before = resource.prlimit(puppet.pid, limit)
     resource.prlimit(puppet.pid, limit, (0, before[1]))
@@ -275,7 +275,7 @@ def test_target_can_be_recorded_once_its_limit_is_lifted(processes, limit):
 
 def test_threads_that_find_no_room_are_in_the_report(recorded):
     wrapper = ["sh", "-c", 'ulimit -f 65536; exec "$0"']
-    with recorded(puppet_with("crowd.c"), wrapper=wrapper) as puppet:
+    with recorded(puppet_with("many_threads.c"), wrapper=wrapper) as puppet:
         puppet.ask("at-once", 300)
     counted = spent()["work"] // 10
     assert 0 < counted < 300
@@ -287,8 +287,8 @@ def test_threads_that_find_no_room_are_in_the_report(recorded):
 
 @pytest.mark.privileged
 @pytest.mark.parametrize("when", ["before", "during"])
-def test_target_that_locks_its_memory_does_not_fill_the_arena(recorded, when):
-    """If it does, the limit on its address space keeps that to a gigabyte."""
+def test_process_that_locks_its_memory_does_not_fill_the_arena(recorded, when):
+    """Should it fill the arena, the limit on its address space keeps the damage to a gigabyte."""
     wrapper = ["sh", "-c", 'ulimit -v 8000000; exec "$0"']
     with recorded(
         build("puppet.c"), wrapper=wrapper, before=[("lock-memory",)] * (when == "before")

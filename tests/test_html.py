@@ -71,8 +71,7 @@ def texts(browser, selector):
     return browser.evaluate(f"[...document.querySelectorAll({selector!r})].map((node) => node.textContent)")
 
 
-def visit_all(browser):
-    """The text of each section."""
+def texts_of_all_sections(browser):
     browser.open(export("html"))
     result = {}
     for route in [*SECTIONS, "code/0", "code/0/0"]:
@@ -160,7 +159,7 @@ def test_phases_and_sites_equal_their_commands(browser):
         for row in document("cti", "--by", "site")["rows"]
         if row["kind"] == "return"
     }
-    shown = visit_all(browser)
+    shown = texts_of_all_sections(browser)
     assert "When each phase ran" in shown["phases"]
     assert "hottest targets" in shown["transfers"]
 
@@ -195,7 +194,7 @@ def test_the_keyboard_sorts_and_leads_down_to_lines(browser):
 def test_names_stay_text(browser):
     more = ["</script><img src=x>", "<!--<script>", "@script@", "__proto__"]
     record(build("exported.c", "-O2", "-g", "-pthread"), *NAMES, *more)
-    visit_all(browser)
+    texts_of_all_sections(browser)
     browser.go("overview")
     assert set(texts(browser, "td:first-child")) == {"outer", "inner", *NAMES.values(), *more}
     assert more[0] in texts(browser, "h1")[0]
@@ -222,7 +221,7 @@ def test_it_follows_the_colour_scheme_and_fits_a_narrow_window(browser, scheme):
 
 def test_estimates_have_errors_and_missing_data_has_a_remedy(browser):
     record(build("exported.c", "-O2", "-pthread"), *["often"] * 1000, options=["--every", "4"])
-    shown = visit_all(browser)
+    shown = texts_of_all_sections(browser)
     assert texts(browser, "#trust") == ["Estimated"]
     for route in ("overview", "code/0", "code/0/0", "mix"):
         assert re.search(r"±\d", shown[route])
@@ -237,7 +236,7 @@ def test_estimates_have_errors_and_missing_data_has_a_remedy(browser):
 def test_a_recording_without_counts_has_a_page(browser):
     source = '#include <dbmbpf.h>\nint main(int n, char **) { if (n > 1) { DBMBPF_SCOPE("never"); } }'
     record(build(write("idle.cpp", source)))
-    shown = visit_all(browser)
+    shown = texts_of_all_sections(browser)
     for route in ("bandwidth", "mix", "phases", "transfers"):
         assert "Nothing was counted" in shown[route]
     assert "DBMBPF_BEGIN" in shown["latency"]
@@ -245,12 +244,12 @@ def test_a_recording_without_counts_has_a_page(browser):
 
 def test_time_only_and_merged_recordings_have_pages(browser):
     record(build("exported.c", "-O2", "-g", "-pthread", "--dbmbpf=notes"), options=["--mode", "sampled"])
-    assert "--dbmbpf=notes" in visit_all(browser)["mix"]
+    assert "--dbmbpf=notes" in texts_of_all_sections(browser)["mix"]
 
     for name in ("one.data", "two.data"):
         record_example(options=["-o", name])
     run(DBMBPF, "merge", "one.data", "two.data")
-    assert "Bandwidth by region" in visit_all(browser)["bandwidth"]
+    assert "Bandwidth by region" in texts_of_all_sections(browser)["bandwidth"]
     assert "2 recordings from 1 host" in texts(browser, "h1")[0]
 
 
@@ -272,7 +271,7 @@ def test_a_trace_gives_the_rows_of_cachesim(browser):
     for by in ("region", "function", "line"):
         expected = [row["llc_misses"] for row in document("cachesim", "--by", by)["rows"]]
         assert [row["llc_misses"] for row in caches[f"{by}s"]] == expected
-    assert "LLC 8 MiB" in visit_all(browser)["caches"]
+    assert "LLC 8 MiB" in texts_of_all_sections(browser)["caches"]
 
 
 def test_large_recordings_are_cut_and_say_so(browser):

@@ -11,13 +11,13 @@ from harness.scenes import assert_whole, object_of, puppet_with
     [
         ("nested", 1, {"outer": 101, "inner": 100}),
         ("plain-then-annotated", 1, {"later": 1}),
-        ("sleep-through", 64, {"request": 64}),  # the numbers of one region's loans repeat after so many
+        ("sleep-through", 64, {"request": 64}),  # a region's inherited executions are numbered modulo this
         ("await-task", 1, {"waiting": 1}),
     ],
 )
 def test_late_work_keeps_its_regions(recorded, command, number, expected):
     with recorded(
-        puppet_with("latecomers.c", object_of("held_thread.c", compilers=GCC), "-fopenmp")
+        puppet_with("late_threads.c", object_of("held_thread.c", compilers=GCC), "-fopenmp")
     ) as puppet:
         puppet.ask(command, number)
     assert spent() == expected

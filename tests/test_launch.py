@@ -45,13 +45,15 @@ def test_command_is_found_on_the_path():
 
 
 def test_command_sees_no_extra_descriptors_or_threads(processes):
-    def belongings(puppet):
+    def descriptors_and_threads(puppet):
         puppet.ask("work", 1)
         process = Path(f"/proc/{puppet.pid}")
         return {path.name for path in process.glob("fd/*")}, len(list(process.glob("task/*")))
 
     program = build("puppet.c")
-    assert belongings(Puppet(processes, program, LAUNCHER)) == belongings(Puppet(processes, program))
+    assert descriptors_and_threads(Puppet(processes, program, LAUNCHER)) == descriptors_and_threads(
+        Puppet(processes, program)
+    )
 
 
 def test_threads_are_counted_apart(processes):

@@ -52,7 +52,7 @@ def test_events_are_counted_on_a_processor_that_comes_online(recorded, second_cp
 
 
 def test_code_that_is_mapped_on_such_a_processor_is_noticed(recorded, second_cpu):
-    """Only the feed of mappings tells of a plain library."""
+    """The collector learns of a plain library only from the kernel's mmap events, which are per processor."""
     program, library = puppet_with("loader.c"), plugin("inner", compilers=CLANG)
     second_cpu(False)
     with recorded(program, "--all-code") as puppet:

@@ -1,4 +1,4 @@
-"""What a recording takes of its target's address space and memory, and that it gives both back."""
+"""What a recording takes of a process's address space and memory, and that it gives both back."""
 
 import contextlib
 import os
@@ -16,13 +16,13 @@ MEGABYTE = 1 << 10  # in the kilobytes of /proc
 BRANCHES = 64 << 10  # each has a counter of 8 bytes
 
 
-def hungry():
-    """Its counters take half a megabyte in each set, and run_all_code() touches all their pages."""
+def with_large_counters():
+    """A puppet whose counters take half a megabyte in each set. Its threads touch all of that."""
     lines = ["static volatile int flag, sink;"]
     for function in range(BRANCHES // 256):
         lines += [f"static void f{function}(void) {{", "if (flag) sink = 1;" * 256, "}"]
     lines += ["void run_all_code(void) {", *(f"f{function}();" for function in range(BRANCHES // 256)), "}"]
-    return puppet_with("hungry.c", object_of(write("large.c", "\n".join(lines)), "-O0"))
+    return puppet_with("large_counters.c", object_of(write("large.c", "\n".join(lines)), "-O0"))
 
 
 def arena_kilobytes(pid):
@@ -63,7 +63,7 @@ def test_small_program_maps_little(recorded):
 
 
 def test_program_limits_its_address_space_while_it_is_recorded(recorded):
-    with recorded(hungry()) as puppet:
+    with recorded(with_large_counters()) as puppet:
         puppet.ask("work", 1)
         assert puppet.ask("limit-addresses", kilobytes(puppet.pid, "VmSize") // MEGABYTE + 64) == 0
         assert puppet.ask("take-megabytes", 48) == 0
@@ -72,11 +72,11 @@ def test_program_limits_its_address_space_while_it_is_recorded(recorded):
     assert_whole()
 
 
-@pytest.mark.parametrize("home", [[], ["-fPIC", "-shared"]], ids=["executable", "library"])
-def test_program_locks_its_memory_within_the_usual_limit(recorded, home):
+@pytest.mark.parametrize("flags", [[], ["-fPIC", "-shared"]], ids=["executable", "library"])
+def test_program_locks_its_memory_within_the_usual_limit(recorded, flags):
     limit = ["prlimit", f"--memlock={8 << 20}"]
     without_exemption = ["setpriv", "--bounding-set=-ipc_lock"] if os.geteuid() == 0 else []
-    with recorded(build("puppet.c", "-O2", *home), wrapper=limit + without_exemption) as puppet:
+    with recorded(build("puppet.c", "-O2", *flags), wrapper=limit + without_exemption) as puppet:
         puppet.ask("work", 1)
         assert puppet.ask("lock-memory") == 0
         puppet.ask("enter")
@@ -173,17 +173,17 @@ def test_libraries_count_in_one_arena_after_another(processes):
 @pytest.mark.privileged
 def test_arena_stays_for_a_thread_that_has_inherited_a_set(processes):
     """The thread is started by plain code, and its first annotated code is a fiber that stopped in a twin."""
-    puppet = Puppet(processes, puppet_with("fibers.c", object_of("heir.c", compilers=GCC)))
+    puppet = Puppet(processes, puppet_with("fibers.c", object_of("plain_fiber_thread.c", compilers=GCC)))
     with Collector(processes, puppet.pid):
-        puppet.ask("start-heir")
+        puppet.ask("start-plain-thread")
     puppet.ask("work", 1)
     assert arena_kilobytes(puppet.pid) > 0
-    puppet.ask("resume-in-heir")
+    puppet.ask("resume-in-plain-thread")
     puppet.finish()
 
 
 def test_short_threads_of_a_large_program_share_their_sets(recorded):
-    with recorded(hungry()) as puppet:
+    with recorded(with_large_counters()) as puppet:
         puppet.ask("one-by-one", 400)
         assert arena_kilobytes(puppet.pid) < 20 * MEGABYTE
     assert spent() == {"all": 400}
@@ -194,7 +194,7 @@ def test_short_threads_of_a_large_program_share_their_sets(recorded):
 @pytest.mark.kernel
 def test_many_threads_stay_within_a_cgroups_limit(recorded):
     """Their counters would take 128 MB."""
-    program = hungry()
+    program = with_large_counters()
     with memory_cgroup(64) as move_in, recorded(program) as puppet:
         move_in(puppet.pid)
         puppet.ask("at-once", 256)
@@ -205,7 +205,7 @@ def test_many_threads_stay_within_a_cgroups_limit(recorded):
 
 @pytest.mark.privileged
 def test_counting_stops_when_the_program_needs_the_memory(recorded):
-    program = hungry()
+    program = with_large_counters()
     with memory_cgroup(128) as move_in, recorded(program) as puppet:
         move_in(puppet.pid)
         puppet.ask("at-once", 32)

@@ -12,27 +12,27 @@ import pytest
 
 from harness.commands import DBMBPF, ROOT, build, column, error_of, report, run, write
 from harness.live import wait_until
-from harness.metrics import Served, get, series
+from harness.metrics import Listener, get, series
 
 ODD_NAME = '=1+1,<script>"\\\x1b[31m'
 ODD_LABEL = '=1+1,<script>"\\\\x1b[31m'
 
 
 def test_counters_hold_across_rotations_and_processes(processes):
-    served = Served(processes, "--rotate", "0.1")
+    listener = Listener(processes, "--rotate", "0.1")
     entries = 0
     while len(list(Path().glob("dbmbpf.data.*Z"))) < 3:
-        served.puppet.ask("work", 2)
-        served.puppet.ask("work-in-child", 3)
+        listener.puppet.ask("work", 2)
+        listener.puppet.ask("work-in-child", 3)
         entries += 5
-        served.await_entries("work", entries)
-    served.puppet.finish()
+        listener.await_entries("work", entries)
+    listener.puppet.finish()
     for name in ["instructions", "bytes"]:
         files = [*Path().glob("dbmbpf.data.*Z"), "dbmbpf.data"]
-        assert served.last[series(name, "work")] == sum(
+        assert listener.last[series(name, "work")] == sum(
             column(name, "region", file).get("work", 0) for file in files
         )
-    assert not any(value for name, value in served.last.items() if name.startswith("dbmbpf_losses"))
+    assert not any(value for name, value in listener.last.items() if name.startswith("dbmbpf_losses"))
 
 
 def test_read_and_written_bytes_include_copies_and_add_up(processes):
@@ -46,37 +46,37 @@ def test_read_and_written_bytes_include_copies_and_add_up(processes):
             DBMBPF_END("copy");
             while (fgets(to, 99, stdin)) puts("0"), fflush(stdout);
         }"""
-    served = Served(processes, program=build(write("copy.c", source), "-O2", "-w"))
-    served.await_entries("copy", 1)
+    listener = Listener(processes, program=build(write("copy.c", source), "-O2", "-w"))
+    listener.await_entries("copy", 1)
     (row,) = report("region")
     read, written, both = (
-        served.last[series(name, "copy")] for name in ("read_bytes", "written_bytes", "bytes")
+        listener.last[series(name, "copy")] for name in ("read_bytes", "written_bytes", "bytes")
     )
     assert (read, written) == (int(row["read_bytes"]) + 3000, int(row["written_bytes"]) + 5000)
     assert read + written == both == int(row["bytes"])
 
 
 def test_labels_are_bounded_and_losses_are_served(processes):
-    served = Served(processes)
-    served.puppet.ask("many", 5000)
+    listener = Listener(processes)
+    listener.puppet.ask("many", 5000)
     wait_until(
-        lambda: served.scrape().get('dbmbpf_losses_total{kind="names"}') == 5000 - 4096, served.process
+        lambda: listener.scrape().get('dbmbpf_losses_total{kind="names"}') == 5000 - 4096, listener.process
     )
-    entries = {name: value for name, value in served.last.items() if name.startswith("dbmbpf_entries")}
+    entries = {name: value for name, value in listener.last.items() if name.startswith("dbmbpf_entries")}
     assert len(entries) == 1001
     assert entries[series("entries", "(other)", "(other)")] > 0
     assert sum(entries.values()) == 5000
 
 
 def test_the_server_only_reads_and_holds_nobody_up(processes):
-    served = Served(processes, "--every", "10")
-    host, port = served.address.split(":")
+    listener = Listener(processes, "--every", "10")
+    host, port = listener.address.split(":")
     assert host == "127.0.0.1"
-    assert not any("socket" in str(fd.readlink()) for fd in Path(f"/proc/{served.puppet.pid}/fd").iterdir())
+    assert not any("socket" in str(fd.readlink()) for fd in Path(f"/proc/{listener.puppet.pid}/fd").iterdir())
     assert "another address or port" in error_of(DBMBPF, "record", "--listen", port, "--", "true")
     for url, options, status in [
-        (served.url, {"data": b"x"}, 405),
-        (f"{served.url}/../dbmbpf.data", {}, 404),
+        (listener.url, {"data": b"x"}, 405),
+        (f"{listener.url}/../dbmbpf.data", {}, 404),
     ]:
         with pytest.raises(urllib.error.HTTPError) as refusal:
             get(url, **options)
@@ -84,10 +84,10 @@ def test_the_server_only_reads_and_holds_nobody_up(processes):
             assert refusal.value.code == status
     with socket.create_connection((host, int(port))) as stalled:
         stalled.sendall(b"GET /metrics HTTP/1.1\r\n")
-        served.puppet.ask("work-in-child", 1000)
-        served.await_entries("work", 1000)
-        assert served.last['dbmbpf_estimated{program="program",region="work"}'] == 1
-        served.puppet.finish()
+        listener.puppet.ask("work-in-child", 1000)
+        listener.await_entries("work", 1000)
+        assert listener.last['dbmbpf_estimated{program="program",region="work"}'] == 1
+        listener.puppet.finish()
 
 
 @pytest.mark.parametrize(
@@ -99,11 +99,11 @@ def test_a_bad_address_is_refused(address):
 
 @pytest.mark.slow
 def test_prometheus_scrapes_it(processes):
-    served = Served(processes)
+    listener = Listener(processes)
     job = {
         "job_name": "dbmbpf",
         "scrape_interval": "200ms",
-        "static_configs": [{"targets": [served.address]}],
+        "static_configs": [{"targets": [listener.address]}],
     }
     config = write("prometheus.yml", json.dumps({"scrape_configs": [job]}))
     with Path("log").open("w") as log:
@@ -114,10 +114,10 @@ def test_prometheus_scrapes_it(processes):
             "--storage.tsdb.path=data",
             stderr=log,
         )
-    served.puppet.ask("work", 25)
-    served.puppet.ask("scope", ODD_NAME)
-    served.await_entries("work", 25)
-    run("promtool", "check", "metrics", input=get(served.url, headers={"Accept": "text/plain"}))
+    listener.puppet.ask("work", 25)
+    listener.puppet.ask("scope", ODD_NAME)
+    listener.await_entries("work", 25)
+    run("promtool", "check", "metrics", input=get(listener.url, headers={"Accept": "text/plain"}))
 
     def entries():
         listening = re.search(r'"Listening on" address=(127.0.0.1:\d+)', Path("log").read_text())

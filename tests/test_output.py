@@ -11,7 +11,7 @@ import pytest
 from harness import file_servers, machine
 from harness.commands import DBMBPF, build, document, record, run, spent
 from harness.live import Puppet, stopped, wait_until
-from harness.metrics import Served
+from harness.metrics import Listener
 
 OUTPUT = Path("folder/out")
 
@@ -193,11 +193,11 @@ def test_every_command_works_on_a_file_server(processes, server):
 def test_metrics_follow_a_rotated_recording_on_a_file_server(processes, server):
     program = build("puppet.c")
     with server("here") as here:
-        served = Served(processes, "-o", here / "served", "--rotate", "0.1", program=program)
+        listener = Listener(processes, "-o", here / "served", "--rotate", "0.1", program=program)
         for entries in (2, 4, 6):
-            served.puppet.ask("work", 2)
-            served.await_entries("work", entries)
-        served.puppet.finish()
+            listener.puppet.ask("work", 2)
+            listener.await_entries("work", entries)
+        listener.puppet.finish()
         for path in here.glob("served*"):
             path.unlink()
 

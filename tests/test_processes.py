@@ -18,14 +18,14 @@ NEW_PROGRAMS = ["fork-exec", "vfork", "posix_spawn", "shell"]
 WAYS = COPIES + NEW_PROGRAMS
 
 
-def family(*flags):
-    return puppet_with("family.c", *flags)
+def parent_puppet(*flags):
+    return puppet_with("children.c", *flags)
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O0 -static", "-fPIC -shared"])
 @pytest.mark.parametrize("way", WAYS)
 def test_later_child_is_counted_apart_from_its_start(recorded, way, flags):
-    with recorded(family(*flags.split())) as puppet:
+    with recorded(parent_puppet(*flags.split())) as puppet:
         puppet.ask("work", 1)
         child = puppet.ask("child", f"{way} 20 obey")
         puppet.ask("work", 300)
@@ -37,11 +37,11 @@ def test_later_child_is_counted_apart_from_its_start(recorded, way, flags):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_existing_child_is_counted(recorded, way):
-    with recorded(family(), before=[("child", f"{way} 0 obey")]) as puppet:
+    with recorded(parent_puppet(), before=[("child", f"{way} 0 obey")]) as puppet:
         child = puppet.ask("work", 20)
         puppet.ask("leave")
         puppet.ask("work", 1)
-    if way == "daemon" and recorded.attaches:  # it had left the family by then
+    if way == "daemon" and recorded.attaches:  # it was no longer a descendant by then
         assert spent("process") == by_pid({puppet.pid: 10})
     else:
         assert spent("process") == by_pid({puppet.pid: 10, child: 200})
@@ -49,14 +49,14 @@ def test_existing_child_is_counted(recorded, way):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_child_of_a_parent_that_never_entered_a_region(recorded, way):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         child = puppet.ask("child", f"{way} 20 _exit")
     assert spent("process") == by_pid({child: 200})
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_children_that_live_a_moment_keep_their_counts(recorded, way):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         endings = enumerate(["exit", "_exit", "kill"] * 15, start=1)
         expected = {
             puppet.ask("child", f"{way} {entries} {ending}"): 10 * entries for entries, ending in endings
@@ -68,7 +68,7 @@ def test_children_that_live_a_moment_keep_their_counts(recorded, way):
 @pytest.mark.kernel
 def test_generations(recorded):
     ways = ["fork", "shell", "raw-clone", "vfork", "daemon"]
-    with recorded(family(), before=[("child", "fork 0 obey")]) as puppet:
+    with recorded(parent_puppet(), before=[("child", "fork 0 obey")]) as puppet:
         expected = {puppet.ask("child", f"{way} {n} obey"): 10 * n for n, way in enumerate(ways, start=1)}
         expected[puppet.ask("child", "_Fork 7 kill")] = 70
         for _ in range(len(ways) + 1):
@@ -78,7 +78,7 @@ def test_generations(recorded):
 
 @pytest.mark.kernel
 def test_exec_keeps_the_counts_from_before_and_goes_on(recorded):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         puppet.ask("work", 1)
         assert puppet.ask("child", "exec 20 obey") == puppet.pid
         puppet.ask("child", "exec 300 obey")
@@ -87,14 +87,14 @@ def test_exec_keeps_the_counts_from_before_and_goes_on(recorded):
 
 
 def test_work_between_vfork_and_exec_is_not_lost(recorded):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         puppet.ask("child", "busy-vfork 20 exit")
         puppet.ask("work", 300)
     assert spent() == {"work": 3210}
 
 
 def test_child_with_an_empty_environment(recorded):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         puppet.ask("work", 1)
         puppet.ask("child", "no-environment 20 obey")
         puppet.ask("leave")
@@ -108,7 +108,7 @@ def test_child_with_an_empty_environment(recorded):
 
 @pytest.mark.parametrize("way", ["fork", "_Fork", "raw-clone", "clone"])
 def test_child_goes_on_in_the_region_of_the_fork(recorded, way):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         puppet.ask("enter")
         puppet.ask("spend", 1)
         child = puppet.ask("child", f"{way} 0 obey")
@@ -121,7 +121,7 @@ def test_child_goes_on_in_the_region_of_the_fork(recorded, way):
 
 
 def test_fork_from_a_second_thread(recorded):
-    with recorded(family()) as puppet:
+    with recorded(parent_puppet()) as puppet:
         puppet.ask("in-thread")
         puppet.ask("work", 1)
         child = puppet.ask("child", "fork 20 obey")
@@ -133,7 +133,7 @@ def test_fork_from_a_second_thread(recorded):
 
 def test_launch_through_shell_wrappers(processes):
     script = ["sh", "-c", 'env bash -c \'"$0"; true\' "$0"; true']
-    puppet = Puppet(processes, family(), [DBMBPF, "record", "--", *script])
+    puppet = Puppet(processes, parent_puppet(), [DBMBPF, "record", "--", *script])
     puppet.ask("work", 2)
     puppet.finish()
     assert spent("process") == by_pid({puppet.pid: 20})
@@ -142,7 +142,7 @@ def test_launch_through_shell_wrappers(processes):
 @pytest.mark.privileged
 @pytest.mark.kernel
 def test_attach_to_a_shell_covers_what_it_runs_now_and_next(processes):
-    puppet = Puppet(processes, family(), ["sh", "-c", '"$0"; echo 0; "$0"; true'])
+    puppet = Puppet(processes, parent_puppet(), ["sh", "-c", '"$0"; echo 0; "$0"; true'])
     with Collector(processes, puppet.process.pid):
         first = puppet.ask("work", 1)
         puppet.ask("leave")
@@ -153,7 +153,7 @@ def test_attach_to_a_shell_covers_what_it_runs_now_and_next(processes):
 
 @pytest.mark.privileged
 def test_attach_leaves_out_parents_siblings_and_strangers(processes):
-    program = family()
+    program = parent_puppet()
     stranger, puppet = Puppet(processes, program), Puppet(processes, program)
     child = puppet.ask("child", "fork 0 obey")
     with Collector(processes, child):
@@ -171,7 +171,7 @@ def test_attach_leaves_out_parents_siblings_and_strangers(processes):
 @pytest.mark.parametrize("ending", [Collector.stop, Collector.kill], ids=["detached", "killed"])
 @pytest.mark.parametrize("way", ["fork", "vfork", "daemon"])
 def test_children_are_dormant_afterwards(processes, way, ending):
-    puppet = Puppet(processes, family())
+    puppet = Puppet(processes, parent_puppet())
     collector = Collector(processes, puppet.pid)
     puppet.ask("child", f"{way} 1 obey")
     assert puppet.is_counting()
@@ -202,7 +202,7 @@ def spent_by_each_process():
 @pytest.mark.privileged
 @pytest.mark.parametrize("way", [in_vm("fork"), "vfork"])
 def test_pids_reused_in_the_collectors_own_namespace_do_not_mix(processes, way):
-    program = family()
+    program = parent_puppet()
     need_choice_of_pids()
     puppet = Puppet(processes, program, NEW_PIDS)
     inside = ["nsenter", "--target", innermost(puppet.process.pid), "--pid", "--mount", f"--wd={Path.cwd()}"]
@@ -216,7 +216,7 @@ def test_pids_reused_in_the_collectors_own_namespace_do_not_mix(processes, way):
 @pytest.mark.privileged
 @pytest.mark.parametrize("way", ["fork", "vfork"])
 def test_pids_reused_in_a_launch_do_not_mix(processes, way):
-    program = family()
+    program = parent_puppet()
     need_choice_of_pids()
     puppet = Puppet(processes, program, [*NEW_PIDS, DBMBPF, "record", "--"])
     expected = reuse_pids(puppet, way)
@@ -229,8 +229,8 @@ def test_pids_reused_in_a_launch_do_not_mix(processes, way):
     "limit", [(resource.RLIM_INFINITY,) * 2, (123, resource.RLIM_INFINITY), (123, 456)], ids=str
 )
 def test_limit_on_file_locks_is_as_it_was_afterwards(processes, limit):
-    """The collector borrows that limit to tell new programs to wait for it."""
-    puppet = Puppet(processes, family())
+    """The collector puts its exec mark in that limit, to tell new programs to wait for it."""
+    puppet = Puppet(processes, parent_puppet())
     resource.prlimit(puppet.pid, RLIMIT_LOCKS, limit)
     with Collector(processes, puppet.pid):
         children = [puppet.ask("child", f"{way} 1 obey") for way in ["fork", "shell", "daemon"]]
@@ -238,7 +238,7 @@ def test_limit_on_file_locks_is_as_it_was_afterwards(processes, limit):
     assert [resource.prlimit(pid, RLIMIT_LOCKS) for pid in pids] == [limit] * len(pids)
     if limit[1] == resource.RLIM_INFINITY:
         assert spent() == {"work": 30}
-    else:  # there is no room for the mark unless the collector may raise a hard limit
+    else:  # there is no room for the exec mark unless the collector may raise a hard limit
         assert_counted_or_explained({"work": 30}, "after their start")
 
 
@@ -247,8 +247,8 @@ def parent_of(pid):
 
 
 @pytest.mark.privileged
-def test_mark_of_a_killed_collector_is_cleared_by_the_next(processes):
-    puppet = Puppet(processes, family())
+def test_exec_mark_of_a_killed_collector_is_cleared_by_the_next(processes):
+    puppet = Puppet(processes, parent_puppet())
     before = resource.prlimit(puppet.pid, RLIMIT_LOCKS)
     Collector(processes, puppet.pid).kill()
     puppet.ask("child", "vfork 1 exit")
@@ -258,8 +258,8 @@ def test_mark_of_a_killed_collector_is_cleared_by_the_next(processes):
     assert spent() == {"work": 200}
 
 
-def test_programs_without_notes_in_the_family_are_left_out(recorded):
-    program, plain = family(), build("echo.c", compilers=CLANG, name="plain")
+def test_descendants_without_notes_are_left_out(recorded):
+    program, plain = parent_puppet(), build("echo.c", compilers=CLANG, name="plain")
     with recorded(program, wrapper=["sh", "-c", f'{plain} 0 </dev/null >/dev/null && exec "$0"']) as puppet:
         puppet.ask("child", "shell 2 exit")
     assert {row["process_name"] for row in report("process")} == {"program"}

@@ -1,4 +1,7 @@
-"""An attach reaches a thread in any cycle that calls. One that it does not reach makes the counts inexact."""
+"""An attach brings a running thread into the twins from any loop or recursion that makes calls.
+
+A loop that only computes has no check, so a thread that is in one is not reached, and the counts are inexact.
+"""
 
 import subprocess
 from pathlib import Path

@@ -22,8 +22,8 @@ PER_ROUND = 7
 ROUNDS_AT_ONCE = 500
 
 
-def steady(*flags, **options):
-    return puppet_with("steady.c", *flags, **options)
+def sampled_puppet(*flags, **options):
+    return puppet_with("sampled_work.c", *flags, **options)
 
 
 def rows(by="region"):
@@ -64,7 +64,7 @@ def test_every_counts_the_first_execution_and_every_entry(recorded):
 
 @pytest.mark.kernel
 def test_every_scales_by_the_exact_number_of_entries(recorded):
-    with recorded(steady(), "--every", 50) as puppet:
+    with recorded(sampled_puppet(), "--every", 50) as puppet:
         puppet.ask("work", 12_345)
     work = rows()["work"]
     assert (work["entries"], work["basis"], work["exact"]) == (12_345, "estimated", False)
@@ -73,7 +73,7 @@ def test_every_scales_by_the_exact_number_of_entries(recorded):
 
 
 def test_every_leaves_the_other_executions_dormant(recorded, processes):
-    program, trials, chance = steady(), 2000, 1 / 10
+    program, trials, chance = sampled_puppet(), 2000, 1 / 10
     with recorded(program, "--every", 10) as puppet:
         counted = sum(puppet.is_counting() for _ in range(trials))
     assert abs(counted - trials * chance) < SIGMAS * math.sqrt(trials * chance * (1 - chance)) + 1
@@ -82,7 +82,7 @@ def test_every_leaves_the_other_executions_dormant(recorded, processes):
 
 
 def test_every_one_is_exact(recorded):
-    with recorded(steady(), "--every", 1) as puppet:
+    with recorded(sampled_puppet(), "--every", 1) as puppet:
         truth = puppet.ask("vary", "uneven")
     assert spent() == {"uneven": truth}
     assert rows()["uneven"]["exact"]
@@ -91,7 +91,7 @@ def test_every_one_is_exact(recorded):
 @pytest.mark.parametrize(("every", "period"), [(2, 2), (8, 8), (10, 5), (16, 64), (7, 7)])
 def test_every_does_not_fall_in_step_with_periodic_work(recorded, every, period):
     periods = 50_000
-    with recorded(steady(), "--every", every) as puppet:
+    with recorded(sampled_puppet(), "--every", every) as puppet:
         puppet.ask("beat", f"{periods} {period}")
     entries, heavy = periods * period, 1 / period
     sigma = entries * 100 * math.sqrt(heavy * (1 - heavy) * every / entries)
@@ -100,7 +100,7 @@ def test_every_does_not_fall_in_step_with_periodic_work(recorded, every, period)
 
 def test_every_with_nested_regions_threads_and_children(recorded):
     """Each region's own part is the same every time, so the estimates have no error."""
-    with recorded(steady(), "--every", 10) as puppet:
+    with recorded(sampled_puppet(), "--every", 10) as puppet:
         puppet.ask("enter")
         puppet.ask("work", 1000)
         puppet.ask("work-in-new-thread", 2000)
@@ -113,7 +113,7 @@ def test_every_with_nested_regions_threads_and_children(recorded):
 @pytest.mark.privileged
 def test_sampled_mode_counts_the_executions_in_bursts_and_scales_them_by_entries(recorded, processes):
     """The puppet runs only while the collector is stopped, so no burst begins or ends inside an execution."""
-    program, batch, answers = steady(), 50, []
+    program, batch, answers = sampled_puppet(), 50, []
     # With so many samples, scaling by entries is far more certain than scaling by time, and so is chosen.
     least_in_bursts, least_outside = 1000, 200
     with recorded(program, *SAMPLED, "--overhead", 20) as puppet:
@@ -142,7 +142,7 @@ def test_sampled_mode_has_bursts_ticks_and_exact_entries(recorded):
             and "stream" in column_so_far("ticks", "function")
         )
 
-    with recorded(steady(), *SAMPLED, "--overhead", 20) as puppet:
+    with recorded(sampled_puppet(), *SAMPLED, "--overhead", 20) as puppet:
         puppet.ask("enter")
         rounds = ROUNDS_AT_ONCE * puppet.repeat_until(has_samples_everywhere, "rounds", ROUNDS_AT_ONCE)
         puppet.ask("leave")
@@ -172,7 +172,7 @@ def test_a_small_budget_keeps_bursts_far_apart(processes):
     """A busy machine can only delay a burst or hide it from the puppet, so the bound holds there too."""
     budget, bursts = 0.002, 6
     shortest_burst_ns, twin_slowdown = 2e6, 0.17  # as burst_timer.c plans them
-    puppet = Puppet(processes, steady())
+    puppet = Puppet(processes, sampled_puppet())
     with Collector(processes, puppet.pid, *SAMPLED, "--overhead", 100 * budget):
         for _ in range(bursts):
             await_burst(puppet, True)
@@ -185,7 +185,7 @@ def test_a_small_budget_keeps_bursts_far_apart(processes):
 
 @pytest.mark.privileged
 def test_killed_in_a_burst_or_between_two(processes):
-    puppet = Puppet(processes, steady())
+    puppet = Puppet(processes, sampled_puppet())
     for in_burst in [True, False]:
         collector = Collector(processes, puppet.pid, *SAMPLED, "--overhead", 10)
         await_burst(puppet, in_burst)
@@ -196,7 +196,7 @@ def test_killed_in_a_burst_or_between_two(processes):
 @pytest.mark.privileged
 @pytest.mark.kernel
 def test_build_with_only_notes_gives_time_by_block_and_says_that_it_has_no_counts(recorded):
-    program = steady("--dbmbpf=notes")
+    program = sampled_puppet("--dbmbpf=notes")
 
     def has_ticks_everywhere():
         blocks = column_so_far("ticks", "block")
@@ -230,7 +230,7 @@ def test_attach_to_a_build_with_only_notes_is_refused_for_counting(processes):
 @pytest.mark.privileged
 @pytest.mark.kernel
 def test_software_events_are_read_per_region(recorded):
-    with recorded(steady(), "-e", "page-faults", "-e", "context-switches") as puppet:
+    with recorded(sampled_puppet(), "-e", "page-faults", "-e", "context-switches") as puppet:
         puppet.ask("touch", 5000)
         puppet.ask("nap", 200)
         puppet.ask("work", 1)

@@ -107,8 +107,8 @@ def await_counting(puppet, command="where"):
 
 @pytest.mark.kernel
 def test_existing_and_later_processes_and_no_plain_ones(scope):
-    program, other = puppet_with("family.c"), build("puppet.c", "-O0", name="other")
-    plain = puppet_with("family.c", compilers=CLANG, name="plain")
+    program, other = puppet_with("children.c"), build("puppet.c", "-O0", name="other")
+    plain = puppet_with("children.c", compilers=CLANG, name="plain")
     existing, bystander = scope.start(program), scope.start(plain)
     with scope.record(*EXACT):
         later = scope.start(other)
@@ -181,7 +181,7 @@ def test_process_in_a_container(scope):
 
 
 def test_default_mode_is_sampled_and_entries_are_exact(scope):
-    puppet = scope.start(puppet_with("steady.c"))
+    puppet = scope.start(puppet_with("sampled_work.c"))
     with scope.record():
         puppet.ask("rounds", 50)
     assert document("report")["recording"]["mode"] == "sampled"
@@ -214,7 +214,7 @@ def test_process_that_another_collector_has_is_left_to_it(scope, processes):
 
 
 def test_killed_collector_leaves_all_dormant(scope):
-    program = puppet_with("family.c")
+    program = puppet_with("children.c")
     existing = scope.start(program)
     collector = scope.record(*EXACT)
     later = scope.start(program)
@@ -225,7 +225,7 @@ def test_killed_collector_leaves_all_dormant(scope):
 
 
 def test_cgroup_takes_those_below_it_and_none_outside(processes, cgroup):
-    program = puppet_with("family.c")
+    program = puppet_with("children.c")
     inner, below = (Puppet(processes, program, cgroup.wrapper(name)) for name in ["inner", "inner/below"])
     strangers = [Puppet(processes, program), Puppet(processes, program, cgroup.wrapper("inner-not"))]
     with Collector(processes, None, "--cgroup", cgroup.path("inner"), *EXACT):

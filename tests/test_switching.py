@@ -13,9 +13,9 @@ pytestmark = pytest.mark.privileged
 
 
 def strace(processes, thread, *options):
-    tracer = processes.start("strace", *options, "-p", thread, stderr=subprocess.PIPE)
-    assert "attached" in tracer.stderr.readline()
-    return tracer
+    watcher = processes.start("strace", *options, "-p", thread, stderr=subprocess.PIPE)
+    assert "attached" in watcher.stderr.readline()
+    return watcher
 
 
 @pytest.mark.parametrize("flags", [[], ["-O0"], ["-fno-plt"], ["-fPIC", "-shared", "-DUNMARKED"]], ids=str)
@@ -68,9 +68,9 @@ def test_new_threads_after_a_detach_do_not_look_for_ended_ones_again(processes):
         puppet.ask("start-helper")
         puppet.ask("work-in-helper", 1)
     puppet.ask("work", 1)
-    tracer = strace(processes, puppet.pid, "-f", "--trace=tgkill", "--output=calls")
+    watcher = strace(processes, puppet.pid, "-f", "--trace=tgkill", "--output=calls")
     for _ in range(10):
         puppet.ask("work-in-new-thread", 1)
     puppet.finish()
-    tracer.wait()
+    watcher.wait()
     assert Path("calls").read_text().count("tgkill(") <= 10

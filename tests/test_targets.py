@@ -1,4 +1,4 @@
-"""`record --cti`: the targets that reach the recording, and the switches in the process."""
+"""`record --cti`: the branch targets that reach the recording, and the patches to the process's code."""
 
 import re
 from collections import Counter
@@ -245,7 +245,7 @@ def test_without_root_libraries_that_are_deleted_or_loaded_last(processes, publi
     ]
 
 
-def switched_bytes(pid, module):
+def patched_bytes(pid, module):
     """How many bytes of the twins differ from the file's, besides those under a uprobe."""
     twins = twin_addresses(module)
     maps = Path(f"/proc/{pid}/maps").read_text()
@@ -258,23 +258,23 @@ def switched_bytes(pid, module):
 
 @pytest.fixture
 def loader(processes):
-    """A running puppet with a library, and a function that tells for each whether it has switches on."""
+    """A running puppet with a library, and a function that tells for each whether it has patches."""
     program, library = puppet_with("loader.c"), plugin("plugin")
     puppet = Puppet(processes, program)
     puppet.ask("load", library)
-    return puppet, lambda: [switched_bytes(puppet.pid, module) > 0 for module in (program, library)]
+    return puppet, lambda: [patched_bytes(puppet.pid, module) > 0 for module in (program, library)]
 
 
 @pytest.mark.privileged
 def test_attaching_again_and_again(processes, loader):
-    puppet, switched = loader
+    puppet, patched = loader
     for options in CTI, [], CTI:
         with Collector(processes, puppet.pid, *options):
             puppet.ask("work", 3)
             puppet.ask("work-in-child", 2)
             puppet.ask("call", 7)
-            assert switched() == [bool(options)] * 2
-        assert switched() == [False, False]
+            assert patched() == [bool(options)] * 2
+        assert patched() == [False, False]
         assert spent() == {"work": 50, "plugin": 7}
         if options:
             assert calls_by_target_file() == {"program": 50, "plugin.so": 7}
@@ -284,17 +284,17 @@ def test_attaching_again_and_again(processes, loader):
 
 
 @pytest.mark.privileged
-def test_next_attach_switches_off_what_a_killed_collector_left(processes, loader):
-    puppet, switched = loader
+def test_next_attach_removes_the_patches_of_a_killed_collector(processes, loader):
+    puppet, patched = loader
     collector = Collector(processes, puppet.pid, *CTI)
     puppet.ask("call", 7)
     collector.kill()
     wait_until(lambda: not puppet.is_counting(), puppet.process)
     puppet.ask("work", 3)
-    assert switched() == [True, True]
+    assert patched() == [True, True]
     with Collector(processes, puppet.pid):
         puppet.ask("call", 5)
-        assert switched() == [False, False]
+        assert patched() == [False, False]
     assert spent() == {"plugin": 5}
     puppet.finish()
 
@@ -311,10 +311,10 @@ def test_program_started_under_an_attach(processes):
 
 
 @pytest.mark.privileged
-def test_launch_switches_off_a_process_that_goes_on(processes):
+def test_launch_removes_its_patches_from_a_process_that_goes_on(processes):
     program = build("puppet.c")
     puppet = launch_with_duration(processes, program, *WHOLE)
-    wait_until(lambda: not puppet.is_counting() and not switched_bytes(puppet.pid, program), puppet.process)
+    wait_until(lambda: not puppet.is_counting() and not patched_bytes(puppet.pid, program), puppet.process)
     puppet.finish()
     assert query("SELECT * FROM transfers")
 
@@ -355,7 +355,7 @@ def test_attaches_amid_loading_and_unloading(processes):
     for _ in range(3):
         Collector(processes, puppet.pid, *CTI).stop()
         assert puppet.process.poll() is None
-        assert switched_bytes(puppet.pid, program) == 0
+        assert patched_bytes(puppet.pid, program) == 0
 
 
 CLOSED_HOST = """

@@ -1,4 +1,4 @@
-"""`record --trace`: what reaches the recording, and what is said when something does not."""
+"""`record --trace`: what reaches the recording, and what the report says when something is lost."""
 
 from pathlib import Path
 from select import select

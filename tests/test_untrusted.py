@@ -1,4 +1,4 @@
-"""A target's notes, memory and paths cannot crash or hang the collector, or lead it to other files."""
+"""A process's notes, memory and paths cannot crash or hang the collector, or lead it to other files."""
 
 import ctypes
 import os
@@ -47,7 +47,7 @@ DAMAGE = [
 
 
 @pytest.mark.parametrize("what", DAMAGE)
-def test_target_damages_its_arena_and_its_parent_is_still_counted(recorded, what):
+def test_process_damages_its_arena_and_its_parent_is_still_counted(recorded, what):
     program = build("puppet.c", "-O2", object_of("parts/damage.c", compilers=CLANG))
     with recorded(program, may_fail=True) as puppet:
         puppet.ask("work", 1)
@@ -65,7 +65,7 @@ def test_target_damages_its_arena_and_its_parent_is_still_counted(recorded, what
 
 @pytest.mark.privileged
 @pytest.mark.parametrize("what", DAMAGE)
-def test_attach_to_a_target_that_is_damaged_already(processes, what):
+def test_attach_to_a_process_that_is_damaged_already(processes, what):
     puppet = Puppet(processes, build("puppet.c", "-O2", object_of("parts/damage.c", compilers=CLANG)))
     collector = Collector(processes, puppet.pid)
     puppet.ask("work", 1)
@@ -90,7 +90,7 @@ def damage_notes(program, section_name, seed):
 @pytest.mark.parametrize("section", [".note.dbmbpf", ".note.dbmbpf.module"])
 @pytest.mark.parametrize("way", ["launch", pytest.param("attach", marks=pytest.mark.privileged)])
 def test_damaged_notes(processes, way, section, seed):
-    """The target may come to grief by its own notes. dbmbpf passes that on as a status, not as a signal."""
+    """Its own damaged notes may crash the program. dbmbpf passes that on as a status, not as a signal."""
     program = build("puppet.c")
     damage_notes(program, section, seed)
     if way == "launch":
@@ -103,8 +103,8 @@ def test_damaged_notes(processes, way, section, seed):
     assert_any_recording_is_read_without_a_crash()
 
 
-def swap_for_link(path, target):
-    Path("link").symlink_to(target)
+def swap_for_link(path, destination):
+    Path("link").symlink_to(destination)
     Path("link").replace(path)
 
 

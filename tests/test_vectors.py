@@ -218,12 +218,12 @@ def test_a_linked_library():
     assert export.by_block() == mixed.by_block()
 
 
-def work_until_cut_by(cutter, puppet, *command):
-    """Works on until the growing recording has a few such intervals."""
+def work_until_cut_by(cause, puppet, *command):
+    """Repeats the command until the recording has a few intervals that were cut for that cause."""
     while True:
         puppet.ask(*command)
         done = run(DBMBPF, "bbv", status=None)
-        if (found := re.search(rf"cut by {cutter}.*?: (\d+)", done.stderr)) and int(found[1]) > 3:
+        if (found := re.search(rf"cut by {cause}.*?: (\d+)", done.stderr)) and int(found[1]) > 3:
             return
 
 

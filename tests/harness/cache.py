@@ -1,4 +1,8 @@
-"""Built programs, kept by all that went into them. A guest without KVM is too slow to compile its own."""
+"""A cache of built test programs, keyed by their sources, flags and compiler.
+
+It saves building a program again for each test. It also carries programs to a guest without KVM, which is too
+slow to compile its own.
+"""
 
 import functools
 import hashlib
@@ -9,7 +13,7 @@ from pathlib import Path
 
 @functools.cache
 def stamp_of_tool(tool):
-    """A driver's stamp covers the pass, the header and the runtime beside it."""
+    """Names, sizes and times of a compiler and, for a driver, of the pass, header and runtime it uses."""
     path = Path(shutil.which(tool)).resolve()
     parts = [path, *sorted(part for part in path.parents[1].glob("lib/dbmbpf/**/*") if part.is_file())]
     return [(part.name, part.stat().st_size, int(part.stat().st_mtime)) for part in parts]
@@ -22,7 +26,7 @@ def digest_of_headers(root):
 
 
 def key_of(root, compiler, arguments):
-    """An argument that is a Path stands for its contents, wherever it lies."""
+    """For an argument that is a Path, the file's name and contents count, and its folder does not."""
     words = [
         (word.name, hashlib.sha256(word.read_bytes()).hexdigest()) if isinstance(word, Path) else word
         for word in arguments
@@ -32,7 +36,7 @@ def key_of(root, compiler, arguments):
 
 
 def keep(built, entry):
-    """Other test processes may be looking, so the entry appears whole."""
+    """Stores by a rename, so that other test processes never see half an entry."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     if os.access(entry.parent, os.W_OK):
         Path(shutil.copy(built, entry.with_suffix(f".{os.getpid()}"))).replace(entry)

@@ -27,7 +27,7 @@ settings = SimpleNamespace(cache=None, build_only=False)  # conftest.py fills th
 
 
 def done_building():
-    """With --build-only, a test ends where it first does more than compile."""
+    """Call this before running anything but a compiler. With --build-only, it ends the test there."""
     if settings.build_only:
         pytest.skip("only its programs were built")
 
@@ -39,6 +39,7 @@ def run(*command, status=0, **options):
 
 
 def run_tool(*command, status=0, **options):
+    """The same as `run`, but also with --build-only."""
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run(
@@ -112,7 +113,7 @@ def counted(rows):
 
 
 def report(by, *options):
-    """The counted rows of a report, as text."""
+    """The counted rows of a CSV report, each as a dictionary of strings."""
     return counted(all_rows(by, *options))
 
 
@@ -133,5 +134,5 @@ def column(name, by, *options):
 
 
 def spent(by="region", *options):
-    """What the program's calls of spend() add up to; see programs/spend.h."""
+    """The units that the program spent, by row; see programs/spend.h."""
     return column("indirect_call", by, *options)

@@ -1,4 +1,4 @@
-"""What the tests of other tools' formats share."""
+"""What the tests of report formats for other tools share: an example with awkward names, and exporting."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ def record_example(*flags, options=(), name="program"):
 
 
 def export(format_name):
-    """Returns the file's name."""
+    """Exports dbmbpf.data, and returns the new file's name."""
     run(DBMBPF, "report", "--format", format_name, "-o", f"out.{format_name}")
     return f"out.{format_name}"
 

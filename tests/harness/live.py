@@ -46,7 +46,7 @@ def stopped(process):
 
 
 def twin_addresses(module):
-    """The counting code's addresses, from the start of the module."""
+    """The range of addresses that the twins take, counted from the start of the module."""
     with module.open("rb") as file:
         elf = ELFFile(file)
         start = min(segment["p_vaddr"] for segment in elf.iter_segments("PT_LOAD"))
@@ -69,6 +69,7 @@ class Puppet:
         return twin_addresses(self.module)
 
     def ask(self, command, number=0):
+        """Returns the answer, once the puppet has done the command. `number` may be any text."""
         print(command, number, file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         assert answer, f"the program ended instead of answering '{command}'"
@@ -88,6 +89,7 @@ class Puppet:
         return int(fields[11]) / os.sysconf("SC_CLK_TCK")
 
     def is_counting(self, command="where"):
+        """Whether the command, which must answer with the place where it ran, ran in a twin."""
         return self.ask(command) in self.twins
 
     def finish(self):

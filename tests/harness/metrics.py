@@ -16,7 +16,7 @@ def get(url, **options):
         return response.read().decode()
 
 
-class Served:
+class Listener:
     """A puppet under a collector that listens on a port of the kernel's choice."""
 
     def __init__(self, processes, *options, program=None):

@@ -1,4 +1,4 @@
-"""Puppets with parts, and recordings of them that are made either way."""
+"""Builds puppets and libraries, records them by launch or by attach, and checks the report for losses."""
 
 import contextlib
 import json
@@ -32,6 +32,7 @@ def object_of(source, *flags, compilers=DRIVERS):
 
 
 def plugin(name, *flags, compilers=DRIVERS):
+    """Builds programs/plugin.c as the library NAME.so, whose region is NAME."""
     arguments = [PROGRAMS / "plugin.c", "-O2", "-fPIC", "-shared", INCLUDE, f'-DNAME="{name}"', *flags]
     return compile_to(f"{name}.so", compilers[".c"], *arguments)
 
@@ -51,17 +52,18 @@ def children_of(pid):
 
 
 def innermost(pid):
-    """The end of a chain of wrappers, as this PID namespace knows it."""
+    """The PID, in the test's own namespace, of the last process in a chain of wrappers."""
     children = children_of(pid)
     return innermost(children[0]) if children else pid
 
 
 def kilobytes(pid, field):
+    """A size from /proc/PID/status, such as VmRSS."""
     return int(re.search(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
 
 
 def spent_in_spend():
-    """Leaves out other indirect calls, as C++'s headers and -fno-plt make them."""
+    """`spent()` without the indirect calls of other functions, which C++'s headers and -fno-plt add."""
     return {
         region: units for (region, function), units in spent("region,function").items() if "spend" in function
     }
@@ -90,7 +92,7 @@ def notices(*kinds):
 
 
 def assert_whole():
-    """The report claims to be exact, and has no loss to tell of."""
+    """Asserts that the report calls all its counts exact."""
     whole = document("report")
     assert whole["recording"]["exact"], whole["notices"]
 

@@ -133,7 +133,7 @@ static void on_timer(int number)
 static void interrupted(void)
 {
     watch(global);
-    signal(SIGALRM, on_timer);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_RESTART}, NULL);
     start_timer(20);
     for (int round = 0; round < 100; round++)
         sweep(global, opaque(CELLS));

@@ -60,9 +60,9 @@ static void scatter(void)
     load(0, 2 * MIB / 16, 16, 2);
 }
 
-static void *visit(void *unused)
+static void *touch_shared(void *unused)
 {
-    DBMBPF_SCOPE("visit");
+    DBMBPF_SCOPE("touch_shared");
     store(0, 100, 64);
     return unused;
 }
@@ -70,7 +70,7 @@ static void *visit(void *unused)
 static void threads(long count)
 {
     for (pthread_t thread; count; count--) {
-        if (pthread_create(&thread, NULL, visit, NULL) || pthread_join(thread, NULL))
+        if (pthread_create(&thread, NULL, touch_shared, NULL) || pthread_join(thread, NULL))
             abort();
     }
 }
@@ -82,7 +82,7 @@ static void *share(void *goes_second)
 {
     if (goes_second)
         pthread_barrier_wait(&both);
-    visit(NULL);
+    touch_shared(NULL);
     if (!goes_second)
         pthread_barrier_wait(&both);
     pthread_barrier_wait(&both);
@@ -100,13 +100,13 @@ static void pair(void)
     pthread_join(thread, NULL);
 }
 
-static void family(void)
+static void parent_and_child(void)
 {
-    visit(NULL);
+    touch_shared(NULL);
 
     pid_t child = fork();
     if (child == 0)
-        exit(visit(NULL) != NULL);
+        exit(touch_shared(NULL) != NULL);
     waitpid(child, NULL, 0);
 }
 
@@ -123,6 +123,6 @@ int main(int argc, char **argv)
     else if (strcmp(scenario, "pair") == 0)
         pair();
     else
-        family();
+        parent_and_child();
     return 0;
 }

@@ -4,18 +4,18 @@
 
 static struct page {
     char bytes[4096];
-} source, target;
+} source, destination;
 
 NOINLINE void copy(size_t length)
 {
-    memcpy(&target, &source, length);
-    escape(&target);
+    memcpy(&destination, &source, length);
+    escape(&destination);
 }
 
 NOINLINE void move(size_t length)
 {
-    memmove(target.bytes + 1, target.bytes, length);
-    escape(&target);
+    memmove(destination.bytes + 1, destination.bytes, length);
+    escape(&destination);
 }
 
 NOINLINE void fill(size_t length)
@@ -43,17 +43,17 @@ NOINLINE void copy_if_long(void *to, const void *from, size_t length)
 
 NOINLINE void copy_checked(size_t length)
 {
-    escape(__builtin___memcpy_chk(&target, &source, length, sizeof target));
+    escape(__builtin___memcpy_chk(&destination, &source, length, sizeof destination));
 }
 
 NOINLINE void move_checked(size_t length)
 {
-    escape(__builtin___memmove_chk(target.bytes + 1, target.bytes, length, sizeof target - 1));
+    escape(__builtin___memmove_chk(destination.bytes + 1, destination.bytes, length, sizeof destination - 1));
 }
 
 NOINLINE void fill_checked(size_t length)
 {
-    escape(__builtin___memset_chk(&target, 3, length, sizeof target));
+    escape(__builtin___memset_chk(&destination, 3, length, sizeof destination));
 }
 
 /* With -fno-plt, the function's address is kept in a register here. */
@@ -77,14 +77,14 @@ int main(void)
         fill(length);
         copy(length);
         move(length);
-        escape(copy_last(&target, &source, length));
-        escape(fill_last(&target, length));
-        copy_if_long(&target, &source, length);
+        escape(copy_last(&destination, &source, length));
+        escape(fill_last(&destination, length));
+        copy_if_long(&destination, &source, length);
         copy_checked(length);
         move_checked(length);
         fill_checked(length);
-        copy_in_loop(&target, &source, length);
-        assign(&target, &source);
+        copy_in_loop(&destination, &source, length);
+        assign(&destination, &source);
     }
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Code for a compiler other than dbmbpf-cc. */
+/* A loop in which ticks can fall, outside annotated code. Build this without dbmbpf. */
 #include "common.h"
 
 NOINLINE unsigned foreign_work(long rounds)

@@ -1,4 +1,4 @@
-/* Built without dbmbpf. */
+/* The start of a thread that waits in plain code until it is released. Build this without dbmbpf. */
 #include "held_thread.h"
 
 void *run_when_released(void *data)

@@ -126,7 +126,7 @@ static void *spin_in_inner_loop(__attribute__((unused)) void *nothing)
     }
 }
 
-/* Lets the round under way end, and then a whole one. */
+/* Returns where the spinning thread ran, in a round that began after this call did. */
 static long find_spinner(void)
 {
     for (long seen = spinner_rounds; spinner_rounds < seen + 3;)

@@ -143,13 +143,13 @@ static void call_often(action *target, long times)
         shared(target);
 }
 
-static pthread_barrier_t turn;
+static pthread_barrier_t barrier;
 
 static void *call_in_step(void *target)
 {
     for (int i = 0; i < 100; i++) {
         shared((action *)target);
-        pthread_barrier_wait(&turn);
+        pthread_barrier_wait(&barrier);
     }
     return NULL;
 }
@@ -158,7 +158,7 @@ static void threads(void)
 {
     pthread_t other;
 
-    pthread_barrier_init(&turn, NULL, 2);
+    pthread_barrier_init(&barrier, NULL, 2);
     pthread_create(&other, NULL, call_in_step, (void *)left);
     call_in_step((void *)right);
     pthread_join(other, NULL);

@@ -6,11 +6,11 @@
 
 static double from[COUNT], to[COUNT];
 
-NOINLINE static void scale(volatile double *target, const volatile double *source)
+NOINLINE static void scale(volatile double *destination, const volatile double *source)
 {
     ZRAY_BEGIN(15);
     for (int i = 0; i < COUNT; i++)
-        target[i] = source[i] * 3;
+        destination[i] = source[i] * 3;
     ZRAY_END(15);
 }
 

@@ -1,6 +1,7 @@
 /*
- * "damage WHAT" spoils what the puppet shares with a collector, as a stray write might. Its own runtime may
- * not survive that, so this is built without dbmbpf, answers by itself, and ends when its input does.
+ * "damage WHAT" spoils what the puppet shares with a collector, as a wild pointer might. The runtime may not
+ * survive that. So this file is built without dbmbpf, and never returns to the puppet: it answers, and exits
+ * when input ends.
  */
 #define _GNU_SOURCE
 #include "../puppet.h"

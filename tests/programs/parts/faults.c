@@ -1,4 +1,4 @@
-/* Takes so many page faults in generated code, each at an instruction of its own. */
+/* "fault N" takes N page faults in generated code, each at another instruction. */
 #define _GNU_SOURCE
 #include "../puppet.h"
 #include <stdint.h>

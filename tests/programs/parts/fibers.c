@@ -52,9 +52,9 @@ static void *resume_in_region(void *steps)
     return resume(steps);
 }
 
-/* From heir.c. */
-__attribute__((weak)) int start_heir(ucontext_t *resumer, ucontext_t *fiber);
-__attribute__((weak)) int resume_in_heir(void);
+/* From plain_fiber_thread.c. */
+__attribute__((weak)) int start_fiber_thread(ucontext_t *resumer, ucontext_t *fiber);
+__attribute__((weak)) int resume_in_fiber_thread(void);
 
 long perform_more(const char *command, const char *text, long number)
 {
@@ -65,12 +65,12 @@ long perform_more(const char *command, const char *text, long number)
         resume((void *)number);
     } else if (is(command, "resume-in-region")) {
         resume_in_region((void *)number);
-    } else if (is(command, "start-heir")) {
+    } else if (is(command, "start-plain-thread")) {
         DBMBPF_SCOPE("host");
         resume((void *)1);
-        start_heir(&resumer, &fiber);
-    } else if (is(command, "resume-in-heir")) {
-        resume_in_heir();
+        start_fiber_thread(&resumer, &fiber);
+    } else if (is(command, "resume-in-plain-thread")) {
+        resume_in_fiber_thread();
     } else {
         REQUIRE(is(command, "resume-in-thread") || is(command, "resume-in-thread-in-region"));
         pthread_create(&thread, NULL, is(command, "resume-in-thread") ? resume : resume_in_region,

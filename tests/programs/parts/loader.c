@@ -8,7 +8,7 @@
 static void *loaded[16];
 static int count;
 
-/* Returns its address. */
+/* Returns the library's address. */
 static long load(const char *path)
 {
     struct link_map *map;
@@ -39,15 +39,15 @@ static long reload(long times, const char *path)
 }
 
 /* A thread that outlives libraries. */
-static pthread_barrier_t turn;
+static pthread_barrier_t barrier;
 static long units_for_resident;
 
 static void *reside(__attribute__((unused)) void *nothing)
 {
     for (;;) {
-        pthread_barrier_wait(&turn);
+        pthread_barrier_wait(&barrier);
         call(units_for_resident);
-        pthread_barrier_wait(&turn);
+        pthread_barrier_wait(&barrier);
     }
 }
 
@@ -56,10 +56,10 @@ static long call_in_resident(long units)
     static pthread_t resident;
 
     if (!resident)
-        REQUIRE(!pthread_barrier_init(&turn, NULL, 2) && !pthread_create(&resident, NULL, reside, NULL));
+        REQUIRE(!pthread_barrier_init(&barrier, NULL, 2) && !pthread_create(&resident, NULL, reside, NULL));
     units_for_resident = units;
-    pthread_barrier_wait(&turn);
-    pthread_barrier_wait(&turn);
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
     return 0;
 }
 

@@ -8,7 +8,7 @@
 long confine(const char *name);
 
 /* Needs no system call, but more and more counters. */
-static void visit_new_regions(long count)
+static void enter_new_regions(long count)
 {
     char name[32];
 
@@ -52,7 +52,7 @@ long perform_more(const char *command, const char *text, long number)
     if (is(command, "reserve-gigabyte"))
         return mmap(NULL, 1L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
     if (is(command, "new-regions")) {
-        visit_new_regions(number);
+        enter_new_regions(number);
         return 0;
     }
     /* Strict mode does not allow exit_group. */

@@ -2,18 +2,18 @@
 #include "../puppet.h"
 
 #define TEAM_SIZE 4
-#define PIECES 40
+#define SHARES 40
 
 NOINLINE static void parallel(long units)
 {
 #pragma omp parallel num_threads(TEAM_SIZE)
-    spend(units * PIECES / TEAM_SIZE);
+    spend(units * SHARES / TEAM_SIZE);
 }
 
 NOINLINE static void loop(long units)
 {
 #pragma omp parallel for num_threads(TEAM_SIZE) schedule(dynamic)
-    for (int piece = 0; piece < PIECES; piece++)
+    for (int share = 0; share < SHARES; share++)
         spend(units);
 }
 
@@ -21,7 +21,7 @@ NOINLINE static void tasks(long units)
 {
 #pragma omp parallel num_threads(TEAM_SIZE)
 #pragma omp single nowait
-    for (int piece = 0; piece < PIECES; piece++) {
+    for (int share = 0; share < SHARES; share++) {
 #pragma omp task
         spend(units);
     }
@@ -32,20 +32,20 @@ NOINLINE static void nested(long units)
 #pragma omp parallel num_threads(2)
     {
 #pragma omp parallel num_threads(2)
-        spend(units * PIECES / 4);
+        spend(units * SHARES / 4);
     }
 }
 
 NOINLINE static void marked(long units)
 {
 #pragma omp parallel for num_threads(TEAM_SIZE)
-    for (int piece = 0; piece < PIECES; piece++) {
-        DBMBPF_SCOPE("piece");
+    for (int share = 0; share < SHARES; share++) {
+        DBMBPF_SCOPE("share");
         spend(units);
     }
 }
 
-/* Each kind spends PIECES times `units` in all. */
+/* Each kind spends SHARES times `units` in all. */
 static void share_out(const char *kind, long units)
 {
     if (strstr(kind, "parallel"))

@@ -19,7 +19,7 @@ static char hear(const int *pipe_ends)
     return units;
 }
 
-/* Until it is asked for 0 units. */
+/* Spends the units that it is asked for, and returns when that is 0. */
 NOINLINE static void serve(void)
 {
     tell(answers, 0);
@@ -43,7 +43,7 @@ static void *vfork_and_serve(__attribute__((unused)) void *nothing)
     }
 }
 
-/* "start" gives the turn to a child, and each "next" passes it between the thread and a child. */
+/* After "start" a child serves the requests. Each "next" changes between the thread and a new child. */
 long perform_more(const char *command, __attribute__((unused)) const char *text, long number)
 {
     pthread_t thread;

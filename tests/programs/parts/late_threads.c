@@ -11,7 +11,7 @@ static void spend_units(long units)
     spend(units);
 }
 
-/* Its handle is not on the stack. */
+/* The thread's pthread_t is on the heap, and it waits in plain code until finish_held(). */
 static struct held_thread *start_held(long units)
 {
     struct held_thread *held = malloc(sizeof *held);
@@ -66,7 +66,7 @@ static void *sleep_and_spend(void *units)
     return NULL;
 }
 
-/* Every request starts a thread. That of the first sleeps until the last, which it is no part of. */
+/* Every request starts a thread. The first one's sleeps until the last, and must not count there. */
 static void sleep_through(long requests)
 {
     pthread_t sleeper = 0;

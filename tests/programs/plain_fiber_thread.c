@@ -3,7 +3,7 @@
 #include <semaphore.h>
 #include <ucontext.h>
 
-static pthread_t heir;
+static pthread_t thread;
 static sem_t asked;
 static ucontext_t *from, *to;
 
@@ -14,16 +14,16 @@ static void *await_fiber(__attribute__((unused)) void *nothing)
     return NULL;
 }
 
-int start_heir(ucontext_t *resumer, ucontext_t *fiber)
+int start_fiber_thread(ucontext_t *resumer, ucontext_t *fiber)
 {
     from = resumer;
     to = fiber;
     sem_init(&asked, 0, 0);
-    return pthread_create(&heir, NULL, await_fiber, NULL);
+    return pthread_create(&thread, NULL, await_fiber, NULL);
 }
 
-int resume_in_heir(void)
+int resume_in_fiber_thread(void)
 {
     sem_post(&asked);
-    return pthread_join(heir, NULL);
+    return pthread_join(thread, NULL);
 }

@@ -46,7 +46,7 @@ static struct worker *start(void *(*function)(void *), const char *how)
     return worker;
 }
 
-/* 0 ends it. */
+/* Has the worker spend the units, and waits for that. With 0 units the worker ends. */
 static void ask(struct worker *worker, long units)
 {
     worker->units = units;
@@ -74,7 +74,9 @@ static void outlive(long units, const char *how)
     ask(worker, 0);
 }
 
-/* The threads of all but the last request may not even have run by its END. Only the last one's work is its.
+/*
+ * Each request starts a thread, which may not have run when that request ends. All the threads work during
+ * the last request, but only the work of the last thread belongs to it.
  */
 static void start_one_in_each(long units, const char *how)
 {

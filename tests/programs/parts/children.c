@@ -1,6 +1,7 @@
 /*
- * Children, started in every way. "child WAY ENTRIES ENDING" starts one that works at once, and answers with
- * its PID when it has ended. With the ending "obey" it first answers with that itself, and takes commands.
+ * Starts children in every way. "child WAY ENTRIES ENDING" starts one that enters "work" so often,
+ * and answers with its PID when it has ended. With the ending "obey", the child first answers with its own
+ * PID, and then takes commands.
  */
 #define _GNU_SOURCE
 #include "../puppet.h"

@@ -1,6 +1,6 @@
 /*
- * Makes a small arena look like a great deal of work for the collector. The runtime may not survive that, so
- * this is built without dbmbpf, answers by itself, and ends when its input does.
+ * Makes a small arena look like a great deal of work for the collector. The runtime may not survive that. So
+ * this file is built without dbmbpf, and never returns to the puppet: it answers, and exits when input ends.
  */
 #define _GNU_SOURCE
 #include "../puppet.h"
