@@ -81,7 +81,7 @@ NOINLINE static long descend(long depth)
     return descend_again(depth) * descend_again(depth - 1);
 }
 
-/* Each half of this recursion is in a file of its own; see test_reach.py. */
+/* Each half of this recursion is in a file of its own; see test_attach_in_loops.py. */
 __attribute__((weak)) long descend_there(long depth);
 long descend_here(long depth);
 
