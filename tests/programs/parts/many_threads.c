@@ -9,6 +9,17 @@ static void *work_once(__attribute__((unused)) void *nothing)
     return NULL;
 }
 
+static void *work_once_under_a_lock(__attribute__((unused)) void *nothing)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    work(1);
+    pthread_mutex_unlock(&lock);
+    await_group();
+    return NULL;
+}
+
 static int spend_in_thread(void *units)
 {
     spend((long)units);
@@ -21,6 +32,8 @@ long perform_more(const char *command, __attribute__((unused)) const char *text,
 
     if (is(command, "at-once"))
         return run_groups(work_once, 1, number);
+    if (is(command, "at-once-under-a-lock"))
+        return run_groups(work_once_under_a_lock, 1, number);
     if (is(command, "by-tens"))
         return run_groups(work_once, number, 10);
     REQUIRE(is(command, "spend-in-thread"));
