@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import file_servers, machine
-from harness.commands import DBMBPF, build, document, record, run, spent
+from harness.commands import DBMBPF, build, document, done_building, record, run, spent
 from harness.live import Puppet, stopped, wait_until
 from harness.metrics import Listener
 
@@ -159,6 +159,7 @@ def server(request):
     started = []
 
     def mount(folder):
+        done_building()
         if not started:
             started.append(getattr(file_servers, f"start_{request.param}")())
         return file_servers.mounted(request.param, Path(folder))
