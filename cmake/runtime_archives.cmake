@@ -6,10 +6,10 @@ set_target_properties(dbmbpf_runtime_executable dbmbpf_runtime_library PROPERTIE
 # was compiled without -fPIC asks for its thread-local variables.
 set(runtime ${PROJECT_SOURCE_DIR}/runtime)
 add_library(dbmbpf_runtime STATIC $<TARGET_OBJECTS:dbmbpf_runtime_library>
-  ${runtime}/start/executable.c ${runtime}/state/this_thread.c ${runtime}/start/other_compilers.c)
+  ${runtime}/start/executable.c ${runtime}/state/this_thread.c)
 target_include_directories(dbmbpf_runtime PRIVATE ${runtime})
 target_compile_options(dbmbpf_runtime PRIVATE $<TARGET_PROPERTY:dbmbpf_runtime_executable,COMPILE_OPTIONS>)
-target_compile_definitions(dbmbpf_runtime PRIVATE RUNTIME_IN_EXECUTABLE)
+target_compile_definitions(dbmbpf_runtime PRIVATE RUNTIME_IN_EXECUTABLE RUNTIME_FOR_OTHER_COMPILERS)
 set_target_properties(dbmbpf_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})
 
 # For an executable without a C library: see runtime/start/no_libc.c.

@@ -1,5 +1,6 @@
-/* The start and the end of an annotated executable, which holds the state of the process and of its threads,
- * for its libraries too. */
+#include "start/executable.h"
+
+#include "arch/arch.h"
 #include "layout/control.h"
 #include "layout/symbols.h"
 #include "lifecycle/libraries.h"
@@ -20,6 +21,13 @@ static THREAD_LOCAL uintptr_t trace_cursor;
 
 static struct runtime_process executable_process;
 
+#ifdef RUNTIME_FOR_OTHER_COMPILERS
+int64_t executable_gates_offset(void)
+{
+    return arch_thread_gates_offset();
+}
+#endif
+
 /* glibc has made this system call already, so any seccomp filter allows it. */
 static uint64_t exec_mark_from_limit(void)
 {
@@ -38,7 +46,11 @@ static void start(int argument_count, char **arguments, char **environment)
     executable_process.counting_offset = (char *)&thread_gates.counting - thread_pointer();
     executable_process.trace_offset = (char *)&trace_cursor - thread_pointer();
     this_module.is_executable = true;
+    /* The archive for other compilers cannot define syscall(). Linkers take a file from an archive for any
+     * symbol that it defines, so a library that calls syscall() would get the executable's part too. */
+#ifndef RUNTIME_FOR_OTHER_COMPILERS
     interpose_start(&executable_process);
+#endif
     module_start(&executable_process, environment, exec_mark_from_limit);
     errno = saved_errno;
 }

@@ -5,7 +5,7 @@
 #include "arch/arch.h"
 #include "layout/static_start.h"
 #include "layout/symbols.h"
-#include "start/other_compilers.h"
+#include "start/executable.h"
 #include "state/process.h"
 #include "system/linkage.h"
 
@@ -21,6 +21,6 @@ void before_resolver(void)
 
     if (!libc_sets_up_storage || this_process() || arch_has_thread_pointer())
         return;
-    this_module.control.idle_offset = find_gates_offset ? find_gates_offset() : 0;
+    this_module.control.idle_offset = executable_gates_offset ? executable_gates_offset() : 0;
     arch_set_thread_pointer((uintptr_t)zeros + STATIC_START_REACH - this_module.control.idle_offset);
 }
