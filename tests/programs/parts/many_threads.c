@@ -9,17 +9,6 @@ static void *work_once(__attribute__((unused)) void *nothing)
     return NULL;
 }
 
-static void *work_once_under_a_lock(__attribute__((unused)) void *nothing)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-    pthread_mutex_lock(&lock);
-    work(1);
-    pthread_mutex_unlock(&lock);
-    await_group();
-    return NULL;
-}
-
 static int spend_in_thread(void *units)
 {
     spend((long)units);
@@ -31,11 +20,11 @@ long perform_more(const char *command, __attribute__((unused)) const char *text,
     thrd_t thread;
 
     if (is(command, "at-once"))
-        return run_groups(work_once, 1, number);
-    if (is(command, "at-once-under-a-lock"))
-        return run_groups(work_once_under_a_lock, 1, number);
+        return run_groups(work_once, 1, number, START_AT_ONCE);
+    if (is(command, "pile-up"))
+        return run_groups(work_once, 1, number, START_AFTER_THE_LAST_ONES_WORK);
     if (is(command, "by-tens"))
-        return run_groups(work_once, number, 10);
+        return run_groups(work_once, number, 10, START_AT_ONCE);
     REQUIRE(is(command, "spend-in-thread"));
     REQUIRE(thrd_create(&thread, spend_in_thread, (void *)number) == thrd_success);
     return thrd_join(thread, NULL);
