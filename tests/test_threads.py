@@ -23,11 +23,8 @@ def puppet_linked_as(linking, part, *flags):
 
 @ANY_LINKING
 def test_a_thousand_threads_at_once(recorded, linking):
-    """In a plain executable, a thread that needs room spins until the collector answers. On a busy machine
-    hundreds of those would keep the collector from running, so there they start one at a time.
-    """
     with recorded(puppet_linked_as(linking, "many_threads.c")) as puppet:
-        puppet.ask("pile-up" if "plain" in linking else "at-once", 1000)
+        puppet.ask("at-once", 1000)
     assert list(spent("thread").values()) == [10] * 1000
     assert_whole()
 

@@ -59,9 +59,15 @@ bool collector_await_acknowledgement(const struct runtime_process *process)
     return header->acknowledged == header->changes;
 }
 
+enum waiting {
+    WAIT_ASLEEP,
+    WAIT_SPINNING, /* without any system call */
+    WAIT_IN_FUTEX,
+};
+
 /* Returns whether the collector answered. Unless the question is urgent, it is left for the collector's next
  * poll. Several threads may ask at once, so the answer may be to a later question. */
-static bool ask_for_allowance(struct runtime_process *process, bool is_urgent, bool may_call_kernel)
+static bool ask_for_allowance(struct runtime_process *process, bool is_urgent, enum waiting waiting)
 {
     volatile struct arena_allowance *allowance = &arena_of(process)->header.allowance;
     /* Relaxed: the question need only follow a filter that this thread has installed, and that system call
@@ -69,14 +75,17 @@ static bool ask_for_allowance(struct runtime_process *process, bool is_urgent, b
     uint32_t asked = __atomic_add_fetch(&allowance->asked, 1, __ATOMIC_RELAXED);
     uint64_t end = arch_cycles() + LONGEST_WAIT_CYCLES;
 
-    if (is_urgent && process->launch_page && may_call_kernel)
+    if (is_urgent && process->launch_page && waiting == WAIT_ASLEEP)
         launch_ask_for_allowance(process);
     else if (is_urgent)
         notify_collector(process);
     while ((int32_t)(allowance->answered - asked) < 0) {
         if (!collector_is_listening(process) || !deadline_is_ahead(end))
             return false;
-        system_pause(may_call_kernel);
+        if (waiting == WAIT_IN_FUTEX)
+            system_nap_in_futex();
+        else
+            system_pause(waiting == WAIT_ASLEEP);
     }
     return true;
 }
@@ -85,20 +94,25 @@ static bool ask_for_allowance(struct runtime_process *process, bool is_urgent, b
  * collector measures, so its answer to a later one is better then. */
 void collector_await_allowance(struct runtime_process *process)
 {
-    ask_for_allowance(process, !arena_of(process)->header.allowance.asked, true);
+    ask_for_allowance(process, !arena_of(process)->header.allowance.asked, WAIT_ASLEEP);
 }
 
 void collector_watch_filters(struct runtime_process *process)
 {
     /* The collector must see this no later than the question, which relies on x86 to keep stores in order. */
     arena_of(process)->header.allowance.filter_watch = FILTERS_TO_COUNT;
-    ask_for_allowance(process, true, true);
+    ask_for_allowance(process, true, WAIT_ASLEEP);
 }
 
+/* Only the first thread to wait spins, since hundreds of them would keep the collector from running. */
 bool collector_confirms_filters(struct runtime_process *process)
 {
-    bool was_answered = ask_for_allowance(process, true, false);
+    uint32_t *waiting_threads = &process->mapped.threads_awaiting_filters;
+    /* Relaxed, both: the count only chooses how to wait. */
+    bool is_first = __atomic_fetch_add(waiting_threads, 1, __ATOMIC_RELAXED) == 0;
+    bool was_answered = ask_for_allowance(process, true, is_first ? WAIT_SPINNING : WAIT_IN_FUTEX);
 
+    __atomic_fetch_sub(waiting_threads, 1, __ATOMIC_RELAXED);
     arena_heed_new_filter(process);
     return was_answered && !process->control.makes_no_calls;
 }

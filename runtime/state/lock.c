@@ -4,7 +4,6 @@
 
 static struct held_signals hold_signals(bool may_call_kernel)
 {
-
     struct held_signals held = {.are_blocked = may_call_kernel};
 
     if (held.are_blocked)
@@ -29,11 +28,18 @@ static struct held_signals take_lock(struct runtime_process *process, bool may_c
         return (struct held_signals){.was_locked = true};
     struct held_signals held = hold_signals(may_call_kernel && !process->control.makes_no_calls);
 
-    /* The acquire pairs with the release in process_unlock(). */
-    for (const char *none = NULL; !__atomic_compare_exchange_n(&process->lock, &none, thread_pointer(), false,
-                                                               __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
-         none = NULL)
-        system_pause(held.are_blocked);
+    for (unsigned round = 0;; round++) {
+        const char *none = NULL;
+
+        /* The acquire pairs with the release in process_unlock(). */
+        if (__atomic_compare_exchange_n(&process->lock, &none, thread_pointer(), false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED))
+            break;
+        if (held.are_blocked)
+            system_back_off(round);
+        else
+            arch_spin_hint();
+    }
     return held;
 }
 

@@ -12,11 +12,15 @@
 
 #include "arch/arch.h"
 
+#include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
+
+#define SHORT_NAP_NS 50000
+#define LONG_NAP_NS 20000000
 
 #define SYSTEM_CALL_PADDED(name, a, b, c, d, e, f, ...)                                                      \
     arch_system_call(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
@@ -68,10 +72,29 @@ static inline void system_restore_signals(const uint64_t *mask_before)
 /* One round of a wait for another thread or for the collector. */
 static inline void system_pause(bool may_call_kernel)
 {
-    static const struct timespec nap = {.tv_nsec = 50000};
+    static const struct timespec nap = {.tv_nsec = SHORT_NAP_NS};
 
     if (may_call_kernel)
         SYSTEM_CALL(nanosleep, &nap);
     else
         arch_spin_hint();
+}
+
+/* For a wait that many threads may be in at once. After some rounds it sleeps longer, or their wake-ups would
+ * take the processors from whoever they wait for. */
+static inline void system_back_off(unsigned round)
+{
+    const unsigned short_rounds = 32;
+    const struct timespec nap = {.tv_nsec = round < short_rounds ? SHORT_NAP_NS : LONG_NAP_NS / 4};
+
+    SYSTEM_CALL(nanosleep, &nap);
+}
+
+/* Sleeps through the one call that no filter can forbid a program with several threads. */
+static inline void system_nap_in_futex(void)
+{
+    static const uint32_t never_changes;
+    static const struct timespec nap = {.tv_nsec = LONG_NAP_NS};
+
+    SYSTEM_CALL(futex, &never_changes, FUTEX_WAIT_PRIVATE, 0, &nap);
 }

@@ -30,5 +30,5 @@ int main(int count, char **words)
         snprintf(path, sizeof path, "./copy%ld.so", i);
         REQUIRE(dlopen(path, RTLD_NOW));
     }
-    return (int)run_groups(enter_all, 1, strtol(words[1], NULL, 10), START_AT_ONCE);
+    return (int)run_groups(enter_all, 1, strtol(words[1], NULL, 10));
 }

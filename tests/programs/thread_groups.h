@@ -3,27 +3,19 @@
 
 #include "puppet.h"
 #include <pthread.h>
-#include <semaphore.h>
 
 #define GROUP_STACK_BYTES (128 << 10)
 #define LARGEST_GROUP 1000
 
-enum thread_start {
-    START_AT_ONCE,
-    START_AFTER_THE_LAST_ONES_WORK
-};
-
 static pthread_barrier_t whole_group;
-static sem_t has_worked;
 
 /* Each thread must call this once, so that none ends before the last has done its work. */
 static void await_group(void)
 {
-    sem_post(&has_worked);
     pthread_barrier_wait(&whole_group);
 }
 
-static long run_groups(void *(*function)(void *), long groups, unsigned size, enum thread_start start)
+static long run_groups(void *(*function)(void *), long groups, unsigned size)
 {
     static pthread_t threads[LARGEST_GROUP];
     pthread_attr_t small;
@@ -31,14 +23,10 @@ static long run_groups(void *(*function)(void *), long groups, unsigned size, en
     REQUIRE(size <= LARGEST_GROUP);
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, GROUP_STACK_BYTES);
-    sem_init(&has_worked, 0, 0);
     pthread_barrier_init(&whole_group, NULL, size);
     for (long group = 0; group < groups; group++) {
-        for (unsigned i = 0; i < size; i++) {
+        for (unsigned i = 0; i < size; i++)
             REQUIRE(pthread_create(&threads[i], &small, function, NULL) == 0);
-            if (start == START_AFTER_THE_LAST_ONES_WORK)
-                sem_wait(&has_worked);
-        }
         for (unsigned i = 0; i < size; i++)
             pthread_join(threads[i], NULL);
     }

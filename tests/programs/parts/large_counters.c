@@ -20,9 +20,9 @@ static void *touch_all_counters(__attribute__((unused)) void *nothing)
 long perform_more(const char *command, __attribute__((unused)) const char *text, long number)
 {
     if (is(command, "one-by-one"))
-        return run_groups(touch_all_counters, number, 1, START_AT_ONCE);
+        return run_groups(touch_all_counters, number, 1);
     if (is(command, "at-once"))
-        return run_groups(touch_all_counters, 1, number, START_AT_ONCE);
+        return run_groups(touch_all_counters, 1, number);
     if (is(command, "limit-addresses"))
         return setrlimit(RLIMIT_AS, &(struct rlimit){number << 20, number << 20});
     REQUIRE(is(command, "take-megabytes"));

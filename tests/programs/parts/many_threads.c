@@ -20,11 +20,9 @@ long perform_more(const char *command, __attribute__((unused)) const char *text,
     thrd_t thread;
 
     if (is(command, "at-once"))
-        return run_groups(work_once, 1, number, START_AT_ONCE);
-    if (is(command, "pile-up"))
-        return run_groups(work_once, 1, number, START_AFTER_THE_LAST_ONES_WORK);
+        return run_groups(work_once, 1, number);
     if (is(command, "by-tens"))
-        return run_groups(work_once, number, 10, START_AT_ONCE);
+        return run_groups(work_once, number, 10);
     REQUIRE(is(command, "spend-in-thread"));
     REQUIRE(thrd_create(&thread, spend_in_thread, (void *)number) == thrd_success);
     return thrd_join(thread, NULL);
