@@ -45,10 +45,14 @@ def test_thread_that_is_not_reached_is_reported(processes, options):
     assert not any(row["exact"] for row in document("report")["rows"])
 
 
-def test_thread_that_is_not_reached_outside_regions_costs_nothing(processes):
+@pytest.mark.parametrize("is_armed_late", [False, True])
+def test_thread_that_is_not_reached_outside_regions_costs_nothing(processes, is_armed_late):
     puppet = Puppet(processes, puppet_with("cycles.c", "-DUNMARKED_LOOP"))
     puppet.ask("start", "compute")
     with Collector(processes, puppet.pid):
+        if is_armed_late:
+            end = puppet.cpu_seconds() + 2.5  # the store takes a snapshot every second
+            wait_until(lambda: puppet.cpu_seconds() >= end, puppet.process)
         puppet.ask("work", 1)
         let_it_get_ticks(puppet)
     assert_whole()

@@ -118,3 +118,12 @@ void allowance_answer(const struct proc *proc, int arena, struct throttle *throt
         watch_filters(proc, arena, &allowance, throttle))
         grant(proc->pid, arena, &allowance, held, memory_free_for(proc));
 }
+
+bool allowance_awaits_filters(int arena)
+{
+    struct arena_allowance allowance = {0};
+
+    if (arena >= 0)
+        arena_read(arena, offsetof(struct arena, header.allowance), &allowance, sizeof allowance);
+    return allowance.filter_watch != FILTERS_UNWATCHED && allowance.asked != allowance.answered;
+}

@@ -22,3 +22,5 @@
 bool allowance_renew(const struct proc *proc, int arena, struct throttle *throttle, uint32_t session);
 /* A lighter form, for use between polls: it only answers a process that is waiting, and never stops one. */
 void allowance_answer(const struct proc *proc, int arena, struct throttle *throttle);
+/* Whether the process waits to hear that it has no new filter. */
+bool allowance_awaits_filters(int arena);

@@ -2,6 +2,7 @@
 
 #include "collect/arena/allowance.h"
 #include "collect/arena/arena_file.h"
+#include "collect/control/mapped_module.h"
 #include "collect/session/process_code.h"
 #include "collect/session/recorded_process.h"
 #include "collect/session/rounds.h"
@@ -23,6 +24,8 @@ enum cti_outcome answer_prepare(struct session *session, struct recorded_process
         process_code_note_loaded(session, recorded, answer->loaded);
         process_code_add_all(session, recorded, answer->mappings);
     }
+    for (guint i = 0; answer->ebpf_modules && i < answer->ebpf_modules->len; i++)
+        recorded->state.has_markers |= mapped_module_in(answer->ebpf_modules, i)->file->has_markers;
     /* After the code map, since the BPF programs put its generation on each tick. */
     process_code_tell_ebpf(session, recorded, answer->ebpf_modules);
     recorded_process_tell_trace_queue(session, recorded);
@@ -39,8 +42,29 @@ void answer_note_given(struct recorded_process *recorded, uint32_t changes)
     recorded->answered_changes = changes;
 }
 
+static void expect_more_questions(struct session *session, struct recorded_process *recorded)
+{
+    session->quick_answers_until_ns = recorded->quick_answers_until_ns = now_ns() + NS_PER_SECOND;
+}
+
+void answer_growing_processes(struct session *session)
+{
+    uint64_t now = now_ns();
+
+    for (guint i = 0; now < session->quick_answers_until_ns && i < session->recorded_processes->len; i++) {
+        struct recorded_process *recorded = session->recorded_processes->pdata[i];
+
+        if (now >= recorded->quick_answers_until_ns || !allowance_awaits_filters(recorded->state.arena))
+            continue;
+        allowance_answer(recorded->proc, recorded->state.arena, &recorded->throttle);
+        expect_more_questions(session, recorded);
+    }
+}
+
 bool answer_allowance(struct session *session, struct recorded_process *recorded)
 {
+    if (session->options->scope == SCOPE_COMMAND && allowance_awaits_filters(recorded->state.arena))
+        expect_more_questions(session, recorded);
     if (allowance_renew(recorded->proc, recorded->state.arena, &recorded->throttle, session->request.session))
         return true;
     g_debug("process %d is told to stop counting, since its memory is running out", recorded->state.pid);

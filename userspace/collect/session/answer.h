@@ -44,3 +44,10 @@ bool answer_allowance(struct session *session, struct recorded_process *recorded
 /* For slow work that holds up the main loop: if a poll is late, it answers those that wait for an allowance.
  */
 void answer_while_busy(void *data);
+
+/*
+ * A launched process that asks about its seccomp filters may make no system call, so it cannot wake the
+ * collector. It tends to ask again as it grows, so for a second afterwards this is called at short intervals.
+ */
+#define QUICK_ANSWER_INTERVAL (5 * NS_PER_MS)
+void answer_growing_processes(struct session *session);

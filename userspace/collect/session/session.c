@@ -199,6 +199,9 @@ bool session_wait(struct session *session, uint64_t until_ns)
     struct epoll_event events[EVENTS_AT_ONCE];
     uint64_t now = now_ns();
     uint64_t next_ns = MIN(MIN(session->next_poll_ns, session->next_cut_ns), session->deadline_ns);
+
+    if (now < session->quick_answers_until_ns)
+        next_ns = MIN(next_ns, now + QUICK_ANSWER_INTERVAL);
     uint64_t left =
         MIN(MAX(now, MIN(until_ns, next_ns)) - now, session->trace_queue ? BACKLOG_INTERVAL : UINT64_MAX);
     struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
@@ -211,6 +214,7 @@ bool session_wait(struct session *session, uint64_t until_ns)
         if (events[i].data.ptr)
             recorded_process_end(session, events[i].data.ptr);
     }
+    answer_growing_processes(session);
     if (now_ns() < session->next_poll_ns)
         return false;
     uint64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID);

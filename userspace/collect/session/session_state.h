@@ -30,9 +30,10 @@ struct recorded_process {
     GArray *ebpf_modules;
     uint32_t ebpf_generation;
 
-    GArray *loaded;       /* with --cti, its struct mapped_module at the last answer */
-    uint64_t cpu_ns;      /* its CPU time at the last reading */
-    uint64_t cpu_read_ns; /* when that reading was taken */
+    GArray *loaded;                  /* with --cti, its struct mapped_module at the last answer */
+    uint64_t cpu_ns;                 /* its CPU time at the last reading */
+    uint64_t cpu_read_ns;            /* when that reading was taken */
+    uint64_t quick_answers_until_ns; /* see answer_growing_processes() */
 };
 
 /* Only the main thread uses it. */
@@ -75,6 +76,7 @@ typedef struct session {
     bool is_full;         /* the recording has reached its size cap */
     uint64_t next_poll_ns;
     uint64_t next_late_answer_ns;
+    uint64_t quick_answers_until_ns; /* the latest of all processes' */
     uint64_t next_round_ns;
     uint64_t next_cut_ns; /* of a round that only stores pieces, or UINT64_MAX */
 } Session;

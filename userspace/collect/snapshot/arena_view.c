@@ -22,7 +22,7 @@ bool arena_view_counts_set(const struct arena_view *view, uint32_t slot)
 bool arena_view_would_count_whole(const struct arena_view *view)
 {
     const GPtrArray *files = view->process->files;
-    bool has_markers = false;
+    bool has_markers = view->process->has_markers;
 
     for (guint i = 0; i < files->len; i++)
         has_markers |= files->pdata[i] && ((const struct module_file *)files->pdata[i])->has_markers;

@@ -17,6 +17,7 @@ struct process_state {
     struct thread_list *thread_list;
     struct code_map *code;
     GPtrArray *files; /* the module_file, or NULL, for each entry of the arena's table of modules */
+    bool has_markers; /* in some module that it has mapped; known before it is armed */
     struct moment start;
     struct moment end; /* the present, if the process has not ended */
     bool still_running;
