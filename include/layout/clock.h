@@ -26,7 +26,7 @@ struct clock_face {
 
 /* The argument that says where a twin is. */
 struct clock_place {
-    __u64 slot_count : 23;
+    __u64 counter_count : 23;
     __u64 can_trace : 1; /* it will go on in the third body if the runtime says so */
     __u64 block : 24;    /* which is about to run */
     __s64 ahead : 16;    /* the instructions up to there that no lane was charged with; negative if one was in
@@ -41,10 +41,10 @@ enum clock_record_kind {
 };
 
 struct clock_record {
-    __u64 value;  /* what a counter has gained; otherwise the cycle counter */
-    __u32 slot;   /* in the module: the counter, or the first of the function that was cut */
-    __u32 detail; /* the set, or the block that is about to run */
-    __u32 module; /* in the arena's table */
+    __u64 value;   /* what a counter has gained; otherwise the cycle counter */
+    __u32 counter; /* in the module: the one that changed, or the first of the function that was cut */
+    __u32 detail;  /* the set, or the block that is about to run */
+    __u32 module;  /* in the arena's table */
     __u32 kind;
 };
 LAYOUT_ASSERT_SIZE(struct clock_record, 24);

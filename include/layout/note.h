@@ -81,7 +81,7 @@ LAYOUT_ASSERT_SIZE(struct module_anchor, 96);
  *
  *   code size, twin size; with NOTE_FUNCTION_TRACE, how much of that is not the third body; symbol name
  *   number of BEGIN markers; for each: region name, file, line
- *   number of counter slots
+ *   number of counters
  *   number of blocks; for each, in address order:
  *       gap from the end of the block before (or from `code`), size
  *       distance of its twin from the twin of the block before (or from `twin`)
@@ -95,14 +95,14 @@ LAYOUT_ASSERT_SIZE(struct module_anchor, 96);
  * own code. A block's mix is that of the instructions in its range as linked, with the sites saying
  * what their bytes cannot.
  *
- * Each counted block, counted edge and length site takes the function's next 8-byte slot, in the order
+ * Each counted block, counted edge and length site takes the function's next 8-byte counter, in the order
  * above. The rest follows from the flow: a block executes as often as it is entered, and as often as it
  * is left.
  */
 struct note_function {
     __u8 version;
     __u8 flags;
-    __u8 refusal; /* if not NOTE_COUNTED there is no twin, slot or block, and those two addresses are 0 */
+    __u8 refusal; /* if not NOTE_COUNTED there is no twin, counter or block, and those two addresses are 0 */
     __u8 reserved;
     __s32 code;
     __s32 twin;
@@ -181,7 +181,7 @@ enum note_site_kind {
     NOTE_SITE_KIND_COUNT,
 };
 
-static inline int note_site_has_slot(enum note_site_kind kind)
+static inline int note_site_has_counter(enum note_site_kind kind)
 {
     return kind >= NOTE_SITE_REP && kind <= NOTE_SITE_MASK;
 }

@@ -84,13 +84,13 @@ public:
 struct RuntimeArgument {
     enum Kind {
         Nothing,
-        Constant,     // `value`
-        InRegister,   // what LLVM's register number `value` holds
-        FrameAddress, // the function's frame address, less `value`
-        Slot          // the address of slot number `value` from `slots`
+        Constant,      // `value`
+        InRegister,    // what LLVM's register number `value` holds
+        FrameAddress,  // the function's frame address, less `value`
+        CounterAddress // the address of counter number `value` from `firstCounter`
     } kind = Nothing;
     uint64_t value = 0;
-    llvm::MCSymbol *slots = nullptr;
+    llvm::MCSymbol *firstCounter = nullptr;
 };
 
 // The condition of a jump. A call of the runtime answers in which body the thread is to go on, and the last
@@ -126,8 +126,8 @@ public:
 };
 
 struct Counter {
-    llvm::MCSymbol *slots; // the label of the function's first counter
-    unsigned slot;
+    llvm::MCSymbol *first; // the label of the function's first counter
+    unsigned index;
 };
 
 enum class LengthChange {
@@ -143,7 +143,7 @@ public:
     virtual ~CounterEmitter() = default;
 
     // Puts the address of the function's counters in each of `pointers`.
-    virtual void loadPointers(InsertionPoint &at, RegisterSet pointers, llvm::MCSymbol *slots) = 0;
+    virtual void loadPointers(InsertionPoint &at, RegisterSet pointers, llvm::MCSymbol *firstCounter) = 0;
     // `amount` must fit in a signed byte.
     virtual void add(InsertionPoint &at, Counter counter, int amount) = 0;
     virtual void countLength(InsertionPoint &at, Counter counter, LengthChange change) = 0;

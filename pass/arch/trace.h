@@ -19,7 +19,7 @@ struct AddressFlow {
 
 // A subtraction from a lane of the clock, and a call of the runtime if that leaves it negative.
 struct Charge {
-    unsigned face; // these two are numbered as slots
+    unsigned face; // these two are numbered as counters
     unsigned lane;
     int instructions;
     llvm::Optional<uint64_t> place; // a clock_place; without one the lane is not checked

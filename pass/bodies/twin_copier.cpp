@@ -59,7 +59,7 @@ void TwinCopier::describeRestoredRegister(const MachineInstr &instruction)
     int number =
         function.getSubtarget().getRegisterInfo()->getDwarfRegNum(instruction.getOperand(0).getReg(), true);
     UnwindState state = body.at.unwind;
-    erase_if(state.saved, [&](auto slot) { return static_cast<int>(slot.first) == number; });
+    erase_if(state.saved, [&](auto entry) { return static_cast<int>(entry.first) == number; });
     body.setUnwindState(state);
 }
 

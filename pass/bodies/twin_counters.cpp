@@ -11,28 +11,29 @@ using namespace llvm;
 namespace dbmbpf
 {
 
-unsigned TwinCounters::laneOf(unsigned slot) const
+unsigned TwinCounters::laneOf(unsigned index) const
 {
-    return graph.slotCount + slot % CLOCK_LANES;
+    return graph.counterCount + index % CLOCK_LANES;
 }
 
 void TwinCounters::checkBefore(Charge &charge, const Block &block, int ahead, bool mayCross) const
 {
     unsigned index = graph.indexOf(block);
     charge.traced = traced && mayCross ? traced->blocks[index].afterHook : nullptr;
-    charge.place = bit_cast<uint64_t>(clock_place{graph.slotCount, charge.traced != nullptr, index, ahead});
+    charge.place =
+        bit_cast<uint64_t>(clock_place{graph.counterCount, charge.traced != nullptr, index, ahead});
 }
 
 // `instructions` is the charge. The clock is checked only if it is known which block comes `next`.
-void TwinCounters::add(unsigned slot, int amount, int instructions, const Block *next)
+void TwinCounters::add(unsigned index, int amount, int instructions, const Block *next)
 {
-    Charge charge{graph.slotCount, laneOf(slot), instructions, None};
+    Charge charge{graph.counterCount, laneOf(index), instructions, None};
     if (next && instructions > 0)
         checkBefore(charge, *next, next->ahead, true);
     if (instructions == 0)
-        emitter.add(body.at, counter(slot), amount);
+        emitter.add(body.at, counterAt(index), amount);
     else
-        clock.addAndCharge(body.at, body, counter(slot), amount, charge);
+        clock.addAndCharge(body.at, body, counterAt(index), amount, charge);
 }
 
 // The charge comes first, so that an interval always ends on the way into a block.
@@ -41,11 +42,11 @@ void TwinCounters::countBlock(const Block &block)
     int amount = block.counted ? static_cast<int>(block.unrollFactor) : 0;
     if (!block.charge) {
         if (block.counted)
-            emitter.add(body.at, counter(block.slot), amount);
+            emitter.add(body.at, counterAt(block.counter), amount);
         return;
     }
     int instructions = *block.charge * static_cast<int>(block.unrollFactor);
-    Charge charge{graph.slotCount, laneOf(block.slot), instructions, None, true};
+    Charge charge{graph.counterCount, laneOf(block.counter), instructions, None, true};
     if (block.followsUncertain) {
         charge.numberEnd = block.chargeEnd;
         charge.instructions += CLOCK_UNFINISHED_BIAS;
@@ -53,33 +54,33 @@ void TwinCounters::countBlock(const Block &block)
     if (instructions > 0 || block.followsUncertain)
         checkBefore(charge, block, block.ahead - instructions,
                     block.counterStep == 0 && !block.followsUncertain);
-    clock.addAndCharge(body.at, body, counter(block.slot), amount, charge);
+    clock.addAndCharge(body.at, body, counterAt(block.counter), amount, charge);
 }
 
 void TwinCounters::countEdge(const Edge &edge)
 {
-    add(edge.slot, 1, edge.charge, &graph.blocks[edge.target]);
+    add(edge.counter, 1, edge.charge, &graph.blocks[edge.target]);
 }
 
 void TwinCounters::countCrossing(const Block &block, int change)
 {
     const Edge &edge = *block.findEdge(NOTE_EDGE_CROSS);
-    add(edge.slot, change, change * edge.charge, nullptr);
+    add(edge.counter, change, change * edge.charge, nullptr);
 }
 
 void TwinCounters::takeBackIterations(const Block &block, unsigned iterations)
 {
     int amount = -static_cast<int>(iterations);
-    add(block.slot, amount, amount * block.charge.value_or(0), nullptr);
+    add(block.counter, amount, amount * block.charge.value_or(0), nullptr);
 }
 
 // To the vector clock each repeat is an instruction. The next block checks the clock.
 void TwinCounters::countRepeats(const Block &block, const Site &site, bool takesBack)
 {
-    emitter.countLength(body.at, counter(site.slot),
+    emitter.countLength(body.at, counterAt(site.counter),
                         takesBack ? LengthChange::SubtractRepeats : LengthChange::AddRepeats);
     if (graph.hasClock && &block != &graph.blocks.back())
-        emitter.countLength(body.at, counter(laneOf((&block + 1)->slot)),
+        emitter.countLength(body.at, counterAt(laneOf((&block + 1)->counter)),
                             takesBack ? LengthChange::AddRepeats : LengthChange::SubtractRepeats);
 }
 
@@ -94,14 +95,14 @@ void TwinCounters::countLength(const Block &block, const Site &site)
     if (site.kind == NOTE_SITE_REP) {
         countRepeats(block, site, false);
     } else if (site.kind == NOTE_SITE_MASK) {
-        emitter.countElements(body.at, counter(site.slot), instruction);
-    } else if (note_site_has_slot(site.kind)) {
+        emitter.countElements(body.at, counterAt(site.counter), instruction);
+    } else if (note_site_has_counter(site.kind)) {
         MCSymbol *skip = instruction.getMF()->getContext().createTempSymbol();
         if (site.onlyIfCalling)
             emitter.skipUnlessCalling(body.at, instruction, *site.onlyIfCalling, skip);
         else if (instruction.isReturn() && !instruction.isBarrier())
             emitter.skipUnlessTaken(body.at, instruction, skip);
-        emitter.countLength(body.at, counter(site.slot), LengthChange::AddLength);
+        emitter.countLength(body.at, counterAt(site.counter), LengthChange::AddLength);
         body.at.label(skip);
     }
 }

@@ -16,7 +16,7 @@ public:
     {
     }
 
-    void loadPointers(RegisterSet pointers) { emitter.loadPointers(body.at, pointers, graph.slots); }
+    void loadPointers(RegisterSet pointers) { emitter.loadPointers(body.at, pointers, graph.firstCounter); }
     // Does nothing for a block that has no counter and no charge.
     void countBlock(const Block &block);
     void countEdge(const Edge &edge);
@@ -30,11 +30,11 @@ public:
     void takeBackRepeats(const Block &block, const Site &site);
 
 private:
-    Counter counter(unsigned slot) const { return {graph.slots, slot}; }
-    void add(unsigned slot, int amount, int instructions, const Block *next);
+    Counter counterAt(unsigned index) const { return {graph.firstCounter, index}; }
+    void add(unsigned index, int amount, int instructions, const Block *next);
     void countRepeats(const Block &block, const Site &site, bool takesBack);
     // For the vector clock.
-    unsigned laneOf(unsigned slot) const;
+    unsigned laneOf(unsigned index) const;
     void checkBefore(Charge &charge, const Block &block, int ahead, bool mayCross) const;
 
     const Graph &graph;

@@ -27,8 +27,8 @@ struct Edge {
     note_edge_kind kind;
     unsigned target = 0;  // the index of a block, if hasTarget()
     double frequency = 0; // as the compiler estimates it, for each call of the function
-    bool counted = false; // it has a counter, in `slot`
-    unsigned slot = 0;
+    bool counted = false; // it has a counter, in `counter`
+    unsigned counter = 0;
     int charge = 0; // see trace/clock.h
 
     bool hasTarget() const { return kind == NOTE_EDGE_FALL || kind == NOTE_EDGE_TAKEN; }
@@ -42,7 +42,7 @@ struct Site {
     // For a call through a pointer: the site applies only when the call goes to this function.
     const llvm::MachineOperand *onlyIfCalling = nullptr;
     unsigned elements = 0;           // of a masked access
-    unsigned slot = 0;               // if its kind has a counter
+    unsigned counter = 0;            // if its kind has a counter
     llvm::MCSymbol *label = nullptr; // in the dormant body, before the step
 
     // Only for trace/ and target sites. The labels are in the twin: see layout/note.h.
@@ -114,8 +114,8 @@ struct Block {
     llvm::MCSymbol *restoreStub = nullptr; // if Graph::jumpsSaveRegisters
 
     // From plan/.
-    bool counted = false; // it has a counter, in `slot`
-    unsigned slot = 0;
+    bool counted = false; // it has a counter, in `counter`
+    unsigned counter = 0;
     unsigned counterStep = 0; // the counter goes before this step
     unsigned unrollFactor = 1;
     RegisterSet pointersAtStart = 0;
@@ -150,9 +150,9 @@ struct Graph {
     std::vector<Block> blocks;             // in the order of their addresses
     std::vector<UnwindState> unwindStates; // at the start of each machine block, indexed by its number
     Prologue prologue;
-    unsigned slotCount = 0;
-    llvm::MCSymbol *slots = nullptr; // the label of the function's first counter
-    bool jumpsSaveRegisters = false; // see TranslatedJumpEmitter
+    unsigned counterCount = 0;
+    llvm::MCSymbol *firstCounter = nullptr; // the label of the function's first counter
+    bool jumpsSaveRegisters = false;        // see TranslatedJumpEmitter
 
     // Only for trace/.
     bool hasClock = false;

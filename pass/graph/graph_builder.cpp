@@ -102,7 +102,7 @@ private:
 Graph GraphBuilder::run()
 {
     graph.unwindStates = findUnwindStates(function);
-    graph.slots = function.getContext().createTempSymbol();
+    graph.firstCounter = function.getContext().createTempSymbol();
     graph.hasClock = inputs.hasClock;
     graph.prologue = inputs.prologue;
     for (MachineBasicBlock &block : function)

@@ -22,7 +22,9 @@ void UnwindState::apply(const MachineInstr &instruction)
         return;
     const MCCFIInstruction &directive =
         instruction.getMF()->getFrameInstructions()[instruction.getOperand(0).getCFIIndex()];
-    auto forget = [&] { erase_if(saved, [&](auto slot) { return slot.first == directive.getRegister(); }); };
+    auto forget = [&] {
+        erase_if(saved, [&](auto entry) { return entry.first == directive.getRegister(); });
+    };
     switch (directive.getOperation()) {
     case MCCFIInstruction::OpDefCfa:
         baseRegister = directive.getRegister();
@@ -56,13 +58,13 @@ SmallVector<MCCFIInstruction, 8> UnwindState::changeTo(const UnwindState &other)
         directives.push_back(MCCFIInstruction::cfiDefCfa(nullptr, other.baseRegister, other.offset));
     else if (offset != other.offset)
         directives.push_back(MCCFIInstruction::cfiDefCfaOffset(nullptr, other.offset));
-    for (auto slot : saved) {
-        if (!is_contained(other.saved, slot))
-            directives.push_back(MCCFIInstruction::createRestore(nullptr, slot.first));
+    for (auto entry : saved) {
+        if (!is_contained(other.saved, entry))
+            directives.push_back(MCCFIInstruction::createRestore(nullptr, entry.first));
     }
-    for (auto slot : other.saved) {
-        if (!is_contained(saved, slot))
-            directives.push_back(MCCFIInstruction::createOffset(nullptr, slot.first, slot.second));
+    for (auto entry : other.saved) {
+        if (!is_contained(saved, entry))
+            directives.push_back(MCCFIInstruction::createOffset(nullptr, entry.first, entry.second));
     }
     return directives;
 }

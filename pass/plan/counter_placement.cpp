@@ -37,19 +37,19 @@ unsigned chooseCounterStep(Block &block, const InstructionSet &instructions)
     return best;
 }
 
-// The note does not list slots. A reader numbers them in this same order.
-void assignSlots(Graph &graph)
+// The note does not list counter indexes. A reader numbers them in this same order.
+void assignCounters(Graph &graph)
 {
     for (Block &block : graph.blocks) {
         if (block.counted)
-            block.slot = graph.slotCount++;
+            block.counter = graph.counterCount++;
         for (Edge &edge : block.edges) {
             if (edge.counted)
-                edge.slot = graph.slotCount++;
+                edge.counter = graph.counterCount++;
         }
         for (Site &site : block.sites) {
-            if (note_site_has_slot(site.kind))
-                site.slot = graph.slotCount++;
+            if (note_site_has_counter(site.kind))
+                site.counter = graph.counterCount++;
         }
     }
 }
@@ -92,7 +92,7 @@ void placeCounters(Graph &graph, const InstructionSet &instructions)
         *arc.counted = tree.findLeader(arc.from) == tree.findLeader(arc.to);
         tree.join(arc.from, arc.to);
     }
-    assignSlots(graph);
+    assignCounters(graph);
 }
 
 } // namespace dbmbpf

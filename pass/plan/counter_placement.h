@@ -33,7 +33,7 @@ inline std::pair<unsigned, unsigned> endsOf(const Edge &edge, unsigned block)
                                        : std::pair(outsideVertex, entryVertex(block));
 }
 
-// Sets `counted`, `counterStep` and `slot` throughout the graph.
+// Sets `counted`, `counterStep` and `counter` throughout the graph.
 void placeCounters(Graph &graph, const InstructionSet &instructions);
 
 } // namespace dbmbpf

@@ -40,7 +40,7 @@ static bool canBeUnrolled(const Graph &graph, const Block &block, const Instruct
     bool takesBackCheaply = instructions.counterCost(graph.blocks[block.edges[1].target].live) == 1;
     return takesBackCheaply && all_of(block.steps, canBeRepeated) &&
            block.steps.back().instruction->isConditionalBranch() &&
-           none_of(block.sites, [](const Site &site) { return note_site_has_slot(site.kind); });
+           none_of(block.sites, [](const Site &site) { return note_site_has_counter(site.kind); });
 }
 
 void chooseUnrolling(Graph &graph, const InstructionSet &instructions)

@@ -84,8 +84,8 @@ void NotePrinter::printCounters()
         return;
     enterSection(NOTE_COUNTER_SECTION, ELF::SHT_NOBITS, ELF::SHF_WRITE, nullptr);
     out.emitValueToAlignment(sizeof(uint64_t));
-    out.emitLabel(note.graph.slots);
-    size_t size = note.graph.slotCount * sizeof(uint64_t);
+    out.emitLabel(note.graph.firstCounter);
+    size_t size = note.graph.counterCount * sizeof(uint64_t);
     out.emitZeros(note.graph.hasClock ? 2 * size + sizeof(clock_face) : size);
 }
 
@@ -124,7 +124,7 @@ void NotePrinter::printDescription()
     out.emitInt8(0);
     printAddress(note.codeStart);
     printAddress(counted ? note.twinStart : nullptr);
-    printAddress(counted ? note.graph.slots : nullptr);
+    printAddress(counted ? note.graph.firstCounter : nullptr);
 
     printDistance(note.codeStart, note.codeEnd);
     if (counted)
@@ -137,7 +137,7 @@ void NotePrinter::printDescription()
     printRegions();
 
     size_t blockCount = counted || note.refusal == NOTE_REFUSED_NOTES_ONLY ? note.graph.blocks.size() : 0;
-    printNumber(note.graph.slotCount);
+    printNumber(note.graph.counterCount);
     printNumber(blockCount);
     for (size_t index = 0; index < blockCount; index++)
         printBlock(index);

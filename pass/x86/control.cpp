@@ -103,8 +103,8 @@ void X86ControlEmitter::loadArgument(InsertionPoint &at, unsigned reg, RuntimeAr
         build(at, names.LEA64r, reg) << offsetFrom(*registers.getLLVMRegNum(at.unwind.baseRegister, true),
                                                    at.unwind.offset - static_cast<int64_t>(argument.value));
         break;
-    case RuntimeArgument::Slot:
-        build(at, names.LEA64r, reg) << addressOf(argument.slots, argument.value * wordSize);
+    case RuntimeArgument::CounterAddress:
+        build(at, names.LEA64r, reg) << addressOf(argument.firstCounter, argument.value * wordSize);
         break;
     }
 }

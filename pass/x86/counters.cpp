@@ -13,10 +13,10 @@ void X86CounterEmitter::loadCounterAddress(InsertionPoint &at, unsigned reg, con
         build(at, names.ADD64rm, reg).addReg(reg) << moduleField(offsetof(control_module, counter_shift));
 }
 
-void X86CounterEmitter::loadPointers(InsertionPoint &at, RegisterSet pointers, MCSymbol *slots)
+void X86CounterEmitter::loadPointers(InsertionPoint &at, RegisterSet pointers, MCSymbol *firstCounter)
 {
     for (; pointers; pointers &= pointers - 1)
-        loadCounterAddress(at, names.scratch64[countTrailingZeros(pointers)], addressOf(slots));
+        loadCounterAddress(at, names.scratch64[countTrailingZeros(pointers)], addressOf(firstCounter));
 }
 
 void X86CounterEmitter::changeCounter(InsertionPoint &at, Counter counter, RegisterSet operands,
@@ -25,37 +25,38 @@ void X86CounterEmitter::changeCounter(InsertionPoint &at, Counter counter, Regis
     unsigned scratch = freeScratch(at.live | operands).value_or(operands & bit(R11) ? R10 : R11);
 
     preserving(at, flagsBit | (inLibrary && !at.pointers ? bit(scratch) : 0), false, [&](int) {
-        size_t offset = counter.slot * sizeof(uint64_t);
-        Address slot = addressOf(counter.slots, offset);
+        size_t offset = counter.index * sizeof(uint64_t);
+        Address address = addressOf(counter.first, offset);
         if (at.pointers) {
-            slot = offsetFrom(names.scratch64[countTrailingZeros(at.pointers)], static_cast<int64_t>(offset));
+            address =
+                offsetFrom(names.scratch64[countTrailingZeros(at.pointers)], static_cast<int64_t>(offset));
         } else if (inLibrary) {
-            loadCounterAddress(at, names.scratch64[scratch], slot);
-            slot = {names.scratch64[scratch]};
+            loadCounterAddress(at, names.scratch64[scratch], address);
+            address = {names.scratch64[scratch]};
         }
-        slot.segment = names.GS;
-        change(slot);
+        address.segment = names.GS;
+        change(address);
     });
 }
 
-void X86CounterEmitter::addTo(InsertionPoint &at, const Address &slot, int amount)
+void X86CounterEmitter::addTo(InsertionPoint &at, const Address &address, int amount)
 {
     if (amount == 1)
-        build(at, names.INC64m) << slot;
+        build(at, names.INC64m) << address;
     else if (amount != 0)
-        (build(at, names.ADD64mi8) << slot).addImm(amount);
+        (build(at, names.ADD64mi8) << address).addImm(amount);
 }
 
 void X86CounterEmitter::add(InsertionPoint &at, Counter counter, int amount)
 {
-    changeCounter(at, counter, 0, [&](const Address &slot) { addTo(at, slot, amount); });
+    changeCounter(at, counter, 0, [&](const Address &address) { addTo(at, address, amount); });
 }
 
 void X86CounterEmitter::countLength(InsertionPoint &at, Counter counter, LengthChange change)
 {
     unsigned amount = change == LengthChange::AddLength ? RDX : RCX;
-    changeCounter(at, counter, bit(amount), [&](const Address &slot) {
-        (build(at, change == LengthChange::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << slot)
+    changeCounter(at, counter, bit(amount), [&](const Address &address) {
+        (build(at, change == LengthChange::SubtractRepeats ? names.SUB64mr : names.ADD64mr) << address)
             .addReg(names.scratch64[amount]);
     });
 }
@@ -88,14 +89,14 @@ void X86CounterEmitter::countElements(InsertionPoint &at, Counter counter, const
         }
         // The flags are saved already.
         RegisterSet live = std::exchange(at.live, at.live & ~flagsBit);
-        changeCounter(at, counter, bit(bitsScratch), [&](const Address &slot) {
+        changeCounter(at, counter, bit(bitsScratch), [&](const Address &address) {
             if (mask.elements == 1) {
                 // The comparison carries only if no bit is set, so this adds 1 less the carry.
                 build(at, names.CMP64ri8).addReg(bits).addImm(1);
-                (build(at, names.SBB64mi8) << slot).addImm(-1);
+                (build(at, names.SBB64mi8) << address).addImm(-1);
             } else {
                 build(at, names.POPCNT64rr, bits).addReg(bits);
-                (build(at, names.ADD64mr) << slot).addReg(bits);
+                (build(at, names.ADD64mr) << address).addReg(bits);
             }
         });
         at.live = live;

@@ -3,8 +3,8 @@
 // The GS base holds the distance from the counters' section, as linked, to the thread's current set. So a
 // counter is changed through GS at its own address:
 //
-//   executable:            incq %gs:slot(%rip)
-//   library:               lea slot(%rip),%rax;  add shift(%rip),%rax;  incq %gs:(%rax)
+//   executable:            incq %gs:counter(%rip)
+//   library:               lea counter(%rip),%rax;  add shift(%rip),%rax;  incq %gs:(%rax)
 //   with a pointer:        incq %gs:offset(%r11)
 #pragma once
 
@@ -18,7 +18,7 @@ class X86CounterEmitter : public CounterEmitter, SequenceBuilder
 public:
     using SequenceBuilder::SequenceBuilder;
 
-    void loadPointers(InsertionPoint &at, RegisterSet pointers, MCSymbol *slots) override;
+    void loadPointers(InsertionPoint &at, RegisterSet pointers, MCSymbol *firstCounter) override;
     void add(InsertionPoint &at, Counter counter, int amount) override;
     void countLength(InsertionPoint &at, Counter counter, LengthChange change) override;
     void countElements(InsertionPoint &at, Counter counter, const MachineInstr &access) override;
@@ -31,7 +31,7 @@ public:
     // the same code.
     void changeCounter(InsertionPoint &at, Counter counter, RegisterSet operands,
                        function_ref<void(const Address &)> change);
-    void addTo(InsertionPoint &at, const Address &slot, int amount);
+    void addTo(InsertionPoint &at, const Address &address, int amount);
 
 private:
     void loadCounterAddress(InsertionPoint &at, unsigned reg, const Address &address);

@@ -7,7 +7,7 @@
 namespace dbmbpf::x86
 {
 
-void X86TraceEmitter::chargeLane(InsertionPoint &at, DeferredOutput &deferred, MCSymbol *slots,
+void X86TraceEmitter::chargeLane(InsertionPoint &at, DeferredOutput &deferred, MCSymbol *firstCounter,
                                  const Address &lane, const Charge &charge)
 {
     (build(at, isInt<8>(charge.instructions) ? names.SUB64mi8 : names.SUB64mi32) << lane)
@@ -20,11 +20,11 @@ void X86TraceEmitter::chargeLane(InsertionPoint &at, DeferredOutput &deferred, M
     MCSymbol *back = function.getContext().createTempSymbol();
     branch(at, Negative, overdrawn);
     at.label(back);
-    deferred.addStub([this, slots, charge, overdrawn, back, lane](InsertionPoint &stub) {
+    deferred.addStub([this, firstCounter, charge, overdrawn, back, lane](InsertionPoint &stub) {
         stub.live |= names.containing[lane.base];
         stub.label(overdrawn);
         control.callRuntime(stub, SYMBOL_NAME(SYMBOL_CLOCK), {RuntimeArgument::Constant, *charge.place},
-                            {RuntimeArgument::Slot, charge.face, slots});
+                            {RuntimeArgument::CounterAddress, charge.face, firstCounter});
         control.jump(stub, charge.traced ? When::Dormant : When::Always, back);
         if (!charge.traced)
             return;
@@ -38,16 +38,16 @@ void X86TraceEmitter::chargeLane(InsertionPoint &at, DeferredOutput &deferred, M
 void X86TraceEmitter::addAndCharge(InsertionPoint &at, DeferredOutput &deferred, Counter counter, int amount,
                                    const Charge &charge)
 {
-    counters.changeCounter(at, counter, 0, [&](const Address &slot) {
-        Address lane = slot;
-        int64_t distance = (int64_t{charge.lane} - counter.slot) * wordSize;
+    counters.changeCounter(at, counter, 0, [&](const Address &address) {
+        Address lane = address;
+        int64_t distance = (int64_t{charge.lane} - counter.index) * wordSize;
         if (lane.displacement.isImm())
             lane.displacement.setImm(lane.displacement.getImm() + distance);
         else
             lane.displacement.setOffset(lane.displacement.getOffset() + distance);
-        counters.addTo(at, slot, charge.isFirst ? 0 : amount);
-        chargeLane(at, deferred, counter.slots, lane, charge);
-        counters.addTo(at, slot, charge.isFirst ? amount : 0);
+        counters.addTo(at, address, charge.isFirst ? 0 : amount);
+        chargeLane(at, deferred, counter.first, lane, charge);
+        counters.addTo(at, address, charge.isFirst ? amount : 0);
     });
 }
 
@@ -159,8 +159,8 @@ void X86TraceEmitter::storeCapture(InsertionPoint &at, const Record &record, con
     if (capture.isNarrow)
         value = *find_if(function.getSubtarget().getRegisterInfo()->subregs(value),
                          [&](MCPhysReg part) { return names.integer32->contains(part); });
-    Address slot = offsetFrom(end, -sizeOf({&capture, record.captures.end()}));
-    (build(at, capture.isNarrow ? names.MOV32mr : names.MOV64mr) << slot).addReg(value);
+    Address address = offsetFrom(end, -sizeOf({&capture, record.captures.end()}));
+    (build(at, capture.isNarrow ? names.MOV32mr : names.MOV64mr) << address).addReg(value);
 }
 
 RegisterSet X86TraceEmitter::startRecord(InsertionPoint &at, DeferredOutput &deferred,

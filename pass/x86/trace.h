@@ -27,7 +27,7 @@ public:
     }
 
 private:
-    void chargeLane(InsertionPoint &at, DeferredOutput &deferred, MCSymbol *slots, const Address &lane,
+    void chargeLane(InsertionPoint &at, DeferredOutput &deferred, MCSymbol *firstCounter, const Address &lane,
                     const Charge &charge);
     Address loadTraceCursor(InsertionPoint &at, unsigned reg);
     uint32_t describe(SavedState saved) const;

@@ -34,8 +34,8 @@
 struct account {
     uint64_t face;                /* from the first slot */
     int64_t granted[CLOCK_LANES]; /* since the lanes were last called in */
-    uint32_t first_slot;
-    uint32_t slot_count;
+    uint32_t first_counter;
+    uint32_t counter_count;
     uint32_t set;
     uint32_t module;
 };
@@ -85,11 +85,11 @@ static bool put_record(const struct runtime_process *process, struct clock *cloc
 }
 
 static bool put_change(const struct runtime_process *process, struct clock *clock,
-                       const struct account *account, uint32_t slot, uint64_t gain)
+                       const struct account *account, uint32_t counter, uint64_t gain)
 {
-    return put_record(
-        process, clock,
-        (struct clock_record){gain, account->first_slot + slot, account->set, account->module, CLOCK_CHANGE});
+    return put_record(process, clock,
+                      (struct clock_record){gain, account->first_counter + counter, account->set,
+                                            account->module, CLOCK_CHANGE});
 }
 
 static bool put_changes(const struct runtime_process *process, struct clock *clock)
@@ -97,11 +97,11 @@ static bool put_changes(const struct runtime_process *process, struct clock *clo
     for (uint32_t i = 0; i < clock->account_count; i++) {
         const struct account account = clock->accounts[i];
         struct clock_face *face = face_of(process, &account);
-        const uint64_t *counters = (uint64_t *)face - account.slot_count;
+        const uint64_t *counters = (uint64_t *)face - account.counter_count;
         uint64_t *last = (uint64_t *)(face + 1);
 
-        for (uint32_t slot = 0; account.face && slot < account.slot_count; slot++) {
-            uint64_t gain = counters[slot] - last[slot];
+        for (uint32_t counter = 0; account.face && counter < account.counter_count; counter++) {
+            uint64_t gain = counters[counter] - last[counter];
 
             if (!gain)
                 continue;
@@ -109,8 +109,8 @@ static bool put_changes(const struct runtime_process *process, struct clock *clo
                 return false;
             /* A handler that jumps away in between leaves the gain to the last interval, and does not double
              * it. */
-            last[slot] += gain;
-            put_change(process, clock, &account, slot, gain);
+            last[counter] += gain;
+            put_change(process, clock, &account, counter, gain);
         }
     }
     return true;
@@ -173,7 +173,7 @@ static struct account *add_account(struct clock *clock, struct clock_face *face,
 /* `linked` is the face's address in its module. NULL if it is not this thread's, or there is no room. */
 static struct account *find_account(const struct runtime_process *process,
                                     const struct runtime_thread *thread, struct clock *clock,
-                                    struct clock_face *face, uintptr_t linked, uint32_t slot_count)
+                                    struct clock_face *face, uintptr_t linked, uint32_t counter_count)
 {
     uint64_t offset = (uintptr_t)face - (uintptr_t)arena_slot(process, 0);
     uint64_t index = face->account;
@@ -192,9 +192,9 @@ static struct account *find_account(const struct runtime_process *process,
         clock, face,
         (struct account){
             .face = offset,
-            .first_slot =
-                (uint32_t)((linked - (uintptr_t)this_module.counters) / sizeof(uint64_t)) - slot_count,
-            .slot_count = slot_count,
+            .first_counter =
+                (uint32_t)((linked - (uintptr_t)this_module.counters) / sizeof(uint64_t)) - counter_count,
+            .counter_count = counter_count,
             .set = thread->slot,
             .module = this_module.index,
         });
@@ -221,7 +221,7 @@ static void cut(const struct runtime_process *process, struct runtime_thread *th
     clock->until_cut = (int64_t)process->request->interval;
     if (!put_changes(process, clock) || !put_change(process, clock, &account, 0, 0) ||
         !put_record(process, clock,
-                    (struct clock_record){arch_cycles(), account.first_slot, place.block, account.module,
+                    (struct clock_record){arch_cycles(), account.first_counter, place.block, account.module,
                                           CLOCK_CUT})) {
         clock->until_cut /= RETRY_SHARE;
         return;
@@ -289,7 +289,7 @@ static bool keep_time(struct runtime_process *process, struct runtime_thread *th
 {
     struct clock *clock = find_clock(process, thread);
     struct account *account =
-        clock ? find_account(process, thread, clock, face, linked, place.slot_count) : NULL;
+        clock ? find_account(process, thread, clock, face, linked, place.counter_count) : NULL;
 
     if (thread->trace.in_gap)
         tracing_end_gap(process, thread);

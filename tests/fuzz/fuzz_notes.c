@@ -13,7 +13,7 @@ static void solve(const struct notes *notes, const struct function *function)
         return;
 
     g_autofree uint64_t *values = g_new(uint64_t, flow_value_count(flow));
-    for (uint32_t i = 0; i < function->slot_count; i++)
+    for (uint32_t i = 0; i < function->counter_count; i++)
         values[i] = i;
     flow_solve(flow, values);
     for (uint32_t i = 0; i < function->block_count; i++)

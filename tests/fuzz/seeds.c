@@ -69,9 +69,10 @@ static struct recording_writer *add_pieces(struct recording_writer *writer)
         struct recording_piece piece = {i < 4 ? 1 : 2, i, i + 1, i < 2, i < 2, 0, 1};
         struct change last = {0};
 
-        for (uint32_t slot = SLOT_COPY_LENGTH + 1; slot-- > 0;)
-            changes_append(bytes, &last,
-                           (struct change){i < 4 ? SET_OUTER : SET_WORKER_INNER, 1, slot, 1 + 4 * slot});
+        for (uint32_t counter = COUNTER_COPY_LENGTH + 1; counter-- > 0;)
+            changes_append(
+                bytes, &last,
+                (struct change){i < 4 ? SET_OUTER : SET_WORKER_INNER, 1, counter, 1 + 4 * counter});
         recording_add_piece(writer, &piece, bytes);
     }
     return writer;
@@ -95,7 +96,8 @@ static struct recording_writer *make_sampled(enum recording_mode mode, bool note
                                            .entries = k,   .cycles = 100};
 
             recording_put_set(writer, &sample, NULL);
-            recording_put_counters(writer, sample.id, 1, (__u64[SAMPLE_SLOTS]){k, 20, 1, 64}, SAMPLE_SLOTS);
+            recording_put_counters(writer, sample.id, 1, (__u64[SAMPLE_COUNTERS]){k, 20, 1, 64},
+                                   SAMPLE_COUNTERS);
         }
     }
     return add_details(writer, 10);

@@ -39,10 +39,10 @@ static void start_note(GByteArray *segment, uint32_t type, size_t size)
     pad(segment);
 }
 
-/* Returns the number of slots that it takes. */
+/* Returns the number of counters that it takes. */
 static size_t encode_block(GByteArray *bytes, const struct fake_block *block, size_t index, size_t stride)
 {
-    size_t slots = block->counted;
+    size_t counter_count = block->counted;
 
     bytes_append_uleb(bytes, 0);
     bytes_append_uleb(bytes, block->size);
@@ -56,7 +56,7 @@ static size_t encode_block(GByteArray *bytes, const struct fake_block *block, si
         uint64_t zigzag = (uint64_t)(distance < 0 ? -2 * distance - 1 : 2 * distance);
 
         bytes_append_uleb(bytes, zigzag << NOTE_EDGE_TARGET_SHIFT | edge->kind << 1 | edge->counted);
-        slots += edge->counted;
+        counter_count += edge->counted;
     }
     if (block->site_count)
         bytes_append_uleb(bytes, block->site_count);
@@ -65,9 +65,9 @@ static size_t encode_block(GByteArray *bytes, const struct fake_block *block, si
         bytes_append_uleb(bytes, block->sites[i].offset);
         for (int j = 0; block->sites[i].kind == NOTE_SITE_PATCH && j < 2; j++)
             bytes_append_uleb(bytes, 1);
-        slots += (size_t)note_site_has_slot(block->sites[i].kind);
+        counter_count += (size_t)note_site_has_counter(block->sites[i].kind);
     }
-    return slots;
+    return counter_count;
 }
 
 /*
@@ -79,11 +79,11 @@ static GByteArray *encode_function(const struct fake_function *function, GByteAr
 {
     g_autoptr(GByteArray) blocks = g_byte_array_new();
     GByteArray *bytes = g_byte_array_new();
-    size_t size = 0, slots = 0;
+    size_t size = 0, counter_count = 0;
     size_t stride = function->refusal == NOTE_COUNTED ? FAKE_TWIN_STRIDE : 0;
 
     for (size_t i = 0; i < function->block_count; i++) {
-        slots += encode_block(blocks, &function->blocks[i], i, stride);
+        counter_count += encode_block(blocks, &function->blocks[i], i, stride);
         size += function->blocks[i].size;
         append(code, function->blocks[i].code, function->blocks[i].size);
     }
@@ -96,12 +96,12 @@ static GByteArray *encode_function(const struct fake_function *function, GByteAr
         bytes_append_string(bytes, "fake.c");
         bytes_append_uleb(bytes, 7);
     }
-    bytes_append_uleb(bytes, slots);
+    bytes_append_uleb(bytes, counter_count);
     bytes_append_uleb(bytes, function->block_count);
     append(bytes, blocks->data, blocks->len);
     at->code += size;
     at->twin += function->block_count * stride;
-    at->counters += slots * sizeof(uint64_t);
+    at->counters += counter_count * sizeof(uint64_t);
     return bytes;
 }
 

@@ -49,7 +49,7 @@ struct fake_function {
 };
 #define BLOCKS(array) .blocks = (array), .block_count = G_N_ELEMENTS(array)
 
-/* The bytes of an ELF file. Code and slots are in the order given, and the notes in the reverse. */
+/* The bytes of an ELF file. Code and counters are in the order given, and the notes in the reverse. */
 GByteArray *fake_elf(const struct fake_function *functions, size_t count);
 /* image_open() for a file with these contents. */
 struct image *open_bytes(const GByteArray *bytes, GError **error);

@@ -22,7 +22,7 @@ void handmade_add_block(struct handmade_trace *handmade, const void *code, uint8
 void handmade_add_edge(struct handmade_trace *handmade, enum note_edge_kind kind, uint32_t target)
 {
     handmade->edges[handmade->edge_count++] =
-        (struct edge){kind <= NOTE_EDGE_TAKEN ? target : NO_BLOCK, NO_SLOT, kind};
+        (struct edge){kind <= NOTE_EDGE_TAKEN ? target : NO_BLOCK, NO_COUNTER, kind};
     handmade->blocks[handmade->function.block_count - 1].edge_count++;
 }
 

@@ -10,7 +10,7 @@
 
 #define DIAMONDS 3
 #define FUNCTION_BLOCKS (3 * DIAMONDS + 1)
-#define FUNCTION_SLOTS (DIAMONDS + 1)
+#define FUNCTION_COUNTERS (DIAMONDS + 1)
 #define CODE_BYTES 19
 
 /* A load, an add to memory, an add of a constant and a branch, with random registers and displacements. */
@@ -65,15 +65,15 @@ static struct image *make_image(GRand *random, size_t count)
 static void put_counters(struct recording_writer *writer, GRand *random, uint32_t set, size_t functions,
                          size_t first, size_t step)
 {
-    g_autofree __u64 *counters = g_new0(__u64, functions * FUNCTION_SLOTS);
+    g_autofree __u64 *counters = g_new0(__u64, functions * FUNCTION_COUNTERS);
 
     for (size_t i = first; i < functions; i += step) {
         uint32_t calls = 4 + (g_rand_int(random) >> 22);
 
-        for (uint32_t slot = 0; slot < FUNCTION_SLOTS; slot++)
-            counters[i * FUNCTION_SLOTS + slot] = calls / (slot + 1);
+        for (uint32_t counter = 0; counter < FUNCTION_COUNTERS; counter++)
+            counters[i * FUNCTION_COUNTERS + counter] = calls / (counter + 1);
     }
-    recording_put_counters(writer, set, 1, counters, functions * FUNCTION_SLOTS);
+    recording_put_counters(writer, set, 1, counters, functions * FUNCTION_COUNTERS);
 }
 
 static void put_thread(struct recording_writer *writer, GRand *random, uint32_t thread, size_t functions,

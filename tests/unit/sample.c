@@ -33,9 +33,9 @@ static const struct fake_function noted = {
 static const struct {
     struct recording_set set;
     const char *region;
-    __u64 counters[SAMPLE_SLOTS];
+    __u64 counters[SAMPLE_COUNTERS];
 } sets[] = {
-    {{.id = SET_MAIN, .thread = 1, .cycles = 500}, NULL, {[SLOT_NAMESAKE_CALLS] = 5}},
+    {{.id = SET_MAIN, .thread = 1, .cycles = 500}, NULL, {[COUNTER_NAMESAKE_CALLS] = 5}},
     {{.id = SET_OUTER, .thread = 1, .parent = SET_MAIN, .entries = 1, .cycles = 2000}, "outer", {1, 100}},
     {{.id = SET_OUTER_INNER, .thread = 1, .parent = SET_OUTER, .entries = 2, .cycles = 6200},
      "inner",
@@ -56,7 +56,7 @@ static void put_sets(struct recording_writer *writer, uint32_t module)
         if (set.entries)
             latencies[histogram_bucket(set.id == SET_OUTER ? 8200 : set.cycles / set.entries)] = set.entries;
         recording_put_set(writer, &set, latencies);
-        recording_put_counters(writer, set.id, module, sets[i].counters, SAMPLE_SLOTS);
+        recording_put_counters(writer, set.id, module, sets[i].counters, SAMPLE_COUNTERS);
     }
 }
 

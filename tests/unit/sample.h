@@ -11,14 +11,14 @@
 #define REGION(name) region_hash(name, strlen(name))
 
 /* The module's counters. */
-enum sample_slot {
-    SLOT_SCALE_CALLS,  /* scale: a push, a loop, a pop and a ret */
-    SLOT_SCALE_PASSES, /* its loop: 3 instructions, 8 bytes read and 8 written */
-    SLOT_COPY_CALLS,   /* copy: a jump to memcpy */
-    SLOT_COPY_LENGTH,
-    SLOT_NAMESAKE_CALLS, /* a second function named scale: ret */
-    SLOT_ASSEMBLY_CALLS, /* assembly: a rep without a length site, and ret */
-    SAMPLE_SLOTS,
+enum sample_counter {
+    COUNTER_SCALE_CALLS,  /* scale: a push, a loop, a pop and a ret */
+    COUNTER_SCALE_PASSES, /* its loop: 3 instructions, 8 bytes read and 8 written */
+    COUNTER_COPY_CALLS,   /* copy: a jump to memcpy */
+    COUNTER_COPY_LENGTH,
+    COUNTER_NAMESAKE_CALLS, /* a second function named scale: ret */
+    COUNTER_ASSEMBLY_CALLS, /* assembly: a rep without a length site, and ret */
+    SAMPLE_COUNTERS,
 };
 
 enum sample_set {

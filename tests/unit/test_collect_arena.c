@@ -7,7 +7,7 @@
 #include "sample.h"
 #include "sparse_text.h"
 
-#define COUNTER_BYTES (SAMPLE_SLOTS * sizeof(uint64_t))
+#define COUNTER_BYTES (SAMPLE_COUNTERS * sizeof(uint64_t))
 
 TEST(only_a_memfd_of_the_right_name_is_an_arena)
 {

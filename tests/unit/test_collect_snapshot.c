@@ -55,7 +55,7 @@ static int make_arena(void)
     ARENA_SET(arena, header.thread_count, 2);
     ARENA_SET(arena, header.slot_count, OUTER + 1);
     ARENA_SET(arena, modules[0], .counters_offset = COUNTERS_OFFSET,
-              .counters_size = SAMPLE_SLOTS * sizeof(uint64_t));
+              .counters_size = SAMPLE_COUNTERS * sizeof(uint64_t));
     ARENA_SET(arena, threads[0], .tid = 100, .session = FAKE_SESSION - 1, .current = OLD_ROOT);
     ARENA_SET(arena, threads[1], .tid = 101, .session = FAKE_SESSION);
     ARENA_SET(arena, sets[OLD_ROOT], .owner = 1);
@@ -107,7 +107,7 @@ static void rig_free(struct snapshot_rig *rig)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SnapshotRig, rig_free)
 
-static void put_counter(const struct snapshot_rig *rig, uint32_t slot, enum sample_slot counter,
+static void put_counter(const struct snapshot_rig *rig, uint32_t slot, enum sample_counter counter,
                         uint64_t total)
 {
     fake_arena_put(rig->process.arena, slot, COUNTERS_OFFSET + counter * sizeof(uint64_t), total);
@@ -152,7 +152,7 @@ static void expect_counters(const struct snapshot_rig *rig, uint32_t number, con
 {
     const struct counters *counters = set_of(rig, number)->counters;
 
-    expect_sparse(counters ? counters->slots : NULL, expected);
+    expect_sparse(counters ? counters->values : NULL, expected);
 }
 
 /* The count of one loss, or 0. A NULL `detail` stands for none. */
@@ -174,8 +174,8 @@ TEST(a_snapshot_holds_only_the_threads_and_sets_that_did_something)
     fake_arena_put(rig->process.arena, OUTER, STAT(entries), 2);
     fake_arena_put(rig->process.arena, OUTER, STAT(cycles), 700);
     fake_arena_put(rig->process.arena, OUTER, STAT(latencies[3]), 2);
-    put_counter(rig, OUTER, SLOT_SCALE_CALLS, 2);
-    put_counter(rig, OUTER, SLOT_SCALE_PASSES, 200);
+    put_counter(rig, OUTER, COUNTER_SCALE_CALLS, 2);
+    put_counter(rig, OUTER, COUNTER_SCALE_PASSES, 200);
     take(rig);
 
     const struct set *outer = set_of(rig, 2);
@@ -213,8 +213,8 @@ TEST(root_sets_count_only_if_the_whole_process_does)
     g_autoptr(SnapshotRig) rig = rig_new();
 
     ARENA_SET(rig->process.arena, header.whole, false);
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 1);
-    put_counter(rig, OUTER, SLOT_SCALE_CALLS, 2);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 1);
+    put_counter(rig, OUTER, COUNTER_SCALE_CALLS, 2);
     take(rig);
     expect_counters(rig, 1, "");
     expect_counters(rig, 2, "0:2");
@@ -224,13 +224,13 @@ TEST(a_retired_process_is_done_when_two_snapshots_agree)
 {
     g_autoptr(SnapshotRig) rig = rig_new();
 
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 1);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 1);
     take(rig);
     assert_true(snapshot_note_retired(rig->snapshots));
     assert_false(snapshot_note_retired(rig->snapshots));
     take(rig);
     assert_true(snapshot_may_be_stale(rig->snapshots));
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 3);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 3);
     take(rig);
     assert_true(snapshot_may_be_stale(rig->snapshots));
     take(rig);
@@ -242,15 +242,15 @@ TEST(a_partial_snapshot_goes_on_where_it_stopped)
 {
     g_autoptr(SnapshotRig) rig = rig_new();
 
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 1);
-    put_counter(rig, OUTER, SLOT_SCALE_CALLS, 2);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 1);
+    put_counter(rig, OUTER, COUNTER_SCALE_CALLS, 2);
     /* A slice of no length has time for one set. */
     take_in_slice(rig, 0, NULL);
     take_in_slice(rig, 0, NULL);
     assert_true(snapshot_is_partial(rig->snapshots));
     assert_int_equal(rig->recording->sets->len, 1);
 
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 5);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 5);
     take(rig);
     assert_false(snapshot_is_partial(rig->snapshots));
     expect_counters(rig, 1, "0:1");
@@ -263,7 +263,7 @@ TEST(a_process_past_its_limit_is_read_no_more)
 {
     g_autoptr(SnapshotRig) rig = rig_new();
 
-    put_counter(rig, OUTER, SLOT_SCALE_CALLS, 2);
+    put_counter(rig, OUTER, COUNTER_SCALE_CALLS, 2);
     snapshot_budget(rig->snapshots)->written_bytes = UINT64_MAX;
     take(rig);
     snapshot_budget(rig->snapshots)->written_bytes = 0;
@@ -286,7 +286,7 @@ TEST(damage_is_reported_and_keeps_what_was_read_before)
     g_autoptr(SnapshotRig) rig = rig_new();
     int arena = rig->process.arena;
 
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 1);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 1);
     ARENA_SET(arena, sets[OUTER].parent, OUTER);
     expect_damage(rig, "its table of sets was overwritten");
     ARENA_SET(arena, sets[OUTER].parent, ROOT);
@@ -303,9 +303,9 @@ TEST(each_file_holds_only_what_was_gained_during_it)
     const char *no_room = loss_name_of_arena(ARENA_LOST_THREADS);
     int arena = rig->process.arena;
 
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 1);
-    put_counter(rig, OUTER, SLOT_SCALE_CALLS, 2);
-    put_counter(rig, OUTER, SLOT_SCALE_PASSES, 200);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 1);
+    put_counter(rig, OUTER, COUNTER_SCALE_CALLS, 2);
+    put_counter(rig, OUTER, COUNTER_SCALE_PASSES, 200);
     fake_arena_put(arena, OUTER, STAT(entries), 1);
     ARENA_SET(arena, header.losses[ARENA_LOST_THREADS], 4);
     take(rig);
@@ -313,7 +313,7 @@ TEST(each_file_holds_only_what_was_gained_during_it)
     assert_true(set_of(rig, 2)->record.open_at_end);
 
     rotate(rig);
-    put_counter(rig, OUTER, SLOT_SCALE_PASSES, 230);
+    put_counter(rig, OUTER, COUNTER_SCALE_PASSES, 230);
     fake_arena_put(arena, OUTER, STAT(entries), 4);
     take(rig);
     expect_counters(rig, 1, "");
@@ -390,7 +390,7 @@ static void expect_pieces(struct snapshot_rig *rig, const char *expected)
     for (struct stored_piece *piece; (piece = pieces_next(reader, NULL));) {
         g_string_append_printf(text, "%lu-%lu", piece->record.start, piece->record.end);
         for (struct change change = {0}; changes_next(&piece->changes, &change);)
-            g_string_append_printf(text, " %u+%lu", change.slot, change.gain);
+            g_string_append_printf(text, " %u+%lu", change.counter, change.gain);
         g_string_append_c(text, '|');
     }
     assert_string_equal(text->str, expected);
@@ -401,14 +401,14 @@ TEST(a_timed_cut_makes_a_piece_of_the_changes_since_the_one_before)
     g_autoptr(SnapshotRig) rig = rig_new();
 
     g_hash_table_add(rig->output.without_clock, GUINT_TO_POINTER(1));
-    put_counter(rig, ROOT, SLOT_SCALE_CALLS, 1);
+    put_counter(rig, ROOT, COUNTER_SCALE_CALLS, 1);
     assert_false(cut(rig, CUT_RINGS));
-    put_counter(rig, ROOT, SLOT_SCALE_PASSES, 10);
+    put_counter(rig, ROOT, COUNTER_SCALE_PASSES, 10);
     cut(rig, CUT_TIMED);
     rig->process.end.cycles = 9500;
     cut(rig, CUT_TIMED);
     rig->process.end.cycles = 9900;
-    put_counter(rig, ROOT, SLOT_SCALE_PASSES, 14);
+    put_counter(rig, ROOT, COUNTER_SCALE_PASSES, 14);
     cut(rig, CUT_LAST);
     expect_pieces(rig, "1000-9000 0+1 1+10|9500-9900 1+4|");
 }
@@ -419,9 +419,9 @@ TEST(a_record_in_a_ring_waits_until_its_set_is_known)
     int arena = rig->process.arena;
     const struct clock_record records[] = {
         {.kind = CLOCK_START, .value = 2000},
-        {.kind = CLOCK_CHANGE, .detail = ROOT, .slot = SLOT_SCALE_PASSES, .value = 7},
+        {.kind = CLOCK_CHANGE, .detail = ROOT, .counter = COUNTER_SCALE_PASSES, .value = 7},
         {.kind = CLOCK_CUT, .value = 3000},
-        {.kind = CLOCK_CHANGE, .detail = OUTER, .slot = SLOT_SCALE_CALLS, .value = 1},
+        {.kind = CLOCK_CHANGE, .detail = OUTER, .counter = COUNTER_SCALE_CALLS, .value = 1},
         {.kind = CLOCK_CUT, .value = 4000},
     };
 

@@ -28,13 +28,13 @@ struct scenario {
 
 struct simulated_set {
     struct recording_set set;
-    __u64 counters[SAMPLE_SLOTS];
+    __u64 counters[SAMPLE_COUNTERS];
 };
 
 struct simulated_run {
     const struct scenario *scenario;
     GRand *random;
-    struct simulated_set slots[1 + RECORDING_SAMPLES]; /* the current thread's context, and then its groups */
+    struct simulated_set sets[1 + RECORDING_SAMPLES]; /* the current thread's context, and then its groups */
     uint64_t now;
     uint64_t burst_start;
     uint32_t burst;
@@ -74,63 +74,63 @@ static void schedule_burst(struct simulated_run *simulation)
 }
 
 /* Returns the set in which an execution is counted, or NULL if it is not counted. */
-static struct simulated_set *choose_slot(struct simulated_run *simulation, uint32_t execution)
+static struct simulated_set *choose_set(struct simulated_run *simulation, uint32_t execution)
 {
     if (simulation->scenario->mode == MODE_EVERY) {
         int32_t choice = g_rand_int_range(simulation->random, 0, EVERY * RECORDING_SAMPLES);
 
-        return execution == 0               ? simulation->slots
-               : choice < RECORDING_SAMPLES ? &simulation->slots[1 + choice]
+        return execution == 0               ? simulation->sets
+               : choice < RECORDING_SAMPLES ? &simulation->sets[1 + choice]
                                             : NULL;
     }
     while (simulation->now >= simulation->burst_start + BURST_CYCLES)
         schedule_burst(simulation);
     return simulation->now >= simulation->burst_start
-               ? &simulation->slots[1 + simulation->burst % RECORDING_SAMPLES]
+               ? &simulation->sets[1 + simulation->burst % RECORDING_SAMPLES]
                : NULL;
 }
 
 static void execute(struct simulated_run *simulation, uint32_t thread, uint32_t execution)
 {
     uint64_t passes = simulation->scenario->passes(simulation->random, thread, execution);
-    struct simulated_set *context = simulation->slots, *slot = choose_slot(simulation, execution);
+    struct simulated_set *context = simulation->sets, *chosen = choose_set(simulation, execution);
     double instructions = 3 + 3 * (double)passes;
     uint64_t cycles = (uint64_t)(instructions * g_rand_double_range(simulation->random, 0.8, 1.2) *
-                                 (slot ? simulation->twin_slowdown : 1));
+                                 (chosen ? simulation->twin_slowdown : 1));
     bool is_entry = !simulation->scenario->outside_regions;
 
     simulation->truth += instructions;
     simulation->now += cycles;
-    (slot ? slot : context)->set.cycles += cycles;
+    (chosen ? chosen : context)->set.cycles += cycles;
     context->set.entries += is_entry;
-    if (!slot)
+    if (!chosen)
         return;
-    *(slot == context ? &slot->set.counted_entries : &slot->set.entries) += is_entry;
-    slot->counters[SLOT_SCALE_CALLS]++;
-    slot->counters[SLOT_SCALE_PASSES] += passes;
+    *(chosen == context ? &chosen->set.counted_entries : &chosen->set.entries) += is_entry;
+    chosen->counters[COUNTER_SCALE_CALLS]++;
+    chosen->counters[COUNTER_SCALE_PASSES] += passes;
 }
 
 static void run_thread(struct simulated_run *simulation, struct recording_writer *writer, uint32_t thread)
 {
     const struct scenario *scenario = simulation->scenario;
-    uint32_t first = scenario->threads + thread * G_N_ELEMENTS(simulation->slots);
+    uint32_t first = scenario->threads + thread * G_N_ELEMENTS(simulation->sets);
     struct recording_set context = {first, thread, thread, .region = REGION("outer")};
 
     if (scenario->outside_regions)
         context = (struct recording_set){.id = thread, .thread = thread};
-    simulation->slots[0] = (struct simulated_set){.set = context};
+    simulation->sets[0] = (struct simulated_set){.set = context};
     for (uint32_t k = 1; k <= RECORDING_SAMPLES; k++)
-        simulation->slots[k] =
+        simulation->sets[k] =
             (struct simulated_set){.set = {first + k, thread, context.id, context.region, .sample = k}};
     for (uint32_t i = 0; i < scenario->executions; i++)
         execute(simulation, thread, i);
-    for (size_t i = 0; i < G_N_ELEMENTS(simulation->slots); i++) {
-        const struct simulated_set *slot = &simulation->slots[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(simulation->sets); i++) {
+        const struct simulated_set *simulated = &simulation->sets[i];
 
-        if (slot->set.cycles || i == 0)
-            recording_put_set(writer, &slot->set, NULL);
-        if (slot->counters[SLOT_SCALE_CALLS])
-            recording_put_counters(writer, slot->set.id, 1, slot->counters, SAMPLE_SLOTS);
+        if (simulated->set.cycles || i == 0)
+            recording_put_set(writer, &simulated->set, NULL);
+        if (simulated->counters[COUNTER_SCALE_CALLS])
+            recording_put_counters(writer, simulated->set.id, 1, simulated->counters, SAMPLE_COUNTERS);
     }
 }
 

@@ -19,7 +19,7 @@ static void put(struct recording_writer *writer, struct recording_set set, uint6
 {
     recording_put_set(writer, &set, NULL);
     if (calls)
-        recording_put_counters(writer, set.id, 1, (__u64[SAMPLE_SLOTS]){calls, passes}, SAMPLE_SLOTS);
+        recording_put_counters(writer, set.id, 1, (__u64[SAMPLE_COUNTERS]){calls, passes}, SAMPLE_COUNTERS);
 }
 
 /* `count` groups, each with these entries, cycles and passes. */

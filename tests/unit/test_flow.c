@@ -108,14 +108,14 @@ static uint32_t run_once(struct random_function *model, bool stays)
     return at;
 }
 
-static void read_slots(const struct random_function *model, uint64_t *slots)
+static void read_counters(const struct random_function *model, uint64_t *counters)
 {
     for (uint32_t i = 0; i < model->block_count; i++) {
         if (model->blocks[i].counted)
-            *slots++ = model->executions[i];
+            *counters++ = model->executions[i];
         for (size_t j = 0; j < model->blocks[i].edge_count; j++) {
             if (model->blocks[i].edges[j].counted)
-                *slots++ = model->taken[i][j];
+                *counters++ = model->taken[i][j];
         }
     }
 }
@@ -125,7 +125,7 @@ struct flow_result {
     uint64_t cut_off;
 };
 
-static struct flow_result solve(const struct fake_block *blocks, size_t count, const uint64_t *slots,
+static struct flow_result solve(const struct fake_block *blocks, size_t count, const uint64_t *counters,
                                 uint64_t *executions, GError **error)
 {
     struct fake_function function = {.name = "f", .blocks = blocks, .block_count = count};
@@ -137,7 +137,7 @@ static struct flow_result solve(const struct fake_block *blocks, size_t count, c
         return (struct flow_result){0};
 
     g_autofree uint64_t *values = g_new(uint64_t, flow_value_count(flow));
-    memcpy(values, slots, notes->functions->slot_count * sizeof *slots);
+    memcpy(values, counters, notes->functions->counter_count * sizeof *counters);
 
     uint64_t cut_off = flow_solve(flow, values);
     for (uint32_t i = 0; i < count; i++)
@@ -150,16 +150,16 @@ TEST(random_executions_are_recovered)
     for (uint32_t seed = 0; seed < 500; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         struct random_function model = {.random = random};
-        uint64_t slots[MAX_BLOCKS * ARCS_PER_BLOCK];
+        uint64_t counters[MAX_BLOCKS * ARCS_PER_BLOCK];
         uint64_t executions[MAX_BLOCKS] = {0};
 
         make_graph(&model);
         place_counters(&model);
         for (int i = 0; i < 200; i++)
             run_once(&model, false);
-        read_slots(&model, slots);
+        read_counters(&model, counters);
 
-        struct flow_result result = solve(model.blocks, model.block_count, slots, executions, NULL);
+        struct flow_result result = solve(model.blocks, model.block_count, counters, executions, NULL);
         assert_memory_equal(executions, model.executions, sizeof executions);
         assert_int_equal(result.calls, model.taken[0][ENTRY]);
         assert_int_equal(result.cut_off, 0);
@@ -185,7 +185,7 @@ TEST(an_execution_in_mid_flight_is_corrected)
         g_autoptr(Flow) flow = flow_new(notes, notes->functions, NULL);
         g_autofree uint64_t *values = g_new(uint64_t, flow_value_count(flow));
 
-        read_slots(&model, values);
+        read_counters(&model, values);
         flow_solve_signed(flow, values);
         flow_correct(flow, next, corrections);
         for (uint32_t i = 0; i < model.block_count; i++)

@@ -29,7 +29,7 @@ static void describe_share(GString *text, const struct share *share)
                      touched + amounts[METRIC_COPY_READ_BYTES] + amounts[METRIC_COPY_WRITTEN_BYTES]);
 
     g_string_append(text, text->len ? "; " : "");
-    g_string_append(text, share->slot == NO_SLOT ? "" : "each ");
+    g_string_append(text, share->counter == NO_COUNTER ? "" : "each ");
     instruction_append_op(text, share->op);
     g_string_append(text, amounts[METRIC_INSTRUCTIONS] ? ":" : " (no instruction):");
     for (int i = METRIC_INSTRUCTIONS + 1; i < METRIC_COUNT; i++) {

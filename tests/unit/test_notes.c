@@ -41,14 +41,14 @@ TEST(blocks_are_numbered_by_address)
     assert_int_equal(notes->function_count, 3);
     assert_int_equal(notes->block_count, 4);
     assert_string_equal(notes->functions[body->function].name, "loop");
-    assert_int_equal(notes->functions[1].first_slot, 1);
+    assert_int_equal(notes->functions[1].first_counter, 1);
     assert_int_equal(notes->functions[2].refusal, NOTE_REFUSED_NAKED);
     assert_int_equal(body->code.start, FAKE_CODE_ADDRESS + 2);
     assert_int_equal(body->code.end, FAKE_CODE_ADDRESS + 7);
     assert_int_equal(body->twin.start, FAKE_TWIN_ADDRESS + 2 * FAKE_TWIN_STRIDE);
     assert_int_equal(body->twin.end, FAKE_TWIN_ADDRESS + 3 * FAKE_TWIN_STRIDE);
-    assert_int_equal(body->slot, 1);
-    assert_int_equal(notes->sites[body->first_site].slot, 2);
+    assert_int_equal(body->counter, 1);
+    assert_int_equal(notes->sites[body->first_site].counter, 2);
     assert_int_equal(notes->edges[body->first_edge].target, 1);
     assert_int_equal(notes->markers[0].hash, region_hash("copy", 4));
     assert_ptr_equal(notes_find_function(notes, body->code.start), &notes->functions[1]);
@@ -119,7 +119,7 @@ static bool read_as_report(const GByteArray *bytes)
 
         assert_in_range(block->code.start, function->code.start, block->code.end);
         assert_in_range(block->code.end, block->code.start, function->code.end);
-        assert_true(block->slot == NO_SLOT || block->slot < function->slot_count);
+        assert_true(block->counter == NO_COUNTER || block->counter < function->counter_count);
         mix_of_block(notes, code, block, shares);
         flow_free(flow_new(notes, function, NULL));
     }

@@ -43,7 +43,7 @@ TEST(what_was_written_is_read)
     const struct set *inner = recording->sets->pdata[SET_OUTER_INNER - 1];
     const struct ticks *ticks = recording->ticks->pdata[0];
     const struct recording_loss *loss = recording->losses->pdata[0];
-    struct sparse_reader slots = sparse_start(inner->counters->slots, SAMPLE_SLOTS);
+    struct sparse_reader reader = sparse_start(inner->counters->values, SAMPLE_COUNTERS);
 
     assert_int_equal(count_files(), 1);
     assert_true(recording->finished);
@@ -52,9 +52,9 @@ TEST(what_was_written_is_read)
     assert_int_equal(inner->record.region, region_hash("inner", 5));
     assert_int_equal(inner->parent->record.id, SET_OUTER);
     assert_string_equal(inner->thread->process->name, "sample");
-    assert_true(sparse_next(&slots) && slots.index == SLOT_COPY_CALLS && slots.value == 2);
-    assert_true(sparse_next(&slots) && slots.index == SLOT_COPY_LENGTH && slots.value == 1000);
-    assert_false(sparse_next(&slots));
+    assert_true(sparse_next(&reader) && reader.index == COUNTER_COPY_CALLS && reader.value == 2);
+    assert_true(sparse_next(&reader) && reader.index == COUNTER_COPY_LENGTH && reader.value == 1000);
+    assert_false(sparse_next(&reader));
     assert_int_equal(ticks->record.count, 10);
     assert_ptr_equal(ticks->block, &ticks->module->notes->blocks[1]);
     assert_int_equal(recording->losses->len, 1);

@@ -56,7 +56,8 @@ TEST(regions_without_traffic_or_entries_have_rows)
         writer, &(struct recording_set){.id = 7, .thread = 1, .parent = SET_MAIN, .region = 0xabc}, NULL);
     recording_put_set(
         writer, &(struct recording_set){.id = 8, .thread = 1, .parent = SET_MAIN, .region = 0xdef}, NULL);
-    recording_put_counters(writer, 7, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 1}, SAMPLE_SLOTS);
+    recording_put_counters(writer, 7, 1, (__u64[SAMPLE_COUNTERS]){[COUNTER_NAMESAKE_CALLS] = 1},
+                           SAMPLE_COUNTERS);
     sample_finish(writer);
     expect_rows("region", "region entries bytes_per_entry",
                 "outer 1 3624|inner 100 22.08|(region 0000000000000abc) 0 -|idle 3 0|");
@@ -142,8 +143,10 @@ TEST(a_inherited_region_has_the_counts_and_not_the_time)
 
     recording_put_set(writer, &inherited, NULL);
     recording_put_set(writer, &inside, NULL);
-    recording_put_counters(writer, 6, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 20}, SAMPLE_SLOTS);
-    recording_put_counters(writer, 7, 1, (__u64[SAMPLE_SLOTS]){[SLOT_NAMESAKE_CALLS] = 3}, SAMPLE_SLOTS);
+    recording_put_counters(writer, 6, 1, (__u64[SAMPLE_COUNTERS]){[COUNTER_NAMESAKE_CALLS] = 20},
+                           SAMPLE_COUNTERS);
+    recording_put_counters(writer, 7, 1, (__u64[SAMPLE_COUNTERS]){[COUNTER_NAMESAKE_CALLS] = 3},
+                           SAMPLE_COUNTERS);
     assert_true(recording_commit(writer, NULL));
     expect_rows("region", "region instructions time_ns self_time_ns",
                 "outer 328 4100 1000|inner 38 3590 3590|idle 3 300 300|");
@@ -192,8 +195,8 @@ TEST(inexact_code_marks_only_its_rows)
 {
     struct recording_writer *writer = sample_start(false, true);
 
-    recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_SLOTS]){[SLOT_ASSEMBLY_CALLS] = 1},
-                           SAMPLE_SLOTS);
+    recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_COUNTERS]){[COUNTER_ASSEMBLY_CALLS] = 1},
+                           SAMPLE_COUNTERS);
     sample_finish(writer);
     expect_rows("region", "region exact", "inner yes|outer no|");
     expect_notice("region", "cannot be decoded: assembly.");
@@ -204,7 +207,7 @@ TEST(a_live_snapshot_says_what_it_cut_off)
 {
     struct recording_writer *writer = sample_start(false, true);
 
-    recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_SLOTS]){3, 1}, SAMPLE_SLOTS);
+    recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_COUNTERS]){3, 1}, SAMPLE_COUNTERS);
     expect_notice("region", "unfinished");
     sample_finish(writer);
     expect_notice("region", "mid-flight when the counters were read: at least 2.");

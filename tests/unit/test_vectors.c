@@ -19,7 +19,7 @@ struct cut {
     uint64_t end;
     bool by_clock;
     uint32_t block; /* that was about to run, or NOWHERE */
-    int64_t gains[SAMPLE_SLOTS];
+    int64_t gains[SAMPLE_COUNTERS];
 };
 
 static struct recording_writer *start(uint64_t interval, uint32_t threads)
@@ -38,9 +38,9 @@ static void add_cut(struct recording_writer *writer, struct cut cut, uint32_t se
                                     .module = cut.block != NOWHERE,
                                     .block = cut.block};
 
-    for (uint32_t slot = SAMPLE_SLOTS; slot-- > 0;) {
-        if (cut.gains[slot] || (slot == 0 && piece.module))
-            changes_append(bytes, &last, (struct change){set, 1, slot, (uint64_t)cut.gains[slot]});
+    for (uint32_t counter = SAMPLE_COUNTERS; counter-- > 0;) {
+        if (cut.gains[counter] || (counter == 0 && piece.module))
+            changes_append(bytes, &last, (struct change){set, 1, counter, (uint64_t)cut.gains[counter]});
     }
     recording_add_piece(writer, &piece, bytes);
 }
@@ -53,7 +53,7 @@ static void add_cuts(struct recording_writer *writer, const struct cut *cuts, si
 #define ADD_CUTS(writer, ...)                                                                                \
     add_cuts(writer, (struct cut[]){__VA_ARGS__}, G_N_ELEMENTS(((struct cut[]){__VA_ARGS__})))
 #define PUT_TOTALS(writer, set, ...)                                                                         \
-    recording_put_counters(writer, set, 1, (__u64[SAMPLE_SLOTS]){__VA_ARGS__}, SAMPLE_SLOTS)
+    recording_put_counters(writer, set, 1, (__u64[SAMPLE_COUNTERS]){__VA_ARGS__}, SAMPLE_COUNTERS)
 
 /* As in "101 1:1 2:6 >2|": the thread, the entries and the next block of each interval. */
 static char *describe(const struct recording *recording, struct vector_selection selection, GError **error)
@@ -103,8 +103,8 @@ TEST(an_execution_in_mid_flight_is_where_the_clock_left_it)
     struct recording_writer *writer = start(5, 1);
 
     ADD_CUTS(writer, {1, 10, true, NOWHERE, {0}}, {1, 20, true, BLOCK_LOOP, {1, 2}},
-             {1, 30, true, BLOCK_RETURN, {0, 3}}, {1, 40, true, NOWHERE, {[SLOT_NAMESAKE_CALLS] = 4}});
-    PUT_TOTALS(writer, 1, 2, 6, [SLOT_NAMESAKE_CALLS] = 4);
+             {1, 30, true, BLOCK_RETURN, {0, 3}}, {1, 40, true, NOWHERE, {[COUNTER_NAMESAKE_CALLS] = 4}});
+    PUT_TOTALS(writer, 1, 2, 6, [COUNTER_NAMESAKE_CALLS] = 4);
     sample_finish(writer);
     expect_vectors(by_thread, "101 1:1 2:6 >2|101 2:9 >3|101 3:2 4:4|101 1:1 2:3 3:2|");
     expect_vectors(global, "0 1:1 2:6 >2|0 2:9 >3|0 3:2 4:4|0 1:1 2:3 3:2|");
@@ -115,7 +115,8 @@ TEST(ticks_are_merged_and_kept_within_the_totals)
     struct recording_writer *writer = start(10, 1);
 
     ADD_CUTS(writer, {1, 10, false, NOWHERE, {1, 1}}, {1, 20, false, NOWHERE, {0, 2}},
-             {1, 30, false, NOWHERE, {0, -2, [SLOT_NAMESAKE_CALLS] = 7}}, {1, 40, false, NOWHERE, {0, 100}});
+             {1, 30, false, NOWHERE, {0, -2, [COUNTER_NAMESAKE_CALLS] = 7}},
+             {1, 40, false, NOWHERE, {0, 100}});
     PUT_TOTALS(writer, 1, 2, 8);
     sample_finish(writer);
     expect_vectors(by_thread, "101 1:1 2:9 3:2|101 2:15|101 1:1 3:2|");
@@ -136,10 +137,10 @@ TEST(global_intervals_follow_time)
     struct recording_writer *writer = start(3, 3);
 
     ADD_CUTS(writer, {1, 100, false, NOWHERE, {0, 1}}, {1, 200, false, NOWHERE, {0, 2}},
-             {1, 300, false, NOWHERE, {0, 4}}, {2, 100, false, NOWHERE, {[SLOT_NAMESAKE_CALLS] = 5}});
+             {1, 300, false, NOWHERE, {0, 4}}, {2, 100, false, NOWHERE, {[COUNTER_NAMESAKE_CALLS] = 5}});
     PUT_TOTALS(writer, 1, 0, 7);
-    PUT_TOTALS(writer, 2, [SLOT_NAMESAKE_CALLS] = 6);
-    PUT_TOTALS(writer, 3, [SLOT_NAMESAKE_CALLS] = 20);
+    PUT_TOTALS(writer, 2, [COUNTER_NAMESAKE_CALLS] = 6);
+    PUT_TOTALS(writer, 3, [COUNTER_NAMESAKE_CALLS] = 20);
     recording_put_set(writer, &(struct recording_set){.id = 2, .thread = 2, .cycles = 160}, NULL);
     sample_finish(writer);
     expect_vectors(by_thread, "101 1:3|101 1:6|101 1:12|102 2:5|102 2:1|103 2:20|");

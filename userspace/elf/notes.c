@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SLOT_SIZE sizeof(uint64_t)
+#define COUNTER_SIZE sizeof(uint64_t)
 
 /* A function's note with its fixed part read, which is enough to put the functions in order. */
 struct pending_note {
@@ -31,13 +31,13 @@ struct note_parser {
     struct cursor *cursor;
     struct function *function;
     uint32_t function_index;
-    uint32_t slots_taken;
+    uint32_t counters_taken;
 };
 
-/* Slots are not stored. Each thing that is counted has the function's next one. */
-static uint32_t take_slot(struct note_parser *parser, bool counted)
+/* Counter indexes are not stored. Each thing that is counted has the function's next counter. */
+static uint32_t take_counter(struct note_parser *parser, bool counted)
 {
-    return counted ? parser->slots_taken++ : NO_SLOT;
+    return counted ? parser->counters_taken++ : NO_COUNTER;
 }
 
 static void parse_markers(struct note_parser *parser)
@@ -60,7 +60,7 @@ static void parse_edge(struct note_parser *parser, uint32_t block)
     uint64_t word = cursor_uleb(parser->cursor);
     struct edge edge = {
         .kind = (word & ((1 << NOTE_EDGE_TARGET_SHIFT) - 1)) >> 1,
-        .slot = take_slot(parser, word & 1),
+        .counter = take_counter(parser, word & 1),
         .target = NO_BLOCK,
     };
 
@@ -93,7 +93,7 @@ static void parse_sites(struct note_parser *parser, struct block *block)
 
         site.kind = cursor_uleb_max(cursor, NOTE_SITE_KIND_COUNT - 1);
         site.offset = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
-        site.slot = take_slot(parser, note_site_has_slot(site.kind));
+        site.counter = take_counter(parser, note_site_has_counter(site.kind));
         if (site.kind == NOTE_SITE_PATCH || site.kind == NOTE_SITE_CHARGE)
             site.patch = (uint32_t)cursor_uleb_max(cursor, twin_left);
         if (site.kind == NOTE_SITE_PATCH)
@@ -147,7 +147,7 @@ static void parse_block(struct note_parser *parser, uint32_t index)
         before->twin.end = block.twin.start;
 
     uint64_t word = cursor_uleb_max(cursor, UINT32_MAX);
-    block.slot = take_slot(parser, word & NOTE_BLOCK_COUNTED);
+    block.counter = take_counter(parser, word & NOTE_BLOCK_COUNTED);
     for (; block.edge_count < word >> NOTE_BLOCK_FLAG_BITS && !cursor->fault; block.edge_count++)
         parse_edge(parser, index);
     if (word & NOTE_BLOCK_HAS_SITES)
@@ -160,19 +160,19 @@ static struct address_range parse_range(struct cursor *cursor, uint64_t start)
     return (struct address_range){start, start + cursor_uleb_max(cursor, MIN(UINT32_MAX, ~start))};
 }
 
-/* `address` is that of the function's first slot, and `counters` are the module's. */
-static void locate_slots(struct note_parser *parser, uint64_t address, struct address_range counters)
+/* `address` is that of the function's first counter, and `counters` are the module's. */
+static void locate_counters(struct note_parser *parser, uint64_t address, struct address_range counters)
 {
     struct function *function = parser->function;
 
-    if (parser->slots_taken != function->slot_count)
+    if (parser->counters_taken != function->counter_count)
         cursor_fail(parser->cursor, "its counters do not match the number of slots");
-    if (function->slot_count == 0)
+    if (function->counter_count == 0)
         return;
-    if (!range_holds(counters, address) || (address - counters.start) % SLOT_SIZE != 0 ||
-        function->slot_count > (counters.end - address) / SLOT_SIZE)
+    if (!range_holds(counters, address) || (address - counters.start) % COUNTER_SIZE != 0 ||
+        function->counter_count > (counters.end - address) / COUNTER_SIZE)
         cursor_fail(parser->cursor, "its slots lie outside the module's counters");
-    function->first_slot = (uint32_t)((address - counters.start) / SLOT_SIZE);
+    function->first_counter = (uint32_t)((address - counters.start) / COUNTER_SIZE);
 }
 
 static void parse_function(struct note_parser *parser, struct pending_note *note,
@@ -194,18 +194,18 @@ static void parse_function(struct note_parser *parser, struct pending_note *note
         function->third_body.start = advance(cursor, function->twin.start, function->twin.end);
     function->name = cursor_string(cursor);
     parse_markers(parser);
-    function->slot_count = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
+    function->counter_count = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
     function->block_count = cursor_count(cursor);
     function->first_block = parser->blocks->len;
     if (!function_has_blocks(function) && function->block_count)
         cursor_fail(cursor, "it has blocks but no twin");
 
-    parser->slots_taken = 0;
+    parser->counters_taken = 0;
     for (uint32_t i = 0; i < function->block_count && !cursor->fault; i++)
         parse_block(parser, i);
-    if (!counted && function->slot_count)
+    if (!counted && function->counter_count)
         cursor_fail(cursor, "it has counters but no twin");
-    locate_slots(parser, NOTE_ADDRESS(&note->raw, note->header, counters), module->counters);
+    locate_counters(parser, NOTE_ADDRESS(&note->raw, note->header, counters), module->counters);
 }
 
 static bool check_function_note(const struct raw_note *note, GError **error)
@@ -279,28 +279,29 @@ static bool parse_functions(struct notes *notes, GArray *pending, GError **error
     return sound;
 }
 
-static int compare_first_slots(const void *left, const void *right, void *data)
+static int compare_first_counters(const void *left, const void *right, void *data)
 {
     const struct function *functions = data;
 
-    return COMPARE(functions[*(const uint32_t *)left].first_slot,
-                   functions[*(const uint32_t *)right].first_slot);
+    return COMPARE(functions[*(const uint32_t *)left].first_counter,
+                   functions[*(const uint32_t *)right].first_counter);
 }
 
-static bool order_by_slot(struct notes *notes, GError **error)
+static bool order_by_counter(struct notes *notes, GError **error)
 {
-    notes->by_slot = g_new(uint32_t, notes->function_count + 1);
+    notes->by_counter = g_new(uint32_t, notes->function_count + 1);
     for (uint32_t i = 0; i < notes->function_count; i++) {
-        if (notes->functions[i].slot_count)
-            notes->by_slot[notes->by_slot_count++] = i;
+        if (notes->functions[i].counter_count)
+            notes->by_counter[notes->by_counter_count++] = i;
     }
-    qsort_r(notes->by_slot, notes->by_slot_count, sizeof(uint32_t), compare_first_slots, notes->functions);
+    qsort_r(notes->by_counter, notes->by_counter_count, sizeof(uint32_t), compare_first_counters,
+            notes->functions);
 
-    for (uint32_t i = 1; i < notes->by_slot_count; i++) {
-        const struct function *a = &notes->functions[notes->by_slot[i - 1]];
-        const struct function *b = &notes->functions[notes->by_slot[i]];
+    for (uint32_t i = 1; i < notes->by_counter_count; i++) {
+        const struct function *a = &notes->functions[notes->by_counter[i - 1]];
+        const struct function *b = &notes->functions[notes->by_counter[i]];
 
-        if (a->first_slot + a->slot_count > b->first_slot)
+        if (a->first_counter + a->counter_count > b->first_counter)
             return fail(error, DBMBPF_ERROR_DAMAGED, "the notes are damaged: %s and %s share counters",
                         a->name, b->name);
     }
@@ -316,7 +317,7 @@ struct notes *notes_parse(GBytes *segments, GError **error)
         return NULL;
 
     g_autoptr(GArray) pending = find_function_notes(segments, notes->module.version, error);
-    if (!pending || !parse_functions(notes, pending, error) || !order_by_slot(notes, error))
+    if (!pending || !parse_functions(notes, pending, error) || !order_by_counter(notes, error))
         return NULL;
     return g_steal_pointer(&notes);
 }
@@ -330,7 +331,7 @@ void notes_free(struct notes *notes)
     g_free(notes->edges);
     g_free(notes->sites);
     g_free(notes->markers);
-    g_free(notes->by_slot);
+    g_free(notes->by_counter);
     g_bytes_unref(notes->segments);
     g_free(notes);
 }

@@ -6,27 +6,27 @@
  * index in `blocks` is the same for the collector and for a report, and a recording uses it as the block's
  * number.
  *
- * A *slot* here is one 8-byte counter. Edges, sites and blocks number their slots within their function, and
- * have NO_SLOT if they are not counted. All addresses are those in the file.
+ * A counter takes 8 bytes. Edges, sites and blocks hold the index of their counter within their function, or
+ * NO_COUNTER if they are not counted. All addresses are those in the file.
  */
 #pragma once
 
 #include "elf/module_note.h"
 
-#define NO_SLOT UINT32_MAX
+#define NO_COUNTER UINT32_MAX
 #define NO_BLOCK UINT32_MAX
 
 /* A way from one block to another, or between a block and the world outside its function. */
 struct edge {
     uint32_t target; /* a block, numbered within the function; NO_BLOCK if the other end is outside */
-    uint32_t slot;
+    uint32_t counter;
     enum note_edge_kind kind;
 };
 
 /* An instruction about which the note says more than its bytes do. */
 struct site {
     uint32_t offset; /* from the start of the block's dormant code */
-    uint32_t slot;
+    uint32_t counter;
     enum note_site_kind kind;
     uint8_t captured; /* NOTE_SITE_CAPTURE: a register, or TRACE_OTHER_CALLEE */
     bool is_narrow;   /* NOTE_SITE_CAPTURE: only its low 32 bits are captured */
@@ -40,7 +40,7 @@ struct block {
     struct address_range code; /* in the dormant body */
     struct address_range twin; /* up to the next block's twin, so it includes the code that counts */
     uint32_t function;
-    uint32_t slot;
+    uint32_t counter;
     uint32_t first_edge;
     uint32_t edge_count;
     uint32_t first_site; /* a block's sites are in the order of their offsets */
@@ -65,9 +65,9 @@ struct function {
     uint8_t flags;                   /* enum note_function_flag */
     enum note_refusal refusal;
     bool has_frame_pointer;
-    bool has_clock;      /* from --dbmbpf=bbv */
-    uint32_t first_slot; /* among the module's counters */
-    uint32_t slot_count;
+    bool has_clock;         /* from --dbmbpf=bbv */
+    uint32_t first_counter; /* among the module's counters */
+    uint32_t counter_count;
     uint32_t first_block;
     uint32_t block_count;
 };
@@ -97,8 +97,8 @@ typedef struct notes {
     struct edge *edges;
     struct site *sites;
     struct marker *markers; /* every BEGIN marker */
-    uint32_t *by_slot;      /* the indexes of the functions that have slots, ordered by `first_slot` */
-    uint32_t by_slot_count;
+    uint32_t *by_counter;   /* the indexes of the functions that have counters, ordered by `first_counter` */
+    uint32_t by_counter_count;
     uint32_t function_count;
     uint32_t block_count;
     uint32_t marker_count;

@@ -4,7 +4,7 @@
  *
  * Each change is written relative to the one before, as ULEB128s:
  *
- *     zigzag(slot - the slot before) << 1 | whether the set or the module differs
+ *     zigzag(counter - the counter before) << 1 | whether the set or the module differs
  *     the set and the module, only if one differs
  *     zigzag(gain)
  */
@@ -15,8 +15,8 @@
 struct change {
     uint32_t set;
     uint32_t module;
-    uint32_t slot; /* in the module */
-    uint64_t gain; /* it wraps, as counters do */
+    uint32_t counter; /* in the module */
+    uint64_t gain;    /* it wraps, as counters do */
 };
 
 /* `last` is the change before, or all zeros at the start. It becomes `next`. */
@@ -32,7 +32,7 @@ static inline bool changes_next(struct cursor *cursor, struct change *change)
         return false;
 
     uint64_t step = cursor_uleb(cursor);
-    change->slot += (uint32_t)zigzag_decode(step >> 1);
+    change->counter += (uint32_t)zigzag_decode(step >> 1);
     if (step & 1) {
         change->set = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);
         change->module = (uint32_t)cursor_uleb_max(cursor, UINT32_MAX);

@@ -279,8 +279,8 @@ static void load_counters(struct loader *loader)
         return;
 
     struct counters **list = sample ? &sample->counters : &set->counters;
-    struct counters counters = {.module = module, .slots = next_blob(loader), .next = *list};
-    loader->recording->counter_bytes += g_bytes_get_size(counters.slots);
+    struct counters counters = {.module = module, .values = next_blob(loader), .next = *list};
+    loader->recording->counter_bytes += g_bytes_get_size(counters.values);
     *list = g_memdup2(&counters, sizeof counters);
 }
 

@@ -132,7 +132,7 @@ static bool fetch(struct piece_reader *reader, int64_t number, GError **error)
     piece->record.end = (uint64_t)sqlite3_column_int64(row, column++);
     piece->record.by_clock = sqlite3_column_int64(row, column++);
     piece->record.module = (uint32_t)sqlite3_column_int64(row, column++);
-    piece->record.first_slot = (uint32_t)sqlite3_column_int64(row, column++);
+    piece->record.first_counter = (uint32_t)sqlite3_column_int64(row, column++);
     piece->record.block = (uint32_t)sqlite3_column_int64(row, column++);
     piece->module = row_index_find(reader->index.modules, piece->record.module);
 

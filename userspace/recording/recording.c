@@ -36,7 +36,7 @@ static void free_counters(struct counters *list)
     while (list) {
         g_autofree struct counters *counters = list;
 
-        g_bytes_unref(counters->slots);
+        g_bytes_unref(counters->values);
         list = counters->next;
     }
 }

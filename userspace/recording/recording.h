@@ -33,7 +33,7 @@ struct thread {
 /* What one set counted in one module: an element of a list. */
 struct counters {
     const struct module *module;
-    GBytes *slots; /* the module's counters, as recording/sparse.h encodes them */
+    GBytes *values; /* the module's counters, as recording/sparse.h encodes them */
     struct counters *next;
 };
 
@@ -94,7 +94,7 @@ typedef struct recording {
     struct recording_info info;
     bool finished;                         /* false while a collector writes it, and after one was killed */
     bool lacks_rows;                       /* some were damaged, and left out */
-    uint64_t counter_bytes;                /* the size of all `slots` */
+    uint64_t counter_bytes;                /* the size of all `values` */
     int64_t last_piece;                    /* the row up to which recording/pieces.h reads */
     int64_t last_frame;                    /* the frame up to which recording/traces.h reads */
     bool lacks_twins;                      /* all its blocks are from --dbmbpf=notes */

@@ -155,8 +155,8 @@ struct recording_piece {
     bool by_clock; /* a thread's first such piece is empty, and only tells when it began */
     /* If `module` is not 0, the cut came just before this block, and no other function was partly run. */
     uint32_t module;
-    uint32_t first_slot; /* of the function, in the module */
-    uint32_t block;      /* in the function */
+    uint32_t first_counter; /* of the function, in the module */
+    uint32_t block;         /* in the function */
 };
 
 /* How often an indirect site went to one target. Several rows may be about the same pair, and add up. */

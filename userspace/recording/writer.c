@@ -277,9 +277,9 @@ void recording_put_counters(struct recording_writer *writer, uint32_t set, uint3
 }
 
 void recording_put_sparse_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
-                                   GBytes *slots)
+                                   GBytes *values)
 {
-    PUT(writer, TABLE_COUNTERS, sql_integer(set), sql_integer(module), sql_bytes(slots));
+    PUT(writer, TABLE_COUNTERS, sql_integer(set), sql_integer(module), sql_bytes(values));
 }
 
 void recording_put_loss(struct recording_writer *writer, uint32_t process, const char *name,
@@ -317,7 +317,7 @@ void recording_add_piece(struct recording_writer *writer, const struct recording
                          const GByteArray *changes)
 {
     PUT(writer, TABLE_PIECES, sql_integer(piece->thread), sql_integer(piece->start), sql_integer(piece->end),
-        sql_integer(piece->by_clock), sql_integer(piece->module), sql_integer(piece->first_slot),
+        sql_integer(piece->by_clock), sql_integer(piece->module), sql_integer(piece->first_counter),
         sql_integer(piece->block), sql_blob(changes->data, changes->len));
 }
 

@@ -74,7 +74,7 @@ void recording_put_counters(struct recording_writer *writer, uint32_t set, uint3
                             const __u64 *counters, size_t count);
 /* The same, as recording/sparse.h encodes them. */
 void recording_put_sparse_counters(struct recording_writer *writer, uint32_t set, uint32_t module,
-                                   GBytes *slots);
+                                   GBytes *values);
 /*
  * `process` is 0 for a loss of the whole recording. For `name`, see recording/losses.h. `detail` may be NULL,
  * and is part of the key. A count of 0 is not stored.

@@ -19,7 +19,7 @@ struct tracked_count {
 };
 
 struct set_counts {
-    struct function_counts *functions; /* by module and slot; none unless the set is open */
+    struct function_counts *functions; /* by module and counter; none unless the set is open */
     guint function_count;
     bool is_selected;
     guint gain_index; /* the index of its entry in `set_gains`, if that entry is for this set */
@@ -90,18 +90,18 @@ static void open_function(struct partial_counts *partial, const struct set *set,
         .set = set,
         .plan = plan,
         .module = plan->module->index,
-        .first_slot = plan->function->first_slot,
-        .slot_count = plan->function->slot_count,
-        .slots = g_new0(uint64_t, plan->function->slot_count),
+        .first_counter = plan->function->first_counter,
+        .counter_count = plan->function->counter_count,
+        .values = g_new0(uint64_t, plan->function->counter_count),
     };
-    memcpy(totals, summed->counts, counts->slot_count * sizeof *totals);
+    memcpy(totals, summed->counts, counts->counter_count * sizeof *totals);
     flow_solve(plan->flow, totals);
     add_tracked_counts(counts, totals);
 }
 
 static void close_function(struct function_counts *counts)
 {
-    g_free(counts->slots);
+    g_free(counts->values);
     g_free(counts->tracked);
 }
 
@@ -114,7 +114,8 @@ static int compare_functions(const void *left, const void *right)
 {
     const struct function_counts *a = left, *b = right;
 
-    return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->first_slot, b->first_slot);
+    return a->module != b->module ? COMPARE(a->module, b->module)
+                                  : COMPARE(a->first_counter, b->first_counter);
 }
 
 static bool open_set(struct partial_counts *partial, const struct set *set, GError **error)
@@ -197,25 +198,26 @@ void partial_counts_free(struct partial_counts *partial)
     g_free(partial);
 }
 
-static int compare_slot_to_function(const void *key, const void *element)
+static int compare_counter_to_function(const void *key, const void *element)
 {
     const struct function_counts *wanted = key, *counts = element;
 
-    if (wanted->module == counts->module && wanted->first_slot - counts->first_slot < counts->slot_count)
+    if (wanted->module == counts->module &&
+        wanted->first_counter - counts->first_counter < counts->counter_count)
         return 0;
     return compare_functions(wanted, counts);
 }
 
 struct function_counts *partial_counts_find(const struct partial_counts *partial, const struct set *set,
-                                            const struct module *module, uint32_t slot)
+                                            const struct module *module, uint32_t counter)
 {
     const struct set_counts *set_counts = &partial->sets[set->index];
-    const struct function_counts wanted = {.module = module->index, .first_slot = slot};
+    const struct function_counts wanted = {.module = module->index, .first_counter = counter};
 
     if (set_counts->function_count == 0)
         return NULL;
     return bsearch(&wanted, set_counts->functions, set_counts->function_count, sizeof wanted,
-                   compare_slot_to_function);
+                   compare_counter_to_function);
 }
 
 void partial_counts_mark_changed(struct partial_counts *partial, struct function_counts *counts)
@@ -232,7 +234,7 @@ void partial_counts_restart(struct partial_counts *partial, const struct set *se
     for (guint i = 0; i < set_counts->function_count; i++) {
         struct function_counts *counts = &set_counts->functions[i];
 
-        memset(counts->slots, 0, counts->slot_count * sizeof *counts->slots);
+        memset(counts->values, 0, counts->counter_count * sizeof *counts->values);
     }
 }
 
@@ -282,7 +284,7 @@ static void solve_function(struct partial_counts *partial, struct function_count
     uint64_t *values = (void *)partial->values->data;
     uint64_t *metrics = make_room_for_gains(partial, counts);
 
-    memcpy(values, counts->slots, counts->slot_count * sizeof *values);
+    memcpy(values, counts->values, counts->counter_count * sizeof *values);
     flow_solve_signed(counts->plan->flow, values);
     for (uint32_t i = 0; i < counts->tracked_count; i++) {
         struct tracked_count *tracked = &counts->tracked[i];

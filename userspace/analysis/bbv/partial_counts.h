@@ -41,11 +41,11 @@ struct gains {
 struct function_counts {
     const struct set *set;
     const struct plan *plan;
-    uint32_t module;     /* its index */
-    uint32_t first_slot; /* of its counters, in the module */
-    uint32_t slot_count;
+    uint32_t module;        /* its index */
+    uint32_t first_counter; /* its index in the module */
+    uint32_t counter_count;
     uint32_t tracked_count;
-    uint64_t *slots; /* its counters so far, to which the caller adds */
+    uint64_t *values; /* its counters so far, to which the caller adds */
     struct tracked_count *tracked;
     bool is_changed; /* see partial_counts_mark_changed() */
 };
@@ -64,9 +64,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartialCounts, partial_counts_free)
 bool partial_counts_open(struct partial_counts *partial, const GPtrArray *sets, GError **error);
 void partial_counts_close(struct partial_counts *partial, const GPtrArray *sets);
 
-/* The function of an open set that has this counter slot of the module, or NULL. */
+/* The function of an open set that has this counter of the module, or NULL. */
 struct function_counts *partial_counts_find(const struct partial_counts *partial, const struct set *set,
-                                            const struct module *module, uint32_t slot);
+                                            const struct module *module, uint32_t counter);
 /* Has the next partial_counts_take_gains() solve this function again. */
 void partial_counts_mark_changed(struct partial_counts *partial, struct function_counts *counts);
 /* Sets the counters of a set's functions to zero. What has been handed out stays so. */

@@ -154,14 +154,14 @@ static bool apply_changes(const struct timeline *timeline, struct stored_piece *
             resolved = change;
             counts = NULL;
         }
-        if (!counts || change.slot - counts->first_slot >= counts->slot_count) {
+        if (!counts || change.counter - counts->first_counter >= counts->counter_count) {
             counts =
-                *set && module ? partial_counts_find(timeline->partial, *set, module, change.slot) : NULL;
+                *set && module ? partial_counts_find(timeline->partial, *set, module, change.counter) : NULL;
             if (!counts)
                 continue;
             partial_counts_mark_changed(timeline->partial, counts);
         }
-        counts->slots[change.slot - counts->first_slot] += change.gain;
+        counts->values[change.counter - counts->first_counter] += change.gain;
     }
     return cursor_check(&piece->changes, "a piece of its intervals", error);
 }
@@ -203,7 +203,7 @@ static const struct thread_period *solve(struct timeline *timeline, struct store
     track->pieces_left--;
     track->by_clock = record->by_clock;
     track->running = set && piece->module
-                         ? partial_counts_find(timeline->partial, set, piece->module, record->first_slot)
+                         ? partial_counts_find(timeline->partial, set, piece->module, record->first_counter)
                          : NULL;
 
     struct thread_period *period = begin_period(timeline, track, record->start, record->end);

@@ -76,7 +76,7 @@ static uint32_t count_instructions(const struct module *module, const struct blo
     for (guint i = 0; i < shares->len; i++) {
         const struct share *share = &g_array_index(shares, struct share, i);
 
-        count += share->slot == NO_SLOT ? share->amounts[METRIC_INSTRUCTIONS] : 0;
+        count += share->counter == NO_COUNTER ? share->amounts[METRIC_INSTRUCTIONS] : 0;
     }
     return count;
 }

@@ -6,11 +6,12 @@
 #define HOST_LINE 64
 #define HOST_HUGE_PAGE (2 << 20)
 /*
- * Padding between the ways. Without it, the slots of one set would all fall into one set of the host's cache.
+ * Padding between the ways. Without it, the entries of one set would all fall into one set of the host's
+ * cache.
  */
-#define STAGGER (HOST_LINE / sizeof(struct cache_slot))
+#define STAGGER (HOST_LINE / sizeof(struct cache_entry))
 
-/* A large cache gets huge pages. Its slots are used at random, and would keep missing in the host's TLB. */
+/* A large cache gets huge pages. Its entries are used at random, and would keep missing in the host's TLB. */
 static void *allocate(size_t bytes)
 {
     size_t unit = bytes < HOST_HUGE_PAGE ? HOST_LINE : HOST_HUGE_PAGE, units = (bytes + unit - 1) / unit;
@@ -29,14 +30,14 @@ static int8_t *rank_at(struct way_group *groups, uint32_t way)
 struct cache cache_new(const struct cache_model *model, enum cache_level level)
 {
     const struct cache_shape *shape = &model->levels[level];
-    uint64_t slots = cache_model_slots(model, level);
+    uint64_t entries = cache_model_entries(model, level);
 
-    if (!slots)
+    if (!entries)
         return (struct cache){0};
 
     struct cache cache = {
-        .sets = slots / shape->ways,
-        .stride = slots / shape->ways + STAGGER,
+        .sets = entries / shape->ways,
+        .stride = entries / shape->ways + STAGGER,
         .ways = shape->ways,
         .groups_per_set = (shape->ways + GROUP_WAYS - 1) / GROUP_WAYS,
         .policy = shape->policy,
@@ -44,10 +45,10 @@ struct cache cache_new(const struct cache_model *model, enum cache_level level)
     size_t group_bytes = cache.sets * cache.groups_per_set * sizeof *cache.groups;
 
     cache.groups =
-        memset(allocate(group_bytes + cache_slot_count(&cache) * sizeof *cache.slots), 0, group_bytes);
-    cache.slots = (struct cache_slot *)((char *)cache.groups + group_bytes);
-    for (uint64_t i = 0; i < cache_slot_count(&cache); i++)
-        cache.slots[i] = (struct cache_slot){TAG_EMPTY, 0};
+        memset(allocate(group_bytes + cache_entry_count(&cache) * sizeof *cache.entries), 0, group_bytes);
+    cache.entries = (struct cache_entry *)((char *)cache.groups + group_bytes);
+    for (uint64_t i = 0; i < cache_entry_count(&cache); i++)
+        cache.entries[i] = (struct cache_entry){TAG_EMPTY, 0};
     for (uint64_t set = 0; set < cache.sets; set++) {
         for (uint32_t way = 0; way < cache.groups_per_set * GROUP_WAYS; way++)
             *rank_at(cache.groups + set * cache.groups_per_set, way) =
@@ -74,5 +75,5 @@ void cache_drop(const struct cache *cache, struct cache_lookup found)
     for (uint32_t way = 0; way < cache->ways; way++)
         *rank_at(found.groups, way) -= *rank_at(found.groups, way) > *own;
     *own = (int8_t)(cache->ways - 1);
-    *found.slot = (struct cache_slot){TAG_EMPTY, 0};
+    *found.entry = (struct cache_entry){TAG_EMPTY, 0};
 }

@@ -2,13 +2,13 @@
  * One set-associative cache, or a TLB, built to be simulated quickly. (In this file a set is a cache's set,
  * and the host is the machine that runs the simulation.)
  *
- * A line stays in its slot until it is replaced, so whoever remembers the slot can confirm a hit with one
- * comparison. Otherwise a lookup compares a one-byte fingerprint of all the set's lines at once, and reads
- * the tags of only those that match.
+ * An entry is one way of one set. A line stays in its entry until it is replaced, so whoever remembers the
+ * entry can confirm a hit with one comparison. Otherwise a lookup compares a one-byte fingerprint of all the
+ * set's lines at once, and reads the tags of only those that match.
  *
  * The order of replacement is kept in one of two ways. The lower levels miss often, so they keep a rank for
  * each way, which gives the victim at once. The first levels and the TLB nearly always hit, so under LRU they
- * are "timed": a use only stores the time in the slot, and a miss has to search for the oldest.
+ * are "timed": a use only stores the time in the entry, and a miss has to search for the oldest.
  */
 #pragma once
 
@@ -25,7 +25,7 @@
 #define GROUP_WAYS BYTE_VECTOR_SIZE
 #define CACHE_INLINE static inline __attribute__((always_inline))
 
-struct cache_slot {
+struct cache_entry {
     uint64_t tag;  /* see tag_of() */
     uint64_t time; /* of its last use, in a timed cache; 0 if it is empty */
 };
@@ -39,10 +39,10 @@ struct way_group {
 };
 
 struct cache {
-    struct cache_slot *slots; /* way by way, so that consecutive lines have consecutive slots */
-    struct way_group *groups; /* set by set */
+    struct cache_entry *entries; /* way by way, so that consecutive lines have consecutive entries */
+    struct way_group *groups;    /* set by set */
     uint64_t sets;
-    uint64_t stride; /* from a set's slot in one way to its slot in the next */
+    uint64_t stride; /* from a set's entry in one way to its entry in the next */
     uint32_t ways;
     uint32_t groups_per_set;
     enum cache_policy policy;
@@ -51,19 +51,19 @@ struct cache {
 
 /* Where a line is, or would go. */
 struct cache_lookup {
-    struct cache_slot *slot; /* NULL if it is not there */
+    struct cache_entry *entry; /* NULL if it is not there */
     uint64_t way;
-    struct cache_slot *set; /* the set's first slot */
+    struct cache_entry *set; /* the set's first entry */
     struct way_group *groups;
     uint64_t line;
 };
 
-/* If the model lacks that level, the result has NULL `slots` and must not be searched. */
+/* If the model lacks that level, the result has NULL `entries` and must not be searched. */
 struct cache cache_new(const struct cache_model *model, enum cache_level level);
 void cache_clear(struct cache *cache);
 
 /* This includes the padding between the ways, which is always empty. */
-static inline uint64_t cache_slot_count(const struct cache *cache)
+static inline uint64_t cache_entry_count(const struct cache *cache)
 {
     return cache->stride * cache->ways;
 }
@@ -98,7 +98,7 @@ CACHE_INLINE struct cache_lookup cache_find(const struct cache *cache, uint64_t 
 {
     uint64_t mask = cache->sets - 1;
     uint64_t set = G_LIKELY((cache->sets & mask) == 0) ? line & mask : line % cache->sets;
-    struct cache_lookup found = {NULL, 0, cache->slots + set, cache->groups + set * cache->groups_per_set,
+    struct cache_lookup found = {NULL, 0, cache->entries + set, cache->groups + set * cache->groups_per_set,
                                  line};
     uint64_t group = 0;
 
@@ -106,12 +106,12 @@ CACHE_INLINE struct cache_lookup cache_find(const struct cache *cache, uint64_t 
         for (unsigned alike = ways_equal_to(found.groups[group].fingerprints, fingerprint_of(line)); alike;
              alike &= alike - 1) {
             found.way = group * GROUP_WAYS + __builtin_ctz(alike);
-            found.slot = &found.set[found.way * cache->stride];
-            if (G_LIKELY(line_of(found.slot->tag) == line))
+            found.entry = &found.set[found.way * cache->stride];
+            if (G_LIKELY(line_of(found.entry->tag) == line))
                 return found;
         }
     } while (G_UNLIKELY(++group < cache->groups_per_set));
-    found.slot = NULL;
+    found.entry = NULL;
     return found;
 }
 
@@ -151,7 +151,7 @@ CACHE_INLINE uint64_t last_ranked(const struct cache *cache, const struct way_gr
 }
 
 /* The way with the oldest time. It has no branch, since the host could not predict one. */
-CACHE_INLINE uint64_t longest_unused(const struct cache_slot *set, uint32_t ways, uint64_t stride)
+CACHE_INLINE uint64_t longest_unused(const struct cache_entry *set, uint32_t ways, uint64_t stride)
 {
     uint64_t oldest = UINT64_MAX;
 
@@ -177,17 +177,17 @@ CACHE_INLINE uint64_t choose_way(struct cache *cache, const struct cache_lookup 
     return way;
 }
 
-/* Gives the line that was missed a slot, and returns the tag that it replaces. */
+/* Gives the line that was missed an entry, and returns the tag that it replaces. */
 CACHE_INLINE uint64_t cache_fill(struct cache *cache, struct cache_lookup *missed, bool is_timed)
 {
     uint64_t way = choose_way(cache, missed, is_timed), evicted = missed->set[way * cache->stride].tag;
 
-    missed->slot = &missed->set[way * cache->stride];
-    missed->slot->tag = tag_of(missed->line);
+    missed->entry = &missed->set[way * cache->stride];
+    missed->entry->tag = tag_of(missed->line);
     ((int8_t *)&missed->groups[way / GROUP_WAYS].fingerprints)[way % GROUP_WAYS] =
         fingerprint_of(missed->line);
     return evicted;
 }
 
-/* Empties the slot of a line that was found, and makes it the next in its set to be filled. */
+/* Empties the entry of a line that was found, and makes it the next in its set to be filled. */
 void cache_drop(const struct cache *cache, struct cache_lookup found);

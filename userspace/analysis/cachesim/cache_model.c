@@ -10,8 +10,8 @@
 #define GIB (KIB * MIB)
 #define MAX_LINE 4096
 #define MAX_CORES 1024
-/* The limit for all caches together. A slot takes about 20 bytes of memory. */
-#define MAX_SLOTS (128 * MIB)
+/* The limit for all caches together. An entry takes about 20 bytes of memory. */
+#define MAX_ENTRIES (128 * MIB)
 
 static const struct cache_model defaults = {
     .levels = {[LEVEL_L1I] = {32 * KIB, 8, POLICY_LRU},
@@ -172,19 +172,19 @@ static bool check_shape(const struct cache_model *model, enum cache_level level,
 
 static bool check(const struct cache_model *model, GError **error)
 {
-    uint64_t slots = 0;
+    uint64_t entries = 0;
 
     for (enum cache_level level = 0; level < LEVEL_COUNT; level++) {
         if (!check_shape(model, level, error))
             return false;
-        slots +=
-            MIN(cache_model_slots(model, level), MAX_SLOTS + 1) * (level == LEVEL_LLC ? 1 : model->cores);
+        entries +=
+            MIN(cache_model_entries(model, level), MAX_ENTRIES + 1) * (level == LEVEL_LLC ? 1 : model->cores);
     }
-    return slots <= MAX_SLOTS ||
+    return entries <= MAX_ENTRIES ||
            fail(error, DBMBPF_ERROR_USAGE,
                 "the caches of %u cores would hold more than %" PRIu64 " lines, which is the limit; give "
                 "smaller sizes, or fewer --cores",
-                model->cores, MAX_SLOTS);
+                model->cores, MAX_ENTRIES);
 }
 
 static bool parse_levels(const struct cache_options *options, struct cache_model *model, GError **error)
@@ -213,7 +213,7 @@ bool cache_model_parse(const struct cache_options *options, struct cache_model *
         return false;
     model->line = (uint32_t)line;
     model->cores = (uint32_t)cores;
-    model->warm_up = cache_model_slots(model, LEVEL_LLC);
+    model->warm_up = cache_model_entries(model, LEVEL_LLC);
     return check(model, error) &&
            (!options->warm_up ||
             number_parse_scaled("--warm-up", options->warm_up, 0, INT64_MAX, &model->warm_up, error));

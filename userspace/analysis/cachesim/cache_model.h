@@ -63,7 +63,7 @@ const char *cache_policy_name(enum cache_policy policy);
 char *cache_model_describe(const struct cache_model *model);
 
 /* How many lines, or for the TLB pages, one cache of that level holds. */
-static inline uint64_t cache_model_slots(const struct cache_model *model, enum cache_level level)
+static inline uint64_t cache_model_entries(const struct cache_model *model, enum cache_level level)
 {
     return model->levels[level].size / (level == LEVEL_TLB ? 1 : model->line);
 }

@@ -57,8 +57,8 @@ static inline void count_copy(struct hierarchy *hierarchy, uint64_t tag, int cha
 
 static void count_copies(struct hierarchy *hierarchy, const struct cache *cache)
 {
-    for (uint64_t slot = 0; slot < cache_slot_count(cache); slot++)
-        count_copy(hierarchy, cache->slots[slot].tag, 1);
+    for (uint64_t entry = 0; entry < cache_entry_count(cache); entry++)
+        count_copy(hierarchy, cache->entries[entry].tag, 1);
 }
 
 static struct core *add_core(struct hierarchy *hierarchy)
@@ -79,11 +79,11 @@ static struct core *add_core(struct hierarchy *hierarchy)
     core->l2 = cache_new(&hierarchy->model, LEVEL_L2);
     core->tlb = cache_new(&hierarchy->model, LEVEL_TLB);
     core->number = hierarchy->cores->len;
-    /* Entries always point to some slot, so the fast path needs no test for NULL. */
+    /* These always point to some cache entry, so the fast path needs no test for NULL. */
     for (size_t i = 0; i < G_N_ELEMENTS(core->recent_lines); i++)
-        core->recent_lines[i] = (struct recent_line){.slot = core->l1d.slots, .page = core->tlb.slots};
+        core->recent_lines[i] = (struct recent_line){.entry = core->l1d.entries, .page = core->tlb.entries};
     for (size_t i = 0; i < G_N_ELEMENTS(core->recent_pages); i++)
-        core->recent_pages[i] = core->tlb.slots;
+        core->recent_pages[i] = core->tlb.entries;
     g_ptr_array_add(hierarchy->cores, core);
     return core;
 }
@@ -118,17 +118,17 @@ struct core *hierarchy_core(struct hierarchy *hierarchy, uint32_t thread)
 /* cache_find() for a level that the model may lack. */
 CACHE_INLINE struct cache_lookup find_if_there(const struct cache *cache, uint64_t line)
 {
-    return cache->slots ? cache_find(cache, line) : (struct cache_lookup){0};
+    return cache->entries ? cache_find(cache, line) : (struct cache_lookup){0};
 }
 
 /* Returns false if the cache does not have the line. */
 CACHE_INLINE bool make_dirty(struct cache *cache, uint64_t line)
 {
-    struct cache_slot *slot = find_if_there(cache, line).slot;
+    struct cache_entry *entry = find_if_there(cache, line).entry;
 
-    if (slot)
-        slot->tag |= TAG_DIRTY;
-    return slot;
+    if (entry)
+        entry->tag |= TAG_DIRTY;
+    return entry;
 }
 
 CACHE_INLINE void write_to_llc(struct hierarchy *hierarchy, uint64_t line, struct cache_stats *stats)
@@ -141,7 +141,7 @@ CACHE_INLINE void use_llc(struct cache *llc, uint64_t line, bool fetches, struct
 {
     struct cache_lookup found = cache_find(llc, line);
 
-    if (found.slot) {
+    if (found.entry) {
         cache_use(llc, found);
         return;
     }
@@ -157,11 +157,11 @@ static uint64_t snoop_cache(struct hierarchy *hierarchy, struct cache *cache, ui
 {
     struct cache_lookup found = find_if_there(cache, line);
 
-    if (!found.slot)
+    if (!found.entry)
         return TAG_EMPTY;
 
-    uint64_t tag = found.slot->tag;
-    found.slot->tag = tag_of(line);
+    uint64_t tag = found.entry->tag;
+    found.entry->tag = tag_of(line);
     if (writes) {
         cache_drop(cache, found);
         count_copy(hierarchy, tag, -1);
@@ -176,7 +176,7 @@ static uint64_t snoop_cache(struct hierarchy *hierarchy, struct cache *cache, ui
 static void snoop(struct core *core, uint64_t line, bool writes, struct cache_stats *stats)
 {
     struct hierarchy *hierarchy = core->hierarchy;
-    uint32_t own = !!cache_find(&core->l1d, line).slot + !!find_if_there(&core->l2, line).slot;
+    uint32_t own = !!cache_find(&core->l1d, line).entry + !!find_if_there(&core->l2, line).entry;
 
     for (guint i = 0; *copies_of(hierarchy, line) > own && i < hierarchy->cores->len; i++) {
         struct core *other = hierarchy->cores->pdata[i];
@@ -198,13 +198,13 @@ CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetche
 {
     struct cache *l2 = &core->l2;
 
-    if (!l2->slots) {
+    if (!l2->entries) {
         use_llc(&core->hierarchy->llc, line, fetches, stats);
         return false;
     }
 
     struct cache_lookup found = cache_find(l2, line);
-    if (found.slot) {
+    if (found.entry) {
         cache_use(l2, found);
         return true;
     }
@@ -219,25 +219,25 @@ CACHE_INLINE bool use_lower_levels(struct core *core, uint64_t line, bool fetche
     return false;
 }
 
-G_GNUC_NO_INLINE static struct cache_slot *search_tlb(struct cache *tlb, uint64_t page,
-                                                      struct cache_stats *stats)
+G_GNUC_NO_INLINE static struct cache_entry *search_tlb(struct cache *tlb, uint64_t page,
+                                                       struct cache_stats *stats)
 {
     struct cache_lookup found = cache_find(tlb, page);
 
-    if (!found.slot) {
+    if (!found.entry) {
         stats->counts[COUNT_TLB_MISSES]++;
         cache_fill(tlb, &found, true);
     }
-    return found.slot;
+    return found.entry;
 }
 
-CACHE_INLINE struct cache_slot *find_page(struct core *core, uint64_t page, struct cache_stats *stats)
+CACHE_INLINE struct cache_entry *find_page(struct core *core, uint64_t page, struct cache_stats *stats)
 {
-    struct cache_slot **slot = &core->recent_pages[page % RECENT_PAGES];
+    struct cache_entry **entry = &core->recent_pages[page % RECENT_PAGES];
 
-    if (G_UNLIKELY((*slot)->tag != tag_of(page)))
-        *slot = search_tlb(&core->tlb, page, stats);
-    return *slot;
+    if (G_UNLIKELY((*entry)->tag != tag_of(page)))
+        *entry = search_tlb(&core->tlb, page, stats);
+    return *entry;
 }
 
 CACHE_INLINE void fill_l1d(struct core *core, struct cache_lookup *missed, struct cache_stats *stats)
@@ -261,19 +261,19 @@ G_GNUC_NO_INLINE uint64_t core_touch(struct core *core, const struct data_access
     bool had = true;
 
     working_set_add(&stats->working_set, line, &hierarchy->pool);
-    if (!found.slot) {
+    if (!found.entry) {
         had = use_lower_levels(core, line, false, stats);
         fill_l1d(core, &found, stats);
     }
     /* Other cores matter if the line is new to this core, or is written while it is clean. */
-    if (G_UNLIKELY(hierarchy->copies) && (!had || write & ~found.slot->tag))
+    if (G_UNLIKELY(hierarchy->copies) && (!had || write & ~found.entry->tag))
         snoop(core, line, write, stats);
 
-    struct cache_slot *page = find_page(core, line >> hierarchy->page_shift, stats);
+    struct cache_entry *page = find_page(core, line >> hierarchy->page_shift, stats);
     *core_recent_line(core, line + access->salt) =
-        (struct recent_line){line + access->salt, page->tag, found.slot, page};
-    found.slot->tag |= write;
-    return found.slot->time = page->time = clock + CLOCK_STEP;
+        (struct recent_line){line + access->salt, page->tag, found.entry, page};
+    found.entry->tag |= write;
+    return found.entry->time = page->time = clock + CLOCK_STEP;
 }
 
 G_GNUC_NO_INLINE static uint64_t touch_all(struct core *core, const struct data_access *access, uint64_t line,
@@ -299,20 +299,20 @@ void core_fetch(struct core *core, struct code_line *code)
 {
     struct cache_lookup found = cache_find(&core->l1i, line_of(code->tag));
 
-    if (!found.slot) {
+    if (!found.entry) {
         code->stats->counts[COUNT_L1I_MISSES]++;
         if (!use_lower_levels(core, found.line, true, code->stats) && core->hierarchy->copies)
             snoop(core, found.line, false, code->stats);
         cache_fill(&core->l1i, &found, true);
     }
-    code->slot = found.slot;
+    code->entry = found.entry;
 }
 
 static void add_dirty(struct working_set *lines, const struct cache *cache, struct leaf_pool *pool)
 {
-    for (uint64_t slot = 0; slot < cache_slot_count(cache); slot++) {
-        if (cache->slots[slot].tag & TAG_DIRTY)
-            working_set_add(lines, line_of(cache->slots[slot].tag), pool);
+    for (uint64_t entry = 0; entry < cache_entry_count(cache); entry++) {
+        if (cache->entries[entry].tag & TAG_DIRTY)
+            working_set_add(lines, line_of(cache->entries[entry].tag), pool);
     }
 }
 

@@ -6,7 +6,7 @@
  * counting as a use there, or else to DRAM. A write takes the line from all other cores.
  *
  * Nearly every access hits in the L1D and the TLB, and is to a line that is already in its working set. So
- * each core has a table of recent lines, in which one entry vouches for all three. That path is inline, at
+ * each core has a table of recent lines, each of which vouches for all three. That path is inline, at
  * the end of this file, and hierarchy.c has the rest.
  */
 #pragma once
@@ -47,14 +47,14 @@ struct cache_stats {
 };
 
 /*
- * Says that a line is already in the working set of some stats, and in which slots it and its page last were.
- * An eviction does not update it, so the slots' tags must be checked.
+ * Says that a line is already in the working set of some stats, and in which entries it and its page last
+ * were. An eviction does not update it, so the entries' tags must be checked.
  */
 struct recent_line {
     uint64_t key; /* the line, plus the stats' salt */
     uint64_t page_tag;
-    struct cache_slot *slot; /* in the L1D */
-    struct cache_slot *page; /* in the TLB */
+    struct cache_entry *entry; /* in the L1D */
+    struct cache_entry *page;  /* in the TLB */
 };
 
 #define RECENT_LINE_BITS 12
@@ -62,8 +62,8 @@ struct recent_line {
 
 struct core {
     struct recent_line recent_lines[1 << RECENT_LINE_BITS];
-    /* By page number: the TLB slot in which a page may still be. */
-    struct cache_slot *recent_pages[RECENT_PAGES];
+    /* By page number: the TLB entry in which a page may still be. */
+    struct cache_entry *recent_pages[RECENT_PAGES];
     struct hierarchy *hierarchy;
     struct cache l1i, l1d, l2, tlb;
     uint32_t number;
@@ -115,7 +115,7 @@ struct data_access {
 /* The same for fetching one line of code, on one core. */
 struct code_line {
     uint64_t tag;
-    struct cache_slot *slot; /* in the L1I, where the line last was */
+    struct cache_entry *entry; /* in the L1I, where the line last was */
     struct cache_stats *stats;
 };
 
@@ -166,7 +166,7 @@ static inline struct data_access timeslice_plan_access(const struct timeslice *s
 static inline struct code_line timeslice_plan_fetch(const struct timeslice *slice, uint64_t line,
                                                     struct cache_stats *stats)
 {
-    return (struct code_line){tag_of(line), slice->core->l1i.slots, stats};
+    return (struct code_line){tag_of(line), slice->core->l1i.entries, stats};
 }
 
 static inline struct recent_line *core_recent_line(struct core *core, uint64_t key)
@@ -175,23 +175,23 @@ static inline struct recent_line *core_recent_line(struct core *core, uint64_t k
 }
 
 /*
- * Whether the entry proves that the access hits. If so, this notes the use. A write hits here only if the
- * line is dirty already, for then no other core has it. For a read, `clean` hides the dirty bit.
+ * Whether the recent line proves that the access hits. If so, this notes the use. A write hits here only if
+ * the line is dirty already, for then no other core has it. For a read, `clean` hides the dirty bit.
  */
 CACHE_INLINE bool recent_line_hits(const struct recent_line *recent, const struct data_access *access,
                                    uint64_t line, uint64_t *clock)
 {
     if (G_UNLIKELY(recent->key != line + access->salt ||
-                   (recent->slot->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
+                   (recent->entry->tag | access->clean) != tag_of(line) + TAG_DIRTY ||
                    recent->page->tag != recent->page_tag))
         return false;
-    recent->slot->time = recent->page->time = *clock += CLOCK_STEP;
+    recent->entry->time = recent->page->time = *clock += CLOCK_STEP;
     return true;
 }
 
 /*
- * The entry is found by the access's first line but checked against its last. So an access that spans lines
- * fails the check and takes the slow path, without a test of its own.
+ * The recent line is found by the access's first line but checked against its last. So an access that spans
+ * lines fails the check and takes the slow path, without a test of its own.
  */
 CACHE_INLINE void timeslice_access(struct timeslice *slice, const struct data_access *access,
                                    uint64_t address)
@@ -206,7 +206,7 @@ CACHE_INLINE void timeslice_access(struct timeslice *slice, const struct data_ac
 
 CACHE_INLINE void timeslice_fetch(struct timeslice *slice, struct code_line *code)
 {
-    if (G_UNLIKELY(code->slot->tag != code->tag))
+    if (G_UNLIKELY(code->entry->tag != code->tag))
         core_fetch(slice->core, code);
-    code->slot->time = slice->clock += CLOCK_STEP;
+    code->entry->time = slice->clock += CLOCK_STEP;
 }

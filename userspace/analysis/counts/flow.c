@@ -52,7 +52,7 @@ struct flow {
 struct flow_arc {
     uint32_t from;
     uint32_t to;
-    uint32_t slot; /* its counter, or NO_SLOT */
+    uint32_t counter; /* its index in the function, or NO_COUNTER */
     uint32_t role;
     uint32_t edge; /* for an edge's arc, the edge's number within the function */
 };
@@ -85,15 +85,15 @@ static struct flow_arc arc_of_edge(const struct edge *edge, uint32_t block, uint
     switch (edge->kind) {
     case NOTE_EDGE_FALL:
     case NOTE_EDGE_TAKEN:
-        return (struct flow_arc){2 * block + 1, 2 * edge->target, edge->slot, .role = ROLE_EDGE};
+        return (struct flow_arc){2 * block + 1, 2 * edge->target, edge->counter, .role = ROLE_EDGE};
     case NOTE_EDGE_EXIT:
-        return (struct flow_arc){2 * block + 1, outside, edge->slot, .role = ROLE_EDGE};
+        return (struct flow_arc){2 * block + 1, outside, edge->counter, .role = ROLE_EDGE};
     case NOTE_EDGE_CALLED:
-        return (struct flow_arc){outside, 2 * block, edge->slot, .role = ROLE_CALLS};
+        return (struct flow_arc){outside, 2 * block, edge->counter, .role = ROLE_CALLS};
     case NOTE_EDGE_CROSS:
-        return (struct flow_arc){outside, 2 * block, edge->slot, .role = ROLE_SIGNED};
+        return (struct flow_arc){outside, 2 * block, edge->counter, .role = ROLE_SIGNED};
     default:
-        return (struct flow_arc){outside, 2 * block, edge->slot, .role = ROLE_EDGE};
+        return (struct flow_arc){outside, 2 * block, edge->counter, .role = ROLE_EDGE};
     }
 }
 
@@ -101,7 +101,7 @@ static struct flow_arc arc_of_edge(const struct edge *edge, uint32_t block, uint
 static void add_block(struct flow_builder *builder, const struct notes *notes, const struct block *block,
                       uint32_t number)
 {
-    struct flow_arc arc = {2 * number, 2 * number + 1, block->slot, .role = number};
+    struct flow_arc arc = {2 * number, 2 * number + 1, block->counter, .role = number};
 
     g_array_append_val(builder->arcs, arc);
     for (uint32_t i = 0; i < block->edge_count; i++) {
@@ -110,8 +110,8 @@ static void add_block(struct flow_builder *builder, const struct notes *notes, c
         g_array_append_val(builder->arcs, arc);
     }
     for (uint32_t i = 0; i < block->site_count; i++) {
-        if (notes->sites[block->first_site + i].slot != NO_SLOT)
-            g_array_append_val(builder->nonnegative, notes->sites[block->first_site + i].slot);
+        if (notes->sites[block->first_site + i].counter != NO_COUNTER)
+            g_array_append_val(builder->nonnegative, notes->sites[block->first_site + i].counter);
     }
 }
 
@@ -216,13 +216,13 @@ static void solve_arcs(struct flow_builder *builder)
     for (uint32_t i = 0; i < builder->arcs->len; i++) {
         const struct flow_arc *arc = &g_array_index(builder->arcs, struct flow_arc, i);
 
-        if (arc->slot == NO_SLOT) {
+        if (arc->counter == NO_COUNTER) {
             link_arc(builder, i, 1);
             continue;
         }
-        set_arc_value(builder, arc, arc->slot);
-        add_inflow(builder, arc->from, (struct signed_value){arc->slot, true});
-        add_inflow(builder, arc->to, (struct signed_value){arc->slot, false});
+        set_arc_value(builder, arc, arc->counter);
+        add_inflow(builder, arc->from, (struct signed_value){arc->counter, true});
+        add_inflow(builder, arc->to, (struct signed_value){arc->counter, false});
     }
     for (uint32_t i = 0; i < builder->outside; i++)
         solve_from_leaf(builder, i);
@@ -262,7 +262,7 @@ struct flow *flow_new(const struct notes *notes, const struct function *function
 
     flow->block_count = blocks;
     flow->parent_arcs = g_new0(struct parent_arc, 2UL * blocks + 1);
-    flow->zero = flow->calls = function->slot_count;
+    flow->zero = flow->calls = function->counter_count;
     flow->first_edge = blocks ? notes->blocks[function->first_block].first_edge : 0;
     for (uint32_t i = 0; i < blocks; i++)
         add_block(&builder, notes, &notes->blocks[function->first_block + i], i);
@@ -366,7 +366,7 @@ void flow_solve_components(const struct flow *flow, struct components *values)
     }
 }
 
-void flow_weigh_slots(const struct flow *flow, double *worths)
+void flow_weigh_counters(const struct flow *flow, double *worths)
 {
     for (uint32_t i = flow->step_count; i-- > 0;) {
         struct flow_step step = flow->steps[i];

@@ -11,7 +11,7 @@
  *
  *     the function's counters | the constant 0 | the result of each addition or subtraction
  *
- * A counter's number is what the notes call its slot. The caller fills in the counters, calls flow_solve(),
+ * A counter has the same index here as in the notes. The caller fills in the counters, calls flow_solve(),
  * and reads a block's count at the index that flow_value_of_block() gives. Blocks that always run equally
  * often may share a value.
  */
@@ -60,4 +60,4 @@ void flow_solve_components(const struct flow *flow, struct components *values);
  * instructions of the blocks that have that value. On return its first elements say what one unit of each
  * counter is worth, with all that follows from it. A total can then be had from the counters without solving.
  */
-void flow_weigh_slots(const struct flow *flow, double *worths);
+void flow_weigh_counters(const struct flow *flow, double *worths);

@@ -37,7 +37,7 @@ static struct place describe_place(const struct grouping *grouping, const struct
         place.has_cti_patch = share->has_cti_patch;
         place.key = KEY((uintptr_t)place.function, place.site);
     }
-    if (grouping->of_instructions && share && share->slot != NO_SLOT) {
+    if (grouping->of_instructions && share && share->counter != NO_COUNTER) {
         place.site = share->address;
         place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, place.site, true);
     }
@@ -148,14 +148,14 @@ static void add_block(struct plan_builder *builder, uint32_t index)
 
     /* Even a block that cannot be decoded at all must show in a row. */
     if (!exact && builder->shares->len == 0) {
-        struct share nothing = {.address = block->code.start, .slot = NO_SLOT};
+        struct share nothing = {.address = block->code.start, .counter = NO_COUNTER};
 
         g_array_append_val(builder->shares, nothing);
     }
     for (guint i = 0; i < builder->shares->len; i++) {
         const struct share *share = &g_array_index(builder->shares, struct share, i);
-        bool per_execution = share->slot == NO_SLOT;
-        uint32_t value = per_execution ? executions : share->slot;
+        bool per_execution = share->counter == NO_COUNTER;
+        uint32_t value = per_execution ? executions : share->counter;
 
         if (i == 0 || splits_blocks || value != builder->contribution.value)
             begin_contribution(builder, block, share, value);

@@ -6,18 +6,18 @@
 #include <math.h>
 #include <string.h>
 
-/* Where one function's counters are, among its module's slots and in its module's table. */
-struct function_slots {
-    uint32_t first_slot; /* in the module's section of counters */
-    uint32_t slot_count;
-    uint32_t clock_slots; /* slots after the counters that hold no counts: see struct clock_face */
+/* Where one function's counters are, in its module's section and in its module's table. */
+struct function_counters {
+    uint32_t first_counter; /* in the module's section of counters */
+    uint32_t counter_count;
+    uint32_t clock_words; /* words after the counters that hold no counts: see struct clock_face */
     uint32_t offset;      /* of its first counter in the table's arrays */
     bool is_summed;       /* it is in the list `summed` */
     bool has_worths;      /* its part of the table's `worths` is filled in */
 };
 
 /* What one unit of a counter stands for. */
-struct slot_worth {
+struct counter_worth {
     double retired; /* instructions, as a processor counts them */
     double indirect_calls;
     bool is_length;   /* it sums lengths at a site, so a unit of it is not an increment */
@@ -26,18 +26,19 @@ struct slot_worth {
 
 /*
  * The sums for one module. The arrays hold the functions' counters end to end. They leave out the gaps
- * between functions' slots, which a damaged note could make huge.
+ * between functions' counters, which a damaged note could make huge.
  */
 struct module_table {
     const struct module *module;
-    struct function_slots *functions; /* in the order of the notes' `by_slot`; an index here is a *rank* */
-    uint32_t size;                    /* of the arrays */
+    struct function_counters
+        *functions; /* in the order of the notes' `by_counter`; an index here is a *rank* */
+    uint32_t size;  /* of the arrays */
     uint64_t *counts;
     uint64_t *unexplained; /* points to the count in struct sums */
     bool has_unexplained;
     /* Made when first needed: */
     struct components *components;
-    struct slot_worth *worths;
+    struct counter_worth *worths;
 };
 
 struct summed_function {
@@ -56,13 +57,13 @@ struct sums {
 
 /*
  * Goes through the stored counters of one module in one set, and finds the function of each. They are stored
- * sparsely, in the order of their slots.
+ * sparsely, in the order of their indexes.
  */
-struct slot_iterator {
+struct counter_iterator {
     struct module_table *table;
     struct sparse_reader reader;
     uint32_t rank;
-    struct function_slots *slots;
+    struct function_counters *function;
     uint32_t index; /* of the current counter in the table's arrays */
 };
 
@@ -75,20 +76,21 @@ static void leave_out(struct module_table *table)
 static struct module_table *module_table_new(const struct module *module, struct sums *sums)
 {
     struct module_table *table = g_new0(struct module_table, 1);
-    uint32_t count = module->notes ? module->notes->by_slot_count : 0;
+    uint32_t count = module->notes ? module->notes->by_counter_count : 0;
 
     table->module = module;
     table->unexplained = &sums->unexplained;
-    table->functions = g_new0(struct function_slots, count);
+    table->functions = g_new0(struct function_counters, count);
     for (uint32_t i = 0; i < count; i++) {
-        const struct function *function = &module->notes->functions[module->notes->by_slot[i]];
+        const struct function *function = &module->notes->functions[module->notes->by_counter[i]];
 
-        table->functions[i] = (struct function_slots){
-            .first_slot = function->first_slot, .slot_count = function->slot_count, .offset = table->size};
+        table->functions[i] = (struct function_counters){.first_counter = function->first_counter,
+                                                         .counter_count = function->counter_count,
+                                                         .offset = table->size};
         if (function->has_clock)
-            table->functions[i].clock_slots =
-                sizeof(struct clock_face) / sizeof(uint64_t) + function->slot_count;
-        table->size += function->slot_count;
+            table->functions[i].clock_words =
+                sizeof(struct clock_face) / sizeof(uint64_t) + function->counter_count;
+        table->size += function->counter_count;
     }
     table->counts = g_new0(uint64_t, table->size);
     return table;
@@ -126,32 +128,32 @@ void sums_free(struct sums *sums)
     g_free(sums);
 }
 
-static inline struct slot_iterator iterator_start(const struct sums *sums, const struct counters *counters)
+static inline struct counter_iterator iterator_start(const struct sums *sums, const struct counters *counters)
 {
     struct module_table *table = sums->tables->pdata[counters->module->index];
-    struct slot_iterator iterator = {.table = table, .slots = table->functions};
+    struct counter_iterator iterator = {.table = table, .function = table->functions};
 
     if (table->size) {
         struct address_range section = table->module->notes->module.counters;
 
-        iterator.reader = sparse_start(counters->slots, (section.end - section.start) / sizeof(uint64_t));
-    } else if (g_bytes_get_size(counters->slots)) {
+        iterator.reader = sparse_start(counters->values, (section.end - section.start) / sizeof(uint64_t));
+    } else if (g_bytes_get_size(counters->values)) {
         leave_out(table);
     }
     return iterator;
 }
 
-/* Returns the rank of the last function, from rank `low` on, whose slots start at or before `slot`. */
-static uint32_t find_rank(const struct module_table *table, uint32_t low, uint64_t slot)
+/* Returns the rank of the last function, from rank `low` on, whose counters start at or before `counter`. */
+static uint32_t find_rank(const struct module_table *table, uint32_t low, uint64_t counter)
 {
-    uint32_t high = table->module->notes->by_slot_count;
+    uint32_t high = table->module->notes->by_counter_count;
 
     /*
      * The function is usually near, so look ahead in doubling steps first. A binary search of the whole
      * module would miss the cache at every step.
      */
     for (uint32_t step = 1; step < high - low; low += step, step *= 2) {
-        if (slot < table->functions[low + step].first_slot) {
+        if (counter < table->functions[low + step].first_counter) {
             high = low + step;
             break;
         }
@@ -159,7 +161,7 @@ static uint32_t find_rank(const struct module_table *table, uint32_t low, uint64
     while (low + 1 < high) {
         uint32_t middle = low + (high - low) / 2;
 
-        if (table->functions[middle].first_slot <= slot)
+        if (table->functions[middle].first_counter <= counter)
             low = middle;
         else
             high = middle;
@@ -167,48 +169,48 @@ static uint32_t find_rank(const struct module_table *table, uint32_t low, uint64
     return low;
 }
 
-static inline bool slots_hold(const struct function_slots *slots, uint64_t slot)
+static inline bool holds_counter(const struct function_counters *counters, uint64_t counter)
 {
-    return slot - slots->first_slot < slots->slot_count;
+    return counter - counters->first_counter < counters->counter_count;
 }
 
 /* Moves to the next counter that belongs to a function. Returns false at the end, or at malformed data. */
-__attribute__((always_inline)) static inline bool iterator_next(struct slot_iterator *iterator)
+__attribute__((always_inline)) static inline bool iterator_next(struct counter_iterator *iterator)
 {
     while (sparse_next(&iterator->reader)) {
-        if (!slots_hold(iterator->slots, iterator->reader.index)) {
+        if (!holds_counter(iterator->function, iterator->reader.index)) {
             iterator->rank = find_rank(iterator->table, iterator->rank, iterator->reader.index);
-            iterator->slots = &iterator->table->functions[iterator->rank];
+            iterator->function = &iterator->table->functions[iterator->rank];
         }
-        if (slots_hold(iterator->slots, iterator->reader.index)) {
-            iterator->index =
-                iterator->slots->offset + (uint32_t)(iterator->reader.index - iterator->slots->first_slot);
+        if (holds_counter(iterator->function, iterator->reader.index)) {
+            iterator->index = iterator->function->offset +
+                              (uint32_t)(iterator->reader.index - iterator->function->first_counter);
             return true;
         }
-        if (iterator->reader.index - iterator->slots->first_slot - iterator->slots->slot_count >=
-            iterator->slots->clock_slots)
+        if (iterator->reader.index - iterator->function->first_counter - iterator->function->counter_count >=
+            iterator->function->clock_words)
             leave_out(iterator->table);
     }
     return false;
 }
 
-static bool iterator_check(const struct slot_iterator *iterator, GError **error)
+static bool iterator_check(const struct counter_iterator *iterator, GError **error)
 {
     return cursor_check(&iterator->reader.cursor, "a set of counters", error);
 }
 
-static inline void note_summed(struct sums *sums, const struct slot_iterator *iterator)
+static inline void note_summed(struct sums *sums, const struct counter_iterator *iterator)
 {
-    if (!iterator->slots->is_summed)
+    if (!iterator->function->is_summed)
         g_array_append_vals(sums->summed, &(struct summed_function){iterator->table, iterator->rank}, 1);
-    iterator->slots->is_summed = true;
+    iterator->function->is_summed = true;
 }
 
 bool sums_add(struct sums *sums, const struct counters *list, GError **error)
 {
     sums->weighted = false;
     for (; list; list = list->next) {
-        struct slot_iterator iterator = iterator_start(sums, list);
+        struct counter_iterator iterator = iterator_start(sums, list);
 
         while (iterator_next(&iterator)) {
             note_summed(sums, &iterator);
@@ -225,7 +227,7 @@ bool sums_add_weighted(struct sums *sums, const struct counters *list, const str
 {
     sums->weighted = true;
     for (; list; list = list->next) {
-        struct slot_iterator iterator = iterator_start(sums, list);
+        struct counter_iterator iterator = iterator_start(sums, list);
 
         if (!iterator.table->components)
             iterator.table->components = g_new0(struct components, iterator.table->size);
@@ -242,19 +244,21 @@ bool sums_add_weighted(struct sums *sums, const struct counters *list, const str
 
 static void clear_sums(const struct sums *sums, struct summed_function function)
 {
-    struct function_slots *slots = &function.table->functions[function.rank];
+    struct function_counters *counters = &function.table->functions[function.rank];
 
-    slots->is_summed = false;
+    counters->is_summed = false;
     if (sums->weighted)
-        memset(function.table->components + slots->offset, 0, slots->slot_count * sizeof(struct components));
+        memset(function.table->components + counters->offset, 0,
+               counters->counter_count * sizeof(struct components));
     else
-        memset(function.table->counts + slots->offset, 0, slots->slot_count * sizeof(uint64_t));
+        memset(function.table->counts + counters->offset, 0, counters->counter_count * sizeof(uint64_t));
 }
 
 /* Returns NULL, and notes that counters were left out, if the function's note is damaged. */
 static struct plan *plan_of(const struct sums *sums, struct module_table *table, uint32_t rank)
 {
-    struct plan *plan = planner_get(sums->planner, table->module, table->module->notes->by_slot[rank], NULL);
+    struct plan *plan =
+        planner_get(sums->planner, table->module, table->module->notes->by_counter[rank], NULL);
 
     if (!plan)
         leave_out(table);
@@ -292,33 +296,33 @@ bool sums_has_unexplained(const struct sums *sums, const struct module *module)
     return ((const struct module_table *)sums->tables->pdata[module->index])->has_unexplained;
 }
 
-static void find_slot_kinds(const struct notes *notes, const struct function *function,
-                            struct slot_worth *worths)
+static void find_counter_kinds(const struct notes *notes, const struct function *function,
+                               struct counter_worth *worths)
 {
     for (uint32_t i = 0; i < function->block_count; i++) {
         const struct block *block = &notes->blocks[function->first_block + i];
 
         for (uint32_t j = block->first_site; j < block->first_site + block->site_count; j++) {
-            if (notes->sites[j].slot != NO_SLOT)
-                worths[notes->sites[j].slot].is_length = true;
-            else if (notes->sites[j].kind == NOTE_SITE_UNROLLED && block->slot != NO_SLOT)
-                worths[block->slot].is_unrolled = true;
+            if (notes->sites[j].counter != NO_COUNTER)
+                worths[notes->sites[j].counter].is_length = true;
+            else if (notes->sites[j].kind == NOTE_SITE_UNROLLED && block->counter != NO_COUNTER)
+                worths[block->counter].is_unrolled = true;
         }
     }
 }
 
 /* Works out what a unit of each counter of the iterator's current function stands for. */
-static void find_worths(struct sums *sums, const struct slot_iterator *iterator)
+static void find_worths(struct sums *sums, const struct counter_iterator *iterator)
 {
     const struct plan *plan = plan_of(sums, iterator->table, iterator->rank);
 
-    iterator->slots->has_worths = true;
+    iterator->function->has_worths = true;
     if (!plan)
         return;
 
     g_autofree double *retired = g_new0(double, flow_value_count(plan->flow));
     g_autofree double *indirect_calls = g_new0(double, flow_value_count(plan->flow));
-    struct slot_worth *worths = iterator->table->worths + iterator->slots->offset;
+    struct counter_worth *worths = iterator->table->worths + iterator->function->offset;
     const struct term *term = plan->terms;
     for (uint32_t i = 0; i < plan->contribution_count; i++) {
         for (uint32_t j = 0; j < plan->contributions[i].term_count; j++, term++) {
@@ -327,25 +331,25 @@ static void find_worths(struct sums *sums, const struct slot_iterator *iterator)
                 indirect_calls[plan->contributions[i].value] += (double)term->amount;
         }
     }
-    flow_weigh_slots(plan->flow, retired);
-    flow_weigh_slots(plan->flow, indirect_calls);
-    for (uint32_t i = 0; i < iterator->slots->slot_count; i++)
-        worths[i] = (struct slot_worth){.retired = retired[i], .indirect_calls = indirect_calls[i]};
-    find_slot_kinds(plan->module->notes, plan->function, worths);
+    flow_weigh_counters(plan->flow, retired);
+    flow_weigh_counters(plan->flow, indirect_calls);
+    for (uint32_t i = 0; i < iterator->function->counter_count; i++)
+        worths[i] = (struct counter_worth){.retired = retired[i], .indirect_calls = indirect_calls[i]};
+    find_counter_kinds(plan->module->notes, plan->function, worths);
 }
 
 bool sums_measure(struct sums *sums, const struct counters *list, struct twin_work *work, GError **error)
 {
     for (; list; list = list->next) {
-        struct slot_iterator iterator = iterator_start(sums, list);
+        struct counter_iterator iterator = iterator_start(sums, list);
 
         if (!iterator.table->worths)
-            iterator.table->worths = g_new0(struct slot_worth, iterator.table->size);
+            iterator.table->worths = g_new0(struct counter_worth, iterator.table->size);
         while (iterator_next(&iterator)) {
-            const struct slot_worth *worth = &iterator.table->worths[iterator.index];
+            const struct counter_worth *worth = &iterator.table->worths[iterator.index];
             double value = (double)(int64_t)iterator.reader.value;
 
-            if (!iterator.slots->has_worths)
+            if (!iterator.function->has_worths)
                 find_worths(sums, &iterator);
             work->retired += worth->retired * value;
             work->indirect_calls += worth->indirect_calls * value;

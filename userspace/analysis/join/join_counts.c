@@ -67,7 +67,7 @@ static void join_function(struct count_pass *pass, const struct function_sums *s
     struct join *join = pass->join;
     struct plan *plan = summed->plan;
     uint64_t *values = (void *)g_array_set_size(pass->values, flow_value_count(plan->flow))->data;
-    memcpy(values, summed->counts, plan->function->slot_count * sizeof *values);
+    memcpy(values, summed->counts, plan->function->counter_count * sizeof *values);
 
     uint64_t cut_off = flow_solve(plan->flow, values);
     /*

@@ -59,7 +59,7 @@ static void join_function(struct estimate_pass *pass, const struct function_sums
     const struct plan *plan = summed->plan;
     struct components *values = (void *)g_array_set_size(pass->values, flow_value_count(plan->flow))->data;
     const struct term *terms = plan->terms;
-    memcpy(values, summed->components, plan->function->slot_count * sizeof *values);
+    memcpy(values, summed->components, plan->function->counter_count * sizeof *values);
     flow_solve_components(plan->flow, values);
     for (uint32_t i = 0; i < plan->contribution_count; terms += plan->contributions[i++].term_count) {
         const struct components *count = &values[plan->contributions[i].value];

@@ -39,7 +39,7 @@ static double count_instructions(const GArray *shares)
     double count = 0;
 
     for (guint i = 0; i < shares->len; i++)
-        count += g_array_index(shares, struct share, i).slot == NO_SLOT;
+        count += g_array_index(shares, struct share, i).counter == NO_COUNTER;
     return count;
 }
 
@@ -52,7 +52,7 @@ static void add_time_by_line(struct join *join, const struct owner_chain *chain,
     for (guint i = 0; i < shares->len; i++) {
         const struct share *share = &g_array_index(shares, struct share, i);
 
-        if (share->slot == NO_SLOT)
+        if (share->counter == NO_COUNTER)
             add_time(join, chain, planner_place(join->planner, ticks->module, ticks->block, share), ticks,
                      part);
     }

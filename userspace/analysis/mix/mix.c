@@ -14,12 +14,12 @@ enum mix_quality {
     MIX_UNKNOWN_PATH, /* some instruction may not run exactly once in each execution */
 };
 
-static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t slot)
+static struct share *add_share(GArray *shares, uint64_t address, uint32_t op, uint32_t counter)
 {
     g_array_set_size(shares, shares->len + 1);
 
     struct share *share = &g_array_index(shares, struct share, shares->len - 1);
-    *share = (struct share){.address = address, .op = op, .slot = slot};
+    *share = (struct share){.address = address, .op = op, .counter = counter};
     return share;
 }
 
@@ -72,7 +72,7 @@ static void apply_mask(GArray *shares, uint64_t address, struct instruction *ins
         return;
     instruction->masking = MASKING_NONE;
     if (site->kind == NOTE_SITE_MASK) {
-        add_access(add_share(shares, address, instruction->op, site->slot)->amounts, access, is_scattered,
+        add_access(add_share(shares, address, instruction->op, site->counter)->amounts, access, is_scattered,
                    is_scattered ? access->bytes : access->bytes / site->elements);
         access->count = !is_scattered;
         access->bytes = 0;
@@ -95,10 +95,10 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
     }
     if (note_site_has_mask(site->kind))
         apply_mask(shares, address, instruction, site);
-    if (!note_site_has_slot(site->kind) || note_site_has_mask(site->kind))
+    if (!note_site_has_counter(site->kind) || note_site_has_mask(site->kind))
         return;
 
-    uint32_t *amounts = add_share(shares, address, instruction->op, site->slot)->amounts;
+    uint32_t *amounts = add_share(shares, address, instruction->op, site->counter)->amounts;
     if (site->kind == NOTE_SITE_REP) {
         /* Each element counts as an instruction, and has the accesses. The execution itself keeps none. */
         add_execution(amounts, instruction);
@@ -169,7 +169,7 @@ static enum mix_quality find_shares(const struct notes *notes, GBytes *code, con
         else if (instruction.masking != MASKING_NONE && quality == MIX_EXACT)
             quality = MIX_UNKNOWN_MASK;
 
-        struct share *share = add_share(shares, address, instruction.op, NO_SLOT);
+        struct share *share = add_share(shares, address, instruction.op, NO_COUNTER);
         add_execution(share->amounts, &instruction);
         add_accesses(share->amounts, &instruction);
         if (instruction_is_transfer(instruction.kind)) {

@@ -44,13 +44,13 @@ static inline enum metric metric_of_computation(enum computation computation)
 }
 
 /*
- * What one instruction adds for each execution of its block or, if it has a slot, for each unit counted
+ * What one instruction adds for each execution of its block or, if it has a counter, for each unit counted
  * there.
  */
 struct share {
     uint64_t address;
     uint32_t op;
-    uint32_t slot; /* of the length site, or NO_SLOT */
+    uint32_t counter; /* of the length site, or NO_COUNTER */
     uint32_t amounts[METRIC_COUNT];
     uint8_t transfer; /* METRIC_COND to METRIC_RETURN for a jump, call or return; otherwise 0 */
     /* Set only for such a transfer: */

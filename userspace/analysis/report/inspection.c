@@ -43,7 +43,7 @@ static const struct cached_mix *mix_of(const struct inspection *inspection, cons
         for (guint j = 0; j < mix->shares->len; j++) {
             const struct share *share = &g_array_index(mix->shares, struct share, j);
 
-            for (int metric = 0; share->slot == NO_SLOT && metric < METRIC_COUNT; metric++)
+            for (int metric = 0; share->counter == NO_COUNTER && metric < METRIC_COUNT; metric++)
                 mix->amounts[metric] += share->amounts[metric];
         }
     }
@@ -87,7 +87,7 @@ static struct cell get_block_ops(const struct query *query)
         const struct share *share = &g_array_index(shares, struct share, i);
         void *op = GUINT_TO_POINTER(share->op);
 
-        if (share->slot == NO_SLOT)
+        if (share->counter == NO_COUNTER)
             g_hash_table_insert(counts, op,
                                 GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(counts, op)) + 1));
     }
@@ -119,7 +119,7 @@ static struct cell get_block_edges(const struct query *query)
         g_string_append_printf(query->scratch, "%s%s", i ? ", " : "", kinds[edge->kind]);
         if (edge->target != NO_BLOCK)
             g_string_append_printf(query->scratch, " %u", edge->target);
-        g_string_append(query->scratch, edge->slot == NO_SLOT ? "" : "*");
+        g_string_append(query->scratch, edge->counter == NO_COUNTER ? "" : "*");
     }
     return cell_text(query->scratch->str);
 }
@@ -136,7 +136,7 @@ CELL_GETTER(get_address, function, cell_address(query, function->code.start))
 CELL_GETTER(get_size, function, size_cell(function->code))
 CELL_GETTER(get_twin_size, function, size_cell(function->twin))
 CELL_GETTER(get_blocks, function, cell_integer(function->block_count))
-CELL_GETTER(get_counters, function, cell_integer(function->slot_count))
+CELL_GETTER(get_counters, function, cell_integer(function->counter_count))
 CELL_GETTER(get_reason, function, cell_text(refusal_reason(function->refusal)))
 CELL_GETTER(get_remedy, function, cell_text(refusal_remedy(function->refusal)))
 
@@ -148,7 +148,7 @@ CELL_GETTER(get_block_number, block,
 CELL_GETTER(get_block_address, block, cell_address(query, block->code.start))
 CELL_GETTER(get_block_twin, block, block->twin.start ? cell_address(query, block->twin.start) : cell_empty())
 CELL_GETTER(get_block_size, block, size_cell(block->code))
-CELL_GETTER(get_block_counted, block, cell_flag(block->slot != NO_SLOT))
+CELL_GETTER(get_block_counted, block, cell_flag(block->counter != NO_COUNTER))
 
 /* For METRIC_NONE, the cell says whether the mix is exact. */
 static struct cell mix_cell(const struct cached_mix *mix, int metric)
@@ -264,14 +264,14 @@ static void add_summary(struct inspection *inspection, const char *path, const c
     const struct notes *notes = inspection->notes;
     struct table *facts = document_add_table(inspection->document, "summary", NULL);
     g_autoptr(GHashTable) regions = g_hash_table_new(g_str_hash, g_str_equal);
-    uint64_t uncounted = 0, notes_only = 0, slots = 0, twin_size = 0;
+    uint64_t uncounted = 0, notes_only = 0, counter_count = 0, twin_size = 0;
 
     for (uint32_t i = 0; i < notes->marker_count; i++)
         g_hash_table_add(regions, (void *)notes->markers[i].region);
     for (uint32_t i = 0; i < notes->function_count; i++) {
         uncounted += !function_has_blocks(&notes->functions[i]);
         notes_only += notes->functions[i].refusal == NOTE_REFUSED_NOTES_ONLY;
-        slots += notes->functions[i].slot_count;
+        counter_count += notes->functions[i].counter_count;
         twin_size += notes->functions[i].twin.end - notes->functions[i].twin.start;
     }
     table_add_fact(facts, "file", UNIT_TEXT, cell_text(path));
@@ -281,7 +281,7 @@ static void add_summary(struct inspection *inspection, const char *path, const c
     table_add_fact(facts, "notes_only", UNIT_COUNT, cell_integer(notes_only));
     table_add_fact(facts, "uncounted", UNIT_COUNT, cell_integer(uncounted));
     table_add_fact(facts, "blocks", UNIT_COUNT, cell_integer(notes->block_count));
-    table_add_fact(facts, "counters", UNIT_COUNT, cell_integer(slots));
+    table_add_fact(facts, "counters", UNIT_COUNT, cell_integer(counter_count));
     table_add_fact(facts, "code_size", UNIT_BYTES, cell_integer(notes->code_size));
     table_add_fact(facts, "twin_size", UNIT_BYTES, cell_integer(twin_size));
     if (notes_only)

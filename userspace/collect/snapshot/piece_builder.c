@@ -173,16 +173,18 @@ static void take_record(struct piece_builder *builder, const struct arena_view *
         uint32_t slot = record->detail;
 
         if (module && arena_view_counts_set(view, slot) && view->sets[slot].owner == owner)
-            add_change(builder, piece,
-                       (struct change){set_number(builder, view, slot), module, record->slot, record->value});
+            add_change(
+                builder, piece,
+                (struct change){set_number(builder, view, slot), module, record->counter, record->value});
         return;
     }
     piece->record.by_clock = true;
     if (record->kind == CLOCK_START) {
         piece->record.start = since_file_start(view, record->value);
-    } else if (module && piece->last_change.module == module && piece->last_change.slot == record->slot) {
+    } else if (module && piece->last_change.module == module &&
+               piece->last_change.counter == record->counter) {
         piece->record.module = module;
-        piece->record.first_slot = record->slot;
+        piece->record.first_counter = record->counter;
         piece->record.block = record->detail;
     }
     end_piece(builder, piece, since_file_start(view, record->value));

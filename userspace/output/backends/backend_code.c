@@ -129,7 +129,7 @@ static struct owned_code *decode(struct backend_codes *codes, const struct modul
     for (guint i = 0; i < codes->shares->len; i++) {
         const struct share *share = &g_array_index(codes->shares, struct share, i);
 
-        if (share->slot == NO_SLOT)
+        if (share->counter == NO_COUNTER)
             g_ptr_array_add(owned->instructions, describe(codes, module, block, share));
     }
     owned->code = (struct dbmbpf_code){

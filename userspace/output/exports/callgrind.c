@@ -145,7 +145,7 @@ static void append_block(struct callgrind_writer *writer, const struct place *pl
 
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             costs[metric] = executions * share->amounts[metric];
-        if (share->slot == NO_SLOT)
+        if (share->counter == NO_COUNTER)
             append_instruction(writer, place, share->address, costs);
     }
 }

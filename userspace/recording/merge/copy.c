@@ -125,9 +125,9 @@ static bool copy_counters(const struct input_copy *copy, uint32_t set, const str
     for (; list; list = list->next) {
         const struct merged_module *module = merged(copy, list->module);
 
-        if (!sparse_is_sound(list->slots, module->is_stored ? module->slot_count : UINT32_MAX))
+        if (!sparse_is_sound(list->values, module->is_stored ? module->counter_count : UINT32_MAX))
             return fail_damaged(error, "its counters are malformed");
-        recording_put_sparse_counters(copy->writer, set, module->id, list->slots);
+        recording_put_sparse_counters(copy->writer, set, module->id, list->values);
     }
     return true;
 }
@@ -282,7 +282,7 @@ static bool renumber_changes(const struct input_copy *copy, const struct piece_r
             merged_id = module_id(copy, module);
         }
         if (set_id && merged_id)
-            changes_append(bytes, &last, (struct change){set_id, merged_id, change.slot, change.gain});
+            changes_append(bytes, &last, (struct change){set_id, merged_id, change.counter, change.gain});
     }
     return cursor_check(changes, "a piece of its intervals", error);
 }

@@ -46,7 +46,7 @@ static void store(struct merged_module *merged, struct recording_writer *writer,
     merged->is_stored = true;
     merged->lines_size = (int64_t)g_bytes_get_size(lines);
     merged->block_count = module.notes->block_count;
-    merged->slot_count =
+    merged->counter_count =
         (module.notes->module.counters.end - module.notes->module.counters.start) / sizeof(uint64_t);
     module_clear(&module);
 }

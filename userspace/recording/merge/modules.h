@@ -13,7 +13,7 @@ struct merged_module {
     /* If its contents are stored: */
     int64_t lines_size;
     uint32_t block_count;
-    uint64_t slot_count;
+    uint64_t counter_count;
 };
 
 /* An empty table of struct merged_module, by identity. */
