@@ -67,7 +67,7 @@ layer(userspace/commands ON recording/merge commands/printing commands/counting 
 # The compiler plugin. A function passes through the folders from `ir` to `bodies`, and is then printed.
 layer(pass/machine)                                     # Small helpers for LLVM's machine code
 layer(pass/arch ON machine)                             # What depends on the instruction set: the interface
-layer(pass/x86 ON arch)                                 # That interface for x86-64; no other folder may use it
+layer(pass/arch/x86 ON arch)                            # That interface for x86-64; no other folder may use it
 layer(pass/ir ON arch)                                  # On IR: markers, events, and which functions get no twin
 layer(pass/analysis ON ir)                              # Live registers, calls, and where gates and checks go
 layer(pass/graph ON analysis)                           # A function as blocks, edges and sites

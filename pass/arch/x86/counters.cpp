@@ -1,7 +1,7 @@
-#include "x86/counters.h"
+#include "arch/x86/counters.h"
 
+#include "arch/x86/masks.h"
 #include "layout/control.h"
-#include "x86/masks.h"
 
 namespace dbmbpf::x86
 {

@@ -1,11 +1,11 @@
 // The functions of namespace `arch` for x86-64 Linux.
 #include "arch/arch.h"
 
-#include "x86/control.h"
-#include "x86/counters.h"
-#include "x86/instructions.h"
-#include "x86/trace.h"
-#include "x86/translated_jumps.h"
+#include "arch/x86/control.h"
+#include "arch/x86/counters.h"
+#include "arch/x86/instructions.h"
+#include "arch/x86/trace.h"
+#include "arch/x86/translated_jumps.h"
 
 #include <llvm/IR/Function.h>
 #include <llvm/Support/Regex.h>

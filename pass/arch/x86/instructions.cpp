@@ -1,9 +1,9 @@
-#include "x86/instructions.h"
+#include "arch/x86/instructions.h"
 
+#include "arch/x86/address.h"
+#include "arch/x86/masks.h"
+#include "arch/x86/trace_addresses.h"
 #include "machine/queries.h"
-#include "x86/address.h"
-#include "x86/masks.h"
-#include "x86/trace_addresses.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/IR/Function.h>

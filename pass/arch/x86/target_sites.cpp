@@ -1,4 +1,4 @@
-#include "x86/target_sites.h"
+#include "arch/x86/target_sites.h"
 
 #include "layout/symbols.h"
 #include "layout/x86/cti_patches.h"

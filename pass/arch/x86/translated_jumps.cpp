@@ -1,4 +1,4 @@
-#include "x86/translated_jumps.h"
+#include "arch/x86/translated_jumps.h"
 
 #include "machine/distance.h"
 

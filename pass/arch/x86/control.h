@@ -9,7 +9,7 @@
 // The runtime takes its arguments in r11 and r10, and answers in the zero flag.
 #pragma once
 
-#include "x86/builder.h"
+#include "arch/x86/builder.h"
 
 namespace dbmbpf::x86
 {

@@ -1,10 +1,10 @@
 // The vector clock's charges, the records of a trace, and the ways between a twin and its third body.
 #pragma once
 
-#include "x86/builder.h"
-#include "x86/control.h"
-#include "x86/counters.h"
-#include "x86/target_sites.h"
+#include "arch/x86/builder.h"
+#include "arch/x86/control.h"
+#include "arch/x86/counters.h"
+#include "arch/x86/target_sites.h"
 
 namespace dbmbpf::x86
 {

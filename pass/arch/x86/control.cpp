@@ -1,4 +1,4 @@
-#include "x86/control.h"
+#include "arch/x86/control.h"
 
 #include "layout/control.h"
 #include "layout/note.h"

@@ -1,8 +1,8 @@
 // Indirect jumps from the twin to an address in the dormant body, on x86-64: see TranslatedJumpEmitter.
 #pragma once
 
-#include "x86/builder.h"
-#include "x86/target_sites.h"
+#include "arch/x86/builder.h"
+#include "arch/x86/target_sites.h"
 
 namespace dbmbpf::x86
 {

@@ -1,7 +1,7 @@
 // Target sites: indirect jumps, calls and returns that the collector can patch (layout/transfers.h).
 #pragma once
 
-#include "x86/builder.h"
+#include "arch/x86/builder.h"
 
 namespace dbmbpf::x86
 {

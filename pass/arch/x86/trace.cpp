@@ -1,4 +1,4 @@
-#include "x86/trace.h"
+#include "arch/x86/trace.h"
 
 #include "layout/control.h"
 #include "layout/symbols.h"

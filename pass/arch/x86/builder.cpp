@@ -1,4 +1,4 @@
-#include "x86/builder.h"
+#include "arch/x86/builder.h"
 
 #include "layout/control.h"
 #include "layout/symbols.h"

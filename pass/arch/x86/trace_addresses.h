@@ -1,7 +1,7 @@
 // What an instruction needs for its addresses, and what it does to the registers that those come from.
 #pragma once
 
-#include "x86/names.h"
+#include "arch/x86/names.h"
 
 namespace dbmbpf::x86
 {

@@ -5,8 +5,8 @@
 // changes is in the InsertionPoint, so several builders can work on one function.
 #pragma once
 
-#include "x86/address.h"
-#include "x86/names.h"
+#include "arch/x86/address.h"
+#include "arch/x86/names.h"
 
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>

@@ -1,4 +1,4 @@
-#include "x86/names.h"
+#include "arch/x86/names.h"
 
 #include <llvm/ADT/StringSet.h>
 #include <llvm/CodeGen/MachineFunction.h>

@@ -8,7 +8,7 @@
 //   with a pointer:        incq %gs:offset(%r11)
 #pragma once
 
-#include "x86/builder.h"
+#include "arch/x86/builder.h"
 
 namespace dbmbpf::x86
 {

@@ -1,7 +1,7 @@
-#include "x86/trace_addresses.h"
+#include "arch/x86/trace_addresses.h"
 
+#include "arch/x86/address.h"
 #include "machine/queries.h"
-#include "x86/address.h"
 
 #include <llvm/CodeGen/MachineFunction.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>

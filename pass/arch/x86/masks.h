@@ -5,7 +5,7 @@
 // public tables do not describe masks, but its names for opcodes and register classes do.
 #pragma once
 
-#include "x86/names.h"
+#include "arch/x86/names.h"
 
 namespace dbmbpf::x86
 {

@@ -1,6 +1,6 @@
-#include "x86/masks.h"
+#include "arch/x86/masks.h"
 
-#include "x86/address.h"
+#include "arch/x86/address.h"
 
 #include <llvm/CodeGen/TargetInstrInfo.h>
 #include <llvm/CodeGen/TargetRegisterInfo.h>
