@@ -30,9 +30,9 @@ struct counter_worth {
  */
 struct module_table {
     const struct module *module;
-    struct function_counters
-        *functions; /* in the order of the notes' `by_counter`; an index here is a *rank* */
-    uint32_t size;  /* of the arrays */
+    /* In the order of the notes' `by_counter`. An index here is a *rank*. */
+    struct function_counters *functions;
+    uint32_t size; /* of the arrays */
     uint64_t *counts;
     uint64_t *unexplained; /* points to the count in struct sums */
     bool has_unexplained;

@@ -12,7 +12,10 @@ typedef struct join {
     struct sums *sums;
     struct keyed_list rows;         /* of struct row */
     struct branch_targets *targets; /* in a grouping of transfers, if the recording has them */
-    /* Set by cachesim, so that its columns can find their figures; otherwise NULL. */
+    /*
+     * Set by cachesim, so that its columns can find their figures; otherwise NULL. It is here because a table
+     * has one context for all its columns, and the key columns need that to be the join.
+     */
     const struct cache_rows *caches;
     uint64_t cut_off; /* executions that were in mid-flight, at the least: see flow_solve() */
     /* All ticks of the clock for which ticks_are_covered(). A row's share of time is a share of these. */
