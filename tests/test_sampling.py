@@ -11,7 +11,7 @@ import pytest
 
 from harness import machine
 from harness.commands import DBMBPF, build, column, document, error_of, record, run, spent
-from harness.live import Collector, Puppet, stopped
+from harness.live import Collector, Puppet, doubling, stopped
 from harness.recordings import query
 from harness.scenes import column_so_far, notices, puppet_with
 
@@ -160,6 +160,31 @@ def test_process_without_markers_is_estimated_whole(processes):
     assert document("report")["recording"]["budget"] == 0.01
     assert {name: row["basis"] for name, row in rows().items()} == {"(all)": "estimated"}
     assert spent("function") == {"spend": pytest.approx(spent()["(all)"], abs=1)}
+
+
+@pytest.mark.privileged
+def test_estimate_by_time_comes_near_the_truth(processes):
+    """A busy machine may spoil a short run, so this tries longer ones. A wrong scale fails them all."""
+    puppet = Puppet(processes, build("puppet.c", "-O2", "-DUNMARKED"))
+    for entries in doubling(20_000_000):
+        with Collector(processes, puppet.pid, *SAMPLED, "--overhead", 5):
+            puppet.ask("work", entries)
+        if spent().get("(all)") == pytest.approx(10 * entries, rel=0.4):
+            break
+
+
+@pytest.mark.privileged
+def test_a_larger_budget_gives_more_time_in_bursts(processes):
+    """As above, it tries longer runs until chance has averaged out."""
+    puppet = Puppet(processes, sampled_puppet())
+
+    def burst_share(percent, seconds):
+        run(DBMBPF, "record", *SAMPLED, "--overhead", percent, "-d", seconds, "-p", puppet.pid)
+        return document("report")["recording"]["burst_share"]
+
+    for seconds in doubling(0.5):
+        if 0 < 4 * burst_share(0.5, seconds) < burst_share(20, seconds):
+            break
 
 
 def await_burst(puppet, is_on):

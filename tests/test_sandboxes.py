@@ -6,11 +6,12 @@ import signal
 import pytest
 
 from harness.commands import DBMBPF, DRIVERS, GCC, build, error_of, library_of, spent
-from harness.live import Collector, Puppet
+from harness.live import Collector, Puppet, stopped
 from harness.scenes import (
     INCLUDE,
     assert_counted_or_explained,
     assert_whole,
+    column_so_far,
     in_vm,
     notices,
     object_of,
@@ -119,6 +120,32 @@ def test_unseen_filter_and_more_regions_than_were_provided_for(recorded, name, e
         puppet.ask("new-regions", 4000)
     assert spent()["work"] == 10
     assert "lack of room" in notices("loss")
+
+
+def test_unseen_filters_of_threads_that_need_room_at_once(recorded):
+    with recorded(in_plain_executable()) as puppet:
+        puppet.ask("work", 1)
+        puppet.ask("new-regions-in-confined-threads", 4000)
+    assert spent()["work"] == 10
+    assert "lack of room" in notices("loss")
+
+
+def test_unseen_filter_that_comes_while_the_collector_is_stopped(recorded):
+    with recorded(in_plain_executable()) as puppet:
+        with stopped(recorded.collector):
+            puppet.ask("work", 1)
+            puppet.ask("confine", "tight")
+        puppet.ask("new-regions", 4000)
+    assert "lack of room" in notices("loss")
+
+
+def test_plain_executable_grows_again_after_the_collector_was_stopped(recorded):
+    with recorded(in_plain_executable()) as puppet:
+        puppet.ask("work", 1)
+        with stopped(recorded.collector):
+            puppet.ask("new-regions", 200)
+        puppet.repeat_until(lambda: "new-199" in column_so_far("entries"), "new-regions", 200)
+    assert spent()["new-199"] > 0
 
 
 def test_plain_executable_has_room_for_many_regions(recorded):

@@ -69,7 +69,7 @@ struct arena_allowance {
     __u64 bytes;           /* the most that it may map */
     __u32 mappings;        /* how many it may make, since the kernel also limits their number */
     __u32 stopped_session; /* a request to stop following, because memory has run too short */
-    __u32 filters;         /* the most seccomp filters that a thread had when the watch began */
+    __u32 filters;         /* the fewest seccomp filters that a thread had when the watch began */
     __u16 filter_watch;    /* an enum filter_watch; the process sets FILTERS_TO_COUNT */
     __u16 has_new_filter;
 };

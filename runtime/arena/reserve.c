@@ -169,13 +169,10 @@ static void note_refusal(struct runtime_process *process)
     process->mapped.was_refused = true;
 }
 
-/* Call this before taking the lock, since that makes a system call too. */
+/* Call this before taking the lock, unless the caller has it already, since that makes a system call too. */
 static bool may_map_now(struct runtime_process *process)
 {
-    if (process->sees_filters || collector_confirms_filters(process))
-        return true;
-    note_refusal(process);
-    return false;
+    return process->sees_filters || collector_confirms_filters(process);
 }
 
 uint32_t reserve_take_slot(struct runtime_process *process, uint64_t buffer_bytes)
@@ -203,8 +200,7 @@ bool reserve_take_entry(struct runtime_process *process, uint64_t *mapped_end, c
 {
     if (slots_table_holds(process, mapped_end, entry))
         return true;
-    if (process->control.makes_no_calls || (!process->sees_filters && is_refused(process)) ||
-        !may_map_now(process))
+    if (process->control.makes_no_calls || !may_map_now(process))
         return slots_table_holds(process, mapped_end, entry);
     struct held_signals held = process_lock(process);
 

@@ -61,6 +61,8 @@ void sandbox_enter(struct runtime_process *process, enum runtime_event event)
         before_losing_cycle_counter(process);
     else if (!process_is_locked_by_caller(process))
         before_filter(process);
+    if (process->control.makes_no_calls && !process_is_locked_by_caller(process))
+        process_await_others_calls(process);
     runtime_call_route();
 }
 

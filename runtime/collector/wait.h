@@ -24,7 +24,7 @@ void collector_await_allowance(struct runtime_process *process) RUNTIME_PRIVATE(
  * now. */
 void collector_watch_filters(struct runtime_process *process) RUNTIME_PRIVATE(collector_watch_filters);
 /* Has the collector count the filters again, and returns whether it did and found no new one. It needs no
- * lock, and makes no system call that a filter could forbid. */
+ * lock, and makes no system call unless many other threads are waiting too. */
 bool collector_confirms_filters(struct runtime_process *process) RUNTIME_PRIVATE(collector_confirms_filters);
 
 /* Waits until an attached collector has seen that the process cannot count, and has withdrawn the request. */

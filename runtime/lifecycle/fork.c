@@ -19,6 +19,7 @@
 static void leave_parent(struct runtime_process *process, struct runtime_thread *thread)
 {
     process->lock = NULL;
+    process->threads_holding_signals = 0;
     process->vforks = 0;
     struct held_signals held = process_lock(process);
     struct transfer_table *transfers = thread ? thread->transfers : NULL;

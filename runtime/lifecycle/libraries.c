@@ -19,6 +19,7 @@ static void arm_if_attached(struct runtime_process *process)
 /* The loader has just opened and read a file, so any filter allows this look at /proc. */
 static void look_for_new_filter(struct runtime_process *process)
 {
+    arena_heed_new_filter(process);
     if (process->sees_filters || process->control.makes_no_calls || !process->armed)
         return;
     const struct arena_allowance *allowance = &arena_header(process)->allowance;
@@ -46,6 +47,7 @@ void library_add(struct runtime_process *process, struct runtime_module *library
 
 void library_remove(struct runtime_process *process, struct runtime_module *library)
 {
+    arena_heed_new_filter(process);
     arm_if_attached(process);
     struct held_signals held = process_lock(process);
     struct runtime_module **link = &process->modules;
@@ -65,6 +67,7 @@ void library_remove(struct runtime_process *process, struct runtime_module *libr
 
 void libraries_before_exit(struct runtime_process *process)
 {
+    arena_heed_new_filter(process);
     if (!process->launch_page || !process->request->transfers || !collector_is_recording(process) ||
         !*process->unforked || process_is_locked_by_caller(process))
         return;

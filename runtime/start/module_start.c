@@ -61,6 +61,7 @@ static void after_fork_in_child(void)
     if (!this_process())
         return;
     this_process()->lock = NULL;
+    this_process()->threads_holding_signals = 0;
     this_process()->vforks = 0;
     runtime_call_route();
 }

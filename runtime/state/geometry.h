@@ -87,8 +87,10 @@ struct arena_mappings {
     bool is_reserving; /* slots are being mapped ahead of need, without asking for an allowance */
     struct slot_reserve reserved_sets;
     struct slot_reserve reserved_buffers;
-    uint32_t reserved_set_count;       /* the size of that reserve when it was last filled */
-    uint32_t threads_awaiting_filters; /* in collector_confirms_filters(), without the lock */
+    uint32_t reserved_set_count; /* the size of that reserve when it was last filled */
+    /* These two are for collector_confirms_filters(), and change without the lock. */
+    uint32_t threads_awaiting_filters;
+    bool waited_in_vain;
 
     /* The rest is for lifecycle/release.c. */
     bool twins_hold_buffers; /* --cti or --trace was on, so an interrupted twin may hold a buffer's address */

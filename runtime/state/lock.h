@@ -4,7 +4,7 @@
  *
  * It is a spin lock, and its holder may take it again. Signals are blocked while it is held, since a handler
  * that left by longjmp() would keep it for good. But blocking them is a system call, which a process must not
- * make unless a collector has checked its seccomp filters, that is, unless there is a request.
+ * make unless a collector has checked its seccomp filters, that is, unless there is or has been a request.
  */
 #pragma once
 
@@ -33,6 +33,12 @@ static inline bool process_is_locked_by_caller(const struct runtime_process *pro
 }
 
 /* These block and restore signals as the lock does, without taking it. */
-struct held_signals process_hold_signals(const struct runtime_process *process)
+struct held_signals process_hold_signals(struct runtime_process *process)
     RUNTIME_PRIVATE(process_hold_signals);
-void process_release_signals(struct held_signals held) RUNTIME_PRIVATE(process_release_signals);
+void process_release_signals(struct runtime_process *process, struct held_signals held)
+    RUNTIME_PRIVATE(process_release_signals);
+
+/* Call after setting `makes_no_calls`. Waits until the threads that had blocked their signals before then
+ * have restored them, since a filter for all threads would kill them for that. */
+void process_await_others_calls(const struct runtime_process *process)
+    RUNTIME_PRIVATE(process_await_others_calls);

@@ -56,7 +56,8 @@ struct runtime_process {
     bool keeps_arena;          /* its own seccomp filter forbids what lifecycle/release.c needs */
     bool sees_filters;         /* it sees each seccomp filter beforehand: see start/interpose.h */
 
-    const char *lock; /* the holder's thread pointer, or NULL: see state/lock.h */
+    const char *lock;                /* the holder's thread pointer, or NULL: see state/lock.h */
+    int32_t threads_holding_signals; /* blocked for the lock, or by process_hold_signals() */
     /* NULL until there is an arena. Then it points to a 1, on a page that any kind of fork wipes. */
     volatile uint32_t *unforked;
     uint32_t vforks; /* how many are under way */

@@ -90,7 +90,7 @@ static inline void system_back_off(unsigned round)
     SYSTEM_CALL(nanosleep, &nap);
 }
 
-/* Sleeps through the one call that no filter can forbid a program with several threads. */
+/* Sleeps through the call that a filter is least likely to forbid a program with many threads. */
 static inline void system_nap_in_futex(void)
 {
     static const uint32_t never_changes;

@@ -152,7 +152,7 @@ static struct trace_sync *sync_in_new_chunk(struct runtime_process *process, str
         thread->trace.in_gap = true;
         thread->trace.trace_break = TRACE_AFTER_LOSS;
     }
-    process_release_signals(held);
+    process_release_signals(process, held);
     return (struct trace_sync *)chunk;
 }
 

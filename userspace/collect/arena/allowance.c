@@ -31,20 +31,26 @@ static bool read_use(const struct proc *proc, int arena, struct arena_allowance 
     return true;
 }
 
-/* Returns the number of seccomp filters of the main thread, or the highest of any thread. */
-static uint32_t count_filters(const struct proc *proc, bool in_all_threads)
+struct filter_counts {
+    uint32_t fewest;
+    uint32_t most;
+};
+
+/* Counts the seccomp filters of each thread, or only of the main one. */
+static struct filter_counts count_filters(const struct proc *proc, bool in_all_threads)
 {
     g_autoptr(GArray) threads = in_all_threads ? proc_threads(proc) : NULL;
-    uint64_t most = 0;
+    struct filter_counts counts = {.fewest = UINT32_MAX};
 
     for (guint i = 0; i < (threads ? threads->len : 1); i++) {
         pid_t tid = threads ? g_array_index(threads, pid_t, i) : proc->pid;
         uint64_t count = 0;
 
         if (proc_thread_status(proc, tid, "Seccomp_filters", 10, &count))
-            most = MAX(most, count);
+            counts = (struct filter_counts){MIN(counts.fewest, count), MAX(counts.most, count)};
     }
-    return (uint32_t)most;
+    counts.fewest = MIN(counts.fewest, counts.most);
+    return counts;
 }
 
 /*
@@ -61,12 +67,13 @@ static bool watch_filters(const struct proc *proc, int arena, const struct arena
         return true;
     if (!throttle_allows(throttle))
         return false;
-    uint32_t filters = count_filters(proc, is_asked || allowance->filter_watch == FILTERS_TO_COUNT);
+    struct filter_counts filters =
+        count_filters(proc, is_asked || allowance->filter_watch == FILTERS_TO_COUNT);
 
     if (allowance->filter_watch == FILTERS_TO_COUNT) {
-        WRITE_HEADER(arena, allowance.filters, &filters);
+        WRITE_HEADER(arena, allowance.filters, &filters.fewest);
         WRITE_HEADER(arena, allowance.filter_watch, &(__u16){FILTERS_COUNTED});
-    } else if (filters > allowance->filters) {
+    } else if (filters.most > allowance->filters) {
         WRITE_HEADER(arena, allowance.has_new_filter, &(__u16){1});
     }
     throttle_charge(throttle, start);
