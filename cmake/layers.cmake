@@ -72,7 +72,7 @@ layer(pass/ir ON arch)                                  # On IR: markers, events
 layer(pass/analysis ON ir)                              # Live registers, calls, and where gates and checks go
 layer(pass/graph ON analysis)                           # A function as blocks, edges and sites
 layer(pass/plan ON graph)                               # Where the counters go, and how to make them cheap
-layer(pass/trace ON plan)                               # The vector clock and the trace body
+layer(pass/trace ON plan)                               # The instruction clock and the trace body
 layer(pass/debug ON graph)                              # Debug information for two bodies
 layer(pass/print ON debug)                              # Notes, and the rest that is not machine instructions
 layer(pass/bodies ON print trace)                       # Writing the twin and the dormant body

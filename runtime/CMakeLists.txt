@@ -9,7 +9,7 @@ set(common_sources
   collector/launch_page.c collector/launch_socket.c collector/status.c collector/wait.c
   arena/arena.c arena/counter_base.c arena/module_counters.c arena/names.c arena/reserve.c arena/sets.c arena/slots.c
   threads/thread_pool.c threads/thread_record.c
-  regions/chains.c regions/context.c regions/handoff.c regions/inheritance.c regions/inheritance_table.c
+  regions/chains.c regions/context.c regions/inheritance_handoff.c regions/inheritance.c regions/inheritance_table.c
   regions/openmp.c
   tracing/clock.c tracing/tracing.c tracing/transfers.c
   lifecycle/arming.c lifecycle/follow.c lifecycle/fork.c lifecycle/libraries.c lifecycle/release.c

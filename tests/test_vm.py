@@ -115,7 +115,7 @@ def test_faults_are_told_from_other_messages(message, is_fault):
 def test_the_total_counts_a_failed_guest(tmp_path, cases, status, total):
     (tmp_path / "linux-6.1.xml").write_text(f"<testsuite>{cases}</testsuite>")
     (tmp_path / "linux-6.1.status").write_text(f"{status} 30\n")
-    done = subprocess.run([ROOT / "tools/total", tmp_path], capture_output=True, text=True, check=False)
+    done = subprocess.run([ROOT / "tools/sum-results", tmp_path], capture_output=True, text=True, check=False)
     assert done.stdout.splitlines()[-1] == total
     assert done.returncode == (status != 0)
 
@@ -123,5 +123,5 @@ def test_the_total_counts_a_failed_guest(tmp_path, cases, status, total):
 def test_the_total_of_the_quick_form_says_so(tmp_path):
     (tmp_path / "host.xml").write_text("<testsuite><testcase/></testsuite>")
     (tmp_path / "host.status").write_text("0 30\n")
-    last_line = run(ROOT / "tools/total", "--quick", tmp_path).stdout.splitlines()[-1]
+    last_line = run(ROOT / "tools/sum-results", "--quick", tmp_path).stdout.splitlines()[-1]
     assert last_line.startswith("1 passed, 0 failed, 0 skipped (quick form")

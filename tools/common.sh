@@ -22,7 +22,7 @@ start_results() {
 }
 
 # usage: part NAME COMMAND...
-# The command writes NAME.xml in $RESULTS. Its status is kept for tools/total, so the other parts still run.
+# The command writes NAME.xml in $RESULTS. Its status is kept for tools/sum-results, so the other parts still run.
 part() {
     local name=$1 status=0 start=$SECONDS
     shift

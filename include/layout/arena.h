@@ -141,7 +141,7 @@ struct arena_set {
     __u32 parent;
     __u32 owner;  /* index of the thread + 1, written last; 0 if the slot is not, or not yet, a set */
     __u32 sample; /* 0, or from 1 to ARENA_SAMPLES */
-    /* The rest is the runtime's own: see runtime/arena/sets.h and runtime/regions/handoff.h. */
+    /* The rest is the runtime's own: see runtime/arena/sets.h and runtime/regions/inheritance_handoff.h. */
     __u16 first_child[2]; /* by `is_inherited` */
     __u16 lesser_sibling;
     __u16 greater_sibling;

@@ -62,7 +62,8 @@ enum runtime_event {
 #define SYMBOL_QUOTE(symbol) #symbol
 #define SYMBOL_NAME(symbol) SYMBOL_QUOTE(symbol)
 
-/* A thread that does not count may have any counter base below this: see runtime/regions/handoff.h. */
+/* A thread that does not count may have any counter base below this: see
+ * runtime/regions/inheritance_handoff.h. */
 #define INHERITANCE_NUMBERS 0x10000
 
 /* Set by the driver when what it compiles goes into a shared library, even without -fPIC. */

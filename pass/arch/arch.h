@@ -68,7 +68,7 @@ public:
     // The operand that holds the constant part of the address that an instruction loads from.
     virtual llvm::MachineOperand &displacement(llvm::MachineInstr &load) const = 0;
 
-    // The rest serves only the vector clock, the trace body and target sites.
+    // The rest serves only the instruction clock, the trace body and target sites.
 
     // How many instructions it will be, or None if that is known only after the link, or as it runs.
     virtual llvm::Optional<unsigned> sizeOf(const llvm::MachineInstr &instruction) const = 0;

@@ -1,4 +1,4 @@
-// The part of arch.h that serves only the vector clock, the trace body and target sites (see trace/).
+// The part of arch.h that serves only the instruction clock, the trace body and target sites (see trace/).
 #pragma once
 
 #include "arch/insertion_point.h"

@@ -74,7 +74,7 @@ void TwinCounters::takeBackIterations(const Block &block, unsigned iterations)
     add(block.counter, amount, amount * block.charge.value_or(0), nullptr);
 }
 
-// To the vector clock each repeat is an instruction. The next block checks the clock.
+// To the instruction clock each repeat is an instruction. The next block checks the clock.
 void TwinCounters::countRepeats(const Block &block, const Site &site, bool takesBack)
 {
     emitter.countLength(body.at, counterAt(site.counter),

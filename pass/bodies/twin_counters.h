@@ -1,5 +1,5 @@
-// Inserts the counters that plan/ has chosen into a twin. If the twin keeps the vector clock, each comes with
-// its charge (trace/clock.h).
+// Inserts the counters that plan/ has chosen into a twin. If the twin keeps the instruction clock, each comes
+// with its charge (trace/clock.h).
 #pragma once
 
 #include "bodies/twin_body.h"
@@ -33,7 +33,7 @@ private:
     Counter counterAt(unsigned index) const { return {graph.firstCounter, index}; }
     void add(unsigned index, int amount, int instructions, const Block *next);
     void countRepeats(const Block &block, const Site &site, bool takesBack);
-    // For the vector clock.
+    // For the instruction clock.
     unsigned laneOf(unsigned index) const;
     void checkBefore(Charge &charge, const Block &block, int ahead, bool mayCross) const;
 

@@ -31,8 +31,9 @@ void TwinHooks::writeHook(const Block &block)
     case Hook::LateGate:
         if (!hasGate)
             break;
-        // The nop takes the twin's breakpoints on the first statement. A thread that comes through the gate
-        // has met them in the dormant body, and goes on after the nop.
+        // This nop has the first statement's line, so a debugger puts the twin's breakpoint for that line
+        // here. A thread that comes through the gate has already stopped in the dormant body, so it enters
+        // after the nop.
         at.location = graph.prologue.lateGate->getDebugLoc();
         control.nop(at);
         writeSlowPathInStub(block);

@@ -93,7 +93,7 @@ struct Block {
     UnwindState unwind;   // at the hook
 
     llvm::SmallVector<Step, 6> steps;
-    // How many of the steps are real instructions. With the vector clock, 0 if that is not certain.
+    // How many of the steps are real instructions. With the instruction clock, 0 if that is not certain.
     unsigned size = 0;
     RegisterSet liveAfter = 0;
     llvm::SmallVector<Edge, 2> edges;

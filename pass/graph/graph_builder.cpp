@@ -16,7 +16,8 @@ namespace dbmbpf
 namespace
 {
 
-// An interval of the vector clock runs over by at most this, and twice the most that a block may be ahead.
+// An interval of the instruction clock runs over by at most this, and twice the most that a block may be
+// ahead.
 constexpr unsigned longestClockedBlock = 256;
 
 // The runtime ends the regions of deeper frames after a longjmp or an exception. A marker that was inlined
@@ -198,8 +199,8 @@ void GraphBuilder::continueInOpenBlock()
         startBlock(Hook::None);
 }
 
-// With the vector clock, an interval may end in any callee but the code generator's helpers. The caller's
-// counters must add up at that moment, so every such call counts as a way out.
+// With the instruction clock, an interval may end in any callee but the code generator's helpers. The
+// caller's counters must add up at that moment, so every such call counts as a way out.
 bool GraphBuilder::mayNotReturn(const MachineInstr &call) const
 {
     return !inputs.calls.alwaysReturns(call) || (graph.hasClock && calleeOperand(call)->isGlobal());

@@ -6,9 +6,10 @@
  * also adds its `counter_shift`, which leads into the arena's second half (state/geometry.h).
  *
  * A twin can also run on a thread that is not counting, as when a fiber moves to another thread. Such a
- * thread's base is 0, or the number of an inheritance (regions/handoff.h), and the same sums must do no harm.
- * In an executable they lead to its own counters as linked, which nobody reads, or into the padding after
- * them. In a library they lead into the scratch area, a private mapping that exists only for this.
+ * thread's base is 0, or the number of an inheritance (regions/inheritance_handoff.h), and the same sums must
+ * do no harm. In an executable they lead to its own counters as linked, which nobody reads, or into the
+ * padding after them. In a library they lead into the scratch area, a private mapping that exists only for
+ * this.
  */
 #pragma once
 

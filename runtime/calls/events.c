@@ -4,7 +4,7 @@
 #include "calls/counting.h"
 #include "calls/runtime_call.h"
 #include "calls/sandbox.h"
-#include "regions/handoff.h"
+#include "regions/inheritance_handoff.h"
 #include "regions/openmp.h"
 #include "state/process.h"
 #include "state/this_thread.h"

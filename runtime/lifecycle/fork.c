@@ -7,7 +7,7 @@
 #include "layout/arena.h"
 #include "layout/transfers.h"
 #include "lifecycle/follow.h"
-#include "regions/handoff.h"
+#include "regions/inheritance_handoff.h"
 #include "state/arena_access.h"
 #include "state/lock.h"
 #include "state/this_thread.h"

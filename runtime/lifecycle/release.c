@@ -25,8 +25,8 @@ struct directory_entry {
     char name[];
 };
 
-/* It starts with the user that it found last time, since each thread that has ended costs two system
- * calls. */
+/* Whether any live thread still counts in the arena. Asking whether a thread lives takes two system calls, so
+ * the search starts with the thread that it found last time. */
 static bool arena_is_in_use(struct runtime_process *process)
 {
     const struct arena *arena = arena_of(process);
@@ -99,8 +99,8 @@ static void leave_with_lock(struct runtime_process *process, struct runtime_thre
         process_disarm(process);
 }
 
-/* A process that does not see filters may have got one since it was asked to count, and so must not risk the
- * calls. */
+/* Releasing takes system calls. In a plain executable, a seccomp filter that kills for them may have been
+ * installed without the runtime's knowledge, so such a process keeps its arena. */
 static bool may_ever_release(const struct runtime_process *process)
 {
     return process_may_release_arena(process) && process->sees_filters &&

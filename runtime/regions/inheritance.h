@@ -2,9 +2,10 @@
  * A thread that is started inside a region inherits that region, for as long as that execution of it lasts.
  *
  * Each execution that has started a thread has an *inheritance*: an entry in a table of the process, whose
- * parent is the inheritance of the region around it. The new thread learns its number (handoff.h), and counts
- * as if those regions were open around its own. The region's END closes the inheritance. The threads that
- * have it then call the runtime at their next check, and go on with the ancestors that are still open.
+ * parent is the inheritance of the region around it. The new thread learns its number
+ * (inheritance_handoff.h), and counts as if those regions were open around its own. The region's END closes
+ * the inheritance. The threads that have it then call the runtime at their next check, and go on with the
+ * ancestors that are still open.
  *
  * The starter usually opens the inheritance, and notes it in `own_inheritances`. If plain code started the
  * thread, the new thread opens it instead, and leaves it in the starter's set (arena_set.inheritance) for the

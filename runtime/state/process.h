@@ -21,7 +21,7 @@ struct chain_link {
     uint32_t state;
 };
 
-/* See regions/inheritance_table.h and regions/handoff.h. */
+/* See regions/inheritance_table.h and regions/inheritance_handoff.h. */
 #define MAX_INHERITANCES 1024UL
 #define MAX_HANDOFFS 1024
 struct inheritance_entry {

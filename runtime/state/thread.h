@@ -78,7 +78,7 @@ struct runtime_thread {
     uint32_t idle_base;           /* its counter base otherwise: the inheritance for threads that it starts */
     uint16_t own_inheritances[THREAD_OWN_DEPTH]; /* of each open region that has ORIGIN_HAS_INHERITANCE */
 
-    /* See regions/handoff.h. */
+    /* See regions/inheritance_handoff.h. */
     uint32_t offers_made;
     uint32_t offered_slot;       /* the slot that it counted in when it last started a thread, or 0 */
     const uintptr_t *new_handle; /* where the call under way will put the new thread's pthread_t, or NULL */

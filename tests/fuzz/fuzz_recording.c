@@ -7,7 +7,7 @@
 #include "harness.h"
 #include "output/exports/export.h"
 #include "output/simpoint/bb.h"
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 
 static void report(const struct recording *recording, const char *by, unsigned format)
 {

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -5,8 +5,8 @@
  * which is annotated, and from the unit tests' sample.
  */
 #include "../unit/sample.h"
-#include "recording/changes.h"
 #include "recording/losses.h"
+#include "recording/piece_changes.h"
 #include "recording/sqlite/schema.h"
 
 #include <stdio.h>

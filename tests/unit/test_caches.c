@@ -22,10 +22,10 @@ static int stop(void **state G_GNUC_UNUSED)
 
 static void start(struct cache_options options)
 {
-    struct cache_model model;
+    struct cache_config model;
 
     stop(NULL);
-    assert_true(cache_model_parse(&options, &model, NULL));
+    assert_true(cache_config_parse(&options, &model, NULL));
     hierarchy = hierarchy_new(&model);
     stats = hierarchy_new_stats(hierarchy);
 }
@@ -218,10 +218,10 @@ static void describe_cache(const char *folder, int index, const char *const *val
 
 static void expect_model(struct cache_options options, const char *expected)
 {
-    struct cache_model model;
+    struct cache_config model;
     g_autoptr(GError) error = NULL;
-    g_autofree char *text =
-        cache_model_parse(&options, &model, &error) ? cache_model_describe(&model) : g_strdup(error->message);
+    g_autofree char *text = cache_config_parse(&options, &model, &error) ? cache_config_describe(&model)
+                                                                         : g_strdup(error->message);
 
     if (!strstr(text, expected))
         fail_msg("'%s' is not in '%s'", expected, text);

@@ -1,8 +1,8 @@
 /* Reading arenas, both sound and overwritten ones, and the allowance that the collector writes into them. */
-#include "collect/arena/allowance.h"
 #include "collect/arena/arena_tables.h"
+#include "collect/arena/memory_allowance.h"
 #include "collect/arena/module_loads.h"
-#include "collect/limits/memory_limits.h"
+#include "collect/limits/free_memory.h"
 #include "fake_arena.h"
 #include "sample.h"
 #include "sparse_text.h"

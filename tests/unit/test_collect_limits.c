@@ -1,7 +1,7 @@
 /* What a process may cost, and how often the store cuts pieces and begins a new file. */
-#include "collect/limits/budget.h"
-#include "collect/limits/throttle.h"
-#include "collect/store/cut_rate.h"
+#include "collect/limits/main_thread_throttle.h"
+#include "collect/limits/store_budget.h"
+#include "collect/store/piece_rate.h"
 #include "collect/store/rotation.h"
 #include "collect/system/descriptor.h"
 #include "fixture.h"
@@ -108,39 +108,39 @@ static struct cut_outcome timed_cut(uint64_t cost_ns)
 
 TEST(cuts_that_were_asked_for_follow_the_interval_while_they_are_cheap)
 {
-    struct cut_rate rate = cut_rate_start(200000000, true);
+    struct piece_rate rate = piece_rate_start(200000000, true);
 
     assert_int_equal(rate.spacing_ns, 20 * NS_PER_MS);
-    assert_true(cut_rate_is_due(&rate, 0));
-    cut_rate_adapt(&rate, timed_cut(NS_PER_MS), HOUR, 1000 * NS_PER_MS);
+    assert_true(piece_rate_is_due(&rate, 0));
+    piece_rate_adapt(&rate, timed_cut(NS_PER_MS), HOUR, 1000 * NS_PER_MS);
     assert_int_equal(rate.spacing_ns, 20 * NS_PER_MS);
-    assert_false(cut_rate_is_due(&rate, 1009 * NS_PER_MS));
-    assert_true(cut_rate_is_due(&rate, 1010 * NS_PER_MS));
+    assert_false(piece_rate_is_due(&rate, 1009 * NS_PER_MS));
+    assert_true(piece_rate_is_due(&rate, 1010 * NS_PER_MS));
 
-    cut_rate_adapt(&rate, timed_cut(7 * NS_PER_MS), HOUR, 2000 * NS_PER_MS);
+    piece_rate_adapt(&rate, timed_cut(7 * NS_PER_MS), HOUR, 2000 * NS_PER_MS);
     assert_int_equal(rate.spacing_ns, 70 * NS_PER_MS);
-    assert_int_equal(cut_rate_start(1000, true).spacing_ns, NS_PER_MS);
+    assert_int_equal(piece_rate_start(1000, true).spacing_ns, NS_PER_MS);
 }
 
 TEST(other_cuts_get_rarer_with_their_cost_and_with_the_age_of_the_file)
 {
-    struct cut_rate rate = cut_rate_start(100000000, false);
+    struct piece_rate rate = piece_rate_start(100000000, false);
 
     assert_int_equal(rate.spacing_ns, 100 * NS_PER_MS);
-    cut_rate_adapt(&rate, timed_cut(NS_PER_MS), NS_PER_SECOND, 0);
+    piece_rate_adapt(&rate, timed_cut(NS_PER_MS), NS_PER_SECOND, 0);
     assert_int_equal(rate.spacing_ns, NS_PER_SECOND);
-    cut_rate_adapt(&rate, timed_cut(NS_PER_MS), HOUR, 0);
+    piece_rate_adapt(&rate, timed_cut(NS_PER_MS), HOUR, 0);
     assert_int_equal(rate.spacing_ns, 3600 * NS_PER_MS);
 }
 
 TEST(rings_are_emptied_often_however_rare_timed_cuts_are)
 {
-    struct cut_rate rate = cut_rate_start(100000000, false);
+    struct piece_rate rate = piece_rate_start(100000000, false);
 
-    cut_rate_adapt(&rate, (struct cut_outcome){.was_timed = true, .has_rings = true}, HOUR, 0);
+    piece_rate_adapt(&rate, (struct cut_outcome){.was_timed = true, .has_rings = true}, HOUR, 0);
     assert_int_equal(rate.spacing_ns, 100 * NS_PER_MS);
-    assert_false(cut_rate_is_due(&rate, 3500 * NS_PER_MS));
-    assert_true(cut_rate_is_due(&rate, 3550 * NS_PER_MS));
+    assert_false(piece_rate_is_due(&rate, 3500 * NS_PER_MS));
+    assert_true(piece_rate_is_due(&rate, 3550 * NS_PER_MS));
 }
 
 TEST(a_single_file_is_full_when_two_more_rounds_would_not_fit)

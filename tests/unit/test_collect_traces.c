@@ -161,10 +161,10 @@ TEST(the_compressor_takes_more_frames_than_it_has_threads)
     }
     assert_int_equal(compressor_total(compressor), total);
 
-    /* Those frames were repetitive, so the next is not squeezed. */
+    /* Those frames were repetitive, so the next is not packed. */
     g_ptr_array_add(frames, compressor_begin_frame(compressor, 0, 0));
-    assert_true(((const struct compressor_frame *)frames->pdata[0])->squeezes);
-    assert_false(((const struct compressor_frame *)frames->pdata[100])->squeezes);
+    assert_true(((const struct compressor_frame *)frames->pdata[0])->packs);
+    assert_false(((const struct compressor_frame *)frames->pdata[100])->packs);
     compressor_free(compressor);
 }
 

@@ -1,6 +1,6 @@
 /* Documents as aligned text, CSV and JSON, with names and numbers that are hard to print. */
 #include "fixture.h"
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 
 #include <errno.h>
 #include <json.h>

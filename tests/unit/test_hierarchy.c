@@ -132,9 +132,9 @@ static void plain_access(int core, uint64_t line, bool writes, unsigned page_shi
     find(cache_of(core, LEVEL_L1D), line)->dirty |= writes;
 }
 
-static struct cache_model draw_model(GRand *random)
+static struct cache_config draw_model(GRand *random)
 {
-    struct cache_model model = {.line = 16U << g_rand_int_range(random, 0, 4), .cores = CORES};
+    struct cache_config model = {.line = 16U << g_rand_int_range(random, 0, 4), .cores = CORES};
 
     model.page = (uint64_t)model.line << g_rand_int_range(random, 0, 4);
     memset(&plain, 0, sizeof plain);
@@ -187,7 +187,7 @@ static void both_count_the_same(void **state G_GNUC_UNUSED)
 {
     for (guint32 seed = 0; seed < 200; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        struct cache_model model = draw_model(random);
+        struct cache_config model = draw_model(random);
         g_autoptr(Hierarchy) hierarchy = hierarchy_new(&model);
         struct cache_stats stats[STATS];
 

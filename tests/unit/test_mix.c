@@ -3,7 +3,7 @@
  * opcode and then the metrics that it adds to.
  */
 #include "analysis/mix/mix.h"
-#include "arch/outline.h"
+#include "arch/instruction_outline.h"
 #include "arch/x86/instruction_cache.h"
 #include "fixture.h"
 

@@ -42,9 +42,9 @@ static void play_current(struct player *player)
     if (!player->current)
         return;
     if (!player->simulation) {
-        struct cache_model model;
+        struct cache_config model;
 
-        assert_true(cache_model_parse(&player->options, &model, NULL));
+        assert_true(cache_config_parse(&player->options, &model, NULL));
         player->simulation = simulation_new(&model, &(struct grouping){0});
     }
 
@@ -192,7 +192,7 @@ static const struct subblock copy = {
  */
 static void send_batches(uint64_t too_long, uint64_t expected_lines)
 {
-    struct cache_model model;
+    struct cache_config model;
     g_autoptr(GError) error = NULL;
     uint64_t words[BATCH_WORDS] = {0};
     struct reference_batch batch = {.step_count = 1,
@@ -201,7 +201,7 @@ static void send_batches(uint64_t too_long, uint64_t expected_lines)
                                     .words = words,
                                     .subblock_count = 1};
 
-    cache_model_parse(&(struct cache_options){0}, &model, NULL);
+    cache_config_parse(&(struct cache_options){0}, &model, NULL);
 
     g_autoptr(CacheSimulation) simulation = simulation_new(&model, &(struct grouping){0});
     struct batch_queue *queue = batch_queue_new(simulation_take, simulation);

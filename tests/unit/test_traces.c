@@ -20,12 +20,12 @@ TEST(chunks_come_back_as_they_were)
         memset(original, 0, ROOM);
         for (uint32_t i = 0; i < size; i++)
             original[i] = (uint32_t)g_rand_int_range(random, 0, 4) < round % 5 ? g_rand_int(random) | 1 : 0;
-        for (int squeezes = 0; squeezes <= 1; squeezes++) {
-            const uint8_t *bytes = squeezes ? original : memcpy(trace_frame_place(entries), original, ROOM);
+        for (int packs = 0; packs <= 1; packs++) {
+            const uint8_t *bytes = packs ? original : memcpy(trace_frame_place(entries), original, ROOM);
             uint32_t used =
                 trace_frame_put(entries, &(struct trace_chunk){.time = 7, .bytes = bytes, .size = size});
 
-            assert_true(used + SQUEEZE_GROUP <= TRACE_FRAME_MAX_ENTRY);
+            assert_true(used + ZERO_PACKING_GROUP <= TRACE_FRAME_MAX_ENTRY);
             assert_int_equal(trace_frame_get(entries, used - 1, &chunk, room), 0);
             memset(room, 0xff, ROOM);
             assert_int_equal(trace_frame_get(entries, used, &chunk, room), used);

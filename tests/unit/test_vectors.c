@@ -1,6 +1,6 @@
 /* Basic block vectors from handmade pieces of the sample recording (sample.h). */
 #include "analysis/bbv/vectors.h"
-#include "recording/changes.h"
+#include "recording/piece_changes.h"
 #include "sample.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /*
- * Tells the vector clock how many instructions inline assembly and thread-local accesses came to, which the
- * compiler cannot know: see NOTE_SITE_CHARGE.
+ * Tells the instruction clock how many instructions inline assembly and thread-local accesses came to, which
+ * the compiler cannot know: see NOTE_SITE_CHARGE.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/outline.h"
+#include "arch/instruction_outline.h"
 #include "base/range.h"
 #include "elf/image.h"
 

@@ -1,7 +1,7 @@
 /* Steps through a range of machine code, an instruction at a time. */
 #pragma once
 
-#include "arch/outline.h"
+#include "arch/instruction_outline.h"
 #include "base/range.h"
 
 struct code_walk {

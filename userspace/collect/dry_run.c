@@ -1,6 +1,6 @@
 #include "collect/dry_run.h"
 
-#include "arch/machine.h"
+#include "arch/processor.h"
 #include "collect/kernel/capability.h"
 #include "collect/kernel/process_watch.h"
 #include "collect/kernel/uprobe_link.h"

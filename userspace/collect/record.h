@@ -8,5 +8,5 @@
  */
 #pragma once
 
-#include "collect/attach/attach.h"
-#include "collect/launch/launch.h"
+#include "collect/attach/record_running.h"
+#include "collect/launch/record_command.h"

@@ -3,7 +3,7 @@
 #include "analysis/cachesim/cachesim.h"
 #include "analysis/cachesim/cachesim_columns.h"
 #include "collect/record.h"
-#include "collect/system/invoker.h"
+#include "collect/system/sudo_user.h"
 #include "collect/workers/worker.h"
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
@@ -24,7 +24,7 @@ typedef struct cachesim_request {
     gboolean all_code;
     GStrv regions;
     /* Worked out from the options above: */
-    struct cache_model model;
+    struct cache_config model;
     struct grouping grouping;
     char **command; /* the part of argv after "--", or NULL */
 } CachesimRequest;
@@ -126,13 +126,13 @@ static bool check_output(const char *output, GError **error)
  */
 static bool leave_sudo(GError **error)
 {
-    g_autoptr(Invoker) invoker = invoker_find(error);
+    g_autoptr(SudoUser) sudo_user = sudo_user_find(error);
 
-    if (!invoker || !invoker->through_sudo)
-        return invoker != NULL;
-    environ = invoker_environment(invoker, g_get_environ());
+    if (!sudo_user || !sudo_user->through_sudo)
+        return sudo_user != NULL;
+    environ = sudo_user_environment(sudo_user, g_get_environ());
     /* A change of user makes a process undumpable, which would hide its files in /proc from the command. */
-    return (invoker_become(invoker) && prctl(PR_SET_DUMPABLE, 1) == 0) ||
+    return (sudo_user_become(sudo_user) && prctl(PR_SET_DUMPABLE, 1) == 0) ||
            fail_errno(error, errno, "cannot become the user who ran sudo");
 }
 
@@ -153,7 +153,7 @@ static bool parse(struct cachesim_request *request, char **argv, GError **error)
     request->options.host = request->like_host ? HOST_CACHES : NULL;
     return row_options_resolve(&request->row_options, error) &&
            grouping_parse_caches(request->row_options.by, &request->grouping, error) &&
-           cache_model_parse(&request->options, &request->model, error) &&
+           cache_config_parse(&request->options, &request->model, error) &&
            (!request->row_options.sort ||
             cachesim_check_column(&request->grouping, request->row_options.sort, error)) &&
            check_output(request->row_options.output, error);

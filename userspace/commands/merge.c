@@ -1,7 +1,7 @@
 #include "commands/merge.h"
 
 #include "base/progress.h"
-#include "collect/store/output_file.h"
+#include "collect/store/output_name.h"
 #include "collect/system/descriptor.h"
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
@@ -60,7 +60,7 @@ static bool copy(struct merge *merge, char **files, GError **error)
 struct merge_job {
     struct merge *merge;
     char **files;
-    struct output_file *output_file;
+    struct output_name *output_name;
 };
 
 /*
@@ -72,17 +72,17 @@ static bool fill(const char *draft, void *data, GError **error)
     const struct merge_job *job = data;
 
     return merge_start(job->merge, draft, error) && copy(job->merge, job->files, error) &&
-           merge_finish(job->merge, error) && output_file_set_aside(job->output_file, error);
+           merge_finish(job->merge, error) && output_name_set_aside(job->output_name, error);
 }
 
-static bool merge_files(char **files, const char *output, struct output_file *output_file, GError **error)
+static bool merge_files(char **files, const char *output, struct output_name *output_name, GError **error)
 {
-    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(output_file);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_name_take_rights(output_name);
     g_autoptr(Merge) merge = merge_new();
-    struct merge_job job = {merge, files, output_file};
+    struct merge_job job = {merge, files, output_name};
 
-    if (!read_inputs(merge, files, error) || !output_file_replace(output_file, true, fill, &job, error) ||
-        !output_file_check_name(output_file, error) || !output_file_keep(output_file, error))
+    if (!read_inputs(merge, files, error) || !output_name_replace(output_name, true, fill, &job, error) ||
+        !output_name_check_name(output_name, error) || !output_name_keep(output_name, error))
         return false;
     g_auto(Descriptor) signals = automatic_views_block_signals();
     for (guint i = 0; i < merge_remarks(merge)->len; i++)
@@ -90,21 +90,21 @@ static bool merge_files(char **files, const char *output, struct output_file *ou
     command_say("wrote %s, which holds %u recording%s", output, merge_source_count(merge),
                 merge_source_count(merge) == 1 ? "" : "s");
     g_clear_pointer(&merge, merge_free);
-    automatic_views_add(signals, output_file_descriptor(output_file), output);
+    automatic_views_add(signals, output_name_descriptor(output_name), output);
     return true;
 }
 
 static bool merge_to(char **files, const char *output, GError **error)
 {
-    g_autoptr(Invoker) owner = invoker_find(error);
-    struct output_file *output_file = owner ? output_file_new(output, false, owner, error) : NULL;
+    g_autoptr(SudoUser) owner = sudo_user_find(error);
+    struct output_name *output_name = owner ? output_name_new(output, false, owner, error) : NULL;
 
-    if (!output_file)
+    if (!output_name)
         return false;
     catch_signals();
 
-    bool merged = merge_files(files, output, output_file, error);
-    output_file_free(output_file);
+    bool merged = merge_files(files, output, output_name, error);
+    output_name_free(output_name);
     return merged;
 }
 

@@ -1,6 +1,6 @@
 #include "elf/segments.h"
 
-#include "arch/machine.h"
+#include "arch/processor.h"
 #include "elf/note_walk.h"
 #include "layout/note.h"
 

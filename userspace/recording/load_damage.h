@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recording/loader.h"
+#include "recording/load_state.h"
 
 /* Whether loader->row is damaged, or belongs to a row that was left out. */
 bool load_damage_excludes_row(const struct loader *loader, enum table_id table);

@@ -1,7 +1,7 @@
 /* Turns each kind of stored row into the objects of recording/recording.h. Private to this folder. */
 #pragma once
 
-#include "recording/loader.h"
+#include "recording/load_state.h"
 
 /* Takes loader->row, and checks all that it refers to. */
 typedef void row_loader(struct loader *loader);

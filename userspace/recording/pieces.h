@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/changes.h"
+#include "recording/piece_changes.h"
 #include "recording/reader.h"
 
 enum piece_order {

@@ -8,7 +8,7 @@ uint32_t trace_frame_put(uint8_t *entry, const struct trace_chunk *chunk)
     struct frame_entry header = {chunk->time, chunk->size, chunk->bytes != place};
 
     memcpy(entry, &header, sizeof(header));
-    return sizeof(header) + (header.is_squeezed ? squeeze(place, chunk->bytes, chunk->size) : chunk->size);
+    return sizeof(header) + (header.is_packed ? pack_zeros(place, chunk->bytes, chunk->size) : chunk->size);
 }
 
 uint32_t trace_frame_get(const uint8_t *entry, uint32_t left, struct trace_chunk *chunk,
@@ -21,10 +21,10 @@ uint32_t trace_frame_get(const uint8_t *entry, uint32_t left, struct trace_chunk
         return 0;
     entry += sizeof(header);
     left -= sizeof(header);
-    uint32_t used = header.is_squeezed ? unsqueeze(room, entry, header.size, left) : header.size;
+    uint32_t used = header.is_packed ? unpack_zeros(room, entry, header.size, left) : header.size;
     if (used > left)
         return 0;
-    if (!header.is_squeezed)
+    if (!header.is_packed)
         memcpy(room, entry, used);
     memset(room + header.size, 0, TRACE_CHUNK_PADDING);
     chunk->time = MAX(chunk->time, header.time);

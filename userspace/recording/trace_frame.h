@@ -1,31 +1,32 @@
 /*
  * A *frame* is the unit in which traces are stored: some chunks of one thread, compressed together with zstd.
  *
- * Before compression, each chunk is a frame_entry and then its bytes, either as they are or *squeezed*
- * (arch/squeeze.h). A third to a half of a trace is zeros. Where a trace does not repeat itself, they come in
- * runs so short that zstd would spend most of its time on them, and squeezing takes them out far more
+ * Before compression, each chunk is a frame_entry and then its bytes, either as they are or *packed*
+ * (arch/zero_packing.h). A third to a half of a trace is zeros. Where a trace does not repeat itself, they
+ * come in runs so short that zstd would spend most of its time on them, and packing takes them out far more
  * quickly.
  */
 #pragma once
 
-#include "arch/squeeze.h"
+#include "arch/zero_packing.h"
 #include "recording/trace_chunk.h"
 
 struct frame_entry {
     uint64_t time;
     uint32_t size;
-    uint8_t is_squeezed;
+    uint8_t is_packed;
 } __attribute__((packed));
 
 #define TRACE_FRAME_MAX_BYTES (4U << 20)
 /*
- * The room that writing one entry may need: the header, the bitmap, the bytes, and the overrun of squeeze().
+ * The room that writing one entry may need: the header, the bitmap, the bytes, and the overrun of
+ * pack_zeros().
  */
 #define TRACE_FRAME_MAX_ENTRY                                                                                \
-    (sizeof(struct frame_entry) + TRACE_CHUNK_BYTES / 8 + TRACE_CHUNK_BYTES + SQUEEZE_GROUP)
+    (sizeof(struct frame_entry) + TRACE_CHUNK_BYTES / 8 + TRACE_CHUNK_BYTES + ZERO_PACKING_GROUP)
 
 /*
- * Where an entry has its bytes. A chunk that is not to be squeezed is read straight to there, with its
+ * Where an entry has its bytes. A chunk that is not to be packed is read straight to there, with its
  * padding.
  */
 static inline uint8_t *trace_frame_place(uint8_t *entry)
@@ -34,7 +35,7 @@ static inline uint8_t *trace_frame_place(uint8_t *entry)
 }
 
 /*
- * Writes an entry, and returns its size. The chunk is squeezed unless it already lies at trace_frame_place().
+ * Writes an entry, and returns its size. The chunk is packed unless it already lies at trace_frame_place().
  */
 uint32_t trace_frame_put(uint8_t *entry, const struct trace_chunk *chunk);
 /*

@@ -222,7 +222,7 @@ const struct set *traces_set(const struct traces *traces, uint32_t process, uint
 
 static size_t room_for(uint32_t size)
 {
-    return size ? size + SQUEEZE_GROUP + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING : 0;
+    return size ? size + ZERO_PACKING_GROUP + TRACE_CHUNK_BYTES + TRACE_CHUNK_PADDING : 0;
 }
 
 /* Gives a stream a new buffer for a frame of `size` bytes, or none for 0. It holds no chunk yet. */
@@ -268,7 +268,7 @@ static bool read_frame(struct traces *traces, struct stream_position *position, 
 static bool take_chunk(struct stream_position *position, GError **error)
 {
     uint32_t size = trace_frame_get(position->bytes + position->offset, position->size - position->offset,
-                                    &position->chunk, position->bytes + position->size + SQUEEZE_GROUP);
+                                    &position->chunk, position->bytes + position->size + ZERO_PACKING_GROUP);
 
     position->offset += size;
     return size || fail_damaged(error, "a chunk of a trace has an impossible size");

@@ -92,7 +92,7 @@ void recording_add_ticks(struct recording_writer *writer, const struct recording
 void recording_put_transfer(struct recording_writer *writer, const struct recording_transfer *transfer);
 /*
  * Add pieces roughly in the order of their ends, and before the counters that include them are put. For
- * `changes`, see recording/changes.h.
+ * `changes`, see recording/piece_changes.h.
  */
 void recording_add_piece(struct recording_writer *writer, const struct recording_piece *piece,
                          const GByteArray *changes);

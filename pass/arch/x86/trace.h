@@ -1,4 +1,4 @@
-// The vector clock's charges, the records of a trace, and the ways between a twin and its third body.
+// The instruction clock's charges, the records of a trace, and the ways between a twin and its third body.
 #pragma once
 
 #include "arch/x86/builder.h"

@@ -27,10 +27,10 @@ static int8_t *rank_at(struct way_group *groups, uint32_t way)
     return (int8_t *)&groups[way / GROUP_WAYS].ranks + way % GROUP_WAYS;
 }
 
-struct cache cache_new(const struct cache_model *model, enum cache_level level)
+struct cache cache_new(const struct cache_config *model, enum cache_level level)
 {
     const struct cache_shape *shape = &model->levels[level];
-    uint64_t entries = cache_model_entries(model, level);
+    uint64_t entries = cache_config_entries(model, level);
 
     if (!entries)
         return (struct cache){0};

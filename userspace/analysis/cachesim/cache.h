@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "analysis/cachesim/cache_model.h"
+#include "analysis/cachesim/cache_config.h"
 #include "arch/byte_vector.h"
 
 /* A tag is the line's number, shifted left to make room for this bit. */
@@ -59,7 +59,7 @@ struct cache_lookup {
 };
 
 /* If the model lacks that level, the result has NULL `entries` and must not be searched. */
-struct cache cache_new(const struct cache_model *model, enum cache_level level);
+struct cache cache_new(const struct cache_config *model, enum cache_level level);
 void cache_clear(struct cache *cache);
 
 /* This includes the padding between the ways, which is always empty. */

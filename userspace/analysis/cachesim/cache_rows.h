@@ -20,7 +20,7 @@ struct cache_figures {
 };
 
 struct cache_rows {
-    const struct cache_model *model;
+    const struct cache_config *model;
     struct join *join;
     struct keyed_list figures;     /* by row */
     uint64_t counts[CACHE_COUNTS]; /* of the whole simulation, less the warm-up */

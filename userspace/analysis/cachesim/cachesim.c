@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-struct cachesim *cachesim_new(const struct cache_model *model, const struct grouping *finest, bool is_online)
+struct cachesim *cachesim_new(const struct cache_config *model, const struct grouping *finest, bool is_online)
 {
     struct cachesim *cachesim = g_new0(struct cachesim, 1);
 
@@ -51,10 +51,10 @@ static void add_fact(struct table *facts, enum cache_level level, const char *wh
     table_add_fact(facts, table_keep(facts, name), unit, value);
 }
 
-static void add_model(struct document *document, const struct cache_model *model)
+static void add_model(struct document *document, const struct cache_config *model)
 {
     struct table *facts = document->tables->pdata[REPORT_FACTS_INDEX];
-    g_autofree char *description = cache_model_describe(model);
+    g_autofree char *description = cache_config_describe(model);
 
     for (enum cache_level level = 0; level < LEVEL_COUNT; level++) {
         const struct cache_shape *shape = &model->levels[level];

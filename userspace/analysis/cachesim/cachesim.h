@@ -23,7 +23,8 @@ typedef struct cachesim {
  * `finest` is the grouping for simulation_new(). With `is_online`, the collector must feed the decoder's
  * sink.
  */
-struct cachesim *cachesim_new(const struct cache_model *model, const struct grouping *finest, bool is_online);
+struct cachesim *cachesim_new(const struct cache_config *model, const struct grouping *finest,
+                              bool is_online);
 void cachesim_free(struct cachesim *cachesim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cachesim, cachesim_free)
 

@@ -13,7 +13,7 @@ static void free_core(void *data)
     g_free(core);
 }
 
-struct hierarchy *hierarchy_new(const struct cache_model *model)
+struct hierarchy *hierarchy_new(const struct cache_config *model)
 {
     struct hierarchy *hierarchy = g_new(struct hierarchy, 1);
 

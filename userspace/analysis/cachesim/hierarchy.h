@@ -72,7 +72,7 @@ struct core {
 };
 
 typedef struct hierarchy {
-    struct cache_model model;
+    struct cache_config model;
     struct cache llc;
     GPtrArray *cores;
     /*
@@ -89,7 +89,7 @@ typedef struct hierarchy {
     struct leaf_pool pool;
 } Hierarchy;
 
-struct hierarchy *hierarchy_new(const struct cache_model *model);
+struct hierarchy *hierarchy_new(const struct cache_config *model);
 void hierarchy_free(struct hierarchy *hierarchy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hierarchy, hierarchy_free)
 

@@ -19,7 +19,7 @@ static void free_result(void *data)
     g_free(data);
 }
 
-struct cache_simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping)
+struct cache_simulation *simulation_new(const struct cache_config *model, const struct grouping *grouping)
 {
     struct cache_simulation *simulation = g_new(struct cache_simulation, 1);
     struct hierarchy *hierarchy = hierarchy_new(model);

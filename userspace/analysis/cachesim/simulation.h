@@ -32,7 +32,7 @@ typedef struct cache_simulation {
 } CacheSimulation;
 
 /* The results can later be summed by `grouping`, or by any grouping whose places are coarser. */
-struct cache_simulation *simulation_new(const struct cache_model *model, const struct grouping *grouping);
+struct cache_simulation *simulation_new(const struct cache_config *model, const struct grouping *grouping);
 void simulation_free(struct cache_simulation *simulation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CacheSimulation, simulation_free)
 

@@ -27,7 +27,7 @@ static bool add_rows(struct document *section, struct cachesim *cachesim, const 
 
 bool page_fill_caches(struct report_page *page, struct document *section, GError **error)
 {
-    struct cache_model model;
+    struct cache_config model;
     struct grouping finest;
 
     if (!page->recording->info.has_traces) {
@@ -36,7 +36,7 @@ bool page_fill_caches(struct report_page *page, struct document *section, GError
             "For cache misses and DRAM bytes, build with --dbmbpf=trace and use dbmbpf record --trace.");
         return true;
     }
-    cache_model_parse(&(struct cache_options){0}, &model, NULL);
+    cache_config_parse(&(struct cache_options){0}, &model, NULL);
     grouping_parse_caches("line", &finest, NULL);
 
     g_autoptr(Cachesim) cachesim = cachesim_new(&model, &finest, false);

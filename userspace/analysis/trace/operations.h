@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "arch/effects.h"
+#include "arch/address_effects.h"
 
 /*
  * result = base + index * scale + offset, where `result`, `base` and `index` are an enum variable. An

@@ -93,7 +93,8 @@ static void mark_unknown(struct reference *references, struct record_plan *plan,
             reference->is_unknown = true;
             plan->subblock.is_plain = false;
         }
-        /* A range emits two words, so its reference is passed only after the second. */
+        /* A range has two operations, for its address and its count. Move to the next reference only after
+         * both. */
         is_count = !is_count && reference->shape != SHAPE_SINGLE;
         reference += !is_count;
     }

@@ -194,7 +194,7 @@ bool attached_arm(struct attached_process *attached, uint32_t parent, GError **e
             return false;
         control_writer_clear_failure(attached->memory);
     }
-    attached->answered_at = machine_cycles();
+    attached->answered_at = processor_cycles();
     attached->connection = control_writer_connect(context->control_writer, attached->memory, control.epoch,
                                                   attached->keeps_arena, error);
     if (!attached->connection)
@@ -223,7 +223,7 @@ static bool is_behind(const struct attached_process *attached, const struct cont
 
 unsigned attached_answer(struct attached_process *attached, bool has_new_mapping)
 {
-    uint64_t now = machine_cycles();
+    uint64_t now = processor_cycles();
     struct control_process control;
 
     if (!process_memory_read_control(attached->memory, &control))

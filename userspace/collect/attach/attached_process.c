@@ -63,7 +63,7 @@ static bool check_modules(const struct attached_process *attached, GError **erro
 static bool is_promised_to_another(const struct attached_process *attached,
                                    const struct control_process *control)
 {
-    uint64_t now = machine_cycles();
+    uint64_t now = processor_cycles();
 
     if (control->request.session)
         return !is_our_session(attached, control->request.session) && control->request.heartbeat_expiry > now;

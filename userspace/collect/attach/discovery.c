@@ -10,7 +10,7 @@
 
 #include "collect/attach/lifecycle.h"
 #include "collect/session/process_code.h"
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 
 struct discovery *discovery_new(struct attach_context *context, pid_t root)
 {
@@ -64,7 +64,7 @@ static void take_mapping(struct discovery *discovery, const struct new_mapping *
 static void take_notification(struct discovery *discovery, pid_t pid)
 {
     struct attached_process *attached = attached_of(discovery, pid);
-    bool has_given_up = machine_cycles() >= discovery->waits_until;
+    bool has_given_up = processor_cycles() >= discovery->waits_until;
 
     if (attached)
         attached->must_have_arena |= has_given_up && attached->recorded;
@@ -91,7 +91,7 @@ static void take_exit(struct discovery *discovery, const struct process_event *e
     } else if (attached) {
         /* It has left the cgroup. Its counters must be stored and cleared before it can be armed again. */
         lifecycle_drop(discovery, attached);
-        rounds_flush(discovery->session);
+        round_schedule_flush(discovery->session);
     }
     process_watch_forget(discovery->context->process_watch, (pid_t)event->pid);
 }

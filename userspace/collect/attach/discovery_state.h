@@ -52,5 +52,5 @@ static inline bool is_alive(const struct attached_process *attached)
 /* When a program that began to wait now would give up, if its exec mark has this expiry. */
 static inline uint64_t end_of_wait(uint64_t expiry)
 {
-    return MIN(expiry, machine_cycles() + LONGEST_WAIT);
+    return MIN(expiry, processor_cycles() + LONGEST_WAIT);
 }

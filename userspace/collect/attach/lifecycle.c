@@ -68,7 +68,7 @@ void lifecycle_drop_ended(struct discovery *discovery, struct attached_process *
 {
     if (attached->recorded)
         recorded_process_end(discovery->session, attached->recorded);
-    else if (!attached_has_request(attached) && machine_cycles() >= attached->waits_until)
+    else if (!attached_has_request(attached) && processor_cycles() >= attached->waits_until)
         lifecycle_note_missed(discovery, pid_of(attached));
     lifecycle_drop(discovery, attached);
 }
@@ -148,7 +148,7 @@ static void arm(struct discovery *discovery, struct attached_process *attached, 
      * A new program that was still waiting for its first request counts from its start. So does a forked
      * child that had the request. Any other new process may have run uncounted.
      */
-    attached->must_have_arena |= !before.epoch && is_new && machine_cycles() < attached->waits_until;
+    attached->must_have_arena |= !before.epoch && is_new && processor_cycles() < attached->waits_until;
     if (is_new && !has_request && !attached->must_have_arena)
         report_late(discovery, attached, !before.epoch);
     if (watched) {

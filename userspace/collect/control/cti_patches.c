@@ -62,7 +62,7 @@ void cti_patches_note_answer(struct cti_patches *patches, uint64_t since)
 {
     loss_counts_add(patches->loss_counts, LOSS_SOME_TARGETS,
                     "it may have gone on before the collector answered",
-                    machine_cycles() - since > SURE_WAIT_CYCLES);
+                    processor_cycles() - since > SURE_WAIT_CYCLES);
 }
 
 bool cti_patches_check(const struct cti_patches *patches, GError **error)
@@ -281,7 +281,7 @@ static void check_long_wait(const struct cti_slice *slice, bool is_over)
     if (!progress->waits_since && !is_over)
         progress->waits_since = slice->task->answered_at;
     if (progress->waits_since && progress->waits_since != UINT64_MAX &&
-        machine_cycles() - progress->waits_since > SURE_WAIT_CYCLES) {
+        processor_cycles() - progress->waits_since > SURE_WAIT_CYCLES) {
         cti_patches_note_answer(slice->patches, progress->waits_since);
         progress->waits_since = UINT64_MAX;
     }

@@ -1,6 +1,6 @@
 #include "collect/kernel/capability.h"
 
-#include "arch/machine.h"
+#include "arch/processor.h"
 #include "collect/system/descriptor.h"
 #include "collect/system/perf_event.h"
 
@@ -144,7 +144,7 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
             .name = machine_feature_name,
             .enables = "all counting",
             .remedy = machine_feature_remedy,
-            .probe = machine_check_feature,
+            .probe = processor_check_feature,
         },
     [CAPABILITY_PRIVILEGES] =
         {

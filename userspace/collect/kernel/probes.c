@@ -1,6 +1,6 @@
 #include "collect/kernel/probes.h"
 
-#include "arch/machine.h"
+#include "arch/processor.h"
 #include "collect/kernel/uprobe_link.h"
 #include "collect/system/descriptor.h"
 #include "layout/arch.h"

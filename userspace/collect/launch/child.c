@@ -16,7 +16,7 @@ static _Noreturn void become_command(const struct child_setup *setup, const stru
 {
     sigaction(SIGCHLD, on_child, NULL);
     setrlimit(RLIMIT_NOFILE, &setup->open_files);
-    if (invoker_become(setup->invoker)) {
+    if (sudo_user_become(setup->sudo_user)) {
         sigprocmask(SIG_SETMASK, &setup->mask, NULL);
         execvpe(setup->arguments[0], setup->arguments, setup->environment);
     }

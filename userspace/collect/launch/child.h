@@ -1,7 +1,7 @@
 /* Starts the command. It finds its streams, signals and limits as if the shell had started it. */
 #pragma once
 
-#include "collect/system/invoker.h"
+#include "collect/system/sudo_user.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -10,7 +10,7 @@
 struct child_setup {
     char **arguments;
     char **environment;
-    const struct invoker *invoker;
+    const struct sudo_user *sudo_user;
     sigset_t mask;
     struct rlimit open_files;
 };

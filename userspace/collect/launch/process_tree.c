@@ -69,10 +69,10 @@ static bool descends_from_collector(pid_t pid)
 /* Every user can reach the socket, but must not get to put counts into another user's recording. */
 static bool is_from_process_tree(struct process_tree *tree, const struct received_message *received)
 {
-    const struct invoker *invoker = tree->session->invoker;
+    const struct sudo_user *sudo_user = tree->session->sudo_user;
 
     return (tree->silent && silent_processes_note_message(tree->silent, received->pid)) ||
-           received->uid == geteuid() || (invoker->through_sudo && received->uid == invoker->uid) ||
+           received->uid == geteuid() || (sudo_user->through_sudo && received->uid == sudo_user->uid) ||
            g_hash_table_contains(tree->table.by_identity, &received->message.identity) ||
            g_hash_table_contains(tree->table.by_identity, &received->message.parent) ||
            descends_from_collector(received->pid);
@@ -146,7 +146,7 @@ void process_tree_refuse_filtered(struct process_tree *tree, unsigned count)
 
 bool process_tree_update(struct process_tree *tree, bool polled)
 {
-    uint64_t now = machine_cycles();
+    uint64_t now = processor_cycles();
     struct received_message received;
     int messages = 0;
 

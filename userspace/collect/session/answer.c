@@ -1,11 +1,11 @@
 #include "collect/session/answer.h"
 
-#include "collect/arena/allowance.h"
 #include "collect/arena/arena_file.h"
+#include "collect/arena/memory_allowance.h"
 #include "collect/control/mapped_module.h"
 #include "collect/session/process_code.h"
 #include "collect/session/recorded_process.h"
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 
 uint32_t answer_read_changes(const struct recorded_process *recorded)
 {
@@ -69,7 +69,7 @@ bool answer_allowance(struct session *session, struct recorded_process *recorded
         return true;
     g_debug("process %d is told to stop counting, since its memory is running out", recorded->state.pid);
     /* Its counters are freed only once they are stored. */
-    rounds_hurry(session);
+    round_schedule_hurry(session);
     return false;
 }
 

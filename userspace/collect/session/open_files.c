@@ -1,6 +1,6 @@
 #include "collect/session/open_files.h"
 
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 
 /* The arena, /proc/PID/mem, and the three of a struct proc. */
 #define DESCRIPTORS_PER_PROCESS 5
@@ -37,7 +37,7 @@ bool open_files_make_room(struct session *session, unsigned count, GError **erro
 {
     if (has_room(session, count))
         return true;
-    rounds_flush(session);
+    round_schedule_flush(session);
     return has_room(session, count) ||
            fail(error, DBMBPF_ERROR_LIMIT,
                 "too many processes at once for the collector's open files; raise 'ulimit -Hn'");

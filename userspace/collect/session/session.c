@@ -5,7 +5,7 @@
 #include "collect/session/open_files.h"
 #include "collect/session/recorded_process.h"
 #include "collect/session/request.h"
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 #include "collect/session/session_ebpf.h"
 #include "collect/store/ready_file.h"
 #include "collect/trace/ring_reader.h"
@@ -107,9 +107,9 @@ struct session *session_new(const struct record_options *options, GError **error
     open_files_raise_limit(&session->inherited_open_files);
     describe_recording(session);
     if (!take_over_signals(session, error) || !capability_require(CAPABILITY_PROCESSOR, error) ||
-        !(session->invoker = invoker_find(error)) ||
-        (options->output && !(session->output_file = output_file_new(
-                                  options->output, options->rotation_ns != 0, session->invoker, error))) ||
+        !(session->sudo_user = sudo_user_find(error)) ||
+        (options->output && !(session->output_name = output_name_new(
+                                  options->output, options->rotation_ns != 0, session->sudo_user, error))) ||
         (options->ready_file && !ready_file_prepare(options->ready_file, error)))
         return NULL;
     return g_steal_pointer(&session);
@@ -125,8 +125,8 @@ void session_free(struct session *session)
     for (guint i = 0; i < session->retired->len; i++)
         process_state_release(&g_array_index(session->retired, struct process_state, i));
     session_ebpf_free(session);
-    g_clear_pointer(&session->output_file, output_file_free);
-    g_clear_pointer(&session->invoker, invoker_free);
+    g_clear_pointer(&session->output_name, output_name_free);
+    g_clear_pointer(&session->sudo_user, sudo_user_free);
     g_array_unref(session->retired);
     g_ptr_array_unref(session->recorded_processes);
     cti_patches_free(session->cti_patches);
@@ -154,9 +154,9 @@ void session_start(struct session *session, void (*set_burst)(void *data, uint32
                                                session->request.session, session->loss_counts);
     }
     session->store =
-        store_new(session->output_file, &session->request, session->options, session->sampled_events,
+        store_new(session->output_name, &session->request, session->options, session->sampled_events,
                   session->ebpf, session->trace_queue, session->loss_counts,
-                  cut_rate_start(session->request.interval, session->options->interval != 0));
+                  piece_rate_start(session->request.interval, session->options->interval != 0));
     if (session->options->mode == MODE_SAMPLED)
         session->burst_timer = burst_timer_new(session->options->budget, set_burst, data);
     session->info.started_us = g_get_real_time();
@@ -170,12 +170,12 @@ bool session_announce(struct session *session, GError **error)
 {
     const struct record_options *options = session->options;
     /* Without this round, a collector that is killed at once would leave an older recording in its place. */
-    bool is_written = rounds_write_first(session, error);
+    bool is_written = round_schedule_write_first(session, error);
 
     if (options->duration_ns)
         session->deadline_ns = now_ns() + options->duration_ns;
     return is_written &&
-           (!options->ready_file || ready_file_create(options->ready_file, session->invoker, error));
+           (!options->ready_file || ready_file_create(options->ready_file, session->sudo_user, error));
 }
 
 static struct record_progress progress_at(uint64_t elapsed_ns, const struct store_totals *totals)
@@ -261,7 +261,7 @@ bool session_finish(struct session *session, struct moment end, struct record_re
         ebpf_stop(session->ebpf);
     recorded_process_retire_all(session);
 
-    bool stored = rounds_write_last(session, end, &totals, error);
+    bool stored = round_schedule_write_last(session, end, &totals, error);
     result->totals = progress_at(end.ns - session->start.ns, &totals);
     result->written = totals.written;
     result->is_full = session->is_full || (session->trace_queue && trace_queue_is_full(session->trace_queue));

@@ -5,7 +5,7 @@
  *     session_ebpf_start(), with privileges
  *     session_start(), and arm the first processes or start the command
  *     session_announce()
- *     until the end: session_wait(), answer the processes (answer.h), rounds_start_if_due()
+ *     until the end: session_wait(), answer the processes (answer.h), round_schedule_start_if_due()
  *     lower the gates, and session_finish()
  *
  * A *poll* is the part of the loop that looks for whatever no event announces. It comes about ten times a

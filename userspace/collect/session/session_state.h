@@ -4,7 +4,7 @@
 #include "collect/control/burst_timer.h"
 #include "collect/control/cti_patches.h"
 #include "collect/kernel/mapping_feed.h"
-#include "collect/limits/throttle.h"
+#include "collect/limits/main_thread_throttle.h"
 #include "collect/modules/code_map.h"
 #include "collect/options/record_options.h"
 #include "collect/store/store.h"
@@ -42,8 +42,8 @@ typedef struct session {
     struct control_request request;
     struct recording_info info;
     GStringChunk *strings; /* see session_format() */
-    struct invoker *invoker;
-    struct output_file *output_file;
+    struct sudo_user *sudo_user;
+    struct output_name *output_name;
     struct module_files *module_files;
     struct code_files *code_files;
     struct loss_counts *loss_counts;

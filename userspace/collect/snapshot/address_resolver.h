@@ -6,7 +6,7 @@
 #pragma once
 
 #include "collect/kernel/ebpf.h"
-#include "collect/limits/budget.h"
+#include "collect/limits/store_budget.h"
 #include "collect/modules/code_map.h"
 #include "layout/transfers.h"
 

@@ -2,7 +2,7 @@
 
 #include "collect/arena/arena_file.h"
 #include "layout/clock.h"
-#include "recording/changes.h"
+#include "recording/piece_changes.h"
 #include "recording/sparse.h"
 
 #define RECORDS_AT_ONCE 4096U
@@ -17,7 +17,7 @@
 
 struct unwritten_piece {
     struct recording_piece record;
-    GByteArray *changes; /* see recording/changes.h */
+    GByteArray *changes; /* see recording/piece_changes.h */
     struct change last_change;
 };
 
@@ -293,7 +293,7 @@ static void make_timed_cut(struct piece_builder *builder, const struct arena_vie
      * The `end` of a running process is when the round began, which is long ago if the round stored a module.
      */
     uint64_t now =
-        since_file_start(view, is_last || !process->still_running ? process->end.cycles : machine_cycles());
+        since_file_start(view, is_last || !process->still_running ? process->end.cycles : processor_cycles());
     GHashTableIter iterator;
     struct unwritten_piece *piece;
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "collect/limits/budget.h"
+#include "collect/limits/store_budget.h"
 #include "collect/snapshot/baseline.h"
 #include "collect/snapshot/process_rows.h"
 

@@ -1,6 +1,6 @@
 #include "collect/snapshot/process_rows.h"
 
-#include "collect/limits/budget.h"
+#include "collect/limits/store_budget.h"
 #include "layout/region.h"
 
 struct thread_row {

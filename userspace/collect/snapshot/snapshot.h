@@ -5,15 +5,15 @@
  * reset, which would race with its threads. Instead each snapshot holds running totals and replaces the one
  * before. The last is taken once the counters have stopped changing, and so is exact.
  *
- * A large arena may take longer to read than its process's time slice (collect/limits/budget.h). The snapshot
- * is then *partial*, and the next call goes on where it stopped.
+ * A large arena may take longer to read than its process's time slice (collect/limits/store_budget.h). The
+ * snapshot is then *partial*, and the next call goes on where it stopped.
  *
  * Each snapshot reads the arena's tables (arena_view.h), and hands them to one copier for each kind of data:
  * set_copier.h, transfer_copier.h and ebpf_copier.h. Pieces are cut more often, by piece_builder.h.
  */
 #pragma once
 
-#include "collect/limits/budget.h"
+#include "collect/limits/store_budget.h"
 #include "collect/snapshot/piece_builder.h"
 #include "collect/snapshot/process_rows.h"
 

@@ -60,7 +60,7 @@ static gboolean has_ended(void *key G_GNUC_UNUSED, void *entry, void *list)
 
 bool thread_list_update(struct thread_list *list, const struct proc *proc)
 {
-    uint64_t now = machine_cycles();
+    uint64_t now = processor_cycles();
     g_autoptr(GArray) threads = proc_threads(proc);
 
     /* After an exec the threads are those of another program, and after an exit some may be missing. */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "collect/limits/budget.h"
+#include "collect/limits/store_budget.h"
 #include "collect/snapshot/process_rows.h"
 
 /* The arguments must outlast the copier. */

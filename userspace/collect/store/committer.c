@@ -21,7 +21,7 @@ enum {
 
 static char *side_file_path(const struct committer *committer, int side)
 {
-    return g_strconcat(output_file_path(committer->output_file), side == WAL ? "-wal" : "-shm", NULL);
+    return g_strconcat(output_name_path(committer->output_name), side == WAL ? "-wal" : "-shm", NULL);
 }
 
 /* Returns false if the side file's name no longer leads to the file that it did at the last commit. */
@@ -39,7 +39,7 @@ static bool write_copy(const char *path, void *writer, GError **error)
 }
 
 struct first_copy {
-    struct output_file *output_file;
+    struct output_name *output_name;
     struct recording_writer *writer;
 };
 
@@ -47,7 +47,7 @@ static bool write_first_copy(const char *path, void *data, GError **error)
 {
     const struct first_copy *first = data;
 
-    return recording_copy(first->writer, path, error) && output_file_set_aside(first->output_file, error);
+    return recording_copy(first->writer, path, error) && output_name_set_aside(first->output_name, error);
 }
 
 /*
@@ -57,17 +57,17 @@ static bool write_first_copy(const char *path, void *data, GError **error)
 struct recording_writer *committer_open(struct committer *committer, const struct recording_info *info,
                                         GError **error)
 {
-    struct output_file *output_file = committer->output_file;
-    bool is_free = output_file_is_free(output_file);
+    struct output_name *output_name = committer->output_name;
+    bool is_free = output_name_is_free(output_name);
     g_autoptr(RecordingWriter) writer = recording_writer_open(NULL, info, error);
-    struct first_copy first = {output_file, writer};
+    struct first_copy first = {output_name, writer};
 
-    *committer = (struct committer){.output_file = output_file,
-                                    .writes_copies = !is_free || output_file_is_on_remote_fs(output_file)};
-    if (!writer || (is_free && !output_file_replace(output_file, false, write_first_copy, &first, error)) ||
-        (!committer->writes_copies && !recording_enter_file(writer, output_file_path(output_file), error)))
+    *committer = (struct committer){.output_name = output_name,
+                                    .writes_copies = !is_free || output_name_is_on_remote_fs(output_name)};
+    if (!writer || (is_free && !output_name_replace(output_name, false, write_first_copy, &first, error)) ||
+        (!committer->writes_copies && !recording_enter_file(writer, output_name_path(output_name), error)))
         return NULL;
-    output_file_stat(output_file, &committer->file);
+    output_name_stat(output_name, &committer->file);
     for (int side = 0; !committer->writes_copies && side < COMMITTER_SIDE_FILES; side++) {
         g_autofree char *path = side_file_path(committer, side);
 
@@ -102,7 +102,7 @@ static bool was_written_over(struct committer *committer, struct recording_write
 {
     struct stat before = committer->file;
 
-    output_file_stat(committer->output_file, &committer->file);
+    output_name_stat(committer->output_name, &committer->file);
     if (committer->file.st_size < before.st_size || has_shrunk(committer, SHM))
         return true;
     return (memcmp(&committer->file.st_mtim, &before.st_mtim, sizeof(before.st_mtim)) != 0 ||
@@ -124,7 +124,7 @@ bool committer_check(struct committer *committer, struct recording_writer **writ
     return fail(error, DBMBPF_ERROR_DAMAGED,
                 "%s was written over while it was being recorded, so the recording is lost; choose another "
                 "place with -o",
-                output_file_path(committer->output_file));
+                output_name_path(committer->output_name));
 }
 
 static bool change_to_copies(struct committer *committer, struct recording_writer *writer, GError **error)
@@ -141,11 +141,11 @@ static bool change_to_copies(struct committer *committer, struct recording_write
  */
 static bool commit_in_place(struct committer *committer, struct recording_writer *writer, GError **error)
 {
-    bool is_in_place = output_file_is_in_place(committer->output_file);
+    bool is_in_place = output_name_is_in_place(committer->output_name);
 
     if (!recording_commit(writer, error))
         return false;
-    output_file_stat(committer->output_file, &committer->file);
+    output_name_stat(committer->output_name, &committer->file);
     for (int side = 0; side < COMMITTER_SIDE_FILES; side++) {
         struct stat status;
 
@@ -168,7 +168,7 @@ bool committer_commit(struct committer *committer, struct recording_writer *writ
     uint64_t start = now_ns();
 
     if (committer->writes_copies && start >= committer->next_copy_ns) {
-        output_file_replace(committer->output_file, false, write_copy, writer, NULL);
+        output_name_replace(committer->output_name, false, write_copy, writer, NULL);
         committer->next_copy_ns = start + MIN(COPYING_SHARE * (now_ns() - start),
                                               LONGEST_PAUSE_NS_PER_BYTE * recording_size(writer));
     }
@@ -182,7 +182,7 @@ static void rescue(const struct committer *committer, struct recording_writer *w
     g_auto(Descriptor) file = mkostemp(name, O_CLOEXEC);
     g_autofree char *path = file >= 0 ? realpath(name, NULL) : NULL;
 
-    if (path && invoker_give(output_file_owner(committer->output_file), file) &&
+    if (path && sudo_user_give(output_name_owner(committer->output_name), file) &&
         recording_copy(writer, path, NULL))
         g_prefix_error(error, "the recording is in %s instead: ", path);
     else if (file >= 0)
@@ -192,7 +192,7 @@ static void rescue(const struct committer *committer, struct recording_writer *w
 bool committer_finish(struct committer *committer, struct recording_writer *writer, bool rotates,
                       GError **error)
 {
-    struct output_file *output_file = committer->output_file;
+    struct output_name *output_name = committer->output_name;
 
     /*
      * SQLite removes the side files by name as it finishes. The commit before that checks that they are still
@@ -200,19 +200,19 @@ bool committer_finish(struct committer *committer, struct recording_writer *writ
      */
     if ((!committer->writes_copies && !commit_in_place(committer, writer, error)) ||
         !recording_finish(writer, error) ||
-        (!committer->writes_copies && !output_file_is_in_place(output_file) &&
+        (!committer->writes_copies && !output_name_is_in_place(output_name) &&
          !change_to_copies(committer, writer, error)))
         return false;
-    if (committer->writes_copies && !output_file_replace(output_file, true, write_copy, writer, error)) {
+    if (committer->writes_copies && !output_name_replace(output_name, true, write_copy, writer, error)) {
         committer->is_lost = true;
         rescue(committer, writer, error);
         return false;
     }
-    committer->is_lost = !rotates && !output_file_check_name(output_file, error);
+    committer->is_lost = !rotates && !output_name_check_name(output_name, error);
     return !committer->is_lost;
 }
 
 uint64_t committer_size(const struct committer *committer, struct recording_writer *writer)
 {
-    return committer->writes_copies ? recording_size(writer) : output_file_size(committer->output_file);
+    return committer->writes_copies ? recording_size(writer) : output_name_size(committer->output_name);
 }

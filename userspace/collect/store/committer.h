@@ -2,14 +2,14 @@
  * Gets each commit of the recording into the output file, whatever happens to that file meanwhile.
  *
  * Usually SQLite writes the file in place. That does not work on a file server
- * (recording/sqlite/file_server.h). Nor does it once someone has removed, renamed or replaced the file, its
+ * (recording/sqlite/network_fs.h). Nor does it once someone has removed, renamed or replaced the file, its
  * folder, or the *side files* that SQLite keeps beside it, PATH-wal and PATH-shm. A recorded command such as
  * `make clean` may well do that. The writer then goes on in a nameless local file, and from time to time a
  * whole copy of that is renamed into place.
  */
 #pragma once
 
-#include "collect/store/output_file.h"
+#include "collect/store/output_name.h"
 #include "recording/writer.h"
 
 #include <sys/stat.h>
@@ -17,7 +17,7 @@
 #define COMMITTER_SIDE_FILES 2
 
 struct committer {
-    struct output_file *output_file;
+    struct output_name *output_name;
     bool writes_copies; /* the writer is in a nameless file */
     uint64_t next_copy_ns;
     bool is_lost; /* the output file does not hold the recording, and an error has said so */
@@ -26,7 +26,7 @@ struct committer {
     struct stat side_files[COMMITTER_SIDE_FILES];
 };
 
-/* Starts a new file. Only the committer's `output_file` needs to be set. The caller frees the writer. */
+/* Starts a new file. Only the committer's `output_name` needs to be set. The caller frees the writer. */
 struct recording_writer *committer_open(struct committer *committer, const struct recording_info *info,
                                         GError **error);
 /* Call before each use of the writer. If the file was written over, this fails and clears `*writer`. */

@@ -8,13 +8,13 @@ enum commit_kind {
     COMMIT_FINAL,
 };
 
-struct current_file current_file_start(struct output_file *output_file, const struct record_options *options,
+struct current_file current_file_start(struct output_name *output_name, const struct record_options *options,
                                        const GPtrArray *events, struct snapshot_output *output,
                                        struct store_totals *totals)
 {
     return (struct current_file){
-        .output_file = output_file,
-        .committer.output_file = output_file,
+        .output_name = output_name,
+        .committer.output_name = output_name,
         .rotation = {.period_ns = options->rotation_ns, .max_size = options->max_size},
         .events = events,
         .output = output,
@@ -37,7 +37,7 @@ static bool open_file(struct current_file *file, const struct store_round *round
 {
     struct snapshot_output *output = file->output;
     struct recording_info info = rotation_describe(&file->rotation, &round->info);
-    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(file->output_file);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_name_take_rights(file->output_name);
 
     output->writer = committer_open(&file->committer, &info, error);
     if (!output->writer)
@@ -110,7 +110,7 @@ static bool commit(struct current_file *file, const struct store_round *round, e
 
     if (!put_info_and_losses(file, round, kind, error))
         return false;
-    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(file->output_file);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_name_take_rights(file->output_name);
     bool is_committed = kind == COMMIT_AND_GO_ON ? committer_commit(&file->committer, output->writer, error)
                                                  : committer_finish(&file->committer, output->writer,
                                                                     kind == COMMIT_FOR_ROTATION, error);
@@ -123,7 +123,7 @@ static bool commit(struct current_file *file, const struct store_round *round, e
     totals->traces = output->traces;
     totals->threads = output->threads;
     totals->has_losses |= output->has_losses || loss_counts_spoils_counts(output->loss_counts);
-    return !is_first || output_file_keep(file->output_file, error);
+    return !is_first || output_name_keep(file->output_name, error);
 }
 
 bool current_file_commit(struct current_file *file, const struct store_round *round, bool is_final,
@@ -136,11 +136,11 @@ bool current_file_commit(struct current_file *file, const struct store_round *ro
 static bool make_room(struct current_file *file, GError **error)
 {
     const struct rotation *rotation = &file->rotation;
-    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(file->output_file);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_name_take_rights(file->output_name);
     uint64_t needed = MIN(rotation_room_needed(rotation), rotation->max_size);
 
     return !rotation->period_ns || !rotation->max_size ||
-           output_file_prune(file->output_file, rotation->max_size - needed, error);
+           output_name_prune(file->output_name, rotation->max_size - needed, error);
 }
 
 bool current_file_check_size(struct current_file *file, unsigned module_count, GError **error)
@@ -154,11 +154,11 @@ bool current_file_check_size(struct current_file *file, unsigned module_count, G
 
 bool current_file_rotate(struct current_file *file, const struct store_round *round, GError **error)
 {
-    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(file->output_file);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_name_take_rights(file->output_name);
     int64_t started_us = rotation_describe(&file->rotation, &round->info).started_us;
 
     if (!commit(file, round, COMMIT_FOR_ROTATION, error) ||
-        !output_file_rotate(file->output_file, started_us, error))
+        !output_name_rotate(file->output_name, started_us, error))
         return false;
     g_autoptr(RecordingWriter) earlier = g_steal_pointer(&file->output->writer);
 

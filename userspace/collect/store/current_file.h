@@ -2,7 +2,7 @@
  * The file that the store is writing now: its creation, the rows that describe it as a whole, its commits,
  * its size, and the change to the next file at a rotation.
  *
- * Below this, committer.h gets each commit onto the disk, and output_file.h looks after the file's name.
+ * Below this, committer.h gets each commit onto the disk, and output_name.h looks after the file's name.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "collect/store/store_round.h"
 
 struct current_file {
-    struct output_file *output_file;
+    struct output_name *output_name;
     struct committer committer;
     struct rotation rotation;
     const GPtrArray *events;
@@ -22,7 +22,7 @@ struct current_file {
 };
 
 /* Creates nothing yet. The arguments must outlast the result. */
-struct current_file current_file_start(struct output_file *output_file, const struct record_options *options,
+struct current_file current_file_start(struct output_name *output_name, const struct record_options *options,
                                        const GPtrArray *events, struct snapshot_output *output,
                                        struct store_totals *totals);
 bool current_file_open_first(struct current_file *file, const struct store_round *round, GError **error);

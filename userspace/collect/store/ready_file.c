@@ -8,7 +8,7 @@
 
 bool ready_file_prepare(const char *path, GError **error)
 {
-    g_autoptr(Invoker) owner = invoker_find(NULL);
+    g_autoptr(SudoUser) owner = sudo_user_find(NULL);
     G_GNUC_UNUSED g_auto(FileRights) rights =
         file_rights_take(owner && temporary_file_needs_user(path, owner) ? owner : NULL);
     struct stat status;
@@ -23,11 +23,11 @@ bool ready_file_prepare(const char *path, GError **error)
                 g_strerror(number));
 }
 
-bool ready_file_create(const char *path, const struct invoker *owner, GError **error)
+bool ready_file_create(const char *path, const struct sudo_user *owner, GError **error)
 {
     G_GNUC_UNUSED g_auto(FileRights) rights =
         file_rights_take(temporary_file_needs_user(path, owner) ? owner : NULL);
     g_auto(Descriptor) file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
-    return (file >= 0 && invoker_give(owner, file)) || fail_errno(error, errno, "cannot create %s", path);
+    return (file >= 0 && sudo_user_give(owner, file)) || fail_errno(error, errno, "cannot create %s", path);
 }

@@ -20,7 +20,7 @@ struct round_writer {
     struct stored_processes *processes;
     struct pending_counts *counts;
     struct trace_queue *trace_queue; /* NULL without --trace */
-    struct cut_rate cut_rate;
+    struct piece_rate piece_rate;
     GArray *waiting; /* the struct process_state of the retired processes that need another round */
     bool has_failed;
     const struct record_options *options;
@@ -120,15 +120,15 @@ static void keep_waiting(struct round_writer *writer, GArray *retired,
 
 static void cut_pieces(struct round_writer *writer, const struct store_round *round)
 {
-    enum piece_cut cut = cut_rate_is_due(&writer->cut_rate, now_ns()) ? CUT_TIMED : CUT_RINGS;
+    enum piece_cut cut = piece_rate_is_due(&writer->piece_rate, now_ns()) ? CUT_TIMED : CUT_RINGS;
     struct cut_outcome outcome = {.was_timed = cut == CUT_TIMED};
 
     for (guint i = 0; i < round->active->len; i++) {
         if (!lacks_module(writer, process_at(round->active, i)))
             stored_processes_cut(writer->processes, process_at(round->active, i), cut, &outcome);
     }
-    cut_rate_adapt(&writer->cut_rate, outcome, round->info.duration_ns - writer->file.rotation.start_ns,
-                   now_ns());
+    piece_rate_adapt(&writer->piece_rate, outcome, round->info.duration_ns - writer->file.rotation.start_ns,
+                     now_ns());
 }
 
 /* For the estimate of what ticks and probes cost the recorded processes. */
@@ -286,7 +286,7 @@ static bool write_round(struct round_writer *writer, const struct store_round *r
     if (round->kind >= ROUND_FLUSHING && writer->waiting->len && !round->retired->len)
         sleep_ms(MODULE_PAUSE_MS);
     stored_processes_note_retired(writer->processes, round->retired);
-    if (writer->cut_rate.interval)
+    if (writer->piece_rate.interval)
         cut_pieces(writer, round);
     if (round->kind == ROUND_CUTTING)
         return true;
@@ -316,7 +316,7 @@ void round_writer_run(struct round_writer *writer, const struct store_round *rou
         release_retired(writer, round->retired);
     } while (round->kind >= ROUND_FLUSHING && writer->waiting->len);
     if (round->kind == ROUND_LAST && finished_file)
-        *finished_file = fcntl(output_file_descriptor(writer->file.output_file), F_DUPFD_CLOEXEC, 0);
+        *finished_file = fcntl(output_name_descriptor(writer->file.output_name), F_DUPFD_CLOEXEC, 0);
 }
 
 struct store_totals round_writer_totals(const struct round_writer *writer)
@@ -324,7 +324,7 @@ struct store_totals round_writer_totals(const struct round_writer *writer)
     struct store_totals totals = writer->totals;
 
     totals.waiting = writer->waiting->len;
-    totals.cutting_spacing_ns = writer->cut_rate.spacing_ns;
+    totals.cutting_spacing_ns = writer->piece_rate.spacing_ns;
     return totals;
 }
 
@@ -333,10 +333,10 @@ bool round_writer_check_regions(const struct round_writer *writer, GError **erro
     return region_names_check(writer->region_names, writer->options->regions, error);
 }
 
-struct round_writer *round_writer_new(struct output_file *output_file, const struct control_request *request,
+struct round_writer *round_writer_new(struct output_name *output_name, const struct control_request *request,
                                       const struct record_options *options, const GPtrArray *events,
                                       struct ebpf *ebpf, struct trace_queue *trace_queue,
-                                      struct loss_counts *loss_counts, struct cut_rate cut_rate)
+                                      struct loss_counts *loss_counts, struct piece_rate piece_rate)
 {
     struct round_writer *writer = g_new(struct round_writer, 1);
 
@@ -346,12 +346,12 @@ struct round_writer *round_writer_new(struct output_file *output_file, const str
                    .request = request,
                    .module_numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                    .without_clock = g_hash_table_new(NULL, NULL)},
-        .file = current_file_start(output_file, options, events, &writer->output, &writer->totals),
+        .file = current_file_start(output_name, options, events, &writer->output, &writer->totals),
         .modules = stored_modules_start(&writer->output, ebpf != NULL),
-        .processes = stored_processes_new(&writer->output, &writer->cut_rate, options->rotation_ns != 0),
+        .processes = stored_processes_new(&writer->output, &writer->piece_rate, options->rotation_ns != 0),
         .counts = pending_counts_new(ebpf),
         .trace_queue = trace_queue,
-        .cut_rate = cut_rate,
+        .piece_rate = piece_rate,
         .waiting = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
         .options = options,
         .events = events,

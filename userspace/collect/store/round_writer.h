@@ -12,16 +12,16 @@
 #pragma once
 
 #include "collect/kernel/ebpf.h"
-#include "collect/store/cut_rate.h"
-#include "collect/store/output_file.h"
+#include "collect/store/output_name.h"
+#include "collect/store/piece_rate.h"
 #include "collect/store/store_round.h"
 #include "collect/trace/trace_queue.h"
 
 /* The arguments are as for store_new(). */
-struct round_writer *round_writer_new(struct output_file *output_file, const struct control_request *request,
+struct round_writer *round_writer_new(struct output_name *output_name, const struct control_request *request,
                                       const struct record_options *options, const GPtrArray *events,
                                       struct ebpf *ebpf, struct trace_queue *trace_queue,
-                                      struct loss_counts *loss_counts, struct cut_rate cut_rate);
+                                      struct loss_counts *loss_counts, struct piece_rate piece_rate);
 void round_writer_free(struct round_writer *writer);
 
 /*

@@ -40,15 +40,15 @@ static void run_round(void *round, void *data)
     g_cond_signal(&store->idle);
 }
 
-struct store *store_new(struct output_file *output_file, const struct control_request *request,
+struct store *store_new(struct output_name *output_name, const struct control_request *request,
                         const struct record_options *options, const GPtrArray *events, struct ebpf *ebpf,
                         struct trace_queue *trace_queue, struct loss_counts *loss_counts,
-                        struct cut_rate cut_rate)
+                        struct piece_rate piece_rate)
 {
     struct store *store = g_new0(struct store, 1);
 
     store->writer =
-        round_writer_new(output_file, request, options, events, ebpf, trace_queue, loss_counts, cut_rate);
+        round_writer_new(output_name, request, options, events, ebpf, trace_queue, loss_counts, piece_rate);
     store->totals = round_writer_totals(store->writer);
     g_mutex_init(&store->lock);
     g_cond_init(&store->idle);

@@ -11,16 +11,16 @@
 #pragma once
 
 #include "collect/kernel/ebpf.h"
-#include "collect/store/cut_rate.h"
-#include "collect/store/output_file.h"
+#include "collect/store/output_name.h"
+#include "collect/store/piece_rate.h"
 #include "collect/store/store_round.h"
 #include "collect/trace/trace_queue.h"
 
 /* `events` has the struct event for each event number from 1 up. `ebpf` and `trace_queue` may be NULL. */
-struct store *store_new(struct output_file *output_file, const struct control_request *request,
+struct store *store_new(struct output_name *output_name, const struct control_request *request,
                         const struct record_options *options, const GPtrArray *events, struct ebpf *ebpf,
                         struct trace_queue *trace_queue, struct loss_counts *loss_counts,
-                        struct cut_rate cut_rate);
+                        struct piece_rate piece_rate);
 void store_free(struct store *store);
 
 /* Waits for the round before, and starts this one. The store takes the round's arrays. */

@@ -18,7 +18,7 @@ struct stored_process {
 
 struct stored_processes {
     struct snapshot_output *output;
-    const struct cut_rate *cut_rate;
+    const struct piece_rate *piece_rate;
     bool rotates;
     GHashTable *by_id;
     uint32_t highest_id;
@@ -32,11 +32,11 @@ static void stored_process_free(void *process)
     g_free(process);
 }
 
-struct stored_processes *stored_processes_new(struct snapshot_output *output, const struct cut_rate *cut_rate,
-                                              bool rotates)
+struct stored_processes *stored_processes_new(struct snapshot_output *output,
+                                              const struct piece_rate *piece_rate, bool rotates)
 {
     struct stored_processes stored = {.output = output,
-                                      .cut_rate = cut_rate,
+                                      .piece_rate = piece_rate,
                                       .rotates = rotates,
                                       .by_id = g_hash_table_new_full(NULL, NULL, NULL, stored_process_free)};
 
@@ -130,7 +130,7 @@ void stored_processes_cut(struct stored_processes *stored, const struct process_
     if (taken_ns < SLOW_CUT)
         outcome->cost_ns += taken_ns;
     else if (cut == CUT_TIMED)
-        own->next_timed_cut_ns = now_ns() + cut_rate_affordable_spacing(stored->cut_rate, taken_ns);
+        own->next_timed_cut_ns = now_ns() + piece_rate_affordable_spacing(stored->piece_rate, taken_ns);
 }
 
 void stored_processes_take_snapshot(struct stored_processes *stored, const struct process_state *process,
@@ -149,7 +149,7 @@ void stored_processes_note_retired(struct stored_processes *stored, const GArray
         const struct process_state *process = &g_array_index(retired, struct process_state, i);
 
         if (snapshot_note_retired(stored_processes_snapshots(stored, process->id)) &&
-            stored->cut_rate->interval)
+            stored->piece_rate->interval)
             stored_processes_cut(stored, process, CUT_LAST, &(struct cut_outcome){0});
     }
 }

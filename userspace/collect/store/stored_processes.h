@@ -1,16 +1,16 @@
 /*
  * What the store keeps about each process, and the time slices in which it reads their arenas. Each slice is
- * charged to the process's budget (collect/limits/budget.h).
+ * charged to the process's budget (collect/limits/store_budget.h).
  */
 #pragma once
 
 #include "collect/snapshot/snapshot.h"
-#include "collect/store/cut_rate.h"
+#include "collect/store/piece_rate.h"
 #include "collect/store/store_round.h"
 
-/* `output` and `cut_rate` must outlast the result. `rotates`: the recording may have several files. */
-struct stored_processes *stored_processes_new(struct snapshot_output *output, const struct cut_rate *cut_rate,
-                                              bool rotates);
+/* `output` and `piece_rate` must outlast the result. `rotates`: the recording may have several files. */
+struct stored_processes *stored_processes_new(struct snapshot_output *output,
+                                              const struct piece_rate *piece_rate, bool rotates);
 void stored_processes_free(struct stored_processes *stored);
 
 /* Adds the round's processes that are new, and divides the round's time among all of them. */

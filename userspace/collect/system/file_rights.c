@@ -11,7 +11,7 @@ static void set_thread_groups(int count, const gid_t *groups)
     syscall(SYS_setgroups, count, groups);
 }
 
-FileRights file_rights_take(const struct invoker *user)
+FileRights file_rights_take(const struct sudo_user *user)
 {
     /* setfsuid() returns the ID from before, which is not root's if the rights are taken already. */
     if (!user || !user->through_sudo || setfsuid(user->uid) != 0)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/system/invoker.h"
+#include "collect/system/sudo_user.h"
 
 typedef struct file_rights {
     bool are_taken;
@@ -18,6 +18,6 @@ typedef struct file_rights {
  * Does nothing if `user` is NULL, if sudo was not used, or if the thread has taken the rights already.
  * Clearing the result gives them back, and keeps errno.
  */
-FileRights file_rights_take(const struct invoker *user);
+FileRights file_rights_take(const struct sudo_user *user);
 void file_rights_clear(FileRights *rights);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FileRights, file_rights_clear)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "arch/machine.h"
+#include "arch/processor.h"
 #include "base/units.h"
 
 #include <glib.h>
@@ -41,7 +41,7 @@ static inline uint64_t thread_cpu_ns(void)
 /* A value for control_request.heartbeat_expiry: one or two seconds ahead. */
 static inline uint64_t heartbeat(void)
 {
-    return machine_cycles() + UINT64_C(5000000000);
+    return processor_cycles() + UINT64_C(5000000000);
 }
 
 /* The thread may be preempted between reading the two clocks, so this takes the quickest of three tries. */
@@ -51,9 +51,9 @@ static inline struct moment moment_now(void)
     uint64_t best_width = UINT64_MAX;
 
     for (int attempt = 0; attempt < 3; attempt++) {
-        uint64_t before = machine_cycles();
+        uint64_t before = processor_cycles();
         uint64_t ns = now_ns();
-        uint64_t width = machine_cycles() - before;
+        uint64_t width = processor_cycles() - before;
 
         if (width <= best_width) {
             best = (struct moment){.ns = ns, .cycles = before + width / 2};

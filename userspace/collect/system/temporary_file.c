@@ -11,14 +11,14 @@ int temporary_file_create(const char *path, char **name)
     return mkostemp(*name, O_CLOEXEC);
 }
 
-int temporary_file_try(const char *path, const struct invoker *owner, off_t size)
+int temporary_file_try(const char *path, const struct sudo_user *owner, off_t size)
 {
     g_autofree char *name = NULL;
     int file = temporary_file_create(path, &name);
 
     if (file < 0)
         return errno;
-    int number = owner && !invoker_give(owner, file) ? errno : 0;
+    int number = owner && !sudo_user_give(owner, file) ? errno : 0;
 
     if (!number && size)
         number = posix_fallocate(file, 0, size);
@@ -27,7 +27,7 @@ int temporary_file_try(const char *path, const struct invoker *owner, off_t size
     return number;
 }
 
-bool temporary_file_needs_user(const char *path, const struct invoker *user)
+bool temporary_file_needs_user(const char *path, const struct sudo_user *user)
 {
     int number = user->through_sudo ? temporary_file_try(path, user, 0) : 0;
 

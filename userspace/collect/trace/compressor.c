@@ -9,7 +9,7 @@
 /* zstd's negative levels are at most twice as fast as this one, and lose up to nine tenths of the ratio. */
 #define LEVEL 1
 /*
- * A trace that shrinks by more than this repeats itself. It is compressed faster if it is not squeezed first.
+ * A trace that shrinks by more than this repeats itself. It is compressed faster if it is not packed first.
  */
 #define REPETITIVE_RATIO 12
 
@@ -110,7 +110,7 @@ struct compressor_frame *compressor_begin_frame(struct compressor *compressor, u
     LOCKED(&compressor->lock);
 
     *frame = (struct compressor_frame){.record = {.stream = stream, .time = time},
-                                       .squeezes = !compressor->is_repetitive,
+                                       .packs = !compressor->is_repetitive,
                                        .entries = buffer ? buffer : g_malloc(compressor->capacity)};
     return frame;
 }

@@ -10,8 +10,8 @@ struct compressor_frame {
     struct recording_frame record;
     uint8_t *entries;  /* for the caller to fill, up to `record.size`; NULL once the frame is done */
     void *compressed;  /* `record.stored` bytes, once the frame is done */
-    uint64_t raw_size; /* of its chunks, before they were squeezed */
-    bool squeezes;     /* whether the caller should leave out the zeros of each chunk */
+    uint64_t raw_size; /* of its chunks, before they were packed */
+    bool packs;        /* whether the caller should leave out the zeros of each chunk */
     bool is_done;
 };
 

@@ -1,6 +1,6 @@
 #include "collect/trace/ring_reader.h"
 
-#include "collect/trace/sink_modules.h"
+#include "collect/trace/module_supplier.h"
 #include "collect/trace/trace_rings.h"
 
 /* A frame is ended before it is full once it is this old, so that the file does not lag far behind. */
@@ -45,7 +45,7 @@ struct ring_reader {
     struct trace_queue *queue;
     struct compressor *compressor;
     const struct trace_sink *sink;
-    struct sink_modules *sink_modules;
+    struct module_supplier *module_supplier;
     uint32_t session;
     struct loss_counts *loss_counts;
     GThread *thread;
@@ -170,8 +170,8 @@ static void add_chunk_to_frame(struct ring_reader *reader, struct thread_stream 
     }
     struct compressor_frame *frame = stream->frame;
     uint8_t *entry = frame->entries + frame->record.size;
-    /* A chunk that is not to be squeezed is read straight into its place in the frame. */
-    struct trace_chunk chunk = take_chunk(stream, frame->squeezes ? reader->chunk : trace_frame_place(entry));
+    /* A chunk that is not to be packed is read straight into its place in the frame. */
+    struct trace_chunk chunk = take_chunk(stream, frame->packs ? reader->chunk : trace_frame_place(entry));
     uint32_t size = chunk.size ? trace_frame_put(entry, &chunk) : 0;
 
     frame->raw_size += chunk.size;
@@ -202,7 +202,7 @@ static void send_loads_to_sink(struct ring_reader *reader)
         const struct recording_load *record = &batched->record;
         GError *failure = NULL;
         struct trace_load load = {record->process, record->index,
-                                  sink_modules_get(reader->sink_modules, batched->file, &failure),
+                                  module_supplier_get(reader->module_supplier, batched->file, &failure),
                                   record->bias, record->time};
 
         if (!load.module || !reader->sink->take_load(reader->sink->data, &load, &failure)) {
@@ -313,7 +313,7 @@ struct ring_reader *ring_reader_new(struct trace_queue *queue, const struct trac
     reader->queue = queue;
     reader->compressor = trace_queue_compressor(queue);
     reader->sink = sink;
-    reader->sink_modules = sink_modules_new();
+    reader->module_supplier = module_supplier_new();
     reader->session = session;
     reader->loss_counts = loss_counts;
     reader->processes = g_hash_table_new_full(NULL, NULL, NULL, process_streams_free);
@@ -326,6 +326,6 @@ void ring_reader_free(struct ring_reader *reader)
     trace_queue_close(reader->queue);
     g_thread_join(reader->thread);
     g_hash_table_unref(reader->processes);
-    sink_modules_free(reader->sink_modules);
+    module_supplier_free(reader->module_supplier);
     g_free(reader);
 }

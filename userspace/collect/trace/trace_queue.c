@@ -106,7 +106,7 @@ static void note_load(struct trace_queue *queue, struct traced_process *traced, 
                                 .record = {.process = traced->queued.process,
                                            .index = index,
                                            .bias = control - image_module(file->image)->control,
-                                           .time = *known ? machine_cycles() : 0}};
+                                           .time = *known ? processor_cycles() : 0}};
 
     *known = control;
     g_array_append_val(traced->queued.loads, load);

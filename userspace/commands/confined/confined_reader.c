@@ -4,7 +4,7 @@
 #include "collect/workers/remote_fs.h"
 #include "collect/workers/worker_protocol.h"
 #include "recording/sqlite/database.h"
-#include "recording/sqlite/file_server.h"
+#include "recording/sqlite/network_fs.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -37,7 +37,7 @@ static int open_part(const char *path, enum recording_part part)
     if (fd >= 0 || errno != EACCES)
         return fd;
     /* The rights need not be given back, since this process ends with the job. */
-    file_rights_take(invoker_find(NULL));
+    file_rights_take(sudo_user_find(NULL));
     return open(name, flags);
 }
 
@@ -81,7 +81,7 @@ static bool open_and_send(const struct worker_job *job, GByteArray *output, GErr
     g_auto(RecordingDescriptors) descriptors = {{-1, -1, -1}};
     int *fds = descriptors.fds;
 
-    if (!open_parts(job->text, fds, error) || (file_server_holds(job->text) && !copy_parts(fds, error)))
+    if (!open_parts(job->text, fds, error) || (network_fs_holds(job->text) && !copy_parts(fds, error)))
         return false;
     struct worker_limits limits = worker_limits_for(fds[PART_DATABASE], fds[PART_WAL]);
     unsigned count = fds[PART_WAL] < 0 ? 1 : PART_COUNT;

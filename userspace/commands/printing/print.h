@@ -7,7 +7,7 @@
 #pragma once
 
 #include "output/exports/export.h"
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 
 #define FORMAT_HELP "table (the default), csv or json"
 #define FORMAT_OPTION(variable)                                                                              \

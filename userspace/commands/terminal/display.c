@@ -1,7 +1,7 @@
 #include "commands/terminal/display.h"
 
 #include "base/text.h"
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 
 #include <curses.h>
 #include <poll.h>

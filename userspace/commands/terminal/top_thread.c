@@ -6,7 +6,7 @@
 #include "commands/cli/messages.h"
 #include "commands/confined/confined_reader.h"
 #include "commands/terminal/display.h"
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 #include "recording/series.h"
 
 #include <errno.h>

@@ -13,7 +13,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "recording/sqlite/database.h"
-#include "recording/sqlite/file_server.h"
+#include "recording/sqlite/network_fs.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -260,7 +260,7 @@ bool views_store(const char *path, GBytes *rows, GError **error)
     /* SQLite gives names such as ":memory:" other meanings. */
     g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
     g_autoptr(sqlite3) database = NULL;
-    int opened = file_server_open(literal, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX);
+    int opened = network_fs_open(literal, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX);
 
     return check(database, opened, error) &&
            check(database, sqlite3_busy_timeout(database, PATIENCE_MS), error) &&

@@ -2,7 +2,7 @@
 #include "output/traces/drmemtrace.h"
 
 #include "analysis/counts/owners.h"
-#include "arch/machine.h"
+#include "arch/processor.h"
 #include "output/buffers/write_buffer.h"
 #include "output/traces/each_reference.h"
 

@@ -1,7 +1,7 @@
 #include "recording/sqlite/sql_writer.h"
 
 #include "recording/sqlite/checksums.h"
-#include "recording/sqlite/file_server.h"
+#include "recording/sqlite/network_fs.h"
 
 #define READER_PATIENCE_MS 5000
 #define READER_POLL_MS 10
@@ -74,7 +74,7 @@ void sql_writer_open(struct sql_writer *writer, const char *path)
     g_free(writer->path);
     writer->path = g_strdup(path ? path : SQL_WRITER_TEMPORARY_NAME);
     sql_writer_check_result(
-        writer, file_server_open(literal, &writer->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW));
+        writer, network_fs_open(literal, &writer->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOFOLLOW));
     sqlite3_busy_timeout(writer->database, READER_PATIENCE_MS);
 }
 

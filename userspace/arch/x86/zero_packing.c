@@ -1,12 +1,12 @@
-/* Implements arch/squeeze.h with the byte shuffle of SSSE3, half a group at a time. */
-#include "arch/squeeze.h"
+/* Implements arch/zero_packing.h with the byte shuffle of SSSE3, half a group at a time. */
+#include "arch/zero_packing.h"
 
 #include <immintrin.h>
 #include <string.h>
 
 /* Every processor that can record has these instructions. */
 #define SHUFFLES __attribute__((target("ssse3,popcnt")))
-#define HALF (SQUEEZE_GROUP / 2)
+#define HALF (ZERO_PACKING_GROUP / 2)
 #define SHUFFLE_ZERO 0x80 /* in a shuffle, gives a zero byte */
 
 /* For each byte of the bitmap, the shuffles that take the zeros out of eight bytes and put them back. */
@@ -29,12 +29,12 @@ SHUFFLES static void shuffle(uint8_t *to, const uint8_t *from, const uint8_t *or
     _mm_storeu_si64(to, _mm_shuffle_epi8(_mm_loadu_si64(from), _mm_loadu_si64(order)));
 }
 
-SHUFFLES uint32_t squeeze(uint8_t *squeezed, const uint8_t *from, uint32_t size)
+SHUFFLES uint32_t pack_zeros(uint8_t *packed, const uint8_t *from, uint32_t size)
 {
-    uint8_t *bits_end = squeezed + squeeze_bitmap_size(size);
+    uint8_t *bits_end = packed + zero_packing_bitmap_size(size);
     uint8_t *to = bits_end;
 
-    for (uint8_t *bits = squeezed; bits < bits_end; from += SQUEEZE_GROUP, bits += 2) {
+    for (uint8_t *bits = packed; bits < bits_end; from += ZERO_PACKING_GROUP, bits += 2) {
         __m128i zeros = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)from), _mm_setzero_si128());
         uint16_t pair = (uint16_t)~_mm_movemask_epi8(zeros);
 
@@ -43,21 +43,21 @@ SHUFFLES uint32_t squeeze(uint8_t *squeezed, const uint8_t *from, uint32_t size)
         shuffle(to + __builtin_popcount(pair & UINT8_MAX), from + HALF, gathers[pair >> HALF]);
         to += __builtin_popcount(pair);
     }
-    return (uint32_t)(to - squeezed);
+    return (uint32_t)(to - packed);
 }
 
-SHUFFLES uint32_t unsqueeze(uint8_t *to, const uint8_t *squeezed, uint32_t size, uint32_t available)
+SHUFFLES uint32_t unpack_zeros(uint8_t *to, const uint8_t *packed, uint32_t size, uint32_t available)
 {
-    const uint8_t *bits_end = squeezed + squeeze_bitmap_size(size);
-    uint32_t used = squeeze_bitmap_size(size);
+    const uint8_t *bits_end = packed + zero_packing_bitmap_size(size);
+    uint32_t used = zero_packing_bitmap_size(size);
 
-    for (const uint8_t *bits = squeezed; bits < bits_end && used <= available;
-         to += SQUEEZE_GROUP, bits += 2) {
+    for (const uint8_t *bits = packed; bits < bits_end && used <= available;
+         to += ZERO_PACKING_GROUP, bits += 2) {
         uint8_t low = bits[0], high = bits[1];
 
-        shuffle(to, squeezed + used, scatters[low]);
+        shuffle(to, packed + used, scatters[low]);
         used += (uint32_t)__builtin_popcount(low);
-        shuffle(to + HALF, squeezed + used, scatters[high]);
+        shuffle(to + HALF, packed + used, scatters[high]);
         used += (uint32_t)__builtin_popcount(high);
     }
     return used;

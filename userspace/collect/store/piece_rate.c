@@ -1,4 +1,4 @@
-#include "collect/store/cut_rate.h"
+#include "collect/store/piece_rate.h"
 
 #include "base/units.h"
 
@@ -17,37 +17,38 @@
  */
 #define UNASKED_AGE_SHARE 1000
 
-static uint64_t wanted_spacing(const struct cut_rate *rate)
+static uint64_t wanted_spacing(const struct piece_rate *rate)
 {
     return rate->was_asked_for ? MAX(rate->interval / INSTRUCTIONS_PER_NS, SHORTEST_SPACING) : USUAL_SPACING;
 }
 
-static uint64_t spacing_for_rings(const struct cut_rate *rate)
+static uint64_t spacing_for_rings(const struct piece_rate *rate)
 {
     return MIN(wanted_spacing(rate), USUAL_SPACING);
 }
 
-struct cut_rate cut_rate_start(uint64_t interval, bool was_asked_for)
+struct piece_rate piece_rate_start(uint64_t interval, bool was_asked_for)
 {
-    struct cut_rate rate = {.interval = interval, .was_asked_for = was_asked_for};
+    struct piece_rate rate = {.interval = interval, .was_asked_for = was_asked_for};
 
     rate.spacing_ns = spacing_for_rings(&rate);
     return rate;
 }
 
-bool cut_rate_is_due(const struct cut_rate *rate, uint64_t time_ns)
+bool piece_rate_is_due(const struct piece_rate *rate, uint64_t time_ns)
 {
     return time_ns + rate->spacing_ns / 2 >= rate->next_timed_cut_ns;
 }
 
-uint64_t cut_rate_affordable_spacing(const struct cut_rate *rate, uint64_t cost_ns)
+uint64_t piece_rate_affordable_spacing(const struct piece_rate *rate, uint64_t cost_ns)
 {
     return cost_ns * (rate->was_asked_for ? ASKED_SHARE : UNASKED_SHARE);
 }
 
-void cut_rate_adapt(struct cut_rate *rate, struct cut_outcome outcome, uint64_t file_age_ns, uint64_t time_ns)
+void piece_rate_adapt(struct piece_rate *rate, struct cut_outcome outcome, uint64_t file_age_ns,
+                      uint64_t time_ns)
 {
-    uint64_t affordable = MAX(cut_rate_affordable_spacing(rate, outcome.cost_ns),
+    uint64_t affordable = MAX(piece_rate_affordable_spacing(rate, outcome.cost_ns),
                               rate->was_asked_for ? 0 : file_age_ns / UNASKED_AGE_SHARE);
 
     if (outcome.was_timed) {

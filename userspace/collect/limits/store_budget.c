@@ -1,4 +1,4 @@
-#include "collect/limits/budget.h"
+#include "collect/limits/store_budget.h"
 
 #include "collect/system/descriptor.h"
 #include "collect/system/moment.h"

@@ -1,4 +1,4 @@
-#include "recording/changes.h"
+#include "recording/piece_changes.h"
 
 void changes_append(GByteArray *bytes, struct change *last, struct change next)
 {

@@ -1,4 +1,4 @@
-#include "regions/handoff.h"
+#include "regions/inheritance_handoff.h"
 
 #include "arch/arch.h"
 #include "arch/asm_offsets.h"
@@ -113,7 +113,7 @@ void handoff_take(struct runtime_process *process, struct runtime_thread *thread
 /* ---- The starter's side ---- */
 
 /* Gives each open region an inheritance, unless it has one. Returns the innermost. Regions beyond
- * THREAD_OWN_DEPTH get none, which is a loss unless they add nothing to the chain. */
+ * THREAD_OWN_DEPTH get none. That is a loss, unless they only repeat regions that are open further out. */
 static uint32_t open_own_inheritances(struct runtime_process *process, struct runtime_thread *thread)
 {
     uint32_t own_depth = thread->control.depth < THREAD_OWN_DEPTH ? thread->control.depth : THREAD_OWN_DEPTH;

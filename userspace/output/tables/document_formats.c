@@ -1,5 +1,5 @@
 
-#include "output/tables/formats.h"
+#include "output/tables/document_formats.h"
 
 #include "output/tables/csv_format.h"
 #include "output/tables/json_format.h"

@@ -5,14 +5,14 @@
  * page with the gate (gate_page.h). Each annotated process among its descendants then announces itself
  * (process_tree.h).
  */
-#include "collect/launch/launch.h"
+#include "collect/launch/record_command.h"
 
 #include "collect/kernel/capability.h"
 #include "collect/launch/child.h"
 #include "collect/launch/launch_sockets.h"
 #include "collect/launch/process_tree.h"
 #include "collect/modules/module_jobs.h"
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 #include "collect/session/session.h"
 #include "collect/session/session_ebpf.h"
 #include "collect/workers/remote_fs.h"
@@ -122,7 +122,7 @@ static bool start(struct launch *launch, char **command, GError **error)
     struct session *session = launch->session;
     struct child_setup setup = {
         .arguments = command,
-        .invoker = session->invoker,
+        .sudo_user = session->sudo_user,
         .mask = session->inherited_mask,
         .open_files = session->inherited_open_files,
     };
@@ -137,9 +137,9 @@ static bool start(struct launch *launch, char **command, GError **error)
         return false;
     launch->tree = process_tree_new(session, launch->page, launch->sockets);
 
-    g_auto(GStrv) environment =
-        invoker_environment(session->invoker, g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE,
-                                                               launch_sockets_prefix(launch->sockets), TRUE));
+    g_auto(GStrv) environment = sudo_user_environment(
+        session->sudo_user,
+        g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE, launch_sockets_prefix(launch->sockets), TRUE));
     setup.environment = environment;
     session->renew_heartbeat = gate_page_renew_heartbeat;
     session->heartbeat_data = launch->page;
@@ -191,7 +191,7 @@ static bool watch_command(struct launch *launch, GError **error)
 {
     while (launch->child && !session_is_overdue(launch->session)) {
         update(launch, UINT64_MAX);
-        if (launch->child && !rounds_start_if_due(launch->session, error))
+        if (launch->child && !round_schedule_start_if_due(launch->session, error))
             return false;
     }
     return true;
@@ -213,7 +213,7 @@ static bool watch_descendants(struct launch *launch, GError **error)
     for (uint64_t end_ns = now_ns() + TIME_TO_END; goes_on(launch) && now_ns() < end_ns;) {
         update(launch, now_ns() + CHECK_INTERVAL_WHILE_ENDING);
         launch->has_descendants = process_tree_has_descendants(launch->tree);
-        if (launch->has_descendants && !rounds_start_if_due(launch->session, error))
+        if (launch->has_descendants && !round_schedule_start_if_due(launch->session, error))
             return false;
     }
     if (!options->duration_ns || launch->was_told_to_stop) {
@@ -225,7 +225,7 @@ static bool watch_descendants(struct launch *launch, GError **error)
     while (goes_on(launch)) {
         if (update(launch, UINT64_MAX))
             launch->has_descendants = process_tree_has_descendants(launch->tree);
-        if (launch->has_descendants && !rounds_start_if_due(launch->session, error))
+        if (launch->has_descendants && !round_schedule_start_if_due(launch->session, error))
             return false;
     }
     return true;
@@ -278,7 +278,7 @@ static bool record(struct launch *launch, GError **error)
     process_tree_refuse_filtered(launch->tree, launch_sockets_take_refusals(launch->sockets));
     struct moment end = moment_now();
     while (!process_tree_update(launch->tree, false) && now_ns() < end.ns + LAST_MESSAGES_LIMIT)
-        rounds_start_if_due(session, NULL);
+        round_schedule_start_if_due(session, NULL);
     bool found = watched && process_tree_close(launch->tree, error);
     if (watched && !found && !session->processes_ever)
         blame_missing_libc(launch->program, error);

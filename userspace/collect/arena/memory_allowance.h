@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "collect/limits/throttle.h"
+#include "collect/limits/main_thread_throttle.h"
 #include "collect/system/proc.h"
 
 /*

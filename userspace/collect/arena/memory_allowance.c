@@ -1,7 +1,7 @@
-#include "collect/arena/allowance.h"
+#include "collect/arena/memory_allowance.h"
 
 #include "collect/arena/arena_file.h"
-#include "collect/limits/memory_limits.h"
+#include "collect/limits/free_memory.h"
 
 #include <inttypes.h>
 

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct cut_rate {
+struct piece_rate {
     uint64_t interval;  /* in instructions; 0 if no pieces are cut */
     bool was_asked_for; /* with --interval, which allows the cuts to cost more */
     uint64_t next_timed_cut_ns;
@@ -22,14 +22,14 @@ struct cut_outcome {
     uint64_t cost_ns; /* processor time */
 };
 
-struct cut_rate cut_rate_start(uint64_t interval, bool was_asked_for);
+struct piece_rate piece_rate_start(uint64_t interval, bool was_asked_for);
 /*
  * Whether a round at this time should make timed cuts. Rounds are not punctual, so half a spacing early will
  * do.
  */
-bool cut_rate_is_due(const struct cut_rate *rate, uint64_t time_ns);
+bool piece_rate_is_due(const struct piece_rate *rate, uint64_t time_ns);
 /* Call after each round that cut, with the age of the current file and the present time. */
-void cut_rate_adapt(struct cut_rate *rate, struct cut_outcome outcome, uint64_t file_age_ns,
-                    uint64_t time_ns);
+void piece_rate_adapt(struct piece_rate *rate, struct cut_outcome outcome, uint64_t file_age_ns,
+                      uint64_t time_ns);
 /* The shortest spacing at which cuts of this cost keep to their share of a processor. */
-uint64_t cut_rate_affordable_spacing(const struct cut_rate *rate, uint64_t cost_ns);
+uint64_t piece_rate_affordable_spacing(const struct piece_rate *rate, uint64_t cost_ns);

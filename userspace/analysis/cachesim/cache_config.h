@@ -31,7 +31,7 @@ struct cache_shape {
     enum cache_policy policy;
 };
 
-struct cache_model {
+struct cache_config {
     struct cache_shape levels[LEVEL_COUNT];
     uint32_t line; /* in bytes */
     uint64_t page; /* in bytes */
@@ -54,16 +54,16 @@ void cache_options_clear(struct cache_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CacheOptions, cache_options_clear)
 
 /* Cannot fail if no option is given. */
-bool cache_model_parse(const struct cache_options *options, struct cache_model *model, GError **error);
+bool cache_config_parse(const struct cache_options *options, struct cache_config *model, GError **error);
 
 /* The names that the options use, such as "l1d" and "lru". */
 const char *cache_level_name(enum cache_level level);
 const char *cache_policy_name(enum cache_policy policy);
 /* One line for people to read, for g_free(). */
-char *cache_model_describe(const struct cache_model *model);
+char *cache_config_describe(const struct cache_config *model);
 
 /* How many lines, or for the TLB pages, one cache of that level holds. */
-static inline uint64_t cache_model_entries(const struct cache_model *model, enum cache_level level)
+static inline uint64_t cache_config_entries(const struct cache_config *model, enum cache_level level)
 {
     return model->levels[level].size / (level == LEVEL_TLB ? 1 : model->line);
 }

@@ -20,9 +20,9 @@ extern const struct machine {
 } machine;
 
 /* The clock that the runtime reads too. It has a constant rate, and is the same on all processors. */
-uint64_t machine_cycles(void);
+uint64_t processor_cycles(void);
 
 /* The feature of the processor that counting needs, and what a user can do if it is missing. */
 extern const char machine_feature_name[];
 extern const char machine_feature_remedy[];
-bool machine_check_feature(GError **error);
+bool processor_check_feature(GError **error);

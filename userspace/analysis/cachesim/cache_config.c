@@ -1,4 +1,4 @@
-#include "analysis/cachesim/cache_model.h"
+#include "analysis/cachesim/cache_config.h"
 
 #include "base/number.h"
 
@@ -13,7 +13,7 @@
 /* The limit for all caches together. An entry takes about 20 bytes of memory. */
 #define MAX_ENTRIES (128 * MIB)
 
-static const struct cache_model defaults = {
+static const struct cache_config defaults = {
     .levels = {[LEVEL_L1I] = {32 * KIB, 8, POLICY_LRU},
                [LEVEL_L1D] = {32 * KIB, 8, POLICY_LRU},
                [LEVEL_L2] = {MIB, 16, POLICY_LRU},
@@ -127,7 +127,7 @@ static uint64_t read_number(const char *folder, int index, const char *name)
 }
 
 /* Takes the shapes of this machine's caches. Its last level becomes the LLC, even if that is its second. */
-static bool copy_host(const char *folder, struct cache_model *model, GError **error)
+static bool copy_host(const char *folder, struct cache_config *model, GError **error)
 {
     struct cache_shape found[LEVEL_COUNT] = {0};
     uint64_t depth = 0;
@@ -157,7 +157,7 @@ static bool copy_host(const char *folder, struct cache_model *model, GError **er
     return true;
 }
 
-static bool check_shape(const struct cache_model *model, enum cache_level level, GError **error)
+static bool check_shape(const struct cache_config *model, enum cache_level level, GError **error)
 {
     const struct cache_shape *shape = &model->levels[level];
     uint64_t set = (uint64_t)shape->ways * (level == LEVEL_TLB ? 1 : model->line);
@@ -170,15 +170,15 @@ static bool check_shape(const struct cache_model *model, enum cache_level level,
                 set, cache_level_name(level));
 }
 
-static bool check(const struct cache_model *model, GError **error)
+static bool check(const struct cache_config *model, GError **error)
 {
     uint64_t entries = 0;
 
     for (enum cache_level level = 0; level < LEVEL_COUNT; level++) {
         if (!check_shape(model, level, error))
             return false;
-        entries +=
-            MIN(cache_model_entries(model, level), MAX_ENTRIES + 1) * (level == LEVEL_LLC ? 1 : model->cores);
+        entries += MIN(cache_config_entries(model, level), MAX_ENTRIES + 1) *
+                   (level == LEVEL_LLC ? 1 : model->cores);
     }
     return entries <= MAX_ENTRIES ||
            fail(error, DBMBPF_ERROR_USAGE,
@@ -187,7 +187,7 @@ static bool check(const struct cache_model *model, GError **error)
                 model->cores, MAX_ENTRIES);
 }
 
-static bool parse_levels(const struct cache_options *options, struct cache_model *model, GError **error)
+static bool parse_levels(const struct cache_options *options, struct cache_config *model, GError **error)
 {
     for (enum cache_level level = 0; level < LEVEL_COUNT; level++) {
         struct cache_shape *shape = &model->levels[level];
@@ -199,7 +199,7 @@ static bool parse_levels(const struct cache_options *options, struct cache_model
     return true;
 }
 
-bool cache_model_parse(const struct cache_options *options, struct cache_model *model, GError **error)
+bool cache_config_parse(const struct cache_options *options, struct cache_config *model, GError **error)
 {
     *model = defaults;
     if ((options->host && !copy_host(options->host, model, error)) || !parse_levels(options, model, error))
@@ -213,7 +213,7 @@ bool cache_model_parse(const struct cache_options *options, struct cache_model *
         return false;
     model->line = (uint32_t)line;
     model->cores = (uint32_t)cores;
-    model->warm_up = cache_model_entries(model, LEVEL_LLC);
+    model->warm_up = cache_config_entries(model, LEVEL_LLC);
     return check(model, error) &&
            (!options->warm_up ||
             number_parse_scaled("--warm-up", options->warm_up, 0, INT64_MAX, &model->warm_up, error));
@@ -229,7 +229,7 @@ static void append_size(GString *text, uint64_t bytes)
     g_string_append_printf(text, "%" PRIu64 " %s", bytes, units[unit]);
 }
 
-char *cache_model_describe(const struct cache_model *model)
+char *cache_config_describe(const struct cache_config *model)
 {
     GString *text = g_string_new(NULL);
 

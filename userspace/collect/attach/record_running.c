@@ -4,12 +4,12 @@
  * The gates are raised by the semaphores of uprobes. So if the collector dies, the kernel lowers them, and
  * the processes stop counting.
  */
-#include "collect/attach/attach.h"
+#include "collect/attach/record_running.h"
 
 #include "collect/attach/discovery.h"
 #include "collect/kernel/capability.h"
 #include "collect/modules/region_names.h"
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 #include "collect/session/session.h"
 #include "collect/session/session_ebpf.h"
 
@@ -177,7 +177,7 @@ static bool watch(struct attach *attach, GError **error)
 
     for (uint64_t next_ns = 0; !session->info.ending;) {
         next_ns = discovery_update(attach->discovery, session_wait(session, next_ns));
-        if (!discovery_check(attach->discovery, error) || !rounds_start_if_due(session, error))
+        if (!discovery_check(attach->discovery, error) || !round_schedule_start_if_due(session, error))
             return false;
         session->info.ending = find_ending(attach);
     }

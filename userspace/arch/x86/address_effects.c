@@ -1,5 +1,5 @@
-/* Implements arch/effects.h for x86-64. */
-#include "arch/effects.h"
+/* Implements arch/address_effects.h for x86-64. */
+#include "arch/address_effects.h"
 
 #include "arch/x86/decoder.h"
 

@@ -8,9 +8,9 @@
 #include <stdbool.h>
 
 /* Whether `path`, an existing file or folder, is on such a file system. */
-bool file_server_holds(const char *path);
+bool network_fs_holds(const char *path);
 /*
  * As sqlite3_open_v2(), for writing. On a file server it uses neither shared memory nor locks, so the caller
  * must be the only writer.
  */
-int file_server_open(const char *path, sqlite3 **database, int flags);
+int network_fs_open(const char *path, sqlite3 **database, int flags);

@@ -1,5 +1,5 @@
-/* Implements arch/machine.h for x86-64. */
-#include "arch/machine.h"
+/* Implements arch/processor.h for x86-64. */
+#include "arch/processor.h"
 
 #include <asm/hwcap2.h>
 #include <elf.h>
@@ -14,7 +14,7 @@ const struct machine machine = {
     .nop_size = 1,
 };
 
-uint64_t machine_cycles(void)
+uint64_t processor_cycles(void)
 {
     return __rdtsc();
 }
@@ -23,7 +23,7 @@ uint64_t machine_cycles(void)
 const char machine_feature_name[] = "FSGSBASE";
 const char machine_feature_remedy[] = "use a processor from 2015 or later, and boot without 'nofsgsbase'";
 
-bool machine_check_feature(GError **error)
+bool processor_check_feature(GError **error)
 {
     return (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) ||
            fail(error, DBMBPF_ERROR_UNSUPPORTED, "the processor lacks it, or the kernel has not enabled it");

@@ -1,4 +1,4 @@
-#include "recording/sqlite/file_server.h"
+#include "recording/sqlite/network_fs.h"
 
 #include <glib.h>
 #include <linux/magic.h>
@@ -12,7 +12,7 @@
 #define PANFS_MAGIC 0xaad7aaea
 #define VBOXSF_MAGIC 0x786f4256
 
-bool file_server_holds(const char *path)
+bool network_fs_holds(const char *path)
 {
     static const unsigned types[] = {
         NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC, FUSE_SUPER_MAGIC, V9FS_MAGIC,
@@ -29,9 +29,9 @@ bool file_server_holds(const char *path)
     return false;
 }
 
-int file_server_open(const char *path, sqlite3 **database, int flags)
+int network_fs_open(const char *path, sqlite3 **database, int flags)
 {
-    bool is_remote = file_server_holds(path);
+    bool is_remote = network_fs_holds(path);
     int result = sqlite3_open_v2(path, database, flags, is_remote ? "unix-none" : NULL);
 
     /* In this mode the log's index is in private memory. */

@@ -1,5 +1,5 @@
-/* Implements arch/outline.h for x86-64. */
-#include "arch/outline.h"
+/* Implements arch/instruction_outline.h for x86-64. */
+#include "arch/instruction_outline.h"
 
 #include "arch/x86/decoder.h"
 

@@ -1,4 +1,4 @@
-#include "collect/session/rounds.h"
+#include "collect/session/round_schedule.h"
 
 /* The recording is to be at most a second behind, and the main loop may come round 100 ms late. */
 #define ROUND_INTERVAL (900 * NS_PER_MS)
@@ -73,7 +73,7 @@ static bool check_trace_queue(const struct session *session, GError **error)
     return !session->trace_queue || trace_queue_check(session->trace_queue, error);
 }
 
-bool rounds_start_if_due(struct session *session, GError **error)
+bool round_schedule_start_if_due(struct session *session, GError **error)
 {
     struct store_totals totals;
     uint64_t now = now_ns();
@@ -99,12 +99,12 @@ bool rounds_start_if_due(struct session *session, GError **error)
     return is_writing;
 }
 
-void rounds_hurry(struct session *session)
+void round_schedule_hurry(struct session *session)
 {
     session->next_round_ns = 0;
 }
 
-void rounds_flush(struct session *session)
+void round_schedule_flush(struct session *session)
 {
     if (!session->store)
         return;
@@ -115,7 +115,7 @@ void rounds_flush(struct session *session)
     session->retired_being_stored = 0;
 }
 
-bool rounds_write_first(struct session *session, GError **error)
+bool round_schedule_write_first(struct session *session, GError **error)
 {
     struct store_totals totals;
 
@@ -126,8 +126,8 @@ bool rounds_write_first(struct session *session, GError **error)
     return store_check(session->store, &totals, error);
 }
 
-bool rounds_write_last(struct session *session, struct moment end, struct store_totals *totals,
-                       GError **error)
+bool round_schedule_write_last(struct session *session, struct moment end, struct store_totals *totals,
+                               GError **error)
 {
     submit_round(session, end, ROUND_LAST);
     store_wait(session->store);

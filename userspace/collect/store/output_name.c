@@ -1,4 +1,4 @@
-#include "collect/store/output_file.h"
+#include "collect/store/output_name.h"
 
 #include "base/units.h"
 #include "collect/store/recording_lock.h"
@@ -6,7 +6,7 @@
 #include "collect/system/moment.h"
 #include "collect/system/temporary_file.h"
 #include "recording/series.h"
-#include "recording/sqlite/file_server.h"
+#include "recording/sqlite/network_fs.h"
 #include "recording/writer.h"
 
 #include <fcntl.h>
@@ -21,27 +21,27 @@
 #define READER_POLL_MS 50
 #define REMEDY "; choose another place with -o"
 
-struct output_file {
+struct output_name {
     char *path;
     char *fallback_path; /* the file's temporary name while someone else's file has `path`; or NULL */
     char *old_path;      /* the name that the recording from before is to get */
     char *aside_path;    /* where that one is set aside until then, or NULL */
-    const struct invoker *owner;
+    const struct sudo_user *owner;
     bool acts_as_owner; /* root may not write there, but `owner` may */
     bool is_on_remote_fs;
     int file;
-    bool kept; /* output_file_keep() has been called */
+    bool kept; /* output_name_keep() has been called */
     /* The size of the earlier files when they were last listed, or UINT64_MAX to list them again. */
     uint64_t earlier_size;
 };
 
-static bool take_ownership(const struct output_file *output, int file)
+static bool take_ownership(const struct output_name *output, int file)
 {
-    return invoker_give(output->owner, file) && recording_lock_take(file);
+    return sudo_user_give(output->owner, file) && recording_lock_take(file);
 }
 
 /* Only a regular file is ever renamed. As root, `-o /dev/null` would otherwise move the device away. */
-static bool check_replaceable(const struct output_file *output, GError **error)
+static bool check_replaceable(const struct output_name *output, GError **error)
 {
     struct stat status;
 
@@ -75,7 +75,7 @@ static char *name_for_old(const char *path, bool rotates)
     return series_name(path, status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / NS_PER_US);
 }
 
-struct output_file *output_file_new(const char *path, bool rotates, const struct invoker *owner,
+struct output_name *output_name_new(const char *path, bool rotates, const struct sudo_user *owner,
                                     GError **error)
 {
     bool acts_as_owner = temporary_file_needs_user(path, owner);
@@ -88,11 +88,11 @@ struct output_file *output_file_new(const char *path, bool rotates, const struct
         fail_to_write(path, errno, error);
         return NULL;
     }
-    struct output_file *output = g_new(struct output_file, 1);
-    *output = (struct output_file){.path = g_build_filename(folder, name, NULL),
+    struct output_name *output = g_new(struct output_name, 1);
+    *output = (struct output_name){.path = g_build_filename(folder, name, NULL),
                                    .owner = owner,
                                    .acts_as_owner = acts_as_owner,
-                                   .is_on_remote_fs = file_server_holds(folder),
+                                   .is_on_remote_fs = network_fs_holds(folder),
                                    .file = -1,
                                    .earlier_size = UINT64_MAX};
     output->old_path = name_for_old(output->path, rotates);
@@ -104,46 +104,46 @@ struct output_file *output_file_new(const char *path, bool rotates, const struct
             return output;
         fail_to_write(path, number, error);
     }
-    output_file_free(output);
+    output_name_free(output);
     return NULL;
 }
 
-FileRights output_file_take_rights(const struct output_file *output)
+FileRights output_name_take_rights(const struct output_name *output)
 {
     return file_rights_take(output->acts_as_owner ? output->owner : NULL);
 }
 
-const struct invoker *output_file_owner(const struct output_file *output)
+const struct sudo_user *output_name_owner(const struct output_name *output)
 {
     return output->owner;
 }
 
-bool output_file_is_on_remote_fs(const struct output_file *output)
+bool output_name_is_on_remote_fs(const struct output_name *output)
 {
     return output->is_on_remote_fs;
 }
 
-const char *output_file_path(const struct output_file *output)
+const char *output_name_path(const struct output_name *output)
 {
     return output->fallback_path ? output->fallback_path : output->path;
 }
 
-int output_file_descriptor(const struct output_file *output)
+int output_name_descriptor(const struct output_name *output)
 {
     return output->file;
 }
 
-bool output_file_stat(const struct output_file *output, struct stat *status)
+bool output_name_stat(const struct output_name *output, struct stat *status)
 {
     return fstat(output->file, status) == 0;
 }
 
-bool output_file_is_in_place(const struct output_file *output)
+bool output_name_is_in_place(const struct output_name *output)
 {
     struct stat ours;
     struct stat named;
 
-    return output_file_stat(output, &ours) && lstat(output_file_path(output), &named) == 0 &&
+    return output_name_stat(output, &ours) && lstat(output_name_path(output), &named) == 0 &&
            named.st_dev == ours.st_dev && named.st_ino == ours.st_ino;
 }
 
@@ -153,7 +153,7 @@ static bool is_taken(const char *path)
 }
 
 /* Whether the folder still exists, and no symbolic link has taken its place. Sets errno if not. */
-static bool has_folder(const struct output_file *output)
+static bool has_folder(const struct output_name *output)
 {
     g_autofree char *folder = g_path_get_dirname(output->path);
     g_autofree char *real = realpath(folder, NULL);
@@ -162,7 +162,7 @@ static bool has_folder(const struct output_file *output)
     return g_strcmp0(real, folder) == 0;
 }
 
-bool output_file_is_free(const struct output_file *output)
+bool output_name_is_free(const struct output_name *output)
 {
     return has_folder(output) && !(output->kept && is_taken(output->path));
 }
@@ -176,7 +176,7 @@ static void remove_side_files(const char *path)
     unlink(index);
 }
 
-bool output_file_set_aside(struct output_file *output, GError **error)
+bool output_name_set_aside(struct output_name *output, GError **error)
 {
     g_autofree char *name = NULL;
 
@@ -203,7 +203,7 @@ bool output_file_set_aside(struct output_file *output, GError **error)
  * This is done only at the end, since the recorded command may want to make or remove the folder itself. It
  * always uses the user's rights, so that root creates nothing on a path that the user controls.
  */
-static void remake_folder(const struct output_file *output)
+static void remake_folder(const struct output_name *output)
 {
     g_autofree char *folder = g_path_get_dirname(output->path);
     G_GNUC_UNUSED g_auto(FileRights) rights = file_rights_take(output->owner);
@@ -212,10 +212,10 @@ static void remake_folder(const struct output_file *output)
 }
 
 /* On failure this sets errno, and opens and locks the old file again. */
-static bool rename_into_place(struct output_file *output, const char *temporary, bool waits)
+static bool rename_into_place(struct output_name *output, const char *temporary, bool waits)
 {
     uint64_t deadline = waits ? now_ns() + READER_PATIENCE : 0;
-    const char *path = output_file_path(output);
+    const char *path = output_name_path(output);
 
     /* An open file cannot be replaced on SMB, and would linger under another name on NFS. */
     descriptor_close(&output->file);
@@ -235,9 +235,9 @@ static bool rename_into_place(struct output_file *output, const char *temporary,
 }
 
 /* Gives the new file the wanted name if that is free or ours, and otherwise a fallback name. */
-static bool put_in_place(struct output_file *output, const char *temporary, bool waits)
+static bool put_in_place(struct output_name *output, const char *temporary, bool waits)
 {
-    bool is_in_place = output_file_is_in_place(output);
+    bool is_in_place = output_name_is_in_place(output);
 
     /* The fallback name is given up once it is no longer ours, or the wanted name is free again. */
     if (output->fallback_path && (!is_in_place || !is_taken(output->path))) {
@@ -254,7 +254,7 @@ static bool put_in_place(struct output_file *output, const char *temporary, bool
     return true;
 }
 
-bool output_file_replace(struct output_file *output, bool is_last,
+bool output_name_replace(struct output_name *output, bool is_last,
                          bool (*fill)(const char *path, void *data, GError **error), void *data,
                          GError **error)
 {
@@ -279,14 +279,14 @@ bool output_file_replace(struct output_file *output, bool is_last,
     return false;
 }
 
-bool output_file_check_name(const struct output_file *output, GError **error)
+bool output_name_check_name(const struct output_name *output, GError **error)
 {
     return !output->fallback_path || fail(error, DBMBPF_ERROR_SYSTEM,
                                           "another file has taken the place of %s, so the recording is in %s",
                                           output->path, output->fallback_path);
 }
 
-bool output_file_keep(struct output_file *output, GError **error)
+bool output_name_keep(struct output_name *output, GError **error)
 {
     g_autofree char *aside_path = g_steal_pointer(&output->aside_path);
 
@@ -294,12 +294,12 @@ bool output_file_keep(struct output_file *output, GError **error)
     return !aside_path || recording_rename(aside_path, output->old_path, error);
 }
 
-bool output_file_rotate(struct output_file *output, int64_t started_us, GError **error)
+bool output_name_rotate(struct output_name *output, int64_t started_us, GError **error)
 {
     g_autofree char *name = series_name(output->path, started_us);
 
     descriptor_close(&output->file);
-    if (!recording_rename(output_file_path(output), name, error))
+    if (!recording_rename(output_name_path(output), name, error))
         return false;
     g_clear_pointer(&output->fallback_path, g_free);
     output->earlier_size = UINT64_MAX;
@@ -320,12 +320,12 @@ static uint64_t size_with_side_files(const char *path)
     return size;
 }
 
-uint64_t output_file_size(const struct output_file *output)
+uint64_t output_name_size(const struct output_name *output)
 {
     return size_with_side_files(output->path);
 }
 
-bool output_file_prune(struct output_file *output, uint64_t room, GError **error)
+bool output_name_prune(struct output_name *output, uint64_t room, GError **error)
 {
     if (output->earlier_size <= room)
         return true;
@@ -348,14 +348,14 @@ bool output_file_prune(struct output_file *output, uint64_t room, GError **error
     return true;
 }
 
-void output_file_free(struct output_file *output)
+void output_name_free(struct output_name *output)
 {
-    G_GNUC_UNUSED g_auto(FileRights) rights = output_file_take_rights(output);
-    bool is_unwanted = !output->kept && !output->fallback_path && output_file_is_in_place(output);
+    G_GNUC_UNUSED g_auto(FileRights) rights = output_name_take_rights(output);
+    bool is_unwanted = !output->kept && !output->fallback_path && output_name_is_in_place(output);
 
     descriptor_close(&output->file);
     if (is_unwanted)
-        recording_remove(output_file_path(output));
+        recording_remove(output_name_path(output));
     if (output->aside_path)
         recording_rename(output->aside_path, is_taken(output->path) ? output->old_path : output->path, NULL);
     g_free(output->path);

@@ -8,9 +8,9 @@
 #include "collect/modules/module_file.h"
 #include "recording/reader.h"
 
-struct sink_modules *sink_modules_new(void);
-void sink_modules_free(struct sink_modules *modules);
+struct module_supplier *module_supplier_new(void);
+void module_supplier_free(struct module_supplier *modules);
 
 /* The first call for a file reads and parses it. Files of the same build give the same module. */
-const struct module *sink_modules_get(struct sink_modules *modules, const struct module_file *file,
-                                      GError **error);
+const struct module *module_supplier_get(struct module_supplier *modules, const struct module_file *file,
+                                         GError **error);

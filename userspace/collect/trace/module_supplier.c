@@ -1,6 +1,6 @@
-#include "collect/trace/sink_modules.h"
+#include "collect/trace/module_supplier.h"
 
-struct sink_modules {
+struct module_supplier {
     GHashTable *by_file;
     GHashTable *by_build; /* by image_identity(); this table owns the struct sink_module */
 };
@@ -19,22 +19,22 @@ static void sink_module_free(void *data)
     g_free(known);
 }
 
-struct sink_modules *sink_modules_new(void)
+struct module_supplier *module_supplier_new(void)
 {
-    struct sink_modules modules = {g_hash_table_new(NULL, NULL),
-                                   g_hash_table_new_full(g_str_hash, g_str_equal, NULL, sink_module_free)};
+    struct module_supplier modules = {g_hash_table_new(NULL, NULL),
+                                      g_hash_table_new_full(g_str_hash, g_str_equal, NULL, sink_module_free)};
 
     return g_memdup2(&modules, sizeof(modules));
 }
 
-void sink_modules_free(struct sink_modules *modules)
+void module_supplier_free(struct module_supplier *modules)
 {
     g_hash_table_unref(modules->by_file);
     g_hash_table_unref(modules->by_build);
     g_free(modules);
 }
 
-static struct sink_module *read_module(struct sink_modules *modules, const struct module_file *file,
+static struct sink_module *read_module(struct module_supplier *modules, const struct module_file *file,
                                        GError **error)
 {
     g_autoptr(Image) image = image_open(image_fd(file->image), image_label(file->image), error);
@@ -59,8 +59,8 @@ static struct sink_module *read_module(struct sink_modules *modules, const struc
     return known;
 }
 
-const struct module *sink_modules_get(struct sink_modules *modules, const struct module_file *file,
-                                      GError **error)
+const struct module *module_supplier_get(struct module_supplier *modules, const struct module_file *file,
+                                         GError **error)
 {
     struct sink_module *known = g_hash_table_lookup(modules->by_file, file);
 

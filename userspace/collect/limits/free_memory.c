@@ -1,4 +1,4 @@
-#include "collect/limits/memory_limits.h"
+#include "collect/limits/free_memory.h"
 
 #define DEFAULT_MAX_MAPPINGS 65530
 
