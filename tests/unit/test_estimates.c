@@ -108,6 +108,29 @@ TEST(short_regions_in_bursts_are_scaled_by_entries)
     expect_notice("region", "covered 10% of the time, with a budget of 1% and an overhead of about 0.8%");
 }
 
+/* The bursts saw 8 of 8000 entries, far fewer than their share of the time, and the others were held up. */
+TEST(a_few_short_executions_are_scaled_by_entries_whatever_their_time)
+{
+    struct recording_writer *writer = sample_start_empty(bursts, 1, false, false);
+
+    put_sampled(writer, CONTEXT(.id = 10, .entries = 8000, .cycles = 80000000),
+                (struct sample_groups){8, 1, 200, 9, 0});
+    sample_finish(writer);
+    /* 30 instructions each, and the rule of three: 7992 * 30 * 3 / 8. */
+    expect_rows("region", "instructions instructions_error", "240000 89910|");
+}
+
+/* Each counted execution was its set's first, and so took 20 times as long as the others. */
+TEST(time_does_not_overrule_entries_that_contradict_it)
+{
+    struct recording_writer *writer = sample_start_empty(bursts, 1, false, false);
+
+    put_sampled(writer, CONTEXT(.id = 10, .entries = 800, .cycles = 7200),
+                (struct sample_groups){4, 1, 200, 9, 0});
+    sample_finish(writer);
+    expect_rows("region", "instructions", "24000|");
+}
+
 static const struct sample_groups long_run = {8, .cycles = 1000, .passes = 333};
 
 TEST(long_regions_are_scaled_by_cycles_and_the_slowdown)
@@ -250,6 +273,8 @@ int main(void)
         SCRATCH_TEST(without_a_sample_the_error_is_unknown),
         SCRATCH_TEST(threads_with_few_samples_are_pooled_and_others_are_not),
         SCRATCH_TEST(short_regions_in_bursts_are_scaled_by_entries),
+        SCRATCH_TEST(time_does_not_overrule_entries_that_contradict_it),
+        SCRATCH_TEST(a_few_short_executions_are_scaled_by_entries_whatever_their_time),
         SCRATCH_TEST(long_regions_are_scaled_by_cycles_and_the_slowdown),
         SCRATCH_TEST(an_increment_costs_more_the_more_counters_are_busy),
         SCRATCH_TEST(chance_cancels_over_many_loops),

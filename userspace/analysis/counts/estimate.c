@@ -6,6 +6,8 @@
 #define GROUPS RECORDING_SAMPLES
 /* A sample with fewer entries, or with fewer groups that hold anything, is not relied on alone. */
 #define ENOUGH_ENTRIES 16
+/* An execution of fewer instructions fits in a burst many times, however long it waits for a processor. */
+#define SHORT_EXECUTION 100000
 #define ENOUGH_GROUPS 4
 /* The half-width of a 95% interval, in standard deviations. */
 #define NORMAL_95 1.96
@@ -199,7 +201,8 @@ bool estimator_by_entries(const struct sample_totals *totals, struct estimator *
 static bool by_entries_in_bursts(const struct sample_totals *totals, struct estimator *estimator)
 {
     return !totals->inherited && estimator_by_entries(totals, estimator) &&
-           (estimator->counted >= ENOUGH_ENTRIES || time_ratio(totals) < 2);
+           (estimator->counted >= ENOUGH_ENTRIES || time_ratio(totals) < 2 ||
+            sample_totals_counted(totals, MEASURE_RETIRED) < SHORT_EXECUTION * estimator->counted);
 }
 
 double poisson_error(double count)
@@ -263,6 +266,22 @@ static bool by_time(const struct sample_totals *totals, struct estimator *estima
     return true;
 }
 
+/*
+ * Time is the weakest measure. In a small sample much of it can be the cost of using a set for the first
+ * time, or a wait for the processor. So an estimate by time that the others contradict is wrong, however
+ * steady it looks.
+ */
+static bool improves_on(const struct estimator *later, const struct estimator *earlier,
+                        const struct sample_totals *totals)
+{
+    double later_error = relative_error(later, totals), earlier_error = relative_error(earlier, totals);
+    double ratio =
+        (1 + factor_of(later) * later->correction) / (1 + factor_of(earlier) * earlier->correction);
+
+    return 2 * later_error < earlier_error &&
+           (later->measure < MEASURE_CYCLES || fabs(ratio - 1) <= earlier_error);
+}
+
 bool estimator_for_bursts(const struct sample_totals *totals, struct estimator *estimator)
 {
     /* The methods that assume least come first. A later one is chosen only if its error is less than half. */
@@ -281,7 +300,7 @@ bool estimator_for_bursts(const struct sample_totals *totals, struct estimator *
          */
         other.is_guess |=
             other.measure >= MEASURE_CYCLES && count_groups(totals->counted[MEASURE_RETIRED]) < ENOUGH_GROUPS;
-        if (!found || 2 * relative_error(&other, totals) < relative_error(estimator, totals))
+        if (!found || improves_on(&other, estimator, totals))
             *estimator = other;
         found = true;
     }
