@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, spent
+from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, run, spent
 from harness.live import Collector, Puppet, stopped, wait_until
 from harness.scenes import assert_counted_or_explained, in_vm, kilobytes, notices, plugin, puppet_with
 
@@ -49,6 +49,23 @@ def assert_can_be_recorded(processes, puppet):
     assert spent()["work"] == 30
     puppet.ask("stop")
     puppet.finish()
+
+
+@pytest.mark.privileged
+@pytest.mark.parametrize("epoch", [2, 7])
+def test_collector_was_killed_after_it_had_written_only_a_gate(processes, epoch):
+    program = build("puppet.c", "-O2", "-no-pie")
+    [gate] = [
+        line.split()[0] for line in run("nm", program).stdout.splitlines() if line.endswith(" __dbmbpf_gate")
+    ]
+    puppet = Puppet(processes, program)
+    with Path(f"/proc/{puppet.pid}/mem").open("r+b", buffering=0) as memory:
+        memory.seek(int(gate, 16) + 4)
+        memory.write(epoch.to_bytes(4, "little"))
+    puppet.ask("work", 1)
+    with Collector(processes, puppet.pid):
+        puppet.ask("work", 3)
+    assert spent() == {"work": 30}
 
 
 @pytest.mark.privileged

@@ -5,6 +5,8 @@
 #include "collect/session/answer.h"
 #include "collect/session/recorded_process.h"
 
+#define LONGEST_WAIT_FOR_GATES (2 * NS_PER_SECOND)
+
 /* It goes on after a failure, and `error` gets the first. */
 static bool attach_probes(const struct attached_process *attached, GError **error)
 {
@@ -88,6 +90,7 @@ static bool prepare_and_acknowledge(struct attached_process *attached, struct an
     if (!cti_is_done(outcome) || !control_writer_update(writer, attached->connection, gates, is_last))
         return false;
     answer_note_given(attached->recorded, gates->changes);
+    attached->gates_due_ns = 0;
     return true;
 }
 
@@ -195,7 +198,9 @@ bool attached_arm(struct attached_process *attached, uint32_t parent, GError **e
         control_writer_clear_failure(attached->memory);
     }
     attached->answered_at = processor_cycles();
-    attached->connection = control_writer_connect(context->control_writer, attached->memory, control.epoch,
+    uint32_t epoch = process_memory_latest_epoch(attached->memory, control.epoch);
+
+    attached->connection = control_writer_connect(context->control_writer, attached->memory, epoch,
                                                   attached->keeps_arena, error);
     if (!attached->connection)
         return false;
@@ -206,7 +211,8 @@ bool attached_arm(struct attached_process *attached, uint32_t parent, GError **e
     attached->recorded->state.parent = parent;
     attached->recorded->thread_word_offset = control.thread_word_offset;
     attached->recorded->control = attached->memory->control;
-    attached->recorded->first_epoch = control.epoch + 1;
+    attached->recorded->first_epoch = epoch + 1;
+    attached->gates_due_ns = now_ns() + LONGEST_WAIT_FOR_GATES;
     g_strlcpy(attached->recorded->state.name, name ? name : "", sizeof(attached->recorded->state.name));
     catch_up(attached, false);
     g_debug("process %d (%s) is armed", proc->pid, attached->recorded->state.name);
@@ -221,6 +227,23 @@ static bool is_behind(const struct attached_process *attached, const struct cont
     return answer_is_due(attached->recorded) || control->arenas_made != attached->arenas_made;
 }
 
+bool attached_awaits_gates(struct attached_process *attached)
+{
+    if (!attached->gates_due_ns || attached->recorded->ended)
+        return false;
+    /* Patching for --cti has a limit of its own. */
+    if (attached->is_unfinished)
+        attached->gates_due_ns = now_ns() + LONGEST_WAIT_FOR_GATES;
+    if (now_ns() < attached->gates_due_ns)
+        return true;
+    g_autofree char *detail =
+        g_strconcat(attached->recorded->state.name, ": its libraries kept changing", NULL);
+
+    loss_counts_add(attached->context->session->loss_counts, LOSS_LATE, detail, 1);
+    attached->gates_due_ns = 0;
+    return false;
+}
+
 unsigned attached_answer(struct attached_process *attached, bool has_new_mapping)
 {
     uint64_t now = processor_cycles();
@@ -229,7 +252,7 @@ unsigned attached_answer(struct attached_process *attached, bool has_new_mapping
     if (!process_memory_read_control(attached->memory, &control))
         return CONTROL_OK;
     attached->is_short_of_memory |= !answer_allowance(attached->context->session, attached->recorded);
-    if (has_new_mapping || attached->is_unfinished || attached->is_throttled ||
+    if (has_new_mapping || attached->is_unfinished || attached->is_throttled || attached->gates_due_ns ||
         is_behind(attached, &control)) {
         uint64_t start = throttle_start();
 

@@ -21,3 +21,10 @@ unsigned attached_answer(struct attached_process *attached, bool has_new_mapping
  * process stays locked against other collectors until attached_free().
  */
 void attached_detach(struct attached_process *attached);
+
+/*
+ * Whether the process is armed, but its gates could not be written yet because it loaded or unloaded a
+ * library at each try. Its threads do not count until they are. After a while this counts a loss, and returns
+ * false.
+ */
+bool attached_awaits_gates(struct attached_process *attached);

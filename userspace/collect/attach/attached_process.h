@@ -29,6 +29,9 @@ struct attached_process {
     uint64_t arenas_made;                  /* the process's own count, when its arena was last looked for */
     bool keeps_arena;                      /* see struct control_request */
     bool is_short_of_memory;
+    /* When to give up waiting for the first write of its gates, which makes its threads count; 0 after that.
+     */
+    uint64_t gates_due_ns;
     bool has_lowered_gates; /* the loss for a semaphore that did not rise has been counted */
     bool may_have_patches;  /* sites may be on, for this recording or from an earlier one */
     struct cti_progress cti_progress;

@@ -8,6 +8,7 @@
  */
 #include "collect/attach/discovery.h"
 
+#include "collect/attach/attached_handshake.h"
 #include "collect/attach/lifecycle.h"
 #include "collect/session/process_code.h"
 #include "collect/session/round_schedule.h"
@@ -230,9 +231,10 @@ bool discovery_is_beginning(const struct discovery *discovery)
     g_autoptr(GList) all = g_hash_table_get_values(discovery->attached_by_pid);
 
     for (const GList *link = all; link; link = link->next) {
-        const struct attached_process *attached = link->data;
+        struct attached_process *attached = link->data;
 
-        if (attached->is_unfinished && !attached->recorded && !attached->was_new)
+        if (!attached->was_new &&
+            (attached->recorded ? attached_awaits_gates(attached) : attached->is_unfinished))
             return true;
     }
     return false;

@@ -28,7 +28,8 @@ const GError *discovery_first_refusal(const struct discovery *discovery);
 /* Arms the processes found so far, and from now on each as it is found. */
 void discovery_begin(struct discovery *discovery);
 /*
- * Whether one of the first processes is still being patched for --cti. discovery_update() goes on with that.
+ * Whether one of the first processes does not count yet: it is being patched for --cti, or its gates are
+ * still to be written. discovery_update() goes on with that.
  */
 bool discovery_is_beginning(const struct discovery *discovery);
 /* Detaches from every process. Calling it again catches the children that were just being forked. */

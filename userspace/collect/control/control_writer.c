@@ -67,10 +67,7 @@ struct control_connection *control_writer_connect(struct control_writer *writer,
         fail_errno(error, errno, "cannot write to its memory");
         return NULL;
     }
-    /*
-     * The gates may be one epoch ahead of the control_process, if a fork or a collector's death came between
-     * the two writes. So one epoch is skipped.
-     */
+    /* One epoch is skipped, since a thread may have seen it in a gate that has been unloaded since. */
     struct control_connection *connection = g_new(struct control_connection, 1);
     *connection = (struct control_connection){.memory = memory, .epoch = epoch + 1, .arena = -1};
     g_hash_table_add(writer->connections, connection);

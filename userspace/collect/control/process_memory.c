@@ -41,6 +41,20 @@ bool process_memory_gate_is_raised(const struct process_memory *memory, const st
     return read_memory(memory, mapped_module_gate(module), &gate, sizeof(gate)) && gate.semaphore != 0;
 }
 
+uint32_t process_memory_latest_epoch(const struct process_memory *memory, uint32_t epoch)
+{
+    for (guint i = 0; i < memory->modules->len; i++) {
+        struct control_gate gate;
+
+        /* Only a raised semaphore shows that the gate is still there. */
+        if (read_memory(memory, mapped_module_gate(mapped_module_in(memory->modules, i)), &gate,
+                        sizeof(gate)) &&
+            gate.semaphore)
+            epoch = MAX(epoch, gate.epoch);
+    }
+    return epoch;
+}
+
 static const struct code_file *keep_if_annotated(const struct process_memory *memory, int handle)
 {
     return code_files_is_annotated(memory->files, handle)

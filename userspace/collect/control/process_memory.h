@@ -42,6 +42,8 @@ bool process_memory_write(const struct process_memory *memory, uint64_t address,
 const struct mapped_module *process_memory_executable(const struct process_memory *memory);
 /* Whether the module is still there, and its constructor has run. */
 bool process_memory_has_started(const struct process_memory *memory, const struct mapped_module *module);
+/* The later of `epoch` and those in the gates, which are ahead if a collector was killed as it wrote them. */
+uint32_t process_memory_latest_epoch(const struct process_memory *memory, uint32_t epoch);
 bool process_memory_gate_is_raised(const struct process_memory *memory, const struct mapped_module *module);
 
 /* Opens the arena that the last scan saw mapped at `address`. Returns a descriptor, or -1. */
