@@ -11,6 +11,10 @@ layer(userspace/recording/sqlite ON base)               # A recording as a datab
 layer(userspace/recording ON elf recording/sqlite)      # Writing and reading a recording's rows
 layer(userspace/recording/merge ON recording)           # Combining recordings
 
+# Translation makes twins of any machine code, and knows neither the collector nor a report.
+layer(userspace/translate ON recording)                 # Graphs, counters, twins, their cache and their notes
+layer(userspace/translate/server ON translate)          # The translator's process
+
 # Collection writes a recording, and knows no report.
 layer(userspace/collect/system ON recording)            # Descriptors, clocks, /proc and the user behind sudo
 layer(userspace/collect/options ON collect/system)      # What `record` was asked to do
@@ -20,7 +24,8 @@ layer(userspace/collect/modules ON collect/workers)     # The executables and li
 layer(userspace/collect/arena ON collect/modules)       # Reading the shared memory that a process counts in
 layer(userspace/collect/control ON collect/arena)       # Reading and changing a running process
 layer(userspace/collect/kernel ON collect/control)      # BPF programs, uprobes and perf events
-layer(userspace/collect/snapshot ON collect/kernel)     # Copying one process's counts into the recording
+layer(userspace/collect/translation ON collect/modules translate) # Running the translator, and storing what it translated
+layer(userspace/collect/snapshot ON collect/kernel collect/translation) # Copying one process's counts into the recording
 layer(userspace/collect/trace ON collect/snapshot)      # Emptying and compressing the rings of `--trace`
 layer(userspace/collect/store ON collect/trace)         # The thread that writes the recording, and its files
 layer(userspace/collect/session ON collect/store)       # The main loop that an attach and a launch share
@@ -92,3 +97,5 @@ layer(runtime/tracing ON arena)                         # Intervals, address tra
 layer(runtime/lifecycle ON threads regions tracing)     # Arming, forking, loading libraries, releasing the arena
 layer(runtime/calls ON lifecycle)                       # What the entry points call: gates, markers and events
 layer(runtime/start ON calls)                           # Constructors, and what each kind of link needs
+layer(runtime/dispatcher/x86 ON arch)                   # The dispatcher's registers, signal frames and assembly
+layer(runtime/dispatcher ON calls dispatcher/x86)       # What runs a process in translated twins

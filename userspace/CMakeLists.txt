@@ -13,6 +13,7 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 # One library per stage, of all the C files in its folder. Each uses only those before it.
 function(add_stage name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "^translate/server/")
   add_library(dbmbpf_${name} STATIC ${sources})
   target_link_libraries(dbmbpf_${name} ${ARGN})
 endfunction()
@@ -22,7 +23,8 @@ target_include_directories(dbmbpf_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 add_subdirectory(arch)
 add_stage(elf PUBLIC dbmbpf_arch PRIVATE PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD)
 add_stage(recording PUBLIC dbmbpf_elf PRIVATE PkgConfig::SQLITE PkgConfig::XXHASH PkgConfig::ZSTD)
-add_stage(collect PUBLIC dbmbpf_recording
+add_stage(translate PUBLIC dbmbpf_recording PRIVATE PkgConfig::LIBDW PkgConfig::XXHASH)
+add_stage(collect PUBLIC dbmbpf_translate
   PRIVATE dbmbpf_bpf PkgConfig::LIBDW PkgConfig::XXHASH PkgConfig::ZSTD)
 # supc++ is the part of libstdc++ that has the demangler.
 add_stage(analysis PUBLIC dbmbpf_recording PRIVATE ZLIB::ZLIB supc++)
@@ -33,3 +35,10 @@ file(GLOB_RECURSE commands CONFIGURE_DEPENDS commands/*.c)
 add_executable(dbmbpf ${commands})
 target_compile_definitions(dbmbpf PRIVATE DBMBPF_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dbmbpf PRIVATE dbmbpf_collect dbmbpf_output PkgConfig::MICROHTTPD PkgConfig::NCURSES)
+add_dependencies(dbmbpf dispatcher translator)
+
+file(GLOB server CONFIGURE_DEPENDS translate/server/*.c)
+add_executable(translator ${server})
+target_link_libraries(translator PRIVATE dbmbpf_translate)
+target_link_options(translator PRIVATE LINKER:--as-needed)
+set_target_properties(translator PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${DBMBPF_SUPPORT_DIR})

@@ -101,6 +101,10 @@ struct arena_header {
     __u64 stride;
     __u64 losses[ARENA_LOSS_COUNT];
     struct arena_allowance allowance;
+    /* For a translated process that has gone on without its twins: the cycle counter, and an escape_reason.
+     */
+    __u64 escaped_at;
+    __u64 escape_reason;
 };
 
 struct arena_module {
@@ -108,7 +112,8 @@ struct arena_module {
     __u64 counters_offset; /* from the start of any slot to that set's copy of the module's counters */
     __u64 counters_size;
     __u64 unloaded;
-    __u64 identity; /* of its build. If that is loaded again it reuses this entry, with a new `control` */
+    __u64 identity; /* of its build. If that is loaded again it reuses this entry, with a new `control`.
+                     * For a translated module it is the translator's number. */
 };
 
 struct arena_thread {

@@ -171,9 +171,14 @@ enum launch_event {
     LAUNCH_FAILURE,
     LAUNCH_NO_PAGE,   /* the launch page was not sent in time, or could not be mapped */
     LAUNCH_ALLOWANCE, /* the process waits for its first allowance: see struct arena_allowance */
+    /* From a dispatcher (layout/translation.h). The last two wait for an answer, and have the thread's ID as
+     * their `index`, or 0 for the main thread. */
+    LAUNCH_ANNOTATED_FILE, /* with its descriptor, for the names of its regions */
+    LAUNCH_EXEC,           /* with a handle of the program; answered with the dispatcher's file, if at all */
+    LAUNCH_EXEC_FAILED,
 };
 
-/* Each has a SOCK_SEQPACKET connection of its own. The sender does not wait for an answer. */
+/* Each has a SOCK_SEQPACKET connection of its own. As a rule the sender does not wait for an answer. */
 struct launch_message {
     __u32 version;
     __u32 event;

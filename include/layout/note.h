@@ -115,6 +115,12 @@ enum note_function_flag {
     NOTE_FUNCTION_CLOCK = 2,         /* its twin keeps the thread's clock: see layout/clock.h */
     NOTE_FUNCTION_TRACE = 4,         /* a third body follows its twin: see layout/trace.h */
     NOTE_FUNCTION_EARLY = 8,         /* an ifunc resolver may call it; the driver sets this after the link */
+    /*
+     * It is a fragment of a function, from the translator (userspace/translate/part_notes.h). Others may have
+     * the same range of code. The index of each counter is written out: after the block's word, the edge, or
+     * the site's offset.
+     */
+    NOTE_FUNCTION_TRANSLATED = 16,
 };
 
 /* Why the pass gave a function no twin. */

@@ -37,9 +37,8 @@ static bool grow_scratch_area(struct runtime_process *process, uint64_t library_
     if (!geometry->scratch_bytes && !process->executable)
         geometry->linked_counters =
             process->arena_base - 2 * geometry->stride - INHERITANCE_NUMBERS - geometry_half(geometry);
-    uintptr_t start = (geometry->linked_counters + geometry_library_distance(geometry)) & -PAGE_BYTES;
-
-    if (!system_map_private(start + geometry->scratch_bytes, size - geometry->scratch_bytes))
+    if (!system_map_private(geometry_scratch_start(geometry) + geometry->scratch_bytes,
+                            size - geometry->scratch_bytes))
         return false;
     geometry->scratch_bytes = size;
     return true;

@@ -184,7 +184,7 @@ bool slots_are_scarce(const struct runtime_process *process)
     const struct arena_allowance *allowance = &header->allowance;
     /* Most threads write little of their large buffers. So those are left to `holds_much`, which the
      * collector sets by the pages that are really in use. */
-    uint64_t in_sets = allowance->mapped - mapped->buffer_bytes;
+    uint64_t in_sets = process->has_sparse_sets ? 0 : allowance->mapped - mapped->buffer_bytes;
 
     return mapped->was_refused || header->holds_much || in_sets > PLENTY_BYTES ||
            (allowance->bytes && in_sets > allowance->bytes / 2) ||

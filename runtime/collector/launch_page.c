@@ -8,7 +8,6 @@
 #include "system/system_call.h"
 #include "system/utility.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 /* Enough for the page's link in /proc, and for what that leads to. */
@@ -91,27 +90,21 @@ static long open_page(const char *name)
     return found && text_after(found, name) ? SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
-/* Asks the collector for the page's descriptor. Returns -1 if none comes. */
+/* Asks the collector for the page's descriptor. Returns a negative number if none comes. */
 static long receive_page(const char *prefix)
 {
-
     uint64_t mask = 0;
     struct sockaddr_un address;
-    union one_descriptor rights = {{0}};
-    struct iovec body = {&(char){0}, 1};
-    struct msghdr parts = {
-        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof(int))};
     long connection = launch_set_path(&address, prefix, LAUNCH_PAGE_SUFFIX) ? launch_connect(&address) : -1;
 
     if (connection < 0)
         return -1;
-    /* Each signal would start the time limit anew. */
     system_block_signals(&mask);
-    while (SYSTEM_CALL(recvmsg, connection, &parts, MSG_CMSG_CLOEXEC) == -EINTR)
-        continue;
+    long file = launch_receive_packet(connection, &(char){0}, 1);
+
     system_restore_signals(&mask);
     SYSTEM_CALL(close, connection);
-    return rights.header.cmsg_type == SCM_RIGHTS ? *(int *)CMSG_DATA(&rights.header) : -1;
+    return file;
 }
 
 static struct launch_page *map_page(const char *prefix)

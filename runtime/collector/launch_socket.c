@@ -15,6 +15,8 @@
 
 /* How long to wait for a collector that is stopped, or has fallen thousands of messages behind. */
 #define TIMEOUT_SECONDS 2
+/* A translated process waits so many times as long, since without an answer it is counted no further. */
+#define PATIENT_TIMEOUTS 10
 
 bool launch_set_path(struct sockaddr_un *address, const char *prefix, const char *suffix)
 {
@@ -54,9 +56,40 @@ long launch_connect(const struct sockaddr_un *address)
     return -1;
 }
 
-/* `file` goes along unless it is negative. */
-static bool launch_send(struct runtime_process *process, enum launch_event event, uint64_t parent,
-                        uint32_t index, long file)
+bool launch_send_packet(long connection, const void *data, size_t size, long file)
+{
+    struct iovec body = {(void *)data, size};
+    union one_descriptor rights = {
+        {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    struct msghdr parts = {
+        .msg_iov = &body,
+        .msg_iovlen = 1,
+        .msg_control = &rights,
+        .msg_controllen = file >= 0 ? sizeof rights : 0,
+    };
+
+    *(int *)CMSG_DATA(&rights.header) = (int)file;
+    return SYSTEM_CALL(sendmsg, connection, &parts, MSG_NOSIGNAL) > 0;
+}
+
+long launch_receive_packet(long connection, void *data, size_t size)
+{
+    union one_descriptor rights = {{0}};
+    struct iovec body = {data, size};
+    struct msghdr parts = {
+        .msg_iov = &body, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof(int))};
+    long received = 0;
+
+    while ((received = SYSTEM_CALL(recvmsg, connection, &parts, MSG_CMSG_CLOEXEC)) == -EINTR)
+        continue;
+    if (received <= 0)
+        return received == -EAGAIN ? LAUNCH_TIMED_OUT : LAUNCH_NO_ANSWER;
+    return rights.header.cmsg_type == SCM_RIGHTS ? *(int *)CMSG_DATA(&rights.header) : LAUNCH_NO_DESCRIPTOR;
+}
+
+/* Returns the connection, or -1. `file` goes along unless it is negative. */
+static long launch_open_with(struct runtime_process *process, enum launch_event event, uint64_t parent,
+                             uint32_t index, long file)
 {
     struct launch_message message = {
         .version = LAYOUT_VERSION,
@@ -67,25 +100,25 @@ static bool launch_send(struct runtime_process *process, enum launch_event event
         .failure = process->control.failure,
         .thread_word_offset = process->control.thread_word_offset,
     };
-    struct iovec body = {&message, sizeof message};
-    union one_descriptor rights = {
-        {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    struct msghdr parts = {
-        .msg_iov = &body,
-        .msg_iovlen = 1,
-        .msg_control = &rights,
-        .msg_controllen = file >= 0 ? sizeof rights : 0,
-    };
     long connection = launch_connect(&process->launch_socket);
 
     if (connection < 0)
-        return false;
-    *(int *)CMSG_DATA(&rights.header) = (int)file;
+        return -1;
     SYSTEM_CALL(prctl, PR_GET_NAME, message.name);
-    bool sent = SYSTEM_CALL(sendmsg, connection, &parts, MSG_NOSIGNAL) > 0;
-
+    if (launch_send_packet(connection, &message, sizeof message, file))
+        return connection;
     SYSTEM_CALL(close, connection);
-    return sent;
+    return -1;
+}
+
+static bool launch_send(struct runtime_process *process, enum launch_event event, uint64_t parent,
+                        uint32_t index, long file)
+{
+    long connection = launch_open_with(process, event, parent, index, file);
+
+    if (connection >= 0)
+        SYSTEM_CALL(close, connection);
+    return connection >= 0;
 }
 
 static uint64_t new_identity(void)
@@ -127,3 +160,30 @@ void launch_ask_for_allowance(struct runtime_process *process)
 {
     launch_send(process, LAUNCH_ALLOWANCE, 0, 0, -1);
 }
+
+#ifdef RUNTIME_IN_DISPATCHER
+void launch_send_file(struct runtime_process *process, long file)
+{
+    launch_send(process, LAUNCH_ANNOTATED_FILE, 0, 0, file);
+}
+
+long launch_await_packet(long connection, void *data, size_t size)
+{
+    long file = LAUNCH_TIMED_OUT;
+
+    for (int i = 0; i < PATIENT_TIMEOUTS && file == LAUNCH_TIMED_OUT && gate_is_raised(this_gate); i++)
+        file = launch_receive_packet(connection, data, size);
+    return file == LAUNCH_TIMED_OUT ? LAUNCH_NO_ANSWER : file;
+}
+
+long launch_ask(struct runtime_process *process, enum launch_event event, long file)
+{
+    long thread = SYSTEM_CALL(gettid);
+    long connection =
+        launch_open_with(process, event, 0, thread == SYSTEM_CALL(getpid) ? 0 : (uint32_t)thread, file);
+    long answer = launch_await_packet(connection, &(char){0}, 1);
+
+    SYSTEM_CALL(close, connection);
+    return answer;
+}
+#endif

@@ -20,6 +20,15 @@ bool launch_set_path(struct sockaddr_un *address, const char *prefix, const char
 /* Returns a descriptor, or -1. */
 long launch_connect(const struct sockaddr_un *address) RUNTIME_PRIVATE(launch_connect);
 
+/* `file` goes along unless it is negative. */
+bool launch_send_packet(long connection, const void *data, size_t size, long file)
+    RUNTIME_PRIVATE(launch_send_packet);
+/* Returns the descriptor that came with it, or one of these. Each signal starts the time limit anew. */
+long launch_receive_packet(long connection, void *data, size_t size) RUNTIME_PRIVATE(launch_receive_packet);
+#define LAUNCH_NO_DESCRIPTOR (-1)
+#define LAUNCH_NO_ANSWER (-2)
+#define LAUNCH_TIMED_OUT (-3)
+
 /* These two return whether the message was sent. */
 bool launch_send_process(struct runtime_process *process, long arena_file)
     RUNTIME_PRIVATE(launch_send_process);
@@ -30,3 +39,11 @@ bool launch_send_module(struct runtime_process *process, const struct runtime_mo
 void launch_send_failure(struct runtime_process *process) RUNTIME_PRIVATE(launch_send_failure);
 void launch_send_no_page(struct runtime_process *process) RUNTIME_PRIVATE(launch_send_no_page);
 void launch_ask_for_allowance(struct runtime_process *process) RUNTIME_PRIVATE(launch_ask_for_allowance);
+
+/* ---- Only for the dispatcher ---- */
+
+void launch_send_file(struct runtime_process *process, long file);
+/* Like launch_receive_packet(), but waits longer, and never gives LAUNCH_TIMED_OUT. */
+long launch_await_packet(long connection, void *data, size_t size);
+/* Sends a message about the calling thread, and waits for the answer in the same way. */
+long launch_ask(struct runtime_process *process, enum launch_event event, long file);

@@ -60,6 +60,11 @@ static inline uint64_t geometry_library_distance(const struct arena_geometry *ge
     return geometry->maps_libraries_below ? -(ARENA_SLOTS_OFFSET + half) : half;
 }
 
+static inline uintptr_t geometry_scratch_start(const struct arena_geometry *geometry)
+{
+    return (geometry->linked_counters + geometry_library_distance(geometry)) & -PAGE_BYTES;
+}
+
 /* Slots that are mapped and not yet in use. Threads change it atomically as one word, without the lock. */
 struct slot_reserve {
     _Alignas(uint64_t) uint32_t next;

@@ -54,6 +54,7 @@ struct runtime_process {
     bool has_no_cycle_counter; /* the program has forbidden itself to read it */
     bool has_clock;            /* some twin counts instructions: see tracing/clock.c */
     bool keeps_arena;          /* its own seccomp filter forbids what lifecycle/release.c needs */
+    bool has_sparse_sets;      /* it is translated, so a set has room for far more counters than it uses */
     bool sees_filters;         /* it sees each seccomp filter beforehand: see start/interpose.h */
 
     const char *lock;                /* the holder's thread pointer, or NULL: see state/lock.h */

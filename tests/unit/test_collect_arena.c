@@ -148,8 +148,9 @@ static bool add_load(GArray *modules, uint64_t offset, uint64_t size)
 {
     g_autoptr(GByteArray) bytes = sample_elf(false);
     g_autoptr(Image) image = open_bytes(bytes, NULL);
+    struct address_range noted = image_module(image)->counters;
 
-    return module_loads_add(modules, 1, &(struct module_file){.image = image},
+    return module_loads_add(modules, 1, noted.end - noted.start,
                             (struct arena_module){.counters_offset = offset, .counters_size = size});
 }
 

@@ -5,6 +5,7 @@
  * The pass takes its settings from environment variables, which reach it both in clang and, with link-time
  * optimization, in the linker.
  */
+#include "base/support_file.h"
 #include "layout/symbols.h"
 #include "link_plan.h"
 #include "post_link.h"
@@ -36,19 +37,13 @@ G_GNUC_PRINTF(1, 2) G_GNUC_NORETURN static void die(const char *format, ...)
     exit(EXIT_FAILURE);
 }
 
-/* The path of a file in lib/dbmbpf/, which lies beside the driver's own bin/. */
 static char *support_path(const char *name)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *self = g_file_read_link("/proc/self/exe", &error);
+    char *path = support_file_path(name, &error);
 
-    if (!self)
-        die("cannot find its own folder: %s", error->message);
-    g_autofree char *filename = g_build_filename("..", "..", "lib", "dbmbpf", name, NULL);
-    char *path = g_canonicalize_filename(filename, self);
-
-    if (access(path, R_OK) != 0)
-        die("%s: %s; keep bin/ and lib/dbmbpf/ together", path, g_strerror(errno));
+    if (!path)
+        die("%s", error->message);
     return path;
 }
 

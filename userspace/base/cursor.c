@@ -107,3 +107,11 @@ void bytes_append_string(GByteArray *bytes, const char *string)
 {
     g_byte_array_append(bytes, (const uint8_t *)string, (guint)strlen(string) + 1);
 }
+
+GBytes *cursor_take_sized(struct cursor *cursor, GBytes *whole)
+{
+    uint32_t size = cursor_count(cursor);
+    size_t start = cursor->position;
+
+    return g_bytes_new_from_bytes(whole, start, cursor_take(cursor, size) ? size : 0);
+}

@@ -60,6 +60,9 @@ uint64_t cursor_uleb_max(struct cursor *cursor, uint64_t max);
  */
 uint32_t cursor_count(struct cursor *cursor);
 
+/* A size and so many bytes, which are a part of `whole`: the bytes that the cursor is over. */
+GBytes *cursor_take_sized(struct cursor *cursor, GBytes *whole);
+
 /* The writing side of the readers above. */
 void bytes_append_uleb(GByteArray *bytes, uint64_t value);
 void bytes_append_string(GByteArray *bytes, const char *string);

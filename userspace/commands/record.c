@@ -29,6 +29,7 @@ typedef struct record_arguments {
     char *max_size;
     char *listen;
     char *interval;
+    char *modules;
     GStrv events;
     char *ready_file;
     gboolean cti;
@@ -45,6 +46,7 @@ static void record_arguments_clear(struct record_arguments *typed)
     g_free(typed->max_size);
     g_free(typed->listen);
     g_free(typed->interval);
+    g_free(typed->modules);
     g_strfreev(typed->events);
     g_free(typed->ready_file);
     g_strfreev(typed->command);
@@ -60,6 +62,9 @@ static bool parse_arguments(struct record_arguments *typed, char **argv, GError 
          "; %h is the host, %p dbmbpf's PID; keep the one before as FILE.old",
          "FILE"},
         RECORD_COUNTING_OPTIONS(&typed->counting),
+        {"modules", 0, 0, G_OPTION_ARG_FILENAME, &typed->modules,
+         "Count 'all' code of a command, whoever compiled it, or only what is 'annotated' by dbmbpf-cc",
+         "WHICH"},
         {"cti", 0, 0, G_OPTION_ARG_NONE, &typed->cti,
          "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
         TRACE_OPTIONS(&typed->trace),
@@ -193,6 +198,32 @@ static bool read_events(const struct record_arguments *typed, struct record_opti
     return true;
 }
 
+/* The option that keeps a recording to annotated modules, or NULL. */
+static const char *needs_annotations(const struct record_arguments *typed,
+                                     const struct record_options *options)
+{
+    return options->scope != SCOPE_COMMAND ? "an attach"
+           : options->mode == MODE_SAMPLED ? "--mode sampled"
+           : typed->interval               ? "--interval"
+           : typed->cti                    ? "--cti"
+           : options->traces               ? "--trace"
+           : options->event_count          ? "-e"
+                                           : NULL;
+}
+
+static bool read_modules(const struct record_arguments *typed, struct record_options *options, GError **error)
+{
+    const char *obstacle = needs_annotations(typed, options);
+
+    options->translates = g_strcmp0(typed->modules, "all") == 0;
+    if (typed->modules && !options->translates && !g_str_equal(typed->modules, "annotated"))
+        return fail(error, DBMBPF_ERROR_USAGE, "--modules takes 'all' or 'annotated', not '%s'",
+                    typed->modules);
+    return !options->translates || !obstacle ||
+           fail(error, DBMBPF_ERROR_USAGE, "%s counts only annotated modules; leave out --modules all",
+                obstacle);
+}
+
 static char *describe(const struct record_progress *progress)
 {
     g_autofree char *entries = text_count((double)progress->entries);
@@ -283,7 +314,7 @@ int command_record(char **argv)
         !counting_options_read(&typed.counting, &options, &error) ||
         !read_interval(&typed, &options, &error) || !read_cti(&typed, &options, &error) ||
         !read_events(&typed, &options, &error) || !read_file_options(&typed, &options, &error) ||
-        !trace_options_read(&typed.trace, &options, &error) ||
+        !trace_options_read(&typed.trace, &options, &error) || !read_modules(&typed, &options, &error) ||
         (typed.listen && !(server = metrics_server_start(typed.listen, options.output, &error))))
         return command_fail(error);
     if (options.scope != SCOPE_COMMAND) {

@@ -64,10 +64,11 @@ static bool run(char **argv, GError **error)
     gboolean without_source = FALSE;
     struct grouping grouping;
     const GOptionEntry options[] = {
-        ROW_OPTIONS(row_options,
-                    "Any of region (the default), thread, process, host, function, block, line and op, "
-                    "joined by commas",
-                    "Sort by this column instead of bytes"),
+        ROW_OPTIONS(
+            row_options,
+            "Any of region (the default), thread, process, host, module, file, function, block, line and op, "
+            "joined by commas",
+            "Sort by this column instead of bytes"),
         {"backend", 0, 0, G_OPTION_ARG_FILENAME, &backend, "Give the recording to an analysis of your own",
          "LIB.so"},
         {"backend-arg", 0, 0, G_OPTION_ARG_FILENAME, &argument, "Pass this to the backend", "TEXT"},

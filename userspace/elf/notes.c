@@ -34,10 +34,18 @@ struct note_parser {
     uint32_t counters_taken;
 };
 
-/* Counter indexes are not stored. Each thing that is counted has the function's next counter. */
+/* The pass does not store counter indexes. Each thing that is counted has the function's next counter. */
 static uint32_t take_counter(struct note_parser *parser, bool counted)
 {
-    return counted ? parser->counters_taken++ : NO_COUNTER;
+    if (!counted)
+        return NO_COUNTER;
+    if (!function_is_translated(parser->function))
+        return parser->counters_taken++;
+    uint32_t counter = (uint32_t)cursor_uleb_max(parser->cursor, UINT32_MAX);
+
+    if (counter >= parser->function->counter_count)
+        cursor_fail(parser->cursor, "it uses a counter that it does not have");
+    return counter;
 }
 
 static void parse_markers(struct note_parser *parser)
@@ -165,7 +173,7 @@ static void locate_counters(struct note_parser *parser, uint64_t address, struct
 {
     struct function *function = parser->function;
 
-    if (parser->counters_taken != function->counter_count)
+    if (parser->counters_taken != function->counter_count && !function_is_translated(function))
         cursor_fail(parser->cursor, "its counters do not match the number of slots");
     if (function->counter_count == 0)
         return;
@@ -266,8 +274,12 @@ static bool parse_functions(struct notes *notes, GArray *pending, GError **error
         parser.function_index = i;
         parse_function(&parser, note, &notes->module);
         sound = check_function_note(&note->raw, error);
-        function->code_offset = notes->code_size;
-        if (function_has_blocks(function))
+        bool shares_code = i && function_is_translated(function) && function_is_translated(function - 1) &&
+                           function_has_blocks(function - 1) &&
+                           memcmp(&function->code, &function[-1].code, sizeof function->code) == 0;
+
+        function->code_offset = shares_code ? function[-1].code_offset : notes->code_size;
+        if (function_has_blocks(function) && !shares_code)
             notes->code_size += function->code.end - function->code.start;
     }
     notes->block_count = parser.blocks->len;

@@ -78,6 +78,11 @@ static inline bool function_has_blocks(const struct function *function)
     return function->refusal == NOTE_COUNTED || function->refusal == NOTE_REFUSED_NOTES_ONLY;
 }
 
+static inline bool function_is_translated(const struct function *function)
+{
+    return function->flags & NOTE_FUNCTION_TRANSLATED;
+}
+
 static inline bool function_has_third_body(const struct function *function)
 {
     return function->third_body.end > function->third_body.start;

@@ -152,6 +152,13 @@ static void load_module(struct loader *loader)
     module->id = next_id(loader, TABLE_MODULES, module);
     module->identity = next_text(loader);
     module->path = next_text(loader);
+
+    size_t length = strcspn(module->identity, PART_IDENTITY_SEPARATOR);
+    g_autofree char *whole = g_strndup(module->identity, length);
+
+    if (module->identity[length])
+        module->whole = g_string_chunk_insert_const(loader->recording->strings, whole);
+    loader->recording->has_all_modules |= module->whole != NULL;
 }
 
 /*

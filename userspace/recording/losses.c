@@ -1,6 +1,7 @@
 #include "recording/losses.h"
 
 #include "layout/region.h"
+#include "layout/translation.h"
 
 #include <glib.h>
 
@@ -142,6 +143,9 @@ static const struct loss_kind collector_losses[] = {
      false},
     {LOSS_UNREACHED,
      "ticks in a loop that only computes, which a thread was already in, and so ran without counting", false},
+    {LOSS_ESCAPED, "milliseconds in which it ran uncounted, as did whatever it started then", false},
+    {LOSS_UNTRANSLATED,
+     "files that could not be translated, so that a process was counted only until it ran them", true},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
 };
 
@@ -153,6 +157,23 @@ const char *loss_name_of_arena(enum arena_loss loss)
 const char *loss_name_of_failure(unsigned failure)
 {
     return failures[failure < CONTROL_FAILURE_COUNT ? failure : CONTROL_OK].name;
+}
+
+const char *loss_detail_of_escape(uint64_t reason)
+{
+    static const char *const details[ESCAPE_REASON_COUNT] = {
+        [ESCAPE_NONE] = "for a reason that the collector did not know",
+        [ESCAPE_GENERATED_CODE] = "it ran code that is in no file, such as a JIT compiler's",
+        [ESCAPE_INSTRUCTION] = "it ran an instruction that cannot be translated",
+        [ESCAPE_COUNTER_BASE] = "it uses the GS segment",
+        [ESCAPE_MODULE] = "it ran a file that could not be translated",
+        [ESCAPE_CHANGED_CODE] = "it changed or moved its own code",
+        [ESCAPE_SANDBOX] = "it installed a seccomp filter, or restricted itself in another way",
+        [ESCAPE_MEMORY] = "it limited or locked its memory, or there was no room for counting",
+        [ESCAPE_NO_TRANSLATOR] = "the translator did not answer",
+    };
+
+    return details[reason < ESCAPE_REASON_COUNT ? reason : ESCAPE_NONE];
 }
 
 static const struct loss_kind *find_in(const struct loss_kind *losses, size_t count, const char *name)

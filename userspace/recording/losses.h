@@ -10,6 +10,7 @@
 #include "layout/control.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define LOSS_TICKS "ticks"                           /* dropped: a BPF map was full */
 #define LOSS_PROBES "probes"                         /* hits dropped: a BPF map was full */
@@ -39,6 +40,8 @@
 #define LOSS_TRACE_CUT "trace_cut"   /* threads whose traces lack their ends */
 #define LOSS_TRACE_DAMAGED "trace_damaged" /* threads whose ring was overwritten */
 #define LOSS_NO_THIRD_BODY "not_traceable" /* functions. detail: their module */
+#define LOSS_ESCAPED "escaped"           /* milliseconds. detail: why the process went on without its twins */
+#define LOSS_UNTRANSLATED "untranslated" /* detail: a file, and why it got no twin */
 
 #define LOSS_OUTLIVED "outlived"               /* annotated processes that outlived the launched command */
 #define LOSS_OTHERS_OUTLIVED "others_outlived" /* other descendants that did */
@@ -59,6 +62,9 @@ const char *loss_name_of_arena(enum arena_loss loss);
  * The loss for a process that could not be armed. `failure` comes from that process, so it may be any number.
  */
 const char *loss_name_of_failure(unsigned failure);
+
+/* The detail of a LOSS_ESCAPED. `reason` is an escape_reason from the process, so it may be any number. */
+const char *loss_detail_of_escape(uint64_t reason);
 
 /* What was lost, to follow a count. NULL for an unknown name. */
 const char *loss_explanation(const char *name);

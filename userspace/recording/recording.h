@@ -17,6 +17,9 @@ struct module {
     uint32_t id;          /* in the file */
     const char *identity; /* see image_identity(); in a recording of format 1, only the build ID */
     const char *path;
+    /* For a part of a translated module (translate/parts.h): the identity that all its parts share. Else
+     * NULL. */
+    const char *whole;
     bool is_damaged; /* its notes, code or lines were stored, but cannot be used */
     /* All three are NULL if it is damaged, or if the collector did not get to store them: */
     struct notes *notes;
@@ -97,6 +100,7 @@ typedef struct recording {
     uint64_t counter_bytes;                /* the size of all `values` */
     int64_t last_piece;                    /* the row up to which recording/pieces.h reads */
     int64_t last_frame;                    /* the frame up to which recording/traces.h reads */
+    bool has_all_modules;                  /* it was made by translation, and not only of annotated code */
     bool lacks_twins;                      /* all its blocks are from --dbmbpf=notes */
     const struct recording_event *retired; /* the event of retired instructions, or NULL */
     GPtrArray *sources;                    /* struct recording_source: those merged into it, or else itself */

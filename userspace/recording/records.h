@@ -10,6 +10,9 @@
 #include <stdint.h>
 
 #define RECORDING_DEFAULT_PATH "dbmbpf.data"
+/* The identity of a part of a translated module (translate/parts.h) is its file's, this, and a random number.
+ */
+#define PART_IDENTITY_SEPARATOR "+"
 #define RECORDING_SAMPLES 8
 #define RECORDING_MAX_DEPTH 1024
 #define RECORDING_MAX_EVENTS 16

@@ -9,10 +9,12 @@
     .hidden __dbmbpf_entries_start, __dbmbpf_entries_end
 __dbmbpf_entries_start:
 entry_point SYMBOL_ROUTE, __dbmbpf_runtime_call_route
+tag_hook HOOK_EVENT
 entry_point SYMBOL_EVENT, __dbmbpf_events_handle
 entry_point __dbmbpf_begin_named_in_c, __dbmbpf_marker_fast_begin_named
 entry_point __dbmbpf_begin_in_c, __dbmbpf_marker_fast_begin
 entry_point __dbmbpf_end_in_c, __dbmbpf_marker_fast_end
+tag_hook HOOK_UNWIND
 entry_point SYMBOL_UNWIND, __dbmbpf_marker_unwind
 entry_point SYMBOL_CLOCK, __dbmbpf_clock_check
 entry_point __dbmbpf_transfer_in_c, __dbmbpf_transfers_add
@@ -87,9 +89,8 @@ end_function SYMBOL_TRACE
 #define TOP(field, offset) OPEN(field - (1 << OPEN_SIZE_BITS), offset)
 
 /* Gives up unless the gate says that the thread is still dormant. Leaves the depth in %r9. */
-.macro start_dormant name
-    .section NOTE_TWIN_SECTION, "ax", @progbits
-    .p2align 6
+.macro start_dormant name, hook
+tag_hook \hook, 6
 function \name
     find_thread
     mov SYMBOL_GATE(%rip), %r8
@@ -104,8 +105,8 @@ end_function \name
 .endm
 
 /* From label 1 on, %r9 is the offset of the new entry in runtime_thread.open. */
-.macro begin_dormant name, in_c, flags
-start_dormant \name
+.macro begin_dormant name, hook, in_c, flags
+start_dormant \name, \hook
     test %r9d, %r9d
     jnz 3f
     /* %r9 is 0 already. Zeroing it again frees the stores below from waiting for the load of the depth, and
@@ -157,11 +158,11 @@ start_dormant \name
 finish_dormant \name, \in_c
 .endm
 
-begin_dormant SYMBOL_BEGIN, __dbmbpf_begin_in_c, 0
-begin_dormant SYMBOL_BEGIN_NAMED, __dbmbpf_begin_named_in_c, ORIGIN_NAMED_AT_RUN_TIME
+begin_dormant SYMBOL_BEGIN, HOOK_BEGIN, __dbmbpf_begin_in_c, 0
+begin_dormant SYMBOL_BEGIN_NAMED, HOOK_BEGIN_NAMED, __dbmbpf_begin_named_in_c, ORIGIN_NAMED_AT_RUN_TIME
 
 /* Closes the innermost region, if it is this marker's and no thread has inherited it. */
-start_dormant SYMBOL_END
+start_dormant SYMBOL_END, HOOK_END
     lea -1(%r9), %r8d
     shl $(OPEN_SIZE_BITS), %r9d
     cmp %r10, TOP(OPEN_FRAME, %r9)

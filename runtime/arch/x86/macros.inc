@@ -1,5 +1,14 @@
 /* Macros that the assembly files share. */
 #include "layout/note.h"
+#include "layout/x86/dispatch.h"
+
+/* Tells the translator which entry point follows, at a multiple of 2 to the power `alignment`. */
+.macro tag_hook number, alignment=4
+    .section NOTE_TWIN_SECTION, "ax", @progbits
+    .p2align \alignment
+    .skip (1 << \alignment) - 8, 0xcc
+    .quad HOOK_TAG + \number
+.endm
 
 .macro function name
     .section NOTE_TWIN_SECTION, "ax", @progbits

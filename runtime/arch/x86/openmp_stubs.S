@@ -4,6 +4,10 @@
 #include "layout/note.h"
 #include "layout/symbols.h"
 
+#ifdef RUNTIME_IN_DISPATCHER
+#define __dbmbpf_openmp_region_for __dbmbpf_openmp_region /* a hook: see dispatcher/x86/switch.S */
+#endif
+
 #define REGISTER_PARAMETERS 6
 #define WORK -8(%rbp)
 #define REGION -16(%rbp)

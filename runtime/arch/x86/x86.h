@@ -52,14 +52,24 @@ static inline bool arch_has_counter_base(void)
     return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
 }
 
+#ifdef RUNTIME_IN_DISPATCHER
+/* The register itself is the dispatcher's: see dispatcher/sets.h. */
+uintptr_t *dispatcher_runtime_base(void);
+#define READ_COUNTER_BASE() (*dispatcher_runtime_base())
+#define WRITE_COUNTER_BASE(base) (*dispatcher_runtime_base() = (base))
+#else
+#define READ_COUNTER_BASE _readgsbase_u64
+#define WRITE_COUNTER_BASE _writegsbase_u64
+#endif
+
 static inline uintptr_t arch_counter_base(void)
 {
-    return _readgsbase_u64();
+    return READ_COUNTER_BASE();
 }
 
 static inline void arch_set_counter_base(uintptr_t base)
 {
-    _writegsbase_u64(base);
+    WRITE_COUNTER_BASE(base);
 }
 
 static inline bool arch_has_thread_pointer(void)

@@ -3,7 +3,7 @@
 static const char *const names[DIMENSION_COUNT] = {
     [BY_REGION] = "region", [BY_THREAD] = "thread", [BY_PROCESS] = "process", [BY_FUNCTION] = "function",
     [BY_BLOCK] = "block",   [BY_LINE] = "line",     [BY_OP] = "op",           [BY_SITE] = "site",
-    [BY_HOST] = "host",
+    [BY_HOST] = "host",     [BY_MODULE] = "module", [BY_FILE] = "file",
 };
 
 const char *dimension_name(enum dimension dimension)

@@ -2,7 +2,7 @@
  * The list given to --by, which says what a row of a report stands for.
  *
  * A row has an owner and a place. The owner says who ran the code: which region, thread, process or host (see
- * owners.h). The place says which code it was: which function, block, line or opcode (see plan.h). Whatever
+ * owners.h). The place says which code it was: which module, function, line and so on (see plan.h). Whatever
  * the grouping does not name is summed over.
  */
 #pragma once
@@ -17,6 +17,8 @@ enum dimension {
     BY_HOST,
     /* These make up a row's place: */
     BY_FUNCTION,
+    BY_MODULE,
+    BY_FILE, /* of source */
     BY_BLOCK,
     BY_LINE,
     BY_OP,   /* an opcode */
@@ -43,10 +45,15 @@ bool grouping_parse(const char *list, struct grouping *grouping, GError **error)
 bool grouping_parse_transfers(const char *list, struct grouping *grouping, GError **error);
 bool grouping_parse_caches(const char *list, struct grouping *grouping, GError **error);
 
+static inline bool grouping_has_source(const struct grouping *grouping)
+{
+    return grouping->by[BY_FILE] || grouping->by[BY_LINE];
+}
+
 /* Whether the instructions of one block can belong to different rows. */
 static inline bool grouping_splits_blocks(const struct grouping *grouping)
 {
-    return grouping->by[BY_LINE] || grouping->by[BY_OP] || grouping->by[BY_SITE];
+    return grouping_has_source(grouping) || grouping->by[BY_OP] || grouping->by[BY_SITE];
 }
 
 /* Whether each row lies within one function. */
@@ -64,5 +71,5 @@ static inline bool grouping_has_whole_functions(const struct grouping *grouping)
 /* Whether rows are told apart by their code at all, and not only by their owner. */
 static inline bool grouping_has_place(const struct grouping *grouping)
 {
-    return grouping_has_function(grouping) || grouping_splits_blocks(grouping);
+    return grouping->by[BY_MODULE] || grouping_has_function(grouping) || grouping_splits_blocks(grouping);
 }

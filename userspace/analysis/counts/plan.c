@@ -13,33 +13,54 @@ struct plan_builder {
     uint64_t amounts[QUANTITY_COUNT];
 };
 
+/*
+ * A translated function may be in several fragments and several parts, and in a merge also in several copies.
+ * So its code is known by its address, and not by where its note is. The two words are for a key.
+ */
+static struct key identify_code(const struct place *place)
+{
+    const struct module *module = place->module;
+
+    if (!module || !place->function)
+        return KEY(module ? (uintptr_t)module->path : 0);
+    if (!module->whole)
+        return KEY((uintptr_t)place->function, (uintptr_t)place->block);
+    struct address_range code = place->block ? place->block->code : place->function->code;
+
+    return KEY((uintptr_t)module->whole, code.start ^ (place->block ? (code.end - code.start) << 40 : 0));
+}
+
 /* Fills in a place and its key, without looking for it among the planner's places. */
 static struct place describe_place(const struct grouping *grouping, const struct module *module,
                                    const struct block *block, const struct share *share)
 {
     struct place place = {.is_code = grouping_has_place(grouping)};
 
-    if (grouping_has_function(grouping)) {
+    if (grouping->by[BY_MODULE] || grouping_has_function(grouping))
         place.module = module;
+    if (grouping_has_function(grouping))
         place.function = &module->notes->functions[block->function];
-    }
     if (grouping->by[BY_BLOCK])
         place.block = block;
-    if (grouping->by[BY_LINE] && share)
+    if (grouping_has_source(grouping) && share)
         place.source = lines_find(module->lines, share->address);
+    if (!grouping->by[BY_LINE])
+        place.source.line = 0;
     if (grouping->by[BY_OP] && share)
         place.op = share->op;
-    place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, (uintptr_t)place.source.file,
+
+    const struct key code = identify_code(&place);
+    place.key = KEY(code.words[0], code.words[1], (uintptr_t)place.source.file,
                     (uint64_t)place.source.line << 32 | place.op);
     if (grouping->by[BY_SITE] && share && share->transfer) {
         place.site = share->address;
         place.transfer = share->transfer;
         place.has_cti_patch = share->has_cti_patch;
-        place.key = KEY((uintptr_t)place.function, place.site);
+        place.key = KEY(code.words[0], place.site, true);
     }
     if (grouping->of_instructions && share && share->counter != NO_COUNTER) {
         place.site = share->address;
-        place.key = KEY((uintptr_t)place.function, (uintptr_t)place.block, place.site, true);
+        place.key = KEY(code.words[0], code.words[1], place.site, true);
     }
     return place;
 }

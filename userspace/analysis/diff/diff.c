@@ -227,6 +227,11 @@ static char *find_obstacle(const struct diff *diff)
 
     if (flaw || (flaw = find_flaw(new)))
         return flaw;
+    if (old->recording->has_all_modules != new->recording->has_all_modules)
+        return g_strdup_printf(
+            "%s counts all modules, and %s only the annotated ones; record both with the same --modules",
+            (old->recording->has_all_modules ? old : new)->recording->path,
+            (old->recording->has_all_modules ? new : old)->recording->path);
     if (has_code_without_counts(old->recording) != has_code_without_counts(new->recording))
         return g_strdup("only one has code that was built with --dbmbpf=notes, and so not counted");
     /* An entry of a region is the same thing whatever else was counted. */

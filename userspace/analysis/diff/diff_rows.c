@@ -122,6 +122,14 @@ static void name_place(const struct row_matcher *matcher, const struct place *pl
         pair->names[BY_FUNCTION] = function_name(matcher, place->function);
         pair->file = files_tell_apart(matcher, pair->names[BY_FUNCTION]) ? file_of(matcher, place) : NULL;
     }
+    if (by[BY_MODULE]) {
+        g_autofree char *name =
+            g_path_get_basename(place->foreign ? foreign_file(place->foreign) : place->module->path);
+
+        pair->names[BY_MODULE] = keep(matcher, name);
+    }
+    if (by[BY_FILE])
+        pair->names[BY_FILE] = file_name(matcher, place->source);
     if (by[BY_LINE]) {
         g_string_printf(text, "%s:%u", file_name(matcher, place->source), place->source.line);
         pair->names[BY_LINE] =
@@ -159,9 +167,12 @@ static struct pair *find_pair(struct row_matcher *matcher, const struct row *row
 
     name_place(matcher, row->place, &named);
 
-    /* A key has only four words, so the function and its file are first made into one. */
+    /* A key has only four words, so the names of the code are first made into one. */
+    const struct match *module = keyed_list_get(
+        &matcher->matches, KEY(0, 0, (uintptr_t)named.names[BY_MODULE], (uintptr_t)named.names[BY_FILE]));
     const struct match *function =
-        keyed_list_get(&matcher->matches, KEY(0, (uintptr_t)named.names[BY_FUNCTION], (uintptr_t)named.file));
+        keyed_list_get(&matcher->matches,
+                       KEY(1, (uintptr_t)named.names[BY_FUNCTION], (uintptr_t)named.file, (uintptr_t)module));
     struct match *match = keyed_list_get(&matcher->matches,
                                          KEY((uintptr_t)owner, (uintptr_t)function,
                                              (uintptr_t)named.names[BY_LINE], (uintptr_t)named.names[BY_OP]));

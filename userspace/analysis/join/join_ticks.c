@@ -79,7 +79,7 @@ static void add_clock_ticks(struct join *join, const struct owner_chain *chain, 
         add_time(join, chain, planner_place_of_foreign(join->planner, ticks), ticks, 1);
     else if (!block_has_row(join, ticks) || grouping->by[BY_OP] || grouping->by[BY_SITE])
         return;
-    else if (grouping->by[BY_LINE])
+    else if (grouping_has_source(grouping))
         add_time_by_line(join, chain, ticks);
     else
         add_time(join, chain, planner_place(join->planner, ticks->module, ticks->block, NULL), ticks, 1);

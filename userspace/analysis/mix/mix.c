@@ -84,7 +84,7 @@ static void apply_mask(GArray *shares, uint64_t address, struct instruction *ins
 
 /* Corrects the decoded instruction by what a site says of it, and adds the share of a length site. */
 static void apply_site(GArray *shares, uint64_t address, struct instruction *instruction,
-                       const struct site *site)
+                       const struct site *site, const struct function *function)
 {
     if (site->kind == NOTE_SITE_STACK || site->kind == NOTE_SITE_GLOBAL) {
         for (uint32_t i = 0; i < instruction->access_count; i++) {
@@ -100,8 +100,10 @@ static void apply_site(GArray *shares, uint64_t address, struct instruction *ins
 
     uint32_t *amounts = add_share(shares, address, instruction->op, site->counter)->amounts;
     if (site->kind == NOTE_SITE_REP) {
-        /* Each element counts as an instruction, and has the accesses. The execution itself keeps none. */
-        add_execution(amounts, instruction);
+        /* Each element has the accesses, and the execution itself keeps none. In compiled twins, whose clock
+         * goes by elements, each also counts as an instruction. */
+        if (!function_is_translated(function))
+            add_execution(amounts, instruction);
         add_accesses(amounts, instruction);
         instruction->access_count = 0;
     } else {
@@ -155,7 +157,7 @@ static enum mix_quality find_shares(const struct notes *notes, GBytes *code, con
         uint64_t end = address + instruction.length - block->code.start;
         bool has_cti_patch = false;
         for (; site < block->first_site + block->site_count && notes->sites[site].offset < end; site++) {
-            apply_site(shares, address, &instruction, &notes->sites[site]);
+            apply_site(shares, address, &instruction, &notes->sites[site], function);
             has_cti_patch |= notes->sites[site].kind == NOTE_SITE_PATCH;
         }
 
@@ -164,7 +166,7 @@ static enum mix_quality find_shares(const struct notes *notes, GBytes *code, con
          */
         bool unknown_length = instruction.kind == INSTRUCTION_REPEATING && instruction.access_count;
         if (unknown_length || is_jump_or_return(previous) ||
-            is_hidden_loop(notes, block, address, &instruction))
+            (!function_is_translated(function) && is_hidden_loop(notes, block, address, &instruction)))
             quality = MIX_UNKNOWN_PATH;
         else if (instruction.masking != MASKING_NONE && quality == MIX_EXACT)
             quality = MIX_UNKNOWN_MASK;

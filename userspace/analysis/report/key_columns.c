@@ -19,6 +19,11 @@ static struct cell line_cell(const struct query *query, struct source_line sourc
     return file ? cell_printf(query, "%s:%u", file, source.line) : cell_text(UNKNOWN_LINE);
 }
 
+static struct cell file_cell(const struct query *query, const char *file, bool briefly)
+{
+    return cell_text(!file ? UNKNOWN_LINE : briefly ? brief_path(join_of(query)->recording, file) : file);
+}
+
 static struct cell op_cell(const struct query *query, uint32_t op)
 {
     instruction_append_op(query->scratch, op);
@@ -75,6 +80,7 @@ CELL_GETTER(get_site, row, cell_site(query, row->place->function, row->place->si
 CELL_GETTER(get_module, row, cell_text(module_of(row->place)))
 CELL_GETTER(get_address, row, address_cell(query, row->place))
 CELL_GETTER(get_line, row, line_cell(query, row->place->source, query->argument))
+CELL_GETTER(get_file, row, file_cell(query, row->place->source.file, query->argument))
 CELL_GETTER(get_op, row, op_cell(query, row->place->op))
 
 /*
@@ -89,6 +95,9 @@ static const struct column key_columns[DIMENSION_COUNT][2] = {
     [BY_HOST] = {{"host", "host", UNIT_TEXT, get_host, 0}},
     [BY_FUNCTION] = {{"function", NULL, UNIT_TEXT, get_symbol, 0},
                      {NULL, "function", UNIT_TEXT, get_demangled, 0}},
+    [BY_MODULE] = {{"module", NULL, UNIT_PATH, get_module, 0},
+                   {NULL, "module", UNIT_TEXT, get_module_name, 0}},
+    [BY_FILE] = {{"file", NULL, UNIT_PATH, get_file, false}, {NULL, "file", UNIT_PATH, get_file, true}},
     [BY_BLOCK] = {{"block", NULL, UNIT_TEXT, get_block, false}, {NULL, "block", UNIT_PATH, get_block, true}},
     [BY_LINE] = {{"line", NULL, UNIT_PATH, get_line, false}, {NULL, "line", UNIT_PATH, get_line, true}},
     [BY_OP] = {{"op", "op", UNIT_TEXT, get_op, 0}},
@@ -139,8 +148,9 @@ static void add_descriptions(struct table *table, const struct join *join)
         table_add_column(table, (struct column){"function", NULL, UNIT_TEXT, get_symbol, 0});
     if (grouping_has_function(&join->grouping)) {
         table_add_column(table, (struct column){"demangled", NULL, UNIT_TEXT, get_demangled, 0});
-        table_add_column(table, (struct column){"module", NULL, UNIT_PATH, get_module, 0});
-        if (join->recording->modules->len > 1 || shows_foreign_code(join))
+        if (!by[BY_MODULE])
+            table_add_column(table, (struct column){"module", NULL, UNIT_PATH, get_module, 0});
+        if (!by[BY_MODULE] && (join->recording->modules->len > 1 || shows_foreign_code(join)))
             table_add_column(table, (struct column){NULL, "module", UNIT_TEXT, get_module_name, 0});
         table_add_column(table, (struct column){"address", NULL, UNIT_TEXT, get_address, 0});
     }

@@ -3,6 +3,7 @@
 #include "analysis/report/estimate_notices.h"
 #include "analysis/report/name_list.h"
 #include "analysis/report/time_notices.h"
+#include "base/units.h"
 #include "recording/losses.h"
 
 #include <inttypes.h>
@@ -58,9 +59,9 @@ static void report_functions(struct document *document, const struct join *join)
 
         if (plan->ran_inexact_block)
             name_list_add(&inexact, plan->function->name, true);
-        if ((join->grouping.by[BY_LINE] || join->grouping.of_instructions) &&
+        if ((grouping_has_source(&join->grouping) || join->grouping.of_instructions) &&
             !lines_find(plan->module->lines, plan->function->code.start).file &&
-            g_hash_table_add(seen, (void *)plan->module))
+            g_hash_table_add(seen, (void *)plan->module->path))
             name_list_add(&without_lines, plan->module->path, false);
     }
     name_list_report(
@@ -200,6 +201,24 @@ static void report_extent(struct document *document, const struct join *join)
                                 : "");
 }
 
+/* report_losses() says which processes escaped, and why. */
+static void report_escapes(struct document *document, const struct recording *recording)
+{
+    double escaped_ns = 0, all_ns = 0;
+
+    for (guint i = 0; i < recording->losses->len; i++) {
+        const struct recording_loss *loss = recording->losses->pdata[i];
+
+        if (loss->process && g_str_equal(loss->name, LOSS_ESCAPED))
+            escaped_ns += MIN((double)loss->count * NS_PER_MS, (double)loss->process->counted_ns);
+    }
+    for (guint i = 0; i < recording->processes->len; i++)
+        all_ns += (double)((const struct recording_process *)recording->processes->pdata[i])->counted_ns;
+    if (escaped_ns > 0)
+        document_add_notice(document, "escaped", "Processes ran uncounted for %.3g%% of their time.",
+                            100 * escaped_ns / all_ns);
+}
+
 /* Adds the first notice, which says whether the counts are exact. */
 static void report_soundness(struct document *document, struct table *facts, const struct join *join)
 {
@@ -209,6 +228,8 @@ static void report_soundness(struct document *document, struct table *facts, con
 
     table_add_fact(facts, "exact", UNIT_FLAG, cell_flag(exact));
     table_add_fact(facts, "cut_off", UNIT_COUNT, cell_integer(join->cut_off));
+    table_add_fact(facts, "modules", UNIT_TEXT,
+                   cell_text(join->recording->has_all_modules ? "all" : "annotated"));
     if (exact)
         document_add_notice(document, "exact", "Counts are exact.");
     else if (!sampled)
@@ -221,6 +242,7 @@ static void report_soundness(struct document *document, struct table *facts, con
 void report_add_notices(struct document *document, struct table *facts, const struct join *join)
 {
     report_soundness(document, facts, join);
+    report_escapes(document, join->recording);
     notices_on_estimates(document, join);
     notices_on_time(document, facts, join);
     report_extent(document, join);

@@ -44,6 +44,8 @@ static void report_shares(struct document *document, struct table *facts, const 
             lead);
         return;
     }
+    if (join->ticks == 0 && recording->has_all_modules)
+        return;
     if (join->ticks == 0) {
         const char *why =
             recording->info.tick_hz ? "none fell while anything was counted" : recording->info.why_no_ticks;

@@ -11,6 +11,14 @@ bool x86_decode(const uint8_t *bytes, size_t size, struct x86_decoded *decoded)
                                                    decoded->info.operand_count));
 }
 
+bool x86_decode_without_operands(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *info)
+{
+    ZydisDecoder decoder;
+
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, info));
+}
+
 bool x86_decode_minimal(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *info)
 {
     ZydisDecoder decoder;

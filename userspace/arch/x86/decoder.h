@@ -10,8 +10,9 @@ struct x86_decoded {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-/* Both return false if the bytes do not start with a whole instruction. */
+/* These return false if the bytes do not start with a whole instruction. */
 bool x86_decode(const uint8_t *bytes, size_t size, struct x86_decoded *decoded);
+bool x86_decode_without_operands(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *info);
 /* Much quicker, but gives no operands and few attributes. */
 bool x86_decode_minimal(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *info);
 

@@ -31,15 +31,12 @@ static struct module_loads *find_or_add(GArray *modules, uint32_t number, size_t
     return &g_array_index(modules, struct module_loads, modules->len - 1);
 }
 
-bool module_loads_add(GArray *modules, uint32_t number, const struct module_file *file,
-                      struct arena_module load)
+bool module_loads_add(GArray *modules, uint32_t number, uint64_t counters_size, struct arena_module load)
 {
-    struct address_range noted = image_module(file->image)->counters;
-
     /* A forked child leaves empty the places of the modules that its parent had unloaded. */
     if (load.unloaded && !load.counters_size)
         return true;
-    struct module_loads *loads = find_or_add(modules, number, (noted.end - noted.start) / sizeof(__u64));
+    struct module_loads *loads = find_or_add(modules, number, counters_size / sizeof(__u64));
     if (load.counters_size / sizeof(__u64) != loads->counters ||
         load.counters_size > MAX_COUNTER_BYTES / (loads->offsets->len + 1) ||
         load.counters_offset > INT64_MAX / 2)

@@ -12,7 +12,7 @@
 
 /* Every load of one module. */
 struct module_loads {
-    uint32_t module; /* its number in the recording */
+    uint32_t module; /* its number in the recording; or, if it is translated, the translator's */
     size_t counters; /* how many each load has */
     GArray *offsets; /* uint64_t: where each load's counters are, from the start of a slot */
 };
@@ -20,11 +20,10 @@ struct module_loads {
 /* Returns an empty array of struct module_loads. */
 GArray *module_loads_new_array(void);
 /*
- * Adds an entry of the arena's table, which is of `file`. `number` is the module's in the recording. Returns
- * false if the entry's size does not match the file, or its size or offset is out of bounds.
+ * Adds an entry of the arena's table. Returns false if its size is not `counters_size`, or its size or offset
+ * is out of bounds.
  */
-bool module_loads_add(GArray *modules, uint32_t number, const struct module_file *file,
-                      struct arena_module load);
+bool module_loads_add(GArray *modules, uint32_t number, uint64_t counters_size, struct arena_module load);
 
 #define COUNTERS_AT_ONCE 2048
 

@@ -1,6 +1,7 @@
 /* Starts the command. It finds its streams, signals and limits as if the shell had started it. */
 #pragma once
 
+#include "collect/launch/exec_tracer.h"
 #include "collect/system/sudo_user.h"
 
 #include <signal.h>
@@ -13,6 +14,8 @@ struct child_setup {
     const struct sudo_user *sudo_user;
     sigset_t mask;
     struct rlimit open_files;
+    struct exec_tracer *exec_tracer; /* NULL unless it is to be translated */
+    int dispatcher;                  /* the file for that */
 };
 
 /*

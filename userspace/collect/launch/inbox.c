@@ -90,6 +90,10 @@ static bool take_oldest(struct inbox *inbox, struct received_message *received)
             i++;
             continue;
         }
+        if (size > 0) {
+            received->connection = g_steal_fd(&g_array_index(inbox->connections, int, i));
+            session_stop_waking_on(inbox->session, received->connection);
+        }
         g_array_remove_index(inbox->connections, i);
         if (size > 0)
             return true;

@@ -11,7 +11,9 @@ struct received_message {
     struct launch_message message; /* all zeros if it had the wrong size */
     pid_t pid;                     /* the sender's, by the kernel's word, as is the user */
     uid_t uid;
-    int fd; /* for the caller to close; -1 if none came */
+    /* Both are for the caller to close: */
+    int fd; /* -1 if none came */
+    int connection;
 };
 
 /* The session wakes whenever there is something to take. */

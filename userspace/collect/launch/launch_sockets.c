@@ -1,7 +1,9 @@
 #include "collect/launch/launch_sockets.h"
 
+#include "base/packet.h"
 #include "collect/system/descriptor.h"
 #include "collect/system/moment.h"
+#include "layout/translation.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -20,6 +22,7 @@
 enum launch_file {
     MESSAGE_SOCKET,
     PAGE_SOCKET,
+    TWINS_SOCKET,
     REFUSAL_FIFO,
     LAUNCH_FILE_COUNT
 };
@@ -33,6 +36,7 @@ struct launch_sockets {
     struct stat made[LAUNCH_FILE_COUNT]; /* each file as it was made, to notice a replacement */
     int message_listeners[LAUNCH_SOCKETS_LISTENERS];
     int page_listeners[LAUNCH_SOCKETS_LISTENERS];
+    int twins_listeners[LAUNCH_SOCKETS_LISTENERS];
     int fifo;
     GThread *page_server;
 };
@@ -50,6 +54,7 @@ static bool make_folder(struct launch_sockets *sockets, GError **error)
 {
     static const char *const suffixes[LAUNCH_FILE_COUNT] = {[MESSAGE_SOCKET] = LAUNCH_SOCKET_SUFFIX,
                                                             [PAGE_SOCKET] = LAUNCH_PAGE_SUFFIX,
+                                                            [TWINS_SOCKET] = LAUNCH_TWINS_SUFFIX,
                                                             [REFUSAL_FIFO] = LAUNCH_REFUSED_SUFFIX};
     g_autofree char *preferred = realpath(g_get_tmp_dir(), NULL);
     bool suitable = preferred && strlen(preferred) <= MAX_TEMPORARY_PATH && anyone_can_reach(preferred);
@@ -132,19 +137,10 @@ static void write_old_page(const struct launch_sockets *sockets)
 
 static void send_page(int listener, int page)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof(control)};
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
     g_auto(Descriptor) connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &page, sizeof(page));
     if (connection >= 0)
-        sendmsg(connection, &message, MSG_NOSIGNAL);
+        packet_send(connection, "", 1, &page, 1);
     else if (errno != EAGAIN)
         sleep_ms(PAUSE_WITHOUT_DESCRIPTORS_MS);
 }
@@ -175,6 +171,7 @@ static bool make_files(struct launch_sockets *sockets, GError **error)
     if (!make_folder(sockets, error) ||
         !make_listeners(sockets->paths[MESSAGE_SOCKET], sockets->message_listeners, error) ||
         !make_listeners(sockets->paths[PAGE_SOCKET], sockets->page_listeners, error) ||
+        !make_listeners(sockets->paths[TWINS_SOCKET], sockets->twins_listeners, error) ||
         !make_fifo(sockets, error))
         return false;
     write_old_page(sockets);
@@ -191,6 +188,7 @@ struct launch_sockets *launch_sockets_new(const struct gate_page *page, GError *
                                        .folder_file = -1,
                                        .message_listeners = {-1, -1},
                                        .page_listeners = {-1, -1},
+                                       .twins_listeners = {-1, -1},
                                        .fifo = -1};
     if (make_files(sockets, error) &&
         (sockets->page_server = g_thread_try_new("page", serve_page, sockets, error)))
@@ -219,6 +217,7 @@ void launch_sockets_free(struct launch_sockets *sockets)
     for (int i = 0; i < LAUNCH_SOCKETS_LISTENERS; i++) {
         descriptor_close(&sockets->message_listeners[i]);
         descriptor_close(&sockets->page_listeners[i]);
+        descriptor_close(&sockets->twins_listeners[i]);
     }
     descriptor_close(&sockets->fifo);
     if (sockets->folder)
@@ -239,6 +238,11 @@ const char *launch_sockets_prefix(const struct launch_sockets *sockets)
 const int *launch_sockets_listeners(const struct launch_sockets *sockets)
 {
     return sockets->message_listeners;
+}
+
+const int *launch_sockets_twins_listeners(const struct launch_sockets *sockets)
+{
+    return sockets->twins_listeners;
 }
 
 /* New bytes go in before the old ones come out, so that no process finds the FIFO empty meanwhile. */

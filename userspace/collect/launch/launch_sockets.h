@@ -1,7 +1,7 @@
 /*
  * The temporary folder through which launched processes reach their collector (layout/control.h). It has a
- * socket for their messages, a socket that hands out the gate's page, and a FIFO for those that dare not use
- * sockets.
+ * socket for their messages, a socket that hands out the gate's page, one for the translator, and a FIFO for
+ * those that dare not use sockets.
  *
  * Anyone may use these, so that a descendant that has dropped its privileges still can. process_tree.c checks
  * who sent each message. No process keeps any of the files open or mapped, so removing or replacing them can
@@ -22,6 +22,8 @@ void launch_sockets_free(struct launch_sockets *sockets);
 const char *launch_sockets_prefix(const struct launch_sockets *sockets);
 /* The LAUNCH_SOCKETS_LISTENERS descriptors on which messages arrive (inbox.h). They do not block. */
 const int *launch_sockets_listeners(const struct launch_sockets *sockets);
+/* The same for the translator. */
+const int *launch_sockets_twins_listeners(const struct launch_sockets *sockets);
 /* How many processes have said through the FIFO, since the last call, that a seccomp filter stops them. */
 unsigned launch_sockets_take_refusals(struct launch_sockets *sockets);
 /* False if a file that some process may need has been removed or replaced. */

@@ -109,8 +109,11 @@ static bool make_room(struct launched_table *table, GError **error)
 static bool maps_arena(const struct proc *proc, const GArray *mappings, int arena)
 {
     struct stat status;
+    struct arena_header header;
 
-    if (proc->pages < 0 || fstat(arena, &status) != 0)
+    /* A translated process that has escaped has unmapped its arena. */
+    if (proc->pages < 0 || fstat(arena, &status) != 0 ||
+        (mappings->len && arena_read_header(arena, &header, NULL) && header.escape_reason))
         return true;
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
@@ -223,6 +226,7 @@ struct launched_process *launched_table_add_process(struct launched_table *table
     struct launched_process *launched = g_new(struct launched_process, 1);
     *launched =
         (struct launched_process){.identity = message->identity, .recorded = add_recorded(table, received)};
+    launched->is_translated = table->context.session->translator != NULL;
     launched->memory = launched_open_memory(&table->context, launched->recorded);
     launched->files =
         launched->recorded ? g_ptr_array_ref(launched->recorded->state.files) : g_ptr_array_new();

@@ -16,18 +16,20 @@ struct process_tree {
     struct inbox *inbox;
     struct launched_table table;
     struct silent_processes *silent; /* NULL without privileges */
+    struct exec_tracer *exec_tracer; /* not owned; NULL unless the processes are translated */
     bool is_asked_for_memory;        /* a process waits for an allowance */
     unsigned filtered;               /* how many processes a seccomp filter kept from sending messages */
     pid_t known_descendant;          /* while it lives, /proc need not be searched for others */
 };
 
 struct process_tree *process_tree_new(struct session *session, struct gate_page *page,
-                                      const struct launch_sockets *sockets)
+                                      const struct launch_sockets *sockets, struct exec_tracer *exec_tracer)
 {
     struct process_tree *tree = g_new(struct process_tree, 1);
 
     *tree = (struct process_tree){
         .session = session,
+        .exec_tracer = exec_tracer,
         .prefix = launch_sockets_prefix(sockets),
         .inbox = inbox_new(session, launch_sockets_listeners(sockets)),
         .silent = session->ebpf ? silent_processes_new(session, NULL) : NULL,
@@ -78,7 +80,25 @@ static bool is_from_process_tree(struct process_tree *tree, const struct receive
            descends_from_collector(received->pid);
 }
 
-static void read_message(struct process_tree *tree, const struct received_message *received)
+/* False unless it is one that only a dispatcher sends. */
+static bool read_dispatcher_message(struct process_tree *tree, struct received_message *received)
+{
+    const struct launch_message *message = &received->message;
+    pid_t tid = (pid_t)message->index;
+
+    if (message->event == LAUNCH_PROCESS && !message->parent)
+        exec_tracer_note_start(tree->exec_tracer);
+    if (message->event == LAUNCH_EXEC)
+        exec_tracer_await(tree->exec_tracer, received->pid, tid, received->fd,
+                          g_steal_fd(&received->connection));
+    if (message->event == LAUNCH_EXEC_FAILED)
+        exec_tracer_cancel(tree->exec_tracer, received->pid, tid, g_steal_fd(&received->connection));
+    if (message->event == LAUNCH_ANNOTATED_FILE && tree->session->options->regions)
+        module_files_add(tree->session->module_files, received->fd, NULL, NULL);
+    return message->event >= LAUNCH_ANNOTATED_FILE;
+}
+
+static void read_message(struct process_tree *tree, struct received_message *received)
 {
     const struct launch_message *message = &received->message;
     g_autofree char *name = g_strndup(message->name, sizeof(message->name));
@@ -91,6 +111,8 @@ static void read_message(struct process_tree *tree, const struct received_messag
     else if (message->version != LAYOUT_VERSION)
         launched_table_refuse_unreadable(
             &tree->table, "it was built with another version of dbmbpf-cc; rebuild it with this one");
+    else if (tree->exec_tracer && read_dispatcher_message(tree, received))
+        return;
     else if (message->event == LAUNCH_PROCESS)
         launched = launched_table_add_process(&tree->table, received);
     else if (message->event == LAUNCH_ALLOWANCE)
@@ -157,6 +179,7 @@ bool process_tree_update(struct process_tree *tree, bool polled)
     for (; messages < MESSAGES_AT_ONCE && inbox_take(tree->inbox, &received); messages++) {
         read_message(tree, &received);
         descriptor_close(&received.fd);
+        descriptor_close(&received.connection);
     }
     launched_table_retire_ended(&tree->table, messages < MESSAGES_AT_ONCE);
     if (polled || tree->is_asked_for_memory) {
@@ -180,6 +203,7 @@ unsigned process_tree_count_annotated(const struct process_tree *tree)
 {
     unsigned count = tree->silent ? silent_processes_count_starting(tree->silent) : 0;
 
+    count += tree->exec_tracer && exec_tracer_is_waiting(tree->exec_tracer);
     for (guint i = 0; i < tree->table.active->len; i++) {
         const struct recorded_process *recorded = launched_table_recorded(&tree->table, i);
 
@@ -216,12 +240,22 @@ bool process_tree_close(struct process_tree *tree, GError **error)
             "or with -static -nostartfiles, cannot be counted");
     for (guint i = 0; i < tree->table.active->len; i++)
         launched_table_report_uncounted(&tree->table, tree->table.active->pdata[i]);
+    for (unsigned i = tree->filtered; tree->exec_tracer && i < exec_tracer_count_starting(tree->exec_tracer);
+         i++)
+        launched_table_refuse(
+            &tree->table, LOSS_REFUSED, "its address space is limited, or it could not reach the collector",
+            "its address space is limited, as by ulimit -v, or it could not reach the collector");
+    if (tree->session->processes_ever > 0 && tree->exec_tracer)
+        return true;
     if (tree->session->processes_ever > 0 && module_files_all(tree->session->module_files)->len > 0)
         return module_files_allow(module_files_all(tree->session->module_files), &tree->session->request,
                                   error);
     if (tree->table.first_refusal)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s",
                     tree->table.first_refusal);
+    if (tree->exec_tracer)
+        return fail(error, DBMBPF_ERROR_UNSUPPORTED, "cannot record the command: %s",
+                    exec_tracer_first_refusal(tree->exec_tracer));
     return fail(
         error, DBMBPF_ERROR_NO_NOTES,
         "nothing was recorded: the command ran no program with dbmbpf notes; rebuild it with dbmbpf-cc "

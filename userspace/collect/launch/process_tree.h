@@ -7,11 +7,12 @@
  */
 #pragma once
 
+#include "collect/launch/exec_tracer.h"
 #include "collect/launch/launch_sockets.h"
 #include "collect/session/session_state.h"
 
 struct process_tree *process_tree_new(struct session *session, struct gate_page *page,
-                                      const struct launch_sockets *sockets);
+                                      const struct launch_sockets *sockets, struct exec_tracer *exec_tracer);
 void process_tree_free(struct process_tree *tree);
 
 /*

@@ -20,6 +20,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 /* For reading the messages that are left once the gate is down. Only a hostile process keeps sending then. */
@@ -37,6 +38,7 @@ typedef struct launch {
     struct gate_page *page;
     struct launch_sockets *sockets;
     struct process_tree *tree;
+    struct exec_tracer *exec_tracer; /* NULL unless the command is translated */
     struct record_result *result;
     const char *program;
     pid_t child;           /* 0 unless it is running */
@@ -50,6 +52,7 @@ static void stop_listening(struct launch *launch)
     if (launch->session)
         session_stop_bursts(launch->session);
     g_clear_pointer(&launch->tree, process_tree_free);
+    g_clear_pointer(&launch->exec_tracer, exec_tracer_free);
     g_clear_pointer(&launch->sockets, launch_sockets_free);
     g_clear_pointer(&launch->page, gate_page_free);
 }
@@ -66,7 +69,9 @@ static bool start_ebpf_if_possible(struct session *session, GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
-    if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
+    if (session->options->translates)
+        session->info.why_no_ticks = "recorded with --modules all";
+    else if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
         session->info.why_no_ticks = "recorded without privileges";
     else if (!session_ebpf_start(session, WATCH_TREE, 0, &failure))
         session_ebpf_explain_no_ticks(session, failure);
@@ -106,7 +111,11 @@ static bool check_own_file(const struct session *session, const char *name, GErr
 {
     g_auto(Descriptor) handle = find_own_file(name);
 
-    if (session->request.in_bursts || remote_fs_has_notes(handle) != 1)
+    if (session->options->translates && !exec_tracer_check_program(handle, error)) {
+        g_prefix_error(error, "cannot count all modules of %s: ", name);
+        return false;
+    }
+    if (session->options->translates || session->request.in_bursts || remote_fs_has_notes(handle) != 1)
         return true;
     g_auto(Descriptor) file =
         remote_fs_holds(handle) ? g_steal_fd(&handle) : descriptor_reopen(handle, O_RDONLY);
@@ -115,6 +124,30 @@ static bool check_own_file(const struct session *session, const char *name, GErr
     bool allowed = module_files_allow(module_files_all(own), &session->request, error);
     module_files_free(own);
     return allowed;
+}
+
+static bool start_translator(struct launch *launch, struct child_setup *setup, GError **error)
+{
+    struct session *session = launch->session;
+
+    session->translator =
+        translator_start(launch_sockets_twins_listeners(launch->sockets), session->sudo_user, error);
+    if (!session->translator)
+        return false;
+    setup->dispatcher = translator_dispatcher_file(session->translator);
+    setup->exec_tracer = launch->exec_tracer =
+        exec_tracer_new(setup->dispatcher, launch_sockets_prefix(launch->sockets), session->loss_counts);
+    return true;
+}
+
+/* A translated program is told of the collector by other means. Its annotated modules must stay dormant. */
+static char **make_environment(const struct launch *launch)
+{
+    char **environment = sudo_user_environment(launch->session->sudo_user, g_get_environ());
+
+    return launch->exec_tracer
+               ? g_environ_unsetenv(environment, LAUNCH_VARIABLE)
+               : g_environ_setenv(environment, LAUNCH_VARIABLE, launch_sockets_prefix(launch->sockets), TRUE);
 }
 
 static bool start(struct launch *launch, char **command, GError **error)
@@ -133,13 +166,12 @@ static bool start(struct launch *launch, char **command, GError **error)
     session->info.command = session_format(session, "%s", line);
     if (!check_own_file(session, command[0], error) || !start_ebpf_if_possible(session, error) ||
         !(launch->page = gate_page_new(&session->request, error)) ||
-        !(launch->sockets = launch_sockets_new(launch->page, error)))
+        !(launch->sockets = launch_sockets_new(launch->page, error)) ||
+        (session->options->translates && !start_translator(launch, &setup, error)))
         return false;
-    launch->tree = process_tree_new(session, launch->page, launch->sockets);
+    launch->tree = process_tree_new(session, launch->page, launch->sockets, launch->exec_tracer);
 
-    g_auto(GStrv) environment = sudo_user_environment(
-        session->sudo_user,
-        g_environ_setenv(g_get_environ(), LAUNCH_VARIABLE, launch_sockets_prefix(launch->sockets), TRUE));
+    g_auto(GStrv) environment = make_environment(launch);
     setup.environment = environment;
     session->renew_heartbeat = gate_page_renew_heartbeat;
     session->heartbeat_data = launch->page;
@@ -153,6 +185,20 @@ static bool start(struct launch *launch, char **command, GError **error)
     return child > 0;
 }
 
+/* While the collector is its tracer, waitpid() also tells of its stops. */
+static void check_command(struct launch *launch)
+{
+    int *status = &launch->result->wait_status;
+    pid_t news = waitpid(launch->child, status, WNOHANG);
+
+    if (news <= 0 || !WIFSTOPPED(*status))
+        launch->child = news ? 0 : launch->child;
+    else if (launch->exec_tracer)
+        exec_tracer_handle_stop(launch->exec_tracer, news, *status);
+    else
+        ptrace(PTRACE_DETACH, news, NULL, *status >> 16 ? 0L : WSTOPSIG(*status));
+}
+
 static void take_signals(struct launch *launch)
 {
     struct signalfd_siginfo signal;
@@ -160,6 +206,8 @@ static void take_signals(struct launch *launch)
     while (session_take_signal(launch->session, &signal)) {
         int number = (int)signal.ssi_signo;
 
+        if (number == SIGCHLD && launch->exec_tracer)
+            exec_tracer_update(launch->exec_tracer);
         if (!launch->child) {
             launch->late_signal = number == SIGCHLD ? launch->late_signal : number;
             continue;
@@ -167,8 +215,7 @@ static void take_signals(struct launch *launch)
         launch->was_told_to_stop |=
             number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
         child_forward(launch->child, &signal);
-        if (waitpid(launch->child, &launch->result->wait_status, WNOHANG) != 0)
-            launch->child = 0;
+        check_command(launch);
     }
 }
 
@@ -182,6 +229,8 @@ static bool update(struct launch *launch, uint64_t until_ns)
     gate_page_renew_heartbeat(launch->page);
     take_signals(launch);
     process_tree_update(launch->tree, polled);
+    if (polled && session->translator)
+        translator_check(session->translator);
     if (polled)
         process_tree_refuse_filtered(launch->tree, launch_sockets_take_refusals(launch->sockets));
     return polled;
@@ -275,6 +324,8 @@ static bool record(struct launch *launch, GError **error)
     session->renew_heartbeat = NULL;
     gate_page_end_heartbeat(launch->page);
     gate_page_lower(launch->page);
+    if (session->translator)
+        translator_tell(session->translator, CONTROL_STOP);
     process_tree_refuse_filtered(launch->tree, launch_sockets_take_refusals(launch->sockets));
     struct moment end = moment_now();
     while (!process_tree_update(launch->tree, false) && now_ns() < end.ns + LAST_MESSAGES_LIMIT)

@@ -51,8 +51,8 @@ static struct worker_job long_job(worker_function *run, int fd, int debug_fd)
                                .limits = worker_limits_for(fd, debug_fd)};
 }
 
-static GBytes *run_on_module(worker_function *run, const struct image *image, const struct debug_files *debug,
-                             int stop, GError **error)
+static struct worker_job job_for_module(worker_function *run, const struct image *image,
+                                        const struct debug_files *debug)
 {
     struct worker_job job = long_job(run, image_fd(image), debug ? debug->own : -1);
 
@@ -66,6 +66,13 @@ static GBytes *run_on_module(worker_function *run, const struct image *image, co
     job.number = image_build_hash(image);
     job.limits.output =
         MIN(OUTPUT_SLACK + OUTPUT_FACTOR * image_claimed_size(image), RECORDING_MAX_MODULE_BYTES);
+    return job;
+}
+
+static GBytes *run_on_module(worker_function *run, const struct image *image, int stop, GError **error)
+{
+    struct worker_job job = job_for_module(run, image, NULL);
+
     return run_on_file(&job, image_label(image), stop, error);
 }
 
@@ -190,7 +197,7 @@ static bool read_facts(const struct worker_job *job, GByteArray *output, GError 
 
 struct module_facts *module_job_read_facts(const struct image *image, int stop, GError **error)
 {
-    g_autoptr(GBytes) output = run_on_module(read_facts, image, NULL, stop, error);
+    g_autoptr(GBytes) output = run_on_module(read_facts, image, stop, error);
 
     if (!output)
         return NULL;
@@ -224,14 +231,6 @@ static void append_sized(GByteArray *output, GBytes *bytes)
     g_byte_array_append(output, g_bytes_get_data(bytes, NULL), (guint)g_bytes_get_size(bytes));
 }
 
-static GBytes *take_sized(struct cursor *cursor, GBytes *whole)
-{
-    uint32_t size = cursor_count(cursor);
-    size_t start = cursor->position;
-
-    return g_bytes_new_from_bytes(whole, start, cursor_take(cursor, size) ? size : 0);
-}
-
 /*
  * libelf and libdw silently skip what they have no memory for, so errno is the only sign that lines are
  * missing.
@@ -253,16 +252,10 @@ static GBytes *read_lines(const struct worker_job *job, const struct notes *note
                                              : read_lines_of(job, job->files[1], notes, error);
 }
 
-static bool read_contents(const struct worker_job *job, bool with_lines, GByteArray *output, GError **error)
+bool module_job_put_contents(const struct worker_job *job, const char *identity, const struct notes *notes,
+                             GBytes *code, bool with_lines, GByteArray *output, GError **error)
 {
-    g_autoptr(Image) image = reopen_module(job, error);
-    const char *identity = image ? image_identity(image, error) : NULL;
-    g_autoptr(GBytes) code = identity ? image_read_code(image, error) : NULL;
     uint32_t untraceable = 0;
-
-    if (!code)
-        return false;
-    const struct notes *notes = image_notes(image, NULL);
     g_autoptr(GBytes) lines = with_lines ? read_lines(job, notes, error) : g_bytes_new(NULL, 0);
 
     if (!lines)
@@ -276,6 +269,18 @@ static bool read_contents(const struct worker_job *job, bool with_lines, GByteAr
     append_sized(output, notes->segments);
     append_sized(output, code);
     append_sized(output, lines);
+    return true;
+}
+
+static bool read_contents(const struct worker_job *job, bool with_lines, GByteArray *output, GError **error)
+{
+    g_autoptr(Image) image = reopen_module(job, error);
+    const char *identity = image ? image_identity(image, error) : NULL;
+    g_autoptr(GBytes) code = identity ? image_read_code(image, error) : NULL;
+
+    if (!code ||
+        !module_job_put_contents(job, identity, image_notes(image, NULL), code, with_lines, output, error))
+        return false;
     /* The file may have been overwritten while it was being read. */
     g_autoptr(Image) again = reopen_module(job, error);
     return again != NULL;
@@ -291,11 +296,10 @@ static bool read_without_lines(const struct worker_job *job, GByteArray *output,
     return read_contents(job, false, output, error);
 }
 
-struct module_contents *module_job_read_contents(const struct image *image, const struct debug_files *debug,
-                                                 int stop, GError **error)
+struct module_contents *module_job_take_contents(struct worker_job *job, const char *label, int stop,
+                                                 GError **error)
 {
-    g_autoptr(GBytes) output =
-        run_on_module(debug ? read_with_lines : read_without_lines, image, debug, stop, error);
+    g_autoptr(GBytes) output = run_on_file(job, label, stop, error);
 
     if (!output)
         return NULL;
@@ -305,10 +309,18 @@ struct module_contents *module_job_read_contents(const struct image *image, cons
     contents->identity = g_strdup_printf("%.*s", MAX_IDENTITY_LENGTH, cursor_string(&cursor));
     contents->lacks_clock = cursor_uleb(&cursor);
     contents->untraceable = (uint32_t)cursor_uleb_max(&cursor, UINT32_MAX);
-    contents->notes = take_sized(&cursor, output);
-    contents->code = take_sized(&cursor, output);
-    contents->lines = take_sized(&cursor, output);
-    return cursor_check(&cursor, image_label(image), error) ? g_steal_pointer(&contents) : NULL;
+    contents->notes = cursor_take_sized(&cursor, output);
+    contents->code = cursor_take_sized(&cursor, output);
+    contents->lines = cursor_take_sized(&cursor, output);
+    return cursor_check(&cursor, label, error) ? g_steal_pointer(&contents) : NULL;
+}
+
+struct module_contents *module_job_read_contents(const struct image *image, const struct debug_files *debug,
+                                                 int stop, GError **error)
+{
+    struct worker_job job = job_for_module(debug ? read_with_lines : read_without_lines, image, debug);
+
+    return module_job_take_contents(&job, image_label(image), stop, error);
 }
 
 void module_contents_free(struct module_contents *contents)
@@ -345,8 +357,7 @@ static bool read_targets(const struct worker_job *job, GByteArray *output, GErro
 
 struct twin_map *module_job_read_twins(const struct image *image, bool with_targets, int stop, GError **error)
 {
-    g_autoptr(GBytes) output =
-        run_on_module(with_targets ? read_targets : read_sites, image, NULL, stop, error);
+    g_autoptr(GBytes) output = run_on_module(with_targets ? read_targets : read_sites, image, stop, error);
 
     return output ? twin_map_decode(output, image, error) : NULL;
 }

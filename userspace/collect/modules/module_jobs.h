@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/modules/twin_map.h"
+#include "collect/workers/worker_job.h"
 #include "elf/debug_file.h"
 
 /* These four read only headers, and are quick enough for the main thread. */
@@ -48,6 +49,13 @@ struct module_contents *module_job_read_contents(const struct image *image, cons
                                                  int stop, GError **error);
 void module_contents_free(struct module_contents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleContents, module_contents_free)
+
+/* The two halves of any job that gives those. Its first three files are the module and its struct
+ * debug_files. */
+bool module_job_put_contents(const struct worker_job *job, const char *identity, const struct notes *notes,
+                             GBytes *code, bool with_lines, GByteArray *output, GError **error);
+struct module_contents *module_job_take_contents(struct worker_job *job, const char *label, int stop,
+                                                 GError **error);
 
 struct twin_map *module_job_read_twins(const struct image *image, bool with_targets, int stop,
                                        GError **error);

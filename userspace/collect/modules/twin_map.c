@@ -3,7 +3,7 @@
 #include "layout/transfers.h"
 
 struct twin_map {
-    GArray *tables[TWIN_TABLES];
+    GArray *tables[TWIN_MAP_TABLES];
     GArray *cti_patches;
     char *why_no_patches;
 };
@@ -22,8 +22,8 @@ struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GErro
     struct cursor cursor = cursor_over_bytes(bytes);
     struct address_range code = image_executable_range(image);
 
-    for (int i = 0; i < TWIN_TABLES; i++)
-        map->tables[i] = decode_array(&cursor, sizeof(struct twin_entry));
+    for (int i = 0; i < TWIN_MAP_TABLES; i++)
+        map->tables[i] = decode_array(&cursor, sizeof(struct twin_stretch));
     map->cti_patches = decode_array(&cursor, sizeof(struct cti_patch));
     map->why_no_patches = g_strdup(cursor_string(&cursor));
     for (guint i = 0; i < map->cti_patches->len; i++) {
@@ -40,7 +40,7 @@ struct twin_map *twin_map_decode(GBytes *bytes, const struct image *image, GErro
 
 void twin_map_free(struct twin_map *map)
 {
-    for (int i = 0; i < TWIN_TABLES; i++)
+    for (int i = 0; i < TWIN_MAP_TABLES; i++)
         g_array_unref(map->tables[i]);
     g_array_unref(map->cti_patches);
     g_free(map->why_no_patches);
@@ -58,25 +58,25 @@ const GArray *twin_map_patches(const struct twin_map *map, GError **error)
 static int compare_address_to_entry(const void *key, const void *element)
 {
     uint64_t address = *(const uint64_t *)key;
-    const struct twin_entry *entry = element;
+    const struct twin_stretch *entry = element;
 
     return address < entry->start ? -1 : address - entry->start >= entry->size;
 }
 
 /* The entry that holds the address, or all zeros. */
-static struct twin_entry find(const struct twin_map *map, enum twin_table which, uint64_t address)
+static struct twin_stretch find(const struct twin_map *map, enum twin_map_table which, uint64_t address)
 {
     const GArray *table = map->tables[which];
-    const struct twin_entry *found =
+    const struct twin_stretch *found =
         table->len ? bsearch(&address, table->data, table->len, sizeof(*found), compare_address_to_entry)
                    : NULL;
 
-    return found ? *found : (struct twin_entry){0};
+    return found ? *found : (struct twin_stretch){0};
 }
 
 uint64_t twin_map_site(const struct twin_map *map, uint64_t caller, bool *is_return)
 {
-    struct twin_entry site = find(map, TWIN_SITES, caller);
+    struct twin_stretch site = find(map, TWIN_MAP_SITES, caller);
 
     *is_return = site.is_return;
     return site.dormant;
@@ -85,7 +85,7 @@ uint64_t twin_map_site(const struct twin_map *map, uint64_t caller, bool *is_ret
 uint64_t twin_map_target(const struct twin_map *map, uint64_t address, bool is_return)
 {
     /* A target in a dormant body needs no translation. */
-    if (find(map, TWIN_FUNCTIONS, address).size)
+    if (find(map, TWIN_MAP_FUNCTIONS, address).size)
         return address;
-    return find(map, is_return ? TWIN_RETURNS : TWIN_JUMPS, address).dormant;
+    return find(map, is_return ? TWIN_MAP_RETURNS : TWIN_MAP_JUMPS, address).dormant;
 }

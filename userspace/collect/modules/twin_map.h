@@ -10,20 +10,20 @@
 #include "arch/patch.h"
 #include "elf/image.h"
 
-/* Each table is an array of struct twin_entry, ordered by `start`. */
-enum twin_table {
-    TWIN_FUNCTIONS, /* the dormant body of each function that has a note */
-    TWIN_SITES,     /* for each site, the address that its call of the runtime returns to */
-    TWIN_RETURNS,   /* the address after each of the program's own calls in a twin */
-    TWIN_JUMPS,     /* the places in a twin that a jump can go to */
-    TWIN_TABLES
+/* Each table is an array of struct twin_stretch, ordered by `start`. */
+enum twin_map_table {
+    TWIN_MAP_FUNCTIONS, /* the dormant body of each function that has a note */
+    TWIN_MAP_SITES,     /* for each site, the address that its call of the runtime returns to */
+    TWIN_MAP_RETURNS,   /* the address after each of the program's own calls in a twin */
+    TWIN_MAP_JUMPS,     /* the places in a twin that a jump can go to */
+    TWIN_MAP_TABLES
 };
 
 /* Each of the `size` addresses from `start` on stands for the address `dormant`. */
-struct twin_entry {
+struct twin_stretch {
     uint64_t start;
     uint32_t size;
-    uint32_t is_return; /* in TWIN_SITES: the site is a return */
+    uint32_t is_return; /* in TWIN_MAP_SITES: the site is a return */
     uint64_t dormant;
 };
 

@@ -15,7 +15,7 @@ struct twin_search {
     const struct notes *notes;
     bool with_targets;
     GHashTable *blocks; /* from the start of a block's twin, unless that is empty, to its dormant start */
-    GArray *tables[TWIN_TABLES];
+    GArray *tables[TWIN_MAP_TABLES];
     GArray *cti_patches;
     const struct function *mismatch; /* the first function whose code is not what its note says */
 };
@@ -70,7 +70,7 @@ static bool is_indirect(struct code_walk *dormant, uint64_t site)
     return code_walk_step(dormant) && instruction_is_indirect(dormant->instruction.kind);
 }
 
-static void add_entry(struct twin_search *search, enum twin_table table, struct twin_entry entry)
+static void add_entry(struct twin_search *search, enum twin_map_table table, struct twin_stretch entry)
 {
     if (entry.size)
         g_array_append_val(search->tables[table], entry);
@@ -86,9 +86,9 @@ static void search_sites(struct twin_search *search, const struct block *block, 
 
         if (site->kind != NOTE_SITE_PATCH || !is_indirect(dormant, address))
             continue;
-        add_entry(search, TWIN_SITES,
-                  (struct twin_entry){block->twin.start + site->caller, 1,
-                                      dormant->instruction.kind == INSTRUCTION_RETURN, address});
+        add_entry(search, TWIN_MAP_SITES,
+                  (struct twin_stretch){block->twin.start + site->caller, 1,
+                                        dormant->instruction.kind == INSTRUCTION_RETURN, address});
         if (find_patch(search, twin, block, site, &found))
             g_array_append_val(search->cti_patches, found);
         else if (!search->mismatch)
@@ -128,8 +128,8 @@ static void add_detour(struct twin_search *search, uint64_t earliest, const stru
     void *dormant = g_hash_table_lookup(search->blocks, GSIZE_TO_POINTER(jump->instruction.target));
 
     if (dormant)
-        add_entry(search, TWIN_JUMPS,
-                  (struct twin_entry){start, (uint32_t)(jump->next - start), 0, GPOINTER_TO_SIZE(dormant)});
+        add_entry(search, TWIN_MAP_JUMPS,
+                  (struct twin_stretch){start, (uint32_t)(jump->next - start), 0, GPOINTER_TO_SIZE(dormant)});
 }
 
 /*
@@ -142,13 +142,13 @@ static void search_targets(struct twin_search *search, const struct block *block
     uint64_t after_last_jump = block->twin.start + 1;
 
     add_entry(
-        search, TWIN_JUMPS,
-        (struct twin_entry){block->twin.start, block->twin.end > block->twin.start, 0, block->code.start});
+        search, TWIN_MAP_JUMPS,
+        (struct twin_stretch){block->twin.start, block->twin.end > block->twin.start, 0, block->code.start});
     twin->next = block->twin.start;
     dormant->next = block->code.start;
     while (twin->next < block->twin.end && code_walk_step(twin)) {
         if (is_programs_call(search, twin) && pass_next_call(search, dormant, block->code.end))
-            add_entry(search, TWIN_RETURNS, (struct twin_entry){twin->next, 1, 0, dormant->next});
+            add_entry(search, TWIN_MAP_RETURNS, (struct twin_stretch){twin->next, 1, 0, dormant->next});
         if (always_jumps(&twin->instruction) && twin->next <= block->twin.end) {
             add_detour(search, after_last_jump, twin);
             after_last_jump = twin->next;
@@ -158,9 +158,9 @@ static void search_targets(struct twin_search *search, const struct block *block
 
 static void search_function(struct twin_search *search, const struct function *function)
 {
-    add_entry(search, TWIN_FUNCTIONS,
-              (struct twin_entry){function->code.start, (uint32_t)(function->code.end - function->code.start),
-                                  0, 0});
+    add_entry(search, TWIN_MAP_FUNCTIONS,
+              (struct twin_stretch){function->code.start,
+                                    (uint32_t)(function->code.end - function->code.start), 0, 0});
     if (function->refusal != NOTE_COUNTED)
         return;
     g_autofree uint8_t *twin_bytes = read_code(search->image, function->twin);
@@ -179,7 +179,7 @@ static void search_function(struct twin_search *search, const struct function *f
 
 static int compare_entries(const void *left, const void *right)
 {
-    return COMPARE(((const struct twin_entry *)left)->start, ((const struct twin_entry *)right)->start);
+    return COMPARE(((const struct twin_stretch *)left)->start, ((const struct twin_stretch *)right)->start);
 }
 
 /* Frees the array. */
@@ -199,8 +199,8 @@ void twin_search(const struct image *image, const struct notes *notes, bool with
                                  .blocks = blocks,
                                  .cti_patches = g_array_new(FALSE, FALSE, sizeof(struct cti_patch))};
 
-    for (int i = 0; i < TWIN_TABLES; i++)
-        search.tables[i] = g_array_new(FALSE, FALSE, sizeof(struct twin_entry));
+    for (int i = 0; i < TWIN_MAP_TABLES; i++)
+        search.tables[i] = g_array_new(FALSE, FALSE, sizeof(struct twin_stretch));
     for (const struct block *block = notes->blocks; block < notes->blocks + notes->block_count; block++) {
         if (with_targets && block->twin.start < block->twin.end)
             g_hash_table_insert(blocks, GSIZE_TO_POINTER(block->twin.start),
@@ -208,7 +208,7 @@ void twin_search(const struct image *image, const struct notes *notes, bool with
     }
     for (uint32_t i = 0; i < notes->function_count; i++)
         search_function(&search, &notes->functions[i]);
-    for (int i = 0; i < TWIN_TABLES; i++) {
+    for (int i = 0; i < TWIN_MAP_TABLES; i++) {
         g_array_sort(search.tables[i], compare_entries);
         append_array(output, search.tables[i]);
     }

@@ -8,6 +8,6 @@
 
 /*
  * Appends what twin_map_decode() takes. Without `with_targets` it decodes only the sites, which is far
- * quicker and enough to patch them, and leaves TWIN_RETURNS and TWIN_JUMPS empty.
+ * quicker and enough to patch them, and leaves TWIN_MAP_RETURNS and TWIN_MAP_JUMPS empty.
  */
 void twin_search(const struct image *image, const struct notes *notes, bool with_targets, GByteArray *output);

@@ -57,8 +57,9 @@ struct record_options {
      * recording. The recording still gets all else, so traces_set() can tell afterwards what the sets were.
      */
     const struct trace_sink *sink;
-    bool all_code;  /* count outside regions too, even in a program that has markers */
-    char **regions; /* NULL, or up to CONTROL_MAX_REGIONS names */
+    bool translates; /* --modules all */
+    bool all_code;   /* count outside regions too, even in a program that has markers */
+    char **regions;  /* NULL, or up to CONTROL_MAX_REGIONS names */
     /* If not NULL, called several times a second. */
     void (*show_progress)(const struct record_progress *progress);
     /* If not NULL, called when recording has failed but the command is still to be waited for. */

@@ -37,6 +37,7 @@ static void submit_round(struct session *session, struct moment end, enum round_
         .files = g_ptr_array_new(),
         .active = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
         .retired = g_array_new(FALSE, FALSE, sizeof(struct process_state)),
+        .translator = session->translator,
         .cpu_ns = session->cpu_ns,
         .start = session->start,
         .end = end,

@@ -120,6 +120,7 @@ void session_free(struct session *session)
     g_clear_pointer(&session->burst_timer, burst_timer_free);
     recorded_process_retire_all(session);
     g_clear_pointer(&session->store, store_free);
+    g_clear_pointer(&session->translator, translator_free);
     g_clear_pointer(&session->ring_reader, ring_reader_free);
     g_clear_pointer(&session->trace_queue, trace_queue_free);
     for (guint i = 0; i < session->retired->len; i++)

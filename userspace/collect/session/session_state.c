@@ -16,3 +16,8 @@ void session_wake_on(struct session *session, int fd)
 {
     epoll_ctl(session->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
 }
+
+void session_stop_waking_on(struct session *session, int fd)
+{
+    epoll_ctl(session->epoll, EPOLL_CTL_DEL, fd, NULL);
+}

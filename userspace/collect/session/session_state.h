@@ -54,6 +54,7 @@ typedef struct session {
     struct burst_timer *burst_timer;   /* NULL except in sampled mode */
     struct trace_queue *trace_queue;   /* NULL without --trace */
     struct ring_reader *ring_reader;   /* likewise */
+    struct translator *translator;     /* NULL unless the options say to translate */
     struct store *store;               /* NULL until session_start() */
     /* Set while the gate of a launch is raised, to renew the heartbeat during slow work. Otherwise NULL. */
     void (*renew_heartbeat)(void *data);
@@ -85,3 +86,4 @@ typedef struct session {
 const char *session_format(struct session *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Makes session_wait() return whenever `fd` is readable. */
 void session_wake_on(struct session *session, int fd);
+void session_stop_waking_on(struct session *session, int fd);

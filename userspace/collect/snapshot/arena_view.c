@@ -43,14 +43,25 @@ uint32_t arena_view_module_number(const struct arena_view *view, uint32_t index)
     return file ? snapshot_output_module(view->output, file->number) : 0;
 }
 
+static bool add_load(struct arena_view *view, uint32_t index)
+{
+    struct arena_module load = arena_read_module(view->process->arena, index);
+    uint32_t number = arena_view_module_number(view, index);
+
+    if (view->output->parts)
+        return module_loads_add(view->modules, (uint32_t)load.identity, load.counters_size, load);
+    if (!number)
+        return true;
+    struct address_range noted = image_module(arena_view_module_file(view, index)->image)->counters;
+
+    return module_loads_add(view->modules, number, noted.end - noted.start, load);
+}
+
 static void read_modules(struct arena_view *view)
 {
     view->modules = module_loads_new_array();
     for (uint32_t i = 0; i < view->header.module_count; i++) {
-        uint32_t number = arena_view_module_number(view, i);
-
-        if (number && !module_loads_add(view->modules, number, arena_view_module_file(view, i),
-                                        arena_read_module(view->process->arena, i)))
+        if (!add_load(view, i))
             view->damage = "a module's counters do not match its file";
     }
 }

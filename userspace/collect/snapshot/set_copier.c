@@ -154,9 +154,12 @@ static void copy_module_counters(struct set_copier *copier, const struct arena_v
     g_hash_table_insert(copier->digests, GSIZE_TO_POINTER(key), digest);
     copier->counters_changed = true;
     g_autoptr(GBytes) gains = baseline_update(copier->baseline, key, totals);
-    recording_put_sparse_counters(view->output->writer,
-                                  process_rows_need_set(copier->rows, view, slot)->record.id, loads->module,
-                                  gains);
+    uint32_t set = process_rows_need_set(copier->rows, view, slot)->record.id;
+
+    if (view->output->parts)
+        part_store_put_counters(view->output->parts, view->output->writer, set, loads->module, gains);
+    else
+        recording_put_sparse_counters(view->output->writer, set, loads->module, gains);
 }
 
 static bool is_within_budget(struct set_copier *copier)

@@ -79,6 +79,20 @@ static bool has_lasting_effect(enum arena_loss loss)
            loss == ARENA_LOST_COLLECTOR || loss == ARENA_LOST_CYCLE_COUNTER;
 }
 
+/* The loss is the time from the escape, or from the start of the file, until the process's end. */
+static void put_escape(const struct arena_view *view)
+{
+    struct snapshot_output *output = view->output;
+    struct moment end = view->process->end;
+    uint64_t cycles = end.cycles - CLAMP(view->header.escaped_at, output->start.cycles, end.cycles);
+    double part = (double)cycles / (double)MAX(end.cycles - output->start.cycles, 1);
+
+    output->has_losses = true;
+    recording_put_loss(output->writer, view->process->id, LOSS_ESCAPED,
+                       loss_detail_of_escape(view->header.escape_reason),
+                       1 + (uint64_t)(part * (double)(end.ns - MIN(end.ns, output->start.ns)) / NS_PER_MS));
+}
+
 static void put_arena_losses(struct snapshot_state *state, const struct arena_view *view)
 {
     struct recording_writer *writer = view->output->writer;
@@ -95,6 +109,8 @@ static void put_arena_losses(struct snapshot_state *state, const struct arena_vi
             recording_put_loss(writer, process, LOSS_EARLIER, loss_name_of_arena(i), 1);
     }
     recording_put_loss(writer, process, LOSS_CUT, NULL, state->ran_at_rotation);
+    if (view->header.escape_reason)
+        put_escape(view);
 }
 
 /* A thread's name may change. A thread with a trace needs a row even if it has counted nothing yet. */

@@ -7,12 +7,14 @@
 #include "collect/limits/loss_counts.h"
 #include "collect/options/record_options.h"
 #include "collect/system/moment.h"
+#include "collect/translation/part_store.h"
 
 /* Only the store's thread uses it. */
 struct snapshot_output {
     struct recording_writer *writer; /* NULL until the recording is opened */
     struct loss_counts *loss_counts;
     struct address_resolver *resolver;
+    struct part_store *parts; /* NULL unless the processes are translated */
     const struct control_request *request;
     GArray *module_numbers;    /* the uint32_t results of snapshot_output_module() */
     GHashTable *without_clock; /* the numbers of the modules with a twin that was not built for intervals */

@@ -75,7 +75,8 @@ static bool open_when_needed(struct round_writer *writer, const struct store_rou
         return false;
     if (wanted)
         learn_region_names(writer, round);
-    if (writer->output.writer || round->active->len + round->retired->len == 0 || round->files->len == 0 ||
+    if (writer->output.writer || round->active->len + round->retired->len == 0 ||
+        (round->files->len == 0 && !round->translator) ||
         (wanted && !region_names_hold_any(writer->region_names, wanted)))
         return true;
     return current_file_open_first(&writer->file, round, error);
@@ -85,6 +86,9 @@ static bool open_when_needed(struct round_writer *writer, const struct store_rou
 
 static void store_modules(struct round_writer *writer, const struct store_round *round)
 {
+    /* The files of translated processes are there only for the names of their regions. */
+    if (round->translator)
+        return;
     stored_modules_add(&writer->modules, round->files);
     stored_modules_need_all(&writer->modules, round->active);
     stored_modules_need_all(&writer->modules, round->retired);
@@ -248,6 +252,8 @@ static bool rotate(struct round_writer *writer, const struct store_round *round,
         return false;
     stored_processes_begin_file(writer->processes);
     stored_modules_begin_file(&writer->modules, round->files);
+    if (writer->output.parts)
+        part_store_begin_file(writer->output.parts);
     return true;
 }
 
@@ -259,7 +265,9 @@ static bool end_round(struct round_writer *writer, const struct store_round *rou
     /*
      * Counts mean nothing without a module's notes, and must not replace the recording that was there before.
      */
-    if (writer->modules.count == 0)
+    if (writer->output.parts)
+        writer->modules.count += part_store_finish_round(writer->output.parts, writer->output.writer);
+    else if (writer->modules.count == 0)
         return !is_final || fail(error, unreadable->code, "nothing was recorded: %s", unreadable->message);
     if (round->kind == ROUND_USUAL && rotation_is_due(&writer->file.rotation, &round->info))
         return rotate(writer, round, error);
@@ -269,6 +277,8 @@ static bool end_round(struct round_writer *writer, const struct store_round *rou
 
 static bool write_round(struct round_writer *writer, const struct store_round *round, GError **error)
 {
+    if (round->translator && !writer->output.parts)
+        writer->output.parts = part_store_new(round->translator, writer->output.loss_counts);
     stored_processes_begin_round(writer->processes, round);
     writer->totals.processes = stored_processes_highest_id(writer->processes);
     /* The counts are fetched before the snapshots, whose tables then have every set that the counts name. */
@@ -366,6 +376,7 @@ void round_writer_free(struct round_writer *writer)
     release_retired(writer, writer->waiting);
     g_array_unref(writer->waiting);
     recording_writer_free(writer->output.writer);
+    g_clear_pointer(&writer->output.parts, part_store_free);
     address_resolver_free(writer->output.resolver);
     g_array_unref(writer->output.module_numbers);
     g_hash_table_unref(writer->output.without_clock);

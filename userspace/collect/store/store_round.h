@@ -4,6 +4,7 @@
 #include "collect/control/burst_timer.h"
 #include "collect/options/record_options.h"
 #include "collect/snapshot/process_state.h"
+#include "collect/translation/translator.h"
 
 /* The order matters: from ROUND_USUAL on, each kind does all that the one before it does. */
 enum round_kind {
@@ -21,13 +22,14 @@ enum round_kind {
  */
 struct store_round {
     enum round_kind kind;
-    struct recording_info info; /* of the whole recording; its strings must outlast the store */
-    GPtrArray *files;           /* every module_file so far */
-    GArray *active;             /* the struct process_state of each process that is not retired */
-    GArray *retired;            /* those of the processes retired since the last round that took any */
-    uint64_t cpu_ns;            /* used by all recorded processes so far */
-    struct moment start;        /* of the whole recording */
-    struct moment end;          /* of the time that this round covers */
+    struct recording_info info;    /* of the whole recording; its strings must outlast the store */
+    GPtrArray *files;              /* every module_file so far */
+    GArray *active;                /* the struct process_state of each process that is not retired */
+    GArray *retired;               /* those of the processes retired since the last round that took any */
+    struct translator *translator; /* NULL unless the processes are translated */
+    uint64_t cpu_ns;               /* used by all recorded processes so far */
+    struct moment start;           /* of the whole recording */
+    struct moment end;             /* of the time that this round covers */
 };
 
 struct store_totals {

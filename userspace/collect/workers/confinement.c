@@ -64,6 +64,12 @@ static bool drop_capabilities(void)
     return syscall(SYS_capset, &header, none) == 0;
 }
 
+/* Without the first step, root would get its capabilities back at an exec. */
+bool confine_capabilities(void)
+{
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && drop_capabilities();
+}
+
 bool confine_privileges(const struct worker_limits *limits, GError **error)
 {
     volunteer_for_oom_killer();

@@ -13,3 +13,5 @@ bool confine_privileges(const struct worker_limits *limits, GError **error);
  * thread, or send a signal.
  */
 bool confine_calls(GError **error);
+/* Only drops capabilities, for good. It is safe between fork and exec. */
+bool confine_capabilities(void);

@@ -88,12 +88,12 @@ static bool submit(struct running_job *running, const struct worker_job *job, GE
         return fail(error, DBMBPF_ERROR_SYSTEM, "no process could be started to read it: %s",
                     g_strerror(why_no_server ? why_no_server : errno));
     g_auto(Descriptor) workers_end = ends[1];
-    int fds[WORKER_MAX_DESCRIPTORS] = {workers_end};
+    int fds[PACKET_MAX_DESCRIPTORS] = {workers_end};
 
     g_debug("a worker starts, %s", job->keeps_privileges ? "with the collector's privileges" : "confined");
     running->replies = ends[0];
     memcpy(fds + 1, job->files, sizeof(job->files));
-    return worker_send(requests, job, sizeof(*job), fds, 1 + job->file_count) == sizeof(*job) ||
+    return packet_send(requests, job, sizeof(*job), fds, 1 + job->file_count) == sizeof(*job) ||
            fail(error, DBMBPF_ERROR_SYSTEM, "no process could be started to read it: %s", g_strerror(errno));
 }
 
@@ -127,11 +127,11 @@ static bool await_reply(const struct running_job *running, GError **error)
 static bool receive(const struct running_job *running, void *data, size_t size, int *fd, GError **error)
 {
     for (size_t done = 0; done < size;) {
-        int fds[WORKER_MAX_DESCRIPTORS];
+        int fds[PACKET_MAX_DESCRIPTORS];
 
         if (!await_reply(running, error))
             return false;
-        ssize_t received = worker_receive(running->replies, (char *)data + done, size - done, fds);
+        ssize_t received = packet_receive(running->replies, (char *)data + done, size - done, fds);
         if (received <= 0)
             return fail(error, DBMBPF_ERROR_SYSTEM, "%s",
                         running->pidfd < 0 ? "no process could be started to read it"

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-#define WORKER_FILES 3
+#define WORKER_FILES 4
 
 struct worker_limits {
     unsigned cpu_seconds;

@@ -8,11 +8,10 @@
  */
 #pragma once
 
+#include "base/packet.h"
 #include "collect/workers/worker_job.h"
 
-#include <sys/types.h>
-
-#define WORKER_MAX_DESCRIPTORS (1 + WORKER_FILES)
+G_STATIC_ASSERT(1 + WORKER_FILES <= PACKET_MAX_DESCRIPTORS);
 
 enum worker_reply_kind {
     WORKER_STARTED, /* comes with the worker's pidfd */
@@ -31,7 +30,3 @@ struct worker_reply {
     uint64_t size; /* of the output, or of the error's message */
     uint64_t cpu_ns;
 };
-
-/* sendmsg() and recvmsg() with descriptors. Each entry of `fds` for which none arrives is set to -1. */
-ssize_t worker_send(int socket, const void *data, size_t size, const int *fds, unsigned count);
-ssize_t worker_receive(int socket, void *data, size_t size, int fds[WORKER_MAX_DESCRIPTORS]);

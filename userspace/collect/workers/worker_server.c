@@ -65,7 +65,7 @@ void worker_progress(void)
 
 static void send_descriptor(enum worker_reply_kind kind, int fd)
 {
-    worker_send(replies, &(struct worker_reply){.kind = kind}, sizeof(struct worker_reply), &fd, 1);
+    packet_send(replies, &(struct worker_reply){.kind = kind}, sizeof(struct worker_reply), &fd, 1);
 }
 
 void worker_give_file(int fd)
@@ -110,12 +110,12 @@ static void run_once(const struct worker_job *job)
 
 static bool is_asked_again(void)
 {
-    int none[WORKER_MAX_DESCRIPTORS];
+    int none[PACKET_MAX_DESCRIPTORS];
 
-    return worker_receive(replies, &(char){0}, 1, none) == 1;
+    return packet_receive(replies, &(char){0}, 1, none) == 1;
 }
 
-static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESCRIPTORS])
+static _Noreturn void work(struct worker_job *job, const int fds[PACKET_MAX_DESCRIPTORS])
 {
     GError *error = NULL;
     int self = pidfd_open(getpid(), 0);
@@ -141,7 +141,7 @@ static _Noreturn void work(struct worker_job *job, const int fds[WORKER_MAX_DESC
 _Noreturn void worker_server_run(int requests)
 {
     struct worker_job job;
-    int fds[WORKER_MAX_DESCRIPTORS];
+    int fds[PACKET_MAX_DESCRIPTORS];
 
     server = getpid();
     prctl(PR_SET_NAME, "dbmbpf-worker");
@@ -157,12 +157,12 @@ _Noreturn void worker_server_run(int requests)
     requests = STDERR_FILENO + 1;
     close_range((unsigned)requests + 1, UINT_MAX, 0);
 
-    while (worker_receive(requests, &job, sizeof(job), fds) == sizeof(job)) {
+    while (packet_receive(requests, &job, sizeof(job), fds) == sizeof(job)) {
         if (fork() == 0) {
             close(requests);
             work(&job, fds);
         }
-        for (int i = 0; i < WORKER_MAX_DESCRIPTORS; i++)
+        for (int i = 0; i < PACKET_MAX_DESCRIPTORS; i++)
             descriptor_close(&fds[i]);
     }
     _exit(0);

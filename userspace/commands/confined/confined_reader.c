@@ -87,7 +87,7 @@ static bool open_and_send(const struct worker_job *job, GByteArray *output, GErr
     unsigned count = fds[PART_WAL] < 0 ? 1 : PART_COUNT;
 
     g_byte_array_append(output, (const guint8 *)&limits, sizeof(limits));
-    return worker_send(job->files[0], &job->number, sizeof(job->number), fds, count) > 0 ||
+    return packet_send(job->files[0], &job->number, sizeof(job->number), fds, count) > 0 ||
            fail_errno(error, errno, "cannot hand it to the process that reads it");
 }
 
@@ -96,8 +96,8 @@ static bool open_and_send(const struct worker_job *job, GByteArray *output, GErr
 bool confined_reader_receive(const struct worker_job *job, struct recording_descriptors *descriptors,
                              uint64_t *argument, GError **error)
 {
-    int fds[WORKER_MAX_DESCRIPTORS];
-    ssize_t size = worker_receive(job->files[0], argument, sizeof(*argument), fds);
+    int fds[PACKET_MAX_DESCRIPTORS];
+    ssize_t size = packet_receive(job->files[0], argument, sizeof(*argument), fds);
 
     memcpy(descriptors->fds, fds, sizeof(descriptors->fds));
     return size == sizeof(*argument) || fail_errno(error, errno, "the process that reads it did not get it");

@@ -1,0 +1,78 @@
+#include "dispatcher/state.h"
+
+#include "state/this_thread.h"
+#include "system/system_call.h"
+#include "system/utility.h"
+
+#include <errno.h>
+
+/* For the runtime's thread-local variables. */
+#define THREAD_LOCAL_BYTES round_up(sizeof(struct runtime_thread) + 256, 64)
+
+struct translated_process translated;
+
+void dispatcher_lock(void)
+{
+    /* The acquire pairs with the release in dispatcher_unlock(). */
+    for (unsigned round = 0; __atomic_exchange_n(&translated.lock, 1, __ATOMIC_ACQUIRE); round++) {
+        if (translated.runtime.control.makes_no_calls)
+            arch_spin_hint();
+        else
+            system_back_off(round);
+    }
+}
+
+void dispatcher_unlock(void)
+{
+    __atomic_store_n(&translated.lock, 0, __ATOMIC_RELEASE);
+}
+
+static struct translated_thread *find_unused(void)
+{
+    struct translated_thread *thread = translated.threads;
+
+    /* Pairs with the store in machine_exit_thread(), after which the ended thread touches no memory. */
+    while (thread && __atomic_load_n(&thread->is_in_use, __ATOMIC_ACQUIRE))
+        thread = thread->next;
+    return thread;
+}
+
+struct translated_thread *translated_thread_new(void)
+{
+    dispatcher_lock();
+    struct translated_thread *thread = find_unused();
+    struct translated_thread *next = thread ? thread->next : translated.threads;
+    char *memory = thread ? NULL : system_map_private(0, DISPATCHER_STACK_BYTES + sizeof *thread);
+
+    if (memory)
+        translated.threads = thread = (struct translated_thread *)(memory + DISPATCHER_STACK_BYTES);
+    if (thread) {
+        char *locals = (char *)thread - THREAD_LOCAL_BYTES;
+
+        zero_bytes(locals, THREAD_LOCAL_BYTES + offsetof(struct translated_thread, own_actions));
+        context_start(&thread->context, (uintptr_t)locals);
+        thread->owner = thread;
+        thread->next = next;
+        thread->is_in_use = true;
+    }
+    dispatcher_unlock();
+    return thread;
+}
+
+bool thread_block_signals(struct translated_thread *thread)
+{
+    uint64_t mask = 0;
+
+    if (thread->context.sets_mask || thread->has_signal)
+        return !thread->has_signal;
+    system_block_signals(&mask);
+    thread->context.mask = mask;
+    thread->context.sets_mask = !thread->has_signal;
+    return !thread->has_signal;
+}
+
+/* This call reads the new mask before it finds that it has been given no valid way to apply it. */
+bool memory_is_readable(uintptr_t address)
+{
+    return SYSTEM_CALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+}

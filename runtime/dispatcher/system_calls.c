@@ -1,0 +1,144 @@
+#include "dispatcher/system_calls.h"
+
+#include "dispatcher/children.h"
+#include "dispatcher/escape.h"
+#include "dispatcher/modules.h"
+#include "dispatcher/signals.h"
+#include "dispatcher/tables.h"
+#include "system/system_call.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+/* Not in older headers. */
+#define SET_SYSTEM_CALL_DISPATCH 59
+
+void system_calls_watch(void)
+{
+    static const short numbers[] = {
+        SYS_mmap,         SYS_munmap,       SYS_mremap,   SYS_mprotect,          SYS_pkey_mprotect,
+        SYS_clone,        SYS_clone3,       SYS_execve,   SYS_execveat,          SYS_exit,
+        SYS_rt_sigaction, SYS_rt_sigreturn, SYS_prctl,    SYS_seccomp,           SYS_rseq,
+        SYS_setrlimit,    SYS_prlimit64,    SYS_mlockall, MACHINE_WATCHED_CALLS,
+    };
+
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        tables_watch_call(numbers[i]);
+}
+
+/* Whether the program is about to map over something of the dispatcher's, or unmap it. */
+static bool touches_ours(uintptr_t start, uint64_t length)
+{
+    return start - DISPATCH_AREA < DISPATCH_AREA_BYTES || DISPATCH_AREA - start < length ||
+           modules_overlap_view(start, length);
+}
+
+/* Code that can be written, here or through another mapping, gets no twin. */
+static void map_memory(struct translated_thread *thread)
+{
+    struct machine_state *state = &thread->context.state;
+    uint64_t length = state_call_argument(state, 1), flags = state_call_argument(state, 3);
+    int protection = (int)state_call_argument(state, 2);
+
+    if (flags & MAP_FIXED)
+        modules_remove(state_call_argument(state, 0), length);
+    if ((protection & (PROT_EXEC | PROT_WRITE)) != PROT_EXEC ||
+        (flags & (MAP_TYPE | MAP_ANONYMOUS)) != MAP_PRIVATE)
+        return;
+    long start = state_make_call(state);
+
+    if (start > 0)
+        modules_add(thread, (int)state_call_argument(state, 4), (uintptr_t)start,
+                    state_call_argument(state, 5), length);
+    state_finish_call(state, start);
+}
+
+/* libseccomp tries both modes with bad arguments, to see what the kernel has. Those calls install nothing. */
+static bool installs_filter(long number, const struct machine_state *state)
+{
+    int first = (int)state_call_argument(state, 0), second = (int)state_call_argument(state, 1);
+    bool has_filter = state_call_argument(state, 2) != 0;
+
+    if (number == SYS_seccomp)
+        return first == SECCOMP_SET_MODE_FILTER ? has_filter : first == SECCOMP_SET_MODE_STRICT && !second;
+    return number == SYS_prctl &&
+           ((first == PR_SET_SECCOMP && (second == SECCOMP_MODE_STRICT || has_filter)) ||
+            (first == PR_SET_TSC && second == PR_TSC_SIGSEGV) ||
+            (first == SET_SYSTEM_CALL_DISPATCH && second));
+}
+
+/* Twins and counters take many addresses and little memory. A limit on the first, or a lock, would charge
+ * them all. */
+static bool limits_memory(long number, const struct machine_state *state)
+{
+    bool has_process = number == SYS_prlimit64;
+    uintptr_t limit = state_call_argument(state, 1 + has_process);
+
+    if (number != SYS_setrlimit && !has_process)
+        return number == SYS_mlockall;
+    return (int)state_call_argument(state, has_process) == RLIMIT_AS && limit && memory_is_readable(limit) &&
+           *(const uint64_t *)limit < DISPATCHER_LEAST_ADDRESS_SPACE;
+}
+
+static enum escape_reason find_obstacle(long number, const struct machine_state *state)
+{
+    uintptr_t start = state_call_argument(state, 0);
+    uint64_t length = state_call_argument(state, 1), third = state_call_argument(state, 2);
+
+    switch (number) {
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return (third & (PROT_EXEC | PROT_WRITE)) != PROT_EXEC && modules_overlap(start, length)
+                   ? ESCAPE_CHANGED_CODE
+                   : ESCAPE_NONE;
+    case SYS_mremap:
+        if (modules_overlap(start, length) || ((state_call_argument(state, 3) & MREMAP_FIXED) &&
+                                               modules_overlap(state_call_argument(state, 4), third)))
+            return ESCAPE_CHANGED_CODE;
+        return ESCAPE_NONE;
+    case SYS_mmap:
+        return (state_call_argument(state, 3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) &&
+                       touches_ours(start, length)
+                   ? ESCAPE_MEMORY
+                   : ESCAPE_NONE;
+    case SYS_munmap:
+        return touches_ours(start, length) ? ESCAPE_MEMORY : ESCAPE_NONE;
+    default:
+        return installs_filter(number, state) ? ESCAPE_SANDBOX
+               : limits_memory(number, state) ? ESCAPE_MEMORY
+                                              : machine_check_call(state);
+    }
+}
+
+void system_calls_serve(struct translated_thread *thread, uintptr_t address)
+{
+    struct machine_state *state = &thread->context.state;
+    long number = (uint32_t)*state_call_result(state);
+    enum escape_reason obstacle = find_obstacle(number, state);
+
+    if (obstacle)
+        escape_at(thread, address, obstacle);
+    if (obstacle == ESCAPE_SANDBOX)
+        escape_before_filter(thread);
+    if (obstacle || machine_hide_counter_base(state))
+        return;
+    if (number == SYS_mmap)
+        map_memory(thread);
+    else if (number == SYS_munmap)
+        modules_remove(state_call_argument(state, 0), state_call_argument(state, 1));
+    else if (number == SYS_clone || number == SYS_clone3 || machine_fork_flags(number) >= 0)
+        children_clone(thread, address);
+    else if (number == SYS_execve || number == SYS_execveat)
+        children_exec(thread);
+    else if (number == SYS_exit)
+        children_exit_thread(thread);
+    else if (number == SYS_rt_sigaction)
+        signals_set_action(thread);
+    else if (number == SYS_rt_sigreturn)
+        signals_return(thread, address);
+    /* The kernel would not know a twin for a restartable sequence. Programs do without, as on Linux
+     * before 4.18. */
+    else if (number == SYS_rseq)
+        state_finish_call(state, -ENOSYS);
+}

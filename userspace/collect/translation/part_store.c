@@ -1,0 +1,211 @@
+#include "collect/translation/part_store.h"
+
+#include "collect/modules/debug_search.h"
+#include "collect/translation/part_job.h"
+#include "layout/translation.h"
+
+#include <inttypes.h>
+
+/* A part's worker mostly waits for its start, so a few can run at once even on two processors. */
+#define PARTS_AT_ONCE 4
+
+struct parted_module {
+    uint32_t number; /* the translator's */
+    struct part_source source;
+    bool knows_debug;
+    GArray *parts; /* the recording's number for each of its parts in the current file */
+    /* Between the closing of a part and its writing: */
+    GBytes *closed;
+    struct module_contents *contents;
+    GError *failure;
+};
+
+struct part_store {
+    struct translator *translator;
+    struct loss_counts *loss_counts;
+    GHashTable *modules;
+    GPtrArray *with_open_part;
+    GHashTable *written; /* for each set and module: a GArray of the parts that hold its counters */
+};
+
+static void free_module(void *data)
+{
+    struct parted_module *module = data;
+
+    descriptor_close(&module->source.file);
+    descriptor_close(&module->source.debug.own);
+    descriptor_close(&module->source.debug.shared);
+    g_free(module->source.path);
+    g_array_unref(module->parts);
+    g_free(module);
+}
+
+struct part_store *part_store_new(struct translator *translator, struct loss_counts *loss_counts)
+{
+    struct part_store store = {translator, loss_counts, g_hash_table_new_full(NULL, NULL, NULL, free_module),
+                               g_ptr_array_new(),
+                               g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+
+    return g_memdup2(&store, sizeof store);
+}
+
+void part_store_free(struct part_store *store)
+{
+    g_hash_table_unref(store->modules);
+    g_ptr_array_unref(store->with_open_part);
+    g_hash_table_unref(store->written);
+    g_free(store);
+}
+
+static struct parted_module *get_module(struct part_store *store, uint32_t number,
+                                        struct translator_reply *reply)
+{
+    struct parted_module *module = g_hash_table_lookup(store->modules, GUINT_TO_POINTER(number));
+
+    if (module)
+        return module;
+    g_autofree char *name = descriptor_name(reply->file);
+
+    module = g_new(struct parted_module, 1);
+    *module = (struct parted_module){
+        .number = number,
+        .source = {g_steal_fd(&reply->file),
+                   g_strdup(g_str_equal(name, "/memfd:" VDSO_MEMFD_NAME) ? VDSO_MEMFD_NAME : name),
+                   {-1, -1},
+                   reply->answer},
+        .parts = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+    };
+    g_hash_table_insert(store->modules, GUINT_TO_POINTER(number), module);
+    return module;
+}
+
+/* Returns 0 unless the part is an old one, or the next. */
+static uint32_t number_of_part(struct part_store *store, struct recording_writer *writer,
+                               struct parted_module *module, uint64_t part)
+{
+    if (part == module->parts->len + 1 && !g_ptr_array_find(store->with_open_part, module, NULL)) {
+        g_autofree char *identity =
+            g_strdup_printf("%s" PART_IDENTITY_SEPARATOR "%08x%08x", module->source.segment.identity,
+                            g_random_int(), g_random_int());
+        uint32_t number = recording_add_module(writer, identity, module->source.path);
+
+        g_array_append_val(module->parts, number);
+        g_ptr_array_add(store->with_open_part, module);
+    }
+    return part - 1 < module->parts->len ? g_array_index(module->parts, uint32_t, part - 1) : 0;
+}
+
+/* A fragment that has moved to a later part may leave an earlier one without any of this set's counters. */
+static void clear_left_parts(struct part_store *store, struct recording_writer *writer, uint32_t set,
+                             uint32_t module, GArray *parts)
+{
+    void *key = GSIZE_TO_POINTER((uint64_t)set << 32 | module);
+    const GArray *before = g_hash_table_lookup(store->written, key);
+    g_autoptr(GBytes) nothing = g_bytes_new("", 0);
+
+    for (guint i = 0, j = 0; before && i < before->len; i++) {
+        uint32_t part = g_array_index(before, uint32_t, i);
+
+        while (j < parts->len && g_array_index(parts, uint32_t, j) < part)
+            j++;
+        if (j == parts->len || g_array_index(parts, uint32_t, j) != part)
+            recording_put_sparse_counters(writer, set, part, nothing);
+    }
+    g_hash_table_insert(store->written, key, parts);
+}
+
+void part_store_put_counters(struct part_store *store, struct recording_writer *writer, uint32_t set,
+                             uint32_t module, GBytes *values)
+{
+    g_auto(TranslatorReply) reply = translator_ask(store->translator, CONTROL_SPLIT, module, values);
+
+    if (!reply.attachment || reply.file < 0) {
+        loss_counts_add(store->loss_counts, LOSS_UNREADABLE_MODULE, "the translator did not answer", 1);
+        return;
+    }
+    struct parted_module *parted = get_module(store, module, &reply);
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+    for (struct cursor cursor = cursor_over_bytes(reply.attachment); cursor_left(&cursor);) {
+        uint32_t part = number_of_part(store, writer, parted, cursor_uleb(&cursor));
+        g_autoptr(GBytes) counters = cursor_take_sized(&cursor, reply.attachment);
+
+        if (!part)
+            break;
+        recording_put_sparse_counters(writer, set, part, counters);
+        g_array_append_val(parts, part);
+    }
+    clear_left_parts(store, writer, set, module, parts);
+}
+
+/* Runs on a thread of the pool. */
+static void describe(void *data, void *unused G_GNUC_UNUSED)
+{
+    struct parted_module *module = data;
+    struct part_source *source = &module->source;
+
+    if (!module->knows_debug) {
+        source->debug.own = debug_search(source->file, -1, source->path);
+        source->debug.shared =
+            debug_search_shared(source->debug.own >= 0 ? source->debug.own : source->file, -1, source->path);
+    }
+    module->knows_debug = true;
+    module->contents = part_job_run(source, module->closed, &module->failure);
+}
+
+static void write_part(const struct part_store *store, struct recording_writer *writer,
+                       struct parted_module *module)
+{
+    g_autoptr(ModuleContents) contents = g_steal_pointer(&module->contents);
+    g_autoptr(GError) failure = g_steal_pointer(&module->failure);
+
+    g_clear_pointer(&module->closed, g_bytes_unref);
+    if (!contents) {
+        loss_counts_add(store->loss_counts, LOSS_UNREADABLE_MODULE,
+                        failure ? failure->message : "the translator did not answer", 1);
+        return;
+    }
+    recording_put_contents(writer, g_array_index(module->parts, uint32_t, module->parts->len - 1),
+                           contents->notes, contents->code, contents->lines);
+    loss_counts_add(store->loss_counts, LOSS_LINES, contents->why_no_lines, contents->why_no_lines != NULL);
+}
+
+static void store_refusals(const struct part_store *store)
+{
+    g_auto(TranslatorReply) reply = translator_ask(store->translator, CONTROL_REFUSALS, 0, NULL);
+    gsize size = 0;
+    const char *bytes = reply.attachment ? g_bytes_get_data(reply.attachment, &size) : NULL;
+    g_autofree char *text = g_strndup(bytes ? bytes : "", size);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line && **line; line++)
+        loss_counts_add(store->loss_counts, LOSS_UNTRANSLATED, *line, 1);
+}
+
+unsigned part_store_finish_round(struct part_store *store, struct recording_writer *writer)
+{
+    unsigned count = store->with_open_part->len;
+    GThreadPool *pool = g_thread_pool_new(describe, NULL, PARTS_AT_ONCE, FALSE, NULL);
+
+    for (guint i = 0; i < store->with_open_part->len; i++) {
+        struct parted_module *module = store->with_open_part->pdata[i];
+        g_auto(TranslatorReply) reply =
+            translator_ask(store->translator, CONTROL_CLOSE_PART, module->number, NULL);
+
+        if ((module->closed = g_steal_pointer(&reply.attachment)))
+            g_thread_pool_push(pool, module, NULL);
+    }
+    g_thread_pool_free(pool, FALSE, TRUE);
+    for (guint i = 0; i < store->with_open_part->len; i++)
+        write_part(store, writer, store->with_open_part->pdata[i]);
+    g_ptr_array_set_size(store->with_open_part, 0);
+    store_refusals(store);
+    return count;
+}
+
+void part_store_begin_file(struct part_store *store)
+{
+    translator_tell(store->translator, CONTROL_FORGET);
+    g_hash_table_remove_all(store->modules);
+    g_hash_table_remove_all(store->written);
+}
