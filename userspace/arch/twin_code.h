@@ -14,8 +14,9 @@
 /* A relocation is the offset of a number from which the view's distance is to be subtracted. With this bit,
  * the offset of the module's counters is to be added instead. */
 #define RELOCATE_COUNTER 0x80000000U
-/* A view must lie this near to all that its module refers to. */
+/* A view must lie this near to its module's segments. Its code then reaches so much further. */
 #define TWIN_REACH 0x7f000000L
+#define TWIN_SPARE_REACH 0x800000L
 
 /* One stretch of a twin, to which code is appended. */
 struct twin_code {

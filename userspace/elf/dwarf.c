@@ -177,6 +177,20 @@ static void read_unit(struct dwarf_reader *reader, Dwarf_Die *unit, Dwarf_Lines 
         read_row(reader, dwarf_onesrcline(rows, i), dwarf_onesrcline(rows, i + 1));
 }
 
+/* Of a translated library, few units have run. One that does not say where its code is may hold any. */
+static bool may_hold_noted_code(const struct notes *notes, Dwarf_Die *unit)
+{
+    struct address_range range;
+    Dwarf_Addr base = 0;
+    ptrdiff_t next = dwarf_ranges(unit, 0, &base, &range.start, &range.end);
+
+    if (next <= 0)
+        return true;
+    while (next > 0 && !notes_overlap(notes, range))
+        next = dwarf_ranges(unit, next, &base, &range.start, &range.end);
+    return next != 0;
+}
+
 static void read_units(struct dwarf_reader *reader, Dwarf *dwarf)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -192,7 +206,8 @@ static void read_units(struct dwarf_reader *reader, Dwarf *dwarf)
         int tag = die.addr ? dwarf_tag(&die) : DW_TAG_invalid;
         bool has_code = tag == DW_TAG_compile_unit || tag == DW_TAG_skeleton_unit;
 
-        if (has_code && dwarf_getsrclines(&die, &rows, &count) == 0 && g_hash_table_add(seen, rows))
+        if (has_code && may_hold_noted_code(reader->notes, &die) &&
+            dwarf_getsrclines(&die, &rows, &count) == 0 && g_hash_table_add(seen, rows))
             read_unit(reader, &die, rows, count);
     }
 }

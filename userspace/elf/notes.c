@@ -348,20 +348,30 @@ void notes_free(struct notes *notes)
     g_free(notes);
 }
 
-static int compare_address_to_function(const void *key, const void *element)
+static int compare_range_to_function(const void *key, const void *element)
 {
-    uint64_t address = *(const uint64_t *)key;
+    const struct address_range *range = key;
     const struct function *function = element;
 
-    return address < function->code.start ? -1 : address >= function->code.end;
+    return range->end <= function->code.start ? -1 : range->start >= function->code.end;
+}
+
+static const struct function *find_overlap(const struct notes *notes, struct address_range range)
+{
+    if (notes->function_count == 0)
+        return NULL;
+    return bsearch(&range, notes->functions, notes->function_count, sizeof(struct function),
+                   compare_range_to_function);
 }
 
 const struct function *notes_find_function(const struct notes *notes, uint64_t address)
 {
-    if (notes->function_count == 0)
-        return NULL;
-    return bsearch(&address, notes->functions, notes->function_count, sizeof(struct function),
-                   compare_address_to_function);
+    return find_overlap(notes, (struct address_range){address, address + 1});
+}
+
+bool notes_overlap(const struct notes *notes, struct address_range range)
+{
+    return find_overlap(notes, range) != NULL;
 }
 
 bool block_has_edge(const struct notes *notes, const struct block *block, enum note_edge_kind kind)

@@ -140,6 +140,8 @@ void translate(struct twin *twin, uint32_t address, enum twin_entry_kind kind)
     enum escape_reason reason = twin_decode(twin, address, &step);
 
     if (reason) {
+        g_debug("the instruction at %#" G_GINT64_MODIFIER "x in module %u cannot be translated",
+                twin->segment->file_address + address, twin->shape.module);
         twin_add_entry(twin, address, kind, reason);
     } else if (!enter_known_code(twin, address, kind)) {
         add_fragment(twin, address, kind == ENTRY_CROSSING ? ENTRY_DIRECT : kind);

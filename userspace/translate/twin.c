@@ -128,9 +128,10 @@ enum escape_reason twin_decode(const struct twin *twin, int64_t address, struct 
 
     if (reason)
         return reason;
-    /* A view is placed within reach of the file's segments, and of nothing else. */
-    if (step->target < -(int64_t)twin->shape.reach_before - PAGE_BYTES ||
-        step->target > (int64_t)twin->shape.reach_after + PAGE_BYTES)
+    /* A view is placed within reach of the file's segments and their surroundings, where the vDSO has its
+     * data. */
+    if (step->target < -(int64_t)twin->shape.reach_before - TWIN_SPARE_REACH ||
+        step->target > (int64_t)twin->shape.reach_after + TWIN_SPARE_REACH)
         return ESCAPE_INSTRUCTION;
     if (step->kind == STEP_CALL && twin->shape.is_annotated && step->target >= STEP_HOOK_TAG_BYTES &&
         (bytes =
