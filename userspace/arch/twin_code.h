@@ -18,6 +18,8 @@
 #define TWIN_REACH 0x7f000000L
 #define TWIN_SPARE_REACH 0x800000L
 
+#define TWIN_NO_COUNTER UINT32_MAX
+
 /* One stretch of a twin, to which code is appended. */
 struct twin_code {
     uint32_t start; /* its offset */
@@ -77,8 +79,10 @@ void twin_put_stand_in(struct twin_code *code, enum twin_entry_kind kind, int64_
 
 /* ---- The program's instructions. `bytes` are those of the step. ---- */
 
-/* A STEP_PLAIN or STEP_TRAP. `counter` is for its length, if that is counted. */
-void twin_put_plain(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter);
+/* A STEP_PLAIN or STEP_TRAP. `counter` is for its length, if that is counted. `has_flags` is as in struct
+ * counter_room. */
+void twin_put_plain(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter,
+                    bool has_flags);
 struct jump_site twin_put_branch(struct twin_code *code, const struct step *step, const uint8_t *bytes,
                                  bool is_short);
 /* A STEP_JUMP has no code of its own. Call this before the twin_put_jump() that stands for it. */
@@ -89,8 +93,10 @@ struct jump_site twin_put_call(struct twin_code *code, const struct step *step);
 struct jump_site twin_put_indirect_call(struct twin_code *code, const struct step *step,
                                         const uint8_t *bytes);
 void twin_put_indirect_callee(struct twin_code *code, const struct step *step);
-void twin_put_indirect_jump(struct twin_code *code, const struct step *step, const uint8_t *bytes);
-void twin_put_return(struct twin_code *code, const struct step *step);
+/* These two save a register anyway, so they can increment a counter as cheaply as with a free one. */
+void twin_put_indirect_jump(struct twin_code *code, const struct step *step, const uint8_t *bytes,
+                            uint32_t counter);
+void twin_put_return(struct twin_code *code, const struct step *step, uint32_t counter);
 /* Both go on after their own code when they come back. Rarely used code goes to `cold`. */
 void twin_put_system_call(struct twin_code *code, struct twin_code *cold, const struct step *step);
 void twin_put_hook(struct twin_code *code, const struct step *step);

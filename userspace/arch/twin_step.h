@@ -62,6 +62,11 @@ static inline bool step_may_come_back(const struct step *step)
     return step->kind >= STEP_CALL;
 }
 
+static inline bool step_looks_up_target(const struct step *step)
+{
+    return step->kind == STEP_INDIRECT_JUMP || step->kind == STEP_RETURN;
+}
+
 static inline uint32_t step_end(const struct step *step)
 {
     return step->address + step->size;

@@ -1,14 +1,10 @@
 #include "translate/counter_plan.h"
 
 #include "base/number.h"
+#include "translate/frequencies.h"
 
 #include <math.h>
 
-/* The guesses: how often a loop goes round, and how often a forward branch is taken. */
-#define LOOP_ITERATIONS 8.0F
-#define TAKEN_FORWARD 0.4F
-#define LEAST_FREQUENCY 0.02F
-#define MOST_FREQUENCY 1e6F
 /* A counter on a taken branch needs a further jump. */
 #define COST_OF_JUMP 1.5F
 
@@ -20,11 +16,6 @@ struct planned_arc {
     uint32_t *counter;
 };
 
-static bool is_block(uint32_t target)
-{
-    return target < EDGE_LEAVES;
-}
-
 /* Goes backwards through a block, and keeps the cheapest place for its counter. */
 static void find_rooms(const struct twin *twin, const struct graph *graph, struct graph_block *block)
 {
@@ -33,9 +24,12 @@ static void find_rooms(const struct twin *twin, const struct graph *graph, struc
     struct counter_room room = {
         goes_on && twin_ignores_flags(twin, last->kind == STEP_PLAIN ? step_end(last) : last->target),
         STEP_NO_REGISTER};
-    float cheapest = last->kind == STEP_PLAIN ? twin_cost_of_counter(room) : INFINITY;
 
-    block->own_room = room;
+    block->own_room = step_looks_up_target(last) ? (struct counter_room){.free_register = 0} : room;
+    float cheapest = last->kind == STEP_PLAIN || step_looks_up_target(last)
+                         ? twin_cost_of_counter(block->own_room)
+                         : INFINITY;
+
     block->stored.counter_address = block->stored.end;
     for (uint32_t i = block->step_count; i-- > 0;) {
         const struct step *step = graph_step(graph, block, i);
@@ -55,45 +49,9 @@ static void find_rooms(const struct twin *twin, const struct graph *graph, struc
 static struct counter_room room_after(const struct twin *twin, const struct graph *graph,
                                       struct twin_edge edge, int64_t address)
 {
-    return is_block(edge.target) ? graph_block(graph, edge.target)->start_room
-                                 : (struct counter_room){twin_ignores_flags(twin, address), STEP_NO_REGISTER};
-}
-
-static float chance_of_taking(const struct graph *graph, uint32_t index)
-{
-    const struct twin_block *block = &graph_block(graph, index)->stored;
-
-    if (block->taken.target == EDGE_ABSENT || block->fall.target == EDGE_ABSENT)
-        return block->taken.target != EDGE_ABSENT;
-    return block->taken.target <= index ? 1 - 1 / LOOP_ITERATIONS : TAKEN_FORWARD;
-}
-
-static void add_frequency(struct graph *graph, uint32_t from, uint32_t to, float frequency)
-{
-    if (is_block(to) && to > from)
-        graph_block(graph, to)->frequency += frequency;
-}
-
-static void guess_frequencies(struct graph *graph)
-{
-    g_autofree bool *starts_loop = g_new0(bool, graph->blocks->len);
-
-    for (guint i = 0; i < graph->blocks->len; i++) {
-        if (graph_block(graph, i)->stored.taken.target <= i)
-            starts_loop[graph_block(graph, i)->stored.taken.target] = true;
-    }
-    for (guint i = 0; i < graph->blocks->len; i++) {
-        struct graph_block *block = graph_block(graph, i);
-        bool follows_call = i && step_may_come_back(graph_last_step(graph, graph_block(graph, i - 1)));
-        float taken = chance_of_taking(graph, i);
-
-        if (block->entry != NO_ENTRY)
-            block->frequency += follows_call ? graph_block(graph, i - 1)->frequency : 1;
-        block->frequency =
-            CLAMP(block->frequency * (starts_loop[i] ? LOOP_ITERATIONS : 1), LEAST_FREQUENCY, MOST_FREQUENCY);
-        add_frequency(graph, i, block->stored.taken.target, block->frequency * taken);
-        add_frequency(graph, i, block->stored.fall.target, block->frequency * (1 - taken));
-    }
+    return edge_has_block(edge.target)
+               ? graph_block(graph, edge.target)->start_room
+               : (struct counter_room){twin_ignores_flags(twin, address), STEP_NO_REGISTER};
 }
 
 static void add_arc(GArray *arcs, uint32_t from, uint32_t to, float cost, uint32_t *counter)
@@ -110,7 +68,7 @@ static void add_arcs_of_block(const struct twin *twin, struct graph *graph, uint
     struct twin_block *stored = &block->stored;
     const struct step *last = graph_last_step(graph, block);
     uint32_t outside = 2 * graph->blocks->len;
-    float taken = chance_of_taking(graph, index);
+    float taken = block->chance_of_taking;
     float fall_cost = INFINITY, taken_cost = INFINITY;
 
     if (last->kind == STEP_BRANCH) {
@@ -125,11 +83,12 @@ static void add_arcs_of_block(const struct twin *twin, struct graph *graph, uint
     add_arc(arcs, 2 * index, 2 * index + 1, block->frequency * twin_cost_of_counter(block->own_room),
             &stored->counter);
     if (stored->fall.target != EDGE_ABSENT)
-        add_arc(arcs, 2 * index + 1, is_block(stored->fall.target) ? 2 * stored->fall.target : outside,
+        add_arc(arcs, 2 * index + 1, edge_has_block(stored->fall.target) ? 2 * stored->fall.target : outside,
                 fall_cost, &stored->fall.counter);
     if (stored->taken.target != EDGE_ABSENT)
-        add_arc(arcs, 2 * index + 1, is_block(stored->taken.target) ? 2 * stored->taken.target : outside,
-                taken_cost, &stored->taken.counter);
+        add_arc(arcs, 2 * index + 1,
+                edge_has_block(stored->taken.target) ? 2 * stored->taken.target : outside, taken_cost,
+                &stored->taken.counter);
 }
 
 static int compare_costs(const void *left, const void *right)
@@ -170,7 +129,7 @@ void counter_plan_make(const struct twin *twin, struct graph *graph)
 
     for (guint i = 0; i < graph->blocks->len; i++)
         find_rooms(twin, graph, graph_block(graph, i));
-    guess_frequencies(graph);
+    frequencies_guess(graph);
     for (guint i = 0; i < graph->blocks->len; i++)
         add_arcs_of_block(twin, graph, i, arcs);
     count_outside_tree(graph, arcs);

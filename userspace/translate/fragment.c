@@ -110,7 +110,8 @@ static void put_plain(struct fragment_writer *writer, const struct step *step, c
     if (step->length != LENGTH_FIXED)
         g_array_append_val(writer->twin->tables[TWIN_SITES], site);
     writer->fragment.has_frame_pointer |= step->sets_frame_pointer;
-    twin_put_plain(writer->code, step, bytes, writer->fragment.first_counter + site.counter);
+    twin_put_plain(writer->code, step, bytes, writer->fragment.first_counter + site.counter,
+                   step->length == LENGTH_MASKED && twin_ignores_flags(writer->twin, step->address));
 }
 
 static void put_branch(struct fragment_writer *writer, uint32_t index, const struct step *step,
@@ -124,6 +125,15 @@ static void put_branch(struct fragment_writer *writer, uint32_t index, const str
         add_inner(writer->jumps,
                   twin_put_branch(writer->code, step, bytes, is_near(writer, index, taken.target)),
                   taken.target);
+}
+
+static uint32_t counter_at_end(const struct fragment_writer *writer, uint32_t index)
+{
+    const struct twin_block *block = &graph_block(writer->graph, index)->stored;
+
+    return block->counter != TWIN_NO_COUNTER && block->counter_address == block->end
+               ? writer->fragment.first_counter + block->counter
+               : TWIN_NO_COUNTER;
 }
 
 static void put_step(struct fragment_writer *writer, uint32_t index, const struct step *step)
@@ -144,10 +154,10 @@ static void put_step(struct fragment_writer *writer, uint32_t index, const struc
         put_jump(writer, index, graph_block(writer->graph, index)->stored.taken.target, step->target);
         break;
     case STEP_INDIRECT_JUMP:
-        twin_put_indirect_jump(code, step, bytes);
+        twin_put_indirect_jump(code, step, bytes, counter_at_end(writer, index));
         break;
     case STEP_RETURN:
-        twin_put_return(code, step);
+        twin_put_return(code, step, counter_at_end(writer, index));
         break;
     case STEP_CALL:
         add_exit(writer, twin_put_call(code, step), ENTRY_CALL, step->target);
@@ -198,7 +208,8 @@ static void put_block(struct fragment_writer *writer, uint32_t index)
             put_counter(writer, stored->counter, block->own_room);
         put_step(writer, index, step);
     }
-    if (stored->counter_address == stored->end)
+    if (stored->counter_address == stored->end &&
+        !step_looks_up_target(graph_last_step(writer->graph, block)))
         put_counter(writer, stored->counter, block->own_room);
     put_fall(writer, index);
     g_array_append_val(writer->twin->tables[TWIN_BLOCKS], *stored);

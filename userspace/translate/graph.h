@@ -21,7 +21,8 @@ struct graph_block {
     struct counter_room start_room; /* at its first instruction */
     struct counter_room fall_room;
     struct counter_room taken_room;
-    float frequency;
+    float frequency; /* frequencies.h guesses these two */
+    float chance_of_taking;
     uint32_t offset; /* of its code, once that is written */
 };
 
@@ -52,4 +53,14 @@ static inline const struct step *graph_step(const struct graph *graph, const str
 static inline const struct step *graph_last_step(const struct graph *graph, const struct graph_block *block)
 {
     return graph_step(graph, block, block->step_count - 1);
+}
+
+/* Where the block goes on unless it takes a branch, which after a call is where that returns to. */
+static inline uint32_t graph_next_block(const struct graph *graph, uint32_t index)
+{
+    const struct graph_block *block = graph_block(graph, index);
+    bool comes_back = step_may_come_back(graph_last_step(graph, block)) && index + 1 < graph->blocks->len &&
+                      block[1].stored.start == block->stored.end;
+
+    return comes_back ? index + 1 : block->stored.fall.target;
 }

@@ -13,7 +13,6 @@
 #include "arch/twin_code.h"
 #include "elf/code_segment.h"
 
-#define TWIN_NO_COUNTER UINT32_MAX
 #define EDGE_ABSENT UINT32_MAX
 #define EDGE_LEAVES (UINT32_MAX - 1)
 
@@ -22,6 +21,11 @@ struct twin_edge {
     uint32_t target; /* a block, EDGE_ABSENT or EDGE_LEAVES */
     uint32_t counter;
 };
+
+static inline bool edge_has_block(uint32_t target)
+{
+    return target < EDGE_LEAVES;
+}
 
 enum block_arrival {
     ARRIVES_NEVER, /* only from other blocks of the fragment */

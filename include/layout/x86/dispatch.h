@@ -10,19 +10,20 @@
  * None of this may change a flag or a register, since compilers and hand-written code keep values in any of
  * them across calls. Hence `not`, `lea` and `jrcxz` in place of `cmp`.
  *
- *     call F              mov %rdx,-24(%rsp); lea next(%rip),%rdx; call door
- *     door of F           mov %rdx,(%rsp); mov -16(%rsp),%rdx
- *     ret                 push %rdx; mov 8(%rsp),%rdx; mov %rcx,8(%rsp); LOOK UP; push %rcx; ret
- *     its landing         CHECK; pop %rdx; pop %rcx
- *     jmp *X              SAVE; mov X,%rdx; LOOK UP; jmp *%rcx
- *     its landing         CHECK; mov %gs:WORD_RDX,%rdx; mov %gs:WORD_RCX,%rcx
+ *     call F              mov %r11,-24(%rsp); lea next(%rip),%r11; call door
+ *     door of F           mov %r11,(%rsp); mov -16(%rsp),%r11
+ *     ret                 push %r11; mov 8(%rsp),%r11; mov %rcx,8(%rsp); LOOK UP; push %rcx; ret
+ *     its landing         CHECK; pop %r11; pop %rcx
+ *     jmp *X              SAVE; mov X,%r11; LOOK UP; jmp *%rcx
+ *     its landing         CHECK; mov %gs:WORD_R11,%r11; mov %gs:WORD_RCX,%rcx
  *
- *     SAVE                mov %rdx,%gs:WORD_RDX; mov %rcx,%gs:WORD_RCX
- *     LOOK UP             movzwl %dx,%ecx; mov TABLE(,%rcx,8),%rcx; not %rdx
- *     CHECK               lea K(%rcx,%rdx),%rcx; jrcxz 1f; jmp *miss; 1:
+ *     SAVE                mov %r11,%gs:WORD_R11; mov %rcx,%gs:WORD_RCX
+ *     LOOK UP             movzwl %r11w,%ecx; mov TABLE(,%rcx,8),%rcx; not %r11
+ *     CHECK               lea K(%rcx,%r11),%rcx; jrcxz 1f; jmp *miss; 1:
  *
  * K is the landing's address in the module, less its address in the twin, plus 1. Calls and returns stay
- * paired, so the processor still predicts the returns.
+ * paired, so the processor still predicts the returns. Programs seldom use %r11, so they seldom wait for it
+ * to be restored.
  */
 #pragma once
 
@@ -34,9 +35,10 @@
 #define DISPATCH_BIT_COUNTS                                                                                  \
     (DISPATCH_AREA + 0x400)                    /* 4 tables: the ones in a byte's low 1, 2, 4 and 8 bits */
 #define DISPATCH_GATE (DISPATCH_AREA + 0x1000) /* the launch page */
-#define DISPATCH_SYSTEM_CALLS (DISPATCH_AREA + 0x10000) /* by the number's low 16 bits: 1 if it is watched   \
-                                                         */
-#define DISPATCH_RETURNS (DISPATCH_AREA + 0x20000)      /* the two tables of landings */
+#define DISPATCH_SYSTEM_CALLS                                                                                \
+    (DISPATCH_AREA + 0x10000)                      /* by the number's low 16 bits: 1 if it is watched        \
+                                                    */
+#define DISPATCH_RETURNS (DISPATCH_AREA + 0x20000) /* the two tables of landings */
 #define DISPATCH_JUMPS (DISPATCH_AREA + 0xa0000)
 #define DISPATCH_TABLE_SIZE 0x10000
 
@@ -44,7 +46,7 @@
 #define WORD_CHECK 0 /* the check word of layout/control.h */
 #define WORD_THREAD 8
 #define WORD_RCX 16
-#define WORD_RDX 24
+#define WORD_R11 24
 #define WORD_NUMBER 32 /* of the last system call */
 #define WORD_MASK 40
 #define WORD_ELEMENTS 48 /* what the last mask selected */
@@ -53,7 +55,7 @@
 
 /*
  * Why a twin goes to the dispatcher. The first two come from a CHECK. For the others, a SAVE has been done,
- * and %rdx has an address in the module. From VECTOR_SYSTEM_CALL on, %rcx says where in the twin to go on.
+ * and %r11 has an address in the module. From VECTOR_SYSTEM_CALL on, %rcx says where in the twin to go on.
  */
 #define VECTOR_RETURN 0
 #define VECTOR_JUMP 1
@@ -76,7 +78,7 @@
 
 /* The sizes of the code before an entry's `value`. */
 #define CHECK_BYTES 17
-#define RETURN_LANDING_BYTES (CHECK_BYTES + 2)
+#define RETURN_LANDING_BYTES (CHECK_BYTES + 3)
 #define JUMP_LANDING_BYTES (CHECK_BYTES + 18)
 #define DOOR_BYTES 9
 #define SYSTEM_CALL_BYTES 2

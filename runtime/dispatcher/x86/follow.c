@@ -56,7 +56,16 @@ static uint64_t pop(struct machine_state *state)
     return *(const uint64_t *)((state->registers[RSP] += sizeof(uint64_t)) - sizeof(uint64_t));
 }
 
-/* An increment's flags are not set, since twins use it only where they are not read. */
+static uint64_t count_ones(uint64_t bits)
+{
+    uint64_t count = 0;
+
+    for (; bits; bits &= bits - 1)
+        count++;
+    return count;
+}
+
+/* No flags are set, since twins change them only where they are not read. */
 static bool follow_with_operands(struct own_instruction *instruction, unsigned opcode,
                                  struct machine_state *state)
 {
@@ -74,6 +83,10 @@ static bool follow_with_operands(struct own_instruction *instruction, unsigned o
         *named = *(const uint8_t *)operand;
     else if (opcode == 0x0fb7)
         *named = *(const uint16_t *)operand;
+    else if (opcode == 0x0fb8)
+        *named = count_ones(*operand);
+    else if (opcode == 0xc1)
+        *operand <<= *(const uint8_t *)state->pc++;
     else if (opcode == 0xf7)
         *operand = ~*operand;
     else if (opcode == 0xff && instruction->number == 0)
@@ -90,18 +103,22 @@ bool machine_follow(struct machine_state *state)
     struct own_instruction instruction = {.next = (const uint8_t *)state->pc};
     int64_t distance = 0;
 
+    /* The first only lengthens a nop, and the second is part of popcnt. */
+    while (*instruction.next == 0x66 || *instruction.next == 0xf3)
+        instruction.next++;
     instruction.is_per_thread = *instruction.next == 0x65;
     instruction.next += instruction.is_per_thread;
     if ((*instruction.next & 0xf0) == 0x40)
         instruction.rex = *instruction.next++;
     unsigned opcode = *instruction.next++;
+    unsigned number = (opcode & 7) | (instruction.rex & 1U) << 3;
 
     if (opcode == 0x0f)
         opcode = 0x0f00 | *instruction.next++;
     if ((opcode & ~7U) == 0x50) {
-        push(state, state->registers[opcode & 7]);
+        push(state, state->registers[number]);
     } else if ((opcode & ~7U) == 0x58) {
-        state->registers[opcode & 7] = pop(state);
+        state->registers[number] = pop(state);
     } else if (opcode == 0xc3) {
         instruction.next = (const uint8_t *)pop(state);
     } else if (opcode == 0xe8 || opcode == 0xe9) {
@@ -123,7 +140,7 @@ void machine_undo_run(struct machine_state *state, enum twin_run_kind kind)
     uint32_t counter;
 
     if (kind == RUN_SAVED)
-        state->registers[RDX] = THREAD_WORD(WORD_RDX);
+        state->registers[R11] = THREAD_WORD(WORD_R11);
     if (kind != RUN_REPEATED && kind != RUN_MASKED)
         return;
     __builtin_memcpy(&counter, (const char *)state->pc - LENGTH_COUNTER_BEFORE, sizeof counter);

@@ -22,15 +22,15 @@ static const uint8_t frame_order[REGISTER_COUNT] = {REG_RAX, REG_RCX, REG_RDX, R
 struct twin_arrival machine_arrive(struct thread_context *context)
 {
     uint64_t *registers = context->state.registers;
-    struct twin_arrival arrival = {context->reason <= VECTOR_JUMP ? ~registers[RDX] : registers[RDX],
+    struct twin_arrival arrival = {context->reason <= VECTOR_JUMP ? ~registers[R11] : registers[R11],
                                    registers[RCX]};
 
     if (context->reason == VECTOR_RETURN) {
-        registers[RDX] = ((const uint64_t *)registers[RSP])[0];
+        registers[R11] = ((const uint64_t *)registers[RSP])[0];
         registers[RCX] = ((const uint64_t *)registers[RSP])[1];
         registers[RSP] += 2 * sizeof(uint64_t);
     } else {
-        registers[RDX] = THREAD_WORD(WORD_RDX);
+        registers[R11] = THREAD_WORD(WORD_R11);
         registers[RCX] = context->reason == VECTOR_CATCH_UP ? arrival.address : THREAD_WORD(WORD_RCX);
     }
     return arrival;

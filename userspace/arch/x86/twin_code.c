@@ -1,6 +1,6 @@
 /*
  * Every instruction of dbmbpf's own that is written here outside a run must be one that
- * runtime/arch/x86/follow.c can follow.
+ * runtime/dispatcher/x86/follow.c can follow.
  */
 #include "arch/twin_code.h"
 
@@ -11,7 +11,7 @@
 
 enum {
     RCX = 1,
-    RDX = 2
+    R11 = 11
 };
 
 #define LOAD 0x8b
@@ -81,20 +81,20 @@ static void move_counter(struct twin_code *code, uint8_t opcode, uint8_t number,
 
 static void put_save(struct twin_code *code)
 {
-    put_move(code, STORE, RDX, WORD_RDX);
+    put_move(code, STORE, R11, WORD_R11);
     put_move(code, STORE, RCX, WORD_RCX);
 }
 
 void twin_put_counter(struct twin_code *code, uint32_t counter, struct counter_room room)
 {
-    uint8_t number = room.free_register == STEP_NO_REGISTER ? RDX : room.free_register;
+    uint8_t number = room.free_register == STEP_NO_REGISTER ? R11 : room.free_register;
 
     if (room.has_flags) {
         move_counter(code, 0xff, 0, counter); /* incq */
         return;
     }
     if (room.free_register == STEP_NO_REGISTER)
-        put_move(code, STORE, RDX, WORD_RDX);
+        put_move(code, STORE, R11, WORD_R11);
     move_counter(code, LOAD, number, counter);
     PUT(code, 0x48 | (number >> 3) * 5, 0x8d, 0x40 | (number & 7) * 9); /* lea 1(R),R */
     if ((number & 7) == 4)
@@ -102,7 +102,7 @@ void twin_put_counter(struct twin_code *code, uint32_t counter, struct counter_r
     PUT(code, 1);
     move_counter(code, STORE, number, counter);
     if (room.free_register == STEP_NO_REGISTER)
-        put_move(code, LOAD, RDX, WORD_RDX);
+        put_move(code, LOAD, R11, WORD_R11);
 }
 
 uint32_t twin_size_of_counter(struct counter_room room)
@@ -126,7 +126,7 @@ uint32_t twin_size_of_step(const struct step *step)
     case STEP_JUMP:
         return 0;
     case STEP_RETURN:
-        return 27;
+        return 29;
     case STEP_CALL:
         return 21;
     default:
@@ -139,8 +139,13 @@ uint32_t twin_size_of_step(const struct step *step)
 /* Another processor sees a change to a displacement all at once only if it lies in one cache line. */
 static void keep_in_line(struct twin_code *code)
 {
-    while ((twin_code_next(code) + 1) % CACHE_LINE_BYTES > CACHE_LINE_BYTES - 4)
-        PUT(code, 0x90);
+    uint32_t place = (twin_code_next(code) + 1) % CACHE_LINE_BYTES;
+
+    if (place <= CACHE_LINE_BYTES - 4)
+        return;
+    for (; place < CACHE_LINE_BYTES - 1; place++)
+        PUT(code, 0x66);
+    PUT(code, 0x90);
 }
 
 static struct jump_site put_displacement(struct twin_code *code, bool is_short)
@@ -190,7 +195,7 @@ static void put_vector(struct twin_code *code, uint32_t vector)
 
 static void load_address(struct twin_code *code, uint8_t number, int64_t address)
 {
-    PUT(code, 0x48, 0x8d, 0x05 | number << 3);
+    PUT(code, 0x48 | (number >> 3) << 2, 0x8d, 0x05 | (number & 7) << 3);
     put_relative(code, address);
 }
 
@@ -198,7 +203,7 @@ static void load_address(struct twin_code *code, uint8_t number, int64_t address
 static struct jump_site put_round_trip(struct twin_code *code, uint32_t vector, uint32_t address)
 {
     put_save(code);
-    load_address(code, RDX, address);
+    load_address(code, R11, address);
     PUT(code, 0x48, 0x8d, 0x0d); /* lea offset(%rip),%rcx */
     struct jump_site site = put_displacement(code, false);
 
@@ -210,7 +215,7 @@ static void put_check(struct twin_code *code, uint32_t address, uint32_t vector)
 {
     uint32_t landing = twin_code_next(code);
 
-    PUT(code, 0x48, 0x8d, 0x8c, 0x11);
+    PUT(code, 0x4a, 0x8d, 0x8c, 0x19);
     relocate(code, twin_code_next(code));
     put_number(code, address - landing + 1);
     PUT(code, 0xe3, 7);
@@ -219,7 +224,7 @@ static void put_check(struct twin_code *code, uint32_t address, uint32_t vector)
 
 static void put_door(struct twin_code *code)
 {
-    PUT(code, 0x48, 0x89, 0x14, 0x24, 0x48, 0x8b, 0x54, 0x24, 0xf0);
+    PUT(code, 0x4c, 0x89, 0x1c, 0x24, 0x4c, 0x8b, 0x5c, 0x24, 0xf0);
 }
 
 void twin_put_entry(struct twin_code *code, enum twin_entry_kind kind, uint32_t address)
@@ -228,10 +233,10 @@ void twin_put_entry(struct twin_code *code, enum twin_entry_kind kind, uint32_t 
         put_door(code);
     } else if (kind == ENTRY_RETURN) {
         put_check(code, address, VECTOR_RETURN);
-        PUT(code, 0x5a, 0x59);
+        PUT(code, 0x41, 0x5b, 0x59);
     } else if (kind == ENTRY_JUMP) {
         put_check(code, address, VECTOR_JUMP);
-        put_move(code, LOAD, RDX, WORD_RDX);
+        put_move(code, LOAD, R11, WORD_R11);
         put_move(code, LOAD, RCX, WORD_RCX);
     }
 }
@@ -261,7 +266,7 @@ void twin_put_stand_in(struct twin_code *code, enum twin_entry_kind kind, int64_
 {
     twin_put_entry(code, kind, 0);
     put_save(code);
-    load_address(code, RDX, address);
+    load_address(code, R11, address);
     put_vector(code, kind == ENTRY_CALL ? VECTOR_CALL : VECTOR_DIRECT);
 }
 
@@ -278,11 +283,16 @@ static void put_copy(struct twin_code *code, const struct step *step, const uint
     memcpy(code->bytes->data + (field - code->start), &(uint32_t){step->target - twin_code_next(code)}, 4);
 }
 
-/* Ends a change to a counter that is in %rdx. */
+static void add_rcx(struct twin_code *code)
+{
+    PUT(code, 0x4d, 0x8d, 0x1c, 0x0b); /* lea (%r11,%rcx),%r11 */
+}
+
+/* Ends a change to a counter that is in %r11. */
 static void finish_length(struct twin_code *code, uint32_t counter)
 {
-    move_counter(code, STORE, RDX, counter);
-    put_move(code, LOAD, RDX, WORD_RDX);
+    move_counter(code, STORE, R11, counter);
+    put_move(code, LOAD, R11, WORD_R11);
 }
 
 /* Adds all of %rcx first, and afterwards takes off what is left if a comparison can end it early. */
@@ -292,26 +302,26 @@ static void put_repeated(struct twin_code *code, const struct step *step, const 
     uint8_t opcode = bytes[step->size - 1] & 0xfe;
 
     start_step(code, step);
-    put_move(code, STORE, RDX, WORD_RDX);
-    move_counter(code, LOAD, RDX, counter);
-    PUT(code, 0x48, 0x8d, 0x14, 0x0a); /* lea (%rdx,%rcx),%rdx */
+    put_move(code, STORE, R11, WORD_R11);
+    move_counter(code, LOAD, R11, counter);
+    add_rcx(code);
     finish_length(code, counter);
     add_run(code, twin_code_next(code), step->address, 1, RUN_REPEATED);
     put_copy(code, step, bytes);
     if (opcode != 0xa6 && opcode != 0xae)
         return;
-    put_move(code, STORE, RDX, WORD_RDX);
-    move_counter(code, LOAD, RDX, counter);
-    PUT(code, 0x48, 0xf7, 0xd1, 0x48, 0x8d, 0x54, 0x0a, 1, 0x48, 0xf7, 0xd1); /* %rdx -= %rcx, by two nots */
+    put_move(code, STORE, R11, WORD_R11);
+    move_counter(code, LOAD, R11, counter);
+    PUT(code, 0x48, 0xf7, 0xd1, 0x4d, 0x8d, 0x5c, 0x0b, 1, 0x48, 0xf7, 0xd1); /* %r11 -= %rcx, by two nots */
     finish_length(code, counter);
 }
 
-/* Puts a bit for each element into %rdx. */
+/* Puts a bit for each element into %rcx. A mask register may have more bits than that. */
 static void load_mask(struct twin_code *code, struct x86_mask mask)
 {
     uint8_t number = (uint8_t)ZydisRegisterGetId(mask.name);
     ZydisRegisterClass class = ZydisRegisterGetClass(mask.name);
-    uint8_t operands = 0xd0 | (number & 7);
+    uint8_t operands = 0xc0 | RCX << 3 | (number & 7);
 
     if (class == ZYDIS_REGCLASS_MASK) /* kmovq, kmovd or kmovw */
         PUT(code, 0xc4, 0xe1, mask.elements > 32 ? 0xfb : mask.elements > 16 ? 0x7b : 0x78, 0x93, operands);
@@ -324,9 +334,30 @@ static void load_mask(struct twin_code *code, struct x86_mask mask)
             0x78 | (class == ZYDIS_REGCLASS_YMM) << 2 | (mask.element_bytes == 8), 0x50, operands);
 }
 
-/* popcnt would change the flags, so the bits are counted a byte at a time, by a table. */
+/* Both leave the number of elements in %r11. */
+static void count_bits(struct twin_code *code, struct x86_mask mask)
+{
+    if (mask.elements < 16)
+        PUT(code, 0x48, 0xc1, 0xe1, 64 - mask.elements); /* shl */
+    PUT(code, 0xf3, 0x4c, 0x0f, 0xb8, 0xd9);             /* popcnt %rcx,%r11 */
+}
+
+static void count_bits_by_table(struct twin_code *code, struct x86_mask mask)
+{
+    put_move(code, STORE, RCX, WORD_MASK);
+    for (uint32_t byte = 0; byte * 8 < mask.elements; byte++) {
+        PUT(code, 0x65, 0x0f, 0xb6, 0x0c, 0x25); /* movzbl %gs:word,%ecx */
+        put_number(code, WORD_MASK + byte);
+        /* movzbl table(%rcx), to %ecx, or at first to %r11d */
+        PUT(code, byte ? 0x40 : 0x44, 0x0f, 0xb6, byte ? 0x89 : 0x99);
+        put_number(code, DISPATCH_BIT_COUNTS + 256 * (uint32_t)g_bit_nth_msf(MIN(mask.elements, 8), -1));
+        if (byte)
+            add_rcx(code);
+    }
+}
+
 static void put_masked(struct twin_code *code, const struct step *step, const uint8_t *bytes,
-                       uint32_t counter)
+                       uint32_t counter, bool has_flags)
 {
     uint32_t start = twin_code_next(code);
     struct x86_mask mask;
@@ -335,18 +366,14 @@ static void put_masked(struct twin_code *code, const struct step *step, const ui
     put_save(code);
     end_prelude(code, start, step, RUN_PRELUDE);
     load_mask(code, mask);
-    put_move(code, STORE, RDX, WORD_MASK);
-    for (uint32_t byte = 0; byte * 8 < mask.elements; byte++) {
-        PUT(code, 0x65, 0x0f, 0xb6, 0x0c, 0x25); /* movzbl %gs:word,%ecx */
-        put_number(code, WORD_MASK + byte);
-        PUT(code, 0x0f, 0xb6, byte ? 0x89 : 0x91); /* movzbl table(%rcx), to %ecx, or at first to %edx */
-        put_number(code, DISPATCH_BIT_COUNTS + 256 * (uint32_t)g_bit_nth_msf(MIN(mask.elements, 8), -1));
-        if (byte)
-            PUT(code, 0x48, 0x8d, 0x14, 0x0a);
-    }
-    put_move(code, STORE, RDX, WORD_ELEMENTS);
+    /* Every processor with AVX has popcnt. The older instructions with a mask are too rare to matter. */
+    if (has_flags && mask.element_bytes + (ZydisRegisterGetClass(mask.name) == ZYDIS_REGCLASS_MASK) > 1)
+        count_bits(code, mask);
+    else
+        count_bits_by_table(code, mask);
+    put_move(code, STORE, R11, WORD_ELEMENTS);
     move_counter(code, LOAD, RCX, counter);
-    PUT(code, 0x48, 0x8d, 0x14, 0x0a);
+    add_rcx(code);
     put_move(code, LOAD, RCX, WORD_RCX);
     finish_length(code, counter);
     add_run(code, twin_code_next(code), step->address, 1, RUN_MASKED);
@@ -363,14 +390,15 @@ static void put_read_of_base(struct twin_code *code, const struct step *step, co
     PUT(code, 0x40 | info.raw.rex.B, 0xb8 | info.raw.modrm.rm, 0, 0, 0, 0);
 }
 
-void twin_put_plain(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter)
+void twin_put_plain(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter,
+                    bool has_flags)
 {
     if (step->is_rewritten) {
         put_read_of_base(code, step, bytes);
     } else if (step->length == LENGTH_REPEATED) {
         put_repeated(code, step, bytes, counter);
     } else if (step->length == LENGTH_MASKED) {
-        put_masked(code, step, bytes, counter);
+        put_masked(code, step, bytes, counter, has_flags);
     } else {
         add_run(code, twin_code_next(code), step->address, step->size, RUN_COPY);
         put_copy(code, step, bytes);
@@ -411,20 +439,20 @@ void twin_note_jump(struct twin_code *code, const struct step *step)
  */
 static void store_below_stack(struct twin_code *code)
 {
-    PUT(code, 0x48, 0x89, 0x54, 0x24, 0xe8);
+    PUT(code, 0x4c, 0x89, 0x5c, 0x24, 0xe8);
 }
 
 struct jump_site twin_put_call(struct twin_code *code, const struct step *step)
 {
     start_step(code, step);
     store_below_stack(code);
-    load_address(code, RDX, step_end(step));
+    load_address(code, R11, step_end(step));
     keep_in_line(code);
     PUT(code, 0xe8);
     return put_displacement(code, false);
 }
 
-/* Saves, and turns `jmp *X` or `call *X` into `mov X,%rdx`. */
+/* Saves, and turns `jmp *X` or `call *X` into `mov X,%r11`. */
 static void load_target(struct twin_code *code, const struct step *step, const uint8_t *bytes)
 {
     uint32_t start = twin_code_next(code);
@@ -437,8 +465,8 @@ static void load_target(struct twin_code *code, const struct step *step, const u
         PUT(code, 0x64);
     if (info.address_width == 32)
         PUT(code, 0x67);
-    PUT(code, 0x48 | info.raw.rex.X << 1 | info.raw.rex.B, LOAD,
-        (bytes[info.raw.modrm.offset] & 0xc7) | RDX << 3);
+    PUT(code, 0x4c | info.raw.rex.X << 1 | info.raw.rex.B, LOAD,
+        (bytes[info.raw.modrm.offset] & 0xc7) | (R11 & 7) << 3);
     if (step->relative_at)
         put_relative(code, step->target);
     else
@@ -448,9 +476,9 @@ static void load_target(struct twin_code *code, const struct step *step, const u
 
 static void put_look_up(struct twin_code *code, uint32_t table)
 {
-    PUT(code, 0x0f, 0xb7, 0xca, 0x48, 0x8b, 0x0c, 0xcd);
+    PUT(code, 0x41, 0x0f, 0xb7, 0xcb, 0x48, 0x8b, 0x0c, 0xcd);
     put_number(code, table);
-    PUT(code, 0x48, 0xf7, 0xd2);
+    PUT(code, 0x49, 0xf7, 0xd3);
 }
 
 struct jump_site twin_put_indirect_call(struct twin_code *code, const struct step *step, const uint8_t *bytes)
@@ -472,17 +500,26 @@ void twin_put_indirect_callee(struct twin_code *code, const struct step *step)
     PUT(code, 0xff, 0xe1);
 }
 
-void twin_put_indirect_jump(struct twin_code *code, const struct step *step, const uint8_t *bytes)
+static void count_in_rcx(struct twin_code *code, uint32_t counter)
+{
+    if (counter != TWIN_NO_COUNTER)
+        twin_put_counter(code, counter, (struct counter_room){false, RCX});
+}
+
+void twin_put_indirect_jump(struct twin_code *code, const struct step *step, const uint8_t *bytes,
+                            uint32_t counter)
 {
     load_target(code, step, bytes);
+    count_in_rcx(code, counter);
     put_look_up(code, DISPATCH_JUMPS);
     PUT(code, 0xff, 0xe1);
 }
 
-void twin_put_return(struct twin_code *code, const struct step *step)
+void twin_put_return(struct twin_code *code, const struct step *step, uint32_t counter)
 {
     start_step(code, step);
-    PUT(code, 0x52, 0x48, 0x8b, 0x54, 0x24, 8, 0x48, 0x89, 0x4c, 0x24, 8);
+    PUT(code, 0x41, 0x53, 0x4c, 0x8b, 0x5c, 0x24, 8, 0x48, 0x89, 0x4c, 0x24, 8);
+    count_in_rcx(code, counter);
     put_look_up(code, DISPATCH_RETURNS);
     PUT(code, 0x51, 0xc3);
 }
