@@ -12,7 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import commands, live, machine, scenes  # noqa: E402
+from harness import cache, commands, live, machine, scenes  # noqa: E402
 
 CASES_PER_QUICK_CASE = 16
 
@@ -62,6 +62,8 @@ def pytest_sessionstart():
 
 
 def pytest_runtest_setup(item):
+    modules = item.get_closest_marker("modules")
+    commands.settings.modules = modules.args[0] if modules else None
     if commands.settings.build_only:
         return
     if item.get_closest_marker("whole_system") and os.environ.get("DBMBPF_IN_VM") != "1":
@@ -71,11 +73,12 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _program_cache(pytestconfig, tmp_path_factory):
-    """Without DBMBPF_PROGRAM_CACHE, the test processes of one run share a folder above their own."""
+def _caches(pytestconfig, tmp_path_factory):
+    """The test processes of one run keep programs and translated code in a folder above their own."""
     base = tmp_path_factory.getbasetemp()
-    of_this_run = (base.parent if hasattr(pytestconfig, "workerinput") else base) / "programs"
-    commands.settings.cache = Path(os.environ.get("DBMBPF_PROGRAM_CACHE") or of_this_run).resolve()
+    shared = base.parent if hasattr(pytestconfig, "workerinput") else base
+    commands.settings.cache = Path(os.environ.get("DBMBPF_PROGRAM_CACHE") or shared / "programs").resolve()
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
 
 
 @pytest.fixture(autouse=True)
@@ -101,7 +104,12 @@ def recorded(request, processes):
 @pytest.fixture
 def public_dbmbpf(monkeypatch):
     """Moves to a folder that any user may write to, and gives a copy of dbmbpf that any user may run."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as prefix:
         Path(folder).chmod(0o777)
         monkeypatch.chdir(folder)
-        yield Path(shutil.copy(commands.DBMBPF, folder))
+        for name in ("bin/dbmbpf", *(f"lib/dbmbpf/{name}" for name in cache.TRANSLATION_FILES)):
+            Path(prefix, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(commands.BIN.parent / name, Path(prefix, name))
+        for path in (Path(prefix), *Path(prefix).rglob("*")):
+            path.chmod(0o755)
+        yield Path(prefix, "bin/dbmbpf")

@@ -10,12 +10,16 @@ import os
 import shutil
 from pathlib import Path
 
+# The files in lib/dbmbpf that serve `record`, and not the compilers.
+TRANSLATION_FILES = ("dispatcher", "translator")
+
 
 @functools.cache
 def stamp_of_tool(tool):
     """Names, sizes and times of a compiler and, for a driver, of the pass, header and runtime it uses."""
     path = Path(shutil.which(tool)).resolve()
-    parts = [path, *sorted(part for part in path.parents[1].glob("lib/dbmbpf/**/*") if part.is_file())]
+    support = sorted(part for part in path.parents[1].glob("lib/dbmbpf/**/*") if part.is_file())
+    parts = [path, *(part for part in support if part.name not in TRANSLATION_FILES)]
     return [(part.name, part.stat().st_size, int(part.stat().st_mtime)) for part in parts]
 
 

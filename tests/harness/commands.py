@@ -23,7 +23,10 @@ CLANG = {".c": "clang-15", ".cpp": "clang++-15"}
 GCC = {".c": "gcc", ".cpp": "g++"}
 
 TIME_SCALE = float(os.environ.get("DBMBPF_TIME_SCALE", "1"))
-settings = SimpleNamespace(cache=None, build_only=False)  # conftest.py fills these in
+settings = SimpleNamespace(cache=None, build_only=False, modules=None)  # conftest.py fills these in
+
+ALL_MODULES = ["--modules", "all"]
+ANNOTATED = ["--modules", "annotated"]
 
 
 def done_building():
@@ -94,9 +97,18 @@ def write(name, text):
     return path
 
 
+def launcher(*options, dbmbpf=DBMBPF):
+    """The words to put before a command to record it.
+
+    Unless the options have --modules, the test's marker `modules` gives that, or else it is left to dbmbpf.
+    """
+    marked = ["--modules", settings.modules] if settings.modules and "--modules" not in options else []
+    return [dbmbpf, "record", *marked, *options, "--"]
+
+
 def record(*command, options=(), **run_options):
     """Records a command into dbmbpf.data."""
-    return run(DBMBPF, "record", *options, "--", *command, **run_options)
+    return run(*launcher(*options), *command, **run_options)
 
 
 def parse_csv(text):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from harness.commands import DBMBPF, done_building
+from harness.commands import ANNOTATED, DBMBPF, done_building, launcher
 
 SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.002, 0.1
 
@@ -55,12 +55,12 @@ def twin_addresses(module):
 
 
 class Puppet:
-    """programs/puppet.c, started directly or by a launcher such as `dbmbpf record --`."""
+    """programs/puppet.c, started directly or after a prefix such as `launcher()`."""
 
-    def __init__(self, processes, program, launcher=(), module=None, **popen_options):
+    def __init__(self, processes, program, prefix=(), module=None, **popen_options):
         self.module = module or program
         self.process = processes.start(
-            *launcher, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **popen_options
+            *prefix, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **popen_options
         )
         self.pid = self.ask("pid")
 
@@ -100,7 +100,7 @@ class Puppet:
 def launch_with_duration(processes, program, *options):
     """A puppet under `record -d`, with a duration that is short, but long enough for it to be counted."""
     for seconds in doubling(0.2):
-        puppet = Puppet(processes, program, [DBMBPF, "record", *options, "-d", seconds, "--"])
+        puppet = Puppet(processes, program, launcher(*ANNOTATED, *options, "-d", seconds))
         if puppet.is_counting():
             break
         puppet.process.communicate()

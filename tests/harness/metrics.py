@@ -4,7 +4,7 @@ import re
 import subprocess
 import urllib.request
 
-from harness.commands import DBMBPF
+from harness.commands import launcher
 from harness.live import Puppet, wait_until
 from harness.scenes import puppet_with
 
@@ -20,8 +20,8 @@ class Listener:
     """A puppet under a collector that listens on a port of the kernel's choice."""
 
     def __init__(self, processes, *options, program=None):
-        launcher = [DBMBPF, "record", "--listen", "0", *options, "--"]
-        self.puppet = Puppet(processes, program or puppet_with("names.c"), launcher, stderr=subprocess.PIPE)
+        prefix = launcher("--listen", "0", *options)
+        self.puppet = Puppet(processes, program or puppet_with("names.c"), prefix, stderr=subprocess.PIPE)
         self.process = self.puppet.process
         self.address = re.search(r"http://(\S+)/metrics", self.process.stderr.readline())[1]
         self.url = f"http://{self.address}/metrics"

@@ -8,7 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, DRIVERS, PROGRAMS, ROOT, build, compile_to, document, run, spent, write
+from harness.commands import (
+    DBMBPF,
+    DRIVERS,
+    PROGRAMS,
+    ROOT,
+    build,
+    compile_to,
+    document,
+    launcher,
+    run,
+    spent,
+    write,
+)
 from harness.live import Collector, Puppet
 
 INCLUDE = f"-I{ROOT / 'include'}"
@@ -123,10 +135,10 @@ class Recorder:
         status 1, at once or later.
         """
         statuses = (0, 1) if may_fail else (0,)
-        launcher = [] if self.attaches else [DBMBPF, "record", *options, "--"]
+        prefix = [] if self.attaches else launcher(*options)
         with Path("messages").open("w") as log:
             try:
-                puppet = Puppet(self.processes, program, [*launcher, *wrapper], stderr=log)
+                puppet = Puppet(self.processes, program, [*prefix, *wrapper], stderr=log)
                 self.collector = puppet.process
                 if self.attaches:
                     pid = puppet.process.pid if outermost else innermost(puppet.process.pid)
