@@ -16,6 +16,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "layout/control.h"
+#include "layout/x86/dispatch.h"
 #include "process_watch.bpf.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -198,18 +199,29 @@ int BPF_KPROBE(on_region, __u64 region, __u32 set, __u32 depth)
     return enter_region(ctx, region, set, depth);
 }
 
+static __always_inline __u64 runtime_thread_pointer(const struct ebpf_process *process)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    __u64 pointer = task->thread.fsbase;
+
+    /* A failure gives 0, as for a thread that has escaped. */
+    if (process->is_translated)
+        bpf_probe_read_user(&pointer, sizeof(pointer), (void *)(task->thread.gsbase + WORD_THREAD));
+    return pointer;
+}
+
 /*
  * Reads the thread's set and depth from its own memory. They are zeros if the runtime has not met the thread.
  */
 static __always_inline struct control_thread current_thread(const struct ebpf_process *process, int in_kernel)
 {
-    __u64 address = bpf_get_current_task_btf()->thread.fsbase + process->thread_word_offset;
+    __u64 pointer = runtime_thread_pointer(process);
     __u64 word = 0;
     struct control_thread thread = {0};
 
-    if (!process->thread_word_offset)
+    if (!process->thread_word_offset || !pointer)
         return thread;
-    long failed = bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    long failed = bpf_probe_read_user(&word, sizeof(word), (void *)(pointer + process->thread_word_offset));
     if (word)
         failed = bpf_probe_read_user(&thread, sizeof(thread), (void *)word);
     /* In the middle of an exit or exec the memory is gone, and the thread is in no set. */

@@ -53,6 +53,7 @@ struct ebpf_process {
     /* Only in an attach: the first epoch of this request, and the address of the struct control_process. */
     __u32 first_epoch;
     __u64 control;
+    __u64 is_translated; /* the runtime's thread pointer is then a word at the counter base */
     struct ebpf_module modules[EBPF_MAX_MODULES];
 };
 

@@ -1,4 +1,4 @@
-pkg_check_modules(FUZZ_LIBRARIES REQUIRED IMPORTED_TARGET json-c libdw libelf libxxhash libzstd sqlite3 zlib)
+pkg_check_modules(FUZZ_LIBRARIES REQUIRED IMPORTED_TARGET json-c libdeflate libdw libelf libxxhash libzstd sqlite3 zlib)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 # The stages that read untrusted input, compiled again with the sanitizers and with coverage.

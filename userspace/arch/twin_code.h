@@ -65,6 +65,8 @@ struct jump_site twin_put_jump(struct twin_code *code, bool is_short, bool may_c
 void twin_set_target(struct twin_code *code, struct jump_site site, uint32_t target);
 /* The 4 bytes that twin_set_target() writes for a jump that may change start at this offset. */
 uint32_t twin_target_field(struct jump_site site);
+/* Says that ticks in the code that follows are to be charged to the instruction at this address. */
+void twin_note_owner(struct twin_code *code, uint32_t address);
 /* Fills up to a multiple of `alignment` with code that never runs. */
 void twin_align(struct twin_code *code, uint32_t alignment);
 

@@ -207,7 +207,6 @@ static const char *needs_annotations(const struct record_arguments *typed,
            : typed->interval               ? "--interval"
            : typed->cti                    ? "--cti"
            : options->traces               ? "--trace"
-           : options->event_count          ? "-e"
                                            : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "elf/debug_sections.h"
 
 #include <dwarf.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <zstd.h>
 
@@ -47,19 +48,34 @@ static bool is_within_limit(Elf *elf)
     return true;
 }
 
-/* libelf before 0.189 knows only zlib. Afterwards the section looks as if it had never been compressed. */
-static void expand_zstd(Elf_Scn *section, GElf_Shdr *header, GPtrArray *buffers)
+static bool decompress(uint32_t type, const void *bytes, size_t size, void *buffer, size_t full_size)
+{
+    if (type == ELFCOMPRESS_ZSTD)
+        return ZSTD_decompress(buffer, full_size, bytes, size) == full_size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole =
+        inflater && type == ELFCOMPRESS_ZLIB &&
+        libdeflate_zlib_decompress(inflater, bytes, size, buffer, full_size, NULL) == LIBDEFLATE_SUCCESS;
+
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
+}
+
+/*
+ * libelf before 0.189 knows only zlib, and takes three times as long for that. Afterwards the section looks
+ * as if it had never been compressed.
+ */
+static void expand(Elf_Scn *section, GElf_Shdr *header, GPtrArray *buffers)
 {
     GElf_Chdr compression;
 
-    if (!gelf_getchdr(section, &compression) || compression.ch_type != ELFCOMPRESS_ZSTD)
+    if (!gelf_getchdr(section, &compression))
         return;
 
     Elf_Data *data = elf_getdata(section, NULL);
     g_autofree void *buffer = g_try_malloc(compression.ch_size);
-    if (!buffer ||
-        ZSTD_decompress(buffer, compression.ch_size, (const char *)data->d_buf + sizeof compression,
-                        data->d_size - sizeof compression) != compression.ch_size)
+    if (!buffer || !decompress(compression.ch_type, (const char *)data->d_buf + sizeof compression,
+                               data->d_size - sizeof compression, buffer, compression.ch_size))
         return;
     data->d_buf = buffer;
     data->d_size = header->sh_size = compression.ch_size;
@@ -73,10 +89,15 @@ static void expand_sections(Elf *elf, GPtrArray *buffers)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header = {0};
+        const char *name = file_section_name(elf, section, &header);
 
-        if (g_str_has_prefix(file_section_name(elf, section, &header), ".debug") &&
-            header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
-            expand_zstd(section, &header, buffers);
+        /* Lines need neither variables nor macros, and libdw passes over a section of this type. */
+        if (g_str_has_prefix(name, ".debug_loc") || g_str_has_prefix(name, ".debug_mac")) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        } else if (g_str_has_prefix(name, ".debug") && header.sh_flags & SHF_COMPRESSED) {
+            expand(section, &header, buffers);
+        }
     }
 }
 

@@ -369,6 +369,37 @@ const struct function *notes_find_function(const struct notes *notes, uint64_t a
     return find_overlap(notes, (struct address_range){address, address + 1});
 }
 
+/* Of translated functions, at one address. */
+#define MOST_OVERLAPPING 1024
+
+static const struct block *find_block_of(const struct notes *notes, const struct function *function,
+                                         uint64_t address)
+{
+    for (uint32_t i = 0; range_holds(function->code, address) && i < function->block_count; i++) {
+        if (range_holds(notes->blocks[function->first_block + i].code, address))
+            return &notes->blocks[function->first_block + i];
+    }
+    return NULL;
+}
+
+const struct block *notes_find_block(const struct notes *notes, uint64_t address)
+{
+    const struct block *block = NULL;
+    uint32_t after = 0;
+
+    for (uint32_t end = notes->function_count; after < end;) {
+        uint32_t middle = after + (end - after) / 2;
+
+        if (notes->functions[middle].code.start <= address)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    for (uint32_t i = after; !block && i > 0 && after - i < MOST_OVERLAPPING; i--)
+        block = find_block_of(notes, &notes->functions[i - 1], address);
+    return block;
+}
+
 bool notes_overlap(const struct notes *notes, struct address_range range)
 {
     return find_overlap(notes, range) != NULL;

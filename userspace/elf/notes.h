@@ -127,6 +127,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Notes, notes_free)
 
 /* The function whose dormant code holds `address`, or NULL. */
 const struct function *notes_find_function(const struct notes *notes, uint64_t address);
+/* The same for a block. Translated functions may overlap, and it looks in all of those. */
+const struct block *notes_find_block(const struct notes *notes, uint64_t address);
 /* Whether any function's dormant code lies in the range, if only in part. */
 bool notes_overlap(const struct notes *notes, struct address_range range);
 

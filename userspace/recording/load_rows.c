@@ -291,6 +291,16 @@ static void load_counters(struct loader *loader)
     *list = g_memdup2(&counters, sizeof counters);
 }
 
+/* An annotated module's gates and runtime are in no block. */
+static void find_block_in_part(struct ticks *ticks)
+{
+    ticks->block = notes_find_block(ticks->module->notes, ticks->record.address);
+    if (ticks->block)
+        return;
+    ticks->module = NULL;
+    ticks->record.place = TICK_OWN;
+}
+
 static void load_ticks(struct loader *loader)
 {
     struct ticks *ticks = append_zeroed(loader->recording->ticks, sizeof *ticks);
@@ -315,7 +325,9 @@ static void load_ticks(struct loader *loader)
     /* Only ticks in a twin or a dormant body have a block. */
     if (record->place > TICK_DORMANT || !ticks->module || !ticks->module->notes)
         return;
-    if (record->block < ticks->module->notes->block_count)
+    if (ticks->module->whole)
+        find_block_in_part(ticks);
+    else if (record->block < ticks->module->notes->block_count)
         ticks->block = &ticks->module->notes->blocks[record->block];
     else
         loader_reject(loader, "ticks are in no known block");

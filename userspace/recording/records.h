@@ -135,7 +135,7 @@ struct recording_ticks {
     uint32_t event; /* 0 for the clock */
     enum tick_place place;
     uint32_t module; /* for a block; for TICK_OTHER, if it lies in an annotated module; otherwise 0 */
-    uint32_t block;  /* index into the module's `blocks` */
+    uint32_t block;  /* index into the module's `blocks`; in a part, `address` is the tick's own instead */
     /* For TICK_OTHER, as far as they are known: */
     const char *file;
     const char *function; /* see elf/symbols.h */

@@ -221,6 +221,7 @@ static void put_detour(struct fragment_writer *writer, const struct inner_jump *
     const struct step *last = graph_last_step(writer->graph, block);
 
     twin_set_target(writer->code, jump->site, twin_code_next(writer->code));
+    twin_note_owner(writer->code, last->address);
     if (last->kind == STEP_INDIRECT_CALL) {
         twin_put_indirect_callee(writer->code, last);
         return;

@@ -151,6 +151,14 @@ static void store_fragment(struct parts *parts, uint32_t number)
         append_rows(parts, place->crossings, 0, stored.crossing_count);
 }
 
+uint32_t parts_place_fragment(struct parts *parts, uint32_t fragment)
+{
+    g_array_set_size(parts->places, parts->twin->tables[TWIN_FRAGMENTS]->len);
+    if (!place_of(parts, fragment)->part)
+        store_fragment(parts, fragment);
+    return place_of(parts, fragment)->part;
+}
+
 static struct placed_count place_count(struct parts *parts, uint64_t counter, uint64_t value)
 {
     struct counter_owner owner = find_owner(parts->twin, counter);

@@ -29,5 +29,7 @@ void parts_free(struct parts *parts);
  * appends the part's number, the size of its counters in that form, and those. Parts are numbered from 1.
  */
 void parts_split(struct parts *parts, GBytes *counters, GByteArray *output);
+/* Returns the number of the part that has the fragment. If none has, it goes into the open part. */
+uint32_t parts_place_fragment(struct parts *parts, uint32_t fragment);
 /* Returns the open part, and opens the next. */
 GBytes *parts_close(struct parts *parts);

@@ -20,8 +20,9 @@ enum translator_descriptor {
 
 /* "With" means an attachment, as in base/packet.h. */
 enum control_question_kind {
-    CONTROL_SPLIT, /* with counters; answered with what parts_split() gives, and then with the module's file
-                    */
+    CONTROL_SPLIT,  /* with counters; answered with what parts_split() gives, and then with the module's file
+                     */
+    CONTROL_LOCATE, /* a tick; if it fell in a part, the answer is like that to CONTROL_SPLIT, but empty */
     CONTROL_CLOSE_PART, /* answered with the part */
     CONTROL_FORGET,     /* all parts of all modules, for a new file of the recording */
     CONTROL_REFUSALS,   /* answered with a line for each file that could not be translated since the last time
@@ -32,10 +33,19 @@ enum control_question_kind {
 struct control_question {
     uint32_t kind;
     uint32_t module;
+    /* For CONTROL_LOCATE, in place of the module: a file that a process has mapped, and a place in it. */
+    uint64_t device;
+    uint64_t inode;
+    uint64_t offset;
 };
 
-/* It is set only for CONTROL_SPLIT. */
 struct control_answer {
+    /* For CONTROL_LOCATE: see struct part_place. */
+    uint32_t is_translator_code;
+    uint32_t module;
+    uint64_t part;
+    uint64_t address;
+    /* With the module's file: */
     uint64_t file_offset; /* of the module's segment */
     uint64_t size;
     char identity[256]; /* code_segment_identity(), as it was when the module was translated */

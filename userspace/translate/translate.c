@@ -41,6 +41,7 @@ static void add_side_entry(struct twin *twin, uint32_t address, enum twin_entry_
 {
     struct twin_code *code = &twin->hot;
 
+    twin_note_owner(code, address);
     twin_put_entry(code, kind, address);
     twin_add_entry(twin, address, kind, twin_code_next(code));
     if (counter != TWIN_NO_COUNTER)

@@ -80,6 +80,11 @@ bool join_refresh(struct join *join, GError **error)
     return make_rows(join, error);
 }
 
+bool join_regroup(struct join *join, const char *list, GError **error)
+{
+    return grouping_parse(list, &join->grouping, error) && join_refresh(join, error);
+}
+
 void join_free(struct join *join)
 {
     if (!join)

@@ -26,5 +26,8 @@ struct join *join_new_by(const struct recording *recording, const char *list, GE
  * must have no place, and must not be of transfers. After a failure the join can only be freed.
  */
 bool join_refresh(struct join *join, GError **error);
+/* Makes other rows without decoding again. `list` may differ from the join's only in its owners. Fails
+ * likewise. */
+bool join_regroup(struct join *join, const char *list, GError **error);
 void join_free(struct join *join);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Join, join_free)

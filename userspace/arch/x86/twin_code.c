@@ -64,6 +64,11 @@ static void end_prelude(struct twin_code *code, uint32_t start, const struct ste
     add_run(code, start, step->address, twin_code_next(code) + 1 - start, kind);
 }
 
+void twin_note_owner(struct twin_code *code, uint32_t address)
+{
+    add_run(code, twin_code_next(code), address, 0, RUN_COPY);
+}
+
 /* ---- Words and counters ---- */
 
 /* Moves between a register and %gs:word. */

@@ -167,6 +167,7 @@ void ebpf_follow(struct ebpf *ebpf, const struct followed_process *process)
         .generation = process->generation,
         .first_epoch = process->first_epoch,
         .control = process->control,
+        .is_translated = process->is_translated,
     };
     int processes = bpf_map__fd(ebpf->programs->maps.processes);
     bool has_all = true;

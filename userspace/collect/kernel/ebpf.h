@@ -17,6 +17,8 @@ struct ebpf_count {
     const char *file;
     const char *function;
     uint64_t function_address;
+    uint32_t
+        part; /* in a translated twin: the recording's module; `function_address` is then the tick's own */
     bool has_waited; /* it has been held back once already, for a round that knows its process's code */
 };
 
@@ -29,6 +31,7 @@ struct followed_process {
     const GArray *modules; /* struct mapped_module */
     uint64_t control;
     uint32_t first_epoch;
+    bool is_translated;
 };
 
 /* `scope` says which processes process_watch.h will tell of. `cgroup_id` is only for WATCH_CGROUP. */

@@ -69,9 +69,7 @@ static bool start_ebpf_if_possible(struct session *session, GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
-    if (session->options->translates)
-        session->info.why_no_ticks = "recorded with --modules all";
-    else if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
+    if (!capability_require(CAPABILITY_PRIVILEGES, &failure))
         session->info.why_no_ticks = "recorded without privileges";
     else if (!session_ebpf_start(session, WATCH_TREE, 0, &failure))
         session_ebpf_explain_no_ticks(session, failure);

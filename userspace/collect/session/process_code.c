@@ -132,6 +132,7 @@ void process_code_tell_ebpf(struct session *session, struct recorded_process *re
         .modules = modules,
         .control = recorded->control,
         .first_epoch = recorded->first_epoch,
+        .is_translated = session->translator != NULL,
     };
 
     if (!session->ebpf || !recorded->proc || ebpf_knows(recorded, modules, process.generation))

@@ -25,7 +25,7 @@ struct control_request request_from_options(const struct record_options *options
     request.answers =
         options->scope != SCOPE_COMMAND || options->event_count || options->keeps_targets || options->traces;
     request.in_bursts = options->mode == MODE_SAMPLED;
-    if (options->mode == MODE_EXACT && !options->translates)
+    if (options->mode == MODE_EXACT)
         request.interval = options->interval ? options->interval : RECORD_DEFAULT_INTERVAL;
     for (size_t i = 0; regions && regions[i]; i++)
         request.regions[request.region_count++] = region_hash(regions[i], strlen(regions[i]));

@@ -66,7 +66,8 @@ static void submit_round(struct session *session, struct moment end, enum round_
 
 static bool has_something(const struct session *session)
 {
-    return session->processes_ever > 0 && module_files_all(session->module_files)->len > 0;
+    return session->processes_ever > 0 &&
+           (session->translator || module_files_all(session->module_files)->len > 0);
 }
 
 static bool check_trace_queue(const struct session *session, GError **error)

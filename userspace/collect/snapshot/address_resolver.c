@@ -127,7 +127,22 @@ static const char *label_of(const struct mapping *mapping)
     return mapping->is_vdso ? LABEL_VDSO : mapping->inode ? LABEL_UNKNOWN : LABEL_ANONYMOUS;
 }
 
-bool address_resolver_find_tick(struct address_resolver *resolver, uint32_t module_count,
+/* False unless it fell in a twin or in the dispatcher. */
+static bool find_in_translation(const struct snapshot_output *output, const struct mapping *mapping,
+                                struct ebpf_count *count)
+{
+    struct part_place place = part_store_locate(output->parts, output->writer, mapping,
+                                                count->key.address - mapping->start + mapping->offset);
+
+    if (!place.is_translator_code)
+        return false;
+    count->key.kind = place.part ? EBPF_TICK_TWIN : EBPF_TICK_OVERHEAD;
+    count->part = place.part;
+    count->function_address = place.address;
+    return true;
+}
+
+bool address_resolver_find_tick(const struct snapshot_output *output, uint32_t module_count,
                                 struct code_map *map, struct ebpf_count *count)
 {
     struct ebpf_key *key = &count->key;
@@ -140,18 +155,20 @@ bool address_resolver_find_tick(struct address_resolver *resolver, uint32_t modu
     /* For this kind of tick, the key's `index` is the generation of the code map. */
     if (!code_map_find(map, key->address, key->index, &code))
         code = (struct code_mapping){0};
+    if (output->parts && code.mapping.inode && find_in_translation(output, &code.mapping, count))
+        return true;
     if (!code.file) {
         count->file = label_of(&code.mapping);
         return code.mapping.end != 0;
     }
     uint64_t file_offset = key->address - code.mapping.start + code.mapping.offset;
-    const struct module_file *module = code.file->module;
+    const struct module_file *module = output->parts ? NULL : code.file->module;
     if (module && !key->table && module->number <= MIN(module_count, UINT16_MAX))
         find_block(module, file_offset, key);
     if (key->kind != EBPF_TICK_OTHER)
         return true;
 
-    const struct elf_symbol *symbol = symbols_find(symbols_of(resolver, code.file), file_offset);
+    const struct elf_symbol *symbol = symbols_find(symbols_of(output->resolver, code.file), file_offset);
     count->file = code.file->name;
     count->function = symbol ? symbol->name : NULL;
     count->function_address = symbol ? symbol->address : 0;

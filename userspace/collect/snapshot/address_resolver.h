@@ -8,6 +8,7 @@
 #include "collect/kernel/ebpf.h"
 #include "collect/limits/store_budget.h"
 #include "collect/modules/code_map.h"
+#include "collect/snapshot/snapshot_output.h"
 #include "layout/transfers.h"
 
 /*
@@ -24,7 +25,7 @@ void address_resolver_charge_to(struct address_resolver *resolver, struct proces
  * last as long as the resolver. `module_count` is the number of module_files that the store knows. Returns
  * false if a later call may do better: no mapping is known at the address, or its module is newer than those.
  */
-bool address_resolver_find_tick(struct address_resolver *resolver, uint32_t module_count,
+bool address_resolver_find_tick(const struct snapshot_output *output, uint32_t module_count,
                                 struct code_map *map, struct ebpf_count *count);
 
 /*

@@ -21,10 +21,10 @@ static void add_ticks(const struct arena_view *view, uint32_t set, const struct 
     };
 
     if (ticks.place != TICK_OWN)
-        ticks.module = snapshot_output_module(view->output, count->key.table);
+        ticks.module = count->part ? count->part : snapshot_output_module(view->output, count->key.table);
     /* A block's index means nothing if the recording lacks its module. */
     if (ticks.module && ticks.place != TICK_OTHER)
-        ticks.block = count->key.index;
+        ticks.block = count->part ? 0 : count->key.index;
     else if (ticks.place == TICK_TWIN || ticks.place == TICK_DORMANT)
         ticks.place = TICK_OTHER;
     recording_add_ticks(view->output->writer, &ticks);

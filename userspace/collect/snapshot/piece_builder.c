@@ -27,7 +27,7 @@ struct piece_builder {
     const struct baseline *baseline;
 
     GHashTable *open_pieces; /* the struct unwritten_piece that each thread is adding to, by owner */
-    GArray *ended_pieces;    /* struct unwritten_piece; empty between cuts */
+    GArray *ended_pieces;    /* struct unwritten_piece; between cuts, only those that are kept */
     uint64_t bytes;          /* of the changes in both of those, and of `totals` */
     const char *limit;       /* the one that was passed, after which this file gets no more pieces; or NULL */
 
@@ -86,6 +86,7 @@ void piece_builder_begin_file(struct piece_builder *builder)
     builder->uses_timed_cuts = true;
     builder->last_timed_cut = 0;
     builder->limit = NULL;
+    g_array_set_size(builder->ended_pieces, 0);
     start_from_zero(builder);
 }
 
@@ -347,14 +348,37 @@ static void write_ended_pieces(struct piece_builder *builder, struct recording_w
 
 void piece_builder_cut(struct piece_builder *builder, const struct arena_view *view, enum piece_cut cut)
 {
-    if (!builder->uses_timed_cuts && has_module_without_clock(view)) {
+    bool keeps_pieces = view->output->parts != NULL;
+
+    /* What is in no piece is in the thread's last interval, so a short process needs none. */
+    if (keeps_pieces && cut == CUT_LAST && !piece_builder_has_kept(builder))
+        return;
+    if (!builder->uses_timed_cuts && (keeps_pieces || has_module_without_clock(view))) {
         builder->uses_timed_cuts = true;
         start_from_zero(builder);
     }
     empty_rings(builder, view, cut == CUT_LAST);
     if (builder->uses_timed_cuts && cut != CUT_RINGS)
         make_timed_cut(builder, view, cut == CUT_LAST);
-    write_ended_pieces(builder, view->output->writer);
+    if (!keeps_pieces)
+        write_ended_pieces(builder, view->output->writer);
     if (builder->limit)
         start_from_zero(builder);
+}
+
+bool piece_builder_has_kept(const struct piece_builder *builder)
+{
+    return builder->ended_pieces->len != 0;
+}
+
+void piece_builder_write_kept(struct piece_builder *builder, struct snapshot_output *output)
+{
+    for (guint i = 0; i < builder->ended_pieces->len; i++) {
+        GByteArray *changes = g_array_index(builder->ended_pieces, struct unwritten_piece, i).changes;
+
+        builder->bytes -= changes->len;
+        part_store_renumber_changes(output->parts, output->writer, changes);
+        builder->bytes += changes->len;
+    }
+    write_ended_pieces(builder, output->writer);
 }

@@ -5,6 +5,9 @@
  * instructions, cuts at the end of each interval, and leaves the changes of its counters in a ring
  * (layout/clock.h). The builder then only empties the rings. Otherwise the collector makes *timed cuts*: it
  * reads all the counters now and then, and each thread's changes since the reading before are a piece.
+ *
+ * A translated function's counters may move to another part (translate/parts.h) while the process runs. So
+ * such a process's pieces are *kept*, with the translator's numbers, until they can move no more.
  */
 #pragma once
 
@@ -32,3 +35,5 @@ void piece_builder_begin_file(struct piece_builder *builder);
 void piece_builder_cut(struct piece_builder *builder, const struct arena_view *view, enum piece_cut cut);
 /* Whether any cut has found a ring, which must then be emptied regularly. */
 bool piece_builder_has_rings(const struct piece_builder *builder);
+bool piece_builder_has_kept(const struct piece_builder *builder);
+void piece_builder_write_kept(struct piece_builder *builder, struct snapshot_output *output);

@@ -184,6 +184,11 @@ static void copy_counters(struct set_copier *copier, const struct arena_view *vi
                              &window);
 }
 
+void set_copier_forget_counters(struct set_copier *copier)
+{
+    g_hash_table_remove_all(copier->digests);
+}
+
 void set_copier_rewind(struct set_copier *copier)
 {
     copier->next_slot = 0;

@@ -13,6 +13,8 @@ struct set_copier *set_copier_new(struct process_rows *rows, struct process_budg
                                   struct baseline *baseline);
 void set_copier_free(struct set_copier *copier);
 
+/* Makes the next snapshot write even the counters that have not changed. */
+void set_copier_forget_counters(struct set_copier *copier);
 /* Starts a new snapshot, from the first set. */
 void set_copier_rewind(struct set_copier *copier);
 /*

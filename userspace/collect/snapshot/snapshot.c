@@ -203,6 +203,21 @@ bool snapshot_cut_pieces(struct snapshot_state *state, struct snapshot_output *o
     return piece_builder_has_rings(state->pieces);
 }
 
+/* All counters are written again first, so that they are in the same parts as the pieces' changes. */
+void snapshot_write_kept_pieces(struct snapshot_state *state, struct snapshot_output *output,
+                                const struct process_state *process)
+{
+    if (!piece_builder_has_kept(state->pieces))
+        return;
+    state->is_partial = false;
+    set_copier_forget_counters(state->sets);
+    snapshot_take(state, output, process, NULL);
+    if (state->is_partial || state->budget.counts_limit)
+        recording_put_loss(output->writer, process->id, LOSS_PIECES, "its counters take too long to read", 1);
+    else
+        piece_builder_write_kept(state->pieces, output);
+}
+
 bool snapshot_note_retired(struct snapshot_state *state)
 {
     if (state->budget.is_retired)

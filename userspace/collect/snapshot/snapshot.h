@@ -31,6 +31,9 @@ void snapshot_take(struct snapshot_state *state, struct snapshot_output *output,
 /* See piece_builder_cut(). Returns piece_builder_has_rings(). */
 bool snapshot_cut_pieces(struct snapshot_state *state, struct snapshot_output *output,
                          const struct process_state *process, enum piece_cut cut);
+/* For a translated process, within a time slice, after its last snapshot in the current file. */
+void snapshot_write_kept_pieces(struct snapshot_state *state, struct snapshot_output *output,
+                                const struct process_state *process);
 
 /*
  * Call once nothing more will be learnt about the process. A partial snapshot is then begun again, since its

@@ -154,13 +154,12 @@ static void add_usage(struct round_writer *writer, const struct ebpf_count *coun
 static void resolve_counts(struct round_writer *writer, const struct store_round *round,
                            const struct process_state *process, bool is_active, GArray *counts)
 {
-    struct address_resolver *resolver = writer->output.resolver;
-
-    address_resolver_charge_to(resolver, snapshot_budget(snapshots_of(writer, process)));
+    address_resolver_charge_to(writer->output.resolver, snapshot_budget(snapshots_of(writer, process)));
     for (guint i = counts->len; i-- > 0;) {
         struct ebpf_count *count = &g_array_index(counts, struct ebpf_count, i);
-        bool is_known = address_resolver_find_tick(resolver, round->files->len, process->code, count) &&
-                        (process->arena >= 0 || !count->key.set);
+        bool is_known =
+            address_resolver_find_tick(&writer->output, round->files->len, process->code, count) &&
+            (process->arena >= 0 || !count->key.set);
 
         if (!is_known && is_active && !count->has_waited) {
             count->has_waited = true;
@@ -217,6 +216,7 @@ static void finish_retired(struct round_writer *writer, const struct process_sta
 
         trace_batch_write(&batch, &writer->output, snapshot_rows(snapshots));
     }
+    stored_processes_write_kept_pieces(writer->processes, process);
     writer->totals.armed_processes += snapshot_was_armed(snapshots);
     snapshot_report_damage(snapshots, &writer->output);
 }
@@ -261,7 +261,10 @@ static bool end_round(struct round_writer *writer, const struct store_round *rou
                       GError **error)
 {
     const GError *unreadable = writer->modules.first_unreadable;
+    bool rotates = round->kind == ROUND_USUAL && rotation_is_due(&writer->file.rotation, &round->info);
 
+    for (guint i = 0; rotates && i < round->active->len; i++)
+        stored_processes_write_kept_pieces(writer->processes, process_at(round->active, i));
     /*
      * Counts mean nothing without a module's notes, and must not replace the recording that was there before.
      */
@@ -269,7 +272,7 @@ static bool end_round(struct round_writer *writer, const struct store_round *rou
         writer->modules.count += part_store_finish_round(writer->output.parts, writer->output.writer);
     else if (writer->modules.count == 0)
         return !is_final || fail(error, unreadable->code, "nothing was recorded: %s", unreadable->message);
-    if (round->kind == ROUND_USUAL && rotation_is_due(&writer->file.rotation, &round->info))
+    if (rotates)
         return rotate(writer, round, error);
     return current_file_commit(&writer->file, round, is_final, error) &&
            current_file_check_size(&writer->file, writer->modules.count, error);

@@ -143,6 +143,17 @@ void stored_processes_take_snapshot(struct stored_processes *stored, const struc
     end_slice(stored, snapshots);
 }
 
+void stored_processes_write_kept_pieces(struct stored_processes *stored, const struct process_state *process)
+{
+    struct snapshot_state *snapshots = stored_processes_snapshots(stored, process->id);
+
+    if (!stored->output->parts)
+        return;
+    begin_slice(stored, snapshots, process->arena, BUDGET_COUNTS);
+    snapshot_write_kept_pieces(snapshots, stored->output, process);
+    end_slice(stored, snapshots);
+}
+
 void stored_processes_note_retired(struct stored_processes *stored, const GArray *retired)
 {
     for (guint i = 0; i < retired->len; i++) {

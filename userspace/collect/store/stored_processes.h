@@ -40,3 +40,5 @@ void stored_processes_note_retired(struct stored_processes *stored, const GArray
  * they do not.
  */
 void stored_processes_settle(struct stored_processes *stored, const GArray *retired);
+/* See snapshot_write_kept_pieces(). */
+void stored_processes_write_kept_pieces(struct stored_processes *stored, const struct process_state *process);

@@ -3,6 +3,8 @@
 #include "collect/modules/debug_search.h"
 #include "collect/translation/part_job.h"
 #include "layout/translation.h"
+#include "recording/piece_changes.h"
+#include "recording/sparse.h"
 
 #include <inttypes.h>
 
@@ -114,28 +116,115 @@ static void clear_left_parts(struct part_store *store, struct recording_writer *
     g_hash_table_insert(store->written, key, parts);
 }
 
-void part_store_put_counters(struct part_store *store, struct recording_writer *writer, uint32_t set,
-                             uint32_t module, GBytes *values)
+/* What one part holds of a set's counters. */
+struct part_counters {
+    uint32_t part;
+    GBytes *values;
+};
+
+static void clear_part_counters(void *counters)
 {
-    g_auto(TranslatorReply) reply = translator_ask(store->translator, CONTROL_SPLIT, module, values);
+    g_bytes_unref(((struct part_counters *)counters)->values);
+}
+
+/* Returns NULL if the translator did not answer. */
+static GArray *split(struct part_store *store, struct recording_writer *writer, uint32_t module,
+                     GBytes *values)
+{
+    g_auto(TranslatorReply) reply =
+        translator_ask(store->translator, (struct control_question){CONTROL_SPLIT, .module = module}, values);
 
     if (!reply.attachment || reply.file < 0) {
         loss_counts_add(store->loss_counts, LOSS_UNREADABLE_MODULE, "the translator did not answer", 1);
-        return;
+        return NULL;
     }
     struct parted_module *parted = get_module(store, module, &reply);
-    GArray *parts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct part_counters));
 
+    g_array_set_clear_func(all, clear_part_counters);
     for (struct cursor cursor = cursor_over_bytes(reply.attachment); cursor_left(&cursor);) {
         uint32_t part = number_of_part(store, writer, parted, cursor_uleb(&cursor));
-        g_autoptr(GBytes) counters = cursor_take_sized(&cursor, reply.attachment);
 
         if (!part)
             break;
-        recording_put_sparse_counters(writer, set, part, counters);
-        g_array_append_val(parts, part);
+        struct part_counters counters = {part, cursor_take_sized(&cursor, reply.attachment)};
+
+        g_array_append_val(all, counters);
+    }
+    return all;
+}
+
+void part_store_put_counters(struct part_store *store, struct recording_writer *writer, uint32_t set,
+                             uint32_t module, GBytes *values)
+{
+    g_autoptr(GArray) all = split(store, writer, module, values);
+
+    if (!all)
+        return;
+    GArray *parts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+    for (guint i = 0; i < all->len; i++) {
+        const struct part_counters *counters = &g_array_index(all, struct part_counters, i);
+
+        recording_put_sparse_counters(writer, set, counters->part, counters->values);
+        g_array_append_val(parts, counters->part);
     }
     clear_left_parts(store, writer, set, module, parts);
+}
+
+/* Takes `next`, and the changes after it that are of the same set and module. False if none is left then. */
+static bool take_gains(struct cursor *cursor, struct change *next, GByteArray *gains)
+{
+    struct sparse_writer writer = {.bytes = gains};
+    const struct change first = *next;
+    bool has_next = true;
+
+    for (; has_next && next->set == first.set && next->module == first.module;
+         has_next = changes_next(cursor, next))
+        sparse_put(&writer, next->counter, next->gain);
+    return has_next;
+}
+
+void part_store_renumber_changes(struct part_store *store, struct recording_writer *writer,
+                                 GByteArray *changes)
+{
+    g_autoptr(GBytes) old = g_bytes_new(changes->data, changes->len);
+    struct cursor cursor = cursor_over_bytes(old);
+    struct change next = {0}, last = {0};
+
+    g_byte_array_set_size(changes, 0);
+    for (bool has_next = changes_next(&cursor, &next); has_next;) {
+        const struct change first = next;
+        GByteArray *bytes = g_byte_array_new();
+
+        has_next = take_gains(&cursor, &next, bytes);
+        g_autoptr(GBytes) gains = g_byte_array_free_to_bytes(bytes);
+        g_autoptr(GArray) all = split(store, writer, first.module, gains);
+
+        for (guint i = 0; all && i < all->len; i++) {
+            const struct part_counters *counters = &g_array_index(all, struct part_counters, i);
+
+            for (struct sparse_reader reader = sparse_start(counters->values, UINT32_MAX);
+                 sparse_next(&reader);)
+                changes_append(
+                    changes, &last,
+                    (struct change){first.set, counters->part, (uint32_t)reader.index, reader.value});
+        }
+    }
+}
+
+struct part_place part_store_locate(struct part_store *store, struct recording_writer *writer,
+                                    const struct mapping *mapping, uint64_t offset)
+{
+    struct control_question question = {CONTROL_LOCATE, .device = mapping->device, .inode = mapping->inode,
+                                        .offset = offset};
+    g_auto(TranslatorReply) reply = translator_ask(store->translator, question, NULL);
+    struct part_place place = {reply.attachment && reply.answer.is_translator_code, 0, reply.answer.address};
+
+    if (reply.file >= 0)
+        place.part =
+            number_of_part(store, writer, get_module(store, reply.answer.module, &reply), reply.answer.part);
+    return place;
 }
 
 /* Runs on a thread of the pool. */
@@ -172,7 +261,8 @@ static void write_part(const struct part_store *store, struct recording_writer *
 
 static void store_refusals(const struct part_store *store)
 {
-    g_auto(TranslatorReply) reply = translator_ask(store->translator, CONTROL_REFUSALS, 0, NULL);
+    g_auto(TranslatorReply) reply =
+        translator_ask(store->translator, (struct control_question){.kind = CONTROL_REFUSALS}, NULL);
     gsize size = 0;
     const char *bytes = reply.attachment ? g_bytes_get_data(reply.attachment, &size) : NULL;
     g_autofree char *text = g_strndup(bytes ? bytes : "", size);
@@ -189,8 +279,8 @@ unsigned part_store_finish_round(struct part_store *store, struct recording_writ
 
     for (guint i = 0; i < store->with_open_part->len; i++) {
         struct parted_module *module = store->with_open_part->pdata[i];
-        g_auto(TranslatorReply) reply =
-            translator_ask(store->translator, CONTROL_CLOSE_PART, module->number, NULL);
+        g_auto(TranslatorReply) reply = translator_ask(
+            store->translator, (struct control_question){CONTROL_CLOSE_PART, .module = module->number}, NULL);
 
         if ((module->closed = g_steal_pointer(&reply.attachment)))
             g_thread_pool_push(pool, module, NULL);

@@ -144,8 +144,8 @@ void translator_check(struct translator *translator)
                       offsetof(struct twin_mailbox, is_closed));
 }
 
-struct translator_reply translator_ask(struct translator *translator, enum control_question_kind kind,
-                                       uint32_t module, GBytes *attachment)
+struct translator_reply translator_ask(struct translator *translator, struct control_question question,
+                                       GBytes *attachment)
 {
     g_auto(Descriptor) sent =
         attachment ? packet_attachment_new(g_bytes_get_data(attachment, NULL), g_bytes_get_size(attachment))
@@ -154,8 +154,8 @@ struct translator_reply translator_ask(struct translator *translator, enum contr
     int fds[PACKET_MAX_DESCRIPTORS];
 
     LOCKED(&translator->lock);
-    if ((attachment && sent < 0) || packet_send(translator->control, &(struct control_question){kind, module},
-                                                sizeof(struct control_question), &sent, sent >= 0) < 0)
+    if ((attachment && sent < 0) ||
+        packet_send(translator->control, &question, sizeof question, &sent, sent >= 0) < 0)
         return reply;
     /* A late answer would be taken for that to the next question. */
     if (TEMP_FAILURE_RETRY(packet_receive(translator->control, &reply.answer, sizeof reply.answer, fds)) !=
@@ -176,7 +176,7 @@ void translator_reply_clear(struct translator_reply *reply)
 
 void translator_tell(struct translator *translator, enum control_question_kind kind)
 {
-    struct translator_reply reply = translator_ask(translator, kind, 0, NULL);
+    struct translator_reply reply = translator_ask(translator, (struct control_question){.kind = kind}, NULL);
 
     translator_reply_clear(&reply);
 }

@@ -23,8 +23,8 @@ typedef struct translator_reply {
 } TranslatorReply;
 
 /* `attachment` may be NULL. */
-struct translator_reply translator_ask(struct translator *translator, enum control_question_kind kind,
-                                       uint32_t module, GBytes *attachment);
+struct translator_reply translator_ask(struct translator *translator, struct control_question question,
+                                       GBytes *attachment);
 void translator_reply_clear(struct translator_reply *reply);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TranslatorReply, translator_reply_clear)
 /* For a question about no module, whose answer is empty. */

@@ -27,10 +27,11 @@
 static const struct {
     const char *name;
     const char *by;
+    bool has_same_places; /* as the view before it */
 } views[] = {
-    {"by_region_thread", "region,thread"}, {"by_region", "region"},
-    {"by_function", "function"},           {"by_region_function", "region,function"},
-    {"by_function_line", "function,line"},
+    {"by_region_thread", "region,thread", false}, {"by_region", "region", true},
+    {"by_function", "function", false},           {"by_region_function", "region,function", true},
+    {"by_function_line", "function,line", false},
 };
 
 static bool check(sqlite3 *database, int result, GError **error)
@@ -176,27 +177,28 @@ static void append_remarks(GByteArray *output, struct document *document)
     append_table(output, notices);
 }
 
-static bool append_view(GByteArray *output, const struct recording *recording, size_t index, GError **error)
+static void append_view(GByteArray *output, struct join *join, bool with_remarks)
 {
-    g_autoptr(Join) join = join_new_by(recording, views[index].by, error);
-
-    if (!join)
-        return false;
-
     struct table *rows = NULL;
     g_autoptr(Document) document = report_document(join, &rows);
+
     table_sort(rows, table_find_column(rows, "bytes", NULL));
-    if (index == 0)
+    if (with_remarks)
         append_remarks(output, document);
     append_table(output, rows);
-    return true;
 }
 
 bool views_make_rows(const struct recording *recording, GByteArray *output, GError **error)
 {
+    g_autoptr(Join) join = NULL;
+
     for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
-        if (!append_view(output, recording, i, error))
+        if (!views[i].has_same_places)
+            g_clear_pointer(&join, join_free);
+        if (join ? !join_regroup(join, views[i].by, error)
+                 : !(join = join_new_by(recording, views[i].by, error)))
             return false;
+        append_view(output, join, i == 0);
     }
     return true;
 }

@@ -7,6 +7,7 @@
 #include "base/packet.h"
 #include "translate/protocol.h"
 #include "translate/server/mailbox.h"
+#include "translate/server/tick_places.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -127,10 +128,12 @@ static bool serve_collector(struct served_modules *served)
 
     if (packet_receive(TRANSLATOR_CONTROL, &question, sizeof question, fds) != sizeof question)
         return false;
-    struct served_module *module = served_module_at(served, question.module);
+    struct served_module *module = question.kind == CONTROL_LOCATE
+                                       ? tick_places_find(served, &question, &answer)
+                                       : served_module_at(served, question.module);
     g_autoptr(GBytes) attachment = packet_attachment_read(fds[0]);
     g_autoptr(GBytes) output = answer_collector(served, question.kind, module, attachment);
-    bool has_file = question.kind == CONTROL_SPLIT && module;
+    bool has_file = question.kind <= CONTROL_LOCATE && module;
     int replies[] = {packet_attachment_new(g_bytes_get_data(output, NULL), g_bytes_get_size(output)),
                      has_file ? module->segment->fd : -1};
 

@@ -50,6 +50,18 @@ struct view *served_view_at(const struct served_modules *served, uint32_t number
     return number - 1 < served->views->len ? served->views->pdata[number - 1] : NULL;
 }
 
+static char *key_of_memory(uint64_t device, uint64_t inode)
+{
+    return g_strdup_printf("memory %" PRIu64 " %" PRIu64, device, inode);
+}
+
+struct view *served_view_in_file(const struct served_modules *served, uint64_t device, uint64_t inode)
+{
+    g_autofree char *key = key_of_memory(device, inode);
+
+    return g_hash_table_lookup(served->by_key, key);
+}
+
 static char *name_of(int fd)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
@@ -146,6 +158,7 @@ uint32_t served_modules_get_view(struct served_modules *served, struct served_mo
                                            question->counters_offset);
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(served->by_key, key));
     g_autoptr(GError) error = NULL;
+    struct stat status;
 
     if (served->is_stopped || served->views->len + 1 == MAILBOX_MAX_VIEWS ||
         !view_is_in_reach(module->twin, question->distance))
@@ -160,6 +173,8 @@ uint32_t served_modules_get_view(struct served_modules *served, struct served_mo
         g_ptr_array_add(served->views, view);
         number = served->views->len;
         g_hash_table_insert(served->by_key, g_steal_pointer(&key), GUINT_TO_POINTER(number));
+        if (fstat(view->fd, &status) == 0)
+            g_hash_table_insert(served->by_key, key_of_memory(status.st_dev, status.st_ino), view);
     }
     view_update(served_view_at(served, number));
     return number;

@@ -37,6 +37,7 @@ struct served_module *served_modules_open(struct served_modules *served, int fd,
 /* These two take any number, and return NULL for an unknown one. */
 struct served_module *served_module_at(const struct served_modules *served, uint32_t number);
 struct view *served_view_at(const struct served_modules *served, uint32_t number);
+struct view *served_view_in_file(const struct served_modules *served, uint64_t device, uint64_t inode);
 /* Returns the number of a view that is up to date, or 0. */
 uint32_t served_modules_get_view(struct served_modules *served, struct served_module *module,
                                  const struct twin_question *question);
