@@ -98,7 +98,7 @@ void twin_put_indirect_callee(struct twin_code *code, const struct step *step);
 /* These two save a register anyway, so they can increment a counter as cheaply as with a free one. */
 void twin_put_indirect_jump(struct twin_code *code, const struct step *step, const uint8_t *bytes,
                             uint32_t counter);
-void twin_put_return(struct twin_code *code, const struct step *step, uint32_t counter);
+void twin_put_return(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter);
 /* Both go on after their own code when they come back. Rarely used code goes to `cold`. */
 void twin_put_system_call(struct twin_code *code, struct twin_code *cold, const struct step *step);
 void twin_put_hook(struct twin_code *code, const struct step *step);

@@ -53,7 +53,7 @@ struct step {
     uint8_t hook;        /* for STEP_HOOK */
     uint8_t relative_at; /* where such an operand's displacement starts, or 0 */
     bool is_padding;
-    bool is_rewritten; /* a STEP_PLAIN whose bytes cannot simply be copied */
+    bool is_rewritten; /* it needs other code than most steps of its kind */
     bool sets_frame_pointer;
 };
 

@@ -157,7 +157,7 @@ static void put_step(struct fragment_writer *writer, uint32_t index, const struc
         twin_put_indirect_jump(code, step, bytes, counter_at_end(writer, index));
         break;
     case STEP_RETURN:
-        twin_put_return(code, step, counter_at_end(writer, index));
+        twin_put_return(code, step, bytes, counter_at_end(writer, index));
         break;
     case STEP_CALL:
         add_exit(writer, twin_put_call(code, step), ENTRY_CALL, step->target);

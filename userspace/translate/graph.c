@@ -37,13 +37,19 @@ static bool has_step(const struct graph_search *search, int64_t address)
            (*byte_at(search, (uint64_t)address) & BYTE_STARTS_STEP);
 }
 
-static void queue(struct graph_search *search, int64_t address, uint8_t marks)
+/* Code of no known function may jump or fall into one, whose counts must stay its own. */
+static bool is_in_function(const struct graph_search *search, int64_t address)
 {
     struct address_range other;
 
-    if (!range_holds(search->graph->function, (uint64_t)address) ||
-        (!search->knows_function &&
-         code_segment_find_function(search->twin->segment, (uint32_t)address, &other)))
+    return range_holds(search->graph->function, (uint64_t)address) &&
+           (search->knows_function || (uint64_t)address == search->graph->function.start ||
+            !code_segment_find_function(search->twin->segment, (uint32_t)address, &other));
+}
+
+static void queue(struct graph_search *search, int64_t address, uint8_t marks)
+{
+    if (!is_in_function(search, address))
         return;
     *byte_at(search, (uint64_t)address) |= BYTE_STARTS_BLOCK | marks;
     g_array_append_val(search->waiting, (uint32_t){(uint32_t)address});
@@ -54,7 +60,7 @@ static bool take_step(struct graph_search *search, uint32_t address, struct step
 {
     uint32_t fragment = 0;
 
-    if (!range_holds(search->graph->function, address) || (*byte_at(search, address) & BYTE_IN_STEP) ||
+    if (!is_in_function(search, address) || (*byte_at(search, address) & BYTE_IN_STEP) ||
         twin_find_block(search->twin, address, &fragment) || twin_decode(search->twin, address, step) ||
         step_end(step) > search->graph->function.end)
         return false;

@@ -520,8 +520,29 @@ void twin_put_indirect_jump(struct twin_code *code, const struct step *step, con
     PUT(code, 0xff, 0xe1);
 }
 
-void twin_put_return(struct twin_code *code, const struct step *step, uint32_t counter)
+/* `ret $N` is so rare that it is not worth keeping paired with its call. It becomes an indirect jump. */
+static void put_return_and_drop(struct twin_code *code, const struct step *step, const uint8_t *bytes,
+                                uint32_t counter)
 {
+    uint32_t start = twin_code_next(code);
+    uint16_t dropped = 0;
+
+    memcpy(&dropped, bytes + step->size - sizeof dropped, sizeof dropped);
+    put_save(code);
+    end_prelude(code, start, step, RUN_PRELUDE);
+    PUT(code, 0x41, 0x5b, 0x48, 0x8d, 0xa4, 0x24); /* pop %r11; lea N(%rsp),%rsp */
+    put_number(code, dropped);
+    count_in_rcx(code, counter);
+    put_look_up(code, DISPATCH_JUMPS);
+    PUT(code, 0xff, 0xe1);
+}
+
+void twin_put_return(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter)
+{
+    if (step->is_rewritten) {
+        put_return_and_drop(code, step, bytes, counter);
+        return;
+    }
     start_step(code, step);
     PUT(code, 0x41, 0x53, 0x4c, 0x8b, 0x5c, 0x24, 8, 0x48, 0x89, 0x4c, 0x24, 8);
     count_in_rcx(code, counter);

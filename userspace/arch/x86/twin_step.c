@@ -100,10 +100,9 @@ static enum escape_reason classify_transfer(const ZydisDecodedInstruction *info,
     step->kind = kinds[x86_kind(info)];
     if (info->raw.imm[0].is_relative)
         step->target = (int64_t)step_end(step) + info->raw.imm[0].value.s;
-    return !is_near || is_narrow || info->mnemonic == ZYDIS_MNEMONIC_XBEGIN ||
-                   (step->kind == STEP_RETURN && info->raw.imm[0].size)
-               ? ESCAPE_INSTRUCTION
-               : ESCAPE_NONE;
+    step->is_rewritten = step->kind == STEP_RETURN && info->raw.imm[0].size;
+    return !is_near || is_narrow || info->mnemonic == ZYDIS_MNEMONIC_XBEGIN ? ESCAPE_INSTRUCTION
+                                                                            : ESCAPE_NONE;
 }
 
 static enum escape_reason classify(const uint8_t *bytes, const ZydisDecodedInstruction *info,
