@@ -4,7 +4,7 @@ import bisect
 import functools
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,12 +30,23 @@ class Instruction:
 
 
 @functools.cache
-def decoder_folder() -> "tempfile.TemporaryDirectory[str]":
-    """Compiles the decoder once; the folder lasts until Python exits."""
+def tool_folder(name: str) -> "tempfile.TemporaryDirectory[str]":
+    """Compiles one of the C files here, once; the folder lasts until Python exits."""
     folder = tempfile.TemporaryDirectory()
-    source = Path(__file__).with_name("decode.c")
-    subprocess.run(["clang-15", source, "-lZydis", "-o", Path(folder.name, "decode")], check=True)
+    source = Path(__file__).with_name(f"{name}.c")
+    subprocess.run(["clang-15", "-O1", source, "-lZydis", "-o", Path(folder.name, name)], check=True)
     return folder
+
+
+def tool(name: str) -> Path:
+    return Path(tool_folder(name).name, name)
+
+
+def decode(pieces: Iterable[bytes]) -> list[Instruction]:
+    """The instruction that each piece of code starts with."""
+    code = "".join(piece[:LONGEST_INSTRUCTION].hex() + "\n" for piece in pieces)
+    lines = subprocess.check_output([tool("decode")], input=code, text=True)
+    return [Instruction(kind, *map(int, numbers)) for kind, *numbers in map(str.split, lines.splitlines())]
 
 
 class Binary:
@@ -67,8 +78,4 @@ class Binary:
 
     def instructions_at(self, addresses: Sequence[int]) -> list[Instruction]:
         offsets = (address - self._text_start for address in addresses)
-        code = "".join(self._text[offset : offset + LONGEST_INSTRUCTION].hex() + "\n" for offset in offsets)
-        lines = subprocess.check_output([Path(decoder_folder().name, "decode")], input=code, text=True)
-        return [
-            Instruction(kind, *map(int, numbers)) for kind, *numbers in map(str.split, lines.splitlines())
-        ]
+        return decode(self._text[offset : offset + LONGEST_INSTRUCTION] for offset in offsets)
