@@ -53,8 +53,10 @@ def test_libraries_that_take_each_others_addresses():
     assert {str(first), str(second)} <= {path for path, _ in functions}
 
 
-@pytest.mark.parametrize("flags", ["-static", "-static -s", "-static -Wl,-z,noseparate-code"])
+@pytest.mark.parametrize("flags", ["-static", "-static -s", "-static -mavx -Wl,-z,noseparate-code"])
 def test_hand_written_code(flags):
+    if "-mavx" in flags and not machine.has_avx2():
+        pytest.skip("needs a processor with AVX")
     program = odd_code(*flags.split())
     run(program)
     assert_exact(program)

@@ -81,8 +81,8 @@ void twin_put_stand_in(struct twin_code *code, enum twin_entry_kind kind, int64_
 
 /* ---- The program's instructions. `bytes` are those of the step. ---- */
 
-/* A STEP_PLAIN or STEP_TRAP. `counter` is for its length, if that is counted. `has_flags` is as in struct
- * counter_room. */
+/* A STEP_PLAIN or STEP_TRAP. `counter` is for its length, if that is counted. `has_flags`: all arithmetic
+ * flags may be overwritten. */
 void twin_put_plain(struct twin_code *code, const struct step *step, const uint8_t *bytes, uint32_t counter,
                     bool has_flags);
 struct jump_site twin_put_branch(struct twin_code *code, const struct step *step, const uint8_t *bytes,

@@ -26,7 +26,7 @@ enum step_kind {
     STEP_HOOK, /* a call that the dispatcher serves in place of an annotated module's runtime */
 };
 
-/* What it does to the flags that a counter's increment would overwrite. */
+/* What it does to a group of flags. */
 enum step_flags {
     STEP_KEEPS_FLAGS,
     STEP_READS_FLAGS,
@@ -46,7 +46,8 @@ struct step {
     uint32_t address;
     uint8_t size;
     uint8_t kind;
-    uint8_t flags;
+    uint8_t flags;         /* for those that a counter's increment overwrites */
+    uint8_t other_flags;   /* for those that an increment keeps, and other arithmetic does not */
     uint8_t free_register; /* one that it overwrites unread and without any chance of a fault */
     uint8_t length;
     uint8_t elements;    /* of a masked operand */

@@ -111,7 +111,7 @@ static void put_plain(struct fragment_writer *writer, const struct step *step, c
         g_array_append_val(writer->twin->tables[TWIN_SITES], site);
     writer->fragment.has_frame_pointer |= step->sets_frame_pointer;
     twin_put_plain(writer->code, step, bytes, writer->fragment.first_counter + site.counter,
-                   step->length == LENGTH_MASKED && twin_ignores_flags(writer->twin, step->address));
+                   step->length == LENGTH_MASKED && twin_ignores_all_flags(writer->twin, step->address));
 }
 
 static void put_branch(struct fragment_writer *writer, uint32_t index, const struct step *step,

@@ -21,8 +21,7 @@ struct noted_block {
     bool is_first;
     bool is_last;
     bool has_counter;
-    uint32_t entering; /* the counters of crossings at its start and at its end, or TWIN_NO_COUNTER */
-    uint32_t leaving;
+    uint32_t crossing; /* the first of its two counters, if the block stands for one; or TWIN_NO_COUNTER */
     struct annotated_stretch stretch;
 };
 
@@ -50,10 +49,14 @@ static void put_number(struct part_writer *writer, uint64_t number)
 
 /* ---- Cutting blocks ---- */
 
-/* `*crossing` is the next that no block has been cut at. */
+/*
+ * `*crossing` is the next that no block has been cut at. Each gets an empty block, which both of its edges
+ * touch: a thread may come in there and leave at once, and then has not passed through the code on either
+ * side.
+ */
 static void cut_block(struct part_writer *writer, const struct twin_block *whole, uint32_t *crossing)
 {
-    struct noted_block block = {whole, whole->start, .is_first = true, .entering = TWIN_NO_COUNTER};
+    struct noted_block block = {.whole = whole, .start = whole->start, .is_first = true};
     bool lacks_counter = whole->counter != TWIN_NO_COUNTER;
 
     do {
@@ -64,16 +67,15 @@ static void cut_block(struct part_writer *writer, const struct twin_block *whole
         block.end = (uint32_t)MIN(MIN(whole->end, MAX(next, block.start)),
                                   block.stretch.end - writer->segment->file_address);
         block.is_last = block.end == whole->end;
-        block.leaving = !block.is_last && next <= block.end
-                            ? writer->stored.fragment.counter_count + 2 * (*crossing)++ + 1
-                            : TWIN_NO_COUNTER;
         /* An increment comes before the crossing at the same address. */
         block.has_counter = lacks_counter && whole->counter_address <= block.end;
         lacks_counter &= !block.has_counter;
+        block.crossing = !block.is_first && next <= block.start
+                             ? writer->stored.fragment.counter_count + 2 * (*crossing)++
+                             : TWIN_NO_COUNTER;
         g_array_append_val(writer->noted, block);
         block.start = block.end;
         block.is_first = false;
-        block.entering = block.leaving == TWIN_NO_COUNTER ? TWIN_NO_COUNTER : block.leaving - 1;
     } while (!block.is_last);
 }
 
@@ -113,10 +115,10 @@ static void add_edges(const struct part_writer *writer, struct noted_items *edge
         add_edge(edges,
                  whole->arrival == ARRIVES_BY_CALL && !is_runtime ? NOTE_EDGE_CALLED : NOTE_EDGE_RESUME, 0,
                  whole->arrival_counter);
-    if (block->entering != TWIN_NO_COUNTER)
-        add_edge(edges, NOTE_EDGE_RESUME, 0, block->entering);
-    if (block->leaving != TWIN_NO_COUNTER)
-        add_edge(edges, NOTE_EDGE_EXIT, 0, block->leaving);
+    if (block->crossing != TWIN_NO_COUNTER) {
+        add_edge(edges, NOTE_EDGE_RESUME, 0, block->crossing);
+        add_edge(edges, NOTE_EDGE_EXIT, 0, block->crossing + 1);
+    }
     if (!block->is_last) {
         add_edge(edges, NOTE_EDGE_FALL, 1, TWIN_NO_COUNTER);
         return;

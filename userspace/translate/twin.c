@@ -140,18 +140,30 @@ enum escape_reason twin_decode(const struct twin *twin, int64_t address, struct 
     return ESCAPE_NONE;
 }
 
-bool twin_ignores_flags(const struct twin *twin, int64_t address)
+static bool ignores_group(const struct twin *twin, int64_t address, bool is_other_group)
 {
     struct step step;
 
     for (int i = 0; i < MOST_STEPS_AHEAD && twin_decode(twin, address, &step) == ESCAPE_NONE; i++) {
-        if (step.flags != STEP_KEEPS_FLAGS)
-            return step.flags == STEP_SETS_FLAGS && step.kind == STEP_PLAIN;
+        enum step_flags effect = is_other_group ? step.other_flags : step.flags;
+
+        if (effect != STEP_KEEPS_FLAGS)
+            return effect == STEP_SETS_FLAGS && step.kind == STEP_PLAIN;
         if (step.kind != STEP_PLAIN && step.kind != STEP_JUMP && step.kind != STEP_CALL)
             break;
         address = step.kind == STEP_PLAIN ? step_end(&step) : step.target;
     }
     return false;
+}
+
+bool twin_ignores_flags(const struct twin *twin, int64_t address)
+{
+    return ignores_group(twin, address, false);
+}
+
+bool twin_ignores_all_flags(const struct twin *twin, int64_t address)
+{
+    return ignores_group(twin, address, false) && ignores_group(twin, address, true);
 }
 
 /* ---- The index ---- */

@@ -125,8 +125,10 @@ void twin_check_room(struct twin *twin);
 
 /* Decodes one instruction of the module. */
 enum escape_reason twin_decode(const struct twin *twin, int64_t address, struct step *step);
-/* Whether the code from this address on sets the flags before it can read them. If in doubt, it says no. */
+/* Whether the code from this address on sets the flags before it can read them. If in doubt, they say no. The
+ * first is only about the flags that a counter's increment overwrites. */
 bool twin_ignores_flags(const struct twin *twin, int64_t address);
+bool twin_ignores_all_flags(const struct twin *twin, int64_t address);
 
 /* ---- Looking things up ---- */
 

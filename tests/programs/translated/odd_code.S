@@ -37,6 +37,7 @@ function _start
     call odd_calls
     call repeating
     call entering_midway
+    call carrying
     dec %r15d
     jnz 1b
     xor %edi, %edi
@@ -314,6 +315,17 @@ midway:
     jnz looping
     ret
 end looping
+
+/* `inc` sets all flags but the carry, which must outlast the counting of a mask's elements. */
+function carrying
+#ifdef __AVX__
+    stc
+    vmaskmovps buffer(%rip), %ymm0, %ymm1
+    inc %eax
+    expect c
+#endif
+    ret
+end carrying
 
     .data
 pointer: .quad nothing

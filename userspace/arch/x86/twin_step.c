@@ -11,18 +11,17 @@
 #define ANY_REP (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
 #define STACK_POINTER 4
 
-static enum step_flags flags_of(const ZydisDecodedInstruction *info)
+static enum step_flags flags_of(const ZydisDecodedInstruction *info, ZydisAccessedFlagsMask group)
 {
     const ZydisAccessedFlags *flags = info->cpu_flags;
     /* With a count of 0, these leave the flags as they are. */
     bool may_keep = (info->attributes & ANY_REP) ||
                     (info->meta.category == ZYDIS_CATEGORY_SHIFT && !(info->raw.imm[0].value.u & 31));
 
-    if (flags->tested & (COUNTER_FLAGS | ZYDIS_CPUFLAG_AF))
+    if (flags->tested & (group | ZYDIS_CPUFLAG_AF))
         return STEP_READS_FLAGS;
-    return !may_keep && !(COUNTER_FLAGS & ~(flags->modified | flags->set_0 | flags->set_1))
-               ? STEP_SETS_FLAGS
-               : STEP_KEEPS_FLAGS;
+    return !may_keep && !(group & ~(flags->modified | flags->set_0 | flags->set_1)) ? STEP_SETS_FLAGS
+                                                                                    : STEP_KEEPS_FLAGS;
 }
 
 /* The general register that holds this one, in the processor's numbering; or -1. */
@@ -154,8 +153,11 @@ enum escape_reason step_decode(const uint8_t *bytes, size_t size, uint32_t addre
 
     if (!x86_decode_without_operands(bytes, size, &info))
         return ESCAPE_INSTRUCTION;
-    *step = (struct step){
-        .address = address, .size = info.length, .flags = flags_of(&info), .free_register = STEP_NO_REGISTER};
+    *step = (struct step){.address = address,
+                          .size = info.length,
+                          .flags = flags_of(&info, COUNTER_FLAGS),
+                          .other_flags = flags_of(&info, ZYDIS_CPUFLAG_CF),
+                          .free_register = STEP_NO_REGISTER};
     if (info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS)
         return ESCAPE_COUNTER_BASE;
     if ((info.attributes & ZYDIS_ATTRIB_HAS_MODRM) && info.raw.modrm.mod == 0 && info.raw.modrm.rm == 5 &&
