@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(programs dbmbpf dbmbpf-cc dbmbpf-c++)
 install(TARGETS ${programs} DESTINATION bin)
 install(TARGETS dbmbpf_pass dbmbpf_runtime dbmbpf_runtime_executable dbmbpf_runtime_library dbmbpf_runtime_no_libc
-  dispatcher translator DESTINATION lib/dbmbpf)
+  dispatcher translator debug-fetcher DESTINATION lib/dbmbpf)
 install(DIRECTORY ${DBMBPF_SUPPORT_DIR}/include DESTINATION lib/dbmbpf)
 install(DIRECTORY include/ DESTINATION include PATTERN layout EXCLUDE)
 

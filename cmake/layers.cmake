@@ -14,6 +14,7 @@ layer(userspace/recording/merge ON recording)           # Combining recordings
 # Translation makes twins of any machine code, and knows neither the collector nor a report.
 layer(userspace/translate ON recording)                 # Graphs, counters, twins, their cache and their notes
 layer(userspace/translate/server ON translate)          # The translator's process
+layer(userspace/fetch ON base)                          # The process that asks debuginfod servers
 
 # Collection writes a recording, and knows no report.
 layer(userspace/collect/system ON recording)            # Descriptors, clocks, /proc and the user behind sudo

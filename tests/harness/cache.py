@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 
 # The files in lib/dbmbpf that serve `record`, and not the compilers.
-TRANSLATION_FILES = ("dispatcher", "translator")
+TRANSLATION_FILES = ("dispatcher", "translator", "debug-fetcher")
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 #include "collect/translation/part_store.h"
 
 #include "collect/modules/debug_search.h"
+#include "collect/translation/debug_fetch.h"
 #include "collect/translation/part_job.h"
 #include "layout/translation.h"
 #include "recording/piece_changes.h"
@@ -227,19 +228,35 @@ struct part_place part_store_locate(struct part_store *store, struct recording_w
     return place;
 }
 
+static int fetch(struct debug_link link, const struct part_store *store)
+{
+    return debug_fetch(link.build_id, translator_user(store->translator));
+}
+
+static struct debug_files find_debug_files(const struct part_store *store, const struct part_source *source)
+{
+    bool has_servers = g_getenv("DEBUGINFOD_URLS") && !g_str_equal(source->path, VDSO_MEMFD_NAME);
+    struct debug_files debug = {debug_search(source->file, -1, source->path), -1};
+
+    if (debug.own < 0 && has_servers)
+        debug.own = fetch(module_job_read_debug_link(source->file), store);
+    int with_dwarf = debug.own >= 0 ? debug.own : source->file;
+
+    debug.shared = debug_search_shared(with_dwarf, -1, source->path);
+    if (debug.shared < 0 && has_servers)
+        debug.shared = fetch(module_job_read_shared_link(with_dwarf), store);
+    return debug;
+}
+
 /* Runs on a thread of the pool. */
-static void describe(void *data, void *unused G_GNUC_UNUSED)
+static void describe(void *data, void *store)
 {
     struct parted_module *module = data;
-    struct part_source *source = &module->source;
 
-    if (!module->knows_debug) {
-        source->debug.own = debug_search(source->file, -1, source->path);
-        source->debug.shared =
-            debug_search_shared(source->debug.own >= 0 ? source->debug.own : source->file, -1, source->path);
-    }
+    if (!module->knows_debug)
+        module->source.debug = find_debug_files(store, &module->source);
     module->knows_debug = true;
-    module->contents = part_job_run(source, module->closed, &module->failure);
+    module->contents = part_job_run(&module->source, module->closed, &module->failure);
 }
 
 static void write_part(const struct part_store *store, struct recording_writer *writer,
@@ -275,7 +292,7 @@ static void store_refusals(const struct part_store *store)
 unsigned part_store_finish_round(struct part_store *store, struct recording_writer *writer)
 {
     unsigned count = store->with_open_part->len;
-    GThreadPool *pool = g_thread_pool_new(describe, NULL, PARTS_AT_ONCE, FALSE, NULL);
+    GThreadPool *pool = g_thread_pool_new(describe, store, PARTS_AT_ONCE, FALSE, NULL);
 
     for (guint i = 0; i < store->with_open_part->len; i++) {
         struct parted_module *module = store->with_open_part->pdata[i];

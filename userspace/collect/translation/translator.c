@@ -19,6 +19,7 @@
 
 struct translator {
     pid_t pid;
+    const struct sudo_user *sudo_user;
     int control;
     int mailbox;
     int dispatcher;
@@ -106,7 +107,8 @@ struct translator *translator_start(const int *listeners, const struct sudo_user
 {
     struct translator *translator = g_new(struct translator, 1);
 
-    *translator = (struct translator){.control = -1, .mailbox = -1, .dispatcher = copy_dispatcher(error)};
+    *translator = (struct translator){
+        .sudo_user = sudo_user, .control = -1, .mailbox = -1, .dispatcher = copy_dispatcher(error)};
     g_mutex_init(&translator->lock);
     if (translator->dispatcher >= 0 && spawn(translator, listeners, sudo_user, error))
         return translator;
@@ -133,6 +135,11 @@ void translator_free(struct translator *translator)
 int translator_dispatcher_file(const struct translator *translator)
 {
     return translator->dispatcher;
+}
+
+const struct sudo_user *translator_user(const struct translator *translator)
+{
+    return translator->sudo_user;
 }
 
 void translator_check(struct translator *translator)

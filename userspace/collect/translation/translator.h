@@ -13,6 +13,7 @@ void translator_free(struct translator *translator);
 
 /* A sealed copy of the dispatcher's file. */
 int translator_dispatcher_file(const struct translator *translator);
+const struct sudo_user *translator_user(const struct translator *translator);
 /* If the process has died, tells all who wait for it so. Call now and then. */
 void translator_check(struct translator *translator);
 

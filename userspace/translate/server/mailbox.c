@@ -1,5 +1,6 @@
 #include "translate/server/mailbox.h"
 
+#include "base/text.h"
 #include "translate/translate.h"
 
 #include <linux/futex.h>
@@ -11,8 +12,27 @@
  * translating one. So the server stays awake for this long, and meanwhile lets all else run first. */
 #define AWAKE_MICROSECONDS 300
 
+/* The terminal is the command's, so progress is a whole line after each so much time spent translating. */
+#define PROGRESS_MICROSECONDS G_USEC_PER_SEC
+
+static void show_progress(struct mailbox_server *server, const struct twin *twin, gint64 microseconds)
+{
+    bool is_due = server->busy_microseconds % PROGRESS_MICROSECONDS + microseconds >= PROGRESS_MICROSECONDS;
+
+    server->busy_microseconds += microseconds;
+    if (!is_due || !isatty(STDERR_FILENO))
+        return;
+    g_autofree char *path = served_file_name(twin->segment->fd);
+    g_autofree char *name = g_path_get_basename(path ? path : "code");
+    g_autoptr(GString) shown = g_string_new(NULL);
+
+    text_append_printable(shown, name, "");
+    g_printerr("dbmbpf: translating %s as it runs: %u functions so far; later runs find them in the cache\n",
+               shown->str, twin->tables[TWIN_FRAGMENTS]->len);
+}
+
 /* Anyone can write anything into a slot. */
-static void answer(const struct mailbox_server *server, uint64_t request)
+static void answer(struct mailbox_server *server, uint64_t request)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(server->lock);
     struct view *view = served_view_at(server->served, MAILBOX_VIEW(request));
@@ -20,14 +40,17 @@ static void answer(const struct mailbox_server *server, uint64_t request)
     if (!view || server->served->is_stopped || MAILBOX_KIND(request) > ENTRY_CROSSING ||
         MAILBOX_ADDRESS(request) >= view->twin->shape.code_size)
         return;
+    gint64 start = g_get_monotonic_time();
+
     translate(view->twin, MAILBOX_ADDRESS(request), MAILBOX_KIND(request));
     view_update(view);
+    show_progress(server, view->twin, g_get_monotonic_time() - start);
     (void)locker;
 }
 
 /* The atomics here pair with those in the dispatcher's request_entry(). All are sequentially consistent: of
  * two sides that each write one word and then read the other's, at least one sees the other's write. */
-static void answer_all(const struct mailbox_server *server)
+static void answer_all(struct mailbox_server *server)
 {
     struct twin_mailbox *mailbox = server->mailbox;
 

@@ -7,6 +7,7 @@ struct mailbox_server {
     struct twin_mailbox *mailbox;
     struct served_modules *served;
     GMutex *lock; /* guards `served` */
+    gint64 busy_microseconds;
 };
 
 /* For g_thread_new(), with a struct mailbox_server. It never returns. */

@@ -62,7 +62,7 @@ struct view *served_view_in_file(const struct served_modules *served, uint64_t d
     return g_hash_table_lookup(served->by_key, key);
 }
 
-static char *name_of(int fd)
+char *served_file_name(int fd)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 
@@ -71,7 +71,7 @@ static char *name_of(int fd)
 
 static void refuse(struct served_modules *served, int fd, const GError *error)
 {
-    g_autofree char *name = name_of(fd);
+    g_autofree char *name = served_file_name(fd);
 
     g_debug("%s cannot be translated: %s", name, error->message);
     g_string_append_printf(served->refusals, "%s: %s\n", name ? g_strdelimit(name, "\n", ' ') : "a file",
@@ -85,7 +85,7 @@ static struct served_module *add_module(struct served_modules *served, struct co
     struct served_module *module = g_new0(struct served_module, 1);
     struct twin *twin = module->twin = twin_new(segment);
     g_autoptr(Image) image = image_has_notes(segment->fd) ? image_open(segment->fd, "", NULL) : NULL;
-    g_autofree char *name = name_of(segment->fd);
+    g_autofree char *name = served_file_name(segment->fd);
 
     module->segment = segment;
     module->identity = identity;
@@ -118,7 +118,7 @@ static struct served_module *open_new_file(struct served_modules *served, int fd
         return NULL;
     if (status->st_nlink)
         return add_module(served, g_steal_pointer(&segment), g_steal_pointer(&identity), user);
-    g_autofree char *name = name_of(fd);
+    g_autofree char *name = served_file_name(fd);
     g_autofree char *key = g_strdup_printf("copy %u %s %s", user, identity, name);
     struct served_module *module = g_hash_table_lookup(served->by_key, key);
 

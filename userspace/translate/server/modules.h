@@ -41,3 +41,6 @@ struct view *served_view_in_file(const struct served_modules *served, uint64_t d
 /* Returns the number of a view that is up to date, or 0. */
 uint32_t served_modules_get_view(struct served_modules *served, struct served_module *module,
                                  const struct twin_question *question);
+
+/* The path of an open file, or NULL. */
+char *served_file_name(int fd);
