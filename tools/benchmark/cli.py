@@ -24,7 +24,9 @@ from benchmark import (
     speed,
     suites,
     tracing,
+    whole_speed,
 )
+from benchmark.installed import INSTALLED, Installed
 from benchmark.programs import HELD_OUT, PROGRAMS
 from benchmark.recipe import Program
 from benchmark.shell import DBMBPF, OWN, BenchError
@@ -32,7 +34,7 @@ from benchmark.variants import COLUMNS, Variant
 
 LONGEST_SECONDS = 60
 
-Named = TypeVar("Named", Program, Variant, suites.Suite)
+Named = TypeVar("Named", Program, Installed, Variant, suites.Suite)
 
 
 def names_of(choices: list[Named]) -> str:
@@ -105,6 +107,12 @@ def make_parser() -> argparse.ArgumentParser:
     timing.add_argument(
         "--apart", action="store_true", help="run one program at a time: that needs a quiet machine"
     )
+    whole = add("whole-speed", whole_speed.__doc__, whole_speed.main)
+    whole.add_argument("programs", nargs="*", type=one_of(INSTALLED), help=names_of(INSTALLED))
+    parts = ["speed", "peers", "starts", "memory"]
+    whole.add_argument("--parts", nargs="+", choices=parts, default=parts, help="to run (default: all)")
+    add_count(whole, "--turns", 5, "runs of each program")
+    whole.add_argument("--seconds", type=duration, default=3, help="of a plain run, roughly (default: 3)")
     traces = add("trace", tracing.__doc__, tracing.main, PROGRAMS)
     add_count(traces, "--turns", 3, "runs of each column")
     traces.add_argument("--seconds", type=duration, default=1, help="of a plain run, roughly (default: 1)")

@@ -35,7 +35,7 @@ def made(source: str, *compiler: str) -> Path:
     """What a compiler makes of a file in workloads/."""
     name = Path(source).stem
     folder = cached(
-        WORK / "installed" / name,
+        WORK / "installed" / f"{name}-{compiler[0]}",
         fingerprint(WORKLOADS / source, compiler),
         lambda folder: run([compiler[0], script(source), *compiler[1:], "-o", name], folder),
     )
@@ -65,13 +65,13 @@ def querying(rounds: int) -> Command:
 
 INSTALLED = [
     Installed("gzip", lambda rounds: ["gzip", "-nc", data(rounds)], 24),
-    Installed("xz", lambda rounds: ["xz", "-T1", "-c", data(rounds)], 5),
-    Installed("bzip2", lambda rounds: ["bzip2", "-c", data(rounds)], 20),
+    Installed("xz", lambda rounds: ["xz", "-T1", "-c", data(rounds)], 3),
+    Installed("bzip2", lambda rounds: ["bzip2", "-c", data(rounds)], 16),
     Installed("lua", lambda rounds: ["lua5.4", script("lua.lua"), str(rounds)], 24),
     Installed("sqlite", querying, 12),
     Installed("python", lambda rounds: ["/usr/bin/python3", "-S", script("interpreter.py"), str(rounds)], 40),
     Installed("perl", lambda rounds: ["perl", script("perl.pl"), str(rounds)], 30),
-    Installed("mawk", lambda rounds: ["mawk", "-f", script("mawk.awk"), str(rounds)], 30),
+    Installed("mawk", lambda rounds: ["mawk", "-f", script("mawk.awk"), str(rounds)], 16),
     Installed("words", lambda rounds: [made("words.cpp", "g++", "-O2"), str(rounds)], 60),
     Installed("cc1plus", compiling, 1),
 ]
