@@ -90,3 +90,9 @@ def test_debuginfod_names_stripped_code():
     record(program, env=os.environ | settings | {"DEBUGINFOD_URLS": served.parents[1].as_uri()})
     assert column("calls", "function")["hidden"] == 1
     assert column("instructions", "line")[f"{source}:1"] > 0
+
+
+def test_a_program_with_several_very_large_libraries():
+    record("clang-15", "--version")
+    assert_whole()
+    assert any("libLLVM" in module for module in column("instructions", "module"))

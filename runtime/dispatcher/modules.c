@@ -16,7 +16,8 @@
 /* A small view goes into the far end of its reach. That leaves the rest to large ones and to the program. */
 #define SMALL_VIEW_BYTES (32L << 20)
 #define SMALL_VIEWS_ROOM (512L << 20)
-#define PLACES_TO_TRY 24
+#define FIRST_PLACES 8
+#define PLACE_STEP (4L << 20)
 /* Programs of like size then have their libraries' counters at the same offsets, and so share views. */
 #define COUNTERS_UNIT (256UL << 10)
 
@@ -50,36 +51,36 @@ bool modules_connect(const char *prefix)
     return translated.mailbox != NULL;
 }
 
-/* The distances depend only on the module, so that other processes can share the view. Those below come
- * first, since an executable's heap grows upwards. */
-static int64_t distance_to_try(const struct twin_shape *shape, unsigned attempt)
+static const char *reserve_at(const struct translated_module *module, int64_t distance)
 {
-    bool is_below = attempt < PLACES_TO_TRY / 2;
-    int64_t span = (int64_t)shape->reach_before + shape->reach_after + shape->size;
-    int64_t room = VIEW_REACH - span - shape->size;
-    int64_t start = shape->size < SMALL_VIEW_BYTES || room < 2 * SMALL_VIEWS_ROOM ? 0 : SMALL_VIEWS_ROOM;
-    int64_t choices = !start && room > SMALL_VIEWS_ROOM ? SMALL_VIEWS_ROOM : (room - start) / 2;
-    int64_t inwards =
-        start + (choices > 0 ? (int64_t)hash_address(shape->module * PLACES_TO_TRY + attempt) % choices : 0);
+    int64_t address = ((int64_t)module->code + distance) & -(int64_t)PAGE_BYTES;
 
-    return is_below ? inwards + shape->reach_after - VIEW_REACH
-                    : VIEW_REACH - shape->reach_before - shape->size - inwards;
+    return address > 0 ? system_map((uintptr_t)address, module->shape.size, PROT_NONE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1)
+                       : NULL;
 }
 
+/*
+ * The first distances depend only on the module, so that other processes can share the view. Then all others
+ * are tried, from the far end inwards. Those below come first, since an executable's heap grows upwards.
+ */
 static const char *reserve_view(const struct translated_module *module)
 {
-    for (unsigned attempt = 0; attempt < PLACES_TO_TRY; attempt++) {
-        int64_t address =
-            ((int64_t)module->code + distance_to_try(&module->shape, attempt)) & -(int64_t)PAGE_BYTES;
-        const char *view =
-            address > 0 ? system_map((uintptr_t)address, module->shape.size, PROT_NONE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1)
-                        : NULL;
+    const struct twin_shape *shape = &module->shape;
+    int64_t lowest = (int64_t)shape->reach_after - VIEW_REACH;
+    int64_t highest = VIEW_REACH - shape->reach_before - shape->size;
+    bool is_small = shape->size < SMALL_VIEW_BYTES;
+    const char *view = NULL;
 
-        if (view)
-            return view;
-    }
-    return NULL;
+    for (unsigned attempt = 0; is_small && !view && attempt < FIRST_PLACES; attempt++)
+        view = reserve_at(module, lowest + (int64_t)(hash_address(shape->module * FIRST_PLACES + attempt) %
+                                                     SMALL_VIEWS_ROOM));
+    for (int64_t distance = lowest + (is_small ? 0 : SMALL_VIEWS_ROOM); !view && distance < 0;
+         distance += PLACE_STEP)
+        view = reserve_at(module, distance);
+    for (int64_t distance = highest; !view && distance > lowest; distance -= PLACE_STEP)
+        view = reserve_at(module, distance);
+    return view;
 }
 
 static uint32_t counters_offset_of(const struct translated_module *module)
