@@ -11,7 +11,7 @@ from benchmark.programs import WORKLOADS, script
 from benchmark.shell import WORK, Command, run
 
 MEGABYTE = 1_000_000
-FIXED_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0", "LC_ALL": "C"}
+FIXED_SEEDS = {"PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0", "LC_ALL": "C", "DEBUGINFOD_URLS": ""}
 
 
 @dataclass(frozen=True)

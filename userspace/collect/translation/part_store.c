@@ -235,7 +235,8 @@ static int fetch(struct debug_link link, const struct part_store *store)
 
 static struct debug_files find_debug_files(const struct part_store *store, const struct part_source *source)
 {
-    bool has_servers = g_getenv("DEBUGINFOD_URLS") && !g_str_equal(source->path, VDSO_MEMFD_NAME);
+    const char *servers = g_getenv("DEBUGINFOD_URLS");
+    bool has_servers = servers && *servers && !g_str_equal(source->path, VDSO_MEMFD_NAME);
     struct debug_files debug = {debug_search(source->file, -1, source->path), -1};
 
     if (debug.own < 0 && has_servers)
