@@ -30,9 +30,9 @@ install(FILES ${DBMBPF_CHART_LICENCE} DESTINATION share/doc/dbmbpf RENAME copyri
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The dbmbpf authors <maintainers@dbmbpf.example>" CACHE STRING "The package's maintainer")
-set(CPACK_PACKAGE_DESCRIPTION "Compilers that give each C or C++ function a counting twin, a recorder that
-switches a live process over to those and back, and reports by region,
-thread, function and source line.")
+set(CPACK_PACKAGE_DESCRIPTION "A recorder that counts what any command executes, compilers that let it
+count a live C or C++ process too, and reports by region, thread, module,
+function and source line.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

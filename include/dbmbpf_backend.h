@@ -83,7 +83,7 @@ struct dbmbpf_region {
     uint64_t time_ns;
     const struct dbmbpf_counts *counts;      /* NULL if it was neither counted nor sampled, as is the next */
     const struct dbmbpf_counts *self_counts; /* without the regions inside it */
-    bool exact;                              /* nothing in it was estimated or lost */
+    bool exact;                              /* nothing was estimated, lost or left out */
 };
 
 /* A block in a region. Over all calls, `executions` and `counts` take in each execution once. */

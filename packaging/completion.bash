@@ -18,6 +18,8 @@ _dbmbpf() {
         [[ $previous != -- ]] || words=$(compgen -c -- "$current")
     elif [[ $current == -* ]]; then
         words=$("$program" help "${COMP_WORDS[1]}" 2>/dev/null | sed -n 's/^  \(-., \)\?\(--[a-z0-9-]*\).*/\2/p')
+    elif [[ $previous == --modules ]]; then
+        words="all annotated"
     elif [[ $previous == -p || $previous == --pid ]]; then
         words=$(cd /proc && echo [0-9]*)
     fi

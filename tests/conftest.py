@@ -102,6 +102,12 @@ def recorded(request, processes):
     return scenes.Recorder(processes, attaches=request.param == "attach")
 
 
+@pytest.fixture(params=["all", "annotated"])
+def each_coverage(request):
+    """The test runs twice, as if it had each of the markers `modules`."""
+    commands.settings.modules = request.param
+
+
 @pytest.fixture
 def public_dbmbpf(monkeypatch):
     """Moves to a folder that any user may write to, and gives a copy of dbmbpf that any user may run."""

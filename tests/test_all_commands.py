@@ -12,7 +12,7 @@ import subprocess
 
 import pytest
 
-from harness.commands import DBMBPF, DRIVERS, ROOT, build, compile_to, error_of, record, run, write
+from harness.commands import DBMBPF, DRIVERS, ROOT, build, compile_to, error_of, launcher, record, run, write
 
 # Each command, and ways to run it on the recording and the program of `_awkward`.
 # Each way is run in every format that it takes. True says that it must show the regions' names.
@@ -159,7 +159,7 @@ def test_drivers_explain_their_own_options(driver):
 def test_recorded_command_keeps_its_way_with_closed_pipes():
     status = ["grep", "SigIgn", "/proc/self/status"]
     for restore in (True, False):  # Python itself ignores SIGPIPE
-        recorded = run(DBMBPF, "record", "--", *status, status=None, restore_signals=restore)
+        recorded = run(*launcher(), *status, status=None, restore_signals=restore)
         assert recorded.stdout == run(*status, restore_signals=restore).stdout
 
 

@@ -12,7 +12,7 @@ from harness.commands import build, column, document, record, write
 from harness.live import Collector, Puppet, wait_until
 from harness.scenes import assert_whole, in_vm, notices, puppet_with
 
-pytestmark = pytest.mark.privileged
+pytestmark = [pytest.mark.privileged, pytest.mark.modules("annotated")]
 
 
 def let_it_get_ticks(puppet):
@@ -42,7 +42,7 @@ def test_thread_that_is_not_reached_is_reported(processes, options):
         puppet.ask("work", 1)
         let_it_get_ticks(puppet)
     assert "loop" in notices("loss")
-    assert not any(row["exact"] for row in document("report")["rows"])
+    assert not any(row["counted_exactly"] for row in document("report")["rows"])
 
 
 @pytest.mark.parametrize("is_armed_late", [False, True])

@@ -22,6 +22,8 @@ from harness.scenes import (
     spending,
 )
 
+pytestmark = pytest.mark.modules("annotated")
+
 PT_NOTE = 4
 
 

@@ -22,6 +22,8 @@ from harness.commands import (
     run,
 )
 
+pytestmark = pytest.mark.modules("annotated")
+
 LINE = 64
 MIB = 1 << 20
 SOURCE = (PROGRAMS / "caches.c").read_text().splitlines()

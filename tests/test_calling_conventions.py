@@ -5,6 +5,8 @@ import pytest
 from checker.counts import measure
 from harness.commands import CLANG, DRIVERS, PROGRAMS, ROOT, build, column, library_of, record, report, run
 
+pytestmark = pytest.mark.modules("annotated")
+
 IPRA = "-mllvm -enable-ipra"
 CONVENTIONS = [
     "preserve_most",

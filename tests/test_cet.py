@@ -9,6 +9,8 @@ from elftools.elf.elffile import ELFFile
 from checker.counts import measure
 from harness.commands import CLANG, DRIVERS, PROGRAMS, ROOT, build, compile_to, record, report, run, write
 
+pytestmark = pytest.mark.modules("annotated")
+
 record_all = functools.partial(record, options=["--all-code"])
 FEATURES = {"full": "IBT, SHSTK", "branch": "IBT", "return": "SHSTK", "none": None}
 

@@ -5,6 +5,8 @@ import pytest
 from harness.commands import CLANG, DRIVERS, PROGRAMS, build, compile_to, record, run
 from test_vectors import BBV, INTERVAL, LENGTH, MAX_LATE, Export, lengths
 
+pytestmark = pytest.mark.modules("annotated")
+
 
 @pytest.mark.parametrize("through_text", [False, True], ids=["direct", "assembled"])
 @pytest.mark.parametrize("code_model", ["-fPIE", "-fPIC"])

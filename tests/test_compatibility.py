@@ -38,8 +38,11 @@ def kept(request):
     return json.loads(Path("figures.json").read_text())
 
 
-def has_changed_on_purpose(what, column, now, then):
+def has_changed_on_purpose(what, column, row, then):
     """The differences from 0.1.0 that the changelog announces."""
+    now = row[column]
+    if column == "exact":
+        return not now and row["counted_exactly"] == then  # code that was not counted may have run
     if column.endswith("_error") and "sampled.data" in what:
         return now > then  # the intervals of sampled mode are wider
     if column == "doubt":
@@ -56,7 +59,7 @@ def assert_same_figures(path, then):
     for what, rows in then.items():
         for new, old in zip(now[what], rows, strict=True):
             for column, value in old.items():
-                is_same = new[column] == value or has_changed_on_purpose(what, column, new[column], value)
+                is_same = new[column] == value or has_changed_on_purpose(what, column, new, value)
                 assert is_same, f"{what}: {column} is {new[column]!r} in {old}"
 
 
@@ -80,4 +83,4 @@ def test_the_kept_launch_has_the_entries_of_its_program():
     entries = {"round": 100, "copy": 100, "fold": 100, "even": 50, "odd": 50}
 
     assert {row["region"]: row["entries"] / threads for row in rows if row["entries"]} == entries
-    assert all(row["exact"] for row in rows)
+    assert all(row["counted_exactly"] for row in rows)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import BIN, DBMBPF, build, error_of, run, spent, write
+from harness.commands import BIN, DBMBPF, build, error_of, launcher, run, spent, write
 from harness.live import Puppet, wait_until
 from harness.metrics import Listener
 from harness.scenes import assert_whole, column_so_far, puppet_with
@@ -126,7 +126,7 @@ def test_metrics_of_a_file_that_is_copied_into_place(processes):
 
 
 def test_a_log_is_read_without_its_index(processes):
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     puppet.ask("work", 2)
     wait_until(lambda: column_so_far("indirect_call") == {"work": 20}, puppet.process)
     puppet.process.kill()

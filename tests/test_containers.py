@@ -22,6 +22,8 @@ from harness.scenes import (
     puppet_with,
 )
 
+pytestmark = pytest.mark.modules("annotated")
+
 
 @pytest.mark.privileged
 @pytest.mark.kernel

@@ -12,7 +12,7 @@ from harness.commands import CLANG, DBMBPF, column, done_building, run
 from harness.live import wait_until
 from harness.scenes import notices, plugin, puppet_with, report_so_far
 
-pytestmark = pytest.mark.whole_system
+pytestmark = [pytest.mark.whole_system, pytest.mark.modules("annotated")]
 
 SECOND_CPU = Path("/sys/devices/system/cpu/cpu1/online")
 FAULTS = 3000

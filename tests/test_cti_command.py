@@ -7,6 +7,8 @@ import pytest
 from checker.counts import TRANSFERS, Transfer, measure
 from harness.commands import CLANG, DBMBPF, build, column, document, error_of, parse_csv, record, run
 
+pytestmark = pytest.mark.modules("annotated")
+
 
 def cti(by, *options):
     return parse_csv(run(DBMBPF, "cti", "--by", by, "--format", "csv", *options).stdout)

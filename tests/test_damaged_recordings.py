@@ -13,6 +13,8 @@ from harness.commands import DBMBPF, build, document, error_of, record, report, 
 from harness.recordings import alter, damage
 from harness.scenes import plugin, spending
 
+pytestmark = pytest.mark.modules("annotated")
+
 MAIN = """long plugin_spend(long);
     int main(int count, char **words) {
         DBMBPF_BEGIN("own"); spend(count * 100); DBMBPF_END("own");
@@ -34,7 +36,8 @@ def rows(by, *keys):
     """(What it spent, whether it is exact), for the rows that spent something."""
     found = [row for row in document("report", "--by", by)["rows"] if row["indirect_call"]]
     return {
-        Path(str(row[keys[0] if keys else by])).name: (row["indirect_call"], row["exact"]) for row in found
+        Path(str(row[keys[0] if keys else by])).name: (row["indirect_call"], row["counted_exactly"])
+        for row in found
     }
 
 
@@ -44,7 +47,7 @@ def flip(data, offset, draw):
 
 def notices():
     whole = document("report")
-    assert not whole["recording"]["exact"]
+    assert not whole["recording"]["counted_exactly"]
     return " ".join(notice["text"] for notice in whole["notices"])
 
 
@@ -59,8 +62,8 @@ def test_a_damaged_module_costs_only_its_own_rows(change, column, merged):
         run(DBMBPF, "merge", "dbmbpf.data")
     assert rows("function", "module") == {"program": (300, True)}
     assert rows("region") == {"own": (300, True)}
-    assert [row["exact"] for row in report("region") if row["region"] == "calls"] == ["false"]
-    assert {row["exact"] for row in report("line")} == {"false"}
+    assert [row["counted_exactly"] for row in report("region") if row["region"] == "calls"] == ["false"]
+    assert {row["counted_exactly"] for row in report("line")} == {"false"}
     assert "library.so" in notices()
     for form in ("html", "callgrind", "pprof", "perfetto", "zray"):
         run(DBMBPF, "report", "--format", form, "-o", "out")
@@ -121,7 +124,7 @@ def test_the_trace_of_a_sound_process_can_still_be_read():
     found = document("cachesim", "--by", "process")
     (row,) = found["rows"]
     assert row["instructions"] == whole[row["process"]] == max(whole.values())
-    assert not found["recording"]["exact"]
+    assert not found["recording"]["counted_exactly"]
 
 
 def test_a_damaged_description_is_an_error():
@@ -143,7 +146,7 @@ def test_both_formats_merge():
     run("tar", "-xf", Path(__file__).parent / "recordings/0.1.0.tar.xz", "./cti.data")
     run(DBMBPF, "merge", "cti.data", "new")
     assert spent() == spent("region", "cti.data") | spent("region", "new")
-    assert document("report")["recording"]["exact"]
+    assert document("report")["recording"]["counted_exactly"]
 
 
 def used_bytes(path):
@@ -180,7 +183,7 @@ def test_no_flipped_bit_gives_other_figures_as_exact(flags, options, command):
             outcomes.add("error" if done.returncode else "same")
         elif command.endswith("json"):
             found = json.loads(done.stdout)
-            assert not found["recording"]["exact"], offset
+            assert not found["recording"]["counted_exactly"], offset
             assert_exact_rows_are_right(found["rows"], json.loads(right)["rows"])
             outcomes.add("inexact")
         else:
@@ -195,4 +198,4 @@ def assert_exact_rows_are_right(found, right):
             row.get(name) for name in ("thread", "function", "line", "instructions", "bytes", "executions")
         ]
 
-    assert all(counts(row) in map(counts, right) for row in found if row["exact"])
+    assert all(counts(row) in map(counts, right) for row in found if row["counted_exactly"])

@@ -8,6 +8,8 @@ import pytest
 from harness.commands import CLANG, PROGRAMS, ROOT, build, record, run
 from harness.live import Collector, Puppet
 
+pytestmark = pytest.mark.modules("annotated")
+
 record_all = functools.partial(record, options=["--all-code"])
 GDB = ["gdb", "-nx", "-q", "-batch", "-iex", "set debuginfod enabled off"]
 BUILDS = [

@@ -6,9 +6,11 @@ import subprocess
 import pytest
 
 from harness import machine
-from harness.commands import build, document, spent
+from harness.commands import ANNOTATED, build, document, launcher, spent
 from harness.live import doubling
 from harness.scenes import assert_whole, column_so_far, notices
+
+pytestmark = pytest.mark.usefixtures("each_coverage")
 
 LONG = "1000"
 # A shell gives a job in the background /dev/null, unless its input comes from another descriptor.
@@ -20,7 +22,9 @@ def launch(request, processes, public_dbmbpf):
     def start(*arguments):
         prefix = machine.as_ordinary_user() if request.param == "user" else []
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        return processes.start(*prefix, public_dbmbpf, "record", *arguments, **pipes)
+        end = arguments.index("--")
+        words = launcher(*arguments[:end], dbmbpf=public_dbmbpf)
+        return processes.start(*prefix, *words, *arguments[end + 1 :], **pipes)
 
     return start
 
@@ -55,7 +59,7 @@ def test_time_is_up_and_the_daemon_lives_on(launch):
     for seconds in doubling(0.5):
         collector = launch("-d", seconds, "--", build("daemon.c"))
         status = collector.wait()
-        if column_so_far("indirect_call") == {"work": 21}:
+        if column_so_far("entries") == {"work": 2} and spent() == {"work": 21}:
             break
         collector.communicate()  # the time was up before the daemon had done its work
     assert status == 0
@@ -80,21 +84,21 @@ def test_command_that_is_interrupted_ends_the_recording(launch):
     collector.stdout.readline()
     collector.terminate()
     assert collector.wait() == 128 + signal.SIGTERM
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
 
 
 def test_without_a_time_the_daemon_makes_the_counts_inexact(launch):
     collector = launch("--", "sh", "-c", '"$0" | head -n 1', build("daemon.c"))
     assert collector.wait() == 0
     assert spent() == {"work": 21}
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
     assert "still running when the command ended" in notices("loss")
     collector.stdin.close()
     assert "give -d" in collector.stderr.read()
 
 
 def test_without_a_time_a_plain_descendant_is_only_mentioned(launch):
-    collector = launch("--", "sh", "-c", LATE_START, build("puppet.c"))
+    collector = launch(*ANNOTATED, "--", "sh", "-c", LATE_START, build("puppet.c"))
     assert collector.wait() == 0
     assert spent() == {"work": 10}
     assert_whole()

@@ -22,6 +22,8 @@ from harness.commands import (
 from harness.live import doubling
 from harness.recordings import alter
 
+pytestmark = pytest.mark.modules("annotated")
+
 GATE = ("--fail-above", "indirect_call=5%")
 
 

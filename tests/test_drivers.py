@@ -8,6 +8,8 @@ import pytest
 
 from harness.commands import CLANG, DBMBPF, DRIVERS, PROGRAMS, error_of, record, run, spent, write
 
+pytestmark = pytest.mark.modules("annotated")
+
 CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
 WITH_DRIVERS = os.environ | {"CC": str(CC), "CXX": str(CXX)}
 

@@ -60,7 +60,7 @@ def test_killed_collector_loses_nothing_that_it_had_committed(start):
     collector.wait()
     assert spent() == {"work": 210, "still open": 7}
     assert notices("unfinished")
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
 
 
 @pytest.mark.parametrize("delay", [0, 0.01, 0.1, 1])

@@ -10,7 +10,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from harness import machine
-from harness.commands import CLANG, DBMBPF, build, error_of, record, run, spent, write
+from harness.commands import CLANG, DBMBPF, build, error_of, launcher, record, run, spent, write
 from harness.live import Puppet
 
 RECORDING = Path("dbmbpf.data")
@@ -74,14 +74,15 @@ def test_attaching_without_privileges(processes, public_dbmbpf):
 @pytest.mark.privileged
 def test_attaching_on_a_kernel_without_bpf(processes):
     puppet = Puppet(processes, build("puppet.c"))
-    message = error_of(build("without_bpf.c", name="without_bpf"), DBMBPF, "record", "-p", puppet.pid)
+    message = error_of(build("without_call.c", name="without_bpf"), DBMBPF, "record", "-p", puppet.pid)
     assert_says(message, "BPF", "CONFIG_BPF_SYSCALL")
     assert not puppet.is_counting()
 
 
+@pytest.mark.modules("annotated")
 def test_launching_or_inspecting_a_program_without_notes():
     plain = build("echo.c", compilers=CLANG)
-    assert_says(error_of(DBMBPF, "record", "--", plain, 0), "program", "dbmbpf-cc")
+    assert_says(error_of(*launcher(), plain, 0), "program", "dbmbpf-cc")
     assert_says(error_of(DBMBPF, "inspect", plain), "program", "dbmbpf-cc")
 
 
@@ -135,6 +136,7 @@ def test_recording_in_a_newer_format():
     assert_says(error_of(DBMBPF, "report"), "99", "newer")
 
 
+@pytest.mark.modules("annotated")
 def test_notes_in_a_newer_format():
     program = build("regions.c")
     with program.open("r+b") as file:
@@ -143,7 +145,7 @@ def test_notes_in_a_newer_format():
         file.seek(section["sh_offset"] + header_and_owner + -header_and_owner % section["sh_addralign"])
         file.write(bytes([99]))
     assert_says(error_of(DBMBPF, "inspect", program), "99", "newer")
-    assert_says(error_of(DBMBPF, "record", "--", program, "scopes"), "99", "newer")
+    assert_says(error_of(*launcher(), program, "scopes"), "99", "newer")
 
 
 def test_truncated_program():

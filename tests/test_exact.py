@@ -8,6 +8,8 @@ from checker.counts import measure
 from harness import machine
 from harness.commands import CLANG, PROGRAMS, build, library_of, record, report, run, write
 
+pytestmark = pytest.mark.modules("annotated")
+
 BUILDS = {
     "O0-g": "-O0 -g",
     "O0-nopie": "-O0 -fno-pic -no-pie",

@@ -65,6 +65,7 @@ def test_callgrind_addresses_are_those_of_the_instructions():
     assert sum(found.values()) == 150015
 
 
+@pytest.mark.modules("annotated")
 def test_callgrind_gives_each_copy_of_a_block_its_own_line():
     source = """#include <string.h>
         char a[999], b[999];
@@ -128,6 +129,7 @@ def test_pprof_has_every_column_with_regions_as_callers():
     assert re.search(r"150015 +150015 +\d+:\s+unit\(\);", pprof("-sample_index=indirect_call", "-list=spend"))
 
 
+@pytest.mark.modules("annotated")
 def test_pprof_shows_cxx_names_and_code_outside_regions():
     source = write("a.cpp", "namespace n { int f(int a) { return a; } }\nint main() { return n::f(0); }\n")
     record(build(source, "-O0"))

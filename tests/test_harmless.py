@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, run, spent
+from harness.commands import DBMBPF, TIME_SCALE, build, column, document, error_of, launcher, run, spent
 from harness.live import Collector, Puppet, stopped, wait_until
 from harness.scenes import assert_counted_or_explained, in_vm, kilobytes, notices, plugin, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 MODES = [[], ["--mode", "sampled", "--overhead", "20"], ["--every", "3"], ["--all-code"]]
 LONGEST_START = 0.4 * TIME_SCALE  # about twice as long as an attach takes
@@ -102,7 +104,7 @@ def test_attached_collector_is_stopped_at_random_moments(processes):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 @pytest.mark.parametrize("seed", range(4))
 def test_launching_collector_is_killed_or_stopped_at_a_random_moment(processes, number, seed):
-    puppet = busy_puppet(processes, [DBMBPF, "record", "--"])
+    puppet = busy_puppet(processes, launcher())
     time.sleep(random.Random(seed).uniform(0, LONGEST_START))
     puppet.process.send_signal(number)
     for _ in range(20):
@@ -299,7 +301,7 @@ def test_threads_that_find_no_room_are_in_the_report(recorded):
     # A thread may get room for itself, and then lose the race for that of its region.
     lost = re.findall(r"(?:threads not counted|region entries counted towards).*: (\d+)", notices("loss"))
     assert sum(map(int, lost)) == 300 - counted
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
 
 
 @pytest.mark.privileged

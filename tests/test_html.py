@@ -16,6 +16,8 @@ from harness.commands import BIN, DBMBPF, build, column, document, error_of, rec
 from harness.exports import NAMES, export, record_example
 from harness.recordings import alter
 
+pytestmark = pytest.mark.modules("annotated")
+
 SECTIONS = ["overview", "code", "bandwidth", "mix", "latency", "phases", "transfers", "caches", "uncounted"]
 SMALL_PROGRAM = """#include <dbmbpf.h>
 volatile long cell;

@@ -9,6 +9,8 @@ from harness.commands import GCC, column, document, spent
 from harness.live import Collector, Puppet
 from harness.scenes import assert_whole, notices, object_of, puppet_with, spent_in_spend
 
+pytestmark = pytest.mark.modules("annotated")
+
 ANY_START = pytest.mark.parametrize("how", ["stack", "heap", "plain"])
 EXECUTABLE_OR_LIBRARY = pytest.mark.parametrize(
     "flags", [[], ["-fPIC", "-shared"]], ids=["executable", "library"]

@@ -60,4 +60,4 @@ def test_doctor_tells_an_ordinary_user_how_to_get_the_rest(public_dbmbpf):
 
 @pytest.mark.privileged
 def test_doctor_on_a_kernel_without_bpf():
-    assert "CONFIG_BPF_SYSCALL" in run(build("without_bpf.c"), DBMBPF, "doctor", status=1).stdout
+    assert "CONFIG_BPF_SYSCALL" in run(build("without_call.c"), DBMBPF, "doctor", status=1).stdout

@@ -55,7 +55,8 @@ def do_main_job(folder):
     compiled = run(folder / "dbmbpf-cc", "-v", "-O2", "operators.c", "-o", "operators")
     assert str(ROOT) not in compiled.stderr
     assert str(BUILD) not in compiled.stderr
-    assert entries(folder / "dbmbpf", "./operators") == {"mix": 1000}
+    for modules in ("all", "annotated"):
+        assert entries(folder / "dbmbpf", "./operators", "--modules", modules) == {"mix": 1000}
 
 
 def write_project(way, *more):
@@ -119,7 +120,7 @@ def test_package_works_with_the_checkout_and_the_build_tree_gone(package):
     script = """mount -t tmpfs none "$0"; mount -t tmpfs none "$1"; test ! -e "$0/bin"; test ! -e "$1/include"
         usr/bin/dbmbpf-cc -O2 -shared -fPIC -Dmain=work operators.c -o work.so
         usr/bin/dbmbpf-cc -O2 -flto start.c ./work.so -o start
-        usr/bin/dbmbpf record -- ./start
+        usr/bin/dbmbpf record --modules all -- ./start
         usr/bin/dbmbpf report --format csv"""
     rows = parse_csv(run(*hidden, "sh", "-ec", script, BUILD, ROOT).stdout)
     assert ("mix", "1000", "16000") in [(row["region"], row["entries"], row["instructions"]) for row in rows]

@@ -5,6 +5,8 @@ import pytest
 from harness.commands import GCC, spent
 from harness.scenes import assert_whole, object_of, puppet_with
 
+pytestmark = pytest.mark.modules("annotated")
+
 
 @pytest.mark.parametrize(
     ("command", "number", "expected"),

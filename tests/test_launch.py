@@ -9,11 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DBMBPF, build, column, record, run, spent
+from harness.commands import CLANG, build, column, launcher, record, run, spent
 from harness.live import Puppet, launch_with_duration, twin_addresses, wait_until
 from harness.scenes import assert_whole, notices
-
-LAUNCHER = [DBMBPF, "record", "--"]
 
 
 @pytest.mark.parametrize("status", [0, 1, 77])
@@ -23,6 +21,7 @@ def test_arguments_streams_and_status_are_passed_on(status):
     assert "to the error stream\n" in done.stderr
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_death_by_signal_is_passed_on_and_keeps_the_counts():
     done = record(build("echo.c"), -signal.SIGKILL, status=None)
     assert done.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
@@ -30,8 +29,9 @@ def test_death_by_signal_is_passed_on_and_keeps_the_counts():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("each_coverage")
 def test_signals_are_passed_on(processes, number):
-    launch = processes.start(*LAUNCHER, build("echo.c"), 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    launch = processes.start(*launcher(), build("echo.c"), 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert launch.stdout.readline() == "[0]\n"
     launch.send_signal(number)
     assert launch.wait() == 40 + number
@@ -44,6 +44,7 @@ def test_command_is_found_on_the_path():
     assert spent()["body"] == 35
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_command_sees_no_extra_descriptors_or_threads(processes):
     def descriptors_and_threads(puppet):
         puppet.ask("work", 1)
@@ -51,21 +52,23 @@ def test_command_sees_no_extra_descriptors_or_threads(processes):
         return {path.name for path in process.glob("fd/*")}, len(list(process.glob("task/*")))
 
     program = build("puppet.c")
-    assert descriptors_and_threads(Puppet(processes, program, LAUNCHER)) == descriptors_and_threads(
+    assert descriptors_and_threads(Puppet(processes, program, launcher())) == descriptors_and_threads(
         Puppet(processes, program)
     )
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_threads_are_counted_apart(processes):
-    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     puppet.ask("start-helper")
     threads = [puppet.ask("work", 1), puppet.ask("work-in-helper", 20), puppet.ask("work-in-new-thread", 300)]
     puppet.finish()
     assert spent("thread") == dict(zip(map(str, threads), [10, 200, 3000], strict=True))
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_forked_children_are_counted_apart(processes):
-    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     puppet.ask("work", 1)
     first, second = puppet.ask("work-in-child", 20), puppet.ask("work-in-child", 300)
     puppet.ask("work", 1)
@@ -73,14 +76,16 @@ def test_forked_children_are_counted_apart(processes):
     assert spent("process") == {str(puppet.pid): 20, str(first): 200, str(second): 3000}
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_signals_at_any_instruction_lose_no_count():
     rounds, signals = map(int, record(build("interrupted.c"), options=["--all-code"]).stdout.split())
     assert spent("function")["spend"] == 10 * rounds + 7 * signals
     assert column("entries", "region")["round"] == rounds
 
 
+@pytest.mark.modules("annotated")
 def test_dormant_code_runs_again_once_the_collector_is_killed(processes):
-    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     puppet.ask("spin-with-calls")
     assert puppet.is_counting()
     assert puppet.is_counting("where-spinner")
@@ -90,6 +95,7 @@ def test_dormant_code_runs_again_once_the_collector_is_killed(processes):
     assert not puppet.is_counting("where-spinner")
 
 
+@pytest.mark.modules("annotated")
 def test_duration_ends_the_counting_but_not_the_command(processes):
     puppet = launch_with_duration(processes, build("puppet.c"))
     wait_until(lambda: not puppet.is_counting(), puppet.process)
@@ -110,6 +116,7 @@ MEDDLING = {
 
 
 @pytest.mark.parametrize("how", MEDDLING)
+@pytest.mark.modules("annotated")
 def test_meddling_with_the_launchs_files_harms_no_process(processes, how):
     """One puppet runs meanwhile, and another starts afterwards."""
     script = (
@@ -118,7 +125,7 @@ def test_meddling_with_the_launchs_files_harms_no_process(processes, how):
     )
     os.mkfifo("go")
     os.mkfifo("done")
-    puppet = Puppet(processes, build("puppet.c"), [*LAUNCHER, "sh", "-c", script])
+    puppet = Puppet(processes, build("puppet.c"), [*launcher(), "sh", "-c", script])
     puppet.ask("work", 1)
     Path("go").write_text("\n")
     assert Path("done").read_text() == "0\n"
@@ -132,6 +139,7 @@ def test_meddling_with_the_launchs_files_harms_no_process(processes, how):
         assert_whole()
 
 
+@pytest.mark.modules("annotated")
 def test_launch_leaves_no_file_behind():
     done = record("sh", "-c", 'echo "$DBMBPF_LAUNCH"; touch "$DBMBPF_LAUNCH.more"; "$0"', build("puppet.c"))
     assert not Path(done.stdout.strip()).parent.exists()
@@ -148,6 +156,7 @@ def test_launch_leaves_no_file_behind():
     ],
     ids=["other-user", "other-namespaces", "folder-hidden"],
 )
+@pytest.mark.modules("annotated")
 def test_program_that_cannot_see_the_collector_is_counted(wrapper):
     record(*wrapper, build("puppet.c"), input="work 2\n")
     assert spent() == {"work": 20}
@@ -156,6 +165,7 @@ def test_program_that_cannot_see_the_collector_is_counted(wrapper):
 
 @pytest.mark.parametrize("other_user", [False, pytest.param(True, marks=pytest.mark.privileged)])
 @pytest.mark.usefixtures("public_dbmbpf")
+@pytest.mark.modules("annotated")
 def test_program_that_starts_while_the_collector_is_stopped(other_user):
     prefix = " ".join(machine.as_ordinary_user()) if other_user else ""
     script = f'echo work 1 | "$0"; kill -STOP $PPID; echo work 20 | {prefix} "$0"; kill -CONT $PPID'
@@ -164,10 +174,11 @@ def test_program_that_starts_while_the_collector_is_stopped(other_user):
     assert ("collector was stopped" in notices("loss")) == other_user
 
 
+@pytest.mark.modules("annotated")
 def test_programs_under_a_filter_are_reported_without_privileges(public_dbmbpf):
     script = 'echo work 1 | "$0"; for _ in 1 2 3; do echo work 20 | "$1" "$0"; done'
-    programs = [build("puppet.c"), build("without_bpf.c", compilers=CLANG, name="filtered")]
-    run(*machine.as_ordinary_user(), public_dbmbpf, "record", "--", "sh", "-c", script, *programs)
+    programs = [build("puppet.c"), build("without_call.c", compilers=CLANG, name="filtered")]
+    run(*machine.as_ordinary_user(), *launcher(dbmbpf=public_dbmbpf), "sh", "-c", script, *programs)
     assert spent() == {"work": 10}
     assert ": 3 (runs under a seccomp filter)" in notices("loss")
 
@@ -177,7 +188,7 @@ def test_launch_needs_no_inotify_instance():
     script = 'echo 0 >/proc/sys/user/max_inotify_instances; exec "$@"'
     without = ["unshare", "--user", "--map-root-user", "sh", "-ec", script, "sh"]
     machine.need("user namespaces", *without, "true")
-    run(*without, *LAUNCHER, build("regions.c"), "nesting")
+    run(*without, *launcher(), build("regions.c"), "nesting")
     assert spent() == {"outer": 663, "middle": 660, "inner": 700}
 
 
@@ -189,19 +200,22 @@ def test_earlier_recording_is_kept_as_old():
     assert spent("region", "kept.old").keys() == {"body", "rest"}
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_counts_are_exact_without_privileges(public_dbmbpf):
-    run(*machine.as_ordinary_user(), public_dbmbpf, "record", "--", build("regions.c"), "nesting")
+    run(*machine.as_ordinary_user(), *launcher(dbmbpf=public_dbmbpf), build("regions.c"), "nesting")
     assert spent() == {"outer": 663, "middle": 660, "inner": 700}
-    assert "unknown" in run(*machine.as_ordinary_user(), public_dbmbpf, "report").stdout
+    assert "counts are exact" in run(*machine.as_ordinary_user(), public_dbmbpf, "report").stdout.lower()
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_counts_are_exact_on_a_kernel_without_bpf():
-    run(build("without_bpf.c", name="without_bpf"), *LAUNCHER, build("regions.c"), "nesting")
+    run(build("without_call.c", name="without_bpf"), *launcher(), build("regions.c"), "nesting")
     assert spent() == {"outer": 663, "middle": 660, "inner": 700}
 
 
 @pytest.mark.privileged
 @pytest.mark.usefixtures("public_dbmbpf")
+@pytest.mark.usefixtures("each_coverage")
 def test_under_sudo_the_command_and_the_recording_are_the_users(processes, monkeypatch):
     for name, value in {
         "SUDO_UID": machine.NOBODY,
@@ -209,7 +223,7 @@ def test_under_sudo_the_command_and_the_recording_are_the_users(processes, monke
         "SUDO_USER": "nobody",
     }.items():
         monkeypatch.setenv(name, str(value))
-    puppet = Puppet(processes, build("puppet.c"), LAUNCHER)
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     status = Path(f"/proc/{puppet.pid}/status").read_text()
     puppet.ask("work", 2)
     puppet.finish()
@@ -219,9 +233,10 @@ def test_under_sudo_the_command_and_the_recording_are_the_users(processes, monke
 
 
 @pytest.mark.parametrize("flags", ["-O0 -g", "-O2", "-O2 -g"])
+@pytest.mark.modules("annotated")
 def test_gdb_walks_the_stack_from_inside_a_twin(processes, flags):
     program = build("backtrace.c", *flags.split(), "-fno-pic", "-no-pie")
-    launch = processes.start(*LAUNCHER, program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    launch = processes.start(*launcher(), program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert launch.stdout.readline() == "waiting\n"
     pid = run("pgrep", "--parent", launch.pid).stdout.strip()
     trace = run(

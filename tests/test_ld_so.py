@@ -5,6 +5,8 @@ import pytest
 from harness.commands import CLANG, DBMBPF, DRIVERS, run, spent, write
 from harness.scenes import assert_whole, plugin, puppet_with
 
+pytestmark = pytest.mark.modules("annotated")
+
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 

@@ -9,6 +9,8 @@ from harness.commands import DBMBPF, DRIVERS, column, document, record, report, 
 from harness.recordings import alter
 from harness.scenes import spending
 
+pytestmark = pytest.mark.modules("annotated")
+
 CC = DRIVERS[".c"]
 COPIES = """#include <string.h>
 char from[9000], to[9000];

@@ -31,6 +31,8 @@ from harness.scenes import (
     spent_in_spend,
 )
 
+pytestmark = pytest.mark.modules("annotated")
+
 CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
 LINKERS = ["bfd", "gold", "lld", "mold"]
 FOLDING_LINKERS = ["gold", "lld", "mold"]

@@ -7,9 +7,11 @@ import time
 
 import pytest
 
-from harness.commands import DBMBPF, build, record, run, spent
+from harness.commands import build, launcher, record, run, spent
 from harness.live import Puppet, wait_until
 from harness.scenes import assert_whole, plugin, puppet_with, so_far
+
+pytestmark = pytest.mark.modules("annotated")
 
 
 @pytest.mark.slow
@@ -26,7 +28,7 @@ def test_threads_get_room_while_the_libraries_are_opened_and_all_their_sets_are_
 @pytest.mark.slow
 def test_time_that_workers_wait_for_a_processor_costs_no_library(processes):
     first, second = plugin("first"), plugin("second")
-    puppet = Puppet(processes, puppet_with("loader.c"), [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, puppet_with("loader.c"), launcher())
     puppet.ask("work", 1)
     wait_until(lambda: "work" in so_far(), puppet.process)
     server = int(run("pgrep", "--oldest", "--pgroup", puppet.process.pid, "--exact", "dbmbpf-worker").stdout)

@@ -50,6 +50,7 @@ def regions():
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2 -g", "-O2 -fPIC -shared"])
 @pytest.mark.parametrize(("source", "scenario"), SCENARIOS)
+@pytest.mark.modules("annotated")
 def test_scenario(source, scenario, flags):
     program = build(source, *flags.split())
     run(program, scenario)
@@ -57,6 +58,15 @@ def test_scenario(source, scenario, flags):
     assert regions() == SCENARIOS[source, scenario]
 
 
+@pytest.mark.parametrize(("source", "scenario"), SCENARIOS)
+def test_scenario_in_translated_code(source, scenario):
+    record(build(source, "-O2", "-g"), scenario)
+    expected = SCENARIOS[source, scenario]
+    assert column("entries", "region") == {name: entries for name, (entries, _, _) in expected.items()}
+    assert spent() == {name: total for name, (_, total, _) in expected.items()}
+
+
+@pytest.mark.usefixtures("each_coverage")
 def test_code_outside_regions_is_counted_only_with_all_code():
     program = build("regions.c")
     record(program, "scopes")
@@ -66,6 +76,7 @@ def test_code_outside_regions_is_counted_only_with_all_code():
     assert spent()["body"] == 35
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_region_option_counts_that_region_and_those_inside_it():
     record(build("regions.c"), "nesting", options=["--region", "middle"])
     assert spent("function") == {"spend": 660}
@@ -82,6 +93,7 @@ def test_region_that_the_program_lacks_is_an_error():
     assert "midle" in error_of(DBMBPF, "record", "--region", "midle", "--", build("regions.c"), "nesting")
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_memory_accesses_do_not_move_across_a_marker():
     source = """#include <dbmbpf.h>
         long cell;

@@ -7,6 +7,8 @@ import pytest
 from harness.commands import build, column, record, report, run, write
 from harness.scenes import notices
 
+pytestmark = pytest.mark.modules("annotated")
+
 NEEDS = {"x86-64-v3": {"avx2"}, "x86-64-v4": {"avx512f", "avx512bw", "avx512dq", "avx512vl"}}
 
 

@@ -12,6 +12,8 @@ from harness.commands import GCC, build, document, spent, write
 from harness.live import Collector, Puppet, wait_until
 from harness.scenes import INCLUDE, assert_whole, in_vm, kilobytes, notices, object_of, plugin, puppet_with
 
+pytestmark = pytest.mark.modules("annotated")
+
 MEGABYTE = 1 << 10  # in the kilobytes of /proc
 BRANCHES = 64 << 10  # each has a counter of 8 bytes
 
@@ -216,7 +218,7 @@ def test_counting_stops_when_the_program_needs_the_memory(recorded):
         assert puppet.ask("take-megabytes", 18) == 0
     assert spent()["all"] == 32
     assert "memory limit" in notices("loss")
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
 
 
 @pytest.mark.parametrize("limit", [resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE], ids=["nofile", "fsize"])
@@ -227,7 +229,7 @@ def test_short_child_without_room_for_an_arena_is_in_the_report(recorded, limit)
         puppet.ask("work-in-child", 20)
     assert spent() == {"work": 10}
     assert re.search("children not counted|could not map memory", notices("loss"))
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
 
 
 @pytest.mark.privileged

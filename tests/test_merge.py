@@ -11,6 +11,8 @@ import pytest
 from harness.commands import DBMBPF, build, column, document, error_of, record, report, run, spent
 from harness.recordings import alter, query
 
+pytestmark = pytest.mark.modules("annotated")
+
 FIGURES = ("instructions", "bytes", "stores", "indirect_call", "self_bytes", "entries", "calls", "executions")
 
 
@@ -60,7 +62,7 @@ def test_reports_add_up_however_inputs_are_grouped_and_repeated(seed):
         assert figures(by, "dbmbpf.data") == figures(by, "other") == figures(by, *inputs)
     builds = {row for path in inputs for row in query("SELECT build_id FROM modules", path)}
     assert query("SELECT count(*) FROM contents", "other") == [(len(builds),)]
-    assert document("report")["recording"]["exact"]
+    assert document("report")["recording"]["counted_exactly"]
 
 
 def test_estimates_add_up():
@@ -144,7 +146,7 @@ def test_the_later_copy_of_a_recording_is_taken():
     alter("early", "UPDATE info SET finished = 0; DELETE FROM counters")
     assert "counts once" in merge("early", "x", "early")
     assert spent() == {"a": 200}
-    assert "exact" in notices()
+    assert "counted_exactly" in notices()
 
 
 @pytest.mark.parametrize("lack", ["DELETE FROM contents", "UPDATE contents SET lines = x''"])

@@ -35,6 +35,7 @@ def test_counters_hold_across_rotations_and_processes(processes):
     assert not any(value for name, value in listener.last.items() if name.startswith("dbmbpf_losses"))
 
 
+@pytest.mark.modules("annotated")
 def test_read_and_written_bytes_include_copies_and_add_up(processes):
     source = """#include <dbmbpf.h>
         #include <stdio.h>

@@ -9,6 +9,8 @@ from harness.commands import DBMBPF, DRIVERS, PROGRAMS, ROOT, record, run, spent
 from harness.scenes import assert_whole, object_of, plugin, puppet_with, spending
 from test_vectors import BBV, INTERVAL
 
+pytestmark = pytest.mark.modules("annotated")
+
 CC, CXX = DRIVERS[".c"], DRIVERS[".cpp"]
 RUNTIME = CC.parents[1] / "lib/dbmbpf/libdbmbpf_runtime.a"
 

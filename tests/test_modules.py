@@ -9,6 +9,8 @@ from harness.commands import CLANG, DRIVERS, build, column, record, report, spen
 from harness.live import Collector, Puppet, twin_addresses
 from harness.scenes import assert_whole, plugin, puppet_with, spending
 
+pytestmark = pytest.mark.modules("annotated")
+
 
 @pytest.fixture(params=[DRIVERS, CLANG], ids=["annotated", "plain"])
 def loader(request):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import file_servers, machine
-from harness.commands import DBMBPF, build, document, done_building, record, run, spent
+from harness.commands import DBMBPF, build, document, done_building, launcher, record, run, spent
 from harness.live import Puppet, stopped, wait_until
 from harness.metrics import Listener
 
@@ -24,7 +24,7 @@ def holds(units, path=OUTPUT):
 
 def assert_whole_with(units, path=OUTPUT):
     assert spent("region", path) == {"work": units}
-    assert document("report", path)["recording"]["exact"]
+    assert document("report", path)["recording"]["counted_exactly"]
     assert run("sqlite3", "-readonly", f"file:{path}?immutable=1", "PRAGMA integrity_check").stdout == "ok\n"
 
 
@@ -63,7 +63,7 @@ def test_recording_is_whole_at_the_end(recorded, meddling):
 
 
 def test_removed_recording_is_put_back_and_survives_a_kill(processes):
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-o", OUTPUT, "--"])
+    puppet = Puppet(processes, build("puppet.c"), launcher("-o", OUTPUT))
     for units, total in [(1, 10), (20, 210)]:
         puppet.ask("work", units)
         wait_until(lambda total=total: holds(total), puppet.process)
@@ -134,7 +134,7 @@ def total_of_series(folder):
 
 
 def test_rotation_goes_on_after_a_removal(processes):
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "-o", OUTPUT, "--rotate", 2, "--"])
+    puppet = Puppet(processes, build("puppet.c"), launcher("-o", OUTPUT, "--rotate", 2))
     puppet.ask("work", 1)
 
     def rotated_files():
@@ -175,7 +175,7 @@ def test_every_command_works_on_a_file_server(processes, server):
     program = build("puppet.c")
     with server("here") as here, server("there") as there:
         record(program, options=["-o", here / "out"], input="work 300\n")
-        puppet = Puppet(processes, program, [DBMBPF, "record", "-o", here / "out", "--"])
+        puppet = Puppet(processes, program, launcher("-o", here / "out"))
         puppet.ask("work", 1)
         wait_until(lambda: holds(10, there / "out"), puppet.process)
         puppet.ask("work", 20)
@@ -208,7 +208,7 @@ def test_metrics_follow_a_rotated_recording_on_a_file_server(processes, server):
 def test_another_host_meddles_on_a_file_server(processes, server, meddling):
     program = build("puppet.c")
     with server("here") as here, server("there") as there:
-        puppet = Puppet(processes, program, [DBMBPF, "record", "-o", here / meddling, "--"])
+        puppet = Puppet(processes, program, launcher("-o", here / meddling))
         puppet.ask("work", 1)
         wait_until(lambda: holds(10, there / meddling), puppet.process)
         if meddling == "removed":

@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DBMBPF, build, column, report, spent
+from harness.commands import CLANG, build, column, launcher, report, spent
 from harness.live import Collector, Puppet
 from harness.machine import NEW_PIDS, RLIMIT_LOCKS
 from harness.scenes import assert_counted_or_explained, assert_whole, by_pid, in_vm, innermost, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 COPIES = ["fork", "_Fork", "raw-clone", "clone", "daemon"]
 NEW_PROGRAMS = ["fork-exec", "vfork", "posix_spawn", "shell"]
@@ -133,7 +135,7 @@ def test_fork_from_a_second_thread(recorded):
 
 def test_launch_through_shell_wrappers(processes):
     script = ["sh", "-c", 'env bash -c \'"$0"; true\' "$0"; true']
-    puppet = Puppet(processes, parent_puppet(), [DBMBPF, "record", "--", *script])
+    puppet = Puppet(processes, parent_puppet(), [*launcher(), *script])
     puppet.ask("work", 2)
     puppet.finish()
     assert spent("process") == by_pid({puppet.pid: 20})
@@ -218,7 +220,7 @@ def test_pids_reused_in_the_collectors_own_namespace_do_not_mix(processes, way):
 def test_pids_reused_in_a_launch_do_not_mix(processes, way):
     program = parent_puppet()
     need_choice_of_pids()
-    puppet = Puppet(processes, program, [*NEW_PIDS, DBMBPF, "record", "--"])
+    puppet = Puppet(processes, program, [*NEW_PIDS, *launcher()])
     expected = reuse_pids(puppet, way)
     puppet.finish()
     assert spent_by_each_process() == expected

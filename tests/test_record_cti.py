@@ -14,6 +14,7 @@ from harness.commands import (
     PROGRAMS,
     build,
     error_of,
+    launcher,
     parse_csv,
     record,
     report,
@@ -24,6 +25,8 @@ from harness.commands import (
 from harness.live import Collector, Puppet, launch_with_duration, stopped, twin_addresses, wait_until
 from harness.recordings import query
 from harness.scenes import notices, object_of, plugin, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 CTI = ["--cti"]
 WHOLE = ["--cti", "--all-code"]
@@ -219,7 +222,7 @@ def test_plain_library_in_the_place_of_an_annotated_one(recorded):
 def test_plain_library_in_the_place_of_another_is_reported(processes):
     first, second = plugin("first", compilers=CLANG), plugin("other", compilers=CLANG)
     annotated = plugin("plugin")
-    puppet = Puppet(processes, puppet_with("loader.c"), [DBMBPF, "record", *WHOLE, "--"])
+    puppet = Puppet(processes, puppet_with("loader.c"), launcher(*WHOLE))
     address = puppet.ask("load", first)
     puppet.ask("load", annotated)  # at which the collector looks
     puppet.ask("unload")
@@ -231,8 +234,8 @@ def test_plain_library_in_the_place_of_another_is_reported(processes):
 
 def test_without_root_libraries_that_are_deleted_or_loaded_last(processes, public_dbmbpf):
     annotated, plain = plugin("plugin"), plugin("plain", compilers=CLANG)
-    launcher = [*machine.as_ordinary_user(), public_dbmbpf, "record", *WHOLE, "--"]
-    puppet = Puppet(processes, puppet_with("loader.c"), launcher)
+    prefix = [*machine.as_ordinary_user(), public_dbmbpf, "record", *WHOLE, "--"]
+    puppet = Puppet(processes, puppet_with("loader.c"), prefix)
     puppet.ask("load", annotated)
     annotated.unlink()
     puppet.ask("call", 5)
@@ -369,9 +372,9 @@ def test_memory_that_cannot_be_opened(public_dbmbpf):
     plugin("plugin")
     host = build(write("host.c", CLOSED_HOST), compilers=CLANG, name="host")
     other = build("virtual_calls.cpp")
-    launcher = [*machine.as_ordinary_user(), public_dbmbpf, "record", *CTI, "--"]
-    assert "not dumpable" in error_of(*launcher, host)
-    run(*launcher, "sh", "-c", f"{host} && {other}")
+    prefix = [*machine.as_ordinary_user(), public_dbmbpf, "record", *CTI, "--"]
+    assert "not dumpable" in error_of(*prefix, host)
+    run(*prefix, "sh", "-c", f"{host} && {other}")
     assert "not dumpable" in notices("loss")
     assert figures(site_in(sites(), "ask")) == (60, 3, 30)
 

@@ -6,10 +6,24 @@ from select import select
 import pytest
 
 from harness import machine
-from harness.commands import CLANG, DBMBPF, build, column, document, error_of, record, run, spent, write
+from harness.commands import (
+    CLANG,
+    DBMBPF,
+    build,
+    column,
+    document,
+    error_of,
+    launcher,
+    record,
+    run,
+    spent,
+    write,
+)
 from harness.live import Collector, Puppet, doubling, stopped, wait_until
 from harness.recordings import query
 from harness.scenes import INCLUDE, notices, object_of, plugin, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 TRACING = "--dbmbpf=trace"
 RING_CHUNKS = 32
@@ -67,7 +81,7 @@ def test_each_thread_and_child_has_a_trace(recorded, program):
 
 def spend_past_a_stopped_collector(processes, program):
     """The collector goes on once the puppet is seen to wait for room in its ring, or has answered."""
-    puppet = Puppet(processes, program, [DBMBPF, "record", "--trace", "--all-code", "--"])
+    puppet = Puppet(processes, program, launcher("--trace", "--all-code"))
 
     def has_answered():
         return select([puppet.process.stdout], [], [], 0)[0]

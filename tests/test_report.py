@@ -13,6 +13,7 @@ from harness.commands import (
     column,
     counted,
     document,
+    launcher,
     parse_csv,
     record,
     report,
@@ -102,8 +103,7 @@ def test_default_table_answers_which_region_moves_most():
     assert re.findall(r"^ *(inner|middle|outer) ", table, re.M) == sorted(
         traffic, key=traffic.get, reverse=True
     )
-    assert "exact" in table
-    assert "not counted" in table
+    assert "Counts are exact." in table
 
 
 @pytest.mark.usefixtures("_nesting")
@@ -139,9 +139,9 @@ def test_names_are_demangled():
     record(build("unwinding.cpp"), "scope")
     demangled = {row["function"]: row["demangled"] for row in report("function")}
     assert demangled["_ZL12throw_if_oddl"] == "throw_if_odd(long)"
-    table = run(DBMBPF, "report", "--by", "function").stdout
+    table = run(DBMBPF, "report", "--by", "function", "-n", 0).stdout
     assert "throw_if_odd(long)" in table
-    assert "_ZL" not in table
+    assert "_ZL12" not in table
 
 
 def test_mix_by_place_and_by_kind_of_operation():
@@ -156,7 +156,7 @@ def test_mix_by_place_and_by_kind_of_operation():
 
 def test_times_are_consistent(processes):
     """A sleep gives a lower bound, which holds however busy the machine is."""
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     for microseconds in [2000] * 9 + [50_000]:
         puppet.ask("sleep-in-region", microseconds)
     puppet.finish()
@@ -170,6 +170,7 @@ def test_times_are_consistent(processes):
     assert row["bytes_per_second"] == pytest.approx(row["bytes"] / row["time_ns"] * 1e9)
 
 
+@pytest.mark.modules("annotated")
 def test_uncounted_functions_are_named_and_their_callees_counted():
     record(build("uncounted.c"))
     assert spent("function") == {"spend": 13}
@@ -178,10 +179,11 @@ def test_uncounted_functions_are_named_and_their_callees_counted():
     assert all(name in table for name in ["bare", "leaps", "labelled"])
 
 
+@pytest.mark.modules("annotated")
 def test_loop_in_inline_assembly_is_not_called_exact():
     record(build("hidden_loop.c"))
     whole = document("report", "--by", "function")
-    assert not whole["recording"]["exact"]
+    assert not whole["recording"]["counted_exactly"]
     assert {row["function"]: row["exact"] for row in counted(whole["rows"])} == {
         "main": True,
         "count_down": False,

@@ -6,6 +6,8 @@ from elftools.elf.elffile import ELFFile
 from harness.commands import DBMBPF, document, error_of, record, run, spent
 from harness.scenes import assert_whole, notices, plugin, puppet_with
 
+pytestmark = pytest.mark.modules("annotated")
+
 LONG_PATH = "/nowhere" * 700  # longer than a page, so that the headers outgrow their segment
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 RPATH = f"-Wl,-rpath,{LONG_PATH[:80]}"
@@ -105,7 +107,7 @@ def test_file_without_notes_costs_only_its_own_rows(recorded, bare, objcopy, sec
     run(program, input=f"load {library}\ncall 1\nwork-in-new-thread 1\nunload 0\n")
     use_both(recorded, program, library)
     assert (spent().get("work"), spent().get("inner")) == ((None, 7) if bare == "program" else (10, None))
-    assert not document("report")["recording"]["exact"]
+    assert not document("report")["recording"]["counted_exactly"]
     assert notices("loss")
 
 

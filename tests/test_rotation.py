@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, build, column, document, error_of, record, run, spent
+from harness.commands import DBMBPF, build, column, document, error_of, launcher, record, run, spent
 from harness.live import Puppet, wait_until
 from harness.recordings import query
 from harness.scenes import INCLUDE, puppet_with
@@ -44,7 +44,7 @@ def summed(name, by, files):
 
 
 def test_the_output_is_named_after_the_host_and_the_collector(processes):
-    puppet = Puppet(processes, puppet_with("names.c"), [DBMBPF, "record", "-o", "%h.%p.%%p", "--"])
+    puppet = Puppet(processes, puppet_with("names.c"), launcher("-o", "%h.%p.%%p"))
     puppet.ask("work", 3)
     puppet.finish()
     assert spent("region", f"{socket.gethostname()}.{puppet.process.pid}.%p") == {"work": 30}
@@ -92,7 +92,7 @@ def test_rotated_files_are_whole_and_add_up(recorded):
 
 
 def test_a_busy_process_is_cut_without_loss_and_the_report_says_so(processes):
-    puppet = Puppet(processes, puppet_with("names.c"), [DBMBPF, "record", *EVERY_ROUND, "--"])
+    puppet = Puppet(processes, puppet_with("names.c"), launcher(*EVERY_ROUND))
     entries = 0
     while len(earlier_files()) < 2:
         puppet.ask("work", 100_000)
@@ -107,8 +107,9 @@ def test_a_busy_process_is_cut_without_loss_and_the_report_says_so(processes):
             run(DBMBPF, "bbv", file, "-o", f"vectors-{file.name}")
 
 
+@pytest.mark.modules("annotated")
 def test_a_rotation_is_not_blamed_on_the_build(processes):
-    puppet = Puppet(processes, puppet_with("names.c", "--dbmbpf=bbv"), [DBMBPF, "record", *EVERY_ROUND, "--"])
+    puppet = Puppet(processes, puppet_with("names.c", "--dbmbpf=bbv"), launcher(*EVERY_ROUND))
     await_rotation(puppet.process)
     puppet.ask("work", 100)
     puppet.finish()
@@ -119,20 +120,21 @@ def test_a_rotation_is_not_blamed_on_the_build(processes):
     assert "--dbmbpf=bbv" not in vectors + points
 
 
+@pytest.mark.usefixtures("each_coverage")
 def test_a_later_file_lacks_what_has_ended(processes):
     first, second = puppet_with("names.c"), build("puppet.c", "-O1", INCLUDE, name="second")
     script = f"echo work 5 | {second} >/dev/null; exec {first}"
-    puppet = Puppet(processes, script, [DBMBPF, "record", *EVERY_ROUND, "--", "sh", "-c"])
+    puppet = Puppet(processes, script, [*launcher(*EVERY_ROUND), "sh", "-c"])
     await_rotation(puppet.process)
     await_rotation(puppet.process)
     rotations = len(earlier_files())
     puppet.ask("work", 2)
     puppet.finish()
     first_files, later_files = all_files()[:rotations], all_files()[rotations:]
-    assert summed("indirect_call", "region", first_files) == {"work": 50}
+    assert summed("indirect_call", "region", first_files)["work"] == 50
     assert summed("indirect_call", "region", later_files) == {"work": 20}
-    assert set().union(*map(modules_in, first_files)) == {"program", "second"}
-    assert set().union(*map(modules_in, later_files)) == {"program"}
+    assert set().union(*map(modules_in, first_files)) >= {"program", "second"}
+    assert set().union(*map(modules_in, later_files)) & {"program", "second"} == {"program"}
 
 
 def test_the_oldest_files_are_dropped_first(processes):
@@ -142,7 +144,7 @@ def test_the_oldest_files_are_dropped_first(processes):
     old = [Path(f"dbmbpf.data.2001010{day}T000000.000000Z") for day in range(1, 7)]
     for path in [*old, Path("dbmbpf.data.notes")]:
         path.write_bytes(bytes(100_000 if path in old else 1))
-    puppet = Puppet(processes, program, [DBMBPF, "record", *EVERY_ROUND, "--max-size", cap, "--"])
+    puppet = Puppet(processes, program, launcher(*EVERY_ROUND, "--max-size", cap))
     wait_until(lambda: not old[0].exists(), puppet.process)
     await_rotation(puppet.process)
     puppet.finish()

@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, build, column, document, error_of, record, run, spent
+from harness.commands import DBMBPF, build, column, document, error_of, launcher, record, run, spent
 from harness.live import Collector, Puppet, doubling, stopped
 from harness.recordings import query
 from harness.scenes import column_so_far, notices, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 SIGMAS = 5  # a normal variable is further than this from its mean less than once in a million
 SAMPLED = ["--mode", "sampled"]
@@ -32,7 +34,7 @@ def rows(by="region"):
 
 def exact_rows(processes, program, *commands):
     """Makes dbmbpf.data anew, from an exact launch."""
-    puppet = Puppet(processes, program, [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, program, launcher())
     for command in commands:
         puppet.ask(*command)
     puppet.finish()
@@ -85,7 +87,7 @@ def test_every_one_is_exact(recorded):
     with recorded(sampled_puppet(), "--every", 1) as puppet:
         truth = puppet.ask("vary", "uneven")
     assert spent() == {"uneven": truth}
-    assert rows()["uneven"]["exact"]
+    assert rows()["uneven"]["counted_exactly"]
 
 
 @pytest.mark.parametrize(("every", "period"), [(2, 2), (8, 8), (10, 5), (16, 64), (7, 7)])

@@ -18,6 +18,8 @@ from harness.scenes import (
     puppet_with,
 )
 
+pytestmark = pytest.mark.modules("annotated")
+
 CAUSE = "seccomp|sandbox|forbid"
 WHEN = pytest.mark.parametrize("when", ["before", "during"])
 

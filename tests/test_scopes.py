@@ -36,7 +36,7 @@ from harness.scenes import (
     puppet_with,
 )
 
-pytestmark = pytest.mark.privileged
+pytestmark = [pytest.mark.privileged, pytest.mark.modules("annotated")]
 
 EXACT = ["--mode", "exact"]
 

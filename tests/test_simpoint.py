@@ -25,6 +25,8 @@ from harness.commands import (
 )
 from harness.live import doubling
 
+pytestmark = pytest.mark.modules("annotated")
+
 BBV = "--dbmbpf=bbv"
 THREE = "T:1:90 :2:10 \n" * 5 + "T:3:100 \n" * 3 + "T:2:50 :4:50 \n" * 2
 INDEXES = {"dbmbpf.simpoints", "dbmbpf.weights"}
@@ -60,7 +62,7 @@ def noisy(count):
 
 def record_seasons(*arguments, flags=(), options=()):
     """Without BPF there are no ticks. Where those fell would decide whether indexes are said to mislead."""
-    program, without_bpf = build("seasons.c", "-O2", BBV, *flags), build("without_bpf.c", name="without_bpf")
+    program, without_bpf = build("seasons.c", "-O2", BBV, *flags), build("without_call.c", name="without_bpf")
     run(without_bpf, DBMBPF, "record", "--interval", "10k", *options, "--", program, *arguments)
 
 

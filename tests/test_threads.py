@@ -8,6 +8,8 @@ from harness.commands import CLANG, PROGRAMS, column, compile_to, document, libr
 from harness.live import Collector, Puppet
 from harness.scenes import assert_whole, in_vm, kilobytes, puppet_with, spent_in_spend
 
+pytestmark = pytest.mark.modules("annotated")
+
 LINKINGS = ["executable", "library", "library-in-plain-executable"]
 ANY_LINKING = pytest.mark.parametrize("linking", LINKINGS)
 

@@ -6,11 +6,11 @@ import select
 
 import pytest
 
-from harness.commands import DBMBPF, all_rows, column, spent
+from harness.commands import all_rows, column, launcher, spent
 from harness.live import Puppet, stopped, wait_until
 from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
 
-pytestmark = pytest.mark.privileged
+pytestmark = [pytest.mark.privileged, pytest.mark.modules("annotated")]
 
 MAP_KEYS = 32768
 
@@ -33,7 +33,7 @@ def test_full_map_is_reported(recorded):
 
 def test_ticks_in_a_library_that_the_collector_hears_of_after_the_exit(processes):
     program, library = puppet_with("loader.c"), plugin("inner")
-    puppet = Puppet(processes, program, [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, program, launcher())
     puppet.ask("work", 1)
     wait_until(lambda: "work" in so_far(), puppet.process)
     with stopped(puppet.process):

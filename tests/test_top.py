@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands import DBMBPF, error_of, record, run
+from harness.commands import DBMBPF, error_of, launcher, record, run
 from harness.live import Puppet, wait_until
 from harness.scenes import puppet_with
 
@@ -97,7 +97,7 @@ def test_it_attaches_marks_estimates_and_leaves_nothing(processes):
 
 
 def test_a_batch_follows_a_rotated_recording_to_its_end(processes):
-    puppet = Puppet(processes, puppet_with("names.c"), [DBMBPF, "record", "--rotate", "0.1", "--"])
+    puppet = Puppet(processes, puppet_with("names.c"), launcher("--rotate", "0.1"))
     wait_until(Path("dbmbpf.data").exists, puppet.process)
     top = processes.start(DBMBPF, "top", "--refresh", "0.1", "dbmbpf.data", stdout=subprocess.PIPE)
     text = top.stdout.readline()

@@ -25,6 +25,8 @@ from harness.commands import (
 )
 from harness.live import Collector, Puppet, stopped
 
+pytestmark = pytest.mark.modules("annotated")
+
 TRACE = "--dbmbpf=trace"
 LINKINGS = ["-pie", "-fPIC -shared", "-fno-plt", "-fPIC -shared -fno-plt", "-fno-pic -no-pie"]
 EXACT = [f"exact/{path.name}" for path in sorted((PROGRAMS / "exact").iterdir())]

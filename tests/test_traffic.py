@@ -4,6 +4,8 @@ import pytest
 
 from harness.commands import build, column, record, report
 
+pytestmark = pytest.mark.modules("annotated")
+
 LENGTHS = sum(range(0, 3000, 30))  # what copies.c passes to each of its functions, in all
 
 

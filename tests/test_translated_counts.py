@@ -46,7 +46,9 @@ def test_exceptions():
 def test_libraries_that_take_each_others_addresses():
     source = PROGRAMS / "translated/loading.c"
     first, second = (
-        compile_to(f"{number}.so", "gcc", source, f"-O{number % 3}", "-shared", "-fPIC", f"-DLIBRARY={number}")
+        compile_to(
+            f"{number}.so", "gcc", source, f"-O{number % 3}", "-shared", "-fPIC", f"-DLIBRARY={number}"
+        )
         for number in (5, 9)
     )
     functions = assert_exact(build(source, compilers=GCC), first, second, first)

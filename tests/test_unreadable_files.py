@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import DBMBPF, ROOT, build, error_of, record, run, spent
+from harness.commands import DBMBPF, ROOT, build, error_of, launcher, record, run, spent
 from harness.live import Collector, Puppet, stopped, wait_until
 from harness.scenes import assert_whole, notices, plugin, puppet_with, so_far
+
+pytestmark = pytest.mark.modules("annotated")
 
 
 @pytest.fixture
@@ -118,7 +120,7 @@ def test_code_file_under_a_lease(processes):
 def test_library_is_overwritten_before_the_collector_reads_it(processes):
     """The two have the same counters, so one's counts would pass for the other's."""
     program, one, two = puppet_with("loader.c"), plugin("one"), plugin("two")
-    puppet = Puppet(processes, program, [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, program, launcher())
     puppet.ask("work", 2)
     with stopped(puppet.process):
         puppet.ask("load", one)

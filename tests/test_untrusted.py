@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from harness.commands import CLANG, DBMBPF, build, run, spent, write
+from harness.commands import CLANG, DBMBPF, build, launcher, run, spent, write
 from harness.live import Collector, Puppet
 from harness.machine import NOBODY
 from harness.scenes import in_vm, kilobytes, object_of, plugin, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 IN_ACCESS_MODIFY_ATTRIB_OPEN = 0x1 | 0x2 | 0x4 | 0x20
 
@@ -94,7 +96,7 @@ def test_damaged_notes(processes, way, section, seed):
     program = build("puppet.c")
     damage_notes(program, section, seed)
     if way == "launch":
-        assert run(DBMBPF, "record", "--", program, input="work 1\n", status=None).returncode >= 0
+        assert run(*launcher(), program, input="work 1\n", status=None).returncode >= 0
     else:
         puppet = Puppet(processes, program)
         collector = Collector(processes, puppet.pid, may_refuse=True)
@@ -162,7 +164,7 @@ def test_link_in_the_place_of_an_output(bystander, name):
     program = build("echo.c")
     write("dbmbpf.data", "an earlier one")
     swap_for_link(name, bystander(write("precious", "precious")))
-    run(DBMBPF, "record", "--ready-file", "ready", "--", program, 0, status=None)
+    run(*launcher("--ready-file", "ready"), program, 0, status=None)
     assert not bystander.was_touched()
 
 
@@ -184,6 +186,6 @@ def test_users_command_meddles_with_the_files_of_roots_launch(public_dbmbpf, bys
     program, precious = build("puppet.c"), bystander(write("precious", "precious"))
     script = f'for file in "${{DBMBPF_LAUNCH:?}}".*; do {meddling}; done; echo work 2 | "$0"'
     sudo = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY), "SUDO_USER": "nobody"}
-    run(public_dbmbpf, "record", "--", "sh", "-c", script, program, precious, env=os.environ | sudo)
+    run(*launcher(dbmbpf=public_dbmbpf), "sh", "-c", script, program, precious, env=os.environ | sudo)
     assert spent() == {"work": 20}
     assert not bystander.was_touched()

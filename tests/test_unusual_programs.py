@@ -10,6 +10,8 @@ from harness.commands import DRIVERS, PROGRAMS, build, column, library_of, recor
 from harness.live import Collector, twin_addresses
 from harness.scenes import notices
 
+pytestmark = pytest.mark.modules("annotated")
+
 
 def test_marker_in_a_handler_on_a_higher_stack():
     program = build("high_signal_stack.c")

@@ -16,6 +16,7 @@ from harness.commands import (
     build,
     column,
     error_of,
+    launcher,
     library_of,
     parse_csv,
     record,
@@ -25,6 +26,8 @@ from harness.commands import (
 )
 from harness.live import Puppet
 from harness.scenes import plugin, puppet_with
+
+pytestmark = pytest.mark.modules("annotated")
 
 BBV = "--dbmbpf=bbv"
 LENGTH = 10_000
@@ -157,7 +160,7 @@ def test_standard_output():
     for options in [[], ["-o", "-"], ["--global"]]:
         done = run(DBMBPF, "bbv", *options)
         assert done.stdout == expected
-        assert "Counts are exact" in done.stderr
+        assert "counts are exact" in done.stderr
     assert "No space" in error_of("sh", "-c", '"$0" bbv >/dev/full', DBMBPF)
 
 
@@ -191,7 +194,7 @@ def test_ids_do_not_depend_on_the_order_of_loading(processes):
     program, libraries = puppet_with("loader.c", BBV), [plugin(name, BBV) for name in "ab"]
     exports = []
     for order in [libraries, libraries[::-1]]:
-        puppet = Puppet(processes, program, [DBMBPF, "record", *INTERVAL, "--"])
+        puppet = Puppet(processes, program, launcher(*INTERVAL))
         for library in order:
             puppet.ask("load", library)
             puppet.ask("call", 10_000)
@@ -251,7 +254,7 @@ def test_ticks_take_over_when_a_default_library_is_loaded(recorded):
 
 
 def test_a_killed_process(processes):
-    puppet = Puppet(processes, build("puppet.c", "-O2", BBV), [DBMBPF, "record", *INTERVAL, "--"])
+    puppet = Puppet(processes, build("puppet.c", "-O2", BBV), launcher(*INTERVAL))
     puppet.ask("work", 1000)
     os.kill(puppet.pid, signal.SIGKILL)
     puppet.process.wait()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import BIN, DBMBPF, ROOT, build, document, error_of, record, run, spent, write
+from harness.commands import BIN, DBMBPF, ROOT, build, document, error_of, launcher, record, run, spent, write
 from harness.exports import record_example
 from harness.live import Puppet, launch_with_duration, wait_until
 from harness.scenes import so_far
@@ -86,7 +86,7 @@ def test_views_refuses_what_is_no_recording():
 
 
 def test_views_wait_for_the_collector_to_end_or_die(processes):
-    puppet = Puppet(processes, build("puppet.c"), [DBMBPF, "record", "--"])
+    puppet = Puppet(processes, build("puppet.c"), launcher())
     puppet.ask("work", 2)
     wait_until(lambda: Path("dbmbpf.data").exists() and spent() == {"work": 20}, puppet.process)
     assert "still being recorded" in error_of(DBMBPF, "views")
@@ -134,7 +134,7 @@ def test_views_keep_their_recording_from_being_replaced_and_can_be_interrupted(p
     while not (merge := stop_a_merge_at_its_views(processes)):
         Path("dbmbpf.data").unlink()
     before = Path("dbmbpf.data").read_bytes()
-    assert "another dbmbpf" in error_of(DBMBPF, "record", "--", program)
+    assert "another dbmbpf" in error_of(*launcher(), program)
     os.killpg(merge.pid, signal.SIGINT)
     os.killpg(merge.pid, signal.SIGCONT)
     assert "no SQL views until dbmbpf views adds them (Interrupt)" in merge.communicate()[1]

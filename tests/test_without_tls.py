@@ -4,6 +4,8 @@ import pytest
 
 from harness.commands import PROGRAMS, build, record, report, run, spent
 
+pytestmark = pytest.mark.modules("annotated")
+
 STATIC = [
     "-static",
     "-static-pie",
@@ -21,7 +23,9 @@ def test_helper_of_a_resolver(flags):
     exact = {row["function"]: row["exact"] for row in report("function")}
     assert (exact["find_level"], exact["only_later"], exact["main"]) == ("false", "true", "true")
     record(program)
-    assert [row["exact"] for row in report("region")] == ["true"], "no early call is in a counted region"
+    assert [row["counted_exactly"] for row in report("region")] == ["true"], (
+        "no early call is in a counted region"
+    )
 
 
 @pytest.mark.parametrize("link", [*STATIC, "-pie"])

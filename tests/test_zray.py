@@ -8,6 +8,8 @@ import pytest
 from harness.commands import BIN, DBMBPF, GCC, ROOT, build, column, error_of, parse_csv, record, report, run
 from harness.exports import export, record_example
 
+pytestmark = pytest.mark.modules("annotated")
+
 HEADER = (
     "App name,Thread Iter,Entry type,Region,Group ID,Counter Index,Function,Time Elapsed (ns),Total Insns,"
     "Counter Insns,ZRay Counters Incremented,Estimated Load BW (MB/s),Estimated Store BW (MB/s),Read Bytes,"

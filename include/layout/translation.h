@@ -15,6 +15,9 @@
 
 #include "layout/types.h"
 
+/* Under a lower limit on the address space, twins and counters might take what the program needs. */
+#define DISPATCHER_LEAST_ADDRESS_SPACE (1UL << 40)
+
 /* The translator's socket, named like those of layout/control.h. */
 #define LAUNCH_TWINS_SUFFIX ".twins"
 #define TWIN_MEMFD_NAME "dbmbpf twin"

@@ -13,8 +13,6 @@
 #include "state/process.h"
 
 #define SIGNAL_COUNT 64
-/* Under a lower limit on the address space, twins and counters might take what the program needs. */
-#define DISPATCHER_LEAST_ADDRESS_SPACE (1UL << 40)
 #define DISPATCHER_STACK_BYTES (48UL << 10)
 
 /* As rt_sigaction() takes it. */

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -97,13 +98,13 @@ def write(name, text):
     return path
 
 
-def launcher(*options, dbmbpf=DBMBPF):
+def launcher(*options, dbmbpf=None):
     """The words to put before a command to record it.
 
     Unless the options have --modules, the test's marker `modules` gives that, or else it is left to dbmbpf.
     """
     marked = ["--modules", settings.modules] if settings.modules and "--modules" not in options else []
-    return [dbmbpf, "record", *marked, *options, "--"]
+    return [dbmbpf or DBMBPF, "record", *marked, *options, "--"]
 
 
 def record(*command, options=(), **run_options):
@@ -146,5 +147,16 @@ def column(name, by, *options):
 
 
 def spent(by="region", *options):
-    """The units that the program spent, by row; see programs/spend.h."""
-    return column("indirect_call", by, *options)
+    """The units that the program spent, by row; see programs/spend.h.
+
+    Where all modules are counted, the indirect calls of the C library and the loader are left out.
+    """
+    if settings.modules == "annotated":
+        return column("indirect_call", by, *options)
+    units = Counter()
+    keys = by.split(",")
+    for row in all_rows(by if "function" in keys else f"{by},function", *options):
+        if "spend" in row["function"]:
+            key = tuple(row[key] for key in keys) if len(keys) > 1 else row[by]
+            units[key] += int(row["indirect_call"] or 0)
+    return dict(+units)

@@ -14,7 +14,10 @@ BLOCKS = 9
 
 # The capital letters are registers; {a} is the low half of {A}, and {low} its low byte.
 PLAIN = [
-    *(f"{op} {{A}}, {{B}}" for op in ["add", "adc", "sbb", "xor", "cmp", "test", "imul", "xchg", "xadd", "bt"]),
+    *(
+        f"{op} {{A}}, {{B}}"
+        for op in ["add", "adc", "sbb", "xor", "cmp", "test", "imul", "xchg", "xadd", "bt"]
+    ),
     *(f"{op} {{a}}, {{b}}" for op in ["mov", "sub", "and", "or", "cmp", "popcnt", "bsf"]),
     *(f"{op} {{A}}" for op in ["inc", "dec", "neg", "not", "bswap", "mul"]),
     *(f"{op} ${{shift}}, {{A}}" for op in ["shl", "sar", "rol", "rcr"]),
@@ -109,7 +112,9 @@ class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
         features = Path("/proc/cpuinfo").read_text().split()
-        self.plain = PLAIN + [line for feature, lines in NEEDING.items() if feature in features for line in lines]
+        self.plain = PLAIN + [
+            line for feature, lines in NEEDING.items() if feature in features for line in lines
+        ]
 
     def line(self, choices, function, block):
         pick, below = self.random.choice, self.random.randrange
@@ -117,7 +122,10 @@ class Generator:
         first, second, third = (pick([*REGISTERS, "rcx", "r11", "rcx", "r11"]) for _ in range(3))
         callee = below(function + 1, FUNCTIONS + 1)
         return pick(choices).format(
-            **{"A": f"%{first}", "B": f"%{second}", "C": f"%{third}", "low": f"%{low_byte(first)}"},
+            A=f"%{first}",
+            B=f"%{second}",
+            C=f"%{third}",
+            low=f"%{low_byte(first)}",
             a=f"%{low_half(first)}",
             b=f"%{low_half(second)}",
             cc=pick(CONDITIONS),
@@ -133,7 +141,9 @@ class Generator:
         )
 
     def block(self, function, block):
-        kinds = self.random.choices([self.plain, CALLS, ["call observe"]], [12, 2, 1], k=self.random.randrange(7))
+        kinds = self.random.choices(
+            [self.plain, CALLS, ["call observe"]], [12, 2, 1], k=self.random.randrange(7)
+        )
         return [self.line(kind, function, block) for kind in [*kinds, BRANCHES]]
 
     def function(self, number):

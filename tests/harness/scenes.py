@@ -104,9 +104,9 @@ def notices(*kinds):
 
 
 def assert_whole():
-    """Asserts that the report calls all its counts exact."""
+    """Asserts that the report calls its counts exact, in the modules that it counted."""
     whole = document("report")
-    assert whole["recording"]["exact"], whole["notices"]
+    assert whole["recording"]["counted_exactly"], whole["notices"]
 
 
 def assert_counted_or_explained(expected, cause, messages=""):

@@ -12,12 +12,12 @@ from typing import Any
 
 from benchmark import builds
 from benchmark.recipe import CPUS, Program
-from benchmark.shell import DBMBPF, OWN, BenchError, Command, print_row
+from benchmark.shell import DBMBPF, OWN, RECORD_ANNOTATED, BenchError, Command, print_row
 from benchmark.tools import Usage, timed, tool
 from benchmark.truth import report
 
 CACHESIM: Command = [DBMBPF, "cachesim", "--format", "json", "-o", "result.json"]
-RECORD: Command = [DBMBPF, "record", "--trace", "--max-size", "20G", "--"]
+RECORD: Command = [*RECORD_ANNOTATED, "--trace", "--max-size", "20G", "--"]
 # Cachegrind has no L2, and one set of caches for all threads.
 ONLINE: Command = [*CACHESIM, "--l2", "none", "--cores", "1", "--"]
 CACHEGRIND: Command = [

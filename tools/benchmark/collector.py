@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmark.shell import BUILD, DBMBPF, HERE, WORK, BenchError, Command, recorded, run
+from benchmark.shell import BUILD, DBMBPF, HERE, RECORD_ANNOTATED, WORK, BenchError, Command, recorded, run
 
 FOLDER = WORK / "collector"
 SERVER = FOLDER / "server"
@@ -45,7 +45,7 @@ def time_told_by(server: "subprocess.Popen[bytes]") -> float:
 def attached(*options: str | Path) -> Iterator["subprocess.Popen[bytes]"]:
     ready = FOLDER / "ready"
     ready.unlink(missing_ok=True)
-    with running([DBMBPF, "record", "-o", RECORDING, "--ready-file", ready, *options]) as collector:
+    with running([*RECORD_ANNOTATED, "-o", RECORDING, "--ready-file", ready, *options]) as collector:
         while not ready.exists():
             if collector.poll() is not None:
                 raise BenchError(collector.communicate()[1].decode())

@@ -5,7 +5,7 @@ import statistics
 from benchmark import builds
 from benchmark.programs import LINK, rounds_only
 from benchmark.recipe import Program, Sources
-from benchmark.shell import DBMBPF, BenchError, print_row
+from benchmark.shell import RECORD_ANNOTATED, BenchError, print_row
 from benchmark.tools import timed
 from benchmark.truth import report
 
@@ -31,7 +31,7 @@ PLACES = {
 def nanoseconds(program: Program, counting: bool) -> list[float]:
     recording = builds.recording_of(program)
     what = builds.run_of(program, builds.executable(program, builds.ANNOTATED), 1)
-    output = timed(what, outer=[DBMBPF, "record", "-o", recording, "--"] if counting else []).output
+    output = timed(what, outer=[*RECORD_ANNOTATED, "-o", recording, "--"] if counting else []).output
     rounds = [line.split() for line in output.splitlines()]
     if counting:
         passed = sum(int(pairs) for pairs, _ in rounds)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from benchmark import builds
 from benchmark.programs import Program
-from benchmark.shell import DBMBPF, BenchError, Command, print_row, run
+from benchmark.shell import DBMBPF, RECORD_ANNOTATED, BenchError, Command, print_row, run
 
 SAMPLED = ["--mode", "sampled"]
 HEAD_START_SECONDS = 0.2
@@ -36,7 +36,7 @@ def read_mix(program: Program) -> Mix:
 
 
 def launched(program: Program, command: Command, options: list[str]) -> Mix:
-    run([DBMBPF, "record", "-o", builds.recording_of(program), "--all-code", *options, "--", *command])
+    run([*RECORD_ANNOTATED, "-o", builds.recording_of(program), "--all-code", *options, "--", *command])
     return read_mix(program)
 
 
@@ -45,7 +45,7 @@ def attached(program: Program, command: Command, options: list[str]) -> Mix:
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
         time.sleep(HEAD_START_SECONDS)
         recording = builds.recording_of(program)
-        run([DBMBPF, "record", "-o", recording, "--all-code", *options, "-p", str(process.pid)])
+        run([*RECORD_ANNOTATED, "-o", recording, "--all-code", *options, "-p", str(process.pid)])
     if process.returncode:
         raise BenchError(f"{program.name} ended with {process.returncode}")
     return read_mix(program)

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmark import builds
 from benchmark.programs import WORKLOADS, Compiler, Program, rounds_only
-from benchmark.shell import DBMBPF, Command, print_row, run
+from benchmark.shell import DBMBPF, RECORD_ANNOTATED, Command, print_row, run
 
 FIGURES = ["instructions", "bytes"]
 MODES = {"sampled": ["--mode", "sampled"], "every": ["--every", "100"]}
@@ -32,7 +32,7 @@ class Outcome:
 
 def measure(program: Program, command: Command, options: list[str]) -> dict[str, Any]:
     recording = builds.recording_of(program)
-    run([DBMBPF, "record", "-o", recording, *options, "--", *command])
+    run([*RECORD_ANNOTATED, "-o", recording, *options, "--", *command])
     rows = json.loads(run([DBMBPF, "report", recording, "--format", "json"]))["rows"]
     return {row["region"]: row for row in rows}
 

@@ -16,6 +16,8 @@ DBMBPF = BUILD / "bin/dbmbpf"
 
 Command = list[str | Path]
 
+RECORD_ANNOTATED: Command = [DBMBPF, "record", "--modules", "annotated"]
+
 
 class BenchError(Exception):
     pass
@@ -34,7 +36,7 @@ def run(command: Command, folder: Path | None = None, variables: dict[str, str] 
 
 
 def recorded(command: Command, recording: Path) -> Command:
-    return [DBMBPF, "record", "-o", recording, "--", *command]
+    return [*RECORD_ANNOTATED, "-o", recording, "--", *command]
 
 
 def print_row(name: str, *cells: str, width: int = 20) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from benchmark import builds
 from benchmark.programs import LUA, SQLITE, ZLIB
 from benchmark.recipe import Program
-from benchmark.shell import DBMBPF, OWN, Command, print_row, run
+from benchmark.shell import DBMBPF, OWN, RECORD_ANNOTATED, Command, print_row, run
 
 USUAL = [SQLITE, LUA, ZLIB]
 ALLOWED_ERROR = 0.03
@@ -30,7 +30,7 @@ def summary(path: Path, seed: int = 1) -> dict[str, Any]:
 
 def predicts_well(program: Program, command: Command, interval: str, seeds: int) -> bool:
     recording = builds.recording_of(program)
-    run([DBMBPF, "record", "-o", recording, "--interval", interval, "--", *command])
+    run([*RECORD_ANNOTATED, "-o", recording, "--interval", interval, "--", *command])
     found = [summary(recording, seed) for seed in range(1, seeds + 1)]
     traffic, mix, points = ([one[key] for one in found] for key in ("traffic_error", "mix_error", "points"))
     print_row(

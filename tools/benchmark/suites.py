@@ -84,7 +84,7 @@ def is_unchanged(suite: Suite) -> bool:
         "recorded": outcomes(suite, recorded(test_command(suite), recording), annotated),
     }
     report = json.loads(run([DBMBPF, "report", recording, "--format", "json"]))
-    is_exact = report["recording"]["exact"]
+    is_exact = report["recording"]["counted_exactly"]
     executed = sum(row["instructions"] or 0 for row in report["rows"])
     cells = [summary(each) for each in [expected, *found.values()]]
     print_row(suite.name[:9], *cells, f"{executed:,}", "yes" if is_exact else "no", width=17)

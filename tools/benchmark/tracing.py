@@ -14,12 +14,12 @@ from pathlib import Path
 from benchmark import builds
 from benchmark.ratios import Ratio
 from benchmark.recipe import CPUS, Compiler, Program
-from benchmark.shell import DBMBPF, OWN, BenchError, Command, print_row
+from benchmark.shell import OWN, RECORD_ANNOTATED, BenchError, Command, print_row
 from benchmark.tools import timed, tool
 from benchmark.truth import report
 
 RECORDING = "trace.data"
-RECORD: Command = [DBMBPF, "record", "--trace", "--max-size", "20G", "-o", RECORDING]
+RECORD: Command = [*RECORD_ANNOTATED, "--trace", "--max-size", "20G", "-o", RECORDING]
 WIDTH = 12
 LEGEND = """\
 trace       record --trace, from its start until the recording is synced to the disk

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from benchmark import builds
 from benchmark.recipe import CPUS, Compiler, Program
-from benchmark.shell import DBMBPF, HERE, OWN, BenchError, Command
+from benchmark.shell import HERE, OWN, RECORD_ANNOTATED, BenchError, Command
 from benchmark.tools import Usage, timed
 from benchmark.truth import compare, report, truth_of
 
 RECORDING = "speed.data"
 """In the folder of the run."""
-RECORD: Command = [DBMBPF, "record", "-o", RECORDING]
+RECORD: Command = [*RECORD_ANNOTATED, "-o", RECORDING]
 ONE_EMPTY_REGION = HERE / "workloads/outside.c"
 EMPTY_REGION_INSTRUCTIONS = 10
 

@@ -75,7 +75,7 @@ def record_and_check(
     losses = [notice["text"] for notice in document["notices"] if notice["kind"] == "loss"]
     for loss in losses:
         print(f"  note    {loss}")
-    checks.equal("called exact", document["recording"]["exact"], mode == "exact" and not losses)
+    checks.equal("called exact", document["recording"]["counted_exactly"], mode == "exact" and not losses)
     costs: Costs = {}
     for server, load in zip(servers, loads, strict=True):
         costs |= server.check(report, load, checks)

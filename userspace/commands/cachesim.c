@@ -8,6 +8,7 @@
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/counting/exit_status.h"
+#include "commands/counting/modules_option.h"
 #include "commands/printing/folder.h"
 #include "commands/printing/row_options.h"
 #include "layout/control.h"
@@ -210,6 +211,7 @@ static bool simulate_command(const struct cachesim_request *request, struct reco
     bool shown = record_command(&options, request->command, result, error) &&
                  (recording = recording_read(path, error)) && show(request, cachesim, recording, error);
 
+    modules_option_explain(NULL, &options, error);
     remove_folder(folder);
     return shown;
 }

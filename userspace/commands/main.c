@@ -30,7 +30,7 @@ static const struct command {
 } commands[] = {
     {"record", command_record, "Count what a running process or a command executes"},
     {"top", command_top, "Show regions by bytes and instructions per second, live"},
-    {"report", command_report, "Show a recording by region, thread, process, function, block, line or op"},
+    {"report", command_report, "Show a recording by region, thread, module, function, line, op and more"},
     {"cti", command_cti, "Show branches, calls and returns by kind, and where the indirect ones went"},
     {"bbv", command_bbv, "Write a recording's basic block vectors, in SimPoint's format"},
     {"simpoint", command_simpoint, "Find a run's phases, and the intervals to simulate"},
@@ -50,7 +50,7 @@ static const char *const use_workers[] = {"record", "top", "merge", "views", NUL
 static void print_help(FILE *out)
 {
     fputs("Usage: dbmbpf COMMAND [OPTION...]\n\n"
-          "Exact memory traffic and instruction mix, per region of a live process.\n\n"
+          "Exact memory traffic and instruction mix, of any command or per region of a live process.\n\n"
           "Commands:\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
@@ -59,6 +59,8 @@ static void print_help(FILE *out)
           "  -h, --help  Show this help; 'dbmbpf help COMMAND' shows that of a command\n"
           "  --version   Show the version\n\n"
           "Examples:\n"
+          "  dbmbpf record -- gzip -k notes.txt\n"
+          "  dbmbpf report --by function\n"
           "  dbmbpf-cc -O2 -g service.c -o service\n"
           "  ./service &\n"
           "  sudo dbmbpf record -p $! -d 5\n"

@@ -9,6 +9,7 @@
 #include "commands/confined/automatic_views.h"
 #include "commands/counting/counting_options.h"
 #include "commands/counting/exit_status.h"
+#include "commands/counting/modules_option.h"
 #include "commands/counting/trace_options.h"
 #include "commands/metrics/metrics_server.h"
 
@@ -63,7 +64,8 @@ static bool parse_arguments(struct record_arguments *typed, char **argv, GError 
          "FILE"},
         RECORD_COUNTING_OPTIONS(&typed->counting),
         {"modules", 0, 0, G_OPTION_ARG_FILENAME, &typed->modules,
-         "Count 'all' code of a command, whoever compiled it, or only what is 'annotated' by dbmbpf-cc",
+         "Count 'all' code of a command, whoever compiled it (the default), or only what is 'annotated' by "
+         "dbmbpf-cc",
          "WHICH"},
         {"cti", 0, 0, G_OPTION_ARG_NONE, &typed->cti,
          "Also keep the targets of indirect jumps, indirect calls and returns", NULL},
@@ -87,12 +89,14 @@ static bool parse_arguments(struct record_arguments *typed, char **argv, GError 
     };
     const struct command_syntax syntax = {
         .arguments = "(-p PID | -a | --cgroup PATH | -- COMMAND...)",
-        .summary =
-            "Count what a program built with dbmbpf-cc executes. A program without markers is counted whole.",
+        .summary = "Count what any command executes. A program without markers is counted whole.\n"
+                   "An attach, --mode sampled, --interval, --cti and --trace count only code built with "
+                   "dbmbpf-cc.",
         .examples = "Examples:\n"
+                    "  dbmbpf record -- gzip -k notes.txt\n"
                     "  sudo dbmbpf record -p \"$(pidof service)\" -d 5\n"
                     "  sudo dbmbpf record -a -d 10 --overhead 0.5\n"
-                    "  dbmbpf record -- ./service --once\n"
+                    "  dbmbpf record --modules annotated -- ./service --once\n"
                     "  dbmbpf record --interval 10M -- ./solver\n"
                     "  dbmbpf record --region parse -o parse.data -- make check\n"
                     "  dbmbpf record --trace --trace-window 1M:99M -- ./solver\n"
@@ -198,31 +202,6 @@ static bool read_events(const struct record_arguments *typed, struct record_opti
     return true;
 }
 
-/* The option that keeps a recording to annotated modules, or NULL. */
-static const char *needs_annotations(const struct record_arguments *typed,
-                                     const struct record_options *options)
-{
-    return options->scope != SCOPE_COMMAND ? "an attach"
-           : options->mode == MODE_SAMPLED ? "--mode sampled"
-           : typed->interval               ? "--interval"
-           : typed->cti                    ? "--cti"
-           : options->traces               ? "--trace"
-                                           : NULL;
-}
-
-static bool read_modules(const struct record_arguments *typed, struct record_options *options, GError **error)
-{
-    const char *obstacle = needs_annotations(typed, options);
-
-    options->translates = g_strcmp0(typed->modules, "all") == 0;
-    if (typed->modules && !options->translates && !g_str_equal(typed->modules, "annotated"))
-        return fail(error, DBMBPF_ERROR_USAGE, "--modules takes 'all' or 'annotated', not '%s'",
-                    typed->modules);
-    return !options->translates || !obstacle ||
-           fail(error, DBMBPF_ERROR_USAGE, "%s counts only annotated modules; leave out --modules all",
-                obstacle);
-}
-
 static char *describe(const struct record_progress *progress)
 {
     g_autofree char *entries = text_count((double)progress->entries);
@@ -253,15 +232,18 @@ static void show_following(void)
     command_say("the command has ended; recording its descendants until the time is up (Ctrl-C stops)");
 }
 
-static void say_what_was_written(const char *path, const struct record_result *result)
+static void say_what_was_written(const struct record_options *options, const struct record_result *result)
 {
+    const char *path = options->output;
     bool plain = path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "./_-")] == '\0';
     g_autofree char *word = plain ? g_strdup(path) : g_shell_quote(path);
     g_autofree char *counts = describe(&result->totals);
     g_autofree char *duration = text_duration((double)result->totals.elapsed_ns);
     bool is_default = g_str_equal(path, RECORDING_DEFAULT_PATH);
 
-    if (!result->counted)
+    if (!result->counted && options->translates)
+        command_say("nothing was counted: the command ended, or the time was up, before counting began");
+    else if (!result->counted)
         command_say("nothing was counted: the process was idle, or never reached a region or a check in code "
                     "built with dbmbpf-cc");
     if (result->has_losses)
@@ -294,7 +276,7 @@ static int conclude(const struct record_options *options, const struct record_re
     if (options->traces && !error)
         say_what_was_traced(options, result);
     if (!error)
-        say_what_was_written(path, result);
+        say_what_was_written(options, result);
     else if (result->written)
         command_say("%s holds what was recorded until then", path);
     return recorded_exit_status(result, status);
@@ -313,7 +295,8 @@ int command_record(char **argv)
         !counting_options_read(&typed.counting, &options, &error) ||
         !read_interval(&typed, &options, &error) || !read_cti(&typed, &options, &error) ||
         !read_events(&typed, &options, &error) || !read_file_options(&typed, &options, &error) ||
-        !trace_options_read(&typed.trace, &options, &error) || !read_modules(&typed, &options, &error) ||
+        !trace_options_read(&typed.trace, &options, &error) ||
+        !modules_option_read(typed.modules, typed.command[0], &options, &error) ||
         (typed.listen && !(server = metrics_server_start(typed.listen, options.output, &error))))
         return command_fail(error);
     if (options.scope != SCOPE_COMMAND) {
@@ -326,6 +309,7 @@ int command_record(char **argv)
         options.show_following = show_following;
         record_command(&options, typed.command, &result, &error);
     }
+    modules_option_explain(typed.modules, &options, &error);
     g_clear_pointer(&server, metrics_server_stop);
     /* SQL views would take room that --max-size has not allowed for. */
     if (!error && !result.is_full && !typed.max_size) {

@@ -4,6 +4,7 @@
 #include "commands/cli/command_line.h"
 #include "commands/cli/messages.h"
 #include "commands/counting/counting_options.h"
+#include "commands/counting/modules_option.h"
 #include "commands/printing/folder.h"
 #include "commands/terminal/display.h"
 #include "commands/terminal/top_thread.h"
@@ -151,5 +152,6 @@ int command_top(char **argv)
     bool succeeded = typed.files[0] ? follow_file(&settings, typed.files[0], &error)
                                     : counting_options_read(&typed.counting, &options, &error) &&
                                           record_and_follow(&settings, &options, &error);
+    modules_option_explain(NULL, &options, &error);
     return succeeded ? EXIT_SUCCESS : command_fail(error);
 }

@@ -134,6 +134,12 @@ void module_clear(struct module *module);
 const struct recording_process *recording_parent(const struct recording *recording,
                                                  const struct recording_process *process);
 
+/* A recording without any module does not tell which it would have counted, so it is of neither kind. */
+static inline bool recording_is_annotated_only(const struct recording *recording)
+{
+    return !recording->has_all_modules && recording->modules->len;
+}
+
 /* `id` is the `source` of a process or a loss. */
 static inline const struct recording_source *recording_source(const struct recording *recording, uint32_t id)
 {

@@ -14,7 +14,7 @@ class Point:
 
 
 def fibonacci(n: int) -> int:
-    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)  # noqa: PLR2004
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 
 
 def walk(steps: int) -> int:

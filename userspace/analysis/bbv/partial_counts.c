@@ -58,6 +58,9 @@ static void add_tracked_counts(struct function_counts *counts, const uint64_t *t
         struct contribution contribution = plan->contributions[i];
         uint32_t block = (uint32_t)(contribution.place->block - blocks);
 
+        /* Calls into other code, whose terms come last, are no part of a vector. */
+        while (contribution.term_count && terms[contribution.term_count - 1].quantity > QUANTITY_EXECUTIONS)
+            contribution.term_count--;
         if (totals[contribution.value] == 0 || contribution.term_count == 0)
             continue;
 

@@ -65,7 +65,8 @@ void vector_cuts_report(struct document *document, const struct vector_cuts *cut
                             ". Each holds its own count, and they differ from run to run; for even ones, "
                             "%s.",
                             recording->info.interval, cuts->by_ticks,
-                            vectors_lack_clock(recording)
+                            recording->has_all_modules ? "record a --dbmbpf=bbv build with --interval"
+                            : vectors_lack_clock(recording)
                                 ? "build all the code with --dbmbpf=bbv, and link it with the drivers"
                                 : "record without --rotate");
 }
@@ -142,10 +143,7 @@ struct document *vectors_summary(const struct recording *recording, const struct
     struct document *document = report_document(join, files);
     g_ptr_array_set_size(document->tables, 0);
     /* This notice suggests options of `dbmbpf report`, which would not make sense here. */
-    for (guint i = document->notices->len; i-- > 0;) {
-        if (g_str_equal(g_array_index(document->notices, struct notice, i).kind, "largest_uncounted"))
-            g_array_remove_index(document->notices, i);
-    }
+    document_remove_notices(document, "largest_uncounted");
     *files = document_add_table(document, "files", NULL);
     table_add_column(*files, (struct column){"file", "file", UNIT_TEXT, get_file, 0});
     if (!selection->global)

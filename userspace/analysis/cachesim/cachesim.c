@@ -114,9 +114,8 @@ static void add_outcome(struct document *document, const struct cache_simulation
 /* Removes the report's notice that the counts are exact, which readers would take to be about the misses. */
 static void drop_exactness(struct document *document)
 {
-    if (document->notices->len &&
-        g_str_equal(g_array_index(document->notices, struct notice, 0).kind, "exact"))
-        g_array_remove_index(document->notices, 0);
+    document_remove_notices(document, "exact");
+    document_remove_notices(document, "counted_exactly");
 }
 
 struct document *cachesim_document(struct cachesim *cachesim, const struct grouping *grouping,

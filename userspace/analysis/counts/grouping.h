@@ -73,3 +73,9 @@ static inline bool grouping_has_place(const struct grouping *grouping)
 {
     return grouping->by[BY_MODULE] || grouping_has_function(grouping) || grouping_splits_blocks(grouping);
 }
+
+/* Whether a row stands for all code that its owner ran, or all in one module, with or without notes. */
+static inline bool grouping_spans_all_code(const struct grouping *grouping)
+{
+    return !grouping_has_function(grouping) && !grouping_splits_blocks(grouping);
+}

@@ -149,6 +149,7 @@ static void add_process(struct owners *owners, const struct recording_process *p
 
     if (chain) {
         chain->active = true;
+        chain->has_other_code |= process->whole && recording_is_annotated_only(owners->recording);
         chain->owner->time_ns += process->counted_ns;
     }
 }
@@ -180,6 +181,15 @@ static void add_timing(const struct owners *owners, const struct set *set)
     }
 }
 
+/*
+ * A process and a thread start in the C library, and so does a forked child. A thread may also have been
+ * there when a collector attached.
+ */
+static bool may_begin_in_other_code(const struct set *set)
+{
+    return !set->parent || set->record.inherited || set->record.open_at_start || !set->record.entries;
+}
+
 /* A set's parent comes before it in the recording, so the parent's chain is already known. */
 static void add_set(struct owners *owners, const struct set *set)
 {
@@ -198,6 +208,7 @@ static void add_set(struct owners *owners, const struct set *set)
         return;
     g_ptr_array_add(chain->sets, (void *)set);
     chain->active |= set->record.entries || set_cycles(set) || set->probed_entries;
+    chain->has_other_code |= recording_is_annotated_only(owners->recording) && may_begin_in_other_code(set);
     if (set->parent)
         add_timing(owners, set);
     else if (owner->thread)

@@ -62,8 +62,9 @@ struct owner_chain {
     struct owner *owner; /* the innermost; NULL if the sets count towards nothing: see set_is_counted() */
     struct owner_chain *outer; /* NULL at the end */
     GPtrArray *sets;
-    bool active;  /* it was entered or took time, so it gets a row even without counts */
-    bool spoiled; /* a loss affects the counts of its sets */
+    bool active;         /* it was entered or took time, so it gets a row even without counts */
+    bool spoiled;        /* a loss affects the counts of its sets */
+    bool has_other_code; /* some set began outside the annotated modules, and only those were counted */
 };
 
 typedef struct owners {

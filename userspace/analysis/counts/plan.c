@@ -1,5 +1,7 @@
 #include "analysis/counts/plan.h"
 
+#include "analysis/mix/departure.h"
+
 #include <string.h>
 
 struct plan_builder {
@@ -157,6 +159,22 @@ static void add_direction(struct plan_builder *builder, const struct block *bloc
     builder->amounts[QUANTITY_TAKEN]++;
 }
 
+/* The open contribution must be the transfer's. A conditional tail call departs only when it is taken. */
+static void add_departure(struct plan_builder *builder, const struct block *block,
+                          const struct share *transfer)
+{
+    const struct module *module = builder->plan->module;
+    enum departure departure = departure_of(module->notes, module->code, block, transfer);
+    uint32_t edge = 0;
+
+    if (departure == DEPARTURE_NONE)
+        return;
+    if (transfer->transfer == METRIC_COND && find_taken_edge(module->notes, block, &edge))
+        begin_contribution(builder, block, transfer, flow_value_of_edge(builder->plan->flow, edge));
+    builder->amounts[QUANTITY_UNCOUNTED_CALLS] += departure == DEPARTURE_OTHER;
+    builder->amounts[QUANTITY_POINTER_CALLS] += departure == DEPARTURE_POINTER;
+}
+
 static void add_block(struct plan_builder *builder, uint32_t index)
 {
     const struct module *module = builder->plan->module;
@@ -189,6 +207,8 @@ static void add_block(struct plan_builder *builder, uint32_t index)
         }
         if (has_directions && share->transfer == METRIC_COND && share->ends_block)
             add_direction(builder, block, share);
+        if (share->transfer && !module->whole)
+            add_departure(builder, block, share);
     }
 }
 

@@ -34,6 +34,10 @@ enum quantity {
     QUANTITY_TICKS,   /* ticks of the clock, in TICK_PARTS */
     QUANTITY_UNCOUNTED_TICKS, /* those of the ticks that fell in code that was not counted */
     QUANTITY_TWINLESS_TICKS,  /* those that fell in a block that has no twin */
+    /* These three are 0 in a recording of all modules; see analysis/mix/departure.h. */
+    QUANTITY_UNCOUNTED_CALLS, /* calls and jumps to code without a twin */
+    QUANTITY_POINTER_CALLS,   /* calls and jumps through pointers, which may have gone to such code */
+    QUANTITY_OTHER_CODE,      /* a flag: not 0 if a tick fell in such code */
     QUANTITY_HAS_COUNTS,      /* a flag: not 0 in a row that was given counts */
     QUANTITY_INEXACT,         /* a flag: not 0 in a row whose counts may be wrong */
     QUANTITY_COUNT,

@@ -229,7 +229,8 @@ static char *find_obstacle(const struct diff *diff)
         return flaw;
     if (old->recording->has_all_modules != new->recording->has_all_modules)
         return g_strdup_printf(
-            "%s counts all modules, and %s only the annotated ones; record both with the same --modules",
+            "%s counts all modules, and %s only the annotated ones; record one of them again, with "
+            "the other's --modules (all or annotated)",
             (old->recording->has_all_modules ? old : new)->recording->path,
             (old->recording->has_all_modules ? new : old)->recording->path);
     if (has_code_without_counts(old->recording) != has_code_without_counts(new->recording))

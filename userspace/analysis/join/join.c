@@ -38,6 +38,7 @@ static bool make_rows(struct join *join, GError **error)
 
     join->owners = owners_new(recording, &join->grouping);
     join->sums = sums_new(recording, join->planner);
+    join->ran_other_code = recording_is_annotated_only(recording) && any_process_is_whole(recording);
     join->rows = keyed_list_new(sizeof(struct row) + self_size, free_row);
     if (!join_counts(join, error) || (recording->info.mode != MODE_EXACT && !join_estimates(join, error))) {
         g_prefix_error(error, "%s: ", recording->path);
@@ -76,6 +77,7 @@ bool join_refresh(struct join *join, GError **error)
     owners_free(join->owners);
     join->cut_off = 0;
     join->ticks = 0;
+    join->uncounted_calls = join->pointer_calls = 0;
     planner_extend(join->planner, join->recording);
     return make_rows(join, error);
 }

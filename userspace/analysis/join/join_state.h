@@ -18,6 +18,10 @@ typedef struct join {
      */
     const struct cache_rows *caches;
     uint64_t cut_off; /* executions that were in mid-flight, at the least: see flow_solve() */
+    /* These three are over all rows, and stay 0 in a recording of all modules: */
+    uint64_t uncounted_calls;
+    uint64_t pointer_calls;
+    bool ran_other_code; /* code without a twin may have run while a thread was counted */
     /* All ticks of the clock for which ticks_are_covered(). A row's share of time is a share of these. */
     double ticks;
 } Join;

@@ -20,6 +20,9 @@ static void add_time(struct join *join, const struct owner_chain *chain, const s
         [QUANTITY_TICKS] = amount,
         [QUANTITY_UNCOUNTED_TICKS] = is_uncounted(join->recording, ticks) ? amount : 0,
         [QUANTITY_TWINLESS_TICKS] = ticks_lack_twin(ticks) ? amount : 0,
+        /* This shows what no call does, such as a signal handler in a plain library. */
+        [QUANTITY_OTHER_CODE] = amount && recording_is_annotated_only(join->recording) &&
+                                ticks_use(join->recording, ticks) == TICKS_LIBRARY,
     };
 
     join_add(join, chain, place, quantities, NULL);

@@ -23,6 +23,7 @@ struct row {
     const struct owner *owner;
     const struct place *place;
     struct spread *spreads; /* one for each of `spread_metrics`; NULL if nothing in the row was estimated */
+    bool lacks_other_code;  /* it stands for code that may have run and was not counted */
     uint64_t total[QUANTITY_COUNT]; /* by enum metric and enum quantity */
     uint64_t self[]; /* like `total` without the nested regions; it exists only in a grouping by region */
 };
@@ -43,9 +44,15 @@ static inline bool basis_has_counts(enum basis basis)
     return basis <= BASIS_ESTIMATED;
 }
 
-static inline bool row_is_exact(const struct recording *recording, const struct row *row)
+/* Whether nothing was estimated or lost in the modules that were counted. */
+static inline bool row_is_counted_exactly(const struct recording *recording, const struct row *row)
 {
     return row->total[QUANTITY_INEXACT] == 0 && row_basis(recording, row) == BASIS_COUNTED;
+}
+
+static inline bool row_is_exact(const struct recording *recording, const struct row *row)
+{
+    return row_is_counted_exactly(recording, row) && !row->lacks_other_code;
 }
 
 /*

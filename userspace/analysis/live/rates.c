@@ -98,7 +98,7 @@ static char *make_title(const struct rates *rates, const struct live_totals *liv
     g_autofree char *whole = text_duration((double)rates->recorded_ns);
 
     if (!rates->period_ns)
-        return g_strdup("Waiting for counts from a program built with dbmbpf-cc");
+        return g_strdup("Waiting for counts; an attach needs a program built with dbmbpf-cc");
     return g_strdup_printf("%u process%s running; rates over the last %s of %s", live->running_processes,
                            live->running_processes == 1 ? "" : "es", period, whole);
 }

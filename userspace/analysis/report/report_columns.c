@@ -116,6 +116,7 @@ CELL_GETTER(get_self_ticks, row, ticks_cell(query, row->self[QUANTITY_TICKS]))
 CELL_GETTER(get_time_share, row,
             cell_ratio((double)row->total[QUANTITY_TICKS] / TICK_PARTS, join_of(query)->ticks))
 CELL_GETTER(get_event, row, cell_integer(row->owner->events[query->argument]))
+CELL_GETTER(get_counted_exactly, row, cell_flag(row_is_counted_exactly(join_of(query)->recording, row)))
 CELL_GETTER(get_exact, row, cell_flag(row_is_exact(join_of(query)->recording, row)))
 
 CELL_GETTER(get_entries, row, integer_if(is_region(row), row->owner->entries))
@@ -148,7 +149,7 @@ static struct row_traits find_row_traits(const struct join *join)
         traits.counts |= basis_has_counts(basis);
         traits.estimates |= basis == BASIS_ESTIMATED;
         traits.gaps |= !basis_has_counts(basis);
-        traits.inexact |= basis == BASIS_COUNTED && row->total[QUANTITY_INEXACT];
+        traits.inexact |= basis == BASIS_COUNTED && !row_is_exact(join->recording, row);
     }
     return traits;
 }
@@ -203,6 +204,7 @@ static void add_trust(struct table *table)
 {
     table_add_column(table, (struct column){"basis", NULL, UNIT_TEXT, get_basis, false});
     table_add_column(table, (struct column){"exact", NULL, UNIT_FLAG, get_exact, 0});
+    table_add_column(table, (struct column){"counted_exactly", NULL, UNIT_FLAG, get_counted_exactly, 0});
 }
 
 static void add_figures(struct table *table, const struct grouping *grouping)

@@ -1,9 +1,9 @@
 #include "analysis/report/report_notices.h"
 
+#include "analysis/report/coverage_notices.h"
 #include "analysis/report/estimate_notices.h"
 #include "analysis/report/name_list.h"
 #include "analysis/report/time_notices.h"
-#include "base/units.h"
 #include "recording/losses.h"
 
 #include <inttypes.h>
@@ -23,17 +23,26 @@ static bool is_sound(const struct join *join)
     return true;
 }
 
+/* A translated module has many parts, and a translated function many fragments. */
+static void add_once(struct name_list *list, GHashTable *listed, const char *name, bool is_symbol)
+{
+    if (g_hash_table_add(listed, (void *)name))
+        name_list_add(list, name, is_symbol);
+}
+
 static void report_modules(struct document *document, const struct join *join)
 {
+    g_autoptr(GHashTable) listed_missing = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) listed_damaged = g_hash_table_new(g_str_hash, g_str_equal);
     struct name_list missing = {0}, damaged = {0}, refused = {0};
 
     for (guint i = 0; i < join->recording->modules->len; i++) {
         const struct module *module = join->recording->modules->pdata[i];
 
         if (module->is_damaged || (module->notes && sums_has_unexplained(join->sums, module)))
-            name_list_add(&damaged, module->path, false);
+            add_once(&damaged, listed_damaged, module->path, false);
         else if (!module->notes)
-            name_list_add(&missing, module->path, false);
+            add_once(&missing, listed_missing, module->path, false);
         for (uint32_t j = 0; module->notes && j < module->notes->function_count; j++) {
             if (!function_has_blocks(&module->notes->functions[j]))
                 name_list_add(&refused, module->notes->functions[j].name, true);
@@ -49,28 +58,58 @@ static void report_modules(struct document *document, const struct join *join)
                      "Functions that cannot be counted (dbmbpf inspect says why)");
 }
 
+static bool has_line(const struct plan *plan)
+{
+    return lines_find(plan->module->lines, plan->function->code.start).file != NULL;
+}
+
+/* Translation also counts what never has lines, such as PLT stubs. So there a module is named only if it has
+ * none. */
+static void report_missing_lines(struct document *document, const struct join *join)
+{
+    const GPtrArray *plans = join->planner->plans;
+    bool is_translated = join->recording->has_all_modules;
+    g_autoptr(GHashTable) passed_over = g_hash_table_new(g_str_hash, g_str_equal);
+    struct name_list modules = {0};
+
+    for (guint i = 0; is_translated && i < plans->len; i++) {
+        const struct plan *plan = plans->pdata[i];
+
+        if (has_line(plan))
+            g_hash_table_add(passed_over, (void *)plan->module->path);
+    }
+    for (guint i = 0; i < plans->len; i++) {
+        const struct plan *plan = plans->pdata[i];
+
+        if (!has_line(plan))
+            add_once(&modules, passed_over, plan->module->path, false);
+    }
+    name_list_report(
+        &modules, document, "no_lines",
+        is_translated
+            ? "Modules without line information, which a debug package or a build with -g would give"
+            : "Some code that ran has no line information; build with -g, and keep it or its debug file, in");
+}
+
 static void report_functions(struct document *document, const struct join *join)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct name_list inexact = {0}, without_lines = {0};
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    struct name_list inexact = {0};
 
     for (guint i = 0; i < join->planner->plans->len; i++) {
         const struct plan *plan = join->planner->plans->pdata[i];
 
         if (plan->ran_inexact_block)
-            name_list_add(&inexact, plan->function->name, true);
-        if ((grouping_has_source(&join->grouping) || join->grouping.of_instructions) &&
-            !lines_find(plan->module->lines, plan->function->code.start).file &&
-            g_hash_table_add(seen, (void *)plan->module->path))
-            name_list_add(&without_lines, plan->module->path, false);
+            add_once(&inexact, listed, plan->function->name, true);
     }
     name_list_report(
         &inexact, document, "inexact_functions",
-        "Not exact, because an ifunc resolver calls them, their masks were not counted, or their "
-        "inline assembly branches, repeats or cannot be decoded");
-    name_list_report(
-        &without_lines, document, "no_lines",
-        "Some code that ran has no line information; build with -g, and keep it or its debug file, in");
+        join->recording->has_all_modules
+            ? "Not exact, because some of their masks or lengths were not counted"
+            : "Not exact, because an ifunc resolver calls them, their masks were not counted, or their "
+              "inline assembly branches, repeats or cannot be decoded");
+    if (grouping_has_source(&join->grouping) || join->grouping.of_instructions)
+        report_missing_lines(document, join);
     if (join->cut_off)
         document_add_notice(document, "cut_off",
                             "Executions cut off in mid-flight when the counters were read: at least %" PRIu64
@@ -201,37 +240,21 @@ static void report_extent(struct document *document, const struct join *join)
                                 : "");
 }
 
-/* report_losses() says which processes escaped, and why. */
-static void report_escapes(struct document *document, const struct recording *recording)
-{
-    double escaped_ns = 0, all_ns = 0;
-
-    for (guint i = 0; i < recording->losses->len; i++) {
-        const struct recording_loss *loss = recording->losses->pdata[i];
-
-        if (loss->process && g_str_equal(loss->name, LOSS_ESCAPED))
-            escaped_ns += MIN((double)loss->count * NS_PER_MS, (double)loss->process->counted_ns);
-    }
-    for (guint i = 0; i < recording->processes->len; i++)
-        all_ns += (double)((const struct recording_process *)recording->processes->pdata[i])->counted_ns;
-    if (escaped_ns > 0)
-        document_add_notice(document, "escaped", "Processes ran uncounted for %.3g%% of their time.",
-                            100 * escaped_ns / all_ns);
-}
-
-/* Adds the first notice, which says whether the counts are exact. */
+/* Adds the notice that says whether the counts are exact. */
 static void report_soundness(struct document *document, struct table *facts, const struct join *join)
 {
     bool sound = is_sound(join);
     bool sampled = join->recording->info.mode != MODE_EXACT;
-    bool exact = sound && !sampled && !join->recording->lacks_twins;
+    bool counted_exactly = sound && !sampled && !join->recording->lacks_twins;
+    bool exact = counted_exactly && !join->ran_other_code;
 
     table_add_fact(facts, "exact", UNIT_FLAG, cell_flag(exact));
     table_add_fact(facts, "cut_off", UNIT_COUNT, cell_integer(join->cut_off));
-    table_add_fact(facts, "modules", UNIT_TEXT,
-                   cell_text(join->recording->has_all_modules ? "all" : "annotated"));
+    table_add_fact(facts, "counted_exactly", UNIT_FLAG, cell_flag(counted_exactly));
     if (exact)
         document_add_notice(document, "exact", "Counts are exact.");
+    else if (counted_exactly)
+        document_add_notice(document, "counted_exactly", "Within the annotated code, counts are exact.");
     else if (!sampled)
         document_add_notice(document, "not_exact", "Counts are not all exact, for the reasons below.");
     else if (!sound)
@@ -242,7 +265,7 @@ static void report_soundness(struct document *document, struct table *facts, con
 void report_add_notices(struct document *document, struct table *facts, const struct join *join)
 {
     report_soundness(document, facts, join);
-    report_escapes(document, join->recording);
+    notices_on_coverage(document, facts, join);
     notices_on_estimates(document, join);
     notices_on_time(document, facts, join);
     report_extent(document, join);

@@ -3,8 +3,8 @@
 #include "analysis/names/brief_path.h"
 #include "analysis/names/demangle.h"
 
-/* With fewer ticks, a share can be wrong by more than ten percentage points. */
-#define ENOUGH_TICKS 100
+#include <string.h>
+
 #define MAX_FUNCTIONS_NAMED 4
 
 /* The ticks in one foreign function: see analysis/counts/tick_use.h. */
@@ -19,18 +19,24 @@ static bool is_covered_time(const struct ticks *ticks)
     return !ticks->event && ticks_are_covered(ticks);
 }
 
-static void report_shares(struct document *document, struct table *facts, const struct join *join)
+void sum_ticks_by_use(const struct recording *recording, double *sums)
 {
-    const struct recording *recording = join->recording;
-    const char *lead = "CPU time in code that was not counted";
-    double sums[TICK_USE_COUNT] = {0};
-
+    memset(sums, 0, TICK_USE_COUNT * sizeof *sums);
     for (guint i = 0; i < recording->ticks->len; i++) {
         const struct ticks *ticks = recording->ticks->pdata[i];
 
         if (is_covered_time(ticks))
             sums[ticks_use(recording, ticks)] += (double)ticks->record.count;
     }
+}
+
+static void report_shares(struct document *document, struct table *facts, const struct join *join)
+{
+    const struct recording *recording = join->recording;
+    const char *lead = "CPU time in code that was not counted";
+    double sums[TICK_USE_COUNT];
+
+    sum_ticks_by_use(recording, sums);
 
     double program = sums[TICKS_UNCOUNTABLE] + sums[TICKS_MISSED];
     double uncounted = sums[TICKS_LIBRARY] + sums[TICKS_KERNEL] + program;

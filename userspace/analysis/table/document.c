@@ -92,9 +92,36 @@ void document_add_notice(struct document *document, const char *kind, const char
     va_list arguments;
 
     va_start(arguments, format);
-    struct notice notice = {kind, g_strdup_vprintf(format, arguments)};
+    struct notice notice = {kind, g_strdup_vprintf(format, arguments), false};
     va_end(arguments);
     g_array_append_val(document->notices, notice);
+}
+
+void document_open_with(struct document *document, const char *kind, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    struct notice notice = {kind, g_strdup_vprintf(format, arguments), true};
+    va_end(arguments);
+    g_array_insert_val(document->notices, document_count_opening(document), notice);
+}
+
+guint document_count_opening(const struct document *document)
+{
+    guint count = 0;
+
+    while (count < document->notices->len && g_array_index(document->notices, struct notice, count).opens)
+        count++;
+    return count;
+}
+
+void document_remove_notices(struct document *document, const char *kind)
+{
+    for (guint i = document->notices->len; i-- > 0;) {
+        if (g_str_equal(g_array_index(document->notices, struct notice, i).kind, kind))
+            g_array_remove_index(document->notices, i);
+    }
 }
 
 const char *table_keep(struct table *table, const char *text)

@@ -87,10 +87,11 @@ struct table {
     GStringChunk *strings; /* see table_keep() */
 };
 
-/* A sentence under the rows. */
+/* A sentence under the rows, or above them if it `opens` the document. Those that do come first. */
 struct notice {
     const char *kind; /* a word that programs can match, and that stays the same when the text is reworded */
     char *text;
+    bool opens;
 };
 
 typedef struct document {
@@ -134,6 +135,12 @@ struct table *document_add_table(struct document *document, const char *name, co
 bool document_keep_table(struct document *document, const char *name, GError **error);
 void document_add_notice(struct document *document, const char *kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* Adds a notice that a reader needs before any figure. */
+void document_open_with(struct document *document, const char *kind, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+/* How many notices open it. */
+guint document_count_opening(const struct document *document);
+void document_remove_notices(struct document *document, const char *kind);
 
 /* Returns a copy of `text` that lasts as long as the table. */
 const char *table_keep(struct table *table, const char *text);

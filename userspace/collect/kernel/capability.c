@@ -1,6 +1,7 @@
 #include "collect/kernel/capability.h"
 
 #include "arch/processor.h"
+#include "collect/kernel/ptrace_probe.h"
 #include "collect/system/descriptor.h"
 #include "collect/system/perf_event.h"
 
@@ -146,6 +147,15 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
             .remedy = machine_feature_remedy,
             .probe = processor_check_feature,
         },
+    [CAPABILITY_PTRACE] =
+        {
+            .name = "ptrace",
+            .enables = "counting code that dbmbpf-cc did not build",
+            .remedy = "set kernel.yama.ptrace_scope to 0 or 1, and run dbmbpf outside strace -f and any "
+                      "sandbox that "
+                      "forbids ptrace(); --modules annotated works without",
+            .probe = ptrace_probe,
+        },
     [CAPABILITY_PRIVILEGES] =
         {
             .name = "privileges",
@@ -222,14 +232,14 @@ const struct capability capabilities[CAPABILITY_COUNT] = {
     [CAPABILITY_DRIVERS] =
         {
             .name = "compiler drivers",
-            .enables = "building programs that can be recorded",
+            .enables = "building annotated programs, for regions and attaching",
             .remedy = "build all of dbmbpf, and add its bin folder to PATH",
             .probe = probe_drivers,
         },
     [CAPABILITY_CLANG] =
         {
             .name = "clang-15",
-            .enables = "building programs that can be recorded",
+            .enables = "building annotated programs, for regions and attaching",
             .remedy = "install it: sudo apt-get install clang-15",
             .probe = probe_clang,
         },

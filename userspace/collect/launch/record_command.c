@@ -2,7 +2,7 @@
  * The main loop of a launch. Exact counting needs no privileges; with them there are ticks and probes too.
  *
  * The command finds the collector through LAUNCH_VARIABLE, which names the sockets (launch_sockets.h) and the
- * page with the gate (gate_page.h). Each annotated process among its descendants then announces itself
+ * page with the gate (gate_page.h). Each counted process among its descendants then announces itself
  * (process_tree.h).
  */
 #include "collect/launch/record_command.h"
@@ -109,10 +109,6 @@ static bool check_own_file(const struct session *session, const char *name, GErr
 {
     g_auto(Descriptor) handle = find_own_file(name);
 
-    if (session->options->translates && !exec_tracer_check_program(handle, error)) {
-        g_prefix_error(error, "cannot count all modules of %s: ", name);
-        return false;
-    }
     if (session->options->translates || session->request.in_bursts || remote_fs_has_notes(handle) != 1)
         return true;
     g_auto(Descriptor) file =

@@ -43,5 +43,5 @@ void command_say(const char *format, ...)
 
     g_autofree char *printable = text_printable(message);
     status_line_erase();
-    fprintf(stderr, "dbmbpf: %s\n", printable);
+    fprintf(stderr, MESSAGE_PREFIX "%s\n", printable);
 }

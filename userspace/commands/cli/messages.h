@@ -4,8 +4,9 @@
 #include "base/error.h"
 
 #define EXIT_USAGE 2
+#define MESSAGE_PREFIX "dbmbpf: "
 
-/* Prints "dbmbpf: " and a line. Control characters are escaped, so a name cannot drive the terminal. */
+/* Prints the prefix and a line. Control characters are escaped, so a name cannot drive the terminal. */
 void command_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Prints the error and returns the exit status for it: EXIT_USAGE or EXIT_FAILURE. */

@@ -76,8 +76,9 @@ static void limit_rows(struct document *document, struct table *rows, uint64_t l
 
     struct notice notice = {"rows_left_out",
                             g_strdup_printf("Rows left out: %u of %u; -n 0 shows them all.",
-                                            rows->rows->len - (guint)limit, rows->rows->len)};
-    g_array_prepend_val(document->notices, notice);
+                                            rows->rows->len - (guint)limit, rows->rows->len),
+                            false};
+    g_array_insert_val(document->notices, document_count_opening(document), notice);
     g_ptr_array_set_size(rows->rows, (gint)limit);
 }
 

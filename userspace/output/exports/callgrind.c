@@ -39,11 +39,11 @@ static void append_event(GString *text, enum metric metric)
 }
 
 /* The format lets zeros at the end of a line be left out. */
-static void append_costs(GString *text, const uint64_t *costs)
+static void append_costs(GString *text, const uint64_t *costs, bool keeps_zeros)
 {
     int count = METRIC_COUNT;
 
-    while (count > 1 && costs[count - 1] == 0)
+    while (!keeps_zeros && count > 1 && costs[count - 1] == 0)
         count--;
     for (int i = 0; i < count; i++) {
         g_string_append_c(text, ' ');
@@ -76,7 +76,7 @@ static void prepend_header(const struct export_job *job, const uint64_t *totals)
     g_string_append(text, "events:");
     for (int i = 0; i < METRIC_COUNT; i++)
         append_event(g_string_append_c(text, ' '), i);
-    append_costs(g_string_append(text, "\nsummary:"), totals);
+    append_costs(g_string_append(text, "\nsummary:"), totals, false);
     g_string_prepend_len(job->bytes, text->str, (gssize)text->len);
 }
 
@@ -121,6 +121,7 @@ static void append_instruction(struct callgrind_writer *writer, const struct pla
                                const uint64_t *costs)
 {
     struct source_line source = lines_find(place->module->lines, address);
+    bool is_new_file = source.file != writer->file;
     char position[sizeof "0xffffffffffffffff "];
 
     if (!metrics_any(costs))
@@ -132,7 +133,9 @@ static void append_instruction(struct callgrind_writer *writer, const struct pla
     g_string_append_len(writer->text, position,
                         snprintf(position, sizeof position, "0x%" PRIx64 " ", address));
     append_integer(writer->text, source.line);
-    append_costs(writer->text, costs);
+    /* callgrind_annotate warns if an event has no figure in any source that it finds, as libc's often are
+     * not. */
+    append_costs(writer->text, costs, is_new_file && place->module->whole);
     metrics_add(writer->totals, costs);
 }
 

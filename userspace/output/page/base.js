@@ -86,8 +86,16 @@ function tile(label, figure, remark) {
   return box("tile", element("span", {}, label), element("strong", {}, figure), element("small", {}, remark));
 }
 
-const PLAIN_NOTICES =
-  ["exact", "uncounted_time", "largest_uncounted", "rows_left_out", "summary", "prediction", "thinned"];
+const PLAIN_NOTICES = [
+  "exact",
+  "counted_exactly",
+  "uncounted_time",
+  "largest_uncounted",
+  "rows_left_out",
+  "summary",
+  "prediction",
+  "thinned"
+];
 const isWarning = (notice) => !PLAIN_NOTICES.includes(notice.kind);
 
 function noticeList(notices) {

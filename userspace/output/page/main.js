@@ -51,7 +51,8 @@ function fillHeader() {
     recording.started?.replace("T", " ").replace("Z", " UTC"),
     recording.ending,
   ];
-  const trust = recording.exact ? "Exact counts" : recording.mode === "exact" ? "Not exact" : "Estimated";
+  const whyNotExact = recording.counted_exactly ? "Annotated code only" : "Not exact";
+  const trust = recording.exact ? "Exact counts" : recording.mode === "exact" ? whyNotExact : "Estimated";
   document.title = `${shortened(subject, 60)} · dbmbpf`;
   Object.assign(document.getElementById("title"), {textContent: subject, title: report.title});
   document.getElementById("about").textContent = facts.filter(Boolean).join(" · ");

@@ -81,7 +81,8 @@ function overviewView(section) {
 
 function uncountedView(section) {
   const functions = tableOf(section, "functions");
-  const explanation =
+  const explanation = recording.modules === "all" ?
+    "The kernel, code that could not be translated, and code that no sample reached." :
     "Code that was not built with dbmbpf-cc, has no counting twin, or that no sample reached.";
   return [
     noticeList(section.notices),

@@ -166,13 +166,16 @@ static void append_wrapped(GString *text, const char *paragraph)
 void text_format_write(const struct document *document, struct text_output *output)
 {
     bool several = document->tables->len > 1;
+    guint opening = document_count_opening(document);
 
     if (document->title)
         append_wrapped(output->text, document->title);
+    for (guint i = 0; i < opening; i++)
+        append_wrapped(output->text, g_array_index(document->notices, struct notice, i).text);
     for (guint i = 0; i < document->tables->len && !output->failure; i++) {
         const struct table *table = document->tables->pdata[i];
 
-        g_string_append(output->text, i || document->title ? "\n" : "");
+        g_string_append(output->text, i || document->title || opening ? "\n" : "");
         if (several)
             g_string_append_printf(output->text, "%s:%s\n", table->name, table->rows->len ? "" : " none");
         if (table->facts)
@@ -180,7 +183,7 @@ void text_format_write(const struct document *document, struct text_output *outp
         else if (table->rows->len || !several)
             write_rows(table, output);
     }
-    g_string_append(output->text, document->notices->len ? "\n" : "");
-    for (guint i = 0; i < document->notices->len; i++)
+    g_string_append(output->text, document->notices->len > opening ? "\n" : "");
+    for (guint i = opening; i < document->notices->len; i++)
         append_wrapped(output->text, g_array_index(document->notices, struct notice, i).text);
 }

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HEADER_TABLES (TABLE_BIT(TABLE_INFO) | TABLE_BIT(TABLE_SOURCES) | TABLE_BIT(TABLE_EVENTS))
+#define HEADER_TABLES                                                                                        \
+    (TABLE_BIT(TABLE_MODULES) | TABLE_BIT(TABLE_INFO) | TABLE_BIT(TABLE_SOURCES) | TABLE_BIT(TABLE_EVENTS))
 #define REMARK(plan, ...) g_ptr_array_add((plan)->remarks, g_strdup_printf(__VA_ARGS__))
 
 static void free_input(void *input)
@@ -125,6 +126,24 @@ static bool check_methods(const struct merge_plan *plan, GError **error)
                         input->path, method, first->path, wanted);
     }
     return true;
+}
+
+/* Sums over both kinds would hold the library code of some runs, and not that of others. */
+static bool check_coverage(const struct merge_plan *plan, GError **error)
+{
+    const struct recording *of_all = NULL, *of_annotated = NULL;
+
+    for (guint i = plan->used->len; i-- > 0;) {
+        const struct recording *input = plan->used->pdata[i];
+
+        of_all = input->has_all_modules ? input : of_all;
+        of_annotated = recording_is_annotated_only(input) ? input : of_annotated;
+    }
+    return !of_all || !of_annotated ||
+           fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                "%s counts all modules, and %s only the annotated ones; merge only recordings that were made "
+                "with the same --modules",
+                of_all->path, of_annotated->path);
 }
 
 static const char *if_same(const char *a, const char *b)
@@ -272,7 +291,7 @@ static bool check_untraced(const struct merge_plan *plan, GError **error)
 bool merge_plan_settle(struct merge_plan *plan, GError **error)
 {
     find_used(plan);
-    if (!check_untraced(plan, error) || !check_methods(plan, error))
+    if (!check_untraced(plan, error) || !check_methods(plan, error) || !check_coverage(plan, error))
         return false;
     plan->info = ((const struct recording *)plan->used->pdata[0])->info;
     for (guint i = 1; i < plan->used->len; i++)
