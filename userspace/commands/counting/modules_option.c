@@ -8,7 +8,6 @@ static const char *needs_annotations(const struct record_options *options)
 {
     return options->scope != SCOPE_COMMAND ? "an attach"
            : options->mode == MODE_SAMPLED ? "--mode sampled"
-           : options->interval             ? "--interval"
            : options->keeps_targets        ? "--cti"
            : options->sink                 ? "cachesim"
            : options->traces               ? "--trace"
@@ -28,6 +27,9 @@ bool modules_option_read(const char *typed, const char *program, struct record_o
     if (option)
         return !typed || fail(error, DBMBPF_ERROR_USAGE,
                               "%s counts only annotated modules; leave out --modules all", option);
+    /* Only annotated code has a clock that cuts even intervals. Translated code's are cut by time. */
+    if (options->interval && !typed)
+        return true;
     options->translates = translation_check(program, &obstacle);
     if (obstacle && typed)
         return fail(error, obstacle->code,
@@ -44,10 +46,16 @@ void modules_option_explain(const char *typed, const struct record_options *opti
 {
     const char *option = needs_annotations(options);
 
-    if (!g_error_matches(*error, DBMBPF_ERROR, DBMBPF_ERROR_NO_NOTES) || (!option && !typed))
+    if (!g_error_matches(*error, DBMBPF_ERROR, DBMBPF_ERROR_NO_NOTES) ||
+        (!option && !typed && !options->interval))
         return;
     g_autoptr(GError) cause = g_steal_pointer(error);
 
+    if (!option && !typed) {
+        fail(error, cause->code, "%s. With --modules all, --interval needs no dbmbpf-cc build",
+             cause->message);
+        return;
+    }
     fail(error, cause->code,
          "%s. Note that %s needs a dbmbpf-cc build, while a plain 'dbmbpf record -- COMMAND' does not",
          cause->message, option ? option : "--modules annotated");
