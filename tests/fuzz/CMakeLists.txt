@@ -3,7 +3,7 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 # The stages that read untrusted input, compiled again with the sanitizers and with coverage.
 add_library(fuzz_stages STATIC harness.c)
-foreach(stage base arch elf recording analysis output)
+foreach(stage base arch elf recording translate analysis output)
   get_target_property(sources dbmbpf_${stage} SOURCES)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/userspace/ REGEX "^[^/]")
   target_sources(fuzz_stages PRIVATE ${sources})
@@ -19,7 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_executable(fuzz_seeds seeds.c)
 target_link_libraries(fuzz_seeds PRIVATE unit_fixture)
 
-foreach(name bb elf notes recording references)
+foreach(name bb elf notes recording references translator)
   add_executable(fuzz_${name} fuzz_${name}.c)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_stages)
   add_test(NAME fuzz_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${name} 10 -seed=1)

@@ -24,6 +24,7 @@ from benchmark import (
     speed,
     suites,
     tracing,
+    whole_exact,
     whole_speed,
 )
 from benchmark.installed import INSTALLED, Installed
@@ -34,7 +35,7 @@ from benchmark.variants import COLUMNS, Variant
 
 LONGEST_SECONDS = 60
 
-Named = TypeVar("Named", Program, Installed, Variant, suites.Suite)
+Named = TypeVar("Named", Program, Installed, Variant, suites.Suite, whole_exact.Case)
 
 
 def names_of(choices: list[Named]) -> str:
@@ -125,6 +126,9 @@ def make_parser() -> argparse.ArgumentParser:
     add_count(add("build", footprint.__doc__, footprint.main), "--turns", 3, "of compiling", least=0)
     add("collector", collector.__doc__, collector.main)
     add("exact", exact.__doc__, exact.main, PROGRAMS)
+    whole = add("whole-exact", whole_exact.__doc__, whole_exact.main)
+    whole.add_argument("cases", nargs="*", type=one_of(whole_exact.CASES), help=names_of(whole_exact.CASES))
+    add_count(whole, "--steps", 2_000_000, "also single-step programs of up to so many instructions", least=0)
     attaching = add("harmless", harmless.__doc__, harmless.main, harmless.CHOICES)
     add_count(attaching, "--cycles", 100, "of attach and detach, for each program")
     add("suites", suites.__doc__, suites.main).add_argument(

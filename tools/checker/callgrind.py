@@ -18,6 +18,7 @@ OPTIONS = [
     "--skip-plt=no",  # or a stub's instruction is charged to its caller
     "--collect-jumps=yes",
 ]
+UNKNOWN_MODULE = "???"
 COST = re.compile(r"(?P<address>0x\w+) (?P<executions>\d+)")
 CALL = re.compile(r"calls=(?P<count>\d+)")
 JUMP = re.compile(r"(jump|jcnd)=(?P<taken>\d+)\S* (?P<target>0x\w+)")
@@ -40,15 +41,22 @@ class Profile:
     output: bytes
 
 
-def parse(lines: Iterable[str], module: Path) -> dict[int, Cost]:
-    costs: defaultdict[int, Cost] = defaultdict(Cost)
-    in_module = False
+@dataclass
+class Run:
+    modules: dict[str, dict[int, Cost]]
+    status: int
+    output: bytes
+    log: str
+
+
+def parse(lines: Iterable[str]) -> dict[str, dict[int, Cost]]:
+    """By module. What lies outside a module's .text section, as its PLT does, is in UNKNOWN_MODULE."""
+    modules: defaultdict[str, defaultdict[int, Cost]] = defaultdict(lambda: defaultdict(Cost))
+    costs = modules[UNKNOWN_MODULE]
     remaining = iter(lines)
     for line in remaining:
         if line.startswith("ob="):
-            in_module = Path(line.removeprefix("ob=")) == module
-        elif not in_module:
-            continue
+            costs = modules[line.removeprefix("ob=")]
         elif call := CALL.match(line):
             source = int(next(remaining).split()[0], 16)  # the callee's inclusive cost follows
             costs[source].departures += int(call["count"])
@@ -59,19 +67,27 @@ def parse(lines: Iterable[str], module: Path) -> dict[int, Cost]:
                 costs[source].repeats += int(jump["taken"])
         elif cost := COST.match(line):
             costs[int(cost["address"], 16)].executions += int(cost["executions"])
-    return dict(costs)
+    return {module: dict(costs) for module, costs in modules.items()}
 
 
-def profile(command: Sequence[str | Path], module: Path, launcher: Sequence[str | Path] = ()) -> Profile:
+def profile_all(
+    command: Sequence[str | Path], launcher: Sequence[str | Path] = (), options: Sequence[str] = ()
+) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
         dump, log = Path(scratch, "dump"), Path(scratch, "log")
+        files = [f"--callgrind-out-file={dump}", f"--log-file={log}"]
         finished = subprocess.run(
-            [*launcher, "valgrind", *OPTIONS, f"--callgrind-out-file={dump}", f"--log-file={log}", *command],
+            [*launcher, "valgrind", *OPTIONS, *options, *files, *command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             check=False,
         )
-        costs = parse(dump.read_text().splitlines(), module.resolve()) if dump.exists() else {}
-        if not costs:
-            raise RuntimeError(f"callgrind saw nothing run in {module}:\n{log.read_text()}")
-        return Profile(costs, finished.returncode, finished.stdout)
+        modules = parse(dump.read_text().splitlines()) if dump.exists() else {}
+        return Run(modules, finished.returncode, finished.stdout, log.read_text())
+
+
+def profile(command: Sequence[str | Path], module: Path, launcher: Sequence[str | Path] = ()) -> Profile:
+    run = profile_all(command, launcher)
+    if not (costs := run.modules.get(str(module.resolve()))):
+        raise RuntimeError(f"callgrind saw nothing run in {module}:\n{run.log}")
+    return Profile(costs, run.status, run.output)

@@ -30,7 +30,10 @@ class Module:
             return subprocess.run(command, capture_output=True, text=True, check=False).stdout
 
         with Path(path).open("rb") as file:
-            headers = [segment.header for segment in ELFFile(file).iter_segments()]
+            elf = ELFFile(file)
+            headers = [segment.header for segment in elf.iter_segments()]
+            text = elf.get_section_by_name(".text")
+            self.text = range(text["sh_addr"], text["sh_addr"] + text["sh_size"]) if text else range(0)
         self.segments = [header for header in headers if header.p_type == "PT_LOAD"]
         has_table = any(header.p_type == "PT_GNU_EH_FRAME" for header in headers)
         frames = FRAME.findall(read("--debug-dump=frames")) if has_table else []
