@@ -42,7 +42,9 @@ def scramble(path, name):
     overwrite(path, section["sh_offset"] + kept, random.Random(1).randbytes(section["sh_size"] - kept))
 
 
-@pytest.mark.parametrize("damaged", [".eh_frame_hdr", ".eh_frame", ".symtab", ".strtab", ".shstrtab", "sections"])
+@pytest.mark.parametrize(
+    "damaged", [".eh_frame_hdr", ".eh_frame", ".symtab", ".strtab", ".shstrtab", "sections"]
+)
 def test_damage_that_the_loader_does_not_see_changes_no_count(damaged):
     program, odd = build(LOADING, compilers=GCC), library()
     output = record_all(program, odd).stdout

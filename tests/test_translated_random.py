@@ -1,4 +1,4 @@
-"""Random programs and random instructions behave in their twins as they do natively, and are counted exactly."""
+"""Random programs and random instructions behave in their twins as natively, and are counted exactly."""
 
 import os
 from pathlib import Path

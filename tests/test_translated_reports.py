@@ -30,7 +30,9 @@ def program(processes):
     puppet.process.stdin.close()
     assert puppet.process.wait() == 0
     with closing(sqlite3.connect("dbmbpf.data")) as database:
-        assert database.execute("SELECT count(*) FROM modules WHERE path = ?", [str(program)]).fetchone()[0] > 1
+        assert (
+            database.execute("SELECT count(*) FROM modules WHERE path = ?", [str(program)]).fetchone()[0] > 1
+        )
     return program
 
 
@@ -59,9 +61,9 @@ def assert_rows_are_whole(times):
     assert max(executions) == times * COMMANDS * TURNS
     assert column("instructions", "op")["rdtsc"] >= times * COMMANDS * TURNS
     lines = column("instructions", "function,line")
-    assert sum(count for (name, line), count in lines.items() if name == "work" and "in_parts.c:" in line) == int(
-        work["instructions"]
-    )
+    assert sum(
+        count for (name, line), count in lines.items() if name == "work" and "in_parts.c:" in line
+    ) == int(work["instructions"])
     assert_whole()
 
 
@@ -69,8 +71,12 @@ def assert_exports_agree():
     functions = column("instructions", "function")
     total, work = sum(functions.values()), functions["work"]
 
-    listing = run("callgrind_annotate", "--threshold=100", "--auto=no", "--show=instructions", export("callgrind"))
-    figures = [(line.split()[0].replace(",", ""), line) for line in listing.stdout.splitlines() if line.strip()]
+    listing = run(
+        "callgrind_annotate", "--threshold=100", "--auto=no", "--show=instructions", export("callgrind")
+    )
+    figures = [
+        (line.split()[0].replace(",", ""), line) for line in listing.stdout.splitlines() if line.strip()
+    ]
     assert [int(count) for count, line in figures if "PROGRAM TOTALS" in line] == [total]
     assert [int(count) for count, line in figures if ":work " in line] == [work]
 
@@ -80,7 +86,9 @@ def assert_exports_agree():
     assert re.findall(r"(?m)^ *(\d+) .* work$", listing) == [str(work)]
 
     rows = [row for rows in tables_of_page(Path(export("html")).read_bytes()).values() for row in rows]
-    whole = [row for row in rows if row.get("function") == "work" and not row.keys() & {"line", "op", "block"}]
+    whole = [
+        row for row in rows if row.get("function") == "work" and not row.keys() & {"line", "op", "block"}
+    ]
     assert whole
     assert {row["instructions"] for row in whole} == {work}
 
@@ -111,7 +119,9 @@ def test_names_of_stripped_code():
     source = PROGRAMS / "translated/loading.c"
     library = compile_to("work.so", "gcc", source, "-O0", "-g", "-shared", "-fPIC", "-DLIBRARY=5")
     program = build(source, "-O2", compilers=GCC)
-    [hidden] = [int(line.split()[0], 16) for line in run("nm", library).stdout.splitlines() if "opaque" in line]
+    [hidden] = [
+        int(line.split()[0], 16) for line in run("nm", library).stdout.splitlines() if "opaque" in line
+    ]
 
     def names():
         record_all(program, library)

@@ -93,7 +93,8 @@ BRANCHES = [
     "loope 1f; jmp 2f; 1: jmp {later}; 2:",
     "xchg %rcx, allowance(%rip); jrcxz 1f; lea -1(%rcx), %rcx; xchg %rcx, allowance(%rip); jmp {earlier};"
     "1: xchg %rcx, allowance(%rip)",
-    "lea {later}(%rip), {A}; mov {A}, target(%rip); lea 1f(%rip), {A}; cmov{cc} target(%rip), {A}; jmp *{A}; 1:",
+    "lea {later}(%rip), {A}; mov {A}, target(%rip); lea 1f(%rip), {A}; "
+    + "cmov{cc} target(%rip), {A}; jmp *{A}; 1:",
     "j{cc} 1f; movq ${later}, target(%rip); jmp *target(%rip); 1:",
     "j{cc} 1f; push ${later}; ret; 1:",
     "j{cc} 1f; ret; .byte {data}; 1:",

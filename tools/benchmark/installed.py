@@ -1,4 +1,4 @@
-"""Programs as Debian and its compilers make them, for counting all modules. To add one, list it in INSTALLED."""
+"""Programs as Debian and its compilers make them. To add one, list it in INSTALLED."""
 
 import functools
 import os

@@ -1,4 +1,4 @@
-"""Counts per function with --modules all, against callgrind's and against single steps, on installed programs."""
+"""Installed programs' counts per function, against callgrind's and against single steps."""
 
 import csv
 import functools
@@ -65,7 +65,11 @@ OF_SPEED_SET = [
     Case("gzip", lambda: ["gzip", "-nc", text()]),
     Case("xz", lambda: ["xz", "-T1", "-0c", text()]),
     Case("bzip2", lambda: ["bzip2", "-c", text()]),
-    Case("lua", lambda: ["lua5.4", "-e", "local s = 0 for i = 1, 500 do s = s + i % 7 end print(s)"], is_random=True),
+    Case(
+        "lua",
+        lambda: ["lua5.4", "-e", "local s = 0 for i = 1, 500 do s = s + i % 7 end print(s)"],
+        is_random=True,
+    ),
     Case("sqlite", lambda: ["sqlite3", "-batch", "-init", os.devnull, ":memory:", QUERY]),
     Case("python", lambda: ["/usr/bin/python3", "-S", "-c", "print(sum(i % 7 for i in range(500)))"]),
     Case("perl", lambda: ["perl", "-e", "$s += $_ % 7 for 1 .. 500; print $s =~ s/4/x/r"]),
@@ -139,7 +143,9 @@ def unequal(true: ModuleCounts, reported: ModuleCounts, unknown_traffic: set[Pla
         known = [name for name in COLUMNS if place not in unknown_traffic or name not in TRAFFIC]
         return [counts[place][name] if place in counts else 0 for name in known]
 
-    return {place for place in true.keys() | reported.keys() if figures(true, place) != figures(reported, place)}
+    return {
+        place for place in true.keys() | reported.keys() if figures(true, place) != figures(reported, place)
+    }
 
 
 def is_seen_by_callgrind(row: Row) -> bool:
@@ -172,7 +178,9 @@ def show(places: set[Place], true: ModuleCounts, reported: ModuleCounts, names: 
 
     for place in sorted(places, key=lambda place: -abs(excess(place)))[:SHOWN_FUNCTIONS]:
         whole = instructions(true, {place})
-        print(f"        {modules.name_of(place)} {names.get(place, '')[:60]}: {excess(place):+,} on {whole:,}")
+        print(
+            f"        {modules.name_of(place)} {names.get(place, '')[:60]}: {excess(place):+,} on {whole:,}"
+        )
 
 
 def check(case: Case, steps: int) -> bool:
@@ -181,12 +189,14 @@ def check(case: Case, steps: int) -> bool:
         raise BenchError(f"there is no {command[0]}: run tools/install-deps bench")
     command[0] = program
     rows = record(command)
-    whole, reported = modules.tally(rows), modules.tally(filter(is_seen_by_callgrind, rows))
+    whole, reported = modules.tally(rows), modules.tally(row for row in rows if is_seen_by_callgrind(row))
     names = {place: row["function"] for row in rows for place in modules.tally([row])}
     true = profile(command)
     different = unequal(true.functions, reported, true.unknown_traffic)
     total = instructions(whole, set(whole))
-    stepped = step_through(command, environment()).functions if total <= steps and not case.has_threads else None
+    stepped = (
+        step_through(command, environment()).functions if total <= steps and not case.has_threads else None
+    )
     wrong = unequal(stepped, whole, set()) if stepped else set()
 
     equal = reported.keys() - different
@@ -207,4 +217,5 @@ def check(case: Case, steps: int) -> bool:
 def main(cases: list[Case], steps: int) -> bool:
     print("Functions whose counts are all equal, and below them why the others differ from callgrind's.\n")
     print_row("", "instructions", "as callgrind", "their share", "as single steps", width=16)
-    return all([check(case, steps) for case in cases or CASES])
+    failed = [case for case in cases or CASES if not check(case, steps)]
+    return not failed
