@@ -6,12 +6,14 @@
 TEST(regions_include_nested_regions)
 {
     sample_finish(sample_start(false, true));
-    expect_rows("region", "region entries instructions self_instructions bytes self_bytes exact",
+    expect_rows("region", "region entries instructions self_instructions bytes self_bytes counted_exactly",
                 "outer 1 305 303 3624 1624 yes|inner 100 38 38 2208 2208 yes|");
     expect_rows("region", "read_bytes written_bytes copy_read_bytes stack_bytes bytes_per_entry",
                 "816 808 1000 24 3624|112 96 1000 48 22.08|");
     expect_rows("region,thread", "region thread bytes", "outer 101 3624|inner 101 2000|inner 102 208|");
-    expect_notice("region", "Counts are exact.");
+    /* Both call memcpy, which was not counted. */
+    expect_rows("region", "region exact", "outer no|inner no|");
+    expect_notice("region", "Within the annotated code, counts are exact.");
     expect_notice("region", "cannot be counted (dbmbpf inspect says why): bare.");
 }
 
@@ -112,7 +114,7 @@ TEST(code_without_notes_has_time_and_no_counts)
                 "step /lib/a.so 20 0.2 - - not_counted|step /lib/a.so 10 0.1 - - not_counted|"
                 "(no symbol) (no file) 5 0.05 - - not_counted|");
     expect_notice("region", "gcc() in sample 35.0%, step in b.so 30.0%");
-    expect_notice("region", "Counts are exact.");
+    expect_notice("region", "is missing. It took 100.0% of the CPU time in regions.");
 }
 
 TEST(events_are_columns_and_not_time)
@@ -198,7 +200,7 @@ TEST(inexact_code_marks_only_its_rows)
     recording_put_counters(writer, SET_OUTER, 1, (__u64[SAMPLE_COUNTERS]){[COUNTER_ASSEMBLY_CALLS] = 1},
                            SAMPLE_COUNTERS);
     sample_finish(writer);
-    expect_rows("region", "region exact", "inner yes|outer no|");
+    expect_rows("region", "region counted_exactly", "inner yes|outer no|");
     expect_notice("region", "cannot be decoded: assembly.");
     expect_notice("region", "not all exact");
 }
