@@ -98,6 +98,9 @@ def test_some_options_count_annotated_modules_only(options):
 
     assert "cannot" not in record(program, options=options).stderr
     assert facts()["modules"] == "annotated"
+    if "--interval" in options:
+        assert "With --modules all, --interval needs no" in error_of(*launcher(*options), plain_program())
+        return
     assert "leave out --modules all" in record(program, options=[*options, *ALL_MODULES], status=2).stderr
     assert f"{options[0]} {NEEDS_BUILD}" in error_of(*launcher(*options), plain_program())
 

@@ -14,11 +14,15 @@ from harness.commands import DBMBPF, build, document, run, spent
 from harness.live import Collector, Puppet, wait_until
 from harness.machine import in_own_mounts
 from harness.recordings import query
-from harness.scenes import column_so_far, notices, puppet_with
+from harness.scenes import notices, puppet_with, report_so_far, spent_in_spend
 
 
 def await_commit_of(expected, collector):
-    wait_until(lambda: column_so_far("indirect_call") == expected, collector)
+    def spent_so_far():
+        rows = report_so_far("--by", "region,function")["rows"]
+        return {row["region"]: row["indirect_call"] for row in rows if row["function"] == "spend"}
+
+    wait_until(lambda: spent_so_far() == expected, collector)
 
 
 @pytest.fixture(params=["launch", pytest.param("attach", marks=pytest.mark.privileged)])
@@ -58,7 +62,7 @@ def test_killed_collector_loses_nothing_that_it_had_committed(start):
     await_commit_of({"work": 210, "still open": 7}, collector)
     collector.kill()
     collector.wait()
-    assert spent() == {"work": 210, "still open": 7}
+    assert spent_in_spend() == {"work": 210, "still open": 7}
     assert notices("unfinished")
     assert not document("report")["recording"]["counted_exactly"]
 

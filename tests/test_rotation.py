@@ -125,6 +125,7 @@ def test_a_later_file_lacks_what_has_ended(processes):
     first, second = puppet_with("names.c"), build("puppet.c", "-O1", INCLUDE, name="second")
     script = f"echo work 5 | {second} >/dev/null; exec {first}"
     puppet = Puppet(processes, script, [*launcher(*EVERY_ROUND), "sh", "-c"])
+    puppet.ask("work", 0)  # translated code is stored only once it has been counted
     await_rotation(puppet.process)
     await_rotation(puppet.process)
     rotations = len(earlier_files())

@@ -105,9 +105,8 @@ def test_module_in_several_parts(program):
     Path("dbmbpf.data").rename("whole.data")
     for by in ("module", "function"):
         rows = document("diff", "parts.data", "whole.data", "--by", by, "--limit", "0")["rows"]
-        [row] = [row for row in rows if row[by] in ("work", str(program), program.name)]
-        print(row)
-        assert row["instructions_before"] == row["instructions_after"]
+        [row] = [row for row in rows if row[by] in ("work", program.name) and row["metric"] == "instructions"]
+        assert row["old_total"] == row["new_total"] > 0
 
     run(DBMBPF, "merge", "-o", "dbmbpf.data", "parts.data", "whole.data")
     assert column("instructions", "module") == Counter(before) + Counter(after)

@@ -68,6 +68,7 @@ def test_views_answer_the_queries_of_the_manual():
     ]
 
 
+@pytest.mark.modules("annotated")
 def test_views_of_a_large_recording_wait_to_be_asked_for():
     source = write("large.c", 'void unused(void) { asm(".fill 9000000"); }\nint main(void) { return 0; }')
     record(build(source))

@@ -201,6 +201,9 @@ static void put_block(struct fragment_writer *writer, uint32_t index)
         put_counter(writer, stored->arrival_counter, block->start_room);
     }
     block->offset = twin_code_next(writer->code);
+    if (block->entry == NO_ENTRY && stored->counter != TWIN_NO_COUNTER &&
+        stored->counter_address == stored->start)
+        twin_note_owner(writer->code, stored->start);
     for (uint32_t i = 0; i < block->step_count; i++) {
         const struct step *step = graph_step(writer->graph, block, i);
 

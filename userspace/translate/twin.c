@@ -13,6 +13,8 @@
 #define LARGEST_TRANSLATED_BYTES (24U << 20)
 /* Small modules can be far denser in calls and signals. */
 #define SPARE_BYTES (64U << 10)
+#define SPARE_FACTOR 3
+#define MOST_SPARE_BYTES (1U << 20)
 #define PAGE_BYTES 4096
 
 /* Each bucket of the index of blocks stands for so many addresses. */
@@ -40,7 +42,8 @@ static uint32_t whole_pages(uint64_t bytes)
 
 static struct twin_shape shape_for(const struct code_segment *segment)
 {
-    uint32_t unit = whole_pages(MIN(segment->size, LARGEST_TRANSLATED_BYTES) + SPARE_BYTES);
+    uint64_t spare = MIN(SPARE_BYTES + (uint64_t)SPARE_FACTOR * segment->size, MOST_SPARE_BYTES);
+    uint32_t unit = whole_pages(MIN(segment->size + spare, LARGEST_TRANSLATED_BYTES));
     struct twin_shape shape = {
         .file_offset = segment->file_offset,
         .code_size = segment->size,

@@ -66,7 +66,9 @@ static void end_prelude(struct twin_code *code, uint32_t start, const struct ste
 
 void twin_note_owner(struct twin_code *code, uint32_t address)
 {
-    add_run(code, twin_code_next(code), address, 0, RUN_COPY);
+    struct twin_run run = {twin_code_next(code), address, 0, RUN_COPY};
+
+    g_array_append_val(code->runs, run);
 }
 
 /* ---- Words and counters ---- */

@@ -9,7 +9,8 @@ uint32_t launched_count_unsent_modules(const struct launched_process *launched)
 {
     struct arena_header header;
 
-    if (launched->is_translated || !arena_read_header(launched->recorded->state.arena, &header, NULL) ||
+    if (launched->recorded->state.is_translated ||
+        !arena_read_header(launched->recorded->state.arena, &header, NULL) ||
         header.module_count < launched->files->len)
         return 0;
     return header.module_count - launched->files->len;

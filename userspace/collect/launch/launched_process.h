@@ -32,7 +32,6 @@ struct launched_process {
     struct recorded_process *recorded; /* NULL once it is retired, or if it was refused */
     int memory; /* its /proc/PID/mem, with --cti and until it is retired; otherwise -1 */
     struct cti_progress cti_progress;
-    bool is_translated; /* its modules are the translator's, and `files` stays empty */
 };
 
 /* How many modules its arena lists whose files have not arrived. */

@@ -226,7 +226,8 @@ struct launched_process *launched_table_add_process(struct launched_table *table
     struct launched_process *launched = g_new(struct launched_process, 1);
     *launched =
         (struct launched_process){.identity = message->identity, .recorded = add_recorded(table, received)};
-    launched->is_translated = table->context.session->translator != NULL;
+    if (launched->recorded)
+        launched->recorded->state.is_translated = table->context.session->translator != NULL;
     launched->memory = launched_open_memory(&table->context, launched->recorded);
     launched->files =
         launched->recorded ? g_ptr_array_ref(launched->recorded->state.files) : g_ptr_array_new();

@@ -21,6 +21,7 @@ struct process_state {
     struct moment start;
     struct moment end; /* the present, if the process has not ended */
     bool still_running;
+    bool is_translated; /* its modules are the translator's, and `files` stays empty */
 };
 
 /*
