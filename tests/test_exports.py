@@ -48,7 +48,7 @@ def test_callgrind_has_the_totals_functions_and_lines_of_the_report():
 
     text = annotate("--auto=yes", "--show=bytes")
     functions = Counter()
-    for count, name in re.findall(r"^ *([\d,]+) +[^\s:]+:(\S+) \[", text, re.MULTILINE):
+    for count, name in re.findall(r"^ *([\d,]+) +[^\s:]+:([\w.+-]+)(?: \[.*)?$", text, re.MULTILINE):
         functions[name] += numbers(count)[0]
     assert +functions == column("bytes", "function")
     assert re.search(r"^ *150,015 +unit\(\);", annotate("--auto=yes", "--show=indirectCall"), re.MULTILINE)

@@ -125,14 +125,14 @@ def test_a_later_file_lacks_what_has_ended(processes):
     first, second = puppet_with("names.c"), build("puppet.c", "-O1", INCLUDE, name="second")
     script = f"echo work 5 | {second} >/dev/null; exec {first}"
     puppet = Puppet(processes, script, [*launcher(*EVERY_ROUND), "sh", "-c"])
-    puppet.ask("work", 0)  # translated code is stored only once it has been counted
+    puppet.ask("work", 1)  # translated code is stored only once it has been counted
     await_rotation(puppet.process)
     await_rotation(puppet.process)
     rotations = len(earlier_files())
     puppet.ask("work", 2)
     puppet.finish()
     first_files, later_files = all_files()[:rotations], all_files()[rotations:]
-    assert summed("indirect_call", "region", first_files)["work"] == 50
+    assert summed("indirect_call", "region", first_files)["work"] == 60
     assert summed("indirect_call", "region", later_files) == {"work": 20}
     assert set().union(*map(modules_in, first_files)) >= {"program", "second"}
     assert set().union(*map(modules_in, later_files)) & {"program", "second"} == {"program"}

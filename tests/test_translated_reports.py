@@ -85,12 +85,16 @@ def assert_exports_agree():
     assert f"of {total} total" in listing
     assert re.findall(r"(?m)^ *(\d+) .* work$", listing) == [str(work)]
 
-    rows = [row for rows in tables_of_page(Path(export("html")).read_bytes()).values() for row in rows]
+    tables = tables_of_page(Path(export("html")).read_bytes())
+    rows = [row for rows in tables.values() for row in rows]
     whole = [
         row for row in rows if row.get("function") == "work" and not row.keys() & {"line", "op", "block"}
     ]
     assert whole
     assert {row["instructions"] for row in whole} == {work}
+    functions, lines = tables["code functions"], tables["code lines"]
+    [number] = [number for number, row in enumerate(functions) if row["function"] == "work"]
+    assert sum(row["instructions"] for row in lines if row["in_function"] == number) == work
 
 
 def test_module_in_several_parts(program):

@@ -55,12 +55,13 @@ def test_a_killed_collector_leaves_its_last_commit(processes):
 
 def test_intervals_add_up_although_signals_move_functions_to_later_parts(processes):
     puppet = sorter(processes, "--interval", "100k")
-    for entries in (1, 2):
+    entries = 0
+    while entries < 2 or len(query("SELECT id FROM modules WHERE path LIKE '%libc.so%'")) < 2:
+        entries += 1
         puppet.ask("sort-under-signals", 100)
         wait_until(lambda n=entries: column_so_far("entries").get("sort") == n, puppet.process)
     puppet.finish()
     assert_whole()
-    assert len(query("SELECT id FROM modules WHERE path LIKE '%libc.so%'")) > 1
     lines = run(DBMBPF, "bbv").stdout.splitlines()
     assert len(lines) > 2
     total = sum(int(count) for line in lines for count in re.findall(r":\d+:(\d+)", line))

@@ -50,13 +50,11 @@ static void make_room(GArray *array, guint length)
 static void add_tracked_counts(struct function_counts *counts, const uint64_t *totals)
 {
     const struct plan *plan = counts->plan;
-    const struct block *blocks = &plan->module->notes->blocks[plan->function->first_block];
     const struct term *terms = plan->terms;
 
     counts->tracked = g_new(struct tracked_count, plan->contribution_count);
     for (uint32_t i = 0; i < plan->contribution_count; terms += plan->contributions[i++].term_count) {
         struct contribution contribution = plan->contributions[i];
-        uint32_t block = (uint32_t)(contribution.place->block - blocks);
 
         /* Calls into other code, whose terms come last, are no part of a vector. */
         while (contribution.term_count && terms[contribution.term_count - 1].quantity > QUANTITY_EXECUTIONS)
@@ -69,10 +67,10 @@ static void add_tracked_counts(struct function_counts *counts, const uint64_t *t
             .total = (int64_t)totals[contribution.value],
             .terms = terms,
             .value = contribution.value,
-            .block = block,
+            .block = contribution.block,
             .term_count = contribution.term_count - has_executions,
             .has_executions = has_executions,
-            .is_length = contribution.value != flow_value_of_block(plan->flow, block),
+            .is_length = contribution.value != flow_value_of_block(plan->flow, contribution.block),
         };
     }
     if (counts->tracked_count < plan->contribution_count)

@@ -32,6 +32,11 @@ static struct key identify_code(const struct place *place)
     return KEY((uintptr_t)module->whole, code.start ^ (place->block ? (code.end - code.start) << 40 : 0));
 }
 
+struct key place_function_key(const struct place *place)
+{
+    return identify_code(&(struct place){.module = place->module, .function = place->function});
+}
+
 /* Fills in a place and its key, without looking for it among the planner's places. */
 static struct place describe_place(const struct grouping *grouping, const struct module *module,
                                    const struct block *block, const struct share *share)
@@ -119,6 +124,8 @@ static void begin_contribution(struct plan_builder *builder, const struct block 
     builder->contribution = (struct contribution){
         .place = same_place ? place : get_place(builder->planner, wanted),
         .value = value,
+        .block =
+            (uint32_t)(block - builder->plan->module->notes->blocks) - builder->plan->function->first_block,
     };
 }
 

@@ -43,7 +43,10 @@ enum quantity {
     QUANTITY_COUNT,
 };
 
-/* The code that a row is about. The fields that the grouping does not need are 0. */
+/*
+ * The code that a row is about. The fields that the grouping does not need are 0. Translated code may be in
+ * several parts, and then `module`, `function` and `block` are those of any one of them.
+ */
 struct place {
     struct key key;
     const struct module *module;
@@ -61,6 +64,9 @@ struct place {
     bool has_cti_patch;
 };
 
+/* Two words that are equal for all places in one function. */
+struct key place_function_key(const struct place *place);
+
 struct term {
     uint64_t quantity : 8;
     uint64_t amount : 56;
@@ -69,6 +75,7 @@ struct term {
 struct contribution {
     struct place *place;
     uint32_t value; /* the index of the flow's value by which the terms are multiplied */
+    uint32_t block; /* the first that adds to it, by its index in the plan's function */
     uint16_t term_count;
     bool inexact; /* the mix of one of its blocks is not exact */
 };

@@ -37,7 +37,9 @@ struct code_section {
 
 static struct key key_of_function(const struct row *row)
 {
-    return KEY(row->owner->region, (uintptr_t)row->place->function);
+    struct key function = place_function_key(row->place);
+
+    return KEY(row->owner->region, function.words[0], function.words[1]);
 }
 
 static void number_functions(struct code_section *code, const struct table *functions)
