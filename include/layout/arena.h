@@ -105,6 +105,7 @@ struct arena_header {
      */
     __u64 escaped_at;
     __u64 escape_reason;
+    __u64 trampolines; /* times that it went through one, whose instructions were not counted */
 };
 
 struct arena_module {

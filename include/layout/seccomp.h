@@ -41,6 +41,20 @@
 /* Without these a process can count, but cannot unmap the arena afterwards. */
 #define CALLS_TO_RELEASE(CALL) \
     CALL(openat, CALL_ANY) CALL(read, CALL_ANY) CALL(getdents64, CALL_ANY) CALL(clock_gettime, CALL_ANY)
+
+/* All that the dispatcher (layout/translation.h) calls for itself, in this program or the next. */
+#define CALLS_TO_TRANSLATE(CALL) \
+    CALLS_TO_COUNT(CALL) CALLS_WHEN_LAUNCHED(CALL) CALL(read, CALL_ANY) CALL(write, CALL_ANY) \
+    CALL(pread64, CALL_ANY) CALL(fcntl, CALL_ANY) CALL(recvmsg, CALL_ANY) CALL(futex, CALL_ANY) \
+    CALL(mmap, CALL_ANY, CALL_ANY, PROT_NONE) CALL(mmap, CALL_ANY, CALL_ANY, PROT_READ) \
+    CALL(mmap, CALL_ANY, CALL_ANY, PROT_READ | PROT_EXEC) CALL(madvise, CALL_ANY, CALL_ANY, MADV_DONTNEED) \
+    CALL(madvise, CALL_ANY, CALL_ANY, MADV_POPULATE_WRITE) CALL(prctl, PR_SET_PTRACER) \
+    CALL(rt_sigaction, CALL_ANY) CALL(rt_sigtimedwait, CALL_ANY) CALL(rt_tgsigqueueinfo, CALL_ANY) \
+    CALL(sigaltstack, CALL_ANY) CALL(restart_syscall, CALL_ANY) CALL(clock_gettime, CALL_ANY)
+
+/* It makes these in the program's place. */
+#define CALLS_FOR_PROGRAM(CALL) \
+    CALL(clone, CALL_ANY) CALL(clone3, CALL_ANY) CALL(exit, CALL_ANY) CALL(rt_sigreturn, CALL_ANY)
 /* clang-format on */
 
 #define CALL_KNOWN_ARGUMENTS 4

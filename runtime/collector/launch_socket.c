@@ -1,6 +1,7 @@
 #include "collector/launch_socket.h"
 
 #include "arch/arch.h"
+#include "collector/status.h"
 #include "layout/arena.h"
 #include "layout/control.h"
 #include "layout/types.h"
@@ -15,8 +16,6 @@
 
 /* How long to wait for a collector that is stopped, or has fallen thousands of messages behind. */
 #define TIMEOUT_SECONDS 2
-/* A translated process waits so many times as long, since without an answer it is counted no further. */
-#define PATIENT_TIMEOUTS 10
 
 bool launch_set_path(struct sockaddr_un *address, const char *prefix, const char *suffix)
 {
@@ -167,23 +166,17 @@ void launch_send_file(struct runtime_process *process, long file)
     launch_send(process, LAUNCH_ANNOTATED_FILE, 0, 0, file);
 }
 
-long launch_await_packet(long connection, void *data, size_t size)
-{
-    long file = LAUNCH_TIMED_OUT;
-
-    for (int i = 0; i < PATIENT_TIMEOUTS && file == LAUNCH_TIMED_OUT && gate_is_raised(this_gate); i++)
-        file = launch_receive_packet(connection, data, size);
-    return file == LAUNCH_TIMED_OUT ? LAUNCH_NO_ANSWER : file;
-}
-
 long launch_ask(struct runtime_process *process, enum launch_event event, long file)
 {
     long thread = SYSTEM_CALL(gettid);
     long connection =
         launch_open_with(process, event, 0, thread == SYSTEM_CALL(getpid) ? 0 : (uint32_t)thread, file);
-    long answer = launch_await_packet(connection, &(char){0}, 1);
+    long answer = LAUNCH_TIMED_OUT;
 
+    /* After Ctrl-Z and `fg` the heartbeat is old too, so the first wait does not depend on it. */
+    for (int i = 0; i < PATIENT_TIMEOUTS && answer == LAUNCH_TIMED_OUT && (i < 2 || collector_is_listening(process)); i++)
+        answer = launch_receive_packet(connection, &(char){0}, 1);
     SYSTEM_CALL(close, connection);
-    return answer;
+    return answer == LAUNCH_TIMED_OUT ? LAUNCH_NO_ANSWER : answer;
 }
 #endif

@@ -42,8 +42,9 @@ void launch_ask_for_allowance(struct runtime_process *process) RUNTIME_PRIVATE(l
 
 /* ---- Only for the dispatcher ---- */
 
+/* A translated process waits for so many time limits, since without an answer it is counted no further. */
+#define PATIENT_TIMEOUTS 10
+
 void launch_send_file(struct runtime_process *process, long file);
-/* Like launch_receive_packet(), but waits longer, and never gives LAUNCH_TIMED_OUT. */
-long launch_await_packet(long connection, void *data, size_t size);
-/* Sends a message about the calling thread, and waits for the answer in the same way. */
+/* Sends a message about the calling thread, and waits for the answer. It never gives LAUNCH_TIMED_OUT. */
 long launch_ask(struct runtime_process *process, enum launch_event event, long file);

@@ -1,7 +1,9 @@
 #include "dispatcher/children.h"
 
 #include "collector/launch_socket.h"
+#include "collector/status.h"
 #include "dispatcher/escape.h"
+#include "dispatcher/recall.h"
 #include "dispatcher/sets.h"
 #include "state/arena_access.h"
 #include "system/system_call.h"
@@ -97,12 +99,25 @@ static long start_thread(struct translated_thread *thread, struct translated_thr
     return result;
 }
 
+static void resume_after_clone(struct translated_thread *thread)
+{
+    if (escape_is_due())
+        escape_at(thread, thread->after_clone, ESCAPE_NONE);
+    else if (!sets_catch_up(thread))
+        escape_at(thread, thread->after_clone, ESCAPE_MEMORY);
+}
+
 void children_clone(struct translated_thread *thread, uintptr_t address)
 {
     struct clone_request request;
 
     if (!read_clone(&thread->context.state, &request) || !thread_block_signals(thread))
         return;
+    /* A leak checker makes such a child to stop all threads, and reads their registers. */
+    if ((request.flags & CLONE_UNTRACED) && (request.flags & CLONE_VM) && translated.translated_threads > 1) {
+        escape_at(thread, address, ESCAPE_DEBUGGER);
+        return;
+    }
     struct translated_thread *child = request.flags & CLONE_VM ? translated_thread_new() : NULL;
 
     if ((request.flags & CLONE_VM) && !child) {
@@ -113,8 +128,7 @@ void children_clone(struct translated_thread *thread, uintptr_t address)
     state_finish_call(&thread->context.state,
                       child ? start_thread(thread, child, request) : fork_process(thread, request));
     /* A vfork child has put itself into this thread's set, and may have gone on to another. */
-    if (!sets_catch_up(thread))
-        escape_at(thread, thread->after_clone, ESCAPE_MEMORY);
+    resume_after_clone(thread);
 }
 
 /* Of a forked process's threads, only this one has come along. It may have been a vfork child until now. */
@@ -123,17 +137,23 @@ static void start_process(struct translated_thread *thread)
     for (struct translated_thread *other = translated.threads; other; other = other->next)
         other->is_in_use = other == thread || other == thread->owner;
     translated.translated_threads = 1;
+    /* The thread that was leading an escape has not come along, so this one leads its own. */
+    bool was_escaping = translated.is_escaping;
+
+    translated.is_escaping = false;
     thread->is_forked = false;
     thread->owner->spare_slot = 0;
     dispatcher_unlock();
+    if (was_escaping)
+        escape_at(thread, thread->after_clone, ESCAPE_NONE);
 }
 
 void children_start(struct translated_thread *thread)
 {
     if (thread->is_forked)
         start_process(thread);
-    if (!sets_catch_up(thread))
-        escape_at(thread, thread->after_clone, ESCAPE_MEMORY);
+    recall_allow(thread);
+    resume_after_clone(thread);
 }
 
 /* A vfork child's parent frees its struct. */
@@ -141,7 +161,9 @@ void children_exit_thread(struct translated_thread *thread)
 {
     if (is_vfork_child(thread) || !thread_block_signals(thread))
         return;
-    __atomic_fetch_sub(&translated.translated_threads, 1, __ATOMIC_ACQ_REL);
+    recall_forbid(thread);
+    /* Pairs with the acquire in escape.c. */
+    __atomic_fetch_sub(&translated.translated_threads, 1, __ATOMIC_RELEASE);
     machine_exit_thread(&thread->is_in_use, (long)state_call_argument(&thread->context.state, 0));
 }
 
@@ -166,6 +188,10 @@ void children_exec(struct translated_thread *thread)
 {
     long program = open_program(&thread->context.state);
 
+    /* The twin makes the call. If that returns, the cleared word sends it to the dispatcher again. */
+    THREAD_WORD(WORD_CHECK) = 0;
+    thread->is_in_exec = true;
+    recall_forbid(thread);
     if (program == -EMFILE || program == -ENFILE)
         arena_count_loss(&translated.runtime, ARENA_LOST_CHILDREN);
     if (program < 0)
@@ -174,18 +200,22 @@ void children_exec(struct translated_thread *thread)
     thread->dispatcher_file = launch_ask(&translated.runtime, LAUNCH_EXEC, program);
     thread->is_awaited = thread->dispatcher_file >= 0;
     SYSTEM_CALL(close, program);
-    if (thread->dispatcher_file == LAUNCH_NO_ANSWER)
+    if (thread->is_awaited)
+        SYSTEM_CALL(fcntl, thread->dispatcher_file, F_SETFD, 0);
+    else if (thread->dispatcher_file == LAUNCH_NO_ANSWER)
         arena_count_loss(&translated.runtime, ARENA_LOST_CHILDREN);
-    if (!thread->is_awaited)
-        return;
-    SYSTEM_CALL(fcntl, thread->dispatcher_file, F_SETFD, 0);
-    /* The twin makes the call. If that returns, this sends it to the dispatcher again. */
-    THREAD_WORD(WORD_CHECK) = 0;
+    /* Or every later exec of the launch would wait as long. */
+    if (thread->dispatcher_file == LAUNCH_NO_ANSWER && !collector_is_listening(&translated.runtime))
+        translated.mailbox->is_closed = true;
 }
 
 void children_cancel_exec(struct translated_thread *thread)
 {
-    SYSTEM_CALL(close, thread->dispatcher_file);
-    launch_ask(&translated.runtime, LAUNCH_EXEC_FAILED, -1);
-    thread->is_awaited = false;
+    if (thread->is_awaited) {
+        SYSTEM_CALL(close, thread->dispatcher_file);
+        launch_ask(&translated.runtime, LAUNCH_EXEC_FAILED, -1);
+    }
+    thread->is_awaited = thread->is_in_exec = false;
+    if (!translated.has_escaped)
+        recall_allow(thread);
 }

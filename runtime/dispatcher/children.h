@@ -10,5 +10,5 @@ void children_exit_thread(struct translated_thread *thread);
 
 /* The first thing that a new thread or a forked process does. */
 void children_start(struct translated_thread *thread);
-/* For a thread that `is_awaited` and is still there: its exec has failed, or a signal came first. */
+/* For a thread that `is_in_exec` and is still there: its exec has failed, or a signal came first. */
 void children_cancel_exec(struct translated_thread *thread);

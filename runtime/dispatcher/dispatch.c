@@ -41,7 +41,7 @@ void dispatch(struct translated_thread *thread)
 
     if (context->reason == REASON_STARTED)
         machine_set_counter_base(context, (uintptr_t)context->home_words);
-    if (thread->is_awaited)
+    if (thread->is_in_exec)
         children_cancel_exec(thread);
     if (context->reason == REASON_STARTED)
         children_start(thread);
@@ -51,7 +51,7 @@ void dispatch(struct translated_thread *thread)
     /* From here on, a new signal makes the way out come back. */
     context->is_interrupted = false;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (thread->has_signal && thread->is_awaited)
+    if (thread->has_signal && thread->is_in_exec)
         children_cancel_exec(thread);
     if (thread->has_signal)
         signals_deliver(thread);

@@ -31,11 +31,27 @@ static uintptr_t refused_start, refused_length;
 
 /* ---- Adding and removing ---- */
 
+static bool may_be_answered(void)
+{
+    return gate_is_raised(this_gate) && !(translated.mailbox && translated.mailbox->is_closed);
+}
+
+/* After one process has waited in vain, no other does. */
+static void give_up_on_translator(void)
+{
+    if (translated.mailbox)
+        translated.mailbox->is_closed = true;
+}
+
 static long ask(long connection, struct twin_question question, long file, void *answer, size_t size)
 {
-    return launch_send_packet(connection, &question, sizeof question, file)
-               ? launch_await_packet(connection, answer, size)
-               : -1;
+    long answered = launch_send_packet(connection, &question, sizeof question, file) ? LAUNCH_TIMED_OUT : -1;
+
+    for (int i = 0; i < PATIENT_TIMEOUTS && answered == LAUNCH_TIMED_OUT && may_be_answered(); i++)
+        answered = launch_receive_packet(connection, answer, size);
+    if (answered == LAUNCH_TIMED_OUT)
+        give_up_on_translator();
+    return answered;
 }
 
 bool modules_connect(const char *prefix)
@@ -135,19 +151,25 @@ static void note_markers(struct runtime_process *process)
 }
 
 /*
- * A view is never unmapped while threads run, since one may just have taken a landing in it from a table. So
- * a library that is loaded again and again gets its old view back, if it is at its old address, and in any
- * case its old counters.
+ * A view is never unmapped while other threads run, since one may just have taken a landing in it from a
+ * table. A library that is loaded again and again gets its old view back, if it is at its old address, and in
+ * any case its old counters.
  */
 static struct translated_module *choose_entry(const struct twin_shape *shape, uintptr_t code)
 {
     struct translated_module *unused = &translated.modules[translated.module_count];
-    const struct translated_module *same = NULL;
+    struct translated_module *same = NULL;
 
     for (struct translated_module *module = translated.modules; module < unused; module++) {
         if (module->shape.module == shape->module && module->code == code)
             return module;
         same = module->shape.module == shape->module ? module : same;
+    }
+    if (same && same->view && !same->is_mapped && translated.translated_threads == 1) {
+        SYSTEM_CALL(munmap, same->view, same->shape.size);
+        same->view = NULL;
+        same->code = code;
+        return same;
     }
     if (translated.module_count == MAX_TRANSLATED_MODULES)
         return NULL;
@@ -226,6 +248,18 @@ bool modules_overlap(uintptr_t start, uint64_t length)
     return length && find_overlap(start, length);
 }
 
+bool modules_are_cut(uintptr_t start, uint64_t length)
+{
+    for (uint32_t i = 0, count = module_count(); i < count && length; i++) {
+        const struct translated_module *module = &translated.modules[i];
+        uintptr_t end = module->code + module->shape.code_size, range_end = start + round_up(length, PAGE_BYTES);
+
+        if (module->is_mapped && start < end && module->code < range_end && (start > module->code || range_end < end))
+            return true;
+    }
+    return false;
+}
+
 void modules_remove(uintptr_t start, uint64_t length)
 {
     if (!modules_overlap(start, length))
@@ -272,9 +306,9 @@ static const struct twin_entry *request_entry(const struct translated_module *mo
     for (unsigned naps = 0; naps < MOST_NAPS;) {
         uint32_t answers = __atomic_load_n(&mailbox->answers, __ATOMIC_SEQ_CST);
 
-        if ((entry = entry_in(module, address, kind)) || header->is_full || mailbox->is_closed ||
-            !gate_is_raised(this_gate) || translated.is_escaping)
-            break;
+        if ((entry = entry_in(module, address, kind)) || header->is_full || !may_be_answered() ||
+            translated.has_escaped)
+            return entry;
         post_request(mailbox, mailbox_request(module->view_number, kind, address));
         for (uint64_t end = arch_cycles() + SPINNING_CYCLES;
              __atomic_load_n(&mailbox->answers, __ATOMIC_SEQ_CST) == answers && arch_cycles() < end;)
@@ -284,7 +318,8 @@ static const struct twin_entry *request_entry(const struct translated_module *mo
         __atomic_store_n(&mailbox->has_sleepers, 1, __ATOMIC_SEQ_CST);
         naps += SYSTEM_CALL(futex, &mailbox->answers, FUTEX_WAIT, answers, &nap) == -ETIMEDOUT;
     }
-    return entry;
+    give_up_on_translator();
+    return NULL;
 }
 
 struct found_entry modules_find_entry(uintptr_t address, enum twin_entry_kind kind)

@@ -16,6 +16,8 @@ bool modules_add(struct translated_thread *thread, long file, uintptr_t start, u
 /* Call before a range is unmapped, or mapped anew. */
 void modules_remove(uintptr_t start, uint64_t length);
 bool modules_overlap(uintptr_t start, uint64_t length);
+/* Whether the range has a part of some module's code, and not all of it. */
+bool modules_are_cut(uintptr_t start, uint64_t length);
 bool modules_overlap_view(uintptr_t start, uint64_t length);
 
 struct found_entry {

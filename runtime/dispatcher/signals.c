@@ -1,14 +1,16 @@
 #include "dispatcher/signals.h"
 
+#include "dispatcher/actions.h"
 #include "dispatcher/enter.h"
 #include "dispatcher/escape.h"
 #include "dispatcher/modules.h"
+#include "dispatcher/recall.h"
 #include "system/system_call.h"
 
-#define SIGNAL_BIT(number) (1UL << ((number)-1))
-#define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 /* A flag of io_uring_enter(): its argument is a struct that starts with the mask's address. */
 #define URING_EXTENDED_ARGUMENT 8
+/* SS_AUTODISARM, which glibc does not define. */
+#define DISARMS_STACK (1U << 31)
 
 static bool is_in_dispatcher(uintptr_t pc)
 {
@@ -22,42 +24,20 @@ static uint64_t mask_for_handler(const struct signal_action *action, int number,
 
 /* ---- Taking a signal ---- */
 
-uintptr_t signals_handler_of(int number)
-{
-    return (unsigned)number <= SIGNAL_COUNT ? translated.actions.of[number].handler : 0;
-}
-
-/* Until the last thread has escaped, the others still come here. */
-static _Noreturn void pass_to_escaped(int number, struct signal_frame *frame)
-{
-    const struct signal_action *action = &translated.actions.of[number];
-    uint64_t mask = mask_for_handler(action, number, frame->mask);
-
-    system_restore_signals(&mask);
-    machine_enter_handler(number, frame, action->handler);
-}
-
-static bool is_translated_thread(uintptr_t pc)
-{
-    uintptr_t base = machine_counter_base();
-
-    if (!translated.is_escaping)
-        return base != 0;
-    return base && (is_in_dispatcher(pc) || modules_find_twin(pc));
-}
-
 void signals_take(int number, struct signal_frame *frame)
 {
     struct machine_state state;
 
     machine_read_frame(frame, &state);
-    if (!is_translated_thread(state.pc))
-        pass_to_escaped(number, frame);
+    /* The dispatcher cannot run in single steps. The held frame still says that they were asked for. */
+    state_set_single_steps(&state, false);
     struct translated_thread *thread = (struct translated_thread *)THREAD_WORD(WORD_THREAD);
     struct thread_context *context = &thread->context;
 
     machine_hold_signal(&thread->signal, number, frame);
     thread->has_signal = context->is_interrupted = true;
+    thread->signal_action = thread->actions->of[number];
+    thread->has_taken_recall |= is_recall(&frame->info);
     context->sets_mask = false;
     if (!is_in_dispatcher(state.pc))
         context->state = state;
@@ -143,71 +123,100 @@ static uintptr_t choose_stack(struct translated_thread *thread, const struct sig
     return is_on_it ? pointer : thread->signal_stack + thread->signal_stack_size;
 }
 
-void signals_deliver(struct translated_thread *thread)
+/* A call whose time limit is relative goes on through restart_syscall(), which knows how much is left. */
+static long call_to_repeat(long number, const struct machine_state *state)
 {
-    struct thread_context *context = &thread->context;
-    struct signal_action action = thread->actions->of[thread->signal.number];
+    bool is_relative = number == SYS_poll || number == SYS_nanosleep ||
+                       (number == SYS_clock_nanosleep && !(state_call_argument(state, 1) & TIMER_ABSTIME)) ||
+                       (number == SYS_futex && state_call_argument(state, 3) &&
+                        (state_call_argument(state, 1) & FUTEX_CMD_MASK) == FUTEX_WAIT);
 
-    context->sets_mask = false;
-    if (!thread->context.escapes && !leave_twin(thread))
-        return;
-    context->mask = mask_for_handler(&action, thread->signal.number, mask_at_signal(&thread->signal));
-    context->sets_mask = true;
-    machine_push_frame(&thread->signal, choose_stack(thread, &action), &context->state);
-    thread->has_signal = false;
-    enter_twin(thread, action.handler, ENTRY_DIRECT);
+    return is_relative ? SYS_restart_syscall : number;
 }
 
-/* ---- System calls ---- */
-
-static bool is_handler(uintptr_t handler)
+/* Undoes all that the signal did. It cannot use rt_sigreturn(), after which no call can be restarted. */
+static void obey_recall(struct translated_thread *thread)
 {
-    return handler != (uintptr_t)SIG_DFL && handler != (uintptr_t)SIG_IGN;
+    struct machine_state *state = &thread->context.state, interrupted;
+    const struct held_signal *signal = &thread->signal;
+
+    machine_read_frame(&signal->frame, &interrupted);
+    if (!is_in_dispatcher(interrupted.pc) && machine_was_interrupted_in_call(&interrupted) &&
+        signal->call_number != SYS_close)
+        state_repeat_call(state, call_to_repeat((long)signal->call_number, state));
+    machine_restore_vectors(signal);
+    if (signal->frame.stack.ss_flags & DISARMS_STACK)
+        SYSTEM_CALL(sigaltstack, &signal->frame.stack);
+    thread->context.mask = signal->frame.mask;
+    thread->context.sets_mask = true;
+    escape_at(thread, state->pc, ESCAPE_NONE);
 }
 
-/* A bad call goes to the kernel as it is, to fail there. */
-void signals_set_action(struct translated_thread *thread)
+/* Has the signal come again, uncaught, just as the thread is back at the program's own address. */
+static void take_default_action(struct translated_thread *thread)
 {
     struct machine_state *state = &thread->context.state;
-    unsigned number = (unsigned)state_call_argument(state, 0);
-    const struct signal_action *wanted = (const void *)state_call_argument(state, 1);
-    struct signal_action *old = (void *)state_call_argument(state, 2);
+    struct held_signal *signal = &thread->signal;
+    long pid = SYSTEM_CALL(getpid);
+    /* The first process of a PID namespace dies only of faults. */
+    bool is_fatal = thread->signal_action.handler == (uintptr_t)SIG_DFL &&
+                    (pid != 1 || signal->frame.info.si_code > 0);
 
-    if (number - 1 >= SIGNAL_COUNT || (SIGNAL_BIT(number) & UNBLOCKABLE) ||
-        state_call_argument(state, 3) != sizeof wanted->mask ||
-        (wanted && !(memory_is_readable((uintptr_t)wanted) && memory_is_readable((uintptr_t)&wanted->mask))))
+    if (!is_fatal)
+        enter_twin(thread, state->pc, ENTRY_CROSSING);
+    machine_return_from_signal(signal, state);
+    if (!is_fatal)
         return;
-    dispatcher_lock();
-    struct signal_action before = thread->actions->of[number], given = wanted ? *wanted : before;
-
-    if (wanted && is_handler(given.handler)) {
-        thread->actions->of[number] = given;
-        thread->actions->of[number].mask &= ~UNBLOCKABLE;
-        given.handler = (uintptr_t)machine_signal_entry;
-        given.mask = ~0UL;
-    }
-    long result = SYSTEM_CALL(rt_sigaction, number, wanted ? &given : NULL, old, sizeof given.mask);
-
-    dispatcher_unlock();
-    /* After SA_RESETHAND, only the mask is still the dispatcher's. */
-    if (result == 0 && old && before.handler && old->mask == ~UNBLOCKABLE &&
-        (old->handler == (uintptr_t)machine_signal_entry || (old->flags & before.flags & SA_RESETHAND)))
-        old->mask = before.mask;
-    if (result == 0 && old && old->handler == (uintptr_t)machine_signal_entry)
-        old->handler = before.handler;
-    state_finish_call(state, result);
+    signal->frame.mask = ~SIGNAL_BIT(signal->number);
+    SYSTEM_CALL(rt_sigaction, signal->number, &(struct signal_action){0}, NULL, sizeof signal->frame.mask);
+    SYSTEM_CALL(rt_tgsigqueueinfo, pid, SYSTEM_CALL(gettid), signal->number, &signal->frame.info);
 }
+
+static void start_handler(struct translated_thread *thread, const struct signal_action *action)
+{
+    struct thread_context *context = &thread->context;
+    bool has_single_steps = machine_frame_has_single_steps(&thread->signal.frame);
+
+    context->mask = mask_for_handler(action, thread->signal.number, mask_at_signal(&thread->signal));
+    context->sets_mask = true;
+    state_set_single_steps(&context->state, has_single_steps);
+    machine_push_frame(&thread->signal, choose_stack(thread, action), &context->state);
+    if (has_single_steps)
+        escape_at(thread, action->handler, ESCAPE_DEBUGGER);
+    else
+        enter_twin(thread, action->handler, ENTRY_DIRECT);
+}
+
+void signals_deliver(struct translated_thread *thread)
+{
+    thread->context.sets_mask = false;
+    if (!thread->context.escapes && !leave_twin(thread))
+        return;
+    thread->has_signal = false;
+    if (is_recall(&thread->signal.frame.info))
+        obey_recall(thread);
+    else if (is_handler(thread->signal_action.handler))
+        start_handler(thread, &thread->signal_action);
+    else
+        take_default_action(thread);
+}
+
+/* ---- Returning from the handler ---- */
 
 /* The twin makes the call itself. Signals stay blocked until then, since the frame now leads into a twin. */
 void signals_return(struct translated_thread *thread, uintptr_t address)
 {
     struct thread_context *context = &thread->context;
-    uintptr_t *pc = machine_frame_pc(machine_frame_at_return(&context->state));
+    struct signal_frame *frame = machine_frame_at_return(&context->state);
+    uintptr_t *pc = machine_frame_pc(frame);
     uintptr_t call = context->state.pc;
 
-    if (!thread_block_signals(thread) || modules_find_twin(*pc))
+    if (!thread_block_signals(thread) || !memory_is_readable((uintptr_t)pc) || modules_find_twin(*pc))
         return;
-    enter_twin(thread, *pc, ENTRY_CROSSING);
+    if (machine_frame_has_single_steps(frame))
+        escape_at(thread, *pc, ESCAPE_DEBUGGER);
+    else
+        enter_twin(thread, *pc, ENTRY_CROSSING);
     if (thread->context.escapes) {
         context->state.pc = address;
         return;

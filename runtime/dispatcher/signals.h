@@ -16,12 +16,9 @@
 
 /* Behind machine_signal_entry. */
 _Noreturn void signals_take(int number, struct signal_frame *frame);
-/* For a thread that has escaped, and calls machine_signal_entry as the handler that its own has replaced. */
-uintptr_t signals_handler_of(int number);
 /* For a thread that `has_signal`. It may have to go through the dispatcher once more first, and then still
  * has. */
 void signals_deliver(struct translated_thread *thread);
 
-/* These serve rt_sigaction() and rt_sigreturn(). */
-void signals_set_action(struct translated_thread *thread);
+/* Serves rt_sigreturn(). */
 void signals_return(struct translated_thread *thread, uintptr_t address);

@@ -4,9 +4,11 @@
  * touch.
  */
 #include "collector/launch_page.h"
+#include "dispatcher/actions.h"
 #include "dispatcher/enter.h"
 #include "dispatcher/escape.h"
 #include "dispatcher/modules.h"
+#include "dispatcher/recall.h"
 #include "dispatcher/sets.h"
 #include "dispatcher/system_calls.h"
 #include "dispatcher/tables.h"
@@ -143,6 +145,9 @@ void dispatcher_start(uintptr_t *stack, uintptr_t entry, char *variable)
     thread->context.reason = REASON_SIGNAL;
     thread->actions = &translated.actions;
     translated.translated_threads = 1;
+    machine_set_counter_base(&thread->context, (uintptr_t)thread->context.home_words);
+    actions_start(thread->actions);
+    recall_allow(thread);
     system_calls_watch();
     add_first_modules(thread);
     if (sets_catch_up(thread))

@@ -8,8 +8,22 @@
 
 /* For the runtime's thread-local variables. */
 #define THREAD_LOCAL_BYTES round_up(sizeof(struct runtime_thread) + 256, 64)
+#define MOMENT_NS 1000000
+#define SHORT_NAPS 32
 
 struct translated_process translated;
+
+static void nap_for(long nanoseconds)
+{
+    const struct timespec nap = {.tv_nsec = nanoseconds};
+
+    SYSTEM_CALL(futex, &(uint32_t){0}, FUTEX_WAIT_PRIVATE, 0, &nap);
+}
+
+void dispatcher_nap(void)
+{
+    nap_for(MOMENT_NS);
+}
 
 void dispatcher_lock(void)
 {
@@ -18,7 +32,7 @@ void dispatcher_lock(void)
         if (translated.runtime.control.makes_no_calls)
             arch_spin_hint();
         else
-            system_back_off(round);
+            nap_for(round < SHORT_NAPS ? SHORT_NAP_NS : MOMENT_NS);
     }
 }
 
@@ -49,7 +63,10 @@ struct translated_thread *translated_thread_new(void)
     if (thread) {
         char *locals = (char *)thread - THREAD_LOCAL_BYTES;
 
-        zero_bytes(locals, THREAD_LOCAL_BYTES + offsetof(struct translated_thread, own_actions));
+        /* The link is left alone, since the list is read without the lock. */
+        zero_bytes(locals, THREAD_LOCAL_BYTES + offsetof(struct translated_thread, next));
+        zero_bytes(&thread->actions,
+                   offsetof(struct translated_thread, own_actions) - offsetof(struct translated_thread, actions));
         context_start(&thread->context, (uintptr_t)locals);
         thread->owner = thread;
         thread->next = next;
@@ -74,5 +91,16 @@ bool thread_block_signals(struct translated_thread *thread)
 /* This call reads the new mask before it finds that it has been given no valid way to apply it. */
 bool memory_is_readable(uintptr_t address)
 {
-    return SYSTEM_CALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+    return address && SYSTEM_CALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+bool range_is_readable(uintptr_t start, uint64_t size)
+{
+    uint64_t last = size - sizeof(uint64_t);
+
+    for (uint64_t offset = 0; offset < last; offset += PAGE_BYTES) {
+        if (!memory_is_readable(start + offset))
+            return false;
+    }
+    return memory_is_readable(start + last);
 }

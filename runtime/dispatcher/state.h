@@ -13,6 +13,8 @@
 #include "state/process.h"
 
 #define SIGNAL_COUNT 64
+#define SIGNAL_BIT(number) (1UL << ((number)-1))
+#define ALL_SIGNALS (~0UL)
 #define DISPATCHER_STACK_BYTES (48UL << 10)
 
 /* As rt_sigaction() takes it. */
@@ -23,8 +25,9 @@ struct signal_action {
     uint64_t mask;
 };
 
-/* The program's own handlers, for which the kernel has been given the dispatcher's. Numbered from 1. */
+/* The program's own actions, for the signals that the dispatcher catches. Numbered from 1. */
 struct signal_actions {
+    uint64_t caught;
     struct signal_action of[SIGNAL_COUNT + 1];
 };
 
@@ -38,6 +41,14 @@ struct translated_thread {
     struct signal_actions *actions;
     uint32_t is_in_use;
 
+    long pid;
+    long tid;
+    uint32_t recall; /* see recall.c */
+    bool has_taken_recall;
+    bool leads_escape;
+    bool leaves_last; /* of those that escape, since it may be about to install a filter for them all */
+    bool is_in_exec;  /* it has been sent to make that call */
+
     bool is_counted_out;    /* it has been taken off `translated_threads` */
     bool is_forked;         /* true only in the child's copy */
     bool has_signal;        /* one is waiting in `signal`, and all are blocked */
@@ -50,6 +61,7 @@ struct translated_thread {
     uintptr_t signal_stack; /* the alternate stack on which it last entered a handler */
     uint64_t signal_stack_size;
     struct signal_actions own_actions; /* for a child that shares memory but not handlers */
+    struct signal_action signal_action; /* as it was when `signal` came */
     struct held_signal signal;
 };
 
@@ -71,6 +83,7 @@ struct translated_process {
     struct sockaddr_un translator_socket;
     long collector; /* its PID */
     uint32_t lock;  /* see dispatcher_lock() */
+    uint32_t has_escaped; /* a futex: the threads that escape may go on */
     bool is_escaping;
     bool has_runtime_module; /* the dispatcher's own code is among the modules */
     bool keeps_markers; /* annotated code has run, so modules that come later do not change what is counted */
@@ -87,6 +100,8 @@ extern struct translated_process translated;
 /* Guards the modules, the list of threads and the signal actions. Readers of the first two do without. */
 void dispatcher_lock(void);
 void dispatcher_unlock(void);
+/* Sleeps for a moment. Unlike nanosleep(), it leaves an interrupted call of the program's fit to restart. */
+void dispatcher_nap(void);
 
 /* Returns NULL if there is no memory. All but the links is zero. */
 struct translated_thread *translated_thread_new(void);
@@ -101,3 +116,5 @@ bool thread_block_signals(struct translated_thread *thread);
 
 /* Whether the program could read these 8 bytes. */
 bool memory_is_readable(uintptr_t address);
+/* The same for 8 bytes or more. */
+bool range_is_readable(uintptr_t start, uint64_t size);

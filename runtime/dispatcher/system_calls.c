@@ -1,6 +1,8 @@
 #include "dispatcher/system_calls.h"
 
+#include "dispatcher/actions.h"
 #include "dispatcher/children.h"
+#include "dispatcher/filters.h"
 #include "dispatcher/escape.h"
 #include "dispatcher/modules.h"
 #include "dispatcher/signals.h"
@@ -8,11 +10,7 @@
 #include "system/system_call.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-
-/* Not in older headers. */
-#define SET_SYSTEM_CALL_DISPATCH 59
+#include <sys/ptrace.h>
 
 void system_calls_watch(void)
 {
@@ -20,7 +18,7 @@ void system_calls_watch(void)
         SYS_mmap,         SYS_munmap,       SYS_mremap,   SYS_mprotect,          SYS_pkey_mprotect,
         SYS_clone,        SYS_clone3,       SYS_execve,   SYS_execveat,          SYS_exit,
         SYS_rt_sigaction, SYS_rt_sigreturn, SYS_prctl,    SYS_seccomp,           SYS_rseq,
-        SYS_setrlimit,    SYS_prlimit64,    SYS_mlockall, MACHINE_WATCHED_CALLS,
+        SYS_setrlimit,    SYS_prlimit64,    SYS_mlockall, SYS_ptrace, MACHINE_WATCHED_CALLS,
     };
 
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
@@ -32,6 +30,23 @@ static bool touches_ours(uintptr_t start, uint64_t length)
 {
     return start - DISPATCH_AREA < DISPATCH_AREA_BYTES || DISPATCH_AREA - start < length ||
            modules_overlap_view(start, length);
+}
+
+static bool touches_arena(uintptr_t start, uint64_t length)
+{
+    const struct runtime_process *process = &translated.runtime;
+    uintptr_t first = geometry_scratch_start(&process->geometry);
+
+    return start + length > first &&
+           start < process->arena_base + ARENA_SLOTS_OFFSET + 2 * geometry_half(&process->geometry);
+}
+
+/* A whole module may go, as at dlclose(). A twin would go on running the old code of a part. */
+static enum escape_reason check_replacement(uintptr_t start, uint64_t length, uintptr_t caller)
+{
+    if (modules_are_cut(start, length) || caller - start < length)
+        return ESCAPE_CHANGED_CODE;
+    return touches_ours(start, length) ? ESCAPE_MEMORY : ESCAPE_NONE;
 }
 
 /* Code that can be written, here or through another mapping, gets no twin. */
@@ -54,20 +69,6 @@ static void map_memory(struct translated_thread *thread)
     state_finish_call(state, start);
 }
 
-/* libseccomp tries both modes with bad arguments, to see what the kernel has. Those calls install nothing. */
-static bool installs_filter(long number, const struct machine_state *state)
-{
-    int first = (int)state_call_argument(state, 0), second = (int)state_call_argument(state, 1);
-    bool has_filter = state_call_argument(state, 2) != 0;
-
-    if (number == SYS_seccomp)
-        return first == SECCOMP_SET_MODE_FILTER ? has_filter : first == SECCOMP_SET_MODE_STRICT && !second;
-    return number == SYS_prctl &&
-           ((first == PR_SET_SECCOMP && (second == SECCOMP_MODE_STRICT || has_filter)) ||
-            (first == PR_SET_TSC && second == PR_TSC_SIGSEGV) ||
-            (first == SET_SYSTEM_CALL_DISPATCH && second));
-}
-
 /* Twins and counters take many addresses and little memory. A limit on the first, or a lock, would charge
  * them all. */
 static bool limits_memory(long number, const struct machine_state *state)
@@ -81,46 +82,55 @@ static bool limits_memory(long number, const struct machine_state *state)
            *(const uint64_t *)limit < DISPATCHER_LEAST_ADDRESS_SPACE;
 }
 
-static enum escape_reason find_obstacle(long number, const struct machine_state *state)
+static enum escape_reason check_change(uintptr_t start, uint64_t length)
+{
+    return modules_overlap(start, length) ? ESCAPE_CHANGED_CODE
+           : touches_ours(start, length)  ? ESCAPE_MEMORY
+                                          : ESCAPE_NONE;
+}
+
+static enum escape_reason find_obstacle(long number, const struct machine_state *state, uintptr_t address)
 {
     uintptr_t start = state_call_argument(state, 0);
     uint64_t length = state_call_argument(state, 1), third = state_call_argument(state, 2);
+    uint64_t flags = state_call_argument(state, 3);
 
     switch (number) {
     case SYS_mprotect:
     case SYS_pkey_mprotect:
-        return (third & (PROT_EXEC | PROT_WRITE)) != PROT_EXEC && modules_overlap(start, length)
-                   ? ESCAPE_CHANGED_CODE
-                   : ESCAPE_NONE;
+        return (third & (PROT_EXEC | PROT_WRITE)) != PROT_EXEC ? check_change(start, length) : ESCAPE_NONE;
     case SYS_mremap:
-        if (modules_overlap(start, length) || ((state_call_argument(state, 3) & MREMAP_FIXED) &&
-                                               modules_overlap(state_call_argument(state, 4), third)))
-            return ESCAPE_CHANGED_CODE;
-        return ESCAPE_NONE;
+        return check_change(start, length) || !(flags & MREMAP_FIXED) ? check_change(start, length)
+                                                                      : check_change(state_call_argument(state, 4), third);
     case SYS_mmap:
-        return (state_call_argument(state, 3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) &&
-                       touches_ours(start, length)
-                   ? ESCAPE_MEMORY
-                   : ESCAPE_NONE;
+        if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
+            return ESCAPE_NONE;
+        return touches_arena(start, length) ? ESCAPE_MEMORY : check_replacement(start, length, address);
     case SYS_munmap:
-        return touches_ours(start, length) ? ESCAPE_MEMORY : ESCAPE_NONE;
+        return check_replacement(start, length, address);
+    case SYS_ptrace:
+        return start == PTRACE_TRACEME ? ESCAPE_DEBUGGER : ESCAPE_NONE;
     default:
-        return installs_filter(number, state) ? ESCAPE_SANDBOX
-               : limits_memory(number, state) ? ESCAPE_MEMORY
-                                              : machine_check_call(state);
+        return filters_forbid_counting(number, state) ? ESCAPE_SANDBOX
+               : limits_memory(number, state)         ? ESCAPE_MEMORY
+                                                      : machine_check_call(state);
     }
+}
+
+static void set_action(struct translated_thread *thread, uintptr_t address)
+{
+    if (!actions_set(thread))
+        escape_at(thread, address, ESCAPE_NONE);
 }
 
 void system_calls_serve(struct translated_thread *thread, uintptr_t address)
 {
     struct machine_state *state = &thread->context.state;
     long number = (uint32_t)*state_call_result(state);
-    enum escape_reason obstacle = find_obstacle(number, state);
+    enum escape_reason obstacle = find_obstacle(number, state, address);
 
     if (obstacle)
         escape_at(thread, address, obstacle);
-    if (obstacle == ESCAPE_SANDBOX)
-        escape_before_filter(thread);
     if (obstacle || machine_hide_counter_base(state))
         return;
     if (number == SYS_mmap)
@@ -134,7 +144,7 @@ void system_calls_serve(struct translated_thread *thread, uintptr_t address)
     else if (number == SYS_exit)
         children_exit_thread(thread);
     else if (number == SYS_rt_sigaction)
-        signals_set_action(thread);
+        set_action(thread, address);
     else if (number == SYS_rt_sigreturn)
         signals_return(thread, address);
     /* The kernel would not know a twin for a restartable sequence. Programs do without, as on Linux

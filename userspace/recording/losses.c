@@ -144,6 +144,7 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_UNREACHED,
      "ticks in a loop that only computes, which a thread was already in, and so ran without counting", false},
     {LOSS_ESCAPED, "milliseconds in which it ran uncounted, as did whatever it started then", false},
+    {LOSS_TRAMPOLINES, "passes through generated trampolines, such as libffi's, of about three instructions each", false},
     {LOSS_UNTRANSLATED,
      "files that could not be translated, so that a process was counted only until it ran them", true},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},
@@ -170,7 +171,8 @@ const char *loss_detail_of_escape(uint64_t reason)
         [ESCAPE_CHANGED_CODE] = "it changed or moved its own code",
         [ESCAPE_SANDBOX] = "it installed a seccomp filter, or restricted itself in another way",
         [ESCAPE_MEMORY] = "it limited or locked its memory, or there was no room for counting",
-        [ESCAPE_NO_TRANSLATOR] = "the translator did not answer",
+        [ESCAPE_NO_TRANSLATOR] = "the translator or the collector had stopped",
+        [ESCAPE_DEBUGGER] = "it came under a debugger or a leak checker, or ran in single steps",
     };
 
     return details[reason < ESCAPE_REASON_COUNT ? reason : ESCAPE_NONE];

@@ -119,6 +119,16 @@ void machine_read_frame(const struct signal_frame *frame, struct machine_state *
     state->flags = (uint64_t)frame->registers[REG_EFL];
 }
 
+static void write_frame(struct signal_frame *frame, uintptr_t real_pc, const struct machine_state *state)
+{
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        frame->registers[frame_order[i]] = (greg_t)state->registers[i];
+    frame->registers[REG_RIP] = (greg_t)state->pc;
+    frame->registers[REG_EFL] = (greg_t)state->flags;
+    if ((uintptr_t)frame->info.si_addr == real_pc && frame->info.si_code > 0)
+        frame->info.si_addr = (void *)state->pc;
+}
+
 /* The vector registers are still as the kernel reset them for a handler. */
 void machine_push_frame(const struct held_signal *signal, uintptr_t top, struct machine_state *state)
 {
@@ -129,12 +139,7 @@ void machine_push_frame(const struct held_signal *signal, uintptr_t top, struct 
     __builtin_memcpy(vector_state, signal->vector_state, signal->vector_state_size);
     *frame = signal->frame;
     frame->vector_state = vector_state;
-    for (int i = 0; i < REGISTER_COUNT; i++)
-        frame->registers[frame_order[i]] = (greg_t)state->registers[i];
-    frame->registers[REG_RIP] = (greg_t)state->pc;
-    frame->registers[REG_EFL] = (greg_t)state->flags;
-    if ((uintptr_t)frame->info.si_addr == signal->pc && frame->info.si_code > 0)
-        frame->info.si_addr = (void *)state->pc;
+    write_frame(frame, signal->pc, state);
 
     state->registers[RDI] = (uint64_t)signal->number;
     state->registers[RSI] = (uintptr_t)&frame->info;
@@ -142,6 +147,34 @@ void machine_push_frame(const struct held_signal *signal, uintptr_t top, struct 
     state->registers[RAX] = 0;
     state->registers[RSP] = (uintptr_t)frame;
     state->flags &= ~(uint64_t)(FLAG_TRAP | FLAG_DIRECTION);
+}
+
+void machine_return_from_signal(struct held_signal *signal, struct machine_state *state)
+{
+    signal->frame.vector_state = signal->vector_state;
+    write_frame(&signal->frame, signal->pc, state);
+    state->registers[RSP] = (uintptr_t)&signal->frame + sizeof(uintptr_t);
+    state->pc = (uintptr_t)machine_signal_return;
+}
+
+void machine_restore_vectors(const struct held_signal *signal)
+{
+    const uint32_t *extended = (const uint32_t *)(signal->vector_state + EXTENDED_STATE_MAGIC_AT);
+
+    if (extended[0] == FP_XSTATE_MAGIC1)
+        __asm__ volatile("xrstor64 %0" : : "m"(signal->vector_state), "a"(extended[2]), "d"(extended[3]));
+    else
+        __asm__ volatile("fxrstor64 %0" : : "m"(signal->vector_state));
+}
+
+void state_set_single_steps(struct machine_state *state, bool are_on)
+{
+    state->flags = (state->flags & ~(uint64_t)FLAG_TRAP) | (are_on ? FLAG_TRAP : 0);
+}
+
+bool machine_frame_has_single_steps(const struct signal_frame *frame)
+{
+    return frame->registers[REG_EFL] & FLAG_TRAP;
 }
 
 /* The handler's return has taken the restorer's address off the stack. */

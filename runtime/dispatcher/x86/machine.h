@@ -43,6 +43,7 @@ struct thread_context {
     bool is_interrupted;  /* a signal has come that the dispatcher has not looked at */
     uint8_t reason;
     bool escapes; /* `state` has an address in the program's own code, not one in a twin */
+    bool has_left; /* it escapes, and has made the dispatcher's last system call */
     /* The counter base is set to these whenever no set is safe to use. */
     uint64_t home_words[WORDS_BYTES / sizeof(uint64_t)];
 };
@@ -56,7 +57,8 @@ _Static_assert(offsetof(struct thread_context, state.registers) == CONTEXT_REGIS
                    offsetof(struct thread_context, on_signal_stack) == CONTEXT_ON_SIGNAL_STACK &&
                    offsetof(struct thread_context, is_interrupted) == CONTEXT_IS_INTERRUPTED &&
                    offsetof(struct thread_context, reason) == CONTEXT_REASON &&
-                   offsetof(struct thread_context, escapes) == CONTEXT_ESCAPES,
+                   offsetof(struct thread_context, escapes) == CONTEXT_ESCAPES &&
+ offsetof(struct thread_context, has_left) == CONTEXT_HAS_LEFT,
                "offsets.h is out of date");
 
 static inline void context_start(struct thread_context *context, uintptr_t stack)
@@ -129,6 +131,17 @@ static inline void state_finish_call(struct machine_state *state, long result)
     state->pc += SYSTEM_CALL_BYTES;
 }
 
+/* Goes back to the system call that has just returned, which left the address after it in %rcx. */
+static inline void state_repeat_call(struct machine_state *state, long number)
+{
+    state->registers[RAX] = (uint64_t)number;
+    state->pc = state->registers[RCX] - SYSTEM_CALL_BYTES;
+}
+
+void state_set_single_steps(struct machine_state *state, bool are_on);
+/* If the code is a trampoline, does to the registers what it would, and returns where it leads. Otherwise 0. */
+uintptr_t machine_follow_trampoline(uintptr_t address, struct machine_state *state);
+
 /* ---- Arriving from a twin ---- */
 
 /* What a twin handed to the dispatcher in its registers. */
@@ -162,6 +175,8 @@ void machine_skip_hook(struct machine_state *state, int hook);
 /* ---- Signals ---- */
 
 #define SIGNAL_VECTOR_STATE_BYTES (16U << 10)
+/* SA_RESTORER, without which the kernel starts no handler. */
+#define MACHINE_ACTION_FLAGS 0x04000000
 
 /* The kernel's struct rt_sigframe. */
 struct signal_frame {
@@ -183,7 +198,7 @@ struct held_signal {
     uintptr_t pc;         /* where it really came */
     uint64_t call_number; /* of the last system call before it */
     uint32_t vector_state_size;
-    char vector_state[SIGNAL_VECTOR_STATE_BYTES];
+    _Alignas(64) char vector_state[SIGNAL_VECTOR_STATE_BYTES];
 };
 
 void machine_hold_signal(struct held_signal *signal, int number, const struct signal_frame *frame);
@@ -191,6 +206,10 @@ void machine_read_frame(const struct signal_frame *frame, struct machine_state *
 bool machine_was_interrupted_in_call(const struct machine_state *state);
 /* Puts the frame below `top`, with the state in it, and changes the state to that at a handler's start. */
 void machine_push_frame(const struct held_signal *signal, uintptr_t top, struct machine_state *state);
+/* Puts the state into the held frame, and changes it to that of an rt_sigreturn() with that frame. */
+void machine_return_from_signal(struct held_signal *signal, struct machine_state *state);
+void machine_restore_vectors(const struct held_signal *signal);
+bool machine_frame_has_single_steps(const struct signal_frame *frame);
 /* The frame that rt_sigreturn() would take, and the place in it that says where to go on. */
 struct signal_frame *machine_frame_at_return(const struct machine_state *state);
 uintptr_t *machine_frame_pc(struct signal_frame *frame);
@@ -209,7 +228,7 @@ void machine_undo_run(struct machine_state *state, enum twin_run_kind kind);
 #pragma GCC visibility push(hidden)
 
 extern const char __ehdr_start[], __code_start[], __code_end[], __data_start[];
-extern const char machine_vectors[], machine_signal_entry[], machine_resume_start[], machine_resume_end[];
+extern const char machine_vectors[], machine_signal_entry[], machine_signal_return[], machine_resume_start[], machine_resume_end[];
 #define MACHINE_VECTOR_BYTES 32
 
 /* Calls dispatch() on the thread's own stack, and then goes on in the twin. */
@@ -218,8 +237,6 @@ _Noreturn void machine_dispatch(struct thread_context *context);
 _Noreturn void machine_jump(const struct machine_state *state);
 /* The same in the program's own code, with the counter base cleared. */
 _Noreturn void machine_escape(const struct machine_state *state);
-/* Starts a handler with the frame that the kernel has made. */
-_Noreturn void machine_enter_handler(int number, struct signal_frame *frame, uintptr_t handler);
 /* Makes the state's system call, which is a kind of clone(). The child goes to machine_dispatch(child). */
 long machine_clone(const struct machine_state *state, struct thread_context *child);
 _Noreturn void machine_exit_thread(uint32_t *is_in_use, long status);

@@ -11,6 +11,7 @@
 #define CONTEXT_IS_INTERRUPTED 170
 #define CONTEXT_REASON 171
 #define CONTEXT_ESCAPES 172
+#define CONTEXT_HAS_LEFT 173
 
 /* Reasons for entering the dispatcher, beyond the VECTOR_ numbers. */
 #define REASON_SIGNAL 0x40

@@ -130,6 +130,7 @@ label machine_resume_start
     set_mask
 1:  movzbl CONTEXT_ESCAPES(%rbx), %ecx
     jrcxz 1f
+    movb $1, CONTEXT_HAS_LEFT(%rbx)
     mov CONTEXT_STACK(%rbx), %rsp
     lea CONTEXT_REGISTER(0)(%rbx), %rdi
     jmp machine_escape
@@ -162,27 +163,12 @@ label machine_jump
 /* What the kernel is given in place of each of the program's handlers. */
 label machine_signal_entry
     endbr64
-    lea -8(%rdx), %rax
-    cmp %rax, %rsp
-    jne 1f
     mov %rsp, %rsi
     jmp signals_take
-1:  push %rdi
-    push %rsi
-    push %rdx
-    call signals_handler_of
-    pop %rdx
-    pop %rsi
-    pop %rdi
-    jmp *%rax
 
-label machine_enter_handler
-    mov %rsi, %rsp
-    mov %rdx, %r11
-    lea 8(%rsp), %rdx
-    lea 312(%rsp), %rsi /* the frame's `info` */
-    xor %eax, %eax
-    jmp *%r11
+label machine_signal_return
+    mov $(__NR_rt_sigreturn), %eax
+    syscall
 
 /* The child has the stack that the program gave it, or else shares this one. It uses neither. */
 function machine_clone

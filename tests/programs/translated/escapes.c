@@ -132,8 +132,8 @@ SCENARIO(lenient_filter)
 {
     start_others();
     handle(SIGSYS, answer_call, 0);
-    INSTALL(LOAD(nr), ON(acct, KILL_PROCESS), ON(getppid, TRAP), RETURN(ALLOW));
-    REQUIRE(getppid() == 42 && system("exit 3") == 3 << 8);
+    INSTALL(LOAD(nr), ON(acct, KILL_PROCESS), ON(getsid, TRAP), RETURN(ALLOW));
+    REQUIRE(getsid(0) == 42 && system("exit 3") == 3 << 8);
     finish_others();
 }
 
