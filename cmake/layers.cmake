@@ -98,5 +98,5 @@ layer(runtime/tracing ON arena)                         # Intervals, address tra
 layer(runtime/lifecycle ON threads regions tracing)     # Arming, forking, loading libraries, releasing the arena
 layer(runtime/calls ON lifecycle)                       # What the entry points call: gates, markers and events
 layer(runtime/start ON calls)                           # Constructors, and what each kind of link needs
-layer(runtime/dispatcher/x86 ON arch)                   # The dispatcher's registers, signal frames and assembly
+layer(runtime/dispatcher/x86 ON system)                 # The dispatcher's registers, signal frames and assembly
 layer(runtime/dispatcher ON calls dispatcher/x86)       # What runs a process in translated twins

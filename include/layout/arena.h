@@ -50,6 +50,7 @@ enum arena_loss {
     ARENA_LOST_TRACES,        /* times that a thread had no room for a trace */
     ARENA_LOST_SAMPLES,       /* times that a thread was not counted in a sample: no room */
     ARENA_LOST_MEMORY,        /* the collector's: it stopped the counting, as a memory limit was near */
+    ARENA_LOST_TRAMPOLINES,   /* passes through generated ones, whose instructions were not counted */
     ARENA_LOSS_COUNT,
 };
 
@@ -105,7 +106,6 @@ struct arena_header {
      */
     __u64 escaped_at;
     __u64 escape_reason;
-    __u64 trampolines; /* times that it went through one, whose instructions were not counted */
 };
 
 struct arena_module {

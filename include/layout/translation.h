@@ -34,7 +34,7 @@ enum escape_reason {
     ESCAPE_SANDBOX,        /* a seccomp filter, or anything else that might forbid what the dispatcher does */
     ESCAPE_MEMORY,         /* a limit or a lock on memory, or no room for counters or a twin */
     ESCAPE_NO_TRANSLATOR,  /* it did not answer */
-    ESCAPE_DEBUGGER,       /* a tracer or a leak checker is to look at its threads, or it runs in single steps */
+    ESCAPE_DEBUGGER, /* a tracer or a leak checker is to look at its threads, or it runs in single steps */
     ESCAPE_REASON_COUNT,
 };
 

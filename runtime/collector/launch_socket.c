@@ -174,7 +174,9 @@ long launch_ask(struct runtime_process *process, enum launch_event event, long f
     long answer = LAUNCH_TIMED_OUT;
 
     /* After Ctrl-Z and `fg` the heartbeat is old too, so the first wait does not depend on it. */
-    for (int i = 0; i < PATIENT_TIMEOUTS && answer == LAUNCH_TIMED_OUT && (i < 2 || collector_is_listening(process)); i++)
+    for (int i = 0;
+         i < PATIENT_TIMEOUTS && answer == LAUNCH_TIMED_OUT && (i < 2 || collector_is_listening(process));
+         i++)
         answer = launch_receive_packet(connection, &(char){0}, 1);
     SYSTEM_CALL(close, connection);
     return answer == LAUNCH_TIMED_OUT ? LAUNCH_NO_ANSWER : answer;

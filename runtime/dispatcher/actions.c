@@ -1,5 +1,6 @@
 #include "dispatcher/actions.h"
 
+#include "system/readable.h"
 #include "system/system_call.h"
 
 #define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
@@ -25,7 +26,8 @@ static struct signal_action in_place_of(const struct signal_action *action, uint
     };
 }
 
-/* What the program would be told, given what the kernel has. After SA_RESETHAND that is only a new handler. */
+/* What the program would be told, given what the kernel has. After SA_RESETHAND that is only a new handler.
+ */
 static struct signal_action own_action(const struct signal_actions *actions, int number,
                                        struct signal_action installed)
 {
@@ -54,7 +56,8 @@ void actions_catch(struct signal_actions *actions, int number)
 {
     struct signal_action installed;
 
-    if (exchange_action(number, NULL, &installed) != 0 || installed.handler == (uintptr_t)machine_signal_entry)
+    if (exchange_action(number, NULL, &installed) != 0 ||
+        installed.handler == (uintptr_t)machine_signal_entry)
         return;
     installed = own_action(actions, number, installed);
     catch_signal(actions, number, &installed, SA_ONSTACK);
@@ -76,7 +79,8 @@ void actions_restore(struct signal_actions *actions, uint64_t signals)
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
         struct signal_action installed;
 
-        if (!(actions->caught & signals & SIGNAL_BIT(number)) || exchange_action(number, NULL, &installed) != 0)
+        if (!(actions->caught & signals & SIGNAL_BIT(number)) ||
+            exchange_action(number, NULL, &installed) != 0)
             continue;
         installed = own_action(actions, number, installed);
         exchange_action(number, &installed, NULL);

@@ -6,6 +6,7 @@
 #include "dispatcher/recall.h"
 #include "dispatcher/sets.h"
 #include "state/arena_access.h"
+#include "system/readable.h"
 #include "system/system_call.h"
 
 #include <errno.h>

@@ -14,8 +14,7 @@ static uintptr_t pass_trampoline(struct translated_thread *thread, uintptr_t add
     if (!target || !modules_overlap(target, 1))
         return address;
     thread->context.state = state;
-    /* Relaxed: it is only a count. */
-    __atomic_fetch_add(&arena_header(&translated.runtime)->trampolines, 1, __ATOMIC_RELAXED);
+    arena_count_loss(&translated.runtime, ARENA_LOST_TRAMPOLINES);
     return target;
 }
 

@@ -7,7 +7,8 @@
 #include "state/arena_access.h"
 #include "system/system_call.h"
 
-/* About a second in which no thread comes. Only one that blocks the recall, or is in vfork(), takes so long. */
+/* About a second in which no thread comes. Only one that blocks the recall, or is in vfork(), takes so long.
+ */
 #define MOST_IDLE_NAPS 1000
 
 /* A vfork child escapes alone. It is about to exec or end, and its parent's twins are none of its business.

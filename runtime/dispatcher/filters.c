@@ -1,6 +1,7 @@
 #include "dispatcher/filters.h"
 
 #include "layout/seccomp.h"
+#include "system/readable.h"
 
 /* Not in older headers. */
 #define SET_SYSTEM_CALL_DISPATCH 59
@@ -42,6 +43,6 @@ bool filters_forbid_counting(long number, const struct machine_state *state)
                                                 : first == SECCOMP_SET_MODE_STRICT && !second;
     if (number == SYS_prctl && first == PR_SET_SECCOMP)
         return second == SECCOMP_MODE_STRICT || is_too_tight(filter);
-    return number == SYS_prctl &&
-           ((first == PR_SET_TSC && second == PR_TSC_SIGSEGV) || (first == SET_SYSTEM_CALL_DISPATCH && second));
+    return number == SYS_prctl && ((first == PR_SET_TSC && second == PR_TSC_SIGSEGV) ||
+                                   (first == SET_SYSTEM_CALL_DISPATCH && second));
 }

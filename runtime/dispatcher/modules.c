@@ -252,9 +252,11 @@ bool modules_are_cut(uintptr_t start, uint64_t length)
 {
     for (uint32_t i = 0, count = module_count(); i < count && length; i++) {
         const struct translated_module *module = &translated.modules[i];
-        uintptr_t end = module->code + module->shape.code_size, range_end = start + round_up(length, PAGE_BYTES);
+        uintptr_t end = module->code + module->shape.code_size,
+                  range_end = start + round_up(length, PAGE_BYTES);
 
-        if (module->is_mapped && start < end && module->code < range_end && (start > module->code || range_end < end))
+        if (module->is_mapped && start < end && module->code < range_end &&
+            (start > module->code || range_end < end))
             return true;
     }
     return false;

@@ -58,8 +58,10 @@ void recall_forbid(struct translated_thread *thread)
 
 void recall_others(struct translated_thread *thread)
 {
-    siginfo_t info = {.si_signo = RECALL_SIGNAL, .si_code = SI_QUEUE, .si_ptr = &translated};
+    siginfo_t info = {.si_signo = RECALL_SIGNAL, .si_code = SI_QUEUE};
 
+    /* An address in an initialiser would need a relocation. */
+    info.si_ptr = &translated;
     dispatcher_lock();
     actions_catch(thread->actions, RECALL_SIGNAL);
     for (struct translated_thread *other = translated.threads; other; other = other->next) {

@@ -1,9 +1,10 @@
 /*
  * Fetches threads out of their twins, wherever they are.
  *
- * A thread that sleeps in a system call, or computes without calls, does not come to the dispatcher by itself.
- * So it is sent a *recall*: the signal that glibc uses for setuid(), which programs neither block nor wait for.
- * The program must never get a recall, so none may be left pending when a thread escapes or starts a program.
+ * A thread that sleeps in a system call, or computes without calls, does not come to the dispatcher by
+ * itself. So it is sent a *recall*: the signal that glibc uses for setuid(), which programs neither block nor
+ * wait for. The program must never get a recall, so none may be left pending when a thread escapes or starts
+ * a program.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include "dispatcher/escape.h"
 #include "dispatcher/modules.h"
 #include "dispatcher/recall.h"
+#include "system/readable.h"
 #include "system/system_call.h"
 
 /* A flag of io_uring_enter(): its argument is a struct that starts with the mask's address. */
@@ -159,8 +160,8 @@ static void take_default_action(struct translated_thread *thread)
     struct held_signal *signal = &thread->signal;
     long pid = SYSTEM_CALL(getpid);
     /* The first process of a PID namespace dies only of faults. */
-    bool is_fatal = thread->signal_action.handler == (uintptr_t)SIG_DFL &&
-                    (pid != 1 || signal->frame.info.si_code > 0);
+    bool is_fatal =
+        thread->signal_action.handler == (uintptr_t)SIG_DFL && (pid != 1 || signal->frame.info.si_code > 0);
 
     if (!is_fatal)
         enter_twin(thread, state->pc, ENTRY_CROSSING);

@@ -4,8 +4,6 @@
 #include "system/system_call.h"
 #include "system/utility.h"
 
-#include <errno.h>
-
 /* For the runtime's thread-local variables. */
 #define THREAD_LOCAL_BYTES round_up(sizeof(struct runtime_thread) + 256, 64)
 #define MOMENT_NS 1000000
@@ -65,8 +63,8 @@ struct translated_thread *translated_thread_new(void)
 
         /* The link is left alone, since the list is read without the lock. */
         zero_bytes(locals, THREAD_LOCAL_BYTES + offsetof(struct translated_thread, next));
-        zero_bytes(&thread->actions,
-                   offsetof(struct translated_thread, own_actions) - offsetof(struct translated_thread, actions));
+        zero_bytes(&thread->actions, offsetof(struct translated_thread, own_actions) -
+                                         offsetof(struct translated_thread, actions));
         context_start(&thread->context, (uintptr_t)locals);
         thread->owner = thread;
         thread->next = next;
@@ -86,21 +84,4 @@ bool thread_block_signals(struct translated_thread *thread)
     thread->context.mask = mask;
     thread->context.sets_mask = !thread->has_signal;
     return !thread->has_signal;
-}
-
-/* This call reads the new mask before it finds that it has been given no valid way to apply it. */
-bool memory_is_readable(uintptr_t address)
-{
-    return address && SYSTEM_CALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
-}
-
-bool range_is_readable(uintptr_t start, uint64_t size)
-{
-    uint64_t last = size - sizeof(uint64_t);
-
-    for (uint64_t offset = 0; offset < last; offset += PAGE_BYTES) {
-        if (!memory_is_readable(start + offset))
-            return false;
-    }
-    return memory_is_readable(start + last);
 }

@@ -60,7 +60,7 @@ struct translated_thread {
     uint32_t spare_slot;    /* what it counts in while it should not count, or 0 */
     uintptr_t signal_stack; /* the alternate stack on which it last entered a handler */
     uint64_t signal_stack_size;
-    struct signal_actions own_actions; /* for a child that shares memory but not handlers */
+    struct signal_actions own_actions;  /* for a child that shares memory but not handlers */
     struct signal_action signal_action; /* as it was when `signal` came */
     struct held_signal signal;
 };
@@ -81,8 +81,8 @@ struct translated_process {
     struct runtime_process runtime;
     struct twin_mailbox *mailbox;
     struct sockaddr_un translator_socket;
-    long collector; /* its PID */
-    uint32_t lock;  /* see dispatcher_lock() */
+    long collector;       /* its PID */
+    uint32_t lock;        /* see dispatcher_lock() */
     uint32_t has_escaped; /* a futex: the threads that escape may go on */
     bool is_escaping;
     bool has_runtime_module; /* the dispatcher's own code is among the modules */
@@ -113,8 +113,3 @@ static inline bool is_vfork_child(const struct translated_thread *thread)
 
 /* Blocks all signals until the thread is back in the program. False if one came first, and is waiting. */
 bool thread_block_signals(struct translated_thread *thread);
-
-/* Whether the program could read these 8 bytes. */
-bool memory_is_readable(uintptr_t address);
-/* The same for 8 bytes or more. */
-bool range_is_readable(uintptr_t start, uint64_t size);

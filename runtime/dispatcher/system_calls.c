@@ -2,11 +2,12 @@
 
 #include "dispatcher/actions.h"
 #include "dispatcher/children.h"
-#include "dispatcher/filters.h"
 #include "dispatcher/escape.h"
+#include "dispatcher/filters.h"
 #include "dispatcher/modules.h"
 #include "dispatcher/signals.h"
 #include "dispatcher/tables.h"
+#include "system/readable.h"
 #include "system/system_call.h"
 
 #include <errno.h>
@@ -15,10 +16,10 @@
 void system_calls_watch(void)
 {
     static const short numbers[] = {
-        SYS_mmap,         SYS_munmap,       SYS_mremap,   SYS_mprotect,          SYS_pkey_mprotect,
-        SYS_clone,        SYS_clone3,       SYS_execve,   SYS_execveat,          SYS_exit,
-        SYS_rt_sigaction, SYS_rt_sigreturn, SYS_prctl,    SYS_seccomp,           SYS_rseq,
-        SYS_setrlimit,    SYS_prlimit64,    SYS_mlockall, SYS_ptrace, MACHINE_WATCHED_CALLS,
+        SYS_mmap,         SYS_munmap,       SYS_mremap,   SYS_mprotect, SYS_pkey_mprotect,
+        SYS_clone,        SYS_clone3,       SYS_execve,   SYS_execveat, SYS_exit,
+        SYS_rt_sigaction, SYS_rt_sigreturn, SYS_prctl,    SYS_seccomp,  SYS_rseq,
+        SYS_setrlimit,    SYS_prlimit64,    SYS_mlockall, SYS_ptrace,   MACHINE_WATCHED_CALLS,
     };
 
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
@@ -100,8 +101,9 @@ static enum escape_reason find_obstacle(long number, const struct machine_state 
     case SYS_pkey_mprotect:
         return (third & (PROT_EXEC | PROT_WRITE)) != PROT_EXEC ? check_change(start, length) : ESCAPE_NONE;
     case SYS_mremap:
-        return check_change(start, length) || !(flags & MREMAP_FIXED) ? check_change(start, length)
-                                                                      : check_change(state_call_argument(state, 4), third);
+        return check_change(start, length) || !(flags & MREMAP_FIXED)
+                   ? check_change(start, length)
+                   : check_change(state_call_argument(state, 4), third);
     case SYS_mmap:
         if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
             return ESCAPE_NONE;

@@ -58,6 +58,10 @@ static const struct loss_kind arena_losses[] = {
                             false},
     [ARENA_LOST_MEMORY] = {"memory",
                            "times that counting ended early, as the process came near a memory limit", false},
+    [ARENA_LOST_TRAMPOLINES] = {"trampolines",
+                                "passes through generated trampolines, such as libffi's, whose two to four "
+                                "instructions were not counted",
+                                false},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(arena_losses) == ARENA_LOSS_COUNT);
 
@@ -144,7 +148,6 @@ static const struct loss_kind collector_losses[] = {
     {LOSS_UNREACHED,
      "ticks in a loop that only computes, which a thread was already in, and so ran without counting", false},
     {LOSS_ESCAPED, "milliseconds in which it ran uncounted, as did whatever it started then", false},
-    {LOSS_TRAMPOLINES, "passes through generated trampolines, such as libffi's, of about three instructions each", false},
     {LOSS_UNTRANSLATED,
      "files that could not be translated, so that a process was counted only until it ran them", true},
     {LOSS_UNSETTLED, "processes whose counters still changed when they were last read", false},

@@ -41,7 +41,6 @@
 #define LOSS_TRACE_DAMAGED "trace_damaged" /* threads whose ring was overwritten */
 #define LOSS_NO_THIRD_BODY "not_traceable" /* functions. detail: their module */
 #define LOSS_ESCAPED "escaped"           /* milliseconds. detail: why the process went on without its twins */
-#define LOSS_TRAMPOLINES "trampolines" /* times that a translated process went through one */
 #define LOSS_UNTRANSLATED "untranslated" /* detail: a file, and why it got no twin */
 
 #define LOSS_OUTLIVED "outlived"               /* annotated processes that outlived the launched command */

@@ -42,7 +42,7 @@ struct thread_context {
     bool on_signal_stack; /* the program runs on its alternate stack: see switch.S */
     bool is_interrupted;  /* a signal has come that the dispatcher has not looked at */
     uint8_t reason;
-    bool escapes; /* `state` has an address in the program's own code, not one in a twin */
+    bool escapes;  /* `state` has an address in the program's own code, not one in a twin */
     bool has_left; /* it escapes, and has made the dispatcher's last system call */
     /* The counter base is set to these whenever no set is safe to use. */
     uint64_t home_words[WORDS_BYTES / sizeof(uint64_t)];
@@ -58,7 +58,7 @@ _Static_assert(offsetof(struct thread_context, state.registers) == CONTEXT_REGIS
                    offsetof(struct thread_context, is_interrupted) == CONTEXT_IS_INTERRUPTED &&
                    offsetof(struct thread_context, reason) == CONTEXT_REASON &&
                    offsetof(struct thread_context, escapes) == CONTEXT_ESCAPES &&
- offsetof(struct thread_context, has_left) == CONTEXT_HAS_LEFT,
+                   offsetof(struct thread_context, has_left) == CONTEXT_HAS_LEFT,
                "offsets.h is out of date");
 
 static inline void context_start(struct thread_context *context, uintptr_t stack)
@@ -139,7 +139,8 @@ static inline void state_repeat_call(struct machine_state *state, long number)
 }
 
 void state_set_single_steps(struct machine_state *state, bool are_on);
-/* If the code is a trampoline, does to the registers what it would, and returns where it leads. Otherwise 0. */
+/* If the code is a trampoline, does to the registers what it would, and returns where it leads. Otherwise 0.
+ */
 uintptr_t machine_follow_trampoline(uintptr_t address, struct machine_state *state);
 
 /* ---- Arriving from a twin ---- */
@@ -228,7 +229,8 @@ void machine_undo_run(struct machine_state *state, enum twin_run_kind kind);
 #pragma GCC visibility push(hidden)
 
 extern const char __ehdr_start[], __code_start[], __code_end[], __data_start[];
-extern const char machine_vectors[], machine_signal_entry[], machine_signal_return[], machine_resume_start[], machine_resume_end[];
+extern const char machine_vectors[], machine_signal_entry[], machine_signal_return[], machine_resume_start[],
+    machine_resume_end[];
 #define MACHINE_VECTOR_BYTES 32
 
 /* Calls dispatch() on the thread's own stack, and then goes on in the twin. */

@@ -1,4 +1,6 @@
-#include "dispatcher/state.h"
+#include "dispatcher/x86/machine.h"
+
+#include "system/readable.h"
 
 #define LONGEST_TRAMPOLINE 32
 #define END_BRANCH 0xfa1e0ff3
@@ -13,7 +15,8 @@ static uint64_t number_at(const uint8_t *bytes, size_t size)
     return number;
 }
 
-/* Where an operand relative to the instruction leads, if its displacement is the last 4 bytes before `end`. */
+/* Where an operand relative to the instruction leads, if its displacement is the last 4 bytes before `end`.
+ */
 static uintptr_t relative_to(const uint8_t *end)
 {
     return (uintptr_t)end + (uintptr_t)(int32_t)number_at(end - 4, 4);

@@ -30,7 +30,8 @@ SCENARIO(surroundings)
     REQUIRE(readlink("/proc/self/exe", text, sizeof text - 1) > 0 && sigprocmask(0, NULL, &mask) == 0);
     printf("%s %s %lx\n", text, (char *)getauxval(AT_EXECFN), *(long *)&mask);
     for (FILE *status = fopen("/proc/self/status", "r"); fgets(text, sizeof text, status);) {
-        if (strstr(text, "Name") || strstr(text, "TracerPid") || strstr(text, "Threads") || strstr(text, "SigIgn"))
+        if (strstr(text, "Name") || strstr(text, "TracerPid") || strstr(text, "Threads") ||
+            strstr(text, "SigIgn"))
             fputs(text, stdout);
     }
     REQUIRE(wait(NULL) < 0 && errno == ECHILD);
@@ -224,6 +225,7 @@ SCENARIO(find_three_descriptors)
 SCENARIO(execs_on_demand)
 {
     pthread_join(start(exec_often, NULL), NULL);
+    puts("done");
 }
 
 NOINLINE static void crash_here(void)

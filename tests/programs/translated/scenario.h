@@ -36,8 +36,8 @@ static char **arguments;
 
 #define SCENARIO(name)                                                                                       \
     static void name(void);                                                                                  \
-    __attribute__((used, section("scenarios")))                                                              \
-    static const struct scenario scenario_##name = {#name, name};                                            \
+    __attribute__((used, section("scenarios"))) static const struct scenario scenario_##name = {#name,       \
+                                                                                                name};       \
     static void name(void)
 
 SCENARIO(nothing) {}
@@ -77,7 +77,8 @@ static inline int status_of(pid_t child)
 {
     int status = -1;
 
-    REQUIRE(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child);
+    while (waitpid(child, &status, 0) != child)
+        REQUIRE(errno == EINTR);
     return status;
 }
 
@@ -90,7 +91,8 @@ static inline void await_call(const volatile pid_t *tid, long number)
         snprintf(text, sizeof text, "/proc/%d/syscall", *tid);
         FILE *file = fopen(text, "r");
 
-        is_there = file && fgets(text, sizeof text, file) && text[0] != 'r' && strtol(text, NULL, 10) == number;
+        is_there =
+            file && fgets(text, sizeof text, file) && text[0] != 'r' && strtol(text, NULL, 10) == number;
         if (file)
             fclose(file);
     }

@@ -216,7 +216,8 @@ SCENARIO(actions)
     REQUIRE(sigaction(SIGUSR1, NULL, &old) == 0 && old.sa_handler == SIG_DFL);
     REQUIRE(!sigismember(&old.sa_mask, SIGHUP));
     REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, 8, NULL, 8) < 0 && errno == EFAULT);
-    REQUIRE(signal(SIGABRT, SIG_IGN) == SIG_DFL && raise(SIGABRT) == 0 && signal(SIGABRT, SIG_DFL) == SIG_IGN);
+    REQUIRE(signal(SIGABRT, SIG_IGN) == SIG_DFL && raise(SIGABRT) == 0 &&
+            signal(SIGABRT, SIG_DFL) == SIG_IGN);
 }
 
 static int compare(const void *left, const void *right)
@@ -306,8 +307,9 @@ SCENARIO(fork_in_handler)
 SCENARIO(single_steps)
 {
     handle(SIGTRAP, count, 0);
-    __asm__ volatile("pushf; orl $0x100,(%%rsp); popf; nop; jmp 1f; 1: nop; pushf; andl $~0x100,(%%rsp); popf" ::
-                         : "memory");
+    __asm__ volatile(
+        "pushf; orl $0x100,(%%rsp); popf; nop; jmp 1f; 1: nop; pushf; andl $~0x100,(%%rsp); popf" ::
+            : "memory");
     REQUIRE(calls == 6);
 }
 

@@ -1,0 +1,45 @@
+"""What twins cannot follow runs natively and unharmed, and the report says so."""
+
+import pytest
+
+from harness.commands import ALL_MODULES, DRIVERS, column, document, record
+from harness.scenarios import assert_counted_to_the_end, assert_escaped, play, scenario_program
+from harness.scenes import assert_whole, notices, spending
+
+CAUSES = {
+    "generated_code": "in no file",
+    "tight_filter": "seccomp",
+    "filter_after_escape": "in no file",
+    "filter_by_address": "seccomp",
+    "strict_mode": "seccomp",
+    "own_segment": "GS segment",
+    "few_addresses": "memory",
+    "low_addresses": "memory",
+    "changed_code": "its own code",
+    "replaced_code": "its own code",
+}
+
+
+@pytest.mark.parametrize("scenario", CAUSES)
+def test_escape(scenario):
+    play(scenario_program("escapes.c"), scenario)
+    assert_escaped(CAUSES[scenario])
+
+
+@pytest.mark.parametrize("scenario", ["tight_filter", "strict_mode", "own_segment"])
+def test_escape_of_an_annotated_program(scenario):
+    play(scenario_program("escapes.c", compilers=DRIVERS), scenario)
+    assert_escaped(CAUSES[scenario])
+
+
+@pytest.mark.parametrize("scenario", ["lenient_filter", "bad_filter"])
+def test_filters_that_allow_counting(scenario):
+    play(scenario_program("escapes.c"), scenario)
+    assert_counted_to_the_end()
+
+
+def test_trampolines_are_passed_and_reported():
+    play(scenario_program("escapes.c"), "trampoline")
+    assert column("indirect_call", "function")["spend"]
+    assert not document("report")["recording"]["exact"]
+    assert "10 passes through generated trampolines" in notices("loss")
