@@ -1,6 +1,7 @@
 """A translated program starts threads, children and programs as it would without dbmbpf."""
 
 import os
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import machine
-from harness.commands import ALL_MODULES, launcher
+from harness.commands import ALL_MODULES, document, launcher
 from harness.scenarios import assert_counted_to_the_end, assert_escaped, play, scenario_program
-from harness.scenes import children_of
+from harness.scenes import children_of, notices
 
 # How many processes reach the end of a scenario.
 FINISHERS = {
@@ -60,6 +61,12 @@ def translator_of(collector):
     return translator
 
 
+def kill_and_await(pid):
+    with os.fdopen(os.pidfd_open(pid)) as handle:
+        os.kill(pid, signal.SIGKILL)
+        select.select([handle], [], [])
+
+
 @pytest.mark.parametrize("victim", ["collector", "translator", "both"])
 def test_the_program_outlives_dbmbpf(processes, victim):
     command = [scenario_program("children.c"), "execs_on_demand"]
@@ -68,7 +75,7 @@ def test_the_program_outlives_dbmbpf(processes, victim):
     )
     assert collector.stdout.readline() == "\n"
     if victim != "collector":
-        os.kill(translator_of(collector.pid), signal.SIGKILL)
+        kill_and_await(translator_of(collector.pid))
     if victim != "translator":
         collector.kill()
         collector.wait()
@@ -77,4 +84,5 @@ def test_the_program_outlives_dbmbpf(processes, victim):
     assert collector.stdout.read() == "\n\n\ndone\n"
     if victim == "translator":
         assert collector.wait() == 0
-        assert_escaped("the translator or the collector had stopped")
+        assert not document("report")["recording"]["exact"]
+        assert "the translator or the collector had stopped" in notices("loss")

@@ -1,9 +1,11 @@
 """What twins cannot follow runs natively and unharmed, and the report says so."""
 
+import re
+
 import pytest
 
-from harness.commands import ALL_MODULES, DRIVERS, column, document, record
-from harness.scenarios import assert_counted_to_the_end, assert_escaped, play, scenario_program
+from harness.commands import ALL_MODULES, DRIVERS, build, column, document, record, spent
+from harness.scenarios import LAST_UNITS, assert_counted_to_the_end, assert_escaped, play, scenario_program
 from harness.scenes import assert_whole, notices, spending
 
 CAUSES = {
@@ -40,6 +42,21 @@ def test_filters_that_allow_counting(scenario):
 
 def test_trampolines_are_passed_and_reported():
     play(scenario_program("escapes.c"), "trampoline")
-    assert column("indirect_call", "function")["spend"]
+    assert sum(spent().values()) == LAST_UNITS
     assert not document("report")["recording"]["exact"]
-    assert "10 passes through generated trampolines" in notices("loss")
+    assert re.search(r"generated trampolines.*: 10\.", notices("loss"))
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -shared -fPIC"])
+def test_a_region_includes_the_library_code_that_it_calls(flags):
+    source = spending(
+        "copy.cpp",
+        "#include <string>",
+        "int main() { std::string text(1 << 20, 'x'), copy; DBMBPF_BEGIN(\"copy\"); copy = text;",
+        'DBMBPF_END("copy"); escape(copy.data()); }',
+    )
+    record(build(source, *flags.split()), options=ALL_MODULES)
+    assert_whole()
+    written = column("written_bytes", "region")
+    assert written.keys() == {"copy"}
+    assert 1 << 20 <= written["copy"] < 1.1 * (1 << 20)

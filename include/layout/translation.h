@@ -15,6 +15,9 @@
 
 #include "layout/types.h"
 
+#include <linux/futex.h>
+#include <stdbool.h>
+
 /* Under a lower limit on the address space, twins and counters might take what the program needs. */
 #define DISPATCHER_LEAST_ADDRESS_SPACE (1UL << 40)
 
@@ -154,9 +157,16 @@ struct twin_mailbox {
     __u32 answers;      /* a futex, which goes up with each answer */
     __u32 has_sleepers; /* some thread may be waiting on that */
     __u32 is_closed;    /* the translator has ended */
-    __u32 padding[11];
+    __u32 translator;   /* a robust futex, so that the kernel marks it if the translator is killed */
+    __u32 padding[10];
     __u64 slots[MAILBOX_SLOTS];
 };
+
+/* Once this is so, the name of the translator's socket may be anyone's. */
+static inline bool mailbox_is_closed(const volatile struct twin_mailbox *mailbox)
+{
+    return mailbox->is_closed || (mailbox->translator & FUTEX_OWNER_DIED);
+}
 
 static inline __u64 mailbox_request(__u32 view, enum twin_entry_kind kind, __u32 address)
 {

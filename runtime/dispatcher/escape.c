@@ -19,7 +19,7 @@ void escape_at(struct translated_thread *thread, uintptr_t address, enum escape_
 
     if (!gate_is_raised(this_gate))
         reason = ESCAPE_NONE;
-    else if (translated.mailbox->is_closed)
+    else if (mailbox_is_closed(translated.mailbox))
         reason = ESCAPE_NO_TRANSLATOR;
     thread->context.state.pc = address;
     if (!thread->context.escapes && reason && is_vfork_child(thread) && arena_of(process))
@@ -41,7 +41,7 @@ void escape_at(struct translated_thread *thread, uintptr_t address, enum escape_
 bool escape_is_due(void)
 {
     return *(volatile bool *)&translated.is_escaping || !gate_is_raised(this_gate) ||
-           *(volatile uint32_t *)&translated.mailbox->is_closed;
+           mailbox_is_closed(translated.mailbox);
 }
 
 /* The dispatcher's code stays, since OpenMP may still hold the address of a stub. */

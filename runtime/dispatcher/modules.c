@@ -33,7 +33,7 @@ static uintptr_t refused_start, refused_length;
 
 static bool may_be_answered(void)
 {
-    return gate_is_raised(this_gate) && !(translated.mailbox && translated.mailbox->is_closed);
+    return gate_is_raised(this_gate) && !(translated.mailbox && mailbox_is_closed(translated.mailbox));
 }
 
 /* After one process has waited in vain, no other does. */

@@ -76,10 +76,23 @@ static void await_bell(struct twin_mailbox *mailbox, uint32_t seen)
     __atomic_store_n(&mailbox->is_asleep, 0, __ATOMIC_SEQ_CST);
 }
 
+/* This replaces glibc's list for the thread, which takes no robust mutex. */
+static void close_at_death(struct twin_mailbox *mailbox)
+{
+    static struct robust_list_head head;
+    static struct robust_list entry = {&head.list};
+
+    head.list.next = &entry;
+    head.futex_offset = (long)((uintptr_t)&mailbox->translator - (uintptr_t)&entry);
+    mailbox->translator = (uint32_t)gettid();
+    syscall(SYS_set_robust_list, &head, sizeof head);
+}
+
 void *mailbox_serve(void *server)
 {
     struct twin_mailbox *mailbox = ((struct mailbox_server *)server)->mailbox;
 
+    close_at_death(mailbox);
     for (;;) {
         uint32_t seen = __atomic_load_n(&mailbox->bell, __ATOMIC_SEQ_CST);
 
