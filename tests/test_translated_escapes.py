@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness import machine
 from harness.commands import ALL_MODULES, DRIVERS, build, column, document, record, spent
 from harness.scenarios import LAST_UNITS, assert_counted_to_the_end, assert_escaped, play, scenario_program
 from harness.scenes import assert_whole, notices, spending
@@ -38,6 +39,25 @@ def test_escape_of_an_annotated_program(scenario):
 def test_filters_that_allow_counting(scenario):
     play(scenario_program("escapes.c"), scenario)
     assert_counted_to_the_end()
+
+
+def test_address_sanitizer_is_counted():
+    play(scenario_program("escapes.c", "-fsanitize=address"), "nothing")
+    assert_whole()
+
+
+def test_thread_sanitizer_gets_its_address_space():
+    program = scenario_program("children.c", "-fsanitize=thread")
+    machine.need("a kernel on which ThreadSanitizer works", program, "nothing")
+    play(program, "nothing")
+    assert_escaped("laid out its memory")
+
+
+@pytest.mark.slow
+def test_valgrind_finds_room_for_its_program():
+    machine.need("valgrind", "valgrind", "--version")
+    play("valgrind", "--tool=none", "echo", "unharmed")
+    assert_escaped("in no file")
 
 
 def test_trampolines_are_passed_and_reported():

@@ -54,7 +54,7 @@ static void catch_signal(struct signal_actions *actions, int number, const struc
 /* A goroutine's stack has no room for a signal frame, hence SA_ONSTACK. */
 void actions_catch(struct signal_actions *actions, int number)
 {
-    struct signal_action installed;
+    struct signal_action installed = {0};
 
     if (exchange_action(number, NULL, &installed) != 0 ||
         installed.handler == (uintptr_t)machine_signal_entry)
@@ -66,7 +66,7 @@ void actions_catch(struct signal_actions *actions, int number)
 void actions_start(struct signal_actions *actions)
 {
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
-        struct signal_action installed;
+        struct signal_action installed = {0};
 
         if ((SIGNAL_BIT(number) & DUMPS_CORE) && exchange_action(number, NULL, &installed) == 0 &&
             installed.handler == (uintptr_t)SIG_DFL)
@@ -77,7 +77,7 @@ void actions_start(struct signal_actions *actions)
 void actions_restore(struct signal_actions *actions, uint64_t signals)
 {
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
-        struct signal_action installed;
+        struct signal_action installed = {0};
 
         if (!(actions->caught & signals & SIGNAL_BIT(number)) ||
             exchange_action(number, NULL, &installed) != 0)

@@ -58,6 +58,8 @@ static void release_memory(void)
                 translated.runtime.geometry.scratch_bytes);
     if (arena_of(&translated.runtime))
         arena_drop(&translated.runtime);
+    if (translated.runtime.arena_base)
+        SYSTEM_CALL(munmap, translated.runtime.arena_base, PAGE_BYTES);
     SYSTEM_CALL(munmap, DISPATCH_AREA, DISPATCH_AREA_BYTES);
 }
 

@@ -16,6 +16,8 @@
 /* A small view goes into the far end of its reach. That leaves the rest to large ones and to the program. */
 #define SMALL_VIEW_BYTES (32L << 20)
 #define SMALL_VIEWS_ROOM (512L << 20)
+/* A program that was linked to lie high among these, as valgrind is, loads another below itself. */
+#define LOW_ADDRESSES_END (1L << 32)
 #define FIRST_PLACES 8
 #define PLACE_STEP (4L << 20)
 /* Programs of like size then have their libraries' counters at the same offsets, and so share views. */
@@ -71,9 +73,10 @@ static const char *reserve_at(const struct translated_module *module, int64_t di
 {
     int64_t address = ((int64_t)module->code + distance) & -(int64_t)PAGE_BYTES;
 
-    return address > 0 ? system_map((uintptr_t)address, module->shape.size, PROT_NONE,
-                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1)
-                       : NULL;
+    if (distance < 0 && address < LOW_ADDRESSES_END)
+        return NULL;
+    return system_map((uintptr_t)address, module->shape.size, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
 }
 
 /*

@@ -13,6 +13,9 @@
 #include <errno.h>
 #include <sys/ptrace.h>
 
+#define SANITIZER_HEAP_FROM 0x700000000000UL
+#define SANITIZER_HEAP_BYTES (1UL << 40)
+
 void system_calls_watch(void)
 {
     static const short numbers[] = {
@@ -40,6 +43,13 @@ static bool touches_arena(uintptr_t start, uint64_t length)
 
     return start + length > first &&
            start < process->arena_base + ARENA_SLOTS_OFFSET + 2 * geometry_half(&process->geometry);
+}
+
+/* ThreadSanitizer reserves such a heap, and then ends the process if it finds a mapping as far out as the
+ * arena. */
+static bool lays_out_address_space(uintptr_t start, uint64_t length)
+{
+    return start >= SANITIZER_HEAP_FROM && length >= SANITIZER_HEAP_BYTES;
 }
 
 /* A whole module may go, as at dlclose(). A twin would go on running the old code of a part. */
@@ -107,7 +117,9 @@ static enum escape_reason find_obstacle(long number, const struct machine_state 
     case SYS_mmap:
         if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
             return ESCAPE_NONE;
-        return touches_arena(start, length) ? ESCAPE_MEMORY : check_replacement(start, length, address);
+        return touches_arena(start, length) || lays_out_address_space(start, length)
+                   ? ESCAPE_MEMORY
+                   : check_replacement(start, length, address);
     case SYS_munmap:
         return check_replacement(start, length, address);
     case SYS_ptrace:

@@ -173,7 +173,7 @@ const char *loss_detail_of_escape(uint64_t reason)
         [ESCAPE_MODULE] = "it ran a file that could not be translated",
         [ESCAPE_CHANGED_CODE] = "it changed or moved its own code",
         [ESCAPE_SANDBOX] = "it installed a seccomp filter, or restricted itself in another way",
-        [ESCAPE_MEMORY] = "it limited or locked its memory, or there was no room for counting",
+        [ESCAPE_MEMORY] = "it limited, locked or laid out its memory, or there was no room for counting",
         [ESCAPE_NO_TRANSLATOR] = "the translator or the collector had stopped",
         [ESCAPE_DEBUGGER] = "it came under a debugger or a leak checker, or ran in single steps",
     };

@@ -16,7 +16,7 @@ struct own_instruction {
 
 static int64_t take_signed(struct own_instruction *instruction, size_t size)
 {
-    int32_t value = (int8_t)*instruction->next;
+    int32_t value = (*instruction->next ^ 0x80) - 0x80;
 
     if (size == sizeof value)
         __builtin_memcpy(&value, instruction->next, sizeof value);

@@ -42,7 +42,7 @@ static char **arguments;
 
 SCENARIO(nothing) {}
 
-int main(int argc, char **argv)
+int main(int argc, char **argv) // NOLINT(misc-definitions-in-headers): each program is one file
 {
     extern const struct scenario first __asm__("__start_scenarios"), end __asm__("__stop_scenarios");
     const struct scenario *volatile scenario = &first;

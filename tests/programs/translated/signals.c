@@ -89,7 +89,7 @@ SCENARIO(null_call)
 
     handle(SIGSEGV, jump_back, 0);
     if (!sigsetjmp(way_back, 1))
-        nowhere();
+        nowhere(); // NOLINT(clang-analyzer-core.CallAndMessage): under test
     REQUIRE(seen_pc == 0);
 }
 

@@ -104,6 +104,6 @@ SCENARIO(reloading)
 
         REQUIRE(bound && bound(0) == 13 && dlclose(library) == 0);
         if (i % 2)
-            mmap(nullptr, 24 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            REQUIRE(mmap(nullptr, 24 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
     }
 }
