@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import machine
-from harness.commands import ALL_MODULES, DRIVERS, build, column, document, record, spent
+from harness.commands import ALL_MODULES, DRIVERS, build, column, document, record, run, spent
 from harness.scenarios import LAST_UNITS, assert_counted_to_the_end, assert_escaped, play, scenario_program
 from harness.scenes import assert_whole, notices, spending
 
@@ -39,6 +39,14 @@ def test_escape_of_an_annotated_program(scenario):
 def test_filters_that_allow_counting(scenario):
     play(scenario_program("escapes.c"), scenario)
     assert_counted_to_the_end()
+
+
+@pytest.mark.parametrize("call", ["memfd_create", "socket", "rt_tgsigqueueinfo", "madvise"])
+def test_a_filter_that_forbids_one_of_the_dispatchers_calls(call):
+    number = run("gcc", "-E", "-P", "-", input=f"#include <sys/syscall.h>\nSYS_{call}").stdout.split()[-1]
+    program = scenario_program("escapes.c")
+    play(program, "forbid", number, program, "generated_code")
+    assert_escaped("seccomp")
 
 
 def test_address_sanitizer_is_counted():

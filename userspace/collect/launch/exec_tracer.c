@@ -196,7 +196,8 @@ static bool inject(const struct exec_tracer *tracer, const struct proc *proc, GE
     if (!injection.vdso.end)
         return fail(error, DBMBPF_ERROR_UNSUPPORTED, "it has no vDSO");
     if ((injection.file = find_dispatcher(tracer, proc->pid)) < 0)
-        return fail(error, DBMBPF_ERROR_UNSUPPORTED, "it started while the collector was stopped");
+        return fail(error, DBMBPF_ERROR_UNSUPPORTED,
+                    "it had too few free descriptors, or started while the collector was stopped");
     return injection_make(proc->pid, &injection, error);
 }
 
