@@ -48,6 +48,7 @@ enum twin_question_kind {
     ASK_MODULE,     /* with the file's descriptor; answered with a struct twin_shape */
     ASK_DISPATCHER, /* the same for the dispatcher's own file, some of whose code a program can be handed */
     ASK_VIEW,       /* about the last module; answered with the view's number, a __u32, and its descriptor */
+    TELL_CHANGE,    /* the process is about to change a module's code; answered with a byte */
 };
 
 struct twin_question {
@@ -56,6 +57,8 @@ struct twin_question {
     __s64 distance;        /* ASK_VIEW: from the segment to the view */
     __u64 file_offset;     /* ASK_MODULE: where the process's mapping starts in the file */
     __u64 length;          /* and how long it is */
+    __u32 is_writable;     /* and whether the process can write to it */
+    __u32 module;          /* TELL_CHANGE */
 };
 
 struct twin_shape {

@@ -200,31 +200,33 @@ static bool set_up(struct translated_thread *thread, struct translated_module *m
     return module->is_mapped;
 }
 
-bool modules_add(struct translated_thread *thread, long file, uintptr_t start, uint64_t file_offset,
-                 uint64_t length)
+bool modules_add(struct translated_thread *thread, struct code_mapping mapping)
 {
-    struct twin_question question = {.kind = file < 0 ? ASK_DISPATCHER : ASK_MODULE,
-                                     .file_offset = file_offset,
-                                     .length = round_up(length, PAGE_BYTES)};
+    struct twin_question question = {.kind = mapping.file < 0 ? ASK_DISPATCHER : ASK_MODULE,
+                                     .file_offset = mapping.file_offset,
+                                     .length = round_up(mapping.length, PAGE_BYTES),
+                                     .is_writable = mapping.is_writable};
     struct twin_shape shape = {0};
 
     dispatcher_lock();
     long connection = launch_connect(&translated.translator_socket);
 
-    ask(connection, question, file, &shape, sizeof shape);
+    ask(connection, question, mapping.file, &shape, sizeof shape);
     struct translated_module *module =
-        shape.module ? choose_entry(&shape, start + shape.file_offset - file_offset) : NULL;
-    bool is_added = module && set_up(thread, module, connection, file);
+        shape.module ? choose_entry(&shape, mapping.start + shape.file_offset - mapping.file_offset) : NULL;
+    bool is_added = module && set_up(thread, module, connection, mapping.file);
 
     if (!is_added) {
-        refused_start = start;
-        refused_length = length;
+        refused_start = mapping.start;
+        refused_length = mapping.length;
     }
     SYSTEM_CALL(close, connection);
     dispatcher_unlock();
     if (is_added && shape.has_markers && !translated.has_runtime_module) {
-        translated.has_runtime_module = modules_add(thread, -1, (uintptr_t)__ehdr_start, 0,
-                                                    (uintptr_t)__data_start - (uintptr_t)__ehdr_start);
+        translated.has_runtime_module = modules_add(
+            thread, (struct code_mapping){.file = -1,
+                                          .start = (uintptr_t)__ehdr_start,
+                                          .length = (uintptr_t)__data_start - (uintptr_t)__ehdr_start});
     }
     return is_added;
 }
@@ -249,6 +251,21 @@ static struct translated_module *find_overlap(uintptr_t start, uint64_t length)
 bool modules_overlap(uintptr_t start, uint64_t length)
 {
     return length && find_overlap(start, length);
+}
+
+void modules_report_change(uintptr_t start, uint64_t length)
+{
+    const struct translated_module *module = find_overlap(start, length);
+
+    if (!module || !may_be_answered())
+        return;
+    dispatcher_lock();
+    long connection = launch_connect(&translated.translator_socket);
+
+    ask(connection, (struct twin_question){.kind = TELL_CHANGE, .module = module->shape.module}, -1,
+        &(char){0}, 1);
+    SYSTEM_CALL(close, connection);
+    dispatcher_unlock();
 }
 
 bool modules_are_cut(uintptr_t start, uint64_t length)

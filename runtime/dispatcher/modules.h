@@ -7,12 +7,18 @@
 /* Fetches the mailbox. */
 bool modules_connect(const char *prefix);
 
-/*
- * Call when a file has been mapped as code. `file` is -1 for the dispatcher's own. If this fails, the process
- * escapes when it gets to that code.
- */
-bool modules_add(struct translated_thread *thread, long file, uintptr_t start, uint64_t file_offset,
-                 uint64_t length);
+struct code_mapping {
+    long file; /* -1 for the dispatcher's own */
+    uintptr_t start;
+    uint64_t file_offset;
+    uint64_t length;
+    bool is_writable;
+};
+
+/* Call when a file has been mapped as code. If this fails, the process escapes when it gets to that code. */
+bool modules_add(struct translated_thread *thread, struct code_mapping mapping);
+/* Lets the report name the module whose code the program is about to change in that range. */
+void modules_report_change(uintptr_t start, uint64_t length);
 /* Call before a range is unmapped, or mapped anew. */
 void modules_remove(uintptr_t start, uint64_t length);
 bool modules_overlap(uintptr_t start, uint64_t length);

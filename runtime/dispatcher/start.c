@@ -71,8 +71,9 @@ static void add_segments(struct translated_thread *thread, long file, const Elf6
                          uint64_t count, uintptr_t bias)
 {
     for (const Elf64_Phdr *header = headers; header < headers + count && file >= 0; header++) {
-        if (header->p_type == PT_LOAD && (header->p_flags & (PF_X | PF_W)) == PF_X)
-            modules_add(thread, file, bias + header->p_vaddr, header->p_offset, header->p_filesz);
+        if (header->p_type == PT_LOAD && (header->p_flags & PF_X))
+            modules_add(thread, (struct code_mapping){file, bias + header->p_vaddr, header->p_offset,
+                                                      header->p_filesz, header->p_flags & PF_W});
     }
     SYSTEM_CALL(close, file);
 }

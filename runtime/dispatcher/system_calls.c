@@ -60,7 +60,7 @@ static enum escape_reason check_replacement(uintptr_t start, uint64_t length, ui
     return touches_ours(start, length) ? ESCAPE_MEMORY : ESCAPE_NONE;
 }
 
-/* Code that can be written, here or through another mapping, gets no twin. */
+/* A shared mapping can be written through another, so it gets no twin. */
 static void map_memory(struct translated_thread *thread)
 {
     struct machine_state *state = &thread->context.state;
@@ -69,14 +69,14 @@ static void map_memory(struct translated_thread *thread)
 
     if (flags & MAP_FIXED)
         modules_remove(state_call_argument(state, 0), length);
-    if ((protection & (PROT_EXEC | PROT_WRITE)) != PROT_EXEC ||
-        (flags & (MAP_TYPE | MAP_ANONYMOUS)) != MAP_PRIVATE)
+    if (!(protection & PROT_EXEC) || (flags & (MAP_TYPE | MAP_ANONYMOUS)) != MAP_PRIVATE)
         return;
     long start = state_make_call(state);
 
     if (start > 0)
-        modules_add(thread, (int)state_call_argument(state, 4), (uintptr_t)start,
-                    state_call_argument(state, 5), length);
+        modules_add(thread,
+                    (struct code_mapping){(int)state_call_argument(state, 4), (uintptr_t)start,
+                                          state_call_argument(state, 5), length, protection & PROT_WRITE});
     state_finish_call(state, start);
 }
 
@@ -143,6 +143,8 @@ void system_calls_serve(struct translated_thread *thread, uintptr_t address)
     long number = (uint32_t)*state_call_result(state);
     enum escape_reason obstacle = find_obstacle(number, state, address);
 
+    if (obstacle == ESCAPE_CHANGED_CODE)
+        modules_report_change(state_call_argument(state, 0), state_call_argument(state, 1));
     if (obstacle)
         escape_at(thread, address, obstacle);
     if (obstacle || machine_hide_counter_base(state))

@@ -56,6 +56,12 @@ static void answer_question(struct served_modules *served, struct translator_cli
 {
     if (question->kind == ASK_MAILBOX) {
         packet_send(connection, "", 1, &(int){TRANSLATOR_MAILBOX}, 1);
+    } else if (question->kind == TELL_CHANGE) {
+        const struct served_module *module = served_module_at(served, question->module);
+
+        if (module)
+            served_modules_refuse(served, module->segment->fd, "its code was changed or moved");
+        packet_send(connection, "", 1, NULL, 0);
     } else if (question->kind == ASK_VIEW) {
         uint32_t number = client->module ? served_modules_get_view(served, client->module, question) : 0;
 

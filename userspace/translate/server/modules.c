@@ -69,13 +69,13 @@ char *served_file_name(int fd)
     return g_file_read_link(path, NULL);
 }
 
-static void refuse(struct served_modules *served, int fd, const GError *error)
+void served_modules_refuse(struct served_modules *served, int fd, const char *reason)
 {
     g_autofree char *name = served_file_name(fd);
 
-    g_debug("%s cannot be translated: %s", name, error->message);
+    g_debug("%s cannot be translated: %s", name, reason);
     g_string_append_printf(served->refusals, "%s: %s\n", name ? g_strdelimit(name, "\n", ' ') : "a file",
-                           error->message);
+                           reason);
 }
 
 /* Takes over the segment and the identity. */
@@ -137,6 +137,10 @@ struct served_module *served_modules_open(struct served_modules *served, int fd,
 
     if (served->is_stopped || fstat(fd, &status) != 0)
         return NULL;
+    if (question->is_writable) {
+        served_modules_refuse(served, fd, "its code is writable");
+        return NULL;
+    }
     g_autofree char *key = g_strdup_printf("file %u %lu %lu %ld.%ld %llu %llu", user, status.st_dev,
                                            status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
                                            question->file_offset, question->length);
@@ -145,7 +149,7 @@ struct served_module *served_modules_open(struct served_modules *served, int fd,
     if (module)
         return module;
     if (!(module = open_new_file(served, fd, &status, question, user, &error)))
-        refuse(served, fd, error);
+        served_modules_refuse(served, fd, error->message);
     else if (status.st_nlink)
         g_hash_table_insert(served->by_key, g_steal_pointer(&key), module);
     return module;
@@ -167,7 +171,7 @@ uint32_t served_modules_get_view(struct served_modules *served, struct served_mo
         struct view *view = view_new(module->twin, question->distance, question->counters_offset, &error);
 
         if (!view) {
-            refuse(served, module->segment->fd, error);
+            served_modules_refuse(served, module->segment->fd, error->message);
             return 0;
         }
         g_ptr_array_add(served->views, view);

@@ -34,6 +34,8 @@ void served_modules_save(const struct served_modules *served);
 /* `user` is who sent the file. Returns NULL, and notes why, if it cannot be translated. */
 struct served_module *served_modules_open(struct served_modules *served, int fd,
                                           const struct twin_question *question, uid_t user);
+/* Notes for the report that a file runs untranslated. */
+void served_modules_refuse(struct served_modules *served, int fd, const char *reason);
 /* These two take any number, and return NULL for an unknown one. */
 struct served_module *served_module_at(const struct served_modules *served, uint32_t number);
 struct view *served_view_at(const struct served_modules *served, uint32_t number);
