@@ -247,8 +247,9 @@ void exec_tracer_handle_stop(struct exec_tracer *tracer, pid_t pid, int status)
     if (event == PTRACE_EVENT_EXEC)
         start_program(tracer, pid);
     if (event == PTRACE_EVENT_EXEC || is_cancelled(tracer, pid)) {
-        ptrace(PTRACE_DETACH, pid, NULL, signal);
-        forget(tracer, pid, event == PTRACE_EVENT_EXEC);
+        /* This fails if it has just been killed. Then its end is still to be taken. */
+        if (ptrace(PTRACE_DETACH, pid, NULL, signal) == 0)
+            forget(tracer, pid, event == PTRACE_EVENT_EXEC);
     } else {
         ptrace(event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT, pid,
                NULL, signal);
@@ -258,16 +259,19 @@ void exec_tracer_handle_stop(struct exec_tracer *tracer, pid_t pid, int status)
 /* Returns whether there was news. A parent learns of a traced child's end only after the tracer has. */
 static bool take_news(struct exec_tracer *tracer, pid_t id)
 {
-    siginfo_t news = {0};
-    int status = 0;
+    siginfo_t stop = {0}, end = {0};
+    int leaves_status = id == tracer->command ? WNOWAIT : 0;
 
-    if (waitid(P_PID, (id_t)id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !news.si_pid)
+    if (waitid(P_PID, (id_t)id, &stop, WSTOPPED | WNOHANG | __WALL) == 0 && stop.si_pid) {
+        exec_tracer_handle_stop(tracer, id, W_STOPCODE(stop.si_status));
+        return true;
+    }
+    /* A tracer is told of stops without asking. One that has come since is left for the next turn. */
+    if (waitid(P_PID, (id_t)id, &end, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !end.si_pid ||
+        end.si_code == CLD_TRAPPED)
         return false;
-    if ((news.si_code == CLD_TRAPPED || id != tracer->command) &&
-        waitpid(id, &status, WNOHANG | __WALL) == id && WIFSTOPPED(status))
-        exec_tracer_handle_stop(tracer, id, status);
-    else
-        forget(tracer, id, true);
+    waitid(P_PID, (id_t)id, &end, WEXITED | WNOHANG | leaves_status | __WALL);
+    forget(tracer, id, true);
     return true;
 }
 

@@ -2,12 +2,14 @@
 
 #include <sys/stat.h>
 
-static bool is_in_entry(struct twin *twin, uint32_t address, uint64_t offset)
+/* An address may have other entries, far back, which do not count. */
+static bool is_in_entry(struct twin *twin, uint32_t address, uint64_t from, uint64_t offset)
 {
     for (enum twin_entry_kind kind = 0; kind < ENTRY_CROSSING; kind++) {
         const struct twin_entry *entry = twin_get_entry(twin, address, kind);
 
-        if (entry && entry->value >= ESCAPE_REASON_COUNT && twin_entry_start(entry) <= offset)
+        if (entry && entry->value >= ESCAPE_REASON_COUNT && twin_entry_start(entry) >= from &&
+            twin_entry_start(entry) <= offset)
             return true;
     }
     return false;
@@ -32,7 +34,8 @@ static bool find_address(struct twin *twin, uint64_t offset, uint32_t *address)
     const struct twin_run *run = &runs[after ? after - 1 : 0];
     uint32_t distance = after ? (uint32_t)offset - run->offset : 0;
 
-    if (distance >= run->size && after < count && is_in_entry(twin, runs[after].address, offset))
+    if (distance >= run->size && after < count &&
+        is_in_entry(twin, runs[after].address, after ? run->offset : 0, offset))
         *address = runs[after].address;
     else
         *address = run->address + (run->kind == RUN_COPY && run->size ? MIN(distance, run->size - 1U) : 0);
