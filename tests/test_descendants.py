@@ -1,5 +1,6 @@
 """Descendants that outlive a launched command, with privileges and without."""
 
+import os
 import signal
 import subprocess
 
@@ -52,6 +53,21 @@ def test_program_that_a_plain_descendant_starts_later_is_followed(launch):
     collector.stdin.close()
     assert collector.wait() == 0
     assert spent() == {"work": 210}
+    assert_whole()
+
+
+def test_child_that_is_stopped_as_it_is_forked_is_followed(launch):
+    """On one processor, the command most often stops it before it has announced itself."""
+    script = 'exec 3<&0; echo work 1 | "$0" >/dev/null; (read -r _ <&3) & kill -STOP $!; echo $!'
+    processor = min(os.sched_getaffinity(0))
+    collector = launch("-d", LONG, "--", "taskset", "-c", processor, "sh", "-c", script, build("puppet.c"))
+    child = int(collector.stdout.readline())
+    try:
+        await_following(collector)
+    finally:
+        os.kill(child, signal.SIGCONT)
+    collector.stdin.close()
+    assert collector.wait() == 0
     assert_whole()
 
 

@@ -200,7 +200,7 @@ static bool set_up(struct translated_thread *thread, struct translated_module *m
     return module->is_mapped;
 }
 
-bool modules_add(struct translated_thread *thread, struct code_mapping mapping)
+bool modules_add(struct translated_thread *thread, struct mapped_code mapping)
 {
     struct twin_question question = {.kind = mapping.file < 0 ? ASK_DISPATCHER : ASK_MODULE,
                                      .file_offset = mapping.file_offset,
@@ -224,9 +224,9 @@ bool modules_add(struct translated_thread *thread, struct code_mapping mapping)
     dispatcher_unlock();
     if (is_added && shape.has_markers && !translated.has_runtime_module) {
         translated.has_runtime_module = modules_add(
-            thread, (struct code_mapping){.file = -1,
-                                          .start = (uintptr_t)__ehdr_start,
-                                          .length = (uintptr_t)__data_start - (uintptr_t)__ehdr_start});
+            thread, (struct mapped_code){.file = -1,
+                                         .start = (uintptr_t)__ehdr_start,
+                                         .length = (uintptr_t)__data_start - (uintptr_t)__ehdr_start});
     }
     return is_added;
 }

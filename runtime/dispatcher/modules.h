@@ -7,7 +7,7 @@
 /* Fetches the mailbox. */
 bool modules_connect(const char *prefix);
 
-struct code_mapping {
+struct mapped_code {
     long file; /* -1 for the dispatcher's own */
     uintptr_t start;
     uint64_t file_offset;
@@ -16,7 +16,7 @@ struct code_mapping {
 };
 
 /* Call when a file has been mapped as code. If this fails, the process escapes when it gets to that code. */
-bool modules_add(struct translated_thread *thread, struct code_mapping mapping);
+bool modules_add(struct translated_thread *thread, struct mapped_code mapping);
 /* Lets the report name the module whose code the program is about to change in that range. */
 void modules_report_change(uintptr_t start, uint64_t length);
 /* Call before a range is unmapped, or mapped anew. */

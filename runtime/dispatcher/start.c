@@ -72,8 +72,8 @@ static void add_segments(struct translated_thread *thread, long file, const Elf6
 {
     for (const Elf64_Phdr *header = headers; header < headers + count && file >= 0; header++) {
         if (header->p_type == PT_LOAD && (header->p_flags & PF_X))
-            modules_add(thread, (struct code_mapping){file, bias + header->p_vaddr, header->p_offset,
-                                                      header->p_filesz, header->p_flags & PF_W});
+            modules_add(thread, (struct mapped_code){file, bias + header->p_vaddr, header->p_offset,
+                                                     header->p_filesz, header->p_flags & PF_W});
     }
     SYSTEM_CALL(close, file);
 }

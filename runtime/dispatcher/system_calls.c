@@ -75,8 +75,8 @@ static void map_memory(struct translated_thread *thread)
 
     if (start > 0)
         modules_add(thread,
-                    (struct code_mapping){(int)state_call_argument(state, 4), (uintptr_t)start,
-                                          state_call_argument(state, 5), length, protection & PROT_WRITE});
+                    (struct mapped_code){(int)state_call_argument(state, 4), (uintptr_t)start,
+                                         state_call_argument(state, 5), length, protection & PROT_WRITE});
     state_finish_call(state, start);
 }
 

@@ -1,6 +1,7 @@
 #include "collect/launch/descendant_scan.h"
 
 #include "collect/system/moment.h"
+#include "collect/system/proc.h"
 #include "layout/control.h"
 
 #include <unistd.h>
@@ -49,13 +50,23 @@ static bool has_variable(const char *prefix, pid_t pid)
     return environment && memmem(environment, size, setting, strlen(setting) + 1);
 }
 
+/* The page's name ends the prefix. The collector has the page too, and so have the workers that it forks. */
+static bool has_gate_page(const char *prefix, pid_t pid)
+{
+    g_autofree char *mappings = read_file(pid, "maps", NULL);
+    g_autofree char *name = g_path_get_basename(prefix);
+
+    return mappings && strstr(mappings, name) && pid != getpid() && proc_parent(pid) != getpid();
+}
+
 /*
  * During an exec the environment reads as empty or cut short, so it is read twice. A process that is in the
  * middle of an exec between the two readings counts as a descendant for now.
  */
 bool descendant_scan_includes(const char *prefix, pid_t pid)
 {
-    return has_variable(prefix, pid) || read_stat(pid).is_in_exec || has_variable(prefix, pid);
+    return has_variable(prefix, pid) || read_stat(pid).is_in_exec || has_variable(prefix, pid) ||
+           has_gate_page(prefix, pid);
 }
 
 static unsigned scan(const char *prefix, pid_t *example)

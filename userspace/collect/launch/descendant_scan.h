@@ -4,6 +4,7 @@
  * Once the command has ended, its descendants are children of init. Making the collector their subreaper
  * would keep them together, but they would then see it as their parent. So they are recognised by
  * LAUNCH_VARIABLE in their environment, without which they could not be recorded anyway.
+ * Translated ones lack that. They have the gate's page mapped, even before a forked one has announced itself.
  */
 #pragma once
 
