@@ -86,6 +86,7 @@ int main(int argc, char **argv)
         REGION("tail call", sink = parse());
         REGION("no twin", without_twin());
         REGION("pointer", sink = pointer());
+        /* NOLINTNEXTLINE(cert-msc30-c,cert-msc50-cpp): any call into libc would do */
         REGION("outer", REGION("library", sink = rand()));
     }
     if (argc > 1)

@@ -235,7 +235,7 @@ static void put_detour(struct fragment_writer *writer, const struct inner_jump *
 
 void fragment_write(struct twin *twin, struct graph *graph, GArray *exits)
 {
-    g_autofree uint32_t *bounds = g_new(uint32_t, graph->blocks->len + 1);
+    g_autofree uint32_t *bounds = g_new0(uint32_t, graph->blocks->len + 1);
     g_autoptr(GArray) jumps = g_array_new(FALSE, FALSE, sizeof(struct inner_jump));
     g_autoptr(GArray) detours = g_array_new(FALSE, FALSE, sizeof(struct inner_jump));
     struct fragment_writer writer = {twin, &twin->hot, graph, .bounds = bounds, jumps, detours, exits};

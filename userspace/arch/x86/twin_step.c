@@ -68,7 +68,7 @@ static enum escape_reason look_at_operands(const uint8_t *bytes, const ZydisDeco
     case ZYDIS_MNEMONIC_POP:
         x86_decode(bytes, info->length, &decoded);
         step->free_register = free_register_of(&decoded);
-        step->sets_frame_pointer = step->free_register == ZydisRegisterGetId(ZYDIS_REGISTER_RBP) &&
+        step->sets_frame_pointer = step->free_register == (uint8_t)ZydisRegisterGetId(ZYDIS_REGISTER_RBP) &&
                                    info->mnemonic == ZYDIS_MNEMONIC_MOV &&
                                    decoded.operands[1].reg.value == ZYDIS_REGISTER_RSP;
         return decoded.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&

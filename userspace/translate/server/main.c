@@ -181,12 +181,14 @@ int main(void)
     static struct mailbox_server mailbox = {.served = &server.served, .lock = &server.lock};
 
     logging_start();
-    mailbox.mailbox =
-        mmap(NULL, sizeof *mailbox.mailbox, PROT_READ | PROT_WRITE, MAP_SHARED, TRANSLATOR_MAILBOX, 0);
-    if (mailbox.mailbox == MAP_FAILED) {
+    struct twin_mailbox *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, TRANSLATOR_MAILBOX, 0);
+
+    if (shared == MAP_FAILED) {
         g_printerr("This is a part of 'dbmbpf record', and cannot be run by itself.\n");
         return EXIT_FAILURE;
     }
+    mailbox.mailbox = shared;
     server.served = served_modules_start();
     server.polled = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     server.clients = g_array_new(FALSE, FALSE, sizeof(struct translator_client));
@@ -201,7 +203,7 @@ int main(void)
             break;
         g_mutex_unlock(&server.lock);
     }
-    mailbox.mailbox->is_closed = true;
+    shared->is_closed = true;
     served_modules_stop(&server.served);
     served_modules_save(&server.served);
     _exit(EXIT_SUCCESS);
