@@ -79,7 +79,7 @@ def profile_all(
         finished = subprocess.run(
             [*launcher, "valgrind", *OPTIONS, *options, *files, *command],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
+            capture_output=True,  # some libraries work differently if stderr is a file
             check=False,
         )
         modules = parse(dump.read_text().splitlines()) if dump.exists() else {}

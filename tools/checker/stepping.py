@@ -46,8 +46,8 @@ def step_through(command: Sequence[str | Path], environment: Mapping[str, str]) 
             [*pinned, *SAME_ADDRESSES, tool("step"), counts.name, *command],
             env=environment,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            text=True,
+            capture_output=True,  # some libraries work differently if stderr is a file
+            errors="replace",
             check=False,
         )
         return Stepped(parse(counts.read()), finished.returncode, finished.stdout)
