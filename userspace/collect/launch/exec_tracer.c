@@ -259,18 +259,18 @@ void exec_tracer_handle_stop(struct exec_tracer *tracer, pid_t pid, int status)
 /* Returns whether there was news. A parent learns of a traced child's end only after the tracer has. */
 static bool take_news(struct exec_tracer *tracer, pid_t id)
 {
-    siginfo_t stop = {0}, end = {0};
-    int leaves_status = id == tracer->command ? WNOWAIT : 0;
+    siginfo_t news = {0};
 
-    if (waitid(P_PID, (id_t)id, &stop, WSTOPPED | WNOHANG | __WALL) == 0 && stop.si_pid) {
-        exec_tracer_handle_stop(tracer, id, W_STOPCODE(stop.si_status));
+    if (waitid(P_PID, (id_t)id, &news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !news.si_pid)
+        return false;
+    if (news.si_code == CLD_TRAPPED) {
+        /* If it has been killed since, its end is the next news. */
+        if (waitid(P_PID, (id_t)id, &news, WSTOPPED | WNOHANG | __WALL) == 0 && news.si_pid)
+            exec_tracer_handle_stop(tracer, id, W_STOPCODE(news.si_status));
         return true;
     }
-    /* A tracer is told of stops without asking. One that has come since is left for the next turn. */
-    if (waitid(P_PID, (id_t)id, &end, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !end.si_pid ||
-        end.si_code == CLD_TRAPPED)
-        return false;
-    waitid(P_PID, (id_t)id, &end, WEXITED | WNOHANG | leaves_status | __WALL);
+    if (id != tracer->command)
+        waitpid(id, NULL, WNOHANG | __WALL);
     forget(tracer, id, true);
     return true;
 }
