@@ -1,12 +1,10 @@
 """The SQL views, through the sqlite3 shell."""
 
-import itertools
 import json
 import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -14,8 +12,7 @@ import pytest
 from harness import machine
 from harness.commands import BIN, DBMBPF, ROOT, build, document, error_of, launcher, record, run, spent, write
 from harness.exports import record_example
-from harness.live import Puppet, doubling, launch_with_duration, wait_until
-from harness.scenes import so_far
+from harness.live import Puppet, launch_with_duration, wait_until
 
 PAGE = (ROOT / "docs/sql.md").read_text()
 
@@ -156,17 +153,17 @@ def test_views_are_stored_under_sudo(monkeypatch):
 
 def test_views_go_to_the_file_that_was_recorded_whatever_has_its_name(processes):
     """With -d the recording is finished while the command goes on, and the views come when that ends."""
-    # Until the collector has closed the file, it takes a move for a failure. Readers see it finished earlier.
-    for seconds in itertools.islice(doubling(0.1), 7):
-        puppet = launch_with_duration(processes, build("puppet.c"))
-        wait_until(lambda: so_far() and document("report")["recording"]["finished"], puppet.process)
-        time.sleep(seconds)
-        Path("dbmbpf.data").rename("moved.data")
-        Path("dbmbpf.data").write_bytes(before := Path("moved.data").read_bytes())
-        puppet.process.stdin.close()
-        if puppet.process.wait() == 0:
-            break
-    assert puppet.process.returncode == 0
+    debugging = os.environ | {"DBMBPF_DEBUG": "1"}
+    with Path("log").open("w") as log:
+        puppet = launch_with_duration(processes, build("puppet.c"), env=debugging, stderr=log)
+    # Readers see it finished a moment earlier, when the collector would still take a move for a failure.
+    wait_until(
+        lambda: f"closed the recording of process {puppet.pid}\n" in Path("log").read_text(), puppet.process
+    )
+    assert document("report")["recording"]["finished"]
+    Path("dbmbpf.data").rename("moved.data")
+    Path("dbmbpf.data").write_bytes(before := Path("moved.data").read_bytes())
+    puppet.finish()
     assert Path("dbmbpf.data").read_bytes() == before
     assert query("SELECT finished FROM recording", "moved.data") == [{"finished": 1}]
     assert query("PRAGMA integrity_check", "moved.data") == [{"integrity_check": "ok"}]

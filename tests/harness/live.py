@@ -97,10 +97,10 @@ class Puppet:
         assert self.process.wait() == 0
 
 
-def launch_with_duration(processes, program, *options):
+def launch_with_duration(processes, program, *options, **popen_options):
     """A puppet under `record -d`, with a duration that is short, but long enough for it to be counted."""
     for seconds in doubling(0.2):
-        puppet = Puppet(processes, program, launcher(*ANNOTATED, *options, "-d", seconds))
+        puppet = Puppet(processes, program, launcher(*ANNOTATED, *options, "-d", seconds), **popen_options)
         if puppet.is_counting():
             break
         puppet.process.communicate()

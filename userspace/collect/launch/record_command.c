@@ -347,6 +347,8 @@ bool record_command(const struct record_options *options, char **command, struct
     session_ebpf_free(launch.session);
     if (failure && launch.child && options->show_early_failure)
         options->show_early_failure(failure);
+    if (launch.child)
+        g_debug("closed the recording of process %d", launch.child);
     /* The recording may have ended first. The command's exit status is still to be passed on. */
     while (launch.child) {
         poll(&(struct pollfd){.fd = launch.session->signals, .events = POLLIN}, 1, -1);
